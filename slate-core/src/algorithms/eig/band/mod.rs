@@ -1,0 +1,72 @@
+//! The first stage, from a full matrix to a band, and the way back.
+//!
+//! ```text
+//!   | D         |   Each panel of b columns has a diagonal block D, and below it V R, where
+//!   | V  D      |   Q = I - V T Vᴴ is unitary. V takes that place in A, with its ones and zeros.
+//!   | V  V  D   |   D and the triangle R, which make up the band, and T go to `Blocks`.
+//! ```
+
+mod back;
+mod panel;
+mod reduce;
+#[cfg(test)]
+mod tests;
+
+pub(super) use back::Back;
+pub(super) use reduce::Reduction;
+
+use std::ops::Range;
+
+use crate::context::{Arena, Context, Staged};
+use crate::layout::{Block, panels};
+use crate::scalar::Scalar;
+
+/// D, R and T, one above the other, in the columns of their panel. Every rank has them all.
+#[derive(Clone, Copy)]
+pub(super) struct Blocks<T> {
+    b: usize,
+    all: Staged<T>,
+}
+
+impl<T: Scalar> Blocks<T> {
+    pub fn take(arena: &mut Arena<'_>, n: usize, b: usize) -> Self {
+        Self { b, all: arena.staged(3 * b, n) }
+    }
+
+    /// The panels that have rows below their diagonal block.
+    fn panels(&self) -> impl DoubleEndedIterator<Item = Range<usize>> + use<T> {
+        panels(0..self.all.device.cols().saturating_sub(1) / self.b * self.b, self.b)
+    }
+
+    fn d(&self, cols: Range<usize>) -> Block<T> {
+        self.all.device.sub(0..cols.len(), cols)
+    }
+
+    fn r_and_t(&self, cols: Range<usize>) -> Block<T> {
+        self.all.device.sub(self.b..3 * self.b, cols)
+    }
+
+    fn t(&self, cols: Range<usize>) -> Block<T> {
+        self.all.device.sub(2 * self.b..3 * self.b, cols)
+    }
+
+    /// Shows `visit` each column of the band, from the diagonal down, on the host.
+    pub fn for_each_column(&self, ctx: &Context, mut visit: impl FnMut(usize, &[T])) {
+        let (b, n) = (self.b, self.all.host.cols());
+        ctx.read(self.all, |all| {
+            all.chunks_exact(3 * b)
+                .enumerate()
+                .for_each(|(j, column)| visit(j, &column[j % b..][..(b + 1).min(n - j)]));
+        });
+    }
+}
+
+#[cfg(test)]
+impl<T: Scalar> Blocks<T> {
+    /// Sets the band to that of `a`.
+    pub fn set(&self, ctx: &Context, a: &slate_testkit::oracle::Dense) {
+        let element = |(row, j): (usize, usize)| a.get((j - j % self.b + row, j)).copied().unwrap_or_default();
+        let values = ndarray::Array2::from_shape_fn((3 * self.b, a.ncols()), element);
+        crate::testing::set(ctx, crate::dist::Dist::whole(self.all.device), &values);
+    }
+}

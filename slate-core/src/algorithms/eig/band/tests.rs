@@ -1,0 +1,63 @@
+use ndarray::s;
+use slate_testkit::oracle::{self, Dense, assert_near};
+use slate_testkit::{for_cases, on_ranks};
+
+use super::super::tests::{Family, families};
+use super::{Back, Blocks, Reduction};
+use crate::context::{Arena, Context};
+use crate::dist::Dist;
+use crate::layout::Span;
+use crate::scalar::{Scalar, epsilon};
+use crate::testing::*;
+
+fn check<T: Scalar>(ctx: &Context, family: Family, n: usize, block: usize) {
+    let (whole, b, columns) = (family.matrix::<T>(n), ctx.tuning.band.min(n - 1), random::<T>(5, (n, 7)));
+    let whole = whole.mapv(|x| widen(narrow::<T>(x / oracle::one_norm(&whole).max(1e-300))));
+    let plan = |arena: &mut Arena<'_>| {
+        let [a, z] = [n, 7].map(|cols| {
+            Dist::<T>::take(
+                arena,
+                ctx.place().cyclic(Span::Rows, n, block),
+                ctx.place().cyclic(Span::Cols, cols, block),
+            )
+        });
+        (a, z, Blocks::take(arena, n, b), Reduction::take(arena, b, a), Back::take(arena, b, z))
+    };
+    as_routine(ctx, plan, |(a, z, blocks, reduction, back)| {
+        set(ctx, a, &whole);
+        reduction.run(ctx, a, blocks);
+        let (stored, mut band, mut q) = (get(ctx, a), Dense::zeros((n, n)), Dense::eye(n));
+        blocks.for_each_column(ctx, |j, column| (j..).zip(column).for_each(|(i, &x)| band[(i, j)] = widen(x)));
+        for cols in blocks.panels() {
+            let (v, t) =
+                (stored.slice(s![cols.end.., cols.clone()]).to_owned(), get(ctx, Dist::whole(blocks.t(cols.clone()))));
+            oracle::reflect_columns(&mut q, cols.end, &v, t.view());
+        }
+        let allowed = oracle::tolerance(n, epsilon::<T>());
+        assert_near("Qᴴ Q", &oracle::adjoint(&q).dot(&q), &Dense::eye(n), allowed);
+        assert_near("A Q - Q B", &whole.dot(&q), &q.dot(&oracle::hermitian(n, |i, j| band[(i, j)])), allowed);
+
+        set(ctx, z, &columns);
+        back.run(ctx, a, blocks, z);
+        assert_near("Q Z", &get(ctx, z), &q.dot(&columns), allowed);
+    });
+}
+
+#[test]
+fn the_band_is_unitarily_similar_and_the_way_back_applies_the_same_q() {
+    on_ranks(RANKS, || {
+        for_cases(30, (setups(), families(), 2..80usize, 1..20usize), |(setup, family, n, block)| {
+            in_precision!(setup, check(&setup.context(), family, n, block))
+        });
+    });
+}
+
+#[test]
+fn tall_panels_of_any_rank_survive_tsqr() {
+    on_ranks(&[6], || {
+        for_cases(30, (setups(), families(), 1..4usize), |(mut setup, family, band)| {
+            (setup.tuning.band, setup.tuning.tsqr_rows) = (band, 1);
+            in_precision!(setup, check(&setup.context(), family, 50, 4))
+        });
+    });
+}

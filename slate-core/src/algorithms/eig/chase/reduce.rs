@@ -1,0 +1,217 @@
+//! hb2st: the bulge chase (Lang, SIAM J. Sci. Comput. 14, 1993), as a pipeline through threads and ranks.
+//!
+//! A thread takes a group of sweeps through this rank's tiles. The calling thread does so too, and between
+//! tiles it passes columns and reflectors to the neighbouring ranks. The schedule keeps tiles and messages
+//! that are under way in different columns: that is the reason for every `unsafe` block here.
+
+use std::ops::Range;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use super::super::band::Blocks;
+use super::super::tridiagonal::Tridiagonal;
+use super::{Reflectors, Schedule};
+use crate::comm::{Comm, Pending};
+use crate::context::{Arena, Context};
+use crate::host::bulge::{Chaser, padding, stored_rows};
+use crate::layout::{Block, Span};
+use crate::scalar::Scalar;
+
+pub(in crate::algorithms::eig) struct Chase<T> {
+    schedule: Schedule,
+    /// The whole band, of which a rank keeps a moving window current.
+    band: Block<T>,
+    /// Each sweep's next reflector.
+    carried: Block<T>,
+}
+
+impl<T: Scalar> Chase<T> {
+    pub fn take(arena: &mut Arena<'_>, schedule: Schedule) -> Self {
+        let Schedule { n, b, .. } = schedule;
+        Self { schedule, band: arena.host(stored_rows::<T>(b), n + b), carried: arena.host(b, n) }
+    }
+
+    /// Gives every rank the tridiagonal matrix, and keeps this rank's reflectors in `kept`.
+    pub fn run(&self, ctx: &Context, blocks: Blocks<T>, kept: Option<&Reflectors<T>>) -> Tridiagonal {
+        let (all, n) = (ctx.comm(Span::All), self.schedule.n);
+        // SAFETY: no other thread has started.
+        unsafe {
+            self.band.elements().fill(T::zero());
+            blocks.for_each_column(ctx, |j, column| {
+                self.band.col_mut(j)[padding::<T>()..][..column.len()].copy_from_slice(column)
+            });
+        }
+
+        let pipeline = Pipeline::new(self, all.rank(), kept);
+        ctx.team().beside(
+            ctx.threads() - 1,
+            |_| pipeline.work(|| ()),
+            || {
+                let mut links = [Side::Left, Side::Right].map(|side| Link::new(&pipeline, all, side));
+                let mut pump = || links.iter_mut().map(Link::advance).filter(|&open| open).count();
+                pipeline.work(|| _ = pump());
+                while pump() > 0 {
+                    std::thread::yield_now();
+                }
+            },
+        );
+
+        // Every sweep starts on the first rank.
+        // SAFETY: the other threads have finished.
+        let entry = |below: usize, j: usize| unsafe { self.band.col(j) }[padding::<T>() + below].parts().0;
+        let mut entries: Vec<f64> = (0..n).map(|j| entry(0, j)).chain((1..n).map(|j| entry(1, j - 1))).collect();
+        all.broadcast(&mut entries, 0).wait();
+        Tridiagonal { off_diagonal: entries.split_off(n), diagonal: entries }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Side {
+    Left,
+    Right,
+}
+
+/// On a cache line of its own, since neighbouring counters belong to different threads.
+#[derive(Default)]
+#[repr(align(64))]
+struct Counter(AtomicUsize);
+
+/// What the threads of a rank share.
+struct Pipeline<'a, T> {
+    chase: &'a Chase<T>,
+    rank: usize,
+    kept: Option<&'a Reflectors<T>>,
+    claimed: Counter,
+    /// For each group in which this rank has tiles: the tile after the last one finished, or 0.
+    progress: Vec<Counter>,
+    /// For each side: the groups for which its message has arrived.
+    arrived: [Counter; 2],
+}
+
+/// The groups in which `rank` has tiles.
+fn active_groups(schedule: &Schedule, rank: usize) -> usize {
+    (0..schedule.groups()).take_while(|&group| !schedule.tiles_of(group, rank).is_empty()).count()
+}
+
+impl<'a, T: Scalar> Pipeline<'a, T> {
+    fn new(chase: &'a Chase<T>, rank: usize, kept: Option<&'a Reflectors<T>>) -> Self {
+        let progress = (0..active_groups(&chase.schedule, rank)).map(|_| Counter::default()).collect();
+        Self { chase, rank, kept, claimed: Counter::default(), progress, arrived: Default::default() }
+    }
+
+    fn tiles(&self, group: usize) -> Range<usize> {
+        self.chase.schedule.tiles_of(group, self.rank)
+    }
+
+    fn has_reached(&self, group: usize, tile: usize) -> bool {
+        self.progress[group].0.load(Acquire) >= tile
+    }
+
+    /// Takes groups through their tiles until none is left. It calls `attend` whenever that could help.
+    fn work(&self, mut attend: impl FnMut()) {
+        let mut chaser = Chaser::new(self.chase.band, self.chase.schedule.b);
+        let claim = || Some(self.claimed.0.fetch_add(1, Relaxed)).filter(|&group| group < self.progress.len());
+        while let Some(group) = claim() {
+            let (tiles, before) =
+                (self.tiles(group), group.checked_sub(1).map(|before| (before, self.tiles(before).end)));
+            let has_arrived = |side: Side| self.arrived[side as usize].0.load(Acquire) > group;
+            for tile in tiles.clone() {
+                while !(before.is_none_or(|(before, end)| self.has_reached(before, end.min(tile + 2)))
+                    && (tile > tiles.start || has_arrived(Side::Left))
+                    && (tile + 1 < tiles.end || has_arrived(Side::Right)))
+                {
+                    attend();
+                    std::thread::yield_now();
+                }
+                self.compute(&mut chaser, group, tiles.start, tile);
+                self.progress[group].0.store(tile + 1, Release);
+                attend();
+            }
+        }
+    }
+
+    fn compute(&self, chaser: &mut Chaser<T>, group: usize, first_tile: usize, tile: usize) {
+        let schedule = &self.chase.schedule;
+        for sweep in schedule.sweeps_of(group) {
+            let first_step = schedule.steps_in(sweep, first_tile..tile).start;
+            for step in schedule.steps_in(sweep, tile..tile + 1) {
+                // SAFETY: see the module's note.
+                unsafe {
+                    let reflector = self.chase.carried.col_mut(sweep);
+                    if step == 0 {
+                        chaser.begin(sweep, reflector);
+                    }
+                    if let Some(kept) = self.kept {
+                        kept.of(sweep..sweep + 1).col_mut(step - first_step).copy_from_slice(reflector);
+                    }
+                    chaser.step(sweep + 1 + step * schedule.b, reflector);
+                }
+            }
+        }
+    }
+}
+
+/// The conversation across one border. For each group, columns go back to the left rank, and then columns
+/// and reflectors go on to the right one. A message starts only when the one before is complete.
+struct Link<'a, T> {
+    pipeline: &'a Pipeline<'a, T>,
+    comm: &'a Comm,
+    side: Side,
+    /// The rank to the right of the border.
+    right: usize,
+    /// Message 2g goes back, and 2g + 1 goes on.
+    messages: Range<usize>,
+    pending: Option<Pending<'a>>,
+}
+
+impl<'a, T: Scalar> Link<'a, T> {
+    fn new(pipeline: &'a Pipeline<'a, T>, comm: &'a Comm, side: Side) -> Self {
+        let right = pipeline.rank + side as usize;
+        let groups = if right == 0 { 0 } else { active_groups(&pipeline.chase.schedule, right) };
+        // The right rank ends by returning all that it has.
+        let messages = 0..if groups == 0 { 0 } else { 2 * groups + 1 };
+        Self { pipeline, comm, side, right, messages, pending: None }
+    }
+
+    /// Does what can be done without waiting, and says whether anything is left.
+    fn advance(&mut self) -> bool {
+        let arrived = &self.pipeline.arrived[self.side as usize].0;
+        while !self.messages.is_empty() {
+            let (group, goes_on) = (self.messages.start / 2, self.messages.start % 2 == 1);
+            let receives = goes_on == (self.side == Side::Left);
+            if self.pending.is_none() && (receives || self.can_send(group)) {
+                self.pending = Some(self.start(group, goes_on, receives));
+            }
+            if self.pending.take_if(|pending| pending.test()).is_none() {
+                return true;
+            }
+            if receives {
+                arrived.store(group + 1, Release);
+            }
+            self.messages.start += 1;
+        }
+        if arrived.load(Relaxed) != usize::MAX {
+            arrived.store(usize::MAX, Release);
+        }
+        false
+    }
+
+    fn can_send(&self, group: usize) -> bool {
+        let pipeline = self.pipeline;
+        match self.side {
+            Side::Left => group == 0 || pipeline.has_reached(group - 1, pipeline.tiles(group - 1).start + 1),
+            Side::Right => pipeline.has_reached(group, pipeline.tiles(group).end),
+        }
+    }
+
+    fn start(&self, group: usize, goes_on: bool, receives: bool) -> Pending<'a> {
+        let Chase { schedule, band, carried } = self.pipeline.chase;
+        let columns = schedule.handover(group, self.right)[usize::from(goes_on)].clone();
+        let parts =
+            [band.col_range(columns), carried.col_range(if goes_on { schedule.sweeps_of(group) } else { 0..0 })];
+        let peer = if self.side == Side::Left { self.right - 1 } else { self.right };
+        // SAFETY: see the module's note.
+        let parts = parts.into_iter().map(|part| unsafe { part.elements() });
+        parts.map(|data| if receives { self.comm.receive(data, peer) } else { self.comm.send(data, peer) }).collect()
+    }
+}

@@ -1,0 +1,88 @@
+use slate_testkit::oracle::{self, Dense, assert_near};
+use slate_testkit::{for_cases, on_ranks};
+
+use super::super::band::Blocks;
+use super::super::tests::Family;
+use super::{Back, Chase, Reflectors, Schedule};
+use crate::comm::Reduction;
+use crate::context::{Arena, Context};
+use crate::device::STRIPE_COLUMNS;
+use crate::dist::Dist;
+use crate::layout::Span;
+use crate::scalar::{Scalar, epsilon};
+use crate::testing::*;
+
+/// The product of all ranks' reflectors, one at a time.
+fn product<T: Scalar>(ctx: &Context, schedule: Schedule, reflectors: &Reflectors<T>) -> Dense {
+    let (Schedule { n, b, .. }, all) = (schedule, ctx.comm(Span::All));
+    let mut sweeps = Dense::zeros((n + b, n));
+    for sweep in 0..schedule.sweeps() {
+        let rows = schedule.steps_of(sweep, all.rank()).start * b..;
+        // SAFETY: host memory that nothing else uses.
+        rows.zip(unsafe { reflectors.of(sweep..sweep + 1).elements() })
+            .for_each(|(i, x)| sweeps[(i, sweep)] = widen(*x));
+    }
+    all.all_reduce(sweeps.as_slice_mut().unwrap(), Reduction::Sum).wait();
+    let mut q = Dense::eye(n);
+    for (sweep, top) in (0..n).flat_map(|sweep| (sweep + 1..n).step_by(b).map(move |top| (sweep, top))) {
+        let mut v = Dense::from_shape_fn((b.min(n - top), 1), |(i, _)| sweeps[(top - sweep - 1 + i, sweep)]);
+        let tau = ndarray::array![[std::mem::replace(&mut v[(0, 0)], 1.0.into())]];
+        oracle::reflect_columns(&mut q, top, &v, tau.view());
+    }
+    q
+}
+
+fn check<T: Scalar>(ctx: &Context, n: usize, b: usize, width: usize) {
+    let (band, columns) = (Family::Banded(b).matrix::<T>(n), random::<T::Real>(5, (n, width)));
+    let schedule = Schedule::with_group(n, b, ctx.grid().size(), ctx.tuning.chase_sweeps);
+    let plan = |arena: &mut Arena<'_>| {
+        let (from, z) =
+            (arena.block(n, width), arena.block(n, width.next_multiple_of(STRIPE_COLUMNS)).col_range(0..width));
+        (
+            from,
+            z,
+            Blocks::<T>::take(arena, n, b),
+            Reflectors::take(arena, schedule),
+            Chase::take(arena, schedule),
+            Back::take(arena, schedule),
+        )
+    };
+    as_routine(ctx, plan, |(from, z, blocks, reflectors, chase, back)| {
+        blocks.set(ctx, &band);
+        let t = chase.run(ctx, blocks, Some(&reflectors)).dense();
+        let (q, allowed) = (product(ctx, schedule, &reflectors), oracle::tolerance(n, epsilon::<T>()));
+        assert_near("Qᴴ Q", &oracle::adjoint(&q).dot(&q), &Dense::eye(n), allowed);
+        assert_near("B Q - Q T", &band.dot(&q), &q.dot(&t), allowed * oracle::one_norm(&band));
+
+        set(ctx, Dist::whole(from), &columns);
+        back.run(ctx, &reflectors, from, z);
+        assert_near("Q Z", &get(ctx, Dist::whole(z)), &q.dot(&columns), allowed);
+    });
+}
+
+#[test]
+fn the_tridiagonal_is_unitarily_similar_and_the_way_back_applies_the_same_q() {
+    on_ranks(RANKS, || {
+        for_cases(25, (setups(), 1..70usize, 1..60usize), |(setup, n, width)| {
+            in_precision!(setup, check(&setup.context(), n, setup.tuning.band.div_ceil(1 + n % 3), width))
+        });
+    });
+}
+
+#[test]
+fn ranks_share_the_steps_evenly_and_make_each_once() {
+    for (n, b, ranks) in [(4000, 64, 2), (20_000, 64, 16), (9000, 32, 9)] {
+        let schedule = Schedule::new(n, b, ranks, 4);
+        let mut shares = vec![0; ranks];
+        for sweep in 0..n - 1 {
+            let end = (0..ranks).fold(0, |end, rank| {
+                let steps = schedule.steps_of(sweep, rank);
+                assert_eq!(steps.start, end);
+                shares[rank] += steps.len();
+                steps.end
+            });
+            assert_eq!(end, (sweep + 1..n).step_by(b).count());
+        }
+        assert!(shares.iter().max().unwrap() * ranks * 4 < shares.iter().sum::<usize>() * 5, "{shares:?}");
+    }
+}

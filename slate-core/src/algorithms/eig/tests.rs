@@ -1,0 +1,125 @@
+use proptest::prelude::*;
+use slate_testkit::oracle::{self, Dense};
+use slate_testkit::{for_cases, on_ranks};
+
+use super::heev;
+use crate::context::Context;
+use crate::matrix::Uplo;
+use crate::scalar::{Scalar, epsilon, least_normal};
+use crate::testing::*;
+
+/// Matrices on which other solvers have failed, among others.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Family {
+    Random,
+    Zero,
+    RankOne,
+    DescendingDiagonal,
+    Banded(usize),
+    BlockDiagonal(usize),
+    /// Three values, each many times over, slightly perturbed.
+    Clustered,
+    Graded,
+    Huge,
+    Tiny,
+}
+
+pub(super) fn families() -> impl Strategy<Value = Family> {
+    use Family::*;
+    let fixed = prop::sample::select(vec![Zero, RankOne, DescendingDiagonal, Clustered, Graded, Huge, Tiny]);
+    prop_oneof![3 => Just(Random), 5 => fixed, 1 => (1..12usize).prop_map(Banded), 1 => (1..20usize).prop_map(BlockDiagonal)]
+}
+
+impl Family {
+    pub fn matrix<T: Scalar>(self, n: usize) -> Dense {
+        let (noise, when) = (random::<T>(n as u64, (n, n)), |condition: bool| f64::from(u8::from(condition)));
+        oracle::hermitian(n, |i, j| {
+            let x = noise[(i, j)];
+            widen(narrow::<T>(match self {
+                Self::Random => x,
+                Self::Zero => 0.0.into(),
+                Self::RankOne => noise[(i, 0)] * noise[(j, 0)].conj(),
+                Self::DescendingDiagonal => (when(i == j) * (n - i) as f64).into(),
+                Self::Banded(width) => x * when(i - j <= width),
+                Self::BlockDiagonal(size) => x * when(i / size == j / size),
+                Self::Clustered => x * 30.0 * epsilon::<T>() + when(i == j) * (i % 3) as f64,
+                Self::Graded => x * least_normal::<T>().powf((i + j) as f64 / (2 * n) as f64),
+                Self::Huge => x * 1e-4 / least_normal::<T>(),
+                Self::Tiny => x * 1e4 * least_normal::<T>(),
+            }))
+        })
+    }
+}
+
+/// Solves for the middle of the spectrum that `cuts` leaves, in tenths.
+fn check<T: Scalar>(
+    ctx: &Context,
+    family: Family,
+    n: usize,
+    placements: [Placement; 2],
+    [upper, vectors]: [bool; 2],
+    cuts: [usize; 2],
+) {
+    let (whole, wanted) = (family.matrix::<T>(n), n * cuts[0] / 10..n - n * cuts[1] / 10);
+    let is_stored = |(i, j): (usize, usize)| i == j || (i < j) == upper;
+    let stored = Dense::from_shape_fn((n, n), |at| if is_stored(at) { whole[at] } else { NAN });
+    let mut a = Framed::<T>::new(ctx.grid(), placements[0], &stored);
+    let mut z = Framed::<T>::new(ctx.grid(), placements[1], &Dense::from_elem((n, wanted.len()), NAN));
+
+    let uplo = if upper { Uplo::Upper } else { Uplo::Lower };
+    let values = heev(ctx, a.view().hermitian(uplo), wanted.clone(), vectors.then(|| z.view())).unwrap();
+    let values: Vec<f64> = values.into_iter().map(Into::into).collect();
+    assert_eq!(values.len(), wanted.len());
+    assert!(a.values(ctx).indexed_iter().all(|(at, x)| is_stored(at) || x.is_nan()), "the other triangle changed");
+    assert!(
+        ctx.comm(crate::layout::Span::All).collect(&values).chunks(values.len().max(1)).all(|theirs| theirs == values)
+    );
+
+    let z = z.values(ctx);
+    if ctx.grid().rank() == 0 {
+        if vectors {
+            oracle::assert_eigenpairs(&whole, &values, &z, epsilon::<T>());
+        }
+        if !vectors || wanted.len() < n {
+            oracle::assert_eigenvalues(&whole, wanted.start, &values, epsilon::<T>());
+        }
+    }
+}
+
+#[test]
+fn heev_solves_any_family_on_any_layout() {
+    on_ranks(RANKS, || {
+        let (sizes, cuts) =
+            (prop_oneof![1 => 0..5usize, 4 => 5..70usize], prop_oneof![Just([0, 0]), [0..=5usize, 0..=5]]);
+        let cases = (
+            setups(),
+            families(),
+            sizes,
+            [placements(), placements()],
+            [prop::bool::weighted(0.5), prop::bool::weighted(0.8)],
+            cuts,
+        );
+        for_cases(100, cases, |(setup, family, n, placements, flags, cuts)| {
+            in_precision!(setup, check(&setup.context(), family, n, placements, flags, cuts))
+        });
+    });
+}
+
+#[test]
+fn the_public_failures_of_other_solvers_pass_with_the_real_block_sizes() {
+    on_ranks(&[1, 4], || {
+        for_cases(4, (setups(), [placements(), placements()]), |(mut setup, placements)| {
+            setup.tuning = crate::device::Tuning::HOST;
+            use Family::*;
+            for (family, n) in [
+                (DescendingDiagonal, 33),
+                (Banded(64), 150),
+                (Banded(1), 130),
+                (BlockDiagonal(64), 192),
+                (Clustered, 200),
+            ] {
+                in_precision!(setup, check(&setup.context(), family, n, placements, [false, true], [0, 0]));
+            }
+        });
+    });
+}

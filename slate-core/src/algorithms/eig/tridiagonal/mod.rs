@@ -1,0 +1,56 @@
+//! The eigenproblem of a real symmetric tridiagonal matrix.
+//!
+//! Every rank has the matrix and all else of order n, in double precision whatever the caller's.
+
+mod bisect;
+mod deflate;
+mod divide;
+mod leaf;
+mod merge;
+mod secular;
+#[cfg(test)]
+mod tests;
+
+pub(super) use bisect::bisect;
+pub(super) use divide::Divide;
+
+use crate::context::Context;
+use crate::layout::{Span, share};
+use crate::scalar::equilibrating_factor;
+
+#[derive(Clone, Debug)]
+pub(super) struct Tridiagonal {
+    pub diagonal: Vec<f64>,
+    /// One shorter.
+    pub off_diagonal: Vec<f64>,
+}
+
+impl Tridiagonal {
+    /// The matrix times the power of two that brings its largest element near 1, and that factor.
+    fn equilibrated(&self) -> (Self, f64) {
+        let largest = self.diagonal.iter().chain(&self.off_diagonal).fold(0.0, |most, x| x.abs().max(most));
+        let factor = equilibrating_factor::<f64>(largest);
+        let scaled = |entries: &[f64]| entries.iter().map(|x| x * factor).collect();
+        (Self { diagonal: scaled(&self.diagonal), off_diagonal: scaled(&self.off_diagonal) }, factor)
+    }
+}
+
+/// `value(i)` for each `i` in `0..len`, computed once among the threads of the ranks along `span`, and known
+/// to them all. A value costs about `cost` divisions.
+fn tabulate<const N: usize>(
+    ctx: &Context,
+    span: Span,
+    len: usize,
+    cost: usize,
+    value: impl Fn(usize) -> [f64; N] + Sync,
+) -> Vec<[f64; N]> {
+    const DIVISIONS_IN_A_CHUNK: usize = 1 << 16;
+    let (ranks, mut all) = (ctx.place().count(span), vec![[0.0; N]; len]);
+    let own = share(len, ctx.place().index(span), ranks);
+    ctx.team().tabulate(&mut all[own.clone()], DIVISIONS_IN_A_CHUNK.div_ceil(cost.max(1)), |i| value(own.start + i));
+    if ranks > 1 {
+        let counts: Vec<usize> = (0..ranks).map(|rank| N * share(len, rank, ranks).len()).collect();
+        ctx.complete(ctx.comm(span).all_gather(all.as_flattened_mut(), &counts));
+    }
+    all
+}

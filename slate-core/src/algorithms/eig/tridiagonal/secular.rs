@@ -1,0 +1,146 @@
+//! The secular equation `f(x) = 1 + Σ wᵢ / (dᵢ - x) = 0`, whose roots are the eigenvalues of `D + rho z zᵀ`
+//! with `wᵢ = rho zᵢ²`. The poles dᵢ ascend strictly, and the weights are positive.
+//!
+//! A root is kept as `[origin, offset]`, where the origin is the nearer pole. Then its distance from every pole
+//! is accurate, however close the poles are.
+
+use std::array::from_fn;
+
+use crate::scalar::simd::dispatch;
+
+pub(super) type Root = [f64; 2];
+
+/// Partial sums kept side by side, for the compiler to vectorise.
+const LANES: usize = 8;
+
+/// After this many iterations every other one bisects, which ends the search within 128 more.
+const TRUSTED_ITERATIONS: usize = 12;
+
+/// `pole - root`.
+#[inline(always)]
+fn distance(pole: f64, [origin, offset]: Root) -> f64 {
+    (pole - origin) - offset
+}
+
+/// The sums of the two values that `terms` gives for each pole and its weight.
+#[inline(always)]
+fn sums(poles: &[f64], weights: &[f64], terms: impl Fn(f64, f64) -> [f64; 2]) -> [f64; 2] {
+    let ((poles, last_poles), (weights, last_weights)) = (poles.as_chunks::<LANES>(), weights.as_chunks::<LANES>());
+    let mut partial = [[0.0; LANES]; 2];
+    for (poles, weights) in poles.iter().zip(weights) {
+        for k in 0..LANES {
+            let [first, second] = terms(poles[k], weights[k]);
+            (partial[0][k], partial[1][k]) = (partial[0][k] + first, partial[1][k] + second);
+        }
+    }
+    let totals = partial.map(|lanes| lanes.iter().sum());
+    last_poles
+        .iter()
+        .zip(last_weights)
+        .map(|(&pole, &weight)| terms(pole, weight))
+        .fold(totals, |sum, term| from_fn(|k| sum[k] + term[k]))
+}
+
+/// Some poles' part of f at `x`, and of its slope.
+fn part(poles: &[f64], weights: &[f64], x: Root) -> [f64; 2] {
+    dispatch!(|_simd| sums(poles, weights, |pole, weight| {
+        let inverse = 1.0 / distance(pole, x);
+        [weight * inverse, weight * inverse * inverse]
+    }))
+}
+
+/// The root above pole `j`.
+///
+/// Each iteration models f by two poles and a constant: with the origin's own weight, or with the weights that
+/// match the slope on each side, whichever is making progress (Li, LAPACK Working Note 89, 1993).
+pub(super) fn root(poles: &[f64], weights: &[f64], j: usize) -> Root {
+    if poles.len() == 1 {
+        return [poles[0], weights[0]];
+    }
+    let is_last = j + 1 == poles.len();
+    let left = j - usize::from(is_last);
+    let evaluate = |x: Root| {
+        let [before, first, second, after] = [0..left, left..left + 1, left + 1..left + 2, left + 2..poles.len()]
+            .map(|i| part(&poles[i.clone()], &weights[i], x));
+        [[first, before], [second, after]]
+    };
+    let value = |parts: [[[f64; 2]; 2]; 2]| 1.0 + parts.as_flattened().iter().map(|part| part[0]).sum::<f64>();
+
+    // The search is for the size of the offset, between bounds. `near` is 0 or 1 for the left or the right pole.
+    let reach = if is_last { weights.iter().sum() } else { 0.5 * (poles[j + 1] - poles[j]) };
+    let mut parts = evaluate([poles[j], reach]);
+    let near = usize::from(is_last || value(parts) < 0.0);
+    let (origin, sign) = (poles[left + near], if near == 1 && !is_last { -1.0 } else { 1.0 });
+    let gap = poles[left + 1 - near] - origin;
+    let (mut size, mut bounds, mut fixed_weight, mut previous) = (reach, [0.0, reach * (1.0 + 1e-10)], true, f64::NAN);
+
+    for iteration in 0.. {
+        let (f, offset, [own, behind], [other, beyond]) = (value(parts), sign * size, parts[near], parts[1 - near]);
+        let noise = 1.0 + parts.as_flattened().iter().map(|part| part[0].abs()).sum::<f64>();
+        if f.abs() <= 2.0 * f64::EPSILON * noise {
+            break;
+        }
+        bounds[usize::from(sign * f > 0.0)] = size;
+        if f / previous > 0.1 {
+            fixed_weight = !fixed_weight;
+        }
+        previous = f;
+
+        let slopes = match fixed_weight {
+            true => [own[1], behind[1] + other[1] + beyond[1]],
+            false => [own[1] + behind[1], other[1] + beyond[1]],
+        };
+        let proposed = sign * model_root(f, offset, gap, slopes, is_last);
+        if (proposed - size).abs() <= f64::EPSILON * size {
+            break;
+        }
+        let trusted =
+            (iteration < TRUSTED_ITERATIONS || iteration % 2 == 0) && bounds[0] < proposed && proposed < bounds[1];
+        // Halving the bit patterns finds the exponent as fast as the digits.
+        let halfway = f64::from_bits(bounds[0].to_bits().midpoint(bounds[1].to_bits()));
+        if halfway == bounds[0] || f.is_nan() {
+            break;
+        }
+        size = if trusted { proposed } else { halfway.max(bounds[1] * 1e-8) };
+        parts = evaluate([origin, sign * size]);
+    }
+    [origin, sign * size]
+}
+
+/// The zero of `c - s / x + t / (gap - x)`, whose value at `x = offset` is `f`, and whose two poles have the given
+/// slopes there: the zero between the poles, or else the one `outside` them.
+fn model_root(f: f64, offset: f64, gap: f64, slopes: [f64; 2], outside: bool) -> f64 {
+    let far = gap - offset;
+    let (s, t) = (slopes[0] * offset * offset, slopes[1] * far * far);
+    let c = f + slopes[0] * offset - slopes[1] * far;
+    // c x² - a x + s gap = 0, in the form that does not cancel.
+    let a = c * gap + s + t;
+    let radical = ((c * gap - s + t).powi(2) + 4.0 * s * t).sqrt() * if outside { -1.0 } else { 1.0 };
+    if (a > 0.0) != outside { 2.0 * s * gap / (a + radical) } else { (a - radical) / (2.0 * c) }
+}
+
+/// The size of `zᵢ`, up to a common factor, for which the computed roots are exact. Vectors made from these are
+/// orthogonal (Gu and Eisenstat, SIAM J. Matrix Anal. Appl. 16, 1995).
+pub(super) fn exact_weight(poles: &[f64], roots: &[Root], i: usize) -> f64 {
+    // Each root is paired with the pole beyond it, so that every ratio lies between 0 and 1.
+    let product = |roots: &[Root], others: &[f64]| {
+        let ratio = |root: Root, other: f64| distance(poles[i], root) / (poles[i] - other);
+        let ((roots, last_roots), (others, last_others)) = (roots.as_chunks::<LANES>(), others.as_chunks::<LANES>());
+        let mut partial = [1.0; LANES];
+        dispatch!(|_simd| for (roots, others) in roots.iter().zip(others) {
+            (0..LANES).for_each(|k| partial[k] *= ratio(roots[k], others[k]));
+        });
+        partial
+            .into_iter()
+            .chain(last_roots.iter().zip(last_others).map(|(&root, &other)| ratio(root, other)))
+            .product::<f64>()
+    };
+    let last = poles.len() - 1;
+    (-distance(poles[i], roots[last]) * product(&roots[..i], &poles[..i]) * product(&roots[i..last], &poles[i + 1..]))
+        .sqrt()
+}
+
+/// The norm of the eigenvector whose element i is `zᵢ / (dᵢ - root)`.
+pub(super) fn vector_norm(poles: &[f64], z: &[f64], root: Root) -> f64 {
+    dispatch!(|_simd| sums(poles, z, |pole, z| [(z / distance(pole, root)).powi(2), 0.0]))[0].sqrt()
+}

@@ -1,0 +1,133 @@
+use std::ops::Range;
+
+use proptest::prelude::*;
+use slate_testkit::oracle::{self, Dense, noise};
+use slate_testkit::{for_cases, on_ranks};
+
+use super::deflate::deflate;
+use super::merge::{Halves, Merger};
+use super::{Divide, Tridiagonal, bisect, secular};
+use crate::context::{Arena, Context};
+use crate::dist::Dist;
+use crate::layout::Span;
+use crate::testing::*;
+
+impl Tridiagonal {
+    pub fn dense(&self) -> Dense {
+        let element = |i: usize, j: usize| if i == j { self.diagonal[i] } else { self.off_diagonal[j] };
+        oracle::hermitian(self.diagonal.len(), |i, j| if i - j < 2 { element(i, j).into() } else { 0.0.into() })
+    }
+}
+
+/// Random, Toeplitz, Wilkinson's, glued Wilkinson, graded, split, and nearly the identity.
+fn tridiagonal(kind: usize, n: usize) -> Tridiagonal {
+    let row = |i: usize| {
+        let (x, y, grade) = (noise(7, i, n).re, noise(7, i, n).im, 1e-7f64.powi(i as i32));
+        match kind {
+            0 => (x, y),
+            1 => (2.0, -1.0),
+            2 => (i.abs_diff(n / 2) as f64, 1.0),
+            3 => ((i % 11).abs_diff(5) as f64, if i % 11 == 10 { 1e-13 } else { 1.0 }),
+            4 => (x * grade, y * grade),
+            5 => (x, if i.is_multiple_of(3) { 0.0 } else { y }),
+            _ => (1.0 + 1e-14 * x, 1e-14 * y),
+        }
+    };
+    Tridiagonal { diagonal: (0..n).map(|i| row(i).0).collect(), off_diagonal: (1..n).map(|i| row(i - 1).1).collect() }
+}
+
+fn squares(ctx: &Context, arena: &mut Arena<'_>, n: usize) -> [Dist<f64>; 2] {
+    let [rows, cols] = [Span::Rows, Span::Cols].map(|span| ctx.place().cyclic(span, n, ctx.tuning.block));
+    [(); 2].map(|()| Dist::take(arena, rows, cols))
+}
+
+fn middle(n: usize, cuts: [usize; 2]) -> Range<usize> {
+    n * cuts[0] / 10..n - n * cuts[1] / 10
+}
+
+#[test]
+fn divide_and_conquer_finds_the_wanted_pairs_and_bisection_the_values() {
+    on_ranks(RANKS, || {
+        for_cases(
+            40,
+            (setups(), 0..7usize, 1..70usize, prop_oneof![Just([0, 0]), [0..5usize, 0..5]]),
+            |(setup, kind, n, cuts)| {
+                let (ctx, t, wanted) = (&setup.context(), tridiagonal(kind, n), middle(n, cuts));
+                let plan = |arena: &mut Arena<'_>| {
+                    let arrays = squares(ctx, arena, n);
+                    Divide::take(arena, arrays)
+                };
+                let (values, z, bisected) = as_routine(ctx, plan, |divide| {
+                    let pairs = divide.run(ctx, &t, wanted.clone()).unwrap();
+                    let z = get(ctx, pairs.vectors).select(ndarray::Axis(1), &pairs.columns);
+                    (pairs.values, z, bisect::<f64>(ctx, &t, wanted.clone()))
+                });
+                assert_eq!([values.len(), bisected.len()], [wanted.len(); 2]);
+                if ctx.grid().rank() == 0 {
+                    oracle::assert_eigenpairs(&t.dense(), &values, &z, f64::EPSILON);
+                    [values, bisected]
+                        .iter()
+                        .for_each(|values| oracle::assert_eigenvalues(&t.dense(), wanted.start, values, f64::EPSILON));
+                }
+            },
+        );
+    });
+}
+
+#[test]
+fn merges_that_leave_none_one_two_or_three_values_are_right() {
+    on_ranks(&[1, 4], || {
+        for_cases(24, (setups(), 0..4usize), |(setup, left)| {
+            // The halves' vectors are columns of I, but for two that share the top half's last row if three are left.
+            let (ctx, n, top) = (&setup.context(), 8, 4);
+            let mut values = [3.0, 1.0, 6.0, 2.0, if left == 1 { 2.0 } else { 5.0 }, 7.0, 0.0, 4.0];
+            let (mut q, coupling) = (Dense::eye(n), if left == 0 { 0.0 } else { -0.5 });
+            if left == 3 {
+                [q[(2, 2)], q[(2, 3)], q[(3, 2)], q[(3, 3)]] = [0.6, 0.8, -0.8, 0.6].map(Into::into);
+            }
+            let v = Dense::from_shape_fn((n, 1), |(i, _)| (f64::from(i == top - 1) - f64::from(i == top)).into());
+            let whole = (&q * &ndarray::arr1(&values)).dot(&q.t()) + v.dot(&v.t()) * f64::abs(coupling);
+            let mut z: Vec<f64> = q.t().dot(&v).iter().map(|x| x.re / 2f64.sqrt()).collect();
+            assert_eq!(deflate(&mut values.clone(), &mut z, 2.0 * coupling.abs(), top, f64::EPSILON).kept.len(), left);
+
+            let plan = |arena: &mut Arena<'_>| {
+                let arrays = squares(ctx, arena, n);
+                (arrays, Merger::take(arena, arrays[0]))
+            };
+            let z = as_routine(ctx, plan, |([halves, merged], merger)| {
+                set(ctx, halves, &q);
+                merger.run(ctx, Halves { q: halves, values: &mut values, top, coupling }, 0..n, merged);
+                get(ctx, merged)
+            });
+            let mut order: Vec<usize> = (0..n).collect();
+            order.sort_by(|&i, &j| values[i].total_cmp(&values[j]));
+            let sorted: Vec<f64> = order.iter().map(|&j| values[j]).collect();
+            oracle::assert_eigenpairs(&whole, &sorted, &z.select(ndarray::Axis(1), &order), f64::EPSILON);
+        });
+    });
+}
+
+#[test]
+fn secular_vectors_are_orthogonal_even_for_poles_1e_13_apart() {
+    let gaps = prop::sample::select(vec![1e-13, 1e-13, 1e-7, 0.1]);
+    let sizes = prop::sample::select(vec![1e-14, 1e-8, 1e-3, 0.3, 0.3]);
+    for_cases(400, prop::collection::vec((gaps, sizes, 1.0..2.0), 1..30), |entries| {
+        let (k, z) = (entries.len(), entries.iter().map(|&(_, size, jitter)| size * jitter).collect::<Vec<f64>>());
+        let poles: Vec<f64> = (1..=k).map(|i| 0.5 + entries[..i].iter().map(|entry| entry.0).sum::<f64>()).collect();
+        let weights: Vec<f64> = z.iter().map(|z| z * z).collect();
+        let roots: Vec<_> = (0..k).map(|j| secular::root(&poles, &weights, j)).collect();
+        let exact: Vec<f64> = (0..k).map(|i| secular::exact_weight(&poles, &roots, i)).collect();
+
+        let element = |i: usize, root: secular::Root| {
+            exact[i] / ((poles[i] - root[0]) - root[1]) / secular::vector_norm(&poles, &exact, root)
+        };
+        let u = Dense::from_shape_fn((k, k), |(i, j)| element(i, roots[j]).into());
+        let whole = oracle::hermitian(k, |i, j| (z[i] * z[j] + if i == j { poles[i] } else { 0.0 }).into());
+        oracle::assert_eigenpairs(
+            &whole,
+            &roots.iter().map(|root| root[0] + root[1]).collect::<Vec<_>>(),
+            &u,
+            f64::EPSILON,
+        );
+    });
+}

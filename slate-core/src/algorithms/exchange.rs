@@ -1,0 +1,197 @@
+//! Between distributed matrices and the caller's `ndarray`s. All of it happens on the host.
+
+use ndarray::{Array2, ArrayView2, CowArray, Ix2, ShapeBuilder};
+
+use crate::comm::Arguments;
+use crate::context::{Context, Loan};
+use crate::dist::Dist;
+use crate::error::{ErrorKind, Result, ensure, error};
+use crate::layout::{Axis, Block, Span};
+use crate::matrix::{Access, Matrix, View, ViewMut};
+use crate::scalar::Scalar;
+
+/// The ranks that a tile is broadcast to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Scope {
+    /// Those of its owner's process row.
+    Row,
+    /// Those of its owner's process column.
+    Column,
+    /// All ranks.
+    Grid,
+}
+
+/// Sets `a` to the array that rank `root` passes. The other ranks' `array` is ignored. Collective.
+///
+/// # Errors
+/// `Argument` if there is no rank `root`, or it passes no array. `Shape` if the shapes differ. `Grid`,
+/// `Inconsistent` and `OutOfMemory`.
+///
+/// # Example
+/// ```
+/// # use slate::*;
+/// # let grid = Grid::world()?;
+/// # let ctx = Context::new(&grid)?;
+/// let array = (grid.rank() == 0).then(|| ndarray::array![[1.0, 2.0], [3.0, 4.0]]);
+/// let mut a = Matrix::zeros(&grid, (2, 2))?;
+/// scatter(&ctx, array.as_ref().map(|array| array.view()), 0, a.view_mut())?;
+/// assert_eq!(gather(&ctx, a.view(), 0)?, array);
+/// # Ok::<(), Error>(())
+/// ```
+pub fn scatter<T: Scalar>(
+    ctx: &Context,
+    array: Option<ArrayView2<'_, T>>,
+    root: usize,
+    a: ViewMut<'_, T>,
+) -> Result<()> {
+    let (ctx, a) = (&ctx.on_host(), a.operand);
+    let check = || {
+        let owner = ctx.grid().place_of(root)?.index(Span::All);
+        let source = match array.filter(|_| ctx.grid().rank() == root) {
+            Some(array) => {
+                ensure!(array.dim() == a.shape(), Shape, "the array is {:?}, but A is {:?}", array.dim(), a.shape());
+                contiguous(array)?
+            }
+            None => {
+                ensure!(ctx.grid().rank() != root, Argument, "the root passed no array");
+                allocate((0, a.shape().1))?.into()
+            }
+        };
+        Ok((source, owner, a.locate(ctx, "A")?))
+    };
+    let arguments = Arguments::of("scatter").with("the root", root).with("A", a.signature());
+    ctx.routine(
+        arguments,
+        Loan::default(),
+        check,
+        |_, _| (),
+        |(source, owner, to), ()| {
+            let mut by_rows = [u8::from(source.is_standard_layout())];
+            ctx.comm(Span::All).broadcast(&mut by_rows, owner).wait();
+            let (ptr, (rows, cols)) = (source.as_ptr().cast_mut(), source.dim());
+            // SAFETY: the array is contiguous in that order, outlives the transfer, and is only read.
+            let local = unsafe {
+                if by_rows == [1] {
+                    Block::from_raw(ptr, cols, rows, cols).t()
+                } else {
+                    Block::from_raw(ptr, rows, cols, rows)
+                }
+            };
+            a.acquire(ctx, Access::Overwrite);
+            Dist { rows: ctx.place().single(to.rows.len, owner), cols: Axis::whole(cols), local }.copy_to(ctx, to);
+            Ok(())
+        },
+    )
+}
+
+/// All of `a` as an array on rank `root`, and `None` on the others. Collective. [`scatter`] has an example.
+///
+/// # Errors
+/// `Argument` if there is no rank `root`. `Grid`, `Inconsistent` and `OutOfMemory`.
+pub fn gather<T: Scalar>(ctx: &Context, a: View<'_, T>, root: usize) -> Result<Option<Array2<T>>> {
+    let array = collect(ctx, Arguments::of("gather").with("the root", root), Ok(a), |from| {
+        let owner = ctx.grid().place_of(root)?.index(Span::All);
+        Ok((ctx.place().single(from.rows.len, owner), Axis::whole(from.cols.len)))
+    })?;
+    Ok((ctx.grid().rank() == root).then_some(array))
+}
+
+/// All of `a` as an array on every rank. Collective.
+///
+/// # Errors
+/// `Grid`, `Inconsistent` and `OutOfMemory`.
+///
+/// # Example
+/// ```
+/// # use slate::*;
+/// # let grid = Grid::world()?;
+/// # let ctx = Context::new(&grid)?;
+/// let a = Matrix::from_fn(&grid, (500, 500), |i, j| (i + j) as f64)?;
+/// assert_eq!(gather_all(&ctx, a.view().slice(7..8, 1..3)?)?, ndarray::array![[8.0, 9.0]]);
+/// # Ok::<(), Error>(())
+/// ```
+pub fn gather_all<T: Scalar>(ctx: &Context, a: View<'_, T>) -> Result<Array2<T>> {
+    collect(ctx, Arguments::of("gather_all"), Ok(a), |from| {
+        Ok((Axis::whole(from.rows.len), Axis::whole(from.cols.len)))
+    })
+}
+
+/// A copy of tile (`i`, `j`) on the ranks in `scope`, and `None` on the others. Collective over the whole grid.
+///
+/// # Errors
+/// `Shape` if there is no such tile. `Grid`, `Inconsistent` and `OutOfMemory`.
+///
+/// # Example
+/// ```
+/// # use slate::*;
+/// # let grid = Grid::world()?;
+/// # let ctx = Context::new(&grid)?;
+/// let a = Matrix::from_fn(&grid, Layout::new(4, 4).blocks(1, 2), |i, j| (10 * i + j) as f64)?;
+/// assert_eq!(broadcast_tile(&ctx, &a, 3, 1, Scope::Grid)?, Some(ndarray::array![[32.0, 33.0]]));
+/// # Ok::<(), Error>(())
+/// ```
+pub fn broadcast_tile<T: Scalar>(
+    ctx: &Context,
+    a: &Matrix<'_, T>,
+    i: usize,
+    j: usize,
+    scope: Scope,
+) -> Result<Option<Array2<T>>> {
+    let tile = a.tile_ranges(i, j).and_then(|(rows, cols)| a.view().slice(rows, cols));
+    let arguments = Arguments::of("broadcast_tile").with("the tile", (i, j)).with("the scope", scope);
+    let array = collect(ctx, arguments, tile, |from| {
+        let axis = |axis: Axis, kept: bool| if kept { axis } else { Axis::whole(axis.len) };
+        Ok((axis(from.rows, scope == Scope::Row), axis(from.cols, scope == Scope::Column)))
+    })?;
+    Ok((!array.is_empty()).then_some(array))
+}
+
+/// This rank's part of `a` under other axes.
+fn collect<T: Scalar>(
+    ctx: &Context,
+    arguments: Arguments,
+    a: Result<View<'_, T>>,
+    axes: impl FnOnce(Dist<T>) -> Result<(Axis, Axis)>,
+) -> Result<Array2<T>> {
+    let (ctx, a) = (&ctx.on_host(), a.map(|a| a.operand));
+    let arguments = arguments.with("A", a.as_ref().ok().map(|a| a.signature()));
+    let check = || {
+        let a = a?;
+        let from = a.locate(ctx, "A")?;
+        let (rows, cols) = axes(from)?;
+        Ok((a, from, rows, cols, allocate((rows.local_len(), cols.local_len()))?))
+    };
+    ctx.routine(
+        arguments,
+        Loan::default(),
+        check,
+        |_, _| (),
+        |(a, from, rows, cols, mut array), ()| {
+            a.acquire(ctx, Access::Read);
+            // SAFETY: the array is column-major, and is left alone until the transfer is over.
+            let local = unsafe { Block::from_raw(array.as_mut_ptr(), array.nrows(), array.ncols(), array.nrows()) };
+            from.copy_to(ctx, Dist { rows, cols, local });
+            Ok(array)
+        },
+    )
+}
+
+/// A column-major array of zeros.
+fn allocate<T: Scalar>((rows, cols): (usize, usize)) -> Result<Array2<T>> {
+    let (len, mut elements) = (rows.saturating_mul(cols), Vec::new());
+    let failure = |_| error(ErrorKind::OutOfMemory, format!("cannot allocate an array of {rows} x {cols}"));
+    elements.try_reserve_exact(len).map_err(failure)?;
+    elements.resize(len, T::zero());
+    Ok(Array2::from_shape_vec((rows, cols).f(), elements).expect("the length fits the shape"))
+}
+
+/// `array` with no gaps between its rows, or with none between its columns.
+fn contiguous<T: Scalar>(array: ArrayView2<'_, T>) -> Result<CowArray<'_, T, Ix2>> {
+    if array.is_standard_layout() || array.t().is_standard_layout() {
+        return Ok(array.into());
+    }
+    let mut copy = allocate(array.dim())?;
+    copy.assign(&array);
+    Ok(copy.into())
+}

@@ -1,0 +1,148 @@
+//! Matrix norms.
+
+use crate::comm::{Arguments, Reduction};
+use crate::context::{Arena, Context, Loan, Staged};
+use crate::device::{Measure, Op};
+use crate::dist::Dist;
+use crate::error::Result;
+use crate::layout::{Axis, Band, Span};
+use crate::matrix::{Access, Diag, Kind, Structure, Uplo, View};
+use crate::scalar::{Scalar, equilibrating_factor, real};
+
+/// A measure of a matrix's size.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Norm {
+    /// The greatest absolute value of an element.
+    Max,
+    /// The greatest sum of absolute values in a column.
+    One,
+    /// The greatest sum of absolute values in a row.
+    Infinity,
+    /// The root of the sum of the squares of all absolute values.
+    Frobenius,
+}
+
+/// A norm of `a`, on every rank. It is NaN if a stored element is, and 0 if `a` is empty. Collective.
+///
+/// # Errors
+/// `Shape` if `a` is Hermitian but not square. `Grid`, `Inconsistent` and `OutOfMemory`.
+///
+/// # Example
+/// ```
+/// # use slate::*;
+/// # let grid = Grid::world()?;
+/// # let ctx = Context::new(&grid)?;
+/// let a = Matrix::from_fn(&grid, (9, 4), |_, _| -2.0)?;
+/// assert_eq!(norm(&ctx, Norm::One, a.view())?, 18.0);
+/// assert_eq!(norm(&ctx, Norm::Frobenius, a.view())?, 12.0);
+/// # Ok::<(), Error>(())
+/// ```
+pub fn norm<T: Scalar, S: Structure>(ctx: &Context, which: Norm, a: View<'_, T, S>) -> Result<T::Real> {
+    let arguments = Arguments::of("norm").with("the norm", which).with("A", a.operand.signature());
+    let a = if which == Norm::Infinity { a.operand.transpose() } else { a.operand };
+    let plan = |&located: &Dist<T>, arena: &mut Arena<'_>| Gauge::take(arena, located, a.kind);
+    ctx.routine(
+        arguments,
+        Loan::default(),
+        || a.locate(ctx, "A"),
+        plan,
+        |_, gauge| {
+            a.acquire(ctx, Access::Read);
+            Ok(real(match which {
+                Norm::Max => gauge.largest_element(ctx),
+                Norm::One | Norm::Infinity => gauge.largest_column_sum(ctx),
+                Norm::Frobenius => gauge.root_of_squares(ctx),
+            }))
+        },
+    )
+}
+
+/// A matrix, and the buffers to measure it.
+pub(super) struct Gauge<T> {
+    a: Dist<T>,
+    kind: Kind,
+    /// A value for each local column, or row.
+    totals: Staged<f64>,
+    /// The sums of the columns, each on one rank.
+    sums: Staged<f64>,
+}
+
+impl<T: Scalar> Gauge<T> {
+    pub fn take(arena: &mut Arena<'_>, a: Dist<T>, kind: Kind) -> Self {
+        let rows = if matches!(kind, Kind::Hermitian(_)) { a.local.rows() } else { 0 };
+        let sums = arena.staged(arena.place.refine(a.cols).local_len(), 1);
+        Self { a, kind, totals: arena.staged(a.local.cols().max(rows), 1), sums }
+    }
+
+    /// Infinite or NaN if a stored element is.
+    pub fn largest_element(&self, ctx: &Context) -> f64 {
+        let unit = if self.ones() > 0 { 1.0 } else { 0.0 };
+        let totals = self.by_columns(ctx, Measure::Max, Measure::Max);
+        greatest(ctx, ctx.read(totals, |totals| most(totals.iter().copied().chain([unit]))))
+    }
+
+    fn largest_column_sum(&self, ctx: &Context) -> f64 {
+        let owners = ctx.place().refine(self.a.cols);
+        let add = |totals: Staged<f64>, axis: Axis, beta: f64| {
+            let column = |rows: Axis, values: Staged<f64>| Dist { rows, cols: Axis::whole(1), local: values.device };
+            column(axis, totals).to(column(owners, self.sums)).summed().scaled(1.0, beta).run(ctx);
+        };
+        add(self.by_columns(ctx, Measure::Sum, Measure::Sum), self.a.cols, 0.0);
+        if let Kind::Hermitian(uplo) = self.kind {
+            let mirrored = Gauge { a: self.a.t(), kind: Kind::Triangular(uplo, Diag::Unit).t(), ..*self };
+            add(mirrored.by_columns(ctx, Measure::Sum, Measure::Sum), self.a.rows, 1.0);
+        }
+        let with_unit = |(&sum, j): (&f64, usize)| if j < self.ones() { sum + 1.0 } else { sum };
+        greatest(ctx, ctx.read(self.sums, |sums| most(sums.iter().zip(owners.owned()).map(with_unit))))
+    }
+
+    fn root_of_squares(&self, ctx: &Context) -> f64 {
+        let largest = self.largest_element(ctx);
+        if !largest.is_finite() {
+            return largest;
+        }
+        // What is off the diagonal of a Hermitian matrix counts twice.
+        let factor = equilibrating_factor::<f64>(largest);
+        let weight = if matches!(self.kind, Kind::Hermitian(_)) { std::f64::consts::SQRT_2 } else { 1.0 };
+        let totals = self.by_columns(ctx, Measure::Squares(weight * factor), Measure::Squares(factor));
+        let mut sum = [ctx.read(totals, |totals| totals.iter().sum::<f64>())];
+        ctx.comm(Span::All).all_reduce(&mut sum, Reduction::Sum).wait();
+        (sum[0] + self.ones() as f64 * factor * factor).sqrt() / factor
+    }
+
+    /// How many ones the diagonal has that are not stored.
+    fn ones(&self) -> usize {
+        if matches!(self.kind, Kind::Triangular(_, Diag::Unit)) { self.a.rows.len.min(self.a.cols.len) } else { 0 }
+    }
+
+    /// Measures the stored elements of each local column. A Hermitian diagonal has a measure of its own.
+    fn by_columns(&self, ctx: &Context, measure: Measure, of_diagonal: Measure) -> Staged<f64> {
+        let (a, totals) = (self.a, self.totals.carve(0, self.a.local.cols(), 1));
+        let accumulate = |band: Band, real: bool, measure: Measure| {
+            if !a.local.is_empty() {
+                ctx.submit(Op::Measure { a: a.local, mask: a.mask(band), real, measure, out: totals.device });
+            }
+        };
+        ctx.clear(totals.device);
+        if let Kind::Hermitian(uplo) = self.kind {
+            accumulate(if uplo == Uplo::Lower { Band::BELOW } else { Band::ABOVE }, false, measure);
+            accumulate(Band::DIAGONAL, true, of_diagonal);
+        } else {
+            accumulate(self.kind.band(), false, measure);
+        }
+        totals
+    }
+}
+
+/// The greatest of some sizes. As integers, NaN is above all sizes.
+fn most(sizes: impl Iterator<Item = f64>) -> f64 {
+    f64::from_bits(sizes.map(|size| size.abs().to_bits()).max().unwrap_or(0))
+}
+
+/// The greatest of the ranks' sizes, or NaN if one is.
+fn greatest(ctx: &Context, size: f64) -> f64 {
+    let mut bits = [size.to_bits() as i64];
+    ctx.comm(Span::All).all_reduce(&mut bits, Reduction::Max).wait();
+    f64::from_bits(bits[0] as u64)
+}

@@ -1,0 +1,295 @@
+//! Private communicators and their nonblocking messages.
+
+use std::ffi::{c_int, c_void};
+use std::marker::PhantomData;
+use std::time::{Duration, Instant};
+
+use mpi::ffi;
+use mpi::raw::AsRaw;
+use mpi::traits::Equivalence;
+
+use super::runtime::{abort, is_running};
+
+/// Elements in one MPI call. Longer messages are cut, since MPI counts in 32 bits.
+const LONGEST: usize = 1 << 26;
+
+/// How long a rank polls before it turns to other work: about a round trip between attentive ranks.
+const PATIENCE: Duration = Duration::from_micros(20);
+
+/// Calls an MPI function, and ends the job if that fails.
+macro_rules! call {
+    ($function:ident($($argument:expr),* $(,)?)) => {{
+        let code = ffi::$function($($argument),*);
+        if code != 0 {
+            fail(stringify!($function), code);
+        }
+    }};
+}
+
+fn fail(function: &str, code: c_int) -> ! {
+    let mut text = [0u8; ffi::MPI_MAX_ERROR_STRING as usize];
+    let mut len = 0;
+    // SAFETY: the buffer has the size that MPI asks for.
+    unsafe { ffi::MPI_Error_string(code, text.as_mut_ptr().cast(), &mut len) };
+    abort(&format!("{function} failed: {}", String::from_utf8_lossy(&text[..len as usize])))
+}
+
+fn datatype<T: Equivalence>() -> ffi::MPI_Datatype {
+    T::equivalent_datatype().as_raw()
+}
+
+/// `MPI_IN_PLACE` is a macro, which the bindings lack: 1 in Open MPI, and -1 in MPICH's family.
+/// Open MPI's handles are pointers, and MPICH's are `int`s.
+const IN_PLACE: *const c_void = (if size_of::<ffi::MPI_Comm>() == size_of::<c_int>() { -1isize } else { 1 }) as _;
+
+/// How [`Comm::all_reduce`] combines values.
+#[derive(Clone, Copy)]
+pub enum Reduction {
+    /// Adds them.
+    Sum,
+    /// Keeps the greatest.
+    Max,
+}
+
+/// A communicator that belongs to this library.
+pub struct Comm {
+    raw: ffi::MPI_Comm,
+    rank: usize,
+    size: usize,
+    thread_bound: PhantomData<*const ()>,
+}
+
+impl Comm {
+    /// Takes over the communicator that `make` writes.
+    fn adopt(make: impl FnOnce(&mut ffi::MPI_Comm)) -> Self {
+        let (mut rank, mut size) = (0, 0);
+        // SAFETY: `make` leaves a live communicator, and the outputs are local variables.
+        unsafe {
+            let mut raw = ffi::RSMPI_COMM_NULL;
+            make(&mut raw);
+            call!(MPI_Comm_set_errhandler(raw, ffi::RSMPI_ERRORS_RETURN));
+            call!(MPI_Comm_rank(raw, &mut rank));
+            call!(MPI_Comm_size(raw, &mut size));
+            Self { raw, rank: rank as usize, size: size as usize, thread_bound: PhantomData }
+        }
+    }
+
+    /// The ranks of `parent` that give the same `colour`, ordered by `key`. Collective.
+    pub fn split(parent: &impl AsRaw<Raw = ffi::MPI_Comm>, colour: usize, key: usize) -> Self {
+        // SAFETY: `parent` is live.
+        Self::adopt(|raw| unsafe { call!(MPI_Comm_split(parent.as_raw(), colour as c_int, key as c_int, raw)) })
+    }
+
+    /// The ranks that share this one's node. Collective.
+    pub fn node(&self) -> Self {
+        // SAFETY: `self` is live.
+        Self::adopt(|raw| unsafe {
+            call!(MPI_Comm_split_type(self.raw, ffi::RSMPI_COMM_TYPE_SHARED, 0, ffi::RSMPI_INFO_NULL, raw))
+        })
+    }
+
+    /// This rank's number.
+    pub fn rank(&self) -> usize {
+        self.rank
+    }
+
+    /// How many ranks there are.
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    /// Whether both communicators have the same ranks, in any order.
+    pub fn has_ranks_of(&self, other: &Self) -> bool {
+        let mut relation = 0;
+        // SAFETY: both are live.
+        unsafe {
+            call!(MPI_Comm_compare(self.raw, other.raw, &mut relation));
+            relation != ffi::RSMPI_UNEQUAL
+        }
+    }
+
+    /// Starts to send `data` to `peer`. Messages between two ranks arrive in order.
+    pub fn send<'a, T: Equivalence>(&self, data: &'a [T], peer: usize) -> Pending<'a> {
+        // SAFETY: the returned value borrows `data` until the message completes.
+        Pending::each(data.chunks(LONGEST), |part, request| unsafe {
+            call!(MPI_Isend(
+                part.as_ptr().cast(),
+                part.len() as c_int,
+                datatype::<T>(),
+                peer as c_int,
+                0,
+                self.raw,
+                request
+            ))
+        })
+    }
+
+    /// Starts to receive `data` from `peer`. An empty slice needs no message.
+    pub fn receive<'a, T: Equivalence>(&self, data: &'a mut [T], peer: usize) -> Pending<'a> {
+        // SAFETY: the returned value borrows `data` until the message completes.
+        Pending::each(data.chunks_mut(LONGEST), |part, request| unsafe {
+            call!(MPI_Irecv(
+                part.as_mut_ptr().cast(),
+                part.len() as c_int,
+                datatype::<T>(),
+                peer as c_int,
+                0,
+                self.raw,
+                request
+            ))
+        })
+    }
+
+    /// Starts to give every rank `root`'s `data`. Collective.
+    pub fn broadcast<'a, T: Equivalence>(&self, data: &'a mut [T], root: usize) -> Pending<'a> {
+        // SAFETY: the returned value borrows `data` until the message completes.
+        Pending::each(self.shared(data), |part, request| unsafe {
+            call!(MPI_Ibcast(
+                part.as_mut_ptr().cast(),
+                part.len() as c_int,
+                datatype::<T>(),
+                root as c_int,
+                self.raw,
+                request
+            ))
+        })
+    }
+
+    /// Starts to combine all ranks' `data`, element by element. Collective.
+    pub fn all_reduce<'a, T: Equivalence>(&self, data: &'a mut [T], reduction: Reduction) -> Pending<'a> {
+        // SAFETY: the returned value borrows `data` until the message completes.
+        Pending::each(self.shared(data), |part, request| unsafe {
+            let op = match reduction {
+                Reduction::Sum => ffi::RSMPI_SUM,
+                Reduction::Max => ffi::RSMPI_MAX,
+            };
+            call!(MPI_Iallreduce(
+                IN_PLACE,
+                part.as_mut_ptr().cast(),
+                part.len() as c_int,
+                datatype::<T>(),
+                op,
+                self.raw,
+                request
+            ))
+        })
+    }
+
+    /// Starts to complete `data`, which is one part for each rank, `counts[rank]` long, and in which
+    /// each rank has filled its own. Collective.
+    pub fn all_gather<'a, T: Equivalence>(&self, data: &'a mut [T], counts: &[usize]) -> Pending<'a> {
+        assert!(counts.len() == self.size && counts.iter().sum::<usize>() == data.len());
+        if data.len() > LONGEST || counts.contains(&data.len()) {
+            let mut rest = data;
+            let parts = counts.iter().map(|&count| rest.split_off_mut(..count).expect("the counts add up"));
+            return parts.enumerate().map(|(root, part)| self.broadcast(part, root)).collect();
+        }
+        let starts = counts.iter().scan(0, |end, &count| Some(std::mem::replace(end, *end + count)));
+        let table: Vec<c_int> = counts.iter().copied().chain(starts).map(|count| count as c_int).collect();
+        let (counts, starts) = (table.as_ptr(), table[self.size..].as_ptr());
+        // SAFETY: the returned value borrows `data`, and keeps the table, until the message completes.
+        let mut pending = Pending::each([data], |data, request| unsafe {
+            let kind = datatype::<T>();
+            call!(MPI_Iallgatherv(IN_PLACE, 0, kind, data.as_mut_ptr().cast(), counts, starts, kind, self.raw, request))
+        });
+        pending.tables.push(table);
+        pending
+    }
+
+    /// Every rank's `mine`, in the order of the ranks. Collective.
+    pub fn collect<T: Equivalence + Copy>(&self, mine: &[T]) -> Vec<T> {
+        let mut all = mine.repeat(self.size);
+        self.all_gather(&mut all, &vec![mine.len(); self.size]).wait();
+        all
+    }
+
+    /// The pieces of `data` for a collective call: none if this rank is alone.
+    fn shared<'a, T>(&self, data: &'a mut [T]) -> impl Iterator<Item = &'a mut [T]> + use<'a, T> {
+        data.chunks_mut(LONGEST).take(if self.size > 1 { usize::MAX } else { 0 })
+    }
+}
+
+// SAFETY: the handle is live for as long as `self` is.
+unsafe impl AsRaw for Comm {
+    type Raw = ffi::MPI_Comm;
+
+    fn as_raw(&self) -> ffi::MPI_Comm {
+        self.raw
+    }
+}
+
+impl Drop for Comm {
+    /// Neither Open MPI nor MPICH sends a message to free a communicator, so ranks need not do it in step.
+    fn drop(&mut self) {
+        if is_running() {
+            // SAFETY: the handle is live, and is not used again.
+            unsafe { ffi::MPI_Comm_free(&mut self.raw) };
+        }
+    }
+}
+
+/// Messages under way, which borrow their buffers. It must not be dropped before they complete.
+#[must_use]
+#[derive(Default)]
+pub struct Pending<'a> {
+    requests: Vec<ffi::MPI_Request>,
+    tables: Vec<Vec<c_int>>,
+    buffers: PhantomData<(&'a mut [u8], *const ())>,
+}
+
+impl Pending<'_> {
+    fn each<P>(parts: impl IntoIterator<Item = P>, mut start: impl FnMut(P, &mut ffi::MPI_Request)) -> Self {
+        let requests = parts.into_iter().map(|part| {
+            // SAFETY: a constant of the MPI library.
+            let mut request = unsafe { ffi::RSMPI_REQUEST_NULL };
+            start(part, &mut request);
+            request
+        });
+        Self { requests: requests.collect(), ..Self::default() }
+    }
+
+    /// Lets the messages advance, and says whether all have completed.
+    pub fn test(&mut self) -> bool {
+        let mut done = 1;
+        if !self.requests.is_empty() {
+            let count = self.requests.len() as c_int;
+            // SAFETY: the requests are live or null.
+            unsafe { call!(MPI_Testall(count, self.requests.as_mut_ptr(), &mut done, ffi::RSMPI_STATUSES_IGNORE)) };
+        }
+        if done != 0 {
+            self.requests.clear();
+        }
+        done != 0
+    }
+
+    /// Waits for the messages. Meanwhile it calls `work`, which does a little and says whether there
+    /// was any to do; with none it yields the core, in case another rank needs it.
+    pub fn wait_working(mut self, mut work: impl FnMut() -> bool) {
+        let mut since = Instant::now();
+        while !self.test() {
+            if since.elapsed() < PATIENCE {
+                continue;
+            }
+            if work() {
+                since = Instant::now();
+            } else {
+                std::thread::yield_now();
+            }
+        }
+    }
+
+    /// Waits for the messages.
+    pub fn wait(self) {
+        self.wait_working(|| false);
+    }
+}
+
+impl FromIterator<Self> for Pending<'_> {
+    fn from_iter<I: IntoIterator<Item = Self>>(parts: I) -> Self {
+        parts.into_iter().fold(Self::default(), |mut all, mut part| {
+            all.requests.append(&mut part.requests);
+            all.tables.append(&mut part.tables);
+            all
+        })
+    }
+}

@@ -1,0 +1,148 @@
+//! The process grid.
+
+use std::rc::Rc;
+
+use mpi::traits::Communicator;
+
+use super::{Arguments, Comm, runtime};
+use crate::error::{Result, ensure};
+use crate::layout::{Place, Span};
+
+/// How the ranks of a communicator fill a grid.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum GridOrder {
+    /// Rank `r` is at (`r / q`, `r % q`).
+    RowMajor,
+    /// Rank `r` is at (`r % p`, `r / p`).
+    ColumnMajor,
+}
+
+/// The ranks of a communicator, arranged in `p` rows and `q` columns.
+///
+/// A grid has communicators of its own, so its messages never meet the program's. Clones share them,
+/// and are the same grid. It stays on the thread that made it, the only one that calls MPI.
+#[derive(Clone)]
+pub struct Grid(Rc<Shared>);
+
+struct Shared {
+    place: Place,
+    order: GridOrder,
+    /// Numbered as [`Span::All`] is, whatever the order.
+    all: Comm,
+    /// The process column, whose members differ by row.
+    rows: Comm,
+    /// The process row.
+    cols: Comm,
+}
+
+impl Grid {
+    /// Arranges all ranks of `comm` in a `p` x `q` grid. Collective over `comm`.
+    ///
+    /// # Errors
+    /// `Grid` unless `comm` has exactly `p q` ranks; `Inconsistent` if the ranks ask for different grids.
+    ///
+    /// # Example
+    /// ```
+    /// use slate::mpi::traits::Communicator;
+    /// let world = slate::world();
+    /// let row = slate::Grid::new(&world, 1, world.size() as usize, slate::GridOrder::RowMajor)?;
+    /// assert_eq!(row.position(), (0, row.rank()));
+    /// # Ok::<(), slate::Error>(())
+    /// ```
+    pub fn new(comm: &impl Communicator, p: usize, q: usize, order: GridOrder) -> Result<Self> {
+        ensure!(runtime::is_running(), Unavailable, "Grid::new: MPI is not running; call slate::world() first");
+        let (rank, size) = (comm.rank() as usize, comm.size() as usize);
+        let place = locate(rank, size, p, q, order);
+        let all = Comm::split(comm, 0, place.as_ref().map_or(rank, |place| place.index(Span::All)));
+        let place = all.agree(&Arguments::of("Grid::new").with("the grid", (p, q, order)), place)?;
+        let (rows, cols) = (Comm::split(&all, place.col, place.row), Comm::split(&all, place.row, place.col));
+        Ok(Self(Rc::new(Shared { place, order, all, rows, cols })))
+    }
+
+    /// The most nearly square grid, in row-major order, of all ranks of [`world`](super::world).
+    /// Collective over them.
+    ///
+    /// # Errors
+    /// `Unavailable` once MPI is finalised.
+    pub fn world() -> Result<Self> {
+        let world = runtime::world();
+        ensure!(runtime::is_running(), Unavailable, "Grid::world: MPI has been finalised");
+        let size = world.size() as usize;
+        let p = (1..=size.isqrt()).rfind(|&p| size.is_multiple_of(p)).unwrap_or(1);
+        Self::new(&world, p, size / p, GridOrder::RowMajor)
+    }
+
+    /// The numbers of process rows and columns.
+    pub fn shape(&self) -> (usize, usize) {
+        (self.0.place.p, self.0.place.q)
+    }
+
+    /// This rank's process row and column.
+    pub fn position(&self) -> (usize, usize) {
+        (self.0.place.row, self.0.place.col)
+    }
+
+    /// This rank's number in the communicator that the grid was made from.
+    pub fn rank(&self) -> usize {
+        self.rank_at(self.0.place.row, self.0.place.col)
+    }
+
+    /// How many ranks the grid has.
+    pub fn size(&self) -> usize {
+        self.0.all.size()
+    }
+
+    pub(crate) fn rank_at(&self, row: usize, col: usize) -> usize {
+        match self.0.order {
+            GridOrder::RowMajor => row * self.0.place.q + col,
+            GridOrder::ColumnMajor => row + self.0.place.p * col,
+        }
+    }
+
+    /// The place of the rank that the caller knows as `rank`.
+    pub(crate) fn place_of(&self, rank: usize) -> Result<Place> {
+        ensure!(rank < self.size(), Argument, "there is no rank {rank} in a grid of {}", self.size());
+        locate(rank, self.size(), self.0.place.p, self.0.place.q, self.0.order)
+    }
+
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        Rc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl std::fmt::Debug for Grid {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Grid").field("shape", &self.shape()).field("position", &self.position()).finish()
+    }
+}
+
+fn locate(rank: usize, size: usize, p: usize, q: usize, order: GridOrder) -> Result<Place> {
+    ensure!(
+        p.checked_mul(q) == Some(size),
+        Grid,
+        "a {p}x{q} grid does not fit a communicator of {size} ranks; choose p and q whose product is {size}"
+    );
+    let (row, col) = match order {
+        GridOrder::RowMajor => (rank / q, rank % q),
+        GridOrder::ColumnMajor => (rank % p, rank / p),
+    };
+    Ok(Place { p, q, row, col })
+}
+
+/// This rank's place in `grid`.
+pub fn place(grid: &Grid) -> Place {
+    grid.0.place
+}
+
+/// The ranks reached from this one along `span`, numbered as its owners are.
+///
+/// # Panics
+/// For [`Span::None`], which needs no messages.
+pub fn communicator(grid: &Grid, span: Span) -> &Comm {
+    match span {
+        Span::None => panic!("a rank sends itself no messages"),
+        Span::Rows => &grid.0.rows,
+        Span::Cols => &grid.0.cols,
+        Span::All => &grid.0.all,
+    }
+}

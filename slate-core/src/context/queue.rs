@@ -1,0 +1,171 @@
+//! The door to the device: local operations, with their variants reduced to the one case that it runs.
+
+use super::{Context, Staged};
+use crate::comm::{Pending, Reduction};
+use crate::device::{Gemm, IndexedCopy, Map, Masked, Op};
+use crate::layout::{Axis, Band, Block, Mask, Runs, Span};
+use crate::scalar::Scalar;
+
+/// The mask that keeps all of `a`.
+fn everything<T>(a: Block<T>) -> Mask {
+    Mask { rows: Axis::whole(a.rows()), cols: Axis::whole(a.cols()), band: Band::ALL }
+}
+
+/// The value to store so that `value` is seen through `view`.
+fn through<T: Scalar>(view: Block<T>, value: T) -> T {
+    if view.is_conjugated() { value.conjugate() } else { value }
+}
+
+impl Context {
+    pub(crate) fn submit<T: Scalar>(&self, op: Op<T>) {
+        self.device.submit(op.into());
+    }
+
+    /// `c = alpha a b + beta c`, accurate in norm.
+    pub(crate) fn product<T: Scalar>(&self, alpha: T, a: Block<T>, b: Block<T>, beta: T, c: Block<T>) {
+        self.gemm(Gemm { alpha, a, b, beta, c, masked: Masked::No, normwise: true });
+    }
+
+    /// A product of any shape. `c` may be transposed unless `a` is masked.
+    pub(crate) fn gemm<T: Scalar>(&self, mut gemm: Gemm<T>) {
+        let Gemm { alpha, a, b, beta, c, masked, .. } = gemm;
+        assert_eq!((a.rows(), a.cols(), b.cols()), (c.rows(), b.rows(), c.cols()));
+        if c.is_empty() || a.is_empty() {
+            return self.scale(beta, c, if let Masked::C(mask) = masked { mask } else { everything(c) });
+        }
+        (gemm.alpha, gemm.beta, gemm.c) = (through(c, alpha), through(c, beta), c.stored());
+        (gemm.a, gemm.b) = (a.oriented_like(c), b.oriented_like(c));
+        if c.is_transposed() {
+            (gemm.a, gemm.b) = (gemm.b, gemm.a);
+            gemm.masked = match masked {
+                Masked::No => Masked::No,
+                Masked::C(mask) => Masked::C(mask.t()),
+                Masked::A(_) => unreachable!("a masked operand needs a plain result"),
+            };
+        }
+        assert!([gemm.a, gemm.b].iter().all(|x| x.is_transposed() || !x.is_conjugated()), "no BLAS conjugates alone");
+        self.submit(Op::Gemm(gemm));
+    }
+
+    /// An indexed copy of any orientation.
+    pub(crate) fn copy_indexed<T: Scalar>(&self, mut copy: IndexedCopy<T>) {
+        let to = copy.to;
+        if copy.rows.is_empty() || copy.cols.is_empty() {
+            return;
+        }
+        (copy.alpha, copy.beta) = (through(to, copy.alpha), through(to, copy.beta));
+        (copy.from, copy.to) = (copy.from.oriented_like(to), to.stored());
+        if to.is_transposed() {
+            (copy.rows, copy.cols, copy.mask) = (copy.cols, copy.rows, copy.mask.t());
+        }
+        self.submit(Op::Copy(copy));
+    }
+
+    /// `to = from`.
+    pub(crate) fn assign<T: Scalar>(&self, from: Block<T>, to: Block<T>) {
+        assert_eq!((from.rows(), from.cols()), (to.rows(), to.cols()));
+        let (rows, cols, mask) = (Runs::identity(to.rows()), Runs::identity(to.cols()), everything(to));
+        self.copy_indexed(IndexedCopy {
+            alpha: T::one(),
+            from,
+            beta: T::zero(),
+            to,
+            rows,
+            cols,
+            mask,
+            masks_source: false,
+        });
+    }
+
+    pub(crate) fn map<T: Scalar>(&self, map: Map<T>, a: Block<T>, mask: Mask) {
+        let map = match map {
+            Map::Fill(value) => Map::Fill(through(a, value)),
+            Map::Scale(factor) => Map::Scale(through(a, factor)),
+            Map::RealPart => Map::RealPart,
+        };
+        if !a.is_empty() {
+            self.submit(Op::Map { a: a.stored(), mask: if a.is_transposed() { mask.t() } else { mask }, map });
+        }
+    }
+
+    /// Multiplies the kept elements by `factor`. Zero clears them, even if they are NaN.
+    pub(crate) fn scale<T: Scalar>(&self, factor: T, a: Block<T>, mask: Mask) {
+        if !factor.is_one() {
+            self.map(if factor.is_zero() { Map::Fill(factor) } else { Map::Scale(factor) }, a, mask);
+        }
+    }
+
+    pub(crate) fn clear<T: Scalar>(&self, a: Block<T>) {
+        self.scale(T::zero(), a, everything(a));
+    }
+
+    pub(crate) fn upload<T>(&self, staged: Staged<T>) {
+        if !staged.host.is_empty() {
+            self.device.upload(staged.host.cast(), staged.device.cast());
+        }
+    }
+
+    pub(crate) fn download<T>(&self, staged: Staged<T>) {
+        if !staged.host.is_empty() {
+            self.device.download(staged.device.cast(), staged.host.cast());
+        }
+    }
+
+    /// Waits for the device, and shows `look` a block's elements.
+    pub(crate) fn read<T, R>(&self, staged: Staged<T>, look: impl FnOnce(&mut [T]) -> R) -> R {
+        self.download(staged);
+        self.device.wait();
+        // SAFETY: host memory, which nothing queued still uses.
+        look(unsafe { staged.host.elements() })
+    }
+
+    /// Lets `fill` set all of a block's elements, and sends them to the device.
+    pub(crate) fn write<T>(&self, staged: Staged<T>, fill: impl FnOnce(&mut [T])) {
+        self.device.wait();
+        // SAFETY: host memory, which nothing queued still uses.
+        fill(unsafe { staged.host.elements() });
+        self.upload(staged);
+    }
+
+    /// Waits for messages, and meanwhile works on the bulk of the current overlap.
+    pub(crate) fn complete(&self, messages: Pending<'_>) {
+        messages.wait_working(|| self.team().help());
+    }
+
+    /// Replaces a block by its sum over the ranks along `span`.
+    pub(crate) fn sum_over<T: Scalar>(&self, span: Span, staged: Staged<T>) {
+        if self.place().count(span) > 1 {
+            self.read(staged.cast::<T::Real>(), |data| self.complete(self.comm(span).all_reduce(data, Reduction::Sum)));
+            self.upload(staged);
+        }
+    }
+
+    /// Lookahead: runs `critical`, which may communicate, while the device does what `bulk` submits.
+    /// Neither may write what the other uses.
+    pub(crate) fn overlap(&self, mut bulk: impl FnMut(), mut critical: impl FnMut()) {
+        let alone = self.grid.size() == 1 && self.threads() == 1 && self.device.is_host();
+        if self.lookahead && !alone {
+            self.device.overlap(&mut bulk, &mut critical);
+        } else {
+            critical();
+            bulk();
+        }
+    }
+
+    /// For each step, fetches its data into one of two buffers and then applies it, while the next
+    /// step's is fetched.
+    pub(crate) fn pipeline<S, B, F>(
+        &self,
+        steps: impl IntoIterator<Item = S>,
+        buffers: &[B; 2],
+        mut fetch: impl FnMut(S, &B) -> F,
+        mut apply: impl FnMut(&F),
+    ) {
+        let mut steps = steps.into_iter().zip(buffers.iter().cycle());
+        let mut fetch_next = || steps.next().map(|(step, buffer)| fetch(step, buffer));
+        let mut next = fetch_next();
+        while let Some(fetched) = next.take() {
+            self.overlap(|| apply(&fetched), || next = fetch_next());
+        }
+    }
+}

@@ -1,0 +1,190 @@
+//! The operations that a device runs.
+//!
+//! Variants are reduced to one case before they get here: a block that an operation writes is neither
+//! transposed nor conjugated, and no block is empty unless its description says so.
+
+use std::any::Any;
+
+use num_complex::Complex;
+
+use crate::layout::{Block, Mask, Runs};
+use crate::scalar::{Precision, Scalar};
+
+/// A striped matrix has room for a multiple of this many columns.
+pub const STRIPE_COLUMNS: usize = 48;
+
+/// `c = alpha a b + beta c`. An operand is conjugated only if it is transposed too.
+/// With `beta = 0`, `c` is not read.
+#[derive(Clone, Copy)]
+pub struct Gemm<T> {
+    /// Scales the product.
+    pub alpha: T,
+    /// The left operand.
+    pub a: Block<T>,
+    /// The right operand.
+    pub b: Block<T>,
+    /// Scales `c`.
+    pub beta: T,
+    /// The result.
+    pub c: Block<T>,
+    /// Confines an operand to a staircase.
+    pub masked: Masked,
+    /// Whether an error that is only small in norm will do, as that of three real products (3M) is.
+    pub normwise: bool,
+}
+
+/// Which operand of a [`Gemm`] is a staircase. What lies outside it is neither read nor written.
+#[derive(Clone, Copy)]
+pub enum Masked {
+    /// Neither.
+    No,
+    /// `a`, which counts as zero outside.
+    A(Mask),
+    /// `c`.
+    C(Mask),
+}
+
+/// `to[i', j'] = alpha from[i, j] + beta to[i', j']` for the mapped pairs (i, i') and (j, j').
+/// With `beta = 0`, `to` is not read.
+#[derive(Clone)]
+pub struct IndexedCopy<T> {
+    /// Scales the source.
+    pub alpha: T,
+    /// The source.
+    pub from: Block<T>,
+    /// Scales the destination.
+    pub beta: T,
+    /// The destination.
+    pub to: Block<T>,
+    /// The map of rows.
+    pub rows: Runs,
+    /// The map of columns.
+    pub cols: Runs,
+    /// The elements that take part.
+    pub mask: Mask,
+    /// Whether `mask` describes `from`, which is then not transposed, or `to`.
+    pub masks_source: bool,
+}
+
+/// What [`Op::Map`] does to an element.
+#[derive(Clone, Copy)]
+pub enum Map<T> {
+    /// Replaces it.
+    Fill(T),
+    /// Multiplies it.
+    Scale(T),
+    /// Drops its imaginary part.
+    RealPart,
+}
+
+/// What [`Op::Measure`] accumulates. NaN propagates through each.
+#[derive(Clone, Copy)]
+pub enum Measure {
+    /// The greatest absolute value.
+    Max,
+    /// The sum of absolute values.
+    Sum,
+    /// The sum of the squares of the absolute values, each first multiplied by this factor.
+    Squares(f64),
+}
+
+/// Replaces columns (x, y) by (c x + s y, c y - s x).
+#[derive(Clone, Copy, Debug)]
+pub struct Rotation {
+    /// The index of x.
+    pub x: usize,
+    /// The index of y.
+    pub y: usize,
+    /// The cosine.
+    pub c: f64,
+    /// The sine.
+    pub s: f64,
+}
+
+/// Applies the reflectors of consecutive sweeps of the bulge chase, last sweep first.
+#[derive(Clone, Copy)]
+pub struct Sweeps<T> {
+    /// Column j holds sweep j. Its reflector k, `I - tau v vᴴ`, acts on the `band` rows of `z` from
+    /// `first_row + j + k band` on, as far as there are any, and lies in the column from row `k band`
+    /// on, with `tau` in place of `v`'s leading 1.
+    pub reflectors: Block<T>,
+    /// The length of a reflector.
+    pub band: usize,
+    /// Where the first reflector of the first sweep starts.
+    pub first_row: usize,
+    /// A striped matrix.
+    pub z: Block<T>,
+    /// As much as [`Device::sweeps_scratch`](super::Device::sweeps_scratch) asks for.
+    pub scratch: Block<u8>,
+}
+
+/// An operation on blocks of `T`.
+#[derive(Clone)]
+#[allow(missing_docs, reason = "each variant describes its fields")]
+pub enum Op<T: Scalar> {
+    /// A matrix product.
+    Gemm(Gemm<T>),
+    /// An indexed copy or sum.
+    Copy(IndexedCopy<T>),
+    /// Changes each element of `a` that `mask` keeps.
+    Map { a: Block<T>, mask: Mask, map: Map<T> },
+    /// Accumulates the kept elements of column j of `a`, which may be transposed, into `out[j]`.
+    /// With `real`, it ignores their imaginary parts.
+    Measure { a: Block<T>, mask: Mask, real: bool, measure: Measure, out: Block<f64> },
+    /// Factors `v`, which has no more columns than rows, as `(I - V T Vᴴ) [R; 0]`, and overwrites it with V.
+    /// The zeros of V, R and T and the ones of V are stored.
+    PanelQr { v: Block<T>, r: Block<T>, t: Block<T> },
+    /// Householder reconstruction. `q` is the top square of an orthonormal Q. With signs S and
+    /// `q - S = L U`, it sets `q = L`, `u_inverse = U⁻¹`, `r = S r` and `t = -U S L⁻ᴴ`.
+    /// Then `V = (Q - [S; 0]) U⁻¹` and `t` are as [`Op::PanelQr`] gives them.
+    Reconstruct { q: Block<T>, u_inverse: Block<T>, r: Block<T>, t: Block<T> },
+    /// Rotates pairs of columns of `a`, one pair after the other.
+    Rotate { a: Block<T>, rotations: Vec<Rotation> },
+    /// With (pole, weight) in row i of `poles` and (origin, offset, scale) in row j of `roots`, sets
+    /// `u[i, j] = weight scale / ((pole - origin) - offset)`.
+    SecularVectors { poles: Block<f64>, roots: Block<f64>, u: Block<T> },
+    /// Sets `z` to `from`, *striped*: in whatever order the device wants for [`Op::Sweeps`].
+    /// `z` is packed, and is followed by room up to a multiple of [`STRIPE_COLUMNS`] columns.
+    Stripe { from: Block<T::Real>, z: Block<T> },
+    /// The back-transformation through the band.
+    Sweeps(Sweeps<T>),
+    /// Makes a striped matrix column-major.
+    Unstripe { z: Block<T>, scratch: Block<u8> },
+}
+
+/// An operation of any precision.
+#[allow(missing_docs, reason = "the variants are those of `Precision`")]
+pub enum AnyOp {
+    S(Op<f32>),
+    D(Op<f64>),
+    C(Op<Complex<f32>>),
+    Z(Op<Complex<f64>>),
+}
+
+impl<T: Scalar> From<Op<T>> for AnyOp {
+    fn from(op: Op<T>) -> Self {
+        fn take<U: Scalar>(slot: &mut dyn Any) -> Op<U> {
+            slot.downcast_mut::<Option<Op<U>>>().and_then(Option::take).expect("a precision names its type")
+        }
+        let slot = &mut Some(op);
+        match T::PRECISION {
+            Precision::S => Self::S(take(slot)),
+            Precision::D => Self::D(take(slot)),
+            Precision::C => Self::C(take(slot)),
+            Precision::Z => Self::Z(take(slot)),
+        }
+    }
+}
+
+/// Evaluates `$body` with `$op` bound to the [`Op`] in an [`AnyOp`], whatever its precision.
+#[macro_export]
+macro_rules! with_op {
+    ($any:expr, |$op:ident| $body:expr) => {
+        match $any {
+            $crate::device::AnyOp::S($op) => $body,
+            $crate::device::AnyOp::D($op) => $body,
+            $crate::device::AnyOp::C($op) => $body,
+            $crate::device::AnyOp::Z($op) => $body,
+        }
+    };
+}

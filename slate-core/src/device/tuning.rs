@@ -1,0 +1,43 @@
+//! Every block size, in one table.
+
+/// The sizes that algorithms work in. None depends on the caller's block size. All ranks of a grid
+/// use the same values.
+#[derive(Clone, Copy, Debug, Hash)]
+pub struct Tuning {
+    /// The width of a panel in gemm, in a merge, and in the back-transformation of the first stage.
+    pub panel: usize,
+    /// The block of the matrices that routines lay out themselves.
+    pub block: usize,
+    /// The width of the band between the two stages.
+    pub band: usize,
+    /// The fewest rows of a panel that are worth a rank of their own in TSQR.
+    pub tsqr_rows: usize,
+    /// The most sweeps of the bulge chase that travel together.
+    pub chase_sweeps: usize,
+    /// Sweeps in one batch of the back-transformation through the band.
+    pub batch_sweeps: usize,
+    /// The largest tridiagonal block that QL iteration solves.
+    pub leaf: usize,
+    /// The largest tridiagonal block that one rank solves alone.
+    pub subtree: usize,
+    /// Up to this many ranks, each applies all reflectors of the first stage to its own columns.
+    pub few_ranks: usize,
+    /// Bytes in each staging buffer for messages, for every 32 ranks.
+    pub staging: usize,
+}
+
+impl Tuning {
+    /// For the host's cores.
+    pub const HOST: Self = Self {
+        panel: 256,
+        block: 64,
+        band: 64,
+        tsqr_rows: 1024,
+        chase_sweeps: 4,
+        batch_sweeps: 64,
+        leaf: 32,
+        subtree: 512,
+        few_ranks: 8,
+        staging: 4 << 20,
+    };
+}

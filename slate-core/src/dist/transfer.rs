@@ -1,0 +1,219 @@
+//! Moves a matrix from one distribution to another.
+//!
+//! Each direction of the grid is one of three kinds:
+//!
+//! | Source's ranks hold | Destination's ranks hold | Along that direction |
+//! |---|---|---|
+//! | copies | anything | nothing moves: a rank takes from its own copy |
+//! | different parts | different parts | ranks send each other pieces |
+//! | different parts | copies | ranks then gather the pieces that each has received |
+//!
+//! The matrix goes in rounds that fit the staging buffers, so a transfer of any size needs no more memory.
+
+use super::Dist;
+use crate::comm::Pending;
+use crate::context::{Context, Staged};
+use crate::device::IndexedCopy;
+use crate::layout::{Band, Block, Line, Place, Route, Runs, Span, routes};
+use crate::scalar::Scalar;
+
+/// A round takes at least this many columns, if there are that many.
+const FEWEST_COLUMNS: usize = 16;
+
+/// `to = alpha from + beta to`. All ranks describe it alike, down to which blocks are transposed.
+#[must_use]
+#[derive(Clone, Copy)]
+pub(crate) struct Transfer<'a, T> {
+    from: Dist<T>,
+    to: Dist<T>,
+    alpha: T,
+    beta: T,
+    band: Band,
+    from_columns: Option<&'a [usize]>,
+    to_columns: Option<&'a [usize]>,
+    summed: bool,
+    from_places: Option<&'a [Place]>,
+}
+
+/// A piece in a staging buffer, and the rank that it is for or from.
+struct Piece<'a> {
+    peer: Place,
+    rows: &'a Runs,
+    cols: &'a Runs,
+    offset: usize,
+}
+
+impl Piece<'_> {
+    fn len(&self) -> usize {
+        self.rows.len() * self.cols.len()
+    }
+
+    fn end(&self) -> usize {
+        self.offset + self.len()
+    }
+}
+
+/// Lays the pieces that are not empty one after the other.
+fn pieces<'a>(maps: impl Iterator<Item = (Place, &'a Runs, &'a Runs)>) -> Vec<Piece<'a>> {
+    let mut end = 0;
+    let laid = maps.map(|(peer, rows, cols)| {
+        let piece = Piece { peer, rows, cols, offset: end };
+        end = piece.end();
+        piece
+    });
+    laid.filter(|piece| piece.len() > 0).collect()
+}
+
+impl<'a, T: Scalar> Transfer<'a, T> {
+    pub(super) fn new(from: Dist<T>, to: Dist<T>) -> Self {
+        let (alpha, beta, band) = (T::one(), T::zero(), Band::ALL);
+        Self { from, to, alpha, beta, band, from_columns: None, to_columns: None, summed: false, from_places: None }
+    }
+
+    pub fn scaled(self, alpha: T, beta: T) -> Self {
+        Self { alpha, beta, ..self }
+    }
+
+    /// Reads and writes only the elements in `band`.
+    pub fn only(self, band: Band) -> Self {
+        Self { band, ..self }
+    }
+
+    /// Takes these columns of the source, in this order.
+    pub fn picking(self, columns: &'a [usize]) -> Self {
+        Self { from_columns: Some(columns), ..self }
+    }
+
+    /// Fills these columns of the destination, in this order.
+    pub fn placing(self, columns: &'a [usize]) -> Self {
+        Self { to_columns: Some(columns), ..self }
+    }
+
+    /// Where ranks would hold copies of the source, they hold the terms of a sum.
+    pub fn summed(self) -> Self {
+        Self { summed: true, ..self }
+    }
+
+    /// The source is on another grid of the same ranks, and `places` says where each rank is in that.
+    pub fn across_grids(self, places: Option<&'a [Place]>) -> Self {
+        Self { from_places: places, ..self }
+    }
+
+    /// Collective over the ranks that hold different parts of the source.
+    pub fn run(mut self, ctx: &Context) {
+        let (place, Self { from, to, .. }) = (ctx.place(), self);
+        let sources = if self.summed { Span::All } else { from.span() };
+        let terms = place.count(sources) / place.count(from.span());
+        let plain = self.from_columns.is_none() && self.to_columns.is_none() && self.from_places.is_none();
+        if plain && terms == 1 && from.rows.matches(&to.rows) && from.cols.matches(&to.cols) {
+            return self.deliver(ctx, from.local, &Runs::identity(to.local.rows()), &Runs::identity(to.local.cols()));
+        }
+        if terms > 1 {
+            to.scale(ctx, self.band, std::mem::replace(&mut self.beta, T::one()));
+        }
+
+        let room = if place.count(sources) > 1 { ctx.staging::<T>()[0].host.len() } else { usize::MAX };
+        let room = [room, room / terms];
+        let line = |axis, picks| Line { axis, picks };
+        let (from_cols, to_cols) = (line(from.cols, self.from_columns), line(to.cols, self.to_columns));
+        let height = room.map(|room| (room / from_cols.len().clamp(1, FEWEST_COLUMNS)).max(1));
+        for rows in routes(line(from.rows, None), line(to.rows, None), height) {
+            for cols in routes(from_cols, to_cols, [0, 1].map(|side| room[side] / rows.longest[side])) {
+                if place.count(sources) > 1 {
+                    self.round(ctx, sources, &rows, &cols);
+                } else {
+                    self.deliver(ctx, from.local, &rows.kept, &cols.kept);
+                }
+            }
+        }
+    }
+
+    fn round(&self, ctx: &Context, sources: Span, rows: &Route, cols: &Route) {
+        let (me, all, [outbox, inbox]) = (ctx.place(), ctx.comm(Span::All), ctx.staging::<T>());
+        let gathered = sources.without(self.to.span());
+        let (direct, gathers) = (sources.without(gathered), me.count(gathered) > 1);
+
+        // A rank's own piece needs no staging, unless others gather it.
+        let maps_to =
+            |peer: Place| (peer, &rows.sent[peer.index(self.to.rows.span)], &cols.sent[peer.index(self.to.cols.span)]);
+        let maps_from = |peer: Place| {
+            let there = self.from_places.map_or(peer, |places| places[peer.index(Span::All)]);
+            (peer, &rows.received[there.index(self.from.rows.span)], &cols.received[there.index(self.from.cols.span)])
+        };
+        let outgoing = pieces(me.peers(direct).filter(|&peer| peer != me).map(maps_to));
+        let senders = me.peers(gathered).flat_map(|relay| relay.peers(direct));
+        let incoming = pieces(senders.filter(|&peer| gathers || peer != me).map(maps_from));
+        let used = |buffer: Staged<T>, pieces: &[Piece<'_>]| buffer.carve(0, pieces.last().map_or(0, Piece::end), 1);
+        let (outbox, inbox) = (used(outbox, &outgoing), used(inbox, &incoming));
+
+        outgoing.iter().for_each(|piece| self.pack(ctx, piece, outbox));
+        ctx.download(outbox);
+        if let Some(own) = incoming.iter().find(|piece| piece.peer == me) {
+            let (peer, rows, cols) = maps_to(me);
+            self.pack(ctx, &Piece { peer, rows, cols, offset: own.offset }, inbox);
+            ctx.download(inbox.carve(own.offset, own.len(), 1));
+        }
+        if !(outgoing.is_empty() && incoming.is_empty()) {
+            ctx.device.wait();
+        }
+
+        // SAFETY: the pieces are disjoint parts of host buffers that nothing queued still uses.
+        let data = |buffer: Staged<T>, piece: &Piece<'_>| unsafe {
+            buffer.host.carve(piece.offset, piece.len(), 1).elements()
+        };
+        let relayed_by = |piece: &Piece<'_>| piece.peer.index(gathered);
+        let expected = incoming.iter().filter(|piece| piece.peer != me && relayed_by(piece) == me.index(gathered));
+        let receives = expected.map(|piece| all.receive(data(inbox, piece), piece.peer.index(Span::All)));
+        let sends = outgoing.iter().map(|piece| all.send(data(outbox, piece), piece.peer.index(Span::All)));
+        let messages: Pending<'_> = receives.chain(sends).collect();
+        if !gathers {
+            self.deliver(ctx, self.from.local, &rows.kept, &cols.kept);
+        }
+        ctx.complete(messages);
+
+        if gathers && !incoming.is_empty() {
+            let mut counts = vec![0; me.count(gathered)];
+            incoming.iter().for_each(|piece| counts[relayed_by(piece)] += piece.len());
+            // SAFETY: as above; the messages into its pieces are complete.
+            ctx.complete(ctx.comm(gathered).all_gather(unsafe { inbox.host.elements() }, &counts));
+        }
+        ctx.upload(inbox);
+        incoming.iter().for_each(|piece| self.deliver(ctx, self.packed(piece, inbox), piece.rows, piece.cols));
+    }
+
+    /// A piece lies as the source does, so that packing is a plain copy.
+    fn packed(&self, piece: &Piece<'_>, buffer: Staged<T>) -> Block<T> {
+        let (rows, cols) = (piece.rows.len(), piece.cols.len());
+        let (rows, cols) = if self.from.local.is_transposed() { (cols, rows) } else { (rows, cols) };
+        buffer.device.carve(piece.offset, rows, cols).oriented_like(self.from.local)
+    }
+
+    fn pack(&self, ctx: &Context, piece: &Piece<'_>, buffer: Staged<T>) {
+        let (from, to, mask) = (self.from.local, self.packed(piece, buffer), self.from.mask(self.band));
+        let (rows, cols) = (piece.rows.clone(), piece.cols.clone());
+        ctx.copy_indexed(IndexedCopy {
+            alpha: T::one(),
+            from,
+            beta: T::zero(),
+            to,
+            rows,
+            cols,
+            mask,
+            masks_source: true,
+        });
+    }
+
+    fn deliver(&self, ctx: &Context, from: Block<T>, rows: &Runs, cols: &Runs) {
+        let (Self { alpha, beta, to, .. }, rows, cols) = (*self, rows.clone(), cols.clone());
+        ctx.copy_indexed(IndexedCopy {
+            alpha,
+            from,
+            beta,
+            to: to.local,
+            rows,
+            cols,
+            mask: to.mask(self.band),
+            masks_source: false,
+        });
+    }
+}

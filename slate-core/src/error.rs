@@ -1,0 +1,71 @@
+//! The error that a routine returns, alike on every rank.
+
+/// What went wrong.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The operands' shapes do not fit the operation, or an index is outside its matrix.
+    Shape,
+    /// A grid does not fit its communicator, or operands are on different grids.
+    Grid,
+    /// An argument has a value that it may not have.
+    Argument,
+    /// An argument that must be the same on all ranks is not.
+    Inconsistent,
+    /// The input holds NaN or Inf.
+    NotFinite,
+    /// A matrix or a workspace could not be allocated.
+    OutOfMemory,
+    /// An iteration did not converge. The outputs are undefined.
+    NoConvergence,
+    /// The requested target, or another resource, cannot be had.
+    Unavailable,
+}
+
+impl ErrorKind {
+    /// Every kind, in the order of its code in messages between ranks.
+    pub(crate) const ALL: [Self; 8] = [
+        Self::Shape,
+        Self::Grid,
+        Self::Argument,
+        Self::Inconsistent,
+        Self::NotFinite,
+        Self::OutOfMemory,
+        Self::NoConvergence,
+        Self::Unavailable,
+    ];
+}
+
+/// A failure. A collective routine returns an equal one on every rank.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    kind: ErrorKind,
+    message: String,
+}
+
+impl Error {
+    /// What went wrong. The error's `Display` text says where, and what to do about it.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+}
+
+/// The result of this library's routines.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Makes an error.
+pub fn error(kind: ErrorKind, message: impl Into<String>) -> Error {
+    Error { kind, message: message.into() }
+}
+
+/// Returns an error of the given kind from the enclosing function unless the condition holds.
+macro_rules! ensure {
+    ($condition:expr, $kind:ident, $($message:tt)+) => {
+        let holds: bool = $condition;
+        if !holds {
+            return Err($crate::error::error($crate::error::ErrorKind::$kind, format!($($message)+)));
+        }
+    };
+}
+pub(crate) use ensure;

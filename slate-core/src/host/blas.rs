@@ -1,0 +1,275 @@
+//! The serial gemm under everything else: that of a known fast BLAS, or the embedded one.
+
+use std::ffi::{CStr, c_char, c_int, c_void};
+use std::sync::OnceLock;
+
+use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
+use num_complex::Complex;
+
+use crate::device::Gemm;
+use crate::layout::Block;
+use crate::scalar::{Precision, Scalar};
+use crate::settings::{Reader, variable, warn_once};
+
+/// Fortran's `?gemm`. Integers are passed as 64 bits, which on a little-endian machine suits a
+/// library with 32-bit integers too.
+type GemmFn = unsafe extern "C" fn(
+    *const u8,
+    *const u8,
+    *const i64,
+    *const i64,
+    *const i64,
+    *const c_void,
+    *const c_void,
+    *const i64,
+    *const c_void,
+    *const i64,
+    *const c_void,
+    *mut c_void,
+    *const i64,
+    usize,
+    usize,
+);
+
+/// Each of these identifies a library that we know how to hold to one thread.
+const OPENBLAS: &str = "openblas_get_parallel";
+const MKL: &str = "MKL_Set_Num_Threads_Local";
+const BLIS: &str = "bli_thread_set_num_threads";
+
+/// Under this size in any dimension, the extra passes of three real products cost more than they save.
+const LEAST_FOR_3M: usize = 96;
+
+/// How a library's thread count is set.
+#[derive(Clone, Copy)]
+enum Threading {
+    /// For the whole process.
+    Process { get: unsafe extern "C" fn() -> c_int, set: unsafe extern "C" fn(i64) },
+    /// For the calling thread, as in OpenMP.
+    Thread { get: unsafe extern "C" fn() -> c_int, set: unsafe extern "C" fn(i64) },
+    /// For the calling thread, by a function that returns the old value.
+    Swap(unsafe extern "C" fn(c_int) -> c_int),
+    /// It has no threads, and two of ours must not call it at once.
+    Exclusive,
+}
+
+/// A BLAS library, which stays loaded.
+pub(crate) struct Loaded {
+    gemm: [GemmFn; 4],
+    gemm3m: [Option<GemmFn>; 4],
+    threading: Threading,
+}
+
+/// Where gemm comes from.
+pub(crate) enum Blas {
+    Embedded,
+    Loaded(Loaded),
+}
+
+/// Puts a library's thread count back when dropped.
+pub(crate) struct Serialized(Option<(unsafe extern "C" fn(i64), c_int)>);
+
+impl Drop for Serialized {
+    fn drop(&mut self) {
+        if let Some((set, threads)) = self.0 {
+            // SAFETY: the library's own setter, with the value that its getter gave.
+            unsafe { set(threads.into()) };
+        }
+    }
+}
+
+impl Serialized {
+    fn new(get: unsafe extern "C" fn() -> c_int, set: unsafe extern "C" fn(i64)) -> Self {
+        // SAFETY: the library's own getter and setter.
+        unsafe {
+            let threads = get();
+            if threads != 1 {
+                set(1);
+            }
+            Self((threads != 1).then_some((set, threads)))
+        }
+    }
+}
+
+impl Blas {
+    /// `SLATE_BLAS`, else a known library that the process has loaded, else the system's OpenBLAS,
+    /// else the embedded gemm.
+    pub fn choose(threads: usize, reader: Reader) -> &'static Self {
+        static CHOSEN: OnceLock<Blas> = OnceLock::new();
+        let chosen = CHOSEN.get_or_init(|| {
+            if let Some(name) = variable("SLATE_BLAS") {
+                if name.eq_ignore_ascii_case("embedded") {
+                    return Self::Embedded;
+                }
+                match Loaded::open(&name) {
+                    Some(library) => return Self::Loaded(library),
+                    None if reader.loud => warn_once(&format!(
+                        "ignoring SLATE_BLAS={name}; valid values: embedded, or the file of OpenBLAS, MKL or BLIS"
+                    )),
+                    None => {}
+                }
+            }
+            let resident = [MKL, OPENBLAS, BLIS].into_iter().filter_map(file_defining);
+            resident
+                .chain(["libopenblas.so.0".to_owned()])
+                .find_map(|file| Loaded::open(&file))
+                .map_or(Self::Embedded, Self::Loaded)
+        });
+        match chosen {
+            Self::Loaded(Loaded { threading: Threading::Exclusive, .. }) if threads > 1 => &Self::Embedded,
+            _ => chosen,
+        }
+    }
+
+    /// Holds the library to one thread a call, for the length of a routine.
+    pub fn serialize(&self) -> Serialized {
+        match self {
+            Self::Loaded(Loaded { threading: Threading::Process { get, set }, .. }) => Serialized::new(*get, *set),
+            _ => Serialized(None),
+        }
+    }
+
+    /// Computes `product`, ignoring its mask, on the calling thread.
+    ///
+    /// # Safety
+    /// The blocks are in host memory, and no other thread uses `c` or writes the others.
+    pub unsafe fn gemm<T: Scalar>(&self, product: Gemm<T>) {
+        let Gemm { a, b, c, .. } = product;
+        let largest = [a.ld(), b.ld(), c.ld(), c.rows(), c.cols(), a.cols()].into_iter().max();
+        // SAFETY: passed on to the caller.
+        unsafe {
+            match self {
+                _ if c.is_empty() => {}
+                Self::Loaded(library) if largest <= Some(c_int::MAX as usize) => library.gemm(product),
+                _ => match T::PRECISION {
+                    Precision::S => embedded::<T, f32>(product),
+                    Precision::D => embedded::<T, f64>(product),
+                    Precision::C => embedded::<T, Complex<f32>>(product),
+                    Precision::Z => embedded::<T, Complex<f64>>(product),
+                },
+            }
+        }
+    }
+}
+
+/// The loaded library that defines `symbol`.
+fn file_defining(symbol: &str) -> Option<String> {
+    // SAFETY: the symbol is only looked up, and `dladdr` fills in a name that outlives this call.
+    unsafe {
+        let address = *Library::this().get::<*const c_void>(symbol).ok()?;
+        let mut info: libc::Dl_info = std::mem::zeroed();
+        (libc::dladdr(address, &mut info) != 0)
+            .then(|| CStr::from_ptr(info.dli_fname as *const c_char).to_string_lossy().into_owned())
+    }
+}
+
+impl Loaded {
+    fn open(file: &str) -> Option<Self> {
+        // SAFETY: the symbols have the signatures that their libraries document, and the library is
+        // never unloaded.
+        unsafe {
+            let library = std::mem::ManuallyDrop::new(Library::open(Some(file), RTLD_NOW | RTLD_LOCAL).ok()?);
+            macro_rules! symbol {
+                ($name:expr) => {
+                    library.get($name).ok().map(|symbol| *symbol)
+                };
+            }
+            let parallelism: Option<unsafe extern "C" fn() -> c_int> = symbol!(OPENBLAS);
+            let threading = match (parallelism.map(|kind| kind()), symbol!(MKL)) {
+                (Some(0), _) => Threading::Exclusive,
+                (Some(1), _) => Threading::Process {
+                    get: symbol!("openblas_get_num_threads")?,
+                    set: symbol!("openblas_set_num_threads")?,
+                },
+                (Some(_), _) => {
+                    Threading::Thread { get: symbol!("omp_get_max_threads")?, set: symbol!("omp_set_num_threads")? }
+                }
+                (None, Some(swap)) => Threading::Swap(swap),
+                (None, None) => Threading::Process { get: symbol!("bli_thread_get_num_threads")?, set: symbol!(BLIS)? },
+            };
+            let gemm = [symbol!("sgemm_")?, symbol!("dgemm_")?, symbol!("cgemm_")?, symbol!("zgemm_")?];
+            Some(Self { gemm, gemm3m: [None, None, symbol!("cgemm3m_"), symbol!("zgemm3m_")], threading })
+        }
+    }
+
+    /// # Safety
+    /// As for [`Blas::gemm`].
+    unsafe fn gemm<T: Scalar>(&self, Gemm { alpha, a, b, beta, c, normwise, .. }: Gemm<T>) {
+        let letter = |x: Block<T>| [b'N', b'T', b'C'][usize::from(x.is_transposed()) + usize::from(x.is_conjugated())];
+        let [m, n, k, lda, ldb, ldc] = [c.rows(), c.cols(), a.cols(), a.ld(), b.ld(), c.ld()].map(|size| size as i64);
+        let three = self.gemm3m[T::PRECISION as usize].filter(|_| normwise && m.min(n).min(k) >= LEAST_FOR_3M as i64);
+        let gemm = three.unwrap_or(self.gemm[T::PRECISION as usize]);
+        let (alpha, beta) = ((&raw const alpha).cast(), (&raw const beta).cast());
+        // SAFETY: the sizes describe the blocks; the caller vouches for their memory.
+        unsafe {
+            let call = || {
+                gemm(
+                    &letter(a),
+                    &letter(b),
+                    &m,
+                    &n,
+                    &k,
+                    alpha,
+                    a.ptr().cast(),
+                    &lda,
+                    b.ptr().cast(),
+                    &ldb,
+                    beta,
+                    c.ptr().cast(),
+                    &ldc,
+                    1,
+                    1,
+                );
+            };
+            match self.threading {
+                Threading::Thread { get, set } => {
+                    let _restore = Serialized::new(get, set);
+                    call();
+                }
+                Threading::Swap(swap) => {
+                    let threads = swap(1);
+                    call();
+                    swap(threads);
+                }
+                Threading::Process { .. } | Threading::Exclusive => call(),
+            }
+        }
+    }
+}
+
+/// faer's gemm. `U` is `T`, under a name that has faer's traits.
+///
+/// # Safety
+/// As for [`Blas::gemm`].
+unsafe fn embedded<T: Scalar, U: Scalar + faer::traits::ComplexField>(product: Gemm<T>) {
+    use faer::{Accum, Conj, MatMut, MatRef, Par};
+    let Gemm { alpha, a, b, beta, c, .. } = product;
+    let operand = |x: Block<T>| {
+        let stored = x.stored();
+        // SAFETY: the block's own rectangle, which nothing writes.
+        let matrix =
+            unsafe { MatRef::from_raw_parts(x.ptr().cast::<U>(), stored.rows(), stored.cols(), 1, x.ld() as isize) };
+        (
+            if x.is_transposed() { matrix.transpose() } else { matrix },
+            if x.is_conjugated() { Conj::Yes } else { Conj::No },
+        )
+    };
+    let ((a, conj_a), (b, conj_b)) = (operand(a), operand(b));
+    // SAFETY: the block's own rectangle, which nothing else uses.
+    let result = unsafe {
+        if !beta.is_zero() && !beta.is_one() {
+            (0..c.cols()).flat_map(|j| c.col_mut(j)).for_each(|x| *x *= beta);
+        }
+        MatMut::from_raw_parts_mut(c.ptr().cast::<U>(), c.rows(), c.cols(), 1, c.ld() as isize)
+    };
+    let accumulate = if beta.is_zero() { Accum::Replace } else { Accum::Add };
+    faer::linalg::matmul::matmul_with_conj(
+        result,
+        accumulate,
+        a,
+        conj_a,
+        b,
+        conj_b,
+        pulp::bytemuck::cast::<T, U>(alpha),
+        Par::Seq,
+    );
+}

@@ -1,0 +1,155 @@
+//! Level-2 kernels on `C` adjacent columns at once, which share their loads of the vectors.
+//!
+//! Each covers as many rows as its vectors have elements.
+
+use std::array::from_fn;
+
+use pulp::Simd;
+
+use crate::scalar::Scalar;
+use crate::scalar::simd::{Vector, vectors, vectors_mut, width, zeros};
+
+/// The top of `C` columns that start `stride` apart.
+#[derive(Clone, Copy)]
+pub(super) struct Columns<T, S, const C: usize> {
+    simd: S,
+    top: *mut T,
+    stride: usize,
+}
+
+impl<T: Scalar, S: Simd, const C: usize> Columns<T, S, C> {
+    /// # Safety
+    /// The columns are as long as the vectors that will be passed, do not overlap them, and are this
+    /// thread's to use.
+    #[inline(always)]
+    pub unsafe fn new(simd: S, top: *mut T, stride: usize) -> Self {
+        Self { simd, top, stride }
+    }
+
+    #[inline(always)]
+    fn element(self, i: usize, c: usize) -> *mut T {
+        self.top.wrapping_add(i + c * self.stride)
+    }
+
+    #[inline(always)]
+    fn load(self, vector: usize, c: usize) -> Vector<T, S> {
+        // SAFETY: promised to `new`.
+        unsafe { self.element(vector * width::<T, S>(), c).cast::<Vector<T, S>>().read_unaligned() }
+    }
+
+    #[inline(always)]
+    fn splat(self, factors: [T; C]) -> [Vector<T, S>; C] {
+        let mut splats = [zeros::<T, S>(); C];
+        for c in 0..C {
+            splats[c] = T::splat(self.simd, factors[c]);
+        }
+        splats
+    }
+
+    /// `xᴴ A`.
+    #[inline(always)]
+    pub fn dots(self, x: &[T]) -> [T; C] {
+        let (head, tail) = vectors::<T, S>(x);
+        // Two sets of sums hide the latency of the multiply-add.
+        let mut sums = [[zeros::<T, S>(); C]; 2];
+        let (pairs, odd) = head.as_chunks::<2>();
+        for (i, pair) in pairs.iter().enumerate() {
+            for (half, sums) in sums.iter_mut().enumerate() {
+                for (c, sum) in sums.iter_mut().enumerate() {
+                    *sum = T::conj_fma(self.simd, pair[half], self.load(2 * i + half, c), *sum);
+                }
+            }
+        }
+        let one = T::splat(self.simd, T::one());
+        let mut totals = [T::zero(); C];
+        for (c, total) in totals.iter_mut().enumerate() {
+            if let [last] = *odd {
+                sums[1][c] = T::conj_fma(self.simd, last, self.load(head.len() - 1, c), sums[1][c]);
+            }
+            *total = T::lane_sum(self.simd, T::fma(self.simd, one, sums[0][c], sums[1][c]));
+            for (i, x) in (x.len() - tail.len()..).zip(tail) {
+                // SAFETY: promised to `new`.
+                *total += x.conjugate() * unsafe { *self.element(i, c) };
+            }
+        }
+        totals
+    }
+
+    /// `y += A factors`, for a whole number of vectors.
+    #[inline(always)]
+    pub fn accumulate(self, factors: [T; C], y: &mut [T]) {
+        let factors = self.splat(factors);
+        for (i, y) in vectors_mut::<T, S>(y).0.iter_mut().enumerate() {
+            let mut sum = *y;
+            for (c, &factor) in factors.iter().enumerate() {
+                sum = T::fma(self.simd, factor, self.load(i, c), sum);
+            }
+            *y = sum;
+        }
+    }
+
+    /// `A += Σ xs[r] factors[r]ᵀ`.
+    #[inline(always)]
+    pub fn update<const R: usize>(self, xs: [&[T]; R], factors: [[T; C]; R]) {
+        let len = xs[0].len();
+        let heads: [&[Vector<T, S>]; R] = from_fn(|r| vectors::<T, S>(&xs[r][..len]).0);
+        let mut splats = [[zeros::<T, S>(); C]; R];
+        for r in 0..R {
+            splats[r] = self.splat(factors[r]);
+        }
+        let whole = len / width::<T, S>();
+        for i in 0..whole {
+            let xs: [Vector<T, S>; R] = from_fn(|r| heads[r][i]);
+            for c in 0..C {
+                let mut sum = self.load(i, c);
+                for (&x, splats) in xs.iter().zip(&splats) {
+                    sum = T::fma(self.simd, splats[c], x, sum);
+                }
+                // SAFETY: promised to `new`.
+                unsafe { self.element(i * width::<T, S>(), c).cast::<Vector<T, S>>().write_unaligned(sum) };
+            }
+        }
+        for i in whole * width::<T, S>()..len {
+            for (x, factors) in xs.iter().zip(&factors) {
+                for (c, &factor) in factors.iter().enumerate() {
+                    // SAFETY: promised to `new`.
+                    unsafe { *self.element(i, c) += factor * x[i] };
+                }
+            }
+        }
+    }
+}
+
+/// `xᴴ y`.
+#[inline(always)]
+pub(super) fn dot<T: Scalar, S: Simd>(simd: S, x: &[T], y: &[T]) -> T {
+    assert_eq!(x.len(), y.len());
+    // SAFETY: `y` is one column of the right length, and is only read.
+    unsafe { Columns::<T, S, 1>::new(simd, y.as_ptr().cast_mut(), 0) }.dots(x)[0]
+}
+
+/// `y += alpha x`.
+#[inline(always)]
+pub(super) fn axpy<T: Scalar, S: Simd>(simd: S, alpha: T, x: &[T], y: &mut [T]) {
+    assert_eq!(x.len(), y.len());
+    // SAFETY: `y` is one column of the right length.
+    unsafe { Columns::<T, S, 1>::new(simd, y.as_mut_ptr(), 0) }.update([x], [[alpha]]);
+}
+
+/// Runs `$body` for the columns of `$range` with `$j` as the first of `$C` at once: four, or else one.
+macro_rules! by_fours {
+    ($range:expr, |$j:ident, $C:ident| $body:expr) => {{
+        let std::ops::Range { start: mut $j, end } = $range;
+        while $j + 4 <= end {
+            const $C: usize = 4;
+            $body;
+            $j += 4;
+        }
+        while $j < end {
+            const $C: usize = 1;
+            $body;
+            $j += 1;
+        }
+    }};
+}
+pub(super) use by_fours;

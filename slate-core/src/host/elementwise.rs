@@ -1,0 +1,162 @@
+//! The operations that pass over a block once.
+//!
+//! An operation owns its blocks while it runs, and its chunks write disjoint parts of them. That is the
+//! reason for every `unsafe` block here.
+
+use std::ops::Range;
+
+use crate::device::{IndexedCopy, Map, Measure, Rotation};
+use crate::layout::{Block, Mask, Run, intersect, panels, share};
+use crate::scalar::simd::dispatch;
+use crate::scalar::{Scalar, magnitude, real};
+use crate::tasks::Team;
+
+/// Elements in the smallest chunk that is worth waking a thread for.
+const LEAST_ELEMENTS: usize = 1 << 15;
+
+/// A transposing copy reads this many stored columns at a time, so that their cache lines stay.
+const TRANSPOSED_ROWS: usize = 32;
+
+/// Shares `0..len` out to the threads, where an index costs a pass over `each` elements.
+fn split(team: &Team, len: usize, each: usize, work: impl Fn(Range<usize>) + Send + Sync + 'static) {
+    let chunks = (len * each / LEAST_ELEMENTS).clamp(1, 2 * team.threads() - 1).min(len);
+    team.submit(chunks, move |chunk| work(share(len, chunk, chunks)));
+}
+
+pub(super) fn copy<T: Scalar>(team: &Team, op: IndexedCopy<T>) {
+    split(team, op.cols.len(), op.rows.len(), move |part| {
+        let (alpha, beta, conjugated) = (op.alpha, op.beta, op.from.is_conjugated());
+        let read = |x: T| if conjugated { x.conjugate() } else { x };
+        // SAFETY: `for_pairs` passes addresses within the operation's blocks.
+        dispatch!(|_simd| unsafe {
+            match (alpha.is_one(), beta.is_zero(), beta.is_one()) {
+                (true, true, _) => for_pairs(&op, part, |from, to| *to = read(from)),
+                (true, _, true) => for_pairs(&op, part, |from, to| *to += read(from)),
+                (_, true, _) => for_pairs(&op, part, |from, to| *to = alpha * read(from)),
+                (_, _, true) => for_pairs(&op, part, |from, to| *to += alpha * read(from)),
+                _ => for_pairs(&op, part, |from, to| *to = alpha * read(from) + beta * *to),
+            }
+        });
+    });
+}
+
+/// Calls `update` with each source element of these mapped columns, and its destination.
+///
+/// # Safety
+/// No other thread writes the source, or uses these columns of the destination.
+#[inline(always)]
+unsafe fn for_pairs<T: Scalar>(op: &IndexedCopy<T>, part: Range<usize>, update: impl Fn(T, &mut T)) {
+    let columns = op.cols.pairs().skip(part.start).take(part.len());
+    let columns: Vec<_> =
+        columns.map(|(from, to)| (from, to, op.mask.rows_of(if op.masks_source { from } else { to }))).collect();
+    let clip = |run: &Run, kept: &Range<usize>| {
+        let start = if op.masks_source { run.from } else { run.to };
+        let rows = intersect(&(start..start + run.len), kept);
+        Run { from: run.from + rows.start - start, to: run.to + rows.start - start, len: rows.len() }
+    };
+    if op.from.is_transposed() {
+        for run in op.rows.as_slice() {
+            for rows in panels(0..run.len, TRANSPOSED_ROWS) {
+                let run = Run { from: run.from + rows.start, to: run.to + rows.start, len: rows.len() };
+                for (from_col, to_col, kept) in &columns {
+                    let Run { from, to, len } = clip(&run, kept);
+                    let (from, to) = (op.from.at(from, *from_col), op.to.at(to, *to_col));
+                    // SAFETY: a run lies within both blocks.
+                    (0..len).for_each(|i| unsafe { update(*from.add(i * op.from.ld()), &mut *to.add(i)) });
+                }
+            }
+        }
+        return;
+    }
+    for (from_col, to_col, kept) in &columns {
+        for run in op.rows.as_slice() {
+            let Run { from, to, len } = clip(run, kept);
+            let (from, to) = (op.from.at(from, *from_col), op.to.at(to, *to_col));
+            for i in 0..len {
+                // SAFETY: a run lies within both blocks.
+                unsafe { update(*from.add(i), &mut *to.add(i)) };
+            }
+        }
+    }
+}
+
+/// The kept part of column `j`.
+fn kept<T>(a: Block<T>, mask: &Mask, rows: &Range<usize>, j: usize) -> (Range<usize>, Block<T>) {
+    let rows = intersect(rows, &mask.rows_of(j));
+    (rows.clone(), a.sub(rows, j..j + 1))
+}
+
+pub(super) fn map<T: Scalar>(team: &Team, a: Block<T>, mask: Mask, map: Map<T>) {
+    split(team, a.cols(), a.rows(), move |cols| {
+        for j in cols {
+            // SAFETY: see the module's note.
+            let column = unsafe { kept(a, &mask, &(0..a.rows()), j).1.col_mut(0) };
+            match map {
+                Map::Fill(value) => column.fill(value),
+                Map::Scale(factor) => column.iter_mut().for_each(|x| *x *= factor),
+                Map::RealPart => column.iter_mut().for_each(|x| *x = real(x.parts().0)),
+            }
+        }
+    });
+}
+
+pub(super) fn measure<T: Scalar>(
+    team: &Team,
+    a: Block<T>,
+    mask: Mask,
+    real_only: bool,
+    measure: Measure,
+    out: Block<f64>,
+) {
+    let add = move |total: f64, x: T| {
+        let size = if real_only { x.parts().0.abs() } else { magnitude(x) };
+        match measure {
+            // As integers, NaN is above all sizes.
+            Measure::Max => f64::from_bits(total.to_bits().max(size.to_bits())),
+            Measure::Sum => total + size,
+            Measure::Squares(factor) => total + (size * factor).powi(2),
+        }
+    };
+    // SAFETY: see the module's note.
+    split(team, a.cols(), a.rows(), move |part| unsafe {
+        let totals = out.row_range(part.clone()).col_mut(0);
+        if a.is_transposed() {
+            for j in 0..a.rows() {
+                let (rows, column) = kept(a.stored(), &mask.t(), &part, j);
+                totals[rows.start - part.start..]
+                    .iter_mut()
+                    .zip(column.col(0))
+                    .for_each(|(total, &x)| *total = add(*total, x));
+            }
+        } else {
+            for (j, total) in part.zip(totals) {
+                *total = kept(a, &mask, &(0..a.rows()), j).1.col(0).iter().fold(*total, |total, &x| add(total, x));
+            }
+        }
+    });
+}
+
+pub(super) fn rotate<T: Scalar>(team: &Team, a: Block<T>, rotations: Vec<Rotation>) {
+    split(team, a.rows(), 2 * rotations.len(), move |rows| {
+        let a = a.row_range(rows);
+        for &Rotation { x, y, c, s } in &rotations {
+            let (c, s) = (real::<T>(c), real::<T>(s));
+            // SAFETY: see the module's note. A rotation's columns differ.
+            for (x, y) in unsafe { a.col_mut(x).iter_mut().zip(a.col_mut(y)) } {
+                (*x, *y) = (c * *x + s * *y, c * *y - s * *x);
+            }
+        }
+    });
+}
+
+pub(super) fn secular_vectors<T: Scalar>(team: &Team, poles: Block<f64>, roots: Block<f64>, u: Block<T>) {
+    // SAFETY: see the module's note.
+    split(team, u.cols(), u.rows(), move |cols| unsafe {
+        dispatch!(|_simd| for j in cols {
+            let [origin, offset, scale] = [0, 1, 2].map(|field| roots.col(field)[j]);
+            for ((out, pole), weight) in u.col_mut(j).iter_mut().zip(poles.col(0)).zip(poles.col(1)) {
+                *out = real(weight * scale / ((pole - origin) - offset));
+            }
+        });
+    });
+}

@@ -1,0 +1,99 @@
+//! The host as a device: its memory, and the kernels that its threads run.
+
+mod blas;
+pub(crate) mod bulge;
+mod columns;
+mod elementwise;
+mod gemm;
+mod householder;
+mod memory;
+mod qr;
+mod sweeps;
+
+pub(crate) use blas::Blas;
+
+use std::ptr::NonNull;
+use std::rc::Rc;
+
+use crate::device::{AnyOp, Device, Op, Tuning};
+use crate::layout::Block;
+use crate::scalar::{Precision, Scalar};
+use crate::tasks::Team;
+
+/// Runs operations on a team of threads: at once, unless they are the bulk of an overlap.
+pub(crate) struct Host {
+    pub team: Rc<Team>,
+    pub blas: &'static Blas,
+}
+
+impl Host {
+    /// The calling thread alone, with the embedded gemm.
+    pub fn serial() -> Self {
+        Self { team: Rc::new(Team::alone()), blas: &Blas::Embedded }
+    }
+
+    fn run<T: Scalar>(&self, op: Op<T>) {
+        let (team, blas) = (&*self.team, self.blas);
+        match op {
+            Op::Gemm(product) => gemm::submit(team, blas, product),
+            Op::Copy(copy) => elementwise::copy(team, copy),
+            Op::Map { a, mask, map } => elementwise::map(team, a, mask, map),
+            Op::Measure { a, mask, real, measure, out } => elementwise::measure(team, a, mask, real, measure, out),
+            Op::PanelQr { v, r, t } => team.submit(1, move |_| qr::factor(blas, v, r, t)),
+            Op::Reconstruct { q, u_inverse, r, t } => team.submit(1, move |_| qr::reconstruct(q, u_inverse, r, t)),
+            Op::Rotate { a, rotations } => elementwise::rotate(team, a, rotations),
+            Op::SecularVectors { poles, roots, u } => elementwise::secular_vectors(team, poles, roots, u),
+            Op::Stripe { from, z } => sweeps::stripe(team, from, z),
+            Op::Sweeps(batch) => sweeps::apply(team, batch),
+            Op::Unstripe { z, scratch } => sweeps::unstripe(team, z, scratch),
+        }
+    }
+}
+
+impl Device for Host {
+    fn name(&self) -> &'static str {
+        "host"
+    }
+
+    fn is_host(&self) -> bool {
+        true
+    }
+
+    fn tuning(&self) -> Tuning {
+        Tuning::HOST
+    }
+
+    fn sweeps_scratch(&self, precision: Precision, rows: usize, band: usize, sweeps: usize) -> usize {
+        sweeps::scratch(precision, rows, band, sweeps)
+    }
+
+    fn allocate(&self, bytes: usize) -> Option<NonNull<u8>> {
+        memory::allocate(bytes)
+    }
+
+    unsafe fn free(&self, ptr: NonNull<u8>, bytes: usize) {
+        // SAFETY: passed on to the caller. Nothing is queued outside an overlap.
+        unsafe { memory::free(ptr, bytes) };
+    }
+
+    fn upload(&self, from: Block<u8>, to: Block<u8>) {
+        if from.ptr() != to.ptr() {
+            // SAFETY: both are host memory, and the caller has given them to this operation.
+            (0..to.cols()).for_each(|j| unsafe { to.col_mut(j).copy_from_slice(from.col(j)) });
+        }
+    }
+
+    fn download(&self, from: Block<u8>, to: Block<u8>) {
+        self.upload(from, to);
+    }
+
+    fn submit(&self, op: AnyOp) {
+        crate::with_op!(op, |op| self.run(op));
+    }
+
+    fn wait(&self) {}
+
+    fn overlap(&self, bulk: &mut dyn FnMut(), critical: &mut dyn FnMut()) {
+        self.team.overlap(bulk, critical);
+    }
+}

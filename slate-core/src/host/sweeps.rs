@@ -1,0 +1,218 @@
+//! The back-transformation through the band.
+//!
+//! Z is kept in *stripes*: three vectors wide, row after row, with a complex row as its real row and
+//! its imaginary row. The reflectors of neighbouring sweeps start one row apart, so a few of them make
+//! one update `Z += V (Yᵀ Z)` of real rank four with hardly any zeros in V and Y. Its 4 x 3 vectors of
+//! `Yᵀ Z` stay in registers, and the rows of the stripe that it works on stay in the first cache.
+//!
+//! An operation owns its blocks while it runs, and its chunks write disjoint parts of them. That is the
+//! reason for every `unsafe` block here.
+
+use pulp::Simd;
+use pulp::bytemuck::{cast_slice, cast_slice_mut};
+
+use super::columns::{axpy, dot};
+use crate::device::{STRIPE_COLUMNS, Sweeps};
+use crate::layout::{Block, share};
+use crate::scalar::simd::{Lanes, Vector, WIDEST, dispatch, width, zeros};
+use crate::scalar::{Precision, Scalar, components, real};
+use crate::tasks::Team;
+
+/// Vectors in a row of a stripe.
+const VECTORS: usize = 3;
+
+/// The real rank of a fused update.
+const RANK: usize = 4;
+
+/// Stripes that take each block of updates in turn, while it is in the second cache.
+const STRIPES_TOGETHER: usize = 16;
+
+type Row<R, S> = [Vector<R, S>; VECTORS];
+
+fn stripe_columns<T: Scalar>() -> usize {
+    fn lanes<R: Lanes, S: Simd>(_: S) -> usize {
+        width::<R, S>()
+    }
+    const { assert!(STRIPE_COLUMNS == VECTORS * WIDEST / size_of::<f32>()) };
+    VECTORS * dispatch!(|simd| lanes::<T::Real, _>(simd))
+}
+
+/// A striped matrix with each stripe as one column.
+fn stripes_of<T: Scalar>(z: Block<T>) -> Block<T::Real> {
+    let columns = stripe_columns::<T>();
+    let len = z.rows() * components::<T>() * columns;
+    // SAFETY: a striped matrix is packed, and is followed by the room that its last stripe needs.
+    unsafe { Block::from_raw(z.ptr().cast(), len, z.cols().div_ceil(columns), len) }
+}
+
+/// The updates that a batch of sweeps makes.
+#[derive(Clone, Copy)]
+struct Updates {
+    /// Reflectors in an update.
+    fused: usize,
+    /// Rows that an update spans.
+    window: usize,
+    /// Updates for each step of the sweeps.
+    per_step: usize,
+    /// Reals in an update: Y, then V.
+    len: usize,
+}
+
+impl Updates {
+    fn new(components: usize, band: usize, sweeps: usize) -> Self {
+        let fused = RANK / components;
+        let window = band + fused - 1;
+        Self { fused, window, per_step: sweeps.div_ceil(fused), len: 2 * RANK * components * window }
+    }
+}
+
+pub(super) fn scratch(precision: Precision, rows: usize, band: usize, sweeps: usize) -> usize {
+    let (components, real_size) = [(1, 4), (1, 8), (2, 4), (2, 8)][precision as usize];
+    let updates = Updates::new(components, band, sweeps);
+    (rows.div_ceil(band) * updates.per_step * updates.len).max(rows * components * STRIPE_COLUMNS) * real_size
+}
+
+pub(super) fn stripe<T: Scalar>(team: &Team, from: Block<T::Real>, z: Block<T>) {
+    let (stripes, columns) = (stripes_of(z), stripe_columns::<T>());
+    // SAFETY: see the module's note.
+    team.submit(stripes.cols(), move |s| unsafe {
+        let sources: Vec<&[T::Real]> = (s * columns..from.cols()).take(columns).map(|j| from.col(j)).collect();
+        for (i, row) in stripes.col_mut(s).chunks_exact_mut(components::<T>() * columns).enumerate() {
+            row.iter_mut().zip(&sources).for_each(|(x, source)| *x = source[i]);
+            row[sources.len()..].fill(real(0.0));
+        }
+    });
+}
+
+pub(super) fn unstripe<T: Scalar>(team: &Team, z: Block<T>, scratch: Block<u8>) {
+    let (stripes, columns, scratch) = (stripes_of(z), stripe_columns::<T>(), scratch.cast::<T::Real>());
+    let chunks = (scratch.len() / stripes.rows()).min(team.threads());
+    // SAFETY: see the module's note.
+    team.submit(chunks, move |chunk| unsafe {
+        let copy = scratch.carve(chunk * stripes.rows(), stripes.rows(), 1).col_mut(0);
+        for s in share(stripes.cols(), chunk, chunks) {
+            let stripe = stripes.col_mut(s);
+            copy.copy_from_slice(stripe);
+            let mut targets: Vec<&mut [T::Real]> = stripe.chunks_exact_mut(copy.len() / columns).collect();
+            for (i, row) in copy.chunks_exact(columns).enumerate() {
+                targets.iter_mut().zip(row).for_each(|(target, &x)| target[i] = x);
+            }
+        }
+    });
+}
+
+pub(super) fn apply<T: Scalar>(team: &Team, batch: Sweeps<T>) {
+    let updates = Updates::new(components::<T>(), batch.band, batch.reflectors.cols());
+    let steps = (batch.z.rows() - batch.first_row).div_ceil(batch.band);
+    let packed = batch.scratch.cast::<T::Real>().carve(0, updates.per_step * updates.len, steps);
+    // SAFETY: see the module's note.
+    team.submit(steps, move |step| {
+        dispatch!(|simd| fuse(simd, &batch, updates, step, unsafe { packed.col_mut(step) }))
+    });
+
+    let stripes = stripes_of(batch.z);
+    let chunks = stripes.cols().div_ceil(STRIPES_TOGETHER).next_multiple_of(team.threads()).min(stripes.cols());
+    team.submit(chunks, move |chunk| {
+        let stripes = stripes.col_range(share(stripes.cols(), chunk, chunks));
+        dispatch!(|simd| sweep_stripes(simd, &batch, updates, packed, stripes));
+    });
+}
+
+/// Packs the updates of one step. With `H₀ H₁ ... = I - V Yᴴ`, Y's columns follow from the last one back.
+#[inline(always)]
+fn fuse<T: Scalar, S: Simd>(simd: S, batch: &Sweeps<T>, updates: Updates, step: usize, packed: &mut [T::Real]) {
+    let (Updates { fused, window, .. }, b) = (updates, batch.band);
+    let (mut v, mut y) = (vec![T::zero(); fused * window], vec![T::zero(); fused * window]);
+    for (update, packed) in packed.chunks_exact_mut(updates.len).enumerate() {
+        v.fill(T::zero());
+        y.fill(T::zero());
+        for f in (0..fused).rev() {
+            let sweep = update * fused + f;
+            if sweep >= batch.reflectors.cols() || batch.first_row + sweep + step * b >= batch.z.rows() {
+                continue;
+            }
+            let v = &mut v[f * window..][..window];
+            // SAFETY: see the module's note.
+            v[f..f + b].copy_from_slice(unsafe { &batch.reflectors.col(sweep)[step * b..][..b] });
+            let tau = std::mem::replace(&mut v[f], T::one());
+            axpy(simd, tau.conjugate(), v, &mut y[f * window..][..window]);
+        }
+        for f in (0..fused).rev() {
+            let (this, later) = y[f * window..].split_at_mut(window);
+            let (tau_conj, v_this) = (this[f], &v[f * window..][..window]);
+            for (y_later, v_later) in later.chunks_exact(window).zip(v[(f + 1) * window..].chunks_exact(window)) {
+                axpy(simd, -tau_conj * dot(simd, v_later, v_this), y_later, this);
+            }
+        }
+        let (packed_y, packed_v) = packed.split_at_mut(updates.len / 2);
+        interleave(&y, 1.0, packed_y);
+        interleave(&v, -1.0, packed_v);
+    }
+}
+
+/// Writes `sign` times the columns of a window row by row, with `a + ib` as the real block [a -b; b a].
+#[inline(always)]
+fn interleave<T: Scalar>(columns: &[T], sign: f64, out: &mut [T::Real]) {
+    let window = columns.len() * components::<T>() / RANK;
+    for (i, row) in out.chunks_exact_mut(RANK * components::<T>()).enumerate() {
+        for f in 0..RANK / components::<T>() {
+            let (a, b) = columns[f * window + i].parts();
+            let (a, b) = (real::<T::Real>(sign * a), real::<T::Real>(sign * b));
+            if T::IS_COMPLEX {
+                (row[2 * f], row[2 * f + 1], row[RANK + 2 * f], row[RANK + 2 * f + 1]) = (a, -b, b, a);
+            } else {
+                row[f] = a;
+            }
+        }
+    }
+}
+
+/// A reflector follows those of later sweeps that it overlaps, which are in its step or an earlier one.
+#[inline(always)]
+fn sweep_stripes<T: Scalar, S: Simd>(
+    simd: S,
+    batch: &Sweeps<T>,
+    updates: Updates,
+    packed: Block<T::Real>,
+    stripes: Block<T::Real>,
+) {
+    let real_rows = updates.window * components::<T>();
+    for step in 0..packed.cols() {
+        // SAFETY: see the module's note.
+        let coefficients: &[[T::Real; RANK]] = cast_slice(unsafe { packed.col(step) });
+        for s in 0..stripes.cols() {
+            // SAFETY: see the module's note.
+            let rows: &mut [Row<T::Real, S>] = cast_slice_mut(unsafe { stripes.col_mut(s) });
+            for (update, both) in coefficients.chunks_exact(2 * real_rows).enumerate().rev() {
+                let top = (batch.first_row + step * batch.band + update * updates.fused) * components::<T>();
+                let window = top.min(rows.len())..(top + real_rows).min(rows.len());
+                let (y, v) = both.split_at(real_rows);
+                rank_update::<T::Real, S>(simd, y, v, &mut rows[window]);
+            }
+        }
+    }
+}
+
+/// `rows += v (yᵀ rows)`.
+#[inline(always)]
+fn rank_update<R: Lanes, S: Simd>(simd: S, y: &[[R; RANK]], v: &[[R; RANK]], rows: &mut [Row<R, S>]) {
+    let mut products = [[zeros::<R, S>(); VECTORS]; RANK];
+    for (row, y) in rows.iter().zip(y) {
+        for (product, &y) in products.iter_mut().zip(y) {
+            let y = R::splat(simd, y);
+            for (sum, &z) in product.iter_mut().zip(row) {
+                *sum = R::fma(simd, y, z, *sum);
+            }
+        }
+    }
+    for (row, v) in rows.iter_mut().zip(v) {
+        let mut sums = *row;
+        for (product, &v) in products.iter().zip(v) {
+            let v = R::splat(simd, v);
+            for (sum, &w) in sums.iter_mut().zip(product) {
+                *sum = R::fma(simd, v, w, *sum);
+            }
+        }
+        *row = sums;
+    }
+}

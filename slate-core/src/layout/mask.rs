@@ -1,0 +1,103 @@
+//! Triangles and bands of a distributed matrix, as they look in one rank's storage.
+
+use std::ops::Range;
+
+use super::{Axis, intersect};
+
+/// The elements (i, j) with `lowest <= i - j <= highest`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Band {
+    /// The least `i - j`.
+    pub lowest: i64,
+    /// The greatest `i - j`.
+    pub highest: i64,
+}
+
+/// Beyond any index, and safe to add one to.
+const FAR: i64 = i64::MAX / 2;
+
+impl Band {
+    /// Every element.
+    pub const ALL: Self = Self { lowest: -FAR, highest: FAR };
+    /// The diagonal and what lies below it.
+    pub const LOWER: Self = Self { lowest: 0, highest: FAR };
+    /// What lies below the diagonal.
+    pub const BELOW: Self = Self { lowest: 1, highest: FAR };
+    /// The diagonal and what lies above it.
+    pub const UPPER: Self = Self { lowest: -FAR, highest: 0 };
+    /// What lies above the diagonal.
+    pub const ABOVE: Self = Self { lowest: -FAR, highest: -1 };
+    /// The diagonal.
+    pub const DIAGONAL: Self = Self { lowest: 0, highest: 0 };
+
+    /// The same elements of the transpose.
+    pub fn t(self) -> Self {
+        Self { lowest: -self.highest, highest: -self.lowest }
+    }
+}
+
+/// The local elements of a distributed matrix that lie in a band: a staircase.
+#[derive(Clone, Copy, Debug)]
+pub struct Mask {
+    /// How the matrix's rows are distributed.
+    pub rows: Axis,
+    /// How its columns are.
+    pub cols: Axis,
+    /// The band, in global indices.
+    pub band: Band,
+}
+
+impl Mask {
+    /// The same elements of the transpose.
+    pub fn t(self) -> Self {
+        Self { rows: self.cols, cols: self.rows, band: self.band.t() }
+    }
+
+    /// Whether the mask keeps every element.
+    pub fn is_all(&self) -> bool {
+        self.band == Band::ALL
+    }
+
+    /// The local rows kept in local column `col`. Neither end falls as `col` grows.
+    #[inline]
+    pub fn rows_of(&self, col: usize) -> Range<usize> {
+        if self.is_all() {
+            return 0..usize::MAX;
+        }
+        let j = self.cols.global(col) as i64;
+        let row = |offset: i64| (j + offset).clamp(0, self.rows.len as i64) as usize;
+        self.rows.local(row(self.band.lowest)..row(self.band.highest + 1))
+    }
+
+    /// Covers the kept elements of a rectangle with few, large rectangles, and calls
+    /// `visit(rows, cols, whole)` for each. Only those of at most `narrow` columns can be partly kept.
+    pub fn cover(
+        &self,
+        rows: Range<usize>,
+        cols: Range<usize>,
+        narrow: usize,
+        visit: &mut impl FnMut(Range<usize>, Range<usize>, bool),
+    ) {
+        if cols.is_empty() {
+            return;
+        }
+        let (left, right) = (self.rows_of(cols.start), self.rows_of(cols.end - 1));
+        let some = intersect(&rows, &(left.start..right.end));
+        let every = intersect(&some, &(right.start..left.end));
+        let fringes = if every.is_empty() {
+            [some, 0..0]
+        } else {
+            visit(every.clone(), cols.clone(), true);
+            [some.start..every.start, every.end..some.end]
+        };
+        for fringe in fringes.into_iter().filter(|fringe| !fringe.is_empty()) {
+            if cols.len() <= narrow {
+                visit(fringe, cols.clone(), false);
+            } else {
+                let middle = cols.start + (cols.len() / 2).next_multiple_of(narrow);
+                self.cover(fringe.clone(), cols.start..middle, narrow, visit);
+                self.cover(fringe, middle..cols.end, narrow, visit);
+            }
+        }
+    }
+}

@@ -1,0 +1,34 @@
+//! Index arithmetic: who owns which element, and where it lies. Nothing here moves data.
+
+mod axis;
+mod block;
+mod mask;
+mod route;
+
+pub use axis::{Axis, Place, Span};
+pub use block::Block;
+pub use mask::{Band, Mask};
+pub(crate) use route::{Line, Route, routes};
+pub use route::{Run, Runs};
+
+use std::ops::Range;
+
+/// Cuts `range` into consecutive pieces of `width`; the last may be shorter.
+pub fn panels(
+    range: Range<usize>,
+    width: usize,
+) -> impl DoubleEndedIterator<Item = Range<usize>> + ExactSizeIterator + Clone {
+    let end = range.end;
+    range.step_by(width).map(move |start| start..end.min(start.saturating_add(width)))
+}
+
+/// Part `index` of `0..len` cut into `parts` nearly equal ones.
+pub fn share(len: usize, index: usize, parts: usize) -> Range<usize> {
+    len * index / parts..len * (index + 1) / parts
+}
+
+/// The indices in both ranges. An empty result still lies within `a`.
+pub fn intersect(a: &Range<usize>, b: &Range<usize>) -> Range<usize> {
+    let start = b.start.clamp(a.start, a.end);
+    start..b.end.clamp(start, a.end)
+}

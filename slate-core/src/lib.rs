@@ -1,0 +1,20 @@
+//! The engine of the `slate` crate. Programs depend on that one; what is public here and not there serves
+//! the workspace's other crates, and may change.
+//!
+//! Imports point one way: `layout`; then `comm`, `device` and `tasks`; `host`; `context` and `dist`;
+//! `matrix`; `algorithms`.
+
+pub mod algorithms;
+pub mod comm;
+pub mod context;
+pub mod device;
+mod dist;
+pub mod error;
+mod host;
+pub mod layout;
+pub mod matrix;
+pub mod scalar;
+pub mod settings;
+mod tasks;
+#[cfg(test)]
+mod testing;

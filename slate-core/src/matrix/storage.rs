@@ -1,0 +1,185 @@
+//! A rank's array, its mirror on a device, and which tiles are current in which.
+
+use std::cell::RefCell;
+use std::ops::Range;
+use std::rc::Rc;
+
+use crate::comm::Grid;
+use crate::device::{Allocation, Device};
+use crate::dist::Dist;
+use crate::error::Result;
+use crate::layout::{Axis, Band, Block, intersect};
+use crate::scalar::Scalar;
+
+/// Where a tile's current values are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Residency {
+    /// On the host only.
+    Host,
+    /// On the device only. They come back when the host needs them.
+    Device,
+    /// On both.
+    Both,
+}
+
+/// What a routine will do to a region.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Access {
+    Read,
+    Update,
+    /// It sets every element, and reads none before that.
+    Overwrite,
+}
+
+/// The elements of a rectangle, in the matrix's indices, that lie in a band of that rectangle.
+#[derive(Clone, Copy)]
+pub(super) struct Region {
+    pub origin: (usize, usize),
+    pub shape: (usize, usize),
+    pub band: Band,
+}
+
+impl Region {
+    pub fn ranges(&self) -> (Range<usize>, Range<usize>) {
+        (self.origin.0..self.origin.0 + self.shape.0, self.origin.1..self.origin.1 + self.shape.1)
+    }
+
+    /// Whether the region has any element of a tile, and whether it has all.
+    fn overlap(&self, tile_rows: &Range<usize>, tile_cols: &Range<usize>) -> (bool, bool) {
+        let (rows, cols) = self.ranges();
+        let (rows, cols) = (intersect(&rows, tile_rows), intersect(&cols, tile_cols));
+        let diagonal = |i: usize, j: usize| (i as i64 - self.origin.0 as i64) - (j as i64 - self.origin.1 as i64);
+        let (least, most) = (diagonal(rows.start + 1, cols.end), diagonal(rows.end, cols.start + 1));
+        let any = !rows.is_empty() && !cols.is_empty() && most >= self.band.lowest && least <= self.band.highest;
+        (any, rows == *tile_rows && cols == *tile_cols && least >= self.band.lowest && most <= self.band.highest)
+    }
+}
+
+struct Mirror<T> {
+    memory: Allocation,
+    local: Block<T>,
+    /// The matrix's rows in each local row of tiles, and the same for columns.
+    tile_rows: Vec<Range<usize>>,
+    tile_cols: Vec<Range<usize>>,
+    /// By columns of tiles.
+    states: Vec<Residency>,
+}
+
+pub(super) struct Storage<T: Scalar> {
+    pub grid: Grid,
+    pub host: Dist<T>,
+    /// Absent where the array is borrowed.
+    memory: Option<Allocation>,
+    mirror: RefCell<Option<Mirror<T>>>,
+}
+
+impl<T: Scalar> Storage<T> {
+    pub fn new(grid: &Grid, host: Dist<T>, memory: Option<Allocation>) -> Self {
+        Self { grid: grid.clone(), host, memory, mirror: RefCell::default() }
+    }
+
+    pub fn everything(&self) -> Region {
+        Region { origin: (0, 0), shape: (self.host.rows.len, self.host.cols.len), band: Band::ALL }
+    }
+
+    /// The matrix in `device`'s memory, where it gets a mirror if it has none. No tile goes there yet.
+    pub fn on(&self, device: &Rc<dyn Device>) -> Result<Dist<T>> {
+        if device.is_host() {
+            return Ok(self.host);
+        }
+        if let Some(mirror) = self.mirror.borrow().as_ref().filter(|mirror| Rc::ptr_eq(mirror.memory.device(), device))
+        {
+            return Ok(Dist { local: mirror.local, ..self.host });
+        }
+        self.acquire(Residency::Host, self.everything(), Access::Read);
+        self.mirror.take();
+
+        let (rows, cols) = (self.host.local.rows(), self.host.local.cols());
+        let memory = Allocation::new(device.clone(), rows * cols * size_of::<T>(), "a matrix")?;
+        // SAFETY: the mirror keeps the allocation.
+        let local = unsafe { Block::from_raw(memory.ptr(), rows, cols, rows) };
+        let own = |axis: Axis| -> Vec<Range<usize>> {
+            (0..axis.blocks()).map(|k| axis.block_range(k)).filter(|block| axis.owner(block.start) == axis.me).collect()
+        };
+        let (tile_rows, tile_cols) = (own(self.host.rows), own(self.host.cols));
+        let states = vec![Residency::Host; tile_rows.len() * tile_cols.len()];
+        self.mirror.replace(Some(Mirror { memory, local, tile_rows, tile_cols, states }));
+        Ok(Dist { local, ..self.host })
+    }
+
+    /// Makes a region current on one side. Only stale tiles move, merged into rectangles.
+    pub fn acquire(&self, side: Residency, region: Region, access: Access) {
+        let mut mirror = self.mirror.borrow_mut();
+        let Some(Mirror { memory, local, tile_rows, tile_cols, states }) = mirror.as_mut() else { return };
+        let touched = |tiles: &[Range<usize>], range: Range<usize>| {
+            tiles.partition_point(|tile| tile.end <= range.start)..tiles.partition_point(|tile| tile.start < range.end)
+        };
+        let mut stale = Rectangles::default();
+        for j in touched(tile_cols, region.ranges().1) {
+            for i in touched(tile_rows, region.ranges().0) {
+                let (state, (any, all)) =
+                    (&mut states[i + j * tile_rows.len()], region.overlap(&tile_rows[i], &tile_cols[j]));
+                if !any {
+                    continue;
+                }
+                if *state != side && *state != Residency::Both && !(all && access == Access::Overwrite) {
+                    stale.add(self.host.rows.local(tile_rows[i].clone()), self.host.cols.local(tile_cols[j].clone()));
+                    *state = Residency::Both;
+                }
+                if access != Access::Read {
+                    *state = side;
+                }
+            }
+        }
+
+        let device = memory.device();
+        for (rows, cols) in stale.finish() {
+            let [here, there] = [self.host.local, *local].map(|array| array.sub(rows.clone(), cols.clone()).cast());
+            if side == Residency::Host { device.download(there, here) } else { device.upload(here, there) }
+        }
+        if side == Residency::Host {
+            device.wait();
+        }
+    }
+
+    /// Where this rank's tile with element (`i`, `j`) is current.
+    pub fn residency(&self, i: usize, j: usize) -> Residency {
+        self.mirror.borrow().as_ref().map_or(Residency::Host, |mirror| {
+            let index = |tiles: &[Range<usize>], at: usize| tiles.partition_point(|tile| tile.end <= at);
+            mirror.states[index(&mirror.tile_rows, i) + index(&mirror.tile_cols, j) * mirror.tile_rows.len()]
+        })
+    }
+}
+
+impl<T: Scalar> Drop for Storage<T> {
+    fn drop(&mut self) {
+        if self.memory.is_none() {
+            self.acquire(Residency::Host, self.everything(), Access::Read);
+        }
+    }
+}
+
+/// Joins tiles that come column by column: first downwards, then sideways.
+#[derive(Default)]
+struct Rectangles(Vec<(Range<usize>, Range<usize>)>);
+
+impl Rectangles {
+    fn add(&mut self, rows: Range<usize>, cols: Range<usize>) {
+        match self.0.last_mut() {
+            Some(last) if last.1 == cols && last.0.end == rows.start => last.0.end = rows.end,
+            _ => self.0.push((rows, cols)),
+        }
+    }
+
+    fn finish(mut self) -> Vec<(Range<usize>, Range<usize>)> {
+        self.0.sort_by_key(|(rows, cols)| (rows.start, rows.end, cols.start));
+        self.0.dedup_by(|next, last| {
+            let joins = next.0 == last.0 && next.1.start == last.1.end;
+            if joins {
+                last.1.end = next.1.end;
+            }
+            joins
+        });
+        self.0
+    }
+}

@@ -1,0 +1,135 @@
+//! The four element types, behind one trait.
+
+pub(crate) mod simd;
+
+use std::fmt::Debug;
+use std::ops::Neg;
+
+use mpi::traits::Equivalence;
+use num_complex::Complex;
+use num_traits::{Float, NumAssign};
+
+/// An element type, for code that must choose by type at run time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Precision {
+    /// `f32`
+    S,
+    /// `f64`
+    D,
+    /// `Complex<f32>`
+    C,
+    /// `Complex<f64>`
+    Z,
+}
+
+/// A matrix element: `f32`, `f64`, `Complex<f32>` or `Complex<f64>`. The trait is sealed.
+pub trait Scalar:
+    Copy + Debug + Send + Sync + 'static + NumAssign + Neg<Output = Self> + Equivalence + simd::Lanes
+{
+    /// The type of this type's norms and eigenvalues.
+    type Real: Scalar<Real = Self::Real> + Float + Into<f64>;
+
+    /// Whether the type has an imaginary part.
+    const IS_COMPLEX: bool;
+
+    #[doc(hidden)]
+    const PRECISION: Precision;
+
+    /// The element nearest to `re + i im`. A real type drops `im`.
+    fn from_parts(re: f64, im: f64) -> Self;
+
+    /// The real and imaginary parts.
+    fn parts(self) -> (f64, f64);
+
+    /// The complex conjugate.
+    fn conjugate(self) -> Self;
+}
+
+macro_rules! scalars {
+    ($real:ty, $real_precision:ident, $complex_precision:ident) => {
+        impl Scalar for $real {
+            type Real = $real;
+            const IS_COMPLEX: bool = false;
+            const PRECISION: Precision = Precision::$real_precision;
+
+            #[inline(always)]
+            fn from_parts(re: f64, _: f64) -> Self {
+                re as $real
+            }
+            #[inline(always)]
+            fn parts(self) -> (f64, f64) {
+                (self.into(), 0.0)
+            }
+            #[inline(always)]
+            fn conjugate(self) -> Self {
+                self
+            }
+        }
+
+        impl Scalar for Complex<$real> {
+            type Real = $real;
+            const IS_COMPLEX: bool = true;
+            const PRECISION: Precision = Precision::$complex_precision;
+
+            #[inline(always)]
+            fn from_parts(re: f64, im: f64) -> Self {
+                Complex::new(re as $real, im as $real)
+            }
+            #[inline(always)]
+            fn parts(self) -> (f64, f64) {
+                (self.re.into(), self.im.into())
+            }
+            #[inline(always)]
+            fn conjugate(self) -> Self {
+                self.conj()
+            }
+        }
+    };
+}
+
+scalars!(f32, S, C);
+scalars!(f64, D, Z);
+
+/// The element nearest to the real number `x`.
+#[inline(always)]
+pub fn real<T: Scalar>(x: f64) -> T {
+    T::from_parts(x, 0.0)
+}
+
+/// The absolute value, without overflow or underflow on the way. NaN if either part is.
+#[inline(always)]
+pub fn magnitude<T: Scalar>(x: T) -> f64 {
+    let (re, im) = x.parts();
+    if !T::IS_COMPLEX {
+        return re.abs();
+    }
+    let square = re * re + im * im;
+    if square.is_normal() || square.is_nan() || x.is_zero() { square.sqrt() } else { re.hypot(im) }
+}
+
+/// The distance from 1 to the next number of `T`'s precision.
+pub fn epsilon<T: Scalar>() -> f64 {
+    T::Real::epsilon().into()
+}
+
+/// The smallest normal number of `T`'s precision.
+pub(crate) fn least_normal<T: Scalar>() -> f64 {
+    T::Real::min_positive_value().into()
+}
+
+/// A power of two that brings `size` near 1, as far as it and its inverse stay normal in `T`.
+pub(crate) fn equilibrating_factor<T: Scalar>(size: f64) -> f64 {
+    let limit = -least_normal::<T>().log2();
+    if size == 0.0 { 1.0 } else { 2f64.powi(-size.log2().round().clamp(-limit, limit) as i32) }
+}
+
+/// A value that is equal for equal elements, for ranks to compare.
+pub fn fingerprint<T: Scalar>(x: T) -> (u64, u64) {
+    // Adding zero turns -0 into 0.
+    ((x.parts().0 + 0.0).to_bits(), (x.parts().1 + 0.0).to_bits())
+}
+
+/// Reals in one element.
+pub(crate) const fn components<T: Scalar>() -> usize {
+    if T::IS_COMPLEX { 2 } else { 1 }
+}

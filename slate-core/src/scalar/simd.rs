@@ -1,0 +1,113 @@
+//! Vectors of each element type, over whichever instruction set the processor has.
+
+use num_complex::Complex;
+use pulp::Simd;
+use pulp::bytemuck::{self, Pod};
+
+/// Bytes in the widest vector of any instruction set. Padding that ranks exchange is sized by it.
+pub const WIDEST: usize = 64;
+
+/// The vector operations of an element type. No other crate can name it, which seals `Scalar`.
+pub trait Lanes: Pod {
+    /// A register full of elements.
+    type Vector<S: Simd>: Pod;
+
+    /// `x` in every lane.
+    fn splat<S: Simd>(simd: S, x: Self) -> Self::Vector<S>;
+    /// `a b + c`. Complex types are fastest where `a` is the operand that a loop holds fixed.
+    fn fma<S: Simd>(simd: S, a: Vector<Self, S>, b: Vector<Self, S>, c: Vector<Self, S>) -> Vector<Self, S>;
+    /// `conj(a) b + c`.
+    fn conj_fma<S: Simd>(simd: S, a: Vector<Self, S>, b: Vector<Self, S>, c: Vector<Self, S>) -> Vector<Self, S>;
+    /// The sum of the lanes.
+    fn lane_sum<S: Simd>(simd: S, a: Self::Vector<S>) -> Self;
+}
+
+/// A register full of `T`.
+pub type Vector<T, S> = <T as Lanes>::Vector<S>;
+
+macro_rules! lanes {
+    ($t:ty, $vector:ident, $splat:ident, $fma:ident, $conj_fma:ident, $sum:ident) => {
+        impl Lanes for $t {
+            type Vector<S: Simd> = S::$vector;
+
+            #[inline(always)]
+            fn splat<S: Simd>(simd: S, x: Self) -> S::$vector {
+                simd.$splat(x)
+            }
+            #[inline(always)]
+            fn fma<S: Simd>(simd: S, a: S::$vector, b: S::$vector, c: S::$vector) -> S::$vector {
+                simd.$fma(a, b, c)
+            }
+            #[inline(always)]
+            fn conj_fma<S: Simd>(simd: S, a: S::$vector, b: S::$vector, c: S::$vector) -> S::$vector {
+                simd.$conj_fma(a, b, c)
+            }
+            #[inline(always)]
+            fn lane_sum<S: Simd>(simd: S, a: S::$vector) -> Self {
+                simd.$sum(a)
+            }
+        }
+    };
+}
+
+lanes!(f32, f32s, splat_f32s, mul_add_e_f32s, mul_add_e_f32s, reduce_sum_f32s);
+lanes!(f64, f64s, splat_f64s, mul_add_e_f64s, mul_add_e_f64s, reduce_sum_f64s);
+lanes!(Complex<f32>, c32s, splat_c32s, mul_add_e_c32s, conj_mul_add_e_c32s, reduce_sum_c32s);
+lanes!(Complex<f64>, c64s, splat_c64s, mul_add_e_c64s, conj_mul_add_e_c64s, reduce_sum_c64s);
+
+/// Elements in a vector.
+pub const fn width<T: Lanes, S: Simd>() -> usize {
+    size_of::<Vector<T, S>>() / size_of::<T>()
+}
+
+/// A vector of zeros.
+#[inline(always)]
+pub fn zeros<T: Lanes, S: Simd>() -> Vector<T, S> {
+    bytemuck::Zeroable::zeroed()
+}
+
+/// Splits `x` into whole vectors and the rest.
+#[inline(always)]
+pub fn vectors<T: Lanes, S: Simd>(x: &[T]) -> (&[Vector<T, S>], &[T]) {
+    let (head, tail) = x.split_at(x.len() - x.len() % width::<T, S>());
+    (bytemuck::cast_slice(head), tail)
+}
+
+/// Splits `x` into whole vectors and the rest.
+#[inline(always)]
+pub fn vectors_mut<T: Lanes, S: Simd>(x: &mut [T]) -> (&mut [Vector<T, S>], &mut [T]) {
+    let (head, tail) = x.split_at_mut(x.len() - x.len() % width::<T, S>());
+    (bytemuck::cast_slice_mut(head), tail)
+}
+
+/// Evaluates `$body` with `$simd` bound to the best instruction set, and compiled for it.
+/// What the body calls must be `#[inline(always)]` to be compiled for it too.
+macro_rules! dispatch {
+    (|$simd:ident| $body:expr) => {
+        match pulp::Arch::new() {
+            #[cfg(target_arch = "x86_64")]
+            pulp::Arch::V4($simd) => pulp::Simd::vectorize(
+                $simd,
+                #[inline(always)]
+                || $body,
+            ),
+            #[cfg(target_arch = "x86_64")]
+            pulp::Arch::V3($simd) => pulp::Simd::vectorize(
+                $simd,
+                #[inline(always)]
+                || $body,
+            ),
+            #[cfg(target_arch = "aarch64")]
+            pulp::Arch::Neon($simd) => pulp::Simd::vectorize(
+                $simd,
+                #[inline(always)]
+                || $body,
+            ),
+            _ => {
+                let $simd = pulp::Scalar;
+                $body
+            }
+        }
+    };
+}
+pub(crate) use dispatch;

@@ -1,0 +1,102 @@
+//! Which cores a rank may use, and how many threads that is worth.
+
+use std::ffi::c_int;
+
+use libloading::os::unix::Library;
+
+use crate::settings::{Reader, variable};
+
+const WORDS: usize = 64;
+
+/// Where launchers say how many ranks they started on this node.
+const LOCAL_SIZE: [&str; 5] =
+    ["OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS", "PALS_LOCAL_SIZE", "PMI_LOCAL_SIZE", "SLURM_STEP_TASKS_PER_NODE"];
+
+/// A set of cores, laid out as the kernel's affinity mask.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Cores(pub [u64; WORDS]);
+
+impl Cores {
+    /// The cores that the launcher gave this rank.
+    pub fn of_rank() -> Self {
+        let mut cores = Self([0; WORDS]);
+        // SAFETY: the mask has the size passed.
+        unsafe { libc::sched_getaffinity(0, size_of::<Self>(), cores.0.as_mut_ptr().cast()) };
+        for core in openmp_places().unwrap_or_default() {
+            if let Some(word) = cores.0.get_mut(core as usize / 64) {
+                *word |= 1 << (core % 64);
+            }
+        }
+        cores
+    }
+
+    /// Lets the calling thread run on all these cores.
+    pub fn admit_thread(&self) {
+        // SAFETY: the mask has the size passed. If the call fails, the thread stays where it is.
+        unsafe { libc::sched_setaffinity(0, size_of::<Self>(), self.0.as_ptr().cast()) };
+    }
+
+    fn count(&self) -> usize {
+        self.0.iter().map(|word| word.count_ones() as usize).sum()
+    }
+
+    /// The thread count that the environment asks for, or else this rank's share of its cores.
+    /// `neighbours` are the masks of the grid's ranks on this node, this one included.
+    pub fn threads(&self, neighbours: &[u64], reader: Reader) -> usize {
+        let leading = |name: &str| variable(name)?.split([',', '(']).next()?.parse().ok().filter(|&n: &usize| n > 0);
+        reader.count("SLATE_NUM_THREADS", 1).or_else(|| leading("OMP_NUM_THREADS")).unwrap_or_else(|| {
+            // SAFETY: a plain query.
+            let online = unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) }.max(1) as usize;
+            self.share(neighbours, LOCAL_SIZE.into_iter().find_map(leading).unwrap_or(1), online)
+        })
+    }
+
+    /// The node has `online` cores and `launched` ranks, of which some may be outside the grid.
+    fn share(&self, neighbours: &[u64], launched: usize, online: usize) -> usize {
+        let overlaps = |other: &&[u64]| self.0.iter().zip(*other).any(|(a, b)| a & b != 0);
+        let rivals = neighbours.chunks(WORDS).filter(overlaps).count().max(1);
+        // Where no neighbour is bound elsewhere, the unseen ranks may be on our cores too.
+        let bound = rivals < neighbours.len() / WORDS;
+        let sharing = if bound { rivals } else { rivals.max(launched) };
+        (self.count() / sharing).min(online / launched).max(1)
+    }
+}
+
+/// An OpenMP runtime that binds threads has narrowed the calling thread's mask to one place before we
+/// can look. Its list of places still covers the rank's cores.
+fn openmp_places() -> Option<Vec<c_int>> {
+    ["OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY", "KMP_AFFINITY"].into_iter().find_map(variable)?;
+    let process = Library::this();
+    // SAFETY: these are the OpenMP standard's signatures, and each list has room for its place's cores.
+    unsafe {
+        let places = process.get::<unsafe extern "C" fn() -> c_int>("omp_get_num_places").ok()?;
+        let size = process.get::<unsafe extern "C" fn(c_int) -> c_int>("omp_get_place_num_procs").ok()?;
+        let members = process.get::<unsafe extern "C" fn(c_int, *mut c_int)>("omp_get_place_proc_ids").ok()?;
+        let cores = (0..places()).flat_map(|place| {
+            let mut cores = vec![0; size(place).max(0) as usize];
+            members(place, cores.as_mut_ptr());
+            cores
+        });
+        Some(cores.collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn share(masks: &[u64], launched: usize) -> usize {
+        let cores = |&mask: &u64| std::array::from_fn::<u64, WORDS, _>(|word| if word == 0 { mask } else { 0 });
+        Cores(cores(&masks[0])).share(&masks.iter().flat_map(cores).collect::<Vec<_>>(), launched, 16)
+    }
+
+    #[test]
+    fn ranks_divide_the_cores_that_they_share() {
+        assert_eq!(share(&[0xffff], 1), 16, "alone");
+        assert_eq!(share(&[0xffff; 4], 4), 4, "unbound");
+        assert_eq!(share(&[0xffff; 2], 8), 2, "unbound, in a pool of 2 out of 8");
+        assert_eq!(share(&[0xf, 0xf0], 4), 4, "bound to 4 cores each");
+        assert_eq!(share(&[0xff, 0xff00], 16), 1, "bound to sockets, in a pool of 2 out of 16");
+        assert_eq!(share(&[0x3; 6], 6), 1, "oversubscribed");
+    }
+}

@@ -1,0 +1,228 @@
+//! The calling thread and its workers, which draw chunks of work from two lists.
+//!
+//! The *urgent* job is the one that the caller is waiting for. The *backlog* is the bulk work of a
+//! lookahead step: its jobs run in order, whenever a thread has nothing more urgent to do.
+
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
+use std::rc::Rc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use super::Cores;
+use crate::error::{ErrorKind, Result, error};
+use crate::settings::say;
+
+/// Independent chunks, numbered from 0.
+struct Job {
+    work: Box<dyn Fn(usize) + Send + Sync>,
+    chunks: usize,
+    claimed: AtomicUsize,
+    finished: AtomicUsize,
+}
+
+impl Job {
+    fn new(chunks: usize, work: Box<dyn Fn(usize) + Send + Sync>) -> Arc<Self> {
+        Arc::new(Self { work, chunks, claimed: AtomicUsize::new(0), finished: AtomicUsize::new(0) })
+    }
+
+    /// Runs a chunk, if one is unclaimed.
+    fn step(&self) -> bool {
+        let chunk = self.claimed.fetch_add(1, Relaxed);
+        if chunk < self.chunks {
+            (self.work)(chunk);
+            self.finished.fetch_add(1, AcqRel);
+        }
+        chunk < self.chunks
+    }
+
+    fn is_finished(&self) -> bool {
+        self.finished.load(Acquire) == self.chunks
+    }
+}
+
+#[derive(Default)]
+struct Lists {
+    urgent: Option<Arc<Job>>,
+    backlog: VecDeque<Arc<Job>>,
+}
+
+#[derive(Default)]
+struct Board(Mutex<Lists>);
+
+impl Board {
+    fn lists(&self) -> MutexGuard<'_, Lists> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn oldest_unfinished(&self) -> Option<Arc<Job>> {
+        let mut lists = self.lists();
+        while lists.backlog.front().is_some_and(|job| job.is_finished()) {
+            lists.backlog.pop_front();
+        }
+        lists.backlog.front().cloned()
+    }
+
+    /// Works until both lists are done.
+    fn drain(&self) {
+        loop {
+            let urgent = self.lists().urgent.clone();
+            if urgent.is_some_and(|job| job.step()) {
+                continue;
+            }
+            match self.oldest_unfinished() {
+                Some(job) if !job.step() => std::thread::yield_now(),
+                Some(_) => {}
+                None => return,
+            }
+        }
+    }
+}
+
+/// `threads - 1` workers in a private pool, and the caller.
+pub(crate) struct Team {
+    threads: usize,
+    pool: Option<ThreadPool>,
+    board: Arc<Board>,
+    deferring: Cell<bool>,
+}
+
+impl Team {
+    /// A team of `threads` on `cores`. Contexts share it: codes make new grids all the time.
+    /// `rank` names this rank, should a worker panic.
+    pub fn shared(threads: usize, cores: Cores, rank: String) -> Result<Rc<Self>> {
+        thread_local!(static LATEST: RefCell<Option<Rc<Team>>> = const { RefCell::new(None) });
+        if let Some(team) = LATEST.with_borrow(|latest| latest.clone().filter(|team| team.threads == threads)) {
+            return Ok(team);
+        }
+        let workers = ThreadPoolBuilder::new()
+            .num_threads(threads - 1)
+            .thread_name(|index| format!("slate-{index}"))
+            .start_handler(move |_| cores.admit_thread())
+            .panic_handler(move |_| {
+                // A worker may not call MPI. The launcher ends the job when this process dies.
+                say(&format!("fatal: {rank}: a worker thread panicked"));
+                std::process::abort()
+            });
+        let pool = (threads > 1).then(|| workers.build()).transpose().map_err(|cause| {
+            error(ErrorKind::Unavailable, format!("cannot start {threads} threads ({cause}); lower SLATE_NUM_THREADS"))
+        })?;
+        let team = Rc::new(Self { threads, pool, ..Self::alone() });
+        LATEST.set(Some(team.clone()));
+        Ok(team)
+    }
+
+    /// The caller, with no workers.
+    pub fn alone() -> Self {
+        Self { threads: 1, pool: None, board: Arc::default(), deferring: Cell::new(false) }
+    }
+
+    pub fn threads(&self) -> usize {
+        self.threads
+    }
+
+    /// Whether [`Team::submit`] now adds to the backlog.
+    pub fn is_deferring(&self) -> bool {
+        self.deferring.get()
+    }
+
+    fn summon(&self, workers: usize) {
+        let Some(pool) = &self.pool else { return };
+        for _ in 0..workers.min(self.threads - 1) {
+            let board = self.board.clone();
+            pool.spawn(move || board.drain());
+        }
+    }
+
+    /// Runs `lead` on the calling thread while the workers start on the chunks, and then joins them.
+    pub fn beside(&self, chunks: usize, work: impl Fn(usize) + Sync, lead: impl FnOnce()) {
+        let work: &(dyn Fn(usize) + Sync) = &work;
+        // SAFETY: only claimed chunks use the reference, and all finish before this function returns.
+        // It cannot unwind before then either, since the guard below aborts.
+        let work: &'static (dyn Fn(usize) + Sync) = unsafe { std::mem::transmute(work) };
+        let job = Job::new(chunks, Box::new(work));
+        let guard = AbortOnUnwind;
+        self.board.lists().urgent = Some(job.clone());
+        self.summon(chunks);
+        lead();
+        while job.step() {}
+        while !job.is_finished() {
+            std::thread::yield_now();
+        }
+        self.board.lists().urgent = None;
+        std::mem::forget(guard);
+    }
+
+    /// Runs the chunks on all threads, and returns when they are done.
+    pub fn for_each(&self, chunks: usize, work: impl Fn(usize) + Sync) {
+        if self.threads == 1 || chunks <= 1 { (0..chunks).for_each(work) } else { self.beside(chunks, work, || ()) }
+    }
+
+    /// Sets each `out[i]` to `value(i)`, on all threads, `grain` at a time.
+    pub fn tabulate<T: Send>(&self, out: &mut [T], grain: usize, value: impl Fn(usize) -> T + Sync) {
+        let parts: Vec<Mutex<&mut [T]>> = out.chunks_mut(grain).map(Mutex::new).collect();
+        self.for_each(parts.len(), |part| {
+            let mut slots = parts[part].lock().unwrap_or_else(PoisonError::into_inner);
+            (part * grain..).zip(slots.iter_mut()).for_each(|(i, slot)| *slot = value(i));
+        });
+    }
+
+    /// Runs the chunks after all submitted earlier: now, or later if this is the bulk of an overlap.
+    pub fn submit(&self, chunks: usize, work: impl Fn(usize) + Send + Sync + 'static) {
+        if self.is_deferring() {
+            self.board.lists().backlog.push_back(Job::new(chunks, Box::new(work)));
+        } else {
+            self.for_each(chunks, work);
+        }
+    }
+
+    /// Lookahead: what `bulk` submits runs in the background of `critical`. Returns when both are done.
+    pub fn overlap(&self, bulk: &mut dyn FnMut(), critical: &mut dyn FnMut()) {
+        self.deferring.set(true);
+        bulk();
+        self.deferring.set(false);
+        self.summon(self.threads);
+        critical();
+        self.board.drain();
+    }
+
+    /// Runs one chunk of the backlog, if one is ready. The caller does this while it waits for messages.
+    pub fn help(&self) -> bool {
+        self.board.oldest_unfinished().is_some_and(|job| job.step())
+    }
+}
+
+/// Ends the process where unwinding would free what workers still use.
+struct AbortOnUnwind;
+
+impl Drop for AbortOnUnwind {
+    fn drop(&mut self) {
+        crate::comm::abort("a panic while other threads were at work");
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn backlog_jobs_run_in_order_and_finish_with_the_overlap() {
+        for threads in 1..=4 {
+            let team = Team::shared(threads, Cores::of_rank(), String::new()).unwrap();
+            let log = Arc::new(Mutex::new(Vec::new()));
+            let mut squares = [0; 50];
+            let mut bulk = || {
+                for job in 0..5 {
+                    let log = log.clone();
+                    team.submit(7, move |_| log.lock().unwrap().push(job));
+                }
+            };
+            team.overlap(&mut bulk, &mut || team.tabulate(&mut squares, 3, |i| i * i));
+            assert_eq!(*log.lock().unwrap(), (0..35).map(|chunk| chunk / 7).collect::<Vec<_>>());
+            assert_eq!(squares, std::array::from_fn(|i| i * i));
+        }
+    }
+}

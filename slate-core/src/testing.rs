@@ -1,0 +1,183 @@
+//! Random contexts and operands for the unit tests. Block sizes are tiny, so that small matrices take every path.
+
+use mpi::traits::Communicator;
+use num_complex::Complex64;
+use proptest::prelude::*;
+use slate_testkit::oracle::{Dense, noise};
+
+use crate::algorithms::gather_all;
+use crate::comm::{Arguments, Grid, GridOrder, world};
+use crate::context::{Arena, Context, Loan, Parts};
+use crate::device::Tuning;
+use crate::device::simulated::Simulated;
+use crate::dist::Dist;
+use crate::layout::Block;
+use crate::matrix::{Layout, Matrix, ViewMut};
+use crate::scalar::Scalar;
+
+/// These give the grids 1x1, 1x2, 2x1, 2x2, 1x5, 2x3, 3x2 and more.
+pub const RANKS: &[usize] = &[1, 2, 4, 5, 6];
+
+#[derive(Clone, Copy, Debug)]
+pub struct Setup {
+    shape: usize,
+    by_rows: bool,
+    threads: usize,
+    simulated: bool,
+    lookahead: bool,
+    pub precision: usize,
+    pub tuning: Tuning,
+}
+
+pub fn setups() -> impl Strategy<Value = Setup> {
+    let sizes = [1..20usize, 1..9, 1..12, 1..12, 1..5, 1..12, 2..7, 2..20, 0..8, 1..9];
+    (0..12usize, any::<[bool; 2]>(), 1..=4usize, prop::bool::weighted(0.8), 0..4usize, sizes).prop_map(
+        |(shape, [by_rows, simulated], threads, lookahead, precision, sizes)| {
+            let [panel, block, band, tsqr_rows, chase_sweeps, batch_sweeps, leaf, subtree, few_ranks, kib] = sizes;
+            let staging = kib << 10;
+            let tuning =
+                Tuning { panel, block, band, tsqr_rows, chase_sweeps, batch_sweeps, leaf, subtree, few_ranks, staging };
+            Setup { shape, by_rows, threads, simulated, lookahead, precision, tuning }
+        },
+    )
+}
+
+impl Setup {
+    pub fn grid(&self) -> Grid {
+        let size = world().size() as usize;
+        let p = (1..=size).filter(|p| size.is_multiple_of(*p)).cycle().nth(self.shape).unwrap();
+        Grid::new(&world(), p, size / p, if self.by_rows { GridOrder::RowMajor } else { GridOrder::ColumnMajor })
+            .unwrap()
+    }
+
+    pub fn context(&self) -> Context {
+        let device = Ok(self.simulated.then(|| Simulated::new() as _));
+        let mut ctx =
+            Parts { device, threads: Some(self.threads), lookahead: self.lookahead }.assemble(&self.grid()).unwrap();
+        ctx.tuning = self.tuning;
+        ctx
+    }
+}
+
+/// Calls a generic function in the precision of a setup.
+macro_rules! in_precision {
+    ($setup:expr, $function:ident($($argument:expr),*)) => {
+        match $setup.precision {
+            0 => $function::<f32>($($argument),*),
+            1 => $function::<f64>($($argument),*),
+            2 => $function::<num_complex::Complex32>($($argument),*),
+            _ => $function::<num_complex::Complex64>($($argument),*),
+        }
+    };
+}
+pub(crate) use in_precision;
+
+pub fn narrow<T: Scalar>(x: Complex64) -> T {
+    T::from_parts(x.re, x.im)
+}
+
+pub fn widen<T: Scalar>(x: T) -> Complex64 {
+    Complex64::new(x.parts().0, x.parts().1)
+}
+
+/// A random matrix that `T` holds exactly.
+pub fn random<T: Scalar>(seed: u64, shape: (usize, usize)) -> Dense {
+    Dense::from_shape_fn(shape, |(i, j)| widen(narrow::<T>(noise(seed, i, j))))
+}
+
+/// How an operand lies within a larger matrix.
+#[derive(Clone, Copy, Debug)]
+pub struct Placement {
+    blocks: [usize; 4],
+    source: [usize; 2],
+    offset: [usize; 2],
+    transposed: bool,
+    conjugated: bool,
+}
+
+pub fn placements() -> impl Strategy<Value = Placement> {
+    let block = || prop_oneof![4 => 1..9usize, 1 => 9..70usize];
+    ([(); 4].map(|()| block()), [0..6usize, 0..6], [0..9usize, 0..9], [(); 2].map(|()| prop::bool::weighted(0.3)))
+        .prop_map(|(blocks, source, offset, [transposed, conjugated])| Placement {
+            blocks,
+            source,
+            offset,
+            transposed,
+            conjugated,
+        })
+}
+
+/// An operand with NaN all around it.
+pub struct Framed<T: Scalar> {
+    matrix: Matrix<'static, T>,
+    placement: Placement,
+}
+
+impl<T: Scalar> Framed<T> {
+    const MARGIN: usize = 3;
+
+    pub fn new(grid: &Grid, placement: Placement, values: &Dense) -> Self {
+        let (Placement { blocks, source, offset, transposed, .. }, (p, q)) = (placement, grid.shape());
+        let (rows, cols) = if transposed { values.t().dim() } else { values.dim() };
+        let layout = Layout::new(offset[0] + rows + Self::MARGIN, offset[1] + cols + Self::MARGIN)
+            .blocks(blocks[0], blocks[1])
+            .first_block(blocks[2], blocks[3])
+            .source(source[0] % p, source[1] % q);
+        let mut framed = Self { matrix: Matrix::from_fn(grid, layout, |_, _| narrow(NAN)).unwrap(), placement };
+        framed.view().fill_with(|i, j| narrow(values[(i, j)]));
+        framed
+    }
+
+    pub fn view(&mut self) -> ViewMut<'_, T> {
+        let (Placement { offset, transposed, conjugated, .. }, (rows, cols)) = (self.placement, self.matrix.shape());
+        let view =
+            self.matrix.view_mut().slice(offset[0]..rows - Self::MARGIN, offset[1]..cols - Self::MARGIN).unwrap();
+        let view = if transposed { view.transpose() } else { view };
+        if conjugated { view.adjoint().transpose() } else { view }
+    }
+
+    /// The operand's values. What is around it must still be NaN.
+    pub fn values(&mut self, ctx: &Context) -> Dense {
+        let values = gather_all(ctx, self.view().view()).unwrap().mapv(widen);
+        let numbers = |all: Dense| all.iter().filter(|x| !x.is_nan()).count();
+        let whole = gather_all(ctx, self.matrix.view()).unwrap().mapv(widen);
+        assert_eq!(numbers(whole), numbers(values.clone()), "something outside the operand changed");
+        values
+    }
+}
+
+pub const NAN: Complex64 = Complex64::new(f64::NAN, f64::NAN);
+
+/// Runs stages as the body of a routine.
+pub fn as_routine<P, R>(ctx: &Context, plan: impl Fn(&mut Arena<'_>) -> P, body: impl FnOnce(P) -> R) -> R {
+    ctx.routine(Arguments::of("test"), Loan::default(), || Ok(()), |(), arena| plan(arena), |(), work| Ok(body(work)))
+        .unwrap()
+}
+
+/// Shows `visit` each element that this rank has of `a`, on the host, with its indices.
+fn visit_local<T: Scalar>(ctx: &Context, a: Dist<T>, mut visit: impl FnMut((usize, usize), &mut T)) {
+    let mut copy = vec![T::zero(); a.local.len()];
+    // SAFETY: the vector outlives the waits below.
+    let host = unsafe { Block::from_raw(copy.as_mut_ptr(), a.local.rows(), a.local.cols(), 0) };
+    ctx.device.download(a.local.cast(), host.cast());
+    ctx.device.wait();
+    let indices = a.cols.owned().flat_map(|j| a.rows.owned().map(move |i| (i, j)));
+    // SAFETY: nothing is queued.
+    indices.zip(unsafe { host.elements() }).for_each(|(at, x)| visit(at, x));
+    ctx.device.upload(host.cast(), a.local.cast());
+    ctx.device.wait();
+}
+
+pub fn set<T: Scalar>(ctx: &Context, a: Dist<T>, values: &Dense) {
+    visit_local(ctx, a, |at, x| *x = narrow(values[at]));
+}
+
+/// All of `a`, by a sum over the ranks that does without transfers.
+pub fn get<T: Scalar>(ctx: &Context, a: Dist<T>) -> Dense {
+    let mut all = Dense::zeros((a.rows.len, a.cols.len));
+    visit_local(ctx, a, |at, x| all[at] = widen(*x));
+    if a.span() != crate::layout::Span::None {
+        ctx.comm(a.span()).all_reduce(all.as_slice_mut().unwrap(), crate::comm::Reduction::Sum).wait();
+    }
+    all
+}

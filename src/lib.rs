@@ -1,0 +1,35 @@
+//! Distributed dense linear algebra: block-cyclic matrices, their product, and the Hermitian eigenproblem.
+//!
+//! ```
+#![doc = include_str!("../examples/eigenvalues.rs")]
+//! ```
+//!
+//! A [`Grid`] arranges the ranks, a [`Matrix`] is dealt out to them, and a [`Context`] says where routines run.
+//! Routines take [`View`]s, which carry offsets, transposition and structure.
+//!
+//! # Collective routines
+//!
+//! Every rank of the grid calls a routine, in the same order and with the same arguments. The routine first checks
+//! its arguments and reserves its workspace. If that fails anywhere, it returns the same [`Error`] on every rank, and
+//! has changed nothing. A fault later on, such as a panic or a failure of MPI, prints its rank and ends the job.
+//!
+//! Only the calling thread calls MPI, so plain `MPI_Init` is enough for any number of threads.
+
+mod options;
+
+pub use mpi;
+pub use ndarray;
+pub use num_complex::Complex;
+
+pub use options::{Options, Target};
+pub use slate_core::algorithms::{
+    Norm, Scope, Spectrum, add, broadcast_tile, copy, gather, gather_all, gemm, heev, norm, redistribute, scale,
+    scatter,
+};
+pub use slate_core::comm::{Grid, GridOrder, world};
+pub use slate_core::context::Context;
+pub use slate_core::error::{Error, ErrorKind, Result};
+pub use slate_core::matrix::{
+    Diag, General, Hermitian, Layout, Matrix, Residency, Structure, Triangular, Uplo, View, ViewMut,
+};
+pub use slate_core::scalar::Scalar;

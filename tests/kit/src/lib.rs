@@ -1,0 +1,8 @@
+//! What the workspace's tests share. Nothing here uses the library under test.
+
+mod cases;
+mod launch;
+pub mod oracle;
+
+pub use cases::for_cases;
+pub use launch::{Outcome, launch_self, mpirun, on_ranks};

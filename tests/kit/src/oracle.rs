@@ -1,0 +1,110 @@
+//! Dense linear algebra by the textbook, in double complex. NaN fails every check.
+
+use ndarray::{Array2, ArrayView2, s};
+use num_complex::Complex64;
+
+/// A whole matrix.
+pub type Dense = Array2<Complex64>;
+
+/// A number in the square from -1 - i to 1 + i that depends on nothing but the arguments.
+pub fn noise(seed: u64, i: usize, j: usize) -> Complex64 {
+    let mut state = seed ^ ((i as u64) << 40) ^ ((j as u64) << 16);
+    let mut next = || {
+        for _ in 0..3 {
+            state = (state ^ (state >> 29)).wrapping_mul(0x2545_f491_4f6c_dd1d).wrapping_add(1);
+        }
+        (state >> 11) as f64 / (1u64 << 52) as f64 - 1.0
+    };
+    Complex64::new(next(), next())
+}
+
+/// The conjugate transpose.
+pub fn adjoint(a: &Dense) -> Dense {
+    a.t().mapv(|x| x.conj())
+}
+
+/// The Hermitian matrix with this lower triangle.
+pub fn hermitian(n: usize, lower: impl Fn(usize, usize) -> Complex64) -> Dense {
+    Dense::from_shape_fn((n, n), |(i, j)| match i.cmp(&j) {
+        std::cmp::Ordering::Greater => lower(i, j),
+        std::cmp::Ordering::Equal => lower(i, j).re.into(),
+        std::cmp::Ordering::Less => lower(j, i).conj(),
+    })
+}
+
+/// The greatest of some sizes, or NaN if one is.
+pub fn greatest(sizes: impl IntoIterator<Item = f64>) -> f64 {
+    sizes.into_iter().fold(0.0, |most, size| if size > most || size.is_nan() { size } else { most })
+}
+
+/// The greatest sum of absolute values in a column.
+pub fn one_norm(a: &Dense) -> f64 {
+    greatest(a.columns().into_iter().map(|column| column.iter().map(|x| x.norm()).sum()))
+}
+
+/// Insists that no elements differ by more than `tolerance`.
+#[track_caller]
+pub fn assert_near(what: &str, found: &Dense, expected: &Dense, tolerance: f64) {
+    assert_eq!(found.dim(), expected.dim(), "{what}");
+    let error = greatest((found - expected).iter().map(|x| x.norm()));
+    assert!(error <= tolerance, "{what}: an error of {error:e}, where {tolerance:e} is allowed");
+}
+
+/// `q = q (I - V T Vᴴ)`, for a V that starts at row `top` and is zero elsewhere.
+pub fn reflect_columns(q: &mut Dense, top: usize, v: &Dense, t: ArrayView2<'_, Complex64>) {
+    let mut part = q.slice_mut(s![.., top..top + v.nrows()]);
+    let change = part.dot(v).dot(&t).dot(&adjoint(v));
+    part -= &change;
+}
+
+/// The eigenvalues of a Hermitian matrix in ascending order, by Jacobi's rotations.
+pub fn eigenvalues(a: &Dense) -> Vec<f64> {
+    let (n, scale) = (a.nrows(), one_norm(a).max(f64::MIN_POSITIVE));
+    let mut a = a.mapv(|x| x / scale);
+    let pairs = || (0..n).flat_map(|q| (0..q).map(move |p| (p, q)));
+    while pairs().any(|(p, q)| a[(p, q)].norm() > 1e-18) {
+        for (p, q) in pairs() {
+            let (size, phase) = a[(p, q)].to_polar();
+            let (sin, cos) = (0.5 * (2.0 * size / (a[(p, p)].re - a[(q, q)].re)).atan()).sin_cos();
+            if size > 1e-18 {
+                let sin = Complex64::from_polar(sin, phase);
+                (0..n).for_each(|k| {
+                    (a[(p, k)], a[(q, k)]) =
+                        (cos * a[(p, k)] + sin * a[(q, k)], cos * a[(q, k)] - sin.conj() * a[(p, k)])
+                });
+                (0..n).for_each(|k| {
+                    (a[(k, p)], a[(k, q)]) =
+                        (cos * a[(k, p)] + sin.conj() * a[(k, q)], cos * a[(k, q)] - sin * a[(k, p)])
+                });
+                (a[(p, q)], a[(q, p)]) = Default::default();
+            }
+        }
+    }
+    let mut values: Vec<f64> = a.diag().iter().map(|x| x.re * scale).collect();
+    values.sort_by(f64::total_cmp);
+    values
+}
+
+/// What an error may be, relative to the norm, in a problem of order `n`.
+pub fn tolerance(n: usize, epsilon: f64) -> f64 {
+    (2 * n + 10) as f64 * epsilon
+}
+
+/// Insists that `values` ascend, and are those of `a` from index `first` on.
+#[track_caller]
+pub fn assert_eigenvalues(a: &Dense, first: usize, values: &[f64], epsilon: f64) {
+    assert!(values.is_sorted(), "{values:?}");
+    let column = |values: &[f64]| Dense::from_shape_fn((values.len(), 1), |(i, _)| values[i].into());
+    let expected = column(&eigenvalues(a)[first..][..values.len()]);
+    assert_near("eigenvalues", &column(values), &expected, tolerance(a.nrows(), epsilon) * one_norm(a));
+}
+
+/// Insists that `values` ascend, and that the columns of `z` are orthonormal eigenvectors for them.
+#[track_caller]
+pub fn assert_eigenpairs(a: &Dense, values: &[f64], z: &Dense, epsilon: f64) {
+    assert!(values.is_sorted(), "{values:?}");
+    let (scaled, allowed) =
+        (Dense::from_shape_fn(z.dim(), |(i, j)| z[(i, j)] * values[j]), tolerance(a.nrows(), epsilon));
+    assert_near("residual", &a.dot(z), &scaled, allowed * one_norm(a));
+    assert_near("orthogonality", &adjoint(z).dot(z), &Dense::eye(values.len()), allowed);
+}
