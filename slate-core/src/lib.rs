@@ -12,6 +12,7 @@ mod dist;
 pub mod error;
 mod host;
 pub mod layout;
+pub mod loader;
 pub mod matrix;
 pub mod scalar;
 pub mod settings;

@@ -1,6 +1,6 @@
 //! The serial gemm under everything else: that of a known fast BLAS, or the embedded one.
 
-use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ffi::{c_int, c_void};
 use std::sync::OnceLock;
 
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
@@ -8,6 +8,7 @@ use num_complex::Complex;
 
 use crate::device::Gemm;
 use crate::layout::Block;
+use crate::loader::file_defining;
 use crate::scalar::{Precision, Scalar};
 use crate::settings::{Reader, variable, warn_once};
 
@@ -148,17 +149,6 @@ impl Blas {
                 },
             }
         }
-    }
-}
-
-/// The loaded library that defines `symbol`.
-fn file_defining(symbol: &str) -> Option<String> {
-    // SAFETY: the symbol is only looked up, and `dladdr` fills in a name that outlives this call.
-    unsafe {
-        let address = *Library::this().get::<*const c_void>(symbol).ok()?;
-        let mut info: libc::Dl_info = std::mem::zeroed();
-        (libc::dladdr(address, &mut info) != 0)
-            .then(|| CStr::from_ptr(info.dli_fname as *const c_char).to_string_lossy().into_owned())
     }
 }
 

@@ -1,0 +1,106 @@
+//! The other libraries in the process: where ScaLAPACK and BLACS are, and whether there are two MPIs.
+
+use std::collections::BTreeSet;
+use std::ffi::{CStr, c_int, c_void};
+use std::mem::ManuallyDrop;
+use std::sync::OnceLock;
+
+use libloading::os::unix::{Library, RTLD_LAZY};
+use slate_core::comm::abort;
+use slate_core::loader::file_at;
+use slate_core::settings::say;
+
+/// A function of ScaLAPACK or BLACS, under the first of some names that is found.
+pub struct Symbol<F> {
+    names: &'static [&'static str],
+    function: OnceLock<F>,
+}
+
+impl<F: Copy> Symbol<F> {
+    pub const fn new(names: &'static [&'static str]) -> Self {
+        Self { names, function: OnceLock::new() }
+    }
+
+    /// The function. Without it the job ends.
+    pub fn require(&self) -> F {
+        *self.function.get_or_init(|| {
+            let address = self.names.iter().find_map(|name| find(name)).unwrap_or_else(|| {
+                abort(&format!(
+                    "cannot find {}; the program must load ScaLAPACK and BLACS as shared libraries",
+                    self.names[0]
+                ))
+            });
+            // SAFETY: `F` is the type of a pointer to the function of that name.
+            unsafe { std::mem::transmute_copy(&address) }
+        })
+    }
+}
+
+/// A definition of `name` that is not ours. An interpreter loads its libraries privately, so that only a search
+/// from within them finds it: from those that called us first, and then from any.
+fn find(name: &str) -> Option<*mut c_void> {
+    let ours = file_at(find as *mut c_void);
+    let is_theirs = |address: &*mut c_void| !address.is_null() && file_at(*address) != ours;
+    let name_in_c = std::ffi::CString::new(name).ok()?;
+    // SAFETY: the name is a C string.
+    let global = [libc::RTLD_NEXT, libc::RTLD_DEFAULT].map(|scope| unsafe { libc::dlsym(scope, name_in_c.as_ptr()) });
+    global
+        .into_iter()
+        .find(is_theirs)
+        .or_else(|| callers().into_iter().chain(loaded()).filter_map(|file| look_up(&file, name)).find(is_theirs))
+}
+
+/// `name` in a loaded library or those that it depends on. The library then stays loaded.
+fn look_up(file: &str, name: &str) -> Option<*mut c_void> {
+    // SAFETY: nothing new is loaded, and the symbol is only looked up.
+    unsafe {
+        let library = ManuallyDrop::new(Library::open(Some(file), RTLD_LAZY | libc::RTLD_NOLOAD).ok()?);
+        library.get::<*mut c_void>(name).ok().map(|symbol| *symbol)
+    }
+}
+
+/// The files of the functions on the stack, nearest first.
+fn callers() -> Vec<String> {
+    let mut frames = [std::ptr::null_mut(); 32];
+    // SAFETY: the array has that many entries.
+    let depth = unsafe { libc::backtrace(frames.as_mut_ptr(), frames.len() as c_int) };
+    frames[..depth as usize].iter().filter_map(|&address| file_at(address)).collect()
+}
+
+/// The files of all loaded libraries.
+fn loaded() -> Vec<String> {
+    unsafe extern "C" fn visit(library: *mut libc::dl_phdr_info, _: usize, files: *mut c_void) -> c_int {
+        // SAFETY: the loader passes a description with a name, and the vector below.
+        unsafe {
+            (*files.cast::<Vec<String>>()).push(CStr::from_ptr((*library).dlpi_name).to_string_lossy().into_owned())
+        };
+        0
+    }
+    let mut files: Vec<String> = Vec::new();
+    // SAFETY: the vector outlives the call.
+    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut files).cast()) };
+    files.retain(|file| !file.is_empty());
+    files
+}
+
+/// Exits if the process has two MPI libraries. Ours would shadow the program's, and crash it.
+pub extern "C" fn require_one_mpi() {
+    let candidates =
+        loaded().into_iter().filter(|file| file.rsplit('/').next().is_some_and(|name| name.contains("mpi")));
+    let files: BTreeSet<String> =
+        candidates.filter_map(|file| file_at(look_up(&file, "PMPI_Get_library_version")?)).collect();
+    if files.len() > 1 {
+        say(&format!(
+            "fatal: this process has two MPI libraries, {}: libslate_scalapack_api.so was built for another MPI than \
+             the program. Build it again for the program's: make MPICC=<that MPI's mpicc>",
+            Vec::from_iter(files).join(" and ")
+        ));
+        // SAFETY: it only ends the process, without the exit handlers of libraries that have not started.
+        unsafe { libc::_exit(1) };
+    }
+}
+
+/// The one thing that happens at load time.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static ON_LOAD: extern "C" fn() = require_one_mpi;

@@ -1,0 +1,182 @@
+//! What is kept for a BLACS grid: its context, and the settings that its ranks share.
+//!
+//! BLACS reuses its context numbers, and they differ between ranks. So a session is an attribute of the grid's
+//! communicator, and is freed with that.
+
+use std::ffi::{c_int, c_void};
+use std::mem::ManuallyDrop;
+use std::sync::OnceLock;
+
+use mpi::ffi;
+use mpi::raw::FromRaw;
+use mpi::topology::SimpleCommunicator;
+use slate::{Context, Grid, GridOrder, Options, Target};
+use slate_core::comm::{Arguments, Comm, Reduction, communicator};
+use slate_core::error::{ErrorKind, error};
+use slate_core::layout::Span;
+use slate_core::settings::{Reader, warn_once};
+
+use crate::call::Reason;
+use crate::libraries::{Symbol, require_one_mpi};
+use crate::settings::Settings;
+
+static GRIDINFO: Symbol<unsafe extern "C" fn(&c_int, &mut c_int, &mut c_int, &mut c_int, &mut c_int)> =
+    Symbol::new(&["blacs_gridinfo_", "blacs_gridinfo", "BLACS_GRIDINFO"]);
+static GET: Symbol<unsafe extern "C" fn(&c_int, &c_int, &mut c_int)> =
+    Symbol::new(&["blacs_get_", "blacs_get", "BLACS_GET"]);
+
+/// What `blacs_get` is asked for a grid's communicator.
+const COMMUNICATOR: c_int = 10;
+
+/// A rank's place in a BLACS grid.
+#[derive(Clone, Copy)]
+pub struct Position {
+    context: c_int,
+    shape: (usize, usize),
+    at: (usize, usize),
+}
+
+impl Position {
+    /// `None` on a rank outside the grid. It makes no MPI call.
+    pub fn in_grid(context: c_int) -> Option<Self> {
+        let [mut p, mut q, mut row, mut col] = [-1; 4];
+        // SAFETY: BLACS answers for any context.
+        unsafe { GRIDINFO.require()(&context, &mut p, &mut q, &mut row, &mut col) };
+        let [p, q, row, col] = [p, q, row, col].map(|value| usize::try_from(value).ok());
+        Some(Self { context, shape: (p?, q?), at: (row?, col?) })
+    }
+}
+
+pub struct Session {
+    pub ctx: Context,
+    pub settings: Settings,
+}
+
+/// A grid's session, or why it has none and whether this rank reports that.
+type Kept = Result<Session, (Reason, bool)>;
+
+/// An argument that must be the same on all ranks: its position as `INFO` counts them, its name and its value.
+pub type Shared = (c_int, &'static str, c_int);
+
+/// Why the ranks cannot go on with a call.
+pub enum Objection {
+    /// An argument differs between them.
+    Differs(Shared),
+    Forward(Reason),
+}
+
+impl Session {
+    /// The grid's session. Collective over the grid the first time.
+    ///
+    /// # Safety
+    /// The grid is not freed while the result is in use.
+    pub unsafe fn of<'a>(position: Position) -> Result<&'a Self, (Reason, bool)> {
+        let (mut handle, mut found, mut kept) = (0, 0, std::ptr::null_mut::<Kept>());
+        // SAFETY: the context is live, and so its communicator is. The attribute is a box that `release` frees.
+        unsafe {
+            GET.require()(&position.context, &COMMUNICATOR, &mut handle);
+            let (key, comm) = (attribute_key(), ffi::RSMPI_Comm_f2c(handle));
+            ffi::MPI_Comm_get_attr(comm, key, (&raw mut kept).cast(), &mut found);
+            if found == 0 {
+                let borrowed = ManuallyDrop::new(SimpleCommunicator::from_raw(comm));
+                kept = Box::into_raw(Box::new(Self::open(&borrowed, position)));
+                ffi::MPI_Comm_set_attr(comm, key, kept.cast());
+            }
+            (*kept).as_ref().map_err(|&refusal| refusal)
+        }
+    }
+
+    fn open(comm: &SimpleCommunicator, Position { shape: (p, q), at, .. }: Position) -> Kept {
+        let loud = at == (0, 0);
+        let own = Settings::read(Reader { loud });
+        let opened = Grid::new(comm, p, q, GridOrder::RowMajor).and_then(|grid| {
+            let all = communicator(&grid, Span::All);
+            let numbering = (grid.position() == at)
+                .then_some(())
+                .ok_or(error(ErrorKind::Grid, "its ranks are not numbered row by row"));
+            all.agree(&Arguments::of("this BLACS"), numbering)?;
+            let settings = own.of_first_rank(all);
+            let on = |target: Target| Options::new().lookahead(settings.lookahead).target(target).context(&grid);
+            let ctx = match settings.target {
+                Some(Target::Host) => on(Target::Host),
+                asked => on(Target::Devices).or_else(|cause| {
+                    if loud && asked.is_some() {
+                        warn_once(&format!(
+                            "SLATE_SCALAPACK_TARGET asks for devices, but all runs on the host: {cause}"
+                        ));
+                    }
+                    on(Target::Host)
+                }),
+            };
+            Ok(Self { ctx: ctx?, settings })
+        });
+        opened.map_err(|cause| {
+            if loud {
+                warn_once(&format!("forwarding all calls on a {p}x{q} grid: {cause}"));
+            }
+            (Reason::Unsupported("the grid"), loud && own.verbose > 0)
+        })
+    }
+
+    /// Whether this is the rank that speaks for the grid.
+    pub fn is_first(&self) -> bool {
+        self.ctx.grid().rank() == 0
+    }
+
+    /// Whether this rank prints a line for each call.
+    pub fn reports(&self) -> bool {
+        self.is_first() && self.settings.verbose > 0
+    }
+
+    fn all(&self) -> &Comm {
+        communicator(self.ctx.grid(), Span::All)
+    }
+
+    /// Gives every rank its own `outcome` if all have one, from equal arguments, and else an objection of the same
+    /// kind. Collective.
+    pub fn agree<R>(&self, arguments: &[Shared], outcome: Result<R, Reason>) -> Result<R, Objection> {
+        // The greatest complement gives the least value.
+        let mut votes: Vec<[c_int; 2]> = arguments.iter().map(|&(_, _, value)| [value, !value]).collect();
+        votes.push([matches!(outcome, Err(Reason::Invalid(_))), outcome.is_err()].map(c_int::from));
+        self.all().all_reduce(votes.as_flattened_mut(), Reduction::Max).wait();
+
+        if let Some((&argument, _)) = arguments.iter().zip(&votes).find(|(_, [most, least])| *most != !least) {
+            return Err(Objection::Differs(argument));
+        }
+        match (outcome, votes[arguments.len()]) {
+            (Ok(_), [1, _]) => Err(Reason::Invalid("on another rank")),
+            (Ok(_), [_, 1]) => Err(Reason::Unsupported("on another rank")),
+            (outcome, _) => outcome,
+        }
+        .map_err(Objection::Forward)
+    }
+}
+
+fn attribute_key() -> c_int {
+    unsafe extern "C" fn never_copy(
+        _: ffi::MPI_Comm,
+        _: c_int,
+        _: *mut c_void,
+        _: *mut c_void,
+        _: *mut c_void,
+        copy: *mut c_int,
+    ) -> c_int {
+        // SAFETY: MPI passes a flag to set.
+        unsafe { *copy = 0 };
+        0
+    }
+    unsafe extern "C" fn release(_: ffi::MPI_Comm, _: c_int, kept: *mut c_void, _: *mut c_void) -> c_int {
+        // SAFETY: the box that `Session::of` made, which MPI releases once.
+        drop(unsafe { Box::from_raw(kept.cast::<Kept>()) });
+        0
+    }
+    static KEY: OnceLock<c_int> = OnceLock::new();
+    *KEY.get_or_init(|| {
+        // An interpreter loads its MPI long after this library.
+        require_one_mpi();
+        let mut key = 0;
+        // SAFETY: the callbacks have MPI's signatures.
+        unsafe { ffi::MPI_Comm_create_keyval(Some(never_copy), Some(release), &mut key, std::ptr::null_mut()) };
+        key
+    })
+}
