@@ -1,5 +1,7 @@
 //! Random contexts and operands for the unit tests. Block sizes are tiny, so that small matrices take every path.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use mpi::traits::Communicator;
 use num_complex::Complex64;
 use proptest::prelude::*;
@@ -25,19 +27,29 @@ pub struct Setup {
     threads: usize,
     simulated: bool,
     lookahead: bool,
+    instruction_set: usize,
     pub precision: usize,
     pub tuning: Tuning,
 }
 
 pub fn setups() -> impl Strategy<Value = Setup> {
     let sizes = [1..20usize, 1..9, 1..12, 1..12, 1..5, 1..12, 2..7, 2..20, 0..8, 1..9];
-    (0..12usize, any::<[bool; 2]>(), 1..=4usize, prop::bool::weighted(0.8), 0..4usize, sizes).prop_map(
-        |(shape, [by_rows, simulated], threads, lookahead, precision, sizes)| {
+    (0..12usize, any::<[bool; 2]>(), 1..=4usize, prop::bool::weighted(0.8), 0..12usize, sizes).prop_map(
+        |(shape, [by_rows, simulated], threads, lookahead, variant, sizes)| {
             let [panel, block, band, tsqr_rows, chase_sweeps, batch_sweeps, leaf, subtree, few_ranks, kib] = sizes;
             let staging = kib << 10;
             let tuning =
                 Tuning { panel, block, band, tsqr_rows, chase_sweeps, batch_sweeps, leaf, subtree, few_ranks, staging };
-            Setup { shape, by_rows, threads, simulated, lookahead, precision, tuning }
+            Setup {
+                shape,
+                by_rows,
+                threads,
+                simulated,
+                lookahead,
+                instruction_set: variant / 4,
+                precision: variant % 4,
+                tuning,
+            }
         },
     )
 }
@@ -51,11 +63,24 @@ impl Setup {
     }
 
     pub fn context(&self) -> Context {
+        INSTRUCTION_SET.store(self.instruction_set, Ordering::Relaxed);
         let device = Ok(self.simulated.then(|| Simulated::new() as _));
         let mut ctx =
             Parts { device, threads: Some(self.threads), lookahead: self.lookahead }.assemble(&self.grid()).unwrap();
         ctx.tuning = self.tuning;
         ctx
+    }
+}
+
+static INSTRUCTION_SET: AtomicUsize = AtomicUsize::new(0);
+
+/// What the latest setup wants in place of the best instruction set.
+pub fn lesser_instruction_set() -> Option<pulp::Arch> {
+    match INSTRUCTION_SET.load(Ordering::Relaxed) {
+        1 => Some(pulp::Arch::Scalar),
+        #[cfg(target_arch = "x86_64")]
+        2 => pulp::x86::V3::try_new().map(pulp::Arch::V3),
+        _ => None,
     }
 }
 

@@ -166,7 +166,7 @@ impl<T: Scalar> Heevd<T> {
         let most = documented((longest(n, p), longest(n, q)));
         let own = documented(self.a.layout([self.n; 2]).local_shape(grid).ok()?);
         // Its back-transformation takes panels that the formula leaves out.
-        let margin = 4 * nb * (longest(n, p) + longest(n, q) + nb) + 8 * n;
+        let margin = nb * (longest(n, p) + longest(n, q) + 2 * nb) + 4 * n;
         let ample = [most[0].saturating_add(margin), most[1] + margin, most[2]];
         ample.iter().all(|&len| len < c_int::MAX as usize - 256).then_some(Needs { documented: own, ample })
     }

@@ -8,6 +8,7 @@ mod gemm;
 mod householder;
 mod memory;
 mod qr;
+mod stripe;
 mod sweeps;
 
 pub(crate) use blas::Blas;

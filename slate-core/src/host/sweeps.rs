@@ -2,8 +2,8 @@
 //!
 //! Z is kept in *stripes*: three vectors wide, row after row, with a complex row as its real row and
 //! its imaginary row. The reflectors of neighbouring sweeps start one row apart, so a few of them make
-//! one update `Z += V (Yᵀ Z)` of real rank four with hardly any zeros in V and Y. Its 4 x 3 vectors of
-//! `Yᵀ Z` stay in registers, and the rows of the stripe that it works on stay in the first cache.
+//! one update `Z += V (Yᵀ Z)` of real rank four with hardly any zeros in V and Y. The rows of the
+//! stripe that it works on stay in the first cache.
 //!
 //! An operation owns its blocks while it runs, and its chunks write disjoint parts of them. That is the
 //! reason for every `unsafe` block here.
@@ -12,22 +12,15 @@ use pulp::Simd;
 use pulp::bytemuck::{cast_slice, cast_slice_mut};
 
 use super::columns::{axpy, dot};
+use super::stripe::{RANK, Row, VECTORS, rank_update};
 use crate::device::{STRIPE_COLUMNS, Sweeps};
 use crate::layout::{Block, share};
-use crate::scalar::simd::{Lanes, Vector, WIDEST, dispatch, width, zeros};
+use crate::scalar::simd::{Lanes, WIDEST, dispatch, prefetch, width};
 use crate::scalar::{Precision, Scalar, components, real};
 use crate::tasks::Team;
 
-/// Vectors in a row of a stripe.
-const VECTORS: usize = 3;
-
-/// The real rank of a fused update.
-const RANK: usize = 4;
-
 /// Stripes that take each block of updates in turn, while it is in the second cache.
 const STRIPES_TOGETHER: usize = 16;
-
-type Row<R, S> = [Vector<R, S>; VECTORS];
 
 fn stripe_columns<T: Scalar>() -> usize {
     fn lanes<R: Lanes, S: Simd>(_: S) -> usize {
@@ -177,42 +170,23 @@ fn sweep_stripes<T: Scalar, S: Simd>(
     stripes: Block<T::Real>,
 ) {
     let real_rows = updates.window * components::<T>();
+    let row_len = VECTORS * width::<T::Real, S>();
+    // While the updates of a step work on one stripe, each fetches a share of the rows of the next.
+    let fetched = ((batch.band + batch.reflectors.cols()) * components::<T>() * row_len).div_ceil(updates.per_step);
     for step in 0..packed.cols() {
         // SAFETY: see the module's note.
         let coefficients: &[[T::Real; RANK]] = cast_slice(unsafe { packed.col(step) });
+        let first_row = (batch.first_row + step * batch.band) * components::<T>();
         for s in 0..stripes.cols() {
             // SAFETY: see the module's note.
             let rows: &mut [Row<T::Real, S>] = cast_slice_mut(unsafe { stripes.col_mut(s) });
             for (update, both) in coefficients.chunks_exact(2 * real_rows).enumerate().rev() {
-                let top = (batch.first_row + step * batch.band + update * updates.fused) * components::<T>();
+                let top = first_row + update * RANK;
                 let window = top.min(rows.len())..(top + real_rows).min(rows.len());
                 let (y, v) = both.split_at(real_rows);
+                prefetch(stripes.at(first_row * row_len + update * fetched, s + 1), fetched);
                 rank_update::<T::Real, S>(simd, y, v, &mut rows[window]);
             }
         }
-    }
-}
-
-/// `rows += v (yᵀ rows)`.
-#[inline(always)]
-fn rank_update<R: Lanes, S: Simd>(simd: S, y: &[[R; RANK]], v: &[[R; RANK]], rows: &mut [Row<R, S>]) {
-    let mut products = [[zeros::<R, S>(); VECTORS]; RANK];
-    for (row, y) in rows.iter().zip(y) {
-        for (product, &y) in products.iter_mut().zip(y) {
-            let y = R::splat(simd, y);
-            for (sum, &z) in product.iter_mut().zip(row) {
-                *sum = R::fma(simd, y, z, *sum);
-            }
-        }
-    }
-    for (row, v) in rows.iter_mut().zip(v) {
-        let mut sums = *row;
-        for (product, &v) in products.iter().zip(v) {
-            let v = R::splat(simd, v);
-            for (sum, &w) in sums.iter_mut().zip(product) {
-                *sum = R::fma(simd, v, w, *sum);
-            }
-        }
-        *row = sums;
     }
 }

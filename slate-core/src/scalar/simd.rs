@@ -80,29 +80,48 @@ pub fn vectors_mut<T: Lanes, S: Simd>(x: &mut [T]) -> (&mut [Vector<T, S>], &mut
     (bytemuck::cast_slice_mut(head), tail)
 }
 
+/// Asks for `len` elements to be brought near. Any address is allowed.
+#[inline(always)]
+pub fn prefetch<T>(start: *const T, len: usize) {
+    for line in (0..len * size_of::<T>()).step_by(64) {
+        let _address = start.cast::<i8>().wrapping_add(line);
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: a hint, which every x86-64 processor knows and which never faults.
+        unsafe {
+            std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(_address)
+        };
+    }
+}
+
+/// The best instruction set of this processor. Tests try the lesser ones too.
+#[inline(always)]
+pub fn instruction_set() -> pulp::Arch {
+    #[cfg(test)]
+    if let Some(lesser) = crate::testing::lesser_instruction_set() {
+        return lesser;
+    }
+    pulp::Arch::new()
+}
+
+/// Runs `work`, compiled for the instruction set. The bound makes the closure a plain `FnOnce`: any other kind
+/// is called through a shim, which the compiler may leave out of line, and so without those instructions.
+#[inline(always)]
+pub fn compiled_for<S: Simd, R>(simd: S, work: impl FnOnce() -> R) -> R {
+    simd.vectorize(work)
+}
+
 /// Evaluates `$body` with `$simd` bound to the best instruction set, and compiled for it.
 /// What the body calls must be `#[inline(always)]` to be compiled for it too.
+#[rustfmt::skip]
 macro_rules! dispatch {
     (|$simd:ident| $body:expr) => {
-        match pulp::Arch::new() {
+        match $crate::scalar::simd::instruction_set() {
             #[cfg(target_arch = "x86_64")]
-            pulp::Arch::V4($simd) => pulp::Simd::vectorize(
-                $simd,
-                #[inline(always)]
-                || $body,
-            ),
+            pulp::Arch::V4($simd) => $crate::scalar::simd::compiled_for($simd, #[inline(always)] || $body),
             #[cfg(target_arch = "x86_64")]
-            pulp::Arch::V3($simd) => pulp::Simd::vectorize(
-                $simd,
-                #[inline(always)]
-                || $body,
-            ),
+            pulp::Arch::V3($simd) => $crate::scalar::simd::compiled_for($simd, #[inline(always)] || $body),
             #[cfg(target_arch = "aarch64")]
-            pulp::Arch::Neon($simd) => pulp::Simd::vectorize(
-                $simd,
-                #[inline(always)]
-                || $body,
-            ),
+            pulp::Arch::Neon($simd) => $crate::scalar::simd::compiled_for($simd, #[inline(always)] || $body),
             _ => {
                 let $simd = pulp::Scalar;
                 $body
