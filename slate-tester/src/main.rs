@@ -1,1 +1,81 @@
-fn main() {}
+//! Checks and times the routines of the `slate` crate.
+
+mod cli;
+mod gemm;
+mod heev;
+mod matrices;
+mod reference;
+mod table;
+mod trial;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use slate::mpi::traits::Communicator;
+use slate::{Complex, Scalar};
+
+use cli::{Case, Cli, Routine, Type};
+use reference::ScaLapack;
+use table::Table;
+use trial::{Measured, Trial};
+
+/// Any failure. All ranks meet the same.
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+fn main() -> ExitCode {
+    let (universe, _) = mpi::initialize_with_threading(mpi::Threading::Funneled).expect("MPI starts once");
+    let is_first = universe.world().rank() == 0;
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(complaint) => {
+            if is_first {
+                let _ = complaint.print();
+            }
+            return ExitCode::from(complaint.exit_code() as u8);
+        }
+    };
+    match run(&cli, is_first) {
+        Ok(failures) => ExitCode::from(u8::from(failures > 0)),
+        Err(cause) => {
+            if is_first {
+                eprintln!("error: {cause}");
+            }
+            ExitCode::from(2)
+        }
+    }
+}
+
+/// Runs all cases, and returns how many failed.
+fn run(cli: &Cli, is_first: bool) -> Result<usize> {
+    let scalapack = cli.reference.then(|| ScaLapack::load(cli.ref_library.as_deref())).transpose()?;
+    let (mut table, mut failures, mut total) = (Table::new(is_first), 0, 0);
+    for &routine in &cli.routines {
+        table.start();
+        for case in cli.cases(routine, slate::world().size() as usize) {
+            let outcome = Trial::new(cli, case, scalapack.as_ref()).and_then(|trial| measure(&trial, case));
+            failures += usize::from(!table.add(cli, &case, &outcome));
+            total += 1;
+        }
+    }
+    table.say(&if failures == 0 {
+        format!("\nAll {total} passed.")
+    } else {
+        format!("\n{failures} of {total} FAILED.")
+    });
+    Ok(failures)
+}
+
+fn measure(trial: &Trial<'_>, case: Case) -> Result<Measured> {
+    fn typed<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
+        match trial.case.routine {
+            Routine::Gemm => gemm::run::<T>(trial),
+            Routine::Heev => heev::run::<T>(trial),
+        }
+    }
+    match case.precision {
+        Type::S => typed::<f32>(trial),
+        Type::D => typed::<f64>(trial),
+        Type::C => typed::<Complex<f32>>(trial),
+        Type::Z => typed::<Complex<f64>>(trial),
+    }
+}

@@ -1,0 +1,64 @@
+//! Test matrices, as functions of (i, j), so that they are the same on every grid.
+
+use clap::ValueEnum;
+use slate::Complex;
+
+pub type Number = Complex<f64>;
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Family {
+    /// Uniform in [-1, 1]
+    #[value(alias = "rand")]
+    Random,
+    /// Dense, with five clusters of eigenvalues, each a few roundings wide
+    Clustered,
+    /// Random, falling by 16 orders of magnitude along the diagonal
+    Graded,
+    RankOne,
+    /// Tridiagonal, with eigenvalues in close pairs
+    Wilkinson,
+    /// Wilkinson's of order 21, many times over and barely coupled
+    GluedWilkinson,
+    /// Descending
+    Diagonal,
+}
+
+/// A number in the square from -1 - i to 1 + i that depends on nothing but the arguments.
+pub fn noise(seed: u64, i: usize, j: usize) -> Number {
+    let mix = |state: u64, word: u64| {
+        let product = u128::from(state ^ word ^ 0x9e37_79b9_7f4a_7c15) * 0xd134_2543_de82_ef95;
+        (product >> 64) as u64 ^ product as u64
+    };
+    let state = mix(mix(mix(seed, 0), i as u64), j as u64);
+    let [re, im] = [1, 2].map(|part| mix(mix(state, part), 0) as i64 as f64 / 2f64.powi(63));
+    Number::new(re, im)
+}
+
+impl Family {
+    /// The elements of a matrix of order `n`, for a type with the given `epsilon`. Its lower triangle is that of
+    /// the family's Hermitian matrix.
+    pub fn elements(self, n: usize, seed: u64, is_complex: bool, epsilon: f64) -> impl Fn(usize, usize) -> Number {
+        let random = move |i: usize, j: usize| if is_complex { noise(seed, i, j) } else { noise(seed, i, j).re.into() };
+        let value = move |i: usize| (i % 5) as f64 - 2.0 + 10.0 * epsilon * noise(seed, i, 1).re;
+        let length: f64 = (0..n).map(|i| random(i, 0).norm_sqr()).sum();
+        let mean = (0..n).map(|i| random(i, 0).norm_sqr() * value(i)).sum::<f64>() / length;
+        move |i, j| {
+            let tridiagonal = |on: f64, beside: f64| Number::from([on, beside, 0.0][i.abs_diff(j).min(2)]);
+            let outer = || random(i, 0) * random(j, 0).conj();
+            match self {
+                Self::Random => random(i, j),
+                // H D H, for the reflector H of the first random column.
+                Self::Clustered => {
+                    tridiagonal(value(i), 0.0) + outer() / length * (4.0 * mean - 2.0 * (value(i) + value(j)))
+                }
+                Self::Graded => random(i, j) * 1e-8f64.powf((i + j) as f64 / n as f64),
+                Self::RankOne => outer(),
+                Self::Wilkinson => tridiagonal((i as f64 - (n as f64 - 1.0) / 2.0).abs(), 1.0),
+                Self::GluedWilkinson => {
+                    tridiagonal((i % 21).abs_diff(10) as f64, if i / 21 == j / 21 { 1.0 } else { epsilon.sqrt() })
+                }
+                Self::Diagonal => tridiagonal(n.saturating_sub(i) as f64, 0.0),
+            }
+        }
+    }
+}
