@@ -99,10 +99,10 @@ unsafe fn try_to_serve(routine: &'static str, call: &impl Call, start: Instant) 
         Ok(session) => session,
         Err(refusal) => return Some(refusal),
     };
-    // SAFETY: passed on to the caller.
     let outcome = if session.settings.disables(routine) {
         Err(Reason::Disabled)
     } else {
+        // SAFETY: passed on to the caller.
         unsafe { call.serve(routine, session) }
     };
     if let Ok(Served::Computed { sizes, nb }) = &outcome

@@ -65,11 +65,11 @@ impl<T: Scalar> Operand<T> {
         ]
     }
 
-    /// Whether it starts at the corner of square blocks that are laid out as `other`'s are, which is what
-    /// ScaLAPACK's eigensolvers can be relied on for.
-    pub fn is_aligned_with(&self, other: &Self) -> bool {
-        let key = |x: &Self| (x.kind, x.corner, x.blocks, x.source);
-        key(self) == key(other) && key(self) == (PLAIN, [1, 1], [self.blocks[0]; 2], self.source)
+    /// Whether both operands are whole matrices of order `n`, in the same square blocks. ScaLAPACK's eigensolvers
+    /// cannot be relied on for anything else.
+    pub fn is_aligned_with(&self, other: &Self, n: c_int) -> bool {
+        let wanted = (PLAIN, [1, 1], [n, n], [self.blocks[0]; 2], self.source);
+        [self, other].iter().all(|x| (x.kind, x.corner, x.shape, x.blocks, x.source) == wanted)
     }
 
     /// The distribution of a matrix of this `shape` that starts with the whole one. The descriptor is valid.

@@ -10,7 +10,7 @@ use crate::descriptor::Operand;
 use crate::session::{Objection, Session};
 
 /// Under this cube root of `m n k`, ScaLAPACK is faster.
-const MIN_SIZE: usize = 128;
+const MIN_SIZE: usize = 64;
 
 pub struct Gemm<T> {
     pub trans: [u8; 2],

@@ -152,7 +152,7 @@ impl<T: Scalar> Heevd<T> {
     /// `None`, alike on all ranks, for a call that ScaLAPACK cannot take: with no vectors, operands that are not
     /// aligned, or more workspace than its integers count. Such a call needs none, and is never forwarded.
     fn needs(&self, grid: &Grid) -> Option<Needs> {
-        self.z.filter(|z| z.is_aligned_with(&self.a))?;
+        self.z.filter(|z| z.is_aligned_with(&self.a, self.n))?;
         let (n, nb, (p, q)) = (self.n as usize, self.a.blocks[0] as usize, grid.shape());
         let longest = |len: usize, procs: usize| len / (nb * procs) * nb + nb.min(len % (nb * procs));
         let documented = |(rows, cols): (usize, usize)| {
@@ -197,8 +197,8 @@ impl<T: Scalar> Array<T> {
     /// # Safety
     /// The array is as long as it says, and nothing else uses it during the loan.
     unsafe fn lend<'a>(self) -> Loan<'a> {
-        // SAFETY: passed on to the caller.
         if self.len > 0 {
+            // SAFETY: passed on to the caller.
             Loan::new(unsafe { std::slice::from_raw_parts_mut(self.start, self.len as usize) })
         } else {
             Loan::default()

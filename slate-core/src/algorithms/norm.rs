@@ -33,7 +33,7 @@ pub enum Norm {
 /// # use slate::*;
 /// # let grid = Grid::world()?;
 /// # let ctx = Context::new(&grid)?;
-/// let a = Matrix::from_fn(&grid, (9, 4), |_, _| -2.0)?;
+/// let a = Matrix::from_fn(&grid, (9, 4), |_, _| -2.0f64)?;
 /// assert_eq!(norm(&ctx, Norm::One, a.view())?, 18.0);
 /// assert_eq!(norm(&ctx, Norm::Frobenius, a.view())?, 12.0);
 /// # Ok::<(), Error>(())

@@ -98,6 +98,7 @@ impl<T: Scalar, S: Simd, const C: usize> Columns<T, S, C> {
             splats[r] = self.splat(factors[r]);
         }
         let whole = len / width::<T, S>();
+        #[expect(clippy::needless_range_loop, reason = "it indexes each of the heads")]
         for i in 0..whole {
             let xs: [Vector<T, S>; R] = from_fn(|r| heads[r][i]);
             for c in 0..C {

@@ -98,8 +98,8 @@ pub(super) fn apply<T: Scalar>(team: &Team, batch: Sweeps<T>) {
     let updates = Updates::new(components::<T>(), batch.band, batch.reflectors.cols());
     let steps = (batch.z.rows() - batch.first_row).div_ceil(batch.band);
     let packed = batch.scratch.cast::<T::Real>().carve(0, updates.per_step * updates.len, steps);
-    // SAFETY: see the module's note.
     team.submit(steps, move |step| {
+        // SAFETY: see the module's note.
         dispatch!(|simd| fuse(simd, &batch, updates, step, unsafe { packed.col_mut(step) }))
     });
 

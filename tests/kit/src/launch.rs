@@ -45,6 +45,12 @@ impl Outcome {
         self
     }
 
+    /// Insists that so many ranks of [`launch_self`] got to their end.
+    #[track_caller]
+    pub fn finishes(self, ranks: usize) -> Self {
+        self.exits(0).says(ranks, FINISHED)
+    }
+
     /// Insists that `phrase` was printed exactly so many times.
     #[track_caller]
     pub fn says(self, times: usize, phrase: &str) -> Self {
@@ -53,8 +59,9 @@ impl Outcome {
     }
 }
 
-/// Starts the calling test again on `ranks` ranks. In each of those, this call runs `body` and exits.
-pub fn launch_self(ranks: usize, body: impl FnOnce()) -> Outcome {
+/// Starts the calling test again on `ranks` ranks, with some more `variables`. In each of those, this call runs `body`
+/// and exits. So the launches of one test all have the same body.
+pub fn launch_self(ranks: usize, variables: &[(&str, &str)], body: impl FnOnce()) -> Outcome {
     if std::env::var_os(INSIDE).is_some() {
         let passed = catch_unwind(AssertUnwindSafe(body)).is_ok();
         if passed {
@@ -64,12 +71,18 @@ pub fn launch_self(ranks: usize, body: impl FnOnce()) -> Outcome {
     }
     let (program, thread) = (std::env::current_exe().expect("the test has a file"), std::thread::current());
     let test = thread.name().expect("a test's thread has its name");
-    Outcome::of(mpirun(ranks).arg(program).args(["--exact", test, "--nocapture", "--include-ignored"]).env(INSIDE, "1"))
+    Outcome::of(
+        mpirun(ranks)
+            .arg(program)
+            .args(["--exact", test, "--nocapture", "--include-ignored"])
+            .env(INSIDE, "1")
+            .envs(variables.iter().copied()),
+    )
 }
 
 /// Runs `body` on each of these numbers of ranks in turn. It must pass on every rank.
 pub fn on_ranks(counts: &[usize], body: impl Fn()) {
     for &ranks in counts {
-        launch_self(ranks, &body).exits(0).says(ranks, FINISHED);
+        launch_self(ranks, &[], &body).finishes(ranks);
     }
 }

@@ -1,0 +1,22 @@
+//! The drop-in, under programs that know nothing of it.
+
+mod client;
+mod gemm;
+mod heevd;
+mod loading;
+
+use slate_testkit::{Outcome, launch_self};
+
+fn drop_in() -> String {
+    std::env::current_exe().unwrap().with_file_name("libslate_scalapack_api.so").to_str().unwrap().to_owned()
+}
+
+/// Runs `body` on `ranks` ranks. The launcher loads the drop-in too. All calls are reported, and unless
+/// `variables` say otherwise none counts as small.
+fn preloaded(ranks: usize, variables: &[(&str, &str)], body: impl FnOnce()) -> Outcome {
+    let usual = [("LD_PRELOAD", &*drop_in()), ("SLATE_SCALAPACK_VERBOSE", "1"), ("SLATE_SCALAPACK_MIN_SIZE", "0")];
+    launch_self(ranks, &[&usual, variables].concat(), || {
+        let _universe = mpi::initialize().unwrap();
+        body();
+    })
+}
