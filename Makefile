@@ -2,6 +2,9 @@
 # make demo   runs a Fortran ScaLAPACK program without and with the drop-in
 # make test   runs all tests
 #
+# make gpu-check    checks the GPU back ends against the vendors' compilers and headers, which it fetches
+# make gpu-bundle   packs a check for a machine that has GPUs, and nothing else
+#
 # Another MPI:        make MPICC=mpicc.mpich MPIFC=mpifort.mpich MPIEXEC=mpirun.mpich CARGO_TARGET_DIR=target/mpich
 # Another ScaLAPACK:  make demo SCALAPACK_LIBS='-L... -lscalapack'
 
@@ -16,7 +19,7 @@ N ?= 3000
 RELEASE = $(abspath $(CARGO_TARGET_DIR))/release
 DROP_IN = $(RELEASE)/libslate_scalapack_api.so
 
-.PHONY: all demo test lint build-tools scalapack
+.PHONY: all demo test lint gpu-check gpu-bundle build-tools scalapack
 
 all: build-tools
 	cargo build --locked --release -p slate-scalapack -p slate-tester
@@ -35,6 +38,13 @@ lint: build-tools
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	RUSTDOCFLAGS=-Dwarnings cargo doc --locked --workspace --no-deps
+
+gpu-check: build-tools
+	cargo build --locked -p slate-gpu --example vendor_check
+	scripts/gpu-check $(CARGO_TARGET_DIR)/debug/examples/vendor_check $(CARGO_TARGET_DIR)/vendors
+
+gpu-bundle: all
+	scripts/gpu-bundle $(RELEASE) $(CARGO_TARGET_DIR)/vendors
 
 # Cargo does not notice that MPICC has come to mean another MPI.
 build-tools:

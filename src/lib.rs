@@ -1,4 +1,5 @@
-//! Distributed dense linear algebra: block-cyclic matrices, their product, and the Hermitian eigenproblem.
+//! Distributed dense linear algebra: block-cyclic matrices, their product, and the Hermitian eigenproblem, on CPUs
+//! and GPUs.
 //!
 //! ```
 #![doc = include_str!("../examples/eigenvalues.rs")]

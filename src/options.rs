@@ -1,6 +1,8 @@
 //! The choices that go into a context.
 
+use slate_core::comm::{Arguments, communicator};
 use slate_core::context::Parts;
+use slate_core::layout::Span;
 
 use crate::{Context, Grid, Result};
 
@@ -11,7 +13,7 @@ pub enum Target {
     /// The host's cores.
     #[default]
     Host,
-    /// A GPU for each rank.
+    /// A GPU for each rank, of NVIDIA's or AMD's. A routine that does not fit their memory warns, and uses the host's.
     Devices,
 }
 
@@ -30,6 +32,7 @@ pub struct Options {
     target: Target,
     threads: Option<usize>,
     lookahead: bool,
+    gpu_aware_mpi: Option<bool>,
 }
 
 impl Default for Options {
@@ -41,7 +44,7 @@ impl Default for Options {
 impl Options {
     /// The choices of [`Context::new`].
     pub fn new() -> Self {
-        Self { target: Target::Host, threads: None, lookahead: true }
+        Self { target: Target::Host, threads: None, lookahead: true, gpu_aware_mpi: None }
     }
 
     /// Where routines run. It must be the same on all ranks.
@@ -59,13 +62,24 @@ impl Options {
         Self { lookahead, ..self }
     }
 
+    /// Whether MPI should be given the GPUs' addresses, in place of `SLATE_GPU_AWARE_MPI`. Either way it is given them
+    /// only if that passes a test. With `true`, an MPI that cannot be asked for its support is tested too.
+    pub fn gpu_aware_mpi(self, wanted: bool) -> Self {
+        Self { gpu_aware_mpi: Some(wanted), ..self }
+    }
+
     /// Makes the context. Collective over `grid`.
     ///
     /// # Errors
-    /// `Unavailable` if a rank cannot have the target or the threads: nothing falls back on the host unasked.
+    /// `Unavailable` if a rank cannot have the target or the threads, naming what is missing.
     /// `Argument` for no threads, and `Inconsistent` if the targets differ.
     pub fn context(self, grid: &Grid) -> Result<Context> {
-        let device = (self.target == Target::Devices).then(|| slate_gpu::open(grid)).transpose();
-        Parts { device, threads: self.threads, lookahead: self.lookahead }.assemble(grid)
+        communicator(grid, Span::All).agree(&Arguments::of("Context").with("the target", self.target), Ok(()))?;
+        let opened = (self.target == Target::Devices)
+            .then(|| slate_gpu::open(grid, self.gpu_aware_mpi, slate_gpu::TUNING))
+            .transpose()?;
+        let (direct, device) =
+            (opened.as_ref().is_some_and(|opened| opened.direct), opened.map(|opened| opened.device));
+        Parts { device, direct, threads: self.threads, lookahead: self.lookahead }.assemble(grid)
     }
 }

@@ -16,6 +16,6 @@ pub mod loader;
 pub mod matrix;
 pub mod scalar;
 pub mod settings;
-mod tasks;
+pub mod tasks;
 #[cfg(test)]
 mod testing;

@@ -14,8 +14,13 @@ pub fn file_at(address: *mut c_void) -> Option<String> {
     }
 }
 
+/// What `symbol` means for the whole process.
+pub fn address_of(symbol: &str) -> Option<*mut c_void> {
+    // SAFETY: the symbol is only looked up.
+    unsafe { Library::this().get::<*mut c_void>(symbol) }.ok().map(|address| *address)
+}
+
 /// The file that defines `symbol` for the whole process.
 pub(crate) fn file_defining(symbol: &str) -> Option<String> {
-    // SAFETY: the symbol is only looked up.
-    file_at(*unsafe { Library::this().get::<*mut c_void>(symbol) }.ok()?)
+    file_at(address_of(symbol)?)
 }

@@ -64,9 +64,10 @@ impl Setup {
 
     pub fn context(&self) -> Context {
         INSTRUCTION_SET.store(self.instruction_set, Ordering::Relaxed);
-        let device = Ok(self.simulated.then(|| Simulated::new() as _));
-        let mut ctx =
-            Parts { device, threads: Some(self.threads), lookahead: self.lookahead }.assemble(&self.grid()).unwrap();
+        let device = self.simulated.then(|| Simulated::new() as _);
+        let mut ctx = Parts { device, direct: false, threads: Some(self.threads), lookahead: self.lookahead }
+            .assemble(&self.grid())
+            .unwrap();
         ctx.tuning = self.tuning;
         ctx
     }

@@ -1,15 +1,59 @@
-//! GPU back ends for the `slate` crate: implementations of `slate_core`'s device trait.
+//! The CUDA and HIP back ends of the `slate` crate: one implementation of `slate_core`'s device trait, over a
+//! table of each vendor's functions. The vendors' libraries are loaded at run time.
+
+mod direct;
+mod gpu;
+mod ops;
+mod placement;
+pub mod reference;
+mod vendor;
+
+pub use gpu::compile::compile_all;
+pub use vendor::{Vendor, assertions, has_gpu};
 
 use std::rc::Rc;
 
-use slate_core::comm::Grid;
-use slate_core::device::Device;
+use slate_core::comm::{Arguments, Grid, communicator};
+use slate_core::device::{Device, Tuning};
 use slate_core::error::{ErrorKind, Result, error};
+use slate_core::layout::Span;
+use slate_core::tasks::local_rank;
 
-/// The GPU for this rank of `grid`.
+use gpu::Gpu;
+
+/// Block sizes for a GPU. They come from operation counts, not from measurements.
+pub const TUNING: Tuning = Tuning {
+    panel: 1024,
+    block: 256,
+    band: 128,
+    tsqr_rows: 4096,
+    batch_sweeps: 256,
+    staging: 16 << 20,
+    ..Tuning::HOST
+};
+
+/// A rank's GPU, ready for a context.
+pub struct Opened {
+    /// The GPU.
+    pub device: Rc<dyn Device>,
+    /// Whether MPI may be given its addresses. All ranks have the same answer.
+    pub direct: bool,
+}
+
+/// Picks a GPU for each rank of `grid`, and finds out how their messages can travel. `direct` is the caller's wish
+/// for that, or else the environment's. No size in `tuning` is over that in [`TUNING`]. Collective.
 ///
 /// # Errors
-/// `Unavailable`, naming what is missing. This version has no back end, so that is always the outcome.
-pub fn open(_grid: &Grid) -> Result<Rc<dyn Device>> {
-    Err(error(ErrorKind::Unavailable, "this build has no CUDA or HIP back end; choose the host as the target"))
+/// `Unavailable` on every rank if any has no usable GPU, naming what is missing.
+pub fn open(grid: &Grid, direct: Option<bool>, tuning: Tuning) -> Result<Opened> {
+    let all = communicator(grid, Span::All);
+    let unavailable = |cause: String| error(ErrorKind::Unavailable, cause);
+    let arguments = |vendor: Option<Vendor>| Arguments::of("the target Devices").with("the GPUs' vendor", vendor);
+
+    let api = all.agree(&arguments(None), vendor::api().map_err(unavailable))?;
+    let node = all.node(local_rank().unwrap_or(grid.rank()));
+    let ordinal = placement::choose(api, all, &node);
+    let gpu = all.agree(&arguments(Some(api.vendor)), Gpu::shared(api, ordinal, tuning).map_err(unavailable))?;
+    let direct = all.size() > 1 && direct::decide(&gpu, all, &node, direct);
+    Ok(Opened { device: gpu, direct })
 }

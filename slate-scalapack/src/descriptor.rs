@@ -65,6 +65,16 @@ impl<T: Scalar> Operand<T> {
         ]
     }
 
+    /// What must be the same too where it decides whether a call can be forwarded.
+    pub fn shared_extent(&self, position: c_int) -> [Shared; 3] {
+        let entry = |index: c_int| 100 * (position + 3) + index;
+        [
+            (entry(1), "a descriptor's type", self.kind),
+            (entry(3), "a descriptor's M", self.shape[0]),
+            (entry(4), "a descriptor's N", self.shape[1]),
+        ]
+    }
+
     /// Whether both operands are whole matrices of order `n`, in the same square blocks. ScaLAPACK's eigensolvers
     /// cannot be relied on for anything else.
     pub fn is_aligned_with(&self, other: &Self, n: c_int) -> bool {

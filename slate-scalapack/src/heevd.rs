@@ -77,7 +77,8 @@ impl<T: Scalar> Call for Heevd<T> {
 
         let query = (14, "whether the call is a query", self.is_query().into());
         let scalars = [(1, "JOBZ", self.jobz.into()), (2, "UPLO", self.uplo.into()), (3, "N", n), query];
-        let arguments = [&scalars[..], &self.a.shared(A), &self.z.unwrap_or(self.a).shared(Z)].concat();
+        let (a, z) = (self.a, self.z.unwrap_or(self.a));
+        let arguments = [&scalars[..], &a.shared(A), &a.shared_extent(A), &z.shared(Z), &z.shared_extent(Z)].concat();
         // SAFETY: passed on to the caller.
         let (uplo, mut a, mut z, needs) = match session.agree(&arguments, unsafe { self.validate(grid) }) {
             Ok(valid) => valid,
@@ -94,7 +95,7 @@ impl<T: Scalar> Call for Heevd<T> {
         if let Some(complaint) = unless_square(grid).filter(|_| session.settings.square_grid) {
             return refuse(BAD_GRID, complaint);
         }
-        if needs.is_some() && session.settings.min_size.is_some_and(|least| (n as usize) < least) {
+        if self.can_forward(needs) && session.settings.min_size.is_some_and(|least| (n as usize) < least) {
             return Err(Reason::Small);
         }
 
@@ -117,7 +118,7 @@ impl<T: Scalar> Call for Heevd<T> {
                 finish(0, Served::Computed { sizes: format!("n={n}"), nb: self.a.blocks[1] })
             }
             Err(failure) => match failure.kind() {
-                ErrorKind::OutOfMemory if needs.is_some() => Err(Reason::Memory),
+                ErrorKind::OutOfMemory if self.can_forward(needs) => Err(Reason::Memory),
                 ErrorKind::NotFinite => refuse(-A, "A holds NaN or Inf".into()),
                 _ => refuse(1, failure.to_string()),
             },
@@ -142,18 +143,23 @@ impl<T: Scalar> Heevd<T> {
         let given = [self.work.len, self.rwork.map_or(0, |rwork| rwork.len), self.iwork.len];
         let is_short =
             needs.is_some_and(|needs| given.iter().zip(needs.documented).any(|(&len, least)| len < least as c_int));
-        if is_short && !self.is_query() {
+        if is_short && self.can_forward(needs) && !self.is_query() {
             Err(Reason::Invalid("the workspace is too short"))
         } else {
             Ok((uplo, a, z, needs))
         }
     }
 
-    /// `None`, alike on all ranks, for a call that ScaLAPACK cannot take: with no vectors, operands that are not
-    /// aligned, or more workspace than its integers count. Such a call needs none, and is never forwarded.
+    /// Whether ScaLAPACK can be relied on for the call, alike on all ranks. If not, the call needs no workspace.
+    fn can_forward(&self, needs: Option<Needs>) -> bool {
+        needs.is_some() && self.z.is_some_and(|z| z.is_aligned_with(&self.a, self.n))
+    }
+
+    /// `None`, alike on all ranks, if that is more than ScaLAPACK's integers count.
     fn needs(&self, grid: &Grid) -> Option<Needs> {
-        self.z.filter(|z| z.is_aligned_with(&self.a, self.n))?;
         let (n, nb, (p, q)) = (self.n as usize, self.a.blocks[0] as usize, grid.shape());
+        // This keeps the products below within 64 bits.
+        (n.max(nb) < 1 << 28).then_some(())?;
         let longest = |len: usize, procs: usize| len / (nb * procs) * nb + nb.min(len % (nb * procs));
         let documented = |(rows, cols): (usize, usize)| {
             let integers = 7 * n + 8 * q + 2;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 use std::time::Duration;
 
-use slate_core::context::stage_times;
+use slate_core::context::latest;
 use slate_core::settings::say;
 
 use crate::call::Reason;
@@ -38,11 +38,12 @@ pub fn served(routine: &'static str, sizes: &str, nb: std::ffi::c_int, session: 
     let (ctx, (p, q), seconds) = (&session.ctx, session.ctx.grid().shape(), time.as_secs_f64());
     say(&format!(
         "{routine} served {sizes} grid={p}x{q} nb={nb} target={} threads={} seconds={seconds:.6}",
-        ctx.target(),
+        latest(ctx).target,
         ctx.threads()
     ));
     if session.settings.verbose > 1 {
-        stage_times(ctx)
+        latest(ctx)
+            .stages
             .iter()
             .for_each(|(stage, time)| say(&format!("    {stage:12} seconds={:.6}", time.as_secs_f64())));
     }

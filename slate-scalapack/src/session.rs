@@ -100,10 +100,8 @@ impl Session {
             let ctx = match settings.target {
                 Some(Target::Host) => on(Target::Host),
                 asked => on(Target::Devices).or_else(|cause| {
-                    if loud && asked.is_some() {
-                        warn_once(&format!(
-                            "SLATE_SCALAPACK_TARGET asks for devices, but all runs on the host: {cause}"
-                        ));
+                    if loud && (asked.is_some() || slate_gpu::has_gpu()) {
+                        warn_once(&format!("running on the host, which SLATE_SCALAPACK_TARGET=HostTask accepts without a message: {cause}"));
                     }
                     on(Target::Host)
                 }),

@@ -30,7 +30,6 @@ impl Settings {
         // These have nothing to act on, but a misspelt value still deserves its warning.
         reader.count("SLATE_SCALAPACK_PANELTHREADS", 1);
         reader.count("SLATE_SCALAPACK_IB", 1);
-        one_of("SLATE_GPU_AWARE_MPI", &["0", "1"]);
         if one_of("SLATE_EIG_STAGES", &["1", "2"]) == Some(0) && reader.loud {
             warn_once("ignoring SLATE_EIG_STAGES=1: the eigensolver always takes two stages");
         }

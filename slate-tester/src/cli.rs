@@ -2,6 +2,7 @@
 
 use clap::builder::BoolishValueParser;
 use clap::{ArgAction, Parser, ValueEnum};
+use slate::{Matrix, Scalar, View};
 
 use crate::matrices::Family;
 
@@ -39,7 +40,7 @@ pub struct Cli {
     /// heev: the stored triangle
     #[arg(long, value_delimiter = ',', ignore_case = true, default_value = "lower")]
     uplo: Vec<Uplo>,
-    /// gemm: A as it is, transposed, or conjugated too
+    /// gemm, norm and add: A as it is, transposed, or conjugated too
     #[arg(long = "transA", value_delimiter = ',', ignore_case = true, default_value = "n")]
     trans_a: Vec<Trans>,
     /// gemm: the same for B
@@ -57,6 +58,9 @@ pub struct Cli {
     /// ScaLAPACK's shared library [default: the system's]
     #[arg(long, value_name = "FILE")]
     pub ref_library: Option<String>,
+    /// Whether to time cuBLAS, cuSOLVER or rocBLAS too, on the first rank's GPU alone
+    #[arg(long, value_name = "y|n", action = ArgAction::Set, value_parser = BoolishValueParser::new(), hide_possible_values = true, default_value = "n")]
+    pub ref_vendor: bool,
     /// How often to run each case
     #[arg(long, value_parser = clap::value_parser!(u16).range(1..), default_value_t = 1)]
     repeat: u16,
@@ -70,6 +74,10 @@ pub enum Routine {
     Gemm,
     #[value(alias = "syev")]
     Heev,
+    /// The max, one, infinity and Frobenius norms
+    #[value(alias = "genorm")]
+    Norm,
+    Add,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -124,6 +132,21 @@ pub enum Trans {
     T,
     #[value(alias = "conj")]
     C,
+}
+
+impl Trans {
+    /// The shape to store so that this one is seen, or the other way round. It turns indices too.
+    pub fn turn(self, (rows, cols): (usize, usize)) -> (usize, usize) {
+        if self == Self::N { (rows, cols) } else { (cols, rows) }
+    }
+
+    pub fn view<'a, T: Scalar>(self, matrix: &'a Matrix<'_, T>) -> View<'a, T> {
+        match self {
+            Self::N => matrix.view(),
+            Self::T => matrix.view().transpose(),
+            Self::C => matrix.view().adjoint(),
+        }
+    }
 }
 
 /// An option's value, as the command line spells it.
@@ -210,6 +233,7 @@ impl Cli {
         vary!(precision: self.types.iter(), origin: self.origin.iter(), target: self.target.iter(), matrix: self.matrix.iter());
         match routine {
             Routine::Gemm => vary!(trans_a: self.trans_a.iter(), trans_b: self.trans_b.iter()),
+            Routine::Norm | Routine::Add => vary!(trans_a: self.trans_a.iter()),
             Routine::Heev => vary!(jobz: self.jobz.iter(), uplo: self.uplo.iter()),
         }
         vary!(sizes: self.dim.iter().flat_map(|each| &each.0), nb: self.nb.iter().flat_map(|each| &each.0));

@@ -1,18 +1,16 @@
 //! The test of gemm. It checks `C x` against `alpha A (B x) + beta C₀ x` for a random x, with no use of gemm.
 
 use mpi::collective::SystemOperation;
-use mpi::traits::CommunicatorCollectives;
-use slate::{Matrix, Norm, Scalar, View};
+use slate::{Matrix, Norm, Scalar};
 
 use crate::Result;
 use crate::cli::Trans;
 use crate::matrices::{Number, noise};
-use crate::trial::{Measured, Trial, narrow, relative, widen};
+use crate::trial::{Measured, Trial, combined, for_each_element, narrow, relative, widen};
 
 pub fn run<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
     let ([m, n, k], trans) = (trial.case.sizes, [trial.case.trans_a, trial.case.trans_b]);
-    let stored = |trans: Trans, rows: usize, cols: usize| if trans == Trans::N { (rows, cols) } else { (cols, rows) };
-    let shapes = [stored(trans[0], m, k), stored(trans[1], k, n), (m, n)];
+    let shapes = [trans[0].turn((m, k)), trans[1].turn((k, n)), (m, n)];
     let (alpha, beta) = (narrow::<T>(Number::new(1.5, 0.5)), narrow::<T>(Number::new(-0.75, 0.25)));
 
     let [holder_a, holder_b, holder_c] = &mut [None, None, None];
@@ -20,7 +18,7 @@ pub fn run<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
     let (a, b, mut c) = (operand(holder_a, 0)?, operand(holder_b, 1)?, operand(holder_c, 2)?);
     let flops = 2.0 * m as f64 * n as f64 * k as f64;
     let ((), mut measured) = trial.measure::<T, _>(flops, |ctx| {
-        slate::gemm(ctx, alpha, seen(&a, trans[0]), seen(&b, trans[1]), beta, c.view_mut())
+        slate::gemm(ctx, alpha, trans[0].view(&a), trans[1].view(&b), beta, c.view_mut())
     })?;
 
     if trial.check {
@@ -40,32 +38,15 @@ pub fn run<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
         measured.reference_seconds =
             Some(scalapack.gemm(&trial.case, [alpha, beta], [array(0)?, array(1)?, array(2)?])?);
     }
+    drop((a, b, c));
+    measured.vendor_seconds =
+        trial.time_vendor(|| slate_gpu::reference::time_gemm([m, n, k], trial.elements::<T>(0)).map(Some))?;
     Ok(measured)
 }
 
-fn seen<'a, T: Scalar>(matrix: &'a Matrix<'_, T>, trans: Trans) -> View<'a, T> {
-    match trans {
-        Trans::N => matrix.view(),
-        Trans::T => matrix.view().transpose(),
-        Trans::C => matrix.view().adjoint(),
-    }
-}
-
-/// The product with a vector that every rank has, tile by tile.
+/// The product with a vector that every rank has.
 fn times<T: Scalar>(matrix: &Matrix<'_, T>, trans: Trans, x: &[Number]) -> Result<Vec<Number>> {
-    let mut terms = vec![Number::ZERO; seen(matrix, trans).shape().0];
-    for (i, j) in (0..matrix.tiles().1).flat_map(|j| (0..matrix.tiles().0).map(move |i| (i, j))) {
-        let (Some(tile), (rows, cols)) = (matrix.tile(i, j)?, matrix.tile_ranges(i, j)?) else { continue };
-        for ((col, row), &element) in tile.t().indexed_iter() {
-            let (i, j, element) = (rows.start + row, cols.start + col, widen(element));
-            match trans {
-                Trans::N => terms[i] += element * x[j],
-                Trans::T => terms[j] += element * x[i],
-                Trans::C => terms[j] += element.conj() * x[i],
-            }
-        }
-    }
-    let mut sums = terms.clone();
-    slate::world().all_reduce_into(&terms[..], &mut sums[..], SystemOperation::sum());
-    Ok(sums)
+    let mut terms = vec![Number::ZERO; trans.turn(matrix.shape()).0];
+    for_each_element(matrix, trans, |i, j, element| terms[i] += element * x[j])?;
+    Ok(combined(&terms, SystemOperation::sum()))
 }

@@ -46,6 +46,8 @@ pub fn run<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
         let arrays = [trial.array((n, n), whole)?, trial.array((n, n), |_, _| T::zero())?];
         measured.reference_seconds = Some(scalapack.heev(&trial.case, arrays)?);
     }
+    drop(a);
+    measured.vendor_seconds = trial.time_vendor(|| slate_gpu::reference::time_heev(n, vectors, whole))?;
     Ok(measured)
 }
 

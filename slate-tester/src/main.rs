@@ -1,6 +1,7 @@
 //! Checks and times the routines of the `slate` crate.
 
 mod cli;
+mod elementwise;
 mod gemm;
 mod heev;
 mod matrices;
@@ -69,6 +70,8 @@ fn measure(trial: &Trial<'_>, case: Case) -> Result<Measured> {
     fn typed<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
         match trial.case.routine {
             Routine::Gemm => gemm::run::<T>(trial),
+            Routine::Norm => elementwise::norm::<T>(trial),
+            Routine::Add => elementwise::add::<T>(trial),
             Routine::Heev => heev::run::<T>(trial),
         }
     }

@@ -8,7 +8,7 @@ use slate::Scalar;
 
 use crate::Result;
 use crate::cli::{Case, Jobz, name};
-use crate::trial::{Array, timed};
+use crate::trial::{Array, combined, timed};
 
 type Argument = *mut c_void;
 
@@ -38,14 +38,7 @@ impl ScaLapack {
         // SAFETY: loading ScaLAPACK runs nothing but its libraries' initialisers.
         let library = files.iter().find_map(|file| unsafe { Library::new(file) }.ok());
 
-        let mut everywhere = false;
-        let all = mpi::collective::SystemOperation::logical_and();
-        mpi::traits::CommunicatorCollectives::all_reduce_into(
-            &slate::world(),
-            &library.is_some(),
-            &mut everywhere,
-            all,
-        );
+        let everywhere = combined(&[library.is_some()], mpi::collective::SystemOperation::logical_and())[0];
         let missing = || {
             format!("--ref y needs ScaLAPACK, but {} does not load on every rank; name it with --ref-library", files[0])
         };

@@ -39,7 +39,10 @@ impl Table {
         let status = match outcome {
             Err(cause) => format!("FAILED: {cause}"),
             Ok(measured) if !is_within(measured) => "FAILED".into(),
-            Ok(_) => if cli.check { "pass" } else { "no check" }.into(),
+            Ok(measured) => {
+                [if cli.check { "pass" } else { "no check" }, if measured.fell_back { ", on the host" } else { "" }]
+                    .concat()
+            }
         };
         let cells = [inputs(case), outputs(cli, case.routine, outcome.as_ref().ok())].concat();
         let line = |text: fn(&Cell) -> &str| {
@@ -70,6 +73,7 @@ fn inputs(case: &Case) -> Vec<Cell> {
             ("n", 7, n),
             ("k", 7, k),
         ],
+        Routine::Norm | Routine::Add => vec![("transA", 0, name(&case.trans_a)), ("m", 7, m), ("n", 7, n)],
         Routine::Heev => vec![("jobz", 0, name(&case.jobz)), ("uplo", 5, name(&case.uplo)), ("n", 7, n)],
     };
     [common, own, vec![("nb", 5, case.nb.to_string()), ("grid", 7, format!("{}x{}", case.grid.0, case.grid.1))]]
@@ -78,7 +82,7 @@ fn inputs(case: &Case) -> Vec<Cell> {
 
 fn outputs(cli: &Cli, routine: Routine, measured: Option<&Measured>) -> Vec<Cell> {
     let (errors, stages): (&[&str], &[&str]) = match routine {
-        Routine::Gemm => (&["error"], &[]),
+        Routine::Gemm | Routine::Norm | Routine::Add => (&["error"], &[]),
         Routine::Heev => (&["error", "orth"], &["he2hb", "hb2st", "stedc", "stebz", "unmtr_hb2st", "unmtr_he2hb"]),
     };
     let cell = |heading: &'static str, text: Option<String>| (heading, 9, text.unwrap_or_else(|| "-".into()));
@@ -100,6 +104,10 @@ fn outputs(cli: &Cli, routine: Routine, measured: Option<&Measured>) -> Vec<Cell
     }
     if cli.reference {
         cells.extend([time("ref_seconds", theirs), rate("ref_GFLOP/s", theirs)]);
+    }
+    if cli.ref_vendor {
+        let seconds = measured.and_then(|m| m.vendor_seconds);
+        cells.extend([time("vendor_seconds", seconds), rate("vendor_GFLOP/s", seconds)]);
     }
     cells
 }

@@ -3,16 +3,16 @@
 use std::time::Instant;
 
 use mpi::collective::SystemOperation;
-use mpi::traits::CommunicatorCollectives;
+use mpi::traits::{CommunicatorCollectives, Equivalence};
 use slate::{Context, Grid, GridOrder, Layout, Matrix, Options, Scalar};
 use slate_core::comm::{Arguments, communicator};
-use slate_core::context::stage_times;
+use slate_core::context::latest;
 use slate_core::error::{ErrorKind, error};
 use slate_core::layout::Span;
 use slate_core::scalar::epsilon;
 
 use crate::Result;
-use crate::cli::{Case, Cli, Origin, Target};
+use crate::cli::{Case, Cli, Origin, Target, Trans};
 use crate::matrices::Number;
 use crate::reference::ScaLapack;
 
@@ -20,6 +20,7 @@ use crate::reference::ScaLapack;
 pub struct Trial<'a> {
     pub case: Case,
     pub check: bool,
+    times_vendor: bool,
     pub scalapack: Option<&'a ScaLapack>,
     /// Results are checked here.
     pub host: Context,
@@ -35,6 +36,9 @@ pub struct Measured {
     pub seconds: f64,
     pub stages: Vec<(&'static str, f64)>,
     pub reference_seconds: Option<f64>,
+    pub vendor_seconds: Option<f64>,
+    /// Whether the devices had too little memory, so that the host did the work.
+    pub fell_back: bool,
 }
 
 /// A rank's part of a matrix, as a ScaLAPACK program holds it.
@@ -49,7 +53,14 @@ impl<'a> Trial<'a> {
         let grid = Grid::new(&slate::world(), case.grid.0, case.grid.1, GridOrder::RowMajor)?;
         let on_devices = case.target == Target::Devices || case.origin == Origin::Devices;
         let devices = on_devices.then(|| Options::new().target(slate::Target::Devices).context(&grid)).transpose()?;
-        Ok(Self { case, check: cli.check, scalapack, host: Context::new(&grid)?, devices })
+        Ok(Self {
+            case,
+            check: cli.check,
+            times_vendor: cli.ref_vendor,
+            scalapack,
+            host: Context::new(&grid)?,
+            devices,
+        })
     }
 
     /// Where the routine runs.
@@ -108,6 +119,13 @@ impl<'a> Trial<'a> {
         Ok(matrix)
     }
 
+    /// The time of the vendor's routine on the first rank, if that was asked for. The others wait.
+    pub fn time_vendor(&self, time: impl FnOnce() -> std::result::Result<Option<f64>, String>) -> Result<Option<f64>> {
+        let is_wanted = self.times_vendor && self.devices.is_some() && self.host.grid().rank() == 0;
+        let seconds = if is_wanted { time().map_err(|cause| error(ErrorKind::Unavailable, cause)) } else { Ok(None) };
+        Ok(communicator(self.host.grid(), Span::All).agree(&Arguments::of("--ref-vendor"), seconds)?)
+    }
+
     /// Runs the routine under test. `flops` counts its operations as if they were real.
     pub fn measure<T: Scalar, R>(
         &self,
@@ -115,20 +133,41 @@ impl<'a> Trial<'a> {
         routine: impl FnOnce(&Context) -> slate::Result<R>,
     ) -> Result<(R, Measured)> {
         let (result, seconds) = timed(|| routine(self.target()));
-        let stages = stage_times(self.target()).into_iter().map(|(name, time)| (name, time.as_secs_f64())).collect();
+        let stages = latest(self.target()).stages.into_iter().map(|(name, time)| (name, time.as_secs_f64())).collect();
+        let fell_back = latest(self.target()).target != self.target().target();
         let flops = if T::IS_COMPLEX { 4.0 * flops } else { flops };
-        Ok((result?, Measured { epsilon: epsilon::<T>(), flops, seconds, stages, ..Measured::default() }))
+        Ok((result?, Measured { epsilon: epsilon::<T>(), flops, seconds, stages, fell_back, ..Measured::default() }))
     }
 }
 
 /// The result, and the time of the slowest rank.
 pub fn timed<R>(work: impl FnOnce() -> R) -> (R, f64) {
-    let (world, mut slowest) = (slate::world(), 0.0);
-    world.barrier();
+    slate::world().barrier();
     let start = Instant::now();
-    let result = work();
-    world.all_reduce_into(&start.elapsed().as_secs_f64(), &mut slowest, SystemOperation::max());
-    (result, slowest)
+    (work(), combined(&[start.elapsed().as_secs_f64()], SystemOperation::max())[0])
+}
+
+/// The ranks' `values`, combined element by element.
+pub fn combined<V: Equivalence + Clone>(values: &[V], operation: SystemOperation) -> Vec<V> {
+    let mut all = values.to_vec();
+    slate::world().all_reduce_into(values, &mut all[..], operation);
+    all
+}
+
+/// Shows `visit` each of this rank's elements of the matrix as `trans` sees it, with its row and column.
+pub fn for_each_element<T: Scalar>(
+    matrix: &Matrix<'_, T>,
+    trans: Trans,
+    mut visit: impl FnMut(usize, usize, Number),
+) -> Result<()> {
+    for (i, j) in (0..matrix.tiles().1).flat_map(|j| (0..matrix.tiles().0).map(move |i| (i, j))) {
+        let (Some(tile), (rows, cols)) = (matrix.tile(i, j)?, matrix.tile_ranges(i, j)?) else { continue };
+        for ((col, row), &element) in tile.t().indexed_iter() {
+            let (i, j) = trans.turn((rows.start + row, cols.start + col));
+            visit(i, j, widen(if trans == Trans::C { element.conjugate() } else { element }));
+        }
+    }
+    Ok(())
 }
 
 pub fn narrow<T: Scalar>(x: Number) -> T {

@@ -2,6 +2,7 @@
 
 use std::process::Command;
 
+use slate_testkit::standin::{VENDORS, machine};
 use slate_testkit::{Outcome, mpirun};
 
 const TESTER: &str = env!("CARGO_BIN_EXE_slate-tester");
@@ -36,6 +37,11 @@ fn gemm_passes_with_every_transposition() {
 }
 
 #[test]
+fn norm_and_add_pass_with_every_transposition() {
+    run(4, "--type d,c --dim 0,70x33 --nb 16 --transA n,t,c norm add").exits(0).says(24, "  pass\n");
+}
+
+#[test]
 fn it_runs_with_no_launcher() {
     Outcome::of(Command::new(TESTER).args(["--dim", "40", "--check", "n", "gemm", "heev"]))
         .exits(0)
@@ -52,4 +58,31 @@ fn a_case_that_fails_or_cannot_run_fails_the_exit_status() {
 fn a_bad_command_line_or_a_missing_reference_is_explained_once() {
     run(2, "--dim 9:1:1 heev").exits(2).says(1, "FIRST:LAST:STEP");
     run(2, "--ref y --ref-library no-such-file heev").exits(2).says(1, "needs ScaLAPACK");
+}
+
+fn run_on(vendor: &str, ranks: usize, arguments: &str) -> Outcome {
+    Outcome::of(mpirun(ranks).envs(machine(vendor, &[])).arg(TESTER).args(arguments.split(' ')))
+}
+
+#[test]
+fn every_origin_works_with_every_target() {
+    for vendor in VENDORS {
+        let arguments = "--type s,z --dim 150 --nb 32 --origin h,s,d --target h,t,d --ref-vendor y gemm heev norm add";
+        run_on(vendor, 4, arguments).exits(0).says(72, "  pass\n");
+    }
+}
+
+#[test]
+fn a_long_thin_product_on_eight_devices_passes() {
+    run_on("cuda", 8, "--type s --dim 4341x217x2170 --nb 256 --grid 1x8 --origin d --target d gemm")
+        .exits(0)
+        .says(1, "  pass\n");
+}
+
+#[test]
+fn devices_that_are_not_there_fail_the_case_and_are_named() {
+    run(2, "--dim 50 --target t,d gemm")
+        .exits(1)
+        .says(1, "  pass\n")
+        .says(1, "FAILED: the target Devices: no usable GPU");
 }

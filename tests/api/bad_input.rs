@@ -1,6 +1,6 @@
 use slate::mpi::traits::CommunicatorCollectives;
 use slate::*;
-use slate_testkit::{launch_self, on_ranks};
+use slate_testkit::{NO_VARIABLES, launch_self, on_ranks};
 
 /// Insists on an error of this kind, with the same text on every rank.
 #[track_caller]
@@ -57,6 +57,7 @@ fn grids_and_layouts_that_do_not_fit_are_refused() {
             ErrorKind::Grid,
             "another grid",
         );
+        fails(std::thread::spawn(|| Grid::world().map(drop)).join().unwrap(), ErrorKind::Unavailable, "another thread");
         fails(Options::new().threads(grid.rank()).context(&grid), ErrorKind::Argument, "rank 0");
     });
 }
@@ -130,7 +131,7 @@ fn workspace_that_one_rank_cannot_allocate_fails_on_all() {
 
 #[test]
 fn a_rank_that_panics_while_the_others_wait_ends_the_job_and_is_named() {
-    let outcome = launch_self(4, &[], || {
+    let outcome = launch_self(4, NO_VARIABLES, || {
         let ctx = Context::new(&Grid::world().unwrap()).unwrap();
         let element = |_, _| if ctx.grid().rank() == 2 { panic!("a bad element") } else { 1.0 };
         let a = Matrix::from_fn(ctx.grid(), Layout::new(4, 4).blocks(1, 1), element).unwrap();
@@ -141,7 +142,7 @@ fn a_rank_that_panics_while_the_others_wait_ends_the_job_and_is_named() {
 
 #[test]
 fn a_rank_that_exits_with_an_error_while_the_others_wait_ends_the_job() {
-    let outcome = launch_self(3, &[], || {
+    let outcome = launch_self(3, NO_VARIABLES, || {
         let grid = Grid::world().unwrap();
         if grid.rank() == 1 {
             std::process::exit(7);

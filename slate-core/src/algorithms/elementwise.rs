@@ -1,5 +1,6 @@
 //! Copies, sums and multiples, between any two layouts.
 
+use super::fallback::Fallback;
 use crate::comm::{Arguments, communicator};
 use crate::context::{Context, Loan};
 use crate::error::{Result, ensure};
@@ -102,6 +103,15 @@ fn combine<T: Scalar>(
     a: Operand<'_, T>,
     beta: T,
     b: Operand<'_, T>,
+) -> Result<()> {
+    Fallback::Host.guards(ctx, &[a, b], |ctx| combine_on(name, ctx, [alpha, beta], [a, b]))
+}
+
+fn combine_on<T: Scalar>(
+    name: &'static str,
+    ctx: &Context,
+    [alpha, beta]: [T; 2],
+    [a, b]: [Operand<'_, T>; 2],
 ) -> Result<()> {
     let (all, same_grid) = (ctx.comm(Span::All), a.grid().is(ctx.grid()));
     let arguments = Arguments::of(name)

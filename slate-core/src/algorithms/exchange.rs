@@ -45,7 +45,7 @@ pub fn scatter<T: Scalar>(
     root: usize,
     a: ViewMut<'_, T>,
 ) -> Result<()> {
-    let (ctx, a) = (&ctx.on_host(), a.operand);
+    let (ctx, a) = (&ctx.only_on_host(), a.operand);
     let check = || {
         let owner = ctx.grid().place_of(root)?.index(Span::All);
         let source = match array.filter(|_| ctx.grid().rank() == root) {
@@ -154,7 +154,7 @@ fn collect<T: Scalar>(
     a: Result<View<'_, T>>,
     axes: impl FnOnce(Dist<T>) -> Result<(Axis, Axis)>,
 ) -> Result<Array2<T>> {
-    let (ctx, a) = (&ctx.on_host(), a.map(|a| a.operand));
+    let (ctx, a) = (&ctx.only_on_host(), a.map(|a| a.operand));
     let arguments = arguments.with("A", a.as_ref().ok().map(|a| a.signature()));
     let check = || {
         let a = a?;

@@ -2,13 +2,14 @@
 
 use std::ops::Range;
 
+use super::fallback::Fallback;
 use crate::comm::Arguments;
 use crate::context::{Arena, Context, Loan};
 use crate::device::{Gemm, Masked};
 use crate::dist::Dist;
 use crate::error::{Result, ensure};
 use crate::layout::{Axis, Band, Block, panels};
-use crate::matrix::{Access, View, ViewMut};
+use crate::matrix::{Access, Operand, View, ViewMut};
 use crate::scalar::{Scalar, fingerprint};
 
 /// Moving an element takes about as long as this many multiply-adds.
@@ -45,7 +46,11 @@ pub fn gemm<T: Scalar>(
     beta: T,
     c: ViewMut<'_, T>,
 ) -> Result<()> {
-    let (a, b, c) = (a.operand, b.operand, c.operand);
+    let operands = [a.operand, b.operand, c.operand];
+    Fallback::Slabs.guards(ctx, &operands, |ctx| multiply(ctx, alpha, beta, operands))
+}
+
+fn multiply<T: Scalar>(ctx: &Context, alpha: T, beta: T, [a, b, c]: [Operand<'_, T>; 3]) -> Result<()> {
     let arguments = Arguments::of("gemm")
         .with("alpha", fingerprint(alpha))
         .with("A", a.signature())

@@ -3,6 +3,7 @@
 mod eig;
 mod elementwise;
 mod exchange;
+mod fallback;
 mod gemm;
 mod norm;
 #[cfg(test)]

@@ -1,12 +1,13 @@
 //! Matrix norms.
 
+use super::fallback::Fallback;
 use crate::comm::{Arguments, Reduction};
 use crate::context::{Arena, Context, Loan, Staged};
 use crate::device::{Measure, Op};
 use crate::dist::Dist;
 use crate::error::Result;
 use crate::layout::{Axis, Band, Span};
-use crate::matrix::{Access, Diag, Kind, Structure, Uplo, View};
+use crate::matrix::{Access, Diag, Kind, Operand, Structure, Uplo, View};
 use crate::scalar::{Scalar, equilibrating_factor, real};
 
 /// A measure of a matrix's size.
@@ -39,8 +40,12 @@ pub enum Norm {
 /// # Ok::<(), Error>(())
 /// ```
 pub fn norm<T: Scalar, S: Structure>(ctx: &Context, which: Norm, a: View<'_, T, S>) -> Result<T::Real> {
-    let arguments = Arguments::of("norm").with("the norm", which).with("A", a.operand.signature());
-    let a = if which == Norm::Infinity { a.operand.transpose() } else { a.operand };
+    Fallback::Host.guards(ctx, &[a.operand], |ctx| measure(ctx, which, a.operand))
+}
+
+fn measure<T: Scalar>(ctx: &Context, which: Norm, a: Operand<'_, T>) -> Result<T::Real> {
+    let arguments = Arguments::of("norm").with("the norm", which).with("A", a.signature());
+    let a = if which == Norm::Infinity { a.transpose() } else { a };
     let plan = |&located: &Dist<T>, arena: &mut Arena<'_>| Gauge::take(arena, located, a.kind);
     ctx.routine(
         arguments,

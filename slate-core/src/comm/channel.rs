@@ -80,11 +80,11 @@ impl Comm {
         Self::adopt(|raw| unsafe { call!(MPI_Comm_split(parent.as_raw(), colour as c_int, key as c_int, raw)) })
     }
 
-    /// The ranks that share this one's node. Collective.
-    pub fn node(&self) -> Self {
+    /// The ranks that share this one's node, ordered by `key`. Collective.
+    pub fn node(&self, key: usize) -> Self {
         // SAFETY: `self` is live.
         Self::adopt(|raw| unsafe {
-            call!(MPI_Comm_split_type(self.raw, ffi::RSMPI_COMM_TYPE_SHARED, 0, ffi::RSMPI_INFO_NULL, raw))
+            call!(MPI_Comm_split_type(self.raw, ffi::RSMPI_COMM_TYPE_SHARED, key as c_int, ffi::RSMPI_INFO_NULL, raw))
         })
     }
 

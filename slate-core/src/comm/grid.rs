@@ -63,10 +63,15 @@ impl Grid {
     /// Collective over them.
     ///
     /// # Errors
-    /// `Unavailable` once MPI is finalised.
+    /// `Unavailable` once MPI is finalised, and on another thread than the one that started it.
     pub fn world() -> Result<Self> {
         let world = runtime::world();
         ensure!(runtime::is_running(), Unavailable, "Grid::world: MPI has been finalised");
+        ensure!(
+            runtime::admits_this_thread(),
+            Unavailable,
+            "Grid::world: another thread started MPI; make all grids on that one"
+        );
         let size = world.size() as usize;
         let p = (1..=size.isqrt()).rfind(|&p| size.is_multiple_of(p)).unwrap_or(1);
         Self::new(&world, p, size / p, GridOrder::RowMajor)

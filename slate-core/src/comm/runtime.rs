@@ -2,6 +2,7 @@
 
 use std::ffi::{c_int, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Once;
 
 use mpi::environment::{is_finalized, is_initialized};
 use mpi::ffi;
@@ -16,12 +17,13 @@ use crate::settings::say;
 /// After a failure it does not, so that the launcher ends the other ranks where they would wait
 /// for ever.
 pub fn world() -> SimpleCommunicator {
-    if !is_initialized()
-        && let Some((universe, _)) = mpi::initialize_with_threading(mpi::Threading::Funneled)
-    {
-        std::mem::forget(universe);
-        finalize_on_success();
-    }
+    static START: Once = Once::new();
+    START.call_once(|| {
+        if let Some((universe, _)) = mpi::initialize_with_threading(mpi::Threading::Funneled) {
+            std::mem::forget(universe);
+            finalize_on_success();
+        }
+    });
     SimpleCommunicator::world()
 }
 
@@ -38,6 +40,14 @@ fn finalize_on_success() {
     }
     // SAFETY: the handler is a plain function that ignores its argument.
     unsafe { on_exit(finalize, std::ptr::null_mut()) };
+}
+
+/// Whether the running MPI lets this thread call it, whatever other threads do.
+pub(super) fn admits_this_thread() -> bool {
+    let mut is_main = 0;
+    // SAFETY: any thread may ask this.
+    unsafe { ffi::MPI_Is_thread_main(&mut is_main) };
+    is_main != 0 || mpi::environment::threading_support() == mpi::Threading::Multiple
 }
 
 pub(super) fn is_running() -> bool {

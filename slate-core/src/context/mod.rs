@@ -2,15 +2,15 @@
 
 mod queue;
 mod routine;
+mod slabs;
 mod workspace;
 
-pub use routine::stage_times;
+pub use routine::{Record, latest};
 pub use workspace::Loan;
 pub(crate) use workspace::{Arena, Staged};
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
-use std::time::Duration;
 
 use crate::comm::{self, Arguments, Comm, Grid};
 use crate::device::{Device, Tuning};
@@ -30,15 +30,20 @@ pub struct Context {
     pub(crate) host: Rc<Host>,
     pub(crate) tuning: Tuning,
     lookahead: bool,
-    /// The buffers for messages out and in, while a routine runs.
-    staging: Cell<Option<[Staged<u8>; 2]>>,
-    times: RefCell<Vec<(&'static str, Duration)>>,
+    /// Whether MPI is given the device's addresses.
+    pub(crate) direct: bool,
+    /// The buffers for messages, while a routine runs.
+    staging: Cell<Option<[Staged<u8>; 4]>>,
+    mirrors: RefCell<Vec<workspace::Mirror>>,
+    record: Rc<RefCell<Record>>,
 }
 
 /// What a context is made from.
 pub struct Parts {
     /// A device, or the host.
-    pub device: Result<Option<Rc<dyn Device>>>,
+    pub device: Option<Rc<dyn Device>>,
+    /// Whether MPI has been shown to work on the device's memory.
+    pub direct: bool,
     /// Threads for this rank, or the environment's choice.
     pub threads: Option<usize>,
     /// Whether the critical path overlaps the bulk updates.
@@ -50,19 +55,19 @@ impl Parts {
     pub fn assemble(self, grid: &Grid) -> Result<Context> {
         let all = comm::communicator(grid, Span::All);
         let (cores, reader) = (Cores::of_rank(), Reader { loud: all.rank() == 0 });
-        let neighbours = all.node().collect(&cores.0);
+        let neighbours = all.node(0).collect(&cores.0);
         let threads = self.threads.unwrap_or_else(|| cores.threads(&neighbours, reader));
 
-        let context = self.device.and_then(|device| {
+        let make = || {
             ensure!(threads > 0, Argument, "a rank needs at least one thread");
             let team = Team::shared(threads, cores, comm::whereabouts())?;
             let host = Rc::new(Host { team, blas: Blas::choose(threads, reader) });
+            let Self { device, direct, lookahead, .. } = self;
             let device = device.unwrap_or_else(|| host.clone());
-            let (grid, tuning, lookahead) = (grid.clone(), device.tuning(), self.lookahead);
-            Ok(Context { grid, device, host, tuning, lookahead, staging: Cell::default(), times: RefCell::default() })
-        });
-        let context = all.agree(&Arguments::of("Context"), context)?;
-        all.agree(&Arguments::of("Context").with("the target", context.tuning), Ok(context))
+            let (tuning, (staging, mirrors, record)) = (device.tuning(), Default::default());
+            Ok(Context { grid: grid.clone(), device, host, tuning, lookahead, direct, staging, mirrors, record })
+        };
+        all.agree(&Arguments::of("Context"), make())
     }
 }
 
@@ -75,7 +80,7 @@ impl Context {
     /// # Errors
     /// `Unavailable` if the threads cannot be started.
     pub fn new(grid: &Grid) -> Result<Self> {
-        Parts { device: Ok(None), threads: None, lookahead: true }.assemble(grid)
+        Parts { device: None, direct: false, threads: None, lookahead: true }.assemble(grid)
     }
 
     /// The grid.
@@ -95,14 +100,19 @@ impl Context {
 
     /// This context with the host as its device.
     pub(crate) fn on_host(&self) -> Self {
-        Self {
-            grid: self.grid.clone(),
-            device: self.host.clone(),
-            host: self.host.clone(),
-            staging: Cell::default(),
-            times: RefCell::default(),
-            ..*self
-        }
+        self.on(self.host.clone())
+    }
+
+    /// The same for a whole routine, which then has the host's block sizes too.
+    pub(crate) fn only_on_host(&self) -> Self {
+        Self { tuning: self.host.tuning(), ..self.on_host() }
+    }
+
+    /// This context with a device that works in the host's memory.
+    fn on(&self, device: Rc<dyn Device>) -> Self {
+        let (grid, host, record, (staging, mirrors)) =
+            (self.grid.clone(), self.host.clone(), self.record.clone(), Default::default());
+        Self { grid, device, host, direct: false, staging, mirrors, record, ..*self }
     }
 
     pub(crate) fn place(&self) -> Place {

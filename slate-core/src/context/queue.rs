@@ -3,13 +3,8 @@
 use super::{Context, Staged};
 use crate::comm::{Pending, Reduction};
 use crate::device::{Gemm, IndexedCopy, Map, Masked, Op};
-use crate::layout::{Axis, Band, Block, Mask, Runs, Span};
+use crate::layout::{Block, Mask, Runs, Span};
 use crate::scalar::Scalar;
-
-/// The mask that keeps all of `a`.
-fn everything<T>(a: Block<T>) -> Mask {
-    Mask { rows: Axis::whole(a.rows()), cols: Axis::whole(a.cols()), band: Band::ALL }
-}
 
 /// The value to store so that `value` is seen through `view`.
 fn through<T: Scalar>(view: Block<T>, value: T) -> T {
@@ -31,7 +26,7 @@ impl Context {
         let Gemm { alpha, a, b, beta, c, masked, .. } = gemm;
         assert_eq!((a.rows(), a.cols(), b.cols()), (c.rows(), b.rows(), c.cols()));
         if c.is_empty() || a.is_empty() {
-            return self.scale(beta, c, if let Masked::C(mask) = masked { mask } else { everything(c) });
+            return self.scale(beta, c, if let Masked::C(mask) = masked { mask } else { Mask::everything(c) });
         }
         (gemm.alpha, gemm.beta, gemm.c) = (through(c, alpha), through(c, beta), c.stored());
         (gemm.a, gemm.b) = (a.oriented_like(c), b.oriented_like(c));
@@ -64,7 +59,7 @@ impl Context {
     /// `to = from`.
     pub(crate) fn assign<T: Scalar>(&self, from: Block<T>, to: Block<T>) {
         assert_eq!((from.rows(), from.cols()), (to.rows(), to.cols()));
-        let (rows, cols, mask) = (Runs::identity(to.rows()), Runs::identity(to.cols()), everything(to));
+        let (rows, cols, mask) = (Runs::identity(to.rows()), Runs::identity(to.cols()), Mask::everything(to));
         self.copy_indexed(IndexedCopy {
             alpha: T::one(),
             from,
@@ -96,17 +91,17 @@ impl Context {
     }
 
     pub(crate) fn clear<T: Scalar>(&self, a: Block<T>) {
-        self.scale(T::zero(), a, everything(a));
+        self.scale(T::zero(), a, Mask::everything(a));
     }
 
     pub(crate) fn upload<T>(&self, staged: Staged<T>) {
-        if !staged.host.is_empty() {
+        if staged.has_two_sides() {
             self.device.upload(staged.host.cast(), staged.device.cast());
         }
     }
 
     pub(crate) fn download<T>(&self, staged: Staged<T>) {
-        if !staged.host.is_empty() {
+        if staged.has_two_sides() {
             self.device.download(staged.device.cast(), staged.host.cast());
         }
     }

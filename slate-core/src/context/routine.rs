@@ -20,28 +20,33 @@ impl Context {
         body: impl FnOnce(O, P) -> Result<R>,
     ) -> Result<R> {
         guarded(arguments.routine(), || {
-            self.times.borrow_mut().clear();
+            self.record.replace(Record { target: self.target(), stages: Vec::new() });
+            self.mirrors.take();
             let ranks = self.grid.size();
             let staging = if ranks > 1 { self.tuning.staging * ranks.div_ceil(32) } else { 0 };
             let prepared = check().and_then(|operands| {
                 let reserved =
-                    self.reserve(loan, |arena| ([(); 2].map(|()| arena.staged(staging, 1)), plan(&operands, arena)))?;
+                    self.reserve(loan, |arena| ([(); 4].map(|()| arena.staged(staging, 1)), plan(&operands, arena)))?;
                 Ok((operands, reserved))
             });
             let (operands, ((staging, buffers), _memory)) = self.comm(Span::All).agree(&arguments, prepared)?;
 
             let _one_thread_a_call = self.host.blas.serialize();
             self.staging.set(Some(staging));
-            let result = body(operands, buffers);
+            let (mut pending, mut result) = (Some((body, operands, buffers)), None);
+            self.device.while_current(&mut || {
+                result = pending.take().map(|(body, operands, buffers)| body(operands, buffers))
+            });
             self.device.wait();
             self.staging.set(None);
-            result
+            result.expect("the device has run the body")
         })
     }
 
-    /// The running routine's buffers for messages out and in.
-    pub(crate) fn staging<T>(&self) -> [Staged<T>; 2] {
-        self.staging.get().expect("only a routine's body communicates").map(Staged::cast)
+    /// The running routine's buffers for messages out and in. Consecutive rounds have different ones.
+    pub(crate) fn staging<T>(&self, round: usize) -> [Staged<T>; 2] {
+        let all = self.staging.get().expect("only a routine's body communicates");
+        [0, 2].map(|first| all[first + round % 2].cast())
     }
 
     /// Runs one stage of a routine, and records its time.
@@ -49,12 +54,21 @@ impl Context {
         let start = Instant::now();
         let result = run();
         self.device.wait();
-        self.times.borrow_mut().push((name, start.elapsed()));
+        self.record.borrow_mut().stages.push((name, start.elapsed()));
         result
     }
 }
 
-/// The stages of the context's latest routine, each with its time on this rank.
-pub fn stage_times(ctx: &Context) -> Vec<(&'static str, Duration)> {
-    ctx.times.borrow().clone()
+/// How a routine has run.
+#[derive(Clone, Default)]
+pub struct Record {
+    /// Where. It is the host if the devices had too little memory.
+    pub target: &'static str,
+    /// Each stage, with its time on this rank.
+    pub stages: Vec<(&'static str, Duration)>,
+}
+
+/// The record of the context's latest routine.
+pub fn latest(ctx: &Context) -> Record {
+    ctx.record.borrow().clone()
 }

@@ -6,8 +6,8 @@
 use std::marker::PhantomData;
 
 use super::Context;
-use crate::device::{Allocation, Device, Tuning};
-use crate::error::Result;
+use crate::device::{Allocation, Device, Memory, Tuning};
+use crate::error::{ErrorKind, Result, error};
 use crate::layout::{Block, Place};
 
 const ALIGNMENT: usize = 256;
@@ -48,6 +48,11 @@ impl<T> Clone for Staged<T> {
 impl<T> Copy for Staged<T> {}
 
 impl<T> Staged<T> {
+    /// Whether there is anything to copy between the sides.
+    pub fn has_two_sides(&self) -> bool {
+        !self.host.is_empty() && self.host.ptr() != self.device.ptr()
+    }
+
     /// As [`Block::carve`].
     pub fn carve(self, offset: usize, rows: usize, cols: usize) -> Self {
         Self { device: self.device.carve(offset, rows, cols), host: self.host.carve(offset, rows, cols) }
@@ -93,6 +98,7 @@ pub(crate) struct Arena<'a> {
     /// Whether the device's blocks come from the host's memory.
     on_host: bool,
     device_pool: Pool,
+    pinned_pool: Pool,
     host_pool: Pool,
     loan_pool: Pool,
     loan_bytes: usize,
@@ -113,14 +119,14 @@ impl Arena<'_> {
     /// A block that the host can read and write too.
     pub fn staged<T>(&mut self, rows: usize, cols: usize) -> Staged<T> {
         let device = self.block(rows, cols);
-        Staged { device, host: if self.on_host { device } else { self.host(rows, cols) } }
+        Staged { device, host: if self.on_host { device } else { self.pinned_pool.take(rows, cols) } }
     }
 
     /// Takes the buffers of one stage. Whatever is taken afterwards shares their memory.
     pub fn stage<R>(&mut self, take: impl FnOnce(&mut Self) -> R) -> R {
-        let used = [self.device_pool.used, self.host_pool.used, self.loan_pool.used];
+        let used = [self.device_pool.used, self.pinned_pool.used, self.host_pool.used, self.loan_pool.used];
         let buffers = take(self);
-        [self.device_pool.used, self.host_pool.used, self.loan_pool.used] = used;
+        [self.device_pool.used, self.pinned_pool.used, self.host_pool.used, self.loan_pool.used] = used;
         buffers
     }
 
@@ -133,27 +139,51 @@ impl Arena<'_> {
     }
 }
 
+/// An operand's array on the host, and whether it has got its mirror on the device.
+pub(super) type Mirror = (Block<u8>, bool);
+
 impl Context {
+    /// Counts an operand's mirror among what the coming routine needs.
+    pub(crate) fn note_mirror(&self, array: Block<u8>, exists: bool) {
+        let mut mirrors = self.mirrors.borrow_mut();
+        mirrors.retain(|(other, _)| other.ptr() != array.ptr());
+        mirrors.push((array, exists));
+    }
+
     /// Allocates what `plan` takes. Its buffers are valid while the allocations live.
     pub(super) fn reserve<P>(
         &self,
         loan: Loan<'_>,
         plan: impl Fn(&mut Arena<'_>) -> P,
-    ) -> Result<(P, [Allocation; 2])> {
-        let arena = |device: *mut u8, host: *mut u8| Arena {
+    ) -> Result<(P, [Allocation; 3])> {
+        let arena = |[device, pinned, host]: [*mut u8; 3]| Arena {
             place: self.place(),
             tuning: self.tuning,
             device: &*self.device,
             on_host: self.device.is_host(),
             device_pool: Pool::new(device),
+            pinned_pool: Pool::new(pinned),
             host_pool: Pool::new(host),
             loan_pool: Pool::new(loan.start.unwrap_or(host)),
             loan_bytes: loan.bytes,
         };
-        let mut counter = arena(std::ptr::null_mut(), std::ptr::null_mut());
+        let mut counter = arena([std::ptr::null_mut(); 3]);
         plan(&mut counter);
-        let device = Allocation::new(self.device.clone(), counter.device_pool.peak, "workspace")?;
-        let host = Allocation::new(self.host.clone(), counter.host_pool.peak, "workspace")?;
-        Ok((plan(&mut arena(device.ptr(), host.ptr())), [device, host]))
+
+        let mirrors = self.mirrors.take();
+        let shortage = || {
+            let bytes =
+                mirrors.iter().fold(counter.device_pool.peak, |bytes, (array, _)| bytes.saturating_add(array.len()));
+            let (size, name) = (bytes.div_ceil(1 << 20), self.device.name());
+            error(ErrorKind::OutOfMemory, format!("a rank needs {size} MiB of {name} memory, and cannot have it"))
+        };
+        let allocate = |kind: Memory, pool: Pool| Allocation::new(self.device.clone(), kind, pool.peak, "workspace");
+        let mirrored = mirrors.iter().all(|&(_, exists)| exists);
+        let memory = [
+            mirrored.then(|| allocate(Memory::Device, counter.device_pool).ok()).flatten().ok_or_else(shortage)?,
+            allocate(Memory::Pinned, counter.pinned_pool)?,
+            Allocation::new(self.host.clone(), Memory::Device, counter.host_pool.peak, "workspace")?,
+        ];
+        Ok((plan(&mut arena(memory.each_ref().map(Allocation::ptr))), memory))
     }
 }

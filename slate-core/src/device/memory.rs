@@ -6,32 +6,44 @@ use std::rc::Rc;
 use super::Device;
 use crate::error::{ErrorKind, Result, error};
 
+/// The kinds of memory that a device allocates.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Memory {
+    /// Its own.
+    Device,
+    /// The host's, locked in place so that the device can copy it while the host goes on.
+    Pinned,
+}
+
 /// Bytes of a device's memory, or of the host's.
-pub(crate) struct Allocation {
+pub struct Allocation {
     device: Rc<dyn Device>,
+    kind: Memory,
     ptr: NonNull<u8>,
     bytes: usize,
 }
 
 impl Allocation {
     /// Allocates `bytes` with undefined contents. `purpose` names them in the error.
-    pub fn new(device: Rc<dyn Device>, bytes: usize, purpose: &str) -> Result<Self> {
+    pub fn new(device: Rc<dyn Device>, kind: Memory, bytes: usize, purpose: &str) -> Result<Self> {
         let bytes = bytes.max(1);
-        let ptr = device.allocate(bytes).ok_or_else(|| {
-            let (size, memory) = (bytes.div_ceil(1 << 20), device.name());
+        let ptr = device.allocate(kind, bytes).ok_or_else(|| {
+            let (size, memory) =
+                (bytes.div_ceil(1 << 20), if kind == Memory::Pinned { "pinned" } else { device.name() });
             let message = format!(
                 "cannot allocate {size} MiB of {memory} memory for {purpose}; use more nodes, or fewer ranks on each"
             );
             error(ErrorKind::OutOfMemory, message)
         })?;
-        Ok(Self { device, ptr, bytes })
+        Ok(Self { device, kind, ptr, bytes })
     }
 
+    /// Where it starts.
     pub fn ptr<T>(&self) -> *mut T {
         self.ptr.as_ptr().cast()
     }
 
-    pub fn device(&self) -> &Rc<dyn Device> {
+    pub(crate) fn device(&self) -> &Rc<dyn Device> {
         &self.device
     }
 }
@@ -39,6 +51,6 @@ impl Allocation {
 impl Drop for Allocation {
     fn drop(&mut self) {
         // SAFETY: this is the allocation made above, and its owner has no further use for it.
-        unsafe { self.device.free(self.ptr, self.bytes) };
+        unsafe { self.device.free(self.kind, self.ptr, self.bytes) };
     }
 }

@@ -9,7 +9,7 @@ mod op;
 pub(crate) mod simulated;
 mod tuning;
 
-pub(crate) use memory::Allocation;
+pub use memory::{Allocation, Memory};
 pub use op::{AnyOp, Gemm, IndexedCopy, Map, Masked, Measure, Op, Rotation, STRIPE_COLUMNS, Sweeps};
 pub use tuning::Tuning;
 
@@ -32,17 +32,22 @@ pub trait Device {
     fn tuning(&self) -> Tuning;
 
     /// Bytes of scratch that [`Op::Sweeps`] and [`Op::Unstripe`] need, for at most `sweeps` sweeps of
-    /// band width `band` over `rows` rows.
-    fn sweeps_scratch(&self, precision: Precision, rows: usize, band: usize, sweeps: usize) -> usize;
+    /// band width `band` over a matrix of this `shape`.
+    fn sweeps_scratch(&self, precision: Precision, shape: (usize, usize), band: usize, sweeps: usize) -> usize;
 
     /// Memory aligned for any use, with undefined contents.
-    fn allocate(&self, bytes: usize) -> Option<NonNull<u8>>;
+    fn allocate(&self, kind: Memory, bytes: usize) -> Option<NonNull<u8>>;
 
     /// Frees memory once the queued operations are done with it.
     ///
     /// # Safety
-    /// `ptr` and `bytes` are those of an allocation, which no later operation uses.
-    unsafe fn free(&self, ptr: NonNull<u8>, bytes: usize);
+    /// The arguments are those of an allocation, which no later operation uses.
+    unsafe fn free(&self, kind: Memory, ptr: NonNull<u8>, bytes: usize);
+
+    /// Runs `work` with this as the calling thread's current device, which MPI needs to use its memory.
+    fn while_current(&self, work: &mut dyn FnMut()) {
+        work();
+    }
 
     /// Queues a copy from the host. `from` must not change before the next [`Device::wait`].
     fn upload(&self, from: Block<u8>, to: Block<u8>);

@@ -90,6 +90,7 @@ pub enum Measure {
 
 /// Replaces columns (x, y) by (c x + s y, c y - s x).
 #[derive(Clone, Copy, Debug)]
+#[repr(C)]
 pub struct Rotation {
     /// The index of x.
     pub x: usize,
@@ -150,6 +151,23 @@ pub enum Op<T: Scalar> {
     Sweeps(Sweeps<T>),
     /// Makes a striped matrix column-major.
     Unstripe { z: Block<T>, scratch: Block<u8> },
+}
+
+impl<T: Scalar> Op<T> {
+    /// What an error calls it.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Gemm(_) => "gemm",
+            Self::Copy(_) => "indexed copy",
+            Self::Map { .. } => "fill or scale",
+            Self::Measure { .. } => "norm",
+            Self::PanelQr { .. } => "panel QR",
+            Self::Reconstruct { .. } => "Householder reconstruction",
+            Self::Rotate { .. } => "rotations",
+            Self::SecularVectors { .. } => "secular vectors",
+            Self::Stripe { .. } | Self::Sweeps(_) | Self::Unstripe { .. } => "unmtr_hb2st",
+        }
+    }
 }
 
 /// An operation of any precision.

@@ -7,7 +7,7 @@ use std::cell::{Cell, RefCell};
 use std::ptr::NonNull;
 use std::rc::Rc;
 
-use super::{AnyOp, Device, Op, Tuning};
+use super::{AnyOp, Device, Memory, Op, Tuning};
 use crate::host::Host;
 use crate::layout::Block;
 use crate::scalar::{Precision, Scalar};
@@ -80,24 +80,25 @@ impl Device for Simulated {
         Tuning::HOST
     }
 
-    fn sweeps_scratch(&self, precision: Precision, rows: usize, band: usize, sweeps: usize) -> usize {
-        self.engine.sweeps_scratch(precision, rows, band, sweeps)
+    fn sweeps_scratch(&self, precision: Precision, shape: (usize, usize), band: usize, sweeps: usize) -> usize {
+        self.engine.sweeps_scratch(precision, shape, band, sweeps)
     }
 
-    fn allocate(&self, bytes: usize) -> Option<NonNull<u8>> {
-        self.room.set(self.room.get().checked_sub(bytes)?);
-        let ptr = self.engine.allocate(bytes)?;
+    fn allocate(&self, kind: Memory, bytes: usize) -> Option<NonNull<u8>> {
+        let is_own = usize::from(kind == Memory::Device);
+        self.room.set(self.room.get().checked_sub(is_own * bytes)?);
+        let ptr = self.engine.allocate(kind, bytes)?;
         // SAFETY: the allocation is that long. All bits set are NaN in both precisions.
         unsafe { ptr.write_bytes(0xff, bytes) };
-        Some(ptr.map_addr(|address| address | TAG))
+        Some(ptr.map_addr(|address| address | (is_own * TAG)))
     }
 
-    unsafe fn free(&self, ptr: NonNull<u8>, bytes: usize) {
+    unsafe fn free(&self, kind: Memory, ptr: NonNull<u8>, bytes: usize) {
         self.wait();
-        self.room.set(self.room.get() + bytes);
+        self.room.set(self.room.get() + if kind == Memory::Device { bytes } else { 0 });
         let ptr = NonNull::new(ptr.as_ptr().map_addr(|address| address & !TAG)).unwrap();
         // SAFETY: the engine's allocation, with nothing left in the queue.
-        unsafe { self.engine.free(ptr, bytes) };
+        unsafe { self.engine.free(kind, ptr, bytes) };
     }
 
     fn upload(&self, from: Block<u8>, to: Block<u8>) {

@@ -9,6 +9,7 @@
 //! | different parts | copies | ranks then gather the pieces that each has received |
 //!
 //! The matrix goes in rounds that fit the staging buffers, so a transfer of any size needs no more memory.
+//! While the messages of one round travel, the device unpacks the round before and packs the next.
 
 use super::Dist;
 use crate::comm::Pending;
@@ -51,6 +52,19 @@ impl Piece<'_> {
     fn end(&self) -> usize {
         self.offset + self.len()
     }
+}
+
+/// What one round moves.
+struct Round<'a, T> {
+    /// The directions along which ranks gather what they have received.
+    gathered: Span,
+    outgoing: Vec<Piece<'a>>,
+    incoming: Vec<Piece<'a>>,
+    /// MPI uses their `host` sides, which on the direct path are the device's.
+    outbox: Staged<T>,
+    inbox: Staged<T>,
+    /// The rows and columns that stay on this rank, unless they are gathered.
+    kept: Option<[&'a Runs; 2]>,
 }
 
 /// Lays the pieces that are not empty one after the other.
@@ -112,24 +126,36 @@ impl<'a, T: Scalar> Transfer<'a, T> {
             to.scale(ctx, self.band, std::mem::replace(&mut self.beta, T::one()));
         }
 
-        let room = if place.count(sources) > 1 { ctx.staging::<T>()[0].host.len() } else { usize::MAX };
+        let room = if place.count(sources) > 1 { ctx.staging::<T>(0)[0].host.len() } else { usize::MAX };
         let room = [room, room / terms];
         let line = |axis, picks| Line { axis, picks };
         let (from_cols, to_cols) = (line(from.cols, self.from_columns), line(to.cols, self.to_columns));
         let height = room.map(|room| (room / from_cols.len().clamp(1, FEWEST_COLUMNS)).max(1));
+        let mut count = 0;
         for rows in routes(line(from.rows, None), line(to.rows, None), height) {
-            for cols in routes(from_cols, to_cols, [0, 1].map(|side| room[side] / rows.longest[side])) {
-                if place.count(sources) > 1 {
-                    self.round(ctx, sources, &rows, &cols);
-                } else {
-                    self.deliver(ctx, from.local, &rows.kept, &cols.kept);
-                }
+            let stretches = routes(from_cols, to_cols, [0, 1].map(|side| room[side] / rows.longest[side]));
+            if place.count(sources) == 1 {
+                stretches.iter().for_each(|cols| self.deliver(ctx, from.local, &rows.kept, &cols.kept));
+                continue;
             }
+            let mut rounds =
+                (count..).zip(&stretches).map(|(index, cols)| self.prepare(ctx, sources, index, [&rows, cols]));
+            let (mut arrived, mut next) = (None, rounds.next());
+            while let Some(round) = next {
+                ctx.device.wait();
+                arrived.inspect(|arrived| self.unpack(ctx, arrived));
+                next = rounds.next();
+                self.exchange(ctx, &round);
+                arrived = Some(round);
+            }
+            arrived.inspect(|arrived| self.unpack(ctx, arrived));
+            count += stretches.len();
         }
     }
 
-    fn round(&self, ctx: &Context, sources: Span, rows: &Route, cols: &Route) {
-        let (me, all, [outbox, inbox]) = (ctx.place(), ctx.comm(Span::All), ctx.staging::<T>());
+    /// Queues the packing of a round's pieces.
+    fn prepare<'r>(&self, ctx: &Context, sources: Span, index: usize, [rows, cols]: [&'r Route; 2]) -> Round<'r, T> {
+        let (me, [outbox, inbox]) = (ctx.place(), ctx.staging::<T>(index));
         let gathered = sources.without(self.to.span());
         let (direct, gathers) = (sources.without(gathered), me.count(gathered) > 1);
 
@@ -143,7 +169,10 @@ impl<'a, T: Scalar> Transfer<'a, T> {
         let outgoing = pieces(me.peers(direct).filter(|&peer| peer != me).map(maps_to));
         let senders = me.peers(gathered).flat_map(|relay| relay.peers(direct));
         let incoming = pieces(senders.filter(|&peer| gathers || peer != me).map(maps_from));
-        let used = |buffer: Staged<T>, pieces: &[Piece<'_>]| buffer.carve(0, pieces.last().map_or(0, Piece::end), 1);
+        let used = |buffer: Staged<T>, pieces: &[Piece<'_>]| {
+            let used = buffer.carve(0, pieces.last().map_or(0, Piece::end), 1);
+            if ctx.direct { Staged { host: used.device, ..used } } else { used }
+        };
         let (outbox, inbox) = (used(outbox, &outgoing), used(inbox, &incoming));
 
         outgoing.iter().for_each(|piece| self.pack(ctx, piece, outbox));
@@ -153,32 +182,41 @@ impl<'a, T: Scalar> Transfer<'a, T> {
             self.pack(ctx, &Piece { peer, rows, cols, offset: own.offset }, inbox);
             ctx.download(inbox.carve(own.offset, own.len(), 1));
         }
-        if !(outgoing.is_empty() && incoming.is_empty()) {
-            ctx.device.wait();
-        }
+        Round { gathered, outgoing, incoming, outbox, inbox, kept: (!gathers).then_some([&rows.kept, &cols.kept]) }
+    }
 
-        // SAFETY: the pieces are disjoint parts of host buffers that nothing queued still uses.
+    fn exchange(&self, ctx: &Context, round: &Round<'_, T>) {
+        let (me, all, &Round { gathered, outbox, inbox, .. }) = (ctx.place(), ctx.comm(Span::All), round);
+        // SAFETY: the pieces are disjoint parts of buffers that nothing queued still uses. Only MPI follows the
+        // slices, so they may be of a device's memory.
         let data = |buffer: Staged<T>, piece: &Piece<'_>| unsafe {
             buffer.host.carve(piece.offset, piece.len(), 1).elements()
         };
         let relayed_by = |piece: &Piece<'_>| piece.peer.index(gathered);
-        let expected = incoming.iter().filter(|piece| piece.peer != me && relayed_by(piece) == me.index(gathered));
+        let expected =
+            round.incoming.iter().filter(|piece| piece.peer != me && relayed_by(piece) == me.index(gathered));
         let receives = expected.map(|piece| all.receive(data(inbox, piece), piece.peer.index(Span::All)));
-        let sends = outgoing.iter().map(|piece| all.send(data(outbox, piece), piece.peer.index(Span::All)));
+        let sends = round.outgoing.iter().map(|piece| all.send(data(outbox, piece), piece.peer.index(Span::All)));
         let messages: Pending<'_> = receives.chain(sends).collect();
-        if !gathers {
-            self.deliver(ctx, self.from.local, &rows.kept, &cols.kept);
+        if let Some([rows, cols]) = round.kept {
+            self.deliver(ctx, self.from.local, rows, cols);
         }
         ctx.complete(messages);
 
-        if gathers && !incoming.is_empty() {
+        if round.kept.is_none() && !round.incoming.is_empty() {
             let mut counts = vec![0; me.count(gathered)];
-            incoming.iter().for_each(|piece| counts[relayed_by(piece)] += piece.len());
+            round.incoming.iter().for_each(|piece| counts[relayed_by(piece)] += piece.len());
             // SAFETY: as above; the messages into its pieces are complete.
             ctx.complete(ctx.comm(gathered).all_gather(unsafe { inbox.host.elements() }, &counts));
         }
-        ctx.upload(inbox);
-        incoming.iter().for_each(|piece| self.deliver(ctx, self.packed(piece, inbox), piece.rows, piece.cols));
+    }
+
+    fn unpack(&self, ctx: &Context, round: &Round<'_, T>) {
+        ctx.upload(round.inbox);
+        round
+            .incoming
+            .iter()
+            .for_each(|piece| self.deliver(ctx, self.packed(piece, round.inbox), piece.rows, piece.cols));
     }
 
     /// A piece lies as the source does, so that packing is a plain copy.

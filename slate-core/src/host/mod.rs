@@ -16,7 +16,7 @@ pub(crate) use blas::Blas;
 use std::ptr::NonNull;
 use std::rc::Rc;
 
-use crate::device::{AnyOp, Device, Op, Tuning};
+use crate::device::{AnyOp, Device, Memory, Op, Tuning};
 use crate::layout::Block;
 use crate::scalar::{Precision, Scalar};
 use crate::tasks::Team;
@@ -64,24 +64,22 @@ impl Device for Host {
         Tuning::HOST
     }
 
-    fn sweeps_scratch(&self, precision: Precision, rows: usize, band: usize, sweeps: usize) -> usize {
+    fn sweeps_scratch(&self, precision: Precision, (rows, _): (usize, usize), band: usize, sweeps: usize) -> usize {
         sweeps::scratch(precision, rows, band, sweeps)
     }
 
-    fn allocate(&self, bytes: usize) -> Option<NonNull<u8>> {
+    fn allocate(&self, _: Memory, bytes: usize) -> Option<NonNull<u8>> {
         memory::allocate(bytes)
     }
 
-    unsafe fn free(&self, ptr: NonNull<u8>, bytes: usize) {
+    unsafe fn free(&self, _: Memory, ptr: NonNull<u8>, bytes: usize) {
         // SAFETY: passed on to the caller. Nothing is queued outside an overlap.
         unsafe { memory::free(ptr, bytes) };
     }
 
     fn upload(&self, from: Block<u8>, to: Block<u8>) {
-        if from.ptr() != to.ptr() {
-            // SAFETY: both are host memory, and the caller has given them to this operation.
-            (0..to.cols()).for_each(|j| unsafe { to.col_mut(j).copy_from_slice(from.col(j)) });
-        }
+        // SAFETY: both are host memory, and the caller has given them to this operation.
+        (0..to.cols()).for_each(|j| unsafe { to.col_mut(j).copy_from_slice(from.col(j)) });
     }
 
     fn download(&self, from: Block<u8>, to: Block<u8>) {

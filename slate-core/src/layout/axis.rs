@@ -159,7 +159,7 @@ impl Axis {
     }
 
     /// How many of the later blocks precede the first one of `owner`.
-    fn turn(&self, owner: usize) -> usize {
+    pub fn turn(&self, owner: usize) -> usize {
         (owner + 2 * self.procs - self.source - 1) % self.procs
     }
 

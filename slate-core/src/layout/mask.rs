@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Axis, intersect};
+use super::{Axis, Block, intersect};
 
 /// The elements (i, j) with `lowest <= i - j <= highest`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -48,6 +48,11 @@ pub struct Mask {
 }
 
 impl Mask {
+    /// The mask that keeps all of `a`.
+    pub fn everything<T>(a: Block<T>) -> Self {
+        Self { rows: Axis::whole(a.rows()), cols: Axis::whole(a.cols()), band: Band::ALL }
+    }
+
     /// The same elements of the transpose.
     pub fn t(self) -> Self {
         Self { rows: self.cols, cols: self.rows, band: self.band.t() }

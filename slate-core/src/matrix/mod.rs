@@ -20,7 +20,7 @@ use std::marker::PhantomData;
 use std::rc::Rc;
 
 use crate::comm::{self, Arguments, Grid};
-use crate::device::Allocation;
+use crate::device::{Allocation, Memory};
 use crate::dist::Dist;
 use crate::error::{Result, ensure};
 use crate::host::Host;
@@ -80,7 +80,7 @@ impl<T: Scalar> Matrix<'static, T> {
         let made = layout.axes(comm::place(grid)).and_then(|(rows, cols)| {
             let (height, width) = (rows.local_len(), cols.local_len());
             let bytes = height.saturating_mul(width).saturating_mul(size_of::<T>());
-            let memory = Allocation::new(Rc::new(Host::serial()), bytes, "a matrix")?;
+            let memory = Allocation::new(Rc::new(Host::serial()), Memory::Device, bytes, "a matrix")?;
             // SAFETY: the storage keeps the allocation.
             let local = unsafe { Block::from_raw(memory.ptr(), height, width, height) };
             Ok(Self { storage: Storage::new(grid, Dist { rows, cols, local }, Some(memory)), borrow: PhantomData })
@@ -138,6 +138,22 @@ impl<'a, T: Scalar> Matrix<'a, T> {
     /// The whole matrix, for writing.
     pub fn view_mut(&mut self) -> ViewMut<'_, T> {
         ViewMut::of(&mut self.storage)
+    }
+}
+
+/// A borrowed array gets back what is on a device. So the borrow lasts until the matrix is dropped:
+///
+/// ```compile_fail,E0505
+/// # use slate::{Grid, Layout, Matrix};
+/// let mut local = vec![0.0; 4];
+/// let a = Matrix::from_scalapack(&Grid::world().unwrap(), Layout::new(2, 2), &mut local, 2).unwrap();
+/// drop(local);
+/// ```
+impl<T: Scalar> Drop for Matrix<'_, T> {
+    fn drop(&mut self) {
+        if self.storage.memory.is_none() {
+            self.storage.evict();
+        }
     }
 }
 

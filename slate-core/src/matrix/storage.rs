@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use crate::comm::Grid;
-use crate::device::{Allocation, Device};
+use crate::device::{Allocation, Device, Memory};
 use crate::dist::Dist;
 use crate::error::Result;
 use crate::layout::{Axis, Band, Block, intersect};
@@ -69,7 +69,7 @@ pub(super) struct Storage<T: Scalar> {
     pub grid: Grid,
     pub host: Dist<T>,
     /// Absent where the array is borrowed.
-    memory: Option<Allocation>,
+    pub memory: Option<Allocation>,
     mirror: RefCell<Option<Mirror<T>>>,
 }
 
@@ -91,11 +91,10 @@ impl<T: Scalar> Storage<T> {
         {
             return Ok(Dist { local: mirror.local, ..self.host });
         }
-        self.acquire(Residency::Host, self.everything(), Access::Read);
-        self.mirror.take();
+        self.evict();
 
         let (rows, cols) = (self.host.local.rows(), self.host.local.cols());
-        let memory = Allocation::new(device.clone(), rows * cols * size_of::<T>(), "a matrix")?;
+        let memory = Allocation::new(device.clone(), Memory::Device, rows * cols * size_of::<T>(), "a matrix")?;
         // SAFETY: the mirror keeps the allocation.
         let local = unsafe { Block::from_raw(memory.ptr(), rows, cols, rows) };
         let own = |axis: Axis| -> Vec<Range<usize>> {
@@ -105,6 +104,12 @@ impl<T: Scalar> Storage<T> {
         let states = vec![Residency::Host; tile_rows.len() * tile_cols.len()];
         self.mirror.replace(Some(Mirror { memory, local, tile_rows, tile_cols, states }));
         Ok(Dist { local, ..self.host })
+    }
+
+    /// Brings everything to the host, and frees the mirror.
+    pub fn evict(&self) {
+        self.acquire(Residency::Host, self.everything(), Access::Read);
+        self.mirror.take();
     }
 
     /// Makes a region current on one side. Only stale tiles move, merged into rectangles.
@@ -148,14 +153,6 @@ impl<T: Scalar> Storage<T> {
             let index = |tiles: &[Range<usize>], at: usize| tiles.partition_point(|tile| tile.end <= at);
             mirror.states[index(&mirror.tile_rows, i) + index(&mirror.tile_cols, j) * mirror.tile_rows.len()]
         })
-    }
-}
-
-impl<T: Scalar> Drop for Storage<T> {
-    fn drop(&mut self) {
-        if self.memory.is_none() {
-            self.acquire(Residency::Host, self.everything(), Access::Read);
-        }
     }
 }
 

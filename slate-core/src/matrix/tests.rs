@@ -7,11 +7,13 @@ use crate::algorithms::{gemm, scale};
 use crate::comm::Grid;
 use crate::context::{Context, Parts};
 use crate::device::simulated::Simulated;
-use crate::error::ErrorKind;
 
 fn simulated() -> (Rc<Simulated>, Context) {
     let (device, grid) = (Simulated::new(), Grid::world().unwrap());
-    (device.clone(), Parts { device: Ok(Some(device)), threads: Some(1), lookahead: true }.assemble(&grid).unwrap())
+    (
+        device.clone(),
+        Parts { device: Some(device), direct: false, threads: Some(1), lookahead: true }.assemble(&grid).unwrap(),
+    )
 }
 
 #[test]
@@ -45,17 +47,20 @@ fn a_borrowed_array_gets_its_results_back_and_keeps_its_padding() {
 }
 
 #[test]
-fn one_full_device_fails_the_routine_on_all_ranks_with_the_operand_untouched() {
+fn one_full_device_sends_all_ranks_to_the_host() {
     on_ranks(&[4], || {
         let (device, ctx) = simulated();
         let mut a = Matrix::from_fn(ctx.grid(), Layout::new(8, 8).blocks(4, 4), |_, _| 1.0).unwrap();
+        scale(&ctx, 2.0, a.view_mut()).unwrap();
         if ctx.grid().rank() == 2 {
             device.room.set(1000);
         }
-        let failure = scale(&ctx, 5.0, a.view_mut()).unwrap_err();
-        assert_eq!(failure.kind(), ErrorKind::OutOfMemory);
-        assert!(failure.to_string().contains("rank 2"), "{failure}");
+        scale(&ctx, 5.0, a.view_mut()).unwrap();
         let (i, j) = ctx.grid().position();
-        assert_eq!(a.tile(i, j).unwrap().unwrap().sum(), 16.0);
+        assert_eq!(
+            (crate::context::latest(&ctx).target, a.tile_residency(i, j).unwrap()),
+            ("host", Some(Residency::Host))
+        );
+        assert_eq!(a.tile(i, j).unwrap().unwrap().sum(), 160.0);
     });
 }

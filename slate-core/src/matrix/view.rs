@@ -131,7 +131,15 @@ impl<'a, T: Scalar> Operand<'a, T> {
         let (rows, cols) = self.shape();
         let square = rows == cols || !matches!(self.kind, Kind::Hermitian(_));
         ensure!(square, Shape, "{name} is {rows} x {cols}, but a Hermitian matrix is square");
-        Ok(self.part_of(self.storage.on(&ctx.device)?))
+        // Without a mirror the routine will not run, but it can still count what else it needs.
+        let (host, mirror) = (self.storage.host, self.storage.on(&ctx.device).ok());
+        ctx.note_mirror(host.local.cast(), mirror.is_some());
+        Ok(self.part_of(mirror.unwrap_or(host)))
+    }
+
+    /// Frees the device's copy of the whole matrix.
+    pub fn evict(&self) {
+        self.storage.evict();
     }
 
     /// Makes a located operand current on the device.

@@ -12,9 +12,28 @@ const WORDS: usize = 64;
 const LOCAL_SIZE: [&str; 5] =
     ["OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS", "PALS_LOCAL_SIZE", "PMI_LOCAL_SIZE", "SLURM_STEP_TASKS_PER_NODE"];
 
+/// Where they say which of those this one is.
+const LOCAL_RANK: [&str; 5] =
+    ["OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "PALS_LOCAL_RANKID", "PMI_LOCAL_RANK", "SLURM_LOCALID"];
+
+/// The number that a variable starts with.
+fn leading(name: &str) -> Option<usize> {
+    variable(name)?.split([',', '(']).next()?.parse().ok()
+}
+
+/// How many ranks of the whole job the launcher says are on this node.
+pub fn launched_here() -> Option<usize> {
+    LOCAL_SIZE.into_iter().find_map(leading).filter(|&count| count > 0)
+}
+
+/// Which of the job's ranks on this node the launcher says this one is.
+pub fn local_rank() -> Option<usize> {
+    LOCAL_RANK.into_iter().find_map(leading)
+}
+
 /// A set of cores, laid out as the kernel's affinity mask.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Cores(pub [u64; WORDS]);
+pub struct Cores(pub(crate) [u64; WORDS]);
 
 impl Cores {
     /// The cores that the launcher gave this rank.
@@ -31,9 +50,14 @@ impl Cores {
     }
 
     /// Lets the calling thread run on all these cores.
-    pub fn admit_thread(&self) {
+    pub(crate) fn admit_thread(&self) {
         // SAFETY: the mask has the size passed. If the call fails, the thread stays where it is.
         unsafe { libc::sched_setaffinity(0, size_of::<Self>(), self.0.as_ptr().cast()) };
+    }
+
+    /// Whether `core` is one of them.
+    pub fn contains(&self, core: usize) -> bool {
+        self.0.get(core / 64).is_some_and(|word| word >> (core % 64) & 1 == 1)
     }
 
     fn count(&self) -> usize {
@@ -42,13 +66,15 @@ impl Cores {
 
     /// The thread count that the environment asks for, or else this rank's share of its cores.
     /// `neighbours` are the masks of the grid's ranks on this node, this one included.
-    pub fn threads(&self, neighbours: &[u64], reader: Reader) -> usize {
-        let leading = |name: &str| variable(name)?.split([',', '(']).next()?.parse().ok().filter(|&n: &usize| n > 0);
-        reader.count("SLATE_NUM_THREADS", 1).or_else(|| leading("OMP_NUM_THREADS")).unwrap_or_else(|| {
-            // SAFETY: a plain query.
-            let online = unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) }.max(1) as usize;
-            self.share(neighbours, LOCAL_SIZE.into_iter().find_map(leading).unwrap_or(1), online)
-        })
+    pub(crate) fn threads(&self, neighbours: &[u64], reader: Reader) -> usize {
+        reader
+            .count("SLATE_NUM_THREADS", 1)
+            .or_else(|| leading("OMP_NUM_THREADS").filter(|&count| count > 0))
+            .unwrap_or_else(|| {
+                // SAFETY: a plain query.
+                let online = unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) }.max(1) as usize;
+                self.share(neighbours, launched_here().unwrap_or(1), online)
+            })
     }
 
     /// The node has `online` cores and `launched` ranks, of which some may be outside the grid.

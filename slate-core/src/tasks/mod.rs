@@ -3,5 +3,5 @@
 mod cores;
 mod team;
 
-pub(crate) use cores::Cores;
+pub use cores::{Cores, launched_here, local_rank};
 pub(crate) use team::Team;

@@ -71,9 +71,7 @@ fn small_and_disabled_calls_go_to_scalapack() {
     run(&[("SLATE_SCALAPACK_VERBOSE", "0"), ("SLATE_SCALAPACK_TARGET", "hosttask")]).says(0, "slate:");
     run(&[("SLATE_SCALAPACK_TARGET", "Gpu")])
         .says(1, "ignoring SLATE_SCALAPACK_TARGET=Gpu; valid values: Devices, HostTask");
-    run(&[("SLATE_SCALAPACK_TARGET", "DEVICES")])
-        .says(1, "warning: SLATE_SCALAPACK_TARGET asks for devices")
-        .says(2, "target=host");
+    run(&[("SLATE_SCALAPACK_TARGET", "DEVICES")]).says(1, "warning: running on the host").says(2, "target=host");
 }
 
 #[test]

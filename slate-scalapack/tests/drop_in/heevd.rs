@@ -8,7 +8,7 @@ use slate_testkit::oracle::{self, Dense};
 use crate::client::*;
 use crate::preloaded;
 
-struct Problem<T: Scalar> {
+pub struct Problem<T: Scalar> {
     symbol: &'static str,
     options: [u8; 2],
     n: c_int,
@@ -30,7 +30,7 @@ impl<T: Scalar> Problem<T> {
         Self { symbol, options, n: n as c_int, whole, a, z, w: vec![Scalar::from_parts(f64::NAN, 0.0); n] }
     }
 
-    fn random(symbol: &'static str, grid: &Blacs, options: [u8; 2], n: usize, blockings: [Blocking; 2]) -> Self {
+    pub fn random(symbol: &'static str, grid: &Blacs, options: [u8; 2], n: usize, blockings: [Blocking; 2]) -> Self {
         let values = integers::<T>(1, (n, n));
         Self::new(symbol, grid, options, oracle::hermitian(n, |i, j| values[(i, j)]), blockings)
     }
@@ -72,7 +72,7 @@ impl<T: Scalar> Problem<T> {
         }
     }
 
-    fn passes(mut self) {
+    pub fn passes(mut self) {
         assert_eq!(self.solve(), 0);
         self.assert_solved();
     }
@@ -126,6 +126,12 @@ fn the_documented_workspace_is_served_and_less_gets_scalapacks_error() {
         assert_eq!(complex.call([n + (2 * n + nb) * nb, 1 + 9 * n + 3 * n * n, 7 * n + 10]).0, 0);
         complex.assert_solved();
 
+        let part = Blocking { offset: [1, 2], ..ALIGNED };
+        assert!(
+            Problem::<f64>::random("pdsyevd_", &grid, *b"VL", 20, [part; 2]).call([-1; 3]).1 >= least,
+            "it may serve a whole matrix next"
+        );
+
         real.options[1] = b'X';
         assert_eq!(real.call(least).0, -2);
     });
@@ -153,6 +159,8 @@ fn nan_and_arguments_that_differ_give_every_rank_an_info_and_one_message() {
         let whole = oracle::hermitian(12, |i, j| if (i, j) == (9, 5) { f64::NAN } else { 1.0 }.into());
         let mut problem = Problem::<f64>::new("pdsyevd_", &grid, *b"VL", whole, [ALIGNED; 2]);
         assert_eq!(problem.solve(), -4);
+        problem.a.descriptor[2] += c_int::from(rank() == 1);
+        assert_eq!(problem.call([10_000; 3]).0, -703);
         problem.n -= c_int::from(rank() == 3);
         assert_eq!(problem.call([10_000; 3]).0, -3);
         assert_eq!(problem.a.values().iter().filter(|&&x| x == 1.0.into()).count(), 12 * 13 / 2 - 1);

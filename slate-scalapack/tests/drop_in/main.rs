@@ -1,6 +1,7 @@
 //! The drop-in, under programs that know nothing of it.
 
 mod client;
+mod devices;
 mod gemm;
 mod heevd;
 mod loading;

@@ -16,6 +16,8 @@ pub fn mpirun(ranks: usize) -> Command {
     for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("SLATE_") && name != "SLATE_BLAS") {
         command.env_remove(name);
     }
+    // A test that wants a GPU brings its own.
+    command.env("CUDA_VISIBLE_DEVICES", "").env("ROCR_VISIBLE_DEVICES", "");
     command.args(["-n", &ranks.to_string()]);
     command
 }
@@ -59,9 +61,12 @@ impl Outcome {
     }
 }
 
+/// For [`launch_self`].
+pub const NO_VARIABLES: &[(&str, &str)] = &[];
+
 /// Starts the calling test again on `ranks` ranks, with some more `variables`. In each of those, this call runs `body`
 /// and exits. So the launches of one test all have the same body.
-pub fn launch_self(ranks: usize, variables: &[(&str, &str)], body: impl FnOnce()) -> Outcome {
+pub fn launch_self(ranks: usize, variables: &[(impl AsRef<str>, impl AsRef<str>)], body: impl FnOnce()) -> Outcome {
     if std::env::var_os(INSIDE).is_some() {
         let passed = catch_unwind(AssertUnwindSafe(body)).is_ok();
         if passed {
@@ -76,13 +81,13 @@ pub fn launch_self(ranks: usize, variables: &[(&str, &str)], body: impl FnOnce()
             .arg(program)
             .args(["--exact", test, "--nocapture", "--include-ignored"])
             .env(INSIDE, "1")
-            .envs(variables.iter().copied()),
+            .envs(variables.iter().map(|(name, value)| (name.as_ref(), value.as_ref()))),
     )
 }
 
 /// Runs `body` on each of these numbers of ranks in turn. It must pass on every rank.
 pub fn on_ranks(counts: &[usize], body: impl Fn()) {
     for &ranks in counts {
-        launch_self(ranks, &[], &body).finishes(ranks);
+        launch_self(ranks, NO_VARIABLES, &body).finishes(ranks);
     }
 }

@@ -3,6 +3,7 @@
 mod cases;
 mod launch;
 pub mod oracle;
+pub mod standin;
 
 pub use cases::for_cases;
-pub use launch::{Outcome, launch_self, mpirun, on_ranks};
+pub use launch::{NO_VARIABLES, Outcome, launch_self, mpirun, on_ranks};

@@ -11,6 +11,7 @@ pub use spectrum::Spectrum;
 
 use std::ops::Range;
 
+use super::fallback::Fallback;
 use super::norm::Gauge;
 use crate::comm::Arguments;
 use crate::context::{Arena, Context, Loan};
@@ -18,7 +19,7 @@ use crate::device::{Map, STRIPE_COLUMNS};
 use crate::dist::Dist;
 use crate::error::{Result, ensure};
 use crate::layout::{Axis, Band, Block, Span};
-use crate::matrix::{Access, Hermitian, Kind, Uplo, ViewMut};
+use crate::matrix::{Access, Hermitian, Kind, Operand, Uplo, ViewMut};
 use crate::scalar::{Scalar, components, equilibrating_factor, real};
 use tridiagonal::Tridiagonal;
 
@@ -68,11 +69,21 @@ pub fn heev_with_loan<T: Scalar>(
     loan: Loan<'_>,
 ) -> Result<Vec<T::Real>> {
     let (a, z) = (a.operand, z.map(|z| z.operand));
+    Fallback::Host.guards(ctx, &[a, z.unwrap_or(a)], |ctx| drive(ctx, a, &which, z, loan))
+}
+
+fn drive<T: Scalar>(
+    ctx: &Context,
+    a: Operand<'_, T>,
+    which: &Spectrum,
+    z: Option<Operand<'_, T>>,
+    loan: Loan<'_>,
+) -> Result<Vec<T::Real>> {
     let arguments =
-        Arguments::of("heev").with("A", a.signature()).with("the range", &which).with("Z", z.map(|z| z.signature()));
+        Arguments::of("heev").with("A", a.signature()).with("the range", which).with("Z", z.map(|z| z.signature()));
     let check = || {
         let lower = if a.kind == Kind::Hermitian(Uplo::Upper) { a.adjoint() } else { a };
-        Problem::new(lower.locate(ctx, "A")?, &which, z.map(|z| z.locate(ctx, "Z")).transpose()?)
+        Problem::new(lower.locate(ctx, "A")?, which, z.map(|z| z.locate(ctx, "Z")).transpose()?)
     };
     ctx.routine(arguments, loan, check, Workspace::take, |problem, work| {
         a.acquire(ctx, Access::Read);
@@ -206,7 +217,7 @@ impl<T: Scalar> Workspace<T> {
                 }),
                 real_columns: Dist::within(arrays[1], Axis::whole(n), by_columns),
                 columns,
-                chase_back: arena.stage(|arena| chase::Back::take(arena, schedule)),
+                chase_back: arena.stage(|arena| chase::Back::take(arena, schedule, columns.local.cols())),
                 band_back: arena.stage(|arena| band::Back::take(arena, b, if finishes_in_place { z } else { columns })),
                 finishes_in_place,
             }

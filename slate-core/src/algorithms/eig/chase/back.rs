@@ -20,10 +20,10 @@ pub(in crate::algorithms::eig) struct Back<T> {
 }
 
 impl<T: Scalar> Back<T> {
-    pub fn take(arena: &mut Arena<'_>, schedule: Schedule) -> Self {
+    pub fn take(arena: &mut Arena<'_>, schedule: Schedule, cols: usize) -> Self {
         let Schedule { n, b, .. } = schedule;
         let (rows, sweeps) = (schedule.steps(0) * b, arena.tuning.batch_sweeps.min(n));
-        let scratch = arena.device.sweeps_scratch(T::PRECISION, n, b, sweeps);
+        let scratch = arena.device.sweeps_scratch(T::PRECISION, (n, cols), b, sweeps);
         let batches = [(); 2].map(|()| arena.staged(rows, sweeps));
         Self { schedule, gathered: arena.host(rows, sweeps), batches, scratch: arena.block(scratch, 1) }
     }

@@ -44,7 +44,7 @@ fn check<T: Scalar>(ctx: &Context, n: usize, b: usize, width: usize) {
             Blocks::<T>::take(arena, n, b),
             Reflectors::take(arena, schedule),
             Chase::take(arena, schedule),
-            Back::take(arena, schedule),
+            Back::take(arena, schedule, width),
         )
     };
     as_routine(ctx, plan, |(from, z, blocks, reflectors, chase, back)| {

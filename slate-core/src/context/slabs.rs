@@ -1,0 +1,133 @@
+//! For products whose operands do not fit a device: they stay on the host, and stream through it in slabs.
+
+use std::ptr::NonNull;
+use std::rc::Rc;
+
+use super::Context;
+use crate::comm::Arguments;
+use crate::device::{Allocation, AnyOp, Device, Gemm, Masked, Memory, Op, Tuning};
+use crate::error::{ErrorKind, Result, error};
+use crate::host::Host;
+use crate::layout::{Block, Span, panels};
+use crate::scalar::{Precision, Scalar};
+
+/// One slab of C, and two each of A and B, so that the next pair arrives during a product.
+const SLABS: usize = 5;
+
+/// The sides of a slab that are tried, in panels. A smaller slab would spend its time in copies.
+const SIDES: [(usize, usize); 6] = [(8, 1), (4, 1), (2, 1), (1, 1), (1, 2), (1, 4)];
+
+/// A step of SUMMA streams all of C, so its panels are this much wider than usual.
+const WIDER: usize = 4;
+
+/// The host, except that plain products go to another device.
+struct Slabs {
+    host: Rc<Host>,
+    memory: Allocation,
+    side: usize,
+}
+
+impl Context {
+    /// This context with its device used only for products of `T`. Collective.
+    pub(crate) fn in_slabs<T>(&self) -> Result<Self> {
+        let allocate = |side: usize| {
+            let memory =
+                Allocation::new(self.device.clone(), Memory::Device, SLABS * side * side * size_of::<T>(), "slabs")
+                    .ok()?;
+            Some(Slabs { host: self.host.clone(), memory, side })
+        };
+        let slabs = SIDES.into_iter().find_map(|(times, parts)| allocate((self.tuning.panel * times).div_ceil(parts)));
+        let slabs = self
+            .comm(Span::All)
+            .agree(&Arguments::of("slabs"), slabs.ok_or(error(ErrorKind::OutOfMemory, "no room")))?;
+        Ok(Self { tuning: Tuning { panel: WIDER * self.tuning.panel, ..self.tuning }, ..self.on(Rc::new(slabs)) })
+    }
+}
+
+impl Slabs {
+    fn run<T: Scalar>(&self, op: Op<T>) {
+        match op {
+            Op::Gemm(gemm) if matches!(gemm.masked, Masked::No) => self.multiply(gemm),
+            _ => self.host.submit(op.into()),
+        }
+    }
+
+    fn multiply<T: Scalar>(&self, gemm: Gemm<T>) {
+        let (device, side) = (self.memory.device(), self.side);
+        // SAFETY: the allocation is that large, and outlives the wait below.
+        let all = unsafe { Block::<T>::from_raw(self.memory.ptr(), side * side, SLABS, 0) };
+        let slab = |index: usize, like: Block<T>| {
+            all.carve(index * side * side, like.stored().rows(), like.stored().cols()).oriented_like(like)
+        };
+        let upload = |index: usize, from: Block<T>| {
+            device.upload(from.cast(), slab(index, from).cast());
+            slab(index, from)
+        };
+        for (rows, cols) in panels(0..gemm.c.cols(), side)
+            .flat_map(|cols| panels(0..gemm.c.rows(), side).map(move |rows| (rows, cols.clone())))
+        {
+            let result = gemm.c.sub(rows.clone(), cols.clone());
+            let c = if gemm.beta.is_zero() { slab(0, result) } else { upload(0, result) };
+            let mut steps = panels(0..gemm.a.cols(), side).enumerate().map(|(step, inner)| Gemm {
+                a: upload(1 + step % 2, gemm.a.sub(rows.clone(), inner.clone())),
+                b: upload(3 + step % 2, gemm.b.sub(inner, cols.clone())),
+                beta: if step == 0 { gemm.beta } else { T::one() },
+                c,
+                ..gemm
+            });
+            let mut next = steps.next();
+            while let Some(step) = next {
+                device.overlap(&mut || device.submit(Op::Gemm(step).into()), &mut || next = steps.next());
+            }
+            device.download(c.cast(), result.cast());
+        }
+        device.wait();
+    }
+}
+
+impl Device for Slabs {
+    fn name(&self) -> &'static str {
+        self.memory.device().name()
+    }
+
+    fn is_host(&self) -> bool {
+        true
+    }
+
+    fn tuning(&self) -> Tuning {
+        self.host.tuning()
+    }
+
+    fn sweeps_scratch(&self, precision: Precision, shape: (usize, usize), band: usize, sweeps: usize) -> usize {
+        self.host.sweeps_scratch(precision, shape, band, sweeps)
+    }
+
+    fn allocate(&self, kind: Memory, bytes: usize) -> Option<NonNull<u8>> {
+        self.host.allocate(kind, bytes)
+    }
+
+    unsafe fn free(&self, kind: Memory, ptr: NonNull<u8>, bytes: usize) {
+        // SAFETY: passed on to the caller.
+        unsafe { self.host.free(kind, ptr, bytes) }
+    }
+
+    fn upload(&self, from: Block<u8>, to: Block<u8>) {
+        self.host.upload(from, to);
+    }
+
+    fn download(&self, from: Block<u8>, to: Block<u8>) {
+        self.host.download(from, to);
+    }
+
+    fn submit(&self, op: AnyOp) {
+        crate::with_op!(op, |op| self.run(op));
+    }
+
+    fn wait(&self) {}
+
+    /// Copies of memory that is not pinned keep the calling thread busy, so nothing overlaps them.
+    fn overlap(&self, bulk: &mut dyn FnMut(), critical: &mut dyn FnMut()) {
+        bulk();
+        critical();
+    }
+}

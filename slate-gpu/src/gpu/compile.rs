@@ -1,0 +1,135 @@
+//! Compiles the kernels for the GPU at hand, and keeps the result on disk.
+//!
+//! A cached file is the code and a checksum. Its name is a hash of all that went into it, so none is ever out of date.
+
+use std::ffi::{CString, c_int};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::ptr::null_mut;
+
+use slate_core::comm::whereabouts;
+use slate_core::scalar::Precision;
+use slate_core::settings::variable;
+
+use crate::vendor::shared::Compiler;
+use crate::vendor::table::{Failure, call};
+use crate::vendor::{Vendor, text};
+
+const SOURCE: &str = concat!(include_str!("../kernels.cu"), "\0");
+
+fn options(vendor: Vendor, architecture: &str, precision: Precision) -> [String; 4] {
+    let (real, is_complex) = [("float", 0), ("double", 0), ("float", 1), ("double", 1)][precision as usize];
+    let target = if vendor == Vendor::Cuda { "--gpu-architecture" } else { "--offload-arch" };
+    [
+        format!("{target}={architecture}"),
+        "-std=c++17".into(),
+        format!("-DREAL={real}"),
+        format!("-DIS_COMPLEX={is_complex}"),
+    ]
+}
+
+fn compile(compiler: &Compiler, options: &[String; 4]) -> Result<Vec<u8>, String> {
+    let describe =
+        |failure: Failure| format!("{} failed with status {} for {}", failure.symbol, failure.status, options[0]);
+    let in_c = options.each_ref().map(|option| CString::new(option.as_str()).unwrap_or_default());
+    let (mut pointers, mut program, mut size) = (in_c.each_ref().map(|option| option.as_ptr()), null_mut(), 0);
+    // SAFETY: the strings end in zero, and each buffer has the size that the compiler has just given.
+    unsafe {
+        call!(
+            compiler.create,
+            (&mut program, SOURCE.as_ptr().cast(), c"kernels.cu".as_ptr(), 0, null_mut(), null_mut())
+        )
+        .map_err(describe)?;
+        let code = call!(compiler.compile, (program, pointers.len() as c_int, pointers.as_mut_ptr())).and_then(|()| {
+            call!(compiler.code_size, (program, &mut size))?;
+            let mut code = vec![0u8; size];
+            call!(compiler.code, (program, code.as_mut_ptr().cast())).map(|()| code)
+        });
+        let code = code.map_err(|failure| {
+            let log = call!(compiler.log_size, (program, &mut size))
+                .and_then(|()| text(size, |log| call!(compiler.log, (program, log))));
+            format!("{}: {}", describe(failure), log.unwrap_or_default().trim())
+        });
+        call!(compiler.destroy, (&mut program)).map_err(describe)?;
+        code
+    }
+}
+
+/// The kernels' code, from the cache if it is there.
+pub(super) fn code(
+    compiler: &Compiler,
+    vendor: Vendor,
+    architecture: &str,
+    precision: Precision,
+) -> Result<Vec<u8>, String> {
+    let (options, mut version) = (options(vendor, architecture, precision), (0, 0));
+    // SAFETY: a plain query.
+    let known = unsafe { call!(compiler.version, (&mut version.0, &mut version.1)) }.ok();
+    let file = known
+        .and(cache_folder())
+        .map(|folder| folder.join(format!("kernels-{:016x}", hash((SOURCE, &options, version)))));
+    if let Some(code) = file.as_deref().and_then(read_intact) {
+        return Ok(code);
+    }
+    let code = compile(compiler, &options)?;
+    // Without a cache it only starts more slowly.
+    file.inspect(|file| _ = write_whole(file, &code));
+    Ok(code)
+}
+
+/// Compiles the kernels in all precisions, with no GPU and no cache, and returns the bytes of code.
+///
+/// # Errors
+/// What is missing, or the compiler's complaints.
+pub fn compile_all(vendor: Vendor, architecture: &str) -> Result<usize, String> {
+    let (compiler, precisions) = (Compiler::load(vendor)?, [Precision::S, Precision::D, Precision::C, Precision::Z]);
+    precisions
+        .into_iter()
+        .map(|precision| Ok(compile(&compiler, &options(vendor, architecture, precision))?.len()))
+        .sum()
+}
+
+fn hash(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}
+
+fn cache_folder() -> Option<PathBuf> {
+    let base = variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")? + "/.cache"))?;
+    Some(Path::new(&base).join("slate"))
+}
+
+/// The driver takes code with no length, so a damaged file must never reach it.
+fn read_intact(file: &Path) -> Option<Vec<u8>> {
+    let contents = std::fs::read(file).ok()?;
+    let (code, checksum) = contents.split_last_chunk()?;
+    (hash(code) == u64::from_le_bytes(*checksum)).then(|| code.to_vec())
+}
+
+/// Many ranks may do this at once, on a shared file system.
+fn write_whole(file: &Path, code: &[u8]) -> std::io::Result<()> {
+    let own = file.with_extension(format!("{:016x}", hash((whereabouts(), std::process::id()))));
+    file.parent().map(std::fs::create_dir_all).transpose()?;
+    let written =
+        std::fs::write(&own, [code, &hash(code).to_le_bytes()].concat()).and_then(|()| std::fs::rename(&own, file));
+    written.inspect_err(|_| _ = std::fs::remove_file(&own))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cached_file_that_is_cut_short_or_changed_is_not_used() {
+        let file = std::env::temp_dir().join(format!("slate-kernels-{}", std::process::id()));
+        write_whole(&file, b"some code").unwrap();
+        assert_eq!(read_intact(&file).unwrap(), b"some code");
+        let whole = std::fs::read(&file).unwrap();
+        for damaged in [&[][..], &whole[..whole.len() - 1], &whole[1..], &[b"S", &whole[1..]].concat()] {
+            std::fs::write(&file, damaged).unwrap();
+            assert_eq!(read_intact(&file), None);
+        }
+        std::fs::remove_file(file).unwrap();
+    }
+}

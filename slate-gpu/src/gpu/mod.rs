@@ -1,0 +1,178 @@
+//! One GPU, as a [`Device`].
+
+pub mod compile;
+pub mod launch;
+mod memory;
+mod streams;
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::BTreeSet;
+use std::mem::ManuallyDrop;
+use std::ptr::NonNull;
+use std::rc::Rc;
+
+use slate_core::comm::abort;
+use slate_core::device::{AnyOp, Device, Memory, Tuning};
+use slate_core::layout::Block;
+use slate_core::scalar::Precision;
+
+use crate::ops;
+use crate::vendor::table::Failure;
+use crate::vendor::{Api, Visible};
+use launch::Kernels;
+use memory::Pool;
+use streams::Streams;
+
+pub struct Gpu {
+    pub api: &'static Api,
+    pub identity: &'static Visible,
+    context: usize,
+    tuning: Cell<Tuning>,
+    streams: Streams,
+    /// For the device's memory, and for pinned memory.
+    pools: [RefCell<Pool>; 2],
+    kernels: Kernels,
+    /// What has been queued since all was last finished. A fault in any of it may come to light in a later call.
+    unfinished: RefCell<BTreeSet<&'static str>>,
+}
+
+thread_local! {
+    /// It is never dropped: by the time that a thread ends, the driver may have.
+    static SHARED: ManuallyDrop<OnceCell<Result<Rc<Gpu>, String>>> = const { ManuallyDrop::new(OnceCell::new()) };
+}
+
+impl Gpu {
+    /// The GPU that this thread has opened.
+    pub fn opened() -> Option<Rc<Self>> {
+        SHARED.with(|shared| shared.get()?.clone().ok())
+    }
+
+    /// The GPU that this thread has opened, or else the one with this ordinal. All grids share it, since opening
+    /// takes long, and so that a matrix can stay there between them.
+    pub fn shared(api: &'static Api, ordinal: usize, tuning: Tuning) -> Result<Rc<Self>, String> {
+        let identity = &api.gpus[ordinal];
+        let blame = |cause: String| format!("cannot use {} {identity}: {cause}", api.vendor.name());
+        let gpu = SHARED
+            .with(|shared| shared.get_or_init(|| Self::open(api, identity).map(Rc::new).map_err(blame)).clone())?;
+        gpu.tuning.set(tuning);
+        Ok(gpu)
+    }
+
+    fn open(api: &'static Api, identity: &'static Visible) -> Result<Self, String> {
+        let describe = |failure: Failure| api.describe(&failure);
+        let context = api.dialect.context_of(identity.device).map_err(describe)?;
+        let _current = Current::new(api, context).map_err(describe)?;
+        let (streams, pools) = (Streams::new(api).map_err(describe)?, Pool::both(api).map_err(describe)?);
+        let kernels = Kernels::new(api, api.dialect.architecture(identity.device).map_err(describe)?)?;
+        Ok(Self {
+            api,
+            identity,
+            context,
+            tuning: Cell::new(crate::TUNING),
+            streams,
+            pools,
+            kernels,
+            unfinished: RefCell::default(),
+        })
+    }
+
+    /// Makes this the calling thread's device for a while. The program may be using another.
+    pub fn enter(&self) -> Current {
+        self.must(Current::new(self.api, self.context))
+    }
+
+    /// A failure in mid-routine ends the job.
+    pub fn must<R>(&self, outcome: Result<R, Failure>) -> R {
+        outcome.unwrap_or_else(|failure| self.fail(&self.api.describe(&failure)))
+    }
+
+    pub fn fail(&self, cause: &str) -> ! {
+        let operations = Vec::from_iter(self.unfinished.take()).join(", ");
+        let suspects = if operations.is_empty() { operations } else { format!("; operations under way: {operations}") };
+        abort(&format!("{} {}: {cause}{suspects}", self.name(), self.identity))
+    }
+
+    /// Enters the device to queue `operation`.
+    pub fn begin(&self, operation: &'static str) -> Current {
+        self.unfinished.borrow_mut().insert(operation);
+        self.enter()
+    }
+}
+
+/// Gives the calling thread its earlier device back when dropped.
+pub struct Current {
+    api: &'static Api,
+    earlier: Option<usize>,
+}
+
+impl Current {
+    fn new(api: &'static Api, context: usize) -> Result<Self, Failure> {
+        let earlier = Some(api.dialect.current()?).filter(|&earlier| earlier != context);
+        if earlier.is_some() {
+            api.dialect.make_current(context)?;
+        }
+        Ok(Self { api, earlier })
+    }
+}
+
+impl Drop for Current {
+    fn drop(&mut self) {
+        if let Some(earlier) = self.earlier {
+            // If that context has gone, its owner will hear of it.
+            let _ = self.api.dialect.make_current(earlier);
+        }
+    }
+}
+
+impl Device for Gpu {
+    fn name(&self) -> &'static str {
+        self.api.vendor.name()
+    }
+
+    fn tuning(&self) -> Tuning {
+        self.tuning.get()
+    }
+
+    fn sweeps_scratch(&self, precision: Precision, shape: (usize, usize), band: usize, sweeps: usize) -> usize {
+        ops::sweeps_scratch(self.tuning(), precision, shape, band, sweeps)
+    }
+
+    fn allocate(&self, kind: Memory, bytes: usize) -> Option<NonNull<u8>> {
+        let _current = self.enter();
+        self.take(kind, bytes)
+    }
+
+    unsafe fn free(&self, kind: Memory, ptr: NonNull<u8>, _: usize) {
+        let _current = self.enter();
+        self.give_back(kind, ptr);
+    }
+
+    fn while_current(&self, work: &mut dyn FnMut()) {
+        let _current = self.enter();
+        work();
+    }
+
+    fn upload(&self, from: Block<u8>, to: Block<u8>) {
+        let _current = self.begin("upload");
+        self.copy(from, to, true);
+    }
+
+    fn download(&self, from: Block<u8>, to: Block<u8>) {
+        let _current = self.begin("download");
+        self.copy(from, to, false);
+    }
+
+    fn submit(&self, op: AnyOp) {
+        slate_core::with_op!(op, |op| ops::run(self, op));
+    }
+
+    fn wait(&self) {
+        let _current = self.enter();
+        self.wait_for_lane();
+    }
+
+    fn overlap(&self, bulk: &mut dyn FnMut(), critical: &mut dyn FnMut()) {
+        let _current = self.enter();
+        self.fork(bulk, critical);
+    }
+}

@@ -1,0 +1,221 @@
+// The kernels, in the C++ that CUDA and HIP share. They are compiled at run time, once for each precision, with
+// REAL as float or double and IS_COMPLEX as 0 or 1.
+//
+// Any grid and block will do, since each kernel strides over its work. Only `reconstruct` has threads that depend
+// on each other. Every address is a parameter of its own, and every integer has 64 bits.
+
+typedef long long Index;
+typedef REAL Real;
+
+#if IS_COMPLEX
+struct alignas(2 * sizeof(Real)) T {
+    Real re, im;
+};
+__device__ inline T make(Real re, Real im) { return T{re, im}; }
+__device__ inline Real re(T x) { return x.re; }
+__device__ inline Real im(T x) { return x.im; }
+__device__ inline T operator+(T a, T b) { return make(a.re + b.re, a.im + b.im); }
+__device__ inline T operator-(T a, T b) { return make(a.re - b.re, a.im - b.im); }
+__device__ inline T operator*(T a, T b) { return make(a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re); }
+#else
+typedef Real T;
+__device__ inline T make(Real re, Real) { return re; }
+__device__ inline Real re(T x) { return x; }
+__device__ inline Real im(T) { return 0; }
+#endif
+
+__device__ inline T of(double x) { return make((Real)x, 0); }
+__device__ inline T conjugate(T x) { return make(re(x), -im(x)); }
+__device__ inline bool equals(T x, Real y) { return re(x) == y && im(x) == 0; }
+
+// For an x whose square is within range.
+__device__ inline T inverse(T x) { return conjugate(x) * of(1.0 / ((double)re(x) * re(x) + (double)im(x) * im(x))); }
+
+#define EACH(i, count, d) \
+    for (Index i = (Index)blockIdx.d * blockDim.d + threadIdx.d; i < (count); i += (Index)gridDim.d * blockDim.d)
+
+// How a rank's indices lie in a block-cyclic dimension: `head` of the first block, then every `procs`th later one.
+struct Axis {
+    Index first, head, block, procs, turn;
+};
+
+__device__ inline Index global_index(Axis axis, Index local) {
+    if (axis.procs == 1 || local < axis.head) return local;
+    Index later = local - axis.head;
+    return axis.first + (later / axis.block * axis.procs + axis.turn) * axis.block + later % axis.block;
+}
+
+// The elements whose global row less their global column is within the bounds.
+struct Mask {
+    Axis rows, cols;
+    Index lowest, highest;
+};
+
+__device__ inline bool keeps(Mask mask, Index i, Index j) {
+    Index diagonal = global_index(mask.rows, i) - global_index(mask.cols, j);
+    return mask.lowest <= diagonal && diagonal <= mask.highest;
+}
+
+struct Pair {
+    Index from, to;
+};
+
+// A map of `len` indices: one run that starts at `first`, or a table of (position, from, to) for each of more runs.
+struct Runs {
+    Index len, count;
+    Pair first;
+};
+
+__device__ inline Pair mapped(Runs runs, const Index* table, Index position) {
+    if (runs.count == 1) return Pair{runs.first.from + position, runs.first.to + position};
+    Index low = 0, high = runs.count;
+    while (high - low > 1) {
+        Index middle = (low + high) / 2;
+        if (table[3 * middle] <= position) low = middle;
+        else high = middle;
+    }
+    Index within = position - table[3 * low];
+    return Pair{table[3 * low + 1] + within, table[3 * low + 2] + within};
+}
+
+// to = alpha from + beta to. The source's rows are `down` apart, and its columns `across`. With `clears`, what the
+// mask leaves out becomes zero.
+extern "C" __global__ void copy_indexed(T alpha, const T* from, Index down, Index across, Index conjugated, T beta, T* to,
+                                        Index ld, Runs rows, const Index* row_table, Runs cols, const Index* col_table,
+                                        Mask mask, Index masks_source, Index clears) {
+    EACH(p, rows.len, x) {
+        Pair i = mapped(rows, row_table, p);
+        EACH(q, cols.len, y) {
+            Pair j = mapped(cols, col_table, q);
+            T* out = to + i.to + j.to * ld;
+            if (masks_source ? keeps(mask, i.from, j.from) : keeps(mask, i.to, j.to)) {
+                T x = from[i.from * down + j.from * across];
+                if (conjugated) x = conjugate(x);
+                if (!equals(alpha, 1)) x = alpha * x;
+                *out = equals(beta, 0) ? x : x + (equals(beta, 1) ? *out : beta * *out);
+            } else if (clears) {
+                *out = of(0);
+            }
+        }
+    }
+}
+
+// Kind 0 fills with the value, 1 multiplies by it, and 2 keeps the real part.
+extern "C" __global__ void map_elements(T* a, Index rows, Index cols, Index ld, Mask mask, Index kind, T value) {
+    EACH(i, rows, x) EACH(j, cols, y) {
+        T* x = a + i + j * ld;
+        if (keeps(mask, i, j)) *x = kind == 0 ? value : kind == 1 ? value * *x : make(re(*x), 0);
+    }
+}
+
+// Kind 0 keeps the greatest size, 1 adds the sizes, and 2 adds the squares of their multiples.
+extern "C" __global__ void measure_columns(const T* a, Index rows, Index cols, Index down, Index across, Mask mask,
+                                           Index real_only, Index kind, double factor, double* out) {
+    EACH(j, cols, x) {
+        double total = out[j];
+        for (Index i = 0; i < rows; i++) {
+            if (!keeps(mask, i, j)) continue;
+            T element = a[i * down + j * across];
+            double x = re(element), y = real_only ? 0 : im(element);
+            // hypot would hide NaN behind Inf.
+            double size = y == 0 || x != x || y != y ? fabs(x) + fabs(y) : hypot(x, y);
+            if (kind == 0) total = size > total || size != size ? size : total;
+            else total += kind == 1 ? size : (size * factor) * (size * factor);
+        }
+        out[j] = total;
+    }
+}
+
+struct Rotation {
+    Index x, y;
+    double c, s;
+};
+
+extern "C" __global__ void rotate_columns(T* a, Index rows, Index ld, const Rotation* rotations, Index count) {
+    EACH(i, rows, x) for (Index k = 0; k < count; k++) {
+        Rotation r = rotations[k];
+        T x = a[i + r.x * ld], y = a[i + r.y * ld];
+        a[i + r.x * ld] = of(r.c) * x + of(r.s) * y;
+        a[i + r.y * ld] = of(r.c) * y - of(r.s) * x;
+    }
+}
+
+extern "C" __global__ void secular_vectors(const double* poles, Index poles_ld, const double* roots, Index roots_ld, T* u,
+                                           Index rows, Index cols, Index ld) {
+    EACH(i, rows, x) EACH(j, cols, y) {
+        double distance = (poles[i] - roots[j]) - roots[j + roots_ld];
+        u[i + j * ld] = of(poles[i + poles_ld] * roots[j + 2 * roots_ld] / distance);
+    }
+}
+
+extern "C" __global__ void widen_reals(const Real* from, Index from_ld, T* to, Index rows, Index cols, Index ld) {
+    EACH(i, rows, x) EACH(j, cols, y) to[i + j * ld] = make(from[i + j * from_ld], 0);
+}
+
+// Moves R out of the top square of a factored panel, and leaves V's zeros and ones in its place.
+extern "C" __global__ void split_panel(T* v, Index ld, T* r, Index r_ld, Index n) {
+    EACH(i, n, x) EACH(j, n, y) {
+        r[i + j * r_ld] = i <= j ? v[i + j * ld] : of(0);
+        if (i <= j) v[i + j * ld] = of(i == j ? 1 : 0);
+    }
+}
+
+// For each of `count` blocks of n reflectors, the T of I - V T V^H, from the packed V^H V and the taus.
+// A row of T depends on no other.
+extern "C" __global__ void triangular_factors(const T* grams, const T* taus, T* factors, Index ld, Index n, Index count) {
+    EACH(i, n, x) EACH(block, count, y) {
+        const T *gram = grams + block * n * n, *tau = taus + block * n;
+        T* row = factors + block * n * ld + i;
+        for (Index j = 0; j < n; j++) {
+            T sum = of(i == j ? 1 : 0);
+            for (Index k = i; k < j; k++) sum = sum - row[k * ld] * gram[k + j * n];
+            row[j * ld] = sum * tau[j];
+        }
+    }
+}
+
+// Writes out the reflectors of `group` sweeps at one step as a staggered block, with their taus apart. Block
+// k groups + j is that of step `first_step` + k and group j. `rows` counts from the first reflector's first row.
+extern "C" __global__ void stagger_reflectors(const T* reflectors, Index ld, Index sweeps, Index band, Index rows,
+                                              Index first_step, Index group, Index groups, T* v, T* taus, Index columns) {
+    Index height = band + group - 1;
+    EACH(i, height, x) EACH(column, columns, y) {
+        Index block = column / group, f = column % group;
+        Index sweep = block % groups * group + f, top = (first_step + block / groups) * band;
+        bool exists = sweep < sweeps && sweep + top < rows && f <= i && i < f + band;
+        T element = exists ? reflectors[top + i - f + sweep * ld] : of(0);
+        if (i == f) taus[column] = element;
+        v[i + column * height] = i == f ? of(1) : element;
+    }
+}
+
+// Householder reconstruction, as Op::Reconstruct describes it, by one block. A thread has whole rows.
+extern "C" __global__ void reconstruct(T* q, Index ld, T* u_inverse, Index u_ld, T* r, Index r_ld, T* t, Index t_ld, Index n) {
+    for (Index j = 0; j < n; j++) {
+        T sign = of(re(q[j + j * ld]) > 0 ? -1 : 1), pivot = q[j + j * ld] - sign;
+        __syncthreads();
+        EACH(i, n, x) {
+            if (i == j) {
+                q[j + j * ld] = pivot;
+                for (Index k = j; k < n; k++) r[j + k * r_ld] = r[j + k * r_ld] * sign;
+            } else if (i > j) {
+                T multiplier = q[i + j * ld] = q[i + j * ld] * inverse(pivot);
+                for (Index k = j + 1; k < n; k++) q[i + k * ld] = q[i + k * ld] - multiplier * q[j + k * ld];
+            }
+        }
+        __syncthreads();
+    }
+    // Row i of U^-1 U = I, and of T L^H = -U S. A pivot's sign is the opposite of that in S.
+    EACH(i, n, x) for (Index j = 0; j < n; j++) {
+        T pivot = q[j + j * ld], x = of(i == j ? 1 : 0);
+        T y = i <= j ? q[i + j * ld] * of(re(pivot) > 0 ? 1 : -1) : of(0);
+        for (Index k = i; k < j; k++) {
+            x = x - u_inverse[i + k * u_ld] * q[k + j * ld];
+            y = y - t[i + k * t_ld] * conjugate(q[j + k * ld]);
+        }
+        u_inverse[i + j * u_ld] = x * inverse(pivot);
+        t[i + j * t_ld] = y;
+    }
+    __syncthreads();
+    EACH(i, n, x) for (Index j = i; j < n; j++) q[i + j * ld] = of(i == j ? 1 : 0);
+}

@@ -1,0 +1,182 @@
+//! The operations that pass over a block once: a kernel each.
+
+use slate_core::device::{IndexedCopy, Map, Measure, Rotation};
+use slate_core::layout::{Axis, Block, Mask, Run};
+use slate_core::scalar::Scalar;
+
+use crate::gpu::Gpu;
+use crate::gpu::launch::{LONGEST_TABLE, Threads, launch};
+
+/// A mask as the kernels take it.
+fn encoded(mask: Mask) -> [i64; 12] {
+    let axis = |axis: Axis| {
+        let [first, block] = [axis.first, axis.block].map(|size| size.min(axis.len.max(1)));
+        // With nothing to leave out, the kernels can skip their divisions.
+        let procs = if mask.is_all() { 1 } else { axis.procs };
+        [first, if axis.me == axis.source { first } else { 0 }, block, procs, axis.turn(axis.me)]
+            .map(|value| value as i64)
+    };
+    let parts = [&axis(mask.rows)[..], &axis(mask.cols), &[mask.band.lowest, mask.band.highest]];
+    parts.concat().try_into().expect("there are twelve")
+}
+
+/// The distances between the rows of a block as it is seen, and between its columns.
+fn strides<T>(a: Block<T>) -> (usize, usize) {
+    if a.is_transposed() { (a.ld(), 1) } else { (1, a.ld()) }
+}
+
+pub fn copy<T: Scalar>(gpu: &Gpu, op: &IndexedCopy<T>) {
+    let most = LONGEST_TABLE / size_of::<[usize; 3]>();
+    for rows in op.rows.as_slice().chunks(most) {
+        op.cols.as_slice().chunks(most).for_each(|cols| copy_runs(gpu, op, [rows, cols], false));
+    }
+}
+
+/// The copy `op` with these maps in place of its own. With `clears`, what its mask leaves out becomes zero.
+pub fn copy_runs<T: Scalar>(gpu: &Gpu, op: &IndexedCopy<T>, maps: [&[Run]; 2], clears: bool) {
+    let [rows, cols] = maps.map(|runs| [runs.iter().map(|run| run.len).sum(), runs.len(), runs[0].from, runs[0].to]);
+    let tables = maps.map(|runs| {
+        let entries = runs.iter().scan(0, |end, run| Some([std::mem::replace(end, *end + run.len), run.from, run.to]));
+        if runs.len() > 1 { entries.collect() } else { Vec::new() }
+    });
+    let ([row_table, col_table], (down, across)) =
+        (gpu.send_tables(tables.each_ref().map(Vec::as_slice)), strides(op.from));
+    let [conjugated, masks_source, clears] = [op.from.is_conjugated(), op.masks_source, clears].map(usize::from);
+    // SAFETY: see the folder's note.
+    unsafe {
+        launch!(
+            gpu,
+            T,
+            c"copy_indexed",
+            Threads::Plane(rows[0], cols[0]),
+            op.alpha,
+            op.from.ptr(),
+            down,
+            across,
+            conjugated,
+            op.beta,
+            op.to.ptr(),
+            op.to.ld(),
+            rows,
+            row_table,
+            cols,
+            col_table,
+            encoded(op.mask),
+            masks_source,
+            clears
+        );
+    }
+}
+
+pub fn map<T: Scalar>(gpu: &Gpu, a: Block<T>, mask: Mask, map: Map<T>) {
+    let (kind, value): (usize, T) = match map {
+        Map::Fill(value) => (0, value),
+        Map::Scale(factor) => (1, factor),
+        Map::RealPart => (2, T::zero()),
+    };
+    let (rows, cols) = (a.rows(), a.cols());
+    // SAFETY: see the folder's note.
+    unsafe {
+        launch!(
+            gpu,
+            T,
+            c"map_elements",
+            Threads::Plane(rows, cols),
+            a.ptr(),
+            rows,
+            cols,
+            a.ld(),
+            encoded(mask),
+            kind,
+            value
+        )
+    };
+}
+
+pub fn measure<T: Scalar>(gpu: &Gpu, a: Block<T>, mask: Mask, real: bool, measure: Measure, out: Block<f64>) {
+    let (kind, factor): (usize, f64) = match measure {
+        Measure::Max => (0, 1.0),
+        Measure::Sum => (1, 1.0),
+        Measure::Squares(factor) => (2, factor),
+    };
+    let (rows, cols, (down, across), real) = (a.rows(), a.cols(), strides(a), usize::from(real));
+    // SAFETY: see the folder's note.
+    unsafe {
+        launch!(
+            gpu,
+            T,
+            c"measure_columns",
+            Threads::Lines(cols, 1),
+            a.ptr(),
+            rows,
+            cols,
+            down,
+            across,
+            encoded(mask),
+            real,
+            kind,
+            factor,
+            out.ptr()
+        )
+    };
+}
+
+pub fn rotate<T: Scalar>(gpu: &Gpu, a: Block<T>, rotations: &[Rotation]) {
+    for rotations in rotations.chunks(LONGEST_TABLE / size_of::<Rotation>()) {
+        let [table] = gpu.send_tables([rotations]);
+        // SAFETY: see the folder's note.
+        unsafe {
+            launch!(
+                gpu,
+                T,
+                c"rotate_columns",
+                Threads::Lines(a.rows(), 1),
+                a.ptr(),
+                a.rows(),
+                a.ld(),
+                table,
+                rotations.len()
+            )
+        };
+    }
+}
+
+pub fn secular_vectors<T: Scalar>(gpu: &Gpu, poles: Block<f64>, roots: Block<f64>, u: Block<T>) {
+    let (rows, cols) = (u.rows(), u.cols());
+    // SAFETY: see the folder's note.
+    unsafe {
+        launch!(
+            gpu,
+            T,
+            c"secular_vectors",
+            Threads::Plane(rows, cols),
+            poles.ptr(),
+            poles.ld(),
+            roots.ptr(),
+            roots.ld(),
+            u.ptr(),
+            rows,
+            cols,
+            u.ld()
+        )
+    };
+}
+
+pub fn widen<T: Scalar>(gpu: &Gpu, from: Block<T::Real>, to: Block<T>) {
+    let (rows, cols) = (to.rows(), to.cols());
+    // SAFETY: see the folder's note.
+    unsafe {
+        launch!(
+            gpu,
+            T,
+            c"widen_reals",
+            Threads::Plane(rows, cols),
+            from.ptr(),
+            from.ld(),
+            to.ptr(),
+            rows,
+            cols,
+            to.ld()
+        )
+    };
+}

@@ -1,0 +1,116 @@
+//! Products, by the vendor's BLAS. A staircase is cut into large rectangles, and its edge goes through the scratch.
+
+use std::ffi::c_int;
+use std::ops::Range;
+
+use slate_core::device::{Device, Gemm, IndexedCopy, Map, Masked};
+use slate_core::layout::{Block, Mask, Run, Runs, panels};
+use slate_core::scalar::Scalar;
+
+use super::elementwise;
+use crate::gpu::Gpu;
+use crate::vendor::table::{Pointer, call};
+
+pub fn run<T: Scalar>(gpu: &Gpu, Gemm { alpha, a, b, beta, c, masked, .. }: Gemm<T>) {
+    let (one, zero) = (T::one(), T::zero());
+    let copy = |from: Block<T>, beta: T, to: Block<T>, mask: Mask, masks_source: bool| IndexedCopy {
+        alpha: one,
+        from,
+        beta,
+        to,
+        rows: Runs::default(),
+        cols: Runs::default(),
+        mask,
+        masks_source,
+    };
+    match masked {
+        Masked::No => multiply(gpu, alpha, a, b, beta, c),
+        Masked::C(mask) => cover(gpu, mask, c, |rows, cols, edge| {
+            let (a, b) = (a.row_range(rows.clone()), b.col_range(cols.clone()));
+            let Some(tile) = edge else { return multiply(gpu, alpha, a, b, beta, c.sub(rows, cols)) };
+            multiply(gpu, alpha, a, b, zero, tile);
+            let [rows, cols] = [rows, cols].map(|range| [Run { from: 0, to: range.start, len: range.len() }]);
+            elementwise::copy_runs(gpu, &copy(tile, beta, c, mask, false), [&rows, &cols], false);
+        }),
+        Masked::A(mask) => {
+            if !beta.is_one() {
+                elementwise::map(
+                    gpu,
+                    c,
+                    Mask::everything(c),
+                    if beta.is_zero() { Map::Fill(zero) } else { Map::Scale(beta) },
+                );
+            }
+            // The staircase is cut as it is stored.
+            let (stored, mask) = (a.stored(), if a.is_transposed() { mask.t() } else { mask });
+            cover(gpu, mask, stored, |rows, cols, edge| {
+                if let Some(tile) = edge {
+                    let [rows, cols] = [&rows, &cols].map(|range| [Run { from: range.start, to: 0, len: range.len() }]);
+                    elementwise::copy_runs(gpu, &copy(stored, zero, tile, mask, true), [&rows, &cols], true);
+                }
+                let piece = edge.unwrap_or(stored.sub(rows.clone(), cols.clone())).oriented_like(a);
+                let (rows, inner) = if a.is_transposed() { (cols, rows) } else { (rows, cols) };
+                multiply(gpu, alpha, piece, b.row_range(inner), one, c.row_range(rows));
+            });
+        }
+    }
+}
+
+/// Visits the rectangles of a staircase. Those on its edge come with a tile of scratch of their shape.
+fn cover<T>(
+    gpu: &Gpu,
+    mask: Mask,
+    block: Block<T>,
+    mut visit: impl FnMut(Range<usize>, Range<usize>, Option<Block<T>>),
+) {
+    let (scratch, narrow) = (gpu.lane().scratch.cast::<T>(), gpu.tuning().panel.div_ceil(2));
+    mask.cover(0..block.rows(), 0..block.cols(), narrow, &mut |rows, cols, whole| {
+        if whole {
+            return visit(rows, cols, None);
+        }
+        panels(rows, scratch.len() / narrow)
+            .for_each(|rows| visit(rows.clone(), cols.clone(), Some(scratch.carve(0, rows.len(), cols.len()))));
+    });
+}
+
+/// `c = alpha a b + beta c`.
+pub fn multiply<T: Scalar>(gpu: &Gpu, alpha: T, a: Block<T>, b: Block<T>, beta: T, c: Block<T>) {
+    multiply_each(gpu, 1, alpha, (a, 0), (b, 0), beta, (c, 0));
+}
+
+/// `count` products in one call. Each operand is its first block, and the distance to the next.
+pub fn multiply_each<T: Scalar>(
+    gpu: &Gpu,
+    count: usize,
+    alpha: T,
+    a: (Block<T>, usize),
+    b: (Block<T>, usize),
+    beta: T,
+    c: (Block<T>, usize),
+) {
+    let code =
+        |x: Block<T>| gpu.api.dialect.operations()[usize::from(x.is_transposed()) + usize::from(x.is_conjugated())];
+    let [m, n, k, lda, ldb, ldc, count] =
+        [c.0.rows(), c.0.cols(), a.0.cols(), a.0.ld(), b.0.ld(), c.0.ld(), count].map(|size| narrowed(gpu, size));
+    let [alpha, beta]: [Pointer; 2] = [&alpha, &beta].map(|factor| std::ptr::from_ref(factor).cast_mut().cast());
+    let (runtime, blas, op_a, op_b) = (&gpu.api.runtime, gpu.lane().blas, code(a.0), code(b.0));
+    let [(a, next_a), (b, next_b), (c, next_c)] = [a, b, c].map(|(first, stride)| (first.ptr().cast(), stride as i64));
+    // SAFETY: see the folder's note. The factors are read before the call returns.
+    gpu.must(unsafe {
+        match count {
+            0 => Ok(()),
+            1 => call!(runtime.gemm, T::PRECISION, (blas, op_a, op_b, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc)),
+            _ => call!(
+                runtime.batched_gemm,
+                T::PRECISION,
+                (blas, op_a, op_b, m, n, k, alpha, a, lda, next_a, b, ldb, next_b, beta, c, ldc, next_c, count)
+            ),
+        }
+    });
+}
+
+/// A size as the vendors' libraries take it.
+pub fn narrowed(gpu: &Gpu, size: usize) -> c_int {
+    size.try_into()
+        .unwrap_or_else(|_| gpu.fail(&format!("a local dimension of {size} is too large for the vendor's BLAS")))
+}

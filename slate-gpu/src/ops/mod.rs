@@ -1,0 +1,35 @@
+//! The operations of the device trait, as kernels and calls of the vendors' libraries.
+//!
+//! An operation owns its blocks, and each launch passes the parameters of its kernel in `kernels.cu`. That is the
+//! reason for every `unsafe` block in this folder.
+
+mod elementwise;
+mod gemm;
+mod qr;
+mod sweeps;
+
+pub use gemm::multiply;
+pub use sweeps::scratch as sweeps_scratch;
+
+use slate_core::device::Op;
+use slate_core::scalar::Scalar;
+
+use crate::gpu::Gpu;
+
+pub fn run<T: Scalar>(gpu: &Gpu, op: Op<T>) {
+    let _current = gpu.begin(op.name());
+    match op {
+        Op::Gemm(product) => gemm::run(gpu, product),
+        Op::Copy(copy) => elementwise::copy(gpu, &copy),
+        Op::Map { a, mask, map } => elementwise::map(gpu, a, mask, map),
+        Op::Measure { a, mask, real, measure, out } => elementwise::measure(gpu, a, mask, real, measure, out),
+        Op::PanelQr { v, r, t } => qr::factor(gpu, v, r, t),
+        Op::Reconstruct { q, u_inverse, r, t } => qr::reconstruct(gpu, q, u_inverse, r, t),
+        Op::Rotate { a, rotations } => elementwise::rotate(gpu, a, &rotations),
+        Op::SecularVectors { poles, roots, u } => elementwise::secular_vectors(gpu, poles, roots, u),
+        // A GPU's order for a striped matrix is column-major.
+        Op::Stripe { from, z } => elementwise::widen(gpu, from, z),
+        Op::Unstripe { .. } => {}
+        Op::Sweeps(batch) => sweeps::apply(gpu, batch),
+    }
+}

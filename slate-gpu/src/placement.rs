@@ -1,0 +1,183 @@
+//! Which GPU each rank takes. GPUs are known by their UUIDs, since each rank may number them differently.
+
+use std::collections::BTreeMap;
+
+use slate_core::comm::{Arguments, Comm};
+use slate_core::error::{ErrorKind, error};
+use slate_core::settings::warn_once;
+use slate_core::tasks::{Cores, launched_here, local_rank};
+
+use crate::gpu::Gpu;
+use crate::vendor::{Api, Visible};
+
+/// With more ranks than this on a GPU, they mostly wait for each other.
+const MOST_RANKS_A_GPU: usize = 4;
+
+/// A GPU as one rank sees it.
+#[derive(Clone, Copy, Debug)]
+struct Candidate {
+    uuid: u128,
+    /// Whether it is attached to cores of the rank's.
+    is_near: bool,
+    /// Whether the rank may take it.
+    is_open: bool,
+}
+
+/// The ordinal of this rank's GPU. Collective over `all`, of which `node` has the ranks on this node.
+pub fn choose(api: &Api, all: &Comm, node: &Comm) -> usize {
+    // A grid that has only some of the node's ranks cannot ask the others. Then the launcher's numbering decides,
+    // which the others follow too. A rank that has a GPU keeps it.
+    let launched = launched_here().unwrap_or(0).max(node.size());
+    let numbered =
+        local_rank().filter(|_| launched > node.size()).map(|rank| rank * api.gpus.len() / launched % api.gpus.len());
+    let held = Gpu::opened().and_then(|held| api.gpus.iter().position(|gpu| gpu.uuid == held.identity.uuid));
+    let (fixed, cores) = (held.or(numbered), Cores::of_rank());
+    let candidate = |(ordinal, gpu): (usize, &Visible)| Candidate {
+        uuid: u128::from_be_bytes(gpu.uuid),
+        is_near: is_near(gpu, &cores),
+        is_open: fixed.is_none_or(|fixed| fixed == ordinal),
+    };
+    let ranks = exchange(node, api.gpus.iter().enumerate().map(candidate).collect());
+    let choices = assign(&ranks);
+
+    let finding = finding(&ranks, &choices, launched).map(|finding| {
+        let host = mpi::environment::processor_name().unwrap_or_default();
+        error(ErrorKind::Unavailable, format!("{host} {finding}"))
+    });
+    if let Err(finding) = all.agree(&Arguments::of("GPU placement"), finding.map_or(Ok(()), Err))
+        && all.rank() == 0
+    {
+        warn_once(&finding.to_string());
+    }
+    choices[node.rank()]
+}
+
+fn is_near(gpu: &Visible, cores: &Cores) -> bool {
+    let list = std::fs::read_to_string(format!("/sys/bus/pci/devices/{}/local_cpulist", gpu.bus.to_lowercase()));
+    list.is_ok_and(|list| listed(&list).any(|core| cores.contains(core)))
+}
+
+/// The numbers of a list such as `0-3,8`.
+fn listed(list: &str) -> impl Iterator<Item = usize> {
+    let range = |item: &str| {
+        let (first, last) = item.split_once('-').unwrap_or((item, item));
+        Some(first.parse().ok()?..=last.parse().ok()?)
+    };
+    list.trim().split(',').filter_map(range).flatten()
+}
+
+/// Every rank's candidates. Collective.
+fn exchange(node: &Comm, own: Vec<Candidate>) -> Vec<Vec<Candidate>> {
+    let counts = node.collect(&[own.len()]);
+    let longest = counts.iter().copied().max().unwrap_or(0);
+    let mut words: Vec<[u64; 4]> = own
+        .iter()
+        .map(|gpu| [(gpu.uuid >> 64) as u64, gpu.uuid as u64, gpu.is_near.into(), gpu.is_open.into()])
+        .collect();
+    words.resize(longest, [0; 4]);
+    let decode = |&[high, low, near, open]: &[u64; 4]| Candidate {
+        uuid: u128::from(high) << 64 | u128::from(low),
+        is_near: near == 1,
+        is_open: open == 1,
+    };
+    let words = node.collect(words.as_flattened());
+    words
+        .as_chunks()
+        .0
+        .chunks(longest)
+        .zip(counts)
+        .map(|(words, count)| words[..count].iter().map(decode).collect())
+        .collect()
+}
+
+/// The ordinal for each rank. An even load matters more than nearness: ranks first take near GPUs, up to an even
+/// share, and the rest then take the least loaded. Those with the least choice go first.
+fn assign(ranks: &[Vec<Candidate>]) -> Vec<usize> {
+    let mut loads: BTreeMap<u128, usize> = ranks.iter().flatten().map(|gpu| (gpu.uuid, 0)).collect();
+    let (share, mut choices) = ((ranks.len() / loads.len()).max(1), vec![None; ranks.len()]);
+    let count = |rank: usize, counts: fn(&Candidate) -> bool| ranks[rank].iter().filter(|gpu| counts(gpu)).count();
+    let mut order: Vec<usize> = (0..ranks.len()).collect();
+    order.sort_by_key(|&rank| (count(rank, |gpu| gpu.is_open), count(rank, |gpu| gpu.is_near)));
+
+    for is_choosy in [true, false] {
+        for &rank in &order {
+            let (gpus, has_choice) = (&ranks[rank], count(rank, |gpu| gpu.is_open) > 1);
+            let suits = |gpu: &Candidate| {
+                gpu.is_open && (!is_choosy || !has_choice || (gpu.is_near && loads[&gpu.uuid] < share))
+            };
+            let best =
+                (0..gpus.len()).filter(|&i| suits(&gpus[i])).min_by_key(|&i| (loads[&gpus[i].uuid], !gpus[i].is_near));
+            if let (None, Some(best)) = (choices[rank], best) {
+                choices[rank] = Some(best);
+                *loads.entry(gpus[best].uuid).or_default() += 1;
+            }
+        }
+    }
+    choices.into_iter().map(|choice| choice.expect("a rank may take some GPU")).collect()
+}
+
+/// What is wasteful about a node on which the job has `launched` ranks, of which these are known.
+fn finding(ranks: &[Vec<Candidate>], choices: &[usize], launched: usize) -> Option<String> {
+    let mut loads: BTreeMap<u128, usize> = ranks.iter().flatten().map(|gpu| (gpu.uuid, 0)).collect();
+    ranks.iter().zip(choices).for_each(|(gpus, &choice)| *loads.entry(gpus[choice].uuid).or_default() += 1);
+    let (gpus, unknown) = (loads.len(), launched - ranks.len());
+    let idle = loads.values().filter(|&&load| load == 0).count().saturating_sub(unknown);
+    // The unknown ranks may see other GPUs, unless these ones see several.
+    let most = loads.into_values().max().unwrap_or(0).max(if ranks[0].len() > 1 { launched.div_ceil(gpus) } else { 0 });
+    if most > MOST_RANKS_A_GPU {
+        Some(format!("has {most} ranks on one GPU; start one rank for each GPU, and give each more threads"))
+    } else {
+        (idle > 0).then(|| format!("has {idle} of its {gpus} visible GPUs idle; start one rank for each GPU"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A rank that sees the GPUs of `visible`, and is near those of `near`.
+    fn rank(visible: &[u128], near: &[u128]) -> Vec<Candidate> {
+        visible.iter().map(|&uuid| Candidate { uuid, is_near: near.contains(&uuid), is_open: true }).collect()
+    }
+
+    fn taken(ranks: &[Vec<Candidate>]) -> Vec<u128> {
+        ranks.iter().zip(assign(ranks)).map(|(gpus, choice)| gpus[choice].uuid).collect()
+    }
+
+    #[test]
+    fn ranks_take_near_gpus_unless_that_would_leave_others_idle() {
+        let all = [10, 11, 12, 13];
+        assert_eq!(taken(&all.map(|gpu| rank(&all, &[23 - gpu]))), [13, 12, 11, 10], "numbered against the sockets");
+        assert_eq!(
+            taken(&[0, 2, 0, 2].map(|first| rank(&all, &all[first..first + 2]))),
+            [10, 12, 11, 13],
+            "ranks alternate between sockets"
+        );
+        assert_eq!(taken(&vec![rank(&all, &[12, 13]); 4]), [12, 13, 10, 11], "all ranks on one socket");
+        assert_eq!(taken(&vec![rank(&all, &[]); 6]), [10, 11, 12, 13, 10, 11], "no topology");
+    }
+
+    #[test]
+    fn gpus_are_told_apart_by_uuid_whatever_each_rank_sees() {
+        assert_eq!(taken(&[rank(&[10, 11], &[]), rank(&[11, 10], &[])]), [10, 11]);
+        assert_eq!(taken(&[rank(&[10, 11], &[10]), rank(&[10], &[])]), [11, 10]);
+    }
+
+    #[test]
+    fn crowded_and_idle_gpus_are_reported() {
+        let found =
+            |ranks: &[Vec<Candidate>], launched: usize| finding(ranks, &assign(ranks), launched).unwrap_or_default();
+        let eight = rank(&Vec::from_iter(0..8), &[]);
+        assert!(found(&vec![eight.clone(); 64], 64).contains("8 ranks on one GPU"));
+        assert!(found(&vec![eight.clone(); 2], 64).contains("8 ranks on one GPU"));
+        assert!(found(&vec![eight.clone(); 2], 2).contains("6 of its 8"));
+        assert_eq!(found(&vec![eight; 2], 8), "", "the rest of the job has the others");
+        assert_eq!(found(&[rank(&[3], &[])], 8), "", "each rank sees its own");
+    }
+
+    #[test]
+    fn lists_of_cores_are_read() {
+        assert_eq!(listed("0-2,8,64-65\n").collect::<Vec<_>>(), [0, 1, 2, 8, 64, 65]);
+        assert_eq!(listed("\n").count(), 0);
+    }
+}

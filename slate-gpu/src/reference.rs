@@ -1,0 +1,95 @@
+//! The vendors' own routines on one GPU, for the tester to time ours against.
+
+use std::rc::Rc;
+use std::time::Instant;
+
+use slate_core::device::{Allocation, Device, Memory};
+use slate_core::layout::Block;
+use slate_core::scalar::Scalar;
+
+use crate::gpu::Gpu;
+use crate::ops::multiply;
+use crate::vendor::table::call;
+use crate::vendor::{Vendor, cuda};
+
+fn opened() -> Result<Rc<Gpu>, String> {
+    Gpu::opened().ok_or_else(|| "the vendor's routines need the target Devices".into())
+}
+
+/// A matrix on the GPU, which gets there column by column.
+fn upload<T: Scalar>(
+    gpu: &Rc<Gpu>,
+    (rows, cols): (usize, usize),
+    element: impl Fn(usize, usize) -> T,
+) -> Result<(Block<T>, Allocation), String> {
+    let bytes = rows.saturating_mul(cols).saturating_mul(size_of::<T>());
+    let memory = Allocation::new(gpu.clone(), Memory::Device, bytes, "the vendor's routine")
+        .map_err(|failure| failure.to_string())?;
+    // SAFETY: the allocation is returned with the block, and each column outlives its wait.
+    unsafe {
+        let matrix = Block::from_raw(memory.ptr(), rows, cols, rows);
+        for j in 0..cols {
+            let mut column: Vec<T> = (0..rows).map(|i| element(i, j)).collect();
+            gpu.upload(Block::from_raw(column.as_mut_ptr(), rows, 1, rows).cast(), matrix.col_range(j..j + 1).cast());
+            gpu.wait();
+        }
+        Ok((matrix, memory))
+    }
+}
+
+fn timed(gpu: &Gpu, operation: &'static str, queue: impl FnOnce()) -> f64 {
+    let (_current, start) = (gpu.begin(operation), Instant::now());
+    queue();
+    gpu.wait();
+    start.elapsed().as_secs_f64()
+}
+
+/// The seconds that the vendor's BLAS takes for a product of these sizes, m, n and k, on this rank's GPU.
+///
+/// # Errors
+/// If no GPU is open, or the matrices do not fit it.
+pub fn time_gemm<T: Scalar>([m, n, k]: [usize; 3], element: impl Fn(usize, usize) -> T) -> Result<f64, String> {
+    let gpu = opened()?;
+    let [a, b, c] = [(m, k), (k, n), (m, n)].map(|shape| upload(&gpu, shape, &element));
+    let (a, b, c) = (a?, b?, c?);
+    Ok(timed(&gpu, "the vendor's gemm", || multiply(&gpu, T::one(), a.0, b.0, T::one(), c.0)))
+}
+
+/// The seconds that cuSOLVER takes for the eigenproblem with this `lower` triangle, on this rank's GPU.
+/// `None` on a GPU of AMD's.
+///
+/// # Errors
+/// If no GPU is open, the problem does not fit it, or cuSOLVER fails.
+pub fn time_heev<T: Scalar>(n: usize, vectors: bool, lower: impl Fn(usize, usize) -> T) -> Result<Option<f64>, String> {
+    let gpu = opened()?;
+    if gpu.api.vendor != Vendor::Cuda {
+        return Ok(None);
+    }
+    let (functions, _current) = (cuda::Eigensolver::load(Vendor::Cuda)?, gpu.enter());
+    let (a, values, info) =
+        (upload(&gpu, (n, n), lower)?, upload(&gpu, (n, 1), |_, _| T::zero())?, upload(&gpu, (1, 1), |_, _| 0f32)?);
+    let (job, order, lda, mut len, mut code) =
+        (if vectors { cuda::VECTORS } else { cuda::VALUES }, n as i32, n.max(1) as i32, 0, 0i32);
+    let (a, values, describe) = (a.0.ptr().cast(), values.0.ptr().cast(), |failure| gpu.api.describe(&failure));
+    // SAFETY: the arrays have the sizes that cuSOLVER asks for, and live until the waits are over.
+    unsafe {
+        call!(
+            functions.workspace,
+            T::PRECISION,
+            (gpu.lane().solver, job, cuda::LOWER, order, a, lda, values, &mut len)
+        )
+        .map_err(describe)?;
+        let work = Allocation::new(gpu.clone(), Memory::Device, len as usize * size_of::<T>(), "cuSOLVER")
+            .map_err(|failure| failure.to_string())?;
+        let seconds = timed(&gpu, "cuSOLVER's eigensolver", || {
+            gpu.must(call!(
+                functions.solve,
+                T::PRECISION,
+                (gpu.lane().solver, job, cuda::LOWER, order, a, lda, values, work.ptr(), len, info.0.ptr().cast())
+            ));
+        });
+        gpu.download(info.0.cast(), Block::from_raw(&raw mut code, 1, 1, 1).cast());
+        gpu.wait();
+        if code == 0 { Ok(Some(seconds)) } else { Err(format!("cuSOLVER's eigensolver returned info = {code}")) }
+    }
+}

@@ -1,0 +1,43 @@
+use slate::Complex;
+use slate_testkit::standin::{VENDORS, machine, machine_without};
+
+use crate::client::{ALIGNED, Blacs, Blocking};
+use crate::gemm::multiply;
+use crate::heevd::Problem;
+use crate::preloaded;
+
+fn run(variables: &[(String, String)]) -> slate_testkit::Outcome {
+    let variables: Vec<(&str, &str)> = variables.iter().map(|(name, value)| (&**name, &**value)).collect();
+    let outcome = preloaded(4, &variables, || {
+        let odd = Blocking { first: [3, 7], blocks: [5, 2], source: [1, 1], offset: [4, 1] };
+        for p in [2, 1] {
+            multiply::<f32>("psgemm_", &Blacs::new(p, 4 / p), [30, 20, 40], *b"TN", [odd, ALIGNED, odd]);
+            Problem::<Complex<f64>>::random("pzheevd_", &Blacs::new(p, 4 / p), *b"VU", 150, [odd, ALIGNED]).passes();
+        }
+    });
+    outcome.finishes(4).says(4, " served ")
+}
+
+#[test]
+fn devices_serve_the_calls_if_asked_for_or_if_every_rank_has_one() {
+    for vendor in VENDORS {
+        run(&machine(vendor, &[("SLATE_SCALAPACK_TARGET", "Devices")]))
+            .says(4, &format!("target={vendor}"))
+            .says(1, "warning");
+    }
+    run(&machine("cuda", &[])).says(4, "target=cuda");
+    run(&machine("cuda", &[("SLATE_SCALAPACK_TARGET", "HostTask")])).says(4, "target=host").says(0, "warning");
+}
+
+#[test]
+fn a_gpu_that_cannot_be_used_gets_one_warning() {
+    run(&machine_without("cuda", "cuMemFreeHost"))
+        .says(4, "target=host")
+        .says(1, "warning")
+        .says(1, "libcuda has no cuMemFreeHost");
+}
+
+#[test]
+fn a_call_that_fell_back_on_the_host_says_so() {
+    run(&machine("hip", &[("STANDIN_MIB", "48")])).says(2, "target=hip").says(2, "target=host");
+}

@@ -1,0 +1,100 @@
+//! The CUDA and HIP back ends, over the stand-ins for the vendors' libraries.
+
+mod costs;
+mod faults;
+mod messages;
+mod results;
+
+use slate::*;
+use slate_core::context::Parts;
+use slate_core::device::Tuning;
+use slate_testkit::oracle::{self, Dense, noise};
+
+fn on_devices() -> Result<Context> {
+    Options::new().target(Target::Devices).context(&Grid::world().unwrap())
+}
+
+/// A context on devices with other block sizes, so that small matrices take every path.
+fn tuned(grid: &Grid, tuning: Tuning) -> Context {
+    let slate_gpu::Opened { device, direct } = slate_gpu::open(grid, None, tuning).unwrap();
+    Parts { device: Some(device), direct, threads: Some(2), lookahead: true }.assemble(grid).unwrap()
+}
+
+/// What this rank has asked of the stand-in.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+struct Counts {
+    bytes_up: usize,
+    bytes_down: usize,
+    launches: usize,
+    waits: usize,
+    allocations: usize,
+    bytes_direct: usize,
+    /// Counted from 1.
+    device: usize,
+}
+
+impl Counts {
+    fn now() -> Self {
+        let mut counts = Self::default();
+        // SAFETY: the stand-in's own function, which fills in these fields.
+        unsafe {
+            let standin = libloading::Library::new(slate_testkit::standin::library()).unwrap();
+            standin.get::<unsafe extern "C" fn(&mut Self)>("standin_counts").unwrap()(&mut counts);
+        }
+        counts
+    }
+
+    fn during(work: impl FnOnce()) -> Self {
+        let (before, (), after) = (Self::now(), work(), Self::now());
+        Self {
+            bytes_up: after.bytes_up - before.bytes_up,
+            bytes_down: after.bytes_down - before.bytes_down,
+            launches: after.launches - before.launches,
+            waits: after.waits - before.waits,
+            allocations: after.allocations - before.allocations,
+            bytes_direct: after.bytes_direct - before.bytes_direct,
+            device: after.device,
+        }
+    }
+}
+
+/// Small integers, whose products are exact in any precision.
+fn integer<T: Scalar>(i: usize, j: usize) -> T {
+    let x = noise(1, i, j) * 4.0;
+    T::from_parts(x.re.round(), x.im.round())
+}
+
+fn dense<T: Scalar>(ctx: &Context, a: View<'_, T>) -> Dense {
+    gather_all(ctx, a).unwrap().mapv(|x| Complex::new(x.parts().0, x.parts().1))
+}
+
+/// Solves a random eigenproblem of order `n` in blocks of `nb`, checks it, and returns what the solve cost.
+fn solve<T: Scalar>(ctx: &Context, n: usize, nb: usize, uplo: Uplo) -> Counts {
+    let whole = oracle::hermitian(n, |i, j| Complex::new(integer::<T>(i, j).parts().0, integer::<T>(i, j).parts().1));
+    let [mut a, mut z] = [(); 2].map(|()| {
+        Matrix::from_fn(ctx.grid(), Layout::new(n, n).blocks(nb, nb), |_, _| T::from_parts(f64::NAN, 0.0)).unwrap()
+    });
+    a.view_mut().hermitian(uplo).fill_with(|i, j| T::from_parts(whole[(i, j)].re, whole[(i, j)].im));
+    let mut values = Vec::new();
+    let counts = Counts::during(|| values = heev(ctx, a.view_mut().hermitian(uplo), .., Some(z.view_mut())).unwrap());
+    let (values, z): (Vec<f64>, _) = (values.into_iter().map(Into::into).collect(), dense(ctx, z.view()));
+    if ctx.grid().rank() == 0 {
+        oracle::assert_eigenpairs(&whole, &values, &z, slate_core::scalar::epsilon::<T>());
+    }
+    counts
+}
+
+/// Checks `C = 2 Aᴴ B - C`, with a probe, and returns what the product cost.
+fn multiply<T: Scalar>(ctx: &Context, [m, n, k]: [usize; 3], nb: usize) -> Counts {
+    let [a, b, mut c] = [(k, m), (k, n), (m, n)]
+        .map(|(rows, cols)| Matrix::from_fn(ctx.grid(), Layout::new(rows, cols).blocks(nb, nb), integer::<T>).unwrap());
+    let before = dense(ctx, c.view());
+    let counts = Counts::during(|| {
+        gemm(ctx, T::from_parts(2.0, 0.0), a.view().adjoint(), b.view(), -T::one(), c.view_mut()).unwrap()
+    });
+    let x = Dense::from_shape_fn((n, 2), |(i, j)| integer(j, i));
+    let expected = oracle::adjoint(&dense(ctx, a.view())).dot(&dense(ctx, b.view()).dot(&x)) * 2.0 - before.dot(&x);
+    oracle::assert_near("C x", &dense(ctx, c.view()).dot(&x), &expected, 0.0);
+    counts
+}

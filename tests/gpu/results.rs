@@ -1,0 +1,141 @@
+use proptest::prelude::*;
+use slate::mpi::traits::Communicator;
+use slate::*;
+use slate_core::device::Tuning;
+use slate_testkit::standin::{VENDORS, library, machine};
+use slate_testkit::{for_cases, launch_self, oracle};
+
+use crate::{dense, integer, multiply, on_devices, solve, tuned};
+
+fn tunings() -> impl Strategy<Value = Tuning> {
+    [1..20usize, 1..9, 1..10, 1..8, 1..14, 2..7, 2..20, 0..8, 1..9].prop_map(|sizes| {
+        let [panel, block, band, tsqr_rows, batch_sweeps, leaf, subtree, few_ranks, kib] = sizes;
+        Tuning {
+            panel,
+            block,
+            band,
+            tsqr_rows,
+            batch_sweeps,
+            leaf,
+            subtree,
+            few_ranks,
+            staging: kib << 10,
+            ..slate_gpu::TUNING
+        }
+    })
+}
+
+/// Norms of a Hermitian part, and a transposing sum, beside the host's results.
+fn measure_and_add<T: Scalar>(ctx: &Context, n: usize, nb: usize) {
+    let layout = Layout::new(n + 3, n + 1).blocks(nb, nb + 1).first_block(2, 5);
+    let results = [ctx, &Context::new(ctx.grid()).unwrap()].map(|ctx| {
+        let [a, mut b] = [(); 2].map(|()| Matrix::from_fn(ctx.grid(), layout, integer::<T>).unwrap());
+        let (part, factor) = (a.view().slice(3.., 1..).unwrap(), T::from_parts(2.0, -1.0));
+        add(ctx, factor, part.adjoint(), factor, b.view_mut().slice(1..n + 1, ..n).unwrap()).unwrap();
+        let norms = [Norm::Max, Norm::One, Norm::Frobenius]
+            .map(|which| norm(ctx, which, part.hermitian(Uplo::Upper)).unwrap().into());
+        b.view_mut().slice(2..3, ..1).unwrap().fill_with(|_, _| T::from_parts(f64::NAN, f64::INFINITY));
+        assert!(norm(ctx, Norm::Max, b.view()).unwrap().into().is_nan());
+        (dense(ctx, b.view().slice(3.., ..).unwrap()), norms)
+    });
+    oracle::assert_near("the sum", &results[0].0, &results[1].0, 0.0);
+    results[0]
+        .1
+        .iter()
+        .zip(results[1].1)
+        .for_each(|(found, expected): (&f64, f64)| assert!((found - expected).abs() <= 1e-6 * expected));
+}
+
+fn everything<T: Scalar>(ctx: &Context, sizes: [usize; 3], nb: usize) {
+    solve::<T>(ctx, sizes[0], nb, [Uplo::Lower, Uplo::Upper][sizes[1] % 2]);
+    multiply::<T>(ctx, sizes, nb);
+    measure_and_add::<T>(ctx, sizes[2], nb);
+}
+
+#[test]
+fn all_routines_are_right_in_all_precisions_on_any_grid_staged_or_direct() {
+    let (preloaded, staged) =
+        ([("LD_PRELOAD", &*library()), ("SLATE_GPU_AWARE_MPI", "1")], [("SLATE_GPU_AWARE_MPI", "0")]);
+    for (vendor, ranks, variables) in [
+        ("cuda", 1, &staged[..]),
+        ("hip", 2, &staged),
+        ("cuda", 4, &preloaded),
+        ("cuda", 6, &staged),
+        ("hip", 3, &preloaded),
+    ] {
+        let outcome = launch_self(ranks, &machine(vendor, variables), || {
+            for_cases(
+                12,
+                (tunings(), 0..6usize, [1..70usize, 1..40, 1..40], 1..12usize),
+                |(tuning, shape, sizes, nb)| {
+                    let size = world().size() as usize;
+                    let p = (1..=size).filter(|p| size.is_multiple_of(*p)).cycle().nth(shape).unwrap();
+                    let ctx = tuned(&Grid::new(&world(), p, size / p, GridOrder::ColumnMajor).unwrap(), tuning);
+                    [everything::<f32>, everything::<f64>, everything::<Complex<f32>>, everything::<Complex<f64>>]
+                        .iter()
+                        .for_each(|check| check(&ctx, sizes, nb));
+                },
+            );
+        });
+        outcome.finishes(ranks).says(0, "stand-in:");
+    }
+}
+
+#[test]
+fn close_eigenvalues_are_rotated_together() {
+    let outcome = launch_self(2, &machine("cuda", &[]), || {
+        let (ctx, n) =
+            (tuned(&Grid::world().unwrap(), Tuning { leaf: 8, subtree: 8, block: 4, ..slate_gpu::TUNING }), 64);
+        let element = |i: usize, j: usize| [2.0, -1.0, 0.0][i.abs_diff(j).min(2)];
+        let [mut a, mut z] = [(); 2].map(|()| Matrix::from_fn(ctx.grid(), (n, n), element).unwrap());
+        let values: Vec<f64> = heev(&ctx, a.view_mut().hermitian(Uplo::Lower), .., Some(z.view_mut())).unwrap();
+        oracle::assert_eigenpairs(
+            &oracle::hermitian(n, |i, j| element(i, j).into()),
+            &values,
+            &dense(&ctx, z.view()),
+            f64::EPSILON,
+        );
+    });
+    outcome.finishes(2);
+}
+
+#[test]
+fn a_resident_matrix_times_its_own_transposed_view_is_right_on_a_1x4_grid() {
+    for vendor in VENDORS {
+        let outcome = launch_self(4, &machine(vendor, &[]), || {
+            let grid = Grid::new(&world(), 1, 4, GridOrder::ColumnMajor).unwrap();
+            let ctx = Options::new().target(Target::Devices).context(&grid).unwrap();
+            let [mut a, mut c] =
+                [(300, 700), (300, 300)].map(|shape| Matrix::from_fn(&grid, shape, integer::<f32>).unwrap());
+            scale(&ctx, 2.0, a.view_mut()).unwrap();
+            assert_eq!(a.tile_residency(0, grid.position().1).unwrap(), Some(Residency::Device));
+            gemm(&ctx, 1.0, a.view(), a.view().transpose(), 0.0, c.view_mut()).unwrap();
+            let a = dense(&ctx, a.view());
+            oracle::assert_near("A Aᵀ", &dense(&ctx, c.view()), &a.dot(&a.t()), 0.0);
+        });
+        outcome.finishes(4);
+    }
+}
+
+#[test]
+fn each_rank_takes_a_gpu_of_its_own_even_in_a_grid_of_its_own() {
+    for alone in ["yes", "no"] {
+        let outcome = launch_self(4, &machine("hip", &[("ALONE", alone), ("SLATE_GPU_AWARE_MPI", "0")]), || {
+            let (rank, alone) = (world().rank(), std::env::var("ALONE").unwrap() == "yes");
+            let pool = world().split_by_color(mpi::topology::Color::with_value(if alone { rank } else { 0 })).unwrap();
+            let grid = Grid::new(&pool, 1, pool.size() as usize, GridOrder::RowMajor).unwrap();
+            let ctx = Options::new().target(Target::Devices).context(&grid).unwrap();
+            assert_eq!(multiply::<f64>(&ctx, [9; 3], 2).device, rank as usize + 1);
+            assert_eq!(multiply::<f64>(&on_devices().unwrap(), [9; 3], 2).device, rank as usize + 1);
+        });
+        outcome.finishes(4).says(0, "slate:");
+    }
+}
+
+#[test]
+fn crowded_and_idle_gpus_get_one_warning() {
+    for (ranks, gpus, warning) in [(5, "1", "has 5 ranks on one GPU"), (2, "8", "has 6 of its 8 visible GPUs idle")] {
+        let body = || (0..2).for_each(|_| _ = multiply::<f64>(&on_devices().unwrap(), [9; 3], 2));
+        launch_self(ranks, &machine("cuda", &[("STANDIN_GPUS", gpus)]), body).finishes(ranks).says(1, warning);
+    }
+}

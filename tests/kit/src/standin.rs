@@ -1,0 +1,51 @@
+//! Puts the stand-in library (`tests/standin`) in the place of a vendor's libraries.
+
+use std::path::{Path, PathBuf};
+
+/// The vendors, as verbose lines name them.
+pub const VENDORS: [&str; 2] = ["cuda", "hip"];
+
+/// The stand-in. Preloaded, it also makes MPI take its addresses.
+pub fn library() -> String {
+    beside_tests("libslate_standin.so").to_str().expect("the path is text").to_owned()
+}
+
+fn beside_tests(name: &str) -> PathBuf {
+    std::env::current_exe().expect("the test has a file").with_file_name(name)
+}
+
+fn files(vendor: &str) -> [&'static str; 4] {
+    match vendor {
+        "cuda" => ["libcuda.so", "libcublas.so", "libcusolver.so", "libnvrtc.so"],
+        _ => ["libamdhip64.so", "librocblas.so", "librocsolver.so", "libhiprtc.so"],
+    }
+}
+
+/// A machine with GPUs of one vendor's, and with more variables for the stand-in or the library.
+pub fn machine(vendor: &str, more: &[(&str, &str)]) -> Vec<(String, String)> {
+    machine_with(vendor, vendor, Path::new(&library()), more)
+}
+
+/// The same, with libraries that lack `symbol`.
+pub fn machine_without(vendor: &str, symbol: &str) -> Vec<(String, String)> {
+    let (mut bytes, name) = (std::fs::read(library()).expect("the stand-in is built"), format!("{symbol}\0"));
+    let at =
+        bytes.windows(name.len()).position(|window| window == name.as_bytes()).expect("the stand-in has the symbol");
+    bytes[at] = b'_';
+    let [own, file] = [format!("standin-{}", std::process::id()), format!("standin-without-{symbol}.so")]
+        .map(|name| beside_tests(&name));
+    std::fs::write(&own, bytes).and_then(|()| std::fs::rename(own, &file)).expect("the target folder is writable");
+    machine_with(&format!("without-{symbol}"), vendor, &file, &[])
+}
+
+fn machine_with(name: &str, vendor: &str, library: &Path, more: &[(&str, &str)]) -> Vec<(String, String)> {
+    let [folder, cache] = [format!("standin-{name}"), "standin-cache".into()].map(|name| beside_tests(&name));
+    std::fs::create_dir_all(&folder).expect("the target folder is writable");
+    for file in files(vendor) {
+        // Another test may just have made it.
+        let _ = std::os::unix::fs::symlink(library, folder.join(file));
+    }
+    let path = format!("{}:{}", folder.display(), std::env::var("LD_LIBRARY_PATH").unwrap_or_default());
+    let usual = [("LD_LIBRARY_PATH", &*path), ("XDG_CACHE_HOME", &cache.to_string_lossy())];
+    usual.iter().chain(more).map(|&(name, value)| (name.to_owned(), value.to_owned())).collect()
+}

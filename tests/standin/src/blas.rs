@@ -1,0 +1,132 @@
+//! gemm, and the handles that BLAS and the solver share.
+
+use std::ffi::c_int;
+use std::sync::Mutex;
+
+use num_complex::{Complex, ComplexFloat};
+
+use crate::export;
+use crate::machine::{Count, Status, machine, require};
+use crate::memory::resolve;
+
+/// The stream of each handle, by the handle less one.
+static STREAMS: Mutex<Vec<usize>> = Mutex::new(Vec::new());
+
+pub fn queue(handle: usize, work: impl FnOnce() + 'static) -> Status {
+    let stream = STREAMS.lock().unwrap()[handle - 1];
+    machine()?.queue(stream, Count::Launches, 1, move || {
+        work();
+        Ok(())
+    })
+}
+
+/// A column-major matrix in the device's memory.
+#[derive(Clone, Copy)]
+pub struct Matrix<T> {
+    start: *mut T,
+    pub rows: usize,
+    pub cols: usize,
+    ld: usize,
+}
+
+impl<T> Matrix<T> {
+    pub fn new(address: usize, rows: c_int, cols: c_int, ld: c_int) -> Status<Self> {
+        require(rows > 0 && cols > 0 && ld >= rows, "a matrix is not empty, and its columns do not overlap")?;
+        let [rows, cols, ld] = [rows, cols, ld].map(|size| size as usize);
+        Ok(Self { start: resolve(address, ((cols - 1) * ld + rows) * size_of::<T>())?, rows, cols, ld })
+    }
+
+    pub fn col<'a>(self, j: usize) -> &'a mut [T] {
+        assert!(j < self.cols);
+        // SAFETY: it lies within an allocation, and one task runs at a time.
+        unsafe { std::slice::from_raw_parts_mut(self.start.add(j * self.ld), self.rows) }
+    }
+}
+
+/// An operand's address, leading dimension, and distance to the next of its batch.
+type Operand = (usize, c_int, i64);
+
+/// `codes` are 0, 1 and 2 for an operand as it is, transposed, and conjugated too.
+fn gemm<T: ComplexFloat + 'static>(
+    handle: usize,
+    codes: [c_int; 2],
+    [m, n, k]: [c_int; 3],
+    [alpha, beta]: [T; 2],
+    [a, b, c]: [Operand; 3],
+    count: c_int,
+) -> Status {
+    require(codes.iter().all(|code| (0..3).contains(code)) && count > 0, "the operations are this vendor's")?;
+    require(
+        count == 1
+            || c.2 >= i64::from(c.1) * i64::from(n)
+            || (c.2 >= m.into() && c.2 * i64::from(count - 1) + i64::from(m) <= c.1.into()),
+        "the results of a batch are disjoint",
+    )?;
+    let product = |index: i64| {
+        let matrix = |(address, ld, stride): Operand, code: c_int, rows: c_int, cols: c_int| {
+            let (rows, cols) = if code == 0 { (rows, cols) } else { (cols, rows) };
+            Matrix::<T>::new(address + (index * stride) as usize * size_of::<T>(), rows, cols, ld)
+        };
+        Ok([matrix(a, codes[0], m, k)?, matrix(b, codes[1], k, n)?, matrix(c, 0, m, n)?])
+    };
+    let products = (0..count.into()).map(product).collect::<Status<Vec<_>>>()?;
+    let seen = |x: Matrix<T>, code: c_int, i: usize, j: usize| match code {
+        0 => x.col(j)[i],
+        1 => x.col(i)[j],
+        _ => x.col(i)[j].conj(),
+    };
+    queue(handle, move || {
+        for [a, b, c] in products {
+            let packed: Vec<T> =
+                (0..k as usize).flat_map(|l| (0..c.rows).map(move |i| seen(a, codes[0], i, l))).collect();
+            for j in 0..c.cols {
+                let mut sums = vec![T::zero(); c.rows];
+                for (l, column) in packed.chunks_exact(c.rows).enumerate() {
+                    let factor = seen(b, codes[1], l, j);
+                    sums.iter_mut().zip(column).for_each(|(sum, &x)| *sum = *sum + x * factor);
+                }
+                c.col(j)
+                    .iter_mut()
+                    .zip(sums)
+                    .for_each(|(x, sum)| *x = if beta.is_zero() { alpha * sum } else { alpha * sum + beta * *x });
+            }
+        }
+    })
+}
+
+macro_rules! gemms {
+    ($t:ty, $upper:literal, $lower:literal) => {
+        gemms!($t, 0, concat!("cublas", $upper, "gemm_v2"), concat!("cublas", $upper, "gemmStridedBatched"));
+        gemms!($t, 111, concat!("rocblas_", $lower, "gemm"), concat!("rocblas_", $lower, "gemm_strided_batched"));
+    };
+    ($t:ty, $plain:literal, $single:expr, $batched:expr) => {
+        export! {
+            [$single] (handle: usize, op_a: c_int, op_b: c_int, m: c_int, n: c_int, k: c_int, alpha: *const $t,
+                       a: usize, lda: c_int, b: usize, ldb: c_int, beta: *const $t, c: usize, ldc: c_int) {
+                gemm(handle, [op_a, op_b].map(|op| op - $plain), [m, n, k], [*alpha, *beta], [(a, lda, 0), (b, ldb, 0), (c, ldc, 0)], 1)
+            }
+            [$batched] (handle: usize, op_a: c_int, op_b: c_int, m: c_int, n: c_int, k: c_int, alpha: *const $t,
+                        a: usize, lda: c_int, next_a: i64, b: usize, ldb: c_int, next_b: i64, beta: *const $t,
+                        c: usize, ldc: c_int, next_c: i64, count: c_int) {
+                let operands = [(a, lda, next_a), (b, ldb, next_b), (c, ldc, next_c)];
+                gemm(handle, [op_a, op_b].map(|op| op - $plain), [m, n, k], [*alpha, *beta], operands, count)
+            }
+        }
+    };
+}
+
+gemms!(f32, "S", "s");
+gemms!(f64, "D", "d");
+gemms!(Complex<f32>, "C", "c");
+gemms!(Complex<f64>, "Z", "z");
+
+export! {
+    ["cublasCreate_v2", "rocblas_create_handle", "cusolverDnCreate"] (out: *mut usize) {
+        let mut streams = STREAMS.lock().unwrap();
+        streams.push(0);
+        machine().map(|_| *out = streams.len())
+    }
+    ["cublasSetStream_v2", "rocblas_set_stream", "cusolverDnSetStream"] (handle: usize, stream: usize) {
+        machine().map(|_| STREAMS.lock().unwrap()[handle - 1] = stream)
+    }
+}

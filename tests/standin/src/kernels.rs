@@ -1,0 +1,132 @@
+//! The run-time compiler, and the launch of what it makes. The "code" of a program is a shared library for the host.
+
+use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use libloading::Library;
+
+use crate::export;
+use crate::machine::{Count, ILLEGAL_ADDRESS, INVALID_VALUE, Status, machine, require, setting};
+use crate::memory::resolve;
+
+const PRELUDE: &str = include_str!("prelude.hpp");
+const MARKER: &str = "extern \"C\" __global__ void ";
+
+#[derive(Default)]
+struct Program {
+    source: String,
+    log: String,
+    /// The library's path.
+    code: String,
+}
+
+/// The signatures in `prelude.hpp`.
+type Run = unsafe extern "C" fn(*mut c_void, *const [c_uint; 4]);
+type Bind = unsafe extern "C" fn(*mut *mut c_void, extern "C" fn(usize) -> usize, &mut Option<Run>) -> *mut c_void;
+
+fn cache() -> PathBuf {
+    PathBuf::from(std::env::var_os("XDG_CACHE_HOME").expect("the stand-in needs XDG_CACHE_HOME")).join("standin")
+}
+
+fn compile(source: &str, options: &[&str]) -> std::io::Result<Result<String, String>> {
+    let kernels = source.split(MARKER).skip(1).filter_map(|rest| rest.split('(').next());
+    let whole = kernels.fold(format!("{PRELUDE}\n{source}"), |whole, kernel| format!("{whole}\nBIND({kernel})"));
+    let flags: Vec<_> = options.iter().filter(|option| !option.starts_with("--")).collect();
+    let mut hasher = DefaultHasher::new();
+    (&whole, &flags).hash(&mut hasher);
+    let [lock, text, library] =
+        ["lock", "cpp", "so"].map(|ending| cache().join(format!("{:016x}.{ending}", hasher.finish())));
+
+    std::fs::create_dir_all(cache())?;
+    let lock = std::fs::File::create(lock)?;
+    lock.lock()?;
+    if !library.exists() {
+        std::fs::write(&text, whole)?;
+        let output = Command::new("c++")
+            .env_remove("LD_PRELOAD")
+            .args(["-O2", "-shared", "-fPIC"])
+            .args(flags)
+            .arg(text)
+            .arg("-o")
+            .arg(&library)
+            .output()?;
+        if !output.status.success() {
+            return Ok(Err(String::from_utf8_lossy(&output.stderr).into()));
+        }
+    }
+    Ok(Ok(library.to_string_lossy().into()))
+}
+
+/// The real address of a kernel's parameter, or 0 for one that is not the device's.
+extern "C" fn translate(address: usize) -> usize {
+    resolve::<u8>(address, 1).map_or(0, |real| real as usize)
+}
+
+/// # Safety
+/// `bind` is a kernel's, and `parameters` are that kernel's.
+unsafe fn launch(bind: Bind, shape: [c_uint; 4], stream: usize, parameters: *mut *mut c_void) -> Status {
+    static KERNELS_RUN: AtomicUsize = AtomicUsize::new(0);
+    require(
+        !shape.contains(&0) && shape[1] <= 65535 && shape[2] * shape[3] <= 1024,
+        "a launch is within a GPU's limits",
+    )?;
+    let mut run = None;
+    // SAFETY: passed on to the caller.
+    let bound = unsafe { bind(parameters, translate, &mut run) };
+    let run = run.ok_or(INVALID_VALUE)?;
+    machine()?.queue(stream, Count::Launches, 1, move || {
+        if Some(KERNELS_RUN.fetch_add(1, Ordering::Relaxed)) == setting("STANDIN_FAULT") {
+            return Err(ILLEGAL_ADDRESS);
+        }
+        // SAFETY: what `bind` gave, used once.
+        unsafe { run(bound, &shape) };
+        Ok(())
+    })
+}
+
+export! {
+    // A new prelude must not meet code that was cached for the old one.
+    ["nvrtcVersion", "hiprtcVersion"] (major: *mut c_int, minor: *mut c_int) {
+        let mut hasher = DefaultHasher::new();
+        (PRELUDE, cache()).hash(&mut hasher);
+        (*major, *minor) = (0, hasher.finish() as c_int);
+        Ok(())
+    }
+    ["nvrtcCreateProgram", "hiprtcCreateProgram"] (out: *mut *mut Program, source: *const c_char, _: usize, headers: c_int, _: usize, _: usize) {
+        *out = Box::into_raw(Box::new(Program { source: CStr::from_ptr(source).to_string_lossy().into(), ..Program::default() }));
+        require(headers == 0, "kernels include nothing")
+    }
+    ["nvrtcCompileProgram", "hiprtcCompileProgram"] (program: &mut Program, count: c_int, options: *const *const c_char) {
+        let options: Vec<&str> = (0..count as usize).filter_map(|i| CStr::from_ptr(*options.add(i)).to_str().ok()).collect();
+        let targets = ["--gpu-architecture=sm_90", "--offload-arch=gfx90a:sramecc+:xnack-"];
+        require(targets.iter().any(|target| options.contains(target)), "code is compiled for the device at hand")?;
+        let outcome = compile(&program.source, &options).unwrap_or_else(|cause| Err(cause.to_string()));
+        outcome.map(|code| program.code = code).map_err(|log| { program.log = log; INVALID_VALUE })
+    }
+    ["nvrtcGetProgramLogSize", "hiprtcGetProgramLogSize"] (program: &Program, out: *mut usize) { *out = program.log.len(); Ok(()) }
+    ["nvrtcGetProgramLog", "hiprtcGetProgramLog"] (program: &Program, out: *mut u8) { out.copy_from(program.log.as_ptr(), program.log.len()); Ok(()) }
+    ["nvrtcGetCUBINSize", "hiprtcGetCodeSize"] (program: &Program, out: *mut usize) { *out = program.code.len() + 1; Ok(()) }
+    ["nvrtcGetCUBIN", "hiprtcGetCode"] (program: &Program, out: *mut u8) {
+        out.copy_from(format!("{}\0", program.code).as_ptr(), program.code.len() + 1);
+        Ok(())
+    }
+    ["nvrtcDestroyProgram", "hiprtcDestroyProgram"] (program: *mut *mut Program) { drop(Box::from_raw(*program)); Ok(()) }
+
+    ["cuModuleLoadData", "hipModuleLoadData"] (out: *mut *mut Library, code: *const c_char) {
+        drop(machine()?);
+        *out = Box::into_raw(Box::new(Library::new(&*CStr::from_ptr(code).to_string_lossy()).or(Err(INVALID_VALUE))?));
+        Ok(())
+    }
+    ["cuModuleGetFunction", "hipModuleGetFunction"] (out: *mut Bind, module: &Library, name: *const c_char) {
+        *out = *module.get(format!("bind_{}", CStr::from_ptr(name).to_string_lossy())).or(Err(INVALID_VALUE))?;
+        Ok(())
+    }
+    ["cuLaunchKernel", "hipModuleLaunchKernel"] (kernel: Bind, x: c_uint, y: c_uint, z: c_uint, across: c_uint, down: c_uint, deep: c_uint,
+                                                 shared: c_uint, stream: usize, parameters: *mut *mut c_void, extra: usize) {
+        require((z, deep, shared, extra) == (1, 1, 0, 0), "a launch has two dimensions, and no shared memory")?;
+        launch(kernel, [x, y, across, down], stream, parameters)
+    }
+}

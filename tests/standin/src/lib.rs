@@ -1,0 +1,47 @@
+//! An imitation of CUDA's and ROCm's libraries on the CPU, so that tests run the real back ends.
+//!
+//! It is strict. Work runs only when something waits for it, and then only as far as events demand. Fresh memory is
+//! NaN, the host faults on a device's address, and a host's address or a missing context is an error. The kernels are
+//! the real ones, compiled by the system's C++ compiler. It shows nothing about speed, races within a kernel, or the
+//! vendors' own behaviour.
+//!
+//! | Variable | Meaning |
+//! |---|---|
+//! | `STANDIN_GPUS` | GPUs on the node: as many as it has ranks |
+//! | `STANDIN_MIB` | Memory of each: 2048 |
+//! | `STANDIN_REFUSE_IPC` | Handles of other processes do not open |
+//! | `STANDIN_FAULT` | That many kernels run, and the next one faults |
+//! | `STANDIN_CORRUPT` | Preloaded: long messages from the device's memory are damaged |
+//! | `STANDIN_RANK` | The three above and the memory hold for this rank alone |
+//!
+//! Every exported function trusts its pointers as the vendor's does. That is the reason for each `unsafe` block.
+
+mod blas;
+mod kernels;
+mod machine;
+mod memory;
+mod mpi;
+mod runtime;
+mod solver;
+
+/// Exports a function under each of some names. Its body may use `?`, and gives the status.
+macro_rules! export {
+    (@each [$($name:expr),+] $parameters:tt $body:block) => {
+        $($crate::export!(@one $name, $parameters $body);)+
+    };
+    (@one $name:expr, ($($parameter:tt: $kind:ty),*) $body:block) => {
+        const _: () = {
+            #[unsafe(export_name = $name)]
+            #[allow(unused_unsafe, clippy::redundant_closure_call)]
+            unsafe extern "C" fn exported($($parameter: $kind),*) -> std::ffi::c_int {
+                // SAFETY: see the crate's note.
+                let outcome: $crate::machine::Status = (|| unsafe { $body })();
+                outcome.err().unwrap_or(0)
+            }
+        };
+    };
+    ($($names:tt $parameters:tt $body:block)+) => {
+        $($crate::export!(@each $names $parameters $body);)+
+    };
+}
+pub(crate) use export;

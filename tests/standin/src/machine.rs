@@ -1,0 +1,150 @@
+//! The state of the one GPU that a process uses: its streams, its faults, and what has been asked of it.
+
+use std::cell::Cell;
+use std::collections::VecDeque;
+use std::ffi::c_int;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub type Status<T = ()> = Result<T, c_int>;
+
+pub const INVALID_VALUE: c_int = 1;
+pub const OUT_OF_MEMORY: c_int = 2;
+pub const NO_DEVICE: c_int = 100;
+pub const INVALID_CONTEXT: c_int = 201;
+pub const ILLEGAL_ADDRESS: c_int = 700;
+
+/// Fails with a reason on standard error.
+pub fn require(holds: bool, rule: &str) -> Status {
+    if !holds {
+        eprintln!("stand-in: broken rule: {rule}");
+    }
+    if holds { Ok(()) } else { Err(INVALID_VALUE) }
+}
+
+fn number(names: &[&str]) -> Option<usize> {
+    names.iter().find_map(|name| std::env::var(name).ok()?.parse().ok())
+}
+
+/// A setting, if it holds for this rank.
+pub fn setting(name: &str) -> Option<usize> {
+    let applies =
+        number(&["STANDIN_RANK"]).is_none_or(|rank| Some(rank) == number(&["OMPI_COMM_WORLD_RANK", "PMI_RANK"]));
+    number(&[name]).filter(|_| applies)
+}
+
+pub fn gpus() -> usize {
+    number(&["STANDIN_GPUS", "OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS"]).unwrap_or(1)
+}
+
+thread_local! {
+    /// The calling thread's device, plus one.
+    pub static CURRENT: Cell<usize> = const { Cell::new(0) };
+}
+
+/// The indices of `standin_counts`.
+#[derive(Clone, Copy)]
+pub enum Count {
+    BytesUp,
+    BytesDown,
+    /// Kernels, and calls of BLAS and the solver.
+    Launches,
+    Waits,
+    Allocations,
+    /// Bytes of the device's memory that were given to MPI.
+    BytesDirect,
+    /// The device in use, plus one.
+    Device,
+}
+
+enum Task {
+    Work(Box<dyn FnOnce() -> Status>),
+    /// Waits until a stream has finished so many tasks.
+    Await(usize, usize),
+}
+
+#[derive(Default)]
+struct Stream {
+    tasks: VecDeque<Task>,
+    finished: usize,
+}
+
+pub struct Machine {
+    /// A stream's handle is its index plus one. An event's is the same, and it names a stream and a number of tasks.
+    streams: Vec<Stream>,
+    pub events: Vec<Option<(usize, usize)>>,
+    pub counts: [u64; 7],
+    fault: Option<c_int>,
+}
+
+// SAFETY: the tasks hold nothing but addresses, and run under the lock.
+unsafe impl Send for Machine {}
+
+pub fn unchecked() -> MutexGuard<'static, Machine> {
+    static MACHINE: Mutex<Machine> =
+        Mutex::new(Machine { streams: Vec::new(), events: Vec::new(), counts: [0; 7], fault: None });
+    MACHINE.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The machine, if it is the calling thread's current device and has not faulted.
+pub fn machine() -> Status<MutexGuard<'static, Machine>> {
+    let (mut machine, current) = (unchecked(), CURRENT.get() as u64);
+    let device = &mut machine.counts[Count::Device as usize];
+    *device = if *device == 0 { current } else { *device };
+    require(current > 0 && current == *device, "calls need their device to be current").or(Err(INVALID_CONTEXT))?;
+    machine.fault.map_or(Ok(machine), Err)
+}
+
+impl Machine {
+    pub fn count(&mut self, what: Count, amount: usize) {
+        self.counts[what as usize] += amount as u64;
+    }
+
+    pub fn create_stream(&mut self) -> usize {
+        self.streams.push(Stream::default());
+        self.streams.len()
+    }
+
+    fn stream(&mut self, handle: usize) -> Status<&mut Stream> {
+        require(
+            (1..=self.streams.len()).contains(&handle),
+            "work goes to a stream that was created, not the default one",
+        )?;
+        Ok(&mut self.streams[handle - 1])
+    }
+
+    /// The point after all that is on a stream now.
+    pub fn end_of(&mut self, handle: usize) -> Status<(usize, usize)> {
+        self.stream(handle).map(|stream| (handle, stream.finished + stream.tasks.len()))
+    }
+
+    pub fn queue(
+        &mut self,
+        stream: usize,
+        what: Count,
+        amount: usize,
+        work: impl FnOnce() -> Status + 'static,
+    ) -> Status {
+        self.count(what, amount);
+        self.stream(stream).map(|stream| stream.tasks.push_back(Task::Work(Box::new(work))))
+    }
+
+    pub fn queue_wait(&mut self, stream: usize, (other, tasks): (usize, usize)) -> Status {
+        self.stream(stream).map(|stream| stream.tasks.push_back(Task::Await(other, tasks)))
+    }
+
+    /// Runs a stream up to a point, and of the others only what that waits for.
+    pub fn run(&mut self, (handle, tasks): (usize, usize)) -> Status {
+        while self.streams[handle - 1].finished < tasks {
+            self.streams[handle - 1].finished += 1;
+            match self.streams[handle - 1].tasks.pop_front().expect("the point has been reached by the queue") {
+                Task::Work(work) => work().inspect_err(|&fault| self.fault = Some(fault))?,
+                Task::Await(other, tasks) => self.run((other, tasks))?,
+            }
+        }
+        Ok(())
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.streams.iter().flat_map(|stream| &stream.tasks).all(|task| matches!(task, Task::Await(..)))
+    }
+}

@@ -1,0 +1,138 @@
+//! Device memory, pinned memory, copies, and handles for other processes.
+
+use std::alloc::{Layout, alloc, dealloc};
+use std::collections::BTreeMap;
+use std::ffi::{c_int, c_uint};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use crate::export;
+use crate::machine::{Count, INVALID_VALUE, OUT_OF_MEMORY, Status, machine, require, setting};
+
+/// No processor accepts an address with this bit.
+pub const TAG: usize = 1 << 55;
+
+/// The size of each allocation, by its address as the caller knows it.
+fn blocks() -> MutexGuard<'static, BTreeMap<usize, usize>> {
+    static BLOCKS: Mutex<BTreeMap<usize, usize>> = Mutex::new(BTreeMap::new());
+    BLOCKS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Where so many bytes of the device's memory really are.
+pub fn resolve<T>(address: usize, bytes: usize) -> Status<*mut T> {
+    let is_within = blocks()
+        .range(TAG..=address.max(TAG))
+        .next_back()
+        .is_some_and(|(start, size)| address >= *start && address + bytes <= start + size);
+    require(is_within && address.is_multiple_of(size_of::<T>()), "the device uses only its own allocations, aligned")?;
+    Ok((address & !TAG) as *mut T)
+}
+
+fn free_and_total() -> (usize, usize) {
+    let total = setting("STANDIN_MIB").unwrap_or(2048) << 20;
+    (total - blocks().range(TAG..).map(|(_, size)| size).sum::<usize>(), total)
+}
+
+fn layout(bytes: usize) -> Layout {
+    Layout::from_size_align(bytes, 256).expect("the size is modest")
+}
+
+fn allocate(bytes: usize, tag: usize) -> Status<usize> {
+    machine()?.count(Count::Allocations, 1);
+    require(bytes > 0, "an allocation is not empty")?;
+    if tag != 0 && bytes > free_and_total().0 {
+        return Err(OUT_OF_MEMORY);
+    }
+    // SAFETY: the size is not zero. All bits set are NaN in both precisions.
+    let start = unsafe { std::ptr::NonNull::new(alloc(layout(bytes))).inspect(|start| start.write_bytes(0xff, bytes)) };
+    let address = start.ok_or(OUT_OF_MEMORY)?.as_ptr() as usize | tag;
+    blocks().insert(address, bytes);
+    Ok(address)
+}
+
+fn free(address: usize, tag: usize) -> Status {
+    require(machine()?.is_idle() && address & TAG == tag, "memory is freed as its own kind, after a wait")?;
+    let bytes = blocks().remove(&address).ok_or(INVALID_VALUE)?;
+    // SAFETY: it was allocated so.
+    unsafe { dealloc((address & !TAG) as *mut u8, layout(bytes)) };
+    Ok(())
+}
+
+/// Each side is an address and a pitch.
+fn copy(
+    from: (usize, usize),
+    to: (usize, usize),
+    (width, height): (usize, usize),
+    is_upload: bool,
+    stream: usize,
+) -> Status {
+    require(width > 0 && height > 0 && from.1.min(to.1) >= width, "a copy is not empty, and its lines do not overlap")?;
+    let side = |(address, pitch): (usize, usize), on_device: bool| match on_device {
+        true => resolve::<u8>(address, pitch * (height - 1) + width),
+        false => require(address & TAG == 0, "the host's side of a copy is on the host").map(|()| address as *mut u8),
+    };
+    let (source, destination) = (side(from, !is_upload)?, side(to, is_upload)?);
+    machine()?.queue(stream, if is_upload { Count::BytesUp } else { Count::BytesDown }, width * height, move || {
+        // SAFETY: see the crate's note.
+        (0..height)
+            .for_each(|line| unsafe { destination.add(line * to.1).copy_from(source.add(line * from.1), width) });
+        Ok(())
+    })
+}
+
+/// One side of `CUDA_MEMCPY2D`.
+#[repr(C)]
+struct Side {
+    corner: [usize; 2],
+    kind: c_int,
+    host: usize,
+    device: usize,
+    array: usize,
+    pitch: usize,
+}
+
+#[repr(C)]
+struct Copy2D {
+    sides: [Side; 2],
+    width: usize,
+    height: usize,
+}
+
+#[repr(C)]
+struct IpcHandle([usize; 8]);
+
+export! {
+    ["cuMemGetInfo_v2", "hipMemGetInfo"] (free: *mut usize, total: *mut usize) { machine().map(|_| (*free, *total) = free_and_total()) }
+    ["cuMemAlloc_v2", "hipMalloc"] (out: *mut usize, bytes: usize) { allocate(bytes, TAG).map(|address| *out = address) }
+    ["cuMemHostAlloc", "hipHostMalloc"] (out: *mut usize, bytes: usize, _: c_uint) { allocate(bytes, 0).map(|address| *out = address) }
+    ["cuMemFree_v2", "hipFree"] (address: usize) { free(address, TAG) }
+    ["cuMemFreeHost", "hipHostFree"] (address: usize) { free(address, 0) }
+
+    ["cuMemcpyHtoDAsync_v2", "hipMemcpyHtoDAsync"] (to: usize, from: usize, bytes: usize, stream: usize) {
+        copy((from, bytes), (to, bytes), (bytes, 1), true, stream)
+    }
+    ["cuMemcpyDtoHAsync_v2", "hipMemcpyDtoHAsync"] (to: usize, from: usize, bytes: usize, stream: usize) {
+        copy((from, bytes), (to, bytes), (bytes, 1), false, stream)
+    }
+    ["cuMemcpy2DAsync_v2"] (description: *const Copy2D, stream: usize) {
+        let Copy2D { sides, width, height } = &*description;
+        require(sides[0].kind + sides[1].kind == 3 && sides.iter().all(|side| side.corner == [0; 2]), "a copy has a host's and a device's side")?;
+        let [from, to] = sides.each_ref().map(|side| (if side.kind == 1 { side.host } else { side.device }, side.pitch));
+        copy(from, to, (*width, *height), sides[0].kind == 1, stream)
+    }
+    ["hipMemcpy2DAsync"] (to: usize, to_pitch: usize, from: usize, from_pitch: usize, width: usize, height: usize, kind: c_int, stream: usize) {
+        copy((from, from_pitch), (to, to_pitch), (width, height), kind == 1, stream)
+    }
+
+    ["cuIpcGetMemHandle", "hipIpcGetMemHandle"] (out: *mut [u8; 64], address: usize) {
+        require(machine().is_ok() && blocks().contains_key(&address), "a handle is for a whole allocation")?;
+        out.cast::<IpcHandle>().write_unaligned(IpcHandle([std::process::id() as usize; 8]));
+        Ok(())
+    }
+    ["cuIpcOpenMemHandle_v2", "hipIpcOpenMemHandle"] (out: *mut usize, handle: IpcHandle, flags: c_uint) {
+        let is_foreign = handle.0[0] != std::process::id() as usize && handle.0[0] != 0 && handle.0 == [handle.0[0]; 8];
+        require(machine().is_ok() && is_foreign && flags == 1, "a handle comes whole from another process")?;
+        *out = TAG;
+        setting("STANDIN_REFUSE_IPC").map_or(Ok(()), |_| Err(INVALID_VALUE))
+    }
+    ["cuIpcCloseMemHandle", "hipIpcCloseMemHandle"] (address: usize) { require(address == TAG, "only what was opened is closed") }
+}

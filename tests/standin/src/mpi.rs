@@ -1,0 +1,70 @@
+//! Where the stand-in is preloaded, these make any MPI take its addresses. Like a real one, it waits for no stream.
+//!
+//! Handles are passed on as whole registers, which suits both Open MPI's pointers and MPICH's integers.
+
+use std::ffi::{CStr, c_int};
+
+use crate::export;
+use crate::machine::{Count, machine, setting};
+use crate::memory::{TAG, resolve};
+
+/// Calls the MPI library's own function.
+macro_rules! forward {
+    ($name:literal, $($argument:ident: $kind:ty),+) => {{
+        let function = std::mem::transmute::<usize, unsafe extern "C" fn($($kind),+) -> c_int>(next($name));
+        Some(function($($argument),+)).filter(|&status| status != 0).map_or(Ok(()), Err)
+    }};
+}
+
+fn next(name: &CStr) -> usize {
+    // SAFETY: it only looks a symbol up.
+    unsafe { libc::dlsym(libc::RTLD_NEXT, name.as_ptr()) as usize }
+}
+
+/// The real address of a buffer of `count` elements.
+///
+/// # Safety
+/// `kind` is a datatype.
+unsafe fn translate(address: usize, count: c_int, kind: usize) -> Result<usize, c_int> {
+    if address & TAG == 0 || address == usize::MAX {
+        return Ok(address);
+    }
+    let mut size: c_int = 0;
+    let out = &raw mut size;
+    // SAFETY: passed on to the caller.
+    unsafe { forward!(c"PMPI_Type_size", kind: usize, out: *mut c_int) }?;
+    let bytes = count as usize * size as usize;
+    machine()?.count(Count::BytesDirect, bytes);
+    resolve::<u8>(address, bytes).map(|real| real as usize)
+}
+
+export! {
+    ["MPIX_Query_cuda_support"] () { Err(1) }
+
+    ["MPI_Isend"] (address: usize, count: c_int, kind: usize, peer: c_int, tag: c_int, comm: usize, request: usize) {
+        let real = translate(address, count, kind)?;
+        if real != address && count > 1000 && setting("STANDIN_CORRUPT").is_some() {
+            *(real as *mut u8).add(999) ^= 1;
+        }
+        forward!(c"PMPI_Isend", real: usize, count: c_int, kind: usize, peer: c_int, tag: c_int, comm: usize, request: usize)
+    }
+    ["MPI_Irecv"] (address: usize, count: c_int, kind: usize, peer: c_int, tag: c_int, comm: usize, request: usize) {
+        let real = translate(address, count, kind)?;
+        forward!(c"PMPI_Irecv", real: usize, count: c_int, kind: usize, peer: c_int, tag: c_int, comm: usize, request: usize)
+    }
+    ["MPI_Ibcast"] (address: usize, count: c_int, kind: usize, root: c_int, comm: usize, request: usize) {
+        let real = translate(address, count, kind)?;
+        forward!(c"PMPI_Ibcast", real: usize, count: c_int, kind: usize, root: c_int, comm: usize, request: usize)
+    }
+    ["MPI_Iallgatherv"] (own: usize, count: c_int, own_kind: usize, address: usize, counts: *const c_int, starts: usize, kind: usize, comm: usize, request: usize) {
+        let mut ranks: c_int = 0;
+        let out = &raw mut ranks;
+        forward!(c"PMPI_Comm_size", comm: usize, out: *mut c_int)?;
+        let real = translate(address, std::slice::from_raw_parts(counts, ranks as usize).iter().sum(), kind)?;
+        forward!(c"PMPI_Iallgatherv", own: usize, count: c_int, own_kind: usize, real: usize, counts: *const c_int, starts: usize, kind: usize, comm: usize, request: usize)
+    }
+    ["MPI_Pack"] (address: usize, count: c_int, kind: usize, out: usize, room: c_int, position: usize, comm: usize) {
+        let real = translate(address, count, kind)?;
+        forward!(c"PMPI_Pack", real: usize, count: c_int, kind: usize, out: usize, room: c_int, position: usize, comm: usize)
+    }
+}

@@ -1,0 +1,84 @@
+//! Devices, contexts, streams and events.
+
+use std::ffi::{c_char, c_int, c_uint};
+
+use crate::export;
+use crate::machine::{
+    CURRENT, Count, ILLEGAL_ADDRESS, INVALID_VALUE, NO_DEVICE, Status, gpus, machine, require, unchecked,
+};
+
+fn exists(device: c_int) -> Status<usize> {
+    require((0..gpus() as c_int).contains(&device), "a device exists").map(|()| device as usize)
+}
+
+/// # Safety
+/// `out` has room.
+unsafe fn write_text(out: *mut c_char, text: &str) {
+    // SAFETY: passed on to the caller.
+    unsafe { out.copy_from(format!("{text}\0").as_ptr().cast(), text.len() + 1) };
+}
+
+export! {
+    ["cuInit", "hipInit"] (_: c_uint) { if gpus() > 0 { Ok(()) } else { Err(NO_DEVICE) } }
+    ["cuDeviceGetCount", "hipGetDeviceCount"] (out: *mut c_int) { *out = gpus() as c_int; Ok(()) }
+    ["cuDeviceGet", "hipDeviceGet"] (out: *mut c_int, ordinal: c_int) { exists(ordinal).map(|_| *out = ordinal) }
+    ["cuDeviceGetName", "hipDeviceGetName"] (out: *mut c_char, _: c_int, device: c_int) { exists(device).map(|_| write_text(out, "Stand-in")) }
+    ["cuDeviceGetUuid_v2", "hipDeviceGetUuid"] (out: *mut [u8; 16], device: c_int) { exists(device).map(|index| *out = [0xa0 + index as u8; 16]) }
+    ["cuDeviceGetPCIBusId", "hipDeviceGetPCIBusId"] (out: *mut c_char, _: c_int, device: c_int) {
+        exists(device).map(|index| write_text(out, &format!("FFFF:{index:02X}:00.0")))
+    }
+    ["cuDeviceGetAttribute"] (out: *mut c_int, attribute: c_int, device: c_int) {
+        require(exists(device).is_ok() && [75, 76].contains(&attribute), "only the compute capability is known")?;
+        *out = if attribute == 75 { 9 } else { 0 };
+        Ok(())
+    }
+    ["hipGetDevicePropertiesR0600"] (out: *mut c_char, device: c_int) {
+        out.write_bytes(0xff, 1472);
+        exists(device).map(|_| write_text(out.add(1160), "gfx90a:sramecc+:xnack-"))
+    }
+    ["cuGetErrorString", "hipDrvGetErrorString"] (status: c_int, out: *mut *const c_char) {
+        *out = match status {
+            INVALID_VALUE => c"invalid argument",
+            NO_DEVICE => c"no device is detected",
+            ILLEGAL_ADDRESS => c"an illegal memory access was encountered",
+            _ => c"another error",
+        }.as_ptr();
+        Ok(())
+    }
+    ["hipGetLastError"] () { Ok(()) }
+
+    ["cuDevicePrimaryCtxRetain"] (out: *mut usize, device: c_int) { exists(device).map(|index| *out = index + 1) }
+    ["cuCtxGetCurrent"] (out: *mut usize) { *out = CURRENT.get(); Ok(()) }
+    ["cuCtxSetCurrent"] (context: usize) { CURRENT.set(context); Ok(()) }
+    // In HIP a thread starts on device 0.
+    ["hipGetDevice"] (out: *mut c_int) { CURRENT.set(CURRENT.get().max(1)); *out = CURRENT.get() as c_int - 1; Ok(()) }
+    ["hipSetDevice"] (device: c_int) { exists(device).map(|index| CURRENT.set(index + 1)) }
+
+    ["cuCtxGetStreamPriorityRange", "hipDeviceGetStreamPriorityRange"] (least: *mut c_int, greatest: *mut c_int) {
+        machine().map(|_| (*least, *greatest) = (0, -5))
+    }
+    ["cuStreamCreateWithPriority", "hipStreamCreateWithPriority"] (out: *mut usize, _: c_uint, _: c_int) {
+        machine().map(|mut machine| *out = machine.create_stream())
+    }
+    ["cuStreamSynchronize", "hipStreamSynchronize"] (stream: usize) {
+        let mut machine = machine()?;
+        machine.count(Count::Waits, 1);
+        machine.end_of(stream).and_then(|end| machine.run(end))
+    }
+    ["cuEventCreate", "hipEventCreateWithFlags"] (out: *mut usize, _: c_uint) {
+        let mut machine = machine()?;
+        machine.events.push(None);
+        *out = machine.events.len();
+        Ok(())
+    }
+    ["cuEventRecord", "hipEventRecord"] (event: usize, stream: usize) {
+        let mut machine = machine()?;
+        machine.end_of(stream).map(|end| machine.events[event - 1] = Some(end))
+    }
+    ["cuStreamWaitEvent", "hipStreamWaitEvent"] (stream: usize, event: usize, _: c_uint) {
+        let mut machine = machine()?;
+        machine.events[event - 1].ok_or(INVALID_VALUE).and_then(|point| machine.queue_wait(stream, point))
+    }
+
+    ["standin_counts"] (out: *mut [u64; 7]) { *out = unchecked().counts; Ok(()) }
+}
