@@ -1,8 +1,8 @@
 // The kernels, in the C++ that CUDA and HIP share. They are compiled at run time, once for each precision, with
 // REAL as float or double and IS_COMPLEX as 0 or 1.
 //
-// Any grid and block will do, since each kernel strides over its work. Only `reconstruct` has threads that depend
-// on each other. Every address is a parameter of its own, and every integer has 64 bits.
+// Each kernel strides over its work, so any grid will do, except that those with barriers run as one block. Every
+// address is a parameter of its own, and every integer has 64 bits.
 
 typedef long long Index;
 typedef REAL Real;
@@ -152,11 +152,71 @@ extern "C" __global__ void widen_reals(const Real* from, Index from_ld, T* to, I
     EACH(i, rows, x) EACH(j, cols, y) to[i + j * ld] = make(from[i + j * from_ld], 0);
 }
 
-// Moves R out of the top square of a factored panel, and leaves V's zeros and ones in its place.
+#define NARROW 8
+#define MOST_THREADS 256
+
+// Replaces each of the threads' values by its sum over the block. All that they wrote before is then visible.
+__device__ inline void sum_over_block(T (&values)[NARROW]) {
+    __shared__ T terms[NARROW][MOST_THREADS + 1];
+    for (int k = 0; k < NARROW; k++) terms[k][threadIdx.x] = values[k];
+    __syncthreads();
+    for (unsigned k = threadIdx.x; k < NARROW; k += blockDim.x) {
+        T sum = of(0);
+        for (unsigned thread = 0; thread < blockDim.x; thread++) sum = sum + terms[k][thread];
+        terms[k][MOST_THREADS] = sum;
+    }
+    __syncthreads();
+    for (int k = 0; k < NARROW; k++) values[k] = terms[k][MOST_THREADS];
+}
+
+// Householder QR of at most NARROW columns, in LAPACK's convention, by one block. It leaves V with its ones and zeros,
+// and R's upper triangle. A thread has whole rows.
+extern "C" __global__ void factor_strip(T* v, Index rows, Index cols, Index ld, T* r, Index r_ld, T* taus) {
+    for (Index j = 0; j < cols; j++) {
+        T* x = v + j * ld;
+        T sums[NARROW] = {}, top[NARROW] = {};
+
+        // The column is scaled first, so that its squares stay in range.
+        EACH(i, rows, x) if (i >= j) sums[0] = sums[0] + of(fabs((double)re(x[i])) + fabs((double)im(x[i])));
+        sum_over_block(sums);
+        double size = fmax((double)re(sums[0]), sizeof(Real) == 4 ? 1e-37 : 1e-300);
+        T scale = of(1 / size);
+
+        // Row j, and the products of the rest of the column with itself and with those to its right.
+        for (int k = 0; k < NARROW; k++) sums[k] = of(0), top[k] = j + k < cols ? x[j + k * ld] : of(0);
+        EACH(i, rows, x) if (i > j) {
+            T y = x[i] * scale;
+            for (int k = 0; k < NARROW; k++)
+                if (j + k < cols) sums[k] = sums[k] + conjugate(y) * (k == 0 ? y : x[i + k * ld]);
+        }
+        sum_over_block(sums);
+
+        T alpha = top[0] * scale, beta = alpha, tau = of(0), factor = of(0);
+        if (re(sums[0]) != 0 || im(alpha) != 0) {
+            double norm = sqrt((double)re(conjugate(alpha) * alpha) + re(sums[0]));
+            beta = of(re(alpha) < 0 ? norm : -norm);
+            tau = of(1) - alpha * inverse(beta);
+            factor = inverse(alpha - beta);
+        }
+        for (int k = 1; k < NARROW; k++) sums[k] = conjugate(tau) * (top[k] + conjugate(factor) * sums[k]);
+        EACH(i, rows, x) if (i >= j) {
+            T reflector = x[i] = i == j ? of(1) : x[i] * scale * factor;
+            if (i == j) taus[j] = tau, r[j + j * r_ld] = beta * of(size);
+            for (int k = 1; k < NARROW; k++) {
+                if (j + k >= cols) continue;
+                T updated = x[i + k * ld] - reflector * sums[k];
+                if (i == j) r[j + (j + k) * r_ld] = updated;
+                x[i + k * ld] = i == j ? of(0) : updated;
+            }
+        }
+    }
+}
+
+// Completes R from the top square of a panel whose strips are factored, and leaves V's zeros in its place.
 extern "C" __global__ void split_panel(T* v, Index ld, T* r, Index r_ld, Index n) {
     EACH(i, n, x) EACH(j, n, y) {
-        r[i + j * r_ld] = i <= j ? v[i + j * ld] : of(0);
-        if (i <= j) v[i + j * ld] = of(i == j ? 1 : 0);
+        if (i > j) r[i + j * r_ld] = of(0);
+        else if (i / NARROW < j / NARROW) r[i + j * r_ld] = v[i + j * ld], v[i + j * ld] = of(0);
     }
 }
 

@@ -1,6 +1,7 @@
 //! Which GPU each rank takes. GPUs are known by their UUIDs, since each rank may number them differently.
 
 use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
 
 use slate_core::comm::{Arguments, Comm};
 use slate_core::error::{ErrorKind, error};
@@ -30,10 +31,10 @@ pub fn choose(api: &Api, all: &Comm, node: &Comm) -> usize {
     let launched = launched_here().unwrap_or(0).max(node.size());
     let numbered =
         local_rank().filter(|_| launched > node.size()).map(|rank| rank * api.gpus.len() / launched % api.gpus.len());
-    let held = Gpu::opened().and_then(|held| api.gpus.iter().position(|gpu| gpu.uuid == held.identity.uuid));
+    let held = Gpu::opened().and_then(|held| api.gpus.iter().position(|gpu| gpu.device == held.identity.device));
     let (fixed, cores) = (held.or(numbered), Cores::of_rank());
     let candidate = |(ordinal, gpu): (usize, &Visible)| Candidate {
-        uuid: u128::from_be_bytes(gpu.uuid),
+        uuid: distinct_uuid(gpu, &api.gpus[..ordinal]),
         is_near: is_near(gpu, &cores),
         is_open: fixed.is_none_or(|fixed| fixed == ordinal),
     };
@@ -50,6 +51,14 @@ pub fn choose(api: &Api, all: &Comm, node: &Comm) -> usize {
         warn_once(&finding.to_string());
     }
     choices[node.rank()]
+}
+
+/// Some of AMD's cards, and the partitions of one, share a UUID. Their addresses, or else their order, tell them apart.
+fn distinct_uuid(gpu: &Visible, earlier: &[Visible]) -> u128 {
+    let mut hasher = DefaultHasher::new();
+    (&gpu.bus, earlier.iter().filter(|other| (other.uuid, &other.bus) == (gpu.uuid, &gpu.bus)).count())
+        .hash(&mut hasher);
+    u128::from_be_bytes(gpu.uuid) ^ u128::from(hasher.finish())
 }
 
 fn is_near(gpu: &Visible, cores: &Cores) -> bool {
@@ -161,6 +170,19 @@ mod tests {
     fn gpus_are_told_apart_by_uuid_whatever_each_rank_sees() {
         assert_eq!(taken(&[rank(&[10, 11], &[]), rank(&[11, 10], &[])]), [10, 11]);
         assert_eq!(taken(&[rank(&[10, 11], &[10]), rank(&[10], &[])]), [11, 10]);
+    }
+
+    #[test]
+    fn gpus_that_share_a_uuid_are_still_distinct() {
+        let gpus = ["03:00.0", "03:00.0", "04:00.0"].map(|bus| Visible {
+            device: 0,
+            uuid: [7; 16],
+            model: String::new(),
+            bus: bus.into(),
+        });
+        let [first, second, third] = [0, 1, 2].map(|i| distinct_uuid(&gpus[i], &gpus[..i]));
+        assert!(first != second && first != third && second != third);
+        assert_eq!(third, distinct_uuid(&gpus[2], &[]), "as a rank that sees no other knows it");
     }
 
     #[test]

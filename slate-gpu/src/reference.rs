@@ -73,23 +73,25 @@ pub fn time_heev<T: Scalar>(n: usize, vectors: bool, lower: impl Fn(usize, usize
     let (a, values, describe) = (a.0.ptr().cast(), values.0.ptr().cast(), |failure| gpu.api.describe(&failure));
     // SAFETY: the arrays have the sizes that cuSOLVER asks for, and live until the waits are over.
     unsafe {
-        call!(
-            functions.workspace,
-            T::PRECISION,
-            (gpu.lane().solver, job, cuda::LOWER, order, a, lda, values, &mut len)
-        )
-        .map_err(describe)?;
+        let mut solver = std::ptr::null_mut();
+        call!(functions.create, (&mut solver))
+            .and_then(|()| call!(functions.set_stream, (solver, gpu.lane().stream)))
+            .map_err(describe)?;
+        call!(functions.workspace, T::PRECISION, (solver, job, cuda::LOWER, order, a, lda, values, &mut len))
+            .map_err(describe)?;
         let work = Allocation::new(gpu.clone(), Memory::Device, len as usize * size_of::<T>(), "cuSOLVER")
             .map_err(|failure| failure.to_string())?;
         let seconds = timed(&gpu, "cuSOLVER's eigensolver", || {
+            gpu.lane();
             gpu.must(call!(
                 functions.solve,
                 T::PRECISION,
-                (gpu.lane().solver, job, cuda::LOWER, order, a, lda, values, work.ptr(), len, info.0.ptr().cast())
+                (solver, job, cuda::LOWER, order, a, lda, values, work.ptr(), len, info.0.ptr().cast())
             ));
         });
         gpu.download(info.0.cast(), Block::from_raw(&raw mut code, 1, 1, 1).cast());
         gpu.wait();
+        call!(functions.destroy, (solver)).map_err(describe)?;
         if code == 0 { Ok(Some(seconds)) } else { Err(format!("cuSOLVER's eigensolver returned info = {code}")) }
     }
 }

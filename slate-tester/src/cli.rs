@@ -40,7 +40,7 @@ pub struct Cli {
     /// heev: the stored triangle
     #[arg(long, value_delimiter = ',', ignore_case = true, default_value = "lower")]
     uplo: Vec<Uplo>,
-    /// gemm, norm and add: A as it is, transposed, or conjugated too
+    /// All but heev: A as it is, transposed, or conjugated too
     #[arg(long = "transA", value_delimiter = ',', ignore_case = true, default_value = "n")]
     trans_a: Vec<Trans>,
     /// gemm: the same for B
@@ -78,6 +78,8 @@ pub enum Routine {
     #[value(alias = "genorm")]
     Norm,
     Add,
+    Copy,
+    Scale,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -233,7 +235,7 @@ impl Cli {
         vary!(precision: self.types.iter(), origin: self.origin.iter(), target: self.target.iter(), matrix: self.matrix.iter());
         match routine {
             Routine::Gemm => vary!(trans_a: self.trans_a.iter(), trans_b: self.trans_b.iter()),
-            Routine::Norm | Routine::Add => vary!(trans_a: self.trans_a.iter()),
+            Routine::Norm | Routine::Add | Routine::Copy | Routine::Scale => vary!(trans_a: self.trans_a.iter()),
             Routine::Heev => vary!(jobz: self.jobz.iter(), uplo: self.uplo.iter()),
         }
         vary!(sizes: self.dim.iter().flat_map(|each| &each.0), nb: self.nb.iter().flat_map(|each| &each.0));

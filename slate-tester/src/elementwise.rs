@@ -1,10 +1,10 @@
-//! The tests of norm and add, against sums over the elements themselves.
+//! The tests of norm, add, copy and scale, against sums over the elements themselves.
 
 use mpi::collective::SystemOperation;
 use slate::{Norm, Scalar};
 
 use crate::Result;
-use crate::cli::Trans;
+use crate::cli::{Routine, Trans};
 use crate::matrices::Number;
 use crate::trial::{Measured, Trial, combined, for_each_element, narrow, relative, widen};
 
@@ -47,13 +47,19 @@ pub fn norm<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
 
 pub fn add<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
     let ([m, n, _], trans, [holder_a, holder_b]) = (trial.case.sizes, trial.case.trans_a, &mut [None, None]);
-    let ([of_a, of_b], [alpha, beta]) = (
-        [0, 1].map(|seed| trial.elements::<T>(seed)),
-        [Number::new(1.5, 0.5), Number::new(-0.75, 0.25)].map(narrow::<T>),
-    );
+    let (routine, [of_a, of_b]) = (trial.case.routine, [0, 1].map(|seed| trial.elements::<T>(seed)));
+    let (alpha, beta) = (narrow::<T>(Number::new(1.5, 0.5)), narrow::<T>(Number::new(-0.75, 0.25)));
+    let (alpha, beta) = match routine {
+        Routine::Copy => (T::one(), T::zero()),
+        Routine::Scale => (T::zero(), beta),
+        _ => (alpha, beta),
+    };
     let (a, mut b) = (trial.operand(holder_a, trans.turn((m, n)), &of_a)?, trial.operand(holder_b, (m, n), &of_b)?);
-    let ((), mut measured) = trial
-        .measure::<T, _>(3.0 * m as f64 * n as f64, |ctx| slate::add(ctx, alpha, trans.view(&a), beta, b.view_mut()))?;
+    let ((), mut measured) = trial.measure::<T, _>(3.0 * m as f64 * n as f64, |ctx| match routine {
+        Routine::Copy => slate::copy(ctx, trans.view(&a), b.view_mut()),
+        Routine::Scale => slate::scale(ctx, beta, b.view_mut()),
+        _ => slate::add(ctx, alpha, trans.view(&a), beta, b.view_mut()),
+    })?;
 
     if trial.check {
         let [mut error, mut scale] = [0.0; 2];

@@ -71,7 +71,7 @@ fn measure(trial: &Trial<'_>, case: Case) -> Result<Measured> {
         match trial.case.routine {
             Routine::Gemm => gemm::run::<T>(trial),
             Routine::Norm => elementwise::norm::<T>(trial),
-            Routine::Add => elementwise::add::<T>(trial),
+            Routine::Add | Routine::Copy | Routine::Scale => elementwise::add::<T>(trial),
             Routine::Heev => heev::run::<T>(trial),
         }
     }

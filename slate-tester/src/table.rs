@@ -73,7 +73,9 @@ fn inputs(case: &Case) -> Vec<Cell> {
             ("n", 7, n),
             ("k", 7, k),
         ],
-        Routine::Norm | Routine::Add => vec![("transA", 0, name(&case.trans_a)), ("m", 7, m), ("n", 7, n)],
+        Routine::Norm | Routine::Add | Routine::Copy | Routine::Scale => {
+            vec![("transA", 0, name(&case.trans_a)), ("m", 7, m), ("n", 7, n)]
+        }
         Routine::Heev => vec![("jobz", 0, name(&case.jobz)), ("uplo", 5, name(&case.uplo)), ("n", 7, n)],
     };
     [common, own, vec![("nb", 5, case.nb.to_string()), ("grid", 7, format!("{}x{}", case.grid.0, case.grid.1))]]
@@ -82,7 +84,7 @@ fn inputs(case: &Case) -> Vec<Cell> {
 
 fn outputs(cli: &Cli, routine: Routine, measured: Option<&Measured>) -> Vec<Cell> {
     let (errors, stages): (&[&str], &[&str]) = match routine {
-        Routine::Gemm | Routine::Norm | Routine::Add => (&["error"], &[]),
+        Routine::Gemm | Routine::Norm | Routine::Add | Routine::Copy | Routine::Scale => (&["error"], &[]),
         Routine::Heev => (&["error", "orth"], &["he2hb", "hb2st", "stedc", "stebz", "unmtr_hb2st", "unmtr_he2hb"]),
     };
     let cell = |heading: &'static str, text: Option<String>| (heading, 9, text.unwrap_or_else(|| "-".into()));

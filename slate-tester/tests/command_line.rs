@@ -37,8 +37,8 @@ fn gemm_passes_with_every_transposition() {
 }
 
 #[test]
-fn norm_and_add_pass_with_every_transposition() {
-    run(4, "--type d,c --dim 0,70x33 --nb 16 --transA n,t,c norm add").exits(0).says(24, "  pass\n");
+fn the_elementwise_routines_pass_with_every_transposition() {
+    run(4, "--type d,c --dim 0,70x33 --nb 16 --transA n,t,c norm add copy scale").exits(0).says(48, "  pass\n");
 }
 
 #[test]

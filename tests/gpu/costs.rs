@@ -71,7 +71,7 @@ fn the_eigensolver_costs_what_its_formulas_say() {
                 within("bytes down", counts.bytes_down, 8 * n * (3 * band + 8) + inner_products + 2 * staged);
 
                 // The staircases of he2hb, the diagonals of unmtr_hb2st, and a few for each panel and merge.
-                let per_step = if ranks > 1 { 70 } else { 30 };
+                let per_step = if ranks > 1 { 70 } else { 30 + band };
                 within(
                     "launches",
                     counts.launches,

@@ -45,6 +45,24 @@ fn an_mpi_that_says_no_is_not_forced() {
 }
 
 #[test]
+fn an_mpi_that_says_yes_and_then_faults_on_one_rank_makes_all_stage() {
+    let outcome = run("cuda", true, &[("STANDIN_BOAST", "1"), ("STANDIN_RANK", "3")]);
+    outcome.says(4, "<staged>").says(1, STAGED).says(1, "faults on their addresses");
+}
+
+#[test]
+fn repeated_solves_free_no_memory_that_mpi_has_used() {
+    let variables = machine("cuda", &[("LD_PRELOAD", &library()), ("STANDIN_MIB", "200")]);
+    let outcome = launch_self(2, &variables, || {
+        let ctx = crate::on_devices().unwrap();
+        [140, 200, 140]
+            .into_iter()
+            .for_each(|n| assert!(crate::solve::<f64>(&ctx, n, 32, Uplo::Lower).bytes_direct > 0));
+    });
+    outcome.finishes(2);
+}
+
+#[test]
 fn one_rank_that_is_refused_ipc_makes_all_stage() {
     let outcome =
         run("cuda", true, &[("SLATE_GPU_AWARE_MPI", "1"), ("STANDIN_REFUSE_IPC", "1"), ("STANDIN_RANK", "2")]);

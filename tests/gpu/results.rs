@@ -8,7 +8,7 @@ use slate_testkit::{for_cases, launch_self, oracle};
 use crate::{dense, integer, multiply, on_devices, solve, tuned};
 
 fn tunings() -> impl Strategy<Value = Tuning> {
-    [1..20usize, 1..9, 1..10, 1..8, 1..14, 2..7, 2..20, 0..8, 1..9].prop_map(|sizes| {
+    [1..20usize, 1..9, 1..19, 1..8, 1..14, 2..7, 2..20, 0..8, 1..9].prop_map(|sizes| {
         let [panel, block, band, tsqr_rows, batch_sweeps, leaf, subtree, few_ranks, kib] = sizes;
         Tuning {
             panel,
@@ -56,9 +56,12 @@ fn everything<T: Scalar>(ctx: &Context, sizes: [usize; 3], nb: usize) {
 fn all_routines_are_right_in_all_precisions_on_any_grid_staged_or_direct() {
     let (preloaded, staged) =
         ([("LD_PRELOAD", &*library()), ("SLATE_GPU_AWARE_MPI", "1")], [("SLATE_GPU_AWARE_MPI", "0")]);
+    let eager = ("STANDIN_EAGER", "1");
     for (vendor, ranks, variables) in [
         ("cuda", 1, &staged[..]),
         ("hip", 2, &staged),
+        ("hip", 4, &[staged[0], eager]),
+        ("cuda", 2, &[preloaded[0], eager]),
         ("cuda", 4, &preloaded),
         ("cuda", 6, &staged),
         ("hip", 3, &preloaded),
@@ -82,19 +85,26 @@ fn all_routines_are_right_in_all_precisions_on_any_grid_staged_or_direct() {
 }
 
 #[test]
-fn close_eigenvalues_are_rotated_together() {
+fn close_eigenvalues_and_panels_whose_columns_underflow_are_right() {
+    fn check<T: Scalar>(ctx: &Context, element: impl Fn(usize, usize) -> f64) {
+        let (n, narrow) = (64, |i, j| T::from_parts(element(i, j), 0.0));
+        let [mut a, mut z] = [(); 2].map(|()| Matrix::from_fn(ctx.grid(), (n, n), narrow).unwrap());
+        let whole = dense(ctx, a.view());
+        let values = heev(ctx, a.view_mut().hermitian(Uplo::Lower), .., Some(z.view_mut())).unwrap();
+        let values: Vec<f64> = values.into_iter().map(Into::into).collect();
+        oracle::assert_eigenpairs(&whole, &values, &dense(ctx, z.view()), slate_core::scalar::epsilon::<T>());
+    }
     let outcome = launch_self(2, &machine("cuda", &[]), || {
-        let (ctx, n) =
-            (tuned(&Grid::world().unwrap(), Tuning { leaf: 8, subtree: 8, block: 4, ..slate_gpu::TUNING }), 64);
-        let element = |i: usize, j: usize| [2.0, -1.0, 0.0][i.abs_diff(j).min(2)];
-        let [mut a, mut z] = [(); 2].map(|()| Matrix::from_fn(ctx.grid(), (n, n), element).unwrap());
-        let values: Vec<f64> = heev(&ctx, a.view_mut().hermitian(Uplo::Lower), .., Some(z.view_mut())).unwrap();
-        oracle::assert_eigenpairs(
-            &oracle::hermitian(n, |i, j| element(i, j).into()),
-            &values,
-            &dense(&ctx, z.view()),
-            f64::EPSILON,
-        );
+        let ctx =
+            tuned(&Grid::world().unwrap(), Tuning { leaf: 8, subtree: 8, block: 4, band: 29, ..slate_gpu::TUNING });
+        let string = |i: usize, j: usize| [2.0, -1.0, 0.0][i.abs_diff(j).min(2)];
+        let graded = |by: f64| move |i: usize, j: usize| ((i * j) as f64).cos() * by.powi((i + j) as i32);
+        for element in [&string as &dyn Fn(usize, usize) -> f64, &|_, _| 0.3, &|_, _| 0.0, &graded(0.2), &graded(1e-5)]
+        {
+            [check::<f32>, check::<f64>, check::<Complex<f32>>, check::<Complex<f64>>]
+                .iter()
+                .for_each(|check| check(&ctx, element));
+        }
     });
     outcome.finishes(2);
 }

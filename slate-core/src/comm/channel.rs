@@ -42,6 +42,11 @@ fn datatype<T: Equivalence>() -> ffi::MPI_Datatype {
 /// Open MPI's handles are pointers, and MPICH's are `int`s.
 const IN_PLACE: *const c_void = (if size_of::<ffi::MPI_Comm>() == size_of::<c_int>() { -1isize } else { 1 }) as _;
 
+/// Cuts `data` into parts of these lengths.
+fn parts<'a, T>(mut data: &'a mut [T], counts: &[usize]) -> impl Iterator<Item = &'a mut [T]> {
+    counts.iter().map(move |&count| data.split_off_mut(..count).expect("the counts add up"))
+}
+
 /// How [`Comm::all_reduce`] combines values.
 #[derive(Clone, Copy)]
 pub enum Reduction {
@@ -180,9 +185,7 @@ impl Comm {
     pub fn all_gather<'a, T: Equivalence>(&self, data: &'a mut [T], counts: &[usize]) -> Pending<'a> {
         assert!(counts.len() == self.size && counts.iter().sum::<usize>() == data.len());
         if data.len() > LONGEST || counts.contains(&data.len()) {
-            let mut rest = data;
-            let parts = counts.iter().map(|&count| rest.split_off_mut(..count).expect("the counts add up"));
-            return parts.enumerate().map(|(root, part)| self.broadcast(part, root)).collect();
+            return parts(data, counts).enumerate().map(|(root, part)| self.broadcast(part, root)).collect();
         }
         let starts = counts.iter().scan(0, |end, &count| Some(std::mem::replace(end, *end + count)));
         let table: Vec<c_int> = counts.iter().copied().chain(starts).map(|count| count as c_int).collect();
@@ -194,6 +197,29 @@ impl Comm {
         });
         pending.tables.push(table);
         pending
+    }
+
+    /// [`Comm::all_gather`] by sends and receives alone: MPIs that take a GPU's addresses there may not in their
+    /// nonblocking collectives. Each round doubles the parts that a rank has, and is waited for by `complete`.
+    pub fn all_gather_in_pairs<T: Equivalence>(
+        &self,
+        data: &mut [T],
+        counts: &[usize],
+        complete: impl Fn(Pending<'_>),
+    ) {
+        let mut parts: Vec<&mut [T]> = parts(data, counts).collect();
+        parts.rotate_left(self.rank);
+        for distance in (0..).map(|round| 1 << round).take_while(|&distance| distance < self.size) {
+            let (from, to) = ((self.rank + distance) % self.size, (self.rank + self.size - distance) % self.size);
+            let (known, unknown) = parts.split_at_mut(distance);
+            complete(
+                unknown
+                    .iter_mut()
+                    .zip(known)
+                    .flat_map(|(new, old)| [self.receive(new, from), self.send(old, to)])
+                    .collect(),
+            );
+        }
     }
 
     /// Every rank's `mine`, in the order of the ranks. Collective.

@@ -26,7 +26,7 @@ impl Context {
             let staging = if ranks > 1 { self.tuning.staging * ranks.div_ceil(32) } else { 0 };
             let prepared = check().and_then(|operands| {
                 let reserved =
-                    self.reserve(loan, |arena| ([(); 4].map(|()| arena.staged(staging, 1)), plan(&operands, arena)))?;
+                    self.reserve(loan, |arena| ([(); 4].map(|()| arena.messages(staging)), plan(&operands, arena)))?;
                 Ok((operands, reserved))
             });
             let (operands, ((staging, buffers), _memory)) = self.comm(Span::All).agree(&arguments, prepared)?;

@@ -99,6 +99,8 @@ pub(crate) struct Arena<'a> {
     on_host: bool,
     device_pool: Pool,
     pinned_pool: Pool,
+    /// Absent unless MPI is given the device's addresses.
+    exchange_pool: Option<Pool>,
     host_pool: Pool,
     loan_pool: Pool,
     loan_bytes: usize,
@@ -120,6 +122,14 @@ impl Arena<'_> {
     pub fn staged<T>(&mut self, rows: usize, cols: usize) -> Staged<T> {
         let device = self.block(rows, cols);
         Staged { device, host: if self.on_host { device } else { self.pinned_pool.take(rows, cols) } }
+    }
+
+    /// A buffer for messages, whose `host` side is the one for MPI.
+    pub(super) fn messages(&mut self, bytes: usize) -> Staged<u8> {
+        match self.exchange_pool.as_mut().map(|pool| pool.take(bytes, 1)) {
+            Some(device) => Staged { device, host: device },
+            None => self.staged(bytes, 1),
+        }
     }
 
     /// Takes the buffers of one stage. Whatever is taken afterwards shares their memory.
@@ -155,33 +165,37 @@ impl Context {
         &self,
         loan: Loan<'_>,
         plan: impl Fn(&mut Arena<'_>) -> P,
-    ) -> Result<(P, [Allocation; 3])> {
-        let arena = |[device, pinned, host]: [*mut u8; 3]| Arena {
+    ) -> Result<(P, [Allocation; 4])> {
+        let arena = |[device, exchange, pinned, host]: [*mut u8; 4]| Arena {
             place: self.place(),
             tuning: self.tuning,
             device: &*self.device,
             on_host: self.device.is_host(),
             device_pool: Pool::new(device),
             pinned_pool: Pool::new(pinned),
+            exchange_pool: self.direct.then(|| Pool::new(exchange)),
             host_pool: Pool::new(host),
             loan_pool: Pool::new(loan.start.unwrap_or(host)),
             loan_bytes: loan.bytes,
         };
-        let mut counter = arena([std::ptr::null_mut(); 3]);
+        let mut counter = arena([std::ptr::null_mut(); 4]);
         plan(&mut counter);
 
-        let mirrors = self.mirrors.take();
+        let (mirrors, exchanged) = (self.mirrors.take(), counter.exchange_pool.map_or(0, |pool| pool.peak));
         let shortage = || {
-            let bytes =
-                mirrors.iter().fold(counter.device_pool.peak, |bytes, (array, _)| bytes.saturating_add(array.len()));
+            let workspace = counter.device_pool.peak.saturating_add(exchanged);
+            let bytes = mirrors.iter().fold(workspace, |bytes, (array, _)| bytes.saturating_add(array.len()));
             let (size, name) = (bytes.div_ceil(1 << 20), self.device.name());
             error(ErrorKind::OutOfMemory, format!("a rank needs {size} MiB of {name} memory, and cannot have it"))
         };
-        let allocate = |kind: Memory, pool: Pool| Allocation::new(self.device.clone(), kind, pool.peak, "workspace");
+        let allocate = |kind: Memory, bytes: usize| Allocation::new(self.device.clone(), kind, bytes, "workspace");
         let mirrored = mirrors.iter().all(|&(_, exists)| exists);
+        let on_device =
+            |kind: Memory, bytes: usize| mirrored.then(|| allocate(kind, bytes).ok()).flatten().ok_or_else(shortage);
         let memory = [
-            mirrored.then(|| allocate(Memory::Device, counter.device_pool).ok()).flatten().ok_or_else(shortage)?,
-            allocate(Memory::Pinned, counter.pinned_pool)?,
+            on_device(Memory::Device, counter.device_pool.peak)?,
+            on_device(Memory::Exchange, exchanged)?,
+            allocate(Memory::Pinned, counter.pinned_pool.peak)?,
             Allocation::new(self.host.clone(), Memory::Device, counter.host_pool.peak, "workspace")?,
         ];
         Ok((plan(&mut arena(memory.each_ref().map(Allocation::ptr))), memory))

@@ -13,6 +13,8 @@ pub enum Memory {
     Device,
     /// The host's, locked in place so that the device can copy it while the host goes on.
     Pinned,
+    /// Its own, for MPI to use. Other processes keep that mapped, so the device reuses it and never frees it.
+    Exchange,
 }
 
 /// Bytes of a device's memory, or of the host's.

@@ -169,10 +169,7 @@ impl<'a, T: Scalar> Transfer<'a, T> {
         let outgoing = pieces(me.peers(direct).filter(|&peer| peer != me).map(maps_to));
         let senders = me.peers(gathered).flat_map(|relay| relay.peers(direct));
         let incoming = pieces(senders.filter(|&peer| gathers || peer != me).map(maps_from));
-        let used = |buffer: Staged<T>, pieces: &[Piece<'_>]| {
-            let used = buffer.carve(0, pieces.last().map_or(0, Piece::end), 1);
-            if ctx.direct { Staged { host: used.device, ..used } } else { used }
-        };
+        let used = |buffer: Staged<T>, pieces: &[Piece<'_>]| buffer.carve(0, pieces.last().map_or(0, Piece::end), 1);
         let (outbox, inbox) = (used(outbox, &outgoing), used(inbox, &incoming));
 
         outgoing.iter().for_each(|piece| self.pack(ctx, piece, outbox));
@@ -207,7 +204,12 @@ impl<'a, T: Scalar> Transfer<'a, T> {
             let mut counts = vec![0; me.count(gathered)];
             round.incoming.iter().for_each(|piece| counts[relayed_by(piece)] += piece.len());
             // SAFETY: as above; the messages into its pieces are complete.
-            ctx.complete(ctx.comm(gathered).all_gather(unsafe { inbox.host.elements() }, &counts));
+            let (comm, data) = (ctx.comm(gathered), unsafe { inbox.host.elements() });
+            if ctx.direct {
+                comm.all_gather_in_pairs(data, &counts, |messages| ctx.complete(messages));
+            } else {
+                ctx.complete(comm.all_gather(data, &counts));
+            }
         }
     }
 

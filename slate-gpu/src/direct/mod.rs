@@ -1,8 +1,10 @@
 //! Decides whether MPI is given the GPUs' addresses, or messages are staged through the host.
 //!
 //! An MPI that cannot take them crashes, or delivers wrong data. So the direct path needs MPI's own word, a
-//! preflight of the handles through which the GPUs of a node reach each other, and a pattern that arrives intact.
+//! message that a rank sends itself under guard, a preflight of the handles
+//! through which the GPUs of a node reach each other, and a pattern that arrives intact.
 
+mod guard;
 mod probes;
 mod support;
 
@@ -42,8 +44,10 @@ fn check(gpu: &Rc<Gpu>, all: &Comm, node: &Comm, is_forced: bool) -> Result<()> 
         all.agree(&arguments, outcome.map_err(|cause| error(ErrorKind::Unavailable, cause)))
     };
 
-    let buffer = all.agree(&arguments, Allocation::new(gpu.clone(), Memory::Device, probes::BUFFER_BYTES, "a test"))?;
-    agree(support::confirm(gpu.api.vendor, is_forced, all, buffer.ptr()))?;
+    let buffer =
+        all.agree(&arguments, Allocation::new(gpu.clone(), Memory::Exchange, probes::BUFFER_BYTES, "a test"))?;
+    agree(support::confirm(gpu.api.vendor, is_forced))?;
+    agree(guard::send_to_self(all, buffer.ptr()))?;
     agree(probes::open_handles(gpu, node, buffer.ptr()))?;
     agree(probes::send_pattern(gpu, all, buffer.ptr()))
 }

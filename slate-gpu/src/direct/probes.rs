@@ -45,7 +45,7 @@ pub fn open_handles(gpu: &Gpu, node: &Comm, buffer: *mut u8) -> Result<(), Strin
     })
 }
 
-/// Sends known words from `buffer` to `buffer` with each kind of call that routines use, between neighbours and
+/// Sends known words from `buffer` to `buffer` as routines will, between neighbours and
 /// between distant ranks, and compares them. Collective.
 pub fn send_pattern(gpu: &Gpu, all: &Comm, buffer: *mut u8) -> Result<(), String> {
     let (rank, size, mut tests, mut is_intact) = (all.rank(), all.size(), 0u64, true);
@@ -78,10 +78,12 @@ pub fn send_pattern(gpu: &Gpu, all: &Comm, buffer: *mut u8) -> Result<(), String
                 Pending::from_iter([all.receive(into, from), all.send(out, to)]).wait()
             });
         }
-        test(len, true, &|_| size - 1, &|_, data| all.broadcast(data, size - 1).wait());
         let counts: Vec<usize> = (0..size).map(|rank| share(len, rank, size).len()).collect();
-        test(len, true, &|i| ((i + 1) * size - 1) / len, &|_, data| all.all_gather(data, &counts).wait());
+        test(len, true, &|i| ((i + 1) * size - 1) / len, &|_, data| {
+            all.all_gather_in_pairs(data, &counts, |messages| messages.wait())
+        });
     }
-    let advice = "a test pattern sent directly between them arrived damaged; tell the machine's administrators, since other programs may be getting wrong results";
+    let advice = "a test pattern sent directly between them arrived damaged; tell the machine's administrators, \
+                  since other programs may be getting wrong results";
     if is_intact { Ok(()) } else { Err(advice.into()) }
 }

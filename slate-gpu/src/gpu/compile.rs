@@ -1,6 +1,6 @@
 //! Compiles the kernels for the GPU at hand, and keeps the result on disk.
 //!
-//! A cached file is the code and a checksum. Its name is a hash of all that went into it, so none is ever out of date.
+//! A cached file is the code and a checksum. Its name is a hash of the source, the options and the compiler.
 
 use std::ffi::{CString, c_int};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::ptr::null_mut;
 
 use slate_core::comm::whereabouts;
+use slate_core::loader::file_at;
 use slate_core::scalar::Precision;
 use slate_core::settings::variable;
 
@@ -65,9 +66,11 @@ pub(super) fn code(
     let (options, mut version) = (options(vendor, architecture, precision), (0, 0));
     // SAFETY: a plain query.
     let known = unsafe { call!(compiler.version, (&mut version.0, &mut version.1)) }.ok();
+    // hiprtc gives the same version in many releases, but its file's full name differs.
+    let library = file_at(compiler.version.pointers[0] as *mut _).and_then(|file| std::fs::canonicalize(file).ok());
     let file = known
         .and(cache_folder())
-        .map(|folder| folder.join(format!("kernels-{:016x}", hash((SOURCE, &options, version)))));
+        .map(|folder| folder.join(format!("kernels-{:016x}", hash((SOURCE, &options, version, library)))));
     if let Some(code) = file.as_deref().and_then(read_intact) {
         return Ok(code);
     }

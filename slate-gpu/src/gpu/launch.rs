@@ -68,7 +68,7 @@ pub enum Threads {
     Lines(usize, usize),
     /// One for each row and every few columns.
     Plane(usize, usize),
-    /// One block, for so many rows.
+    /// One block, for so many rows. It has at most `MOST_THREADS` of `kernels.cu`.
     Together(usize),
 }
 
@@ -80,7 +80,7 @@ impl Threads {
         match self {
             Self::Lines(len, lines) => [blocks(len, 64), blocks(lines, 1), 64, 1],
             Self::Plane(rows, cols) => [blocks(rows, 64), blocks(cols, 4 * COLUMNS_EACH), 64, 4],
-            Self::Together(rows) => [1, 1, rows.min(128), 1],
+            Self::Together(rows) => [1, 1, rows.min(256), 1],
         }
         .map(|count| count as c_uint)
     }

@@ -34,9 +34,10 @@ fn free_and_total(api: &Api) -> Result<(usize, usize), Failure> {
 }
 
 impl Pool {
-    pub fn both(api: &Api) -> Result<[RefCell<Self>; 2], Failure> {
+    /// A pool for each kind of memory.
+    pub fn all(api: &Api) -> Result<[RefCell<Self>; 3], Failure> {
         let most_spare = free_and_total(api)?.1 / SPARE_SHARE;
-        Ok([(); 2].map(|()| RefCell::new(Self { most_spare, sizes: HashMap::new(), spare: VecDeque::new() })))
+        Ok([(); 3].map(|()| RefCell::new(Self { most_spare, sizes: HashMap::new(), spare: VecDeque::new() })))
     }
 
     /// The smallest spare block that is large enough, unless it is more than twice that.
@@ -83,7 +84,8 @@ impl Gpu {
 
     /// Frees spare blocks for as long as `goes_on` says so.
     fn shrink(&self, kind: Memory, pool: &mut Pool, goes_on: impl Fn(&Pool) -> bool) {
-        while goes_on(pool)
+        while kind != Memory::Exchange
+            && goes_on(pool)
             && let Some(block) = pool.spare.pop_front()
         {
             pool.sizes.remove(&block);
@@ -97,7 +99,7 @@ impl Gpu {
         // SAFETY: plain allocations.
         let outcome = unsafe {
             match kind {
-                Memory::Device => call!(runtime.allocate, (&mut block, bytes)),
+                Memory::Device | Memory::Exchange => call!(runtime.allocate, (&mut block, bytes)),
                 Memory::Pinned => call!(runtime.allocate_pinned, (&mut block, bytes, 0)),
             }
         };
@@ -112,23 +114,6 @@ impl Gpu {
     fn free_raw(&self, kind: Memory, block: Pointer) {
         let runtime = &self.api.runtime;
         // SAFETY: a block of that kind, which nothing queued still uses.
-        self.must(unsafe { call!(if kind == Memory::Device { &runtime.free } else { &runtime.free_pinned }, (block)) });
-    }
-
-    /// Workspace for the solver on the current lane. It comes out of the headroom.
-    pub fn solver_workspace(&self, bytes: usize) -> Pointer {
-        let workspace = &self.lane().workspace;
-        let (old, size) = workspace.get();
-        if size < bytes {
-            if size > 0 {
-                self.wait_for_everything();
-                self.free_raw(Memory::Device, old);
-            }
-            let new = self.allocate_raw(Memory::Device, bytes);
-            let new =
-                new.unwrap_or_else(|| self.fail(&format!("cannot allocate {bytes} bytes for the vendor's solver")));
-            workspace.set((new.as_ptr().cast(), bytes));
-        }
-        workspace.get().0
+        self.must(unsafe { call!(if kind == Memory::Pinned { &runtime.free_pinned } else { &runtime.free }, (block)) });
     }
 }

@@ -29,8 +29,7 @@ pub struct Gpu {
     context: usize,
     tuning: Cell<Tuning>,
     streams: Streams,
-    /// For the device's memory, and for pinned memory.
-    pools: [RefCell<Pool>; 2],
+    pools: [RefCell<Pool>; 3],
     kernels: Kernels,
     /// What has been queued since all was last finished. A fault in any of it may come to light in a later call.
     unfinished: RefCell<BTreeSet<&'static str>>,
@@ -62,7 +61,7 @@ impl Gpu {
         let describe = |failure: Failure| api.describe(&failure);
         let context = api.dialect.context_of(identity.device).map_err(describe)?;
         let _current = Current::new(api, context).map_err(describe)?;
-        let (streams, pools) = (Streams::new(api).map_err(describe)?, Pool::both(api).map_err(describe)?);
+        let (streams, pools) = (Streams::new(api).map_err(describe)?, Pool::all(api).map_err(describe)?);
         let kernels = Kernels::new(api, api.dialect.architecture(identity.device).map_err(describe)?)?;
         Ok(Self {
             api,

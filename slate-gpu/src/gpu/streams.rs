@@ -27,11 +27,8 @@ const CRITICAL: usize = 1;
 pub struct Lane {
     pub stream: Pointer,
     pub blas: Pointer,
-    pub solver: Pointer,
     /// For use within one operation.
     pub scratch: Block<u8>,
-    /// The solver's workspace, and its bytes.
-    pub workspace: Cell<(Pointer, usize)>,
 }
 
 pub struct Streams {
@@ -60,9 +57,7 @@ impl Streams {
                 call!(runtime.create_blas, (&mut blas))?;
                 call!(runtime.set_blas_stream, (blas, stream))?;
                 call!(runtime.allocate, (&mut scratch, SCRATCH_BYTES))?;
-                let (solver, scratch) =
-                    (api.dialect.solver(blas, stream)?, Block::from_raw(scratch.cast(), SCRATCH_BYTES, 1, 0));
-                Ok(Lane { stream, blas, solver, scratch, workspace: Cell::new((null_mut(), 0)) })
+                Ok(Lane { stream, blas, scratch: Block::from_raw(scratch.cast(), SCRATCH_BYTES, 1, 0) })
             };
             let (lanes, copies) = ([lane(priorities.0)?, lane(priorities.1)?], stream(priorities.1)?);
             Ok(Self {

@@ -73,6 +73,10 @@ fn cover<T>(
     });
 }
 
+/// cuBLAS loads a complex factor with an instruction that needs more alignment than Rust gives it.
+#[repr(C, align(16))]
+struct Aligned<T>(T);
+
 /// `c = alpha a b + beta c`.
 pub fn multiply<T: Scalar>(gpu: &Gpu, alpha: T, a: Block<T>, b: Block<T>, beta: T, c: Block<T>) {
     multiply_each(gpu, 1, alpha, (a, 0), (b, 0), beta, (c, 0));
@@ -92,7 +96,8 @@ pub fn multiply_each<T: Scalar>(
         |x: Block<T>| gpu.api.dialect.operations()[usize::from(x.is_transposed()) + usize::from(x.is_conjugated())];
     let [m, n, k, lda, ldb, ldc, count] =
         [c.0.rows(), c.0.cols(), a.0.cols(), a.0.ld(), b.0.ld(), c.0.ld(), count].map(|size| narrowed(gpu, size));
-    let [alpha, beta]: [Pointer; 2] = [&alpha, &beta].map(|factor| std::ptr::from_ref(factor).cast_mut().cast());
+    let factors = [alpha, beta].map(Aligned);
+    let [alpha, beta]: [Pointer; 2] = factors.each_ref().map(|factor| std::ptr::from_ref(factor).cast_mut().cast());
     let (runtime, blas, op_a, op_b) = (&gpu.api.runtime, gpu.lane().blas, code(a.0), code(b.0));
     let [(a, next_a), (b, next_b), (c, next_c)] = [a, b, c].map(|(first, stride)| (first.ptr().cast(), stride as i64));
     // SAFETY: see the folder's note. The factors are read before the call returns.
@@ -110,7 +115,7 @@ pub fn multiply_each<T: Scalar>(
 }
 
 /// A size as the vendors' libraries take it.
-pub fn narrowed(gpu: &Gpu, size: usize) -> c_int {
+fn narrowed(gpu: &Gpu, size: usize) -> c_int {
     size.try_into()
         .unwrap_or_else(|_| gpu.fail(&format!("a local dimension of {size} is too large for the vendor's BLAS")))
 }

@@ -1,35 +1,59 @@
-//! The QR factorization of a panel, by the vendor's solver, and the Householder form of a given Q.
+//! The QR factorization of a panel, and the Householder form of a given Q.
+//!
+//! The vendors' `geqrf` is not used. rocSOLVER's squares a column without scaling it, and the columns of a panel of
+//! low rank shrink until their squares underflow.
 
-use slate_core::layout::Block;
+use slate_core::layout::{Block, panels};
 use slate_core::scalar::Scalar;
 
-use super::gemm::{multiply, narrowed};
+use super::gemm::multiply;
 use crate::gpu::Gpu;
 use crate::gpu::launch::{Threads, launch};
-use crate::vendor::Qr;
+
+/// The columns that one kernel factors: `NARROW` in `kernels.cu`.
+const NARROW: usize = 8;
 
 pub fn factor<T: Scalar>(gpu: &Gpu, v: Block<T>, r: Block<T>, t: Block<T>) {
-    let (n, lane) = (v.cols(), gpu.lane());
-    let scratch = lane.scratch.cast::<T>();
-    let (gram, tau, info) = (scratch.carve(0, n, n), scratch.carve(n * n, n, 1), scratch.carve(n * n + n, 1, 1));
-    let [rows, cols, lda] = [v.rows(), n, v.ld()].map(|size| narrowed(gpu, size));
-    // `info` is never read: it reports only bad arguments, which the status does too.
-    let qr = Qr {
-        precision: T::PRECISION,
-        rows,
-        cols,
-        a: v.ptr().cast(),
-        lda,
-        tau: tau.ptr().cast(),
-        info: info.ptr().cast(),
+    let (m, n, one, zero, scratch) = (v.rows(), v.cols(), T::one(), T::zero(), gpu.lane().scratch.cast::<T>());
+    let (taus, [first, second]) =
+        (scratch.carve(2 * n * n, n, 1), [0, 1].map(|index| scratch.carve(index * n * n, n, n)));
+    let form_t = |v: Block<T>, taus: Block<T>, t: Block<T>| {
+        let gram = first.carve(0, v.cols(), v.cols());
+        multiply(gpu, one, v.h(), v, zero, gram);
+        triangular_factors(gpu, gram, taus, t);
     };
-    // SAFETY: see the folder's note.
-    unsafe {
-        gpu.must(gpu.api.dialect.factor(lane.solver, qr, &|len| gpu.solver_workspace(len.max(1) * size_of::<T>())));
-        launch!(gpu, T, c"split_panel", Threads::Plane(n, n), v.ptr(), v.ld(), r.ptr(), r.ld(), n);
+    for cols in panels(0..n, NARROW) {
+        let (strip, right, taus) =
+            (v.sub(cols.start..m, cols.clone()), v.sub(cols.start..m, cols.end..n), taus.row_range(cols.clone()));
+        let ([r, t], threads) =
+            ([r, t].map(|square| square.sub(cols.clone(), cols.clone())), Threads::Together(strip.rows()));
+        // SAFETY: see the folder's note.
+        unsafe {
+            launch!(
+                gpu,
+                T,
+                c"factor_strip",
+                threads,
+                strip.ptr(),
+                strip.rows(),
+                strip.cols(),
+                v.ld(),
+                r.ptr(),
+                r.ld(),
+                taus.ptr()
+            )
+        };
+        if !right.is_empty() {
+            form_t(strip, taus, t);
+            let [projection, weights] = [first, second].map(|buffer| buffer.carve(0, strip.cols(), right.cols()));
+            multiply(gpu, one, strip.h(), right, zero, projection);
+            multiply(gpu, one, t.h(), projection, zero, weights);
+            multiply(gpu, -one, strip, weights, one, right);
+        }
     }
-    multiply(gpu, T::one(), v.h(), v, T::zero(), gram);
-    triangular_factors(gpu, gram, tau, t);
+    // SAFETY: see the folder's note.
+    unsafe { launch!(gpu, T, c"split_panel", Threads::Plane(n, n), v.ptr(), v.ld(), r.ptr(), r.ld(), n) };
+    form_t(v, taus, t);
 }
 
 /// For square blocks side by side, sets each T from its packed `Vᴴ V` and its taus.

@@ -14,10 +14,11 @@ fn beside_tests(name: &str) -> PathBuf {
     std::env::current_exe().expect("the test has a file").with_file_name(name)
 }
 
-fn files(vendor: &str) -> [&'static str; 4] {
+/// The names that are tried first, so that a machine's real libraries are not used.
+fn files(vendor: &str) -> &'static [&'static str] {
     match vendor {
-        "cuda" => ["libcuda.so", "libcublas.so", "libcusolver.so", "libnvrtc.so"],
-        _ => ["libamdhip64.so", "librocblas.so", "librocsolver.so", "libhiprtc.so"],
+        "cuda" => &["libcuda.so.1", "libcublas.so.13", "libcusolver.so.12", "libnvrtc.so.13"],
+        _ => &["libamdhip64.so.7", "librocblas.so.5", "libhiprtc.so.7"],
     }
 }
 
@@ -46,6 +47,8 @@ fn machine_with(name: &str, vendor: &str, library: &Path, more: &[(&str, &str)])
         let _ = std::os::unix::fs::symlink(library, folder.join(file));
     }
     let path = format!("{}:{}", folder.display(), std::env::var("LD_LIBRARY_PATH").unwrap_or_default());
-    let usual = [("LD_LIBRARY_PATH", &*path), ("XDG_CACHE_HOME", &cache.to_string_lossy())];
+    // An MPI with real GPU support must leave the stand-in alone.
+    let usual =
+        [("LD_LIBRARY_PATH", &*path), ("XDG_CACHE_HOME", &cache.to_string_lossy()), ("OMPI_MCA_accelerator", "null")];
     usual.iter().chain(more).map(|&(name, value)| (name.to_owned(), value.to_owned())).collect()
 }

@@ -94,6 +94,17 @@ fn gemm<T: ComplexFloat + 'static>(
     })
 }
 
+/// # Safety
+/// They point to elements.
+unsafe fn factors<T>(addresses: [*const T; 2]) -> Status<[T; 2]> {
+    require(
+        addresses.iter().all(|address| address.addr().is_multiple_of(size_of::<T>())),
+        "a factor is aligned to its size",
+    )?;
+    // SAFETY: passed on to the caller.
+    Ok(addresses.map(|address| unsafe { address.read() }))
+}
+
 macro_rules! gemms {
     ($t:ty, $upper:literal, $lower:literal) => {
         gemms!($t, 0, concat!("cublas", $upper, "gemm_v2"), concat!("cublas", $upper, "gemmStridedBatched"));
@@ -103,13 +114,13 @@ macro_rules! gemms {
         export! {
             [$single] (handle: usize, op_a: c_int, op_b: c_int, m: c_int, n: c_int, k: c_int, alpha: *const $t,
                        a: usize, lda: c_int, b: usize, ldb: c_int, beta: *const $t, c: usize, ldc: c_int) {
-                gemm(handle, [op_a, op_b].map(|op| op - $plain), [m, n, k], [*alpha, *beta], [(a, lda, 0), (b, ldb, 0), (c, ldc, 0)], 1)
+                gemm(handle, [op_a, op_b].map(|op| op - $plain), [m, n, k], factors([alpha, beta])?, [(a, lda, 0), (b, ldb, 0), (c, ldc, 0)], 1)
             }
             [$batched] (handle: usize, op_a: c_int, op_b: c_int, m: c_int, n: c_int, k: c_int, alpha: *const $t,
                         a: usize, lda: c_int, next_a: i64, b: usize, ldb: c_int, next_b: i64, beta: *const $t,
                         c: usize, ldc: c_int, next_c: i64, count: c_int) {
                 let operands = [(a, lda, next_a), (b, ldb, next_b), (c, ldc, next_c)];
-                gemm(handle, [op_a, op_b].map(|op| op - $plain), [m, n, k], [*alpha, *beta], operands, count)
+                gemm(handle, [op_a, op_b].map(|op| op - $plain), [m, n, k], factors([alpha, beta])?, operands, count)
             }
         }
     };

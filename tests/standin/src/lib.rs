@@ -12,7 +12,9 @@
 //! | `STANDIN_REFUSE_IPC` | Handles of other processes do not open |
 //! | `STANDIN_FAULT` | That many kernels run, and the next one faults |
 //! | `STANDIN_CORRUPT` | Preloaded: long messages from the device's memory are damaged |
-//! | `STANDIN_RANK` | The three above and the memory hold for this rank alone |
+//! | `STANDIN_BOAST` | Preloaded: MPI says that it takes the device's addresses, but faults on them |
+//! | `STANDIN_EAGER` | Work runs as soon as it is queued: the other extreme |
+//! | `STANDIN_RANK` | All but the number of GPUs hold for this rank alone |
 //!
 //! Every exported function trusts its pointers as the vendor's does. That is the reason for each `unsafe` block.
 

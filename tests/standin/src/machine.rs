@@ -125,7 +125,8 @@ impl Machine {
         work: impl FnOnce() -> Status + 'static,
     ) -> Status {
         self.count(what, amount);
-        self.stream(stream).map(|stream| stream.tasks.push_back(Task::Work(Box::new(work))))
+        self.stream(stream)?.tasks.push_back(Task::Work(Box::new(work)));
+        if setting("STANDIN_EAGER").is_some() { self.end_of(stream).and_then(|end| self.run(end)) } else { Ok(()) }
     }
 
     pub fn queue_wait(&mut self, stream: usize, (other, tasks): (usize, usize)) -> Status {

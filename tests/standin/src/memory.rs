@@ -1,7 +1,7 @@
 //! Device memory, pinned memory, copies, and handles for other processes.
 
 use std::alloc::{Layout, alloc, dealloc};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{c_int, c_uint};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -25,6 +25,13 @@ pub fn resolve<T>(address: usize, bytes: usize) -> Status<*mut T> {
         .is_some_and(|(start, size)| address >= *start && address + bytes <= start + size);
     require(is_within && address.is_multiple_of(size_of::<T>()), "the device uses only its own allocations, aligned")?;
     Ok((address & !TAG) as *mut T)
+}
+
+/// Addresses that MPI has seen. Its peers would keep their allocations mapped.
+static EXPORTED: Mutex<BTreeSet<usize>> = Mutex::new(BTreeSet::new());
+
+pub fn export_block(address: usize) {
+    EXPORTED.lock().unwrap().insert(address);
 }
 
 fn free_and_total() -> (usize, usize) {
@@ -52,6 +59,10 @@ fn allocate(bytes: usize, tag: usize) -> Status<usize> {
 fn free(address: usize, tag: usize) -> Status {
     require(machine()?.is_idle() && address & TAG == tag, "memory is freed as its own kind, after a wait")?;
     let bytes = blocks().remove(&address).ok_or(INVALID_VALUE)?;
+    require(
+        EXPORTED.lock().unwrap().range(address..address + bytes).next().is_none(),
+        "what MPI has used is never freed",
+    )?;
     // SAFETY: it was allocated so.
     unsafe { dealloc((address & !TAG) as *mut u8, layout(bytes)) };
     Ok(())

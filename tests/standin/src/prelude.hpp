@@ -10,7 +10,9 @@
 #include <vector>
 
 #define __global__
-#define __device__
+// Else the libraries of different precisions would share a function's shared memory.
+#define __device__ static
+#define __shared__ static
 
 static struct {
     unsigned x, y;

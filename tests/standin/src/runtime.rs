@@ -20,6 +20,8 @@ unsafe fn write_text(out: *mut c_char, text: &str) {
 
 export! {
     ["cuInit", "hipInit"] (_: c_uint) { if gpus() > 0 { Ok(()) } else { Err(NO_DEVICE) } }
+    ["cuDriverGetVersion"] (out: *mut c_int) { *out = 13_000; Ok(()) }
+    ["hipRuntimeGetVersion"] (out: *mut c_int) { *out = 70_000_000; Ok(()) }
     ["cuDeviceGetCount", "hipGetDeviceCount"] (out: *mut c_int) { *out = gpus() as c_int; Ok(()) }
     ["cuDeviceGet", "hipDeviceGet"] (out: *mut c_int, ordinal: c_int) { exists(ordinal).map(|_| *out = ordinal) }
     ["cuDeviceGetName", "hipDeviceGetName"] (out: *mut c_char, _: c_int, device: c_int) { exists(device).map(|_| write_text(out, "Stand-in")) }
