@@ -6,6 +6,8 @@
 # make gpu-bundle   packs a check for a machine that has GPUs, and nothing else
 #
 # Another MPI:        make MPICC=mpicc.mpich MPIFC=mpifort.mpich MPIEXEC=mpirun.mpich CARGO_TARGET_DIR=target/mpich
+# MPICH does not yield idle cores, so its tests are slow on a small machine.
+#
 # Another ScaLAPACK:  make demo SCALAPACK_LIBS='-L... -lscalapack'
 
 export MPICC ?= mpicc
