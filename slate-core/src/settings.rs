@@ -42,6 +42,11 @@ impl Reader {
         parsed
     }
 
+    /// Which of some `values` a variable has, in any letter case.
+    pub fn one_of(self, name: &str, values: &[&str]) -> Option<usize> {
+        self.read(name, &values.join(", "), |value| values.iter().position(|valid| valid.eq_ignore_ascii_case(value)))
+    }
+
     /// Parses a whole number of at least `least`.
     pub fn count(self, name: &str, least: usize) -> Option<usize> {
         let valid = format!("whole numbers from {least}");

@@ -92,7 +92,9 @@ impl<T: Scalar> Call for Heevd<T> {
             unsafe { self.answer(needs) };
             return finish(0, Served::Answered);
         }
-        if let Some(complaint) = unless_square(grid).filter(|_| session.settings.square_grid) {
+        if session.settings.square_grid
+            && let Some(complaint) = unless_square(grid)
+        {
             return refuse(BAD_GRID, complaint);
         }
         if self.can_forward(needs) && session.settings.min_size.is_some_and(|least| (n as usize) < least) {

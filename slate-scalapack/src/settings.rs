@@ -21,28 +21,22 @@ pub struct Settings {
 
 impl Settings {
     pub fn read(reader: Reader) -> Self {
-        let one_of = |name: &str, values: &[&str]| {
-            reader.read(name, &values.join(", "), |value| {
-                values.iter().position(|valid| valid.eq_ignore_ascii_case(value))
-            })
-        };
-
         // These have nothing to act on, but a misspelt value still deserves its warning.
         reader.count("SLATE_SCALAPACK_PANELTHREADS", 1);
         reader.count("SLATE_SCALAPACK_IB", 1);
-        if one_of("SLATE_EIG_STAGES", &["1", "2"]) == Some(0) && reader.loud {
+        if reader.one_of("SLATE_EIG_STAGES", &["1", "2"]) == Some(0) && reader.loud {
             warn_once("ignoring SLATE_EIG_STAGES=1: the eigensolver always takes two stages");
         }
 
-        let target = one_of("SLATE_SCALAPACK_TARGET", &["Devices", "HostTask", "Host", "HostNest", "HostBatch"]);
+        let target = reader.one_of("SLATE_SCALAPACK_TARGET", &["Devices", "HostTask", "Host", "HostNest", "HostBatch"]);
         let routines = format!("all, or a list of {}", ROUTINES.join(", "));
         Self {
             target: target.map(|index| if index == 0 { Target::Devices } else { Target::Host }),
-            verbose: one_of("SLATE_SCALAPACK_VERBOSE", &["0", "1", "2"]).unwrap_or(0) as u8,
+            verbose: reader.one_of("SLATE_SCALAPACK_VERBOSE", &["0", "1", "2"]).unwrap_or(0) as u8,
             lookahead: reader.count("SLATE_SCALAPACK_LOOKAHEAD", 0) != Some(0),
             min_size: reader.count("SLATE_SCALAPACK_MIN_SIZE", 0),
             disabled: reader.read("SLATE_SCALAPACK_DISABLE", &routines, parse_routines).unwrap_or(0),
-            square_grid: one_of("SLATE_SCALAPACK_SQUARE_GRID", &["require"]).is_some(),
+            square_grid: reader.one_of("SLATE_SCALAPACK_SQUARE_GRID", &["require"]).is_some(),
         }
     }
 

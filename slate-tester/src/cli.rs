@@ -211,8 +211,7 @@ pub struct Case {
 
 impl Cli {
     /// Every combination of the options that `routine` has. The last in the table varies fastest.
-    pub fn cases(&self, routine: Routine, ranks: usize) -> Vec<Case> {
-        let p = (1..=ranks.isqrt()).rfind(|&p| ranks.is_multiple_of(p)).unwrap_or(1);
+    pub fn cases(&self, routine: Routine, default_grid: (usize, usize)) -> Vec<Case> {
         let mut cases = vec![Case {
             routine,
             precision: Type::D,
@@ -225,7 +224,7 @@ impl Cli {
             trans_b: Trans::N,
             sizes: [0; 3],
             nb: 0,
-            grid: (p, ranks / p),
+            grid: default_grid,
         }];
         macro_rules! vary {
             ($($field:ident: $values:expr),+) => {{

@@ -15,7 +15,7 @@ use clap::Parser;
 use slate::mpi::traits::Communicator;
 use slate::{Complex, Scalar};
 
-use cli::{Case, Cli, Routine, Type};
+use cli::{Cli, Routine, Type};
 use reference::ScaLapack;
 use table::Table;
 use trial::{Measured, Trial};
@@ -49,11 +49,12 @@ fn main() -> ExitCode {
 /// Runs all cases, and returns how many failed.
 fn run(cli: &Cli, is_first: bool) -> Result<usize> {
     let scalapack = cli.reference.then(|| ScaLapack::load(cli.ref_library.as_deref())).transpose()?;
+    let default_grid = slate::Grid::world()?.shape();
     let (mut table, mut failures, mut total) = (Table::new(is_first), 0, 0);
     for &routine in &cli.routines {
         table.start();
-        for case in cli.cases(routine, slate::world().size() as usize) {
-            let outcome = Trial::new(cli, case, scalapack.as_ref()).and_then(|trial| measure(&trial, case));
+        for case in cli.cases(routine, default_grid) {
+            let outcome = Trial::new(cli, case, scalapack.as_ref()).and_then(|trial| measure(&trial));
             failures += usize::from(!table.add(cli, &case, &outcome));
             total += 1;
         }
@@ -66,7 +67,7 @@ fn run(cli: &Cli, is_first: bool) -> Result<usize> {
     Ok(failures)
 }
 
-fn measure(trial: &Trial<'_>, case: Case) -> Result<Measured> {
+fn measure(trial: &Trial<'_>) -> Result<Measured> {
     fn typed<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
         match trial.case.routine {
             Routine::Gemm => gemm::run::<T>(trial),
@@ -75,7 +76,7 @@ fn measure(trial: &Trial<'_>, case: Case) -> Result<Measured> {
             Routine::Heev => heev::run::<T>(trial),
         }
     }
-    match case.precision {
+    match trial.case.precision {
         Type::S => typed::<f32>(trial),
         Type::D => typed::<f64>(trial),
         Type::C => typed::<Complex<f32>>(trial),

@@ -131,7 +131,6 @@ impl<'a, T: Scalar> Transfer<'a, T> {
         let line = |axis, picks| Line { axis, picks };
         let (from_cols, to_cols) = (line(from.cols, self.from_columns), line(to.cols, self.to_columns));
         let height = room.map(|room| (room / from_cols.len().clamp(1, FEWEST_COLUMNS)).max(1));
-        let mut count = 0;
         for rows in routes(line(from.rows, None), line(to.rows, None), height) {
             let stretches = routes(from_cols, to_cols, [0, 1].map(|side| room[side] / rows.longest[side]));
             if place.count(sources) == 1 {
@@ -139,7 +138,7 @@ impl<'a, T: Scalar> Transfer<'a, T> {
                 continue;
             }
             let mut rounds =
-                (count..).zip(&stretches).map(|(index, cols)| self.prepare(ctx, sources, index, [&rows, cols]));
+                stretches.iter().enumerate().map(|(index, cols)| self.prepare(ctx, sources, index, [&rows, cols]));
             let (mut arrived, mut next) = (None, rounds.next());
             while let Some(round) = next {
                 ctx.device.wait();
@@ -149,7 +148,6 @@ impl<'a, T: Scalar> Transfer<'a, T> {
                 arrived = Some(round);
             }
             arrived.inspect(|arrived| self.unpack(ctx, arrived));
-            count += stretches.len();
         }
     }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::Blas;
 use crate::device::{Gemm, Masked};
-use crate::layout::{Block, Mask, intersect, panels, share};
+use crate::layout::{Block, Mask, intersect, share};
 use crate::scalar::{Scalar, components};
 use crate::tasks::Team;
 
@@ -98,24 +98,16 @@ unsafe fn compute<T: Scalar>(blas: &Blas, product: Gemm<T>, rows: Range<usize>, 
     }
 }
 
-/// Visits the rectangles of a staircase. Those on its edge come with a temporary tile of their shape.
+/// [`Mask::cover`], with scratch of the calling thread's own.
 fn cover<T: Scalar>(
     mask: Mask,
     rows: Range<usize>,
     cols: Range<usize>,
-    mut visit: impl FnMut(Range<usize>, Range<usize>, Option<Block<T>>),
+    visit: impl FnMut(Range<usize>, Range<usize>, Option<Block<T>>),
 ) {
     let mut buffer = vec![T::zero(); EDGE_ROWS * EDGE_COLS];
-    mask.cover(rows, cols, EDGE_COLS, &mut |rows, cols, whole| {
-        if whole {
-            return visit(rows, cols, None);
-        }
-        for rows in panels(rows, EDGE_ROWS) {
-            // SAFETY: the buffer is large enough, and outlives the visit.
-            let tile = unsafe { Block::from_raw(buffer.as_mut_ptr(), rows.len(), cols.len(), rows.len()) };
-            visit(rows, cols.clone(), Some(tile));
-        }
-    });
+    // SAFETY: the buffer is that large, and outlives the visits.
+    mask.cover(rows, cols, unsafe { Block::from_raw(buffer.as_mut_ptr(), EDGE_ROWS, EDGE_COLS, EDGE_ROWS) }, visit);
 }
 
 /// Calls `pair` with the address in `tile` and in `matrix` of each kept element of a rectangle.

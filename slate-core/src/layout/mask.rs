@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Axis, Block, intersect};
+use super::{Axis, Block, intersect, panels};
 
 /// The elements (i, j) with `lowest <= i - j <= highest`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -74,9 +74,28 @@ impl Mask {
         self.rows.local(row(self.band.lowest)..row(self.band.highest + 1))
     }
 
-    /// Covers the kept elements of a rectangle with few, large rectangles, and calls
-    /// `visit(rows, cols, whole)` for each. Only those of at most `narrow` columns can be partly kept.
-    pub fn cover(
+    /// Covers the kept elements of a rectangle with few, large rectangles, and calls `visit(rows, cols, edge)` for each.
+    /// One that is only partly kept fits the packed block `scratch`, and `edge` is then a tile of its shape there.
+    pub fn cover<T>(
+        &self,
+        rows: Range<usize>,
+        cols: Range<usize>,
+        scratch: Block<T>,
+        mut visit: impl FnMut(Range<usize>, Range<usize>, Option<Block<T>>),
+    ) {
+        self.cut(rows, cols, scratch.cols(), &mut |rows, cols, whole| {
+            if whole {
+                return visit(rows, cols, None);
+            }
+            for rows in panels(rows, scratch.rows()) {
+                let tile = scratch.carve(0, rows.len(), cols.len());
+                visit(rows, cols.clone(), Some(tile));
+            }
+        });
+    }
+
+    /// Calls `visit(rows, cols, whole)` for each rectangle. Only those of at most `narrow` columns can be partly kept.
+    fn cut(
         &self,
         rows: Range<usize>,
         cols: Range<usize>,
@@ -100,8 +119,8 @@ impl Mask {
                 visit(fringe, cols.clone(), false);
             } else {
                 let middle = cols.start + (cols.len() / 2).next_multiple_of(narrow);
-                self.cover(fringe.clone(), cols.start..middle, narrow, visit);
-                self.cover(fringe, middle..cols.end, narrow, visit);
+                self.cut(fringe.clone(), cols.start..middle, narrow, visit);
+                self.cut(fringe, middle..cols.end, narrow, visit);
             }
         }
     }

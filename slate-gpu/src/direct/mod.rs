@@ -1,8 +1,8 @@
 //! Decides whether MPI is given the GPUs' addresses, or messages are staged through the host.
 //!
-//! An MPI that cannot take them crashes, or delivers wrong data. So the direct path needs MPI's own word, a
-//! message that a rank sends itself under guard, a preflight of the handles
-//! through which the GPUs of a node reach each other, and a pattern that arrives intact.
+//! An MPI that cannot take them crashes, or delivers wrong data. So the direct path needs MPI's own word, a message
+//! that a rank sends itself under guard, a preflight of the handles through which the GPUs of a node reach each other,
+//! and a pattern that arrives intact.
 
 mod guard;
 mod probes;
@@ -19,11 +19,8 @@ use crate::gpu::Gpu;
 
 /// The same answer on all ranks, with one message if it is no and that was not asked for. Collective.
 pub fn decide(gpu: &Rc<Gpu>, all: &Comm, node: &Comm, wish: Option<bool>) -> bool {
-    let from_environment = || {
-        Reader { loud: all.rank() == 0 }
-            .read("SLATE_GPU_AWARE_MPI", "0, 1", |value| ["0", "1"].iter().position(|&valid| valid == value))
-    };
-    let wish = wish.or_else(|| from_environment().map(|value| value == 1));
+    let reader = Reader { loud: all.rank() == 0 };
+    let wish = wish.or_else(|| reader.one_of("SLATE_GPU_AWARE_MPI", &["0", "1"]).map(|value| value == 1));
     if all.collect(&[u8::from(wish == Some(false))]).contains(&1) {
         return false;
     }
@@ -44,9 +41,9 @@ fn check(gpu: &Rc<Gpu>, all: &Comm, node: &Comm, is_forced: bool) -> Result<()> 
         all.agree(&arguments, outcome.map_err(|cause| error(ErrorKind::Unavailable, cause)))
     };
 
+    agree(support::confirm(gpu.api.vendor, is_forced))?;
     let buffer =
         all.agree(&arguments, Allocation::new(gpu.clone(), Memory::Exchange, probes::BUFFER_BYTES, "a test"))?;
-    agree(support::confirm(gpu.api.vendor, is_forced))?;
     agree(guard::send_to_self(all, buffer.ptr()))?;
     agree(probes::open_handles(gpu, node, buffer.ptr()))?;
     agree(probes::send_pattern(gpu, all, buffer.ptr()))

@@ -1,10 +1,9 @@
 //! Products, by the vendor's BLAS. A staircase is cut into large rectangles, and its edge goes through the scratch.
 
 use std::ffi::c_int;
-use std::ops::Range;
 
 use slate_core::device::{Device, Gemm, IndexedCopy, Map, Masked};
-use slate_core::layout::{Block, Mask, Run, Runs, panels};
+use slate_core::layout::{Block, Mask, Run, Runs};
 use slate_core::scalar::Scalar;
 
 use super::elementwise;
@@ -25,7 +24,7 @@ pub fn run<T: Scalar>(gpu: &Gpu, Gemm { alpha, a, b, beta, c, masked, .. }: Gemm
     };
     match masked {
         Masked::No => multiply(gpu, alpha, a, b, beta, c),
-        Masked::C(mask) => cover(gpu, mask, c, |rows, cols, edge| {
+        Masked::C(mask) => mask.cover(0..c.rows(), 0..c.cols(), edge_scratch(gpu), |rows, cols, edge| {
             let (a, b) = (a.row_range(rows.clone()), b.col_range(cols.clone()));
             let Some(tile) = edge else { return multiply(gpu, alpha, a, b, beta, c.sub(rows, cols)) };
             multiply(gpu, alpha, a, b, zero, tile);
@@ -43,7 +42,7 @@ pub fn run<T: Scalar>(gpu: &Gpu, Gemm { alpha, a, b, beta, c, masked, .. }: Gemm
             }
             // The staircase is cut as it is stored.
             let (stored, mask) = (a.stored(), if a.is_transposed() { mask.t() } else { mask });
-            cover(gpu, mask, stored, |rows, cols, edge| {
+            mask.cover(0..stored.rows(), 0..stored.cols(), edge_scratch(gpu), |rows, cols, edge| {
                 if let Some(tile) = edge {
                     let [rows, cols] = [&rows, &cols].map(|range| [Run { from: range.start, to: 0, len: range.len() }]);
                     elementwise::copy_runs(gpu, &copy(stored, zero, tile, mask, true), [&rows, &cols], true);
@@ -56,21 +55,10 @@ pub fn run<T: Scalar>(gpu: &Gpu, Gemm { alpha, a, b, beta, c, masked, .. }: Gemm
     }
 }
 
-/// Visits the rectangles of a staircase. Those on its edge come with a tile of scratch of their shape.
-fn cover<T>(
-    gpu: &Gpu,
-    mask: Mask,
-    block: Block<T>,
-    mut visit: impl FnMut(Range<usize>, Range<usize>, Option<Block<T>>),
-) {
+/// The lane's scratch, half a panel wide, for the edge of a staircase.
+fn edge_scratch<T>(gpu: &Gpu) -> Block<T> {
     let (scratch, narrow) = (gpu.lane().scratch.cast::<T>(), gpu.tuning().panel.div_ceil(2));
-    mask.cover(0..block.rows(), 0..block.cols(), narrow, &mut |rows, cols, whole| {
-        if whole {
-            return visit(rows, cols, None);
-        }
-        panels(rows, scratch.len() / narrow)
-            .for_each(|rows| visit(rows.clone(), cols.clone(), Some(scratch.carve(0, rows.len(), cols.len()))));
-    });
+    scratch.carve(0, scratch.len() / narrow, narrow)
 }
 
 /// cuBLAS loads a complex factor with an instruction that needs more alignment than Rust gives it.
@@ -103,7 +91,6 @@ pub fn multiply_each<T: Scalar>(
     // SAFETY: see the folder's note. The factors are read before the call returns.
     gpu.must(unsafe {
         match count {
-            0 => Ok(()),
             1 => call!(runtime.gemm, T::PRECISION, (blas, op_a, op_b, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc)),
             _ => call!(
                 runtime.batched_gemm,
