@@ -4,6 +4,7 @@ use std::ffi::{c_int, c_void};
 use std::mem::ManuallyDrop;
 
 use libloading::Library;
+use mpi::collective::SystemOperation;
 use slate::Scalar;
 
 use crate::Result;
@@ -38,7 +39,7 @@ impl ScaLapack {
         // SAFETY: loading ScaLAPACK runs nothing but its libraries' initialisers.
         let library = files.iter().find_map(|file| unsafe { Library::new(file) }.ok());
 
-        let everywhere = combined(&[library.is_some()], mpi::collective::SystemOperation::logical_and())[0];
+        let everywhere = combined(&[library.is_some()], SystemOperation::logical_and())[0];
         let missing = || {
             format!("--ref y needs ScaLAPACK, but {} does not load on every rank; name it with --ref-library", files[0])
         };
@@ -151,6 +152,10 @@ impl ScaLapack {
             // SAFETY: the routine's arguments.
             let (called, seconds) = timed(|| unsafe { self.call(&routine, &arguments) });
             called?;
+            // ScaLAPACK can fail on some ranks alone, and all must leave together.
+            let [least, most] =
+                [SystemOperation::min(), SystemOperation::max()].map(|which| combined(&[info], which)[0]);
+            let info = if least < 0 { least } else { most };
             if info == 0 { Ok(seconds) } else { Err(format!("ScaLAPACK's {routine} returned INFO = {info}").into()) }
         })
     }

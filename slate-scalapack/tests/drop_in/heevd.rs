@@ -127,10 +127,8 @@ fn the_documented_workspace_is_served_and_less_gets_scalapacks_error() {
         complex.assert_solved();
 
         let part = Blocking { offset: [1, 2], ..ALIGNED };
-        assert!(
-            Problem::<f64>::random("pdsyevd_", &grid, *b"VL", 20, [part; 2]).call([-1; 3]).1 >= least,
-            "it may serve a whole matrix next"
-        );
+        let (_, answer) = Problem::<f64>::random("pdsyevd_", &grid, *b"VL", 20, [part; 2]).call([-1; 3]);
+        assert!(answer.iter().zip(least).all(|(&len, least)| len >= least), "it may serve a whole matrix next");
 
         real.options[1] = b'X';
         assert_eq!(real.call(least).0, -2);
