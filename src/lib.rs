@@ -24,13 +24,14 @@ pub use num_complex::Complex;
 
 pub use options::{Options, Target};
 pub use slate_core::algorithms::{
-    Norm, Scope, Spectrum, add, broadcast_tile, copy, gather, gather_all, gemm, heev, norm, redistribute, scale,
-    scatter,
+    Metric, Norm, Pencil, Scope, Side, Spectrum, add, broadcast_tile, copy, gather, gather_all, gemm, heev, hegst,
+    hegv, hemm, her2k, herk, norm, posv, potrf, potri, potrs, redistribute, scale, scatter, symm, syr2k, syrk, trmm,
+    trsm, trtri,
 };
 pub use slate_core::comm::{Grid, GridOrder, world};
-pub use slate_core::context::Context;
+pub use slate_core::context::{Context, Stages};
 pub use slate_core::error::{Error, ErrorKind, Result};
 pub use slate_core::matrix::{
-    Diag, General, Hermitian, Layout, Matrix, Residency, Structure, Triangular, Uplo, View, ViewMut,
+    Diag, General, Hermitian, Layout, Matrix, Residency, Structure, Symmetric, Triangular, Uplo, View, ViewMut,
 };
 pub use slate_core::scalar::Scalar;

@@ -4,7 +4,7 @@ use slate_core::comm::{Arguments, communicator};
 use slate_core::context::Parts;
 use slate_core::layout::Span;
 
-use crate::{Context, Grid, Result};
+use crate::{Context, Grid, Result, Stages};
 
 /// The processors that routines run on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -33,6 +33,7 @@ pub struct Options {
     threads: Option<usize>,
     lookahead: bool,
     gpu_aware_mpi: Option<bool>,
+    stages: Option<Stages>,
 }
 
 impl Default for Options {
@@ -44,7 +45,7 @@ impl Default for Options {
 impl Options {
     /// The choices of [`Context::new`].
     pub fn new() -> Self {
-        Self { target: Target::Host, threads: None, lookahead: true, gpu_aware_mpi: None }
+        Self { target: Target::Host, threads: None, lookahead: true, gpu_aware_mpi: None, stages: None }
     }
 
     /// Where routines run. It must be the same on all ranks.
@@ -68,6 +69,12 @@ impl Options {
         Self { gpu_aware_mpi: Some(wanted), ..self }
     }
 
+    /// The eigensolver's method, in place of `SLATE_EIG_STAGES`. With neither, a cost model chooses for each problem.
+    /// It must be the same on all ranks.
+    pub fn eig_stages(self, stages: Stages) -> Self {
+        Self { stages: Some(stages), ..self }
+    }
+
     /// Makes the context. Collective over `grid`.
     ///
     /// # Errors
@@ -80,6 +87,6 @@ impl Options {
             .transpose()?;
         let (direct, device) =
             (opened.as_ref().is_some_and(|opened| opened.direct), opened.map(|opened| opened.device));
-        Parts { device, direct, threads: self.threads, lookahead: self.lookahead }.assemble(grid)
+        Parts { device, direct, threads: self.threads, lookahead: self.lookahead, stages: self.stages }.assemble(grid)
     }
 }

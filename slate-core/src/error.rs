@@ -20,11 +20,15 @@ pub enum ErrorKind {
     NoConvergence,
     /// The requested target, or another resource, cannot be had.
     Unavailable,
+    /// A matrix is not positive definite. [`Error::index`] is that of the first pivot that is not positive.
+    NotPositiveDefinite,
+    /// A triangular factor has a zero on its diagonal, at [`Error::index`].
+    Singular,
 }
 
 impl ErrorKind {
     /// Every kind, in the order of its code in messages between ranks.
-    pub(crate) const ALL: [Self; 8] = [
+    pub(crate) const ALL: [Self; 10] = [
         Self::Shape,
         Self::Grid,
         Self::Argument,
@@ -33,6 +37,8 @@ impl ErrorKind {
         Self::OutOfMemory,
         Self::NoConvergence,
         Self::Unavailable,
+        Self::NotPositiveDefinite,
+        Self::Singular,
     ];
 }
 
@@ -42,12 +48,22 @@ impl ErrorKind {
 pub struct Error {
     kind: ErrorKind,
     message: String,
+    index: Option<usize>,
 }
 
 impl Error {
     /// What went wrong. The error's `Display` text says where, and what to do about it.
     pub fn kind(&self) -> ErrorKind {
         self.kind
+    }
+
+    /// Where on the diagonal a factorization failed, counted from 0. LAPACK's `INFO` is one more.
+    pub fn index(&self) -> Option<usize> {
+        self.index
+    }
+
+    pub(crate) fn at(self, index: usize) -> Self {
+        Self { index: Some(index), ..self }
     }
 }
 
@@ -56,7 +72,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Makes an error.
 pub fn error(kind: ErrorKind, message: impl Into<String>) -> Error {
-    Error { kind, message: message.into() }
+    Error { kind, message: message.into(), index: None }
 }
 
 /// Returns an error of the given kind from the enclosing function unless the condition holds.

@@ -14,6 +14,7 @@ mod host;
 pub mod layout;
 pub mod loader;
 pub mod matrix;
+pub mod meter;
 pub mod scalar;
 pub mod settings;
 pub mod tasks;

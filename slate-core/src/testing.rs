@@ -9,7 +9,7 @@ use slate_testkit::oracle::{Dense, noise};
 
 use crate::algorithms::gather_all;
 use crate::comm::{Arguments, Grid, GridOrder, world};
-use crate::context::{Arena, Context, Loan, Parts};
+use crate::context::{Arena, Context, Loan, Parts, Stages};
 use crate::device::Tuning;
 use crate::device::simulated::Simulated;
 use crate::dist::Dist;
@@ -28,18 +28,45 @@ pub struct Setup {
     simulated: bool,
     lookahead: bool,
     instruction_set: usize,
+    pub stages: Option<Stages>,
     pub precision: usize,
     pub tuning: Tuning,
 }
 
 pub fn setups() -> impl Strategy<Value = Setup> {
-    let sizes = [1..20usize, 1..9, 1..12, 1..12, 1..5, 1..12, 2..7, 2..20, 0..8, 1..9];
+    let sizes = [1..20usize, 1..9, 1..12, 1..12, 1..5, 1..12, 2..7, 2..20, 0..8, 1..9, 1..10, 1..24, 0..5];
     (0..12usize, any::<[bool; 2]>(), 1..=4usize, prop::bool::weighted(0.8), 0..12usize, sizes).prop_map(
         |(shape, [by_rows, simulated], threads, lookahead, variant, sizes)| {
-            let [panel, block, band, tsqr_rows, chase_sweeps, batch_sweeps, leaf, subtree, few_ranks, kib] = sizes;
+            let [
+                panel,
+                block,
+                band,
+                tsqr_rows,
+                chase_sweeps,
+                batch_sweeps,
+                leaf,
+                subtree,
+                few_ranks,
+                kib,
+                reflectors,
+                crew_columns,
+                stages,
+            ] = sizes;
             let staging = kib << 10;
-            let tuning =
-                Tuning { panel, block, band, tsqr_rows, chase_sweeps, batch_sweeps, leaf, subtree, few_ranks, staging };
+            let tuning = Tuning {
+                panel,
+                block,
+                band,
+                tsqr_rows,
+                chase_sweeps,
+                batch_sweeps,
+                leaf,
+                subtree,
+                few_ranks,
+                staging,
+                reflectors,
+                crew_columns,
+            };
             Setup {
                 shape,
                 by_rows,
@@ -47,6 +74,7 @@ pub fn setups() -> impl Strategy<Value = Setup> {
                 simulated,
                 lookahead,
                 instruction_set: variant / 4,
+                stages: [Some(Stages::One), Some(Stages::Two), None][stages / 2],
                 precision: variant % 4,
                 tuning,
             }
@@ -65,9 +93,15 @@ impl Setup {
     pub fn context(&self) -> Context {
         INSTRUCTION_SET.store(self.instruction_set, Ordering::Relaxed);
         let device = self.simulated.then(|| Simulated::new() as _);
-        let mut ctx = Parts { device, direct: false, threads: Some(self.threads), lookahead: self.lookahead }
-            .assemble(&self.grid())
-            .unwrap();
+        let mut ctx = Parts {
+            device,
+            threads: Some(self.threads),
+            lookahead: self.lookahead,
+            stages: self.stages,
+            ..Parts::default()
+        }
+        .assemble(&self.grid())
+        .unwrap();
         ctx.tuning = self.tuning;
         ctx
     }

@@ -1,7 +1,7 @@
 // The kernels, in the C++ that CUDA and HIP share. They are compiled at run time, once for each precision, with
 // REAL as float or double and IS_COMPLEX as 0 or 1.
 //
-// Each kernel strides over its work, so any grid will do, except that those with barriers run as one block. Every
+// Each kernel strides over its work, so any grid will do, except that most with barriers run as one block. Every
 // address is a parameter of its own, and every integer has 64 bits.
 
 typedef long long Index;
@@ -28,8 +28,10 @@ __device__ inline T of(double x) { return make((Real)x, 0); }
 __device__ inline T conjugate(T x) { return make(re(x), -im(x)); }
 __device__ inline bool equals(T x, Real y) { return re(x) == y && im(x) == 0; }
 
-// For an x whose square is within range.
-__device__ inline T inverse(T x) { return conjugate(x) * of(1.0 / ((double)re(x) * re(x) + (double)im(x) * im(x))); }
+__device__ inline T inverse(T x) {
+    double size = hypot((double)re(x), (double)im(x));
+    return make((Real)(re(x) / size / size), (Real)(-im(x) / size / size));
+}
 
 #define EACH(i, count, d) \
     for (Index i = (Index)blockIdx.d * blockDim.d + threadIdx.d; i < (count); i += (Index)gridDim.d * blockDim.d)
@@ -220,15 +222,16 @@ extern "C" __global__ void split_panel(T* v, Index ld, T* r, Index r_ld, Index n
     }
 }
 
-// For each of `count` blocks of n reflectors, the T of I - V T V^H, from the packed V^H V and the taus.
+// For each of `count` blocks of n reflectors, the T of I - V T V^H, from V^H V and the taus.
 // A row of T depends on no other.
-extern "C" __global__ void triangular_factors(const T* grams, const T* taus, T* factors, Index ld, Index n, Index count) {
+extern "C" __global__ void triangular_factors(const T* grams, Index gram_ld, const T* taus, T* factors, Index ld, Index n,
+                                              Index count) {
     EACH(i, n, x) EACH(block, count, y) {
-        const T *gram = grams + block * n * n, *tau = taus + block * n;
+        const T *gram = grams + block * n * gram_ld, *tau = taus + block * n;
         T* row = factors + block * n * ld + i;
         for (Index j = 0; j < n; j++) {
             T sum = of(i == j ? 1 : 0);
-            for (Index k = i; k < j; k++) sum = sum - row[k * ld] * gram[k + j * n];
+            for (Index k = i; k < j; k++) sum = sum - row[k * ld] * gram[k + j * gram_ld];
             row[j * ld] = sum * tau[j];
         }
     }
@@ -278,4 +281,72 @@ extern "C" __global__ void reconstruct(T* q, Index ld, T* u_inverse, Index u_ld,
     }
     __syncthreads();
     EACH(i, n, x) for (Index j = i; j < n; j++) q[i + j * ld] = of(i == j ? 1 : 0);
+}
+
+// b = b a^-1, for a triangle of order n whose rows are `down` apart and its columns `across`. A thread has whole rows.
+extern "C" __global__ void substitute(const T* a, Index down, Index across, Index conjugated, Index upper, Index n, T* b,
+                                      Index rows, Index ld) {
+    EACH(i, rows, x) for (Index step = 0; step < n; step++) {
+        Index j = upper ? step : n - 1 - step;
+        T sum = b[i + j * ld], pivot = a[j * (down + across)];
+        for (Index k = upper ? 0 : j + 1; k < (upper ? j : n); k++) {
+            T factor = a[k * down + j * across];
+            sum = sum - b[i + k * ld] * (conjugated ? conjugate(factor) : factor);
+        }
+        b[i + j * ld] = sum * inverse(conjugated ? conjugate(pivot) : pivot);
+    }
+}
+
+// Cholesky's method, as Op::Cholesky describes it, by one block. A thread has whole rows.
+extern "C" __global__ void cholesky(T* a, Index n, Index ld, Index first, double* failure) {
+    for (Index j = 0; j < n; j++) {
+        EACH(i, n, x) if (i >= j) for (Index k = 0; k < j; k++)
+            a[i + j * ld] = a[i + j * ld] - a[i + k * ld] * conjugate(a[j + k * ld]);
+        __syncthreads();
+        double pivot = re(a[j + j * ld]), root = pivot > 0 ? sqrt(pivot) : 1;
+        __syncthreads();
+        EACH(i, n, x) if (i >= j) {
+            a[i + j * ld] = i == j ? of(root) : a[i + j * ld] * of(1 / root);
+            if (i == j && !(pivot > 0) && *failure == 0) *failure = first + j;
+        }
+        __syncthreads();
+    }
+}
+
+// The terms of Op::Hemv, with each element loaded once. The blocks along y take strips of NARROW columns in turn. Each
+// sets the sums for those columns in y, and adds to its own column of `partial`.
+extern "C" __global__ void hemv_terms(const T* a, Index rows, Index cols, Index ld, Mask mask, const T* x, T* y, T* partial,
+                                      Index partial_ld) {
+    T* own = partial + blockIdx.y * partial_ld;
+    EACH(i, rows, x) own[i] = of(0);
+    for (Index first = (Index)blockIdx.y * NARROW; first < cols; first += (Index)gridDim.y * NARROW) {
+        T sums[NARROW] = {}, factors[NARROW] = {};
+        Index columns[NARROW] = {};
+        for (int k = 0; k < NARROW; k++)
+            if (first + k < cols) columns[k] = global_index(mask.cols, first + k), factors[k] = x[rows + first + k];
+        EACH(i, rows, x) {
+            Index row = global_index(mask.rows, i), kept = 0;
+            T sum = of(0);
+            for (int k = 0; k < NARROW; k++) {
+                Index diagonal = row - columns[k];
+                if (first + k >= cols || diagonal < mask.lowest || diagonal > mask.highest) continue;
+                T element = a[i + (first + k) * ld];
+                if (diagonal == 0) element = of(re(element));
+                else sums[k] = sums[k] + conjugate(element) * x[i];
+                sum = sum + element * factors[k], kept++;
+            }
+            if (kept) own[i] = own[i] + sum;
+        }
+        sum_over_block(sums);
+        for (int k = 0; k < NARROW; k++)
+            if (threadIdx.x == 0 && first + k < cols) y[rows + first + k] = sums[k];
+    }
+}
+
+extern "C" __global__ void sum_columns(const T* a, Index rows, Index cols, Index ld, T* y) {
+    EACH(i, rows, x) {
+        T sum = of(0);
+        for (Index j = 0; j < cols; j++) sum = sum + a[i + j * ld];
+        y[i] = sum;
+    }
 }

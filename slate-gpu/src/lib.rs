@@ -14,7 +14,7 @@ pub use vendor::{Vendor, assertions, has_gpu};
 use std::rc::Rc;
 
 use slate_core::comm::{Arguments, Grid, communicator};
-use slate_core::device::{Device, Tuning};
+use slate_core::device::{Device, Sizing, Tuning};
 use slate_core::error::{ErrorKind, Result, error};
 use slate_core::layout::Span;
 use slate_core::tasks::local_rank;
@@ -26,11 +26,36 @@ pub const TUNING: Tuning = Tuning {
     panel: 1024,
     block: 256,
     band: 128,
+    reflectors: 64,
+    crew_columns: 256,
     tsqr_rows: 4096,
     batch_sweeps: 256,
     staging: 16 << 20,
     ..Tuning::HOST
 };
+
+/// Any GPU, for the size of a workspace.
+pub struct Planned;
+
+impl Sizing for Planned {
+    fn tuning(&self) -> Tuning {
+        TUNING
+    }
+
+    fn sweeps_scratch(
+        &self,
+        precision: slate_core::scalar::Precision,
+        shape: (usize, usize),
+        band: usize,
+        sweeps: usize,
+    ) -> usize {
+        ops::sweeps_scratch(TUNING, precision, shape, band, sweeps)
+    }
+
+    fn lanes(&self) -> usize {
+        256
+    }
+}
 
 /// A rank's GPU, ready for a context.
 pub struct Opened {

@@ -4,35 +4,15 @@ use std::cell::Cell;
 use std::ffi::c_int;
 use std::time::Instant;
 
-use slate_core::comm::guarded;
+use slate::{Context, ErrorKind, Matrix, Scalar};
+use slate_core::comm::{abort, guarded};
+use slate_core::settings::say;
 
+use crate::arguments::{Arguments, Output, Words};
+use crate::descriptor::Operand;
 use crate::report;
-use crate::session::{Position, Session};
-
-/// A call's arguments.
-pub trait Call {
-    /// The BLACS context.
-    fn context(&self) -> c_int;
-
-    /// Whether it only asks how much workspace it needs.
-    fn is_query(&self) -> bool {
-        false
-    }
-
-    /// Computes the call, or leaves all arguments untouched and says why. Collective.
-    ///
-    /// # Safety
-    /// The arguments keep ScaLAPACK's contract as far as they are valid.
-    unsafe fn serve(&self, routine: &'static str, session: &Session) -> Result<Served, Reason>;
-}
-
-/// What has become of a call that was not forwarded.
-pub enum Served {
-    /// It was computed. The text gives its sizes.
-    Computed { sizes: String, nb: c_int },
-    /// It got the answer to its query, or an error code.
-    Answered,
-}
+use crate::session::{Objection, Position, Session};
+use crate::workspace::{Needs, Workspace};
 
 /// Why a call is forwarded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -58,57 +38,208 @@ impl std::fmt::Display for Reason {
     }
 }
 
+/// How a call ends before its routine's last line.
+pub enum Exit {
+    /// With all its arguments untouched.
+    Forward(Reason),
+    /// With the answer to its query, or with an error code.
+    Answered,
+}
+
+pub type Outcome<R = ()> = Result<R, Exit>;
+
+/// A call whose arguments are being read.
+pub struct Incoming<'a> {
+    routine: &'static str,
+    pub args: Arguments<'a>,
+    /// Whether this rank prints a line for it.
+    reports: bool,
+    session: Option<&'a Session>,
+    /// What a function returns.
+    result: f64,
+}
+
+/// A call on a grid that has a session.
+pub struct Call<'a, 'b> {
+    incoming: &'a mut Incoming<'b>,
+    pub session: &'b Session,
+    pub ctx: &'b Context,
+    info: Option<Output<c_int>>,
+    /// Whether ScaLAPACK can be relied on for it.
+    can_forward: bool,
+}
+
 thread_local! {
     /// While ScaLAPACK runs a call for us: whether this rank reports on it.
     static FORWARDING: Cell<Option<bool>> = const { Cell::new(None) };
 }
 
-/// Serves `call`, or else runs `forward`.
+/// Lets `serve` compute the call, or else runs `forward`. The result is that of a function.
 ///
 /// # Safety
-/// As for [`Call::serve`].
-pub unsafe fn intercept(routine: &'static str, call: impl Call, forward: impl FnOnce()) {
-    let start = Instant::now();
-    let (reason, reports) = match FORWARDING.get() {
-        Some(reports) => (Reason::Nested, reports),
-        // SAFETY: passed on to the caller.
-        None => match guarded(routine, || unsafe { try_to_serve(routine, &call, start) }) {
-            Some(refusal) => refusal,
-            None => return,
-        },
+/// As for [`Arguments::new`].
+#[inline(never)]
+pub unsafe fn intercept(
+    routine: &'static str,
+    words: &Words,
+    serve: fn(&mut Incoming<'_>) -> Outcome,
+    forward: fn(&Words) -> f64,
+) -> f64 {
+    // SAFETY: passed on to the caller.
+    let (start, args) = (Instant::now(), unsafe { Arguments::new(words) });
+    let mut incoming =
+        Incoming { routine, args, reports: FORWARDING.get().unwrap_or(false), session: None, result: 0.0 };
+    let reason = match guarded(routine, || serve(&mut incoming)) {
+        Err(Exit::Forward(reason)) => reason,
+        outcome => {
+            if let (Ok(()), Some(session)) = (outcome, incoming.session) {
+                report::served(routine, &incoming.args, session, start.elapsed());
+            }
+            return incoming.result;
+        }
     };
-    let reports = reports && !call.is_query();
+    let reports = incoming.reports && !incoming.args.is_query;
     if reports {
         report::forwarding(routine, reason);
     }
     let outer = FORWARDING.replace(Some(reports));
-    forward();
+    let result = forward(words);
     FORWARDING.set(outer);
     if reports {
         report::forwarded(routine, reason, start.elapsed());
     }
+    result
 }
 
-/// Returns why the call must be forwarded, if it must, and whether this rank reports that.
-unsafe fn try_to_serve(routine: &'static str, call: &impl Call, start: Instant) -> Option<(Reason, bool)> {
-    let Some(position) = Position::in_grid(call.context()) else {
-        return Some((Reason::Invalid("the context"), false));
-    };
-    // SAFETY: the grid is not freed during a call on it.
-    let session = match unsafe { Session::of(position) } {
-        Ok(session) => session,
-        Err(refusal) => return Some(refusal),
-    };
-    let outcome = if session.settings.disables(routine) {
-        Err(Reason::Disabled)
-    } else {
-        // SAFETY: passed on to the caller.
-        unsafe { call.serve(routine, session) }
-    };
-    if let Ok(Served::Computed { sizes, nb }) = &outcome
-        && session.reports()
-    {
-        report::served(routine, sizes, *nb, session, start.elapsed());
+impl<'b> Incoming<'b> {
+    /// Ends the arguments of a routine that has no INFO. Collective on a grid's first call.
+    pub fn open(&mut self) -> Outcome<Call<'_, 'b>> {
+        let forward = |reason: Reason| Err(Exit::Forward(reason));
+        if FORWARDING.get().is_some() {
+            return forward(Reason::Nested);
+        }
+        let Some(position) = self.args.first_matrix.and_then(|[context, ..]| Position::in_grid(context)) else {
+            return forward(Reason::Invalid("the context"));
+        };
+        // SAFETY: the grid is not freed during a call on it.
+        let session = unsafe { Session::of(position) }.map_err(|(reason, reports)| {
+            self.reports = reports;
+            Exit::Forward(reason)
+        })?;
+        (self.session, self.reports) = (Some(session), session.reports());
+        if session.settings.disables(self.routine) {
+            return forward(Reason::Disabled);
+        }
+        Ok(Call { incoming: self, session, ctx: &session.ctx, info: None, can_forward: true })
     }
-    outcome.err().map(|reason| (reason, session.reports()))
+
+    /// Reads INFO, and ends the arguments. `can_forward` says whether they keep ScaLAPACK's rules of alignment.
+    pub fn open_with_info(&mut self, can_forward: bool) -> Outcome<Call<'_, 'b>> {
+        let (info, extents) = (Some(self.args.output()), std::mem::take(&mut self.args.extents));
+        self.args.shared.extend(extents);
+        Ok(Call { info, can_forward, ..self.open()? })
+    }
+}
+
+impl Call<'_, '_> {
+    /// The submatrix of this `shape`, if it is valid on this rank.
+    pub fn wrap<'m, T: Scalar>(&self, operand: &Operand<T>, shape: [c_int; 2]) -> Result<Matrix<'m, T>, Reason> {
+        let context = self.incoming.args.first_matrix.map_or(operand.context, |[context, ..]| context);
+        // SAFETY: the caller has given the array to the call. What is written overlaps no other operand.
+        unsafe { operand.wrap(self.ctx.grid(), context, shape) }
+    }
+
+    /// Notes what ScaLAPACK would need. A call that could be forwarded is invalid with less.
+    pub fn require_workspace<T: Scalar>(&mut self, workspace: &Workspace<T>, needs: Option<Needs>) {
+        self.can_forward &= needs.is_some();
+        let is_short = self.can_forward && needs.is_some_and(|needs| workspace.is_short_of(needs));
+        self.incoming.args.require(!is_short, "the workspace is too short");
+    }
+
+    /// Goes on if the arguments are the same on all ranks, and valid on each. Collective.
+    pub fn agree<R>(&self, operands: impl FnOnce() -> Result<R, Reason>) -> Outcome<R> {
+        let Arguments { shared, invalid, .. } = &self.incoming.args;
+        let own = invalid.map_or_else(operands, |what| Err(Reason::Invalid(what)));
+        self.session.agree(shared, own).map_err(|objection| match objection {
+            Objection::Forward(reason) => Exit::Forward(reason),
+            Objection::Differs((position, name, _)) => {
+                self.refuse(-position, &format!("{name} differs between ranks; pass the same on all"))
+            }
+        })
+    }
+
+    /// Ends a call that is a query.
+    pub fn unless_query<T: Scalar>(&self, workspace: &Workspace<T>, needs: Option<Needs>) -> Outcome {
+        if !self.incoming.args.is_query {
+            return Ok(());
+        }
+        workspace.answer(needs);
+        self.set_info(0);
+        Err(Exit::Answered)
+    }
+
+    /// Forwards a call whose `sizes` have a geometric mean under the setting, or else under `least`.
+    pub fn unless_small(&self, sizes: &[c_int], least: usize) -> Outcome {
+        let least = (self.session.settings.min_size.unwrap_or(least) as f64).powi(sizes.len() as i32);
+        let is_small =
+            self.incoming.args.invalid.is_none() && sizes.iter().copied().map(f64::from).product::<f64>() < least;
+        if is_small && self.can_forward { Err(Exit::Forward(Reason::Small)) } else { Ok(()) }
+    }
+
+    /// Says that ScaLAPACK cannot be relied on for the call unless `holds`.
+    pub fn forwarding_only_if(self, holds: bool) -> Self {
+        Self { can_forward: self.can_forward && holds, ..self }
+    }
+
+    pub fn set_info(&self, info: c_int) {
+        self.info.inspect(|output| output.set(info));
+    }
+
+    pub fn set_result(&mut self, result: f64) {
+        self.incoming.result = result;
+    }
+
+    /// Gives every rank an INFO, with one message. Without INFO, the job ends.
+    pub fn refuse(&self, info: c_int, cause: &str) -> Exit {
+        let routine = self.incoming.routine;
+        if self.info.is_none() {
+            abort(&format!("{routine}: {cause}"));
+        }
+        if self.session.is_first() {
+            say(&format!("error: {routine}: {cause} (INFO = {info})"));
+        }
+        self.set_info(info);
+        Exit::Answered
+    }
+
+    /// Sets INFO as a routine of the library has ended. A factorization that stopped at a pivot gives that number.
+    pub fn conclude<R>(&self, result: slate::Result<R>) -> Outcome<Result<R, c_int>> {
+        let failure = match result {
+            Ok(value) => {
+                self.set_info(0);
+                return Ok(Ok(value));
+            }
+            Err(failure) => failure,
+        };
+        if let Some(index) = failure.index() {
+            self.set_info(index as c_int + 1);
+            return Ok(Err(index as c_int + 1));
+        }
+        let (text, first) = (failure.to_string(), self.incoming.args.first_matrix.map_or(1, |[.., position]| position));
+        Err(match failure.kind() {
+            ErrorKind::OutOfMemory if self.can_forward => Exit::Forward(Reason::Memory),
+            // All else has been compared. ScaLAPACK puts up with factors that ranks have rounded differently.
+            ErrorKind::Inconsistent => Exit::Forward(Reason::Unsupported("a scalar differs between ranks")),
+            ErrorKind::NotFinite => {
+                let cause = text.split_once(": ").map_or(&*text, |(_, cause)| cause);
+                self.refuse(-first - if cause.starts_with('B') { 4 } else { 0 }, cause)
+            }
+            _ => self.refuse(1, &text),
+        })
+    }
+
+    /// The same for a routine whose outputs are all set.
+    pub fn finish<R>(&self, result: slate::Result<R>) -> Outcome {
+        self.conclude(result).map(|_| ())
+    }
 }

@@ -28,8 +28,8 @@ pub struct Operand<T> {
 
 impl<T: Scalar> Operand<T> {
     /// # Safety
-    /// `i` and `j` point to integers, and `descriptor` to as many as its first one implies.
-    pub unsafe fn read(array: *mut T, i: *const c_int, j: *const c_int, descriptor: *const c_int) -> Self {
+    /// `descriptor` points to as many integers as its first one implies.
+    pub unsafe fn read(array: *mut T, corner: [c_int; 2], descriptor: *const c_int) -> Self {
         // SAFETY: passed on to the caller.
         unsafe {
             let (kind, pair) = (*descriptor, |at: usize| [*descriptor.add(at), *descriptor.add(at + 1)]);
@@ -37,7 +37,7 @@ impl<T: Scalar> Operand<T> {
             let (blocks, source, lld) = (pair(blocks_at), pair(blocks_at + 2), *descriptor.add(blocks_at + 4));
             Self {
                 array,
-                corner: [*i, *j],
+                corner,
                 kind,
                 context: *descriptor.add(1),
                 shape: pair(2),
@@ -75,15 +75,42 @@ impl<T: Scalar> Operand<T> {
         ]
     }
 
-    /// Whether both operands are whole matrices of order `n`, in the same square blocks. ScaLAPACK's eigensolvers
-    /// cannot be relied on for anything else.
-    pub fn is_aligned_with(&self, other: &Self, n: c_int) -> bool {
-        let wanted = (PLAIN, [1, 1], [n, n], [self.blocks[0]; 2], self.source);
-        [self, other].iter().all(|x| (x.kind, x.corner, x.shape, x.blocks, x.source) == wanted)
+    /// Whether it has the descriptor that ScaLAPACK's routines above PBLAS take.
+    pub fn is_plain(&self) -> bool {
+        self.kind == PLAIN
+    }
+
+    /// Whether it starts with a whole, square block, as ScaLAPACK's factorizations demand.
+    pub fn is_aligned(&self) -> bool {
+        let nb = self.blocks[0];
+        self.is_plain() && nb > 0 && self.blocks[1] == nb && self.corner.iter().all(|&at| at > 0 && (at - 1) % nb == 0)
+    }
+
+    /// Whether its rows are dealt out as those of `other` are.
+    pub fn has_rows_of(&self, other: &Self) -> bool {
+        let rows = |x: &Self| (x.kind, x.corner[0], x.blocks[0], x.source[0]);
+        rows(self) == rows(other)
+    }
+
+    /// Whether it is a whole matrix of order `n`, in the square blocks of `other`. ScaLAPACK's eigensolvers cannot be
+    /// relied on for anything else.
+    pub fn is_whole_like(&self, other: &Self, n: c_int) -> bool {
+        (self.kind, self.corner, self.shape, self.blocks, self.source)
+            == (PLAIN, [1, 1], [n, n], [other.blocks[0]; 2], other.source)
+    }
+
+    /// The columns of the whole matrix from the corner on.
+    pub fn columns_left(&self) -> c_int {
+        self.shape[1].saturating_sub(self.corner[1]).saturating_add(1)
+    }
+
+    /// The process row, or for `d = 1` the column, that has the corner. The blocks are valid, and all alike.
+    pub fn first_owner(&self, d: usize, procs: usize) -> usize {
+        (self.source[d].max(0) as usize + ((self.corner[d].max(1) - 1) / self.blocks[d]) as usize) % procs
     }
 
     /// The distribution of a matrix of this `shape` that starts with the whole one. The descriptor is valid.
-    pub fn layout(&self, shape: [c_int; 2]) -> Layout {
+    fn layout(&self, shape: [c_int; 2]) -> Layout {
         let [shape, first, blocks, source] =
             [shape, self.first_block, self.blocks, self.source].map(|pair| pair.map(|x| x as usize));
         Layout::new(shape[0], shape[1])

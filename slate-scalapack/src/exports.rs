@@ -1,98 +1,94 @@
-//! The exported symbols: each routine in the spellings of Fortran compilers.
+//! The exported symbols: each routine in its precisions, and in the spellings of Fortran compilers.
 //!
-//! Every argument is a pointer, but for the hidden lengths of the strings at the end. C callers omit those, so
-//! they are passed on and never read.
-
-use std::ffi::{c_char, c_int};
+//! Every argument is one word: a pointer, or the hidden length of a string. So one signature, as long as the longest,
+//! serves all routines. The words beyond a call's own are passed on, and never followed.
 
 use slate::{Complex, Scalar};
 
+use crate::arguments::{Word, Words};
 use crate::call::intercept;
-use crate::descriptor::Operand;
-use crate::gemm::Gemm;
-use crate::heevd::{Array, Heevd};
 use crate::libraries::Symbol;
+use crate::routines::*;
 
-/// The routines that are served.
-pub const ROUTINES: [&str; 8] = ["psgemm", "pdgemm", "pcgemm", "pzgemm", "pssyevd", "pdsyevd", "pcheevd", "pzheevd"];
-
-/// Exports `$lower` and `$upper`, with and without an underscore. `$call` describes the call.
 macro_rules! export {
-    ($lower:literal, $upper:literal, $parameters:tt => $call:expr) => {
-        export!(@one $lower, concat!($lower, "_"), $parameters => $call);
-        export!(@one $lower, $lower, $parameters => $call);
-        export!(@one $lower, concat!($upper, "_"), $parameters => $call);
-        export!(@one $lower, $upper, $parameters => $call);
+    ($t:ty, $lower:expr, $upper:expr, $serve:expr) => {
+        export!(@one $t, $lower, concat!($lower, "_"), $serve);
+        export!(@one $t, $lower, $lower, $serve);
+        export!(@one $t, $lower, concat!($upper, "_"), $serve);
+        export!(@one $t, $lower, $upper, $serve);
     };
-    (@one $routine:literal, $symbol:expr, ($($name:ident: $kind:ty),+) => $call:expr) => {
+    (@one $t:ty, $routine:expr, $symbol:expr, $serve:expr) => {
+        export!(@words $t, $routine, $symbol, $serve, a0 a1 a2 a3 a4 a5 a6 a7 a8 a9 b0 b1 b2 b3 b4 b5 b6 b7 b8 b9
+            c0 c1 c2 c3 c4 c5 c6 c7 c8 c9 d0 d1 d2 d3 d4 d5 d6 d7 d8);
+    };
+    (@words $t:ty, $routine:expr, $symbol:expr, $serve:expr, $($word:ident)+) => {
         const _: () = {
+            type T = $t;
+            type Real = <T as Scalar>::Real;
+            /// Only a norm's caller looks at the result.
             #[unsafe(export_name = $symbol)]
-            unsafe extern "C" fn exported($($name: $kind),+) {
-                static ORIGINAL: Symbol<unsafe extern "C" fn($($kind),+)> = Symbol::new(&[$symbol, concat!($routine, "_")]);
+            unsafe extern "C" fn exported($($word: Word),+) -> Real {
+                static ORIGINAL: Symbol<unsafe extern "C" fn($(export!(@type $word)),+) -> Real> =
+                    Symbol::new(&[$symbol, concat!($routine, "_")]);
+                let forward = |&[$($word),+]: &Words| {
+                    // SAFETY: the caller's own arguments.
+                    unsafe { ORIGINAL.require()($($word),+) }.into()
+                };
                 // SAFETY: the caller keeps ScaLAPACK's contract for this routine.
-                unsafe { intercept($routine, $call, || ORIGINAL.require()($($name),+)) }
+                unsafe { intercept($routine, &[$($word),+], $serve, forward) as Real }
             }
         };
     };
+    (@type $word:ident) => { Word };
 }
 
-type Letter = *const c_char;
-type Int = *const c_int;
-
-macro_rules! gemm {
-    ($t:ty, $lower:literal, $upper:literal) => {
-        export!($lower, $upper, (
-            transa: Letter, transb: Letter, m: Int, n: Int, k: Int, alpha: *const $t,
-            a: *mut $t, ia: Int, ja: Int, desca: Int, b: *mut $t, ib: Int, jb: Int, descb: Int, beta: *const $t,
-            c: *mut $t, ic: Int, jc: Int, descc: Int, transa_len: usize, transb_len: usize
-        ) => Gemm {
-            trans: [letter(transa), letter(transb)],
-            sizes: [*m, *n, *k],
-            alpha: *alpha,
-            a: Operand::read(a, ia, ja, desca),
-            b: Operand::read(b, ib, jb, descb),
-            beta: *beta,
-            c: Operand::read(c, ic, jc, descc),
-        });
+/// Each row gives a function, and its name in the real precisions and in the complex ones.
+macro_rules! routines {
+    ($($serve:ident: $(real $real:literal $REAL:literal)? $(complex $complex:literal $COMPLEX:literal)?;)+) => {
+        /// The routines that are served.
+        pub const ROUTINES: &[&str] = &[
+            $($(concat!("ps", $real), concat!("pd", $real),)? $(concat!("pc", $complex), concat!("pz", $complex),)?)+
+        ];
+        $(
+            $(
+                export!(f32, concat!("ps", $real), concat!("PS", $REAL), $serve::<f32>);
+                export!(f64, concat!("pd", $real), concat!("PD", $REAL), $serve::<f64>);
+            )?
+            $(
+                export!(Complex<f32>, concat!("pc", $complex), concat!("PC", $COMPLEX), $serve::<Complex<f32>>);
+                export!(Complex<f64>, concat!("pz", $complex), concat!("PZ", $COMPLEX), $serve::<Complex<f64>>);
+            )?
+        )+
     };
 }
 
-macro_rules! heevd {
-    ($t:ty, $lower:literal, $upper:literal $(, $rwork:ident, $lrwork:ident)?) => {
-        export!($lower, $upper, (
-            jobz: Letter, uplo: Letter, n: Int, a: *mut $t, ia: Int, ja: Int, desca: Int, w: *mut <$t as Scalar>::Real,
-            z: *mut $t, iz: Int, jz: Int, descz: Int, work: *mut $t, lwork: Int,
-            $($rwork: *mut <$t as Scalar>::Real, $lrwork: Int,)?
-            iwork: *mut c_int, liwork: Int, info: *mut c_int, jobz_len: usize, uplo_len: usize
-        ) => Heevd {
-            jobz: letter(jobz),
-            uplo: letter(uplo),
-            n: *n,
-            a: Operand::read(a, ia, ja, desca),
-            w,
-            z: (letter(jobz) == b'V').then(|| Operand::read(z, iz, jz, descz)),
-            work: Array { start: work, len: *lwork },
-            rwork: None $(.or(Some(Array { start: $rwork, len: *$lrwork })))?,
-            iwork: Array { start: iwork, len: *liwork },
-            info,
-        });
-    };
-}
+routines! {
+    gemm: real "gemm" "GEMM" complex "gemm" "GEMM";
+    symm: real "symm" "SYMM" complex "symm" "SYMM";
+    hemm: complex "hemm" "HEMM";
+    syrk: real "syrk" "SYRK" complex "syrk" "SYRK";
+    herk: complex "herk" "HERK";
+    syr2k: real "syr2k" "SYR2K" complex "syr2k" "SYR2K";
+    her2k: complex "her2k" "HER2K";
+    trmm: real "trmm" "TRMM" complex "trmm" "TRMM";
+    trsm: real "trsm" "TRSM" complex "trsm" "TRSM";
 
-gemm!(f32, "psgemm", "PSGEMM");
-gemm!(f64, "pdgemm", "PDGEMM");
-gemm!(Complex<f32>, "pcgemm", "PCGEMM");
-gemm!(Complex<f64>, "pzgemm", "PZGEMM");
-heevd!(f32, "pssyevd", "PSSYEVD");
-heevd!(f64, "pdsyevd", "PDSYEVD");
-heevd!(Complex<f32>, "pcheevd", "PCHEEVD", rwork, lrwork);
-heevd!(Complex<f64>, "pzheevd", "PZHEEVD", rwork, lrwork);
+    lange: real "lange" "LANGE" complex "lange" "LANGE";
+    lansy: real "lansy" "LANSY" complex "lansy" "LANSY";
+    lanhe: complex "lanhe" "LANHE";
+    lantr: real "lantr" "LANTR" complex "lantr" "LANTR";
 
-/// An option, in upper case.
-///
-/// # Safety
-/// `option` points to a character.
-unsafe fn letter(option: Letter) -> u8 {
-    // SAFETY: passed on to the caller.
-    unsafe { option.cast::<u8>().read() }.to_ascii_uppercase()
+    potrf: real "potrf" "POTRF" complex "potrf" "POTRF";
+    potrs: real "potrs" "POTRS" complex "potrs" "POTRS";
+    posv: real "posv" "POSV" complex "posv" "POSV";
+    potri: real "potri" "POTRI" complex "potri" "POTRI";
+    trtri: real "trtri" "TRTRI" complex "trtri" "TRTRI";
+
+    heev: real "syev" "SYEV" complex "heev" "HEEV";
+    heevd: real "syevd" "SYEVD" complex "heevd" "HEEVD";
+    heevr: real "syevr" "SYEVR" complex "heevr" "HEEVR";
+    heevx: real "syevx" "SYEVX" complex "heevx" "HEEVX";
+    hegvx: real "sygvx" "SYGVX" complex "hegvx" "HEGVX";
+    hegst: real "sygst" "SYGST" complex "hegst" "HEGST";
+    hengst: real "syngst" "SYNGST" complex "hengst" "HENGST";
 }

@@ -1,14 +1,18 @@
 //! The verbose lines, and the summary at exit.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, MutexGuard, Once, PoisonError};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use slate_core::context::latest;
-use slate_core::settings::say;
+use slate_core::settings::{Reader, say, variable};
 
+use crate::arguments::Arguments;
 use crate::call::Reason;
 use crate::session::Session;
+use crate::settings::verbosity;
 
 /// The calls and their time, for each routine and each reason to forward it, or none.
 type Tally = BTreeMap<(&'static str, Option<Reason>), (usize, Duration)>;
@@ -18,34 +22,57 @@ fn tally() -> MutexGuard<'static, Tally> {
     TALLY.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// Whether this rank has taken part in a call that was served.
+static HAS_SERVED: AtomicBool = AtomicBool::new(false);
+
 fn count(routine: &'static str, reason: Option<Reason>, time: Duration) {
-    static AT_EXIT: Once = Once::new();
-    // SAFETY: the handler is a plain function.
-    AT_EXIT.call_once(|| _ = unsafe { libc::atexit(summarise) });
     let mut tally = tally();
     let (calls, total) = tally.entry((routine, reason)).or_default();
     (*calls, *total) = (*calls + 1, *total + time);
 }
+
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static AT_EXIT: extern "C" fn() = summarise;
 
 extern "C" fn summarise() {
     for ((routine, reason), (calls, time)) in tally().iter() {
         let fate = reason.map_or("served".to_owned(), |reason| format!("forwarded as {reason}"));
         say(&format!("summary: {routine:8} calls={calls} seconds={:.3} {fate}", time.as_secs_f64()));
     }
+    // MPI has ended by now, so only the launcher's variables tell the first rank. Shells and launchers never started it.
+    let rank = ["OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"].into_iter().find_map(variable);
+    let speaks = verbosity(Reader { loud: false }) > 0 && rank.is_none_or(|rank| rank == "0");
+    if speaks && !HAS_SERVED.load(Relaxed) && mpi::environment::is_initialized() {
+        say(if tally().is_empty() {
+            "summary: nothing was served on rank 0. The program called none of the drop-in's routines there, or it links \
+             ScaLAPACK statically, or it uses another library, such as ELPA"
+        } else {
+            "summary: nothing was served on rank 0: every call was forwarded"
+        });
+    }
 }
 
-pub fn served(routine: &'static str, sizes: &str, nb: std::ffi::c_int, session: &Session, time: Duration) {
-    let (ctx, (p, q), seconds) = (&session.ctx, session.ctx.grid().shape(), time.as_secs_f64());
+pub fn served(routine: &'static str, args: &Arguments<'_>, session: &Session, time: Duration) {
+    HAS_SERVED.store(true, Relaxed);
+    if !session.reports() {
+        return;
+    }
+    let (record, (p, q), nb) =
+        (latest(&session.ctx), session.ctx.grid().shape(), args.first_matrix.map_or(0, |[_, nb, _]| nb));
+    let sizes = args.shared.iter().filter(|(_, name, _)| ["M", "N", "K", "NRHS"].contains(name));
+    let sizes: String = sizes.map(|(_, name, size)| format!("{}={size} ", name.to_lowercase())).collect();
+    let (threads, seconds) = (session.ctx.threads(), time.as_secs_f64());
     say(&format!(
-        "{routine} served {sizes} grid={p}x{q} nb={nb} target={} threads={} seconds={seconds:.6}",
-        latest(ctx).target,
-        ctx.threads()
+        "{routine} served {sizes}grid={p}x{q} nb={nb} target={} threads={threads} seconds={seconds:.6}",
+        record.target
     ));
     if session.settings.verbose > 1 {
-        latest(ctx)
-            .stages
-            .iter()
-            .for_each(|(stage, time)| say(&format!("    {stage:12} seconds={:.6}", time.as_secs_f64())));
+        for stage in record.stages {
+            let (seconds, gflop, waiting) =
+                (stage.time.as_secs_f64(), stage.counts.flops / 1e9, stage.counts.waiting.as_secs_f64());
+            say(&format!("    {:12} seconds={seconds:.6} gflop={gflop:.3} mpi={waiting:.6}", stage.name));
+        }
     }
     count(routine, None, time);
 }

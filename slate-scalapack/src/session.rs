@@ -130,18 +130,28 @@ impl Session {
         communicator(self.ctx.grid(), Span::All)
     }
 
+    /// The greatest and the least of the ranks' values. Collective.
+    pub fn extremes(&self, value: f64) -> [f64; 2] {
+        let mut both = [value, -value];
+        self.all().all_reduce(&mut both, Reduction::Max).wait();
+        [both[0], -both[1]]
+    }
+
     /// Gives every rank its own `outcome` if all have one, from equal arguments, and else an objection of the same
     /// kind. Collective.
     pub fn agree<R>(&self, arguments: &[Shared], outcome: Result<R, Reason>) -> Result<R, Objection> {
+        // The message has a fixed length, since the options decide which arguments are read.
+        const MOST_ARGUMENTS: usize = 47;
+        let mut votes = [[0, !0]; MOST_ARGUMENTS + 1];
         // The greatest complement gives the least value.
-        let mut votes: Vec<[c_int; 2]> = arguments.iter().map(|&(_, _, value)| [value, !value]).collect();
-        votes.push([matches!(outcome, Err(Reason::Invalid(_))), outcome.is_err()].map(c_int::from));
+        arguments.iter().enumerate().for_each(|(index, &(_, _, value))| votes[index] = [value, !value]);
+        votes[MOST_ARGUMENTS] = [matches!(outcome, Err(Reason::Invalid(_))), outcome.is_err()].map(c_int::from);
         self.all().all_reduce(votes.as_flattened_mut(), Reduction::Max).wait();
 
         if let Some((&argument, _)) = arguments.iter().zip(&votes).find(|(_, [most, least])| *most != !least) {
             return Err(Objection::Differs(argument));
         }
-        match (outcome, votes[arguments.len()]) {
+        match (outcome, votes[MOST_ARGUMENTS]) {
             (Ok(_), [1, _]) => Err(Reason::Invalid("on another rank")),
             (Ok(_), [_, 1]) => Err(Reason::Unsupported("on another rank")),
             (outcome, _) => outcome,

@@ -133,7 +133,8 @@ impl<'a> Trial<'a> {
         routine: impl FnOnce(&Context) -> slate::Result<R>,
     ) -> Result<(R, Measured)> {
         let (result, seconds) = timed(|| routine(self.target()));
-        let stages = latest(self.target()).stages.into_iter().map(|(name, time)| (name, time.as_secs_f64())).collect();
+        let stages =
+            latest(self.target()).stages.into_iter().map(|stage| (stage.name, stage.time.as_secs_f64())).collect();
         let fell_back = latest(self.target()).target != self.target().target();
         let flops = if T::IS_COMPLEX { 4.0 * flops } else { flops };
         Ok((result?, Measured { epsilon: epsilon::<T>(), flops, seconds, stages, fell_back, ..Measured::default() }))

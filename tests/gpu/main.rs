@@ -17,7 +17,7 @@ fn on_devices() -> Result<Context> {
 /// A context on devices with other block sizes, so that small matrices take every path.
 fn tuned(grid: &Grid, tuning: Tuning) -> Context {
     let slate_gpu::Opened { device, direct } = slate_gpu::open(grid, None, tuning).unwrap();
-    Parts { device: Some(device), direct, threads: Some(2), lookahead: true }.assemble(grid).unwrap()
+    Parts { device: Some(device), direct, threads: Some(2), ..Parts::default() }.assemble(grid).unwrap()
 }
 
 /// What this rank has asked of the stand-in.

@@ -28,7 +28,7 @@ pub fn copy<T: Scalar, S: Structure>(ctx: &Context, a: View<'_, T, S>, b: ViewMu
 /// `b = alpha a + beta b`, on the stored elements of `b`. Collective.
 ///
 /// The layouts may differ in every way, and `a` may be on another grid of the same ranks. Hermitian
-/// operands may store different triangles. An operand whose factor is zero is not read.
+/// or symmetric operands may store different triangles. An operand whose factor is zero is not read.
 ///
 /// # Errors
 /// `Shape` if the shapes differ. `Argument` if triangular operands differ in triangle or diagonal, or if a
@@ -119,7 +119,7 @@ fn combine_on<T: Scalar>(
         .with("the source", (a.signature(), same_grid))
         .with("the destination", b.signature());
     let hermitian = matches!(b.kind, Kind::Hermitian(_));
-    let a = if hermitian && a.kind != b.kind { a.adjoint() } else { a };
+    let a = if b.kind.is_mirrored() && a.kind != b.kind { a.mirror() } else { a };
 
     let check = || {
         ensure!(a.shape() == b.shape(), Shape, "the source is {:?}, but the destination is {:?}", a.shape(), b.shape());

@@ -5,9 +5,9 @@ use crate::comm::{Arguments, Reduction};
 use crate::context::{Arena, Context, Loan, Staged};
 use crate::device::{Measure, Op};
 use crate::dist::Dist;
-use crate::error::Result;
+use crate::error::{ErrorKind, Result, error};
 use crate::layout::{Axis, Band, Span};
-use crate::matrix::{Access, Diag, Kind, Operand, Structure, Uplo, View};
+use crate::matrix::{Access, Diag, Kind, Operand, Structure, View};
 use crate::scalar::{Scalar, equilibrating_factor, real};
 
 /// A measure of a matrix's size.
@@ -75,7 +75,7 @@ pub(super) struct Gauge<T> {
 
 impl<T: Scalar> Gauge<T> {
     pub fn take(arena: &mut Arena<'_>, a: Dist<T>, kind: Kind) -> Self {
-        let rows = if matches!(kind, Kind::Hermitian(_)) { a.local.rows() } else { 0 };
+        let rows = if kind.is_mirrored() { a.local.rows() } else { 0 };
         let sums = arena.staged(arena.place.refine(a.cols).local_len(), 1);
         Self { a, kind, totals: arena.staged(a.local.cols().max(rows), 1), sums }
     }
@@ -87,14 +87,29 @@ impl<T: Scalar> Gauge<T> {
         greatest(ctx, ctx.read(totals, |totals| most(totals.iter().copied().chain([unit]))))
     }
 
-    fn largest_column_sum(&self, ctx: &Context) -> f64 {
+    /// Fails if a triangular matrix has a zero on its diagonal.
+    pub fn require_regular(&self, ctx: &Context, routine: &str) -> Result<()> {
+        let (Self { a, .. }, totals) = (self, self.totals.carve(0, self.a.local.cols(), 1));
+        ctx.clear(totals.device);
+        self.accumulate(ctx, Band::DIAGONAL, false, Measure::Max);
+        let is_here = |j: usize| !self.kind.is_unit() && j < a.rows.len && a.rows.owner(j) == a.rows.me;
+        let own = ctx.read(totals, |sizes| {
+            a.cols.owned().zip(sizes).find(|(j, size)| is_here(*j) && **size == 0.0).map(|(j, _)| j)
+        });
+        ctx.first_of_all(own).map_or(Ok(()), |j| {
+            let message = format!("{routine}: the matrix is singular: its triangular factor has a zero at ({j}, {j})");
+            Err(error(ErrorKind::Singular, message).at(j))
+        })
+    }
+
+    pub fn largest_column_sum(&self, ctx: &Context) -> f64 {
         let owners = ctx.place().refine(self.a.cols);
         let add = |totals: Staged<f64>, axis: Axis, beta: f64| {
             let column = |rows: Axis, values: Staged<f64>| Dist { rows, cols: Axis::whole(1), local: values.device };
             column(axis, totals).to(column(owners, self.sums)).summed().scaled(1.0, beta).run(ctx);
         };
         add(self.by_columns(ctx, Measure::Sum, Measure::Sum), self.a.cols, 0.0);
-        if let Kind::Hermitian(uplo) = self.kind {
+        if let Kind::Hermitian(uplo) | Kind::Symmetric(uplo) = self.kind {
             let mirrored = Gauge { a: self.a.t(), kind: Kind::Triangular(uplo, Diag::Unit).t(), ..*self };
             add(mirrored.by_columns(ctx, Measure::Sum, Measure::Sum), self.a.rows, 1.0);
         }
@@ -107,9 +122,9 @@ impl<T: Scalar> Gauge<T> {
         if !largest.is_finite() {
             return largest;
         }
-        // What is off the diagonal of a Hermitian matrix counts twice.
+        // What is off the diagonal of a mirrored triangle counts twice.
         let factor = equilibrating_factor::<f64>(largest);
-        let weight = if matches!(self.kind, Kind::Hermitian(_)) { std::f64::consts::SQRT_2 } else { 1.0 };
+        let weight = if self.kind.is_mirrored() { std::f64::consts::SQRT_2 } else { 1.0 };
         let totals = self.by_columns(ctx, Measure::Squares(weight * factor), Measure::Squares(factor));
         let mut sum = [ctx.read(totals, |totals| totals.iter().sum::<f64>())];
         ctx.comm(Span::All).all_reduce(&mut sum, Reduction::Sum).wait();
@@ -118,25 +133,27 @@ impl<T: Scalar> Gauge<T> {
 
     /// How many ones the diagonal has that are not stored.
     fn ones(&self) -> usize {
-        if matches!(self.kind, Kind::Triangular(_, Diag::Unit)) { self.a.rows.len.min(self.a.cols.len) } else { 0 }
+        if self.kind.is_unit() { self.a.rows.len.min(self.a.cols.len) } else { 0 }
     }
 
-    /// Measures the stored elements of each local column. A Hermitian diagonal has a measure of its own.
+    /// Measures the stored elements of each local column. The diagonal of a mirrored triangle has a measure of its own.
     fn by_columns(&self, ctx: &Context, measure: Measure, of_diagonal: Measure) -> Staged<f64> {
-        let (a, totals) = (self.a, self.totals.carve(0, self.a.local.cols(), 1));
-        let accumulate = |band: Band, real: bool, measure: Measure| {
-            if !a.local.is_empty() {
-                ctx.submit(Op::Measure { a: a.local, mask: a.mask(band), real, measure, out: totals.device });
-            }
-        };
+        let totals = self.totals.carve(0, self.a.local.cols(), 1);
         ctx.clear(totals.device);
-        if let Kind::Hermitian(uplo) = self.kind {
-            accumulate(if uplo == Uplo::Lower { Band::BELOW } else { Band::ABOVE }, false, measure);
-            accumulate(Band::DIAGONAL, true, of_diagonal);
+        if self.kind.is_mirrored() {
+            self.accumulate(ctx, self.kind.off_diagonal(), false, measure);
+            self.accumulate(ctx, Band::DIAGONAL, matches!(self.kind, Kind::Hermitian(_)), of_diagonal);
         } else {
-            accumulate(self.kind.band(), false, measure);
+            self.accumulate(ctx, self.kind.band(), false, measure);
         }
         totals
+    }
+
+    fn accumulate(&self, ctx: &Context, band: Band, real: bool, measure: Measure) {
+        let (a, out) = (self.a, self.totals.device.carve(0, self.a.local.cols(), 1));
+        if !a.local.is_empty() {
+            ctx.submit(Op::Measure { a: a.local, mask: a.mask(band), real, measure, out });
+        }
     }
 }
 

@@ -9,6 +9,7 @@ use crate::error::{ErrorKind, Result, error};
 const MOST_ARGUMENTS: usize = 15;
 
 /// Fingerprints of the named values that all ranks must pass alike to a routine.
+#[derive(Clone)]
 pub struct Arguments {
     routine: &'static str,
     named: Vec<(&'static str, i64)>,
@@ -70,11 +71,7 @@ impl Comm {
             let code = ErrorKind::ALL.iter().position(|&kind| kind == failure.kind()).expect("every kind is listed");
             [&[code as u8], format!("{routine}: {failure}{place}").as_bytes()].concat()
         });
-        let root = self.size() - first_failure as usize;
-        let mut len = [report.len() as u64];
-        self.broadcast(&mut len, root).wait();
-        report.resize(len[0] as usize, 0);
-        self.broadcast(&mut report, root).wait();
+        self.broadcast_vec(&mut report, self.size() - first_failure as usize);
         Err(error(ErrorKind::ALL[usize::from(report[0])], String::from_utf8_lossy(&report[1..])))
     }
 }

@@ -9,6 +9,7 @@ use mpi::raw::AsRaw;
 use mpi::traits::Equivalence;
 
 use super::runtime::{abort, is_running};
+use crate::meter::{count, count_message};
 
 /// Elements in one MPI call. Longer messages are cut, since MPI counts in 32 bits.
 const LONGEST: usize = 1 << 26;
@@ -115,6 +116,7 @@ impl Comm {
 
     /// Starts to send `data` to `peer`. Messages between two ranks arrive in order.
     pub fn send<'a, T: Equivalence>(&self, data: &'a [T], peer: usize) -> Pending<'a> {
+        count_message::<T>(data.len(), 0);
         // SAFETY: the returned value borrows `data` until the message completes.
         Pending::each(data.chunks(LONGEST), |part, request| unsafe {
             call!(MPI_Isend(
@@ -131,6 +133,7 @@ impl Comm {
 
     /// Starts to receive `data` from `peer`. An empty slice needs no message.
     pub fn receive<'a, T: Equivalence>(&self, data: &'a mut [T], peer: usize) -> Pending<'a> {
+        count_message::<T>(0, data.len());
         // SAFETY: the returned value borrows `data` until the message completes.
         Pending::each(data.chunks_mut(LONGEST), |part, request| unsafe {
             call!(MPI_Irecv(
@@ -147,6 +150,8 @@ impl Comm {
 
     /// Starts to give every rank `root`'s `data`. Collective.
     pub fn broadcast<'a, T: Equivalence>(&self, data: &'a mut [T], root: usize) -> Pending<'a> {
+        let (given, got) = if self.rank == root { (data.len(), 0) } else { (0, data.len()) };
+        self.count_collective::<T>(given, got);
         // SAFETY: the returned value borrows `data` until the message completes.
         Pending::each(self.shared(data), |part, request| unsafe {
             call!(MPI_Ibcast(
@@ -162,6 +167,7 @@ impl Comm {
 
     /// Starts to combine all ranks' `data`, element by element. Collective.
     pub fn all_reduce<'a, T: Equivalence>(&self, data: &'a mut [T], reduction: Reduction) -> Pending<'a> {
+        self.count_collective::<T>(data.len(), data.len());
         // SAFETY: the returned value borrows `data` until the message completes.
         Pending::each(self.shared(data), |part, request| unsafe {
             let op = match reduction {
@@ -187,6 +193,7 @@ impl Comm {
         if data.len() > LONGEST || counts.contains(&data.len()) {
             return parts(data, counts).enumerate().map(|(root, part)| self.broadcast(part, root)).collect();
         }
+        self.count_collective::<T>(counts[self.rank], data.len() - counts[self.rank]);
         let starts = counts.iter().scan(0, |end, &count| Some(std::mem::replace(end, *end + count)));
         let table: Vec<c_int> = counts.iter().copied().chain(starts).map(|count| count as c_int).collect();
         let (counts, starts) = (table.as_ptr(), table[self.size..].as_ptr());
@@ -227,6 +234,20 @@ impl Comm {
         let mut all = mine.repeat(self.size);
         self.all_gather(&mut all, &vec![mine.len(); self.size]).wait();
         all
+    }
+
+    /// Gives every rank `root`'s `data`, whatever their lengths. Collective.
+    pub fn broadcast_vec<T: Equivalence + Clone + Default>(&self, data: &mut Vec<T>, root: usize) {
+        let mut len = [data.len() as u64];
+        self.broadcast(&mut len, root).wait();
+        data.resize(len[0] as usize, T::default());
+        self.broadcast(data, root).wait();
+    }
+
+    fn count_collective<T>(&self, given: usize, got: usize) {
+        if self.size > 1 {
+            count_message::<T>(given, got);
+        }
     }
 
     /// The pieces of `data` for a collective call: none if this rank is alone.
@@ -291,17 +312,22 @@ impl Pending<'_> {
     /// Waits for the messages. Meanwhile it calls `work`, which does a little and says whether there
     /// was any to do; with none it yields the core, in case another rank needs it.
     pub fn wait_working(mut self, mut work: impl FnMut() -> bool) {
-        let mut since = Instant::now();
+        if self.test() {
+            return;
+        }
+        let (mut since, mut idle) = (Instant::now(), Duration::ZERO);
         while !self.test() {
-            if since.elapsed() < PATIENCE {
+            let waited = since.elapsed();
+            if waited < PATIENCE {
                 continue;
             }
             if work() {
-                since = Instant::now();
+                (since, idle) = (Instant::now(), idle + waited);
             } else {
                 std::thread::yield_now();
             }
         }
+        count(|totals| totals.waiting += idle + since.elapsed());
     }
 
     /// Waits for the messages.

@@ -1,5 +1,6 @@
 //! The process grid.
 
+use std::cell::RefCell;
 use std::rc::Rc;
 
 use mpi::traits::Communicator;
@@ -33,6 +34,8 @@ struct Shared {
     rows: Comm,
     /// The process row.
     cols: Comm,
+    /// The crews that have been asked for, by their size.
+    crews: RefCell<Vec<(usize, Grid)>>,
 }
 
 impl Grid {
@@ -55,8 +58,25 @@ impl Grid {
         let place = locate(rank, size, p, q, order);
         let all = Comm::split(comm, 0, place.as_ref().map_or(rank, |place| place.index(Span::All)));
         let place = all.agree(&Arguments::of("Grid::new").with("the grid", (p, q, order)), place)?;
+        Ok(Self::arrange(all, place, order))
+    }
+
+    fn arrange(all: Comm, place: Place, order: GridOrder) -> Self {
         let (rows, cols) = (Comm::split(&all, place.col, place.row), Comm::split(&all, place.row, place.col));
-        Ok(Self(Rc::new(Shared { place, order, all, rows, cols })))
+        Self(Rc::new(Shared { place, order, all, rows, cols, crews: RefCell::default() }))
+    }
+
+    /// The process row of the first `size` ranks; on the others, one of their own. Collective the first time.
+    pub(crate) fn crew(&self, size: usize) -> Self {
+        let (Shared { all, crews, .. }, order) = (&*self.0, GridOrder::RowMajor);
+        if let Some((_, crew)) = crews.borrow().iter().find(|(other, _)| *other == size) {
+            return crew.clone();
+        }
+        let all = Comm::split(all, usize::from(all.rank() < size), all.rank());
+        let place = Place { p: 1, q: all.size(), row: 0, col: all.rank() };
+        let crew = Self::arrange(all, place, order);
+        crews.borrow_mut().push((size, crew.clone()));
+        crew
     }
 
     /// The most nearly square grid, in row-major order, of all ranks of [`world`](super::world).

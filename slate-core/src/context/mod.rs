@@ -1,19 +1,21 @@
 //! Where routines run: a grid, a device and threads. It also gives every routine its frame.
 
+mod machine;
 mod queue;
 mod routine;
 mod slabs;
 mod workspace;
 
-pub use routine::{Record, latest};
-pub use workspace::Loan;
+pub use machine::{Machine, Stages};
+pub use routine::{Record, Stage, latest};
 pub(crate) use workspace::{Arena, Staged};
+pub use workspace::{Loan, Reserved};
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
-use crate::comm::{self, Arguments, Comm, Grid};
-use crate::device::{Device, Tuning};
+use crate::comm::{self, Arguments, Comm, Grid, Reduction};
+use crate::device::{Device, Sizing, Tuning};
 use crate::error::{Result, ensure};
 use crate::host::{Blas, Host};
 use crate::layout::{Place, Span};
@@ -29,6 +31,7 @@ pub struct Context {
     pub(crate) device: Rc<dyn Device>,
     pub(crate) host: Rc<Host>,
     pub(crate) tuning: Tuning,
+    machine: Machine,
     lookahead: bool,
     /// Whether MPI is given the device's addresses.
     pub(crate) direct: bool,
@@ -48,6 +51,14 @@ pub struct Parts {
     pub threads: Option<usize>,
     /// Whether the critical path overlaps the bulk updates.
     pub lookahead: bool,
+    /// The eigensolver's method, or the environment's choice.
+    pub stages: Option<Stages>,
+}
+
+impl Default for Parts {
+    fn default() -> Self {
+        Self { device: None, direct: false, threads: None, lookahead: true, stages: None }
+    }
 }
 
 impl Parts {
@@ -55,19 +66,41 @@ impl Parts {
     pub fn assemble(self, grid: &Grid) -> Result<Context> {
         let all = comm::communicator(grid, Span::All);
         let (cores, reader) = (Cores::of_rank(), Reader { loud: all.rank() == 0 });
-        let neighbours = all.node(0).collect(&cores.0);
+        let node = all.node(0);
+        let neighbours = node.collect(&cores.0);
         let threads = self.threads.unwrap_or_else(|| cores.threads(&neighbours, reader));
 
+        // A choice of method goes by the fewest threads, the fullest node, and the first rank's environment.
+        let asked = reader.one_of("SLATE_EIG_STAGES", &["1", "2"]).filter(|_| reader.loud);
+        let mut votes = [-(threads.min(1 << 20) as i64), node.size() as i64, asked.map_or(-1, |index| index as i64)];
+        all.all_reduce(&mut votes, Reduction::Max).wait();
+        let stages = self.stages.or(usize::try_from(votes[2]).ok().map(|index| [Stages::One, Stages::Two][index]));
+        let typical =
+            Machine::typical(-votes[0] as usize, votes[1] as usize, node.size() == all.size(), self.device.is_some());
+
+        let arguments = Arguments::of("Context").with("the eigensolver's stages", self.stages);
         let make = || {
             ensure!(threads > 0, Argument, "a rank needs at least one thread");
             let team = Team::shared(threads, cores, comm::whereabouts())?;
             let host = Rc::new(Host { team, blas: Blas::choose(threads, reader) });
             let Self { device, direct, lookahead, .. } = self;
             let device = device.unwrap_or_else(|| host.clone());
-            let (tuning, (staging, mirrors, record)) = (device.tuning(), Default::default());
-            Ok(Context { grid: grid.clone(), device, host, tuning, lookahead, direct, staging, mirrors, record })
+            let (tuning, machine, (staging, mirrors, record)) =
+                (device.tuning(), Machine { stages, ..typical }, Default::default());
+            Ok(Context {
+                grid: grid.clone(),
+                device,
+                host,
+                tuning,
+                machine,
+                lookahead,
+                direct,
+                staging,
+                mirrors,
+                record,
+            })
         };
-        all.agree(&Arguments::of("Context"), make())
+        all.agree(&arguments, make())
     }
 }
 
@@ -80,7 +113,7 @@ impl Context {
     /// # Errors
     /// `Unavailable` if the threads cannot be started.
     pub fn new(grid: &Grid) -> Result<Self> {
-        Parts { device: None, direct: false, threads: None, lookahead: true }.assemble(grid)
+        Parts::default().assemble(grid)
     }
 
     /// The grid.
@@ -105,10 +138,16 @@ impl Context {
 
     /// The same for a whole routine, which then has the host's block sizes too.
     pub(crate) fn only_on_host(&self) -> Self {
-        Self { tuning: self.host.tuning(), ..self.on_host() }
+        Self { tuning: self.host.tuning(), machine: self.machine.on_host(), ..self.on_host() }
     }
 
-    /// This context with a device that works in the host's memory.
+    /// The running routine's context on a [crew](Grid::crew). Collective.
+    pub(crate) fn crew(&self, size: usize) -> Self {
+        let (grid, staging) = (self.grid.crew(size), self.staging.clone());
+        Self { grid, staging, direct: self.direct, ..self.on(self.device.clone()) }
+    }
+
+    /// This context with another device, to which MPI has no direct path.
     fn on(&self, device: Rc<dyn Device>) -> Self {
         let (grid, host, record, (staging, mirrors)) =
             (self.grid.clone(), self.host.clone(), self.record.clone(), Default::default());

@@ -13,12 +13,18 @@ fn through<T: Scalar>(view: Block<T>, value: T) -> T {
 
 impl Context {
     pub(crate) fn submit<T: Scalar>(&self, op: Op<T>) {
+        crate::meter::count_work::<T>(op.work());
         self.device.submit(op.into());
     }
 
     /// `c = alpha a b + beta c`, accurate in norm.
     pub(crate) fn product<T: Scalar>(&self, alpha: T, a: Block<T>, b: Block<T>, beta: T, c: Block<T>) {
         self.gemm(Gemm { alpha, a, b, beta, c, masked: Masked::No, normwise: true });
+    }
+
+    /// `c = alpha a b + beta c`, with the usual bound on the error of each element.
+    pub(crate) fn exact_product<T: Scalar>(&self, alpha: T, a: Block<T>, b: Block<T>, beta: T, c: Block<T>) {
+        self.gemm(Gemm { alpha, a, b, beta, c, masked: Masked::No, normwise: false });
     }
 
     /// A product of any shape. `c` may be transposed unless `a` is masked.
@@ -38,7 +44,6 @@ impl Context {
                 Masked::A(_) => unreachable!("a masked operand needs a plain result"),
             };
         }
-        assert!([gemm.a, gemm.b].iter().all(|x| x.is_transposed() || !x.is_conjugated()), "no BLAS conjugates alone");
         self.submit(Op::Gemm(gemm));
     }
 
@@ -153,14 +158,34 @@ impl Context {
         &self,
         steps: impl IntoIterator<Item = S>,
         buffers: &[B; 2],
+        fetch: impl FnMut(S, &B) -> F,
+        apply: impl FnMut(&F),
+    ) {
+        self.look_ahead(steps, buffers, fetch, |_| (), apply);
+    }
+
+    /// The same where a fetch depends on the step before it: on the part of that which is `urgent`.
+    pub(crate) fn look_ahead<S, B, F>(
+        &self,
+        steps: impl IntoIterator<Item = S>,
+        buffers: &[B; 2],
         mut fetch: impl FnMut(S, &B) -> F,
-        mut apply: impl FnMut(&F),
+        mut urgent: impl FnMut(&F),
+        mut rest: impl FnMut(&F),
     ) {
         let mut steps = steps.into_iter().zip(buffers.iter().cycle());
         let mut fetch_next = || steps.next().map(|(step, buffer)| fetch(step, buffer));
         let mut next = fetch_next();
         while let Some(fetched) = next.take() {
-            self.overlap(|| apply(&fetched), || next = fetch_next());
+            urgent(&fetched);
+            self.overlap(|| rest(&fetched), || next = fetch_next());
         }
+    }
+
+    /// The least `index` that any rank has. Collective.
+    pub(crate) fn first_of_all(&self, index: Option<usize>) -> Option<usize> {
+        let mut negated = [index.map_or(i64::MIN, |index| -(index as i64))];
+        self.comm(Span::All).all_reduce(&mut negated, Reduction::Max).wait();
+        negated[0].checked_neg().map(|index| index as usize)
     }
 }

@@ -2,10 +2,11 @@
 
 use std::time::{Duration, Instant};
 
-use super::{Arena, Context, Loan, Staged};
+use super::{Arena, Context, Loan, Reserved, Staged};
 use crate::comm::{Arguments, guarded};
 use crate::error::Result;
 use crate::layout::Span;
+use crate::meter::Counts;
 
 impl Context {
     /// Runs a collective routine. `check` validates on this rank alone, `plan` takes the workspace, and
@@ -20,13 +21,10 @@ impl Context {
         body: impl FnOnce(O, P) -> Result<R>,
     ) -> Result<R> {
         guarded(arguments.routine(), || {
-            self.record.replace(Record { target: self.target(), stages: Vec::new() });
+            self.record.replace(Record { target: self.target(), ..Record::default() });
             self.mirrors.take();
-            let ranks = self.grid.size();
-            let staging = if ranks > 1 { self.tuning.staging * ranks.div_ceil(32) } else { 0 };
             let prepared = check().and_then(|operands| {
-                let reserved =
-                    self.reserve(loan, |arena| ([(); 4].map(|()| arena.messages(staging)), plan(&operands, arena)))?;
+                let reserved = self.reserve(loan, |arena| (arena.staging(), plan(&operands, arena)))?;
                 Ok((operands, reserved))
             });
             let (operands, ((staging, buffers), _memory)) = self.comm(Span::All).agree(&arguments, prepared)?;
@@ -49,23 +47,40 @@ impl Context {
         [0, 2].map(|first| all[first + round % 2].cast())
     }
 
-    /// Runs one stage of a routine, and records its time.
+    /// Runs one stage of a routine, and records its cost.
     pub(crate) fn stage<R>(&self, name: &'static str, run: impl FnOnce() -> R) -> R {
-        let start = Instant::now();
+        let (start, before) = (Instant::now(), Counts::now());
         let result = run();
         self.device.wait();
-        self.record.borrow_mut().stages.push((name, start.elapsed()));
+        let mut record = self.record.borrow_mut();
+        let workspace = record.workspace.of_stage(name);
+        record.stages.push(Stage { name, time: start.elapsed(), counts: before.elapsed(), workspace });
         result
     }
 }
 
-/// How a routine has run.
+/// How a routine has run on this rank.
 #[derive(Clone, Default)]
 pub struct Record {
     /// Where. It is the host if the devices had too little memory.
     pub target: &'static str,
-    /// Each stage, with its time on this rank.
-    pub stages: Vec<(&'static str, Duration)>,
+    /// What it reserved.
+    pub workspace: Reserved,
+    /// Its stages, in order.
+    pub stages: Vec<Stage>,
+}
+
+/// What a stage has cost this rank.
+#[derive(Clone, Copy, Debug)]
+pub struct Stage {
+    /// Its name.
+    pub name: &'static str,
+    /// Its time.
+    pub time: Duration,
+    /// Its work and its messages.
+    pub counts: Counts,
+    /// The bytes of workspace that were in use, on the host and the device together.
+    pub workspace: usize,
 }
 
 /// The record of the context's latest routine.

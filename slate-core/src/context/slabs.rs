@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::Context;
 use crate::comm::Arguments;
-use crate::device::{Allocation, AnyOp, Device, Gemm, Masked, Memory, Op, Tuning};
+use crate::device::{Allocation, AnyOp, Device, Gemm, Masked, Memory, Op, Sizing, Tuning};
 use crate::error::{ErrorKind, Result, error};
 use crate::host::Host;
 use crate::layout::{Block, Span, panels};
@@ -85,11 +85,7 @@ impl Slabs {
     }
 }
 
-impl Device for Slabs {
-    fn name(&self) -> &'static str {
-        self.memory.device().name()
-    }
-
+impl Sizing for Slabs {
     fn is_host(&self) -> bool {
         true
     }
@@ -100,6 +96,16 @@ impl Device for Slabs {
 
     fn sweeps_scratch(&self, precision: Precision, shape: (usize, usize), band: usize, sweeps: usize) -> usize {
         self.host.sweeps_scratch(precision, shape, band, sweeps)
+    }
+
+    fn lanes(&self) -> usize {
+        self.host.lanes()
+    }
+}
+
+impl Device for Slabs {
+    fn name(&self) -> &'static str {
+        self.memory.device().name()
     }
 
     fn allocate(&self, kind: Memory, bytes: usize) -> Option<NonNull<u8>> {

@@ -5,31 +5,53 @@
 
 use std::marker::PhantomData;
 
-use super::Context;
-use crate::device::{Allocation, Device, Memory, Tuning};
+use super::{Context, Machine};
+use crate::device::{Allocation, Memory, Sizing, Tuning};
 use crate::error::{ErrorKind, Result, error};
-use crate::layout::{Block, Place};
+use crate::layout::{Block, Place, Span};
 
 const ALIGNMENT: usize = 256;
 
-/// Host memory that the caller lends a routine as workspace. Its contents are lost.
+/// Host memory that the caller lends a routine as workspace: up to two arrays. Their contents are lost.
 #[derive(Clone, Copy, Default)]
 pub struct Loan<'a> {
-    start: Option<*mut u8>,
-    bytes: usize,
+    /// The start and the bytes of each.
+    arrays: [Option<(*mut u8, usize)>; 2],
     borrow: PhantomData<&'a mut [u8]>,
 }
 
 impl<'a> Loan<'a> {
-    /// Lends `memory`.
-    pub fn new<T: crate::scalar::Scalar>(memory: &'a mut [T]) -> Self {
+    /// Lends `memory` too.
+    #[must_use]
+    pub fn and<T: crate::scalar::Scalar>(self, memory: &'a mut [T]) -> Self {
         let start = memory.as_mut_ptr().cast::<u8>();
         let skipped = start.align_offset(ALIGNMENT);
-        Self {
-            start: Some(start.wrapping_add(skipped)),
-            bytes: size_of_val(memory).saturating_sub(skipped),
-            borrow: PhantomData,
-        }
+        let array = size_of_val(memory).checked_sub(skipped).map(|bytes| (start.wrapping_add(skipped), bytes));
+        Self { arrays: [array, self.arrays[0]], ..self }
+    }
+}
+
+/// The bytes of a workspace.
+#[derive(Clone, Debug, Default)]
+pub struct Reserved {
+    /// On the host, pinned and lent ones included.
+    pub host: usize,
+    /// On a GPU.
+    pub device: usize,
+    /// What each stage uses of both.
+    stages: Vec<(&'static str, usize)>,
+}
+
+impl Reserved {
+    /// On both.
+    pub fn total(&self) -> usize {
+        self.host.saturating_add(self.device)
+    }
+
+    /// What a stage uses: its own buffers, and those that outlive it. For one that has none, that is at most the least.
+    pub fn of_stage(&self, name: &str) -> usize {
+        let own = self.stages.iter().find(|(stage, _)| *stage == name);
+        own.or(self.stages.iter().min_by_key(|(_, bytes)| bytes)).map_or(self.total(), |&(_, bytes)| bytes)
     }
 }
 
@@ -90,54 +112,99 @@ fn padded<T>(rows: usize, cols: usize) -> usize {
     rows.saturating_mul(cols).saturating_mul(size_of::<T>()).checked_next_multiple_of(ALIGNMENT).unwrap_or(usize::MAX)
 }
 
+/// The pools of an arena. The first four are allocated.
+const DEVICE: usize = 0;
+const EXCHANGE: usize = 1;
+const PINNED: usize = 2;
+const HOST: usize = 3;
+const LENT: usize = 4;
+
 /// Hands out packed blocks with undefined contents.
 pub(crate) struct Arena<'a> {
     pub place: Place,
     pub tuning: Tuning,
-    pub device: &'a dyn Device,
+    pub machine: Machine,
+    pub device: &'a dyn Sizing,
     /// Whether the device's blocks come from the host's memory.
     on_host: bool,
-    device_pool: Pool,
-    pinned_pool: Pool,
-    /// Absent unless MPI is given the device's addresses.
-    exchange_pool: Option<Pool>,
-    host_pool: Pool,
-    loan_pool: Pool,
-    loan_bytes: usize,
+    /// Whether MPI is given the device's addresses.
+    direct: bool,
+    pools: [Pool; LENT + 2],
+    lent: [usize; 2],
+    stages: Vec<(&'static str, usize)>,
 }
 
-impl Arena<'_> {
+impl<'a> Arena<'a> {
+    /// An arena whose blocks have no memory.
+    pub fn counting(place: Place, tuning: Tuning, machine: Machine, device: &'a dyn Sizing, direct: bool) -> Self {
+        let pools = [Pool::new(std::ptr::null_mut()); LENT + 2];
+        Self {
+            place,
+            tuning,
+            machine,
+            device,
+            on_host: device.is_host(),
+            direct,
+            pools,
+            lent: [0; 2],
+            stages: Vec::new(),
+        }
+    }
+
+    /// What has been taken so far.
+    pub fn reserved(&self) -> Reserved {
+        let sum = |pools: &[Pool]| pools.iter().fold(0usize, |bytes, pool| bytes.saturating_add(pool.peak));
+        Reserved { device: sum(&self.pools[..PINNED]), host: sum(&self.pools[PINNED..]), stages: self.stages.clone() }
+    }
+
     /// A block on the host.
     pub fn host<T>(&mut self, rows: usize, cols: usize) -> Block<T> {
-        let fits = padded::<T>(rows, cols) <= self.loan_bytes - self.loan_pool.used;
-        (if fits && self.loan_bytes > 0 { &mut self.loan_pool } else { &mut self.host_pool }).take(rows, cols)
+        let fits = |&index: &usize| {
+            self.lent[index] > 0 && padded::<T>(rows, cols) <= self.lent[index] - self.pools[LENT + index].used
+        };
+        let pool = (0..2).find(fits).map_or(HOST, |index| LENT + index);
+        self.pools[pool].take(rows, cols)
     }
 
     /// A block on the device.
     pub fn block<T>(&mut self, rows: usize, cols: usize) -> Block<T> {
-        if self.on_host { self.host(rows, cols) } else { self.device_pool.take(rows, cols) }
+        if self.on_host { self.host(rows, cols) } else { self.pools[DEVICE].take(rows, cols) }
     }
 
     /// A block that the host can read and write too.
     pub fn staged<T>(&mut self, rows: usize, cols: usize) -> Staged<T> {
         let device = self.block(rows, cols);
-        Staged { device, host: if self.on_host { device } else { self.pinned_pool.take(rows, cols) } }
+        Staged { device, host: if self.on_host { device } else { self.pools[PINNED].take(rows, cols) } }
     }
 
-    /// A buffer for messages, whose `host` side is the one for MPI.
-    pub(super) fn messages(&mut self, bytes: usize) -> Staged<u8> {
-        match self.exchange_pool.as_mut().map(|pool| pool.take(bytes, 1)) {
-            Some(device) => Staged { device, host: device },
-            None => self.staged(bytes, 1),
-        }
+    /// A routine's buffers for messages, whose `host` sides are the ones for MPI. They leave a loan to larger blocks.
+    pub fn staging(&mut self) -> [Staged<u8>; 4] {
+        let ranks = self.place.count(Span::All);
+        let bytes = if ranks > 1 { self.tuning.staging * ranks.div_ceil(32) } else { 0 };
+        [(); 4].map(|()| match (self.direct, self.on_host) {
+            (false, false) => self.staged(bytes, 1),
+            (direct, _) => {
+                let both = self.pools[if direct { EXCHANGE } else { HOST }].take(bytes, 1);
+                Staged { device: both, host: both }
+            }
+        })
     }
 
     /// Takes the buffers of one stage. Whatever is taken afterwards shares their memory.
     pub fn stage<R>(&mut self, take: impl FnOnce(&mut Self) -> R) -> R {
-        let used = [self.device_pool.used, self.pinned_pool.used, self.host_pool.used, self.loan_pool.used];
+        let before = self.pools;
         let buffers = take(self);
-        [self.device_pool.used, self.pinned_pool.used, self.host_pool.used, self.loan_pool.used] = used;
+        self.pools.iter_mut().zip(before).for_each(|(pool, before)| pool.used = before.used);
         buffers
+    }
+
+    /// The same for a stage that the routine records.
+    pub fn named<R>(&mut self, name: &'static str, take: impl FnOnce(&mut Self) -> R) -> R {
+        self.stage(|arena| {
+            let buffers = take(arena);
+            arena.stages.push((name, arena.pools.iter().fold(0, |bytes, pool| pool.used.saturating_add(bytes))));
+            buffers
+        })
     }
 
     /// Takes buffers for use with [`Context::on_host`].
@@ -145,6 +212,14 @@ impl Arena<'_> {
         let on_host = std::mem::replace(&mut self.on_host, true);
         let buffers = take(self);
         self.on_host = on_host;
+        buffers
+    }
+
+    /// Takes buffers for use with [`Context::crew`].
+    pub fn at<R>(&mut self, place: Place, take: impl FnOnce(&mut Self) -> R) -> R {
+        let place = std::mem::replace(&mut self.place, place);
+        let buffers = take(self);
+        self.place = place;
         buffers
     }
 }
@@ -166,24 +241,20 @@ impl Context {
         loan: Loan<'_>,
         plan: impl Fn(&mut Arena<'_>) -> P,
     ) -> Result<(P, [Allocation; 4])> {
-        let arena = |[device, exchange, pinned, host]: [*mut u8; 4]| Arena {
-            place: self.place(),
-            tuning: self.tuning,
-            device: &*self.device,
-            on_host: self.device.is_host(),
-            device_pool: Pool::new(device),
-            pinned_pool: Pool::new(pinned),
-            exchange_pool: self.direct.then(|| Pool::new(exchange)),
-            host_pool: Pool::new(host),
-            loan_pool: Pool::new(loan.start.unwrap_or(host)),
-            loan_bytes: loan.bytes,
+        let arena = |starts: [*mut u8; LENT]| {
+            let mut arena = Arena::counting(self.place(), self.tuning, self.machine, &*self.device, self.direct);
+            let lent = loan.arrays.map(Option::unwrap_or_default);
+            let starts = starts.into_iter().chain(lent.map(|(start, _)| start));
+            arena.pools.iter_mut().zip(starts).for_each(|(pool, start)| pool.start = start);
+            Arena { lent: lent.map(|(_, bytes)| bytes), ..arena }
         };
-        let mut counter = arena([std::ptr::null_mut(); 4]);
+        let mut counter = arena([std::ptr::null_mut(); LENT]);
         plan(&mut counter);
+        self.record.borrow_mut().workspace = counter.reserved();
 
-        let (mirrors, exchanged) = (self.mirrors.take(), counter.exchange_pool.map_or(0, |pool| pool.peak));
+        let (mirrors, peaks) = (self.mirrors.take(), counter.pools.map(|pool| pool.peak));
         let shortage = || {
-            let workspace = counter.device_pool.peak.saturating_add(exchanged);
+            let workspace = counter.reserved().device;
             let bytes = mirrors.iter().fold(workspace, |bytes, (array, _)| bytes.saturating_add(array.len()));
             let (size, name) = (bytes.div_ceil(1 << 20), self.device.name());
             error(ErrorKind::OutOfMemory, format!("a rank needs {size} MiB of {name} memory, and cannot have it"))
@@ -193,10 +264,10 @@ impl Context {
         let on_device =
             |kind: Memory, bytes: usize| mirrored.then(|| allocate(kind, bytes).ok()).flatten().ok_or_else(shortage);
         let memory = [
-            on_device(Memory::Device, counter.device_pool.peak)?,
-            on_device(Memory::Exchange, exchanged)?,
-            allocate(Memory::Pinned, counter.pinned_pool.peak)?,
-            Allocation::new(self.host.clone(), Memory::Device, counter.host_pool.peak, "workspace")?,
+            on_device(Memory::Device, peaks[DEVICE])?,
+            on_device(Memory::Exchange, peaks[EXCHANGE])?,
+            allocate(Memory::Pinned, peaks[PINNED])?,
+            Allocation::new(self.host.clone(), Memory::Device, peaks[HOST], "workspace")?,
         ];
         Ok((plan(&mut arena(memory.each_ref().map(Allocation::ptr))), memory))
     }

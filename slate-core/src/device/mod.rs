@@ -10,7 +10,7 @@ pub(crate) mod simulated;
 mod tuning;
 
 pub use memory::{Allocation, Memory};
-pub use op::{AnyOp, Gemm, IndexedCopy, Map, Masked, Measure, Op, Rotation, STRIPE_COLUMNS, Sweeps};
+pub use op::{AnyOp, Gemm, Hemv, IndexedCopy, Map, Masked, Measure, Op, Rotation, STRIPE_COLUMNS, Sweeps};
 pub use tuning::Tuning;
 
 use std::ptr::NonNull;
@@ -18,11 +18,8 @@ use std::ptr::NonNull;
 use crate::layout::Block;
 use crate::scalar::Precision;
 
-/// A processor with its memory and its queue.
-pub trait Device {
-    /// The name that messages and verbose lines use.
-    fn name(&self) -> &'static str;
-
+/// What the size of a workspace depends on. It can be known without the processor.
+pub trait Sizing {
     /// Whether its memory is the host's, so that nothing needs a mirror.
     fn is_host(&self) -> bool {
         false
@@ -34,6 +31,15 @@ pub trait Device {
     /// Bytes of scratch that [`Op::Sweeps`] and [`Op::Unstripe`] need, for at most `sweeps` sweeps of
     /// band width `band` over a matrix of this `shape`.
     fn sweeps_scratch(&self, precision: Precision, shape: (usize, usize), band: usize, sweeps: usize) -> usize;
+
+    /// How many partial sums [`Op::Hemv`] can keep busy.
+    fn lanes(&self) -> usize;
+}
+
+/// A processor with its memory and its queue.
+pub trait Device: Sizing {
+    /// The name that messages and verbose lines use.
+    fn name(&self) -> &'static str;
 
     /// Memory aligned for any use, with undefined contents.
     fn allocate(&self, kind: Memory, bytes: usize) -> Option<NonNull<u8>>;

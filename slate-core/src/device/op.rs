@@ -13,8 +13,8 @@ use crate::scalar::{Precision, Scalar};
 /// A striped matrix has room for a multiple of this many columns.
 pub const STRIPE_COLUMNS: usize = 48;
 
-/// `c = alpha a b + beta c`. An operand is conjugated only if it is transposed too.
-/// With `beta = 0`, `c` is not read.
+/// `c = alpha a b + beta c`. With `beta = 0`, `c` is not read. An operand that is conjugated but not transposed may
+/// be slow, since no BLAS takes one.
 #[derive(Clone, Copy)]
 pub struct Gemm<T> {
     /// Scales the product.
@@ -42,6 +42,23 @@ pub enum Masked {
     A(Mask),
     /// `c`.
     C(Mask),
+}
+
+/// A rank's terms of a Hermitian matrix times a vector.
+#[derive(Clone, Copy)]
+pub struct Hemv<T> {
+    /// Its part of a triangle, as stored. The imaginary parts of the diagonal count as zero.
+    pub a: Block<T>,
+    /// The lower or the upper triangle.
+    pub mask: Mask,
+    /// The vector's elements for the rows of `a`, and then those for its columns.
+    pub x: Block<T>,
+    /// Set to the triangle times the second part of `x`, and then its adjoint, less the diagonal, times the first.
+    pub y: Block<T>,
+    /// Scratch: at least as many rows as `a` has, and a column for each [lane](super::Sizing::lanes).
+    pub partial: Block<T>,
+    /// Whether to start with the last columns.
+    pub backward: bool,
 }
 
 /// `to[i', j'] = alpha from[i, j] + beta to[i', j']` for the mapped pairs (i, i') and (j, j').
@@ -107,7 +124,7 @@ pub struct Rotation {
 pub struct Sweeps<T> {
     /// Column j holds sweep j. Its reflector k, `I - tau v vᴴ`, acts on the `band` rows of `z` from
     /// `first_row + j + k band` on, as far as there are any, and lies in the column from row `k band`
-    /// on, with `tau` in place of `v`'s leading 1.
+    /// on, with `tau` in place of `v`'s leading 1. Each k that the block has rows for starts within `z`.
     pub reflectors: Block<T>,
     /// The length of a reflector.
     pub band: usize,
@@ -115,7 +132,7 @@ pub struct Sweeps<T> {
     pub first_row: usize,
     /// A striped matrix.
     pub z: Block<T>,
-    /// As much as [`Device::sweeps_scratch`](super::Device::sweeps_scratch) asks for.
+    /// As much as [`Sizing::sweeps_scratch`](super::Sizing::sweeps_scratch) asks for.
     pub scratch: Block<u8>,
 }
 
@@ -125,6 +142,8 @@ pub struct Sweeps<T> {
 pub enum Op<T: Scalar> {
     /// A matrix product.
     Gemm(Gemm<T>),
+    /// A product with a vector.
+    Hemv(Hemv<T>),
     /// An indexed copy or sum.
     Copy(IndexedCopy<T>),
     /// Changes each element of `a` that `mask` keeps.
@@ -139,16 +158,27 @@ pub enum Op<T: Scalar> {
     /// `q - S = L U`, it sets `q = L`, `u_inverse = U⁻¹`, `r = S r` and `t = -U S L⁻ᴴ`.
     /// Then `V = (Q - [S; 0]) U⁻¹` and `t` are as [`Op::PanelQr`] gives them.
     Reconstruct { q: Block<T>, u_inverse: Block<T>, r: Block<T>, t: Block<T> },
+    /// Sets a small `t` to the T of `I - V T Vᴴ`, from the row `taus` and the part of `Vᴴ V` above the diagonal.
+    TriangularFactor { gram: Block<T>, taus: Block<T>, t: Block<T> },
+    /// `b = b a⁻¹`, for the upper or else the lower triangle of a small `a`, which may be transposed or conjugated.
+    Substitute { a: Block<T>, upper: bool, b: Block<T> },
+    /// Factors the lower triangle of a small `a` as `L Lᴴ`. A pivot that is not positive counts as 1, and if
+    /// `failure[0]` is 0 sets that to `first` plus its index.
+    Cholesky { a: Block<T>, first: usize, failure: Block<f64> },
     /// Rotates pairs of columns of `a`, one pair after the other.
     Rotate { a: Block<T>, rotations: Vec<Rotation> },
     /// With (pole, weight) in row i of `poles` and (origin, offset, scale) in row j of `roots`, sets
     /// `u[i, j] = weight scale / ((pole - origin) - offset)`.
     SecularVectors { poles: Block<f64>, roots: Block<f64>, u: Block<T> },
-    /// Sets `z` to `from`, *striped*: in whatever order the device wants for [`Op::Sweeps`].
+    /// `to = from`.
+    Widen { from: Block<T::Real>, to: Block<T> },
+    /// Sets the first rows of `z` to `from`, *striped*: in whatever order the device wants for [`Op::Sweeps`].
     /// `z` is packed, and is followed by room up to a multiple of [`STRIPE_COLUMNS`] columns.
     Stripe { from: Block<T::Real>, z: Block<T> },
     /// The back-transformation through the band.
     Sweeps(Sweeps<T>),
+    /// Copies the rows of a striped matrix from `first` on `outward` to a plain one, or else back.
+    StripedRows { z: Block<T>, first: usize, plain: Block<T>, outward: bool },
     /// Makes a striped matrix column-major.
     Unstripe { z: Block<T>, scratch: Block<u8> },
 }
@@ -158,14 +188,33 @@ impl<T: Scalar> Op<T> {
     pub fn name(&self) -> &'static str {
         match self {
             Self::Gemm(_) => "gemm",
-            Self::Copy(_) => "indexed copy",
+            Self::Hemv(_) => "hemv",
+            Self::Copy(_) | Self::Widen { .. } => "copy",
+            Self::TriangularFactor { .. } => "triangular factor",
             Self::Map { .. } => "fill or scale",
             Self::Measure { .. } => "norm",
             Self::PanelQr { .. } => "panel QR",
             Self::Reconstruct { .. } => "Householder reconstruction",
+            Self::Substitute { .. } => "triangular solve",
+            Self::Cholesky { .. } => "Cholesky",
             Self::Rotate { .. } => "rotations",
             Self::SecularVectors { .. } => "secular vectors",
-            Self::Stripe { .. } | Self::Sweeps(_) | Self::Unstripe { .. } => "unmtr_hb2st",
+            Self::Stripe { .. } | Self::Sweeps(_) | Self::StripedRows { .. } | Self::Unstripe { .. } => "unmtr_hb2st",
+        }
+    }
+
+    /// Its useful multiply-adds, if they are more than a few for each element.
+    pub(crate) fn work(&self) -> f64 {
+        let volume = |x: &Block<T>, depth: usize| x.len() as f64 * depth as f64;
+        match self {
+            Self::Gemm(Gemm { a, c, masked: Masked::No, .. }) => volume(c, a.cols()),
+            Self::Gemm(Gemm { c, masked: Masked::A(mask), .. }) => mask.area() * c.cols() as f64,
+            Self::Gemm(Gemm { a, masked: Masked::C(mask), .. }) => mask.area() * a.cols() as f64,
+            Self::Hemv(Hemv { a, .. }) => a.len() as f64,
+            Self::PanelQr { v, .. } => 1.5 * volume(v, v.cols()),
+            Self::Substitute { b, .. } => 0.5 * volume(b, b.cols()),
+            Self::Sweeps(Sweeps { reflectors, z, .. }) => 2.0 * volume(reflectors, z.cols()),
+            _ => 0.0,
         }
     }
 }

@@ -7,7 +7,7 @@ use std::cell::{Cell, RefCell};
 use std::ptr::NonNull;
 use std::rc::Rc;
 
-use super::{AnyOp, Device, Memory, Op, Tuning};
+use super::{AnyOp, Device, Memory, Op, Sizing, Tuning};
 use crate::host::Host;
 use crate::layout::Block;
 use crate::scalar::{Precision, Scalar};
@@ -58,11 +58,17 @@ fn resolve_all<T: Scalar>(mut op: Op<T>) -> Op<T> {
     }
     match &mut op {
         Op::Gemm(gemm) => resolve!(gemm.a, gemm.b, gemm.c),
+        Op::Hemv(hemv) => resolve!(hemv.a, hemv.x, hemv.y, hemv.partial),
+        Op::TriangularFactor { gram, taus, t } => resolve!(*gram, *taus, *t),
+        Op::Widen { from, to } => resolve!(*from, *to),
+        Op::StripedRows { z, plain, .. } => resolve!(*z, *plain),
         Op::Copy(copy) => resolve!(copy.from, copy.to),
         Op::Map { a, .. } | Op::Rotate { a, .. } => resolve!(*a),
         Op::Measure { a, out, .. } => resolve!(*a, *out),
         Op::PanelQr { v, r, t } => resolve!(*v, *r, *t),
         Op::Reconstruct { q, u_inverse, r, t } => resolve!(*q, *u_inverse, *r, *t),
+        Op::Substitute { a, b, .. } => resolve!(*a, *b),
+        Op::Cholesky { a, failure, .. } => resolve!(*a, *failure),
         Op::SecularVectors { poles, roots, u } => resolve!(*poles, *roots, *u),
         Op::Stripe { from, z } => resolve!(*from, *z),
         Op::Sweeps(sweeps) => resolve!(sweeps.reflectors, sweeps.z, sweeps.scratch),
@@ -71,17 +77,23 @@ fn resolve_all<T: Scalar>(mut op: Op<T>) -> Op<T> {
     op
 }
 
-impl Device for Simulated {
-    fn name(&self) -> &'static str {
-        "simulated"
-    }
-
+impl Sizing for Simulated {
     fn tuning(&self) -> Tuning {
         Tuning::HOST
     }
 
     fn sweeps_scratch(&self, precision: Precision, shape: (usize, usize), band: usize, sweeps: usize) -> usize {
         self.engine.sweeps_scratch(precision, shape, band, sweeps)
+    }
+
+    fn lanes(&self) -> usize {
+        3
+    }
+}
+
+impl Device for Simulated {
+    fn name(&self) -> &'static str {
+        "simulated"
     }
 
     fn allocate(&self, kind: Memory, bytes: usize) -> Option<NonNull<u8>> {

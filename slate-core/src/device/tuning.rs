@@ -4,19 +4,23 @@
 /// use the same values.
 #[derive(Clone, Copy, Debug, Hash)]
 pub struct Tuning {
-    /// The width of a panel in gemm, in a merge, and in the back-transformation of the first stage.
+    /// The width of a panel in gemm, in a merge, and in the other level-3 work.
     pub panel: usize,
     /// The block of the matrices that routines lay out themselves.
     pub block: usize,
     /// The width of the band between the two stages.
     pub band: usize,
+    /// The width of a panel in the reduction in one stage.
+    pub reflectors: usize,
+    /// The fewest columns of an eigenproblem that are worth a rank of their own.
+    pub crew_columns: usize,
     /// The fewest rows of a panel that are worth a rank of their own in TSQR.
     pub tsqr_rows: usize,
     /// The most sweeps of the bulge chase that travel together.
     pub chase_sweeps: usize,
     /// Sweeps in one batch of the back-transformation through the band.
     pub batch_sweeps: usize,
-    /// The largest tridiagonal block that QL iteration solves.
+    /// The largest block that a recursion leaves to a simple method: QL iteration, or substitution.
     pub leaf: usize,
     /// The largest tridiagonal block that one rank solves alone.
     pub subtree: usize,
@@ -32,6 +36,8 @@ impl Tuning {
         panel: 256,
         block: 64,
         band: 64,
+        reflectors: 32,
+        crew_columns: 64,
         tsqr_rows: 1024,
         chase_sweeps: 4,
         batch_sweeps: 64,

@@ -4,8 +4,12 @@
 //! rank are all a [`Dist`], with different axes. A [`Transfer`] between two of them is a broadcast, a
 //! gather, a transposition, a reduction or a redistribution, as their axes demand.
 
+mod balanced;
+mod structured;
 mod transfer;
 
+pub(crate) use balanced::{Balanced, is_balanced};
+pub(crate) use structured::Structured;
 pub(crate) use transfer::Transfer;
 
 use std::ops::Range;
@@ -58,6 +62,16 @@ impl<T: Scalar> Dist<T> {
         self.row_range(start..self.rows.len)
     }
 
+    /// The three blocks of a square matrix's lower triangle, if the first has order `first`.
+    pub fn lower_blocks(self, first: usize) -> [Self; 3] {
+        let (top, bottom) = (0..first, first..self.rows.len);
+        [self.sub(top.clone(), top.clone()), self.sub(bottom.clone(), top), self.sub(bottom.clone(), bottom)]
+    }
+
+    pub fn shape(&self) -> (usize, usize) {
+        (self.rows.len, self.cols.len)
+    }
+
     pub fn t(self) -> Self {
         Self { rows: self.cols, cols: self.rows, local: self.local.t() }
     }
@@ -82,6 +96,12 @@ impl<T: Scalar> Dist<T> {
     /// The directions of the grid along which ranks hold different elements.
     pub fn span(&self) -> Span {
         self.rows.span.or(self.cols.span)
+    }
+
+    /// Sets this matrix to the identity.
+    pub fn set_identity(self, ctx: &Context) {
+        ctx.clear(self.local);
+        self.map(ctx, Band::DIAGONAL, Map::Fill(T::one()));
     }
 
     /// Changes the elements in `band`.
@@ -114,13 +134,14 @@ impl<T: Scalar> Dist<T> {
         if self.serves_as(&rows, &cols) {
             return self;
         }
-        // The BLAS transposes for free, and a copy does not.
-        let copy = if self.local.is_transposed() {
-            Self::within(buffer, cols, rows).t()
-        } else {
-            Self::within(buffer, rows, cols)
-        };
+        let copy = self.stand_in(rows, cols, buffer);
         self.copy_to(ctx, copy);
         copy
+    }
+
+    /// Room in `buffer` for a copy with the given axes. It lies as this matrix does: the BLAS transposes for free,
+    /// and a copy does not.
+    pub fn stand_in(self, rows: Axis, cols: Axis, buffer: Block<T>) -> Self {
+        if self.local.is_transposed() { Self::within(buffer, cols, rows).t() } else { Self::within(buffer, rows, cols) }
     }
 }

@@ -1,15 +1,16 @@
 //! The serial gemm under everything else: that of a known fast BLAS, or the embedded one.
 
 use std::ffi::{c_int, c_void};
+use std::ops::Range;
 use std::sync::OnceLock;
 
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
-use num_complex::Complex;
 
-use crate::device::Gemm;
+use super::product;
+use crate::device::{Gemm, Masked};
 use crate::layout::Block;
 use crate::loader::file_defining;
-use crate::scalar::{Precision, Scalar};
+use crate::scalar::Scalar;
 use crate::settings::{Reader, variable, warn_once};
 
 /// Fortran's `?gemm`. Integers are passed as 64 bits, which on a little-endian machine suits a
@@ -37,9 +38,6 @@ const OPENBLAS: &str = "openblas_get_parallel";
 const MKL: &str = "MKL_Set_Num_Threads_Local";
 const BLIS: &str = "bli_thread_set_num_threads";
 
-/// Under this size in any dimension, the extra passes of three real products cost more than they save.
-const LEAST_FOR_3M: usize = 96;
-
 /// How a library's thread count is set.
 #[derive(Clone, Copy)]
 enum Threading {
@@ -56,7 +54,6 @@ enum Threading {
 /// A BLAS library, which stays loaded.
 pub(crate) struct Loaded {
     gemm: [GemmFn; 4],
-    gemm3m: [Option<GemmFn>; 4],
     threading: Threading,
 }
 
@@ -129,24 +126,35 @@ impl Blas {
         }
     }
 
-    /// Computes `product`, ignoring its mask, on the calling thread.
+    /// Computes `product` on the calling thread.
     ///
     /// # Safety
     /// The blocks are in host memory, and no other thread uses `c` or writes the others.
     pub unsafe fn gemm<T: Scalar>(&self, product: Gemm<T>) {
-        let Gemm { a, b, c, .. } = product;
+        // SAFETY: passed on to the caller.
+        unsafe { self.gemm_within(&product, 0..product.c.rows(), 0..product.c.cols()) }
+    }
+
+    /// The same for a rectangle of `c`.
+    ///
+    /// # Safety
+    /// As for [`Blas::gemm`], on that rectangle.
+    pub unsafe fn gemm_within<T: Scalar>(&self, product: &Gemm<T>, rows: Range<usize>, cols: Range<usize>) {
+        let &Gemm { a, b, c, masked, normwise, .. } = product;
         let largest = [a.ld(), b.ld(), c.ld(), c.rows(), c.cols(), a.cols()].into_iter().max();
+        let is_standard = matches!(masked, Masked::No)
+            && !(normwise && T::IS_COMPLEX)
+            && [a, b].iter().all(|x| x.is_transposed() || !x.is_conjugated())
+            && largest <= Some(c_int::MAX as usize);
         // SAFETY: passed on to the caller.
         unsafe {
             match self {
-                _ if c.is_empty() => {}
-                Self::Loaded(library) if largest <= Some(c_int::MAX as usize) => library.gemm(product),
-                _ => match T::PRECISION {
-                    Precision::S => embedded::<T, f32>(product),
-                    Precision::D => embedded::<T, f64>(product),
-                    Precision::C => embedded::<T, Complex<f32>>(product),
-                    Precision::Z => embedded::<T, Complex<f64>>(product),
-                },
+                _ if rows.is_empty() || cols.is_empty() => {}
+                Self::Loaded(library) if is_standard => {
+                    let (a, b) = (a.row_range(rows.clone()), b.col_range(cols.clone()));
+                    library.gemm(Gemm { a, b, c: c.sub(rows, cols), ..*product });
+                }
+                _ => product::multiply(product, rows, cols),
             }
         }
     }
@@ -177,17 +185,16 @@ impl Loaded {
                 (None, None) => Threading::Process { get: symbol!("bli_thread_get_num_threads")?, set: symbol!(BLIS)? },
             };
             let gemm = [symbol!("sgemm_")?, symbol!("dgemm_")?, symbol!("cgemm_")?, symbol!("zgemm_")?];
-            Some(Self { gemm, gemm3m: [None, None, symbol!("cgemm3m_"), symbol!("zgemm3m_")], threading })
+            Some(Self { gemm, threading })
         }
     }
 
     /// # Safety
     /// As for [`Blas::gemm`].
-    unsafe fn gemm<T: Scalar>(&self, Gemm { alpha, a, b, beta, c, normwise, .. }: Gemm<T>) {
+    unsafe fn gemm<T: Scalar>(&self, Gemm { alpha, a, b, beta, c, .. }: Gemm<T>) {
         let letter = |x: Block<T>| [b'N', b'T', b'C'][usize::from(x.is_transposed()) + usize::from(x.is_conjugated())];
         let [m, n, k, lda, ldb, ldc] = [c.rows(), c.cols(), a.cols(), a.ld(), b.ld(), c.ld()].map(|size| size as i64);
-        let three = self.gemm3m[T::PRECISION as usize].filter(|_| normwise && m.min(n).min(k) >= LEAST_FOR_3M as i64);
-        let gemm = three.unwrap_or(self.gemm[T::PRECISION as usize]);
+        let gemm = self.gemm[T::PRECISION as usize];
         let (alpha, beta) = ((&raw const alpha).cast(), (&raw const beta).cast());
         // SAFETY: the sizes describe the blocks; the caller vouches for their memory.
         unsafe {
@@ -224,42 +231,4 @@ impl Loaded {
             }
         }
     }
-}
-
-/// faer's gemm. `U` is `T`, under a name that has faer's traits.
-///
-/// # Safety
-/// As for [`Blas::gemm`].
-unsafe fn embedded<T: Scalar, U: Scalar + faer::traits::ComplexField>(product: Gemm<T>) {
-    use faer::{Accum, Conj, MatMut, MatRef, Par};
-    let Gemm { alpha, a, b, beta, c, .. } = product;
-    let operand = |x: Block<T>| {
-        let stored = x.stored();
-        // SAFETY: the block's own rectangle, which nothing writes.
-        let matrix =
-            unsafe { MatRef::from_raw_parts(x.ptr().cast::<U>(), stored.rows(), stored.cols(), 1, x.ld() as isize) };
-        (
-            if x.is_transposed() { matrix.transpose() } else { matrix },
-            if x.is_conjugated() { Conj::Yes } else { Conj::No },
-        )
-    };
-    let ((a, conj_a), (b, conj_b)) = (operand(a), operand(b));
-    // SAFETY: the block's own rectangle, which nothing else uses.
-    let result = unsafe {
-        if !beta.is_zero() && !beta.is_one() {
-            (0..c.cols()).flat_map(|j| c.col_mut(j)).for_each(|x| *x *= beta);
-        }
-        MatMut::from_raw_parts_mut(c.ptr().cast::<U>(), c.rows(), c.cols(), 1, c.ld() as isize)
-    };
-    let accumulate = if beta.is_zero() { Accum::Replace } else { Accum::Add };
-    faer::linalg::matmul::matmul_with_conj(
-        result,
-        accumulate,
-        a,
-        conj_a,
-        b,
-        conj_b,
-        pulp::bytemuck::cast::<T, U>(alpha),
-        Par::Seq,
-    );
 }

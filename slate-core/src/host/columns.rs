@@ -75,17 +75,48 @@ impl<T: Scalar, S: Simd, const C: usize> Columns<T, S, C> {
         totals
     }
 
-    /// `y += A factors`, for a whole number of vectors.
+    /// `y += A factors`.
     #[inline(always)]
     pub fn accumulate(self, factors: [T; C], y: &mut [T]) {
-        let factors = self.splat(factors);
-        for (i, y) in vectors_mut::<T, S>(y).0.iter_mut().enumerate() {
+        let (splats, len, (head, tail)) = (self.splat(factors), y.len(), vectors_mut::<T, S>(y));
+        for (i, y) in head.iter_mut().enumerate() {
             let mut sum = *y;
-            for (c, &factor) in factors.iter().enumerate() {
+            for (c, &factor) in splats.iter().enumerate() {
                 sum = T::fma(self.simd, factor, self.load(i, c), sum);
             }
             *y = sum;
         }
+        for (i, y) in (len - tail.len()..).zip(tail) {
+            // SAFETY: promised to `new`.
+            (0..C).for_each(|c| *y += factors[c] * unsafe { *self.element(i, c) });
+        }
+    }
+
+    /// [`Self::accumulate`] and [`Self::dots`] in one pass.
+    #[inline(always)]
+    pub fn accumulate_and_dots(self, factors: [T; C], y: &mut [T], x: &[T]) -> [T; C] {
+        let (splats, len, (head, tail)) = (self.splat(factors), y.len(), vectors_mut::<T, S>(y));
+        let mut sums = [zeros::<T, S>(); C];
+        for (i, (y, &x)) in head.iter_mut().zip(vectors::<T, S>(x).0).enumerate() {
+            let mut sum = *y;
+            for c in 0..C {
+                let element = self.load(i, c);
+                sum = T::fma(self.simd, splats[c], element, sum);
+                sums[c] = T::conj_fma(self.simd, x, element, sums[c]);
+            }
+            *y = sum;
+        }
+        let mut totals = [T::zero(); C];
+        for c in 0..C {
+            totals[c] = T::lane_sum(self.simd, sums[c]);
+            for (i, y) in (len - tail.len()..).zip(&mut *tail) {
+                // SAFETY: promised to `new`.
+                let element = unsafe { *self.element(i, c) };
+                *y += factors[c] * element;
+                totals[c] += x[i].conjugate() * element;
+            }
+        }
+        totals
     }
 
     /// `A += Σ xs[r] factors[r]ᵀ`.

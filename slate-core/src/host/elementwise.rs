@@ -18,7 +18,7 @@ const LEAST_ELEMENTS: usize = 1 << 15;
 const TRANSPOSED_ROWS: usize = 32;
 
 /// Shares `0..len` out to the threads, where an index costs a pass over `each` elements.
-fn split(team: &Team, len: usize, each: usize, work: impl Fn(Range<usize>) + Send + Sync + 'static) {
+pub(super) fn split(team: &Team, len: usize, each: usize, work: impl Fn(Range<usize>) + Send + Sync + 'static) {
     let chunks = (len * each / LEAST_ELEMENTS).clamp(1, 2 * team.threads() - 1).min(len);
     team.submit(chunks, move |chunk| work(share(len, chunk, chunks)));
 }
@@ -96,6 +96,15 @@ pub(super) fn map<T: Scalar>(team: &Team, a: Block<T>, mask: Mask, map: Map<T>) 
                 Map::Scale(factor) => column.iter_mut().for_each(|x| *x *= factor),
                 Map::RealPart => column.iter_mut().for_each(|x| *x = real(x.parts().0)),
             }
+        }
+    });
+}
+
+pub(super) fn widen<T: Scalar>(team: &Team, from: Block<T::Real>, to: Block<T>) {
+    // SAFETY: see the module's note.
+    split(team, to.cols(), to.rows(), move |cols| unsafe {
+        for j in cols {
+            to.col_mut(j).iter_mut().zip(from.col(j)).for_each(|(to, &from)| *to = T::from_reals(from, real(0.0)));
         }
     });
 }

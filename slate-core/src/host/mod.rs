@@ -5,18 +5,22 @@ pub(crate) mod bulge;
 mod columns;
 mod elementwise;
 mod gemm;
+mod hemv;
 mod householder;
 mod memory;
+mod product;
 mod qr;
 mod stripe;
 mod sweeps;
+mod triangle;
+pub(crate) mod vectors;
 
 pub(crate) use blas::Blas;
 
 use std::ptr::NonNull;
 use std::rc::Rc;
 
-use crate::device::{AnyOp, Device, Memory, Op, Tuning};
+use crate::device::{AnyOp, Device, Memory, Op, Sizing, Tuning};
 use crate::layout::Block;
 use crate::scalar::{Precision, Scalar};
 use crate::tasks::Team;
@@ -37,11 +41,17 @@ impl Host {
         let (team, blas) = (&*self.team, self.blas);
         match op {
             Op::Gemm(product) => gemm::submit(team, blas, product),
+            Op::Hemv(op) => hemv::submit(team, op),
+            Op::Widen { from, to } => elementwise::widen(team, from, to),
+            Op::TriangularFactor { gram, taus, t } => team.submit(1, move |_| qr::triangular_factor(gram, taus, t)),
+            Op::StripedRows { z, first, plain, outward } => sweeps::copy_rows(team, z, first, plain, outward),
             Op::Copy(copy) => elementwise::copy(team, copy),
             Op::Map { a, mask, map } => elementwise::map(team, a, mask, map),
             Op::Measure { a, mask, real, measure, out } => elementwise::measure(team, a, mask, real, measure, out),
             Op::PanelQr { v, r, t } => team.submit(1, move |_| qr::factor(blas, v, r, t)),
             Op::Reconstruct { q, u_inverse, r, t } => team.submit(1, move |_| qr::reconstruct(q, u_inverse, r, t)),
+            Op::Substitute { a, upper, b } => triangle::substitute(team, a, upper, b),
+            Op::Cholesky { a, first, failure } => team.submit(1, move |_| triangle::cholesky(a, first, failure)),
             Op::Rotate { a, rotations } => elementwise::rotate(team, a, rotations),
             Op::SecularVectors { poles, roots, u } => elementwise::secular_vectors(team, poles, roots, u),
             Op::Stripe { from, z } => sweeps::stripe(team, from, z),
@@ -51,11 +61,7 @@ impl Host {
     }
 }
 
-impl Device for Host {
-    fn name(&self) -> &'static str {
-        "host"
-    }
-
+impl Sizing for Host {
     fn is_host(&self) -> bool {
         true
     }
@@ -66,6 +72,16 @@ impl Device for Host {
 
     fn sweeps_scratch(&self, precision: Precision, (rows, _): (usize, usize), band: usize, sweeps: usize) -> usize {
         sweeps::scratch(precision, rows, band, sweeps)
+    }
+
+    fn lanes(&self) -> usize {
+        self.team.threads()
+    }
+}
+
+impl Device for Host {
+    fn name(&self) -> &'static str {
+        "host"
     }
 
     fn allocate(&self, _: Memory, bytes: usize) -> Option<NonNull<u8>> {

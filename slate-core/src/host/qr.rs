@@ -21,7 +21,7 @@ pub(super) fn factor<T: Scalar>(blas: &Blas, v: Block<T>, r: Block<T>, t: Block<
     // SAFETY: see the module's note.
     let clear = |a: Block<T>| (0..a.cols()).for_each(|j| unsafe { a.col_mut(j).fill(T::zero()) });
     if n <= NARROW {
-        [r, t].into_iter().for_each(clear);
+        clear(r);
         return dispatch!(|simd| by_columns(simd, v, r, t));
     }
     let (one, zero) = (T::one(), T::zero());
@@ -57,18 +57,35 @@ fn by_columns<T: Scalar, S: Simd>(simd: S, v: Block<T>, r: Block<T>, t: Block<T>
             let (above, reflector) = v.col_mut(j).split_at_mut(j);
             let (tau, beta) = reflect(simd, reflector);
             r.col_mut(j)[..j].swap_with_slice(above);
-            (*r.at(j, j), *t.at(j, j)) = (beta, tau);
+            *r.at(j, j) = beta;
 
             by_fours!(j + 1..v.cols(), |next, C| {
                 let columns = Columns::<T, S, C>::new(simd, v.at(j, next), v.ld());
                 columns.update([reflector], [columns.dots(reflector).map(|dot| -tau.conjugate() * dot)]);
             });
-            for k in 0..j {
-                let factor = -tau * dot(simd, &v.col(k)[j..], reflector);
-                (0..=k).for_each(|i| *t.at(i, j) += *t.at(i, k) * factor);
-            }
+            extend_factor(t, j, tau, |k| dot(simd, &v.col(k)[j..], reflector));
         }
     }
+}
+
+/// Sets column `j` of T, from the `product` of each earlier reflector with this one.
+#[inline(always)]
+fn extend_factor<T: Scalar>(t: Block<T>, j: usize, tau: T, product: impl Fn(usize) -> T) {
+    // SAFETY: see the module's note. The columns differ.
+    unsafe {
+        let column = t.col_mut(j);
+        column.fill(T::zero());
+        column[j] = tau;
+        for k in 0..j {
+            let factor = -tau * product(k);
+            column.iter_mut().zip(&t.col(k)[..=k]).for_each(|(x, &earlier)| *x += earlier * factor);
+        }
+    }
+}
+
+pub(super) fn triangular_factor<T: Scalar>(gram: Block<T>, taus: Block<T>, t: Block<T>) {
+    // SAFETY: see the module's note.
+    (0..t.cols()).for_each(|j| unsafe { extend_factor(t, j, *taus.at(0, j), |k| *gram.at(k, j)) });
 }
 
 /// After Ballard, Demmel, Grigori, Jacquelin, Knight and Nguyen (J. Parallel Distrib. Comput. 85, 2015).

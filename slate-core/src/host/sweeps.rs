@@ -70,9 +70,26 @@ pub(super) fn stripe<T: Scalar>(team: &Team, from: Block<T::Real>, z: Block<T>) 
     // SAFETY: see the module's note.
     team.submit(stripes.cols(), move |s| unsafe {
         let sources: Vec<&[T::Real]> = (s * columns..from.cols()).take(columns).map(|j| from.col(j)).collect();
-        for (i, row) in stripes.col_mut(s).chunks_exact_mut(components::<T>() * columns).enumerate() {
+        for (i, row) in stripes.col_mut(s).chunks_exact_mut(components::<T>() * columns).take(from.rows()).enumerate() {
             row.iter_mut().zip(&sources).for_each(|(x, source)| *x = source[i]);
             row[sources.len()..].fill(real(0.0));
+        }
+    });
+}
+
+pub(super) fn copy_rows<T: Scalar>(team: &Team, z: Block<T>, first: usize, plain: Block<T>, outward: bool) {
+    let (stripes, columns, plain) = (stripes_of(z), stripe_columns::<T>(), plain.reals());
+    // SAFETY: see the module's note.
+    team.submit(stripes.cols(), move |s| unsafe {
+        let rows = stripes.col_mut(s)[first * components::<T>() * columns..].chunks_exact_mut(columns);
+        for (i, row) in rows.take(plain.rows()).enumerate() {
+            for (j, x) in (s * columns..).zip(row) {
+                match (outward, j < plain.cols()) {
+                    (true, true) => *plain.at(i, j) = *x,
+                    (false, true) => *x = *plain.at(i, j),
+                    (_, false) => *x = real(0.0),
+                }
+            }
         }
     });
 }
@@ -96,7 +113,7 @@ pub(super) fn unstripe<T: Scalar>(team: &Team, z: Block<T>, scratch: Block<u8>) 
 
 pub(super) fn apply<T: Scalar>(team: &Team, batch: Sweeps<T>) {
     let updates = Updates::new(components::<T>(), batch.band, batch.reflectors.cols());
-    let steps = (batch.z.rows() - batch.first_row).div_ceil(batch.band);
+    let steps = batch.reflectors.rows() / batch.band;
     let packed = batch.scratch.cast::<T::Real>().carve(0, updates.per_step * updates.len, steps);
     team.submit(steps, move |step| {
         // SAFETY: see the module's note.

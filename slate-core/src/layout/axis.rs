@@ -88,14 +88,27 @@ impl Place {
         Axis { len, first: block, block, source: 0, span, procs: self.count(span), me: self.index(span) }
     }
 
+    /// `len` indices in one piece for each owner of `span`.
+    pub fn in_pieces(self, span: Span, len: usize) -> Axis {
+        self.cyclic(span, len, len.div_ceil(self.count(span)).max(1))
+    }
+
+    /// This rank's place in the process row that the first `size` ranks of [`Span::All`] make, if it is one of them.
+    pub fn in_crew(self, size: usize) -> Option<Self> {
+        Some(Self { p: 1, q: size, row: 0, col: self.index(Span::All) }).filter(|place| place.col < size)
+    }
+
     /// `len` indices that rank `owner` of [`Span::All`] has alone.
     pub fn single(self, len: usize, owner: usize) -> Axis {
         Axis { source: owner, ..self.cyclic(Span::All, len, len.max(1)) }
     }
 
-    /// The axis that deals the same blocks as `axis` out to all ranks, each block to one of the
-    /// ranks that already hold it.
+    /// The axis that deals the same blocks as `axis` out to all ranks. If that spans the process rows, each block
+    /// goes to one of the ranks that already hold it.
     pub fn refine(self, axis: Axis) -> Axis {
+        if axis.procs == self.count(Span::All) {
+            return axis;
+        }
         Axis { span: Span::All, procs: self.count(Span::All), me: self.index(Span::All), ..axis }
     }
 }
@@ -209,6 +222,13 @@ impl Axis {
         (0..self.local_len()).map(move |local| self.global(local))
     }
 
+    /// The same, in ranges.
+    pub fn stretches(self) -> impl Iterator<Item = Range<usize>> {
+        let blocks = if self.procs == 1 { Self::whole(self.len) } else { self };
+        let first = (blocks.me + blocks.procs - blocks.source) % blocks.procs;
+        (first..blocks.blocks()).step_by(blocks.procs).map(move |k| blocks.block_range(k))
+    }
+
     /// The indices of `range`, renumbered from 0.
     pub fn sub(&self, range: Range<usize>) -> Self {
         assert!(range.start <= range.end && range.end <= self.len, "{range:?} is outside 0..{}", self.len);
@@ -247,6 +267,7 @@ mod tests {
             let axis = Axis { len, first, block, source, span: Span::Rows, procs, me }.sub(start..len);
             let mine: Vec<usize> = (0..axis.len).filter(|&i| owners[i] == me).collect();
             assert_eq!(axis.owned().collect::<Vec<_>>(), mine);
+            assert_eq!(axis.stretches().flatten().collect::<Vec<_>>(), mine);
             for (i, &owner) in owners.iter().enumerate() {
                 assert_eq!(axis.owner(i), owner);
                 assert_eq!(axis.before(i, me), mine.partition_point(|&k| k < i));

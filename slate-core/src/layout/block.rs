@@ -112,6 +112,11 @@ impl<T> Block<T> {
         self.sub(0..self.rows, cols)
     }
 
+    /// The diagonal of a square, as a row.
+    pub fn diagonal(self) -> Self {
+        Self { rows: self.rows.min(1), ld: self.ld + 1, transposed: false, ..self }
+    }
+
     /// The transpose.
     pub fn t(self) -> Self {
         Self { rows: self.cols, cols: self.rows, transposed: !self.transposed, ..self }

@@ -34,6 +34,17 @@ impl Band {
     pub fn t(self) -> Self {
         Self { lowest: -self.highest, highest: -self.lowest }
     }
+
+    /// The same elements of the submatrix that starts at (`row`, `col`).
+    pub fn from(self, row: usize, col: usize) -> Self {
+        let moved = |edge: i64| if edge.abs() == FAR { edge } else { edge + col as i64 - row as i64 };
+        Self { lowest: moved(self.lowest), highest: moved(self.highest) }
+    }
+
+    /// The rows, of so many, in which some columns have an element.
+    pub fn reach(self, rows: usize, cols: Range<usize>) -> Range<usize> {
+        Mask { rows: Axis::whole(rows), cols: Axis::whole(cols.end), band: self }.rows_of_any(cols)
+    }
 }
 
 /// The local elements of a distributed matrix that lie in a band: a staircase.
@@ -72,6 +83,25 @@ impl Mask {
         let j = self.cols.global(col) as i64;
         let row = |offset: i64| (j + offset).clamp(0, self.rows.len as i64) as usize;
         self.rows.local(row(self.band.lowest)..row(self.band.highest + 1))
+    }
+
+    /// The local rows from the first to the last that any of some local columns keeps.
+    #[inline]
+    pub fn rows_of_any(&self, cols: Range<usize>) -> Range<usize> {
+        if cols.is_empty() {
+            return 0..0;
+        }
+        self.rows_of(cols.start).start..self.rows_of(cols.end - 1).end.min(self.rows.local_len())
+    }
+
+    /// About how many local elements are kept.
+    pub fn area(&self) -> f64 {
+        const SAMPLES: usize = 8;
+        let (rows, cols) = (0..self.rows.local_len(), self.cols.local_len());
+        let samples = cols.min(SAMPLES);
+        let kept =
+            (0..samples).map(|index| intersect(&rows, &self.rows_of((2 * index + 1) * cols / (2 * samples))).len());
+        kept.sum::<usize>() as f64 * cols as f64 / samples.max(1) as f64
     }
 
     /// Covers the kept elements of a rectangle with few, large rectangles, and calls `visit(rows, cols, edge)` for each.

@@ -4,12 +4,15 @@ mod axis;
 mod block;
 mod mask;
 mod route;
+mod structure;
 
 pub use axis::{Axis, Place, Span};
 pub use block::Block;
 pub use mask::{Band, Mask};
 pub(crate) use route::{Line, Route, routes};
 pub use route::{Run, Runs};
+pub(crate) use structure::Kind;
+pub use structure::{Diag, General, Hermitian, Structure, Symmetric, Triangular, Uplo};
 
 use std::ops::Range;
 

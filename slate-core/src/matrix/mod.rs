@@ -2,17 +2,16 @@
 
 mod layout;
 mod storage;
-mod structure;
 #[cfg(test)]
 mod tests;
 mod tiles;
 mod view;
 
+pub(crate) use crate::layout::Kind;
+pub use crate::layout::{Diag, General, Hermitian, Structure, Symmetric, Triangular, Uplo};
 pub use layout::Layout;
 pub(crate) use storage::Access;
 pub use storage::Residency;
-pub(crate) use structure::Kind;
-pub use structure::{Diag, General, Hermitian, Structure, Triangular, Uplo};
 pub(crate) use view::Operand;
 pub use view::{View, ViewMut};
 

@@ -10,10 +10,7 @@ use crate::device::simulated::Simulated;
 
 fn simulated() -> (Rc<Simulated>, Context) {
     let (device, grid) = (Simulated::new(), Grid::world().unwrap());
-    (
-        device.clone(),
-        Parts { device: Some(device), direct: false, threads: Some(1), lookahead: true }.assemble(&grid).unwrap(),
-    )
+    (device.clone(), Parts { device: Some(device), threads: Some(1), ..Parts::default() }.assemble(&grid).unwrap())
 }
 
 #[test]

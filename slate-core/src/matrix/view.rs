@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use std::ops::{Bound, Range, RangeBounds};
 
 use super::storage::{Region, Storage};
-use super::{Access, Diag, General, Hermitian, Kind, Residency, Structure, Triangular, Uplo};
+use super::{Access, Diag, General, Hermitian, Kind, Residency, Structure, Symmetric, Triangular, Uplo};
 use crate::comm::{self, Grid};
 use crate::context::Context;
 use crate::dist::Dist;
@@ -91,6 +91,16 @@ impl<'a, T: Scalar> Operand<'a, T> {
         Self { conjugated: self.conjugated != T::IS_COMPLEX, ..self.transpose() }
     }
 
+    /// The other triangle of a Hermitian or symmetric matrix.
+    pub fn mirror(self) -> Self {
+        if matches!(self.kind, Kind::Symmetric(_)) { self.transpose() } else { self.adjoint() }
+    }
+
+    /// A Hermitian matrix by its lower triangle, or a Cholesky factor as the lower one.
+    pub fn lower(self) -> Self {
+        if self.kind.is_upper() { self.mirror() } else { self }
+    }
+
     fn slice(self, rows: impl RangeBounds<usize>, cols: impl RangeBounds<usize>) -> Result<Self> {
         let (rows, cols) =
             self.turn((resolve(rows, self.shape().0, "rows")?, resolve(cols, self.shape().1, "columns")?));
@@ -129,8 +139,8 @@ impl<'a, T: Scalar> Operand<'a, T> {
     /// The same for an operand on any grid.
     pub fn locate_anywhere(&self, ctx: &Context, name: &str) -> Result<Dist<T>> {
         let (rows, cols) = self.shape();
-        let square = rows == cols || !matches!(self.kind, Kind::Hermitian(_));
-        ensure!(square, Shape, "{name} is {rows} x {cols}, but a Hermitian matrix is square");
+        let square = rows == cols || !self.kind.is_mirrored();
+        ensure!(square, Shape, "{name} is {rows} x {cols}, but a Hermitian or symmetric matrix is square");
         // Without a mirror the routine will not run, but it can still count what else it needs.
         let (host, mirror) = (self.storage.host, self.storage.on(&ctx.device).ok());
         ctx.note_mirror(host.local.cast(), mirror.is_some());
@@ -148,6 +158,22 @@ impl<'a, T: Scalar> Operand<'a, T> {
         self.storage.acquire(side, self.region(), access);
     }
 
+    /// In place of [`Self::acquire`], for a `fill` that says how many of the first columns it has set. Those go straight
+    /// to the host, and no other element moves.
+    pub fn with_first_columns<R>(&self, ctx: &Context, fill: impl FnOnce() -> Result<(usize, R)>) -> Result<R> {
+        self.storage.acquire(Residency::Host, self.region(), Access::Update);
+        let (count, result) = fill()?;
+        if !ctx.device.is_host() {
+            let filled =
+                |whole: Dist<T>| self.part_of(whole).col_range(0..count.min(self.shape().1)).local.cast::<u8>();
+            let (there, here) = (filled(self.storage.on(&ctx.device)?), filled(self.storage.host));
+            if !here.is_empty() {
+                ctx.device.download(there, here);
+            }
+        }
+        Ok(result)
+    }
+
     /// This rank's place in the operand's grid.
     pub fn place(&self) -> crate::layout::Place {
         comm::place(self.grid())
@@ -157,7 +183,7 @@ impl<'a, T: Scalar> Operand<'a, T> {
 macro_rules! view_methods {
     ($view:ident) => {
         impl<'a, T: Scalar, S: Structure> $view<'a, T, S> {
-            fn new(operand: Operand<'a, T>) -> Self {
+            pub(crate) fn new(operand: Operand<'a, T>) -> Self {
                 Self { operand, structure: PhantomData }
             }
 
@@ -191,6 +217,11 @@ macro_rules! view_methods {
             /// The Hermitian or real symmetric matrix that one triangle of this view stands for.
             pub fn hermitian(self, uplo: Uplo) -> $view<'a, T, Hermitian> {
                 $view::new(Operand { kind: Kind::Hermitian(uplo), ..self.operand })
+            }
+
+            /// The symmetric matrix, complex ones included, that one triangle of this view stands for.
+            pub fn symmetric(self, uplo: Uplo) -> $view<'a, T, Symmetric> {
+                $view::new(Operand { kind: Kind::Symmetric(uplo), ..self.operand })
             }
 
             /// One triangle of this view, with zeros in the other.

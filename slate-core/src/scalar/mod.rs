@@ -43,6 +43,12 @@ pub trait Scalar:
 
     /// The complex conjugate.
     fn conjugate(self) -> Self;
+
+    #[doc(hidden)]
+    fn reals(self) -> (Self::Real, Self::Real);
+
+    #[doc(hidden)]
+    fn from_reals(re: Self::Real, im: Self::Real) -> Self;
 }
 
 macro_rules! scalars {
@@ -64,6 +70,14 @@ macro_rules! scalars {
             fn conjugate(self) -> Self {
                 self
             }
+            #[inline(always)]
+            fn reals(self) -> ($real, $real) {
+                (self, 0.0)
+            }
+            #[inline(always)]
+            fn from_reals(re: $real, _: $real) -> Self {
+                re
+            }
         }
 
         impl Scalar for Complex<$real> {
@@ -82,6 +96,14 @@ macro_rules! scalars {
             #[inline(always)]
             fn conjugate(self) -> Self {
                 self.conj()
+            }
+            #[inline(always)]
+            fn reals(self) -> ($real, $real) {
+                (self.re, self.im)
+            }
+            #[inline(always)]
+            fn from_reals(re: $real, im: $real) -> Self {
+                Complex::new(re, im)
             }
         }
     };
@@ -105,6 +127,13 @@ pub fn magnitude<T: Scalar>(x: T) -> f64 {
     }
     let square = re * re + im * im;
     if square.is_normal() || square.is_nan() || x.is_zero() { square.sqrt() } else { re.hypot(im) }
+}
+
+/// `1 / x`, without overflow or underflow on the way.
+#[inline(always)]
+pub(crate) fn reciprocal<T: Scalar>(x: T) -> T {
+    let ((re, im), size) = (x.parts(), magnitude(x));
+    if T::IS_COMPLEX { T::from_parts(re / size / size, -im / size / size) } else { T::one() / x }
 }
 
 /// The distance from 1 to the next number of `T`'s precision.

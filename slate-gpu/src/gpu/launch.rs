@@ -70,6 +70,8 @@ pub enum Threads {
     Plane(usize, usize),
     /// One block, for so many rows. It has at most `MOST_THREADS` of `kernels.cu`.
     Together(usize),
+    /// So many such blocks, along y.
+    Teams(usize, usize),
 }
 
 impl Threads {
@@ -81,6 +83,7 @@ impl Threads {
             Self::Lines(len, lines) => [blocks(len, 64), blocks(lines, 1), 64, 1],
             Self::Plane(rows, cols) => [blocks(rows, 64), blocks(cols, 4 * COLUMNS_EACH), 64, 4],
             Self::Together(rows) => [1, 1, rows.min(256), 1],
+            Self::Teams(rows, count) => [1, blocks(count, 1), rows.min(256), 1],
         }
         .map(|count| count as c_uint)
     }

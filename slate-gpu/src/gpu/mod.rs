@@ -12,7 +12,7 @@ use std::ptr::NonNull;
 use std::rc::Rc;
 
 use slate_core::comm::abort;
-use slate_core::device::{AnyOp, Device, Memory, Tuning};
+use slate_core::device::{AnyOp, Device, Memory, Sizing, Tuning};
 use slate_core::layout::Block;
 use slate_core::scalar::Precision;
 
@@ -123,17 +123,23 @@ impl Drop for Current {
     }
 }
 
-impl Device for Gpu {
-    fn name(&self) -> &'static str {
-        self.api.vendor.name()
-    }
-
+impl Sizing for Gpu {
     fn tuning(&self) -> Tuning {
         self.tuning.get()
     }
 
     fn sweeps_scratch(&self, precision: Precision, shape: (usize, usize), band: usize, sweeps: usize) -> usize {
         ops::sweeps_scratch(self.tuning(), precision, shape, band, sweeps)
+    }
+
+    fn lanes(&self) -> usize {
+        crate::Planned.lanes()
+    }
+}
+
+impl Device for Gpu {
+    fn name(&self) -> &'static str {
+        self.api.vendor.name()
     }
 
     fn allocate(&self, kind: Memory, bytes: usize) -> Option<NonNull<u8>> {

@@ -15,7 +15,7 @@ use crate::vendor::table::{Failure, Pointer, call};
 use crate::vendor::{Api, Rectangle};
 
 /// Room for a square of the widest panel, in the widest type.
-const SCRATCH_BYTES: usize = crate::TUNING.panel * crate::TUNING.panel * 16;
+const SCRATCH_BYTES: usize = 2 * crate::TUNING.panel * crate::TUNING.panel * 16;
 
 /// The vendors' rectangular copies take no greater distance between lines.
 const LONGEST_PITCH: usize = i32::MAX as usize;

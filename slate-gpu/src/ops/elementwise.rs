@@ -1,14 +1,14 @@
 //! The operations that pass over a block once: a kernel each.
 
 use slate_core::device::{IndexedCopy, Map, Measure, Rotation};
-use slate_core::layout::{Axis, Block, Mask, Run};
+use slate_core::layout::{Axis, Block, Mask, Run, Runs};
 use slate_core::scalar::Scalar;
 
 use crate::gpu::Gpu;
 use crate::gpu::launch::{LONGEST_TABLE, Threads, launch};
 
 /// A mask as the kernels take it.
-fn encoded(mask: Mask) -> [i64; 12] {
+pub fn encoded(mask: Mask) -> [i64; 12] {
     let axis = |axis: Axis| {
         let [first, block] = [axis.first, axis.block].map(|size| size.min(axis.len.max(1)));
         // With nothing to leave out, the kernels can skip their divisions.
@@ -21,7 +21,7 @@ fn encoded(mask: Mask) -> [i64; 12] {
 }
 
 /// The distances between the rows of a block as it is seen, and between its columns.
-fn strides<T>(a: Block<T>) -> (usize, usize) {
+pub fn strides<T>(a: Block<T>) -> (usize, usize) {
     if a.is_transposed() { (a.ld(), 1) } else { (1, a.ld()) }
 }
 
@@ -30,6 +30,12 @@ pub fn copy<T: Scalar>(gpu: &Gpu, op: &IndexedCopy<T>) {
     for rows in op.rows.as_slice().chunks(most) {
         op.cols.as_slice().chunks(most).for_each(|cols| copy_runs(gpu, op, [rows, cols], false));
     }
+}
+
+/// `to = from`.
+pub fn assign<T: Scalar>(gpu: &Gpu, from: Block<T>, to: Block<T>) {
+    let (rows, cols, mask) = (Runs::identity(to.rows()), Runs::identity(to.cols()), Mask::everything(to));
+    copy(gpu, &IndexedCopy { alpha: T::one(), from, beta: T::zero(), to, rows, cols, mask, masks_source: false });
 }
 
 /// The copy `op` with these maps in place of its own. With `clears`, what its mask leaves out becomes zero.

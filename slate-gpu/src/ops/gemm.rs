@@ -2,8 +2,8 @@
 
 use std::ffi::c_int;
 
-use slate_core::device::{Device, Gemm, IndexedCopy, Map, Masked};
-use slate_core::layout::{Block, Mask, Run, Runs};
+use slate_core::device::{Gemm, IndexedCopy, Map, Masked, Sizing};
+use slate_core::layout::{Block, Mask, Run, Runs, panels};
 use slate_core::scalar::Scalar;
 
 use super::elementwise;
@@ -55,10 +55,37 @@ pub fn run<T: Scalar>(gpu: &Gpu, Gemm { alpha, a, b, beta, c, masked, .. }: Gemm
     }
 }
 
-/// The lane's scratch, half a panel wide, for the edge of a staircase.
+/// The first half of the lane's scratch, half a panel wide, for the edge of a staircase.
 fn edge_scratch<T>(gpu: &Gpu) -> Block<T> {
     let (scratch, narrow) = (gpu.lane().scratch.cast::<T>(), gpu.tuning().panel.div_ceil(2));
-    scratch.carve(0, scratch.len() / narrow, narrow)
+    scratch.carve(0, scratch.len() / 2 / narrow, narrow)
+}
+
+/// No BLAS conjugates without transposing. So such operands go through the second half of the scratch, tile by tile.
+fn multiply_conjugates<T: Scalar>(gpu: &Gpu, alpha: T, a: Block<T>, b: Block<T>, beta: T, c: Block<T>) {
+    let (scratch, side) = (gpu.lane().scratch.cast::<T>(), gpu.tuning().panel.div_ceil(2));
+    let usable = |x: Block<T>, quarter: usize| {
+        if !is_only_conjugated(x) {
+            return x;
+        }
+        let copy = scratch.carve(scratch.len() / 4 * quarter, x.rows(), x.cols());
+        elementwise::assign(gpu, x, copy);
+        copy
+    };
+    let cut = |len: usize, x: Block<T>| panels(0..len, if is_only_conjugated(x) { side } else { len });
+    for inner in panels(0..a.cols(), side) {
+        for rows in cut(c.rows(), a) {
+            let (a, beta) =
+                (usable(a.sub(rows.clone(), inner.clone()), 2), if inner.start == 0 { beta } else { T::one() });
+            for cols in cut(c.cols(), b) {
+                multiply(gpu, alpha, a, usable(b.sub(inner.clone(), cols.clone()), 3), beta, c.sub(rows.clone(), cols));
+            }
+        }
+    }
+}
+
+fn is_only_conjugated<T>(x: Block<T>) -> bool {
+    x.is_conjugated() && !x.is_transposed()
 }
 
 /// cuBLAS loads a complex factor with an instruction that needs more alignment than Rust gives it.
@@ -67,6 +94,9 @@ struct Aligned<T>(T);
 
 /// `c = alpha a b + beta c`.
 pub fn multiply<T: Scalar>(gpu: &Gpu, alpha: T, a: Block<T>, b: Block<T>, beta: T, c: Block<T>) {
+    if is_only_conjugated(a) || is_only_conjugated(b) {
+        return multiply_conjugates(gpu, alpha, a, b, beta, c);
+    }
     multiply_each(gpu, 1, alpha, (a, 0), (b, 0), beta, (c, 0));
 }
 

@@ -5,8 +5,10 @@
 
 mod elementwise;
 mod gemm;
+mod hemv;
 mod qr;
 mod sweeps;
+mod triangle;
 
 pub use gemm::multiply;
 pub use sweeps::scratch as sweeps_scratch;
@@ -20,6 +22,10 @@ pub fn run<T: Scalar>(gpu: &Gpu, op: Op<T>) {
     let _current = gpu.begin(op.name());
     match op {
         Op::Gemm(product) => gemm::run(gpu, product),
+        Op::Hemv(op) => hemv::run(gpu, op),
+        Op::Substitute { a, upper, b } => triangle::substitute(gpu, a, upper, b),
+        Op::Cholesky { a, first, failure } => triangle::cholesky(gpu, a, first, failure),
+        Op::TriangularFactor { gram, taus, t } => qr::triangular_factors(gpu, gram, taus, t),
         Op::Copy(copy) => elementwise::copy(gpu, &copy),
         Op::Map { a, mask, map } => elementwise::map(gpu, a, mask, map),
         Op::Measure { a, mask, real, measure, out } => elementwise::measure(gpu, a, mask, real, measure, out),
@@ -28,7 +34,13 @@ pub fn run<T: Scalar>(gpu: &Gpu, op: Op<T>) {
         Op::Rotate { a, rotations } => elementwise::rotate(gpu, a, &rotations),
         Op::SecularVectors { poles, roots, u } => elementwise::secular_vectors(gpu, poles, roots, u),
         // A GPU's order for a striped matrix is column-major.
-        Op::Stripe { from, z } => elementwise::widen(gpu, from, z),
+        Op::Stripe { from, z } | Op::Widen { from, to: z } => {
+            elementwise::widen(gpu, from, z.row_range(0..from.rows()))
+        }
+        Op::StripedRows { z, first, plain, outward } => {
+            let rows = z.row_range(first..first + plain.rows());
+            if outward { elementwise::assign(gpu, rows, plain) } else { elementwise::assign(gpu, plain, rows) }
+        }
         Op::Unstripe { .. } => {}
         Op::Sweeps(batch) => sweeps::apply(gpu, batch),
     }

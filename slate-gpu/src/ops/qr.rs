@@ -11,7 +11,7 @@ use crate::gpu::Gpu;
 use crate::gpu::launch::{Threads, launch};
 
 /// The columns that one kernel factors: `NARROW` in `kernels.cu`.
-const NARROW: usize = 8;
+pub const NARROW: usize = 8;
 
 pub fn factor<T: Scalar>(gpu: &Gpu, v: Block<T>, r: Block<T>, t: Block<T>) {
     let (m, n, one, zero, scratch) = (v.rows(), v.cols(), T::one(), T::zero(), gpu.lane().scratch.cast::<T>());
@@ -56,7 +56,7 @@ pub fn factor<T: Scalar>(gpu: &Gpu, v: Block<T>, r: Block<T>, t: Block<T>) {
     form_t(v, taus, t);
 }
 
-/// For square blocks side by side, sets each T from its packed `Vᴴ V` and its taus.
+/// For square blocks side by side, sets each T from its `Vᴴ V` and its taus.
 pub fn triangular_factors<T: Scalar>(gpu: &Gpu, grams: Block<T>, taus: Block<T>, t: Block<T>) {
     let (n, count) = (t.rows(), t.cols() / t.rows());
     // SAFETY: see the folder's note.
@@ -67,6 +67,7 @@ pub fn triangular_factors<T: Scalar>(gpu: &Gpu, grams: Block<T>, taus: Block<T>,
             c"triangular_factors",
             Threads::Lines(n, count),
             grams.ptr(),
+            grams.ld(),
             taus.ptr(),
             t.ptr(),
             t.ld(),

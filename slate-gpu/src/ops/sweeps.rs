@@ -4,7 +4,7 @@
 //! group j and step k, must follow (j + 1, k) and (j, k - 1). So the blocks of a diagonal k - j are independent.
 //! They start b + g rows apart, which makes them one strided batch.
 
-use slate_core::device::{Device, Sweeps, Tuning};
+use slate_core::device::{Sizing, Sweeps, Tuning};
 use slate_core::layout::{Block, panels};
 use slate_core::scalar::{Precision, Scalar};
 
@@ -67,7 +67,7 @@ pub fn apply<T: Scalar>(gpu: &Gpu, Sweeps { reflectors, band, first_row, z, scra
         (buffer.col_range(index * group..(index + 1) * group), apart * group * buffer.ld())
     };
 
-    for steps in panels(0..z.rows().div_ceil(band), shape.steps) {
+    for steps in panels(0..reflectors.rows() / band, shape.steps) {
         let (count, columns) = (groups * steps.len(), group * groups * steps.len());
         // SAFETY: see the folder's note.
         unsafe {

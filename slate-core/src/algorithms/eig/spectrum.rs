@@ -1,25 +1,68 @@
 //! The part of the spectrum that a caller wants.
 
+use std::hash::{Hash, Hasher};
 use std::ops::{Range, RangeFull, RangeTo};
 
 use crate::error::{Result, ensure};
 
 /// Which eigenpairs to compute. `..`, `..10` and `5..10` convert to it.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Spectrum {
     /// All of them.
     All,
     /// Those with these indices, counted from 0 in ascending order of value.
     Indices(Range<usize>),
+    /// Those whose values lie in a half-open interval. Its ends may be infinite.
+    Values {
+        /// The values are greater than this.
+        above: f64,
+        /// They are no greater than this.
+        up_to: f64,
+    },
 }
 
 impl Spectrum {
-    /// The indices, for a matrix of order `n`.
-    pub(super) fn indices(&self, n: usize) -> Result<Range<usize>> {
-        let Self::Indices(range) = self else { return Ok(0..n) };
-        ensure!(range.start <= range.end && range.end <= n, Shape, "the indices {range:?} are not within 0..{n}");
-        Ok(range.clone())
+    /// The indices for a matrix of order `n`, unless they depend on the values.
+    pub(super) fn indices(&self, n: usize) -> Result<Option<Range<usize>>> {
+        match self {
+            Self::All => Ok(Some(0..n)),
+            Self::Indices(range) => {
+                ensure!(
+                    range.start <= range.end && range.end <= n,
+                    Shape,
+                    "the indices {range:?} are not within 0..{n}"
+                );
+                Ok(Some(range.clone()))
+            }
+            Self::Values { above, up_to } => {
+                ensure!(above <= up_to, Argument, "({above}, {up_to}] is not an interval");
+                Ok(None)
+            }
+        }
+    }
+
+    fn key(&self) -> (Option<Range<usize>>, Option<[u64; 2]>) {
+        match self {
+            Self::All => (None, None),
+            Self::Indices(range) => (Some(range.clone()), None),
+            // Adding zero turns -0 into 0.
+            Self::Values { above, up_to } => (None, Some([above, up_to].map(|end| (end + 0.0).to_bits()))),
+        }
+    }
+}
+
+impl PartialEq for Spectrum {
+    fn eq(&self, other: &Self) -> bool {
+        self.key() == other.key()
+    }
+}
+
+impl Eq for Spectrum {}
+
+impl Hash for Spectrum {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.key().hash(state);
     }
 }
 

@@ -2,7 +2,7 @@ use proptest::prelude::*;
 use slate_testkit::oracle::{self, Dense};
 use slate_testkit::{for_cases, on_ranks};
 
-use super::heev;
+use super::{Spectrum, heev};
 use crate::context::Context;
 use crate::matrix::Uplo;
 use crate::scalar::{Scalar, epsilon, least_normal};
@@ -120,6 +120,36 @@ fn the_public_failures_of_other_solvers_pass_with_the_real_block_sizes() {
             ] {
                 in_precision!(setup, check(&setup.context(), family, n, placements, [false, true], [0, 0]));
             }
+        });
+    });
+}
+
+#[test]
+fn an_interval_gives_all_its_values_and_the_vectors_that_z_has_room_for() {
+    fn check<T: Scalar>(ctx: &Context, n: usize, placements: [Placement; 2], [first, count, room]: [usize; 3]) {
+        let (whole, wanted) = (Family::Random.matrix::<T>(n), first.min(n)..(first + count).min(n));
+        let all = [vec![f64::NEG_INFINITY], oracle::eigenvalues(&whole), vec![f64::INFINITY]].concat();
+        let [above, up_to] = [wanted.start, wanted.end].map(|index| (all[index] + all[index + 1]) / 2.0);
+        let mut a = Framed::<T>::new(ctx.grid(), placements[0], &whole);
+        let mut z = Framed::<T>::new(ctx.grid(), placements[1], &Dense::from_elem((n, room), NAN));
+        let values =
+            heev(ctx, a.view().hermitian(Uplo::Upper), Spectrum::Values { above, up_to }, Some(z.view())).unwrap();
+        let (values, z, filled): (Vec<f64>, _, _) =
+            (values.into_iter().map(Into::into).collect(), z.values(ctx), room.min(wanted.len()));
+        assert_eq!(values.len(), wanted.len());
+        oracle::assert_eigenvalues(&whole, wanted.start, &values, epsilon::<T>());
+        oracle::assert_eigenpairs(
+            &whole,
+            &values[..filled],
+            &z.slice(ndarray::s![.., ..filled]).to_owned(),
+            epsilon::<T>(),
+        );
+        assert!(z.slice(ndarray::s![.., filled..]).iter().all(|x| x.is_nan()));
+    }
+    on_ranks(&[1, 4, 6], || {
+        let cases = (setups(), 1..36usize, [placements(), placements()], [0..12usize, 0..20, 0..40]);
+        for_cases(30, cases, |(setup, n, placements, counts)| {
+            in_precision!(setup, check(&setup.context(), n, placements, counts))
         });
     });
 }

@@ -1,4 +1,4 @@
-//! The first stage, from a full matrix to a band, and the way back.
+//! The first stage, from a full matrix to a band.
 //!
 //! ```text
 //!   | D         |   Each panel of b columns has a diagonal block D, and below it V R, where
@@ -6,13 +6,11 @@
 //!   | V  V  D   |   D and the triangle R, which make up the band, and T go to `Blocks`.
 //! ```
 
-mod back;
 mod panel;
 mod reduce;
 #[cfg(test)]
 mod tests;
 
-pub(super) use back::Back;
 pub(super) use reduce::Reduction;
 
 use std::ops::Range;
@@ -24,7 +22,7 @@ use crate::scalar::Scalar;
 /// D, R and T, one above the other, in the columns of their panel. Every rank has them all.
 #[derive(Clone, Copy)]
 pub(super) struct Blocks<T> {
-    b: usize,
+    pub b: usize,
     all: Staged<T>,
 }
 

@@ -5,9 +5,9 @@
 //! form is reconstructed from Q. Both ways survive a panel of any rank.
 
 use crate::context::{Arena, Context};
-use crate::device::{Map, Op, Tuning};
+use crate::device::{Op, Tuning};
 use crate::dist::Dist;
-use crate::layout::{Axis, Band, Block, Place, Span};
+use crate::layout::{Axis, Block, Place, Span};
 use crate::scalar::Scalar;
 
 /// TSQR does twice the work, so two slices gain nothing.
@@ -81,8 +81,7 @@ impl<T: Scalar> PanelQr<T> {
         own.copy_to(ctx, stack);
         factor(ctx, stack.local, [r, t]);
 
-        ctx.clear(stack_q.local);
-        stack_q.map(ctx, Band::DIAGONAL, Map::Fill(T::one()));
+        stack_q.set_identity(ctx);
         self.multiply_by_q(ctx, stack.local, t, stack_q.local);
         stack_q.copy_to(ctx, own);
         ctx.clear(q.local);

@@ -3,7 +3,8 @@ use slate_testkit::oracle::{self, Dense, assert_near};
 use slate_testkit::{for_cases, on_ranks};
 
 use super::super::tests::{Family, families};
-use super::{Back, Blocks, Reduction};
+use super::{Blocks, Reduction};
+use crate::algorithms::reflect::{Reflect, Reflectors};
 use crate::context::{Arena, Context};
 use crate::dist::Dist;
 use crate::layout::Span;
@@ -21,11 +22,18 @@ fn check<T: Scalar>(ctx: &Context, family: Family, n: usize, block: usize) {
                 ctx.place().cyclic(Span::Cols, cols, block),
             )
         });
-        (a, z, Blocks::take(arena, n, b), Reduction::take(arena, b, a), Back::take(arena, b, z))
+        (
+            a,
+            z,
+            Blocks::take(arena, n, b),
+            Reduction::take(arena, b, a),
+            Reflect::take(arena, z.rows, z.cols, true),
+            arena.block(1, n),
+        )
     };
-    as_routine(ctx, plan, |(a, z, blocks, reduction, back)| {
+    as_routine(ctx, plan, |(a, z, blocks, reduction, back, taus)| {
         set(ctx, a, &whole);
-        reduction.run(ctx, a, blocks);
+        reduction.run(ctx, a, blocks, taus);
         let (stored, mut band, mut q) = (get(ctx, a), Dense::zeros((n, n)), Dense::eye(n));
         blocks.for_each_column(ctx, |j, column| (j..).zip(column).for_each(|(i, &x)| band[(i, j)] = widen(x)));
         for cols in blocks.panels() {
@@ -38,7 +46,7 @@ fn check<T: Scalar>(ctx: &Context, family: Family, n: usize, block: usize) {
         assert_near("A Q - Q B", &whole.dot(&q), &q.dot(&oracle::hermitian(n, |i, j| band[(i, j)])), allowed);
 
         set(ctx, z, &columns);
-        back.run(ctx, a, blocks, z);
+        back.run(ctx, Reflectors { v: a.sub(b..n, 0..(n - 1) / b * b), taus }, false, z.below(b));
         assert_near("Q Z", &get(ctx, z), &q.dot(&columns), allowed);
     });
 }

@@ -3,12 +3,15 @@
 mod back;
 mod reduce;
 mod schedule;
+mod slabs;
+mod stream;
 #[cfg(test)]
 mod tests;
 
-pub(super) use back::Back;
+pub(super) use back::{Back, Striped};
 pub(super) use reduce::Chase;
 pub(super) use schedule::Schedule;
+pub(super) use slabs::Slabs;
 
 use std::ops::Range;
 

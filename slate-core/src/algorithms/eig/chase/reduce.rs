@@ -15,6 +15,7 @@ use crate::comm::{Comm, Pending};
 use crate::context::{Arena, Context};
 use crate::host::bulge::{Chaser, padding, stored_rows};
 use crate::layout::{Block, Span};
+use crate::meter::count_work;
 use crate::scalar::Scalar;
 
 pub(in crate::algorithms::eig) struct Chase<T> {
@@ -56,12 +57,14 @@ impl<T: Scalar> Chase<T> {
             },
         );
 
+        let steps: usize =
+            (0..self.schedule.sweeps()).map(|sweep| self.schedule.steps_of(sweep, all.rank()).len()).sum();
+        count_work::<T>((6 * steps * self.schedule.b.pow(2)) as f64);
+
         // Every sweep starts on the first rank.
         // SAFETY: the other threads have finished.
         let entry = |below: usize, j: usize| unsafe { self.band.col(j) }[padding::<T>() + below].parts().0;
-        let mut entries: Vec<f64> = (0..n).map(|j| entry(0, j)).chain((1..n).map(|j| entry(1, j - 1))).collect();
-        all.broadcast(&mut entries, 0).wait();
-        Tridiagonal { off_diagonal: entries.split_off(n), diagonal: entries }
+        Tridiagonal::of_first_rank(ctx, (0..n).map(|j| entry(0, j)).chain((1..n).map(|j| entry(1, j - 1))).collect())
     }
 }
 

@@ -14,6 +14,8 @@
 
 use std::ops::Range;
 
+use crate::host::bulge::stored_rows;
+
 /// A rank has at least this many tiles of a group, so that it shares columns with its neighbours only.
 const FEWEST_TILES: usize = 2;
 
@@ -97,5 +99,11 @@ impl Schedule {
         let held = group.checked_sub(1).map_or(shared.end, |before| self.shared(before, rank).start);
         let end = held.max(shared.end);
         [held..end, shared.start..end]
+    }
+
+    /// The elements of both messages for a group, across the border before `rank`.
+    pub fn traffic<T>(&self, group: usize, rank: usize) -> usize {
+        let columns: usize = self.handover(group, rank).iter().map(Range::len).sum();
+        if self.tiles_of(group, rank).is_empty() { 0 } else { columns * stored_rows::<T>(self.b) + self.group * self.b }
     }
 }

@@ -3,10 +3,9 @@ use slate_testkit::{for_cases, on_ranks};
 
 use super::super::band::Blocks;
 use super::super::tests::Family;
-use super::{Back, Chase, Reflectors, Schedule};
+use super::{Back, Chase, Reflectors, Schedule, Slabs, Striped};
 use crate::comm::Reduction;
 use crate::context::{Arena, Context};
-use crate::device::STRIPE_COLUMNS;
 use crate::dist::Dist;
 use crate::layout::Span;
 use crate::scalar::{Scalar, epsilon};
@@ -35,16 +34,19 @@ fn product<T: Scalar>(ctx: &Context, schedule: Schedule, reflectors: &Reflectors
 fn check<T: Scalar>(ctx: &Context, n: usize, b: usize, width: usize) {
     let (band, columns) = (Family::Banded(b).matrix::<T>(n), random::<T::Real>(5, (n, width)));
     let schedule = Schedule::with_group(n, b, ctx.grid().size(), ctx.tuning.chase_sweeps);
+    let slabs = Slabs::new(ctx.place(), ctx.tuning, schedule, width, width.is_multiple_of(2));
     let plan = |arena: &mut Arena<'_>| {
-        let (from, z) =
-            (arena.block(n, width), arena.block(n, width.next_multiple_of(STRIPE_COLUMNS)).col_range(0..width));
+        let (from, z) = (
+            Dist::take(arena, slabs.rows, slabs.cols),
+            Striped { slabs, array: arena.block(Striped::<T>::room(&slabs), 1) },
+        );
         (
             from,
             z,
             Blocks::<T>::take(arena, n, b),
             Reflectors::take(arena, schedule),
             Chase::take(arena, schedule),
-            Back::take(arena, schedule, width),
+            Back::take(arena, &slabs),
         )
     };
     as_routine(ctx, plan, |(from, z, blocks, reflectors, chase, back)| {
@@ -54,16 +56,25 @@ fn check<T: Scalar>(ctx: &Context, n: usize, b: usize, width: usize) {
         assert_near("Qᴴ Q", &oracle::adjoint(&q).dot(&q), &Dense::eye(n), allowed);
         assert_near("B Q - Q T", &band.dot(&q), &q.dot(&t), allowed * oracle::one_norm(&band));
 
-        set(ctx, Dist::whole(from), &columns);
-        back.run(ctx, &reflectors, from, z);
-        assert_near("Q Z", &get(ctx, Dist::whole(z)), &q.dot(&columns), allowed);
+        set(ctx, from, &columns);
+        back.run(ctx, &reflectors, from.local, z);
+        let expected = q.dot(&columns);
+        for (top, part) in z.parts() {
+            assert_near(
+                "Q Z",
+                &get(ctx, part),
+                &expected.slice(ndarray::s![top..top + part.rows.len, ..]).to_owned(),
+                allowed,
+            );
+        }
     });
 }
 
 #[test]
 fn the_tridiagonal_is_unitarily_similar_and_the_way_back_applies_the_same_q() {
     on_ranks(RANKS, || {
-        for_cases(25, (setups(), 1..70usize, 1..60usize), |(setup, n, width)| {
+        for_cases(25, (setups(), 1..90usize, 1..60usize), |(mut setup, n, width)| {
+            setup.tuning.batch_sweeps = setup.tuning.batch_sweeps.div_ceil(1 + n % 4);
             in_precision!(setup, check(&setup.context(), n, setup.tuning.band.div_ceil(1 + n % 3), width))
         });
     });

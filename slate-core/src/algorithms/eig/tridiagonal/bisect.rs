@@ -19,7 +19,7 @@ const LEAST_PIVOT: f64 = 1e-290;
 pub(in crate::algorithms::eig) fn bisect<T: Scalar>(ctx: &Context, t: &Tridiagonal, wanted: Range<usize>) -> Vec<f64> {
     let (t, factor) = t.equilibrated();
     let n = t.diagonal.len();
-    let couplings: Vec<f64> = [0.0].iter().chain(&t.off_diagonal).map(|e| e * e).collect();
+    let couplings = t.couplings();
 
     // Gershgorin's discs hold all eigenvalues.
     let radius =
@@ -32,7 +32,7 @@ pub(in crate::algorithms::eig) fn bisect<T: Scalar>(ctx: &Context, t: &Tridiagon
         tabulate(ctx, Span::All, wanted.len().div_ceil(TOGETHER), n * TOGETHER * halvings as usize, |batch| {
             let (mut low, mut high) = ([lowest; TOGETHER], [highest; TOGETHER]);
             for _ in 0..halvings {
-                let middle = from_fn(|k| low[k].midpoint(high[k]));
+                let middle: [f64; TOGETHER] = from_fn(|k| low[k].midpoint(high[k]));
                 let counts = dispatch!(|_simd| count_below(&t.diagonal, &couplings, middle));
                 for k in 0..TOGETHER {
                     let index = wanted.start + batch * TOGETHER + k;
@@ -44,12 +44,26 @@ pub(in crate::algorithms::eig) fn bisect<T: Scalar>(ctx: &Context, t: &Tridiagon
     batches.as_flattened()[..wanted.len()].to_vec()
 }
 
+impl Tridiagonal {
+    /// The indices of the eigenvalues in (`above`, `up_to`].
+    pub fn indices_between(&self, above: f64, up_to: f64) -> Range<usize> {
+        let (t, factor) = self.equilibrated();
+        let counts = count_below(&t.diagonal, &t.couplings(), [above * factor, up_to * factor]);
+        counts[0] as usize..counts[0].max(counts[1]) as usize
+    }
+
+    /// The square of the element before each one of the diagonal.
+    fn couplings(&self) -> Vec<f64> {
+        [0.0].iter().chain(&self.off_diagonal).map(|e| e * e).collect()
+    }
+}
+
 /// How many eigenvalues lie at or below each shift: the negative pivots of the shifted matrix.
 #[inline(always)]
-fn count_below(diagonal: &[f64], couplings: &[f64], shifts: [f64; TOGETHER]) -> [f64; TOGETHER] {
-    let (mut pivots, mut counts) = ([1.0; TOGETHER], [0.0; TOGETHER]);
+fn count_below<const N: usize>(diagonal: &[f64], couplings: &[f64], shifts: [f64; N]) -> [f64; N] {
+    let (mut pivots, mut counts) = ([1.0; N], [0.0; N]);
     for (d, coupling) in diagonal.iter().zip(couplings) {
-        for k in 0..TOGETHER {
+        for k in 0..N {
             let pivot: f64 = (d - shifts[k]) - coupling / pivots[k];
             pivots[k] = if pivot.abs() < LEAST_PIVOT { -LEAST_PIVOT } else { pivot };
             counts[k] += if pivots[k] < 0.0 { 1.0 } else { 0.0 };

@@ -12,7 +12,7 @@ mod secular;
 mod tests;
 
 pub(super) use bisect::bisect;
-pub(super) use divide::Divide;
+pub(super) use divide::{Divide, Pairs};
 
 use crate::context::Context;
 use crate::layout::{Span, share};
@@ -26,6 +26,13 @@ pub(super) struct Tridiagonal {
 }
 
 impl Tridiagonal {
+    /// The matrix whose diagonal and subdiagonal the first rank has, one after the other. Deflation relies on all ranks
+    /// having the very same. Collective.
+    pub fn of_first_rank(ctx: &Context, mut entries: Vec<f64>) -> Self {
+        ctx.comm(Span::All).broadcast(&mut entries, 0).wait();
+        Self { off_diagonal: entries.split_off(entries.len().div_ceil(2)), diagonal: entries }
+    }
+
     /// The matrix times the power of two that brings its largest element near 1, and that factor.
     fn equilibrated(&self) -> (Self, f64) {
         let largest = self.diagonal.iter().chain(&self.off_diagonal).fold(0.0, |most, x| x.abs().max(most));

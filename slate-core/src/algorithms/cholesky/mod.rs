@@ -1,0 +1,153 @@
+//! The Cholesky factorization, and what follows from it. An upper triangle is the lower one of the adjoint view.
+
+mod factor;
+mod invert;
+#[cfg(test)]
+mod tests;
+
+pub(super) use factor::{Cholesky, update_lower};
+
+use super::frame::Frame;
+use super::level3::{Panels, panels_for};
+use super::norm::Gauge;
+use crate::comm::Arguments;
+use crate::context::{Arena, Context};
+use crate::dist::{Balanced, Dist, Structured};
+use crate::error::{Result, ensure};
+use crate::layout::Kind;
+use crate::matrix::{Access, Diag, Hermitian, Operand, Triangular, View, ViewMut};
+use crate::scalar::Scalar;
+
+/// Factors a positive definite `a` as `L Lᴴ`, or as `Uᴴ U` if its upper triangle is stored. The factor overwrites that
+/// triangle, and is returned as a view. Collective.
+///
+/// # Errors
+/// `NotPositiveDefinite`, also for NaN: only the columns before [`Error::index`](crate::error::Error::index) are then
+/// of use. `Shape`, `Grid`, `Inconsistent` and `OutOfMemory`, after which `a` is untouched.
+///
+/// # Example
+/// ```
+/// # use slate::*;
+/// # let grid = Grid::world()?;
+/// # let ctx = Context::new(&grid)?;
+/// let mut a = Matrix::from_fn(&grid, (3, 3), |i, j| (1 + i.min(j)) as f64)?;
+/// let mut b = Matrix::from_fn(&grid, (3, 1), |_, _| 1.0)?;
+/// let factor = potrf(&ctx, a.view_mut().hermitian(Uplo::Lower))?;
+/// potrs(&ctx, factor.view(), b.view_mut())?;
+/// assert_eq!(gather_all(&ctx, b.view())?, ndarray::array![[1.0], [0.0], [0.0]]);
+/// potri(&ctx, factor)?;
+/// assert_eq!(gather_all(&ctx, a.view())?[(1, 0)], -1.0);
+/// # Ok::<(), Error>(())
+/// ```
+pub fn potrf<'a, T: Scalar>(ctx: &Context, a: ViewMut<'a, T, Hermitian>) -> Result<ViewMut<'a, T, Triangular>> {
+    Frame::new(Arguments::of("potrf"), [("A", a.operand.lower(), Access::Update)]).run(
+        ctx,
+        |[a], arena| Cholesky::take(arena, a.stored, false),
+        |ctx, _, cholesky| cholesky.run(ctx, "potrf: A"),
+    )?;
+    Ok(ViewMut::new(as_factor(a.operand)))
+}
+
+/// The triangle of a Hermitian matrix, once it is factored.
+pub(super) fn as_factor<T: Scalar>(mut a: Operand<'_, T>) -> Operand<'_, T> {
+    a.kind = a.kind.uplo().map_or(a.kind, |uplo| Kind::Triangular(uplo, Diag::NonUnit));
+    a
+}
+
+/// `b = A⁻¹ b`, for the A whose `factor` [`potrf`] gave. Collective. That has an example.
+///
+/// # Errors
+/// `Shape`, `Grid`, `Inconsistent` and `OutOfMemory`. `b` is then untouched.
+pub fn potrs<T: Scalar>(ctx: &Context, factor: View<'_, T, Triangular>, b: ViewMut<'_, T>) -> Result<()> {
+    let uses = [("the factor", factor.operand.lower(), Access::Read), ("B", b.operand, Access::Update)];
+    Frame::new(Arguments::of("potrs"), uses).square().run(ctx, panels_for, |ctx, [l, b], work| {
+        solve_with_factor(ctx, &work, l, b.stored);
+        Ok(())
+    })
+}
+
+pub(super) fn solve_with_factor<T: Scalar>(ctx: &Context, work: &Panels<T>, l: Structured<T>, b: Dist<T>) {
+    work.solve(ctx, l, b, false);
+    work.solve(ctx, l.h(), b, false);
+}
+
+/// `b = a⁻¹ b`, by [`potrf`] and [`potrs`]. `a` is left as its factor. Collective.
+///
+/// # Errors
+/// As for [`potrf`]. `b` is then untouched.
+///
+/// # Example
+/// ```
+/// # use slate::*;
+/// # let grid = Grid::world()?;
+/// # let ctx = Context::new(&grid)?;
+/// let mut a = Matrix::from_fn(&grid, (3, 3), |_, _| 1.0)?;
+/// let mut b = Matrix::zeros(&grid, (3, 1))?;
+/// let failure = posv(&ctx, a.view_mut().hermitian(Uplo::Upper), b.view_mut()).unwrap_err();
+/// assert_eq!((failure.kind(), failure.index()), (ErrorKind::NotPositiveDefinite, Some(1)));
+/// # Ok::<(), Error>(())
+/// ```
+pub fn posv<T: Scalar>(ctx: &Context, a: ViewMut<'_, T, Hermitian>, b: ViewMut<'_, T>) -> Result<()> {
+    let uses = [("A", a.operand.lower(), Access::Update), ("B", b.operand, Access::Update)];
+    Frame::new(Arguments::of("posv"), uses).square().run(
+        ctx,
+        |operands, arena| {
+            (arena.stage(|arena| Cholesky::take(arena, operands[0].stored, false)), panels_for(operands, arena))
+        },
+        |ctx, [a, b], (cholesky, work)| {
+            ctx.stage("potrf", || cholesky.run(ctx, "posv: A"))?;
+            ctx.stage("potrs", || solve_with_factor(ctx, &work, a.stored.seen_as(Kind::LOWER), b.stored));
+            Ok(())
+        },
+    )
+}
+
+/// Overwrites the `factor` that [`potrf`] gave with that triangle of A's inverse. Collective. That has an example.
+///
+/// # Errors
+/// As for [`trtri`], and `Argument` if the diagonal is not stored.
+pub fn potri<T: Scalar>(ctx: &Context, factor: ViewMut<'_, T, Triangular>) -> Result<()> {
+    invert("potri", ctx, factor.operand, true)
+}
+
+/// Overwrites a square triangular `a` with its inverse. Collective.
+///
+/// # Errors
+/// `Singular`, `Shape`, `Grid`, `Inconsistent` and `OutOfMemory`. `a` is then untouched.
+///
+/// # Example
+/// ```
+/// # use slate::*;
+/// # let grid = Grid::world()?;
+/// # let ctx = Context::new(&grid)?;
+/// let mut a = Matrix::from_fn(&grid, (2, 2), |_, _| 2.0)?;
+/// trtri(&ctx, a.view_mut().triangular(Uplo::Upper, Diag::NonUnit))?;
+/// assert_eq!(gather_all(&ctx, a.view())?, ndarray::array![[0.5, -0.5], [2.0, 0.5]]);
+/// # Ok::<(), Error>(())
+/// ```
+pub fn trtri<T: Scalar>(ctx: &Context, a: ViewMut<'_, T, Triangular>) -> Result<()> {
+    invert("trtri", ctx, a.operand, false)
+}
+
+fn invert<T: Scalar>(name: &'static str, ctx: &Context, a: Operand<'_, T>, squared: bool) -> Result<()> {
+    let plan = |[a]: [Structured<T>; 1], arena: &mut Arena<'_>| {
+        let balanced = Balanced::take(arena, a.stored);
+        (Gauge::take(arena, a.stored, a.kind), balanced, Panels::take(arena, balanced.dist, balanced.dist))
+    };
+    Frame::new(Arguments::of(name), [("A", a.lower(), Access::Update)])
+        .square()
+        .requiring(|| {
+            ensure!(!(squared && a.kind.is_unit()), Argument, "a Cholesky factor has no unit diagonal");
+            Ok(())
+        })
+        .run(ctx, plan, |ctx, [a], (gauge, balanced, work)| {
+            gauge.require_regular(ctx, name)?;
+            let l = balanced.load(ctx, a.kind.band());
+            work.invert(ctx, l.seen_as(a.kind));
+            if squared {
+                work.square(ctx, l);
+            }
+            balanced.store(ctx, a.kind.band());
+            Ok(())
+        })
+}

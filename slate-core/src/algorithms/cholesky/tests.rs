@@ -1,0 +1,95 @@
+use num_complex::Complex64;
+use proptest::prelude::*;
+use slate_testkit::oracle::{self, Dense, adjoint, assert_near};
+use slate_testkit::{for_cases, on_ranks};
+
+use super::super::tests::{definite, triangle, uplos};
+use super::*;
+use crate::error::ErrorKind;
+use crate::matrix::Uplo;
+use crate::scalar::epsilon;
+use crate::testing::*;
+
+fn for_each_case(check: impl Fn(Setup, [usize; 2], [Placement; 2], Uplo)) {
+    on_ranks(RANKS, || {
+        let sizes = [prop_oneof![1 => 0..5usize, 4 => 5..60usize], prop_oneof![2 => 0..3usize, 1 => 3..70usize]];
+        for_cases(24, (setups(), sizes, [placements(), placements()], uplos()), |(setup, sizes, placements, uplo)| {
+            check(setup, sizes, placements, uplo)
+        });
+    });
+}
+
+#[test]
+fn the_factor_gives_the_matrix_its_solutions_and_its_inverse() {
+    fn check<T: Scalar>(ctx: &Context, [n, k]: [usize; 2], placements: [Placement; 2], uplo: Uplo) {
+        let (whole, b, allowed) =
+            (definite::<T>(n), random::<T>(2, (n, k)), 4.0 * oracle::tolerance(n, epsilon::<T>()));
+        let mut a = Framed::<T>::new(
+            ctx.grid(),
+            placements[0],
+            &triangle(&whole, uplo, |x| Complex64::new(x.re, f64::NAN), NAN),
+        );
+        let mut x = Framed::<T>::new(ctx.grid(), placements[1], &b);
+        if k.is_multiple_of(2) {
+            posv(ctx, a.view().hermitian(uplo), x.view()).unwrap();
+        } else {
+            potrs(ctx, potrf(ctx, a.view().hermitian(uplo)).unwrap().view(), x.view()).unwrap();
+        }
+        let lower = |stored: Dense| {
+            assert_eq!(stored.iter().filter(|x| !x.is_nan()).count(), n * (n + 1) / 2, "the other triangle changed");
+            triangle(&if uplo == Uplo::Lower { stored } else { adjoint(&stored) }, Uplo::Lower, |x| x, 0.0.into())
+        };
+        let l = lower(a.values(ctx));
+        assert_near("L Lᴴ", &l.dot(&adjoint(&l)), &whole, allowed);
+        assert_near("A X", &whole.dot(&x.values(ctx)), &b, allowed);
+
+        potri(ctx, a.view().triangular(uplo, Diag::NonUnit)).unwrap();
+        let inverse = lower(a.values(ctx));
+        assert_near("A⁻¹ A", &oracle::hermitian(n, |i, j| inverse[(i, j)]).dot(&whole), &Dense::eye(n), allowed);
+    }
+    for_each_case(|setup, sizes, placements, uplo| {
+        in_precision!(setup, check(&setup.context(), sizes, placements, uplo))
+    });
+}
+
+#[test]
+fn trtri_inverts_a_triangle_or_names_its_first_zero() {
+    fn check<T: Scalar>(ctx: &Context, [n, k]: [usize; 2], placement: Placement, uplo: Uplo) {
+        let (diag, zero) = ([Diag::NonUnit, Diag::Unit][k % 2], Complex64::ZERO);
+        let with_diagonal = |a: &Dense, unit: Complex64, outside| {
+            triangle(a, uplo, |x| if diag == Diag::Unit { unit } else { x }, outside)
+        };
+        let mut whole = with_diagonal(&definite::<T>(n), 1.0.into(), zero);
+        let mut a = Framed::<T>::new(ctx.grid(), placement, &with_diagonal(&whole, NAN, NAN));
+        trtri(ctx, a.view().triangular(uplo, diag)).unwrap();
+        let inverse = with_diagonal(&a.values(ctx), 1.0.into(), zero);
+        assert_near("A⁻¹ A", &inverse.dot(&whole), &Dense::eye(n), 4.0 * oracle::tolerance(n, epsilon::<T>()));
+
+        if n > 0 {
+            (whole[(k % n, k % n)], whole[(n - 1, n - 1)]) = (zero, zero);
+            let mut a = Framed::<T>::new(ctx.grid(), placement, &whole);
+            let failure = trtri(ctx, a.view().triangular(uplo, Diag::NonUnit)).unwrap_err();
+            assert_eq!((failure.kind(), failure.index(), a.values(ctx)), (ErrorKind::Singular, Some(k % n), whole));
+        }
+    }
+    for_each_case(|setup, sizes, placements, uplo| {
+        in_precision!(setup, check(&setup.context(), sizes, placements[0], uplo))
+    });
+}
+
+#[test]
+fn every_rank_learns_the_first_bad_minor_and_b_is_untouched() {
+    fn check<T: Scalar>(ctx: &Context, [n, k]: [usize; 2], placements: [Placement; 2], uplo: Uplo) {
+        let (n, bad) = (n + 1, (7 * k + n / 2) % (n + 1));
+        let (mut whole, b) = (definite::<T>(n), random::<T>(2, (n, 2)));
+        whole[(n - 1, n - 1)] = (-1.0).into();
+        whole[(bad, bad)] = [-1.0, 0.0, f64::NAN][k % 3].into();
+        let [mut a, mut x] =
+            [(&whole, 0), (&b, 1)].map(|(values, i)| Framed::<T>::new(ctx.grid(), placements[i], values));
+        let failure = posv(ctx, a.view().hermitian(uplo), x.view()).unwrap_err();
+        assert_eq!((failure.kind(), failure.index(), x.values(ctx)), (ErrorKind::NotPositiveDefinite, Some(bad), b));
+    }
+    for_each_case(|setup, sizes, placements, uplo| {
+        in_precision!(setup, check(&setup.context(), sizes, placements, uplo))
+    });
+}

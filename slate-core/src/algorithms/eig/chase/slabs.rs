@@ -1,0 +1,103 @@
+//! How Z is laid out for the way back through the band, and which reflectors meet which of its rows when.
+//!
+//! With one slab, each rank has whole columns and needs every reflector. With more, the process rows take slabs of
+//! rows in turn, and a rank needs only the reflectors that start in its own. Those reach into a *halo*: the first rows
+//! of the next slab.
+//!
+//! ```text
+//!   slab s      | top half    |   At step t, slab s applies batch t - s. It does its top half, and lends the halo to
+//!               | bottom half |   the slab above. It then does its bottom half with the halo of the slab below, which
+//!   slab s + 1  | halo ...    |   is one batch behind, and returns that.
+//! ```
+
+use std::ops::Range;
+
+use super::Schedule;
+use crate::device::Tuning;
+use crate::layout::{Axis, Place, Span, intersect};
+
+/// Slabs for each process row. The upper rows of Z meet fewer reflectors, and this evens that out to within a quarter.
+const SLABS_EACH: usize = 4;
+
+#[derive(Clone, Copy, Debug)]
+pub(in crate::algorithms::eig) struct Slabs {
+    pub schedule: Schedule,
+    /// A block is a slab.
+    pub rows: Axis,
+    pub cols: Axis,
+    /// Sweeps in a batch.
+    pub batch: usize,
+}
+
+impl Slabs {
+    /// The layout for `k` vectors in which a rank receives the least.
+    pub fn choose(place: Place, tuning: Tuning, schedule: Schedule, k: usize) -> Self {
+        let [one, many] = [false, true].map(|many| Self::new(place, tuning, schedule, k, many));
+        // The halos make ranks wait for each other, so a small gain is none.
+        if place.p > 1 && many.rows.blocks() >= SLABS_EACH * place.p && many.received() < 0.75 * one.received() {
+            many
+        } else {
+            one
+        }
+    }
+
+    pub fn new(place: Place, tuning: Tuning, schedule: Schedule, k: usize, many: bool) -> Self {
+        let (n, batch) = (schedule.n, tuning.batch_sweeps.min(schedule.n).max(1));
+        let height = (n / (SLABS_EACH * place.p)).max(2 * (schedule.b + batch));
+        let (rows, span) = if many && place.p > 1 {
+            (place.cyclic(Span::Rows, n, height), Span::Cols)
+        } else {
+            (Axis::whole(n), Span::All)
+        };
+        Self { schedule, rows, cols: place.in_pieces(span, k), batch }
+    }
+
+    /// The elements of reflectors and halos that a rank receives, on average.
+    pub fn received(&self) -> f64 {
+        let [n, r, sharers] = [self.rows.len, self.rows.procs, self.cols.procs].map(|count| count as f64);
+        let reflectors = n * (n + self.schedule.b as f64) / 2.0 / r;
+        let loans: usize = (1..self.rows.blocks()).map(|slab| self.rows.block_range(slab).start / self.batch).sum();
+        reflectors * (1.0 - 1.0 / (r * sharers))
+            + 2.0 * (loans * self.halo()) as f64 / r * self.cols.len as f64 / sharers
+    }
+
+    pub fn halo(&self) -> usize {
+        if self.rows.procs > 1 { self.schedule.b + self.batch } else { 0 }
+    }
+
+    /// The slabs of a process row.
+    pub fn of(&self, owner: usize) -> impl Iterator<Item = usize> + Clone + use<> {
+        (owner..self.rows.blocks()).step_by(self.rows.procs)
+    }
+
+    /// The rows of a slab with its halo.
+    pub fn extent(&self, slab: usize) -> Range<usize> {
+        let own = self.rows.block_range(slab);
+        own.start..self.rows.len.min(own.end + self.halo())
+    }
+
+    pub fn halves(&self, slab: usize) -> [Range<usize>; 2] {
+        let own = self.rows.block_range(slab);
+        let middle = if self.rows.procs > 1 { own.end.min(own.start + self.rows.block / 2) } else { own.end };
+        [own.start..middle, middle..own.end]
+    }
+
+    /// Steps in all.
+    pub fn duration(&self) -> usize {
+        (self.schedule.sweeps().div_ceil(self.batch) + self.rows.blocks()).saturating_sub(1)
+    }
+
+    /// The sweeps that a slab applies at step `t`, and which of their reflectors start in some of its `rows`.
+    pub fn work(&self, t: usize, slab: usize, rows: Range<usize>) -> Option<(Range<usize>, Range<usize>)> {
+        let (schedule, b) = (self.schedule, self.schedule.b);
+        let first = schedule.sweeps().div_ceil(self.batch).checked_sub(t.checked_sub(slab)? + 1)? * self.batch;
+        let step_from = |row: usize| row.saturating_sub(first + 1).div_ceil(b);
+        let steps = intersect(&(0..schedule.steps(first)), &(step_from(rows.start)..step_from(rows.end)));
+        (!steps.is_empty()).then_some((first..schedule.sweeps().min(first + self.batch), steps))
+    }
+
+    /// Whether a slab lends its first rows at step `t`.
+    pub fn lends(&self, t: usize, slab: usize) -> bool {
+        (1..self.rows.blocks()).contains(&slab) && self.work(t, slab - 1, self.halves(slab - 1)[1].clone()).is_some()
+    }
+}

@@ -1,0 +1,56 @@
+//! An eigenproblem, reduced to the one case that the stages handle.
+
+use std::ops::Range;
+
+use super::Spectrum;
+use super::tridiagonal::Tridiagonal;
+use crate::dist::Dist;
+use crate::error::{Result, ensure};
+use crate::scalar::Scalar;
+
+#[derive(Clone)]
+pub(super) struct Problem<T> {
+    /// A lower triangle, seen as it is stored or as the adjoint of that.
+    pub a: Dist<T>,
+    pub z: Option<Dist<T>>,
+    which: Spectrum,
+    /// Absent while they depend on the values.
+    indices: Option<Range<usize>>,
+}
+
+impl<T: Scalar> Problem<T> {
+    pub fn new(a: Dist<T>, which: &Spectrum, z: Option<Dist<T>>) -> Result<Self> {
+        let (n, indices) = (a.rows.len, which.indices(a.rows.len)?);
+        if let Some((rows, cols)) = z.as_ref().map(Dist::shape) {
+            let needed = indices.as_ref().map_or(cols, Range::len);
+            ensure!((rows, cols) == (n, needed), Shape, "Z is {rows} x {cols}, but the vectors need {n} x {needed}");
+        }
+        // The conjugate matrix has the conjugate vectors.
+        let (a, z) =
+            if a.local.is_transposed() == a.local.is_conjugated() { (a, z) } else { (a.conj(), z.map(Dist::conj)) };
+        Ok(Self { a, z: z.map(|z| z.col_range(0..z.cols.len.min(n))), which: which.clone(), indices })
+    }
+
+    /// The same problem in other matrices.
+    pub fn moved_to(&self, a: Dist<T>, z: Option<Dist<T>>) -> Self {
+        Self { a, z, ..self.clone() }
+    }
+
+    /// Whether nothing is wanted.
+    pub fn is_empty(&self) -> bool {
+        self.indices.as_ref().map_or(self.a.rows.len, Range::len) == 0
+    }
+
+    /// The most vectors that may be wanted.
+    pub fn most_vectors(&self) -> usize {
+        self.z.map_or(0, |z| z.cols.len)
+    }
+
+    /// The indices that are wanted, if `t` is similar to `factor` times the matrix.
+    pub fn wanted(&self, t: &Tridiagonal, factor: f64) -> Range<usize> {
+        match self.which {
+            Spectrum::Values { above, up_to } => t.indices_between(above * factor, up_to * factor),
+            _ => self.indices.clone().unwrap_or_default(),
+        }
+    }
+}

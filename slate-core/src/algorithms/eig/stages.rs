@@ -1,0 +1,200 @@
+//! The stages of the eigensolver, and the memory that they share.
+//!
+//! ```text
+//!   one stage:    scale, hetrd,          stedc,               unmtr
+//!   two stages:   scale, he2hb, hb2st,   stedc, unmtr_hb2st,  unmtr_he2hb
+//! ```
+//!
+//! For values alone, stebz takes the place of stedc and all after it.
+
+use std::ops::Range;
+
+use super::chase::{Schedule, Slabs, Striped};
+use super::problem::Problem;
+use super::tridiagonal::{self, Pairs, Tridiagonal};
+use super::{band, chase, direct};
+use crate::algorithms::reflect::{Reflect, Reflectors};
+use crate::context::{Arena, Context, Staged, Stages};
+use crate::device::{Map, Op, Tuning};
+use crate::dist::{Balanced, Dist, is_balanced};
+use crate::error::Result;
+use crate::layout::{Axis, Band, Block, Place, Span};
+use crate::scalar::{Scalar, components, real};
+
+pub(super) struct Workspace<T: Scalar> {
+    a: Balanced<T>,
+    taus: Staged<T>,
+    reduction: Reduction<T>,
+    vectors: Option<Vectors<T>>,
+}
+
+enum Reduction<T> {
+    Direct(direct::Reduction<T>),
+    Banded(band::Blocks<T>, band::Reduction<T>, chase::Chase<T>),
+}
+
+struct Vectors<T: Scalar> {
+    /// Divide and conquer alternates between the two, and ends in the first. The second then takes the wanted vectors,
+    /// and the first takes those as elements of `T`.
+    arrays: [Block<T::Real>; 2],
+    divide: tridiagonal::Divide<T::Real>,
+    through_band: Option<(Slabs, chase::Reflectors<T>, chase::Back<T>)>,
+    reflect: Reflect<T>,
+    in_place: bool,
+}
+
+/// The layouts that the way back takes for `k` vectors.
+pub(super) struct Route {
+    pub slabs: Option<Slabs>,
+    /// Whether the last stage works in the caller's Z, where a rank needs only its own rows of each reflector. Else
+    /// each rank has whole columns.
+    pub in_place: bool,
+}
+
+pub(super) fn schedule(place: Place, tuning: Tuning, n: usize) -> Schedule {
+    Schedule::new(n, tuning.band.min(n.saturating_sub(1)).max(1), place.count(Span::All), tuning.chase_sweeps)
+}
+
+impl Route {
+    pub fn new<T: Scalar>(place: Place, tuning: Tuning, stages: Stages, z: Dist<T>) -> Self {
+        let (n, k) = z.shape();
+        let slabs = (stages == Stages::Two).then(|| Slabs::choose(place, tuning, schedule(place, tuning, n), k));
+        let suits = is_balanced(&z, tuning.block) && !z.local.is_transposed() && !z.local.is_conjugated();
+        let is_even = z.rows.procs == 1 && z.cols.longest() * z.cols.procs <= k + k / 32;
+        let gains = place.count(Span::All) > tuning.few_ranks || is_even;
+        Self { slabs, in_place: (suits && gains) || slabs.is_some_and(|slabs| slabs.rows.procs > 1) }
+    }
+}
+
+impl<T: Scalar> Workspace<T> {
+    pub fn take(arena: &mut Arena<'_>, problem: &Problem<T>, stages: Stages) -> Self {
+        let (place, tuning, n) = (arena.place, arena.tuning, problem.a.rows.len);
+        let [rows, cols] = [Span::Rows, Span::Cols].map(|span| place.cyclic(span, n, tuning.block));
+        let schedule = schedule(place, tuning, n);
+
+        // What outlives a stage comes first, and the largest first of all, to make the most of a loan.
+        let lasting = problem.z.map(|z| {
+            let route = Route::new(place, tuning, stages, z);
+            let last = if route.in_place {
+                [z.rows, z.cols]
+            } else {
+                [Axis::whole(n), place.in_pieces(Span::All, z.cols.len)]
+            };
+            let size = |[rows, cols]: [Axis; 2]| rows.local_len().saturating_mul(cols.longest());
+            let sizes = match &route.slabs {
+                Some(slabs) => [Striped::<T>::room(slabs) * components::<T>(), size([slabs.rows, slabs.cols])],
+                None => [if route.in_place { 0 } else { size(last) * components::<T>() }, size(last)],
+            };
+            let arrays = sizes.map(|size| arena.block(size.max(rows.local_len().saturating_mul(cols.local_len())), 1));
+            (route.slabs.map(|slabs| (slabs, chase::Reflectors::take(arena, schedule))), route.in_place, last, arrays)
+        });
+        let (a, taus) = (Balanced::take(arena, problem.a), arena.staged(1, n));
+
+        let vectors = lasting.map(|(slabs, in_place, last, arrays)| Vectors {
+            arrays,
+            divide: arena.named("stedc", |arena| {
+                tridiagonal::Divide::take(arena, arrays.map(|array| Dist::within(array, rows, cols)))
+            }),
+            through_band: slabs.map(|(slabs, kept)| {
+                (slabs, kept, arena.named("unmtr_hb2st", |arena| chase::Back::take(arena, &slabs)))
+            }),
+            reflect: arena.named(last_stage(stages), |arena| Reflect::take(arena, last[0], last[1], true)),
+            in_place,
+        });
+        let reduction = arena.stage(|arena| match stages {
+            Stages::One => Reduction::Direct(arena.named("hetrd", |arena| direct::Reduction::take(arena, a.dist))),
+            Stages::Two => Reduction::Banded(
+                band::Blocks::take(arena, n, schedule.b),
+                arena.named("he2hb", |arena| band::Reduction::take(arena, schedule.b, a.dist)),
+                arena.named("hb2st", |arena| chase::Chase::take(arena, schedule)),
+            ),
+        });
+        Self { a, taus, reduction, vectors }
+    }
+
+    /// The wanted eigenvalues of `factor` times the matrix. Collective.
+    pub fn solve(&self, ctx: &Context, problem: &Problem<T>, factor: f64) -> Result<Vec<f64>> {
+        let a = ctx.stage("scale", || {
+            let a = self.a.load(ctx, Band::LOWER);
+            a.map(ctx, Band::DIAGONAL, Map::RealPart);
+            a.scale(ctx, Band::LOWER, real(factor));
+            a
+        });
+        let (t, band) = self.reduce(ctx, a);
+        let wanted = problem.wanted(&t, factor);
+        let with_vectors = wanted.start..wanted.end.min(wanted.start + problem.most_vectors());
+
+        let mut values = Vec::new();
+        if let (Some(z), Some(vectors), false) = (problem.z, &self.vectors, with_vectors.is_empty()) {
+            let pairs = ctx.stage("stedc", || vectors.divide.run(ctx, &t, with_vectors.clone()))?;
+            let (n, z) = (a.rows.len, z.col_range(0..with_vectors.len()));
+            let reflected = (n - 1) / band * band;
+            let q = Reflectors { v: a.sub(band.min(n)..n, 0..reflected), taus: self.taus.device };
+            vectors.transform_back(ctx, &pairs, q, z);
+            values = pairs.values;
+        }
+        if with_vectors.end < wanted.end {
+            let least = values.last().copied().unwrap_or(f64::NEG_INFINITY);
+            let rest = ctx.stage("stebz", || tridiagonal::bisect::<T>(ctx, &t, with_vectors.end..wanted.end));
+            values.extend(rest.into_iter().map(|value| value.max(least)));
+        }
+        Ok(values)
+    }
+
+    /// The tridiagonal matrix, and the subdiagonal of `a` at which the reflectors now start.
+    fn reduce(&self, ctx: &Context, a: Dist<T>) -> (Tridiagonal, usize) {
+        match &self.reduction {
+            Reduction::Direct(direct) => (ctx.stage("hetrd", || direct.run(ctx, a, self.taus)), 1),
+            Reduction::Banded(blocks, band, chase) => {
+                let kept =
+                    self.vectors.as_ref().and_then(|vectors| vectors.through_band.as_ref()).map(|(_, kept, _)| kept);
+                ctx.stage("he2hb", || band.run(ctx, a, *blocks, self.taus.device));
+                (ctx.stage("hb2st", || chase.run(ctx, *blocks, kept)), blocks.b)
+            }
+        }
+    }
+}
+
+fn last_stage(stages: Stages) -> &'static str {
+    if stages == Stages::One { "unmtr" } else { "unmtr_he2hb" }
+}
+
+impl<T: Scalar> Vectors<T> {
+    /// Sets `z` to the matrix's vectors, from those of the tridiagonal one.
+    fn transform_back(&self, ctx: &Context, pairs: &Pairs<T::Real>, q: Reflectors<T>, z: Dist<T>) {
+        let (n, k) = z.shape();
+        let pick = |rows: Axis, cols: Axis| {
+            let picked = Dist::within(self.arrays[1], rows, cols);
+            pairs.vectors.to(picked).picking(&pairs.columns).run(ctx);
+            picked.local
+        };
+        let finish = |work: Dist<T>| {
+            self.reflect.run(ctx, q, false, work.below(n - q.v.rows.len));
+            if !self.in_place {
+                work.copy_to(ctx, z);
+            }
+        };
+        let columns = || Dist::within(self.arrays[0].cast(), Axis::whole(n), ctx.place().in_pieces(Span::All, k));
+
+        let Some((slabs, kept, back)) = &self.through_band else {
+            return ctx.stage(last_stage(Stages::One), || {
+                let work = if self.in_place { z } else { columns() };
+                let from = pick(work.rows, work.cols);
+                if !from.is_empty() {
+                    ctx.submit(Op::Widen { from, to: work.local });
+                }
+                finish(work);
+            });
+        };
+        let slabs = Slabs { cols: ctx.place().in_pieces(slabs.cols.span, k), ..*slabs };
+        let striped = Striped { slabs, array: self.arrays[0].cast() };
+        ctx.stage("unmtr_hb2st", || back.run(ctx, kept, pick(slabs.rows, slabs.cols), striped));
+        ctx.stage(last_stage(Stages::Two), || {
+            let rows = |top: usize, part: Dist<T>| -> Range<usize> { top..top + part.rows.len };
+            if self.in_place {
+                striped.parts().for_each(|(top, part)| part.copy_to(ctx, z.row_range(rows(top, part))));
+            }
+            finish(if self.in_place { z } else { columns() });
+        });
+    }
+}

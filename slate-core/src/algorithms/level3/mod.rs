@@ -1,0 +1,294 @@
+//! The level-3 BLAS. Each routine reduces its variants to a [`Product`], or to a solve from the left.
+
+mod panels;
+mod product;
+mod solve;
+#[cfg(test)]
+mod tests;
+
+pub(super) use panels::{Pair, Panels};
+pub(super) use product::{Product, in_order};
+pub(super) use solve::divide;
+
+use super::fallback::Fallback;
+use super::frame::Frame;
+use crate::comm::Arguments;
+use crate::context::{Arena, Context};
+use crate::dist::Structured;
+use crate::error::{Result, ensure};
+use crate::layout::{Band, Kind};
+use crate::matrix::{Access, Hermitian, Operand, Symmetric, Triangular, View, ViewMut};
+use crate::scalar::{Scalar, fingerprint, real};
+
+/// The side on which the square operand of a product stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Side {
+    /// `a b`
+    Left,
+    /// `b a`
+    Right,
+}
+
+impl Side {
+    /// The operands of the same product with `a` on the left.
+    fn turn<'a, T: Scalar, const N: usize>(self, operands: [Operand<'a, T>; N]) -> [Operand<'a, T>; N] {
+        operands.map(|operand| if self == Self::Right { operand.transpose() } else { operand })
+    }
+}
+
+/// `c = alpha a b + beta c`. Collective.
+///
+/// Transpose an operand through its view. The operands' blocks and offsets are independent. With
+/// `beta = 0`, `c` is not read; with `alpha = 0`, `a` and `b` are not.
+///
+/// # Errors
+/// `Shape` if the shapes do not fit, `Grid` if an operand is not on the context's grid, `Inconsistent` and
+/// `OutOfMemory`. `c` is then untouched.
+///
+/// # Example
+/// ```
+/// # use slate::*;
+/// # let grid = Grid::world()?;
+/// # let ctx = Context::new(&grid)?;
+/// let a = Matrix::from_fn(&grid, (300, 20), |_, j| j as f64)?;
+/// let mut gram = Matrix::zeros(&grid, (20, 20))?;
+/// gemm(&ctx, 1.0, a.view().transpose(), a.view(), 0.0, gram.view_mut())?;
+/// assert_eq!(gather_all(&ctx, gram.view())?[(2, 3)], 300.0 * 2.0 * 3.0);
+/// # Ok::<(), Error>(())
+/// ```
+pub fn gemm<T: Scalar>(
+    ctx: &Context,
+    alpha: T,
+    a: View<'_, T>,
+    b: View<'_, T>,
+    beta: T,
+    c: ViewMut<'_, T>,
+) -> Result<()> {
+    multiply("gemm", ctx, [alpha, beta], [a.operand, b.operand, c.operand], false)
+}
+
+/// `c = alpha a b + beta c`, or with `b a`, for a Hermitian `a`. Collective. It reads and fails as [`gemm`] does.
+///
+/// # Example
+/// ```
+/// # use slate::*;
+/// # let grid = Grid::world()?;
+/// # let ctx = Context::new(&grid)?;
+/// let a = Matrix::from_fn(&grid, (2, 2), |i, j| if i >= j { 1.0 } else { f64::NAN })?;
+/// let b = Matrix::from_fn(&grid, (2, 1), |_, _| 3.0)?;
+/// let mut c = Matrix::zeros(&grid, (2, 1))?;
+/// hemm(&ctx, Side::Left, 1.0, a.view().hermitian(Uplo::Lower), b.view(), 0.0, c.view_mut())?;
+/// assert_eq!(gather_all(&ctx, c.view())?, ndarray::array![[6.0], [6.0]]);
+/// # Ok::<(), Error>(())
+/// ```
+pub fn hemm<T: Scalar>(
+    ctx: &Context,
+    side: Side,
+    alpha: T,
+    a: View<'_, T, Hermitian>,
+    b: View<'_, T>,
+    beta: T,
+    c: ViewMut<'_, T>,
+) -> Result<()> {
+    multiply("hemm", ctx, [alpha, beta], side.turn([a.operand, b.operand, c.operand]), false)
+}
+
+/// [`hemm`] for a symmetric `a`. Collective.
+///
+/// # Errors
+/// As for [`gemm`].
+pub fn symm<T: Scalar>(
+    ctx: &Context,
+    side: Side,
+    alpha: T,
+    a: View<'_, T, Symmetric>,
+    b: View<'_, T>,
+    beta: T,
+    c: ViewMut<'_, T>,
+) -> Result<()> {
+    multiply("symm", ctx, [alpha, beta], side.turn([a.operand, b.operand, c.operand]), false)
+}
+
+/// `c = alpha a aᴴ + beta c`, on the stored triangle of `c`. Collective. It reads and fails as [`gemm`] does.
+///
+/// # Example
+/// ```
+/// # use slate::*;
+/// # let grid = Grid::world()?;
+/// # let ctx = Context::new(&grid)?;
+/// let a = Matrix::from_fn(&grid, (5, 2), |_, _| 1.0)?;
+/// let mut gram = Matrix::zeros(&grid, (2, 2))?;
+/// herk(&ctx, 1.0, a.view().adjoint(), 0.0, gram.view_mut().hermitian(Uplo::Upper))?;
+/// assert_eq!(gather_all(&ctx, gram.view())?, ndarray::array![[5.0, 5.0], [0.0, 5.0]]);
+/// # Ok::<(), Error>(())
+/// ```
+pub fn herk<T: Scalar>(
+    ctx: &Context,
+    alpha: T::Real,
+    a: View<'_, T>,
+    beta: T::Real,
+    c: ViewMut<'_, T, Hermitian>,
+) -> Result<()> {
+    multiply(
+        "herk",
+        ctx,
+        [alpha, beta].map(|factor| real(factor.into())),
+        [a.operand, a.adjoint().operand, c.operand],
+        false,
+    )
+}
+
+/// `c = alpha a aᵀ + beta c`: [`herk`] for a symmetric `c`. Collective.
+///
+/// # Errors
+/// As for [`gemm`].
+pub fn syrk<T: Scalar>(ctx: &Context, alpha: T, a: View<'_, T>, beta: T, c: ViewMut<'_, T, Symmetric>) -> Result<()> {
+    multiply("syrk", ctx, [alpha, beta], [a.operand, a.transpose().operand, c.operand], false)
+}
+
+/// `c = alpha a bᴴ + conj(alpha) b aᴴ + beta c`, on the stored triangle of `c`. Collective. It reads and fails as
+/// [`gemm`] does.
+///
+/// # Example
+/// ```
+/// # use slate::*;
+/// # let grid = Grid::world()?;
+/// # let ctx = Context::new(&grid)?;
+/// let a = Matrix::from_fn(&grid, (2, 1), |i, _| i as f64)?;
+/// let b = Matrix::from_fn(&grid, (2, 1), |_, _| 1.0)?;
+/// let mut c = Matrix::zeros(&grid, (2, 2))?;
+/// her2k(&ctx, 1.0, a.view(), b.view(), 0.0, c.view_mut().hermitian(Uplo::Lower))?;
+/// assert_eq!(gather_all(&ctx, c.view())?, ndarray::array![[0.0, 0.0], [1.0, 2.0]]);
+/// # Ok::<(), Error>(())
+/// ```
+pub fn her2k<T: Scalar>(
+    ctx: &Context,
+    alpha: T,
+    a: View<'_, T>,
+    b: View<'_, T>,
+    beta: T::Real,
+    c: ViewMut<'_, T, Hermitian>,
+) -> Result<()> {
+    multiply("her2k", ctx, [alpha, real(beta.into())], [a.operand, b.adjoint().operand, c.operand], true)
+}
+
+/// `c = alpha (a bᵀ + b aᵀ) + beta c`: [`her2k`] for a symmetric `c`. Collective.
+///
+/// # Errors
+/// As for [`gemm`].
+pub fn syr2k<T: Scalar>(
+    ctx: &Context,
+    alpha: T,
+    a: View<'_, T>,
+    b: View<'_, T>,
+    beta: T,
+    c: ViewMut<'_, T, Symmetric>,
+) -> Result<()> {
+    multiply("syr2k", ctx, [alpha, beta], [a.operand, b.transpose().operand, c.operand], true)
+}
+
+/// With `twice`, the product's mirror image is added too.
+fn multiply<T: Scalar>(
+    name: &'static str,
+    ctx: &Context,
+    [alpha, beta]: [T; 2],
+    [a, b, c]: [Operand<'_, T>; 3],
+    twice: bool,
+) -> Result<()> {
+    let arguments = Arguments::of(name).with("alpha", fingerprint(alpha)).with("beta", fingerprint(beta));
+    let result = if beta.is_zero() { Access::Overwrite } else { Access::Update };
+    let products = |[a, b, c]: [Structured<T>; 3]| {
+        let first = Product::new(alpha, a, b.stored, beta, c);
+        std::iter::once(first).chain(twice.then(|| first.mirrored()))
+    };
+    let plan = |operands @ [a, _, c]: [Structured<T>; 3], arena: &mut Arena<'_>| {
+        if a.kind != Kind::General {
+            return Panels::take(arena, a.stored, c.stored).pairs;
+        }
+        let rooms = products(operands).map(|product| product.room(arena.tuning.panel));
+        let room = rooms.fold([0; 2], |most, room| [0, 1].map(|side| most[side].max(room[side])));
+        [(); 2].map(|()| room.map(|elements| arena.block(elements, 1)))
+    };
+    let is_plain = a.kind == Kind::General && c.kind == Kind::General;
+    Frame::new(arguments, [("A", a, Access::Read), ("B", b, Access::Read), ("C", c, result)])
+        .falling_back_on(if is_plain { Fallback::Slabs } else { Fallback::Host })
+        .requiring(|| {
+            let ((m, k), (inner, n), (rows, cols)) = (a.shape(), b.shape(), c.shape());
+            ensure!(
+                (m, k, n) == (rows, inner, cols),
+                Shape,
+                "{m} x {k} times {inner} x {n} does not give {rows} x {cols}"
+            );
+            Ok(())
+        })
+        .run(ctx, plan, |ctx, operands, buffers| {
+            products(operands).for_each(|product| product.run(ctx, &buffers));
+            Ok(())
+        })
+}
+
+/// `b = alpha a b`, or `alpha b a`, for a square triangular `a`. With `alpha = 0`, neither is read. Collective.
+///
+/// # Errors
+/// As for [`gemm`].
+///
+/// # Example
+/// ```
+/// # use slate::*;
+/// # let grid = Grid::world()?;
+/// # let ctx = Context::new(&grid)?;
+/// let a = Matrix::from_fn(&grid, (3, 3), |_, _| 1.0)?;
+/// let mut b = Matrix::from_fn(&grid, (3, 1), |_, _| 1.0)?;
+/// let sums = a.view().triangular(Uplo::Lower, Diag::Unit);
+/// trmm(&ctx, Side::Left, 1.0, sums, b.view_mut())?;
+/// assert_eq!(gather_all(&ctx, b.view())?, ndarray::array![[1.0], [2.0], [3.0]]);
+/// trsm(&ctx, Side::Left, 5.0, sums, b.view_mut())?;
+/// assert_eq!(gather_all(&ctx, b.view())?, ndarray::array![[5.0], [5.0], [5.0]]);
+/// # Ok::<(), Error>(())
+/// ```
+pub fn trmm<T: Scalar>(
+    ctx: &Context,
+    side: Side,
+    alpha: T,
+    a: View<'_, T, Triangular>,
+    b: ViewMut<'_, T>,
+) -> Result<()> {
+    triangular_frame("trmm", alpha, side.turn([a.operand, b.operand])).run(ctx, panels_for, |ctx, [a, b], work| {
+        Product::triangular(alpha, a, b.stored).run(ctx, &work.pairs);
+        Ok(())
+    })
+}
+
+/// `b = alpha a⁻¹ b`, or `alpha b a⁻¹`, for a square triangular `a`. With `alpha = 0`, neither is read. As in the
+/// BLAS, a zero on the diagonal gives Inf or NaN. Collective. [`trmm`] has an example.
+///
+/// # Errors
+/// As for [`gemm`].
+pub fn trsm<T: Scalar>(
+    ctx: &Context,
+    side: Side,
+    alpha: T,
+    a: View<'_, T, Triangular>,
+    b: ViewMut<'_, T>,
+) -> Result<()> {
+    triangular_frame("trsm", alpha, side.turn([a.operand, b.operand])).run(ctx, panels_for, |ctx, [a, b], work| {
+        b.stored.scale(ctx, Band::ALL, alpha);
+        if !alpha.is_zero() {
+            work.solve(ctx, a, b.stored, false);
+        }
+        Ok(())
+    })
+}
+
+fn triangular_frame<'a, T: Scalar>(name: &'static str, alpha: T, [a, b]: [Operand<'a, T>; 2]) -> Frame<'a, T, 2> {
+    Frame::new(
+        Arguments::of(name).with("alpha", fingerprint(alpha)),
+        [("A", a, Access::Read), ("B", b, Access::Update)],
+    )
+    .square()
+}
+
+/// The plan of a routine that needs nothing but panels.
+pub(super) fn panels_for<T: Scalar>([a, b]: [Structured<T>; 2], arena: &mut Arena<'_>) -> Panels<T> {
+    Panels::take(arena, a.stored, b.stored)
+}

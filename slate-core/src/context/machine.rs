@@ -1,0 +1,57 @@
+//! What the choice of a method knows of the machine. It is the same on all ranks of a grid.
+
+/// The method that reduces a Hermitian matrix to a tridiagonal one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Stages {
+    /// Directly. Half of that work runs at the speed of memory, but the vectors have only one way back.
+    One,
+    /// Through a band, all at the speed of gemm. It wins for few vectors, and where many cores share the memory.
+    Two,
+}
+
+/// A rank's rates, each in units of seconds. Only their ratios matter to a choice.
+#[derive(Clone, Copy, Debug)]
+pub struct Machine {
+    /// Real operations in a large gemm on the target.
+    pub flops: f64,
+    /// The same on the host's cores.
+    pub host_flops: f64,
+    /// Bytes that the target reads from its memory.
+    pub memory: f64,
+    /// The same for the host.
+    pub host_memory: f64,
+    /// Bytes from other ranks.
+    pub network: f64,
+    /// The time of a short message.
+    pub latency: f64,
+    /// The time from the host to the target and back.
+    pub round_trip: f64,
+    /// The user's choice.
+    pub stages: Option<Stages>,
+}
+
+impl Machine {
+    /// Typical rates for ranks with so many threads, on nodes with so many ranks. The host's were measured on Zen 3
+    /// cores; those of a whole node, a network and a GPU are round figures.
+    pub fn typical(threads: usize, ranks_on_node: usize, is_one_node: bool, has_gpu: bool) -> Self {
+        let (threads, neighbours) = (threads as f64, ranks_on_node as f64);
+        let (network, latency) = if is_one_node { (5e9, 2e-6) } else { ((25e9 / neighbours).min(5e9), 4e-6) };
+        let (host_flops, host_memory) = (42e9 * threads, (22e9 * threads).min(200e9 / neighbours));
+        let gpu = Self {
+            flops: 20e12,
+            host_flops,
+            memory: 1.5e12,
+            host_memory,
+            network,
+            latency,
+            round_trip: 40e-6,
+            stages: None,
+        };
+        if has_gpu { gpu } else { gpu.on_host() }
+    }
+
+    /// The same machine with the host as its target.
+    pub(super) fn on_host(self) -> Self {
+        Self { flops: self.host_flops, memory: self.host_memory, round_trip: 0.0, ..self }
+    }
+}

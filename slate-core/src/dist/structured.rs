@@ -1,0 +1,105 @@
+//! Matrices that are stored in part. Panels of them are written out in full, so that the rest is plain gemm.
+
+use std::ops::Range;
+
+use super::Dist;
+use crate::context::Context;
+use crate::device::Map;
+use crate::layout::{Axis, Band, Block, Kind, intersect};
+use crate::scalar::Scalar;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Structured<T> {
+    pub stored: Dist<T>,
+    pub kind: Kind,
+}
+
+impl<T: Scalar> Dist<T> {
+    /// The matrix that this one stands for.
+    pub fn seen_as(self, kind: Kind) -> Structured<T> {
+        Structured { stored: self, kind }
+    }
+}
+
+impl<T: Scalar> Structured<T> {
+    pub fn t(self) -> Self {
+        self.stored.t().seen_as(self.kind.t())
+    }
+
+    pub fn conj(self) -> Self {
+        self.stored.conj().seen_as(self.kind)
+    }
+
+    pub fn h(self) -> Self {
+        self.t().conj()
+    }
+
+    /// The same Hermitian or symmetric matrix, by its other triangle.
+    pub fn mirror(self) -> Self {
+        if matches!(self.kind, Kind::Symmetric(_)) { self.t() } else { self.h() }
+    }
+
+    /// A block on the diagonal, which has the same structure.
+    pub fn diagonal_block(self, range: Range<usize>) -> Self {
+        self.stored.sub(range.clone(), range).seen_as(self.kind)
+    }
+
+    /// The rows in which some columns may be other than zero.
+    pub fn reach(&self, cols: Range<usize>) -> Range<usize> {
+        let band = match self.kind {
+            Kind::Triangular(..) if self.kind.is_upper() => Band::UPPER,
+            Kind::Triangular(..) => Band::LOWER,
+            Kind::RealDiagonal => Band::DIAGONAL,
+            _ => Band::ALL,
+        };
+        band.reach(self.stored.rows.len, cols)
+    }
+
+    /// Those rows of some columns, dealt out as they are in `rows`. What must move goes to `buffer`. Collective.
+    pub fn panel(self, ctx: &Context, cols: Range<usize>, rows: Axis, buffer: Block<T>) -> Dist<T> {
+        let reach = self.reach(cols.clone());
+        let (rows, whole) = (rows.sub(reach.clone()), Axis::whole(cols.len()));
+        if self.kind == Kind::General {
+            return self.stored.col_range(cols).aligned(ctx, rows, whole, buffer);
+        }
+        let panel = self.stored.stand_in(rows, whole, buffer);
+        self.write_out(ctx, cols, panel);
+        panel
+    }
+
+    /// All of a small matrix on every rank, in `buffer`. Collective.
+    pub fn whole(self, ctx: &Context, buffer: Block<T>) -> Block<T> {
+        let (rows, cols) = self.stored.shape();
+        let whole = Dist::whole(buffer.carve(0, rows, cols));
+        self.write_out(ctx, 0..cols, whole);
+        whole.local
+    }
+
+    /// Sets `to` to the [`reach`](Self::reach) of some columns. Collective.
+    pub fn write_out(self, ctx: &Context, cols: Range<usize>, to: Dist<T>) {
+        let reach = self.reach(cols.clone());
+        let within = |rows: &Range<usize>| to.row_range(rows.start - reach.start..rows.end - reach.start);
+        let copy = |from: Self, band: Band| {
+            let rows = intersect(&reach, &band.reach(reach.end, cols.clone()));
+            from.stored
+                .sub(rows.clone(), cols.clone())
+                .to(within(&rows))
+                .only(band.from(rows.start, cols.start))
+                .run(ctx);
+        };
+        let square = intersect(&reach, &cols);
+        if self.kind.is_mirrored() {
+            copy(self.mirror(), self.kind.t().off_diagonal());
+        } else {
+            ctx.clear(within(&square).local);
+        }
+        copy(self, self.kind.band());
+        match self.kind {
+            Kind::Hermitian(_) | Kind::RealDiagonal if T::IS_COMPLEX => {
+                within(&square).map(ctx, Band::DIAGONAL, Map::RealPart)
+            }
+            kind if kind.is_unit() => within(&square).map(ctx, Band::DIAGONAL, Map::Fill(T::one())),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! A rank's terms of a Hermitian matrix times a vector. Each element is loaded once, and acts as itself and as its
+//! mirror image.
+//!
+//! An operation owns its blocks while it runs, and its chunks write disjoint parts of them. That is the
+//! reason for every `unsafe` block here.
+
+use std::array::from_fn;
+use std::ops::Range;
+
+use pulp::Simd;
+
+use super::columns::{Columns, axpy, by_fours};
+use crate::device::Hemv;
+use crate::layout::{Band, panels};
+use crate::scalar::simd::dispatch;
+use crate::scalar::{Scalar, real};
+use crate::tasks::Team;
+
+/// Threads take strips of this many columns in turn.
+const STRIP: usize = 16;
+
+/// Elements in the smallest chunk that is worth waking a thread for.
+const LEAST_ELEMENTS: usize = 1 << 14;
+
+pub(super) fn submit<T: Scalar>(team: &Team, op: Hemv<T>) {
+    let (rows, lanes) = (op.a.rows(), (op.a.len() / LEAST_ELEMENTS).clamp(1, op.partial.cols()));
+    let sums =
+        move |lane: usize| if lane == 0 { op.y.row_range(0..rows) } else { op.partial.sub(0..rows, lane..lane + 1) };
+    // SAFETY: see the module's note.
+    team.submit(lanes, move |lane| unsafe {
+        let (y, mut strips) = (sums(lane).col_mut(0), panels(0..op.a.cols(), STRIP).skip(lane).step_by(lanes));
+        y.fill(T::zero());
+        dispatch!(|simd| while let Some(strip) = if op.backward { strips.next_back() } else { strips.next() } {
+            by_fours!(strip, |j, C| columns::<T, _, C>(simd, &op, j, y));
+        });
+    });
+    if lanes > 1 {
+        // SAFETY: see the module's note.
+        team.submit(1, move |_| unsafe {
+            dispatch!(|simd| for lane in 1..lanes {
+                axpy(simd, T::one(), sums(lane).col(0), sums(0).col_mut(0));
+            });
+        });
+    }
+}
+
+/// Adds the terms of `C` columns to `y`, and sets those of their mirror images.
+#[inline(always)]
+unsafe fn columns<T: Scalar, S: Simd, const C: usize>(simd: S, op: &Hemv<T>, first: usize, y: &mut [T]) {
+    let (Hemv { a, mask, .. }, rows) = (op, op.a.rows());
+    // SAFETY: see the module's note.
+    unsafe {
+        let (x, factors) = op.x.col(0).split_at(rows);
+        let factors: [T; C] = from_fn(|c| factors[first + c]);
+        let mut off_diagonal: [Range<usize>; C] = from_fn(|_| 0..0);
+        for c in 0..C {
+            let j = mask.cols.global(first + c);
+            let (at, is_here) = (mask.rows.before(j, mask.rows.me), mask.rows.owner(j) == mask.rows.me);
+            if is_here {
+                y[at] += real::<T>((*a.at(at, first + c)).parts().0) * factors[c];
+            }
+            off_diagonal[c] = if mask.band == Band::LOWER { at + usize::from(is_here)..rows } else { 0..at };
+        }
+
+        let common = off_diagonal[C - 1].start..off_diagonal[0].end;
+        let all = Columns::<T, S, C>::new(simd, a.at(common.start, first), a.ld());
+        let mut dots = all.accumulate_and_dots(factors, &mut y[common.clone()], &x[common.clone()]);
+        for (c, own) in off_diagonal.into_iter().enumerate() {
+            let rest = if own.start < common.start { own.start..common.start } else { common.end..own.end };
+            if !rest.is_empty() {
+                let one = Columns::<T, S, 1>::new(simd, a.at(rest.start, first + c), 0);
+                dots[c] += one.accumulate_and_dots([factors[c]], &mut y[rest.clone()], &x[rest])[0];
+            }
+            *op.y.at(rows + first + c, 0) = dots[c].conjugate();
+        }
+    }
+}

@@ -1,0 +1,230 @@
+//! The library's own serial gemm, in the loops of Goto and van de Geijn (ACM Trans. Math. Softw. 34, 2008).
+//!
+//! It does what no BLAS offers: staircases, conjugation without transposition, and a complex product from three
+//! real ones with one pass over C. Operands are packed as *planes* of reals, and the kernel multiplies planes.
+//!
+//! A product owns its blocks while it runs. That is the reason for every `unsafe` block in this folder.
+
+mod kernel;
+mod pack;
+
+use std::cell::RefCell;
+use std::ops::Range;
+
+use pulp::Simd;
+
+use crate::device::{Gemm, Masked};
+use crate::layout::{Block, Mask, intersect, panels};
+use crate::scalar::simd::{WIDEST, dispatch, prefetch, width};
+use crate::scalar::{Scalar, real};
+use pack::Packed;
+
+/// Terms of a sum that the kernel takes at once. A sliver of B then stays in the first cache.
+const DEPTH: usize = 256;
+
+/// Bytes in the packed block of A, which stays in the second cache, and in that of B.
+const A_BYTES: usize = 288 << 10;
+const B_BYTES: usize = 4 << 20;
+
+/// The most rows in a block of A. Their products with a sliver of B stay in the first cache too.
+const MOST_ROWS: usize = 192;
+
+/// With fewer terms, the third plane costs more than the fourth product.
+const LEAST_FOR_3M: usize = 16;
+
+/// The planes of A and B in each real product. Planes 0, 1 and 2 are the real part, the imaginary part and their sum.
+fn pairings<T: Scalar>(product: &Gemm<T>) -> &'static [(usize, usize)] {
+    let least = product.a.cols().min(product.c.rows()).min(product.c.cols());
+    match T::IS_COMPLEX {
+        false => &[(0, 0)],
+        true if product.normwise && least >= LEAST_FOR_3M => &[(0, 0), (1, 1), (2, 2)],
+        true => &[(0, 0), (1, 1), (0, 1), (1, 0)],
+    }
+}
+
+/// Computes a rectangle of the product's `c` on the calling thread.
+///
+/// # Safety
+/// The blocks are in host memory, and no other thread uses that rectangle or writes the operands.
+pub(super) unsafe fn multiply<T: Scalar>(product: &Gemm<T>, rows: Range<usize>, cols: Range<usize>) {
+    thread_local!(static ROOM: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) });
+    const STRIP_BYTES: usize = 4 * MOST_ROWS * WIDEST;
+    ROOM.with_borrow_mut(|room| {
+        if room.is_empty() {
+            *room = vec![0; WIDEST + STRIP_BYTES + A_BYTES + B_BYTES];
+        }
+        let start = room.as_mut_ptr().wrapping_add(room.as_ptr().align_offset(WIDEST));
+        let room = [0, STRIP_BYTES, STRIP_BYTES + A_BYTES].map(|offset| start.wrapping_add(offset).cast());
+        let loops = Loops { product, pairings: pairings(product), room };
+        // SAFETY: passed on to the caller.
+        dispatch!(|simd| unsafe { loops.for_registers(simd, rows, cols) });
+    });
+}
+
+struct Loops<'a, T: Scalar> {
+    product: &'a Gemm<T>,
+    pairings: &'static [(usize, usize)],
+    /// For a strip of real products, a block of A, and a block of B.
+    room: [*mut T::Real; 3],
+}
+
+impl<T: Scalar> Loops<'_, T> {
+    /// The kernel's tile is `V` vectors by `N` columns, and fills three quarters of the registers.
+    #[inline(always)]
+    unsafe fn for_registers<S: Simd>(&self, simd: S, rows: Range<usize>, cols: Range<usize>) {
+        // SAFETY: see the module's note.
+        unsafe {
+            if S::REGISTER_COUNT >= 32 {
+                self.blocks::<S, 3, 8>(simd, rows, cols)
+            } else {
+                self.blocks::<S, 2, 6>(simd, rows, cols)
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn blocks<S: Simd, const V: usize, const N: usize>(&self, simd: S, rows: Range<usize>, cols: Range<usize>) {
+        let (&Gemm { a, b, c, masked, .. }, tile_rows) = (self.product, V * width::<T::Real, S>());
+        let planes = 1 + self.pairings.iter().map(|pair| pair.0).max().unwrap_or(0);
+        let mut beta = self.product.beta;
+        let (of_a, of_c) = match masked {
+            Masked::No => (Mask::everything(a), Mask::everything(c)),
+            Masked::A(mask) => (mask, Mask::everything(c)),
+            Masked::C(mask) => (Mask::everything(a), mask),
+        };
+        if matches!(masked, Masked::A(_)) && !beta.is_one() {
+            // Some rows may meet no kept element.
+            // SAFETY: see the module's note.
+            let elements = cols.clone().flat_map(|j| unsafe { c.row_range(rows.clone()).col_mut(j) });
+            elements.for_each(|x| *x = if beta.is_zero() { beta } else { beta * *x });
+            beta = T::one();
+        }
+
+        let terms = intersect(&(0..a.cols()), &of_a.t().rows_of_any(rows.clone()));
+        let depth = terms.len().div_ceil(terms.len().div_ceil(DEPTH).max(1)).max(1);
+        let fitting = |bytes: usize, unit: usize| bytes / (planes * depth * size_of::<T::Real>()) / unit * unit;
+        let even = |len: usize, most: usize, unit: usize| len.div_ceil(len.div_ceil(most)).next_multiple_of(unit);
+        let height = fitting(A_BYTES, tile_rows).min(MOST_ROWS);
+        for cols in panels(cols.clone(), even(cols.len(), fitting(B_BYTES, N), N)) {
+            let kept: Vec<Range<usize>> = cols.clone().map(|j| intersect(&rows, &of_c.rows_of(j))).collect();
+            for inner in panels(terms.clone(), depth) {
+                let rows = intersect(&(kept[0].start..kept[kept.len() - 1].end), &of_a.rows_of_any(inner.clone()));
+                let beta = if inner.start == terms.start { beta } else { T::one() };
+                // SAFETY: see the module's note. The blocks were sized to fit the room.
+                unsafe {
+                    let right = Packed::new(self.room[2], N, planes, inner.len());
+                    right.fill(b.sub(inner.clone(), cols.clone()).t());
+                    for block in panels(rows.clone(), height) {
+                        let used = intersect(&inner, &of_a.t().rows_of_any(block.clone()));
+                        let left = Packed::new(self.room[1], tile_rows, planes, used.len());
+                        left.fill(a.sub(block.clone(), used.clone()));
+                        left.confine(of_a, block.clone(), used.clone());
+                        let next = a.sub(block.end..rows.end.min(block.end + height), inner.clone()).stored();
+                        let operands = [left, right.after(used.start - inner.start)];
+                        self.strips::<S, V, N>(simd, operands, beta, c.col_range(cols.clone()), block, &kept, next);
+                    }
+                }
+            }
+        }
+    }
+
+    /// Updates the `kept` elements in some `rows` of `c`, `N` columns at a time. Meanwhile it fetches the `next` block of A.
+    #[inline(always)]
+    #[expect(clippy::too_many_arguments, reason = "it is the body of the loops above")]
+    unsafe fn strips<S: Simd, const V: usize, const N: usize>(
+        &self,
+        simd: S,
+        [left, right]: [Packed<T::Real>; 2],
+        beta: T,
+        c: Block<T>,
+        rows: Range<usize>,
+        kept: &[Range<usize>],
+        next: Block<T>,
+    ) {
+        let (tile_rows, strip) = (V * width::<T::Real, S>(), self.room[0]);
+        let height = rows.len().next_multiple_of(tile_rows);
+        let calls = self.pairings.len() * height / tile_rows * c.cols().div_ceil(N);
+        let mut ahead = Fetcher::new(next, calls);
+        for (sliver, kept) in kept.chunks(N).enumerate() {
+            let some = intersect(&rows, &(kept[0].start..kept[kept.len() - 1].end));
+            if some.is_empty() {
+                continue;
+            }
+            let tiles = (some.start - rows.start) / tile_rows..(some.end - rows.start).div_ceil(tile_rows);
+            let target = c.sub(some, sliver * N..sliver * N + kept.len());
+            let mut coming = Fetcher::new(target, self.pairings.len() * tiles.len());
+            for (index, &(of_a, of_b)) in self.pairings.iter().enumerate() {
+                for tile in tiles.clone() {
+                    ahead.step();
+                    coming.step();
+                    let out = strip.wrapping_add(index * N * height + tile * tile_rows);
+                    let operands = [left.sliver(tile, of_a), right.sliver(sliver, of_b)];
+                    // SAFETY: whole slivers, and a tile within the strip.
+                    unsafe { kernel::tile::<T::Real, S, V, N>(simd, left.depth, operands, out, height) };
+                }
+            }
+            for (j, kept) in kept.iter().enumerate() {
+                let kept = intersect(&rows, kept);
+                // SAFETY: see the module's note.
+                unsafe {
+                    let column = c.row_range(kept.clone()).col_mut(sliver * N + j);
+                    self.deliver(strip.add(j * height + kept.start - rows.start), N * height, beta, column);
+                }
+            }
+        }
+    }
+
+    /// Adds the real products, which lie `apart`, up into a column of C.
+    #[inline(always)]
+    unsafe fn deliver(&self, first: *const T::Real, apart: usize, beta: T, column: &mut [T]) {
+        // SAFETY: each product is as long as the column.
+        let term = |product: usize, i: usize| unsafe { *first.add(product * apart + i) };
+        let (alpha, join) = (self.product.alpha, T::from_reals);
+        match self.pairings.len() {
+            _ if !T::IS_COMPLEX => update(alpha, beta, column, |i| join(term(0, i), real(0.0))),
+            3 => update(alpha, beta, column, |i| join(term(0, i) - term(1, i), term(2, i) - term(0, i) - term(1, i))),
+            _ => update(alpha, beta, column, |i| join(term(0, i) - term(1, i), term(2, i) + term(3, i))),
+        }
+    }
+}
+
+/// `column[i] = alpha value(i) + beta column[i]`.
+#[inline(always)]
+fn update<T: Scalar>(alpha: T, beta: T, column: &mut [T], value: impl Fn(usize) -> T) {
+    let (elements, (factor, imaginary)) = (column.iter_mut().enumerate(), alpha.reals());
+    if beta.is_zero() {
+        elements.for_each(|(i, x)| *x = alpha * value(i));
+    } else if beta.is_one() && imaginary == real(0.0) {
+        elements.for_each(|(i, x)| *x += T::from_reals(factor * value(i).reals().0, factor * value(i).reals().1));
+    } else {
+        elements.for_each(|(i, x)| *x = alpha * value(i) + beta * *x);
+    }
+}
+
+/// Brings a block near in equal steps, so that the memory works while the kernel does.
+struct Fetcher<T> {
+    block: Block<T>,
+    column: usize,
+    row: usize,
+    each: usize,
+}
+
+impl<T> Fetcher<T> {
+    #[inline(always)]
+    fn new(block: Block<T>, steps: usize) -> Self {
+        Self { block, column: 0, row: 0, each: block.len().div_ceil(steps.max(1)) }
+    }
+
+    #[inline(always)]
+    fn step(&mut self) {
+        let mut left = self.each;
+        while left > 0 && self.column < self.block.cols() {
+            let len = left.min(self.block.rows() - self.row);
+            prefetch(self.block.at(self.row, self.column), len);
+            (left, self.row) = (left - len, self.row + len);
+            if self.row == self.block.rows() {
+                (self.row, self.column) = (0, self.column + 1);
+            }
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! The leaves of recursions on triangles: substitution and Cholesky's method, a column at a time.
+//!
+//! An operation owns its blocks while it runs, and its chunks write disjoint parts of them. That is the
+//! reason for every `unsafe` block here.
+
+use std::array::from_fn;
+use std::ops::Range;
+
+use pulp::Simd;
+
+use super::columns::{Columns, by_fours};
+use super::elementwise::split;
+use crate::layout::{Block, panels};
+use crate::scalar::simd::dispatch;
+use crate::scalar::{Scalar, real, reciprocal};
+use crate::tasks::Team;
+
+/// Bytes of each column that go through a substitution together, within the first cache.
+const PIECE: usize = 768;
+
+/// Subtracts multiples of some `others` from column `j` of `b`, and returns that column.
+#[inline(always)]
+pub(super) fn eliminate<'a, T: Scalar, S: Simd>(
+    simd: S,
+    b: Block<T>,
+    j: usize,
+    others: Range<usize>,
+    factor: impl Fn(usize) -> T,
+) -> &'a mut [T] {
+    // SAFETY: see the module's note. The columns differ.
+    unsafe {
+        let column = b.col_mut(j);
+        by_fours!(others, |k, C| {
+            Columns::<T, S, C>::new(simd, b.at(0, k), b.ld()).accumulate(from_fn(|c| -factor(k + c)), column);
+        });
+        column
+    }
+}
+
+pub(super) fn substitute<T: Scalar>(team: &Team, a: Block<T>, upper: bool, b: Block<T>) {
+    let n = a.rows();
+    // SAFETY: see the module's note.
+    let element =
+        move |i: usize, j: usize| unsafe { if a.is_conjugated() { (*a.at(i, j)).conjugate() } else { *a.at(i, j) } };
+    split(team, b.rows(), n * n / 4, move |rows| {
+        let inverses: Vec<T> = (0..n).map(|j| reciprocal(element(j, j))).collect();
+        dispatch!(|simd| for piece in panels(rows, PIECE / size_of::<T>()).map(|rows| b.row_range(rows)) {
+            for step in 0..n {
+                let (j, solved) = if upper { (step, 0..step) } else { (n - 1 - step, n - step..n) };
+                for x in eliminate(simd, piece, j, solved, |k| element(k, j)) {
+                    *x *= inverses[j];
+                }
+            }
+        });
+    });
+}
+
+pub(super) fn cholesky<T: Scalar>(a: Block<T>, first: usize, failure: Block<f64>) {
+    // SAFETY: see the module's note.
+    dispatch!(|simd| for j in 0..a.rows() {
+        let column = eliminate(simd, a.row_range(j..a.rows()), j, 0..j, |k| unsafe { (*a.at(j, k)).conjugate() });
+        let pivot = column[0].parts().0;
+        let root = if pivot > 0.0 { pivot.sqrt() } else { 1.0 };
+        // SAFETY: see the module's note.
+        let failure = unsafe { &mut *failure.ptr() };
+        if (pivot <= 0.0 || pivot.is_nan()) && *failure == 0.0 {
+            *failure = (first + j) as f64;
+        }
+        column.iter_mut().for_each(|x| *x *= real(1.0 / root));
+        column[0] = real(root);
+    });
+}

@@ -1,0 +1,47 @@
+//! Level-2 work that an algorithm does itself, on the calling thread, between two messages.
+
+use std::array::from_fn;
+
+use super::columns::{self, Columns, by_fours};
+use super::householder;
+use crate::layout::Block;
+use crate::scalar::Scalar;
+use crate::scalar::simd::dispatch;
+
+/// `y -= a factors`.
+///
+/// # Safety
+/// `a` is in host memory as it is stored, has the rows of `y`, and does not overlap it.
+pub(crate) unsafe fn subtract_product<T: Scalar>(y: &mut [T], a: Block<T>, factors: &[T]) {
+    dispatch!(|simd| by_fours!(0..a.cols(), |j, C| {
+        // SAFETY: passed on to the caller.
+        unsafe { Columns::<T, _, C>::new(simd, a.at(0, j), a.ld()) }.accumulate(from_fn(|c| -factors[j + c]), y);
+    }));
+}
+
+/// `out = aᴴ x`.
+///
+/// # Safety
+/// `a` is in host memory as it is stored, and has the rows of `x`.
+pub(crate) unsafe fn adjoint_product<T: Scalar>(out: &mut [T], a: Block<T>, x: &[T]) {
+    dispatch!(|simd| by_fours!(0..a.cols(), |j, C| {
+        // SAFETY: passed on to the caller.
+        let dots = unsafe { Columns::<T, _, C>::new(simd, a.at(0, j), a.ld()) }.dots(x);
+        out[j..j + C].copy_from_slice(&dots.map(T::conjugate));
+    }));
+}
+
+/// `xᴴ y`.
+pub(crate) fn dot<T: Scalar>(x: &[T], y: &[T]) -> T {
+    dispatch!(|simd| columns::dot(simd, x, y))
+}
+
+/// `y += alpha x`.
+pub(crate) fn axpy<T: Scalar>(alpha: T, x: &[T], y: &mut [T]) {
+    dispatch!(|simd| columns::axpy(simd, alpha, x, y));
+}
+
+/// As [`householder::reflect`].
+pub(crate) fn reflect<T: Scalar>(x: &mut [T]) -> (T, T) {
+    dispatch!(|simd| householder::reflect(simd, x))
+}

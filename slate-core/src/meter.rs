@@ -1,0 +1,64 @@
+//! Counts what this rank does. A stage's share is the difference of two readings.
+
+use std::cell::Cell;
+use std::time::Duration;
+
+/// Running totals. A collective counts as the data that a rank gives to it and gets from it, whatever MPI's route.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Counts {
+    /// Real operations, with a complex multiply-add as 8.
+    pub flops: f64,
+    /// Bytes given to MPI.
+    pub sent: u64,
+    /// Bytes that MPI has brought.
+    pub received: u64,
+    /// Sends and collectives.
+    pub messages_sent: u64,
+    /// Receives and collectives.
+    pub messages_received: u64,
+    /// The time that the calling thread has waited for MPI, with nothing else to do.
+    pub waiting: Duration,
+}
+
+thread_local!(static TOTALS: Cell<Counts> = Cell::default());
+
+impl Counts {
+    /// The calling thread's totals.
+    pub fn now() -> Self {
+        TOTALS.get()
+    }
+
+    /// What has been counted since this reading.
+    pub fn elapsed(&self) -> Self {
+        let now = Self::now();
+        Self {
+            flops: now.flops - self.flops,
+            sent: now.sent - self.sent,
+            received: now.received - self.received,
+            messages_sent: now.messages_sent - self.messages_sent,
+            messages_received: now.messages_received - self.messages_received,
+            waiting: now.waiting - self.waiting,
+        }
+    }
+}
+
+pub(crate) fn count(change: impl FnOnce(&mut Counts)) {
+    let mut totals = TOTALS.get();
+    change(&mut totals);
+    TOTALS.set(totals);
+}
+
+/// Counts multiply-adds of `T`.
+pub(crate) fn count_work<T: crate::scalar::Scalar>(multiply_adds: f64) {
+    count(|totals| totals.flops += multiply_adds * if T::IS_COMPLEX { 8.0 } else { 2.0 });
+}
+
+/// Counts a message or a collective, by its elements each way.
+pub(crate) fn count_message<T>(sent: usize, received: usize) {
+    count(|totals| {
+        totals.sent += (sent * size_of::<T>()) as u64;
+        totals.received += (received * size_of::<T>()) as u64;
+        totals.messages_sent += u64::from(sent > 0);
+        totals.messages_received += u64::from(received > 0);
+    });
+}

@@ -1,0 +1,171 @@
+//! Reads a call's arguments, one after the other. It notes what must be the same on all ranks, and what is invalid.
+//!
+//! A routine reads exactly the arguments that ScaLAPACK documents, and its caller has passed those. That is the reason
+//! for every `unsafe` block here.
+
+use std::ffi::{c_int, c_void};
+
+use slate::{Diag, Matrix, Norm, Scalar, Side, Uplo, View};
+
+use crate::descriptor::Operand;
+use crate::session::Shared;
+
+pub type Word = *mut c_void;
+
+/// The longest routine's arguments, and the lengths of its strings.
+pub type Words = [Word; 39];
+
+pub struct Arguments<'a> {
+    words: &'a Words,
+    /// How many have been read.
+    pub position: c_int,
+    pub shared: Vec<Shared>,
+    /// What else must be the same where it decides whether a call can be forwarded.
+    pub extents: Vec<Shared>,
+    /// The first that is invalid.
+    pub invalid: Option<&'static str>,
+    /// The first matrix's context, block size and position.
+    pub first_matrix: Option<[c_int; 3]>,
+    pub is_query: bool,
+}
+
+/// An output argument.
+#[derive(Clone, Copy)]
+pub struct Output<T>(pub *mut T);
+
+impl<T> Output<T> {
+    pub fn set(self, value: T) {
+        self.fill([value]);
+    }
+
+    /// Sets the first elements of an array that is documented to be that long.
+    pub fn fill(self, values: impl IntoIterator<Item = T>) {
+        // SAFETY: see the module's note.
+        values.into_iter().enumerate().for_each(|(index, value)| unsafe { self.0.add(index).write(value) });
+    }
+}
+
+/// How an operand is seen.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Trans {
+    No,
+    Transpose,
+    Adjoint,
+}
+
+impl Trans {
+    /// The shape to store, for this one to be seen.
+    pub fn stored(self, [rows, cols]: [c_int; 2]) -> [c_int; 2] {
+        if self == Self::No { [rows, cols] } else { [cols, rows] }
+    }
+
+    pub fn of<T: Scalar, S: slate::Structure>(self, view: View<'_, T, S>) -> View<'_, T, S> {
+        match self {
+            Self::No => view,
+            Self::Transpose => view.transpose(),
+            Self::Adjoint => view.adjoint(),
+        }
+    }
+
+    pub fn view<'a, T: Scalar>(self, matrix: &'a Matrix<'_, T>) -> View<'a, T> {
+        self.of(matrix.view())
+    }
+}
+
+impl<'a> Arguments<'a> {
+    /// # Safety
+    /// The words keep ScaLAPACK's contract for the routine that will read them.
+    pub unsafe fn new(words: &'a Words) -> Self {
+        let (shared, extents) = (Vec::with_capacity(48), Vec::new());
+        Self { words, position: 0, shared, extents, invalid: None, first_matrix: None, is_query: false }
+    }
+
+    pub fn output<T>(&mut self) -> Output<T> {
+        self.position += 1;
+        Output(self.words[self.position as usize - 1].cast())
+    }
+
+    /// Passes over arguments that are not used.
+    pub fn skip(&mut self, count: c_int) {
+        self.position += count;
+    }
+
+    /// A value that the ranks do not compare.
+    pub fn value<T: Copy>(&mut self) -> T {
+        // SAFETY: see the module's note.
+        unsafe { self.output::<T>().0.read() }
+    }
+
+    pub fn require(&mut self, holds: bool, what: &'static str) {
+        self.invalid = self.invalid.or((!holds).then_some(what));
+    }
+
+    pub fn integer(&mut self, name: &'static str) -> c_int {
+        let value = self.value();
+        self.shared.push((self.position, name, value));
+        value
+    }
+
+    pub fn size(&mut self, name: &'static str) -> c_int {
+        let size = self.integer(name);
+        self.require(size >= 0, "a negative size");
+        size
+    }
+
+    /// An option, in either case. An invalid one reads as the first.
+    pub fn option<C: Copy>(&mut self, name: &'static str, choices: &[(u8, C)]) -> C {
+        let letter = self.value::<u8>().to_ascii_uppercase();
+        let chosen = choices.iter().find(|choice| choice.0 == letter);
+        self.shared.push((self.position, name, letter.into()));
+        self.require(chosen.is_some(), name);
+        chosen.unwrap_or(&choices[0]).1
+    }
+
+    pub fn uplo(&mut self) -> Uplo {
+        self.option("UPLO", &[(b'L', Uplo::Lower), (b'U', Uplo::Upper)])
+    }
+
+    pub fn diag(&mut self) -> Diag {
+        self.option("DIAG", &[(b'N', Diag::NonUnit), (b'U', Diag::Unit)])
+    }
+
+    pub fn side(&mut self) -> Side {
+        self.option("SIDE", &[(b'L', Side::Left), (b'R', Side::Right)])
+    }
+
+    pub fn trans(&mut self, name: &'static str) -> Trans {
+        self.option(name, &[(b'N', Trans::No), (b'T', Trans::Transpose), (b'C', Trans::Adjoint)])
+    }
+
+    /// Whether vectors are wanted.
+    pub fn job(&mut self, name: &'static str) -> bool {
+        self.option(name, &[(b'N', false), (b'V', true)])
+    }
+
+    pub fn norm(&mut self) -> Norm {
+        use Norm::{Frobenius, Infinity, Max, One};
+        self.option(
+            "NORM",
+            &[(b'M', Max), (b'1', One), (b'O', One), (b'I', Infinity), (b'F', Frobenius), (b'E', Frobenius)],
+        )
+    }
+
+    /// An array, the corner of a submatrix, and a descriptor.
+    pub fn matrix<T: Scalar>(&mut self) -> Operand<T> {
+        let (array, position) = (self.output().0, self.position);
+        // SAFETY: see the module's note.
+        let operand = unsafe { Operand::read(array, [self.value(), self.value()], self.output::<c_int>().0) };
+        self.shared.extend(operand.shared(position));
+        self.extents.extend(operand.shared_extent(position));
+        self.first_matrix.get_or_insert([operand.context, operand.blocks[1], position]);
+        operand
+    }
+
+    /// The same, which is not even looked at unless it is `wanted`.
+    pub fn matrix_if<T: Scalar>(&mut self, wanted: bool) -> Option<Operand<T>> {
+        if !wanted {
+            self.skip(4);
+        }
+        wanted.then(|| self.matrix())
+    }
+}

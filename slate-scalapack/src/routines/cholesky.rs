@@ -1,0 +1,56 @@
+//! The Cholesky factorization, and what follows from it.
+
+use std::ffi::c_int;
+
+use slate::{Context, Diag, Scalar, ViewMut};
+
+use super::least;
+use crate::call::{Incoming, Outcome};
+
+pub fn potrf<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
+    let uplo = incoming.args.uplo();
+    in_place::<T>(incoming, |ctx, a| slate::potrf(ctx, a.hermitian(uplo)).map(drop))
+}
+
+pub fn potri<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
+    let uplo = incoming.args.uplo();
+    in_place::<T>(incoming, |ctx, a| slate::potri(ctx, a.triangular(uplo, Diag::NonUnit)))
+}
+
+pub fn trtri<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
+    let (uplo, diag) = (incoming.args.uplo(), incoming.args.diag());
+    in_place::<T>(incoming, |ctx, a| slate::trtri(ctx, a.triangular(uplo, diag)))
+}
+
+/// The rest of a routine on one square matrix.
+fn in_place<T: Scalar>(
+    incoming: &mut Incoming<'_>,
+    routine: impl Fn(&Context, ViewMut<'_, T>) -> slate::Result<()>,
+) -> Outcome {
+    let (n, a) = (incoming.args.size("N"), incoming.args.matrix::<T>());
+    let call = incoming.open_with_info(a.is_aligned())?;
+    let mut a = call.agree(|| call.wrap(&a, [n; 2]))?;
+    call.unless_small(&[n], least::FACTORIZATION)?;
+    call.finish(routine(call.ctx, a.view_mut()))
+}
+
+pub fn potrs<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
+    solve::<T>(incoming, false)
+}
+
+pub fn posv<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
+    solve::<T>(incoming, true)
+}
+
+fn solve<T: Scalar>(incoming: &mut Incoming<'_>, factors: bool) -> Outcome {
+    let args = &mut incoming.args;
+    let (uplo, n, nrhs, a, b) = (args.uplo(), args.size("N"), args.size("NRHS"), args.matrix::<T>(), args.matrix());
+    let call = incoming.open_with_info(a.is_aligned() && b.has_rows_of(&a))?;
+    let [mut a, mut b] = call.agree(|| Ok([call.wrap(&a, [n; 2])?, call.wrap(&b, [n, nrhs])?]))?;
+    let depth: c_int = if factors { n.max(nrhs) } else { nrhs };
+    call.unless_small(&[n, n, depth], if factors { least::FACTORIZATION } else { least::TRIANGLE })?;
+    call.finish(match factors {
+        true => slate::posv(call.ctx, a.view_mut().hermitian(uplo), b.view_mut()),
+        false => slate::potrs(call.ctx, a.view().triangular(uplo, Diag::NonUnit), b.view_mut()),
+    })
+}

@@ -1,0 +1,71 @@
+//! The workspace of ScaLAPACK's eigensolvers. Where its manual and its checks differ, the least is the lesser of them,
+//! and a query's answer the greater.
+
+use crate::workspace::{Geometry, Lengths};
+
+/// The families of ScaLAPACK's drivers.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Driver {
+    /// p?syev and p?heev.
+    Plain,
+    DivideAndConquer,
+    /// p?syevr and p?heevr.
+    Representations,
+    /// p?syevx, p?heevx and the generalized ones.
+    Expert,
+}
+
+/// What the formulas depend on.
+#[derive(Clone, Copy)]
+pub struct Sizes {
+    pub is_complex: bool,
+    pub n: usize,
+    /// The most that may be wanted, if any are.
+    pub vectors: Option<usize>,
+    pub by_value: bool,
+}
+
+impl Driver {
+    pub fn lengths(self, sizes: Sizes, g: Geometry) -> Lengths {
+        let (Sizes { is_complex, n, vectors, .. }, Geometry { nb, p, q, .. }, first) = (sizes, g, g.first());
+        let (padded, integers) = (n.max(nb).max(2), n.max(p * q + 1).max(4));
+        let (rows, most_rows, most_cols) =
+            (g.rows(n), first.rows(if g.is_ample { padded } else { n }), first.cols(padded));
+        // The reduction and the back-transformation take panels that some formulas leave out.
+        let panels = g.spare(nb * (most_rows + most_cols + 3 * nb) + 4 * n);
+        let k = vectors.unwrap_or(0);
+        let (square, each) = (most_rows * first.cols(k + g.spare(nb.max(2).saturating_sub(k))), k.div_ceil(p * q));
+        let [work, rwork, iwork] = match (self, is_complex) {
+            (Self::Plain, _) => {
+                let own = nb * (rows + 1) + g.spare(vectors.map_or(0, |_| n * g.rows_in_one_column(n).max(1)));
+                [own + if is_complex { 3 * n } else { 5 * n + 1 }, 2 * n + g.spare(2 * n), 0]
+            }
+            (Self::DivideAndConquer, true) => {
+                let work = n + (first.rows(n) + most_cols + nb) * nb;
+                [work, 1 + 9 * n + 3 * rows * g.cols(n) + panels, 7 * n + 8 * q + 2]
+            }
+            (Self::DivideAndConquer, false) => {
+                [2 * n + (1 + 6 * n + 2 * rows * g.cols(n)).max(3 * n + nb * (rows + 1).max(3)), 0, 7 * n + 8 * q + 2]
+            }
+            (Self::Representations, _) => {
+                let n = if g.is_ample { padded } else { n };
+                let reals = 2 + 5 * n + vectors.map_or(12 * n, |_| (18 * n).max(square + 2 * nb * nb) + (each + 2) * n);
+                let iwork = 2 * n + integers * (10 + g.spare(2));
+                if is_complex { [n + nb * most_rows, reals, iwork] } else { [reals, 0, iwork] }
+            }
+            (Self::Expert, _) => {
+                // For an interval, it takes the room for the values alone, and then computes the vectors that fit.
+                let counted = vectors.is_some() && (g.is_ample || !sizes.by_value);
+                let reals = 4 * n + if counted { (5 * padded).max(square) + each * padded } else { 5 * padded };
+                if is_complex { [n + nb * most_rows, reals, 6 * integers] } else { [n + reals, 0, 6 * integers] }
+            }
+        };
+        [work + panels, rwork, iwork]
+    }
+}
+
+/// The workspace of p?syngst and p?hengst.
+pub fn reduction(n: usize, g: Geometry) -> Lengths {
+    let (rows, cols) = (g.first().rows(n), g.first().cols(n));
+    [(g.nb * (rows + 1).max(3)).max(g.spare((2 * rows + cols + g.nb) * g.nb)), 0, 0]
+}

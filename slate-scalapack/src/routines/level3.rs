@@ -1,0 +1,100 @@
+//! PBLAS's level 3. A small call is forwarded before the ranks compare their arguments, which would cost as much.
+
+use slate::{Scalar, Side};
+
+use super::least;
+use crate::arguments::Trans;
+use crate::call::{Incoming, Outcome};
+
+pub fn gemm<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
+    let args = &mut incoming.args;
+    let ([trans_a, trans_b], [m, n, k]) =
+        (["TRANSA", "TRANSB"].map(|name| args.trans(name)), ["M", "N", "K"].map(|name| args.size(name)));
+    let (alpha, a, b, beta, c) = (args.value::<T>(), args.matrix(), args.matrix(), args.value(), args.matrix());
+    let call = incoming.open()?;
+    call.unless_small(&[m, n, k], least::PRODUCT)?;
+    let [a, b, mut c] = call.agree(|| {
+        Ok([call.wrap(&a, trans_a.stored([m, k]))?, call.wrap(&b, trans_b.stored([k, n]))?, call.wrap(&c, [m, n])?])
+    })?;
+    call.finish(slate::gemm(call.ctx, alpha, trans_a.view(&a), trans_b.view(&b), beta, c.view_mut()))
+}
+
+pub fn symm<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
+    mirrored_product::<T>(incoming, false)
+}
+
+pub fn hemm<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
+    mirrored_product::<T>(incoming, true)
+}
+
+fn mirrored_product<T: Scalar>(incoming: &mut Incoming<'_>, hermitian: bool) -> Outcome {
+    let args = &mut incoming.args;
+    let (side, uplo, m, n) = (args.side(), args.uplo(), args.size("M"), args.size("N"));
+    let (alpha, a, b, beta, c) = (args.value::<T>(), args.matrix(), args.matrix(), args.value(), args.matrix());
+    let (call, order) = (incoming.open()?, if side == Side::Left { m } else { n });
+    call.unless_small(&[m, n, order], least::PRODUCT)?;
+    let [a, b, mut c] =
+        call.agree(|| Ok([call.wrap(&a, [order; 2])?, call.wrap(&b, [m, n])?, call.wrap(&c, [m, n])?]))?;
+    call.finish(match hermitian {
+        true => slate::hemm(call.ctx, side, alpha, a.view().hermitian(uplo), b.view(), beta, c.view_mut()),
+        false => slate::symm(call.ctx, side, alpha, a.view().symmetric(uplo), b.view(), beta, c.view_mut()),
+    })
+}
+
+pub fn syrk<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
+    update::<T>(incoming, false, false)
+}
+
+pub fn herk<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
+    update::<T>(incoming, true, false)
+}
+
+pub fn syr2k<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
+    update::<T>(incoming, false, true)
+}
+
+pub fn her2k<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
+    update::<T>(incoming, true, true)
+}
+
+fn update<T: Scalar>(incoming: &mut Incoming<'_>, hermitian: bool, has_b: bool) -> Outcome {
+    let args = &mut incoming.args;
+    let (uplo, trans, n, k) = (args.uplo(), args.trans("TRANS"), args.size("N"), args.size("K"));
+    args.require(!T::IS_COMPLEX || trans != if hermitian { Trans::Transpose } else { Trans::Adjoint }, "TRANS");
+    let factor = |args: &mut crate::arguments::Arguments<'_>, is_real: bool| {
+        if is_real { T::from_parts(args.value::<T::Real>().into(), 0.0) } else { args.value::<T>() }
+    };
+    let (alpha, a, b) = (factor(args, hermitian && !has_b), args.matrix(), has_b.then(|| args.matrix()));
+    let (beta, c) = (factor(args, hermitian), args.matrix());
+    let (call, shape) = (incoming.open()?, trans.stored([n, k]));
+    call.unless_small(&[n, n, k], least::PRODUCT)?;
+    let (a, b, mut c) = call
+        .agree(|| Ok((call.wrap(&a, shape)?, b.map(|b| call.wrap(&b, shape)).transpose()?, call.wrap(&c, [n; 2])?)))?;
+    let (ctx, a, c) = (call.ctx, trans.view(&a), c.view_mut());
+    call.finish(match (hermitian, b.as_ref().map(|b| trans.view(b))) {
+        (true, None) => slate::herk(ctx, alpha.reals().0, a, beta.reals().0, c.hermitian(uplo)),
+        (true, Some(b)) => slate::her2k(ctx, alpha, a, b, beta.reals().0, c.hermitian(uplo)),
+        (false, None) => slate::syrk(ctx, alpha, a, beta, c.symmetric(uplo)),
+        (false, Some(b)) => slate::syr2k(ctx, alpha, a, b, beta, c.symmetric(uplo)),
+    })
+}
+
+pub fn trmm<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
+    triangular::<T>(incoming, false)
+}
+
+pub fn trsm<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
+    triangular::<T>(incoming, true)
+}
+
+fn triangular<T: Scalar>(incoming: &mut Incoming<'_>, solves: bool) -> Outcome {
+    let args = &mut incoming.args;
+    let (side, uplo, trans, diag, m, n) =
+        (args.side(), args.uplo(), args.trans("TRANSA"), args.diag(), args.size("M"), args.size("N"));
+    let (alpha, a, b) = (args.value::<T>(), args.matrix(), args.matrix());
+    let (call, order) = (incoming.open()?, if side == Side::Left { m } else { n });
+    call.unless_small(&[m, n, order], least::TRIANGLE)?;
+    let [a, mut b] = call.agree(|| Ok([call.wrap(&a, [order; 2])?, call.wrap(&b, [m, n])?]))?;
+    let routine = if solves { slate::trsm } else { slate::trmm };
+    call.finish(routine(call.ctx, side, alpha, trans.of(a.view().triangular(uplo, diag)), b.view_mut()))
+}

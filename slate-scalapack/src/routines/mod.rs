@@ -1,0 +1,23 @@
+//! Each routine's arguments, in ScaLAPACK's order, and the call of the library that they stand for.
+
+mod cholesky;
+mod eig;
+mod eig_workspace;
+mod level3;
+mod norms;
+
+pub use cholesky::{posv, potrf, potri, potrs, trtri};
+pub use eig::{heev, heevd, heevr, heevx, hegst, hegvx, hengst};
+pub use level3::{gemm, hemm, her2k, herk, symm, syr2k, syrk, trmm, trsm};
+pub use norms::{lange, lanhe, lansy, lantr};
+
+/// Under these sizes ScaLAPACK is faster. A size is the geometric mean of the three extents of a call's work.
+mod least {
+    pub const PRODUCT: usize = 64;
+    pub const TRIANGLE: usize = 64;
+    pub const FACTORIZATION: usize = 64;
+    /// Of a norm's two extents.
+    pub const NORM: usize = 128;
+    /// ScaLAPACK's eigensolvers fail on some small problems, and gain little.
+    pub const EIGENPROBLEM: usize = 0;
+}
