@@ -11,17 +11,30 @@ fn shell(script: &str) -> Outcome {
     Outcome::of(Command::new("sh").args(["-c", script]).env("ROOT", ROOT).current_dir(SCRATCH))
 }
 
+/// Builds a Fortran example, and runs it under the drop-in.
+fn example(name: &str, ranks: usize, threads: usize, arguments: &[&str]) -> Outcome {
+    shell(&format!(r#"${{MPIFC:-mpifort}} "$ROOT/examples/{name}.f90" -o {name} $("$ROOT/scripts/scalapack-libs")"#))
+        .exits(0);
+    let variables =
+        [("LD_PRELOAD", &*drop_in()), ("SLATE_SCALAPACK_VERBOSE", "1"), ("OMP_NUM_THREADS", &threads.to_string())];
+    Outcome::of(mpirun(ranks).envs(variables).arg(format!("{SCRATCH}/{name}")).args(arguments))
+}
+
 #[test]
 fn the_fortran_example_is_served_with_threads_under_plain_mpi_init() {
-    shell(r#"${MPIFC:-mpifort} "$ROOT/examples/scalapack_demo.f90" -o demo $("$ROOT/scripts/scalapack-libs")"#)
-        .exits(0);
-    let variables = [&format!("LD_PRELOAD={}", drop_in()), "SLATE_SCALAPACK_VERBOSE=1", "OMP_NUM_THREADS=3"];
-    let outcome = Outcome::of(mpirun(3).arg("env").args(variables).args([&format!("{SCRATCH}/demo"), "300"]));
-    outcome
+    example("scalapack_demo", 3, 3, &["300"])
         .exits(0)
         .says(1, "slate: pdsyevd served n=300 grid=1x3 nb=64 target=host threads=3")
         .says(2, "pdgemm served")
         .says(1, "residual");
+}
+
+#[test]
+fn parabands_pools_are_each_served_while_a_spare_rank_stays_out() {
+    example("parabands", 9, 1, &["200", "70", "2"])
+        .exits(0)
+        .says(2, "70 bands of 200 on a 2x2 grid")
+        .says(2, "slate: pzheevx served");
 }
 
 #[test]
