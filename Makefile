@@ -6,8 +6,6 @@
 # make gpu-bundle   packs a check for a machine that has GPUs, and nothing else
 #
 # Another MPI:        make MPICC=mpicc.mpich MPIFC=mpifort.mpich MPIEXEC=mpirun.mpich CARGO_TARGET_DIR=target/mpich
-# MPICH does not yield idle cores, so its tests are slow on a small machine.
-#
 # Another ScaLAPACK:  make demo SCALAPACK_LIBS='-L... -lscalapack'
 
 export MPICC ?= mpicc
@@ -18,8 +16,10 @@ export CARGO_TARGET_DIR ?= target
 RANKS ?= 2
 N ?= 3000
 
-RELEASE = $(abspath $(CARGO_TARGET_DIR))/release
+TARGET = $(abspath $(CARGO_TARGET_DIR))
+RELEASE = $(TARGET)/release
 DROP_IN = $(RELEASE)/libslate_scalapack_api.so
+YIELD = $(if $(findstring mpich,$(shell $(MPICC) -show 2>&1)),$(TARGET)/yield.so)
 
 .PHONY: all demo test lint gpu-check gpu-bundle build-tools scalapack
 
@@ -33,8 +33,11 @@ demo: scalapack all
 	@echo "The same program with LD_PRELOAD=$(DROP_IN):"
 	@scripts/mpirun-here -n $(RANKS) env LD_PRELOAD=$(DROP_IN) SLATE_SCALAPACK_VERBOSE=1 $(RELEASE)/scalapack_demo $(N)
 
-test: scalapack build-tools
-	cargo test --locked --workspace
+test: scalapack build-tools $(YIELD)
+	MPIEXEC_PRELOAD=$(YIELD) cargo test --locked --workspace $(CARGO_FLAGS)
+
+$(TARGET)/yield.so: tests/kit/yield.c | build-tools
+	$(CC) -O2 -shared -fPIC $< -o $@ -ldl
 
 lint: build-tools
 	cargo fmt --all --check
