@@ -1,37 +1,53 @@
-# make        builds the drop-in and the tester, in target/release
-# make demo   runs a Fortran ScaLAPACK program without and with the drop-in
-# make test   runs all tests
+# make           builds the drop-in and the tester, in target/release
+# make demo      runs a Fortran ScaLAPACK program without and with the drop-in
+# make test      runs all tests
+# make install   puts the drop-in, the tester and a pkg-config file under PREFIX
+# make dist      packs the same files
 #
 # make gpu-check    checks the GPU back ends against the vendors' compilers and headers, which it fetches
 # make gpu-bundle   packs a check for a machine that has GPUs, and nothing else
 #
-# Another MPI:        make MPICC=mpicc.mpich MPIFC=mpifort.mpich MPIEXEC=mpirun.mpich CARGO_TARGET_DIR=target/mpich
-# Another ScaLAPACK:  make demo SCALAPACK_LIBS='-L... -lscalapack'
+# docs/install.md has the variables, which choose another MPI or ScaLAPACK.
 
 export MPICC ?= mpicc
 export MPIFC ?= mpifort
 export MPIEXEC ?= mpirun
 export SCALAPACK_LIBS
 export CARGO_TARGET_DIR ?= target
+PROFILE ?= release
+PREFIX ?= /usr/local
 RANKS ?= 2
 N ?= 3000
 
 TARGET = $(abspath $(CARGO_TARGET_DIR))
-RELEASE = $(TARGET)/release
-DROP_IN = $(RELEASE)/libslate_scalapack_api.so
+BUILT = $(TARGET)/$(PROFILE:dev=debug)
+DROP_IN = $(BUILT)/libslate_scalapack_api.so
+VERSION = $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 YIELD = $(if $(findstring mpich,$(shell $(MPICC) -show 2>&1)),$(TARGET)/yield.so)
 
-.PHONY: all demo test lint gpu-check gpu-bundle build-tools scalapack
+.PHONY: all install dist demo test lint gpu-check gpu-bundle build-tools scalapack
 
 all: build-tools
-	cargo build --locked --release -p slate-scalapack -p slate-tester
+	cargo build --locked --profile $(PROFILE) -p slate-scalapack -p slate-tester $(CARGO_FLAGS)
+
+install: all
+	install -D -m 755 $(DROP_IN) "$(DESTDIR)$(PREFIX)/lib/libslate_scalapack_api.so"
+	install -D -m 755 $(BUILT)/slate-tester "$(DESTDIR)$(PREFIX)/bin/slate-tester"
+	install -D -m 644 LICENSE "$(DESTDIR)$(PREFIX)/share/doc/slate/LICENSE"
+	sed 's/@VERSION@/$(VERSION)/' slate-scalapack/slate-scalapack.pc.in > $(BUILT)/slate-scalapack.pc
+	install -D -m 644 $(BUILT)/slate-scalapack.pc "$(DESTDIR)$(PREFIX)/lib/pkgconfig/slate-scalapack.pc"
+
+dist:
+	rm -rf $(BUILT)/slate-$(VERSION)
+	$(MAKE) install DESTDIR=$(BUILT) PREFIX=/slate-$(VERSION)
+	tar -C $(BUILT) --owner=0 --group=0 -czf $(BUILT)/slate-$(VERSION).tar.gz slate-$(VERSION)
 
 demo: scalapack all
-	$(MPIFC) -O2 examples/scalapack_demo.f90 -o $(RELEASE)/scalapack_demo $$(scripts/scalapack-libs)
+	$(MPIFC) -O2 examples/scalapack_demo.f90 -o $(BUILT)/scalapack_demo $$(scripts/scalapack-libs)
 	@echo "ScaLAPACK alone:"
-	@scripts/mpirun-here -n $(RANKS) $(RELEASE)/scalapack_demo $(N)
+	@scripts/mpirun-here -n $(RANKS) $(BUILT)/scalapack_demo $(N)
 	@echo "The same program with LD_PRELOAD=$(DROP_IN):"
-	@scripts/mpirun-here -n $(RANKS) env LD_PRELOAD=$(DROP_IN) SLATE_SCALAPACK_VERBOSE=1 $(RELEASE)/scalapack_demo $(N)
+	@scripts/mpirun-here -n $(RANKS) env LD_PRELOAD=$(DROP_IN) SLATE_SCALAPACK_VERBOSE=1 $(BUILT)/scalapack_demo $(N)
 
 test: scalapack build-tools $(YIELD)
 	MPIEXEC_PRELOAD=$(YIELD) cargo test --locked --workspace $(CARGO_FLAGS)
@@ -49,7 +65,7 @@ gpu-check: build-tools
 	scripts/gpu-check $(CARGO_TARGET_DIR)/debug/examples/vendor_check $(CARGO_TARGET_DIR)/vendors
 
 gpu-bundle: all
-	scripts/gpu-bundle $(RELEASE) $(CARGO_TARGET_DIR)/vendors
+	scripts/gpu-bundle $(BUILT) $(CARGO_TARGET_DIR)/vendors
 
 # Cargo does not notice that MPICC has come to mean another MPI.
 build-tools:
