@@ -3,6 +3,7 @@
 # make test      runs all tests
 # make install   puts the drop-in, the tester and a pkg-config file under PREFIX
 # make dist      packs the same files
+# make bench     times the drop-in beside its peers, for docs/performance.md. BENCH=--help lists the options.
 #
 # make gpu-check    checks the GPU back ends against the vendors' compilers and headers, which it fetches
 # make gpu-bundle   packs a check for a machine that has GPUs, and nothing else
@@ -25,7 +26,7 @@ DROP_IN = $(BUILT)/libslate_scalapack_api.so
 VERSION = $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 YIELD = $(if $(findstring mpich,$(shell $(MPICC) -show 2>&1)),$(TARGET)/yield.so)
 
-.PHONY: all install dist demo test lint gpu-check gpu-bundle build-tools scalapack
+.PHONY: all install dist demo test bench lint gpu-check gpu-bundle build-tools scalapack
 
 all: build-tools
 	cargo build --locked --profile $(PROFILE) -p slate-scalapack -p slate-tester $(CARGO_FLAGS)
@@ -54,6 +55,10 @@ test: scalapack build-tools $(YIELD)
 
 $(TARGET)/yield.so: tests/kit/yield.c | build-tools
 	$(CC) -O2 -shared -fPIC $< -o $@ -ldl
+
+bench: scalapack all
+	@scripts/require bench
+	python3 benches/run.py $(BUILT) $(BENCH)
 
 lint: build-tools
 	cargo fmt --all --check

@@ -1,0 +1,62 @@
+"""What is measured, and what is modelled."""
+
+from dataclasses import dataclass, replace
+
+GRID = (1, 2)
+OURS = "ours"
+NAMES = {
+    OURS: "The drop-in",
+    "scalapack": "ScaLAPACK",
+    "elpa1": "ELPA, one stage",
+    "elpa2": "ELPA, two stages",
+    "blas": "Threaded BLAS",
+}
+
+
+@dataclass(frozen=True)
+class Case:
+    """The arguments of yardstick.cc, and the peers that run them too."""
+
+    arguments: str
+    peers: str
+    rounds: int = 3
+
+    @property
+    def values(self) -> dict[str, str]:
+        return {"routine": "heevd", "type": "z"} | dict(word.split("=") for word in self.arguments.split())
+
+    @property
+    def routine(self) -> str:
+        """ScaLAPACK's name for it."""
+        kind, routine = self.values["type"], self.values["routine"]
+        return f"p{kind}{routine.replace('he', 'sy') if kind == 'd' else routine}"
+
+    @property
+    def details(self) -> str:
+        return ", ".join(f"{key} = {value}" for key, value in self.values.items() if key not in ("routine", "type"))
+
+    def scaled(self, factor: float) -> "Case":
+        values = self.values
+        # ScaLAPACK's eigensolvers fail on a matrix of one block, so no order shrinks that far.
+        for key, least in {"m": 1, "n": 100, "k": 1, "nev": 1}.items():
+            if key in values:
+                size = int(values[key])
+                values[key] = str(max(min(size, least), round(size * factor)))
+        return replace(self, arguments=" ".join(f"{key}={value}" for key, value in values.items()))
+
+
+CASES = [
+    Case("routine=heevd type=z n=4000", "scalapack elpa1 elpa2"),
+    Case("routine=heevd type=d n=4000", "scalapack elpa1 elpa2"),
+    Case("routine=heevx type=z n=4000 nev=400", "elpa2"),
+    Case("routine=heevx type=d n=4000 nev=400", "elpa2"),
+    Case("routine=hegvx type=z n=3000", "scalapack"),
+    Case("routine=gemm type=d n=4000 trans=NN", "blas"),
+    Case("routine=gemm type=d n=4000 trans=TN", "blas"),
+    Case("routine=gemm type=d n=4000 trans=NT", "blas"),
+    Case("routine=gemm type=d m=200 n=200 k=400000 trans=TN", "scalapack"),
+    Case("routine=heevd type=z n=300 nb=32", "scalapack", rounds=15),
+]
+
+# The order and the grid of each plan.
+MODELS = [(15229, "2x2"), (200000, "10x20"), (400000, "20x40")]

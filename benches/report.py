@@ -1,0 +1,77 @@
+"""The Markdown for the marked regions of docs/performance.md."""
+
+import re
+import sys
+from pathlib import Path
+
+from cases import MODELS, NAMES, OURS, Case
+from harness import Run, output_of
+
+# Each contender's fastest run of each case.
+Results = dict[Case, dict[str, Run]]
+
+
+def figure(value: float) -> str:
+    """Three significant digits, without an exponent."""
+    return f"{value:.0f}" if value >= 99.95 else f"{value:#.3g}"
+
+
+def table(header: list[str], rows: list[list[str]]) -> str:
+    lines = [f"| {' | '.join(row)} |" for row in [header, *rows]]
+    return "\n".join([lines[0], "|---" * len(header) + "|", *lines[1:]])
+
+
+def title(case: Case) -> str:
+    return f"`{case.routine}`, {case.details}"
+
+
+def times(results: Results) -> str:
+    def row(case: Case, peer: str, theirs: Run, ours: Run) -> list[str]:
+        speed, memory = theirs["seconds"] / ours["seconds"], f"{theirs['peak_mib']}, {ours['peak_mib']}"
+        return [title(case), NAMES[peer], figure(theirs["seconds"]), figure(ours["seconds"]), f"{speed:.2f}x", memory]
+
+    return table(
+        ["Problem", "Peer", "Peer's seconds", "Our seconds", "Speed", "Peak MiB a rank: peer, ours"],
+        [row(case, peer, runs[peer], runs[OURS]) for case, runs in results.items() for peer in runs if peer != OURS],
+    )
+
+
+def stages(results: Results, peak: float, bits: int) -> str:
+    solves = {case: runs[OURS]["stages"] for case, runs in results.items() if case.values["routine"] != "gemm"}
+    # A stage that only some cases have goes after the one that it follows there.
+    names: list[str] = []
+    for solve in solves.values():
+        place = 0
+        for name in solve:
+            if name not in names:
+                names.insert(place, name)
+            place = names.index(name) + 1
+
+    def cell(case: Case, name: str) -> str:
+        if not (stage := solves[case].get(name)):
+            return ""
+        seconds, gflop = stage["seconds"], stage["gflop"]
+        return f"{seconds:.3f}" + (f" ({gflop / seconds / peak:.0%})" if gflop and seconds else "")
+
+    caption = (
+        "Each stage's seconds in our fastest run, and the busiest rank's useful work as a share of its core's peak.\n"
+        f"That peak is {peak:.0f} GFLOP/s, from a loop of {bits}-bit fused multiply-adds."
+    )
+    rows = [[f"`{name}`", *(cell(case, name) for case in solves)] for name in names]
+    return f"{caption}\n\n{table(['Stage', *map(title, solves)], rows)}"
+
+
+def model(tester: Path) -> str:
+    commands = [f"plan --type z --dim {n} --grid {grid} --target d heev" for n, grid in MODELS]
+    plans = [f"$ slate-tester {command}\n{output_of(tester, *command.split()).rstrip()}" for command in commands]
+    return "**A model, not a measurement.** None of these problems was run.\n\n```\n" + "\n\n".join(plans) + "\n```"
+
+
+def with_regions(page: str, regions: dict[str, str]) -> str:
+    """The page, with new text between each region's markers."""
+    for name, text in regions.items():
+        start, end = f"<!-- make bench: {name} -->", f"<!-- end of {name} -->"
+        if not (region := re.search(f"{start}.*?{end}", page, re.DOTALL)):
+            sys.exit(f"docs/performance.md lacks the markers {start} and {end}")
+        page = page.replace(region[0], f"{start}\n\n{text}\n\n{end}")
+    return page
