@@ -2,6 +2,7 @@
 //! table of each vendor's functions. The vendors' libraries are loaded at run time.
 
 mod direct;
+pub mod examine;
 mod gpu;
 mod ops;
 mod placement;

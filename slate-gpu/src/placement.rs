@@ -24,8 +24,63 @@ struct Candidate {
     is_open: bool,
 }
 
-/// The ordinal of this rank's GPU. Collective over `all`, of which `node` has the ranks on this node.
+/// A poor use of a node's GPUs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Waste {
+    /// So many ranks are on one GPU.
+    Crowded(usize),
+    /// So many have no rank, out of so many.
+    Idle(usize, usize),
+}
+
+impl Waste {
+    /// What is wasteful about a node whose visible GPUs have these numbers of ranks, the worst first.
+    pub fn of(loads: &[usize]) -> Option<Self> {
+        let (most, idle) = (loads.iter().copied().max()?, loads.iter().filter(|&&load| load == 0).count());
+        if most > MOST_RANKS_A_GPU {
+            Some(Self::Crowded(most))
+        } else {
+            (idle > 0).then_some(Self::Idle(idle, loads.len()))
+        }
+    }
+
+    /// What to do about it.
+    pub fn fix(self) -> &'static str {
+        match self {
+            Self::Crowded(_) => "start one rank for each GPU, and give each more threads",
+            Self::Idle(..) => "start one rank for each GPU",
+        }
+    }
+}
+
+/// It follows the name of the node.
+impl std::fmt::Display for Waste {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Crowded(most) => write!(f, "has {most} ranks on one GPU"),
+            Self::Idle(idle, gpus) => write!(f, "has {idle} of its {gpus} visible GPUs idle"),
+        }
+    }
+}
+
+/// The ordinal of this rank's GPU, with one warning if GPUs are wasted. Collective over `all`, of which `node` has the
+/// ranks on this node.
 pub fn choose(api: &Api, all: &Comm, node: &Comm) -> usize {
+    let (ordinal, waste) = place(api, node);
+    let finding = waste.map(|waste| {
+        let host = mpi::environment::processor_name().unwrap_or_default();
+        error(ErrorKind::Unavailable, format!("{host} {waste}; {}", waste.fix()))
+    });
+    if let Err(finding) = all.agree(&Arguments::of("GPU placement"), finding.map_or(Ok(()), Err))
+        && all.rank() == 0
+    {
+        warn_once(&finding.to_string());
+    }
+    ordinal
+}
+
+/// The ordinal of this rank's GPU, and what the node wastes. Collective.
+pub fn place(api: &Api, node: &Comm) -> (usize, Option<Waste>) {
     // A grid that has only some of the node's ranks cannot ask the others. Then the launcher's numbering decides,
     // which the others follow too. A rank that has a GPU keeps it.
     let launched = launched_here().unwrap_or(0).max(node.size());
@@ -35,44 +90,25 @@ pub fn choose(api: &Api, all: &Comm, node: &Comm) -> usize {
     let (fixed, cores) = (held.or(numbered), Cores::of_rank());
     let candidate = |(ordinal, gpu): (usize, &Visible)| Candidate {
         uuid: distinct_uuid(gpu, &api.gpus[..ordinal]),
-        is_near: is_near(gpu, &cores),
+        is_near: is_near(gpu, &cores) == Some(true),
         is_open: fixed.is_none_or(|fixed| fixed == ordinal),
     };
     let ranks = exchange(node, api.gpus.iter().enumerate().map(candidate).collect());
     let choices = assign(&ranks);
-
-    let finding = finding(&ranks, &choices, launched).map(|finding| {
-        let host = mpi::environment::processor_name().unwrap_or_default();
-        error(ErrorKind::Unavailable, format!("{host} {finding}"))
-    });
-    if let Err(finding) = all.agree(&Arguments::of("GPU placement"), finding.map_or(Ok(()), Err))
-        && all.rank() == 0
-    {
-        warn_once(&finding.to_string());
-    }
-    choices[node.rank()]
+    (choices[node.rank()], finding(&ranks, &choices, launched))
 }
 
 /// Some of AMD's cards, and the partitions of one, share a UUID. Their addresses, or else their order, tell them apart.
-fn distinct_uuid(gpu: &Visible, earlier: &[Visible]) -> u128 {
+pub fn distinct_uuid(gpu: &Visible, earlier: &[Visible]) -> u128 {
     let mut hasher = DefaultHasher::new();
     (&gpu.bus, earlier.iter().filter(|other| (other.uuid, &other.bus) == (gpu.uuid, &gpu.bus)).count())
         .hash(&mut hasher);
     u128::from_be_bytes(gpu.uuid) ^ u128::from(hasher.finish())
 }
 
-fn is_near(gpu: &Visible, cores: &Cores) -> bool {
-    let list = std::fs::read_to_string(format!("/sys/bus/pci/devices/{}/local_cpulist", gpu.bus.to_lowercase()));
-    list.is_ok_and(|list| listed(&list).any(|core| cores.contains(core)))
-}
-
-/// The numbers of a list such as `0-3,8`.
-fn listed(list: &str) -> impl Iterator<Item = usize> {
-    let range = |item: &str| {
-        let (first, last) = item.split_once('-').unwrap_or((item, item));
-        Some(first.parse().ok()?..=last.parse().ok()?)
-    };
-    list.trim().split(',').filter_map(range).flatten()
+/// Whether a GPU is attached to any of these cores, if the kernel says.
+pub fn is_near(gpu: &Visible, cores: &Cores) -> Option<bool> {
+    gpu.attribute("local_cpulist").map(|list| Cores::listed(&list).meets(cores))
 }
 
 /// Every rank's candidates. Collective.
@@ -126,18 +162,16 @@ fn assign(ranks: &[Vec<Candidate>]) -> Vec<usize> {
 }
 
 /// What is wasteful about a node on which the job has `launched` ranks, of which these are known.
-fn finding(ranks: &[Vec<Candidate>], choices: &[usize], launched: usize) -> Option<String> {
+fn finding(ranks: &[Vec<Candidate>], choices: &[usize], launched: usize) -> Option<Waste> {
     let mut loads: BTreeMap<u128, usize> = ranks.iter().flatten().map(|gpu| (gpu.uuid, 0)).collect();
     ranks.iter().zip(choices).for_each(|(gpus, &choice)| *loads.entry(gpus[choice].uuid).or_default() += 1);
-    let (gpus, unknown) = (loads.len(), launched - ranks.len());
-    let idle = loads.values().filter(|&&load| load == 0).count().saturating_sub(unknown);
-    // The unknown ranks may see other GPUs, unless these ones see several.
-    let most = loads.into_values().max().unwrap_or(0).max(if ranks[0].len() > 1 { launched.div_ceil(gpus) } else { 0 });
-    if most > MOST_RANKS_A_GPU {
-        Some(format!("has {most} ranks on one GPU; start one rank for each GPU, and give each more threads"))
-    } else {
-        (idle > 0).then(|| format!("has {idle} of its {gpus} visible GPUs idle; start one rank for each GPU"))
+    let mut loads = Vec::from_iter(loads.into_values());
+    // At best the unknown ranks take the least loaded GPUs. They may see others, unless these ones see several.
+    for _ in ranks.len()..launched {
+        let least = loads.iter_mut().min().expect("a rank sees some GPU");
+        *least += usize::from(*least == 0 || ranks[0].len() > 1);
     }
+    Waste::of(&loads)
 }
 
 #[cfg(test)]
@@ -187,19 +221,14 @@ mod tests {
 
     #[test]
     fn crowded_and_idle_gpus_are_reported() {
-        let found =
-            |ranks: &[Vec<Candidate>], launched: usize| finding(ranks, &assign(ranks), launched).unwrap_or_default();
+        let found = |ranks: &[Vec<Candidate>], launched: usize| {
+            finding(ranks, &assign(ranks), launched).map_or_else(String::new, |waste| waste.to_string())
+        };
         let eight = rank(&Vec::from_iter(0..8), &[]);
         assert!(found(&vec![eight.clone(); 64], 64).contains("8 ranks on one GPU"));
         assert!(found(&vec![eight.clone(); 2], 64).contains("8 ranks on one GPU"));
         assert!(found(&vec![eight.clone(); 2], 2).contains("6 of its 8"));
         assert_eq!(found(&vec![eight; 2], 8), "", "the rest of the job has the others");
         assert_eq!(found(&[rank(&[3], &[])], 8), "", "each rank sees its own");
-    }
-
-    #[test]
-    fn lists_of_cores_are_read() {
-        assert_eq!(listed("0-2,8,64-65\n").collect::<Vec<_>>(), [0, 1, 2, 8, 64, 65]);
-        assert_eq!(listed("\n").count(), 0);
     }
 }

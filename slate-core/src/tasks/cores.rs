@@ -49,18 +49,35 @@ impl Cores {
         cores
     }
 
+    /// The cores of a list in the kernel's form, such as `0-3,8`.
+    pub fn listed(list: &str) -> Self {
+        let range = |item: &str| {
+            let (first, last) = item.split_once('-').unwrap_or((item, item));
+            Some(first.parse::<usize>().ok()?..=last.parse::<usize>().ok()?.min(64 * WORDS - 1))
+        };
+        let mut cores = Self([0; WORDS]);
+        list.trim().split(',').filter_map(range).flatten().for_each(|core| cores.0[core / 64] |= 1 << (core % 64));
+        cores
+    }
+
     /// Lets the calling thread run on all these cores.
     pub(crate) fn admit_thread(&self) {
         // SAFETY: the mask has the size passed. If the call fails, the thread stays where it is.
         unsafe { libc::sched_setaffinity(0, size_of::<Self>(), self.0.as_ptr().cast()) };
     }
 
-    /// Whether `core` is one of them.
-    pub fn contains(&self, core: usize) -> bool {
-        self.0.get(core / 64).is_some_and(|word| word >> (core % 64) & 1 == 1)
+    /// Their numbers, in ascending order.
+    pub fn iter(self) -> impl Iterator<Item = usize> {
+        (0..64 * WORDS).filter(move |core| self.0[core / 64] >> (core % 64) & 1 == 1)
     }
 
-    fn count(&self) -> usize {
+    /// Whether any is in `other` too.
+    pub fn meets(&self, other: &Self) -> bool {
+        self.0.iter().zip(&other.0).any(|(a, b)| a & b != 0)
+    }
+
+    /// How many there are.
+    pub fn count(&self) -> usize {
         self.0.iter().map(|word| word.count_ones() as usize).sum()
     }
 
@@ -114,6 +131,12 @@ mod tests {
     fn share(masks: &[u64], launched: usize) -> usize {
         let cores = |&mask: &u64| std::array::from_fn::<u64, WORDS, _>(|word| if word == 0 { mask } else { 0 });
         Cores(cores(&masks[0])).share(&masks.iter().flat_map(cores).collect::<Vec<_>>(), launched, 16)
+    }
+
+    #[test]
+    fn lists_of_cores_are_read() {
+        assert_eq!(Vec::from_iter(Cores::listed("0-2,8,64-65\n").iter()), [0, 1, 2, 8, 64, 65]);
+        assert_eq!(["\n", "4095-99999999999", "5000"].map(|list| Cores::listed(list).count()), [0, 1, 0]);
     }
 
     #[test]

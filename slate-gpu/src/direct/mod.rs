@@ -12,30 +12,50 @@ use std::rc::Rc;
 
 use slate_core::comm::{Arguments, Comm};
 use slate_core::device::{Allocation, Memory};
-use slate_core::error::{ErrorKind, Result, error};
+use slate_core::error::{Error, ErrorKind, Result, error};
 use slate_core::settings::{Reader, warn_once};
 
 use crate::gpu::Gpu;
 
+/// What the checks have shown. All ranks have the same.
+pub enum Verdict {
+    /// MPI takes the GPUs' addresses.
+    Passed,
+    /// Staging was asked for, so nothing was tried.
+    Declined,
+    /// MPI must not be given them.
+    Refused(Error),
+    /// MPI takes them, and delivers wrong data.
+    Damaged(Error),
+}
+
+/// What `SLATE_GPU_AWARE_MPI` asks for.
+pub fn wish(all: &Comm) -> Option<bool> {
+    Reader { loud: all.rank() == 0 }.one_of("SLATE_GPU_AWARE_MPI", &["0", "1"]).map(|value| value == 1)
+}
+
 /// The same answer on all ranks, with one message if it is no and that was not asked for. Collective.
-pub fn decide(gpu: &Rc<Gpu>, all: &Comm, node: &Comm, wish: Option<bool>) -> bool {
-    let reader = Reader { loud: all.rank() == 0 };
-    let wish = wish.or_else(|| reader.one_of("SLATE_GPU_AWARE_MPI", &["0", "1"]).map(|value| value == 1));
-    if all.collect(&[u8::from(wish == Some(false))]).contains(&1) {
-        return false;
-    }
-    let _current = gpu.enter();
-    let outcome = check(gpu, all, node, wish == Some(true));
-    if let Err(cause) = &outcome
+pub fn decide(gpu: &Rc<Gpu>, all: &Comm, node: &Comm, callers_wish: Option<bool>) -> bool {
+    let verdict = judge(gpu, all, node, callers_wish.or_else(|| wish(all)));
+    if let Verdict::Refused(cause) | Verdict::Damaged(cause) = &verdict
         && all.rank() == 0
     {
         warn_once(&format!("{cause}. SLATE_GPU_AWARE_MPI=0 accepts this without a message"));
     }
-    outcome.is_ok()
+    matches!(verdict, Verdict::Passed)
+}
+
+/// Runs the checks, unless any rank wishes to stage. Collective.
+pub fn judge(gpu: &Rc<Gpu>, all: &Comm, node: &Comm, wish: Option<bool>) -> Verdict {
+    if all.collect(&[u8::from(wish == Some(false))]).contains(&1) {
+        return Verdict::Declined;
+    }
+    let _current = gpu.enter();
+    check(gpu, all, node, wish == Some(true)).unwrap_or_else(Verdict::Refused)
 }
 
 /// Each check runs only if the one before has passed on all ranks.
-fn check(gpu: &Rc<Gpu>, all: &Comm, node: &Comm, is_forced: bool) -> Result<()> {
+fn check(gpu: &Rc<Gpu>, all: &Comm, node: &Comm, is_forced: bool) -> Result<Verdict> {
     let arguments = Arguments::of("messages between GPUs are staged through the host");
     let agree = |outcome: Result<(), String>| {
         all.agree(&arguments, outcome.map_err(|cause| error(ErrorKind::Unavailable, cause)))
@@ -46,5 +66,5 @@ fn check(gpu: &Rc<Gpu>, all: &Comm, node: &Comm, is_forced: bool) -> Result<()> 
         all.agree(&arguments, Allocation::new(gpu.clone(), Memory::Exchange, probes::BUFFER_BYTES, "a test"))?;
     agree(guard::send_to_self(all, buffer.ptr()))?;
     agree(probes::open_handles(gpu, node, buffer.ptr()))?;
-    agree(probes::send_pattern(gpu, all, buffer.ptr()))
+    Ok(agree(probes::send_pattern(gpu, all, buffer.ptr())).map_or_else(Verdict::Damaged, |()| Verdict::Passed))
 }

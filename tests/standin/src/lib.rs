@@ -13,8 +13,12 @@
 //! | `STANDIN_FAULT` | That many kernels run, and the next one faults |
 //! | `STANDIN_CORRUPT` | Preloaded: long messages from the device's memory are damaged |
 //! | `STANDIN_BOAST` | Preloaded: MPI says that it takes the device's addresses, but faults on them |
+//! | `STANDIN_NODE_SIZE` | Preloaded: MPI puts so many consecutive ranks on each of `node0`, `node1`, ... |
+//! | `STANDIN_CORRUPT_AFAR` | Preloaded: long messages to another of those nodes are damaged, from any memory |
+//! | `STANDIN_LOSE_AFAR` | Preloaded: messages to another of those nodes never arrive |
+//! | `STANDIN_BAD_DRIVER` | The driver does not start |
 //! | `STANDIN_EAGER` | Work runs as soon as it is queued: the other extreme |
-//! | `STANDIN_RANK` | All but the number of GPUs hold for this rank alone |
+//! | `STANDIN_RANK` | All but the number of GPUs and the nodes' size hold for this rank alone |
 //!
 //! Every exported function trusts its pointers as the vendor's does. That is the reason for each `unsafe` block.
 

@@ -12,6 +12,7 @@ pub const OUT_OF_MEMORY: c_int = 2;
 pub const NO_DEVICE: c_int = 100;
 pub const INVALID_CONTEXT: c_int = 201;
 pub const ILLEGAL_ADDRESS: c_int = 700;
+pub const DRIVER_MISMATCH: c_int = 803;
 
 /// Fails with a reason on standard error.
 pub fn require(holds: bool, rule: &str) -> Status {
@@ -25,10 +26,18 @@ fn number(names: &[&str]) -> Option<usize> {
     names.iter().find_map(|name| std::env::var(name).ok()?.parse().ok())
 }
 
+fn rank() -> Option<usize> {
+    number(&["OMPI_COMM_WORLD_RANK", "PMI_RANK"])
+}
+
+/// The imagined node of `peer`, or else of this rank.
+pub fn node_of(peer: Option<usize>) -> Option<usize> {
+    Some(peer.or_else(rank)? / number(&["STANDIN_NODE_SIZE"])?)
+}
+
 /// A setting, if it holds for this rank.
 pub fn setting(name: &str) -> Option<usize> {
-    let applies =
-        number(&["STANDIN_RANK"]).is_none_or(|rank| Some(rank) == number(&["OMPI_COMM_WORLD_RANK", "PMI_RANK"]));
+    let applies = number(&["STANDIN_RANK"]).is_none_or(|only| Some(only) == rank());
     number(&[name]).filter(|_| applies)
 }
 

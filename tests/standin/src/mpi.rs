@@ -1,12 +1,12 @@
 //! Where the stand-in is preloaded, these make any MPI take its addresses: in sends and receives, and not in
-//! collectives. Like a real one, it waits for no stream.
+//! collectives. Like a real one, it waits for no stream. They can also make one machine look like several nodes.
 //!
 //! Handles are passed on as whole registers, which suits both Open MPI's pointers and MPICH's integers.
 
 use std::ffi::{CStr, c_int};
 
 use crate::export;
-use crate::machine::{Count, machine, setting};
+use crate::machine::{Count, machine, node_of, setting};
 use crate::memory::{TAG, export_block, resolve};
 
 /// Calls the MPI library's own function.
@@ -43,9 +43,27 @@ unsafe fn translate(address: usize, count: c_int, kind: usize) -> Result<usize, 
 export! {
     ["MPIX_Query_cuda_support"] () { Err(1) }
 
+    ["MPI_Comm_split_type"] (comm: usize, kind: c_int, key: c_int, info: usize, out: usize) {
+        match node_of(None).map(|node| node as c_int) {
+            Some(node) => forward!(c"PMPI_Comm_split", comm: usize, node: c_int, key: c_int, out: usize),
+            None => forward!(c"PMPI_Comm_split_type", comm: usize, kind: c_int, key: c_int, info: usize, out: usize),
+        }
+    }
+    ["MPI_Get_processor_name"] (out: *mut u8, len: *mut c_int) {
+        let Some(name) = node_of(None).map(|node| format!("node{node}\0")) else {
+            return forward!(c"PMPI_Get_processor_name", out: *mut u8, len: *mut c_int);
+        };
+        out.copy_from(name.as_ptr(), name.len());
+        *len = name.len() as c_int - 1;
+        Ok(())
+    }
+
     ["MPI_Isend"] (address: usize, count: c_int, kind: usize, peer: c_int, tag: c_int, comm: usize, request: usize) {
         let real = translate(address, count, kind)?;
-        if real != address && count > 1000 && setting("STANDIN_CORRUPT").is_some() {
+        // The communicator is taken to number its ranks as the launcher does.
+        let afar = |name: &str| node_of(None) != node_of(Some(peer as usize)) && setting(name).is_some();
+        let tag = tag + c_int::from(afar("STANDIN_LOSE_AFAR"));
+        if count > 1000 && (afar("STANDIN_CORRUPT_AFAR") || (real != address && setting("STANDIN_CORRUPT").is_some())) {
             *(real as *mut u8).add(999) ^= 1;
         }
         forward!(c"PMPI_Isend", real: usize, count: c_int, kind: usize, peer: c_int, tag: c_int, comm: usize, request: usize)

@@ -4,7 +4,8 @@ use std::ffi::{c_char, c_int, c_uint};
 
 use crate::export;
 use crate::machine::{
-    CURRENT, Count, ILLEGAL_ADDRESS, INVALID_VALUE, NO_DEVICE, Status, gpus, machine, require, unchecked,
+    CURRENT, Count, DRIVER_MISMATCH, ILLEGAL_ADDRESS, INVALID_VALUE, NO_DEVICE, Status, gpus, machine, require,
+    setting, unchecked,
 };
 
 fn exists(device: c_int) -> Status<usize> {
@@ -19,7 +20,9 @@ unsafe fn write_text(out: *mut c_char, text: &str) {
 }
 
 export! {
-    ["cuInit", "hipInit"] (_: c_uint) { if gpus() > 0 { Ok(()) } else { Err(NO_DEVICE) } }
+    ["cuInit", "hipInit"] (_: c_uint) {
+        setting("STANDIN_BAD_DRIVER").map_or(if gpus() > 0 { Ok(()) } else { Err(NO_DEVICE) }, |_| Err(DRIVER_MISMATCH))
+    }
     ["cuDriverGetVersion"] (out: *mut c_int) { *out = 13_000; Ok(()) }
     ["hipRuntimeGetVersion"] (out: *mut c_int) { *out = 70_000_000; Ok(()) }
     ["cuDeviceGetCount", "hipGetDeviceCount"] (out: *mut c_int) { *out = gpus() as c_int; Ok(()) }

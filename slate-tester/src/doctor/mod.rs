@@ -1,0 +1,78 @@
+//! `slate-tester doctor`: examines a job as its launcher has set it up, and says what is wrong and how to fix it.
+//!
+//! `survey` and `links` gather the `facts` on all ranks. `findings` and `report` need nothing but those, so a saved
+//! report can be judged again anywhere.
+
+mod facts;
+mod findings;
+mod links;
+mod lists;
+mod report;
+mod survey;
+mod watchdog;
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use slate_core::comm::{self, Comm, Reduction, guarded};
+use slate_core::error::{ErrorKind, error};
+
+use facts::Facts;
+use findings::Severity;
+use watchdog::Watchdog;
+
+/// Reports on the job's libraries, cores, GPUs and links. Run it under the job's own launcher.
+///
+/// The exit status is 0 if there is no fault, 1 if there is, and 2 if no report could be made.
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Prints the report as JSON, with every rank
+    #[arg(long)]
+    json: bool,
+    /// Lists every rank, however many there are
+    #[arg(long)]
+    all: bool,
+    /// Judges a report that --json has saved, in place of this job
+    #[arg(long, value_name = "FILE")]
+    from: Option<PathBuf>,
+    /// Ends the job if one step takes longer than this
+    #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u32).range(1..), default_value_t = 120)]
+    timeout: u32,
+}
+
+/// Prints the report on the first rank, and gives all the same exit status. Collective over all ranks.
+pub fn run(arguments: &Arguments) -> crate::Result<u8> {
+    guarded("doctor", || {
+        let watchdog = Watchdog::start(arguments.timeout);
+        let all = Comm::split(&slate::world(), 0, 0);
+        let call = comm::Arguments::of("doctor").with("--from", &arguments.from);
+        all.agree(&call, Ok(()))?;
+        let facts = match &arguments.from {
+            Some(file) => all.agree(&call, read(file))?,
+            None => survey::examine(&all, &watchdog)?,
+        };
+
+        watchdog.begin("waiting for the report");
+        let mut status = [0u8];
+        if all.rank() == 0 {
+            let findings = findings::of(&facts);
+            status[0] = findings.iter().any(|finding| finding.severity == Severity::Fault).into();
+            let text = if arguments.json {
+                report::json(&facts, &findings)
+            } else {
+                report::text(&facts, &findings, arguments.all)
+            };
+            // A reader that has gone must not keep the status from the other ranks.
+            let _ = writeln!(std::io::stdout(), "{text}");
+        }
+        all.all_reduce(&mut status, Reduction::Max).wait();
+        Ok(status[0])
+    })
+}
+
+fn read(file: &Path) -> slate::Result<Facts> {
+    let parse = || -> crate::Result<Facts> { Ok(serde_json::from_slice(&std::fs::read(file)?)?) };
+    parse().map_err(|cause| {
+        error(ErrorKind::Argument, format!("cannot read {}: {cause}; give --from the output of --json", file.display()))
+    })
+}

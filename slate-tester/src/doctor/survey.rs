@@ -1,0 +1,115 @@
+//! Gathers the facts. Each rank makes the choices that the library would, and a failure is one more fact.
+
+use std::collections::BTreeSet;
+use std::fs::{read_dir, read_to_string};
+
+use mpi::environment::{library_version, processor_name, threading_support};
+use slate::{Context, Grid};
+use slate_core::comm::{Arguments, Comm};
+use slate_core::context::kernels;
+use slate_core::error::{ErrorKind, Result, error};
+use slate_core::tasks::{Cores, local_rank};
+use slate_gpu::examine::{self, Examined, Lack};
+
+use super::facts::{Facts, Gpu, GpuAwareMpi, Path, Rank, Slot, Verdict};
+use super::links::Endpoint;
+use super::lists::ranges;
+use super::watchdog::Watchdog;
+
+const SYSTEM: &str = "/sys/devices/system";
+
+/// The same facts on all ranks. Collective.
+pub fn examine(all: &Comm, watchdog: &Watchdog) -> Result<Facts> {
+    watchdog.begin("starting its threads and the BLAS");
+    let ctx = Context::new(&Grid::world()?)?;
+    let node = all.node(local_rank().unwrap_or(all.rank()));
+    watchdog.begin("opening its GPU");
+    let gpu = Examined::new(&node);
+    watchdog.begin("waiting for the other ranks to open their GPUs");
+    let ranks = gather(all, &describe(&ctx, all, &node, &gpu))?;
+    let gpu = gpu.ok().filter(|_| all.size() > 1 && ranks.iter().all(|rank| rank.gpu().is_some()));
+
+    watchdog.begin("testing GPU-aware MPI, which SLATE_GPU_AWARE_MPI=0 skips");
+    let is_asked_for = all.collect(&[u8::from(examine::wish(all) == Some(true))]).contains(&1);
+    let (verdict, paths): (_, &[Path]) = match gpu.as_ref().map(|gpu| gpu.verdict(all, &node)) {
+        None => (Verdict::Untried, &[]),
+        Some(examine::Verdict::Declined) => (Verdict::Declined, &[Path::Staged]),
+        Some(examine::Verdict::Refused(cause)) => (Verdict::Refused(cause.to_string()), &[Path::Staged]),
+        Some(examine::Verdict::Passed) => (Verdict::Passed, &[Path::Staged, Path::Direct]),
+        // The path is safe to take, and its measurement shows where the damage is.
+        Some(examine::Verdict::Damaged(cause)) => (Verdict::Damaged(cause.to_string()), &[Path::Staged, Path::Direct]),
+    };
+
+    let mut facts = Facts { ranks, gpu_aware_mpi: GpuAwareMpi { is_asked_for, verdict }, links: Vec::new() };
+    let nodes = Vec::from_iter(facts.nodes().iter().map(|node| node.iter().map(|rank| rank.rank).collect()));
+    facts.links = Endpoint::new(all, Path::Host, None)?.measure(&nodes, watchdog);
+    for &path in paths {
+        facts.links.extend(Endpoint::new(all, path, gpu.as_ref().map(Examined::device))?.measure(&nodes, watchdog));
+    }
+    Ok(facts)
+}
+
+/// Collective.
+fn describe(ctx: &Context, all: &Comm, node: &Comm, gpu: &Result<Examined, Lack>) -> Rank {
+    let (cores, (blas, simd)) = (Cores::of_rank(), kernels(ctx));
+    let listed = |file: String| read_to_string(format!("{SYSTEM}/{file}")).ok().map(|list| Cores::listed(&list));
+    let first_sibling = |core| listed(format!("cpu/cpu{core}/topology/thread_siblings_list"))?.iter().next();
+    let numa_nodes = read_dir(format!("{SYSTEM}/node")).into_iter().flatten().flatten();
+    let numa = numa_nodes
+        .filter_map(|entry| entry.file_name().to_str()?.strip_prefix("node")?.parse().ok())
+        .filter(|numa| listed(format!("node/node{numa}/cpulist")).is_some_and(|members| members.meets(&cores)));
+    Rank {
+        rank: all.rank(),
+        host: processor_name().unwrap_or_default(),
+        node: node.collect(&[all.rank()]).into_iter().min().unwrap_or(0),
+        cores: ranges(cores.iter()),
+        physical_cores: BTreeSet::from_iter(cores.iter().map(|core| first_sibling(core).unwrap_or(core))).len(),
+        cores_of_node: listed("cpu/online".into()).unwrap_or(cores).count(),
+        numa: ranges(BTreeSet::from_iter(numa)),
+        threads: ctx.threads(),
+        mpi: library_name(&library_version().unwrap_or_default()),
+        thread_level: format!("MPI_THREAD_{:?}", threading_support()).to_uppercase(),
+        blas: blas.unwrap_or_else(|| "embedded (faer)".into()),
+        simd: simd.into(),
+        gpu: match gpu {
+            Ok(gpu) => Slot::Usable(describe_gpu(gpu)),
+            Err(Lack::Unusable(cause)) => Slot::Unusable(cause.clone()),
+            Err(Lack::Absent(cause)) => Slot::Absent(cause.clone()),
+        },
+    }
+}
+
+fn describe_gpu(gpu: &Examined) -> Gpu {
+    let visible = Vec::from_iter(gpu.visible.iter().map(|id| format!("{id:032x}")));
+    Gpu {
+        id: visible[gpu.ordinal].clone(),
+        visible,
+        model: gpu.model.clone(),
+        bus: gpu.bus.clone(),
+        numa: gpu.numa,
+        is_near: gpu.is_near,
+        driver: gpu.driver.clone(),
+        libraries: gpu.libraries.clone(),
+    }
+}
+
+/// An MPI's name and version come first, and how it was built may fill a page.
+fn library_name(version: &str) -> String {
+    Vec::from_iter(version.split([',', '\n', '\0']).next().unwrap_or_default().split_whitespace()).join(" ")
+}
+
+/// Every rank's description. Collective.
+fn gather(all: &Comm, own: &Rank) -> Result<Vec<Rank>> {
+    let own = serde_json::to_vec(own).expect("a rank is plain data");
+    let counts = all.collect(&[own.len()]);
+    let mut bytes = vec![0; counts.iter().sum()];
+    bytes[counts[..all.rank()].iter().sum()..][..own.len()].copy_from_slice(&own);
+    all.all_gather(&mut bytes, &counts).wait();
+
+    let ranks = serde_json::Deserializer::from_slice(&bytes).into_iter().collect::<Result<_, _>>();
+    let damaged =
+        error(ErrorKind::Unavailable, "the ranks' descriptions arrived damaged; tell the machine's administrators");
+    // Ranks that held different descriptions would keep to different schedules of messages.
+    let arguments = Arguments::of("doctor").with("what MPI delivered", &bytes);
+    all.agree(&arguments, ranks.map_err(|_| damaged.clone())).or(Err(damaged))
+}
