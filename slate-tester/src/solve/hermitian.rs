@@ -1,0 +1,64 @@
+//! The check that a file's matrix is Hermitian. The solver reads one triangle, so it would not notice.
+
+use slate::{Context, Scalar};
+use slate_core::comm::Reduction;
+use slate_core::scalar::{magnitude, real};
+
+use super::input::Input;
+use super::slab::Slab;
+use super::{agree, all, refuse};
+use crate::Result;
+
+/// Replaces A with (A + Aᴴ) / 2, if it is finite and no element of A - Aᴴ is over `tolerance` times A's largest.
+/// Collective.
+pub fn enforce<T: Scalar>(files: &Context, input: &Input<'_>, a: &mut Slab<T>, tolerance: Option<f64>) -> Result<()> {
+    let tolerance = tolerance.unwrap_or(if input.element.double { 1e-12 } else { 1e-5 });
+    let mut adjoint = Slab::of(files, a.matrix.view().adjoint()).or_else(|failure| refuse(input.path, failure))?;
+    let (n, (columns, mine), (_, mirrored)) = (input.order, a.mine(), adjoint.mine());
+    let indices = |k: usize| {
+        let (down, across) = (k % n, columns.start + k / n);
+        if input.is_by_rows() { (across, down) } else { (down, across) }
+    };
+    let describe = |(i, j): (usize, usize), x: T| format!("element {} is {}", input.place(i, j), show(input, x));
+
+    let stray = mine.iter().position(|&x| !magnitude(x).is_finite());
+    let complaint = stray.map(|k| describe(indices(k), mine[k]) + ", which is not finite");
+    agree(files, input.path, complaint.map_or(Ok(()), Err))?;
+
+    let (mut largest, mut widest, mut widest_at) = (0f64, 0.0, None);
+    for (k, (&x, &y)) in mine.iter().zip(&*mirrored).enumerate() {
+        largest = largest.max(magnitude(x));
+        let gap = magnitude(x - y);
+        if gap > widest {
+            (widest, widest_at) = (gap, Some(k));
+        }
+    }
+    let mut sizes = [largest, widest];
+    all(files).all_reduce(&mut sizes, Reduction::Max).wait();
+    let asymmetry = widest / sizes[0];
+    let complaint = widest_at.filter(|_| widest == sizes[1] && asymmetry > tolerance).map(|k| {
+        let ((i, j), x, y) = (indices(k), mine[k], mirrored[k].conjugate());
+        let other = if i == j { "is on the diagonal".into() } else { describe((j, i), y) };
+        format!(
+            "the matrix is not Hermitian: {}, but {other}. That is off by {asymmetry:.1e} of the largest element, \
+             and --asymmetry allows {tolerance:e}",
+            describe((i, j), x)
+        )
+    });
+    agree(files, input.path, complaint.map_or(Ok(()), Err))?;
+
+    // In this form, an element that is right stays as it is, to the bit.
+    mine.iter_mut().zip(mirrored).for_each(|(x, y)| *x += (*y - *x) * real(0.5));
+    Ok(())
+}
+
+/// An element, with the digits and parts that its file has.
+fn show<T: Scalar>(input: &Input<'_>, x: T) -> String {
+    let part = |x: f64| if input.element.double { format!("{x:?}") } else { format!("{:?}", x as f32) };
+    let (re, im) = x.parts();
+    if input.element.complex {
+        format!("{}{}{}i", part(re), if im < 0.0 { '-' } else { '+' }, part(im.abs()))
+    } else {
+        part(re)
+    }
+}

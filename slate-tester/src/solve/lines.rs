@@ -1,0 +1,84 @@
+//! Text, line by line, in bounded memory: any line ends, a byte-order mark, and comments in any encoding.
+
+use std::io::BufRead;
+
+use super::Local;
+use super::input::unreadable;
+
+const LONGEST_LINE: usize = 1 << 20;
+
+const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
+
+pub struct Lines<R> {
+    reader: R,
+    text: Vec<u8>,
+    /// What ended the current line, if anything did.
+    pub end: Option<u8>,
+    /// Of the current line, from 1.
+    pub number: u64,
+}
+
+impl<R: BufRead> Lines<R> {
+    pub fn new(reader: R) -> Self {
+        Self { reader, text: Vec::new(), end: None, number: 0 }
+    }
+
+    /// The current line, without space around it.
+    pub fn text(&self) -> &[u8] {
+        self.text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&self.text).trim_ascii()
+    }
+
+    /// The current line's words, up to a comment.
+    pub fn words(&self) -> impl Iterator<Item = &[u8]> {
+        let data = self.text().split(|&byte| byte == b'%').next().unwrap_or_default();
+        data.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty())
+    }
+
+    /// Goes on to the next line that is `wanted`, and says whether there was one.
+    pub fn advance_to(&mut self, wanted: impl Fn(&Self) -> bool) -> Local<bool> {
+        while self.advance()? {
+            if wanted(self) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn advance(&mut self) -> Local<bool> {
+        if self.end == Some(b'\r') && self.reader.fill_buf().map_err(unreadable)?.starts_with(b"\n") {
+            self.reader.consume(1);
+        }
+        self.text.clear();
+        self.end = None;
+        while self.end.is_none() {
+            let buffer = self.reader.fill_buf().map_err(unreadable)?;
+            if buffer.is_empty() {
+                break;
+            }
+            let len = buffer.iter().position(|byte| b"\r\n".contains(byte)).unwrap_or(buffer.len());
+            self.text.extend(&buffer[..len]);
+            self.end = buffer.get(len).copied();
+            self.reader.consume(len + usize::from(self.end.is_some()));
+            if self.text.len() > LONGEST_LINE {
+                return Err(format!(
+                    "line {}: it is over {LONGEST_LINE} bytes long, so this is not text",
+                    self.number + 1
+                ));
+            }
+        }
+        let found = self.end.is_some() || !self.text.is_empty();
+        self.number += u64::from(found);
+        Ok(found)
+    }
+
+    /// Puts the current line's number before a cause.
+    pub fn at(&self, cause: impl std::fmt::Display) -> String {
+        format!("line {}: {cause}", self.number)
+    }
+}
+
+/// Some of a file's bytes, fit for a message.
+pub fn quoted(bytes: &[u8]) -> String {
+    const MOST: usize = 60;
+    format!("'{}{}'", bytes[..bytes.len().min(MOST)].escape_ascii(), if bytes.len() > MOST { "..." } else { "" })
+}

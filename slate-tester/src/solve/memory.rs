@@ -1,0 +1,30 @@
+//! Refuses a problem that cannot fit. A system that overcommits would grant the memory, and kill the job later.
+
+use std::fs::read_to_string;
+
+use slate_core::comm::Comm;
+
+use super::Local;
+
+/// Whether this node can hold its ranks' share of `bytes`, for matrices of order `n`. Collective.
+pub fn check(all: &Comm, n: usize, bytes: f64) -> Local<()> {
+    let share = bytes * all.node(all.rank()).size() as f64 / all.size() as f64;
+    let installed = installed().unwrap_or(isize::MAX as f64);
+    if share <= installed {
+        return Ok(());
+    }
+    let (share, installed) = (amount(share), amount(installed));
+    Err(format!("a dense {n} x {n} problem is too large: it needs at least {share} on a node that has {installed}"))
+}
+
+/// The bytes of memory and swap space.
+fn installed() -> Option<f64> {
+    let table = read_to_string("/proc/meminfo").ok()?;
+    let kibibytes = |name: &str| table.split_once(name)?.1.split_whitespace().next()?.parse::<f64>().ok();
+    Some(1024.0 * (kibibytes("MemTotal:")? + kibibytes("SwapTotal:").unwrap_or(0.0)))
+}
+
+fn amount(bytes: f64) -> String {
+    let gigabytes = bytes / 1e9;
+    if gigabytes < 1e6 { format!("{gigabytes:.1} GB") } else { format!("{gigabytes:.1e} GB") }
+}

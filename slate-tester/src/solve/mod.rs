@@ -1,0 +1,219 @@
+//! `slate-tester solve`: the eigenpairs of a matrix, or of a pair, from files and to files.
+
+mod hermitian;
+mod input;
+mod lines;
+mod market;
+mod memory;
+mod npy;
+mod output;
+mod slab;
+#[cfg(test)]
+mod tests;
+
+use std::fmt::Display;
+use std::io::Write;
+use std::num::NonZero;
+use std::path::{Path, PathBuf};
+
+use slate::{Complex, Context, ErrorKind, Grid, GridOrder, Layout, Matrix, Options, Pencil, Scalar, Uplo};
+use slate_core::comm::{self, Comm, communicator};
+use slate_core::error::error;
+use slate_core::layout::Span;
+
+use crate::Result;
+use crate::cli::{self, Target};
+use crate::trial::timed;
+use input::{Element, Input};
+use output::Output;
+use slab::Slab;
+
+/// Solves H z = λ z, or H z = λ S z, for matrices in NumPy or Matrix Market files.
+/// The exit status is 0 on success, and 2 after any error.
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The Hermitian or real symmetric matrix
+    #[arg(value_name = "H")]
+    matrix: PathBuf,
+    /// The positive definite matrix of a generalized problem
+    #[arg(long, value_name = "S")]
+    overlap: Option<PathBuf>,
+    /// How many of the lowest eigenpairs to compute [default: all]
+    #[arg(long, value_name = "K")]
+    lowest: Option<NonZero<usize>>,
+    /// The NumPy file for the eigenvalues, in ascending order [default: print a summary]
+    #[arg(long, value_name = "FILE")]
+    values: Option<PathBuf>,
+    /// The NumPy file for the eigenvectors, one in each column [default: compute none]
+    #[arg(long, value_name = "FILE")]
+    vectors: Option<PathBuf>,
+    /// How far an element may be from its mirror image's conjugate, relative to the largest
+    /// [default: 1e-12, or 1e-5 for a file in single precision]
+    #[arg(long, value_name = "TOL", value_parser = tolerance)]
+    asymmetry: Option<f64>,
+    /// The block size
+    #[arg(long, default_value = "64")]
+    nb: NonZero<usize>,
+    /// The grid, as PxQ [default: the most nearly square]
+    #[arg(long, value_parser = cli::grid)]
+    grid: Option<(usize, usize)>,
+    /// Where the solver runs; host and task are the same
+    #[arg(long, ignore_case = true, default_value = "task")]
+    target: Target,
+}
+
+fn tolerance(text: &str) -> Local<f64> {
+    text.parse().ok().filter(|x: &f64| x.is_finite() && *x >= 0.0).ok_or("expected a number that is at least 0".into())
+}
+
+/// The outcome on one rank, of which the others do not know yet.
+type Local<T> = std::result::Result<T, String>;
+
+/// The eigenvalues, and their vectors if those are wanted.
+type Solution<T> = (Vec<<T as Scalar>::Real>, Option<Matrix<'static, T>>);
+
+/// What is known to be in order before any matrix is read.
+struct Job<'a> {
+    arguments: &'a Arguments,
+    solver: Context,
+    /// All ranks in one row, on the host: the grid of slabs.
+    files: Context,
+    h: Input<'a>,
+    s: Option<Input<'a>>,
+    element: Element,
+    wanted: usize,
+    values: Option<Output<'a>>,
+    vectors: Option<Output<'a>>,
+}
+
+/// Reads, solves and writes, and returns the exit status. Collective over all ranks.
+pub fn run(arguments: &Arguments) -> Result<u8> {
+    let job = Job::new(arguments)?;
+    match job.element {
+        Element { complex: false, double: false } => job.run::<f32>(),
+        Element { complex: false, double: true } => job.run::<f64>(),
+        Element { complex: true, double: false } => job.run::<Complex<f32>>(),
+        Element { complex: true, double: true } => job.run::<Complex<f64>>(),
+    }?;
+    Ok(0)
+}
+
+impl<'a> Job<'a> {
+    fn new(arguments: &'a Arguments) -> Result<Self> {
+        let arrange = |(p, q)| Grid::new(&slate::world(), p, q, GridOrder::RowMajor);
+        let grid = arguments.grid.map_or_else(Grid::world, arrange)?;
+        let target = if arguments.target == Target::Devices { slate::Target::Devices } else { slate::Target::Host };
+        let solver = Options::new().target(target).context(&grid)?;
+        let files = Options::new().threads(1).context(&arrange((1, grid.size()))?)?;
+
+        let h = Input::open(&files, &arguments.matrix)?;
+        let s = arguments.overlap.as_deref().map(|path| Input::open(&files, path)).transpose()?;
+        let (n, wanted) = (h.order, arguments.lowest.map_or(h.order, NonZero::get));
+        if let Some(Input { path, order, .. }) = s.as_ref().filter(|s| s.order != n) {
+            return refuse(path, format!("it is {order} x {order}, but {} is {n} x {n}", h.path.display()));
+        }
+        if wanted > n {
+            return refuse(h.path, format!("it has {n} eigenvalues, but --lowest asks for {wanted}"));
+        }
+        let element = s.as_ref().map_or(h.element, |s| s.element.or(h.element));
+        let columns = n as f64 * if s.is_some() { 3.0 } else { 2.0 };
+        let columns = columns + if arguments.vectors.is_some() { wanted as f64 } else { 0.0 };
+        agree(&files, h.path, memory::check(all(&files), n, columns * n as f64 * element.bytes() as f64))?;
+
+        let mut taken = vec![("the matrix", h.path)];
+        taken.extend(s.as_ref().map(|s| ("the overlap", s.path)));
+        let values = arguments.values.as_deref().map(|path| Output::new(&files, path, &taken)).transpose()?;
+        taken.extend(arguments.values.as_deref().map(|path| ("the output of --values", path)));
+        let vectors = arguments.vectors.as_deref().map(|path| Output::new(&files, path, &taken)).transpose()?;
+        Ok(Self { arguments, solver, files, h, s, element, wanted, values, vectors })
+    }
+
+    fn run<T: Scalar>(&self) -> Result<()> {
+        let (files, n, wanted) = (&self.files, self.h.order, self.wanted);
+        let (values, z) = self.solve::<T>()?;
+        // Neither output takes its name until both are whole.
+        let mut drafts = Vec::new();
+        if let Some(output) = &self.values {
+            let mine = if files.grid().rank() == 0 { &values[..] } else { &[] };
+            drafts.push(output.draft(files, &[wanted], 0, mine)?);
+        }
+        if let Some((output, z)) = self.vectors.as_ref().zip(z) {
+            let mut slab = Slab::of(files, z.view())?;
+            let (columns, mine) = slab.mine();
+            drafts.push(output.draft(files, &[n, wanted], columns.start * n, mine)?);
+        }
+        drafts.into_iter().try_for_each(|draft| draft.publish(files))?;
+        if self.values.is_none() {
+            self.say(summary(&values));
+        }
+        Ok(())
+    }
+
+    fn solve<T: Scalar>(&self) -> Result<Solution<T>> {
+        let (ctx, n, wanted, nb) = (&self.solver, self.h.order, self.wanted, self.arguments.nb.get());
+        let layout = |cols| Layout::new(n, cols).blocks(nb.min(n.max(1)), nb.min(n.max(1)));
+        let read = |input: &Input<'_>| -> Result<Matrix<'static, T>> {
+            let mut slab = input.read::<T>(&self.files)?;
+            hermitian::enforce(&self.files, input, &mut slab, self.arguments.asymmetry)?;
+            let stored = slab.matrix.view();
+            Ok(slate::redistribute(ctx, if input.is_by_rows() { stored.transpose() } else { stored }, layout(n))?)
+        };
+        let (mut h, mut s) = (read(&self.h)?, self.s.as_ref().map(read).transpose()?);
+        let mut z = self.vectors.as_ref().map(|_| Matrix::zeros(ctx.grid(), layout(wanted))).transpose()?;
+
+        let (a, vectors) = (h.view_mut().hermitian(Uplo::Lower), z.as_mut().map(Matrix::view_mut));
+        let (outcome, seconds) = timed(|| match s.as_mut().map(|s| s.view_mut().hermitian(Uplo::Lower)) {
+            Some(b) => slate::hegv(ctx, Pencil::AxLambdaBx, a, b, ..wanted, vectors),
+            None => slate::heev(ctx, a, ..wanted, vectors),
+        });
+        let values = outcome.or_else(|failure| match (failure.kind(), failure.index(), &self.s) {
+            (ErrorKind::NotPositiveDefinite, Some(k), Some(s)) => {
+                let (pivot, order) = (s.place(k, k), k + 1);
+                let cause = format!("its leading {order} x {order} block is the first that is not");
+                refuse(s.path, format!("element {pivot}: the overlap is not positive definite: {cause}"))
+            }
+            _ => refuse(self.h.path, failure),
+        })?;
+        if !values.iter().all(|value| value.parts().0.is_finite()) {
+            return refuse(self.h.path, format!("an eigenvalue is too large for {}; scale the matrix", self.element));
+        }
+        let (element, (p, q), target) = (self.element, ctx.grid().shape(), ctx.target());
+        let what = if z.is_some() { "eigenpairs" } else { "eigenvalues" };
+        self.say(format!("{wanted} of {n} {what} in {seconds:.3} s ({element}, {p}x{q} grid, {target})"));
+        Ok((values, z))
+    }
+
+    fn say(&self, text: impl Display) {
+        if self.files.grid().rank() == 0 {
+            // A closed pipe must not end one rank alone.
+            let _ = writeln!(std::io::stdout(), "{text}");
+        }
+    }
+}
+
+/// The values at both ends, with their indices.
+fn summary<R: Scalar>(values: &[R]) -> String {
+    const AT_EACH_END: usize = 5;
+    let digits = if size_of::<R>() == 8 { 15 } else { 6 };
+    let line = |(i, value): (usize, &R)| format!("{i:>8}  {:>23.digits$e}", value.parts().0);
+    let mut lines: Vec<_> = values.iter().enumerate().map(line).collect();
+    if lines.len() > 2 * AT_EACH_END {
+        lines.splice(AT_EACH_END..lines.len() - AT_EACH_END, [format!("{:>8}", "...")]);
+    }
+    lines.join("\n")
+}
+
+fn all(ctx: &Context) -> &Comm {
+    communicator(ctx.grid(), Span::All)
+}
+
+/// Fails on all ranks, with the file's name, if `outcome` is a failure on any. Collective.
+fn agree<R>(ctx: &Context, path: &Path, outcome: Local<R>) -> Result<R> {
+    let outcome = outcome.map_err(|cause| error(ErrorKind::Argument, format!("{}: {cause}", path.display())));
+    Ok(all(ctx).agree(&comm::Arguments::of("solve"), outcome)?)
+}
+
+/// The same failure, for a cause that all ranks know.
+fn refuse<R>(path: &Path, cause: impl Display) -> Result<R> {
+    Err(format!("solve: {}: {cause}", path.display()).into())
+}

@@ -1,0 +1,39 @@
+//! A matrix as it lies in a file: each rank has adjacent whole columns, which are one stretch of bytes.
+//!
+//! So a rank's reads and writes are long at any block size, and the library's copy does the dealing out.
+
+use std::ops::Range;
+
+use slate::{Context, Layout, Matrix, Scalar, View};
+
+/// A matrix on a grid of one row, with at most one tile for each rank.
+pub struct Slab<T: Scalar> {
+    pub matrix: Matrix<'static, T>,
+}
+
+impl<T: Scalar> Slab<T> {
+    /// Collective.
+    pub fn zeros(files: &Context, shape: (usize, usize)) -> slate::Result<Self> {
+        Matrix::zeros(files.grid(), layout(files, shape)).map(|matrix| Self { matrix })
+    }
+
+    /// A copy of `a`, which may be on another grid. Collective.
+    pub fn of(files: &Context, a: View<'_, T>) -> slate::Result<Self> {
+        slate::redistribute(files, a, layout(files, a.shape())).map(|matrix| Self { matrix })
+    }
+
+    /// This rank's columns, and their elements.
+    pub fn mine(&mut self) -> (Range<usize>, &mut [T]) {
+        let rank = self.matrix.grid().rank();
+        match (self.matrix.tile_ranges(0, rank), self.matrix.tile_mut(0, rank)) {
+            (Ok((_, columns)), Ok(Some(tile))) => {
+                (columns, tile.reversed_axes().into_slice().expect("an owned array has no gaps"))
+            }
+            _ => (0..0, &mut []),
+        }
+    }
+}
+
+fn layout(files: &Context, (rows, cols): (usize, usize)) -> Layout {
+    Layout::new(rows, cols).blocks(rows.max(1), cols.div_ceil(files.grid().size()).max(1))
+}

@@ -1,0 +1,113 @@
+//! The parsers alone: their spellings, and seeded fuzzing.
+
+use std::io::BufReader;
+
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::{Index, select};
+use slate_testkit::for_cases;
+
+use super::market::Market;
+use super::{Local, npy};
+use crate::matrices::Number;
+
+const SAMPLES: [&str; 4] = [
+    "%%MatrixMarket matrix coordinate complex hermitian\n% note\n3 3 3\n1 1 2 0\n3 1 1.5D0 -1e-2\n3 3 4 0\n",
+    "%%MatrixMarket matrix array real symmetric\r\n\r\n2 2\r\n1.0\r\n-2.5d+01\r\n3\r\n",
+    "%%MatrixMarket matrix array integer general\n2 2\n1\n2\n2\n1\n",
+    "%%MatrixMarket matrix coordinate pattern symmetric\n4 4 2\n2 1\n4 3\n",
+];
+
+const SPLINTERS: &str = "0|1|7|-|+|.|e|D|%| |\n|\r|\0|é|\u{feff}|nan|1e999|4294967296|18446744073709551615|\
+                         99999999999999999999999|(|)|[[[[[[[[[[[[[[[[[[[[[[[[|{|'|,|\\|j|0x";
+
+type Entries = Vec<(usize, usize, Number)>;
+
+/// The order, the entries, and a last line that has no end, read through a buffer of `capacity` bytes.
+fn market(bytes: &[u8], capacity: usize) -> Local<(usize, Entries, Option<u64>)> {
+    let market = Market::parse(BufReader::with_capacity(capacity, bytes), bytes.len() as u64)?;
+    let (order, mut entries) = (market.order, Vec::new());
+    let open_line = market.read(|i, j, value| entries.push((i, j, value)))?;
+    Ok((order, entries, open_line))
+}
+
+/// One of the `samples`, in which a few stretches are replaced by a random byte or a troublesome word.
+fn damaged(samples: Vec<Vec<u8>>) -> impl Strategy<Value = Vec<u8>> {
+    let splinters: Vec<Vec<u8>> = SPLINTERS.split('|').map(Into::into).collect();
+    let edit = (any::<Index>(), 0..3usize, prop_oneof![select(splinters), vec(any::<u8>(), 0..2)]);
+    (select(samples), vec(edit, 1..4)).prop_map(|(mut bytes, edits)| {
+        for (at, len, new) in edits {
+            let at = at.index(bytes.len());
+            bytes.splice(at..bytes.len().min(at + len), new);
+        }
+        bytes
+    })
+}
+
+fn assert_is_one_clean_line(message: &str) {
+    assert!(!message.contains(char::is_control) && message.len() < 500, "{message:?}");
+}
+
+#[test]
+fn numbers_are_read_as_c_and_fortran_write_them() {
+    let value = |word: &str| {
+        let text = format!("%%MatrixMarket matrix array real general\n1 1\n{word}\n");
+        market(text.as_bytes(), 64).map(|(_, entries, _)| entries[0].2.re).ok()
+    };
+    let good = [("+.5", 0.5), ("5.", 5.0), ("-1.5D+02", -150.0), ("1d3", 1e3), ("2Q-1", 0.2), ("0.25-100", 0.25e-100)];
+    for (word, expected) in good {
+        assert_eq!(value(word), Some(expected), "{word}");
+    }
+    for word in ["1,5", "1-100", "1.5-3", "1.5e", "D3", "1D2D3", "NaN", "-inf", "1D999", "0x10", "****", "1.0+2.0"] {
+        assert_eq!(value(word), None, "{word}");
+    }
+}
+
+#[test]
+fn a_text_cut_anywhere_is_refused_or_suspected() {
+    for sample in SAMPLES {
+        assert!(matches!(market(sample.as_bytes(), 64), Ok((_, _, None))));
+        for len in 0..=sample.trim_end().len() {
+            assert!(!matches!(market(&sample.as_bytes()[..len], 64), Ok((_, _, None))), "{:?}", &sample[..len]);
+        }
+    }
+}
+
+#[test]
+fn damaged_text_gives_sound_entries_or_names_a_line_whatever_the_buffer() {
+    let mut accepted = 0;
+    for_cases(20_000, (damaged(SAMPLES.map(Into::into).into()), 1..9usize), |(bytes, capacity)| {
+        let outcome = market(&bytes, capacity);
+        assert_eq!(outcome, market(&bytes, 1000));
+        match outcome {
+            Ok((n, entries, _)) => {
+                assert!(entries.iter().all(|&(i, j, value)| i < n && j < n && value.is_finite()));
+                accepted += 1;
+            }
+            Err(message) => {
+                assert!(message.starts_with("line "), "{message}");
+                assert_is_one_clean_line(&message);
+            }
+        }
+    });
+    assert!(accepted > 200, "only {accepted} cases got to the end");
+}
+
+#[test]
+fn a_damaged_numpy_header_describes_its_file_or_is_refused() {
+    let samples = ["'<f8', 'fortran_order': False, 'shape': (2, 2)", "'>c8', 'fortran_order': True, 'shape': (2, 2)"];
+    let texts = damaged(samples.map(|rest| format!("{{'descr': {rest}, }}    \n").into()).into());
+    let file = |text: Vec<u8>| [b"\x93NUMPY\x01\0", &(text.len() as u16).to_le_bytes()[..], &text, &[0; 32]].concat();
+    // Damage within the text keeps its stated length true, so that it reaches the parser.
+    let files =
+        texts.prop_map(file).prop_flat_map(|bytes| prop_oneof![3 => Just(bytes.clone()), 1 => damaged(vec![bytes])]);
+    let mut accepted = 0;
+    for_cases(5000, files, |bytes| match npy::Array::parse(&bytes, bytes.len() as u64) {
+        Ok(array) => {
+            assert!(array.order.pow(2) * array.element.bytes() < bytes.len());
+            accepted += 1;
+        }
+        Err(message) => assert_is_one_clean_line(&message),
+    });
+    assert!(accepted > 20, "only {accepted} cases got to the end");
+}
