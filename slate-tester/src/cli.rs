@@ -9,8 +9,15 @@ use crate::matrices::Family;
 /// Checks and times routines. Options that take lists, such as d,z or 1000:4000:1000, multiply out.
 /// The exit status is 0 if all cases pass, 1 if any fails, and 2 if none could start.
 #[derive(Parser)]
-#[command(version)]
+#[command(
+    version,
+    args_conflicts_with_subcommands = true,
+    subcommand_negates_reqs = true,
+    disable_help_subcommand = true
+)]
 pub struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
     #[arg(required = true, ignore_case = true)]
     pub routines: Vec<Routine>,
     /// Element types: single and double, real and complex
@@ -67,6 +74,12 @@ pub struct Cli {
     /// 2 adds the time of each stage
     #[arg(long, value_parser = clap::value_parser!(u8).range(0..=2), default_value_t = 1)]
     pub timer_level: u8,
+}
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    Doctor(crate::doctor::Arguments),
+    Solve(crate::solve::Arguments),
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -186,7 +199,7 @@ fn dimensions(text: &str) -> Result<Each<[usize; 3]>, String> {
     Ok(Each((0..count).map(|i| [0, 1, 2].map(|d| size(i, &ranges[d.min(ranges.len() - 1)]))).collect()))
 }
 
-fn grid(text: &str) -> Result<(usize, usize), String> {
+pub fn grid(text: &str) -> Result<(usize, usize), String> {
     let (p, q) = text.split_once('x').ok_or("expected PxQ")?;
     Ok((number(p)?, number(q)?))
 }

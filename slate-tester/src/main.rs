@@ -1,11 +1,13 @@
 //! Checks and times the routines of the `slate` crate.
 
 mod cli;
+mod doctor;
 mod elementwise;
 mod gemm;
 mod heev;
 mod matrices;
 mod reference;
+mod solve;
 mod table;
 mod trial;
 
@@ -15,7 +17,7 @@ use clap::Parser;
 use slate::mpi::traits::Communicator;
 use slate::{Complex, Scalar};
 
-use cli::{Cli, Routine, Type};
+use cli::{Cli, Command, Routine, Type};
 use reference::ScaLapack;
 use table::Table;
 use trial::{Measured, Trial};
@@ -35,8 +37,13 @@ fn main() -> ExitCode {
             return ExitCode::from(complaint.exit_code() as u8);
         }
     };
-    match run(&cli, is_first) {
-        Ok(failures) => ExitCode::from(u8::from(failures > 0)),
+    let status = match &cli.command {
+        Some(Command::Doctor(arguments)) => doctor::run(arguments),
+        Some(Command::Solve(arguments)) => solve::run(arguments),
+        None => run(&cli, is_first).map(|failures| u8::from(failures > 0)),
+    };
+    match status {
+        Ok(status) => ExitCode::from(status),
         Err(cause) => {
             if is_first {
                 eprintln!("error: {cause}");

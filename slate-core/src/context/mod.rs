@@ -167,6 +167,20 @@ impl Context {
     }
 }
 
+/// The file of the BLAS that `ctx` uses, unless gemm is the embedded one, and the instruction set of the host's kernels.
+pub fn kernels(ctx: &Context) -> (Option<String>, &'static str) {
+    let simd = match crate::scalar::simd::instruction_set() {
+        #[cfg(target_arch = "x86_64")]
+        pulp::Arch::V4(_) => "AVX-512",
+        #[cfg(target_arch = "x86_64")]
+        pulp::Arch::V3(_) => "AVX2",
+        #[cfg(target_arch = "aarch64")]
+        pulp::Arch::Neon(_) => "NEON",
+        _ => "portable",
+    };
+    (ctx.host.blas.file(), simd)
+}
+
 impl std::fmt::Debug for Context {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let mut fields = f.debug_struct("Context");

@@ -9,7 +9,7 @@ use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 use super::product;
 use crate::device::{Gemm, Masked};
 use crate::layout::Block;
-use crate::loader::file_defining;
+use crate::loader::{file_at, file_defining};
 use crate::scalar::Scalar;
 use crate::settings::{Reader, variable, warn_once};
 
@@ -116,6 +116,11 @@ impl Blas {
             Self::Loaded(Loaded { threading: Threading::Exclusive, .. }) if threads > 1 => &Self::Embedded,
             _ => chosen,
         }
+    }
+
+    /// The library's file, unless gemm is the embedded one.
+    pub fn file(&self) -> Option<String> {
+        if let Self::Loaded(library) = self { file_at(library.gemm[0] as *mut c_void) } else { None }
     }
 
     /// Holds the library to one thread a call, for the length of a routine.
