@@ -24,14 +24,15 @@ pub use num_complex::Complex;
 
 pub use options::{Options, Target};
 pub use slate_core::algorithms::{
-    Metric, Norm, Pencil, Scope, Side, Spectrum, add, broadcast_tile, copy, gather, gather_all, gemm, heev, hegst,
-    hegv, hemm, her2k, herk, norm, posv, potrf, potri, potrs, redistribute, scale, scatter, symm, syr2k, syrk, trmm,
-    trsm, trtri,
+    Double, Metric, Norm, Pencil, Scope, Side, Spectrum, add, broadcast_tile, copy, gather, gather_all, gecon, gelqf,
+    gels, gemm, geqrf, gesv, gesv_mixed, gesvd, getrf, getri, getrs, heev, hegst, hegv, hemm, her2k, herk, norm, pocon,
+    posv, posv_mixed, potrf, potri, potrs, redistribute, scale, scatter, symm, syr2k, syrk, trcon, trmm, trsm, trtri,
+    unmqr,
 };
 pub use slate_core::comm::{Grid, GridOrder, world};
 pub use slate_core::context::{Context, Stages};
 pub use slate_core::error::{Error, ErrorKind, Result};
 pub use slate_core::matrix::{
-    Diag, General, Hermitian, Layout, Matrix, Residency, Structure, Symmetric, Triangular, Uplo, View, ViewMut,
+    Diag, General, Hermitian, Layout, Matrix, Residency, Structure, Symmetric, Trans, Triangular, Uplo, View, ViewMut,
 };
 pub use slate_core::scalar::Scalar;

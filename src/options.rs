@@ -34,6 +34,7 @@ pub struct Options {
     lookahead: bool,
     gpu_aware_mpi: Option<bool>,
     stages: Option<Stages>,
+    verify: Option<bool>,
 }
 
 impl Default for Options {
@@ -45,7 +46,7 @@ impl Default for Options {
 impl Options {
     /// The choices of [`Context::new`].
     pub fn new() -> Self {
-        Self { target: Target::Host, threads: None, lookahead: true, gpu_aware_mpi: None, stages: None }
+        Self { target: Target::Host, threads: None, lookahead: true, gpu_aware_mpi: None, stages: None, verify: None }
     }
 
     /// Where routines run. It must be the same on all ranks.
@@ -75,6 +76,12 @@ impl Options {
         Self { stages: Some(stages), ..self }
     }
 
+    /// Whether each product, linear solve and eigensolve checks its result by a random probe, at a cost of O(n²), in place
+    /// of `SLATE_VERIFY`. A wrong result is then the error `Verification`. It holds for all ranks if any asks for it.
+    pub fn verify(self, verify: bool) -> Self {
+        Self { verify: Some(verify), ..self }
+    }
+
     /// Makes the context. Collective over `grid`.
     ///
     /// # Errors
@@ -87,6 +94,14 @@ impl Options {
             .transpose()?;
         let (direct, device) =
             (opened.as_ref().is_some_and(|opened| opened.direct), opened.map(|opened| opened.device));
-        Parts { device, direct, threads: self.threads, lookahead: self.lookahead, stages: self.stages }.assemble(grid)
+        Parts {
+            device,
+            direct,
+            threads: self.threads,
+            lookahead: self.lookahead,
+            stages: self.stages,
+            verify: self.verify,
+        }
+        .assemble(grid)
     }
 }

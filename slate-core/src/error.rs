@@ -24,11 +24,13 @@ pub enum ErrorKind {
     NotPositiveDefinite,
     /// A triangular factor has a zero on its diagonal, at [`Error::index`].
     Singular,
+    /// Verification was asked for, and the result has failed it. The outputs are wrong.
+    Verification,
 }
 
 impl ErrorKind {
     /// Every kind, in the order of its code in messages between ranks.
-    pub(crate) const ALL: [Self; 10] = [
+    pub(crate) const ALL: [Self; 11] = [
         Self::Shape,
         Self::Grid,
         Self::Argument,
@@ -39,6 +41,7 @@ impl ErrorKind {
         Self::Unavailable,
         Self::NotPositiveDefinite,
         Self::Singular,
+        Self::Verification,
     ];
 }
 

@@ -29,6 +29,7 @@ pub struct Setup {
     lookahead: bool,
     instruction_set: usize,
     pub stages: Option<Stages>,
+    pub verify: bool,
     pub precision: usize,
     pub tuning: Tuning,
 }
@@ -75,6 +76,7 @@ pub fn setups() -> impl Strategy<Value = Setup> {
                 lookahead,
                 instruction_set: variant / 4,
                 stages: [Some(Stages::One), Some(Stages::Two), None][stages / 2],
+                verify: shape.is_multiple_of(3) == by_rows,
                 precision: variant % 4,
                 tuning,
             }
@@ -98,6 +100,7 @@ impl Setup {
             threads: Some(self.threads),
             lookahead: self.lookahead,
             stages: self.stages,
+            verify: Some(self.verify),
             ..Parts::default()
         }
         .assemble(&self.grid())

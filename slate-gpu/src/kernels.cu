@@ -154,6 +154,17 @@ extern "C" __global__ void widen_reals(const Real* from, Index from_ld, T* to, I
     EACH(i, rows, x) EACH(j, cols, y) to[i + j * ld] = make(from[i + j * from_ld], 0);
 }
 
+// Between a matrix and its reals in single precision, as Op::Convert describes it.
+extern "C" __global__ void convert(T* a, Index rows, Index cols, Index ld, float* single, Index single_ld, Mask mask,
+                                   double factor, Index narrows) {
+    EACH(i, rows, x) EACH(j, cols, y) if (keeps(mask, i, j)) for (int part = 0; part <= IS_COMPLEX; part++) {
+        Real* wide = reinterpret_cast<Real*>(a + i + j * ld) + part;
+        float* narrow = single + i * (1 + IS_COMPLEX) + part + j * single_ld;
+        if (narrows) *narrow = (float)(factor * *wide);
+        else *wide = (Real)(factor * *narrow);
+    }
+}
+
 #define NARROW 8
 #define MOST_THREADS 256
 

@@ -5,7 +5,7 @@
 
 use std::ffi::{c_int, c_void};
 
-use slate::{Diag, Matrix, Norm, Scalar, Side, Uplo, View};
+use slate::{Diag, Norm, Scalar, Side, Trans, Uplo};
 
 use crate::descriptor::Operand;
 use crate::session::Shared;
@@ -45,31 +45,9 @@ impl<T> Output<T> {
     }
 }
 
-/// How an operand is seen.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Trans {
-    No,
-    Transpose,
-    Adjoint,
-}
-
-impl Trans {
-    /// The shape to store, for this one to be seen.
-    pub fn stored(self, [rows, cols]: [c_int; 2]) -> [c_int; 2] {
-        if self == Self::No { [rows, cols] } else { [cols, rows] }
-    }
-
-    pub fn of<T: Scalar, S: slate::Structure>(self, view: View<'_, T, S>) -> View<'_, T, S> {
-        match self {
-            Self::No => view,
-            Self::Transpose => view.transpose(),
-            Self::Adjoint => view.adjoint(),
-        }
-    }
-
-    pub fn view<'a, T: Scalar>(self, matrix: &'a Matrix<'_, T>) -> View<'a, T> {
-        self.of(matrix.view())
-    }
+/// The shape to store, for this one to be seen.
+pub fn stored(trans: Trans, [rows, cols]: [c_int; 2]) -> [c_int; 2] {
+    if trans == Trans::No { [rows, cols] } else { [cols, rows] }
 }
 
 impl<'a> Arguments<'a> {

@@ -55,6 +55,7 @@ pub struct Incoming<'a> {
     /// Whether this rank prints a line for it.
     reports: bool,
     session: Option<&'a Session>,
+    info: Option<Output<c_int>>,
     /// What a function returns.
     result: f64,
 }
@@ -64,7 +65,6 @@ pub struct Call<'a, 'b> {
     incoming: &'a mut Incoming<'b>,
     pub session: &'b Session,
     pub ctx: &'b Context,
-    info: Option<Output<c_int>>,
     /// Whether ScaLAPACK can be relied on for it.
     can_forward: bool,
 }
@@ -88,7 +88,7 @@ pub unsafe fn intercept(
     // SAFETY: passed on to the caller.
     let (start, args) = (Instant::now(), unsafe { Arguments::new(words) });
     let mut incoming =
-        Incoming { routine, args, reports: FORWARDING.get().unwrap_or(false), session: None, result: 0.0 };
+        Incoming { routine, args, reports: FORWARDING.get().unwrap_or(false), session: None, info: None, result: 0.0 };
     let reason = match guarded(routine, || serve(&mut incoming)) {
         Err(Exit::Forward(reason)) => reason,
         outcome => {
@@ -130,14 +130,23 @@ impl<'b> Incoming<'b> {
         if session.settings.disables(self.routine) {
             return forward(Reason::Disabled);
         }
-        Ok(Call { incoming: self, session, ctx: &session.ctx, info: None, can_forward: true })
+        Ok(Call { incoming: self, session, ctx: &session.ctx, can_forward: true })
     }
 
     /// Reads INFO, and ends the arguments. `can_forward` says whether they keep ScaLAPACK's rules of alignment.
     pub fn open_with_info(&mut self, can_forward: bool) -> Outcome<Call<'_, 'b>> {
-        let (info, extents) = (Some(self.args.output()), std::mem::take(&mut self.args.extents));
-        self.args.shared.extend(extents);
-        Ok(Call { info, can_forward, ..self.open()? })
+        self.info = Some(self.args.output());
+        self.args.shared.append(&mut self.args.extents);
+        Ok(self.open()?.forwarding_only_if(can_forward))
+    }
+
+    /// Ends a call that would be forwarded, if only ScaLAPACK had the routine.
+    pub fn reject(&self, reason: Reason) -> Exit {
+        if self.session.is_none_or(Session::is_first) {
+            say(&format!("error: {}: the call is {reason} (INFO = -1)", self.routine));
+        }
+        self.info.inspect(|info| info.set(-1));
+        Exit::Answered
     }
 }
 
@@ -192,7 +201,7 @@ impl Call<'_, '_> {
     }
 
     pub fn set_info(&self, info: c_int) {
-        self.info.inspect(|output| output.set(info));
+        self.incoming.info.inspect(|output| output.set(info));
     }
 
     pub fn set_result(&mut self, result: f64) {
@@ -202,7 +211,7 @@ impl Call<'_, '_> {
     /// Gives every rank an INFO, with one message. Without INFO, the job ends.
     pub fn refuse(&self, info: c_int, cause: &str) -> Exit {
         let routine = self.incoming.routine;
-        if self.info.is_none() {
+        if self.incoming.info.is_none() {
             abort(&format!("{routine}: {cause}"));
         }
         if self.session.is_first() {
@@ -230,6 +239,8 @@ impl Call<'_, '_> {
             ErrorKind::OutOfMemory if self.can_forward => Exit::Forward(Reason::Memory),
             // All else has been compared. ScaLAPACK puts up with factors that ranks have rounded differently.
             ErrorKind::Inconsistent => Exit::Forward(Reason::Unsupported("a scalar differs between ranks")),
+            // Few programs look at INFO, and none expects this.
+            ErrorKind::Verification => abort(&text),
             ErrorKind::NotFinite => {
                 let cause = text.split_once(": ").map_or(&*text, |(_, cause)| cause);
                 self.refuse(-first - if cause.starts_with('B') { 4 } else { 0 }, cause)

@@ -3,6 +3,8 @@
 use std::ffi::c_int;
 
 use slate::{Grid, Layout, Matrix, Scalar};
+use slate_core::comm::place;
+use slate_core::layout::{Axis, Span};
 
 use crate::call::Reason;
 use crate::session::Shared;
@@ -84,6 +86,24 @@ impl<T: Scalar> Operand<T> {
     pub fn is_aligned(&self) -> bool {
         let nb = self.blocks[0];
         self.is_plain() && nb > 0 && self.blocks[1] == nb && self.corner.iter().all(|&at| at > 0 && (at - 1) % nb == 0)
+    }
+
+    /// Whether it starts where its whole matrix does, on the grid's first rank.
+    pub fn starts_whole(&self) -> bool {
+        (self.corner, self.source) == ([1, 1], [0, 0])
+    }
+
+    /// That of the whole matrix.
+    pub fn longer_side(&self) -> c_int {
+        self.shape[0].max(self.shape[1])
+    }
+
+    /// The whole matrix's rows or columns, and the first of the submatrix. The descriptor is valid.
+    pub fn axis(&self, grid: &Grid, span: Span) -> (Axis, usize) {
+        let d = usize::from(span == Span::Cols);
+        let [len, first, block, source, corner] =
+            [self.shape, self.first_block, self.blocks, self.source, self.corner].map(|pair| pair[d] as usize);
+        (Axis { first, source, ..place(grid).cyclic(span, len, block) }, corner - 1)
     }
 
     /// Whether its rows are dealt out as those of `other` are.

@@ -45,7 +45,7 @@ macro_rules! export {
 /// Each row gives a function, and its name in the real precisions and in the complex ones.
 macro_rules! routines {
     ($($serve:ident: $(real $real:literal $REAL:literal)? $(complex $complex:literal $COMPLEX:literal)?;)+) => {
-        /// The routines that are served.
+        /// The routines that can be forwarded too.
         pub const ROUTINES: &[&str] = &[
             $($(concat!("ps", $real), concat!("pd", $real),)? $(concat!("pc", $complex), concat!("pz", $complex),)?)+
         ];
@@ -91,4 +91,22 @@ routines! {
     hegvx: real "sygvx" "SYGVX" complex "hegvx" "HEGVX";
     hegst: real "sygst" "SYGST" complex "hegst" "HEGST";
     hengst: real "syngst" "SYNGST" complex "hengst" "HENGST";
+
+    getrf: real "getrf" "GETRF" complex "getrf" "GETRF";
+    getrs: real "getrs" "GETRS" complex "getrs" "GETRS";
+    gesv: real "gesv" "GESV" complex "gesv" "GESV";
+    getri: real "getri" "GETRI" complex "getri" "GETRI";
+
+    geqrf: real "geqrf" "GEQRF" complex "geqrf" "GEQRF";
+    gelqf: real "gelqf" "GELQF" complex "gelqf" "GELQF";
+    unmqr: real "ormqr" "ORMQR" complex "unmqr" "UNMQR";
+    gels: real "gels" "GELS" complex "gels" "GELS";
+    gesvd: real "gesvd" "GESVD" complex "gesvd" "GESVD";
+
+    gecon: real "gecon" "GECON" complex "gecon" "GECON";
+    pocon: real "pocon" "POCON" complex "pocon" "POCON";
+    trcon: real "trcon" "TRCON" complex "trcon" "TRCON";
 }
+
+export!(f64, "pdsgesv", "PDSGESV", gesv_mixed::<f64>);
+export!(Complex<f64>, "pzcgesv", "PZCGESV", gesv_mixed::<Complex<f64>>);

@@ -12,4 +12,5 @@ mod report;
 mod routines;
 mod session;
 mod settings;
+mod vectors;
 mod workspace;

@@ -75,15 +75,16 @@ impl Geometry {
 
 impl Needs {
     /// `None`, alike on all ranks, if that is more than ScaLAPACK's integers count. `sizes` are those that the `formula` uses.
-    pub fn of<T: Scalar>(
+    pub fn of<T: Scalar, const N: usize>(
         grid: &Grid,
         a: &Operand<T>,
-        sizes: &[c_int],
-        formula: impl Fn(Geometry) -> Lengths,
+        sizes: [c_int; N],
+        formula: impl Fn(Geometry, [usize; N]) -> Lengths,
     ) -> Option<Self> {
         // This keeps the products within 64 bits.
         (sizes.iter().chain(&a.blocks).all(|size| (0..1 << 28).contains(size)) && !a.blocks.contains(&0))
             .then_some(())?;
+        let formula = |geometry: Geometry| formula(geometry, sizes.map(|size| size as usize));
         let ([mb, nb], (p, q), (row, col)) = (a.blocks.map(|block| block as usize), grid.shape(), grid.position());
         let distance = [(row, p, 0), (col, q, 1)].map(|(me, procs, d)| (me + procs - a.first_owner(d, procs)) % procs);
         let own = Geometry { mb, nb, p, q, distance, is_ample: false };

@@ -5,7 +5,7 @@ use crate::comm::{Arguments, Reduction};
 use crate::context::{Arena, Context, Loan, Staged};
 use crate::device::{Measure, Op};
 use crate::dist::Dist;
-use crate::error::{ErrorKind, Result, error};
+use crate::error::{Error, ErrorKind, Result, error};
 use crate::layout::{Axis, Band, Span};
 use crate::matrix::{Access, Diag, Kind, Operand, Structure, View};
 use crate::scalar::{Scalar, equilibrating_factor, real};
@@ -80,11 +80,25 @@ impl<T: Scalar> Gauge<T> {
         Self { a, kind, totals: arena.staged(a.local.cols().max(rows), 1), sums }
     }
 
+    /// One that has no sums of columns, in a buffer as long as either side of the matrix.
+    pub fn within(totals: Staged<f64>, a: Dist<T>, kind: Kind) -> Self {
+        Self { a, kind, totals, sums: totals.carve(0, 0, 1) }
+    }
+
     /// Infinite or NaN if a stored element is.
     pub fn largest_element(&self, ctx: &Context) -> f64 {
         let unit = if self.ones() > 0 { 1.0 } else { 0.0 };
         let totals = self.by_columns(ctx, Measure::Max, Measure::Max);
         greatest(ctx, ctx.read(totals, |totals| most(totals.iter().copied().chain([unit]))))
+    }
+
+    /// The same for each local column of a general matrix.
+    pub fn largest_in_columns(&self, ctx: &Context) -> Vec<f64> {
+        let totals = self.by_columns(ctx, Measure::Max, Measure::Max);
+        let mut bits: Vec<i64> =
+            ctx.read(totals, |totals| totals.iter().map(|size| size.abs().to_bits() as i64).collect());
+        ctx.comm(self.a.rows.span).all_reduce(&mut bits, Reduction::Max).wait();
+        bits.into_iter().map(|bits| f64::from_bits(bits as u64)).collect()
     }
 
     /// Fails if a triangular matrix has a zero on its diagonal.
@@ -96,10 +110,7 @@ impl<T: Scalar> Gauge<T> {
         let own = ctx.read(totals, |sizes| {
             a.cols.owned().zip(sizes).find(|(j, size)| is_here(*j) && **size == 0.0).map(|(j, _)| j)
         });
-        ctx.first_of_all(own).map_or(Ok(()), |j| {
-            let message = format!("{routine}: the matrix is singular: its triangular factor has a zero at ({j}, {j})");
-            Err(error(ErrorKind::Singular, message).at(j))
-        })
+        ctx.first_of_all(own).map_or(Ok(()), |j| Err(singular(routine, j)))
     }
 
     pub fn largest_column_sum(&self, ctx: &Context) -> f64 {
@@ -117,7 +128,7 @@ impl<T: Scalar> Gauge<T> {
         greatest(ctx, ctx.read(self.sums, |sums| most(sums.iter().zip(owners.owned()).map(with_unit))))
     }
 
-    fn root_of_squares(&self, ctx: &Context) -> f64 {
+    pub fn root_of_squares(&self, ctx: &Context) -> f64 {
         let largest = self.largest_element(ctx);
         if !largest.is_finite() {
             return largest;
@@ -155,6 +166,15 @@ impl<T: Scalar> Gauge<T> {
             ctx.submit(Op::Measure { a: a.local, mask: a.mask(band), real, measure, out });
         }
     }
+}
+
+/// The error for a zero at (`j`, `j`) of a triangular factor.
+pub(super) fn singular(routine: &str, j: usize) -> Error {
+    error(
+        ErrorKind::Singular,
+        format!("{routine}: the matrix is singular: its triangular factor has a zero at ({j}, {j})"),
+    )
+    .at(j)
 }
 
 /// The greatest of some sizes. As integers, NaN is above all sizes.

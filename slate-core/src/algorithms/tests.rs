@@ -6,7 +6,7 @@ use slate_testkit::{for_cases, on_ranks};
 
 use super::*;
 use crate::context::Context;
-use crate::matrix::{Diag, Layout, Matrix, Uplo};
+use crate::matrix::{Diag, Layout, Matrix, Trans, Uplo};
 use crate::scalar::{Scalar, epsilon};
 use crate::testing::*;
 
@@ -74,6 +74,18 @@ pub(super) fn uplos() -> impl Strategy<Value = Uplo> {
 pub(super) fn triangle(a: &Dense, uplo: Uplo, diagonal: impl Fn(Complex64) -> Complex64, outside: Complex64) -> Dense {
     let element = |(i, j)| if (i > j) == (uplo == Uplo::Lower) { a[(i, j)] } else { outside };
     Dense::from_shape_fn(a.dim(), |(i, j)| if i == j { diagonal(a[(i, j)]) } else { element((i, j)) })
+}
+
+pub(super) fn transpositions() -> impl Strategy<Value = Trans> {
+    prop::sample::select(vec![Trans::No, Trans::Transpose, Trans::Adjoint])
+}
+
+pub(super) fn seen(a: &Dense, trans: Trans) -> Dense {
+    match trans {
+        Trans::No => a.clone(),
+        Trans::Transpose => a.t().to_owned(),
+        Trans::Adjoint => oracle::adjoint(a),
+    }
 }
 
 /// A positive definite matrix that `T` holds exactly, with eigenvalues between 1/2 and 7/2.

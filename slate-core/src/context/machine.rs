@@ -28,6 +28,8 @@ pub struct Machine {
     pub round_trip: f64,
     /// The user's choice.
     pub stages: Option<Stages>,
+    /// Whether the user wants results checked.
+    pub verifies: bool,
 }
 
 impl Machine {
@@ -46,6 +48,7 @@ impl Machine {
             latency,
             round_trip: 40e-6,
             stages: None,
+            verifies: false,
         };
         if has_gpu { gpu } else { gpu.on_host() }
     }

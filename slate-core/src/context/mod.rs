@@ -53,11 +53,13 @@ pub struct Parts {
     pub lookahead: bool,
     /// The eigensolver's method, or the environment's choice.
     pub stages: Option<Stages>,
+    /// Whether results are checked, or the environment's choice. They are if any rank wants it.
+    pub verify: Option<bool>,
 }
 
 impl Default for Parts {
     fn default() -> Self {
-        Self { device: None, direct: false, threads: None, lookahead: true, stages: None }
+        Self { device: None, direct: false, threads: None, lookahead: true, stages: None, verify: None }
     }
 }
 
@@ -72,7 +74,9 @@ impl Parts {
 
         // A choice of method goes by the fewest threads, the fullest node, and the first rank's environment.
         let asked = reader.one_of("SLATE_EIG_STAGES", &["1", "2"]).filter(|_| reader.loud);
-        let mut votes = [-(threads.min(1 << 20) as i64), node.size() as i64, asked.map_or(-1, |index| index as i64)];
+        let verify = self.verify.unwrap_or_else(|| reader.one_of("SLATE_VERIFY", &["0", "1"]) == Some(1));
+        let mut votes =
+            [-(threads.min(1 << 20) as i64), node.size() as i64, asked.map_or(-1, |index| index as i64), verify.into()];
         all.all_reduce(&mut votes, Reduction::Max).wait();
         let stages = self.stages.or(usize::try_from(votes[2]).ok().map(|index| [Stages::One, Stages::Two][index]));
         let typical =
@@ -86,7 +90,7 @@ impl Parts {
             let Self { device, direct, lookahead, .. } = self;
             let device = device.unwrap_or_else(|| host.clone());
             let (tuning, machine, (staging, mirrors, record)) =
-                (device.tuning(), Machine { stages, ..typical }, Default::default());
+                (device.tuning(), Machine { stages, verifies: votes[3] == 1, ..typical }, Default::default());
             Ok(Context {
                 grid: grid.clone(),
                 device,

@@ -170,6 +170,9 @@ pub enum Op<T: Scalar> {
     /// With (pole, weight) in row i of `poles` and (origin, offset, scale) in row j of `roots`, sets
     /// `u[i, j] = weight scale / ((pole - origin) - offset)`.
     SecularVectors { poles: Block<f64>, roots: Block<f64>, u: Block<T> },
+    /// Sets the kept elements of `single`, which has the reals of an element in adjacent rows, to `factor` times those of
+    /// `a` if it `narrows`; and else the other way round.
+    Convert { a: Block<T>, single: Block<f32>, mask: Mask, factor: f64, narrows: bool },
     /// `to = from`.
     Widen { from: Block<T::Real>, to: Block<T> },
     /// Sets the first rows of `z` to `from`, *striped*: in whatever order the device wants for [`Op::Sweeps`].
@@ -189,7 +192,7 @@ impl<T: Scalar> Op<T> {
         match self {
             Self::Gemm(_) => "gemm",
             Self::Hemv(_) => "hemv",
-            Self::Copy(_) | Self::Widen { .. } => "copy",
+            Self::Copy(_) | Self::Convert { .. } | Self::Widen { .. } => "copy",
             Self::TriangularFactor { .. } => "triangular factor",
             Self::Map { .. } => "fill or scale",
             Self::Measure { .. } => "norm",

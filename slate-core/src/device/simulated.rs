@@ -23,6 +23,8 @@ pub(crate) struct Simulated {
     bulk_first: Cell<bool>,
     /// Bytes that can still be allocated.
     pub room: Cell<usize>,
+    /// The products to go before one comes out wrong.
+    pub sound_products: Cell<usize>,
     /// Bytes uploaded and downloaded so far.
     pub traffic: Cell<[usize; 2]>,
 }
@@ -30,11 +32,27 @@ pub(crate) struct Simulated {
 impl Simulated {
     pub fn new() -> Rc<Self> {
         let (engine, room) = (Host::serial(), Cell::new(1 << 32));
-        Rc::new(Self { engine, room, queue: RefCell::default(), bulk_first: Cell::default(), traffic: Cell::default() })
+        Rc::new(Self {
+            engine,
+            room,
+            sound_products: Cell::new(usize::MAX),
+            queue: RefCell::default(),
+            bulk_first: Cell::default(),
+            traffic: Cell::default(),
+        })
     }
 
     fn push(&self, task: impl FnOnce(&Host) + 'static) {
         self.queue.borrow_mut().push(Box::new(task));
+    }
+
+    fn perhaps_spoil<T: Scalar>(&self, mut op: Op<T>) -> Op<T> {
+        if let Op::Gemm(gemm) = &mut op
+            && self.sound_products.replace(self.sound_products.get().wrapping_sub(1)) == 0
+        {
+            gemm.alpha *= crate::scalar::real(1.001);
+        }
+        op
     }
 
     fn copy(&self, direction: usize, from: Block<u8>, to: Block<u8>) {
@@ -60,6 +78,7 @@ fn resolve_all<T: Scalar>(mut op: Op<T>) -> Op<T> {
         Op::Gemm(gemm) => resolve!(gemm.a, gemm.b, gemm.c),
         Op::Hemv(hemv) => resolve!(hemv.a, hemv.x, hemv.y, hemv.partial),
         Op::TriangularFactor { gram, taus, t } => resolve!(*gram, *taus, *t),
+        Op::Convert { a, single, .. } => resolve!(*a, *single),
         Op::Widen { from, to } => resolve!(*from, *to),
         Op::StripedRows { z, plain, .. } => resolve!(*z, *plain),
         Op::Copy(copy) => resolve!(copy.from, copy.to),
@@ -122,7 +141,7 @@ impl Device for Simulated {
     }
 
     fn submit(&self, op: AnyOp) {
-        let op = crate::with_op!(op, |op| AnyOp::from(resolve_all(op)));
+        let op = crate::with_op!(op, |op| AnyOp::from(resolve_all(self.perhaps_spoil(op))));
         self.push(|engine| engine.submit(op));
     }
 

@@ -5,6 +5,7 @@
 //! gather, a transposition, a reduction or a redistribution, as their axes demand.
 
 mod balanced;
+mod diagonal;
 mod structured;
 mod transfer;
 

@@ -8,7 +8,7 @@ use std::ops::Range;
 use crate::device::{IndexedCopy, Map, Measure, Rotation};
 use crate::layout::{Block, Mask, Run, intersect, panels, share};
 use crate::scalar::simd::dispatch;
-use crate::scalar::{Scalar, magnitude, real};
+use crate::scalar::{Scalar, components, magnitude, real};
 use crate::tasks::Team;
 
 /// Elements in the smallest chunk that is worth waking a thread for.
@@ -16,6 +16,9 @@ const LEAST_ELEMENTS: usize = 1 << 15;
 
 /// A transposing copy reads this many stored columns at a time, so that their cache lines stay.
 const TRANSPOSED_ROWS: usize = 32;
+
+/// Runs under this length are copied element by element, as interchanges of rows are.
+const SHORT_RUN: usize = 4;
 
 /// Shares `0..len` out to the threads, where an index costs a pass over `each` elements.
 pub(super) fn split(team: &Team, len: usize, each: usize, work: impl Fn(Range<usize>) + Send + Sync + 'static) {
@@ -68,6 +71,14 @@ unsafe fn for_pairs<T: Scalar>(op: &IndexedCopy<T>, part: Range<usize>, update: 
         }
         return;
     }
+    if op.mask.is_all() && op.rows.len() < SHORT_RUN * op.rows.as_slice().len() {
+        let rows: Vec<(usize, usize)> = op.rows.pairs().collect();
+        for (from, to) in columns.iter().map(|&(from, to, _)| (op.from.at(0, from), op.to.at(0, to))) {
+            // SAFETY: a run lies within both blocks.
+            rows.iter().for_each(|&(i, k)| unsafe { update(*from.add(i), &mut *to.add(k)) });
+        }
+        return;
+    }
     for (from_col, to_col, kept) in &columns {
         for run in op.rows.as_slice() {
             let Run { from, to, len } = clip(run, kept);
@@ -95,6 +106,22 @@ pub(super) fn map<T: Scalar>(team: &Team, a: Block<T>, mask: Mask, map: Map<T>) 
                 Map::Fill(value) => column.fill(value),
                 Map::Scale(factor) => column.iter_mut().for_each(|x| *x *= factor),
                 Map::RealPart => column.iter_mut().for_each(|x| *x = real(x.parts().0)),
+            }
+        }
+    });
+}
+
+pub(super) fn convert<T: Scalar>(team: &Team, a: Block<T>, single: Block<f32>, mask: Mask, factor: f64, narrows: bool) {
+    // SAFETY: see the module's note.
+    split(team, a.cols(), a.rows(), move |cols| unsafe {
+        for j in cols {
+            let (rows, column) = kept(a, &mask, &(0..a.rows()), j);
+            let pairs =
+                column.reals().col_mut(0).iter_mut().zip(&mut single.col_mut(j)[rows.start * components::<T>()..]);
+            if narrows {
+                pairs.for_each(|(wide, narrow)| *narrow = (factor * (*wide).into()) as f32);
+            } else {
+                pairs.for_each(|(wide, narrow)| *wide = real(factor * f64::from(*narrow)));
             }
         }
     });

@@ -42,6 +42,9 @@ impl Host {
         match op {
             Op::Gemm(product) => gemm::submit(team, blas, product),
             Op::Hemv(op) => hemv::submit(team, op),
+            Op::Convert { a, single, mask, factor, narrows } => {
+                elementwise::convert(team, a, single, mask, factor, narrows)
+            }
             Op::Widen { from, to } => elementwise::widen(team, from, to),
             Op::TriangularFactor { gram, taus, t } => team.submit(1, move |_| qr::triangular_factor(gram, taus, t)),
             Op::StripedRows { z, first, plain, outward } => sweeps::copy_rows(team, z, first, plain, outward),

@@ -45,3 +45,12 @@ pub(crate) fn axpy<T: Scalar>(alpha: T, x: &[T], y: &mut [T]) {
 pub(crate) fn reflect<T: Scalar>(x: &mut [T]) -> (T, T) {
     dispatch!(|simd| householder::reflect(simd, x))
 }
+
+/// The first element with the greatest `|re| + |im|`, and that size. NaN is above all sizes.
+pub(crate) fn largest<T: Scalar>(x: &[T]) -> Option<(usize, f64)> {
+    let key = |x: &T| (x.parts().0.abs() + x.parts().1.abs()).abs().to_bits() as i64;
+    dispatch!(|_simd| {
+        let most = x.iter().map(key).max()?;
+        Some((x.iter().position(|x| key(x) == most)?, f64::from_bits(most as u64)))
+    })
+}

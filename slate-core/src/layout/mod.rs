@@ -12,7 +12,7 @@ pub use mask::{Band, Mask};
 pub(crate) use route::{Line, Route, routes};
 pub use route::{Run, Runs};
 pub(crate) use structure::Kind;
-pub use structure::{Diag, General, Hermitian, Structure, Symmetric, Triangular, Uplo};
+pub use structure::{Diag, General, Hermitian, Structure, Symmetric, Trans, Triangular, Uplo};
 
 use std::ops::Range;
 

@@ -20,6 +20,17 @@ pub enum Diag {
     Unit,
 }
 
+/// How a matrix is seen.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Trans {
+    /// As it is.
+    No,
+    /// Transposed.
+    Transpose,
+    /// Transposed and conjugated.
+    Adjoint,
+}
+
 /// Marks a view in which every element is stored.
 #[derive(Clone, Copy, Debug)]
 pub enum General {}
@@ -63,6 +74,7 @@ pub(crate) enum Kind {
 
 impl Kind {
     pub const LOWER: Self = Self::Triangular(Uplo::Lower, Diag::NonUnit);
+    pub const UPPER: Self = Self::Triangular(Uplo::Upper, Diag::NonUnit);
     pub const UNIT_LOWER: Self = Self::Triangular(Uplo::Lower, Diag::Unit);
 
     /// The stored triangle, if that is all that is stored.

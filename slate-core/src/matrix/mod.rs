@@ -8,7 +8,7 @@ mod tiles;
 mod view;
 
 pub(crate) use crate::layout::Kind;
-pub use crate::layout::{Diag, General, Hermitian, Structure, Symmetric, Triangular, Uplo};
+pub use crate::layout::{Diag, General, Hermitian, Structure, Symmetric, Trans, Triangular, Uplo};
 pub use layout::Layout;
 pub(crate) use storage::Access;
 pub use storage::Residency;

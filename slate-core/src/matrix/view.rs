@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use std::ops::{Bound, Range, RangeBounds};
 
 use super::storage::{Region, Storage};
-use super::{Access, Diag, General, Hermitian, Kind, Residency, Structure, Symmetric, Triangular, Uplo};
+use super::{Access, Diag, General, Hermitian, Kind, Residency, Structure, Symmetric, Trans, Triangular, Uplo};
 use crate::comm::{self, Grid};
 use crate::context::Context;
 use crate::dist::Dist;
@@ -89,6 +89,11 @@ impl<'a, T: Scalar> Operand<'a, T> {
 
     pub fn adjoint(self) -> Self {
         Self { conjugated: self.conjugated != T::IS_COMPLEX, ..self.transpose() }
+    }
+
+    /// What a transpose does to a matrix, the adjoint does to its conjugate.
+    pub fn for_adjoint_in_place_of(self, trans: Trans) -> Self {
+        if trans == Trans::Transpose { self.adjoint().transpose() } else { self }
     }
 
     /// The other triangle of a Hermitian or symmetric matrix.
@@ -202,6 +207,16 @@ macro_rules! view_methods {
             #[must_use]
             pub fn adjoint(self) -> Self {
                 Self::new(self.operand.adjoint())
+            }
+
+            /// This view, its transpose or its adjoint.
+            #[must_use]
+            pub fn with(self, trans: Trans) -> Self {
+                match trans {
+                    Trans::No => self,
+                    Trans::Transpose => self.transpose(),
+                    Trans::Adjoint => self.adjoint(),
+                }
             }
         }
 

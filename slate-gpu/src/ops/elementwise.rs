@@ -186,3 +186,10 @@ pub fn widen<T: Scalar>(gpu: &Gpu, from: Block<T::Real>, to: Block<T>) {
         )
     };
 }
+
+pub fn convert<T: Scalar>(gpu: &Gpu, a: Block<T>, single: Block<f32>, mask: Mask, factor: f64, narrows: bool) {
+    let (rows, cols, ld, mask, narrows) = (a.rows(), a.cols(), a.ld(), encoded(mask), usize::from(narrows));
+    let (threads, a, single, apart) = (Threads::Plane(rows, cols), a.ptr(), single.ptr(), single.ld());
+    // SAFETY: see the folder's note.
+    unsafe { launch!(gpu, T, c"convert", threads, a, rows, cols, ld, single, apart, mask, factor, narrows) };
+}

@@ -27,6 +27,7 @@ pub fn run<T: Scalar>(gpu: &Gpu, op: Op<T>) {
         Op::Cholesky { a, first, failure } => triangle::cholesky(gpu, a, first, failure),
         Op::TriangularFactor { gram, taus, t } => qr::triangular_factors(gpu, gram, taus, t),
         Op::Copy(copy) => elementwise::copy(gpu, &copy),
+        Op::Convert { a, single, mask, factor, narrows } => elementwise::convert(gpu, a, single, mask, factor, narrows),
         Op::Map { a, mask, map } => elementwise::map(gpu, a, mask, map),
         Op::Measure { a, mask, real, measure, out } => elementwise::measure(gpu, a, mask, real, measure, out),
         Op::PanelQr { v, r, t } => qr::factor(gpu, v, r, t),

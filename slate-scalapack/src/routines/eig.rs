@@ -101,7 +101,7 @@ fn solve<T: Scalar>(incoming: &mut Incoming<'_>, driver: Driver, pencil: Option<
     let count = if let Spectrum::Indices(indices) = &which { indices.len() as c_int } else { n };
     let sizes =
         Sizes { is_complex: T::IS_COMPLEX, n: n as usize, vectors: vectors.then_some(count as usize), by_value };
-    let needs = Needs::of(grid, &a, &[n], |geometry| driver.lengths(sizes, geometry));
+    let needs = Needs::of(grid, &a, [n], |geometry, _| driver.lengths(sizes, geometry));
     call.require_workspace(&workspace, needs);
     let room = z.filter(|_| by_value).map_or(count, |z| z.columns_left().clamp(0, n));
     let (mut a, mut b, mut z) = call.agree(|| {
@@ -178,7 +178,7 @@ fn reduce<T: Scalar>(incoming: &mut Incoming<'_>, has_workspace: bool) -> Outcom
     let (pencil, uplo, n, a, b) = (pencil(args), args.uplo(), args.size("N"), args.matrix::<T>(), args.matrix::<T>());
     let (scale, workspace) = (args.output::<T::Real>(), has_workspace.then(|| args.workspace::<T>([false; 2], 1)));
     let mut call = incoming.open_with_info([a, b].iter().all(|x| x.is_whole_like(&a, n)))?;
-    let needs = Needs::of(call.ctx.grid(), &a, &[n], |geometry| reduction(n as usize, geometry));
+    let needs = Needs::of(call.ctx.grid(), &a, [n], |geometry, [n]| reduction(n, geometry));
     workspace.iter().for_each(|workspace| call.require_workspace(workspace, needs));
     let [mut a, b] = call.agree(|| Ok([call.wrap(&a, [n; 2])?, call.wrap(&b, [n; 2])?]))?;
     scale.set(real(1.0));

@@ -1,9 +1,9 @@
 //! PBLAS's level 3. A small call is forwarded before the ranks compare their arguments, which would cost as much.
 
-use slate::{Scalar, Side};
+use slate::{Scalar, Side, Trans};
 
 use super::least;
-use crate::arguments::Trans;
+use crate::arguments::{Arguments, stored};
 use crate::call::{Incoming, Outcome};
 
 pub fn gemm<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
@@ -14,9 +14,9 @@ pub fn gemm<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
     let call = incoming.open()?;
     call.unless_small(&[m, n, k], least::PRODUCT)?;
     let [a, b, mut c] = call.agree(|| {
-        Ok([call.wrap(&a, trans_a.stored([m, k]))?, call.wrap(&b, trans_b.stored([k, n]))?, call.wrap(&c, [m, n])?])
+        Ok([call.wrap(&a, stored(trans_a, [m, k]))?, call.wrap(&b, stored(trans_b, [k, n]))?, call.wrap(&c, [m, n])?])
     })?;
-    call.finish(slate::gemm(call.ctx, alpha, trans_a.view(&a), trans_b.view(&b), beta, c.view_mut()))
+    call.finish(slate::gemm(call.ctx, alpha, a.view().with(trans_a), b.view().with(trans_b), beta, c.view_mut()))
 }
 
 pub fn symm<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
@@ -61,17 +61,17 @@ fn update<T: Scalar>(incoming: &mut Incoming<'_>, hermitian: bool, has_b: bool) 
     let args = &mut incoming.args;
     let (uplo, trans, n, k) = (args.uplo(), args.trans("TRANS"), args.size("N"), args.size("K"));
     args.require(!T::IS_COMPLEX || trans != if hermitian { Trans::Transpose } else { Trans::Adjoint }, "TRANS");
-    let factor = |args: &mut crate::arguments::Arguments<'_>, is_real: bool| {
+    let factor = |args: &mut Arguments<'_>, is_real: bool| {
         if is_real { T::from_parts(args.value::<T::Real>().into(), 0.0) } else { args.value::<T>() }
     };
     let (alpha, a, b) = (factor(args, hermitian && !has_b), args.matrix(), has_b.then(|| args.matrix()));
     let (beta, c) = (factor(args, hermitian), args.matrix());
-    let (call, shape) = (incoming.open()?, trans.stored([n, k]));
+    let (call, shape) = (incoming.open()?, stored(trans, [n, k]));
     call.unless_small(&[n, n, k], least::PRODUCT)?;
     let (a, b, mut c) = call
         .agree(|| Ok((call.wrap(&a, shape)?, b.map(|b| call.wrap(&b, shape)).transpose()?, call.wrap(&c, [n; 2])?)))?;
-    let (ctx, a, c) = (call.ctx, trans.view(&a), c.view_mut());
-    call.finish(match (hermitian, b.as_ref().map(|b| trans.view(b))) {
+    let (ctx, a, c) = (call.ctx, a.view().with(trans), c.view_mut());
+    call.finish(match (hermitian, b.as_ref().map(|b| b.view().with(trans))) {
         (true, None) => slate::herk(ctx, alpha.reals().0, a, beta.reals().0, c.hermitian(uplo)),
         (true, Some(b)) => slate::her2k(ctx, alpha, a, b, beta.reals().0, c.hermitian(uplo)),
         (false, None) => slate::syrk(ctx, alpha, a, beta, c.symmetric(uplo)),
@@ -96,5 +96,5 @@ fn triangular<T: Scalar>(incoming: &mut Incoming<'_>, solves: bool) -> Outcome {
     call.unless_small(&[m, n, order], least::TRIANGLE)?;
     let [a, mut b] = call.agree(|| Ok([call.wrap(&a, [order; 2])?, call.wrap(&b, [m, n])?]))?;
     let routine = if solves { slate::trsm } else { slate::trmm };
-    call.finish(routine(call.ctx, side, alpha, trans.of(a.view().triangular(uplo, diag)), b.view_mut()))
+    call.finish(routine(call.ctx, side, alpha, a.view().triangular(uplo, diag).with(trans), b.view_mut()))
 }

@@ -1,21 +1,29 @@
 //! Each routine's arguments, in ScaLAPACK's order, and the call of the library that they stand for.
 
 mod cholesky;
+mod condition;
 mod eig;
 mod eig_workspace;
 mod level3;
+mod lu;
 mod norms;
+mod qr;
 
 pub use cholesky::{posv, potrf, potri, potrs, trtri};
+pub use condition::{gecon, pocon, trcon};
 pub use eig::{heev, heevd, heevr, heevx, hegst, hegvx, hengst};
 pub use level3::{gemm, hemm, her2k, herk, symm, syr2k, syrk, trmm, trsm};
+pub use lu::{gesv, gesv_mixed, getrf, getri, getrs};
 pub use norms::{lange, lanhe, lansy, lantr};
+pub use qr::{gelqf, gels, geqrf, gesvd, unmqr};
 
 /// Under these sizes ScaLAPACK is faster. A size is the geometric mean of the three extents of a call's work.
 mod least {
     pub const PRODUCT: usize = 64;
     pub const TRIANGLE: usize = 64;
     pub const FACTORIZATION: usize = 64;
+    pub const SVD: usize = 64;
+    pub const CONDITION: usize = 64;
     /// Of a norm's two extents.
     pub const NORM: usize = 128;
     /// ScaLAPACK's eigensolvers fail on some small problems, and gain little.

@@ -61,7 +61,7 @@ impl<T: Scalar> Cholesky<T> {
         let whole = Axis::whole(cols.len());
         let (left, right) =
             (Dist::within(for_left, trailing.rows, whole), Dist::within(for_right, trailing.cols, whole));
-        self.work.divide(ctx, below, (l11.h(), true), left);
+        self.work.divide(ctx, Some(below), (l11.h(), true), left);
         left.copy_to(ctx, below);
         left.copy_to(ctx, right);
         [left, right, trailing]

@@ -8,8 +8,9 @@ mod tests;
 pub(super) use factor::{Cholesky, update_lower};
 
 use super::frame::Frame;
-use super::level3::{Panels, panels_for};
+use super::level3::{Panels, panels_for, probe_and_panels};
 use super::norm::Gauge;
+use super::verify::Probe;
 use crate::comm::Arguments;
 use crate::context::{Arena, Context};
 use crate::dist::{Balanced, Dist, Structured};
@@ -60,9 +61,8 @@ pub(super) fn as_factor<T: Scalar>(mut a: Operand<'_, T>) -> Operand<'_, T> {
 /// `Shape`, `Grid`, `Inconsistent` and `OutOfMemory`. `b` is then untouched.
 pub fn potrs<T: Scalar>(ctx: &Context, factor: View<'_, T, Triangular>, b: ViewMut<'_, T>) -> Result<()> {
     let uses = [("the factor", factor.operand.lower(), Access::Read), ("B", b.operand, Access::Update)];
-    Frame::new(Arguments::of("potrs"), uses).square().run(ctx, panels_for, |ctx, [l, b], work| {
-        solve_with_factor(ctx, &work, l, b.stored);
-        Ok(())
+    Frame::new(Arguments::of("potrs"), uses).square().run(ctx, probe_and_panels, |ctx, [l, b], (probe, work)| {
+        work.solve_checked(ctx, "potrs", probe, &[l, l.h()], b.stored)
     })
 }
 
@@ -89,17 +89,17 @@ pub(super) fn solve_with_factor<T: Scalar>(ctx: &Context, work: &Panels<T>, l: S
 /// ```
 pub fn posv<T: Scalar>(ctx: &Context, a: ViewMut<'_, T, Hermitian>, b: ViewMut<'_, T>) -> Result<()> {
     let uses = [("A", a.operand.lower(), Access::Update), ("B", b.operand, Access::Update)];
-    Frame::new(Arguments::of("posv"), uses).square().run(
-        ctx,
-        |operands, arena| {
-            (arena.stage(|arena| Cholesky::take(arena, operands[0].stored, false)), panels_for(operands, arena))
-        },
-        |ctx, [a, b], (cholesky, work)| {
+    let plan = |operands @ [a, b]: [Structured<T>; 2], arena: &mut Arena<'_>| {
+        let probe = Probe::take(arena, &[a.stored, b.stored]);
+        (probe, arena.stage(|arena| Cholesky::take(arena, a.stored, false)), panels_for(operands, arena))
+    };
+    Frame::new(Arguments::of("posv"), uses).square().run(ctx, plan, |ctx, [a, b], (probe, cholesky, work)| {
+        probe.solving(ctx, "posv", &[a], b.stored, b.stored, || {
             ctx.stage("potrf", || cholesky.run(ctx, "posv: A"))?;
             ctx.stage("potrs", || solve_with_factor(ctx, &work, a.stored.seen_as(Kind::LOWER), b.stored));
             Ok(())
-        },
-    )
+        })
+    })
 }
 
 /// Overwrites the `factor` that [`potrf`] gave with that triangle of A's inverse. Collective. That has an example.

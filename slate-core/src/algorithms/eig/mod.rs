@@ -11,7 +11,7 @@ mod solver;
 mod spectrum;
 mod stages;
 #[cfg(test)]
-mod tests;
+pub(super) mod tests;
 mod tridiagonal;
 mod update;
 
@@ -21,13 +21,14 @@ pub use plan::{Forecast, Job};
 pub use spectrum::Spectrum;
 
 use super::fallback::Fallback;
+use super::verify::Probe;
 use crate::comm::Arguments;
 use crate::context::{Context, Loan};
 use crate::error::Result;
 use crate::matrix::{Access, Hermitian, Operand, ViewMut};
 use crate::scalar::Scalar;
 use problem::Problem;
-use solver::Solver;
+pub(super) use solver::Solver;
 
 /// The eigenvalues of `a` that `which` selects, in ascending order and equal on every rank. If `z` is given,
 /// its columns become their orthonormal eigenvectors. Collective.
@@ -76,15 +77,19 @@ pub fn heev_with_loan<T: Scalar>(
             arguments("heev", a, &which, z),
             loan,
             check,
-            |problem, arena| Solver::take(arena, problem),
-            |problem, solver| {
+            |problem, arena| (Probe::take(arena, &[problem.a]), Solver::take(arena, problem)),
+            |problem, (probe, solver)| {
                 a.acquire(ctx, Access::Read);
                 let largest = solver.measure(ctx, "heev: A")?;
                 if problem.is_empty() {
                     return Ok(Vec::new());
                 }
                 a.acquire(ctx, Access::Update);
-                filling(ctx, &which, z, || solver.solve(ctx, largest))
+                filling(ctx, &which, z, || {
+                    probe.diagonalizing(ctx, "heev", problem.a.seen_as(a.kind), None, problem.z, || {
+                        solver.solve(ctx, largest)
+                    })
+                })
             },
         )
     })

@@ -1,5 +1,6 @@
 //! Chooses the method and the ranks for a standard eigenproblem, and scales it.
 
+use super::Spectrum;
 use super::model::Model;
 use super::problem::Problem;
 use super::stages::Workspace;
@@ -18,8 +19,8 @@ const SAFE_RANGE: f64 = 1e6;
 /// A crew is one process row, which suits no more ranks than this.
 const LARGEST_CREW: usize = 16;
 
-pub(super) struct Solver<T: Scalar> {
-    pub problem: Problem<T>,
+pub(in crate::algorithms) struct Solver<T: Scalar> {
+    problem: Problem<T>,
     gauge: Gauge<T>,
     /// How many ranks solve the problem, and its copy on them, unless all do.
     crew: Option<(usize, Problem<T>)>,
@@ -35,7 +36,12 @@ pub(super) fn crew_size(place: Place, tuning: Tuning, n: usize) -> Option<usize>
 }
 
 impl<T: Scalar> Solver<T> {
-    pub fn take(arena: &mut Arena<'_>, problem: &Problem<T>) -> Self {
+    /// For a routine that has made the lower triangle `a`, and a `z` that fits it.
+    pub fn within_routine(arena: &mut Arena<'_>, a: Dist<T>, which: &Spectrum, z: Option<Dist<T>>) -> Self {
+        Self::take(arena, &Problem::new(a, which, z).expect("the routine's own operands fit"))
+    }
+
+    pub(super) fn take(arena: &mut Arena<'_>, problem: &Problem<T>) -> Self {
         let (place, n) = (arena.place, problem.a.rows.len);
         let stages = |arena: &mut Arena<'_>, problem: Problem<T>| {
             let workspace = Workspace::take(arena, &problem, Model::new(arena, &problem).choice());

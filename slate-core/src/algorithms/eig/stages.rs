@@ -13,7 +13,7 @@ use super::chase::{Schedule, Slabs, Striped};
 use super::problem::Problem;
 use super::tridiagonal::{self, Pairs, Tridiagonal};
 use super::{band, chase, direct};
-use crate::algorithms::reflect::{Reflect, Reflectors};
+use crate::algorithms::qr::{Reflect, Reflectors};
 use crate::context::{Arena, Context, Staged, Stages};
 use crate::device::{Map, Op, Tuning};
 use crate::dist::{Balanced, Dist, is_balanced};
@@ -129,7 +129,7 @@ impl<T: Scalar> Workspace<T> {
             let pairs = ctx.stage("stedc", || vectors.divide.run(ctx, &t, with_vectors.clone()))?;
             let (n, z) = (a.rows.len, z.col_range(0..with_vectors.len()));
             let reflected = (n - 1) / band * band;
-            let q = Reflectors { v: a.sub(band.min(n)..n, 0..reflected), taus: self.taus.device };
+            let q = Reflectors::new(a.sub(band.min(n)..n, 0..reflected), self.taus.device);
             vectors.transform_back(ctx, &pairs, q, z);
             values = pairs.values;
         }

@@ -10,7 +10,7 @@ use crate::testing::*;
 
 /// Matrices on which other solvers have failed, among others.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Family {
+pub(in crate::algorithms) enum Family {
     Random,
     Zero,
     RankOne,
@@ -24,7 +24,7 @@ pub(super) enum Family {
     Tiny,
 }
 
-pub(super) fn families() -> impl Strategy<Value = Family> {
+pub(in crate::algorithms) fn families() -> impl Strategy<Value = Family> {
     use Family::*;
     let fixed = prop::sample::select(vec![Zero, RankOne, DescendingDiagonal, Clustered, Graded, Huge, Tiny]);
     prop_oneof![3 => Just(Random), 5 => fixed, 1 => (1..12usize).prop_map(Banded), 1 => (1..20usize).prop_map(BlockDiagonal)]

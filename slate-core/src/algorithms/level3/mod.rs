@@ -12,6 +12,7 @@ pub(super) use solve::divide;
 
 use super::fallback::Fallback;
 use super::frame::Frame;
+use super::verify::Probe;
 use crate::comm::Arguments;
 use crate::context::{Arena, Context};
 use crate::dist::Structured;
@@ -202,12 +203,13 @@ fn multiply<T: Scalar>(
         std::iter::once(first).chain(twice.then(|| first.mirrored()))
     };
     let plan = |operands @ [a, _, c]: [Structured<T>; 3], arena: &mut Arena<'_>| {
+        let probe = Probe::take(arena, &[a.stored, c.stored]);
         if a.kind != Kind::General {
-            return Panels::take(arena, a.stored, c.stored).pairs;
+            return (probe, Panels::take(arena, a.stored, c.stored).pairs);
         }
         let rooms = products(operands).map(|product| product.room(arena.tuning.panel));
         let room = rooms.fold([0; 2], |most, room| [0, 1].map(|side| most[side].max(room[side])));
-        [(); 2].map(|()| room.map(|elements| arena.block(elements, 1)))
+        (probe, [(); 2].map(|()| room.map(|elements| arena.block(elements, 1))))
     };
     let is_plain = a.kind == Kind::General && c.kind == Kind::General;
     Frame::new(arguments, [("A", a, Access::Read), ("B", b, Access::Read), ("C", c, result)])
@@ -221,9 +223,11 @@ fn multiply<T: Scalar>(
             );
             Ok(())
         })
-        .run(ctx, plan, |ctx, operands, buffers| {
-            products(operands).for_each(|product| product.run(ctx, &buffers));
-            Ok(())
+        .run(ctx, plan, |ctx, operands, (probe, buffers)| {
+            let terms: Vec<_> = products(operands).map(Product::term).collect();
+            probe.multiplying(ctx, name, &terms, beta, operands[2], || {
+                products(operands).for_each(|product| product.run(ctx, &buffers))
+            })
         })
 }
 
@@ -253,10 +257,14 @@ pub fn trmm<T: Scalar>(
     a: View<'_, T, Triangular>,
     b: ViewMut<'_, T>,
 ) -> Result<()> {
-    triangular_frame("trmm", alpha, side.turn([a.operand, b.operand])).run(ctx, panels_for, |ctx, [a, b], work| {
-        Product::triangular(alpha, a, b.stored).run(ctx, &work.pairs);
-        Ok(())
-    })
+    triangular_frame("trmm", alpha, side.turn([a.operand, b.operand])).run(
+        ctx,
+        probe_and_panels,
+        |ctx, [a, b], (probe, work)| {
+            let product = Product::triangular(alpha, a, b.stored);
+            probe.multiplying(ctx, "trmm", &[product.term()], T::zero(), b, || product.run(ctx, &work.pairs))
+        },
+    )
 }
 
 /// `b = alpha a⁻¹ b`, or `alpha b a⁻¹`, for a square triangular `a`. With `alpha = 0`, neither is read. As in the
@@ -271,13 +279,14 @@ pub fn trsm<T: Scalar>(
     a: View<'_, T, Triangular>,
     b: ViewMut<'_, T>,
 ) -> Result<()> {
-    triangular_frame("trsm", alpha, side.turn([a.operand, b.operand])).run(ctx, panels_for, |ctx, [a, b], work| {
-        b.stored.scale(ctx, Band::ALL, alpha);
-        if !alpha.is_zero() {
-            work.solve(ctx, a, b.stored, false);
-        }
-        Ok(())
-    })
+    triangular_frame("trsm", alpha, side.turn([a.operand, b.operand])).run(
+        ctx,
+        probe_and_panels,
+        |ctx, [a, b], (probe, work)| {
+            b.stored.scale(ctx, Band::ALL, alpha);
+            if alpha.is_zero() { Ok(()) } else { work.solve_checked(ctx, "trsm", probe, &[a], b.stored) }
+        },
+    )
 }
 
 fn triangular_frame<'a, T: Scalar>(name: &'static str, alpha: T, [a, b]: [Operand<'a, T>; 2]) -> Frame<'a, T, 2> {
@@ -291,4 +300,12 @@ fn triangular_frame<'a, T: Scalar>(name: &'static str, alpha: T, [a, b]: [Operan
 /// The plan of a routine that needs nothing but panels.
 pub(super) fn panels_for<T: Scalar>([a, b]: [Structured<T>; 2], arena: &mut Arena<'_>) -> Panels<T> {
     Panels::take(arena, a.stored, b.stored)
+}
+
+/// The same for a routine whose result can be checked.
+pub(super) fn probe_and_panels<T: Scalar>(
+    operands: [Structured<T>; 2],
+    arena: &mut Arena<'_>,
+) -> (Probe<T>, Panels<T>) {
+    (Probe::take(arena, &operands.map(|operand| operand.stored)), panels_for(operands, arena))
 }

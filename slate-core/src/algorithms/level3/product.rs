@@ -40,8 +40,9 @@ impl<T: Scalar> Product<T> {
         Self { alpha, a, b, beta, c, normwise: false }
     }
 
-    pub fn general(alpha: T, a: Dist<T>, b: Dist<T>, beta: T, c: Dist<T>) -> Self {
-        Self::new(alpha, a.seen_as(Kind::General), b, beta, c.seen_as(Kind::General))
+    /// `alpha`, `a` and `b`.
+    pub fn term(self) -> (T, Structured<T>, Dist<T>) {
+        (self.alpha, self.a, self.b)
     }
 
     /// `b = alpha a b`, for a triangular `a`.

@@ -4,9 +4,11 @@ use std::ops::Range;
 
 use super::product::{Stationary, in_order};
 use super::{Pair, Panels, Product};
+use crate::algorithms::verify::Probe;
 use crate::context::Context;
 use crate::device::{Gemm, Masked, Op};
 use crate::dist::{Dist, Structured};
+use crate::error::Result;
 use crate::layout::{Axis, Band, Block, panels};
 use crate::scalar::Scalar;
 
@@ -28,16 +30,33 @@ pub(in crate::algorithms) fn divide<T: Scalar>(ctx: &Context, b: Block<T>, a: Bl
 }
 
 impl<T: Scalar> Panels<T> {
-    /// `to = from a⁻¹`, for a tall `from` and a triangle that every rank has. Each rank solves for some of the rows.
-    /// `to` has whole rows, as they are stored. Collective.
-    pub fn divide(&self, ctx: &Context, from: Dist<T>, (a, upper): (Block<T>, bool), to: Dist<T>) {
+    /// `to = from a⁻¹`, for a tall `from`, which is else `to`, and a triangle that every rank has. Each rank solves for
+    /// some of the rows. `to` has whole rows, as they are stored. Collective.
+    pub fn divide(&self, ctx: &Context, from: Option<Dist<T>>, (a, upper): (Block<T>, bool), to: Dist<T>) {
         let owners = ctx.place().refine(to.rows);
-        let share = if owners == to.rows { to } else { Dist::within(self.share, owners, to.cols) };
-        from.copy_to(ctx, share);
-        divide(ctx, share.local, a, upper);
-        if owners != to.rows {
-            share.copy_to(ctx, to);
+        if owners == to.rows {
+            from.inspect(|from| from.copy_to(ctx, to));
+            return divide(ctx, to.local, a, upper);
         }
+        let share = Dist::within(self.share, owners, to.cols);
+        from.unwrap_or(to).copy_to(ctx, share);
+        divide(ctx, share.local, a, upper);
+        share.copy_to(ctx, to);
+    }
+
+    /// Divides `b` by the product of some triangles, as all that a `routine` does. Collective.
+    pub fn solve_checked(
+        &self,
+        ctx: &Context,
+        routine: &str,
+        probe: Probe<T>,
+        factors: &[Structured<T>],
+        b: Dist<T>,
+    ) -> Result<()> {
+        probe.solving(ctx, routine, factors, b, b, || {
+            factors.iter().for_each(|&factor| self.solve(ctx, factor, b, false));
+            Ok(())
+        })
     }
 
     /// `b = a⁻¹ b`, for a triangular `a`. With `normwise`, an error that is only small in norm will do. Collective.
@@ -84,7 +103,7 @@ impl<T: Scalar> Substitution<'_, T> {
             let (solved, whole, later) =
                 (b.row_range(rows.clone()), Axis::whole(rows.len()), b.row_range(rest.clone()));
             let x = Dist::within(for_x, b.cols, whole);
-            work.divide(ctx, solved.t(), self.divisor(ctx, rows.clone()), x);
+            work.divide(ctx, Some(solved.t()), self.divisor(ctx, rows.clone()), x);
             x.t().copy_to(ctx, solved);
             (a.stored.sub(rest, rows).aligned(ctx, later.rows, whole, for_a), x.t(), later)
         };

@@ -6,7 +6,6 @@
 //!   | V  V  D   |   D and the triangle R, which make up the band, and T go to `Blocks`.
 //! ```
 
-mod panel;
 mod reduce;
 #[cfg(test)]
 mod tests;

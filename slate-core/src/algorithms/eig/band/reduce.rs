@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use super::super::update::{Update, spread};
 use super::Blocks;
-use super::panel::PanelQr;
+use crate::algorithms::qr::PanelQr;
 use crate::context::{Arena, Context, Staged};
 use crate::device::{Gemm, Masked};
 use crate::dist::Dist;

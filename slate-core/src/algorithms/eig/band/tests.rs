@@ -4,7 +4,7 @@ use slate_testkit::{for_cases, on_ranks};
 
 use super::super::tests::{Family, families};
 use super::{Blocks, Reduction};
-use crate::algorithms::reflect::{Reflect, Reflectors};
+use crate::algorithms::qr::{Reflect, Reflectors};
 use crate::context::{Arena, Context};
 use crate::dist::Dist;
 use crate::layout::Span;
@@ -46,7 +46,7 @@ fn check<T: Scalar>(ctx: &Context, family: Family, n: usize, block: usize) {
         assert_near("A Q - Q B", &whole.dot(&q), &q.dot(&oracle::hermitian(n, |i, j| band[(i, j)])), allowed);
 
         set(ctx, z, &columns);
-        back.run(ctx, Reflectors { v: a.sub(b..n, 0..(n - 1) / b * b), taus }, false, z.below(b));
+        back.run(ctx, Reflectors::new(a.sub(b..n, 0..(n - 1) / b * b), taus), false, z.below(b));
         assert_near("Q Z", &get(ctx, z), &q.dot(&columns), allowed);
     });
 }

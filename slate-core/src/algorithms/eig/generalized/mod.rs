@@ -12,9 +12,10 @@ use crate::algorithms::fallback::Fallback;
 use crate::algorithms::frame::Frame;
 use crate::algorithms::level3::{Panels, Product};
 use crate::algorithms::norm::Gauge;
+use crate::algorithms::verify::Probe;
 use crate::comm::Arguments;
 use crate::context::{Arena, Context, Loan};
-use crate::dist::Dist;
+use crate::dist::{Dist, Structured};
 use crate::error::{Result, ensure};
 use crate::matrix::{Access, Hermitian, Operand, Triangular, View, ViewMut};
 use crate::scalar::Scalar;
@@ -123,6 +124,7 @@ pub fn hegv<'b, T: Scalar>(
 }
 
 struct Workspace<T: Scalar> {
+    probe: Probe<T>,
     gauge: Gauge<T>,
     cholesky: Option<Cholesky<T>>,
     reduction: Reduction<T>,
@@ -151,13 +153,14 @@ pub fn hegv_with_loan<T: Scalar>(
         };
         let plan = |&(ref problem, a, l, z): &(Problem<T>, Dist<T>, Dist<T>, Option<Dist<T>>),
                     arena: &mut Arena<'_>| Workspace {
+            probe: Probe::take(arena, &[a]),
             gauge: arena.stage(|arena| Gauge::take(arena, l, b.kind)),
             cholesky: factors.then(|| arena.named("potrf", |arena| Cholesky::take(arena, l, true))),
             reduction: arena.named("hegst", |arena| Reduction::take(arena, a, l, true)),
             back: z.map(|z| arena.named("trsm", |arena| Panels::take(arena, l, z))),
             solver: Solver::take(arena, problem),
         };
-        ctx.routine(arguments, loan, check, plan, |(problem, _, l, vectors), work| {
+        ctx.routine(arguments, loan, check, plan, |(problem, located, l, vectors), work| {
             [a, b].iter().for_each(|operand| operand.acquire(ctx, Access::Read));
             work.solver.measure(ctx, "hegv: A")?;
             ensure!(work.gauge.largest_element(ctx).is_finite(), NotFinite, "hegv: B holds NaN or Inf");
@@ -174,19 +177,27 @@ pub fn hegv_with_loan<T: Scalar>(
 
             let l = l.seen_as(if factors { as_factor(b).kind } else { b.kind });
             a.acquire(ctx, Access::Update);
-            ctx.stage("hegst", || work.reduction.run(ctx, pencil, l));
-            let largest = work.solver.measure(ctx, "hegv: B is so nearly singular that the reduced A")?;
+            let (hermitian, metric) = (located.seen_as(a.kind), Some((pencil, &[l, l.h()][..])));
             filling(ctx, &which, z, || {
-                let values = work.solver.solve(ctx, largest)?;
-                if let Some((z, back)) = vectors.zip(work.back) {
-                    let z = z.col_range(0..values.len().min(z.cols.len));
-                    ctx.stage("trsm", || match pencil {
-                        Pencil::BAxLambdaX => Product::triangular(T::one(), l, z).normwise(true).run(ctx, &back.pairs),
-                        _ => back.solve(ctx, l.h(), z, true),
-                    });
-                }
-                Ok(values)
+                work.probe
+                    .diagonalizing(ctx, "hegv", hermitian, metric, vectors, || work.solve(ctx, pencil, l, vectors))
             })
         })
     })
+}
+
+impl<T: Scalar> Workspace<T> {
+    fn solve(&self, ctx: &Context, pencil: Pencil, l: Structured<T>, z: Option<Dist<T>>) -> Result<Vec<T::Real>> {
+        ctx.stage("hegst", || self.reduction.run(ctx, pencil, l));
+        let values =
+            self.solver.solve(ctx, self.solver.measure(ctx, "hegv: B is so nearly singular that the reduced A")?)?;
+        if let Some((z, back)) = z.zip(self.back) {
+            let z = z.col_range(0..values.len().min(z.cols.len));
+            ctx.stage("trsm", || match pencil {
+                Pencil::BAxLambdaX => Product::triangular(T::one(), l, z).normwise(true).run(ctx, &back.pairs),
+                _ => back.solve(ctx, l.h(), z, true),
+            });
+        }
+        Ok(values)
+    }
 }

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::level3::in_order;
+use crate::algorithms::level3::in_order;
 use crate::context::{Arena, Context, Staged};
 use crate::device::{Gemm, Masked, Op};
 use crate::dist::Dist;
@@ -17,20 +17,33 @@ const COLUMNS_FOR_EACH_REFLECTOR: usize = 6;
 
 /// Reflector j is column j of `v`, from its unit diagonal down, and `taus[0, j]`, which every rank has.
 #[derive(Clone, Copy)]
-pub(super) struct Reflectors<T> {
+pub(in crate::algorithms) struct Reflectors<T> {
     pub v: Dist<T>,
     pub taus: Block<T>,
+    /// How far below the diagonal they reach.
+    pub depth: usize,
+}
+
+impl<T> Reflectors<T> {
+    pub fn new(v: Dist<T>, taus: Block<T>) -> Self {
+        Self { depth: v.rows.len, v, taus }
+    }
+
+    /// The rows that some of them act on.
+    pub fn rows_of(&self, cols: Range<usize>) -> Range<usize> {
+        cols.start..self.v.rows.len.min(cols.end + self.depth)
+    }
 }
 
 /// V with its zeros and ones, laid out as the rows that it acts on; and T.
 #[derive(Clone, Copy)]
-pub(super) struct Panel<T> {
+pub(in crate::algorithms) struct Panel<T> {
     pub v: Dist<T>,
     pub t: Block<T>,
 }
 
-pub(super) struct Reflect<T> {
-    pub width: usize,
+pub(in crate::algorithms) struct Reflect<T> {
+    width: usize,
     /// For V and T, of this step and the next.
     pub buffers: [[Block<T>; 2]; 2],
     gram: Staged<T>,
@@ -43,11 +56,12 @@ pub(super) struct Reflect<T> {
 impl<T: Scalar> Reflect<T> {
     /// For a matrix that has these axes, or fewer columns. With `normwise`, an error that is only small in norm will do.
     pub fn take(arena: &mut Arena<'_>, rows: Axis, cols: Axis, normwise: bool) -> Self {
-        let (panel, cols) = (arena.tuning.panel, cols.longest());
-        let width = (cols / COLUMNS_FOR_EACH_REFLECTOR)
-            .next_power_of_two()
-            .clamp(panel.div_ceil(4), panel)
-            .min(rows.len.max(1));
+        let (panel, wanted) = (arena.tuning.panel, (cols.longest() / COLUMNS_FOR_EACH_REFLECTOR).next_power_of_two());
+        Self::with_width(arena, wanted.clamp(panel.div_ceil(4), panel).min(rows.len.max(1)), rows, cols, normwise)
+    }
+
+    pub fn with_width(arena: &mut Arena<'_>, width: usize, rows: Axis, cols: Axis, normwise: bool) -> Self {
+        let cols = cols.longest();
         Self {
             width,
             buffers: [(); 2].map(|()| [rows.local_len(), width].map(|height| arena.block(height, width))),
@@ -60,19 +74,29 @@ impl<T: Scalar> Reflect<T> {
 
     /// `z = Q z`, or `Qᴴ z`. Collective.
     pub fn run(&self, ctx: &Context, q: Reflectors<T>, adjoint: bool, z: Dist<T>) {
+        self.apply(ctx, q, adjoint, z, |_| 0);
+    }
+
+    /// `z = Q z` for a diagonal `z`, whose columns before a panel are zero in that panel's rows. Collective.
+    pub fn run_on_diagonal(&self, ctx: &Context, q: Reflectors<T>, z: Dist<T>) {
+        self.apply(ctx, q, false, z, |top| top);
+    }
+
+    fn apply(&self, ctx: &Context, q: Reflectors<T>, adjoint: bool, z: Dist<T>, first_column: fn(usize) -> usize) {
         let mut steps =
             in_order(panels(0..q.v.cols.len.min(q.v.rows.len), self.width), adjoint).zip(self.buffers.iter().cycle());
         let mut fetch_next =
-            || steps.next().map(|(cols, buffers)| (cols.start, self.panel(ctx, q, cols, z.rows, buffers)));
+            || steps.next().map(|(cols, buffers)| (q.rows_of(cols.clone()), self.panel(ctx, q, cols, z.rows, buffers)));
         let mut next = fetch_next();
-        while let Some((top, panel)) = next.take() {
-            let (z, weights) = (z.below(top), self.weigh(ctx, panel, adjoint, z.below(top)));
+        while let Some((rows, panel)) = next.take() {
+            let z = z.sub(rows.clone(), first_column(rows.start)..z.cols.len);
+            let weights = self.weigh(ctx, panel, adjoint, z);
             ctx.overlap(|| self.subtract(ctx, panel, weights, z.local), || next = fetch_next());
         }
     }
 
     /// Some of the reflectors, for a matrix with these `rows`. Collective.
-    pub fn panel(
+    fn panel(
         &self,
         ctx: &Context,
         q: Reflectors<T>,
@@ -80,9 +104,10 @@ impl<T: Scalar> Reflect<T> {
         rows: Axis,
         &[for_v, for_t]: &[Block<T>; 2],
     ) -> Panel<T> {
-        let (width, place, copies) = (cols.len(), ctx.place(), Span::All.without(rows.span));
-        let v = Dist::within(for_v, rows.sub(cols.start..rows.len), Axis::whole(width));
-        q.v.seen_as(Kind::UNIT_LOWER).write_out(ctx, cols.clone(), v);
+        let (width, place, copies, reach) =
+            (cols.len(), ctx.place(), Span::All.without(rows.span), q.rows_of(cols.clone()));
+        let v = Dist::within(for_v, rows.sub(reach.clone()), Axis::whole(width));
+        q.v.row_range(0..reach.end).seen_as(Kind::UNIT_LOWER).write_out(ctx, cols.clone(), v);
 
         // The ranks that have the same rows share the work.
         let own = v.local.row_range(share(v.local.rows(), place.index(copies), place.count(copies)));

@@ -10,10 +10,10 @@ use crate::dist::Dist;
 use crate::layout::{Axis, Block, Place, Span};
 use crate::scalar::Scalar;
 
-/// TSQR does twice the work, so two slices gain nothing.
-const FEWEST_SLICES: usize = 3;
+/// TSQR does twice the work, so two slices gain nothing but room. They are for panels this many times taller than a slice need be.
+const VERY_TALL: usize = 16;
 
-pub(super) struct PanelQr<T> {
+pub(in crate::algorithms) struct PanelQr<T> {
     b: usize,
     /// A rank's slice, and its part of Q.
     slices: [Block<T>; 2],
@@ -27,14 +27,14 @@ pub(super) struct PanelQr<T> {
 /// How many ranks share a panel of `m` rows. The stack of their triangles is no taller than a slice.
 fn slices(place: Place, tuning: Tuning, m: usize, b: usize) -> usize {
     let count = place.count(Span::All).min(m / tuning.tsqr_rows).min((m / b).isqrt());
-    if count < FEWEST_SLICES { 1 } else { count }
+    if count == 2 && m < VERY_TALL * tuning.tsqr_rows { 1 } else { count.max(1) }
 }
 
 impl<T: Scalar> PanelQr<T> {
+    /// For panels of at most `n` rows and `b` columns.
     pub fn take(arena: &mut Arena<'_>, n: usize, b: usize) -> Self {
         let (place, tuning) = (arena.place, arena.tuning);
-        let tallest =
-            (b..n).step_by(b).map(|top| (n - top).div_ceil(slices(place, tuning, n - top, b))).fold(b, usize::max);
+        let tallest = (0..=n).map(|m| m.div_ceil(slices(place, tuning, m, b))).fold(b, usize::max);
         let most = slices(place, tuning, n, b);
         Self {
             b,
@@ -47,9 +47,15 @@ impl<T: Scalar> PanelQr<T> {
 
     /// Gives every rank R above T in `r_and_t`, and returns V. The rank `root` does the most work.
     pub fn run(&self, ctx: &Context, panel: Dist<T>, root: usize, r_and_t: Block<T>) -> Dist<T> {
-        let count = slices(ctx.place(), ctx.tuning, panel.rows.len, self.b);
-        let v = if count == 1 { self.gathered(ctx, panel, root) } else { self.sliced(ctx, panel, root, count) };
-        broadcast(ctx, self.factors, root, r_and_t);
+        let (count, b) = (slices(ctx.place(), ctx.tuning, panel.rows.len, self.b), panel.cols.len);
+        let fitted = Self {
+            b,
+            factors: self.factors.carve(0, 2 * b, b),
+            squares: self.squares.map(|square| square.carve(0, b, b)),
+            ..*self
+        };
+        let v = if count == 1 { fitted.gathered(ctx, panel, root) } else { fitted.sliced(ctx, panel, root, count) };
+        broadcast(ctx, fitted.factors, root, r_and_t);
         v
     }
 

@@ -1,0 +1,146 @@
+//! Estimates of the reciprocal condition number, from a few solves (Higham, ACM Trans. Math. Softw. 14, 1988).
+
+use super::frame::Frame;
+use super::level3::Panels;
+use super::lu::factors_of;
+use super::norm::{Gauge, Norm};
+use crate::comm::Arguments;
+use crate::context::{Arena, Context, Staged};
+use crate::dist::{Dist, Structured};
+use crate::error::{Result, ensure};
+use crate::layout::{Axis, Span};
+use crate::matrix::{Access, Operand, Triangular, View};
+use crate::scalar::{Scalar, magnitude, real};
+
+/// The search for the largest column of the inverse hardly ever takes more steps.
+const MOST_STEPS: usize = 5;
+
+/// An estimate of `1 / (‖A‖ ‖A⁻¹‖)`, from the factors that [`getrf`](super::getrf) gave and from `norm`, which is that of A.
+/// `which` is [`Norm::One`] or [`Norm::Infinity`]. Collective.
+///
+/// The estimate is never too small, and seldom more than three times too large. It is 0 for a singular matrix.
+///
+/// # Errors
+/// `Argument` for another norm, or a negative one. `Shape`, `Grid`, `Inconsistent` and `OutOfMemory`.
+///
+/// # Example
+/// ```
+/// # use slate::*;
+/// # let grid = Grid::world()?;
+/// # let ctx = Context::new(&grid)?;
+/// let mut a = Matrix::from_fn(&grid, (4, 4), |i, j| if i == j { (1 << i) as f64 } else { 0.0 })?;
+/// let size = norm(&ctx, Norm::One, a.view())?;
+/// getrf(&ctx, a.view_mut(), &mut Vec::new())?;
+/// assert_eq!(gecon(&ctx, Norm::One, a.view(), size)?, 0.125);
+/// # Ok::<(), Error>(())
+/// ```
+pub fn gecon<T: Scalar>(ctx: &Context, which: Norm, lu: View<'_, T>, norm: T::Real) -> Result<T::Real> {
+    estimate("gecon", ctx, which, lu.operand, Some(norm.into()), |lu| factors_of(lu.stored).into())
+}
+
+/// [`gecon`] in the 1-norm, for the `factor` that [`potrf`](super::potrf) gave. Collective.
+///
+/// # Errors
+/// As for [`gecon`].
+pub fn pocon<T: Scalar>(ctx: &Context, factor: View<'_, T, Triangular>, norm: T::Real) -> Result<T::Real> {
+    estimate("pocon", ctx, Norm::One, factor.operand.lower(), Some(norm.into()), |l| vec![l, l.h()])
+}
+
+/// [`gecon`] for a square triangular matrix. Collective.
+///
+/// # Errors
+/// As for [`gecon`].
+pub fn trcon<T: Scalar>(ctx: &Context, which: Norm, a: View<'_, T, Triangular>) -> Result<T::Real> {
+    estimate("trcon", ctx, which, a.operand, None, |a| vec![a])
+}
+
+/// `factors` gives the triangles whose product the matrix is. Without a `norm`, there is one.
+fn estimate<T: Scalar>(
+    name: &'static str,
+    ctx: &Context,
+    which: Norm,
+    a: Operand<'_, T>,
+    norm: Option<f64>,
+    factors: fn(Structured<T>) -> Vec<Structured<T>>,
+) -> Result<T::Real> {
+    // The infinity norm is the adjoint's 1-norm.
+    let turned = |a: Structured<T>| if which == Norm::One { factors(a) } else { adjoints(&factors(a)) };
+    let plan = |[a]: [Structured<T>; 1], arena: &mut Arena<'_>| {
+        let (first, x) = (turned(a)[0], Dist::take(arena, a.stored.rows, Axis { len: 1, ..a.stored.cols }));
+        (
+            Gauge::take(arena, first.stored, first.kind),
+            Solver { x, whole: arena.staged(x.rows.len, 1), work: Panels::take(arena, a.stored, x) },
+        )
+    };
+    Frame::new(Arguments::of(name).with("the norm", which), [("A", a, Access::Read)])
+        .square()
+        .requiring(|| {
+            ensure!(matches!(which, Norm::One | Norm::Infinity), Argument, "the norm must be One or Infinity");
+            ensure!(!norm.is_some_and(|norm| norm < 0.0), Argument, "a norm cannot be negative");
+            Ok(())
+        })
+        .run(ctx, plan, |ctx, [a], (gauge, solver)| {
+            let mut norm = [norm.unwrap_or_else(|| gauge.largest_column_sum(ctx))];
+            ctx.comm(Span::All).broadcast(&mut norm, 0).wait();
+            let ([norm], n, factors) = (norm, a.stored.rows.len, turned(a));
+            if n == 0 || norm == 0.0 || norm.is_nan() {
+                return Ok(real(if n == 0 { 1.0 } else { norm }));
+            }
+            // With the norm in the vectors, only a condition number that is out of range overflows.
+            let (both, weight) = ([factors.clone(), adjoints(&factors)], norm.min(1.0));
+            let condition = norm / weight
+                * largest_column(n, |adjoint, x| solver.solve(ctx, &both[usize::from(adjoint)], weight, x));
+            Ok(real(if condition > 0.0 { 1.0 / condition } else { 0.0 }))
+        })
+}
+
+fn adjoints<T: Scalar>(factors: &[Structured<T>]) -> Vec<Structured<T>> {
+    factors.iter().rev().map(|factor| factor.h()).collect()
+}
+
+struct Solver<T> {
+    x: Dist<T>,
+    whole: Staged<T>,
+    work: Panels<T>,
+}
+
+impl<T: Scalar> Solver<T> {
+    /// Divides `weight` times a vector by a product of triangles. All ranks get the very same. Collective.
+    fn solve(&self, ctx: &Context, factors: &[Structured<T>], weight: f64, x: &dyn Fn(usize) -> T) -> Vec<T> {
+        ctx.write(self.whole, |whole| {
+            whole.iter_mut().enumerate().for_each(|(i, element)| *element = x(i) * real(weight))
+        });
+        Dist::whole(self.whole.device).copy_to(ctx, self.x);
+        factors.iter().for_each(|&factor| self.work.solve(ctx, factor, self.x, false));
+        self.x.copy_to(ctx, Dist::whole(self.whole.device));
+        ctx.read(self.whole, |whole| whole.to_vec())
+    }
+}
+
+/// A lower bound on the 1-norm of the matrix that `times(adjoint, x)` multiplies by. It is infinite if that gives NaN.
+fn largest_column<T: Scalar>(n: usize, times: impl Fn(bool, &dyn Fn(usize) -> T) -> Vec<T>) -> f64 {
+    let size = |y: &[T]| {
+        Some(y.iter().map(|&y| magnitude(y)).sum::<f64>()).filter(|sum| !sum.is_nan()).unwrap_or(f64::INFINITY)
+    };
+    let sign = |y: T| {
+        if y.is_zero() { T::one() } else { T::from_parts(y.parts().0 / magnitude(y), y.parts().1 / magnitude(y)) }
+    };
+    let mut y = times(false, &|_| real(1.0 / n as f64));
+    let (mut best, mut column) = (size(&y), None);
+    for _ in 0..MOST_STEPS {
+        // The gradient points to the most promising column.
+        let gradient = times(true, &|i| sign(y[i]));
+        let next = (0..n).max_by(|&i, &j| magnitude(gradient[i]).total_cmp(&magnitude(gradient[j])));
+        if std::mem::replace(&mut column, next) == next {
+            break;
+        }
+        y = times(false, &|i| real(f64::from(Some(i) == next)));
+        if size(&y) <= best {
+            break;
+        }
+        best = size(&y);
+    }
+    // A vector that varies steadily catches the matrices that mislead the search.
+    let steady = |i: usize| (1.0 + i as f64 / (n - 1).max(1) as f64) * if i.is_multiple_of(2) { 1.0 } else { -1.0 };
+    best.max(size(&times(false, &|i| real(steady(i)))) / (1.5 * n as f64))
+}

@@ -1,0 +1,188 @@
+//! The LU factorization with partial pivoting, and what follows from it.
+
+mod factor;
+mod panel;
+mod permute;
+#[cfg(test)]
+mod tests;
+
+pub(super) use factor::Lu;
+
+use std::cell::RefCell;
+
+use super::frame::Frame;
+use super::level3::{Panels, panels_for};
+use super::norm::Gauge;
+use super::verify::Probe;
+use crate::comm::Arguments;
+use crate::context::{Arena, Context};
+use crate::dist::{Dist, Structured};
+use crate::error::{Result, ensure};
+use crate::layout::{Band, Kind};
+use crate::matrix::{Access, Trans, View, ViewMut};
+use crate::scalar::Scalar;
+use permute::order_of;
+
+/// Factors `a`, of any shape, as `P L U`. L, whose unit diagonal is not stored, and U overwrite it. Every rank's `pivots`
+/// become the interchanges: step i swapped rows i and `pivots[i]`, counted from 0. Collective.
+///
+/// # Errors
+/// `Singular` if a pivot is zero; the factors and `pivots` are complete all the same. `Grid`, `Inconsistent` and
+/// `OutOfMemory`, after which nothing has changed.
+///
+/// # Example
+/// ```
+/// # use slate::*;
+/// # let grid = Grid::world()?;
+/// # let ctx = Context::new(&grid)?;
+/// let mut a = Matrix::from_fn(&grid, (2, 2), |i, j| [[0.0, 2.0], [4.0, 0.0]][i][j])?;
+/// let mut b = Matrix::from_fn(&grid, (2, 1), |_, _| 8.0)?;
+/// let mut pivots = Vec::new();
+/// getrf(&ctx, a.view_mut(), &mut pivots)?;
+/// getrs(&ctx, Trans::No, a.view(), &pivots, b.view_mut())?;
+/// assert_eq!(gather_all(&ctx, b.view())?, ndarray::array![[2.0], [4.0]]);
+/// getri(&ctx, a.view_mut(), &pivots)?;
+/// assert_eq!(gather_all(&ctx, a.view())?, ndarray::array![[0.0, 0.25], [0.5, 0.0]]);
+/// # Ok::<(), Error>(())
+/// ```
+pub fn getrf<T: Scalar>(ctx: &Context, a: ViewMut<'_, T>, pivots: &mut Vec<usize>) -> Result<()> {
+    let pivots = RefCell::new(pivots);
+    Frame::new(Arguments::of("getrf"), [("A", a.operand, Access::Update)]).run(
+        ctx,
+        |[a], arena| Lu::take(arena, a.stored),
+        |ctx, _, lu| lu.run(ctx, "getrf", &mut pivots.borrow_mut()),
+    )
+}
+
+fn check_pivots(pivots: &[usize], n: usize) -> Result<()> {
+    ensure!(pivots.len() == n, Shape, "there are {} pivots, but the order is {n}", pivots.len());
+    ensure!(pivots.iter().all(|&row| row < n), Argument, "a pivot is not within 0..{n}");
+    Ok(())
+}
+
+/// `b = A⁻¹ b`, or with A's transpose or adjoint, from what [`getrf`] gave. Collective. That has an example.
+///
+/// # Errors
+/// `Singular`, `Shape`, `Argument` for a pivot outside the matrix, `Grid`, `Inconsistent` and `OutOfMemory`. `b` is then
+/// untouched.
+pub fn getrs<T: Scalar>(
+    ctx: &Context,
+    trans: Trans,
+    lu: View<'_, T>,
+    pivots: &[usize],
+    b: ViewMut<'_, T>,
+) -> Result<()> {
+    let arguments = Arguments::of("getrs").with("the transposition", trans).with("the pivots", pivots);
+    let plan = |operands @ [lu, b]: [Structured<T>; 2], arena: &mut Arena<'_>| {
+        (
+            Gauge::take(arena, lu.stored, Kind::UPPER),
+            panels_for(operands, arena),
+            Probe::take(arena, &[lu.stored, b.stored]),
+        )
+    };
+    Frame::new(arguments, [("the factors", lu.operand, Access::Read), ("B", b.operand, Access::Update)])
+        .square()
+        .requiring(|| check_pivots(pivots, lu.shape().0))
+        .run(ctx, plan, |ctx, [lu, b], (gauge, work, probe)| {
+            gauge.require_regular(ctx, "getrs")?;
+            around_factors(ctx, &work, trans, lu.stored, pivots, b.stored, |factors| {
+                work.solve_checked(ctx, "getrs", probe, &factors, b.stored)
+            })
+        })
+}
+
+/// Makes the interchanges in `b`, before or after `solve`, which gets the two triangles in their order.
+fn around_factors<T: Scalar, R>(
+    ctx: &Context,
+    work: &Panels<T>,
+    trans: Trans,
+    lu: Dist<T>,
+    pivots: &[usize],
+    b: Dist<T>,
+    solve: impl FnOnce([Structured<T>; 2]) -> R,
+) -> R {
+    let ([l, u], order) = (factors_of(lu), order_of(pivots, 0, pivots.len()));
+    if trans == Trans::No {
+        work.permute(ctx, b, &order, false);
+        return solve([l, u]);
+    }
+    let solved = solve([u, l].map(|factor| if trans == Trans::Adjoint { factor.h() } else { factor.t() }));
+    work.permute(ctx, b, &order, true);
+    solved
+}
+
+pub(super) fn factors_of<T: Scalar>(lu: Dist<T>) -> [Structured<T>; 2] {
+    [Kind::UNIT_LOWER, Kind::UPPER].map(|kind| lu.seen_as(kind))
+}
+
+/// `b = A⁻¹ b`.
+pub(super) fn solve_with_factors<T: Scalar>(
+    ctx: &Context,
+    work: &Panels<T>,
+    lu: Dist<T>,
+    pivots: &[usize],
+    b: Dist<T>,
+) {
+    around_factors(ctx, work, Trans::No, lu, pivots, b, |factors| {
+        factors.map(|factor| work.solve(ctx, factor, b, false))
+    });
+}
+
+/// `b = a⁻¹ b`, by [`getrf`] and [`getrs`]. `a` and `pivots` are left as the former leaves them. Collective.
+///
+/// # Errors
+/// As for [`getrf`], and `Shape`. `b` is then untouched.
+///
+/// # Example
+/// ```
+/// # use slate::*;
+/// # let grid = Grid::world()?;
+/// # let ctx = Context::new(&grid)?;
+/// let mut a = Matrix::from_fn(&grid, (3, 3), |i, j| (i * j) as f64)?;
+/// let mut b = Matrix::zeros(&grid, (3, 1))?;
+/// let failure = gesv(&ctx, a.view_mut(), &mut Vec::new(), b.view_mut()).unwrap_err();
+/// assert_eq!((failure.kind(), failure.index()), (ErrorKind::Singular, Some(0)));
+/// # Ok::<(), Error>(())
+/// ```
+pub fn gesv<T: Scalar>(ctx: &Context, a: ViewMut<'_, T>, pivots: &mut Vec<usize>, b: ViewMut<'_, T>) -> Result<()> {
+    let pivots = RefCell::new(pivots);
+    let plan = |operands @ [a, b]: [Structured<T>; 2], arena: &mut Arena<'_>| {
+        (
+            Probe::take(arena, &[a.stored, b.stored]),
+            arena.stage(|arena| Lu::take(arena, a.stored)),
+            panels_for(operands, arena),
+        )
+    };
+    let uses = [("A", a.operand, Access::Update), ("B", b.operand, Access::Update)];
+    Frame::new(Arguments::of("gesv"), uses).square().run(ctx, plan, |ctx, [a, b], (probe, lu, work)| {
+        probe.solving(ctx, "gesv", &[a], b.stored, b.stored, || {
+            ctx.stage("getrf", || lu.run(ctx, "gesv", &mut pivots.borrow_mut()))?;
+            ctx.stage("getrs", || solve_with_factors(ctx, &work, a.stored, &pivots.borrow(), b.stored));
+            Ok(())
+        })
+    })
+}
+
+/// Overwrites what [`getrf`] gave with A's inverse. Its workspace is one more matrix. Collective. That has an example.
+///
+/// # Errors
+/// As for [`getrs`]. `lu` is then untouched.
+pub fn getri<T: Scalar>(ctx: &Context, lu: ViewMut<'_, T>, pivots: &[usize]) -> Result<()> {
+    let plan = |[lu]: [Structured<T>; 1], arena: &mut Arena<'_>| {
+        let lu = lu.stored;
+        (Gauge::take(arena, lu, Kind::UPPER), Panels::take(arena, lu, lu), Dist::take(arena, lu.rows, lu.cols))
+    };
+    Frame::new(Arguments::of("getri").with("the pivots", pivots), [("the factors", lu.operand, Access::Update)])
+        .square()
+        .requiring(|| check_pivots(pivots, lu.shape().0))
+        .run(ctx, plan, |ctx, [Structured { stored: a, .. }], (gauge, work, l)| {
+            // A⁻¹ = U⁻¹ L⁻¹ Pᵀ.
+            gauge.require_regular(ctx, "getri")?;
+            a.to(l).only(Band::BELOW).run(ctx);
+            a.scale(ctx, Band::BELOW, T::zero());
+            work.invert(ctx, a.h().seen_as(Kind::LOWER));
+            work.solve(ctx, l.seen_as(Kind::UNIT_LOWER).t(), a.t(), false);
+            work.permute(ctx, a.t(), &order_of(pivots, 0, pivots.len()), true);
+            Ok(())
+        })
+}

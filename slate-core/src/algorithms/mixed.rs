@@ -1,0 +1,240 @@
+//! Linear systems in double precision, from factors in single precision and iterative refinement (Langou, Langou,
+//! Luszczek, Kurzak, Buttari and Dongarra, LAPACK Working Note 175, 2006).
+
+use std::cell::RefCell;
+
+use num_complex::Complex;
+
+use super::cholesky::{Cholesky, solve_with_factor};
+use super::frame::Frame;
+use super::level3::{Panels, Product};
+use super::lu::{Lu, solve_with_factors};
+use super::norm::Gauge;
+use super::verify::Probe;
+use crate::comm::Arguments;
+use crate::context::{Arena, Context};
+use crate::device::Op;
+use crate::dist::{Dist, Structured};
+use crate::error::{Result, ensure};
+use crate::layout::{Band, Kind};
+use crate::matrix::{Access, Hermitian, Operand, View, ViewMut};
+use crate::scalar::{Scalar, epsilon, equilibrating_factor};
+
+/// As in LAPACK. A residual that stops falling ends the refinement sooner.
+const MOST_STEPS: usize = 30;
+
+/// `f64` or `Complex<f64>`.
+pub trait Double: Scalar {
+    /// The same type in single precision.
+    type Single: Scalar;
+}
+
+impl Double for f64 {
+    type Single = f32;
+}
+
+impl Double for Complex<f64> {
+    type Single = Complex<f32>;
+}
+
+/// `x = a⁻¹ b`, to double precision, by an LU factorization in single precision. That is up to twice as fast as
+/// [`gesv`](super::gesv) for a large matrix with few right-hand sides, and takes half a matrix more. Collective.
+///
+/// It returns the number of refinements, and leaves `a` as it is. If they do not converge, as for a condition number
+/// over 10⁷, it solves as `gesv` does, with the factors left in `a`, and returns `None`.
+///
+/// # Errors
+/// As for `gesv`.
+///
+/// # Example
+/// ```
+/// # use slate::*;
+/// # let grid = Grid::world()?;
+/// # let ctx = Context::new(&grid)?;
+/// let mut a = Matrix::from_fn(&grid, (50, 50), |i, j| if i == j { 5.1f64 } else { 0.1 })?;
+/// let (b, mut x) = (Matrix::from_fn(&grid, (50, 1), |_, _| 1.0)?, Matrix::zeros(&grid, (50, 1))?);
+/// assert!(gesv_mixed(&ctx, a.view_mut(), &mut Vec::new(), b.view(), x.view_mut())?.is_some());
+/// assert!((gather_all(&ctx, x.view())?[(7, 0)] - 0.1).abs() < 1e-14);
+/// # Ok::<(), Error>(())
+/// ```
+pub fn gesv_mixed<T: Double>(
+    ctx: &Context,
+    a: ViewMut<'_, T>,
+    pivots: &mut Vec<usize>,
+    b: View<'_, T>,
+    x: ViewMut<'_, T>,
+) -> Result<Option<usize>> {
+    solve("gesv_mixed", ctx, [a.operand, b.operand, x.operand], pivots)
+}
+
+/// [`gesv_mixed`] for a positive definite `a`, in place of [`posv`](super::posv). Collective.
+///
+/// # Errors
+/// As for `posv`.
+pub fn posv_mixed<T: Double>(
+    ctx: &Context,
+    a: ViewMut<'_, T, Hermitian>,
+    b: View<'_, T>,
+    x: ViewMut<'_, T>,
+) -> Result<Option<usize>> {
+    solve("posv_mixed", ctx, [a.operand.lower(), b.operand, x.operand], &mut Vec::new())
+}
+
+fn solve<T: Double>(
+    name: &'static str,
+    ctx: &Context,
+    [a, b, x]: [Operand<'_, T>; 3],
+    pivots: &mut Vec<usize>,
+) -> Result<Option<usize>> {
+    let pivots = RefCell::new(pivots);
+    Frame::new(Arguments::of(name), [("A", a, Access::Update), ("B", b, Access::Read), ("X", x, Access::Overwrite)])
+        .square()
+        .requiring(|| {
+            ensure!(b.shape() == x.shape(), Shape, "B is {:?}, but X is {:?}", b.shape(), x.shape());
+            Ok(())
+        })
+        .run(ctx, Refinement::take, |ctx, [a, b, x], work| {
+            work.probe.solving(ctx, name, &[a], b.stored, x.stored, || {
+                let (pivots, x) = (&mut **pivots.borrow_mut(), x.stored);
+                let steps = work.refine(ctx, a, b.stored, x, pivots);
+                if steps.is_none() {
+                    b.stored.copy_to(ctx, x);
+                    ctx.stage("fallback", || {
+                        work.double.factor(ctx, name, pivots).map(|()| work.double.solve(ctx, pivots, x))
+                    })?;
+                }
+                Ok(steps)
+            })
+        })
+}
+
+/// Either factorization, in either precision.
+struct Direct<T> {
+    a: Dist<T>,
+    method: Method<T>,
+    work: Panels<T>,
+}
+
+enum Method<T> {
+    Lu(Lu<T>),
+    Cholesky(Cholesky<T>),
+}
+
+impl<T: Scalar> Direct<T> {
+    fn take(arena: &mut Arena<'_>, Structured { stored: a, kind }: Structured<T>, x: Dist<T>) -> Self {
+        let method = arena.stage(|arena| {
+            if kind == Kind::General {
+                Method::Lu(Lu::take(arena, a))
+            } else {
+                Method::Cholesky(Cholesky::take(arena, a, false))
+            }
+        });
+        Self { a, method, work: arena.stage(|arena| Panels::take(arena, a, x)) }
+    }
+
+    fn factor(&self, ctx: &Context, routine: &str, pivots: &mut Vec<usize>) -> Result<()> {
+        match &self.method {
+            Method::Lu(lu) => lu.run(ctx, routine, pivots),
+            Method::Cholesky(cholesky) => cholesky.run(ctx, &format!("{routine}: A")),
+        }
+    }
+
+    fn solve(&self, ctx: &Context, pivots: &[usize], x: Dist<T>) {
+        match self.method {
+            Method::Lu(_) => solve_with_factors(ctx, &self.work, self.a, pivots, x),
+            Method::Cholesky(_) => solve_with_factor(ctx, &self.work, self.a.seen_as(Kind::LOWER), x),
+        }
+    }
+}
+
+struct Refinement<T: Double> {
+    probe: Probe<T>,
+    double: Direct<T>,
+    single: Direct<T::Single>,
+    residual: Dist<T>,
+    correction: Dist<T::Single>,
+    /// Of the transpose of A, of X, and of the residual.
+    gauges: [Gauge<T>; 3],
+    work: Panels<T>,
+}
+
+/// A new matrix of another type that lies as `model` does.
+fn like<T: Scalar, U: Scalar>(arena: &mut Arena<'_>, model: Dist<T>) -> Dist<U> {
+    let stored = model.local.stored();
+    Dist {
+        rows: model.rows,
+        cols: model.cols,
+        local: arena.block::<U>(stored.rows(), stored.cols()).oriented_like(model.local),
+    }
+}
+
+/// Sets the elements in `band` of one of two such matrices to `factor` times the other's.
+fn convert<T: Double>(ctx: &Context, double: Dist<T>, single: Dist<T::Single>, band: Band, factor: f64, narrows: bool) {
+    let mask = if double.local.is_transposed() { double.mask(band).t() } else { double.mask(band) };
+    if !double.local.is_empty() {
+        ctx.submit(Op::Convert { a: double.local.stored(), single: single.local.cast(), mask, factor, narrows });
+    }
+}
+
+impl<T: Double> Refinement<T> {
+    fn take([a, b, x]: [Structured<T>; 3], arena: &mut Arena<'_>) -> Self {
+        let (x, probe) = (x.stored, Probe::take(arena, &[a.stored, b.stored]));
+        let double = Direct::take(arena, a, x);
+        let (copy, residual, correction) = (like(arena, a.stored).seen_as(a.kind), like(arena, x), like(arena, x));
+        let gauges = [a.t(), x.seen_as(Kind::General), residual.seen_as(Kind::General)]
+            .map(|matrix| Gauge::take(arena, matrix.stored, matrix.kind));
+        Self {
+            probe,
+            double,
+            single: Direct::take(arena, copy, correction),
+            residual,
+            correction,
+            gauges,
+            work: Panels::take(arena, a.stored, x),
+        }
+    }
+
+    /// The steps that it took, if it converged. Collective.
+    fn refine(
+        &self,
+        ctx: &Context,
+        a: Structured<T>,
+        b: Dist<T>,
+        x: Dist<T>,
+        pivots: &mut Vec<usize>,
+    ) -> Option<usize> {
+        let (norm, one) = (self.gauges[0].largest_column_sum(ctx), T::one());
+        let (a_factor, allowed) = (equilibrating_factor::<T>(norm), norm * epsilon::<T>() * (x.rows.len as f64).sqrt());
+        norm.is_finite().then_some(())?;
+        convert(ctx, a.stored, self.single.a, a.kind.band(), a_factor, true);
+        ctx.stage("factor", || self.single.factor(ctx, "", pivots)).ok()?;
+
+        ctx.stage("refine", || {
+            ctx.clear(x.local);
+            b.copy_to(ctx, self.residual);
+            let mut previous = self.gauges[2].largest_element(ctx);
+            for step in 0..=MOST_STEPS {
+                let factor = equilibrating_factor::<T>(previous);
+                convert(ctx, self.residual, self.correction, Band::ALL, factor, true);
+                self.single.solve(ctx, pivots, self.correction);
+                convert(ctx, self.residual, self.correction, Band::ALL, a_factor / factor, false);
+                self.residual.to(x).scaled(one, one).run(ctx);
+
+                b.copy_to(ctx, self.residual);
+                Product::new(-one, a, x, one, self.residual.seen_as(Kind::General)).run(ctx, &self.work.pairs);
+                let [sizes, residuals] = [1, 2].map(|index| self.gauges[index].largest_in_columns(ctx));
+                let is_short = sizes
+                    .iter()
+                    .zip(&residuals)
+                    .any(|(size, residual)| !(size.is_finite() && *residual <= allowed * size));
+                if ctx.first_of_all(is_short.then_some(0)).is_none() {
+                    return Some(step);
+                }
+                let largest = self.gauges[2].largest_element(ctx);
+                (largest.is_finite() && (step == 0 || largest < previous)).then_some(())?;
+                previous = largest;
+            }
+            None
+        })
+    }
+}

@@ -1,0 +1,68 @@
+//! Householder QR, right-looking and with lookahead.
+
+use std::ops::Range;
+
+use super::reflect::Panel;
+use super::{PanelQr, Reflect, Reflectors};
+use crate::context::{Arena, Context, Staged};
+use crate::dist::Dist;
+use crate::layout::{Axis, Band, Block, panels};
+use crate::scalar::Scalar;
+
+pub(in crate::algorithms) struct Qr<T> {
+    width: usize,
+    panel: PanelQr<T>,
+    reflect: Reflect<T>,
+    r_and_t: [Block<T>; 2],
+}
+
+impl<T: Scalar> Qr<T> {
+    /// For `a`, or its first rows.
+    pub fn take(arena: &mut Arena<'_>, a: Dist<T>) -> Self {
+        let width = (2 * arena.tuning.band).min(a.rows.len).min(a.cols.len).max(1);
+        Self {
+            width,
+            panel: PanelQr::take(arena, a.rows.len, width),
+            reflect: Reflect::with_width(arena, width, a.rows, a.cols, false),
+            r_and_t: [(); 2].map(|()| arena.block(2 * width, width)),
+        }
+    }
+
+    /// Overwrites `a` with R and the reflectors, and sets the row `taus`. `a` is zero from `depth` rows below its
+    /// diagonal on. Collective.
+    pub fn run(&self, ctx: &Context, a: Dist<T>, depth: usize, taus: Staged<T>) -> Reflectors<T> {
+        let (q, count) = (Reflectors { v: a, taus: taus.device, depth }, a.rows.len.min(a.cols.len));
+        let mut steps = panels(0..count, self.width).enumerate();
+        let mut factor_next = || steps.next().map(|(index, cols)| (self.factor(ctx, q, index, cols.clone()), cols));
+        let mut next = factor_next();
+        while let Some((panel, cols)) = next.take() {
+            let right = a.sub(q.rows_of(cols.clone()), cols.end..a.cols.len);
+            let (weights, ahead) = (self.reflect.weigh(ctx, panel, true, right), self.width.min(right.cols.len));
+            let update = |cols: Range<usize>| {
+                self.reflect.subtract(
+                    ctx,
+                    panel,
+                    weights.col_range(right.cols.local(cols.clone())),
+                    right.col_range(cols).local,
+                );
+            };
+            update(0..ahead);
+            ctx.overlap(|| update(ahead..right.cols.len), || next = factor_next());
+        }
+        Reflectors { v: a.col_range(0..count), ..q }
+    }
+
+    fn factor(&self, ctx: &Context, q: Reflectors<T>, index: usize, cols: Range<usize>) -> Panel<T> {
+        let (width, panel) = (cols.len(), q.v.sub(q.rows_of(cols.clone()), cols.clone()));
+        let (r_and_t, v) = (
+            self.r_and_t[index % 2].carve(0, 2 * width, width),
+            Dist::within(self.reflect.buffers[index % 2][0], panel.rows, Axis::whole(width)),
+        );
+        let [r, t] = [0, width].map(|top| r_and_t.row_range(top..top + width));
+        self.panel.run(ctx, panel, index % ctx.grid().size(), r_and_t).copy_to(ctx, v);
+        v.to(panel).only(Band::BELOW).run(ctx);
+        Dist::whole(r).to(panel.row_range(0..width)).only(Band::UPPER).run(ctx);
+        ctx.assign(t.diagonal(), q.taus.col_range(cols));
+        Panel { v, t }
+    }
+}

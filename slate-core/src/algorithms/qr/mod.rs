@@ -1,0 +1,135 @@
+//! The QR factorization, and what follows from it. LQ is the QR factorization of the adjoint view.
+
+mod factor;
+mod least_squares;
+mod panel;
+mod reflect;
+#[cfg(test)]
+mod tests;
+
+pub(super) use factor::Qr;
+pub use least_squares::gels;
+pub(super) use panel::PanelQr;
+pub(super) use reflect::{Reflect, Reflectors};
+
+use super::frame::Frame;
+use super::level3::Side;
+use crate::comm::Arguments;
+use crate::context::{Arena, Context, Staged};
+use crate::dist::{Balanced, Dist, Structured};
+use crate::error::{Result, ensure};
+use crate::layout::{Band, Span};
+use crate::matrix::{Access, Operand, Trans, View, ViewMut};
+use crate::scalar::{Scalar, equilibrating_factor, least_normal};
+
+/// 1, unless elements of this size are so far from 1 that sums of them might leave the range of `T`.
+fn safe_factor<T: Scalar>(size: f64) -> f64 {
+    let least = least_normal::<T>().sqrt();
+    if (least..1.0 / least).contains(&size) { 1.0 } else { equilibrating_factor::<T>(size) }
+}
+
+/// The factorization of a caller's matrix. Whatever is taken after it shares the memory that only `run` needs.
+pub(super) struct Factorization<T> {
+    original: Dist<T>,
+    taus: Staged<T>,
+    a: Balanced<T>,
+    qr: Qr<T>,
+}
+
+impl<T: Scalar> Factorization<T> {
+    pub fn take(arena: &mut Arena<'_>, original: Dist<T>) -> Self {
+        let taus = arena.staged(1, original.rows.len.min(original.cols.len));
+        arena.named("geqrf", |arena| {
+            let a = Balanced::take(arena, original);
+            Self { original, taus, a, qr: Qr::take(arena, a.dist) }
+        })
+    }
+
+    /// Collective.
+    pub fn run(&self, ctx: &Context) -> Reflectors<T> {
+        let q = self.qr.run(ctx, self.a.load(ctx, Band::ALL), self.original.rows.len, self.taus);
+        self.a.store(ctx, Band::ALL);
+        Reflectors { v: self.original.col_range(0..q.v.cols.len), ..q }
+    }
+}
+
+/// Factors `a`, of any shape, as `Q R`, in LAPACK's form. R overwrites the diagonal and what is above it. Q is the product
+/// of the reflectors `I - tau v vᴴ`, whose `v` start with a 1 on the diagonal and lie below it. Every rank gets their
+/// taus. Collective.
+///
+/// # Errors
+/// `Grid`, `Inconsistent` and `OutOfMemory`. `a` is then untouched.
+///
+/// # Example
+/// ```
+/// # use slate::*;
+/// # let grid = Grid::world()?;
+/// # let ctx = Context::new(&grid)?;
+/// let [mut a, mut c] = [(); 2].map(|()| Matrix::from_fn(&grid, (2, 1), |i, _| 3.0 + i as f64).unwrap());
+/// let taus = geqrf(&ctx, a.view_mut())?;
+/// unmqr(&ctx, Side::Left, Trans::Adjoint, a.view(), &taus, c.view_mut())?;
+/// let r = gather_all(&ctx, c.view())?;
+/// assert!((r[(0, 0)] + 5.0).abs() < 1e-14 && r[(1, 0)].abs() < 1e-14);
+/// # Ok::<(), Error>(())
+/// ```
+pub fn geqrf<T: Scalar>(ctx: &Context, a: ViewMut<'_, T>) -> Result<Vec<T>> {
+    factor("geqrf", ctx, a.operand)
+}
+
+/// Factors `a` as `L Q`, in LAPACK's form. That is [`geqrf`] of `a.adjoint()`, so [`unmqr`] of that view applies `Qᴴ`.
+/// Collective.
+///
+/// # Errors
+/// As for [`geqrf`].
+pub fn gelqf<T: Scalar>(ctx: &Context, a: ViewMut<'_, T>) -> Result<Vec<T>> {
+    factor("gelqf", ctx, a.operand.adjoint())
+}
+
+fn factor<T: Scalar>(name: &'static str, ctx: &Context, a: Operand<'_, T>) -> Result<Vec<T>> {
+    Frame::new(Arguments::of(name), [("A", a, Access::Update)]).run(
+        ctx,
+        |[a], arena| Factorization::take(arena, a.stored),
+        |ctx, _, factorization| {
+            factorization.run(ctx);
+            Ok(ctx.read(factorization.taus, |taus| taus.to_vec()))
+        },
+    )
+}
+
+/// `c = Q c` or `c Q`, or with Q's transpose or adjoint. Q is made of the first `taus.len()` reflectors that [`geqrf`] left
+/// in `qr`. Collective. That has an example.
+///
+/// # Errors
+/// `Shape`, `Grid`, `Inconsistent` and `OutOfMemory`. `c` is then untouched.
+pub fn unmqr<T: Scalar>(
+    ctx: &Context,
+    side: Side,
+    trans: Trans,
+    qr: View<'_, T>,
+    taus: &[T],
+    c: ViewMut<'_, T>,
+) -> Result<()> {
+    let (c, (m, n)) =
+        ((if side == Side::Left { c } else { c.adjoint() }).operand.for_adjoint_in_place_of(trans), qr.shape());
+    let (adjoint, count) = ((side == Side::Left) != (trans == Trans::No), taus.len());
+    let arguments =
+        Arguments::of("unmqr").with("the side or transposition", (side, trans)).with("the number of taus", count);
+    let plan = |[_, c]: [Structured<T>; 2], arena: &mut Arena<'_>| {
+        (arena.staged(1, count), Reflect::take(arena, c.stored.rows, c.stored.cols, false))
+    };
+    Frame::new(arguments, [("the reflectors", qr.operand, Access::Read), ("C", c, Access::Update)])
+        .requiring(|| {
+            ensure!(count <= m.min(n), Shape, "{m} x {n} cannot hold {count} reflectors");
+            ensure!(c.shape().0 == m, Shape, "Q has order {m}, but C has {} on that side", c.shape().0);
+            Ok(())
+        })
+        .run(ctx, plan, |ctx, [qr, c], (staged, reflect)| {
+            // Ranks that have rounded differently still apply one and the same Q.
+            ctx.write(staged, |staged| {
+                staged.copy_from_slice(taus);
+                ctx.comm(Span::All).broadcast(staged, 0).wait();
+            });
+            reflect.run(ctx, Reflectors::new(qr.stored.col_range(0..count), staged.device), adjoint, c.stored);
+            Ok(())
+        })
+}

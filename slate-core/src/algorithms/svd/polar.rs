@@ -1,0 +1,115 @@
+//! The QDWH iteration towards the unitary polar factor (Nakatsukasa, Bai and Gygi, SIAM J. Matrix Anal. Appl. 31, 2010).
+//!
+//! Each step maps every singular value by the best rational function of degree (3, 2) on [l, 1], and keeps the vectors.
+
+use crate::algorithms::cholesky::Cholesky;
+use crate::algorithms::level3::{Panels, Product};
+use crate::algorithms::norm::Gauge;
+use crate::algorithms::qr::{Qr, Reflect};
+use crate::context::{Arena, Context, Staged};
+use crate::dist::Dist;
+use crate::error::Result;
+use crate::layout::{Band, Kind, Uplo};
+use crate::scalar::{Scalar, epsilon, real};
+
+/// Up to this weight, `I + c Xᴴ X` is so well conditioned that its Cholesky factor can stand in for a QR factorization.
+const WELL_CONDITIONED: f64 = 100.0;
+
+/// The iteration ends once the singular values are above this. `Xᴴ R` then has R's right vectors, in the same order and
+/// nearly as far apart, and only those are wanted of it.
+const CLOSE_ENOUGH: f64 = 0.99;
+
+pub(super) struct Polar<T> {
+    x: Dist<T>,
+    /// Each is two squares, one above the other.
+    stack: Dist<T>,
+    q: Dist<T>,
+    /// Of X, and of the upper triangle at the top of `q`.
+    gauges: [Gauge<T>; 2],
+    taus: Staged<T>,
+    qr: Qr<T>,
+    reflect: Reflect<T>,
+    cholesky: Cholesky<T>,
+    work: Panels<T>,
+}
+
+/// The a, b and c of `x (a + b x²) / (1 + c x²)`.
+fn weights(l: f64) -> [f64; 3] {
+    let d = (4.0 * (1.0 - l * l) / l.powi(4)).cbrt();
+    let a = (1.0 + d).sqrt() + (2.0 - d + 2.0 * (2.0 - l * l) / (l * l * (1.0 + d).sqrt())).sqrt();
+    let b = (a - 1.0).powi(2) / 4.0;
+    [a, b, a + b - 1.0]
+}
+
+impl<T: Scalar> Polar<T> {
+    pub fn take(arena: &mut Arena<'_>, x: Dist<T>, [stack, q]: [Dist<T>; 2]) -> Self {
+        let top = 0..x.rows.len;
+        Self {
+            x,
+            stack,
+            q,
+            gauges: [Gauge::take(arena, x, Kind::General), Gauge::take(arena, q.row_range(top.clone()), Kind::UPPER)],
+            taus: arena.staged(1, x.cols.len),
+            qr: arena.stage(|arena| Qr::take(arena, stack)),
+            reflect: arena.stage(|arena| Reflect::take(arena, q.rows, q.cols, false)),
+            cholesky: arena.stage(|arena| Cholesky::take(arena, stack.row_range(top), false)),
+            work: Panels::take(arena, stack, stack),
+        }
+    }
+
+    /// Overwrites X, which starts as an upper triangle. Collective.
+    pub fn run(&self, ctx: &Context) -> Result<()> {
+        let (size, inverse) = (self.gauges[0].root_of_squares(ctx), self.q.row_range(0..self.x.rows.len));
+        if size == 0.0 {
+            return Ok(());
+        }
+        self.x.scale(ctx, Band::ALL, real(1.0 / size));
+        self.x.copy_to(ctx, inverse);
+        self.work.invert(ctx, inverse.h().seen_as(Kind::LOWER));
+
+        // Singular values under the rounding error need not rise: any vectors will do for them.
+        let mut least = (1.0 / self.gauges[1].root_of_squares(ctx)).max(epsilon::<T>());
+        while least < CLOSE_ENOUGH {
+            let [a, b, c] = weights(least);
+            let (term, factor) = if c > WELL_CONDITIONED {
+                (self.by_qr(ctx, c), c.sqrt().recip())
+            } else {
+                (self.by_cholesky(ctx, c)?, 1.0)
+            };
+            term.to(self.x).scaled(real((a - b / c) * factor), real(b / c)).run(ctx);
+            least *= (a + b * least * least) / (1.0 + c * least * least);
+        }
+        Ok(())
+    }
+
+    /// `√c X (I + c Xᴴ X)⁻¹`, which is `Q₁ Q₂ᴴ` if `[√c X; I] = [Q₁; Q₂] R`. Q₂ is triangular.
+    fn by_qr(&self, ctx: &Context, c: f64) -> Dist<T> {
+        let (n, q1) = (self.x.rows.len, self.q.row_range(0..self.x.rows.len));
+        self.x.to(self.stack.row_range(0..n)).scaled(real(c.sqrt()), T::zero()).run(ctx);
+        self.stack.below(n).set_identity(ctx);
+        let reflectors = self.qr.run(ctx, self.stack, n, self.taus);
+        self.q.set_identity(ctx);
+        self.reflect.run_on_diagonal(ctx, reflectors, self.q);
+        Product::triangular(T::one(), self.q.below(n).seen_as(Kind::UPPER).conj(), q1.t()).run(ctx, &self.work.pairs);
+        q1
+    }
+
+    /// `X (I + c Xᴴ X)⁻¹`.
+    fn by_cholesky(&self, ctx: &Context, c: f64) -> Result<Dist<T>> {
+        let [gram, term] = [self.stack, self.q].map(|both| both.row_range(0..self.x.rows.len));
+        gram.set_identity(ctx);
+        Product::new(
+            real(c),
+            self.x.h().seen_as(Kind::General),
+            self.x,
+            T::one(),
+            gram.seen_as(Kind::Hermitian(Uplo::Lower)),
+        )
+        .run(ctx, &self.work.pairs);
+        self.cholesky.run(ctx, "gesvd: a Gram matrix")?;
+        self.x.copy_to(ctx, term);
+        let l = gram.seen_as(Kind::LOWER);
+        [l.conj(), l.t()].into_iter().for_each(|factor| self.work.solve(ctx, factor, term.t(), false));
+        Ok(term)
+    }
+}

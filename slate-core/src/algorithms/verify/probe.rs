@@ -1,0 +1,92 @@
+//! Products of distributed matrices with vectors that every rank has on the host.
+//!
+//! They are one local product and one sum on the host, so they share no transfer with the routines that they check.
+
+use crate::algorithms::norm::Gauge;
+use crate::comm::Reduction;
+use crate::context::{Arena, Context, Staged};
+use crate::device::{Gemm, Masked};
+use crate::dist::{Dist, Structured};
+use crate::layout::{Band, Kind, Span};
+use crate::scalar::{Scalar, real};
+
+#[derive(Clone, Copy)]
+pub(super) struct Vectors<T> {
+    x: Staged<T>,
+    y: Staged<T>,
+    totals: Staged<f64>,
+}
+
+/// A vector of `len` elements whose size is 1, and whose signs or phases look random.
+pub(super) fn random<T: Scalar>(len: usize) -> Vec<T> {
+    let angle = |i: usize| {
+        let mixed = (i as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        ((mixed ^ (mixed >> 29)).wrapping_mul(0xd134_2543_de82_ef95) >> 40) as f64
+    };
+    (0..len)
+        .map(|i| angle(i).sin_cos())
+        .map(|(sin, cos)| if T::IS_COMPLEX { T::from_parts(cos, sin) } else { real(cos.signum()) })
+        .collect()
+}
+
+impl<T: Scalar> Vectors<T> {
+    pub fn take(arena: &mut Arena<'_>, len: usize) -> Self {
+        Self { x: arena.staged(len, 1), y: arena.staged(len, 1), totals: arena.staged(len, 1) }
+    }
+
+    /// The Frobenius norm. Collective.
+    pub fn size(&self, ctx: &Context, a: Structured<T>) -> f64 {
+        Gauge::within(self.totals, a.stored, a.kind).root_of_squares(ctx)
+    }
+
+    /// Collective.
+    pub fn diagonal(&self, ctx: &Context, a: Dist<T>) -> Vec<T> {
+        a.diagonal(ctx, self.x)
+    }
+
+    /// `a x`. Collective.
+    pub fn times(&self, ctx: &Context, a: Structured<T>, x: &[T]) -> Vec<T> {
+        let mut y = vec![T::zero(); a.stored.rows.len];
+        self.add_terms(
+            ctx,
+            a.stored,
+            if a.kind == Kind::General { Band::ALL } else { a.kind.off_diagonal() },
+            x,
+            &mut y,
+        );
+        if a.kind.is_mirrored() {
+            self.add_terms(ctx, a.mirror().stored, a.kind.t().off_diagonal(), x, &mut y);
+        }
+        ctx.comm(Span::All).all_reduce(pulp::bytemuck::cast_slice_mut::<T, T::Real>(&mut y), Reduction::Sum).wait();
+        if a.kind != Kind::General {
+            let seen = |stored: T| match a.kind {
+                Kind::Hermitian(_) => real(stored.parts().0),
+                kind => {
+                    if kind.is_unit() {
+                        T::one()
+                    } else {
+                        stored
+                    }
+                }
+            };
+            y.iter_mut().zip(self.diagonal(ctx, a.stored)).zip(x).for_each(|((y, stored), &x)| *y += seen(stored) * x);
+        }
+        y
+    }
+
+    fn add_terms(&self, ctx: &Context, a: Dist<T>, band: Band, x: &[T], y: &mut [T]) {
+        let (own_x, own_y) = (self.x.carve(0, a.local.cols(), 1), self.y.carve(0, a.local.rows(), 1));
+        ctx.write(own_x, |own| own.iter_mut().zip(a.cols.owned()).for_each(|(own, j)| *own = x[j]));
+        let masked = if band == Band::ALL { Masked::No } else { Masked::A(a.mask(band)) };
+        ctx.gemm(Gemm {
+            alpha: T::one(),
+            a: a.local,
+            b: own_x.device,
+            beta: T::zero(),
+            c: own_y.device,
+            masked,
+            normwise: false,
+        });
+        ctx.read(own_y, |own| own.iter().zip(a.rows.owned()).for_each(|(&own, i)| y[i] += own));
+    }
+}

@@ -1,0 +1,60 @@
+use slate_testkit::on_ranks;
+
+use super::super::*;
+use crate::comm::Grid;
+use crate::context::{Context, Parts};
+use crate::device::Tuning;
+use crate::device::simulated::Simulated;
+use crate::error::{ErrorKind, Result};
+use crate::matrix::{Diag, Layout, Matrix, Trans, Uplo};
+
+type Routine = fn(&Context, &mut [Matrix<'static, f64>; 3]) -> Result<()>;
+
+const ROUTINES: [(&str, Routine); 8] = [
+    ("gemm", |ctx, [a, b, c]| gemm(ctx, 1.0, a.view(), b.view(), 2.0, c.view_mut())),
+    ("herk", |ctx, [a, _, c]| herk(ctx, 1.0, a.view(), 0.0, c.view_mut().hermitian(Uplo::Upper))),
+    ("trsm", |ctx, [a, _, c]| {
+        trsm(ctx, Side::Right, 2.0, a.view().triangular(Uplo::Lower, Diag::NonUnit), c.view_mut())
+    }),
+    ("posv", |ctx, [a, _, c]| posv(ctx, a.view_mut().hermitian(Uplo::Lower), c.view_mut())),
+    ("gesv", |ctx, [a, _, c]| gesv(ctx, a.view_mut(), &mut Vec::new(), c.view_mut())),
+    ("gels", |ctx, [a, _, c]| gels(ctx, Trans::No, a.view_mut().slice(.., ..30)?, c.view_mut())),
+    ("heev", |ctx, [a, _, c]| heev(ctx, a.view_mut().hermitian(Uplo::Lower), .., Some(c.view_mut())).map(drop)),
+    ("hegv", |ctx, [a, b, c]| {
+        let [a, b] = [a, b].map(|matrix| matrix.view_mut().hermitian(Uplo::Lower));
+        hegv(ctx, Pencil::AxLambdaBx, a, b, .., Some(c.view_mut())).map(drop)
+    }),
+];
+
+#[test]
+fn one_wrong_product_on_one_rank_fails_the_routine_on_all() {
+    on_ranks(&[1, 4], || {
+        let (grid, device) = (Grid::world().unwrap(), Simulated::new());
+        let context = |verify: bool| {
+            let mut ctx = Parts { device: Some(device.clone()), verify: Some(verify), ..Parts::default() }
+                .assemble(&grid)
+                .unwrap();
+            ctx.tuning = Tuning { panel: 8, block: 4, band: 4, leaf: 4, reflectors: 4, crew_columns: 1, ..ctx.tuning };
+            ctx
+        };
+        // The result, and how many products it took.
+        let run = |ctx: &Context, routine: Routine, sound: usize| {
+            let element =
+                |seed: usize| move |i: usize, j: usize| ((i * j + seed) as f64).sin() + f64::from(i == j) * 40.0;
+            let mut operands =
+                [0, 1, 2].map(|seed| Matrix::from_fn(&grid, Layout::new(40, 40).blocks(4, 4), element(seed)).unwrap());
+            let sound = if grid.rank() + 1 == grid.size() { sound } else { usize::MAX };
+            device.sound_products.set(sound);
+            (
+                routine(ctx, &mut operands).map_err(|failure| failure.kind()),
+                sound.wrapping_sub(device.sound_products.get()),
+            )
+        };
+        let (checked, unchecked) = (context(true), context(false));
+        for (name, routine) in ROUTINES {
+            let (sound, products) = run(&checked, routine, usize::MAX);
+            assert_eq!((sound, run(&unchecked, routine, products / 2).0), (Ok(()), Ok(())), "{name}");
+            assert_eq!(run(&checked, routine, products / 2).0, Err(ErrorKind::Verification), "{name}");
+        }
+    });
+}

@@ -1,0 +1,90 @@
+//! The LU factorization, and what follows from it.
+
+use std::ffi::c_int;
+
+use slate::{Double, Scalar};
+use slate_core::layout::Span;
+
+use super::least;
+use crate::call::{Call, Exit, Incoming, Outcome};
+use crate::vectors::Tied;
+use crate::workspace::Needs;
+
+/// ITER where refinement has not converged.
+const FELL_BACK: c_int = -31;
+
+pub fn getrf<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
+    let args = &mut incoming.args;
+    let (m, n, a, ipiv) = (args.size("M"), args.size("N"), args.matrix::<T>(), args.output());
+    let call = incoming.open_with_info(a.is_aligned())?;
+    let (mut matrix, mut pivots) = (call.agree(|| call.wrap(&a, [m, n]))?, Vec::new());
+    call.unless_small(&[m, n, m.min(n)], least::FACTORIZATION)?;
+    call.finish(slate::getrf(call.ctx, matrix.view_mut(), &mut pivots))?;
+    Tied::new(ipiv, call.ctx.grid(), &a, Span::Rows).set_pivots(&pivots);
+    Ok(())
+}
+
+pub fn gesv<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
+    let args = &mut incoming.args;
+    let (n, nrhs, a, ipiv, b) = (args.size("N"), args.size("NRHS"), args.matrix::<T>(), args.output(), args.matrix());
+    let call = incoming.open_with_info(a.is_aligned() && b.has_rows_of(&a))?;
+    let ([mut matrix, mut b], mut pivots) =
+        (call.agree(|| Ok([call.wrap(&a, [n; 2])?, call.wrap(&b, [n, nrhs])?]))?, Vec::new());
+    call.unless_small(&[n, n, n.max(nrhs)], least::FACTORIZATION)?;
+    call.finish(slate::gesv(call.ctx, matrix.view_mut(), &mut pivots, b.view_mut()))?;
+    Tied::new(ipiv, call.ctx.grid(), &a, Span::Rows).set_pivots(&pivots);
+    Ok(())
+}
+
+/// IPIV, which is argument number `position`. Collective.
+fn given_pivots(call: &Call<'_, '_>, ipiv: &Tied<c_int>, n: c_int, position: c_int) -> Outcome<Vec<usize>> {
+    ipiv.pivots(call.ctx.grid(), n as usize)
+        .ok_or_else(|| call.refuse(-position, "IPIV names a row outside A; pass what p?getrf gave"))
+}
+
+pub fn getrs<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
+    let args = &mut incoming.args;
+    let (trans, n, nrhs, a, ipiv, b) =
+        (args.trans("TRANS"), args.size("N"), args.size("NRHS"), args.matrix::<T>(), args.output(), args.matrix());
+    let call = incoming.open_with_info(a.is_aligned() && b.has_rows_of(&a))?;
+    let [factors, mut b] = call.agree(|| Ok([call.wrap(&a, [n; 2])?, call.wrap(&b, [n, nrhs])?]))?;
+    call.unless_small(&[n, n, nrhs], least::TRIANGLE)?;
+    let pivots = given_pivots(&call, &Tied::new(ipiv, call.ctx.grid(), &a, Span::Rows), n, 8)?;
+    call.finish(slate::getrs(call.ctx, trans, factors.view(), &pivots, b.view_mut()))
+}
+
+pub fn getri<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
+    let args = &mut incoming.args;
+    let (n, a, ipiv, workspace) =
+        (args.size("N"), args.matrix::<T>(), args.output(), args.workspace::<T>([false, true], 3));
+    let mut call = incoming.open_with_info(a.is_aligned())?;
+    let needs = Needs::of(call.ctx.grid(), &a, [n, a.longer_side()], |g, [n, whole]| {
+        let padded = whole + g.mb * g.p;
+        [g.rows(n) * g.nb, 0, g.cols(n) + g.nb + g.spare(g.cols(padded) + g.rows(padded) + g.nb)]
+    });
+    call.require_workspace(&workspace, needs);
+    let mut factors = call.agree(|| call.wrap(&a, [n; 2]))?;
+    call.unless_query(&workspace, needs)?;
+    call.unless_small(&[n], least::FACTORIZATION)?;
+    let pivots = given_pivots(&call, &Tied::new(ipiv, call.ctx.grid(), &a, Span::Rows), n, 6)?;
+    workspace.answer(needs);
+    call.finish(slate::getri(call.ctx, factors.view_mut(), &pivots))
+}
+
+/// SLATE's pdsgesv and pzcgesv. ScaLAPACK has none to forward to.
+pub fn gesv_mixed<T: Double>(incoming: &mut Incoming<'_>) -> Outcome {
+    let args = &mut incoming.args;
+    let (n, nrhs, a, ipiv) = (args.size("N"), args.size("NRHS"), args.matrix::<T>(), args.output());
+    let (b, x, iter) = (args.matrix(), args.matrix(), args.output::<c_int>());
+    let mut serve = || {
+        let (call, mut pivots) = (incoming.open_with_info(false)?, Vec::new());
+        let [mut matrix, b, mut x] =
+            call.agree(|| Ok([call.wrap(&a, [n; 2])?, call.wrap(&b, [n, nrhs])?, call.wrap(&x, [n, nrhs])?]))?;
+        let steps =
+            call.conclude(slate::gesv_mixed(call.ctx, matrix.view_mut(), &mut pivots, b.view(), x.view_mut()))?;
+        iter.set(steps.ok().flatten().map_or(FELL_BACK, |steps| steps as c_int));
+        Tied::new(ipiv, call.ctx.grid(), &a, Span::Rows).set_pivots(&pivots);
+        Ok(())
+    };
+    serve().map_err(|exit| if let Exit::Forward(reason) = exit { incoming.reject(reason) } else { exit })
+}
