@@ -103,7 +103,7 @@ fn solve<T: Scalar>(incoming: &mut Incoming<'_>, driver: Driver, pencil: Option<
         Sizes { is_complex: T::IS_COMPLEX, n: n as usize, vectors: vectors.then_some(count as usize), by_value };
     let needs = Needs::of(grid, &a, [n], |geometry, _| driver.lengths(sizes, geometry));
     call.require_workspace(&workspace, needs);
-    let room = z.filter(|_| by_value).map_or(count, |z| z.columns_left().clamp(0, n));
+    let room = z.filter(|_| by_value).map_or(count, |z| z.columns_left().min(n).max(0));
     let (mut a, mut b, mut z) = call.agree(|| {
         Ok((
             call.wrap(&a, [n; 2])?,
