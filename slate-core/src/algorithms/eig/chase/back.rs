@@ -70,10 +70,7 @@ impl<T: Scalar> Back<T> {
                 z: z.slab(slab),
             });
         }
-        let fetch = |t: usize, &batch: &Staged<T>| {
-            self.stream.fetch(ctx, slabs, reflectors, t, batch);
-            (t, batch.device)
-        };
+        let fetch = |t: usize, &room: &Staged<T>| (t, self.stream.fetch(ctx, slabs, reflectors, t, room));
         let apply = |(t, batch): (usize, Block<T>), half: usize| {
             own.clone().for_each(|slab| self.apply(ctx, z, t, slab, half, batch))
         };

@@ -41,8 +41,8 @@ impl<T: Scalar> Stream<T> {
         batch.col_range(first..first + slabs.batch)
     }
 
-    /// Fills `batch` for step `t`. Collective.
-    pub fn fetch(&self, ctx: &Context, slabs: &Slabs, own: &Reflectors<T>, t: usize, batch: Staged<T>) {
+    /// The batch for step `t`, on the device side of `room`. Collective.
+    pub fn fetch(&self, ctx: &Context, slabs: &Slabs, own: &Reflectors<T>, t: usize, room: Staged<T>) -> Block<T> {
         let (b, me, rows, sharers) = (slabs.schedule.b, ctx.place().index(Span::All), slabs.rows, slabs.cols);
         let len = |maker: usize, taker: usize| {
             pieces(slabs, t, maker, taker).map(|piece| piece.steps.len() * b).sum::<usize>()
@@ -75,6 +75,9 @@ impl<T: Scalar> Stream<T> {
         ctx.complete(Pending::from_iter(messages));
         ctx.complete(ctx.comm(sharers.span).all_gather(gathered, &counts));
 
+        // Later sweeps are shorter, and only the rows that they fill go to the device.
+        let work = slabs.of(rows.me).filter_map(|slab| slabs.work(t, slab, rows.block_range(slab)));
+        let batch = room.carve(0, work.map(|(_, steps)| steps.len() * b).max().unwrap_or(0), room.host.cols());
         ctx.write(batch, |_| {
             let mut rest = &*gathered;
             for piece in
@@ -88,6 +91,7 @@ impl<T: Scalar> Stream<T> {
                 to.copy_from_slice(rest.split_off(..to.len()).expect("the lengths add up"));
             }
         });
+        batch.device
     }
 }
 
