@@ -3,6 +3,9 @@
 
 use crate::workspace::{Geometry, Lengths};
 
+/// The most close eigenvalues that a query leaves room for. Room for any number would be a whole matrix on each rank.
+const LARGEST_CLUSTER: usize = 64;
+
 /// The families of ScaLAPACK's drivers.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Driver {
@@ -57,6 +60,8 @@ impl Driver {
                 // For an interval, it takes the room for the values alone, and then computes the vectors that fit.
                 let counted = vectors.is_some() && (g.is_ample || !sizes.by_value);
                 let reals = 4 * n + if counted { (5 * padded).max(square) + each * padded } else { 5 * padded };
+                // It orthogonalises a cluster on one rank, and gives INFO = 2 if that has no room for it.
+                let reals = reals + g.spare(n * k.min(LARGEST_CLUSTER));
                 if is_complex { [n + nb * most_rows, reals, 6 * integers] } else { [n + reals, 0, 6 * integers] }
             }
         };
