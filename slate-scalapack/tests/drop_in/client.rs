@@ -1,5 +1,6 @@
 //! A ScaLAPACK program's side of a call. It loads ScaLAPACK privately, as Python does.
 
+use std::any::Any;
 use std::ffi::{c_int, c_void};
 use std::sync::LazyLock;
 
@@ -8,7 +9,7 @@ use mpi::collective::SystemOperation;
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::{Communicator, CommunicatorCollectives};
 use slate::{Complex, Scalar};
-use slate_testkit::oracle::Dense;
+use slate_testkit::oracle::{self, Dense};
 
 pub type Argument = *const c_void;
 
@@ -22,8 +23,8 @@ pub fn rank() -> usize {
     SimpleCommunicator::world().rank() as usize
 }
 
-/// Calls the drop-in's `symbol`, or else ScaLAPACK's.
-pub fn call(symbol: &str, arguments: &[Argument]) {
+/// The drop-in's `symbol`, or else ScaLAPACK's.
+fn address(symbol: &str) -> Argument {
     static SCALAPACK: LazyLock<Library> = LazyLock::new(|| {
         let flavour =
             if mpi::environment::library_version().unwrap().contains("Open MPI") { "openmpi" } else { "mpich" };
@@ -31,16 +32,143 @@ pub fn call(symbol: &str, arguments: &[Argument]) {
         let open = |file: &str| unsafe { Library::new(file) };
         open(&format!("libscalapack-{flavour}.so")).or_else(|_| open("libscalapack.so")).unwrap()
     });
-    type A = Argument;
-    type Routine = unsafe extern "C" fn(A, A, A, A, A, A, A, A, A, A, A, A, A, A, A, A, A, A, A, A, A);
-    let [a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r, s, t, u] =
-        std::array::from_fn(|i| arguments.get(i).copied().unwrap_or(std::ptr::without_provenance(1)));
-    // SAFETY: the tests pass each routine its arguments. The 1s after them are the lengths of strings, or are ignored.
-    unsafe {
-        let routine = Library::this().get::<Routine>(symbol).or_else(|_| SCALAPACK.get(symbol)).unwrap();
-        routine(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r, s, t, u);
+    // SAFETY: only the address is taken.
+    unsafe { *Library::this().get::<Argument>(symbol).or_else(|_| SCALAPACK.get(symbol)).unwrap() }
+}
+
+fn evaluate<R>(symbol: &str, arguments: &[Argument]) -> R {
+    macro_rules! with_words {
+        ($($word:ident)+) => {{
+            let [$($word),+] = std::array::from_fn(|i| arguments.get(i).copied().unwrap_or(std::ptr::without_provenance(1)));
+            // SAFETY: the tests pass each routine its arguments. The 1s after them are the lengths of strings, or are ignored.
+            unsafe { std::mem::transmute::<Argument, unsafe extern "C" fn($($word: Argument),+) -> R>(address(symbol))($($word),+) }
+        }};
+    }
+    with_words!(a b c d e f g h i j k l m n o p q r s t u v w x y z aa bb cc dd ee ff gg hh ii jj kk ll mm)
+}
+
+pub fn call(symbol: &str, arguments: &[Argument]) {
+    evaluate(symbol, arguments)
+}
+
+/// A call whose arguments are added in order. Arrays and matrices must stay where they are until it is made.
+pub struct Call {
+    symbol: String,
+    arguments: Vec<Argument>,
+    values: Vec<Box<dyn Any>>,
+}
+
+impl Call {
+    /// The routine in T's precision. A complex routine's `name`, such as "heev", also stands for the real one's.
+    pub fn of<T: Scalar>(name: &str) -> Self {
+        let letter = [['s', 'd'], ['c', 'z']][usize::from(T::IS_COMPLEX)][usize::from(size_of::<T::Real>() == 8)];
+        let name = if T::IS_COMPLEX { name.to_owned() } else { name.replace("he", "sy").replace("un", "or") };
+        Self { symbol: format!("p{letter}{name}_"), arguments: Vec::new(), values: Vec::new() }
+    }
+
+    pub fn values<V: Any>(&mut self, values: impl IntoIterator<Item = V>) -> &mut Self {
+        let values: Vec<V> = values.into_iter().collect();
+        self.arguments.extend(values.iter().map(|value| at(value)));
+        self.values.push(Box::new(values));
+        self
+    }
+
+    pub fn sizes(&mut self, sizes: impl IntoIterator<Item = usize>) -> &mut Self {
+        self.values(sizes.into_iter().map(|size| size as c_int))
+    }
+
+    pub fn array<V>(&mut self, array: &mut [V]) -> &mut Self {
+        self.arguments.push(at(array.as_mut_ptr()));
+        self
+    }
+
+    pub fn matrices<'a, T: Scalar>(&mut self, matrices: impl IntoIterator<Item = &'a mut Distributed<T>>) -> &mut Self {
+        self.arguments.extend(matrices.into_iter().flat_map(Distributed::arguments));
+        self
+    }
+
+    /// WORK, and RWORK and IWORK if the routine has them, each with its length.
+    pub fn workspace<T: Scalar>(&mut self, space: &mut Workspace<T>, [has_rwork, has_iwork]: [bool; 2]) -> &mut Self {
+        self.array(&mut space.work).values([space.lengths[0]]);
+        if has_rwork {
+            self.array(&mut space.rwork).values([space.lengths[1]]);
+        }
+        if has_iwork {
+            self.array(&mut space.iwork).values([space.lengths[2]]);
+        }
+        self
+    }
+
+    /// Calls a function, or for `()` a routine without INFO.
+    pub fn result<R>(&mut self) -> R {
+        evaluate(&self.symbol, &self.arguments)
+    }
+
+    /// Calls a routine whose last argument is INFO.
+    pub fn info(&mut self) -> c_int {
+        let mut info = [UNSET];
+        self.array(&mut info).result::<()>();
+        info[0]
     }
 }
+
+/// What an integer output holds before a call.
+pub const UNSET: c_int = -77;
+
+pub fn narrow<T: Scalar>(x: impl Into<Complex<f64>>) -> T {
+    let x = x.into();
+    T::from_parts(x.re, x.im)
+}
+
+const GUARD: usize = 64;
+
+/// WORK, RWORK and IWORK, full of rubbish, which goes on beyond their ends.
+pub struct Workspace<T: Scalar> {
+    lengths: [c_int; 3],
+    work: Vec<T>,
+    rwork: Vec<T::Real>,
+    iwork: Vec<c_int>,
+}
+
+impl<T: Scalar> Workspace<T> {
+    fn new(lengths: [c_int; 3]) -> Self {
+        let [work, rwork, iwork] = lengths.map(|len| len.max(1) as usize + GUARD);
+        Self {
+            lengths,
+            work: vec![narrow(UNSET as f64); work],
+            rwork: vec![narrow(UNSET as f64); rwork],
+            iwork: vec![UNSET; iwork],
+        }
+    }
+
+    /// Gives `routine` these lengths. Returns its INFO, and the arrays' first elements.
+    pub fn lend(lengths: [c_int; 3], routine: impl FnOnce(&mut Self) -> c_int) -> (c_int, [c_int; 3]) {
+        fn is_guarded<V: Copy>(array: &[V], value: impl Fn(V) -> f64) -> bool {
+            array.iter().rev().take(GUARD).all(|&x| value(x) == UNSET.into())
+        }
+        let mut space = Self::new(lengths);
+        let (info, Self { work, rwork, iwork, .. }) = (routine(&mut space), space);
+        assert!(is_guarded(&work, |x| x.parts().0), "WORK was overrun");
+        assert!(is_guarded(&rwork, Into::into), "RWORK was overrun");
+        assert!(is_guarded(&iwork, Into::into), "IWORK was overrun");
+        (info, [work[0].parts().0 as c_int, rwork[0].parts().0 as c_int, iwork[0]])
+    }
+
+    /// Asks `routine` for its workspace, and returns the INFO of a call with exactly that.
+    pub fn as_queried(mut routine: impl FnMut(&mut Self) -> c_int) -> c_int {
+        let (info, lengths) = Self::lend([-1; 3], &mut routine);
+        assert_eq!(info, 0, "the query");
+        Self::lend(lengths, routine).0
+    }
+}
+
+/// Calls a generic function in one of the four precisions.
+macro_rules! in_precision {
+    ($precision:expr, $function:ident($($argument:expr),*)) => {
+        [$function::<f32>, $function::<f64>, $function::<slate::Complex<f32>>, $function::<slate::Complex<f64>>][$precision]($($argument),*)
+    };
+}
+pub(crate) use in_precision;
 
 /// A BLACS grid of all ranks, in column-major order.
 pub struct Blacs {
@@ -54,6 +182,10 @@ impl Blacs {
         call("blacs_get_", &[at(&-1), at(&0), at(&raw mut context)]);
         call("blacs_gridinit_", &[at(&raw mut context), at(&b'C'), at(&(p as c_int)), at(&(q as c_int))]);
         Self { context, shape: [p, q] }
+    }
+
+    pub fn ranks(&self) -> usize {
+        self.shape[0] * self.shape[1]
     }
 }
 
@@ -74,6 +206,22 @@ pub struct Blocking {
 
 /// What ScaLAPACK's own eigensolvers need.
 pub const ALIGNED: Blocking = Blocking { first: [4; 2], blocks: [4; 2], source: [0; 2], offset: [0; 2] };
+
+impl Blocking {
+    /// A whole matrix in square blocks.
+    pub fn square(nb: usize) -> Self {
+        Self { first: [nb; 2], blocks: [nb; 2], ..ALIGNED }
+    }
+}
+
+/// One of these option letters, in either case.
+pub fn letters(choices: &str) -> impl proptest::strategy::Strategy<Value = u8> + use<> {
+    proptest::sample::select([choices, &choices.to_lowercase()].concat().into_bytes())
+}
+
+pub fn is(letter: u8, upper_case: u8) -> bool {
+    letter.to_ascii_uppercase() == upper_case
+}
 
 pub fn blockings() -> impl proptest::strategy::Strategy<Value = Blocking> {
     use proptest::strategy::Strategy;
@@ -141,6 +289,64 @@ impl<T: Scalar> Distributed<T> {
         );
         all
     }
+
+    /// Insists on these values, and on NaN exactly where they have it.
+    #[track_caller]
+    pub fn assert_holds(&self, what: &str, expected: &Dense, tolerance: f64) {
+        let marked = |x: f64| if x.is_nan() { 1e100 } else { x };
+        let [found, expected] = [&self.values(), expected]
+            .map(|a| a.mapv(|x| Complex::new(marked(x.re), if T::IS_COMPLEX { marked(x.im) } else { 0.0 })));
+        oracle::assert_near(what, &found, &expected, tolerance);
+    }
+}
+
+/// The triangle that UPLO names, with `diagonal` applied to its diagonal, and `rest` in the other.
+pub fn triangle(a: &Dense, uplo: u8, diagonal: impl Fn(Complex<f64>) -> Complex<f64>, rest: Complex<f64>) -> Dense {
+    Dense::from_shape_fn(a.dim(), |(i, j)| match i == j {
+        true => diagonal(a[(i, j)]),
+        false if (i > j) == is(uplo, b'L') => a[(i, j)],
+        false => rest,
+    })
+}
+
+/// A triangle, with NaN in the other.
+pub fn stored(a: &Dense, uplo: u8) -> Dense {
+    triangle(a, uplo, |x| x, NAN)
+}
+
+/// The same for a Hermitian matrix, whose diagonal has no imaginary parts to read.
+pub fn stored_hermitian(a: &Dense, uplo: u8) -> Dense {
+    triangle(a, uplo, |x| Complex::new(x.re, f64::NAN), NAN)
+}
+
+/// A triangular matrix as it is meant, and as it is stored.
+pub fn triangular(a: &Dense, uplo: u8, diag: u8) -> [Dense; 2] {
+    [(Complex::ONE, Complex::ZERO), (NAN, NAN)]
+        .map(|(unit, rest)| triangle(a, uplo, |x| if is(diag, b'U') { unit } else { x }, rest))
+}
+
+/// `a` as TRANS has it seen.
+pub fn op(a: &Dense, trans: u8) -> Dense {
+    match trans.to_ascii_uppercase() {
+        b'T' => a.t().to_owned(),
+        b'C' => oracle::adjoint(a),
+        _ => a.clone(),
+    }
+}
+
+/// The inverse of a matrix that needs no pivoting, by Gauss and Jordan.
+pub fn inverse(a: &Dense) -> Dense {
+    let mut a = a.clone();
+    for k in 0..a.nrows() {
+        let pivot = std::mem::replace(&mut a[(k, k)], Complex::ONE);
+        let row = a.row(k).mapv(|x| x / pivot);
+        for mut other in a.rows_mut() {
+            let factor = std::mem::take(&mut other[k]);
+            other.scaled_add(-factor, &row);
+        }
+        a.row_mut(k).assign(&row);
+    }
+    a
 }
 
 /// A random matrix of small integers, whose products are exact in any precision.
@@ -149,4 +355,36 @@ pub fn integers<T: Scalar>(seed: u64, shape: (usize, usize)) -> Dense {
         let x = slate_testkit::oracle::noise(seed, i, j) * 9.0;
         Complex::new(x.re.round(), if T::IS_COMPLEX { x.im.round() } else { 0.0 })
     })
+}
+
+/// The same, but Hermitian.
+pub fn hermitian_integers<T: Scalar>(seed: u64, n: usize) -> Dense {
+    let values = integers::<T>(seed, (n, n));
+    oracle::hermitian(n, |i, j| values[(i, j)])
+}
+
+/// A Hermitian matrix whose triangles are well conditioned, and have exact products in any precision.
+pub fn dominant<T: Scalar>(n: usize) -> Dense {
+    let mut a = hermitian_integers::<T>(7, n) / 128.0;
+    a.diag_mut().indexed_iter_mut().for_each(|(i, x)| *x = [1.5, 2.0][i % 2].into());
+    a
+}
+
+/// A lower Cholesky factor of that kind, and the matrix that it is the factor of.
+pub fn factored<T: Scalar>(n: usize) -> [Dense; 2] {
+    let [l, _] = triangular(&dominant::<T>(n), b'L', b'N');
+    let product = l.dot(&oracle::adjoint(&l));
+    [l, product]
+}
+
+/// The lower factor `l` as potrf leaves it.
+pub fn stored_factor(l: &Dense, uplo: u8) -> Dense {
+    stored(&op(l, if is(uplo, b'L') { b'N' } else { b'C' }), uplo)
+}
+
+/// What an element of the `expected` result may be off by, in a well-conditioned problem.
+pub fn allowed<T: Scalar>(expected: &Dense) -> f64 {
+    let (rows, cols) = expected.dim();
+    oracle::tolerance(rows.max(cols), slate_core::scalar::epsilon::<T>())
+        * oracle::greatest(expected.iter().map(|x| x.norm()))
 }

@@ -39,5 +39,5 @@ fn a_gpu_that_cannot_be_used_gets_one_warning() {
 
 #[test]
 fn a_call_that_fell_back_on_the_host_says_so() {
-    run(&machine("hip", &[("STANDIN_MIB", "48")])).says(2, "target=hip").says(2, "target=host");
+    run(&machine("hip", &[("STANDIN_MIB", "80")])).says(2, "target=hip").says(2, "target=host");
 }

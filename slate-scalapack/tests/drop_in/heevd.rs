@@ -80,7 +80,7 @@ impl<T: Scalar> Problem<T> {
 
 #[test]
 fn any_grid_descriptors_offsets_and_letters_are_served() {
-    let outcome = preloaded(6, &[("SLATE_SCALAPACK_VERBOSE", "2")], || {
+    let outcome = preloaded(6, &[("SLATE_SCALAPACK_VERBOSE", "2"), ("SLATE_EIG_STAGES", "2")], || {
         use proptest::sample::select;
         let cases = (
             select(vec![1, 2, 3, 6]),
@@ -108,7 +108,7 @@ fn a_querys_answer_suffices_when_the_call_is_forwarded() {
             Problem::<Complex<f64>>::random("pzheevd_", &grid, *b"VU", n, [blocking; 2]).passes();
         }
     });
-    let outcome = outcome.finishes(4).says(8, "evd forwarded: small").says(0, " served ");
+    let outcome = outcome.finishes(4).says(8, "evd forwarded: small").says(0, " served n=");
     assert!(outcome.text.contains("pdgemm forwarded: nested"));
 }
 
@@ -147,7 +147,7 @@ fn a_query_answers_small_where_scalapacks_need_overflows() {
         }
         assert_eq!(problem.call([-1; 3]), (0, [1; 3]));
     });
-    outcome.finishes(1).says(0, "slate:");
+    outcome.finishes(1).says(0, "pzheevd");
 }
 
 #[test]

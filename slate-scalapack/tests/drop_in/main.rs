@@ -1,10 +1,15 @@
 //! The drop-in, under programs that know nothing of it.
 
+mod cholesky;
 mod client;
 mod devices;
+mod eig;
 mod gemm;
 mod heevd;
+mod level3;
 mod loading;
+mod norms;
+mod summary;
 
 use slate_testkit::{Outcome, launch_self};
 
