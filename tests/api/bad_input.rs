@@ -42,6 +42,104 @@ fn shapes_that_do_not_fit_are_refused() {
 }
 
 #[test]
+fn structured_operands_that_do_not_fit_are_refused() {
+    use {ErrorKind::Shape, Pencil::AxLambdaBx, Uplo::Lower};
+    on_ranks(&[1, 4], || {
+        let ctx = Context::new(&Grid::world().unwrap()).unwrap();
+        let [mut a, mut b, mut small, mut wide] =
+            [(8, 8), (8, 8), (7, 7), (7, 8)].map(|(rows, cols)| numbered(ctx.grid(), rows, cols));
+        let (seven, oblong) = (small.view(), wide.view());
+        let factor = seven.triangular(Lower, Diag::NonUnit);
+        fails(hemm(&ctx, Side::Left, 1.0, seven.hermitian(Lower), a.view(), 0.0, b.view_mut()), Shape, "7 x 7");
+        fails(symm(&ctx, Side::Right, 1.0, seven.symmetric(Lower), a.view(), 0.0, b.view_mut()), Shape, "7 x 7");
+        fails(herk(&ctx, 1.0, oblong, 0.0, b.view_mut().hermitian(Lower)), Shape, "8 x 8");
+        fails(syr2k(&ctx, 1.0, a.view(), oblong, 0.0, b.view_mut().symmetric(Lower)), Shape, "8 x 8");
+        fails(trmm(&ctx, Side::Left, 1.0, oblong.triangular(Lower, Diag::Unit), b.view_mut()), Shape, "square");
+        fails(trsm(&ctx, Side::Right, 1.0, factor, b.view_mut()), Shape, "order 7");
+        fails(potrs(&ctx, factor, b.view_mut()), Shape, "order 7");
+        fails(hegst(&ctx, AxLambdaBx, a.view_mut().hermitian(Lower), factor), Shape, "order 7");
+        fails(hegv(&ctx, AxLambdaBx, a.view_mut().hermitian(Lower), factor, .., None), Shape, "B is (7, 7)");
+        fails(
+            hegv(&ctx, AxLambdaBx, a.view_mut().hermitian(Lower), b.view_mut().hermitian(Lower), ..9, None),
+            Shape,
+            "0..9",
+        );
+        fails(posv(&ctx, small.view_mut().hermitian(Lower), b.view_mut()), Shape, "order 7");
+        fails(potrf(&ctx, wide.view_mut().hermitian(Lower)), Shape, "square");
+        fails(trtri(&ctx, wide.view_mut().triangular(Lower, Diag::Unit)), Shape, "square");
+        fails(potri(&ctx, a.view_mut().triangular(Lower, Diag::Unit)), ErrorKind::Argument, "unit diagonal");
+        for (above, up_to) in [(2.0, 1.0), (f64::NAN, 1.0)] {
+            let which = Spectrum::Values { above, up_to };
+            fails(heev(&ctx, a.view_mut().hermitian(Lower), which, None), ErrorKind::Argument, "not an interval");
+        }
+        [a, b, small, wide].iter().for_each(|matrix| assert_untouched(&ctx, matrix));
+    });
+}
+
+#[test]
+fn a_bad_pivot_is_named_on_all_ranks_and_the_other_operands_are_untouched() {
+    use {Pencil::ABxLambdaX, Uplo::Upper};
+    #[track_caller]
+    fn stops<R: std::fmt::Debug>(outcome: Result<R>, kind: ErrorKind, phrase: &str) {
+        assert_eq!(outcome.as_ref().unwrap_err().index(), Some(4));
+        fails(outcome, kind, phrase);
+    }
+    on_ranks(&[1, 4], || {
+        let ctx = Context::new(&Grid::world().unwrap()).unwrap();
+        let [mut a, mut z] = [(); 2].map(|()| numbered(ctx.grid(), 9, 9));
+        let with = |pivot: f64| {
+            let element = |i, j| if i == j && [4, 7].contains(&i) { pivot } else { f64::from(i == j) };
+            Matrix::from_fn(ctx.grid(), Layout::new(9, 9).blocks(2, 2), element).unwrap()
+        };
+        for pivot in [0.0, -1.0, f64::NAN] {
+            stops(potrf(&ctx, with(pivot).view_mut().hermitian(Upper)), ErrorKind::NotPositiveDefinite, "potrf: A");
+            stops(
+                posv(&ctx, with(pivot).view_mut().hermitian(Upper), z.view_mut()),
+                ErrorKind::NotPositiveDefinite,
+                "posv: A",
+            );
+        }
+        let mut solve =
+            |b: Metric<'_, f64>| hegv(&ctx, ABxLambdaX, a.view_mut().hermitian(Upper), b, .., Some(z.view_mut()));
+        stops(solve(with(-1.0).view_mut().hermitian(Upper).into()), ErrorKind::NotPositiveDefinite, "hegv: B");
+        stops(solve(with(0.0).view().triangular(Upper, Diag::NonUnit).into()), ErrorKind::Singular, "hegv");
+        fails(
+            solve(with(f64::INFINITY).view_mut().hermitian(Upper).into()),
+            ErrorKind::NotFinite,
+            "B holds NaN or Inf",
+        );
+        stops(trtri(&ctx, with(0.0).view_mut().triangular(Upper, Diag::NonUnit)), ErrorKind::Singular, "trtri");
+        stops(potri(&ctx, with(0.0).view_mut().triangular(Upper, Diag::NonUnit)), ErrorKind::Singular, "potri");
+        [a, z].iter().for_each(|matrix| assert_untouched(&ctx, matrix));
+    });
+}
+
+#[test]
+fn options_that_differ_between_ranks_are_refused() {
+    use ErrorKind::Inconsistent;
+    on_ranks(&[4], || {
+        let ctx = Context::new(&Grid::world().unwrap()).unwrap();
+        let (odd, [mut a, mut b]) = (usize::from(ctx.grid().rank() == 2), [(); 2].map(|()| numbered(ctx.grid(), 8, 8)));
+        let (uplo, factor) = ([Uplo::Lower, Uplo::Upper][odd], a.view().triangular(Uplo::Lower, Diag::NonUnit));
+        let (pencil, which) =
+            ([Pencil::ABxLambdaX, Pencil::BAxLambdaX][odd], Spectrum::Values { above: 0.0, up_to: odd as f64 });
+        fails(trsm(&ctx, [Side::Left, Side::Right][odd], 1.0, factor, b.view_mut()), Inconsistent, "differs");
+        fails(herk(&ctx, 1.0, a.view(), odd as f64, b.view_mut().hermitian(Uplo::Lower)), Inconsistent, "beta");
+        fails(potrf(&ctx, b.view_mut().hermitian(uplo)), Inconsistent, "A differs");
+        fails(hegst(&ctx, pencil, b.view_mut().hermitian(Uplo::Lower), factor), Inconsistent, "the form");
+        fails(hegv(&ctx, pencil, b.view_mut().hermitian(Uplo::Lower), factor, .., None), Inconsistent, "the form");
+        fails(heev(&ctx, b.view_mut().hermitian(Uplo::Lower), which, None), Inconsistent, "the range");
+        fails(
+            trtri(&ctx, a.view_mut().triangular(Uplo::Lower, [Diag::Unit, Diag::NonUnit][odd])),
+            Inconsistent,
+            "A differs",
+        );
+        fails(Options::new().eig_stages([Stages::One, Stages::Two][odd]).context(ctx.grid()), Inconsistent, "differs");
+        [a, b].iter().for_each(|matrix| assert_untouched(&ctx, matrix));
+    });
+}
+
+#[test]
 fn grids_and_layouts_that_do_not_fit_are_refused() {
     on_ranks(&[4], || {
         for (p, q) in [(3, 2), (0, 4), (usize::MAX, 2)] {

@@ -8,8 +8,17 @@ use slate_testkit::standin::{VENDORS, library, machine};
 use crate::{Counts, integer, multiply, on_devices, solve, tuned};
 
 /// An eighth of the real sizes, so that n here stands for 8 n.
-const SMALL: Tuning =
-    Tuning { panel: 128, block: 32, band: 16, tsqr_rows: 512, batch_sweeps: 32, subtree: 64, ..slate_gpu::TUNING };
+const SMALL: Tuning = Tuning {
+    panel: 128,
+    block: 32,
+    band: 16,
+    reflectors: 8,
+    crew_columns: 32,
+    tsqr_rows: 512,
+    batch_sweeps: 32,
+    subtree: 64,
+    ..slate_gpu::TUNING
+};
 
 #[track_caller]
 fn within(what: &str, found: usize, formula: usize) {
@@ -38,7 +47,7 @@ fn two_products_in_a_row_move_nothing_to_the_host() {
 #[test]
 fn a_product_on_four_ranks_takes_a_few_calls_for_each_panel_whatever_the_blocks() {
     let outcome = launch_self(4, &machine("cuda", &[]), || {
-        let ctx = tuned(&Grid::world().unwrap(), SMALL);
+        let ctx = tuned(&Grid::world().unwrap(), SMALL, Stages::Two);
         for (n, nb) in [(256, 4), (512, 4), (512, 64)] {
             let (counts, panels, share) = (multiply::<f64>(&ctx, [n; 3], nb), n / SMALL.panel, 8 * n * n / 4);
             // The operands go up. A rank then packs its part of A and B, and unpacks its rows and columns of them.
@@ -56,7 +65,7 @@ fn the_eigensolver_costs_what_its_formulas_say() {
     for (ranks, variables) in [(1, &[][..]), (4, &[]), (4, &[("LD_PRELOAD", &*library())])] {
         let outcome = launch_self(ranks, &machine("cuda", variables), || {
             let (ctx, Tuning { panel, band, batch_sweeps, subtree, .. }) =
-                (tuned(&Grid::world().unwrap(), SMALL), SMALL);
+                (tuned(&Grid::world().unwrap(), SMALL, Stages::Two), SMALL);
             let (ranks, is_direct) = (ctx.grid().size(), std::env::var("LD_PRELOAD").is_ok());
             for n in [256, 512, 768] {
                 let counts = solve::<f64>(&ctx, n, 8, Uplo::Lower);
@@ -66,7 +75,8 @@ fn the_eigensolver_costs_what_its_formulas_say() {
                 // With staging, so do the panels of both reductions and the merges.
                 let (thin, staged) =
                     (8 * n * (3 * band + batch_sweeps + subtree), if ranks > 1 && !is_direct { matrix } else { 0 });
-                let inner_products = if ranks > 1 { 8 * n * band } else { 0 };
+                // The ranks sum a square for each panel of he2hb, and Vᴴ V for each of the way back, which are narrow here.
+                let inner_products = if ranks > 1 { 8 * n * (band + panel / 4) } else { 0 };
                 within("bytes up", counts.bytes_up, matrix / 2 / ranks + matrix / 2 + thin + 3 * staged);
                 within("bytes down", counts.bytes_down, 8 * n * (3 * band + 8) + inner_products + 2 * staged);
 

@@ -46,7 +46,7 @@ fn an_asynchronous_fault_on_one_rank_ends_the_job_and_says_where() {
         outcome
             .says(1, "illegal memory access")
             .says(1, "operations under way: ")
-            .says(1, "indexed copy")
+            .says(1, "copy, ")
             .says(0, "time limit");
     }
 }
@@ -54,7 +54,7 @@ fn an_asynchronous_fault_on_one_rank_ends_the_job_and_says_where() {
 #[test]
 fn with_one_device_too_small_gemm_streams_slabs_and_the_eigensolver_uses_the_host() {
     for vendor in VENDORS {
-        let outcome = launch_self(2, &machine(vendor, &[("STANDIN_MIB", "48"), ("STANDIN_RANK", "1")]), || {
+        let outcome = launch_self(2, &machine(vendor, &[("STANDIN_MIB", "80"), ("STANDIN_RANK", "1")]), || {
             let ctx = on_devices().unwrap();
             let streamed = multiply::<Complex<f64>>(&ctx, [300, 600, 530], 64);
             assert!(streamed.launches > 0 && streamed.bytes_down >= 16 * 300 * 256, "{streamed:?}");
@@ -71,7 +71,7 @@ fn with_one_device_too_small_gemm_streams_slabs_and_the_eigensolver_uses_the_hos
 
 #[test]
 fn with_no_room_even_for_slabs_gemm_uses_the_host() {
-    let outcome = launch_self(1, &machine("cuda", &[("STANDIN_MIB", "39")]), || {
+    let outcome = launch_self(1, &machine("cuda", &[("STANDIN_MIB", "71")]), || {
         assert_eq!(multiply::<f64>(&on_devices().unwrap(), [400; 3], 64).launches, 0);
     });
     outcome.finishes(1).says(1, "gemm: a rank needs 4 MiB of cuda memory").says(1, "runs on the host");

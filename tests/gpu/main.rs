@@ -4,7 +4,10 @@ mod costs;
 mod faults;
 mod messages;
 mod results;
+mod structured;
 
+use proptest::prelude::*;
+use slate::mpi::traits::Communicator;
 use slate::*;
 use slate_core::context::Parts;
 use slate_core::device::Tuning;
@@ -15,9 +18,46 @@ fn on_devices() -> Result<Context> {
 }
 
 /// A context on devices with other block sizes, so that small matrices take every path.
-fn tuned(grid: &Grid, tuning: Tuning) -> Context {
+fn tuned(grid: &Grid, tuning: Tuning, stages: Stages) -> Context {
     let slate_gpu::Opened { device, direct } = slate_gpu::open(grid, None, tuning).unwrap();
-    Parts { device: Some(device), direct, threads: Some(2), ..Parts::default() }.assemble(grid).unwrap()
+    Parts { device: Some(device), direct, threads: Some(2), stages: Some(stages), ..Parts::default() }
+        .assemble(grid)
+        .unwrap()
+}
+
+/// A grid's shape, tiny block sizes, and the eigensolver's method.
+#[derive(Clone, Copy, Debug)]
+struct Setup(usize, Tuning, Stages);
+
+fn setups() -> impl Strategy<Value = Setup> {
+    let sizes = [1..20usize, 1..9, 1..19, 1..10, 1..16, 1..8, 1..14, 2..7, 2..20, 0..8, 1..9];
+    (0..6usize, sizes, prop::sample::select(vec![Stages::One, Stages::Two])).prop_map(|(shape, sizes, stages)| {
+        let [panel, block, band, reflectors, crew_columns, tsqr_rows, batch_sweeps, leaf, subtree, few_ranks, kib] =
+            sizes;
+        let tuning = Tuning {
+            panel,
+            block,
+            band,
+            reflectors,
+            crew_columns,
+            tsqr_rows,
+            batch_sweeps,
+            leaf,
+            subtree,
+            few_ranks,
+            staging: kib << 10,
+            ..slate_gpu::TUNING
+        };
+        Setup(shape, tuning, stages)
+    })
+}
+
+impl Setup {
+    fn context(self) -> Context {
+        let (Self(shape, tuning, stages), size) = (self, world().size() as usize);
+        let p = (1..=size).filter(|p| size.is_multiple_of(*p)).cycle().nth(shape).unwrap();
+        tuned(&Grid::new(&world(), p, size / p, GridOrder::ColumnMajor).unwrap(), tuning, stages)
+    }
 }
 
 /// What this rank has asked of the stand-in.

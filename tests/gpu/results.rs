@@ -1,29 +1,10 @@
-use proptest::prelude::*;
 use slate::mpi::traits::Communicator;
 use slate::*;
 use slate_core::device::Tuning;
 use slate_testkit::standin::{VENDORS, library, machine};
 use slate_testkit::{for_cases, launch_self, oracle};
 
-use crate::{dense, integer, multiply, on_devices, solve, tuned};
-
-fn tunings() -> impl Strategy<Value = Tuning> {
-    [1..20usize, 1..9, 1..19, 1..8, 1..14, 2..7, 2..20, 0..8, 1..9].prop_map(|sizes| {
-        let [panel, block, band, tsqr_rows, batch_sweeps, leaf, subtree, few_ranks, kib] = sizes;
-        Tuning {
-            panel,
-            block,
-            band,
-            tsqr_rows,
-            batch_sweeps,
-            leaf,
-            subtree,
-            few_ranks,
-            staging: kib << 10,
-            ..slate_gpu::TUNING
-        }
-    })
-}
+use crate::{dense, integer, multiply, on_devices, setups, solve, tuned};
 
 /// Norms of a Hermitian part, and a transposing sum, beside the host's results.
 fn measure_and_add<T: Scalar>(ctx: &Context, n: usize, nb: usize) {
@@ -67,18 +48,12 @@ fn all_routines_are_right_in_all_precisions_on_any_grid_staged_or_direct() {
         ("hip", 3, &preloaded),
     ] {
         let outcome = launch_self(ranks, &machine(vendor, variables), || {
-            for_cases(
-                12,
-                (tunings(), 0..6usize, [1..70usize, 1..40, 1..40], 1..12usize),
-                |(tuning, shape, sizes, nb)| {
-                    let size = world().size() as usize;
-                    let p = (1..=size).filter(|p| size.is_multiple_of(*p)).cycle().nth(shape).unwrap();
-                    let ctx = tuned(&Grid::new(&world(), p, size / p, GridOrder::ColumnMajor).unwrap(), tuning);
-                    [everything::<f32>, everything::<f64>, everything::<Complex<f32>>, everything::<Complex<f64>>]
-                        .iter()
-                        .for_each(|check| check(&ctx, sizes, nb));
-                },
-            );
+            for_cases(12, (setups(), [1..70usize, 1..40, 1..40], 1..12usize), |(setup, sizes, nb)| {
+                let ctx = setup.context();
+                [everything::<f32>, everything::<f64>, everything::<Complex<f32>>, everything::<Complex<f64>>]
+                    .iter()
+                    .for_each(|check| check(&ctx, sizes, nb));
+            });
         });
         outcome.finishes(ranks).says(0, "stand-in:");
     }
@@ -95,18 +70,48 @@ fn close_eigenvalues_and_panels_whose_columns_underflow_are_right() {
         oracle::assert_eigenpairs(&whole, &values, &dense(ctx, z.view()), slate_core::scalar::epsilon::<T>());
     }
     let outcome = launch_self(2, &machine("cuda", &[]), || {
-        let ctx =
-            tuned(&Grid::world().unwrap(), Tuning { leaf: 8, subtree: 8, block: 4, band: 29, ..slate_gpu::TUNING });
+        let tuning =
+            Tuning { leaf: 8, subtree: 8, block: 4, band: 29, reflectors: 13, crew_columns: 1, ..slate_gpu::TUNING };
+        let contexts = [Stages::One, Stages::Two].map(|stages| tuned(&Grid::world().unwrap(), tuning, stages));
         let string = |i: usize, j: usize| [2.0, -1.0, 0.0][i.abs_diff(j).min(2)];
         let graded = |by: f64| move |i: usize, j: usize| ((i * j) as f64).cos() * by.powi((i + j) as i32);
         for element in [&string as &dyn Fn(usize, usize) -> f64, &|_, _| 0.3, &|_, _| 0.0, &graded(0.2), &graded(1e-5)]
         {
             [check::<f32>, check::<f64>, check::<Complex<f32>>, check::<Complex<f64>>]
                 .iter()
-                .for_each(|check| check(&ctx, element));
+                .for_each(|check| contexts.iter().for_each(|ctx| check(ctx, element)));
         }
     });
     outcome.finishes(2);
+}
+
+#[test]
+fn a_few_vectors_go_back_through_the_band_in_slabs_of_rows() {
+    fn check<T: Scalar>(ctx: &Context) {
+        // So few that the halos cost less than the reflectors that the slabs save.
+        let (n, wanted) = (200, 90..94);
+        let [mut a, mut z] =
+            [n, wanted.len()].map(|cols| Matrix::from_fn(ctx.grid(), (n, cols), integer::<T>).unwrap());
+        let lower = dense(ctx, a.view());
+        let values = heev(ctx, a.view_mut().hermitian(Uplo::Lower), wanted, Some(z.view_mut())).unwrap();
+        let (values, z): (Vec<f64>, _) = (values.into_iter().map(Into::into).collect(), dense(ctx, z.view()));
+        oracle::assert_eigenpairs(
+            &oracle::hermitian(n, |i, j| lower[(i, j)]),
+            &values,
+            &z,
+            slate_core::scalar::epsilon::<T>(),
+        );
+    }
+    for variables in [machine("hip", &[]), machine("cuda", &[("LD_PRELOAD", &library())])] {
+        let outcome = launch_self(4, &variables, || {
+            let tuning = Tuning { block: 16, band: 3, batch_sweeps: 3, crew_columns: 1, ..slate_gpu::TUNING };
+            let on =
+                |p: usize| tuned(&Grid::new(&world(), p, 4 / p, GridOrder::RowMajor).unwrap(), tuning, Stages::Two);
+            check::<f32>(&on(4));
+            check::<Complex<f64>>(&on(2));
+        });
+        outcome.finishes(4).says(0, "stand-in:");
+    }
 }
 
 #[test]
