@@ -2,7 +2,7 @@
 //! the workspace's other crates, and may change.
 //!
 //! Imports point one way: `layout`; then `comm`, `device` and `tasks`; `host`; `context` and `dist`;
-//! `matrix`; `algorithms`.
+//! `matrix`; `algorithms`. Any of them may report to `meter` and `trace`.
 
 pub mod algorithms;
 pub mod comm;
@@ -20,3 +20,4 @@ pub mod settings;
 pub mod tasks;
 #[cfg(test)]
 mod testing;
+pub mod trace;

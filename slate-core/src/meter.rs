@@ -1,7 +1,7 @@
 //! Counts what this rank does. A stage's share is the difference of two readings.
 
 use std::cell::Cell;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// Running totals. A collective counts as the data that a rank gives to it and gets from it, whatever MPI's route.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -51,6 +51,12 @@ pub(crate) fn count(change: impl FnOnce(&mut Counts)) {
 /// Counts multiply-adds of `T`.
 pub(crate) fn count_work<T: crate::scalar::Scalar>(multiply_adds: f64) {
     count(|totals| totals.flops += multiply_adds * if T::IS_COMPLEX { 8.0 } else { 2.0 });
+}
+
+/// Counts a stretch in which the calling thread had nothing to do but wait for MPI.
+pub(crate) fn count_waiting(start: Instant, time: Duration) {
+    count(|totals| totals.waiting += time);
+    crate::trace::on_thread("MPI wait", start, start + time);
 }
 
 /// Counts a message or a collective, by its elements each way.

@@ -9,7 +9,7 @@ use mpi::raw::AsRaw;
 use mpi::traits::Equivalence;
 
 use super::runtime::{abort, is_running};
-use crate::meter::{count, count_message};
+use crate::meter::{count_message, count_waiting};
 
 /// Elements in one MPI call. Longer messages are cut, since MPI counts in 32 bits.
 const LONGEST: usize = 1 << 26;
@@ -315,19 +315,20 @@ impl Pending<'_> {
         if self.test() {
             return;
         }
-        let (mut since, mut idle) = (Instant::now(), Duration::ZERO);
+        let mut since = Instant::now();
         while !self.test() {
             let waited = since.elapsed();
             if waited < PATIENCE {
                 continue;
             }
             if work() {
-                (since, idle) = (Instant::now(), idle + waited);
+                count_waiting(since, waited);
+                since = Instant::now();
             } else {
                 std::thread::yield_now();
             }
         }
-        count(|totals| totals.waiting += idle + since.elapsed());
+        count_waiting(since, since.elapsed());
     }
 
     /// Waits for the messages.

@@ -63,9 +63,16 @@ pub fn whereabouts() -> String {
     format!("rank {} on {host}", SimpleCommunicator::world().rank())
 }
 
+/// This rank's number by the launcher, and how many it has started. It sends no message.
+pub(crate) fn rank_in_job() -> (usize, usize) {
+    let job = SimpleCommunicator::world();
+    (job.rank() as usize, job.size() as usize)
+}
+
 /// Reports a fault that the other ranks cannot be told of, and ends the whole job.
 pub fn abort(cause: &str) -> ! {
     say(&format!("fatal: {}: {cause}", whereabouts()));
+    crate::trace::save();
     if is_running() {
         SimpleCommunicator::world().abort(1)
     }

@@ -21,6 +21,7 @@ use crate::host::{Blas, Host};
 use crate::layout::{Place, Span};
 use crate::settings::Reader;
 use crate::tasks::{Cores, Team};
+use crate::trace;
 
 /// The grid, the target and the threads that routines run on.
 ///
@@ -74,10 +75,13 @@ impl Parts {
 
         // A choice of method goes by the fewest threads, the fullest node, and the first rank's environment.
         let asked = reader.one_of("SLATE_EIG_STAGES", &["1", "2"]).filter(|_| reader.loud);
+        let asked = asked.map_or(-1, |index| index as i64);
         let verify = self.verify.unwrap_or_else(|| reader.one_of("SLATE_VERIFY", &["0", "1"]) == Some(1));
-        let mut votes =
-            [-(threads.min(1 << 20) as i64), node.size() as i64, asked.map_or(-1, |index| index as i64), verify.into()];
+        let mut votes = [-(threads.min(1 << 20) as i64), node.size() as i64, asked, trace::is_wanted().into(), verify.into()];
         all.all_reduce(&mut votes, Reduction::Max).wait();
+        if votes[3] == 1 {
+            trace::join(all);
+        }
         let stages = self.stages.or(usize::try_from(votes[2]).ok().map(|index| [Stages::One, Stages::Two][index]));
         let typical =
             Machine::typical(-votes[0] as usize, votes[1] as usize, node.size() == all.size(), self.device.is_some());
@@ -90,7 +94,7 @@ impl Parts {
             let Self { device, direct, lookahead, .. } = self;
             let device = device.unwrap_or_else(|| host.clone());
             let (tuning, machine, (staging, mirrors, record)) =
-                (device.tuning(), Machine { stages, verifies: votes[3] == 1, ..typical }, Default::default());
+                (device.tuning(), Machine { stages, verifies: votes[4] == 1, ..typical }, Default::default());
             Ok(Context {
                 grid: grid.clone(),
                 device,

@@ -5,6 +5,7 @@ use crate::comm::{Pending, Reduction};
 use crate::device::{Gemm, IndexedCopy, Map, Masked, Op};
 use crate::layout::{Block, Mask, Runs, Span};
 use crate::scalar::Scalar;
+use crate::trace::Label;
 
 /// The value to store so that `value` is seen through `view`.
 fn through<T: Scalar>(view: Block<T>, value: T) -> T {
@@ -14,6 +15,7 @@ fn through<T: Scalar>(view: Block<T>, value: T) -> T {
 impl Context {
     pub(crate) fn submit<T: Scalar>(&self, op: Op<T>) {
         crate::meter::count_work::<T>(op.work());
+        let _label = Label::set(op.name());
         self.device.submit(op.into());
     }
 

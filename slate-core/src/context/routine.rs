@@ -7,6 +7,7 @@ use crate::comm::{Arguments, guarded};
 use crate::error::Result;
 use crate::layout::Span;
 use crate::meter::Counts;
+use crate::trace::Section;
 
 impl Context {
     /// Runs a collective routine. `check` validates on this rank alone, `plan` takes the workspace, and
@@ -21,6 +22,7 @@ impl Context {
         body: impl FnOnce(O, P) -> Result<R>,
     ) -> Result<R> {
         guarded(arguments.routine(), || {
+            let _section = Section::routine(arguments.routine());
             self.record.replace(Record { target: self.target(), ..Record::default() });
             self.mirrors.take();
             let prepared = check().and_then(|operands| {
@@ -49,7 +51,7 @@ impl Context {
 
     /// Runs one stage of a routine, and records its cost.
     pub(crate) fn stage<R>(&self, name: &'static str, run: impl FnOnce() -> R) -> R {
-        let (start, before) = (Instant::now(), Counts::now());
+        let (_section, start, before) = (Section::stage(name), Instant::now(), Counts::now());
         let result = run();
         self.device.wait();
         let mut record = self.record.borrow_mut();

@@ -15,6 +15,16 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 use super::Cores;
 use crate::error::{ErrorKind, Result, error};
 use crate::settings::say;
+use crate::trace::{Activity, Label};
+
+/// `work`, shown in the timeline of whichever thread does it.
+fn traced(work: impl Fn(usize)) -> impl Fn(usize) {
+    let name = Label::current();
+    move |chunk| {
+        let _activity = Activity::begin(name);
+        work(chunk);
+    }
+}
 
 /// Independent chunks, numbered from 0.
 struct Job {
@@ -158,6 +168,7 @@ impl Team {
 
     /// Runs the chunks on all threads, and returns when they are done.
     pub fn for_each(&self, chunks: usize, work: impl Fn(usize) + Sync) {
+        let work = traced(work);
         if self.threads == 1 || chunks <= 1 { (0..chunks).for_each(work) } else { self.beside(chunks, work, || ()) }
     }
 
@@ -173,7 +184,7 @@ impl Team {
     /// Runs the chunks after all submitted earlier: now, or later if this is the bulk of an overlap.
     pub fn submit(&self, chunks: usize, work: impl Fn(usize) + Send + Sync + 'static) {
         if self.is_deferring() {
-            self.board.lists().backlog.push_back(Job::new(chunks, Box::new(work)));
+            self.board.lists().backlog.push_back(Job::new(chunks, Box::new(traced(work))));
         } else {
             self.for_each(chunks, work);
         }

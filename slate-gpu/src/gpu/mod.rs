@@ -4,6 +4,7 @@ pub mod compile;
 pub mod launch;
 mod memory;
 mod streams;
+mod timing;
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeSet;
@@ -15,13 +16,15 @@ use slate_core::comm::abort;
 use slate_core::device::{AnyOp, Device, Memory, Sizing, Tuning};
 use slate_core::layout::Block;
 use slate_core::scalar::Precision;
+use slate_core::trace;
 
 use crate::ops;
 use crate::vendor::table::Failure;
 use crate::vendor::{Api, Visible};
 use launch::Kernels;
 use memory::Pool;
-use streams::Streams;
+use streams::{COPIES, Streams};
+use timing::Timing;
 
 pub struct Gpu {
     pub api: &'static Api,
@@ -31,6 +34,7 @@ pub struct Gpu {
     streams: Streams,
     pools: [RefCell<Pool>; 3],
     kernels: Kernels,
+    timing: RefCell<Timing>,
     /// What has been queued since all was last finished. A fault in any of it may come to light in a later call.
     unfinished: RefCell<BTreeSet<&'static str>>,
 }
@@ -71,6 +75,7 @@ impl Gpu {
             streams,
             pools,
             kernels,
+            timing: RefCell::default(),
             unfinished: RefCell::default(),
         })
     }
@@ -95,6 +100,17 @@ impl Gpu {
     pub fn begin(&self, operation: &'static str) -> Current {
         self.unfinished.borrow_mut().insert(operation);
         self.enter()
+    }
+
+    fn transfer(&self, from: Block<u8>, to: Block<u8>, is_upload: bool) {
+        let name = if is_upload { "upload" } else { "download" };
+        let (_current, queue) = (self.begin(name), || self.copy(from, to, is_upload));
+        if trace::is_on() && !from.is_empty() {
+            self.continue_with_copies();
+            self.time(COPIES, name, queue);
+        } else {
+            queue();
+        }
     }
 }
 
@@ -158,17 +174,22 @@ impl Device for Gpu {
     }
 
     fn upload(&self, from: Block<u8>, to: Block<u8>) {
-        let _current = self.begin("upload");
-        self.copy(from, to, true);
+        self.transfer(from, to, true);
     }
 
     fn download(&self, from: Block<u8>, to: Block<u8>) {
-        let _current = self.begin("download");
-        self.copy(from, to, false);
+        self.transfer(from, to, false);
     }
 
     fn submit(&self, op: AnyOp) {
-        slate_core::with_op!(op, |op| ops::run(self, op));
+        let name = slate_core::with_op!(&op, |op| op.name());
+        let queue = || slate_core::with_op!(op, |op| ops::run(self, op));
+        if trace::is_on() {
+            let _current = self.enter();
+            self.time(self.lane().name, name, queue);
+        } else {
+            queue();
+        }
     }
 
     fn wait(&self) {

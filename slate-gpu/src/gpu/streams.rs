@@ -8,6 +8,7 @@ use std::cell::Cell;
 use std::ptr::null_mut;
 
 use slate_core::layout::Block;
+use slate_core::trace::Activity;
 
 use super::Gpu;
 use crate::vendor::shared::{NON_BLOCKING_STREAM, UNTIMED_EVENT};
@@ -23,8 +24,12 @@ const LONGEST_PITCH: usize = i32::MAX as usize;
 const BULK: usize = 0;
 const CRITICAL: usize = 1;
 
+/// The name of the stream for copies, in a timeline.
+pub const COPIES: &str = "GPU copies";
+
 /// A stream, with what its operations cannot share with another's.
 pub struct Lane {
+    pub name: &'static str,
     pub stream: Pointer,
     pub blas: Pointer,
     /// For use within one operation.
@@ -52,14 +57,15 @@ impl Streams {
                 let mut stream = null_mut();
                 call!(runtime.create_stream, (&mut stream, NON_BLOCKING_STREAM, priority)).map(|()| stream)
             };
-            let lane = |priority| -> Result<Lane, Failure> {
+            let lane = |name, priority| -> Result<Lane, Failure> {
                 let (stream, mut blas, mut scratch) = (stream(priority)?, null_mut(), null_mut());
                 call!(runtime.create_blas, (&mut blas))?;
                 call!(runtime.set_blas_stream, (blas, stream))?;
                 call!(runtime.allocate, (&mut scratch, SCRATCH_BYTES))?;
-                Ok(Lane { stream, blas, scratch: Block::from_raw(scratch.cast(), SCRATCH_BYTES, 1, 0) })
+                Ok(Lane { name, stream, blas, scratch: Block::from_raw(scratch.cast(), SCRATCH_BYTES, 1, 0) })
             };
-            let (lanes, copies) = ([lane(priorities.0)?, lane(priorities.1)?], stream(priorities.1)?);
+            let lanes = [lane("GPU bulk", priorities.0)?, lane("GPU critical path", priorities.1)?];
+            let copies = stream(priorities.1)?;
             Ok(Self {
                 last: Cell::new(lanes[BULK].stream),
                 lanes,
@@ -87,6 +93,14 @@ impl Gpu {
     fn continue_on(&self, stream: Pointer) {
         self.order(self.streams.last.replace(stream), stream);
         self.streams.busy.set(true);
+    }
+
+    pub(super) fn continue_with_copies(&self) {
+        self.continue_on(self.streams.copies);
+    }
+
+    pub(super) fn end_of_queue(&self) -> Pointer {
+        self.streams.last.get()
     }
 
     /// The lane for the next operation.
@@ -124,7 +138,8 @@ impl Gpu {
         }
     }
 
-    fn synchronize(&self, stream: Pointer) {
+    pub(super) fn synchronize(&self, stream: Pointer) {
+        let _activity = Activity::begin("GPU wait");
         // SAFETY: our own stream.
         self.must(unsafe { call!(self.api.runtime.synchronize, (stream)) });
     }
@@ -135,6 +150,7 @@ impl Gpu {
         }
         if self.streams.lane.get() == BULK {
             self.unfinished.take();
+            self.read_times();
         }
     }
 

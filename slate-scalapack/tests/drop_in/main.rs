@@ -10,6 +10,7 @@ mod level3;
 mod loading;
 mod norms;
 mod summary;
+mod observe;
 
 use slate_testkit::{Outcome, launch_self};
 

@@ -3,7 +3,9 @@
 use std::cell::Cell;
 use std::collections::VecDeque;
 use std::ffi::c_int;
+use std::rc::Rc;
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
 
 pub type Status<T = ()> = Result<T, c_int>;
 
@@ -11,6 +13,7 @@ pub const INVALID_VALUE: c_int = 1;
 pub const OUT_OF_MEMORY: c_int = 2;
 pub const NO_DEVICE: c_int = 100;
 pub const INVALID_CONTEXT: c_int = 201;
+pub const NOT_READY: c_int = 600;
 pub const ILLEGAL_ADDRESS: c_int = 700;
 pub const DRIVER_MISMATCH: c_int = 803;
 
@@ -69,6 +72,15 @@ enum Task {
     Work(Box<dyn FnOnce() -> Status>),
     /// Waits until a stream has finished so many tasks.
     Await(usize, usize),
+    /// Notes the time.
+    Stamp(Rc<Cell<Option<Instant>>>),
+}
+
+pub struct Event {
+    /// A stream and a number of its tasks, once it is recorded.
+    pub point: Option<(usize, usize)>,
+    /// If it is timed: when its stream got to it.
+    pub time: Option<Rc<Cell<Option<Instant>>>>,
 }
 
 #[derive(Default)]
@@ -78,14 +90,14 @@ struct Stream {
 }
 
 pub struct Machine {
-    /// A stream's handle is its index plus one. An event's is the same, and it names a stream and a number of tasks.
+    /// A stream's handle is its index plus one. So is an event's.
     streams: Vec<Stream>,
-    pub events: Vec<Option<(usize, usize)>>,
+    pub events: Vec<Event>,
     pub counts: [u64; 7],
     fault: Option<c_int>,
 }
 
-// SAFETY: the tasks hold nothing but addresses, and run under the lock.
+// SAFETY: the tasks hold nothing but addresses and the events' times, and run under the lock.
 unsafe impl Send for Machine {}
 
 pub fn unchecked() -> MutexGuard<'static, Machine> {
@@ -138,6 +150,23 @@ impl Machine {
         if setting("STANDIN_EAGER").is_some() { self.end_of(stream).and_then(|end| self.run(end)) } else { Ok(()) }
     }
 
+    pub fn record(&mut self, event: usize, stream: usize) -> Status {
+        if let Some(time) = &mut self.events[event - 1].time {
+            *time = Rc::default();
+            let stamp = Task::Stamp(time.clone());
+            self.stream(stream)?.tasks.push_back(stamp);
+        }
+        let end = self.end_of(stream)?;
+        self.events[event - 1].point = Some(end);
+        if setting("STANDIN_EAGER").is_some() { self.run(end) } else { Ok(()) }
+    }
+
+    pub fn time_of(&self, event: usize) -> Status<Instant> {
+        let time = self.events[event - 1].time.as_ref();
+        require(time.is_some(), "only a timed event has a time")?;
+        time.and_then(|time| time.get()).ok_or(NOT_READY)
+    }
+
     pub fn queue_wait(&mut self, stream: usize, (other, tasks): (usize, usize)) -> Status {
         self.stream(stream).map(|stream| stream.tasks.push_back(Task::Await(other, tasks)))
     }
@@ -149,12 +178,13 @@ impl Machine {
             match self.streams[handle - 1].tasks.pop_front().expect("the point has been reached by the queue") {
                 Task::Work(work) => work().inspect_err(|&fault| self.fault = Some(fault))?,
                 Task::Await(other, tasks) => self.run((other, tasks))?,
+                Task::Stamp(time) => time.set(Some(Instant::now())),
             }
         }
         Ok(())
     }
 
     pub fn is_idle(&self) -> bool {
-        self.streams.iter().flat_map(|stream| &stream.tasks).all(|task| matches!(task, Task::Await(..)))
+        self.streams.iter().flat_map(|stream| &stream.tasks).all(|task| !matches!(task, Task::Work(_)))
     }
 }

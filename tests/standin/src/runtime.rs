@@ -4,9 +4,11 @@ use std::ffi::{c_char, c_int, c_uint};
 
 use crate::export;
 use crate::machine::{
-    CURRENT, Count, DRIVER_MISMATCH, ILLEGAL_ADDRESS, INVALID_VALUE, NO_DEVICE, Status, gpus, machine, require,
+    CURRENT, Count, DRIVER_MISMATCH, Event, ILLEGAL_ADDRESS, INVALID_VALUE, NO_DEVICE, Status, gpus, machine, require,
     setting, unchecked,
 };
+
+const UNTIMED: c_uint = 2;
 
 fn exists(device: c_int) -> Status<usize> {
     require((0..gpus() as c_int).contains(&device), "a device exists").map(|()| device as usize)
@@ -70,19 +72,23 @@ export! {
         machine.count(Count::Waits, 1);
         machine.end_of(stream).and_then(|end| machine.run(end))
     }
-    ["cuEventCreate", "hipEventCreateWithFlags"] (out: *mut usize, _: c_uint) {
+    ["cuEventCreate", "hipEventCreateWithFlags"] (out: *mut usize, flags: c_uint) {
         let mut machine = machine()?;
-        machine.events.push(None);
+        machine.events.push(Event { point: None, time: (flags & UNTIMED == 0).then(Default::default) });
         *out = machine.events.len();
         Ok(())
     }
     ["cuEventRecord", "hipEventRecord"] (event: usize, stream: usize) {
-        let mut machine = machine()?;
-        machine.end_of(stream).map(|end| machine.events[event - 1] = Some(end))
+        machine()?.record(event, stream)
+    }
+    ["cuEventElapsedTime", "hipEventElapsedTime"] (out: *mut f32, start: usize, end: usize) {
+        let machine = machine()?;
+        *out = (machine.time_of(end)? - machine.time_of(start)?).as_secs_f32() * 1e3;
+        Ok(())
     }
     ["cuStreamWaitEvent", "hipStreamWaitEvent"] (stream: usize, event: usize, _: c_uint) {
         let mut machine = machine()?;
-        machine.events[event - 1].ok_or(INVALID_VALUE).and_then(|point| machine.queue_wait(stream, point))
+        machine.events[event - 1].point.ok_or(INVALID_VALUE).and_then(|point| machine.queue_wait(stream, point))
     }
 
     ["standin_counts"] (out: *mut [u64; 7]) { *out = unchecked().counts; Ok(()) }

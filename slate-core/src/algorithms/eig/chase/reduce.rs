@@ -17,6 +17,7 @@ use crate::host::bulge::{Chaser, padding, stored_rows};
 use crate::layout::{Block, Span};
 use crate::meter::count_work;
 use crate::scalar::Scalar;
+use crate::trace::Activity;
 
 pub(in crate::algorithms::eig) struct Chase<T> {
     schedule: Schedule,
@@ -134,7 +135,7 @@ impl<'a, T: Scalar> Pipeline<'a, T> {
     }
 
     fn compute(&self, chaser: &mut Chaser<T>, group: usize, first_tile: usize, tile: usize) {
-        let schedule = &self.chase.schedule;
+        let (schedule, _activity) = (&self.chase.schedule, Activity::begin("bulge chase"));
         for sweep in schedule.sweeps_of(group) {
             let first_step = schedule.steps_in(sweep, first_tile..tile).start;
             for step in schedule.steps_in(sweep, tile..tile + 1) {

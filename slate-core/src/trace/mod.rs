@@ -1,0 +1,136 @@
+//! The timeline of `SLATE_TRACE`: what each thread and stream of this process does, and when.
+//!
+//! No set of ranks that calls us need be the whole job. So each process adds its own spans to the one file, and
+//! only starting to do so is collective.
+
+mod clock;
+mod file;
+mod join;
+mod timeline;
+
+pub use join::request;
+pub(crate) use join::{is_wanted, join};
+
+use std::cell::Cell;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use timeline::{Owner, Span, Timeline};
+
+static IS_ON: AtomicBool = AtomicBool::new(false);
+
+thread_local! {
+    /// What the work that this thread hands out is called.
+    static LABEL: Cell<&'static str> = const { Cell::new("host work") };
+    /// Whether this thread is within an activity. Those of one track never nest, so that neighbours can be merged.
+    static IS_ACTIVE: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Whether this process is being traced.
+#[inline]
+pub fn is_on() -> bool {
+    IS_ON.load(Relaxed)
+}
+
+fn timeline() -> MutexGuard<'static, Option<Timeline>> {
+    static TIMELINE: Mutex<Option<Timeline>> = Mutex::new(None);
+    TIMELINE.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn with_timeline(change: impl FnOnce(&mut Timeline)) {
+    if is_on()
+        && let Some(timeline) = &mut *timeline()
+    {
+        change(timeline);
+    }
+}
+
+/// Notes what a device's stream has done.
+pub fn on_stream(stream: &'static str, name: &'static str, start: Instant, time: Duration) {
+    with_timeline(|timeline| timeline.add_activity(Owner::Stream(stream), Span { name, start, end: start + time }));
+}
+
+/// Notes what this thread has done from `start` until `end`.
+pub(crate) fn on_thread(name: &'static str, start: Instant, end: Instant) {
+    with_timeline(|timeline| timeline.add_activity(Owner::this_thread(), Span { name, start, end }));
+}
+
+/// Writes what has been noted. It involves no other rank.
+pub(crate) fn save() {
+    with_timeline(Timeline::save);
+}
+
+/// Something that this thread does, until the value is dropped.
+pub struct Activity(&'static str, Instant);
+
+impl Activity {
+    /// Starts it, if it is to be traced.
+    #[inline]
+    pub fn begin(name: &'static str) -> Option<Self> {
+        (is_on() && !IS_ACTIVE.replace(true)).then(|| Self(name, Instant::now()))
+    }
+}
+
+impl Drop for Activity {
+    fn drop(&mut self) {
+        IS_ACTIVE.set(false);
+        on_thread(self.0, self.1, Instant::now());
+    }
+}
+
+/// A routine or a stage, until the value is dropped. It encloses the calling thread's activities.
+pub(crate) struct Section {
+    category: &'static str,
+    name: &'static str,
+    start: Instant,
+}
+
+impl Section {
+    pub fn routine(name: &'static str) -> Option<Self> {
+        Self::begin("routine", name)
+    }
+
+    pub fn stage(name: &'static str) -> Option<Self> {
+        Self::begin("stage", name)
+    }
+
+    fn begin(category: &'static str, name: &'static str) -> Option<Self> {
+        with_timeline(Timeline::close_activities);
+        is_on().then(|| Self { category, name, start: Instant::now() })
+    }
+}
+
+impl Drop for Section {
+    fn drop(&mut self) {
+        let span = Span { name: self.name, start: self.start, end: Instant::now() };
+        with_timeline(|timeline| {
+            timeline.add_section(self.category, span);
+            // A job may be killed at any time, so a long stage does not wait for the end of its routine.
+            if self.category == "routine" || span.time() > Duration::from_secs(1) {
+                timeline.save();
+            }
+        });
+    }
+}
+
+/// Names the work that this thread hands to its team, until the value is dropped.
+pub(crate) struct Label(&'static str);
+
+impl Label {
+    #[inline]
+    pub fn set(name: &'static str) -> Option<Self> {
+        is_on().then(|| Self(LABEL.replace(name)))
+    }
+
+    pub fn current() -> &'static str {
+        LABEL.get()
+    }
+}
+
+impl Drop for Label {
+    fn drop(&mut self) {
+        LABEL.set(self.0);
+    }
+}
