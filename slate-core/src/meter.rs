@@ -10,6 +10,10 @@ pub struct Counts {
     pub flops: f64,
     /// Bytes given to MPI.
     pub sent: u64,
+    /// Those of them that MPI took straight from a device's memory.
+    pub direct: u64,
+    /// Those that were copied from a device to the host for it.
+    pub staged: u64,
     /// Bytes that MPI has brought.
     pub received: u64,
     /// Sends and collectives.
@@ -18,9 +22,12 @@ pub struct Counts {
     pub messages_received: u64,
     /// The time that the calling thread has waited for MPI, with nothing else to do.
     pub waiting: Duration,
+    /// The time of the finished copies between the host and a device, once [`time_copies`] has been called.
+    pub copying: Duration,
 }
 
 thread_local!(static TOTALS: Cell<Counts> = Cell::default());
+thread_local!(static TIMES_COPIES: Cell<bool> = const { Cell::new(false) });
 
 impl Counts {
     /// The calling thread's totals.
@@ -34,10 +41,13 @@ impl Counts {
         Self {
             flops: now.flops - self.flops,
             sent: now.sent - self.sent,
+            direct: now.direct - self.direct,
+            staged: now.staged - self.staged,
             received: now.received - self.received,
             messages_sent: now.messages_sent - self.messages_sent,
             messages_received: now.messages_received - self.messages_received,
             waiting: now.waiting - self.waiting,
+            copying: now.copying - self.copying,
         }
     }
 }
@@ -57,6 +67,28 @@ pub(crate) fn count_work<T: crate::scalar::Scalar>(multiply_adds: f64) {
 pub(crate) fn count_waiting(start: Instant, time: Duration) {
     count(|totals| totals.waiting += time);
     crate::trace::on_thread("MPI wait", start, start + time);
+}
+
+/// Asks this thread's devices to time their copies from now on, which slows each a little.
+pub fn time_copies() {
+    TIMES_COPIES.set(true);
+}
+
+/// Whether a device should call [`count_copy`].
+pub fn times_copies() -> bool {
+    TIMES_COPIES.get()
+}
+
+/// Counts a finished copy between the host and a device.
+pub fn count_copy(time: Duration) {
+    count(|totals| totals.copying += time);
+}
+
+/// Counts all that `send` sends as a device's data, which goes to MPI directly or else staged.
+pub(crate) fn count_from_device(is_direct: bool, send: impl FnOnce()) {
+    let before = Counts::now().sent;
+    send();
+    count(|totals| *(if is_direct { &mut totals.direct } else { &mut totals.staged }) += totals.sent - before);
 }
 
 /// Counts a message or a collective, by its elements each way.

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use slate_core::context::latest;
+use slate_core::context::{breakdown, latest};
 use slate_core::settings::{Reader, say, variable};
 
 use crate::arguments::Arguments;
@@ -53,8 +53,11 @@ extern "C" fn summarise() {
     }
 }
 
+/// Collective at verbose level 2.
 pub fn served(routine: &'static str, args: &Arguments<'_>, session: &Session, time: Duration) {
     HAS_SERVED.store(true, Relaxed);
+    let (start, before) = session.entered.get();
+    let stages = (session.settings.verbose > 1).then(|| breakdown(&session.ctx, start.elapsed(), before.elapsed()));
     if !session.reports() {
         return;
     }
@@ -67,13 +70,7 @@ pub fn served(routine: &'static str, args: &Arguments<'_>, session: &Session, ti
         "{routine} served {sizes}grid={p}x{q} nb={nb} target={} threads={threads} seconds={seconds:.6}",
         record.target
     ));
-    if session.settings.verbose > 1 {
-        for stage in record.stages {
-            let (seconds, gflop, waiting) =
-                (stage.time.as_secs_f64(), stage.counts.flops / 1e9, stage.counts.waiting.as_secs_f64());
-            say(&format!("    {:12} seconds={seconds:.6} gflop={gflop:.3} mpi={waiting:.6}", stage.name));
-        }
-    }
+    stages.iter().flatten().for_each(|stage| say(&format!("    {stage}")));
     count(routine, None, time);
 }
 

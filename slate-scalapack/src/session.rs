@@ -3,9 +3,11 @@
 //! BLACS reuses its context numbers, and they differ between ranks. So a session is an attribute of the grid's
 //! communicator, and is freed with that.
 
+use std::cell::Cell;
 use std::ffi::{c_int, c_void};
 use std::mem::ManuallyDrop;
 use std::sync::OnceLock;
+use std::time::Instant;
 
 use mpi::ffi;
 use mpi::raw::FromRaw;
@@ -14,6 +16,7 @@ use slate::{Context, Grid, GridOrder, Options, Target};
 use slate_core::comm::{Arguments, Comm, Reduction, communicator};
 use slate_core::error::{ErrorKind, error};
 use slate_core::layout::Span;
+use slate_core::meter::{Counts, time_copies};
 use slate_core::settings::{Reader, warn_once};
 
 use crate::call::Reason;
@@ -50,6 +53,8 @@ impl Position {
 pub struct Session {
     pub ctx: Context,
     pub settings: Settings,
+    /// The time and the totals at which the current call found the session open.
+    pub entered: Cell<(Instant, Counts)>,
 }
 
 /// A grid's session, or why it has none and whether this rank reports that.
@@ -82,7 +87,10 @@ impl Session {
                 kept = Box::into_raw(Box::new(Self::open(&borrowed, position)));
                 ffi::MPI_Comm_set_attr(comm, key, kept.cast());
             }
-            (*kept).as_ref().map_err(|&refusal| refusal)
+            (*kept)
+                .as_ref()
+                .inspect(|session| session.entered.set((Instant::now(), Counts::now())))
+                .map_err(|&refusal| refusal)
         }
     }
 
@@ -106,7 +114,8 @@ impl Session {
                     on(Target::Host)
                 }),
             };
-            Ok(Self { ctx: ctx?, settings })
+            if settings.verbose > 1 { time_copies(); }
+            Ok(Self { ctx: ctx?, settings, entered: Cell::new((Instant::now(), Counts::now())) })
         });
         opened.map_err(|cause| {
             if loud {

@@ -1,11 +1,13 @@
 //! Where routines run: a grid, a device and threads. It also gives every routine its frame.
 
+mod breakdown;
 mod machine;
 mod queue;
 mod routine;
 mod slabs;
 mod workspace;
 
+pub use breakdown::breakdown;
 pub use machine::{Machine, Stages};
 pub use routine::{Record, Stage, latest};
 pub(crate) use workspace::{Arena, Staged};

@@ -4,6 +4,7 @@ use super::{Context, Staged};
 use crate::comm::{Pending, Reduction};
 use crate::device::{Gemm, IndexedCopy, Map, Masked, Op};
 use crate::layout::{Block, Mask, Runs, Span};
+use crate::meter::{count_from_device, count_work};
 use crate::scalar::Scalar;
 use crate::trace::Label;
 
@@ -14,7 +15,7 @@ fn through<T: Scalar>(view: Block<T>, value: T) -> T {
 
 impl Context {
     pub(crate) fn submit<T: Scalar>(&self, op: Op<T>) {
-        crate::meter::count_work::<T>(op.work());
+        count_work::<T>(op.work());
         let _label = Label::set(op.name());
         self.device.submit(op.into());
     }
@@ -134,10 +135,18 @@ impl Context {
         messages.wait_working(|| self.team().help());
     }
 
+    /// Runs `send`, whose messages are in the staging buffers, and counts the path that they take.
+    pub(crate) fn through_staging(&self, send: impl FnOnce()) {
+        if self.device.is_host() { send() } else { count_from_device(self.direct, send) }
+    }
+
     /// Replaces a block by its sum over the ranks along `span`.
     pub(crate) fn sum_over<T: Scalar>(&self, span: Span, staged: Staged<T>) {
         if self.place().count(span) > 1 {
-            self.read(staged.cast::<T::Real>(), |data| self.complete(self.comm(span).all_reduce(data, Reduction::Sum)));
+            self.read(staged.cast::<T::Real>(), |data| {
+                let mut sum = || self.complete(self.comm(span).all_reduce(data, Reduction::Sum));
+                if staged.has_two_sides() { count_from_device(false, sum) } else { sum() }
+            });
             self.upload(staged);
         }
     }

@@ -23,7 +23,7 @@ impl Context {
     ) -> Result<R> {
         guarded(arguments.routine(), || {
             let _section = Section::routine(arguments.routine());
-            self.record.replace(Record { target: self.target(), ..Record::default() });
+            self.record.replace(Record { routine: arguments.routine(), target: self.target(), ..Record::default() });
             self.mirrors.take();
             let prepared = check().and_then(|operands| {
                 let reserved = self.reserve(loan, |arena| (arena.staging(), plan(&operands, arena)))?;
@@ -64,6 +64,8 @@ impl Context {
 /// How a routine has run on this rank.
 #[derive(Clone, Default)]
 pub struct Record {
+    /// Its name.
+    pub routine: &'static str,
     /// Where. It is the host if the devices had too little memory.
     pub target: &'static str,
     /// What it reserved.

@@ -144,7 +144,7 @@ impl<'a, T: Scalar> Transfer<'a, T> {
                 ctx.device.wait();
                 arrived.inspect(|arrived| self.unpack(ctx, arrived));
                 next = rounds.next();
-                self.exchange(ctx, &round);
+                ctx.through_staging(|| self.exchange(ctx, &round));
                 arrived = Some(round);
             }
             arrived.inspect(|arrived| self.unpack(ctx, arrived));

@@ -16,7 +16,7 @@ use slate_core::comm::abort;
 use slate_core::device::{AnyOp, Device, Memory, Sizing, Tuning};
 use slate_core::layout::Block;
 use slate_core::scalar::Precision;
-use slate_core::trace;
+use slate_core::{meter, trace};
 
 use crate::ops;
 use crate::vendor::table::Failure;
@@ -105,7 +105,7 @@ impl Gpu {
     fn transfer(&self, from: Block<u8>, to: Block<u8>, is_upload: bool) {
         let name = if is_upload { "upload" } else { "download" };
         let (_current, queue) = (self.begin(name), || self.copy(from, to, is_upload));
-        if trace::is_on() && !from.is_empty() {
+        if (trace::is_on() || meter::times_copies()) && !from.is_empty() {
             self.continue_with_copies();
             self.time(COPIES, name, queue);
         } else {

@@ -3,9 +3,10 @@
 use std::ptr::null_mut;
 use std::time::{Duration, Instant};
 
-use slate_core::trace;
+use slate_core::{meter, trace};
 
 use super::Gpu;
+use super::streams::COPIES;
 use crate::vendor::shared::TIMED_EVENT;
 use crate::vendor::table::{Pointer, call};
 
@@ -70,6 +71,9 @@ impl Gpu {
         let now = Instant::now();
         for &Interval { stream, name, events: [start, end] } in &unread {
             let time = self.between(start, end);
+            if stream == COPIES {
+                meter::count_copy(time);
+            }
             trace::on_stream(stream, name, now.checked_sub(self.between(start, anchor)).unwrap_or(now), time);
         }
         self.timing.borrow_mut().spare.extend(unread.iter().flat_map(|interval| interval.events).chain([anchor]));

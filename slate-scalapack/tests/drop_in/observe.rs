@@ -1,7 +1,10 @@
+use slate_testkit::Outcome;
+use slate_testkit::standin::{library, machine};
+
 use crate::client::{ALIGNED, Blacs};
 use crate::gemm::multiply;
 use crate::heevd::Problem;
-use crate::preloaded;
+use crate::{drop_in, preloaded};
 
 /// A product and an eigenproblem, on a grid each.
 fn two_calls() {
@@ -19,4 +22,39 @@ fn the_calls_on_all_grids_are_in_one_timeline() {
         routines.map(|call| (call["pid"].as_u64().unwrap(), call["name"].as_str().unwrap())).collect();
     calls.sort_unstable();
     assert_eq!(calls, [(0, "gemm"), (0, "heev"), (1, "gemm"), (1, "heev")]);
+}
+
+/// The numbers of a stage's `field`: one, or the mean, the least and the most.
+fn numbers(outcome: &Outcome, stage: &str, field: &str) -> Vec<f64> {
+    let start = format!("slate:     {stage:12} seconds=");
+    let line = outcome.text.lines().find(|line| line.starts_with(&start)).expect(&outcome.text);
+    let words = line.split_once(&format!(" {field}=")).unwrap().1.split(' ').take_while(|word| !word.contains('='));
+    words.flat_map(|word| word.trim_matches(['(', ')']).split("..")).map(|number| number.parse().unwrap()).collect()
+}
+
+#[test]
+fn level_two_splits_each_stage_and_a_routine_with_none_is_one() {
+    let outcome = preloaded(2, &[("SLATE_SCALAPACK_VERBOSE", "2")], two_calls).finishes(2).says(1, "     other ");
+    for stage in ["gemm", "stedc", "other"] {
+        for part in ["compute", "mpi"] {
+            let [mean, least, most] = numbers(&outcome, stage, part)[..] else { panic!("{}", outcome.text) };
+            assert!(0.0 <= least && least <= mean && mean <= most, "{}", outcome.text);
+        }
+        assert_eq!(["copies", "direct", "staged"].map(|field| numbers(&outcome, stage, field)[0]), [0.0; 3]);
+    }
+    assert!(numbers(&outcome, "gemm", "sent")[0] >= (8 * 40 * 50) as f64);
+}
+
+#[test]
+fn level_two_says_which_path_a_gpus_bytes_took() {
+    let preload = format!("{}:{}", library(), drop_in());
+    for (aware, taken, other) in [("0", "staged", "direct"), ("1", "direct", "staged")] {
+        let more = [("SLATE_SCALAPACK_VERBOSE", "2"), ("SLATE_GPU_AWARE_MPI", aware), ("LD_PRELOAD", &preload)];
+        let variables = machine("cuda", &more);
+        let variables: Vec<(&str, &str)> = variables.iter().map(|(name, value)| (&**name, &**value)).collect();
+        let outcome = preloaded(2, &variables, two_calls).finishes(2).says(2, "target=cuda");
+        let [sent, taken, other, copies] =
+            ["sent", taken, other, "copies"].map(|field| numbers(&outcome, "gemm", field)[0]);
+        assert!(sent >= taken && taken >= (8 * 40 * 50) as f64 && other == 0.0 && copies > 0.0, "{}", outcome.text);
+    }
 }

@@ -7,6 +7,7 @@
 use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::time::Instant;
 
 use super::super::band::Blocks;
 use super::super::tridiagonal::Tridiagonal;
@@ -15,7 +16,7 @@ use crate::comm::{Comm, Pending};
 use crate::context::{Arena, Context};
 use crate::host::bulge::{Chaser, padding, stored_rows};
 use crate::layout::{Block, Span};
-use crate::meter::count_work;
+use crate::meter::{count_waiting, count_work};
 use crate::scalar::Scalar;
 use crate::trace::Activity;
 
@@ -52,9 +53,7 @@ impl<T: Scalar> Chase<T> {
                 let mut links = [Side::Left, Side::Right].map(|side| Link::new(&pipeline, all, side));
                 let mut pump = || links.iter_mut().map(Link::advance).filter(|&open| open).count();
                 pipeline.work(|| _ = pump());
-                while pump() > 0 {
-                    std::thread::yield_now();
-                }
+                wait_for_ranks(|| pump() == 0);
             },
         );
 
@@ -67,6 +66,18 @@ impl<T: Scalar> Chase<T> {
         let entry = |below: usize, j: usize| unsafe { self.band.col(j) }[padding::<T>() + below].parts().0;
         Tridiagonal::of_first_rank(ctx, (0..n).map(|j| entry(0, j)).chain((1..n).map(|j| entry(1, j - 1))).collect())
     }
+}
+
+/// Polls until messages have made `is_ready` true.
+fn wait_for_ranks(mut is_ready: impl FnMut() -> bool) {
+    if is_ready() {
+        return;
+    }
+    let start = Instant::now();
+    while !is_ready() {
+        std::thread::yield_now();
+    }
+    count_waiting(start, start.elapsed());
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -120,12 +131,19 @@ impl<'a, T: Scalar> Pipeline<'a, T> {
                 (self.tiles(group), group.checked_sub(1).map(|before| (before, self.tiles(before).end)));
             let has_arrived = |side: Side| self.arrived[side as usize].0.load(Acquire) > group;
             for tile in tiles.clone() {
-                while !(before.is_none_or(|(before, end)| self.has_reached(before, end.min(tile + 2)))
-                    && (tile > tiles.start || has_arrived(Side::Left))
-                    && (tile + 1 < tiles.end || has_arrived(Side::Right)))
-                {
+                while !before.is_none_or(|(before, end)| self.has_reached(before, end.min(tile + 2))) {
                     attend();
                     std::thread::yield_now();
+                }
+                let has_columns = || {
+                    (tile > tiles.start || has_arrived(Side::Left))
+                        && (tile + 1 < tiles.end || has_arrived(Side::Right))
+                };
+                if !has_columns() {
+                    wait_for_ranks(|| {
+                        attend();
+                        has_columns()
+                    });
                 }
                 self.compute(&mut chaser, group, tiles.start, tile);
                 self.progress[group].0.store(tile + 1, Release);
