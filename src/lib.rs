@@ -35,4 +35,5 @@ pub use slate_core::error::{Error, ErrorKind, Result};
 pub use slate_core::matrix::{
     Diag, General, Hermitian, Layout, Matrix, Residency, Structure, Symmetric, Trans, Triangular, Uplo, View, ViewMut,
 };
+pub use slate_core::progress::Progress;
 pub use slate_core::scalar::Scalar;

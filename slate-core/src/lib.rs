@@ -2,7 +2,7 @@
 //! the workspace's other crates, and may change.
 //!
 //! Imports point one way: `layout`; then `comm`, `device` and `tasks`; `host`; `context` and `dist`;
-//! `matrix`; `algorithms`. Any of them may report to `meter` and `trace`.
+//! `matrix`; `algorithms`. Any of them may report to `meter`, `progress` and `trace`.
 
 pub mod algorithms;
 pub mod comm;
@@ -15,6 +15,7 @@ pub mod layout;
 pub mod loader;
 pub mod matrix;
 pub mod meter;
+pub mod progress;
 pub mod scalar;
 pub mod settings;
 pub mod tasks;

@@ -58,9 +58,15 @@ pub(crate) fn count(change: impl FnOnce(&mut Counts)) {
     TOTALS.set(totals);
 }
 
+/// The real operations in multiply-adds of `T`.
+pub(crate) fn flops_of<T: crate::scalar::Scalar>(multiply_adds: f64) -> f64 {
+    multiply_adds * if T::IS_COMPLEX { 8.0 } else { 2.0 }
+}
+
 /// Counts multiply-adds of `T`.
 pub(crate) fn count_work<T: crate::scalar::Scalar>(multiply_adds: f64) {
-    count(|totals| totals.flops += multiply_adds * if T::IS_COMPLEX { 8.0 } else { 2.0 });
+    count(|totals| totals.flops += flops_of::<T>(multiply_adds));
+    crate::progress::advance();
 }
 
 /// Counts a stretch in which the calling thread had nothing to do but wait for MPI.

@@ -14,6 +14,7 @@ use mpi::raw::FromRaw;
 use mpi::topology::SimpleCommunicator;
 use slate::{Context, Grid, GridOrder, Options, Target};
 use slate_core::comm::{Arguments, Comm, Reduction, communicator};
+use slate_core::context::show_progress;
 use slate_core::error::{ErrorKind, error};
 use slate_core::layout::Span;
 use slate_core::meter::{Counts, time_copies};
@@ -105,7 +106,7 @@ impl Session {
             all.agree(&Arguments::of("this BLACS"), numbering)?;
             let settings = own.of_first_rank(all);
             let on = |target: Target| Options::new().lookahead(settings.lookahead).target(target).context(&grid);
-            let ctx = match settings.target {
+            let mut ctx = match settings.target {
                 Some(Target::Host) => on(Target::Host),
                 asked => on(Target::Devices).or_else(|cause| {
                     if loud && (asked.is_some() || slate_gpu::has_gpu()) {
@@ -113,9 +114,10 @@ impl Session {
                     }
                     on(Target::Host)
                 }),
-            };
+            }?;
+            show_progress(&mut ctx, settings.verbose > 0);
             if settings.verbose > 1 { time_copies(); }
-            Ok(Self { ctx: ctx?, settings, entered: Cell::new((Instant::now(), Counts::now())) })
+            Ok(Self { ctx, settings, entered: Cell::new((Instant::now(), Counts::now())) })
         });
         opened.map_err(|cause| {
             if loud {

@@ -1,5 +1,6 @@
 //! What a program can see of its routines while they run, and afterwards.
 
+mod progress;
 mod timeline;
 
 use slate::*;

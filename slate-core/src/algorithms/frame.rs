@@ -17,17 +17,23 @@ pub(super) struct Frame<'a, T: Scalar, const N: usize> {
     fallback: Fallback,
     /// What is wrong with the call, as far as its views tell.
     validity: Result<()>,
+    multiply_adds: Option<f64>,
 }
 
 impl<'a, T: Scalar, const N: usize> Frame<'a, T, N> {
     /// `arguments` are those that are not among the operands.
     pub fn new(arguments: Arguments, uses: [Use<'a, T>; N]) -> Self {
         let arguments = uses.iter().fold(arguments, |all, (name, operand, _)| all.with(name, operand.signature()));
-        Self { arguments, uses, fallback: Fallback::Host, validity: Ok(()) }
+        Self { arguments, uses, fallback: Fallback::Host, validity: Ok(()), multiply_adds: None }
     }
 
     pub fn falling_back_on(self, fallback: Fallback) -> Self {
         Self { fallback, ..self }
+    }
+
+    /// Lets the routine show its progress, by the multiply-adds of all ranks together.
+    pub fn expecting(self, multiply_adds: f64) -> Self {
+        Self { multiply_adds: Some(multiply_adds), ..self }
     }
 
     pub fn requiring(self, check: impl FnOnce() -> Result<()>) -> Self {
@@ -68,6 +74,8 @@ impl<'a, T: Scalar, const N: usize> Frame<'a, T, N> {
                 |&operands, arena| plan(operands, arena),
                 |operands, work| {
                     self.uses.iter().for_each(|(_, operand, access)| operand.acquire(ctx, *access));
+                    self.multiply_adds
+                        .inspect(|&all| ctx.expect(|| vec![ctx.products::<T>(self.arguments.routine(), all)]));
                     body(ctx, operands, work)
                 },
             )

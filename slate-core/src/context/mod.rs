@@ -5,11 +5,13 @@ mod machine;
 mod queue;
 mod routine;
 mod slabs;
+mod watch;
 mod workspace;
 
 pub use breakdown::breakdown;
 pub use machine::{Machine, Stages};
 pub use routine::{Record, Stage, latest};
+pub use watch::show_progress;
 pub(crate) use workspace::{Arena, Staged};
 pub use workspace::{Loan, Reserved};
 
@@ -21,6 +23,7 @@ use crate::device::{Device, Sizing, Tuning};
 use crate::error::{Result, ensure};
 use crate::host::{Blas, Host};
 use crate::layout::{Place, Span};
+use crate::progress::SharedWatcher;
 use crate::settings::Reader;
 use crate::tasks::{Cores, Team};
 use crate::trace;
@@ -42,6 +45,7 @@ pub struct Context {
     staging: Cell<Option<[Staged<u8>; 4]>>,
     mirrors: RefCell<Vec<workspace::Mirror>>,
     record: Rc<RefCell<Record>>,
+    watcher: Option<SharedWatcher>,
 }
 
 /// What a context is made from.
@@ -79,7 +83,8 @@ impl Parts {
         let asked = reader.one_of("SLATE_EIG_STAGES", &["1", "2"]).filter(|_| reader.loud);
         let asked = asked.map_or(-1, |index| index as i64);
         let verify = self.verify.unwrap_or_else(|| reader.one_of("SLATE_VERIFY", &["0", "1"]) == Some(1));
-        let mut votes = [-(threads.min(1 << 20) as i64), node.size() as i64, asked, trace::is_wanted().into(), verify.into()];
+        let mut votes =
+            [-(threads.min(1 << 20) as i64), node.size() as i64, asked, trace::is_wanted().into(), verify.into()];
         all.all_reduce(&mut votes, Reduction::Max).wait();
         if votes[3] == 1 {
             trace::join(all);
@@ -108,6 +113,7 @@ impl Parts {
                 staging,
                 mirrors,
                 record,
+                watcher: None,
             })
         };
         all.agree(&arguments, make())
@@ -161,7 +167,7 @@ impl Context {
     fn on(&self, device: Rc<dyn Device>) -> Self {
         let (grid, host, record, (staging, mirrors)) =
             (self.grid.clone(), self.host.clone(), self.record.clone(), Default::default());
-        Self { grid, device, host, direct: false, staging, mirrors, record, ..*self }
+        Self { grid, device, host, direct: false, staging, mirrors, record, watcher: self.watcher.clone(), ..*self }
     }
 
     pub(crate) fn place(&self) -> Place {

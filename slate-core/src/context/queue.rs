@@ -15,9 +15,9 @@ fn through<T: Scalar>(view: Block<T>, value: T) -> T {
 
 impl Context {
     pub(crate) fn submit<T: Scalar>(&self, op: Op<T>) {
-        count_work::<T>(op.work());
-        let _label = Label::set(op.name());
+        let (work, _label) = (op.work(), Label::set(op.name()));
         self.device.submit(op.into());
+        count_work::<T>(work);
     }
 
     /// `c = alpha a b + beta c`, accurate in norm.

@@ -7,6 +7,7 @@ use crate::comm::{Arguments, guarded};
 use crate::error::Result;
 use crate::layout::Span;
 use crate::meter::Counts;
+use crate::progress;
 use crate::trace::Section;
 
 impl Context {
@@ -39,6 +40,7 @@ impl Context {
             });
             self.device.wait();
             self.staging.set(None);
+            progress::end(matches!(result, Some(Ok(_))));
             result.expect("the device has run the body")
         })
     }
@@ -52,6 +54,7 @@ impl Context {
     /// Runs one stage of a routine, and records its cost.
     pub(crate) fn stage<R>(&self, name: &'static str, run: impl FnOnce() -> R) -> R {
         let (_section, start, before) = (Section::stage(name), Instant::now(), Counts::now());
+        progress::enter(name);
         let result = run();
         self.device.wait();
         let mut record = self.record.borrow_mut();

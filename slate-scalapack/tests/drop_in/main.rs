@@ -9,8 +9,8 @@ mod heevd;
 mod level3;
 mod loading;
 mod norms;
-mod summary;
 mod observe;
+mod summary;
 
 use slate_testkit::{Outcome, launch_self};
 

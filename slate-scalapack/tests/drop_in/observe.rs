@@ -58,3 +58,16 @@ fn level_two_says_which_path_a_gpus_bytes_took() {
         assert!(sent >= taken && taken >= (8 * 40 * 50) as f64 && other == 0.0 && copies > 0.0, "{}", outcome.text);
     }
 }
+
+#[test]
+fn a_log_shows_the_progress_of_long_calls_at_level_one() {
+    let run = |verbose, seconds| {
+        preloaded(2, &[("SLATE_SCALAPACK_VERBOSE", verbose), ("SLATE_PROGRESS_SECONDS", seconds)], two_calls)
+            .finishes(2)
+    };
+    run("1", "3600").says(0, "progress");
+    run("0", "0").says(0, "slate:");
+    let outcome = run("1", "0").says(1, "slate: progress: gemm 0%\n").says(0, "\r");
+    let is_expected = |line: &str| line.starts_with("slate: progress: heev stedc ") && line.ends_with(" left");
+    assert!(outcome.text.lines().any(is_expected), "{}", outcome.text);
+}

@@ -85,6 +85,7 @@ pub fn heev_with_loan<T: Scalar>(
                     return Ok(Vec::new());
                 }
                 a.acquire(ctx, Access::Update);
+                ctx.expect(|| solver.expected());
                 filling(ctx, &which, z, || {
                     probe.diagonalizing(ctx, "heev", problem.a.seen_as(a.kind), None, problem.z, || {
                         solver.solve(ctx, largest)

@@ -1,7 +1,7 @@
 //! Chooses the method and the ranks for a standard eigenproblem, and scales it.
 
 use super::Spectrum;
-use super::model::Model;
+use super::model::{Estimate, Model};
 use super::problem::Problem;
 use super::stages::Workspace;
 use crate::algorithms::norm::Gauge;
@@ -11,6 +11,7 @@ use crate::device::Tuning;
 use crate::dist::Dist;
 use crate::error::{Result, ensure};
 use crate::layout::{Axis, Band, Kind, Place, Span, Uplo};
+use crate::progress::Expected;
 use crate::scalar::{Scalar, equilibrating_factor, real};
 
 /// A matrix whose largest element is within this factor of 1 is not scaled.
@@ -25,7 +26,7 @@ pub(in crate::algorithms) struct Solver<T: Scalar> {
     /// How many ranks solve the problem, and its copy on them, unless all do.
     crew: Option<(usize, Problem<T>)>,
     /// Absent on the ranks that only wait.
-    own: Option<(Problem<T>, Workspace<T>)>,
+    own: Option<(Problem<T>, Workspace<T>, Model<T>)>,
 }
 
 /// The first ranks, if the others would cost more in messages than they save. It is a power of two, so that a grid
@@ -44,8 +45,9 @@ impl<T: Scalar> Solver<T> {
     pub(super) fn take(arena: &mut Arena<'_>, problem: &Problem<T>) -> Self {
         let (place, n) = (arena.place, problem.a.rows.len);
         let stages = |arena: &mut Arena<'_>, problem: Problem<T>| {
-            let workspace = Workspace::take(arena, &problem, Model::new(arena, &problem).choice());
-            (problem, workspace)
+            let model = Model::new(arena, &problem);
+            let workspace = Workspace::take(arena, &problem, model.choice());
+            (problem, workspace, model)
         };
         let (crew, own) = match crew_size(place, arena.tuning, n) {
             None => (None, Some(stages(arena, problem.clone()))),
@@ -69,6 +71,12 @@ impl<T: Scalar> Solver<T> {
         Self { problem: problem.clone(), gauge, crew, own }
     }
 
+    /// The stages that this rank will go through.
+    pub fn expected(&self) -> Vec<Expected> {
+        let estimates = self.own.iter().flat_map(|(.., model)| model.estimates(model.choice()));
+        estimates.map(|Estimate { stage, flops, seconds, .. }| Expected { stage, flops, seconds }).collect()
+    }
+
     /// The size of A's largest element, which must be finite. `what` names the routine and the matrix. Collective.
     pub fn measure(&self, ctx: &Context, what: &str) -> Result<f64> {
         let largest = self.gauge.largest_element(ctx);
@@ -81,7 +89,7 @@ impl<T: Scalar> Solver<T> {
         let factor =
             if (1.0 / SAFE_RANGE..SAFE_RANGE).contains(&largest) { 1.0 } else { equilibrating_factor::<T>(largest) };
         let solve = |ctx: &Context| {
-            self.own.as_ref().map_or(Ok(Vec::new()), |(problem, work)| work.solve(ctx, problem, factor))
+            self.own.as_ref().map_or(Ok(Vec::new()), |(problem, work, _)| work.solve(ctx, problem, factor))
         };
         let values = match &self.crew {
             None => solve(ctx)?,

@@ -211,9 +211,11 @@ fn multiply<T: Scalar>(
         let room = rooms.fold([0; 2], |most, room| [0, 1].map(|side| most[side].max(room[side])));
         (probe, [(); 2].map(|()| room.map(|elements| arena.block(elements, 1))))
     };
+    let share = if c.kind == Kind::General || twice { 1.0 } else { 0.5 };
     let is_plain = a.kind == Kind::General && c.kind == Kind::General;
     Frame::new(arguments, [("A", a, Access::Read), ("B", b, Access::Read), ("C", c, result)])
         .falling_back_on(if is_plain { Fallback::Slabs } else { Fallback::Host })
+        .expecting(share * a.shape().0 as f64 * a.shape().1 as f64 * b.shape().1 as f64)
         .requiring(|| {
             let ((m, k), (inner, n), (rows, cols)) = (a.shape(), b.shape(), c.shape());
             ensure!(

@@ -160,9 +160,11 @@ impl<T: Scalar> Product<T> {
             let masked = if kind == Kind::General { Masked::No } else { Masked::C(c.mask(kind.band())) };
             Gemm { alpha, a: a.local, b: b.local, beta, c: c.local, masked, normwise }
         };
+        // With nothing to fetch, the steps only serve to show progress, so they are few and deep.
+        let deep = (k / 32).max(4 * ctx.tuning.panel);
         // In place, a step changes only the rows of B that have been fetched.
         let steps = in_order(
-            panels(0..k, if self.moving() == [false; 2] { k } else { ctx.tuning.panel }),
+            panels(0..k, if self.moving() == [false; 2] { deep } else { ctx.tuning.panel }),
             !in_place || a.kind.is_upper(),
         );
         ctx.pipeline(steps, buffers, fetch, |&gemm| ctx.gemm(gemm));

@@ -52,14 +52,14 @@ impl<T: Scalar> Chase<T> {
             || {
                 let mut links = [Side::Left, Side::Right].map(|side| Link::new(&pipeline, all, side));
                 let mut pump = || links.iter_mut().map(Link::advance).filter(|&open| open).count();
-                pipeline.work(|| _ = pump());
+                pipeline.work(|| {
+                    pump();
+                    pipeline.count_steps();
+                });
                 wait_for_ranks(|| pump() == 0);
             },
         );
-
-        let steps: usize =
-            (0..self.schedule.sweeps()).map(|sweep| self.schedule.steps_of(sweep, all.rank()).len()).sum();
-        count_work::<T>((6 * steps * self.schedule.b.pow(2)) as f64);
+        pipeline.count_steps();
 
         // Every sweep starts on the first rank.
         // SAFETY: the other threads have finished.
@@ -97,6 +97,8 @@ struct Pipeline<'a, T> {
     rank: usize,
     kept: Option<&'a Reflectors<T>>,
     claimed: Counter,
+    /// The steps that the threads have taken, and the calling thread has yet to count.
+    uncounted: Counter,
     /// For each group in which this rank has tiles: the tile after the last one finished, or 0.
     progress: Vec<Counter>,
     /// For each side: the groups for which its message has arrived.
@@ -111,7 +113,15 @@ fn active_groups(schedule: &Schedule, rank: usize) -> usize {
 impl<'a, T: Scalar> Pipeline<'a, T> {
     fn new(chase: &'a Chase<T>, rank: usize, kept: Option<&'a Reflectors<T>>) -> Self {
         let progress = (0..active_groups(&chase.schedule, rank)).map(|_| Counter::default()).collect();
-        Self { chase, rank, kept, claimed: Counter::default(), progress, arrived: Default::default() }
+        Self {
+            chase,
+            rank,
+            kept,
+            claimed: Counter::default(),
+            uncounted: Counter::default(),
+            progress,
+            arrived: Default::default(),
+        }
     }
 
     fn tiles(&self, group: usize) -> Range<usize> {
@@ -120,6 +130,13 @@ impl<'a, T: Scalar> Pipeline<'a, T> {
 
     fn has_reached(&self, group: usize, tile: usize) -> bool {
         self.progress[group].0.load(Acquire) >= tile
+    }
+
+    fn count_steps(&self) {
+        // Looking first spares the workers' caches while this thread only waits.
+        if self.uncounted.0.load(Relaxed) > 0 {
+            count_work::<T>((6 * self.uncounted.0.swap(0, Relaxed) * self.chase.schedule.b.pow(2)) as f64);
+        }
     }
 
     /// Takes groups through their tiles until none is left. It calls `attend` whenever that could help.
@@ -154,6 +171,7 @@ impl<'a, T: Scalar> Pipeline<'a, T> {
 
     fn compute(&self, chaser: &mut Chaser<T>, group: usize, first_tile: usize, tile: usize) {
         let (schedule, _activity) = (&self.chase.schedule, Activity::begin("bulge chase"));
+        let mut steps = 0;
         for sweep in schedule.sweeps_of(group) {
             let first_step = schedule.steps_in(sweep, first_tile..tile).start;
             for step in schedule.steps_in(sweep, tile..tile + 1) {
@@ -168,8 +186,10 @@ impl<'a, T: Scalar> Pipeline<'a, T> {
                     }
                     chaser.step(sweep + 1 + step * schedule.b, reflector);
                 }
+                steps += 1;
             }
         }
+        self.uncounted.0.fetch_add(steps, Relaxed);
     }
 }
 

@@ -164,6 +164,12 @@ pub fn hegv_with_loan<T: Scalar>(
             [a, b].iter().for_each(|operand| operand.acquire(ctx, Access::Read));
             work.solver.measure(ctx, "hegv: A")?;
             ensure!(work.gauge.largest_element(ctx).is_finite(), NotFinite, "hegv: B holds NaN or Inf");
+            ctx.expect(|| {
+                let [n, k] = [l.rows.len, problem.most_vectors()].map(|count| count as f64);
+                let stage = |name, columns: f64| vec![ctx.products::<T>(name, n * n * columns / 2.0)];
+                let potrf = if factors { stage("potrf", n / 3.0) } else { Vec::new() };
+                [potrf, stage("hegst", n), work.solver.expected(), stage("trsm", k)].concat()
+            });
             match &work.cholesky {
                 Some(cholesky) => {
                     b.acquire(ctx, Access::Update);

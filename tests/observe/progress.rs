@@ -1,0 +1,70 @@
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use slate::*;
+use slate_testkit::on_ranks;
+
+use crate::{solve, symmetric};
+
+/// What the callback hears during `work`. On all ranks it must rise to 1, and get there only at the end.
+fn reports(options: Options, work: impl FnOnce(&Context)) -> Vec<Progress> {
+    let (mut ctx, heard) = (options.context(&Grid::world().unwrap()).unwrap(), Rc::new(RefCell::new(Vec::new())));
+    let log = heard.clone();
+    ctx.on_progress(move |progress| log.borrow_mut().push(progress));
+    work(&ctx);
+    let all: Vec<Progress> = heard.take();
+    let (last, earlier) = all.split_last().unwrap();
+    assert!(all.is_sorted_by_key(|now| now.fraction) && all.is_sorted_by_key(|now| now.elapsed), "{all:?}");
+    assert!(earlier.iter().all(|now| (0.0..1.0).contains(&now.fraction)), "{all:?}");
+    assert_eq!((last.fraction, last.remaining()), (1.0, Some(Default::default())));
+    all
+}
+
+fn stages(reports: &[Progress]) -> Vec<&str> {
+    reports.chunk_by(|a, b| a.stage == b.stage).map(|stage| stage[0].stage).collect()
+}
+
+/// How many different percentages a stage has shown.
+fn steps(reports: &[Progress], stage: &str) -> usize {
+    let percents = reports.iter().filter(|now| now.stage == stage).map(|now| (100.0 * now.fraction) as u32);
+    std::collections::BTreeSet::from_iter(percents).len()
+}
+
+#[test]
+fn an_eigensolve_advances_within_its_stages() {
+    on_ranks(&[1, 2], || {
+        let heard = reports(Options::new().threads(1).eig_stages(Stages::Two), |ctx| solve(ctx, 900));
+        assert_eq!(stages(&heard), ["scale", "he2hb", "hb2st", "stedc", "unmtr_hb2st", "unmtr_he2hb"]);
+        assert!(["he2hb", "hb2st", "unmtr_hb2st"].iter().all(|stage| steps(&heard, stage) > 2), "{heard:?}");
+        assert!(heard[heard.len() - 2].fraction > 0.9, "{heard:?}");
+    });
+}
+
+#[test]
+fn a_generalized_problem_is_one_routine_also_on_ranks_that_only_wait() {
+    on_ranks(&[3], || {
+        let heard = reports(Options::new().eig_stages(Stages::One), |ctx| {
+            let [mut a, mut z] = [(); 2].map(|()| symmetric(ctx.grid(), 40));
+            let mut b = Matrix::from_fn(ctx.grid(), (40, 40), |i, j| f64::from(i == j)).unwrap();
+            let [a, b] = [&mut a, &mut b].map(|matrix| matrix.view_mut().hermitian(Uplo::Lower));
+            hegv(ctx, Pencil::AxLambdaBx, a, b, .., Some(z.view_mut())).unwrap();
+        });
+        assert!(heard.iter().all(|now| now.routine == "hegv"));
+        if Grid::world().unwrap().rank() == 0 {
+            assert_eq!(stages(&heard), ["potrf", "hegst", "scale", "hetrd", "stedc", "unmtr", "trsm"]);
+        }
+    });
+}
+
+#[test]
+fn a_product_advances_by_panels() {
+    on_ranks(&[1, 2], || {
+        let heard = reports(Options::new(), |ctx| {
+            let [a, b, mut c] = [(300, 6000), (6000, 300), (300, 300)]
+                .map(|shape| Matrix::from_fn(ctx.grid(), shape, |_, _| 1.0).unwrap());
+            gemm(ctx, 1.0, a.view(), b.view(), 2.0, c.view_mut()).unwrap();
+            assert!(gather_all(ctx, c.view()).unwrap().iter().all(|&sum| sum == 6002.0));
+        });
+        assert!(stages(&heard) == ["gemm"] && steps(&heard, "gemm") > 3, "{heard:?}");
+    });
+}
