@@ -144,7 +144,7 @@ impl<T: Scalar> Workspace<T> {
     /// Gives `routine` these lengths. Returns its INFO, and the arrays' first elements.
     pub fn lend(lengths: [c_int; 3], routine: impl FnOnce(&mut Self) -> c_int) -> (c_int, [c_int; 3]) {
         fn is_guarded<V: Copy>(array: &[V], value: impl Fn(V) -> f64) -> bool {
-            array.iter().rev().take(GUARD).all(|&x| value(x) == UNSET.into())
+            array.iter().rev().take(GUARD).all(|&x| value(x) == f64::from(UNSET))
         }
         let mut space = Self::new(lengths);
         let (info, Self { work, rwork, iwork, .. }) = (routine(&mut space), space);

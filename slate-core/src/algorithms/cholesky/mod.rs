@@ -8,7 +8,7 @@ mod tests;
 pub(super) use factor::{Cholesky, update_lower};
 
 use super::frame::Frame;
-use super::level3::{Panels, panels_for, probe_and_panels};
+use super::level3::{Panels, elimination_work, panels_for, probe_and_panels, solving_work};
 use super::norm::Gauge;
 use super::verify::Probe;
 use crate::comm::Arguments;
@@ -41,11 +41,13 @@ use crate::scalar::Scalar;
 /// # Ok::<(), Error>(())
 /// ```
 pub fn potrf<'a, T: Scalar>(ctx: &Context, a: ViewMut<'a, T, Hermitian>) -> Result<ViewMut<'a, T, Triangular>> {
-    Frame::new(Arguments::of("potrf"), [("A", a.operand.lower(), Access::Update)]).run(
-        ctx,
-        |[a], arena| Cholesky::take(arena, a.stored, false),
-        |ctx, _, cholesky| cholesky.run(ctx, "potrf: A"),
-    )?;
+    Frame::new(Arguments::of("potrf"), [("A", a.operand.lower(), Access::Update)])
+        .expecting(elimination_work(a.shape()) / 2.0)
+        .run(
+            ctx,
+            |[a], arena| Cholesky::take(arena, a.stored, false),
+            |ctx, _, cholesky| cholesky.run(ctx, "potrf: A"),
+        )?;
     Ok(ViewMut::new(as_factor(a.operand)))
 }
 
@@ -61,9 +63,11 @@ pub(super) fn as_factor<T: Scalar>(mut a: Operand<'_, T>) -> Operand<'_, T> {
 /// `Shape`, `Grid`, `Inconsistent` and `OutOfMemory`. `b` is then untouched.
 pub fn potrs<T: Scalar>(ctx: &Context, factor: View<'_, T, Triangular>, b: ViewMut<'_, T>) -> Result<()> {
     let uses = [("the factor", factor.operand.lower(), Access::Read), ("B", b.operand, Access::Update)];
-    Frame::new(Arguments::of("potrs"), uses).square().run(ctx, probe_and_panels, |ctx, [l, b], (probe, work)| {
-        work.solve_checked(ctx, "potrs", probe, &[l, l.h()], b.stored)
-    })
+    Frame::new(Arguments::of("potrs"), uses).expecting(solving_work(b.shape())).square().run(
+        ctx,
+        probe_and_panels,
+        |ctx, [l, b], (probe, work)| work.solve_checked(ctx, "potrs", probe, &[l, l.h()], b.stored),
+    )
 }
 
 pub(super) fn solve_with_factor<T: Scalar>(ctx: &Context, work: &Panels<T>, l: Structured<T>, b: Dist<T>) {
@@ -93,13 +97,16 @@ pub fn posv<T: Scalar>(ctx: &Context, a: ViewMut<'_, T, Hermitian>, b: ViewMut<'
         let probe = Probe::take(arena, &[a.stored, b.stored]);
         (probe, arena.stage(|arena| Cholesky::take(arena, a.stored, false)), panels_for(operands, arena))
     };
-    Frame::new(Arguments::of("posv"), uses).square().run(ctx, plan, |ctx, [a, b], (probe, cholesky, work)| {
-        probe.solving(ctx, "posv", &[a], b.stored, b.stored, || {
-            ctx.stage("potrf", || cholesky.run(ctx, "posv: A"))?;
-            ctx.stage("potrs", || solve_with_factor(ctx, &work, a.stored.seen_as(Kind::LOWER), b.stored));
-            Ok(())
+    Frame::new(Arguments::of("posv"), uses)
+        .expecting(elimination_work(a.shape()) / 2.0 + solving_work(b.shape()))
+        .square()
+        .run(ctx, plan, |ctx, [a, b], (probe, cholesky, work)| {
+            probe.solving(ctx, "posv", &[a], b.stored, b.stored, || {
+                ctx.stage("potrf", || cholesky.run(ctx, "posv: A"))?;
+                ctx.stage("potrs", || solve_with_factor(ctx, &work, a.stored.seen_as(Kind::LOWER), b.stored));
+                Ok(())
+            })
         })
-    })
 }
 
 /// Overwrites the `factor` that [`potrf`] gave with that triangle of A's inverse. Collective. That has an example.

@@ -11,7 +11,7 @@ pub(super) use factor::Lu;
 use std::cell::RefCell;
 
 use super::frame::Frame;
-use super::level3::{Panels, panels_for};
+use super::level3::{Panels, elimination_work, panels_for, solving_work};
 use super::norm::Gauge;
 use super::verify::Probe;
 use crate::comm::Arguments;
@@ -47,7 +47,7 @@ use permute::order_of;
 /// ```
 pub fn getrf<T: Scalar>(ctx: &Context, a: ViewMut<'_, T>, pivots: &mut Vec<usize>) -> Result<()> {
     let pivots = RefCell::new(pivots);
-    Frame::new(Arguments::of("getrf"), [("A", a.operand, Access::Update)]).run(
+    Frame::new(Arguments::of("getrf"), [("A", a.operand, Access::Update)]).expecting(elimination_work(a.shape())).run(
         ctx,
         |[a], arena| Lu::take(arena, a.stored),
         |ctx, _, lu| lu.run(ctx, "getrf", &mut pivots.borrow_mut()),
@@ -154,13 +154,16 @@ pub fn gesv<T: Scalar>(ctx: &Context, a: ViewMut<'_, T>, pivots: &mut Vec<usize>
         )
     };
     let uses = [("A", a.operand, Access::Update), ("B", b.operand, Access::Update)];
-    Frame::new(Arguments::of("gesv"), uses).square().run(ctx, plan, |ctx, [a, b], (probe, lu, work)| {
-        probe.solving(ctx, "gesv", &[a], b.stored, b.stored, || {
-            ctx.stage("getrf", || lu.run(ctx, "gesv", &mut pivots.borrow_mut()))?;
-            ctx.stage("getrs", || solve_with_factors(ctx, &work, a.stored, &pivots.borrow(), b.stored));
-            Ok(())
+    Frame::new(Arguments::of("gesv"), uses)
+        .expecting(elimination_work(a.shape()) + solving_work(b.shape()))
+        .square()
+        .run(ctx, plan, |ctx, [a, b], (probe, lu, work)| {
+            probe.solving(ctx, "gesv", &[a], b.stored, b.stored, || {
+                ctx.stage("getrf", || lu.run(ctx, "gesv", &mut pivots.borrow_mut()))?;
+                ctx.stage("getrs", || solve_with_factors(ctx, &work, a.stored, &pivots.borrow(), b.stored));
+                Ok(())
+            })
         })
-    })
 }
 
 /// Overwrites what [`getrf`] gave with A's inverse. Its workspace is one more matrix. Collective. That has an example.

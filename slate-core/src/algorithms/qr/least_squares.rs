@@ -2,7 +2,7 @@
 
 use super::{Factorization, Reflect};
 use crate::algorithms::frame::Frame;
-use crate::algorithms::level3::Panels;
+use crate::algorithms::level3::{Panels, elimination_work};
 use crate::algorithms::norm::Gauge;
 use crate::algorithms::verify::Probe;
 use crate::comm::Arguments;
@@ -41,6 +41,7 @@ pub fn gels<T: Scalar>(ctx: &Context, trans: Trans, a: ViewMut<'_, T>, b: ViewMu
         (if is_wide { a.operand.adjoint() } else { a.operand }, is_wide != (trans == Trans::No));
     let uses = [("A", tall, Access::Update), ("B", b.operand.for_adjoint_in_place_of(trans), Access::Update)];
     Frame::new(Arguments::of("gels").with("the transposition", trans), uses)
+        .expecting(2.0 * elimination_work(tall.shape()))
         .requiring(|| {
             ensure!(b.shape().0 == tall.shape().0, Shape, "B has {} rows, but needs {}", b.shape().0, tall.shape().0);
             Ok(())

@@ -13,7 +13,7 @@ pub(super) use panel::PanelQr;
 pub(super) use reflect::{Reflect, Reflectors};
 
 use super::frame::Frame;
-use super::level3::Side;
+use super::level3::{Side, elimination_work};
 use crate::comm::Arguments;
 use crate::context::{Arena, Context, Staged};
 use crate::dist::{Balanced, Dist, Structured};
@@ -86,7 +86,7 @@ pub fn gelqf<T: Scalar>(ctx: &Context, a: ViewMut<'_, T>) -> Result<Vec<T>> {
 }
 
 fn factor<T: Scalar>(name: &'static str, ctx: &Context, a: Operand<'_, T>) -> Result<Vec<T>> {
-    Frame::new(Arguments::of(name), [("A", a, Access::Update)]).run(
+    Frame::new(Arguments::of(name), [("A", a, Access::Update)]).expecting(2.0 * elimination_work(a.shape())).run(
         ctx,
         |[a], arena| Factorization::take(arena, a.stored),
         |ctx, _, factorization| {
