@@ -22,3 +22,5 @@ pub mod tasks;
 #[cfg(test)]
 mod testing;
 pub mod trace;
+
+pub use host::PlannedHost;

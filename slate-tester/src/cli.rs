@@ -79,6 +79,7 @@ pub struct Cli {
 #[derive(clap::Subcommand)]
 pub enum Command {
     Doctor(crate::doctor::Arguments),
+    Plan(crate::plan::Arguments),
     Solve(crate::solve::Arguments),
 }
 
@@ -129,6 +130,20 @@ pub enum Jobz {
     N,
     #[value(alias = "vec")]
     V,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Stages {
+    #[value(name = "1")]
+    One,
+    #[value(name = "2")]
+    Two,
+}
+
+impl From<Stages> for slate::Stages {
+    fn from(stages: Stages) -> Self {
+        if stages == Stages::One { Self::One } else { Self::Two }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]

@@ -6,6 +6,7 @@ mod elementwise;
 mod gemm;
 mod heev;
 mod matrices;
+mod plan;
 mod reference;
 mod solve;
 mod table;
@@ -26,8 +27,10 @@ use trial::{Measured, Trial};
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 fn main() -> ExitCode {
-    let (universe, _) = mpi::initialize_with_threading(mpi::Threading::Funneled).expect("MPI starts once");
-    let is_first = universe.world().rank() == 0;
+    // A plan is made on a login node, where MPI may refuse to start.
+    let needs_mpi = std::env::args_os().nth(1).is_none_or(|command| command != "plan");
+    let mpi = needs_mpi.then(|| mpi::initialize_with_threading(mpi::Threading::Funneled).expect("MPI starts once"));
+    let is_first = mpi.as_ref().is_none_or(|(universe, _)| universe.world().rank() == 0);
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(complaint) => {
@@ -39,6 +42,7 @@ fn main() -> ExitCode {
     };
     let status = match &cli.command {
         Some(Command::Doctor(arguments)) => doctor::run(arguments),
+        Some(Command::Plan(arguments)) => plan::run(arguments),
         Some(Command::Solve(arguments)) => solve::run(arguments),
         None => run(&cli, is_first).map(|failures| u8::from(failures > 0)),
     };

@@ -82,6 +82,32 @@ impl Sizing for Host {
     }
 }
 
+/// Any host, for the size of a workspace.
+pub struct PlannedHost {
+    /// A rank's threads.
+    pub threads: usize,
+    /// Its block sizes.
+    pub tuning: Tuning,
+}
+
+impl Sizing for PlannedHost {
+    fn is_host(&self) -> bool {
+        true
+    }
+
+    fn tuning(&self) -> Tuning {
+        self.tuning
+    }
+
+    fn sweeps_scratch(&self, precision: Precision, (rows, _): (usize, usize), band: usize, sweeps: usize) -> usize {
+        sweeps::scratch(precision, rows, band, sweeps)
+    }
+
+    fn lanes(&self) -> usize {
+        self.threads
+    }
+}
+
 impl Device for Host {
     fn name(&self) -> &'static str {
         "host"

@@ -8,9 +8,13 @@ use crate::context::{Arena, Machine, Reserved, Stages};
 use crate::device::Sizing;
 use crate::dist::Dist;
 use crate::error::{Result, ensure};
-use crate::layout::{Block, Place};
+use crate::layout::{Axis, Block, Place, Span};
 use crate::matrix::Layout;
 use crate::scalar::Scalar;
+
+/// A plan visits every sweep of the bulge chase and every slab. Within these bounds that takes about a second.
+const LARGEST_ORDER: usize = 4_000_000;
+const MOST_RANKS: usize = 1_000_000;
 
 /// A call of `heev`, for the lowest eigenvalues.
 pub struct Job<'a> {
@@ -43,15 +47,14 @@ impl Job<'_> {
     /// The memory is counted by the plan that `heev` itself reserves by.
     ///
     /// # Errors
-    /// `Shape` and `Argument` for a job that `heev` would refuse.
+    /// `Shape`, `Grid` and `Argument` for a job that `heev` would refuse, or that is too large to plan.
     pub fn forecast<T: Scalar>(&self) -> Result<Forecast> {
         let ((p, q), n) = (self.grid, self.layout.shape().0);
         ensure!(p > 0 && q > 0, Grid, "a {p}x{q} grid has no ranks");
-        ensure!(
-            n > 0 && self.layout.shape().1 == n && self.vectors <= n,
-            Shape,
-            "A must be square and not empty, with no more vectors than columns"
-        );
+        ensure!(p.saturating_mul(q) <= MOST_RANKS, Grid, "a plan is for at most {MOST_RANKS} ranks, not {p}x{q}");
+        ensure!((1..=LARGEST_ORDER).contains(&n), Shape, "a plan is for an order from 1 to {LARGEST_ORDER}, not {n}");
+        ensure!(self.layout.shape().1 == n, Shape, "A must be square");
+        ensure!(self.vectors <= n, Shape, "a matrix of order {n} does not have {} eigenvectors", self.vectors);
         // Ranks differ by a block, and by their part of the band. The corners and the middle show both.
         let mut places: Vec<Place> = [(0, 0), (p - 1, 0), (p / 2, q / 2), (0, q - 1), (p - 1, q - 1)]
             .map(|(row, col)| Place { p, q, row, col })
@@ -63,25 +66,35 @@ impl Job<'_> {
     }
 
     fn at<T: Scalar>(&self, place: Place) -> Result<Forecast> {
-        let (rows, cols) = self.layout.axes(place)?;
-        // SAFETY: a plan only asks its blocks for their shapes.
-        let a = Dist::<T> {
-            rows,
-            cols,
-            local: unsafe { Block::from_raw(std::ptr::null_mut(), rows.local_len(), cols.local_len(), 0) },
-        };
-        let z = (self.vectors > 0).then(|| a.col_range(0..self.vectors));
-        let problem = Problem::new(a, &z.map_or(Spectrum::All, |z| Spectrum::Indices(0..z.cols.len)), z)?;
-
-        let mut arena = Arena::counting(place, self.device.tuning(), self.machine, self.device, false);
+        let (n, tuning) = (self.layout.shape().0, self.device.tuning());
+        let problem = self.problem::<T>(self.layout, place)?;
+        let mut arena = Arena::counting(place, tuning, self.machine, self.device, false);
         arena.staging();
         Solver::take(&mut arena, &problem);
         let workspace = arena.reserved();
-        if let Some(crew) = crew_size(place, arena.tuning, rows.len) {
-            arena.place = Place { p: 1, q: crew, row: 0, col: 0 };
-        }
-        let model = Model::new(&arena, &problem);
-        let matrices = (a.local.len() + z.map_or(0, |z| z.local.len())) * size_of::<T>();
+        let matrices = (problem.a.local.len() + problem.z.map_or(0, |z| z.local.len())) * size_of::<T>();
+
+        let model = match crew_size(place, tuning, n) {
+            None => Model::new(&arena, &problem),
+            Some(crew) => {
+                arena.place = Place { p: 1, q: crew, row: 0, col: 0 };
+                let mut copy = self.problem(Layout::new(n, n).blocks(tuning.block, n.div_ceil(crew)), arena.place)?;
+                copy.z = copy.z.map(|z| shaped(z.rows, arena.place.in_pieces(Span::Cols, z.cols.len)));
+                Model::new(&arena, &copy)
+            }
+        };
         Ok(Forecast { stages: model.choice(), matrices, workspace, estimates: model.estimates(model.choice()) })
     }
+
+    fn problem<T: Scalar>(&self, layout: Layout, place: Place) -> Result<Problem<T>> {
+        let (rows, cols) = layout.axes(place)?;
+        let z = (self.vectors > 0).then(|| shaped(rows, cols.sub(0..self.vectors)));
+        Problem::new(shaped(rows, cols), &z.map_or(Spectrum::All, |_| Spectrum::Indices(0..self.vectors)), z)
+    }
+}
+
+/// A matrix with no memory.
+fn shaped<T>(rows: Axis, cols: Axis) -> Dist<T> {
+    // SAFETY: a plan only asks its blocks for their shapes.
+    Dist { rows, cols, local: unsafe { Block::from_raw(std::ptr::null_mut(), rows.local_len(), cols.local_len(), 0) } }
 }

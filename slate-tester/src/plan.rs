@@ -1,0 +1,180 @@
+//! Forecasts a run's memory and time. It allocates no matrix, and starts no MPI.
+
+use std::io::Write;
+
+use clap::ValueEnum;
+use slate::{Complex, Layout};
+use slate_core::PlannedHost;
+use slate_core::algorithms::{Forecast, Job};
+use slate_core::context::Machine;
+use slate_core::device::Tuning;
+
+use crate::Result;
+use crate::cli::{self, Jobz, Stages, Target, Type, name};
+
+/// Forecasts the memory and time of a run, on any machine and with no launcher
+#[derive(clap::Args)]
+#[command(allow_negative_numbers = true)]
+pub struct Arguments {
+    #[arg(ignore_case = true)]
+    routine: Routine,
+    /// The element type
+    #[arg(long = "type", value_name = "TYPE", ignore_case = true, default_value = "d")]
+    precision: Type,
+    /// The order of the matrix
+    #[arg(long, value_name = "N")]
+    dim: usize,
+    /// Its block size
+    #[arg(long, value_parser = clap::value_parser!(u32).range(1..), default_value_t = 64)]
+    nb: u32,
+    /// The ranks, as PxQ
+    #[arg(long, value_parser = cli::grid, default_value = "1x1")]
+    grid: (usize, usize),
+    /// Where the routine runs; devices are a GPU for each rank
+    #[arg(long, ignore_case = true, default_value = "host")]
+    target: Target,
+    /// Values alone, or with vectors
+    #[arg(long, ignore_case = true, default_value = "v")]
+    jobz: Jobz,
+    /// How many of the lowest eigenvectors [default: all]
+    #[arg(long, value_name = "K", conflicts_with = "jobz")]
+    vectors: Option<usize>,
+    /// The method [default: the model's choice]
+    #[arg(long)]
+    stages: Option<Stages>,
+    /// Threads for each rank [default: 1, or 8 with GPUs]
+    #[arg(long, value_parser = clap::value_parser!(u16).range(1..))]
+    threads: Option<u16>,
+    /// Ranks on a node [default: enough for 64 cores, or 4 with GPUs]
+    #[arg(long, value_parser = clap::value_parser!(u16).range(1..))]
+    ranks_per_node: Option<u16>,
+    /// A rank's GFLOP/s in gemm, on the target
+    #[arg(long, value_parser = rate)]
+    gflops: Option<f64>,
+    /// The same on the host's cores, which run a part of the work even with GPUs
+    #[arg(long, value_parser = rate)]
+    host_gflops: Option<f64>,
+    /// A rank's GB/s from the target's memory
+    #[arg(long, value_parser = rate)]
+    memory_bandwidth: Option<f64>,
+    /// A rank's GB/s from other ranks
+    #[arg(long, value_parser = rate)]
+    network_bandwidth: Option<f64>,
+    /// The microseconds of a short message
+    #[arg(long, value_parser = rate)]
+    latency: Option<f64>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Routine {
+    #[value(alias = "syev")]
+    Heev,
+}
+
+fn rate(text: &str) -> std::result::Result<f64, &'static str> {
+    text.parse().ok().filter(|rate| (1e-6..=1e9).contains(rate)).ok_or("expected a number from 1e-6 to 1e9")
+}
+
+pub fn run(arguments: &Arguments) -> Result<u8> {
+    let &Arguments { precision, dim: n, nb, grid: (p, q), .. } = arguments;
+    let (has_gpu, ranks) = (arguments.target == Target::Devices, p.saturating_mul(q));
+    let threads = arguments.threads.map_or(if has_gpu { 8 } else { 1 }, usize::from);
+    let on_node =
+        arguments.ranks_per_node.map_or(if has_gpu { 4 } else { 64 / threads }, usize::from).min(ranks).max(1);
+    let host = PlannedHost { threads, tuning: Tuning::HOST };
+    let job = Job {
+        layout: Layout::new(n, n).blocks(nb as usize, nb as usize),
+        vectors: arguments.vectors.unwrap_or(if arguments.jobz == Jobz::V { n } else { 0 }),
+        grid: (p, q),
+        device: if has_gpu { &slate_gpu::Planned } else { &host },
+        machine: arguments.adjust(Machine::typical(threads, on_node, on_node == ranks, has_gpu)),
+    };
+    let forecast = match precision {
+        Type::S => job.forecast::<f32>(),
+        Type::D => job.forecast::<f64>(),
+        Type::C => job.forecast::<Complex<f32>>(),
+        Type::Z => job.forecast::<Complex<f64>>(),
+    }?;
+
+    let (routine, precision, gpu) = (name(&arguments.routine), name(&precision), u8::from(has_gpu));
+    let paragraphs = [
+        format!(
+            "{routine}: type {precision}, n {n}, vectors {}, nb {nb}, grid {p}x{q}\n\
+             Ranks on a node: {on_node}. Threads for each: {threads}. GPUs for each: {gpu}.",
+            job.vectors
+        ),
+        memory(&forecast, has_gpu),
+        stages(&forecast),
+        assumptions(job.machine),
+    ];
+    // A reader that has seen enough may close the pipe.
+    let _ = writeln!(std::io::stdout(), "{}", paragraphs.join("\n\n"));
+    Ok(0)
+}
+
+impl Arguments {
+    /// The `typical` machine, with the user's rates.
+    fn adjust(&self, typical: Machine) -> Machine {
+        let giga = |rate: Option<f64>, default: f64| rate.map_or(default, |rate| rate * 1e9);
+        let (flops, host_flops) = match self.target {
+            Target::Devices => (self.gflops, self.host_gflops),
+            _ => (self.gflops.or(self.host_gflops), self.host_gflops.or(self.gflops)),
+        };
+        Machine {
+            flops: giga(flops, typical.flops),
+            host_flops: giga(host_flops, typical.host_flops),
+            memory: giga(self.memory_bandwidth, typical.memory),
+            network: giga(self.network_bandwidth, typical.network),
+            latency: self.latency.map_or(typical.latency, |microseconds| microseconds * 1e-6),
+            stages: self.stages.map(Into::into),
+            ..typical
+        }
+    }
+}
+
+fn row(label: &str, cells: &[f64]) -> String {
+    cells.iter().fold(format!("{label:<20}"), |line, cell| format!("{line} {cell:>13.3}"))
+}
+
+fn heading(label: &str, cells: &[&str]) -> String {
+    cells.iter().fold(format!("{label:<20}"), |line, cell| format!("{line} {cell:>13}"))
+}
+
+fn memory(Forecast { matrices, workspace, .. }: &Forecast, has_gpu: bool) -> String {
+    let gib = |bytes: [usize; 2]| bytes.map(|bytes| bytes as f64 / f64::from(1 << 30));
+    let (matrices, workspace) =
+        (gib([*matrices, if has_gpu { *matrices } else { 0 }]), gib([workspace.host, workspace.device]));
+    [
+        heading("The fullest rank", &["host GiB", "device GiB"]),
+        row("matrices", &matrices),
+        row("workspace", &workspace),
+        row("memory", &[0, 1].map(|side| matrices[side] + workspace[side])),
+    ]
+    .join("\n")
+}
+
+fn stages(forecast: &Forecast) -> String {
+    let method = if forecast.stages == slate::Stages::One { "one stage" } else { "two stages" };
+    let mut lines = vec![
+        format!("Method: {method}. What follows is a model, not a measurement."),
+        heading("The average rank", &["GFLOP", "GB received", "seconds"]),
+    ];
+    let mut total = [0.0; 3];
+    for estimate in &forecast.estimates {
+        let costs = [estimate.flops / 1e9, estimate.received / 1e9, estimate.seconds];
+        total = [0, 1, 2].map(|index| total[index] + costs[index]);
+        lines.push(row(estimate.stage, &costs));
+    }
+    lines.push(row("total", &total));
+    lines.join("\n")
+}
+
+fn assumptions(machine: Machine) -> String {
+    let [flops, host_flops, memory, network] =
+        [machine.flops, machine.host_flops, machine.memory, machine.network].map(|rate| (rate / 1e3).round() / 1e6);
+    format!(
+        "It assumes no overlap, no deflation, and for each rank:\n--gflops {flops} --host-gflops {host_flops} \
+         --memory-bandwidth {memory} --network-bandwidth {network} --latency {}",
+        (machine.latency * 1e12).round() / 1e6
+    )
+}

@@ -1,0 +1,69 @@
+//! `slate-tester plan`, as its users run it. `tests/scale` checks its figures against counted runs.
+
+use std::process::Command;
+
+use slate_testkit::Outcome;
+
+/// An MPI that was started with these settings would fail.
+fn plan(arguments: &str) -> Outcome {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_slate-tester"));
+    Outcome::of(command.env("OMPI_MCA_pml", "none").arg("plan").args(arguments.split(' ')).arg("heev"))
+}
+
+fn row(outcome: &Outcome, label: &str) -> Vec<f64> {
+    let cells = outcome.text.lines().find_map(|line| line.strip_prefix(label)).expect(&outcome.text);
+    cells.split_whitespace().map(|cell| cell.parse().unwrap()).collect()
+}
+
+#[test]
+fn a_run_of_terabytes_is_planned_for_the_host_and_for_devices() {
+    let even_share = 2.0 * 16.0 * 400_000f64.powi(2) / 800.0 / f64::from(1 << 30);
+    for (target, gpus) in [("h", 0.0), ("d", 1.0)] {
+        let outcome = plan(&format!("--type z --dim 400000 --grid 20x40 --target {target}"));
+        let outcome = outcome.exits(0).says(1, "a model, not a measurement").says(1, "Method: ");
+        let (matrices, all) = (row(&outcome, "matrices"), row(&outcome, "memory"));
+        assert!((1.0..1.01).contains(&(matrices[0] / even_share)) && matrices[1] == gpus * matrices[0]);
+        assert!(
+            all[0] > matrices[0] && (all[1] > matrices[1]) == (gpus > 0.0) && all[0].max(all[1]) < 4.0 * even_share
+        );
+    }
+}
+
+#[test]
+fn the_options_choose_the_stages() {
+    plan("--dim 5000 --stages 1").exits(0).says(1, "one stage").says(1, "hetrd").says(0, "he2hb");
+    plan("--dim 5000 --stages 2 --vectors 10").exits(0).says(1, "two stages").says(1, "unmtr_hb2st");
+    plan("--dim 5000 --jobz n").exits(0).says(1, "stebz").says(0, "unmtr");
+}
+
+#[test]
+fn a_machine_that_is_twice_as_fast_takes_half_the_time() {
+    let seconds = |speed: f64| {
+        let rates = ["gflops", "memory-bandwidth", "network-bandwidth"].map(|rate| format!("--{rate} {speed}"));
+        row(&plan(&format!("--dim 20000 --grid 4x4 {} --latency {}", rates.join(" "), 8.0 / speed)), "total")[2]
+    };
+    assert!((seconds(2.0) / seconds(4.0) - 2.0).abs() < 1e-3);
+}
+
+#[test]
+fn extreme_shapes_are_planned() {
+    for shape in ["1 --grid 1000x1000", "3 --grid 1x7", "9000 --grid 1000000x1", "9000 --grid 3x2 --nb 4000000000"] {
+        plan(&format!("--dim {shape} --stages 2")).exits(0).says(0, "NaN").says(0, "inf");
+    }
+}
+
+#[test]
+fn bad_and_huge_input_is_explained() {
+    for (arguments, reason) in [
+        ("--dim 0", "an order from 1 to"),
+        ("--dim 18446744073709551615", "an order from 1 to"),
+        ("--dim 10 --grid 0x4", "has no ranks"),
+        ("--dim 10 --grid 99999999999x99999999999", "at most 1000000 ranks"),
+        ("--dim 10 --vectors 11", "does not have 11 eigenvectors"),
+        ("--dim 10 --nb 0", "0 is not in"),
+        ("--dim 10 --gflops nan", "expected a number"),
+        ("--dim 10 --latency -1", "expected a number"),
+    ] {
+        plan(arguments).exits(2).says(1, reason);
+    }
+}
