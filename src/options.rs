@@ -97,6 +97,7 @@ impl Options {
         Parts {
             device,
             direct,
+            tuning: None,
             threads: self.threads,
             lookahead: self.lookahead,
             stages: self.stages,

@@ -54,6 +54,8 @@ pub struct Parts {
     pub device: Option<Rc<dyn Device>>,
     /// Whether MPI has been shown to work on the device's memory.
     pub direct: bool,
+    /// Block sizes, or the device's own.
+    pub tuning: Option<Tuning>,
     /// Threads for this rank, or the environment's choice.
     pub threads: Option<usize>,
     /// Whether the critical path overlaps the bulk updates.
@@ -66,7 +68,7 @@ pub struct Parts {
 
 impl Default for Parts {
     fn default() -> Self {
-        Self { device: None, direct: false, threads: None, lookahead: true, stages: None, verify: None }
+        Self { device: None, direct: false, tuning: None, threads: None, lookahead: true, stages: None, verify: None }
     }
 }
 
@@ -101,7 +103,7 @@ impl Parts {
             let Self { device, direct, lookahead, .. } = self;
             let device = device.unwrap_or_else(|| host.clone());
             let (tuning, machine, (staging, mirrors, record)) =
-                (device.tuning(), Machine { stages, verifies: votes[4] == 1, ..typical }, Default::default());
+                (self.tuning.unwrap_or(device.tuning()), Machine { stages, verifies: votes[4] == 1, ..typical }, Default::default());
             Ok(Context {
                 grid: grid.clone(),
                 device,

@@ -1,14 +1,22 @@
 //! What each stage costs a rank, by formula. It chooses between one stage and two, and forecasts large runs.
 //!
 //! Its inputs are the same on all ranks. It assumes that divide and conquer deflates nothing.
+//!
+//! Traffic is what all ranks receive, divided by their number. On a p x q grid of P ranks, an element arrives:
+//!
+//! | From | To | Times |
+//! |---|---|---|
+//! | one rank | any one rank | 1 - 1/P |
+//! | one rank | its own process row, or the reverse for a sum | q - 1 |
+//! | one rank | any process row, or the reverse for a sum | q - 1/p |
+//! | a process row | a process column | p - 1 |
 
-use super::chase::Schedule;
 use super::problem::Problem;
 use super::stages::{Route, schedule};
 use crate::context::{Arena, Machine, Stages};
 use crate::device::Tuning;
 use crate::dist::{Dist, is_balanced};
-use crate::layout::{Place, Span};
+use crate::layout::{Axis, Place, Span};
 use crate::scalar::{Scalar, components};
 
 /// The share of gemm's rate that each kind of work reaches, as measured on the host.
@@ -64,21 +72,31 @@ impl<T: Scalar> Model<T> {
             Estimate { stage, flops, received, seconds: flops / rate + received / machine.network + latency }
         };
 
-        let copied = if is_balanced(&self.a, tuning.block) { 0.0 } else { triangle * elsewhere / ranks };
+        // Ranks share their results of order n as doubles, and a lone rank counts no collective.
+        let (doubles, shared) = (8.0 / size_of::<T>() as f64, f64::from(ranks > 1.0));
+        let (own_row, any_row, any_column, turned) = (q - 1.0, q - 1.0 / p, p - 1.0 / q, p - 1.0);
+        let tridiagonal = 2.0 * n * doubles * elsewhere;
+
+        // A message is a rectangle, even if only a triangle is wanted.
+        let stays = is_balanced(&self.a, tuning.block);
+        let copied = if stays { 0.0 } else { n * n * elsewhere / ranks };
         let mut all = vec![stage("scale", 0.0, 1.0, copied, 0.0)];
         let third = weight * n * n * n / 3.0;
         if stages == Stages::One {
-            let panels = triangle * (2.0 * elsewhere + 2.0 * q * elsewhere + 2.0 * (p - 1.0)) / ranks;
-            let columns =
-                if ranks > 1.0 { triangle * (1.0 + elsewhere) + 2.0 * n * tuning.reflectors as f64 } else { 0.0 };
+            // A panel goes to all ranks and back, and V and W are spread. Each column is gathered, and its product summed.
+            let panels = triangle * 2.0 * (elsewhere + any_row + turned) / ranks;
+            let columns = triangle * (elsewhere + shared) + 2.0 * n * tuning.reflectors as f64 * shared + tridiagonal;
             let mut hetrd = stage("hetrd", third, NARROW_PRODUCTS * machine.flops, panels + columns, 2.0 * n);
             hetrd.seconds += (n * triangle / 3.0 * size_of::<T>() as f64 / ranks / machine.memory)
                 .max(hetrd.flops / machine.flops / SWEEPS);
             hetrd.seconds += n * machine.round_trip;
             all.push(Estimate { flops: 2.0 * hetrd.flops, ..hetrd });
         } else {
-            let below = (n - b) * (n - b) / 2.0;
-            let panels = below * ((1.0 + q + p) * elsewhere + 2.0 * (p + q - 2.0)) / ranks + 4.0 * n * b * elsewhere;
+            // A panel is gathered, V is spread, two sets of terms are summed, and W is spread.
+            let arrivals = elsewhere + (any_row + turned) + (own_row + any_column) + (own_row + turned);
+            // Every rank gets D, R, T and Vᴴ A V, and one more square from TSQR.
+            let squares = n * (3.0 * elsewhere + shared) + (n - 3.0 * tuning.tsqr_rows as f64).max(0.0) * elsewhere;
+            let panels = n * (n - b) / 2.0 * arrivals / ranks + squares * b;
             let mut he2hb = stage("he2hb", 2.0 * third, NARROW_PRODUCTS * machine.flops, panels, 10.0 * n / b);
             // A short panel waits for the one rank that factors it.
             he2hb.seconds += weight * 2.0 * b * n * n.min(tuning.tsqr_rows as f64) / machine.flops;
@@ -86,35 +104,46 @@ impl<T: Scalar> Model<T> {
             let rate = CHASE * machine.host_flops * chasers / ranks;
             all.extend([
                 he2hb,
-                stage("hb2st", weight * 3.0 * b * n * n, rate, handed_over::<T>(schedule, *place), 0.0),
+                stage("hb2st", weight * 3.0 * b * n * n, rate, schedule.traffic::<T>() / ranks + tridiagonal, 0.0),
             ]);
         }
 
         let Some(z) = self.z else {
-            all.push(stage("stebz", 10.0 * SECULAR * n * n / 8.0, machine.host_flops, 0.0, 1.0));
+            all.push(stage("stebz", 10.0 * SECULAR * n * n / 8.0, machine.host_flops, n * doubles * elsewhere, 1.0));
             return all;
         };
         let (k, route, reals) =
             (z.cols.len as f64, Route::new(*place, *tuning, stages, z), 1.0 / components::<T>() as f64);
-        let merged = 1.0 - (tuning.subtree as f64 / n).min(1.0 / ranks);
-        let moved =
-            reals * (n * n * merged * (q - 1.0) + n * (tuning.subtree as f64).min(n / ranks) * elsewhere) / ranks;
+        // A merge of order s brings two squares of order s/2 to their process rows, and shares z and four doubles a column.
+        let levels = (n / (n / ranks).min(tuning.subtree as f64).max(tuning.leaf as f64)).log2().ceil().max(0.0);
+        let subtree = n / levels.exp2();
+        let moved = reals * n * ((n - subtree) * own_row + subtree * elsewhere) / ranks
+            + n * (levels * (reals + 4.0 * doubles) * elsewhere + doubles * shared);
         let mut stedc =
             stage("stedc", n * n * (n / 6.0 + k / 2.0), machine.flops, moved, 4.0 * n / tuning.panel as f64);
         stedc.seconds += 4.0 * SECULAR * n * n / ranks / machine.host_flops;
         all.push(stedc);
 
         let (rearranged, back) = (n * k * elsewhere / ranks, weight * n * n * k);
-        let (rows, cols) = if route.in_place { (p, q) } else { (1.0, ranks) };
-        let sums = (if rows > 1.0 { n * k / cols } else { 0.0 })
-            + if ranks > 1.0 { n * tuning.panel as f64 / 2.0 } else { 0.0 };
-        let reflectors = triangle / rows * elsewhere + sums;
+        let balanced = place.cyclic(Span::Rows, schedule.n, tuning.block);
+        let has_rows_of = |rows: Axis| route.in_place && z.rows.matches(&rows);
+        let arrivals = match route.in_place {
+            true if has_rows_of(if stays { self.a.rows } else { balanced }) => own_row,
+            true => any_row,
+            false => ranks - 1.0,
+        };
+        // Vᴴ Z is summed down the process columns, and Vᴴ V over all ranks. A panel has about half the usual width.
+        let projections = if route.in_place && p > 1.0 { n * k / q } else { 0.0 };
+        let width = tuning.panel as f64 / 2.0;
+        let reflectors = (triangle + n * width / 2.0) * arrivals / ranks + projections + n * width * shared;
+        // Sorting the vectors moves them between process columns at least.
+        let sorted = reals * if has_rows_of(balanced) { n * k * (1.0 - 1.0 / q) / ranks } else { rearranged };
         match route.slabs {
             None => all.push(stage(
                 "unmtr",
                 back,
                 machine.flops,
-                reflectors + rearranged * (reals + f64::from(!route.in_place)),
+                reflectors + sorted + rearranged * f64::from(!route.in_place),
                 0.0,
             )),
             Some(slabs) => all.extend([
@@ -124,17 +153,4 @@ impl<T: Scalar> Model<T> {
         }
         all
     }
-}
-
-/// The elements that a rank receives in the bulge chase, on average, from a sample of its borders and groups.
-fn handed_over<T>(schedule: Schedule, place: Place) -> f64 {
-    const SAMPLES: usize = 16;
-    let ranks = place.count(Span::All);
-    let sample = |len: usize| (0..SAMPLES).map(move |index| (2 * index + 1) * len / (2 * SAMPLES));
-    let pairs = sample(ranks - 1).flat_map(|border| sample(schedule.groups()).map(move |group| (group, border + 1)));
-    let elements = pairs
-        .filter(|&(group, rank)| rank < ranks && group < schedule.groups())
-        .map(|(group, rank)| schedule.traffic::<T>(group, rank));
-    elements.sum::<usize>() as f64 / (SAMPLES * SAMPLES) as f64 * (schedule.groups() * (ranks - 1)) as f64
-        / ranks as f64
 }

@@ -101,9 +101,16 @@ impl Schedule {
         [held..end, shared.start..end]
     }
 
-    /// The elements of both messages for a group, across the border before `rank`.
-    pub fn traffic<T>(&self, group: usize, rank: usize) -> usize {
-        let columns: usize = self.handover(group, rank).iter().map(Range::len).sum();
-        if self.tiles_of(group, rank).is_empty() { 0 } else { columns * stored_rows::<T>(self.b) + self.group * self.b }
+    /// About how many elements cross all borders. Each group passes on its reflectors, and the shared columns go both
+    /// ways and advance by G. When a border moves back a tile, that tile's columns go on in their place.
+    pub fn traffic<T>(&self) -> f64 {
+        let (g, b) = (self.group, self.b);
+        let (usual, moved) = (2 * (g - 1) * (b - 1) + g, g * (b - 1));
+        let across = |rank: usize| {
+            let groups = self.sweeps().saturating_sub(((FEWEST_TILES * rank - 1) * g + 1) * b).div_ceil(g);
+            let moves = self.border(0, rank).saturating_sub(FEWEST_TILES * rank).min(groups);
+            ((groups - moves) * usual + moves * moved) * stored_rows::<T>(b) + groups * g * b
+        };
+        (1..self.ranks).map(across).take_while(|&elements| elements > 0).map(|elements| elements as f64).sum()
     }
 }

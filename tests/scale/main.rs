@@ -1,0 +1,112 @@
+//! How the costs of a rank fall as ranks are added, by counts and never by time. Small block sizes let a small matrix
+//! show what a large one would. `cargo test --test scale -- --nocapture` prints the figures.
+
+mod heap;
+mod huge;
+mod runs;
+
+use runs::{CASES, Costs, FEW_VECTORS, RANKS, Run, TUNING, runs, square};
+use slate_core::device::STRIPE_COLUMNS;
+
+/// How far a forecast may be from the count.
+const ACCURACY: f64 = 0.15;
+
+/// How far the busiest rank may exceed an even share of the work.
+const IMBALANCE: f64 = 1.5;
+
+fn most(values: impl Iterator<Item = f64>) -> f64 {
+    values.max_by(f64::total_cmp).expect("there is a rank")
+}
+
+/// Each run on a square grid, with the same case on the fewest ranks.
+fn pairs() -> impl Iterator<Item = (&'static Run, &'static Run)> {
+    CASES
+        .into_iter()
+        .flat_map(|case| RANKS.map(|ranks| (Run::of(case, square(ranks)), Run::of(case, square(RANKS[0])))))
+}
+
+/// Prints every finding, and then insists that all are good.
+fn all_hold(findings: impl IntoIterator<Item = (bool, String)>) {
+    let findings: Vec<_> = findings.into_iter().inspect(|(_, text)| println!("{text}")).collect();
+    let failures: Vec<_> = findings.iter().filter(|(holds, _)| !holds).map(|(_, text)| text).collect();
+    assert!(!findings.is_empty() && failures.is_empty(), "{failures:#?}");
+}
+
+fn is_forecast(what: String, forecast: f64, counted: f64) -> (bool, String) {
+    ((forecast - counted).abs() <= ACCURACY * counted, format!("{what}: forecast {forecast:.0}, counted {counted:.0}"))
+}
+
+#[test]
+fn the_busiest_ranks_flops_fall_with_the_ranks_in_every_stage() {
+    all_hold(pairs().flat_map(|(run, base)| {
+        run.stages().filter(|stage| !["scale", "stebz"].contains(stage)).map(move |stage| {
+            let even = base.costs(stage).map(|costs| costs.flops).sum::<f64>() / run.ranks();
+            let ratio = most(run.costs(stage).map(|costs| costs.flops)) / even;
+            (ratio <= IMBALANCE, format!("{run} {stage}: {ratio:.2} times an even share of the flops"))
+        })
+    }));
+}
+
+#[test]
+fn the_busiest_ranks_memory_falls_with_the_ranks_apart_from_panels() {
+    all_hold(pairs().flat_map(|(run, base)| {
+        // Every rank has eight bands' room for the chase, a Z rounded up to whole stripes, and the buffers for messages.
+        let columns = 8 * TUNING.band + STRIPE_COLUMNS;
+        let panels = (run.case.n * columns * run.case.element_size() + 4 * TUNING.staging) as f64;
+        let workspace = |run: &Run, stage| most(run.costs(stage).map(|costs| costs.workspace));
+        let stages = run.stages().map(move |stage| (stage, [run, base].map(|run| workspace(run, stage))));
+        stages.chain([("the heap", [run.heap, base.heap])]).map(move |(stage, [bytes, before])| {
+            let bound = before * base.ranks() / run.ranks() + panels;
+            (bytes <= bound, format!("{run} {stage}: {bytes} bytes, of at most {bound:.0}"))
+        })
+    }));
+}
+
+#[test]
+fn no_stage_is_left_to_one_rank() {
+    all_hold(runs().iter().flat_map(|run| {
+        run.stages().map(move |stage| {
+            // Copies and bisection count no flops, so what a rank gives to others stands for its work.
+            let work = |costs: &Costs| if ["scale", "stebz"].contains(&stage) { costs.sent } else { costs.flops };
+            let is_shared = |cost: &dyn Fn(&Costs) -> f64| {
+                let total: f64 = run.costs(stage).map(cost).sum();
+                run.costs(stage).all(|costs| (0.1 * total / run.ranks()..=0.5 * total).contains(&cost(costs)))
+            };
+            let costs: [&dyn Fn(&Costs) -> f64; 5] =
+                [&work, &|costs| costs.sent, &|costs| costs.received, &|costs| costs.sends, &|costs| costs.receives];
+            let shared = costs.map(is_shared);
+            (shared == [true; 5], format!("{run} {stage}: work, bytes and messages are shared: {shared:?}"))
+        })
+    }));
+}
+
+#[test]
+fn a_plan_foretells_the_memory_that_is_allocated() {
+    all_hold(runs().iter().map(|run| {
+        let forecast = run.forecast();
+        is_forecast(format!("{run} heap"), (forecast.matrices + forecast.workspace.total()) as f64, run.heap)
+    }));
+}
+
+#[test]
+fn a_plan_foretells_the_stages_with_their_traffic_and_workspace() {
+    all_hold(runs().iter().flat_map(|run| {
+        let forecast = run.forecast();
+        assert!(run.stages().eq(forecast.estimates.iter().map(|estimate| estimate.stage)), "{run}");
+        forecast.estimates.into_iter().flat_map(move |estimate| {
+            let stage = estimate.stage;
+            let workspace = most(run.costs(stage).map(|costs| costs.workspace));
+            [
+                is_forecast(format!("{run} {stage} traffic"), estimate.received, run.received(stage)),
+                is_forecast(format!("{run} {stage} workspace"), forecast.workspace.of_stage(stage) as f64, workspace),
+            ]
+        })
+    }));
+}
+
+#[test]
+fn slabs_of_rows_receive_less_than_whole_columns() {
+    // One process row can only have whole columns.
+    let [slabs, columns] = [(4, 4), (1, 16)].map(|grid| Run::of(FEW_VECTORS, grid).received("unmtr_hb2st"));
+    all_hold([(slabs < 0.75 * columns, format!("unmtr_hb2st: {slabs} bytes in slabs, and {columns} in columns"))]);
+}

@@ -1,0 +1,190 @@
+//! The counted runs. They are launched once, and all tests read them.
+
+use std::sync::OnceLock;
+
+use slate::{Complex, Context, Grid, GridOrder, Layout, Matrix, Scalar, Spectrum, Stages, Uplo};
+use slate_core::PlannedHost;
+use slate_core::algorithms::{Forecast, Job};
+use slate_core::comm::communicator;
+use slate_core::context::{Machine, Parts, latest};
+use slate_core::device::Tuning;
+use slate_core::layout::Span;
+use slate_testkit::{NO_VARIABLES, launch_self};
+
+use crate::heap;
+
+pub const RANKS: [usize; 3] = [4, 9, 16];
+
+pub const TUNING: Tuning = Tuning {
+    panel: 16,
+    block: 8,
+    band: 8,
+    reflectors: 8,
+    crew_columns: 8,
+    tsqr_rows: 64,
+    batch_sweeps: 8,
+    leaf: 16,
+    subtree: 64,
+    staging: 16 << 10,
+    ..Tuning::HOST
+};
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct Case {
+    pub n: usize,
+    nb: usize,
+    vectors: usize,
+    stages: Stages,
+    is_complex: bool,
+}
+
+const ALL_VECTORS: Case = Case { n: 512, nb: 8, vectors: 512, stages: Stages::Two, is_complex: false };
+
+/// On 4 x 4 ranks, its Z takes slabs of rows. The last stage works in Z's own blocks, so every process column needs some.
+pub const FEW_VECTORS: Case = Case { nb: 2, vectors: 32, ..ALL_VECTORS };
+
+pub const CASES: [Case; 4] = [
+    ALL_VECTORS,
+    FEW_VECTORS,
+    Case { n: 384, nb: 12, vectors: 384, stages: Stages::One, is_complex: true },
+    // Its blocks are so large that A is copied.
+    Case { n: 384, nb: 50, vectors: 0, stages: Stages::Two, is_complex: true },
+];
+
+impl Case {
+    pub fn element_size(self) -> usize {
+        if self.is_complex { 16 } else { 8 }
+    }
+
+    fn layout(self, cols: usize) -> Layout {
+        Layout::new(self.n, cols).blocks(self.nb, self.nb)
+    }
+
+    fn solve<T: Scalar>(self, ctx: &Context) {
+        let noise = |i: usize, j: usize| ((i * self.n + j) as f64).powi(2).sin();
+        let element = |i: usize, j: usize| T::from_parts(noise(i, j), noise(j, i));
+        let mut a = Matrix::from_fn(ctx.grid(), self.layout(self.n), element).unwrap();
+        let mut z = (self.vectors > 0).then(|| Matrix::zeros(ctx.grid(), self.layout(self.vectors)).unwrap());
+        let which = if self.vectors > 0 { Spectrum::Indices(0..self.vectors) } else { Spectrum::All };
+        slate::heev(ctx, a.view_mut().hermitian(Uplo::Lower), which, z.as_mut().map(Matrix::view_mut)).unwrap();
+    }
+
+    /// Solves it, and prints what [`Run::parse`] reads. Collective.
+    fn report(self, (p, q): (usize, usize)) {
+        let grid = Grid::new(&slate::world(), p, q, GridOrder::RowMajor).unwrap();
+        let parts = Parts { threads: Some(1), stages: Some(self.stages), tuning: Some(TUNING), ..Parts::default() };
+        let ctx = parts.assemble(&grid).unwrap();
+        let solve = if self.is_complex { Self::solve::<Complex<f64>> } else { Self::solve::<f64> };
+        // A thread's first product allocates its room for packing, whatever the sizes.
+        solve(Self { n: 128, vectors: 128, ..self }, &ctx);
+        let heap = heap::peak_of(|| solve(self, &ctx));
+
+        let all = communicator(&grid, Span::All);
+        let mut line = format!("{MARK}{}", all.collect(&[heap]).iter().max().unwrap());
+        for stage in latest(&ctx).stages {
+            let counts = stage.counts;
+            let (bytes, messages) = ([counts.sent, counts.received], [counts.messages_sent, counts.messages_received]);
+            let numbers = all.collect(&[[counts.flops as u64, stage.workspace as u64], bytes, messages].concat());
+            line = numbers.iter().fold(format!("{line};{}", stage.name), |line, number| format!("{line} {number}"));
+        }
+        if grid.rank() == 0 {
+            println!("{line}");
+        }
+        // No other rank's output may cut the line.
+        all.collect(&[0]);
+    }
+}
+
+const MARK: &str = "counted: ";
+
+/// What a stage has cost one rank.
+pub struct Costs {
+    pub flops: f64,
+    pub workspace: f64,
+    pub sent: f64,
+    pub received: f64,
+    pub sends: f64,
+    pub receives: f64,
+}
+
+pub struct Run {
+    pub case: Case,
+    grid: (usize, usize),
+    /// The most bytes that any rank has had allocated, A and Z included.
+    pub heap: f64,
+    stages: Vec<(String, Vec<Costs>)>,
+}
+
+pub fn square(ranks: usize) -> (usize, usize) {
+    (ranks.isqrt(), ranks.isqrt())
+}
+
+fn schedule(ranks: usize) -> impl Iterator<Item = (Case, (usize, usize))> {
+    let others = [(FEW_VECTORS, (1, 16)), (ALL_VECTORS, (4, 1))];
+    CASES.map(|case| (case, square(ranks))).into_iter().chain(others).filter(move |(_, (p, q))| p * q == ranks)
+}
+
+pub fn runs() -> &'static [Run] {
+    static RUNS: OnceLock<Vec<Run>> = OnceLock::new();
+    let launch = |ranks: usize| {
+        let body = || schedule(Grid::world().unwrap().size()).for_each(|(case, grid)| case.report(grid));
+        let text = launch_self(ranks, NO_VARIABLES, body).finishes(ranks).says(schedule(ranks).count(), MARK).text;
+        let lines = text.lines().filter_map(|line| Some(line.split_once(MARK)?.1));
+        schedule(ranks).zip(lines).map(|((case, grid), line)| Run::parse(case, grid, line)).collect::<Vec<_>>()
+    };
+    RUNS.get_or_init(|| RANKS.into_iter().flat_map(launch).collect())
+}
+
+impl Run {
+    fn parse(case: Case, grid: (usize, usize), line: &str) -> Self {
+        let stage = |text: &str| {
+            let (name, numbers) = text.split_once(' ').unwrap();
+            let numbers: Vec<f64> = numbers.split(' ').map(|number| number.parse().unwrap()).collect();
+            let costs = numbers.as_chunks().0.iter().map(|&[flops, workspace, sent, received, sends, receives]| {
+                Costs { flops, workspace, sent, received, sends, receives }
+            });
+            assert_eq!(costs.len(), grid.0 * grid.1, "{line}");
+            (name.to_owned(), costs.collect())
+        };
+        let (heap, stages) = line.split_once(';').unwrap();
+        Self { case, grid, heap: heap.parse().unwrap(), stages: stages.split(';').map(stage).collect() }
+    }
+
+    pub fn of(case: Case, grid: (usize, usize)) -> &'static Self {
+        runs().iter().find(|run| (run.case, run.grid) == (case, grid)).expect("it is scheduled")
+    }
+
+    pub fn ranks(&self) -> f64 {
+        (self.grid.0 * self.grid.1) as f64
+    }
+
+    pub fn stages(&self) -> impl Iterator<Item = &str> {
+        self.stages.iter().map(|(name, _)| name.as_str())
+    }
+
+    /// Every rank's.
+    pub fn costs(&self, stage: &str) -> std::slice::Iter<'_, Costs> {
+        self.stages.iter().find(|(name, _)| name == stage).expect("the stage ran").1.iter()
+    }
+
+    /// The bytes that a rank has received, on average.
+    pub fn received(&self, stage: &str) -> f64 {
+        self.costs(stage).map(|costs| costs.received).sum::<f64>() / self.ranks()
+    }
+
+    /// What `slate-tester plan` would say of it.
+    pub fn forecast(&self) -> Forecast {
+        let Self { case, grid, .. } = *self;
+        let machine = Machine { stages: Some(case.stages), ..Machine::typical(1, grid.0 * grid.1, true, false) };
+        let device = &PlannedHost { threads: 1, tuning: TUNING };
+        let job = Job { layout: case.layout(case.n), vectors: case.vectors, grid, device, machine };
+        if case.is_complex { job.forecast::<Complex<f64>>() } else { job.forecast::<f64>() }.unwrap()
+    }
+}
+
+impl std::fmt::Display for Run {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let (Case { n, vectors, stages, .. }, (p, q)) = (self.case, self.grid);
+        write!(f, "{vectors} of {n}, {stages:?}, {p}x{q}")
+    }
+}
