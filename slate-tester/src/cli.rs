@@ -1,10 +1,12 @@
-//! The command line, and the cases that its lists multiply out into.
+//! The command line.
 
 use clap::builder::BoolishValueParser;
 use clap::{ArgAction, Parser, ValueEnum};
-use slate::{Matrix, Scalar, View};
+use slate::{Matrix, Pencil, Scalar, Structure, View};
 
+use crate::case::Subset;
 use crate::matrices::Family;
+use crate::routines::Routine;
 
 /// Checks and times routines. Options that take lists, such as d,z or 1000:4000:1000, multiply out.
 /// The exit status is 0 if all cases pass, 1 if any fails, and 2 if none could start.
@@ -22,37 +24,54 @@ pub struct Cli {
     pub routines: Vec<Routine>,
     /// Element types: single and double, real and complex
     #[arg(long = "type", value_name = "TYPE", value_delimiter = ',', ignore_case = true, default_value = "d")]
-    types: Vec<Type>,
+    pub types: Vec<Type>,
     /// Sizes: N, MxN or MxNxK, where each may be a range FIRST:LAST:STEP
     #[arg(long, value_delimiter = ',', value_parser = dimensions, default_value = "500")]
-    dim: Vec<Each<[usize; 3]>>,
+    pub dim: Vec<Each<[usize; 3]>>,
+    /// potrs, posv: the numbers of right-hand sides, or ranges of them
+    #[arg(long, value_delimiter = ',', value_parser = range, default_value = "10")]
+    pub nrhs: Vec<Each<usize>>,
     /// Block sizes, or ranges of them
     #[arg(long, value_delimiter = ',', value_parser = range, default_value = "64")]
-    nb: Vec<Each<usize>>,
+    pub nb: Vec<Each<usize>>,
     /// Grids, as PxQ [default: the most nearly square]
     #[arg(long, value_delimiter = ',', value_parser = grid)]
-    grid: Vec<(usize, usize)>,
+    pub grid: Vec<(usize, usize)>,
     /// Where the operands start: owned on the host, in ScaLAPACK's arrays, or on GPUs
     #[arg(long, value_delimiter = ',', ignore_case = true, default_value = "host")]
-    origin: Vec<Origin>,
+    pub origin: Vec<Origin>,
     /// Where the routine runs; host and task are the same
     #[arg(long, value_delimiter = ',', ignore_case = true, default_value = "task")]
-    target: Vec<Target>,
+    pub target: Vec<Target>,
     /// The kinds of matrix
     #[arg(long, value_delimiter = ',', ignore_case = true, default_value = "random")]
-    matrix: Vec<Family>,
-    /// heev: values alone, or with vectors
+    pub matrix: Vec<Family>,
+    /// hegst, hegv: the form of the problem
+    #[arg(long, value_delimiter = ',', ignore_case = true, default_value = "1")]
+    pub itype: Vec<Itype>,
+    /// heev, hegv: values alone, or with vectors
     #[arg(long, value_delimiter = ',', ignore_case = true, default_value = "v")]
-    jobz: Vec<Jobz>,
-    /// heev: the stored triangle
+    pub jobz: Vec<Jobz>,
+    #[command(flatten)]
+    pub subset: Subset,
+    /// heev, hegv: the method [default: SLATE_EIG_STAGES, or the model's choice]
+    #[arg(long, value_delimiter = ',')]
+    pub stages: Vec<Stages>,
+    /// hemm, symm, trmm, trsm: where the square matrix stands
+    #[arg(long, value_delimiter = ',', ignore_case = true, default_value = "left")]
+    pub side: Vec<Side>,
+    /// The diagonal of a triangular matrix
+    #[arg(long, value_delimiter = ',', ignore_case = true, default_value = "nonunit")]
+    pub diag: Vec<Diag>,
+    /// The stored triangle
     #[arg(long, value_delimiter = ',', ignore_case = true, default_value = "lower")]
-    uplo: Vec<Uplo>,
-    /// All but heev: A as it is, transposed, or conjugated too
-    #[arg(long = "transA", value_delimiter = ',', ignore_case = true, default_value = "n")]
-    trans_a: Vec<Trans>,
+    pub uplo: Vec<Uplo>,
+    /// A as it is, transposed, or conjugated too
+    #[arg(long = "transA", alias = "trans", value_delimiter = ',', ignore_case = true, default_value = "n")]
+    pub trans_a: Vec<Trans>,
     /// gemm: the same for B
     #[arg(long = "transB", value_delimiter = ',', ignore_case = true, default_value = "n")]
-    trans_b: Vec<Trans>,
+    pub trans_b: Vec<Trans>,
     /// Whether to check the results
     #[arg(long, value_name = "y|n", action = ArgAction::Set, value_parser = BoolishValueParser::new(), hide_possible_values = true, default_value = "y")]
     pub check: bool,
@@ -70,7 +89,7 @@ pub struct Cli {
     pub ref_vendor: bool,
     /// How often to run each case
     #[arg(long, value_parser = clap::value_parser!(u16).range(1..), default_value_t = 1)]
-    repeat: u16,
+    pub repeat: u16,
     /// 2 adds the time of each stage
     #[arg(long, value_parser = clap::value_parser!(u8).range(0..=2), default_value_t = 1)]
     pub timer_level: u8,
@@ -81,19 +100,6 @@ pub enum Command {
     Doctor(crate::doctor::Arguments),
     Plan(crate::plan::Arguments),
     Solve(crate::solve::Arguments),
-}
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum Routine {
-    Gemm,
-    #[value(alias = "syev")]
-    Heev,
-    /// The max, one, infinity and Frobenius norms
-    #[value(alias = "genorm")]
-    Norm,
-    Add,
-    Copy,
-    Scale,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -132,27 +138,49 @@ pub enum Jobz {
     V,
 }
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum Stages {
-    #[value(name = "1")]
-    One,
-    #[value(name = "2")]
-    Two,
+/// An option whose values stand for those of one of the library's enums.
+macro_rules! choice {
+    ($name:ident for $library:ty { $($(#[$attribute:meta])* $value:ident => $meaning:ident,)+ }) => {
+        #[derive(Clone, Copy, PartialEq, ValueEnum)]
+        pub enum $name {
+            $($(#[$attribute])* $value,)+
+        }
+
+        impl From<$name> for $library {
+            fn from(choice: $name) -> Self {
+                match choice {
+                    $($name::$value => Self::$meaning,)+
+                }
+            }
+        }
+    };
 }
 
-impl From<Stages> for slate::Stages {
-    fn from(stages: Stages) -> Self {
-        if stages == Stages::One { Self::One } else { Self::Two }
-    }
-}
+choice!(Stages for slate::Stages {
+    #[value(name = "1")] One => One,
+    #[value(name = "2")] Two => Two,
+});
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum Uplo {
-    #[value(alias = "l")]
-    Lower,
-    #[value(alias = "u")]
-    Upper,
-}
+choice!(Itype for Pencil {
+    #[value(name = "1", help = "A x = λ B x")] One => AxLambdaBx,
+    #[value(name = "2", help = "A B x = λ x")] Two => ABxLambdaX,
+    #[value(name = "3", help = "B A x = λ x")] Three => BAxLambdaX,
+});
+
+choice!(Side for slate::Side {
+    #[value(alias = "l")] Left => Left,
+    #[value(alias = "r")] Right => Right,
+});
+
+choice!(Uplo for slate::Uplo {
+    #[value(alias = "l")] Lower => Lower,
+    #[value(alias = "u")] Upper => Upper,
+});
+
+choice!(Diag for slate::Diag {
+    #[value(alias = "n")] Nonunit => NonUnit,
+    #[value(alias = "u")] Unit => Unit,
+});
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Trans {
@@ -171,10 +199,14 @@ impl Trans {
     }
 
     pub fn view<'a, T: Scalar>(self, matrix: &'a Matrix<'_, T>) -> View<'a, T> {
+        self.turn_view(matrix.view())
+    }
+
+    pub fn turn_view<T: Scalar, S: Structure>(self, view: View<'_, T, S>) -> View<'_, T, S> {
         match self {
-            Self::N => matrix.view(),
-            Self::T => matrix.view().transpose(),
-            Self::C => matrix.view().adjoint(),
+            Self::N => view,
+            Self::T => view.transpose(),
+            Self::C => view.adjoint(),
         }
     }
 }
@@ -184,9 +216,8 @@ pub fn name(value: &impl ValueEnum) -> String {
     value.to_possible_value().map_or_else(String::new, |value| value.get_name().to_owned())
 }
 
-/// The values that one item of a list stands for.
-#[derive(Clone)]
-struct Each<T>(Vec<T>);
+/// The values that one item of a list stands for. Under its own name, clap would take a `Vec` for the list.
+type Each<T> = Vec<T>;
 
 fn number(text: &str) -> Result<usize, String> {
     text.parse().map_err(|_| format!("'{text}' is not a whole number"))
@@ -195,9 +226,9 @@ fn number(text: &str) -> Result<usize, String> {
 fn range(text: &str) -> Result<Each<usize>, String> {
     const MOST_VALUES: usize = 100_000;
     match text.split(':').map(number).collect::<Result<Vec<_>, _>>()?[..] {
-        [only] => Ok(Each(vec![only])),
+        [only] => Ok(vec![only]),
         [first, last, step] if first <= last && step > 0 && (last - first) / step < MOST_VALUES => {
-            Ok(Each((first..=last).step_by(step).collect()))
+            Ok((first..=last).step_by(step).collect())
         }
         _ => Err(format!("a range is FIRST:LAST:STEP, ascends, and has at most {MOST_VALUES} values")),
     }
@@ -205,72 +236,18 @@ fn range(text: &str) -> Result<Each<usize>, String> {
 
 /// Ranges advance together, and the last size stands for those left out.
 fn dimensions(text: &str) -> Result<Each<[usize; 3]>, String> {
-    let ranges = text.split('x').map(|part| Ok(range(part)?.0)).collect::<Result<Vec<_>, String>>()?;
+    let ranges = text.split('x').map(range).collect::<Result<Vec<_>, String>>()?;
     let count = ranges.iter().map(Vec::len).max().unwrap_or(1);
     if ranges.len() > 3 || ranges.iter().any(|range| ![1, count].contains(&range.len())) {
         return Err("expected N, MxN or MxNxK, with equally long ranges".into());
     }
     let size = |i: usize, range: &Vec<usize>| range[i % range.len()];
-    Ok(Each((0..count).map(|i| [0, 1, 2].map(|d| size(i, &ranges[d.min(ranges.len() - 1)]))).collect()))
+    Ok((0..count).map(|i| [0, 1, 2].map(|d| size(i, &ranges[d.min(ranges.len() - 1)]))).collect())
 }
 
 pub fn grid(text: &str) -> Result<(usize, usize), String> {
     let (p, q) = text.split_once('x').ok_or("expected PxQ")?;
     Ok((number(p)?, number(q)?))
-}
-
-/// One row of the table.
-#[derive(Clone, Copy)]
-pub struct Case {
-    pub routine: Routine,
-    pub precision: Type,
-    pub origin: Origin,
-    pub target: Target,
-    pub matrix: Family,
-    pub jobz: Jobz,
-    pub uplo: Uplo,
-    pub trans_a: Trans,
-    pub trans_b: Trans,
-    /// m, n and k.
-    pub sizes: [usize; 3],
-    pub nb: usize,
-    pub grid: (usize, usize),
-}
-
-impl Cli {
-    /// Every combination of the options that `routine` has. The last in the table varies fastest.
-    pub fn cases(&self, routine: Routine, default_grid: (usize, usize)) -> Vec<Case> {
-        let mut cases = vec![Case {
-            routine,
-            precision: Type::D,
-            origin: Origin::Host,
-            target: Target::Task,
-            matrix: Family::Random,
-            jobz: Jobz::V,
-            uplo: Uplo::Lower,
-            trans_a: Trans::N,
-            trans_b: Trans::N,
-            sizes: [0; 3],
-            nb: 0,
-            grid: default_grid,
-        }];
-        macro_rules! vary {
-            ($($field:ident: $values:expr),+) => {{
-                $(cases = cases.iter().flat_map(|&case| $values.map(move |&$field| Case { $field, ..case })).collect();)+
-            }};
-        }
-        vary!(precision: self.types.iter(), origin: self.origin.iter(), target: self.target.iter(), matrix: self.matrix.iter());
-        match routine {
-            Routine::Gemm => vary!(trans_a: self.trans_a.iter(), trans_b: self.trans_b.iter()),
-            Routine::Norm | Routine::Add | Routine::Copy | Routine::Scale => vary!(trans_a: self.trans_a.iter()),
-            Routine::Heev => vary!(jobz: self.jobz.iter(), uplo: self.uplo.iter()),
-        }
-        vary!(sizes: self.dim.iter().flat_map(|each| &each.0), nb: self.nb.iter().flat_map(|each| &each.0));
-        if !self.grid.is_empty() {
-            vary!(grid: self.grid.iter());
-        }
-        cases.into_iter().flat_map(|case| std::iter::repeat_n(case, self.repeat.into())).collect()
-    }
 }
 
 #[cfg(test)]
@@ -279,8 +256,8 @@ mod tests {
 
     #[test]
     fn ranges_in_a_size_advance_together() {
-        assert_eq!(dimensions("10:30:10x5").unwrap().0, [[10, 5, 5], [20, 5, 5], [30, 5, 5]]);
-        assert_eq!(dimensions("1:2:1x7x3:5:2").unwrap().0, [[1, 7, 3], [2, 7, 5]]);
+        assert_eq!(dimensions("10:30:10x5").unwrap(), [[10, 5, 5], [20, 5, 5], [30, 5, 5]]);
+        assert_eq!(dimensions("1:2:1x7x3:5:2").unwrap(), [[1, 7, 3], [2, 7, 5]]);
         for bad in ["", "1:2", "5:1:1", "1:5:0", "1x2x3x4", "1:2:1x1:3:1", "-3", "1:999999999999:1"] {
             assert!(dimensions(bad).is_err(), "{bad}");
         }

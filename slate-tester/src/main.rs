@@ -1,13 +1,14 @@
 //! Checks and times the routines of the `slate` crate.
 
+mod case;
+mod check;
 mod cli;
 mod doctor;
-mod elementwise;
-mod gemm;
-mod heev;
+mod inputs;
 mod matrices;
 mod plan;
 mod reference;
+mod routines;
 mod solve;
 mod table;
 mod trial;
@@ -16,12 +17,12 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use slate::mpi::traits::Communicator;
-use slate::{Complex, Scalar};
 
-use cli::{Cli, Command, Routine, Type};
+use case::Case;
+use cli::{Cli, Command};
 use reference::ScaLapack;
 use table::Table;
-use trial::{Measured, Trial};
+use trial::Trial;
 
 /// Any failure. All ranks meet the same.
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
@@ -64,8 +65,9 @@ fn run(cli: &Cli, is_first: bool) -> Result<usize> {
     let (mut table, mut failures, mut total) = (Table::new(is_first), 0, 0);
     for &routine in &cli.routines {
         table.start();
-        for case in cli.cases(routine, default_grid) {
-            let outcome = Trial::new(cli, case, scalapack.as_ref()).and_then(|trial| measure(&trial));
+        for case in Case::all(cli, routine, default_grid) {
+            let test = routine.tests[case.precision as usize];
+            let outcome = Trial::new(cli, case, scalapack.as_ref()).and_then(|trial| test(&trial));
             failures += usize::from(!table.add(cli, &case, &outcome));
             total += 1;
         }
@@ -76,21 +78,4 @@ fn run(cli: &Cli, is_first: bool) -> Result<usize> {
         format!("\n{failures} of {total} FAILED.")
     });
     Ok(failures)
-}
-
-fn measure(trial: &Trial<'_>) -> Result<Measured> {
-    fn typed<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
-        match trial.case.routine {
-            Routine::Gemm => gemm::run::<T>(trial),
-            Routine::Norm => elementwise::norm::<T>(trial),
-            Routine::Add | Routine::Copy | Routine::Scale => elementwise::add::<T>(trial),
-            Routine::Heev => heev::run::<T>(trial),
-        }
-    }
-    match trial.case.precision {
-        Type::S => typed::<f32>(trial),
-        Type::D => typed::<f64>(trial),
-        Type::C => typed::<Complex<f32>>(trial),
-        Type::Z => typed::<Complex<f64>>(trial),
-    }
 }

@@ -8,20 +8,59 @@ use mpi::collective::SystemOperation;
 use slate::Scalar;
 
 use crate::Result;
-use crate::cli::{Case, Jobz, name};
-use crate::trial::{Array, combined, timed};
+use crate::case::Case;
+use crate::cli::{Jobz, name};
+use crate::inputs::Input;
+use crate::matrices::Number;
+use crate::trial::{Array, combined, narrow, timed};
 
-type Argument = *mut c_void;
+type Address = *mut c_void;
+
+/// An argument of a routine that needs no workspace.
+#[derive(Clone, Copy)]
+pub enum Argument<'a> {
+    Letter(u8),
+    Size(usize),
+    /// Of the case's type. It serves as a real one too, since that part comes first.
+    Scalar(Number),
+    /// The array, its offsets and its descriptor.
+    Matrix(&'a Input),
+    Info,
+}
+
+impl Argument<'_> {
+    pub fn input(&self) -> Option<&Input> {
+        if let Self::Matrix(input) = self { Some(input) } else { None }
+    }
+}
 
 /// It stays loaded, since MPI keeps functions of BLACS's until it ends.
 pub struct ScaLapack(ManuallyDrop<Library>);
 
-fn by_address<T>(value: &T) -> Argument {
+fn by_address<T>(value: &T) -> Address {
     std::ptr::from_ref(value).cast_mut().cast()
 }
 
-fn letter(option: &impl clap::ValueEnum) -> u8 {
+fn initial(option: &impl clap::ValueEnum) -> u8 {
     name(option).as_bytes()[0]
+}
+
+pub fn letter(option: &impl clap::ValueEnum) -> Argument<'static> {
+    Argument::Letter(initial(option))
+}
+
+/// The routine's name in ScaLAPACK, where a real Hermitian matrix is a symmetric one.
+fn full_name(case: &Case) -> String {
+    let stem = name(&case.routine);
+    let real = stem.strip_prefix("he").filter(|_| !case.precision.is_complex()).map(|rest| format!("sy{rest}"));
+    format!("p{}{}", name(&case.precision), real.unwrap_or(stem))
+}
+
+/// ScaLAPACK can fail on some ranks alone, and all must leave together. Collective.
+fn agree(routine: &str, info: c_int) -> Result<()> {
+    let [least, most] = [SystemOperation::min(), SystemOperation::max()].map(|which| combined(&[info], which)[0]);
+    let info = if least < 0 { least } else { most };
+    if info == 0 { Ok(()) } else { Err(format!("ScaLAPACK's {routine} returned INFO = {info}").into()) }
 }
 
 fn integer(size: usize) -> Result<c_int> {
@@ -50,7 +89,7 @@ impl ScaLapack {
     ///
     /// # Safety
     /// The arguments are those that the routine documents.
-    unsafe fn call(&self, routine: &str, arguments: &[Argument]) -> Result<()> {
+    unsafe fn call(&self, routine: &str, arguments: &[Address]) -> Result<()> {
         macro_rules! call_with {
             ($($index:literal)+) => {
                 // SAFETY: in C's convention a function ignores further arguments.
@@ -60,18 +99,18 @@ impl ScaLapack {
                     function($(arguments.get($index).copied().unwrap_or(std::ptr::without_provenance_mut(1))),+)
                 }
             };
-            (@type $index:literal) => { Argument };
+            (@type $index:literal) => { Address };
         }
         call_with!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20);
         Ok(())
     }
 
     /// Gives `work` the four arguments of each array, on a BLACS grid like the case's.
-    fn with_operands<T, const N: usize>(
+    fn with_operands<T>(
         &self,
         case: &Case,
-        mut arrays: [Array<T>; N],
-        work: impl FnOnce([[Argument; 4]; N]) -> Result<f64>,
+        arrays: &mut [Array<T>],
+        work: impl FnOnce(&[[Address; 4]]) -> Result<f64>,
     ) -> Result<f64> {
         let (mut context, p, q, nb) = (0, integer(case.grid.0)?, integer(case.grid.1)?, integer(case.nb)?);
         integer(case.sizes.into_iter().max().unwrap_or(0))?;
@@ -83,40 +122,48 @@ impl ScaLapack {
                 &[(&raw mut context).cast(), by_address(&b'R'), by_address(&p), by_address(&q)],
             )?;
         }
-        let descriptors = arrays
-            .each_ref()
-            .map(|a| [1, context, a.shape.0 as c_int, a.shape.1 as c_int, nb, nb, 0, 0, a.lld as c_int]);
-        let operand = |i: usize| {
-            [arrays[i].local.as_mut_ptr().cast(), by_address(&1), by_address(&1), by_address(&descriptors[i])]
-        };
-        let seconds = work(std::array::from_fn(operand));
+        let describe =
+            |a: &Array<T>| [1, context, a.shape.0 as c_int, a.shape.1 as c_int, nb, nb, 0, 0, a.lld as c_int];
+        let descriptors: Vec<_> = arrays.iter().map(describe).collect();
+        let operands = arrays.iter_mut().zip(&descriptors).map(|(array, descriptor)| {
+            [array.local.as_mut_ptr().cast(), by_address(&1), by_address(&1), by_address(descriptor)]
+        });
+        let seconds = work(&operands.collect::<Vec<_>>());
         // SAFETY: the grid made above.
         unsafe { self.call("blacs_gridexit", &[by_address(&context)]) }?;
         seconds
     }
 
-    /// The time of p?gemm.
-    pub fn gemm<T: Scalar>(&self, case: &Case, [alpha, beta]: [T; 2], arrays: [Array<T>; 3]) -> Result<f64> {
-        let (trans, sizes) = ([letter(&case.trans_a), letter(&case.trans_b)], case.sizes.map(|size| size as c_int));
-        self.with_operands(case, arrays, |[a, b, c]| {
-            let (trans, sizes) = (trans.each_ref().map(by_address), sizes.each_ref().map(by_address));
-            let arguments = [&trans[..], &sizes, &[by_address(&alpha)], &a, &b, &[by_address(&beta)], &c].concat();
-            // SAFETY: p?gemm's arguments.
-            let (called, seconds) =
-                timed(|| unsafe { self.call(&format!("p{}gemm", name(&case.precision)), &arguments) });
-            called.map(|()| seconds)
+    /// The time of the case's routine. `arguments` are those that it documents, and `arrays` hold their matrices.
+    pub fn time<T: Scalar>(&self, case: &Case, arguments: &[Argument<'_>], mut arrays: Vec<Array<T>>) -> Result<f64> {
+        let (routine, mut info, mut slots) = (full_name(case), 0, vec![(0, T::zero()); arguments.len()]);
+        self.with_operands(case, &mut arrays, |operands| {
+            let (mut operands, mut addresses) = (operands.iter(), Vec::new());
+            for (argument, (size, scalar)) in arguments.iter().zip(&mut slots) {
+                match argument {
+                    Argument::Letter(letter) => addresses.push(by_address(letter)),
+                    Argument::Size(value) => {
+                        *size = integer(*value)?;
+                        addresses.push(by_address(size));
+                    }
+                    Argument::Scalar(value) => {
+                        *scalar = narrow(*value);
+                        addresses.push(std::ptr::from_mut(scalar).cast());
+                    }
+                    Argument::Matrix(_) => addresses.extend(operands.next().expect("each matrix has an array")),
+                    Argument::Info => addresses.push((&raw mut info).cast()),
+                }
+            }
+            // SAFETY: the routine's arguments.
+            let (called, seconds) = timed(|| unsafe { self.call(&routine, &addresses) });
+            called.and(agree(&routine, info)).map(|()| seconds)
         })
     }
 
     /// The time of p?heevd, or for values alone of p?heev.
-    pub fn heev<T: Scalar>(&self, case: &Case, arrays: [Array<T>; 2]) -> Result<f64> {
-        let (n, options, vectors) = (case.sizes[1], [letter(&case.jobz), letter(&case.uplo)], case.jobz == Jobz::V);
-        let routine = format!(
-            "p{}{}ev{}",
-            name(&case.precision),
-            if T::IS_COMPLEX { "he" } else { "sy" },
-            if vectors { "d" } else { "" }
-        );
+    pub fn heev<T: Scalar>(&self, case: &Case, mut arrays: [Array<T>; 2]) -> Result<f64> {
+        let (n, options, vectors) = (case.sizes[1], [initial(&case.jobz), initial(&case.uplo)], case.jobz == Jobz::V);
+        let routine = full_name(case) + if vectors { "d" } else { "" };
         // A bound on the workspace of any rank, with the margin that ScaLAPACK's own answer lacks.
         let (rows, cols) = (n.div_ceil(case.grid.0) + case.nb, n.div_ceil(case.grid.1) + case.nb);
         let (panels, squares) =
@@ -132,11 +179,12 @@ impl ScaLapack {
         let (mut work, mut rwork, mut iwork) =
             (vec![T::zero(); lengths[0]], vec![zero; lengths[1]], vec![0 as c_int; lengths[2]]);
         let (mut values, mut info, order) = (vec![zero; n], 0 as c_int, n as c_int);
-        self.with_operands(case, arrays, |[a, z]| {
+        self.with_operands(case, &mut arrays, |operands| {
+            let (a, z) = (operands[0], operands[1]);
             let mut arguments =
                 [&options.each_ref().map(by_address)[..], &[by_address(&order)], &a, &[values.as_mut_ptr().cast()], &z]
                     .concat();
-            let arrays: [(Argument, bool); 3] = [
+            let arrays: [(Address, bool); 3] = [
                 (work.as_mut_ptr().cast(), true),
                 (rwork.as_mut_ptr().cast(), T::IS_COMPLEX),
                 (iwork.as_mut_ptr().cast(), vectors),
@@ -151,12 +199,7 @@ impl ScaLapack {
             arguments.push((&raw mut info).cast());
             // SAFETY: the routine's arguments.
             let (called, seconds) = timed(|| unsafe { self.call(&routine, &arguments) });
-            called?;
-            // ScaLAPACK can fail on some ranks alone, and all must leave together.
-            let [least, most] =
-                [SystemOperation::min(), SystemOperation::max()].map(|which| combined(&[info], which)[0]);
-            let info = if least < 0 { least } else { most };
-            if info == 0 { Ok(seconds) } else { Err(format!("ScaLAPACK's {routine} returned INFO = {info}").into()) }
+            called.and(agree(&routine, info)).map(|()| seconds)
         })
     }
 }

@@ -3,11 +3,13 @@
 use std::io::Write;
 
 use crate::Result;
-use crate::cli::{Case, Cli, Routine, name};
+use crate::case::Case;
+use crate::cli::Cli;
+use crate::routines::Routine;
 use crate::trial::Measured;
 
 /// A column's heading, its least width, and its text in one row.
-type Cell = (&'static str, usize, String);
+pub type Cell = (&'static str, usize, String);
 
 pub struct Table {
     prints: bool,
@@ -35,7 +37,8 @@ impl Table {
 
     /// Prints a row, and says whether its case is free of failure.
     pub fn add(&mut self, cli: &Cli, case: &Case, outcome: &Result<Measured>) -> bool {
-        let is_within = |measured: &Measured| measured.errors.iter().all(|&error| error <= cli.tol * measured.epsilon);
+        let is_within =
+            |measured: &Measured| measured.errors.iter().all(|&error| error <= cli.tol * case.precision.epsilon());
         let status = match outcome {
             Err(cause) => format!("FAILED: {cause}"),
             Ok(measured) if !is_within(measured) => "FAILED".into(),
@@ -44,7 +47,7 @@ impl Table {
                     .concat()
             }
         };
-        let cells = [inputs(case), outputs(cli, case.routine, outcome.as_ref().ok())].concat();
+        let cells = [case.cells(), outputs(cli, case.routine, outcome.as_ref().ok())].concat();
         let line = |text: fn(&Cell) -> &str| {
             cells.iter().map(|cell| format!("{:>1$}  ", text(cell), cell.1.max(cell.0.len()))).collect::<String>()
         };
@@ -56,37 +59,7 @@ impl Table {
     }
 }
 
-fn inputs(case: &Case) -> Vec<Cell> {
-    let [m, n, k] = case.sizes.map(|size| size.to_string());
-    let common = vec![
-        ("routine", 0, name(&case.routine)),
-        ("type", 0, name(&case.precision)),
-        ("origin", 9, name(&case.origin)),
-        ("target", 7, name(&case.target)),
-        ("matrix", 15, name(&case.matrix)),
-    ];
-    let own = match case.routine {
-        Routine::Gemm => vec![
-            ("transA", 0, name(&case.trans_a)),
-            ("transB", 0, name(&case.trans_b)),
-            ("m", 7, m),
-            ("n", 7, n),
-            ("k", 7, k),
-        ],
-        Routine::Norm | Routine::Add | Routine::Copy | Routine::Scale => {
-            vec![("transA", 0, name(&case.trans_a)), ("m", 7, m), ("n", 7, n)]
-        }
-        Routine::Heev => vec![("jobz", 0, name(&case.jobz)), ("uplo", 5, name(&case.uplo)), ("n", 7, n)],
-    };
-    [common, own, vec![("nb", 5, case.nb.to_string()), ("grid", 7, format!("{}x{}", case.grid.0, case.grid.1))]]
-        .concat()
-}
-
-fn outputs(cli: &Cli, routine: Routine, measured: Option<&Measured>) -> Vec<Cell> {
-    let (errors, stages): (&[&str], &[&str]) = match routine {
-        Routine::Gemm | Routine::Norm | Routine::Add | Routine::Copy | Routine::Scale => (&["error"], &[]),
-        Routine::Heev => (&["error", "orth"], &["he2hb", "hb2st", "stedc", "stebz", "unmtr_hb2st", "unmtr_he2hb"]),
-    };
+fn outputs(cli: &Cli, Routine { errors, stages, .. }: Routine, measured: Option<&Measured>) -> Vec<Cell> {
     let cell = |heading: &'static str, text: Option<String>| (heading, 9, text.unwrap_or_else(|| "-".into()));
     let time =
         |heading: &'static str, seconds: Option<f64>| cell(heading, seconds.map(|seconds| format!("{seconds:.4}")));

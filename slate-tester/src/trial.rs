@@ -9,17 +9,20 @@ use slate_core::comm::{Arguments, communicator};
 use slate_core::context::latest;
 use slate_core::error::{ErrorKind, error};
 use slate_core::layout::Span;
-use slate_core::scalar::epsilon;
 
 use crate::Result;
-use crate::cli::{Case, Cli, Origin, Target, Trans};
+use crate::case::Case;
+use crate::cli::{Cli, Origin, Target};
+use crate::inputs::Input;
 use crate::matrices::Number;
-use crate::reference::ScaLapack;
+use crate::reference::{Argument, ScaLapack};
 
 /// One case, ready to run.
 pub struct Trial<'a> {
     pub case: Case,
     pub check: bool,
+    /// The greatest error that passes.
+    pub tolerance: f64,
     times_vendor: bool,
     pub scalapack: Option<&'a ScaLapack>,
     /// Results are checked here.
@@ -31,7 +34,6 @@ pub struct Trial<'a> {
 pub struct Measured {
     /// As many as the routine has, if they were checked.
     pub errors: Vec<f64>,
-    pub epsilon: f64,
     pub flops: f64,
     pub seconds: f64,
     pub stages: Vec<(&'static str, f64)>,
@@ -52,13 +54,15 @@ impl<'a> Trial<'a> {
     pub fn new(cli: &Cli, case: Case, scalapack: Option<&'a ScaLapack>) -> Result<Self> {
         let grid = Grid::new(&slate::world(), case.grid.0, case.grid.1, GridOrder::RowMajor)?;
         let on_devices = case.target == Target::Devices || case.origin == Origin::Devices;
-        let devices = on_devices.then(|| Options::new().target(slate::Target::Devices).context(&grid)).transpose()?;
+        let options = case.stages.map_or(Options::new(), |stages| Options::new().eig_stages(stages.into()));
+        let devices = on_devices.then(|| options.target(slate::Target::Devices).context(&grid)).transpose()?;
         Ok(Self {
             case,
             check: cli.check,
+            tolerance: cli.tol * case.precision.epsilon(),
             times_vendor: cli.ref_vendor,
             scalapack,
-            host: Context::new(&grid)?,
+            host: options.context(&grid)?,
             devices,
         })
     }
@@ -68,14 +72,7 @@ impl<'a> Trial<'a> {
         self.devices.as_ref().filter(|_| self.case.target == Target::Devices).unwrap_or(&self.host)
     }
 
-    /// The case's family of matrices.
-    pub fn elements<T: Scalar>(&self, seed: u64) -> impl Fn(usize, usize) -> T + use<T> {
-        let order = self.case.sizes.into_iter().max().unwrap_or(0);
-        let element = self.case.matrix.elements(order, seed, T::IS_COMPLEX, epsilon::<T>());
-        move |i, j| narrow(element(i, j))
-    }
-
-    fn layout(&self, (rows, cols): (usize, usize)) -> Layout {
+    pub fn layout(&self, (rows, cols): (usize, usize)) -> Layout {
         Layout::new(rows, cols).blocks(self.case.nb, self.case.nb)
     }
 
@@ -83,12 +80,12 @@ impl<'a> Trial<'a> {
     pub fn matrix<T: Scalar>(
         &self,
         shape: (usize, usize),
-        element: impl Fn(usize, usize) -> T,
+        element: &dyn Fn(usize, usize) -> T,
     ) -> Result<Matrix<'static, T>> {
         Ok(Matrix::from_fn(self.host.grid(), self.layout(shape), element)?)
     }
 
-    pub fn array<T: Scalar>(&self, shape: (usize, usize), element: impl Fn(usize, usize) -> T) -> Result<Array<T>> {
+    pub fn array<T: Scalar>(&self, shape: (usize, usize), element: &dyn Fn(usize, usize) -> T) -> Result<Array<T>> {
         let (grid, (rows, cols)) = (self.host.grid(), self.layout(shape).local_shape(self.host.grid())?);
         let mut array = Array { shape, local: Vec::new(), lld: rows.max(1) };
         let len = array.lld.saturating_mul(cols);
@@ -105,7 +102,7 @@ impl<'a> Trial<'a> {
         &self,
         holder: &'h mut Option<Array<T>>,
         shape: (usize, usize),
-        element: impl Fn(usize, usize) -> T,
+        element: &dyn Fn(usize, usize) -> T,
     ) -> Result<Matrix<'h, T>> {
         if self.case.origin == Origin::Scalapack {
             let array = holder.insert(self.array(shape, element)?);
@@ -119,6 +116,35 @@ impl<'a> Trial<'a> {
         Ok(matrix)
     }
 
+    /// The operand that `input` describes.
+    pub fn stored<'h, T: Scalar>(&self, holder: &'h mut Option<Array<T>>, input: &Input) -> Result<Matrix<'h, T>> {
+        self.operand(holder, input.shape, &|i, j| narrow(input.stored(i, j)))
+    }
+
+    pub fn operands<'h, T: Scalar, const N: usize>(
+        &self,
+        holders: &'h mut [Option<Array<T>>; N],
+        inputs: [&Input; N],
+    ) -> Result<[Matrix<'h, T>; N]> {
+        let all = holders.iter_mut().zip(inputs).map(|(holder, input)| self.stored(holder, input));
+        Ok(all.collect::<Result<Vec<_>>>()?.try_into().expect("there is one for each input"))
+    }
+
+    /// What `check` finds, if that was asked for.
+    pub fn errors<const N: usize>(&self, check: impl FnOnce() -> [f64; N]) -> Vec<f64> {
+        if self.check { check().into() } else { Vec::new() }
+    }
+
+    /// The time of ScaLAPACK's routine of the same name, if that was asked for.
+    pub fn time_reference<T: Scalar>(&self, arguments: &[Argument<'_>]) -> Result<Option<f64>> {
+        let time = |scalapack: &ScaLapack| {
+            let array = |input: &Input| self.array::<T>(input.shape, &|i, j| narrow(input.at(i, j)));
+            let arrays = arguments.iter().filter_map(Argument::input).map(array).collect::<Result<_>>()?;
+            scalapack.time(&self.case, arguments, arrays)
+        };
+        self.scalapack.map(time).transpose()
+    }
+
     /// The time of the vendor's routine on the first rank, if that was asked for. The others wait.
     pub fn time_vendor(&self, time: impl FnOnce() -> std::result::Result<Option<f64>, String>) -> Result<Option<f64>> {
         let is_wanted = self.times_vendor && self.devices.is_some() && self.host.grid().rank() == 0;
@@ -126,18 +152,18 @@ impl<'a> Trial<'a> {
         Ok(communicator(self.host.grid(), Span::All).agree(&Arguments::of("--ref-vendor"), seconds)?)
     }
 
+    /// The real operations for so many of the case's type.
+    pub fn flops(&self, operations: f64) -> f64 {
+        if self.case.precision.is_complex() { 4.0 * operations } else { operations }
+    }
+
     /// Runs the routine under test. `flops` counts its operations as if they were real.
-    pub fn measure<T: Scalar, R>(
-        &self,
-        flops: f64,
-        routine: impl FnOnce(&Context) -> slate::Result<R>,
-    ) -> Result<(R, Measured)> {
+    pub fn measure<R>(&self, flops: f64, routine: impl FnOnce(&Context) -> slate::Result<R>) -> Result<(R, Measured)> {
         let (result, seconds) = timed(|| routine(self.target()));
         let stages =
             latest(self.target()).stages.into_iter().map(|stage| (stage.name, stage.time.as_secs_f64())).collect();
         let fell_back = latest(self.target()).target != self.target().target();
-        let flops = if T::IS_COMPLEX { 4.0 * flops } else { flops };
-        Ok((result?, Measured { epsilon: epsilon::<T>(), flops, seconds, stages, fell_back, ..Measured::default() }))
+        Ok((result?, Measured { flops: self.flops(flops), seconds, stages, fell_back, ..Measured::default() }))
     }
 }
 
@@ -155,20 +181,9 @@ pub fn combined<V: Equivalence + Clone>(values: &[V], operation: SystemOperation
     all
 }
 
-/// Shows `visit` each of this rank's elements of the matrix as `trans` sees it, with its row and column.
-pub fn for_each_element<T: Scalar>(
-    matrix: &Matrix<'_, T>,
-    trans: Trans,
-    mut visit: impl FnMut(usize, usize, Number),
-) -> Result<()> {
-    for (i, j) in (0..matrix.tiles().1).flat_map(|j| (0..matrix.tiles().0).map(move |i| (i, j))) {
-        let (Some(tile), (rows, cols)) = (matrix.tile(i, j)?, matrix.tile_ranges(i, j)?) else { continue };
-        for ((col, row), &element) in tile.t().indexed_iter() {
-            let (i, j) = trans.turn((rows.start + row, cols.start + col));
-            visit(i, j, widen(if trans == Trans::C { element.conjugate() } else { element }));
-        }
-    }
-    Ok(())
+/// The product of three sizes.
+pub fn volume(sizes: [usize; 3]) -> f64 {
+    sizes.iter().map(|&size| size as f64).product()
 }
 
 pub fn narrow<T: Scalar>(x: Number) -> T {
@@ -177,9 +192,4 @@ pub fn narrow<T: Scalar>(x: Number) -> T {
 
 pub fn widen<T: Scalar>(x: T) -> Number {
     Number::new(x.parts().0, x.parts().1)
-}
-
-/// `error / scale`, where no error at all is fine at any scale.
-pub fn relative(error: f64, scale: f64) -> f64 {
-    if error == 0.0 { 0.0 } else { error / scale }
 }

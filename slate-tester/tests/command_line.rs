@@ -42,6 +42,57 @@ fn the_elementwise_routines_pass_with_every_transposition() {
 }
 
 #[test]
+fn the_level_3_blas_pass_with_every_option() {
+    let options = "--type s,z --dim 70x30x45 --nb 16 --side l,r --uplo l,u --transA n,t,c --diag n,u --ref y";
+    run(4, &format!("{options} hemm symm herk syrk her2k syr2k trmm trsm")).exits(0).says(160, "  pass\n");
+}
+
+#[test]
+fn cholesky_and_its_kin_pass_with_every_option() {
+    let options = "--type s,z --dim 70 --nrhs 1,40 --nb 16 --uplo l,u --diag n,u --itype 1,2,3 --ref y";
+    run(4, &format!("{options} potrf potrs posv potri trtri hegst")).exits(0).says(44, "  pass\n");
+}
+
+#[test]
+fn the_norms_of_structured_matrices_pass() {
+    let options = "--type d,c --dim 70x33,33x70 --nb 16 --uplo l,u --transA n,c --diag n,u";
+    run(4, &format!("{options} henorm synorm trnorm")).exits(0).says(64, "  pass\n");
+}
+
+const STRUCTURED: &str = "hemm symm herk syrk her2k syr2k trmm trsm potrf potrs posv potri trtri hegst hegv trnorm";
+
+#[test]
+fn structured_routines_pass_for_every_family_and_the_smallest_sizes() {
+    let families = "random,clustered,graded,rank-one,wilkinson,glued-wilkinson,diagonal";
+    run(2, &format!("--type d,c --dim 0,1,2,40 --nb 8 --matrix {families} {STRUCTURED}"))
+        .exits(0)
+        .says(896, "  pass\n");
+}
+
+#[test]
+fn every_form_passes_with_either_method_and_any_part_of_the_spectrum() {
+    let options = "--type s,z --dim 90 --nb 16 --itype 1,2,3 --jobz n,v --uplo u --stages 1,2";
+    for (subset, shown) in [("--il 5 --iu 30", " 5:30 "), ("--vl -1 --vu 2.5", "(-1.0,2.5]"), ("--vl 1e9", ",inf]")] {
+        run(2, &format!("{options} {subset} heev hegv")).exits(0).says(32, "  pass\n").says(32, shown);
+    }
+    run(1, "--dim 20 --matrix diagonal --vl 3 --vu 7 heev").exits(0);
+    run(1, "--dim 20 --iu 21 heev").exits(1).says(1, "not within 0..20");
+    run(1, "--il 1 --vu 2 heev").exits(2).says(1, "cannot be used with");
+}
+
+#[test]
+fn the_timers_show_the_stages_that_ran() {
+    let outcome = run(2, "--dim 150 --stages 1,2 --timer-level 2 hegv").exits(0);
+    let rows: Vec<Vec<&str>> = outcome.text.lines().map(|line| line.split_whitespace().collect()).collect();
+    let timed = |row: usize| {
+        let cells = rows[0].iter().zip(&rows[row]).skip_while(|(heading, _)| **heading != "GFLOP/s").skip(1);
+        cells.filter(|(_, cell)| cell.parse::<f64>().is_ok()).map(|(heading, _)| *heading).collect::<Vec<_>>().join(" ")
+    };
+    assert_eq!(timed(1), "potrf hegst hetrd stedc unmtr trsm");
+    assert_eq!(timed(2), "potrf hegst he2hb hb2st stedc unmtr_hb2st unmtr_he2hb trsm");
+}
+
+#[test]
 fn it_runs_with_no_launcher() {
     Outcome::of(Command::new(TESTER).args(["--dim", "40", "--check", "n", "gemm", "heev"]))
         .exits(0)
@@ -69,6 +120,16 @@ fn every_origin_works_with_every_target() {
     for vendor in VENDORS {
         let arguments = "--type s,z --dim 150 --nb 32 --origin h,s,d --target h,t,d --ref-vendor y gemm heev norm add";
         run_on(vendor, 4, arguments).exits(0).says(72, "  pass\n");
+    }
+}
+
+#[test]
+fn structured_routines_and_subsets_pass_from_every_origin_on_every_target() {
+    for (vendor, options) in
+        VENDORS.into_iter().zip(["--type z --uplo u --stages 1 --vu 0", "--type s --stages 2 --il 9"])
+    {
+        let arguments = format!("{options} --dim 100 --nb 32 --origin h,s,d --target h,d {STRUCTURED}");
+        run_on(vendor, 2, &arguments).exits(0).says(96, "  pass\n");
     }
 }
 

@@ -1,0 +1,129 @@
+//! The tests of potrf, and of the routines that take its factor. Those get a factor that potrf did not make.
+
+use slate::{Diag, Scalar};
+
+use crate::Result;
+use crate::case::Case;
+use crate::check::{Factor, mismatch};
+use crate::cli::{Itype, Trans, Uplo};
+use crate::inputs::Structure::{Hermitian, Triangular};
+use crate::inputs::{Form, Input};
+use crate::matrices::Number;
+use crate::reference::Argument::{Info, Matrix, Scalar as Value, Size};
+use crate::reference::letter;
+use crate::trial::{Measured, Trial, volume};
+
+const ONE: Number = Number::ONE;
+
+/// A triangle with a positive diagonal.
+fn given_factor(case: &Case) -> Input {
+    case.square(2, Hermitian).tamed().seen_as(Triangular)
+}
+
+/// L and Lᴴ, from either triangle.
+fn both(stored: Factor<'_>, uplo: Uplo) -> [Factor<'_>; 2] {
+    let adjoint = stored.under(Trans::C);
+    if uplo == Uplo::Lower { [stored, adjoint] } else { [adjoint, stored] }
+}
+
+/// The mismatch of `left` and a product of three. L is near I, so its second Frobenius norm would slacken it by √n.
+fn mismatch_of_three(left: &[&Factor<'_>], right: [&Factor<'_>; 3]) -> f64 {
+    mismatch((ONE, left), &[(ONE, &right)]) * (right[0].shape.0 as f64).sqrt()
+}
+
+fn factor_error<T: Scalar>(case: &Case, a0: &Input, a: &slate::Matrix<'_, T>) -> f64 {
+    let [l, lh] = &both(Factor::found(a, Form { structure: Triangular, ..a0.form }), case.uplo);
+    mismatch((ONE, &[&a0.into()]), &[(ONE, &[l, lh])])
+}
+
+pub fn potrf<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
+    let case @ Case { sizes: [_, n, _], uplo, .. } = trial.case;
+    let (a0, holders) = (&case.square(0, Hermitian).tamed(), &mut Default::default());
+    let [mut a] = trial.operands::<T, 1>(holders, [a0])?;
+    let ((), mut measured) =
+        trial.measure(volume([n; 3]) / 3.0, |ctx| slate::potrf(ctx, a.view_mut().hermitian(uplo.into())).map(drop))?;
+
+    measured.errors = trial.errors(|| [factor_error(&case, a0, &a)]);
+    measured.reference_seconds = trial.time_reference::<T>(&[letter(&uplo), Size(n), Matrix(a0), Info])?;
+    Ok(measured)
+}
+
+pub fn potrs<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
+    let case @ Case { sizes: [_, n, _], nrhs, uplo, .. } = trial.case;
+    let (l0, b0, holders) = (&given_factor(&case), &case.input(1, (n, nrhs)), &mut Default::default());
+    let [l, mut b] = trial.operands::<T, 2>(holders, [l0, b0])?;
+    let ((), mut measured) = trial.measure(2.0 * volume([n, n, nrhs]), |ctx| {
+        slate::potrs(ctx, l.view().triangular(uplo.into(), Diag::NonUnit), b.view_mut())
+    })?;
+
+    let [l, lh] = &both(l0.into(), uplo);
+    measured.errors = trial.errors(|| [mismatch_of_three(&[&b0.into()], [l, lh, &Factor::found(&b, b0.form)])]);
+    measured.reference_seconds =
+        trial.time_reference::<T>(&[letter(&uplo), Size(n), Size(nrhs), Matrix(l0), Matrix(b0), Info])?;
+    Ok(measured)
+}
+
+pub fn posv<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
+    let case @ Case { sizes: [_, n, _], nrhs, uplo, .. } = trial.case;
+    let (a0, b0, holders) = (&case.square(0, Hermitian).tamed(), &case.input(1, (n, nrhs)), &mut Default::default());
+    let [mut a, mut b] = trial.operands::<T, 2>(holders, [a0, b0])?;
+    let flops = volume([n; 3]) / 3.0 + 2.0 * volume([n, n, nrhs]);
+    let ((), mut measured) =
+        trial.measure(flops, |ctx| slate::posv(ctx, a.view_mut().hermitian(uplo.into()), b.view_mut()))?;
+
+    measured.errors = trial.errors(|| {
+        let x = Factor::found(&b, b0.form);
+        [mismatch((ONE, &[&b0.into()]), &[(ONE, &[&a0.into(), &x])]), factor_error(&case, a0, &a)]
+    });
+    measured.reference_seconds =
+        trial.time_reference::<T>(&[letter(&uplo), Size(n), Size(nrhs), Matrix(a0), Matrix(b0), Info])?;
+    Ok(measured)
+}
+
+pub fn potri<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
+    let case @ Case { sizes: [_, n, _], uplo, .. } = trial.case;
+    let (l0, holders) = (&given_factor(&case), &mut Default::default());
+    let [mut a] = trial.operands::<T, 1>(holders, [l0])?;
+    let ((), mut measured) = trial.measure(2.0 * volume([n; 3]) / 3.0, |ctx| {
+        slate::potri(ctx, a.view_mut().triangular(uplo.into(), Diag::NonUnit))
+    })?;
+
+    let ([l, lh], inverse) = (&both(l0.into(), uplo), Factor::found(&a, Form { structure: Hermitian, ..l0.form }));
+    measured.errors = trial.errors(|| [mismatch_of_three(&[], [l, lh, &inverse])]);
+    measured.reference_seconds = trial.time_reference::<T>(&[letter(&uplo), Size(n), Matrix(l0), Info])?;
+    Ok(measured)
+}
+
+pub fn trtri<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
+    let case @ Case { sizes: [_, n, _], uplo, diag, .. } = trial.case;
+    let (a0, holders) = (&case.square(0, Triangular).tamed(), &mut Default::default());
+    let [mut a] = trial.operands::<T, 1>(holders, [a0])?;
+    let ((), mut measured) = trial
+        .measure(volume([n; 3]) / 3.0, |ctx| slate::trtri(ctx, a.view_mut().triangular(uplo.into(), diag.into())))?;
+
+    measured.errors = trial.errors(|| [mismatch((ONE, &[]), &[(ONE, &[&a0.into(), &Factor::found(&a, a0.form)])])]);
+    measured.reference_seconds =
+        trial.time_reference::<T>(&[letter(&uplo), letter(&diag), Size(n), Matrix(a0), Info])?;
+    Ok(measured)
+}
+
+pub fn hegst<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
+    let case @ Case { sizes: [_, n, _], itype, uplo, .. } = trial.case;
+    let (a0, l0, holders) = (&case.square(0, Hermitian), &given_factor(&case), &mut Default::default());
+    let [mut a, l] = trial.operands::<T, 2>(holders, [a0, l0])?;
+    let ((), mut measured) = trial.measure(volume([n; 3]), |ctx| {
+        let (a, l) = (a.view_mut().hermitian(uplo.into()), l.view().triangular(uplo.into(), Diag::NonUnit));
+        slate::hegst(ctx, itype.into(), a, l)
+    })?;
+
+    measured.errors = trial.errors(|| {
+        let ([l, lh], old, new) = (&both(l0.into(), uplo), &a0.into(), &Factor::found(&a, a0.form));
+        [match itype {
+            Itype::One => mismatch_of_three(&[old], [l, new, lh]),
+            _ => mismatch_of_three(&[new], [lh, old, l]),
+        }]
+    });
+    let arguments = [Size(itype as usize + 1), letter(&uplo), Size(n), Matrix(a0), Matrix(l0), Value(ONE), Info];
+    measured.reference_seconds = trial.time_reference::<T>(&arguments)?;
+    Ok(measured)
+}

@@ -1,0 +1,186 @@
+//! The tests of heev and hegv: the residual `‖A Z - Z Λ‖₁ / (n ‖A‖₁)` and the orthogonality `‖Zᴴ Z - I‖₁ / n`, with B
+//! where the form has it.
+//!
+//! Those two prove a whole spectrum, whatever found it. So values alone, and a subset, are compared with a second solve
+//! for everything, which must pass too.
+
+use std::ops::Range;
+
+use mpi::collective::SystemOperation;
+use slate::{Context, Matrix, Norm, Scalar, Spectrum, View};
+use slate_core::scalar::real;
+
+use crate::Result;
+use crate::case::Case;
+use crate::check::{for_each_element, greatest, relative};
+use crate::cli::{Itype, Jobz};
+use crate::inputs::{Input, Structure::Hermitian};
+use crate::trial::{Measured, Trial, combined, narrow, volume};
+
+pub fn heev<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
+    let (case, n) = (&trial.case, trial.case.sizes[1]);
+    let problem = Problem { trial, a: case.square(0, Hermitian), b: None };
+    let mut measured = problem.test::<T>()?;
+    // The references find the whole spectrum.
+    if case.subset.spectrum(n) == Spectrum::All {
+        let whole = |i: usize, j: usize| narrow::<T>(problem.a.at(i, j));
+        if let Some(scalapack) = trial.scalapack {
+            let arrays = [trial.array((n, n), &whole)?, trial.array((n, n), &|_, _| T::zero())?];
+            measured.reference_seconds = Some(scalapack.heev(case, arrays)?);
+        }
+        measured.vendor_seconds =
+            trial.time_vendor(|| slate_gpu::reference::time_heev(n, case.jobz == Jobz::V, whole))?;
+    }
+    Ok(measured)
+}
+
+pub fn hegv<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
+    let [a, b] = [0, 1].map(|seed| trial.case.square(seed, Hermitian));
+    Problem { trial, a, b: Some(b.tamed()) }.test::<T>()
+}
+
+struct Problem<'a> {
+    trial: &'a Trial<'a>,
+    a: Input,
+    b: Option<Input>,
+}
+
+impl Problem<'_> {
+    fn test<T: Scalar>(&self) -> Result<Measured> {
+        let (trial, Case { sizes: [_, n, _], jobz, subset, .. }) = (self.trial, self.trial.case);
+        let (which, [for_a, for_b, for_z]) = (subset.spectrum(n), &mut Default::default() as &mut [_; 3]);
+        let room = if let Spectrum::Indices(indices) = &which { indices.len().min(n) } else { n };
+        let mut a = trial.stored::<T>(for_a, &self.a)?;
+        let mut b = self.b.as_ref().map(|b| trial.stored(for_b, b)).transpose()?;
+        let mut z = (jobz == Jobz::V).then(|| trial.operand(for_z, (n, room), &|_, _| real(f64::NAN))).transpose()?;
+        let (values, mut measured) = trial.measure(0.0, |ctx| self.solve(ctx, &mut a, &mut b, &which, z.as_mut()))?;
+
+        // The count of a reduction in one stage and its back-transformation, whatever the method.
+        let (reduction, back) = if b.is_some() { (8.0 / 3.0, 3.0) } else { (4.0 / 3.0, 2.0) };
+        let vectors = z.as_ref().map_or(0, |_| values.len());
+        measured.flops = trial.flops(reduction * volume([n; 3]) + back * volume([n, n, vectors]));
+        if !trial.check {
+            return Ok(measured);
+        }
+
+        let operands = [(Some(&a), Some(&self.a)), (b.as_ref(), self.b.as_ref())];
+        let strays = operands.map(|(matrix, input)| {
+            matrix.zip(input).is_some_and(|(matrix, input)| is_written(matrix, &|i, j| !input.form.stores(i, j)))
+        });
+        let overran = z.as_ref().is_some_and(|z| is_written(z, &|_, j| j >= vectors));
+        let mut errors = vec![[if strays.contains(&true) || overran { f64::NAN } else { 0.0 }; 2]];
+        if let Some(z) = &z {
+            errors.push(self.errors(&values, z.view().slice(.., ..vectors)?)?);
+        }
+        if z.is_none() || which != Spectrum::All {
+            for (matrix, input) in [(&mut a, &self.a)].into_iter().chain(b.as_mut().zip(self.b.as_ref())) {
+                matrix.view_mut().fill_with(|i, j| narrow(input.stored(i, j)));
+            }
+            let mut z = trial.matrix((n, n), &|_, _| T::zero())?;
+            let all = self.solve(&trial.host, &mut a, &mut b, &Spectrum::All, Some(&mut z))?;
+            let distance = distance(&values, &all, &which, trial.tolerance);
+            errors.extend([self.errors(&all, z.view())?, [distance, 0.0]]);
+        }
+        measured.errors = [0, 1].map(|which| greatest(errors.iter().map(|both| both[which]))).into();
+        Ok(measured)
+    }
+
+    fn solve<T: Scalar>(
+        &self,
+        ctx: &Context,
+        a: &mut Matrix<'_, T>,
+        b: &mut Option<Matrix<'_, T>>,
+        which: &Spectrum,
+        z: Option<&mut Matrix<'_, T>>,
+    ) -> slate::Result<Vec<f64>> {
+        let (uplo, pencil) = (self.a.form.uplo, self.trial.case.itype.into());
+        let (a, z) = (a.view_mut().hermitian(uplo), z.map(Matrix::view_mut));
+        let values = match b {
+            None => slate::heev(ctx, a, which.clone(), z),
+            Some(b) => slate::hegv(ctx, pencil, a, b.view_mut().hermitian(uplo), which.clone(), z),
+        };
+        Ok(values?.into_iter().map(Into::into).collect())
+    }
+
+    /// The residual and the orthogonality. B's norm and that of its inverse are near 1, so they scale neither.
+    fn errors<T: Scalar>(&self, values: &[f64], z: View<'_, T>) -> Result<[f64; 2]> {
+        let (trial, ctx, (n, k), one) = (self.trial, &self.trial.host, z.shape(), T::one());
+        let whole = |input: &Input| trial.matrix::<T>(input.shape, &|i, j| narrow(input.at(i, j)));
+        let size = |matrix: &Matrix<'_, T>| slate::norm(ctx, Norm::One, matrix.view()).map(Into::<f64>::into);
+        let copy = |x: View<'_, T>| slate::redistribute(ctx, x, trial.layout(x.shape()));
+        let product = |left: View<'_, T>, right: View<'_, T>| -> Result<Matrix<'static, T>> {
+            let mut product = trial.matrix((left.shape().0, k), &|_, _| T::zero())?;
+            slate::gemm(ctx, one, left, right, T::zero(), product.view_mut())?;
+            Ok(product)
+        };
+
+        // The equation is `left = right Λ`, and the vectors have `Zᴴ dual = I`.
+        let (a, itype) = (whole(&self.a)?, trial.case.itype);
+        let (left, mut right, dual) = match self.b.as_ref().map(whole).transpose()? {
+            None => (product(a.view(), z)?, copy(z)?, None),
+            Some(mut b) if itype == Itype::Three => {
+                let (left, mut dual) = (product(b.view(), product(a.view(), z)?.view())?, copy(z)?);
+                slate::posv(ctx, b.view_mut().hermitian(slate::Uplo::Lower), dual.view_mut())?;
+                (left, copy(z)?, Some(dual))
+            }
+            Some(b) => {
+                let dual = product(b.view(), z)?;
+                let [x, y] = if itype == Itype::One { [z, dual.view()] } else { [dual.view(), z] };
+                (product(a.view(), x)?, copy(y)?, Some(dual))
+            }
+        };
+        for (i, j) in (0..right.tiles().1).flat_map(|j| (0..a.tiles().0).map(move |i| (i, j))) {
+            let cols = right.tile_ranges(i, j)?.1;
+            if let Some(mut tile) = right.tile_mut(i, j)? {
+                tile.indexed_iter_mut().for_each(|((_, col), x)| *x *= real(values[cols.start + col]));
+            }
+        }
+        slate::add(ctx, one, left.view(), -one, right.view_mut())?;
+        let residual = if values.is_sorted() { relative(size(&right)?, n as f64 * size(&a)?) } else { f64::NAN };
+        drop((a, left, right));
+
+        let mut gram = trial.matrix((k, k), &|i, j| real(f64::from(i == j)))?;
+        slate::gemm(ctx, one, z.adjoint(), dual.as_ref().map_or(z, Matrix::view), -one, gram.view_mut())?;
+        Ok([residual, relative(size(&gram)?, n as f64)])
+    }
+}
+
+/// Whether any rank has lost a NaN from where it had to stay. Collective.
+fn is_written<T: Scalar>(matrix: &Matrix<'_, T>, is_forbidden: &dyn Fn(usize, usize) -> bool) -> bool {
+    let mut written = false;
+    for_each_element(matrix, &mut |i, j, x| written |= is_forbidden(i, j) && !x.re.is_nan());
+    combined(&[written], SystemOperation::logical_or())[0]
+}
+
+/// How far `values` are from those of `all` that are asked for, over `√n max |λ|`. It is NaN if they are too few or too
+/// many, where a value within `tolerance` of an interval's end may fall on either side.
+fn distance(values: &[f64], all: &[f64], which: &Spectrum, tolerance: f64) -> f64 {
+    let scale = (all.len() as f64).sqrt() * greatest(all.iter().map(|value| value.abs()));
+    let counts = |end: f64| -> Range<usize> {
+        let slack = tolerance * scale;
+        all.partition_point(|&value| value < end - slack)..all.partition_point(|&value| value <= end + slack) + 1
+    };
+    let [starts, ends] = match which {
+        Spectrum::Indices(indices) => [indices.start, indices.end].map(|index| index..index + 1),
+        &Spectrum::Values { above, up_to } => [above, up_to].map(counts),
+        _ => [0, all.len()].map(|index| index..index + 1),
+    };
+    let from = |start: usize| greatest(values.iter().zip(&all[start..]).map(|(found, value)| (found - value).abs()));
+    let fitting = starts.filter(|start| ends.contains(&(start + values.len())) && values.is_sorted());
+    relative(fitting.map(from).fold(f64::NAN, f64::min), scale)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_subset_with_a_value_missing_added_or_shifted_is_no_match() {
+        let (all, interval) = ([1.0, 2.0, 3.0, 4.0], Spectrum::Values { above: 1.5, up_to: 3.0 });
+        let matches = |values: &[f64], which: &Spectrum| distance(values, &all, which, 1e-15) == 0.0;
+        assert!(matches(&[2.0, 3.0], &interval) && matches(&[2.0], &interval) && matches(&[2.0], &(1..2).into()));
+        for wrong in [&[][..], &[3.0], &[1.0, 2.0], &[2.0, 3.0, 4.0], &[f64::NAN]] {
+            assert!(!matches(wrong, &interval) && !matches(wrong, &(1..2).into()), "{wrong:?}");
+        }
+    }
+}

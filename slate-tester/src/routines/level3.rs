@@ -1,0 +1,184 @@
+//! The tests of the level-3 BLAS.
+
+use slate::Scalar;
+use slate_core::scalar::real;
+
+use crate::Result;
+use crate::case::Case;
+use crate::check::{Factor, mismatch};
+use crate::cli::{Side, Trans};
+use crate::inputs::{Input, Structure};
+use crate::matrices::Number;
+use crate::reference::Argument::{Matrix, Scalar as Value, Size};
+use crate::reference::letter;
+use crate::trial::{Measured, Trial, narrow, volume};
+
+const ONE: Number = Number::ONE;
+
+pub fn gemm<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
+    let case @ Case { sizes: [m, n, k], trans_a, trans_b, .. } = trial.case;
+    let ([alpha, beta], holders) = (case.scalars(), &mut Default::default());
+    let [a0, b0, c0] =
+        &[case.input(0, trans_a.turn((m, k))), case.input(1, trans_b.turn((k, n))), case.input(2, (m, n))];
+    let [a, b, mut c] = trial.operands::<T, 3>(holders, [a0, b0, c0])?;
+    let ((), mut measured) = trial.measure(2.0 * volume([m, n, k]), |ctx| {
+        slate::gemm(ctx, narrow(alpha), trans_a.view(&a), trans_b.view(&b), narrow(beta), c.view_mut())
+    })?;
+
+    measured.errors = trial.errors(|| {
+        let (a, b) = (Factor::from(a0).under(trans_a), Factor::from(b0).under(trans_b));
+        [mismatch((ONE, &[&Factor::found(&c, c0.form)]), &[(alpha, &[&a, &b]), (beta, &[&c0.into()])])]
+    });
+    let options = [letter(&trans_a), letter(&trans_b), Size(m), Size(n), Size(k)];
+    let operands = [Value(alpha), Matrix(a0), Matrix(b0), Value(beta), Matrix(c0)];
+    measured.reference_seconds = trial.time_reference::<T>(&[options, operands].concat())?;
+    drop((a, b, c));
+    measured.vendor_seconds =
+        trial.time_vendor(|| slate_gpu::reference::time_gemm::<T>([m, n, k], |i, j| narrow(a0.at(i, j))).map(Some))?;
+    Ok(measured)
+}
+
+/// The square operand of a product from the case's side.
+fn square(case: &Case, structure: Structure) -> Input {
+    let order = case.sizes[usize::from(case.side == Side::Right)];
+    case.input(0, (order, order)).seen_as(structure)
+}
+
+fn ordered<F>(side: Side, square: F, other: F) -> [F; 2] {
+    if side == Side::Left { [square, other] } else { [other, square] }
+}
+
+/// hemm, or symm.
+pub fn hemm<T: Scalar>(trial: &Trial<'_>, structure: Structure) -> Result<Measured> {
+    let case @ Case { sizes: [m, n, _], side, uplo, .. } = trial.case;
+    let ([alpha, beta], holders) = (case.scalars(), &mut Default::default());
+    let [a0, b0, c0] = &[square(&case, structure), case.input(1, (m, n)), case.input(2, (m, n))];
+    let [a, b, mut c] = trial.operands::<T, 3>(holders, [a0, b0, c0])?;
+    let ((), mut measured) = trial.measure(2.0 * volume([m, n, a0.shape.0]), |ctx| {
+        let (side, uplo, alpha, beta) = (side.into(), uplo.into(), narrow(alpha), narrow(beta));
+        match structure {
+            Structure::Hermitian => {
+                slate::hemm(ctx, side, alpha, a.view().hermitian(uplo), b.view(), beta, c.view_mut())
+            }
+            _ => slate::symm(ctx, side, alpha, a.view().symmetric(uplo), b.view(), beta, c.view_mut()),
+        }
+    })?;
+
+    measured.errors = trial.errors(|| {
+        let [a, b, old] = &[a0, b0, c0].map(Factor::from);
+        [mismatch((ONE, &[&Factor::found(&c, c0.form)]), &[(alpha, &ordered(side, a, b)), (beta, &[old])])]
+    });
+    let options = [letter(&side), letter(&uplo), Size(m), Size(n)];
+    let operands = [Value(alpha), Matrix(a0), Matrix(b0), Value(beta), Matrix(c0)];
+    measured.reference_seconds = trial.time_reference::<T>(&[&options[..], &operands].concat())?;
+    Ok(measured)
+}
+
+/// What the updates of rank k and 2k share.
+struct Update {
+    /// What gives the mirror image of a matrix of this structure.
+    mirror: Trans,
+    /// The case's transposition, or the only one that the reference takes.
+    reference_trans: Trans,
+    /// alpha and beta, where they must keep the structure.
+    scalars: [Number; 2],
+    inputs: [Input; 3],
+}
+
+impl Update {
+    fn new(case: &Case, structure: Structure) -> Self {
+        let (is_hermitian, shape) =
+            (structure == Structure::Hermitian, case.trans_a.turn((case.sizes[1], case.sizes[2])));
+        let mirror = if is_hermitian && case.precision.is_complex() { Trans::C } else { Trans::T };
+        Self {
+            mirror,
+            reference_trans: if case.trans_a == Trans::N { Trans::N } else { mirror },
+            scalars: case.scalars().map(|x| if is_hermitian { x.re.into() } else { x }),
+            inputs: [case.input(0, shape), case.input(1, shape), case.square(2, structure)],
+        }
+    }
+}
+
+/// herk, or syrk.
+pub fn herk<T: Scalar>(trial: &Trial<'_>, structure: Structure) -> Result<Measured> {
+    let Case { sizes: [_, n, k], uplo, trans_a: trans, .. } = trial.case;
+    let Update { mirror, reference_trans, scalars: [alpha, beta], inputs: [a0, _, c0] } =
+        Update::new(&trial.case, structure);
+    let holders = &mut Default::default();
+    let [a, mut c] = trial.operands::<T, 2>(holders, [&a0, &c0])?;
+    let ((), mut measured) = trial.measure(volume([n, n, k]), |ctx| {
+        let (a, c, uplo) = (trans.view(&a), c.view_mut(), uplo.into());
+        match structure {
+            Structure::Hermitian => slate::herk(ctx, real(alpha.re), a, real(beta.re), c.hermitian(uplo)),
+            _ => slate::syrk(ctx, narrow(alpha), a, narrow(beta), c.symmetric(uplo)),
+        }
+    })?;
+
+    measured.errors = trial.errors(|| {
+        let (a, new) = (Factor::from(&a0).under(trans), Factor::found(&c, c0.form));
+        [mismatch((ONE, &[&new]), &[(alpha, &[&a, &a.under(mirror)]), (beta, &[&Factor::from(&c0)])])]
+    });
+    let options = [letter(&uplo), letter(&reference_trans), Size(n), Size(k)];
+    let operands = [Value(alpha), Matrix(&a0), Value(beta), Matrix(&c0)];
+    measured.reference_seconds = trial.time_reference::<T>(&[options, operands].concat())?;
+    Ok(measured)
+}
+
+/// her2k, or syr2k.
+pub fn her2k<T: Scalar>(trial: &Trial<'_>, structure: Structure) -> Result<Measured> {
+    let Case { sizes: [_, n, k], uplo, trans_a: trans, .. } = trial.case;
+    let Update { mirror, reference_trans, scalars: [_, beta], inputs } = Update::new(&trial.case, structure);
+    let ([a0, b0, c0], [alpha, _], holders) = (&inputs, trial.case.scalars(), &mut Default::default());
+    let [a, b, mut c] = trial.operands::<T, 3>(holders, [a0, b0, c0])?;
+    let ((), mut measured) = trial.measure(2.0 * volume([n, n, k]), |ctx| {
+        let (a, b, c, uplo) = (trans.view(&a), trans.view(&b), c.view_mut(), uplo.into());
+        match structure {
+            Structure::Hermitian => slate::her2k(ctx, narrow(alpha), a, b, real(beta.re), c.hermitian(uplo)),
+            _ => slate::syr2k(ctx, narrow(alpha), a, b, narrow(beta), c.symmetric(uplo)),
+        }
+    })?;
+
+    measured.errors = trial.errors(|| {
+        let [a, b] = &[a0, b0].map(|input| Factor::from(input).under(trans));
+        let image = if mirror == Trans::C { alpha.conj() } else { alpha };
+        [mismatch(
+            (ONE, &[&Factor::found(&c, c0.form)]),
+            &[(alpha, &[a, &b.under(mirror)]), (image, &[b, &a.under(mirror)]), (beta, &[&c0.into()])],
+        )]
+    });
+    let options = [letter(&uplo), letter(&reference_trans), Size(n), Size(k)];
+    let operands = [Value(alpha), Matrix(a0), Matrix(b0), Value(beta), Matrix(c0)];
+    measured.reference_seconds = trial.time_reference::<T>(&[&options[..], &operands].concat())?;
+    Ok(measured)
+}
+
+pub fn trmm<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
+    triangular::<T>(trial, &square(&trial.case, Structure::Triangular), false)
+}
+
+pub fn trsm<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
+    triangular::<T>(trial, &square(&trial.case, Structure::Triangular).tamed(), true)
+}
+
+fn triangular<T: Scalar>(trial: &Trial<'_>, a0: &Input, solves: bool) -> Result<Measured> {
+    let case @ Case { sizes: [m, n, _], side, uplo, diag, trans_a: trans, .. } = trial.case;
+    let ([alpha, _], b0, holders) = (case.scalars(), &case.input(1, (m, n)), &mut Default::default());
+    let [a, mut b] = trial.operands::<T, 2>(holders, [a0, b0])?;
+    let ((), mut measured) = trial.measure(volume([m, n, a0.shape.0]), |ctx| {
+        let (routine, a) =
+            (if solves { slate::trsm } else { slate::trmm }, a.view().triangular(uplo.into(), diag.into()));
+        routine(ctx, side.into(), narrow(alpha), trans.turn_view(a), b.view_mut())
+    })?;
+
+    measured.errors = trial.errors(|| {
+        let [a, old, new] = &[Factor::from(a0).under(trans), b0.into(), Factor::found(&b, b0.form)];
+        [match solves {
+            true => mismatch((alpha, &[old]), &[(ONE, &ordered(side, a, new))]),
+            false => mismatch((ONE, &[new]), &[(alpha, &ordered(side, a, old))]),
+        }]
+    });
+    let options = [letter(&side), letter(&uplo), letter(&trans), letter(&diag)];
+    let operands = [Size(m), Size(n), Value(alpha), Matrix(a0), Matrix(b0)];
+    measured.reference_seconds = trial.time_reference::<T>(&[&options[..], &operands].concat())?;
+    Ok(measured)
+}

@@ -1,0 +1,104 @@
+//! The routines. A new one needs an entry here, and the function that runs and checks it.
+
+mod cholesky;
+mod eig;
+mod elementwise;
+mod level3;
+
+use clap::builder::PossibleValue;
+use slate::Complex;
+
+use crate::Result;
+use crate::case::Knob::{self, *};
+use crate::inputs::Structure::{General, Hermitian, Symmetric, Triangular};
+use crate::trial::{Measured, Trial};
+use elementwise::Sum;
+
+type Test = fn(&Trial<'_>) -> Result<Measured>;
+
+#[derive(Clone, Copy)]
+pub struct Routine {
+    /// Its name, and then any others.
+    pub names: &'static [&'static str],
+    /// Its own options and sizes, in the order of their columns.
+    pub knobs: &'static [Knob],
+    /// The headings of its errors.
+    pub errors: &'static [&'static str],
+    /// The stages that it may go through.
+    pub stages: &'static [&'static str],
+    /// For each [`Type`](crate::cli::Type).
+    pub tests: [Test; 4],
+}
+
+/// A routine with one error and no stages. Its test takes the trial, and then these arguments.
+macro_rules! routine {
+    ($($name:literal)|+, $knobs:expr, $module:ident::$test:ident($($argument:expr),*)) => {
+        Routine {
+            names: &[$($name),+],
+            knobs: &$knobs,
+            errors: &["error"],
+            stages: &[],
+            tests: [
+                |trial| $module::$test::<f32>(trial, $($argument),*),
+                |trial| $module::$test::<f64>(trial, $($argument),*),
+                |trial| $module::$test::<Complex<f32>>(trial, $($argument),*),
+                |trial| $module::$test::<Complex<f64>>(trial, $($argument),*),
+            ],
+        }
+    };
+}
+
+const HEGV_STAGES: &[&str] =
+    &["potrf", "hegst", "hetrd", "he2hb", "hb2st", "stedc", "stebz", "unmtr", "unmtr_hb2st", "unmtr_he2hb", "trsm"];
+const HEEV_STAGES: &[&str] = &["hetrd", "he2hb", "hb2st", "stedc", "stebz", "unmtr", "unmtr_hb2st", "unmtr_he2hb"];
+
+const ALL: &[Routine] = &[
+    routine!("gemm", [TransA, TransB, M, N, K], level3::gemm()),
+    routine!("hemm", [Side, Uplo, M, N], level3::hemm(Hermitian)),
+    routine!("symm", [Side, Uplo, M, N], level3::hemm(Symmetric)),
+    routine!("herk", [Uplo, TransA, N, K], level3::herk(Hermitian)),
+    routine!("syrk", [Uplo, TransA, N, K], level3::herk(Symmetric)),
+    routine!("her2k", [Uplo, TransA, N, K], level3::her2k(Hermitian)),
+    routine!("syr2k", [Uplo, TransA, N, K], level3::her2k(Symmetric)),
+    routine!("trmm", [Side, Uplo, TransA, Diag, M, N], level3::trmm()),
+    routine!("trsm", [Side, Uplo, TransA, Diag, M, N], level3::trsm()),
+    routine!("potrf", [Uplo, N], cholesky::potrf()),
+    routine!("potrs", [Uplo, N, Nrhs], cholesky::potrs()),
+    routine!("posv", [Uplo, N, Nrhs], cholesky::posv()).errors(&["error", "factor"]).stages(&["potrf", "potrs"]),
+    routine!("potri", [Uplo, N], cholesky::potri()),
+    routine!("trtri", [Uplo, Diag, N], cholesky::trtri()),
+    routine!("hegst" | "sygst", [Itype, Uplo, N], cholesky::hegst()),
+    routine!("heev" | "syev", [Jobz, Uplo, Range, Stages, N], eig::heev())
+        .errors(&["error", "orth"])
+        .stages(HEEV_STAGES),
+    routine!("hegv" | "sygv", [Itype, Jobz, Uplo, Range, Stages, N], eig::hegv())
+        .errors(&["error", "orth"])
+        .stages(HEGV_STAGES),
+    routine!("norm" | "genorm", [TransA, M, N], elementwise::norm(General)),
+    routine!("henorm", [Uplo, TransA, N], elementwise::norm(Hermitian)),
+    routine!("synorm", [Uplo, TransA, N], elementwise::norm(Symmetric)),
+    routine!("trnorm", [Uplo, TransA, Diag, M, N], elementwise::norm(Triangular)),
+    routine!("add", [TransA, M, N], elementwise::add(Sum::Add)),
+    routine!("copy", [TransA, M, N], elementwise::add(Sum::Copy)),
+    routine!("scale", [TransA, M, N], elementwise::add(Sum::Scale)),
+];
+
+impl Routine {
+    const fn errors(self, errors: &'static [&'static str]) -> Self {
+        Self { errors, ..self }
+    }
+
+    const fn stages(self, stages: &'static [&'static str]) -> Self {
+        Self { stages, ..self }
+    }
+}
+
+impl clap::ValueEnum for Routine {
+    fn value_variants<'a>() -> &'a [Self] {
+        ALL
+    }
+
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        Some(PossibleValue::new(self.names[0]).aliases(&self.names[1..]))
+    }
+}
