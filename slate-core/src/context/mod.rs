@@ -102,8 +102,11 @@ impl Parts {
             let host = Rc::new(Host { team, blas: Blas::choose(threads, reader) });
             let Self { device, direct, lookahead, .. } = self;
             let device = device.unwrap_or_else(|| host.clone());
-            let (tuning, machine, (staging, mirrors, record)) =
-                (self.tuning.unwrap_or(device.tuning()), Machine { stages, verifies: votes[4] == 1, ..typical }, Default::default());
+            let (tuning, machine, (staging, mirrors, record)) = (
+                self.tuning.unwrap_or(device.tuning()),
+                Machine { stages, verifies: votes[4] == 1, ..typical },
+                Default::default(),
+            );
             Ok(Context {
                 grid: grid.clone(),
                 device,

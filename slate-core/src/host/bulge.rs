@@ -14,7 +14,7 @@ use std::array::from_fn;
 
 use pulp::Simd;
 
-use super::columns::{Columns, axpy, by_fours, dot};
+use super::columns::{Columns, axpy, by_groups, dot};
 use super::householder::reflect;
 use crate::layout::Block;
 use crate::scalar::simd::{WIDEST, dispatch, width};
@@ -85,7 +85,7 @@ impl<T: Scalar> Chaser<T> {
         // SAFETY: every access is within the padded columns of this step.
         unsafe {
             // w = D v and y = B v. D's columns start at a whole vector, in the zeros above the diagonal.
-            by_fours!(0..b, |j, C| {
+            by_groups!(4, 0..b, |j, C| {
                 let (top, factors) = (j / lanes * lanes, from_fn(|c| v[j + c]));
                 let lower = Columns::<T, S, C>::new(simd, diagonal.add(top + j * stride), stride);
                 lower.accumulate(factors, &mut w[top..]);
@@ -107,7 +107,7 @@ impl<T: Scalar> Chaser<T> {
             let (next_tau, beta) = reflect(simd, &mut u[..b]);
             let u_y = dot(simd, u, y);
 
-            by_fours!(0..b, |j, C| {
+            by_groups!(4, 0..b, |j, C| {
                 let top = j / lanes * lanes;
                 let [v_conj, w_conj] = [&v, &w].map(|x| from_fn(|c| x[j + c].conjugate()));
                 Columns::<T, S, C>::new(simd, diagonal.add(top + j * stride), stride)

@@ -168,14 +168,14 @@ pub(super) fn axpy<T: Scalar, S: Simd>(simd: S, alpha: T, x: &[T], y: &mut [T]) 
     unsafe { Columns::<T, S, 1>::new(simd, y.as_mut_ptr(), 0) }.update([x], [[alpha]]);
 }
 
-/// Runs `$body` for the columns of `$range` with `$j` as the first of `$C` at once: four, or else one.
-macro_rules! by_fours {
-    ($range:expr, |$j:ident, $C:ident| $body:expr) => {{
+/// Runs `$body` for the columns of `$range` with `$j` as the first of `$C` at once: `$group`, or else one.
+macro_rules! by_groups {
+    ($group:expr, $range:expr, |$j:ident, $C:ident| $body:expr) => {{
         let std::ops::Range { start: mut $j, end } = $range;
-        while $j + 4 <= end {
-            const $C: usize = 4;
+        while $j + $group <= end {
+            const $C: usize = $group;
             $body;
-            $j += 4;
+            $j += $group;
         }
         while $j < end {
             const $C: usize = 1;
@@ -184,4 +184,4 @@ macro_rules! by_fours {
         }
     }};
 }
-pub(super) use by_fours;
+pub(super) use by_groups;

@@ -9,12 +9,15 @@ use std::ops::Range;
 
 use pulp::Simd;
 
-use super::columns::{Columns, axpy, by_fours};
+use super::columns::{Columns, axpy, by_groups};
 use crate::device::Hemv;
 use crate::layout::{Band, panels};
 use crate::scalar::simd::dispatch;
 use crate::scalar::{Scalar, real};
 use crate::tasks::Team;
+
+/// Columns that are read at once. A core needs this many streams to get its share of the memory's speed.
+const TOGETHER: usize = 8;
 
 /// Threads take strips of this many columns in turn.
 const STRIP: usize = 16;
@@ -31,7 +34,7 @@ pub(super) fn submit<T: Scalar>(team: &Team, op: Hemv<T>) {
         let (y, mut strips) = (sums(lane).col_mut(0), panels(0..op.a.cols(), STRIP).skip(lane).step_by(lanes));
         y.fill(T::zero());
         dispatch!(|simd| while let Some(strip) = if op.backward { strips.next_back() } else { strips.next() } {
-            by_fours!(strip, |j, C| columns::<T, _, C>(simd, &op, j, y));
+            by_groups!(TOGETHER, strip, |j, C| columns::<T, _, C>(simd, &op, j, y));
         });
     });
     if lanes > 1 {

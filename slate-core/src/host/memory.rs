@@ -1,7 +1,7 @@
 //! Host memory, straight from the kernel.
 //!
 //! A page fault on a small page costs as much as thousands of flops. So large allocations ask for
-//! huge pages, and one modest allocation is kept for the next call.
+//! huge pages, and the latest is kept for the next call.
 
 use std::alloc::Layout;
 use std::ptr::NonNull;
@@ -10,8 +10,11 @@ use std::sync::{Mutex, PoisonError};
 /// From this size on, memory is mapped, in multiples of it.
 const HUGE_PAGE: usize = 2 << 20;
 
-/// The largest mapping that is kept for reuse.
-const MOST_KEPT: usize = 64 << 20;
+/// The largest mapping that is kept for reuse. A routine that needs more takes far longer than its page faults.
+const MOST_KEPT: usize = 1 << 30;
+
+/// The kernel may take back the pages of a larger one than this, if it needs them.
+const MOST_HELD: usize = 64 << 20;
 
 /// The address and length of the mapping that is kept.
 static SPARE: Mutex<Option<(usize, usize)>> = Mutex::new(None);
@@ -53,6 +56,10 @@ pub(super) unsafe fn free(ptr: NonNull<u8>, bytes: usize) {
         return unsafe { std::alloc::dealloc(ptr.as_ptr(), small(bytes)) };
     }
     let mapping = (ptr.as_ptr().expose_provenance(), bytes.next_multiple_of(HUGE_PAGE));
+    if (MOST_HELD..=MOST_KEPT).contains(&mapping.1) {
+        // SAFETY: a whole mapping, whose contents are no longer needed.
+        unsafe { libc::madvise(ptr.as_ptr().cast(), mapping.1, libc::MADV_FREE) };
+    }
     let unwanted = match mapping.1 <= MOST_KEPT {
         true => SPARE.lock().unwrap_or_else(PoisonError::into_inner).replace(mapping),
         false => Some(mapping),

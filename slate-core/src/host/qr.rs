@@ -5,7 +5,7 @@
 use pulp::Simd;
 
 use super::Blas;
-use super::columns::{Columns, by_fours, dot};
+use super::columns::{Columns, by_groups, dot};
 use super::householder::reflect;
 use crate::device::{Gemm, Masked};
 use crate::layout::Block;
@@ -59,7 +59,7 @@ fn by_columns<T: Scalar, S: Simd>(simd: S, v: Block<T>, r: Block<T>, t: Block<T>
             r.col_mut(j)[..j].swap_with_slice(above);
             *r.at(j, j) = beta;
 
-            by_fours!(j + 1..v.cols(), |next, C| {
+            by_groups!(4, j + 1..v.cols(), |next, C| {
                 let columns = Columns::<T, S, C>::new(simd, v.at(j, next), v.ld());
                 columns.update([reflector], [columns.dots(reflector).map(|dot| -tau.conjugate() * dot)]);
             });

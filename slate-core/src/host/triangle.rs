@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use pulp::Simd;
 
-use super::columns::{Columns, by_fours};
+use super::columns::{Columns, by_groups};
 use super::elementwise::split;
 use crate::layout::{Block, panels};
 use crate::scalar::simd::dispatch;
@@ -30,7 +30,7 @@ pub(super) fn eliminate<'a, T: Scalar, S: Simd>(
     // SAFETY: see the module's note. The columns differ.
     unsafe {
         let column = b.col_mut(j);
-        by_fours!(others, |k, C| {
+        by_groups!(4, others, |k, C| {
             Columns::<T, S, C>::new(simd, b.at(0, k), b.ld()).accumulate(from_fn(|c| -factor(k + c)), column);
         });
         column

@@ -2,7 +2,7 @@
 
 use std::array::from_fn;
 
-use super::columns::{self, Columns, by_fours};
+use super::columns::{self, Columns, by_groups};
 use super::householder;
 use crate::layout::Block;
 use crate::scalar::Scalar;
@@ -13,7 +13,7 @@ use crate::scalar::simd::dispatch;
 /// # Safety
 /// `a` is in host memory as it is stored, has the rows of `y`, and does not overlap it.
 pub(crate) unsafe fn subtract_product<T: Scalar>(y: &mut [T], a: Block<T>, factors: &[T]) {
-    dispatch!(|simd| by_fours!(0..a.cols(), |j, C| {
+    dispatch!(|simd| by_groups!(4, 0..a.cols(), |j, C| {
         // SAFETY: passed on to the caller.
         unsafe { Columns::<T, _, C>::new(simd, a.at(0, j), a.ld()) }.accumulate(from_fn(|c| -factors[j + c]), y);
     }));
@@ -24,7 +24,7 @@ pub(crate) unsafe fn subtract_product<T: Scalar>(y: &mut [T], a: Block<T>, facto
 /// # Safety
 /// `a` is in host memory as it is stored, and has the rows of `x`.
 pub(crate) unsafe fn adjoint_product<T: Scalar>(out: &mut [T], a: Block<T>, x: &[T]) {
-    dispatch!(|simd| by_fours!(0..a.cols(), |j, C| {
+    dispatch!(|simd| by_groups!(4, 0..a.cols(), |j, C| {
         // SAFETY: passed on to the caller.
         let dots = unsafe { Columns::<T, _, C>::new(simd, a.at(0, j), a.ld()) }.dots(x);
         out[j..j + C].copy_from_slice(&dots.map(T::conjugate));

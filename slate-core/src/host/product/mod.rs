@@ -8,11 +8,12 @@
 mod kernel;
 mod pack;
 
-use std::cell::RefCell;
 use std::ops::Range;
+use std::ptr::NonNull;
 
 use pulp::Simd;
 
+use super::memory;
 use crate::device::{Gemm, Masked};
 use crate::layout::{Block, Mask, intersect, panels};
 use crate::scalar::simd::{WIDEST, dispatch, prefetch, width};
@@ -22,9 +23,15 @@ use pack::Packed;
 /// Terms of a sum that the kernel takes at once. A sliver of B then stays in the first cache.
 const DEPTH: usize = 256;
 
-/// Bytes in the packed block of A, which stays in the second cache, and in that of B.
-const A_BYTES: usize = 288 << 10;
-const B_BYTES: usize = 4 << 20;
+/// Bytes in the packed block of A, which stays in the second cache. Processors with 16 registers have half as much of that.
+const A_BYTES: usize = 384 << 10;
+
+/// Bytes in the strip of real products.
+const STRIP_BYTES: usize = 4 * MOST_ROWS * WIDEST;
+
+/// Bytes for both and for the block of B: two huge pages, which spare the kernel its misses of the TLB.
+const ROOM_BYTES: usize = 4 << 20;
+const B_BYTES: usize = ROOM_BYTES - A_BYTES - STRIP_BYTES;
 
 /// The most rows in a block of A. Their products with a sliver of B stay in the first cache too.
 const MOST_ROWS: usize = 192;
@@ -47,18 +54,30 @@ fn pairings<T: Scalar>(product: &Gemm<T>) -> &'static [(usize, usize)] {
 /// # Safety
 /// The blocks are in host memory, and no other thread uses that rectangle or writes the operands.
 pub(super) unsafe fn multiply<T: Scalar>(product: &Gemm<T>, rows: Range<usize>, cols: Range<usize>) {
-    thread_local!(static ROOM: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) });
-    const STRIP_BYTES: usize = 4 * MOST_ROWS * WIDEST;
-    ROOM.with_borrow_mut(|room| {
-        if room.is_empty() {
-            *room = vec![0; WIDEST + STRIP_BYTES + A_BYTES + B_BYTES];
-        }
-        let start = room.as_mut_ptr().wrapping_add(room.as_ptr().align_offset(WIDEST));
+    thread_local!(static ROOM: Room = Room::new());
+    ROOM.with(|Room(start)| {
+        let start = start.as_ptr();
         let room = [0, STRIP_BYTES, STRIP_BYTES + A_BYTES].map(|offset| start.wrapping_add(offset).cast());
         let loops = Loops { product, pairings: pairings(product), room };
         // SAFETY: passed on to the caller.
         dispatch!(|simd| unsafe { loops.for_registers(simd, rows, cols) });
     });
+}
+
+/// A thread's memory for packing.
+struct Room(NonNull<u8>);
+
+impl Room {
+    fn new() -> Self {
+        Self(memory::allocate(ROOM_BYTES).expect("a thread has room to pack its operands"))
+    }
+}
+
+impl Drop for Room {
+    fn drop(&mut self) {
+        // SAFETY: the allocation made above.
+        unsafe { memory::free(self.0, ROOM_BYTES) };
+    }
 }
 
 struct Loops<'a, T: Scalar> {
@@ -69,12 +88,13 @@ struct Loops<'a, T: Scalar> {
 }
 
 impl<T: Scalar> Loops<'_, T> {
-    /// The kernel's tile is `V` vectors by `N` columns, and fills three quarters of the registers.
+    /// The kernel's tile is `V` vectors by `N` columns, and fills three quarters of the registers. The portable code
+    /// has the larger one, so that any machine tests both.
     #[inline(always)]
     unsafe fn for_registers<S: Simd>(&self, simd: S, rows: Range<usize>, cols: Range<usize>) {
         // SAFETY: see the module's note.
         unsafe {
-            if S::REGISTER_COUNT >= 32 {
+            if S::REGISTER_COUNT >= 32 || width::<T::Real, S>() == 1 {
                 self.blocks::<S, 3, 8>(simd, rows, cols)
             } else {
                 self.blocks::<S, 2, 6>(simd, rows, cols)
@@ -104,7 +124,7 @@ impl<T: Scalar> Loops<'_, T> {
         let depth = terms.len().div_ceil(terms.len().div_ceil(DEPTH).max(1)).max(1);
         let fitting = |bytes: usize, unit: usize| bytes / (planes * depth * size_of::<T::Real>()) / unit * unit;
         let even = |len: usize, most: usize, unit: usize| len.div_ceil(len.div_ceil(most)).next_multiple_of(unit);
-        let height = fitting(A_BYTES, tile_rows).min(MOST_ROWS);
+        let height = fitting(if V > 2 { A_BYTES } else { A_BYTES / 2 }, tile_rows).min(MOST_ROWS);
         for cols in panels(cols.clone(), even(cols.len(), fitting(B_BYTES, N), N)) {
             let kept: Vec<Range<usize>> = cols.clone().map(|j| intersect(&rows, &of_c.rows_of(j))).collect();
             for inner in panels(terms.clone(), depth) {
