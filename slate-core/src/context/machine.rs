@@ -38,7 +38,7 @@ impl Machine {
     pub fn typical(threads: usize, ranks_on_node: usize, is_one_node: bool, has_gpu: bool) -> Self {
         let (threads, neighbours) = (threads as f64, ranks_on_node as f64);
         let (network, latency) = if is_one_node { (5e9, 2e-6) } else { ((25e9 / neighbours).min(5e9), 4e-6) };
-        let (host_flops, host_memory) = (42e9 * threads, (22e9 * threads).min(200e9 / neighbours));
+        let (host_flops, host_memory) = (42e9 * threads, (16e9 * threads).min(200e9 / neighbours));
         let gpu = Self {
             flops: 20e12,
             host_flops,

@@ -44,6 +44,6 @@ impl Tuning {
         leaf: 32,
         subtree: 512,
         few_ranks: 8,
-        staging: 4 << 20,
+        staging: 1 << 20,
     };
 }

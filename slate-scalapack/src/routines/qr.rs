@@ -62,7 +62,7 @@ pub fn unmqr<T: Scalar + Default>(incoming: &mut Incoming<'_>) -> Outcome {
     call.require_workspace(&workspace, needs);
     let [reflectors, mut c] = call.agree(|| Ok([call.wrap(&a, [order, k])?, call.wrap(&c, [m, n])?]))?;
     call.unless_query(&workspace, needs)?;
-    call.unless_small(&[m, n, k], least::TRIANGLE)?;
+    call.unless_small(&[m, n, k], least::FACTORIZATION)?;
     let taus = Tied::new(tau, call.ctx.grid(), &a, Span::Cols).get(call.ctx.grid(), k as usize);
     workspace.answer(needs);
     call.finish(slate::unmqr(call.ctx, side, trans, reflectors.view(), &taus, c.view_mut()))

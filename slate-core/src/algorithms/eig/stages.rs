@@ -61,7 +61,7 @@ impl Route {
         let slabs = (stages == Stages::Two).then(|| Slabs::choose(place, tuning, schedule(place, tuning, n), k));
         let suits = is_balanced(&z, tuning.block) && !z.local.is_transposed() && !z.local.is_conjugated();
         let is_even = z.rows.procs == 1 && z.cols.longest() * z.cols.procs <= k + k / 32;
-        let gains = place.count(Span::All) > tuning.few_ranks || is_even;
+        let gains = (place.count(Span::All) > tuning.few_ranks && z.rows.procs > 1) || is_even;
         Self { slabs, in_place: (suits && gains) || slabs.is_some_and(|slabs| slabs.rows.procs > 1) }
     }
 }

@@ -112,10 +112,15 @@ impl<T: Scalar> Lu<T> {
         let (width, top) = (u.cols.len, right.row_range(0..u.cols.len));
         let (targets, sources): (Vec<usize>, Vec<usize>) =
             order.iter().copied().enumerate().skip(width).filter(|(to, from)| to != from).unzip();
-        let displaced = top.stand_in(Axis::whole(sources.len()), right.cols, self.work.share);
-        top.t().to(displaced.t()).picking(&sources).run(ctx);
-        right.t().to(u).picking(&order[..width]).run(ctx);
-        displaced.t().to(right.t()).placing(&targets).run(ctx);
+        // Where no message is needed, a few columns go at a time, so that the rows that are read stay in the cache.
+        let at_once = if right.rows.procs == 1 { ctx.tuning.block * right.cols.procs } else { right.cols.len.max(1) };
+        for cols in panels(0..right.cols.len, at_once) {
+            let (top, part) = (top.col_range(cols.clone()), right.col_range(cols.clone()));
+            let displaced = top.stand_in(Axis::whole(sources.len()), part.cols, self.work.share);
+            top.t().to(displaced.t()).picking(&sources).run(ctx);
+            part.t().to(u.row_range(cols)).picking(&order[..width]).run(ctx);
+            displaced.t().to(part.t()).placing(&targets).run(ctx);
+        }
 
         self.work.divide(ctx, None, (self.work.squares[0].carve(0, width, width).t(), true), u);
         u.t().copy_to(ctx, top);

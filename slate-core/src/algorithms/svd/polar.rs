@@ -2,12 +2,14 @@
 //!
 //! Each step maps every singular value by the best rational function of degree (3, 2) on [l, 1], and keeps the vectors.
 
+use std::f64::consts::SQRT_2;
+
 use crate::algorithms::cholesky::Cholesky;
 use crate::algorithms::level3::{Panels, Product};
 use crate::algorithms::norm::Gauge;
 use crate::algorithms::qr::{Qr, Reflect};
 use crate::context::{Arena, Context, Staged};
-use crate::dist::Dist;
+use crate::dist::{Dist, Structured};
 use crate::error::Result;
 use crate::layout::{Band, Kind, Uplo};
 use crate::scalar::{Scalar, epsilon, real};
@@ -16,8 +18,8 @@ use crate::scalar::{Scalar, epsilon, real};
 const WELL_CONDITIONED: f64 = 100.0;
 
 /// The iteration ends once the singular values are above this. `Xᴴ R` then has R's right vectors, in the same order and
-/// nearly as far apart, and only those are wanted of it.
-const CLOSE_ENOUGH: f64 = 0.99;
+/// at least half as far apart, and only those are wanted of it.
+const CLOSE_ENOUGH: f64 = 0.8;
 
 pub(super) struct Polar<T> {
     x: Dist<T>,
@@ -64,6 +66,10 @@ impl<T: Scalar> Polar<T> {
             return Ok(());
         }
         self.x.scale(ctx, Band::ALL, real(1.0 / size));
+        // The Gram matrix's norm bounds the largest singular value more tightly, which often saves a step.
+        self.gram(ctx, 1.0, T::zero(), inverse.seen_as(Kind::Hermitian(Uplo::Upper)));
+        let largest = (SQRT_2 * self.gauges[1].root_of_squares(ctx)).sqrt().min(1.0);
+        self.x.scale(ctx, Band::ALL, real(1.0 / largest));
         self.x.copy_to(ctx, inverse);
         self.work.invert(ctx, inverse.h().seen_as(Kind::LOWER));
 
@@ -82,6 +88,11 @@ impl<T: Scalar> Polar<T> {
         Ok(())
     }
 
+    /// `to = c Xᴴ X + beta to`.
+    fn gram(&self, ctx: &Context, c: f64, beta: T, to: Structured<T>) {
+        Product::new(real(c), self.x.h().seen_as(Kind::General), self.x, beta, to).run(ctx, &self.work.pairs);
+    }
+
     /// `√c X (I + c Xᴴ X)⁻¹`, which is `Q₁ Q₂ᴴ` if `[√c X; I] = [Q₁; Q₂] R`. Q₂ is triangular.
     fn by_qr(&self, ctx: &Context, c: f64) -> Dist<T> {
         let (n, q1) = (self.x.rows.len, self.q.row_range(0..self.x.rows.len));
@@ -98,14 +109,7 @@ impl<T: Scalar> Polar<T> {
     fn by_cholesky(&self, ctx: &Context, c: f64) -> Result<Dist<T>> {
         let [gram, term] = [self.stack, self.q].map(|both| both.row_range(0..self.x.rows.len));
         gram.set_identity(ctx);
-        Product::new(
-            real(c),
-            self.x.h().seen_as(Kind::General),
-            self.x,
-            T::one(),
-            gram.seen_as(Kind::Hermitian(Uplo::Lower)),
-        )
-        .run(ctx, &self.work.pairs);
+        self.gram(ctx, c, T::one(), gram.seen_as(Kind::Hermitian(Uplo::Lower)));
         self.cholesky.run(ctx, "gesvd: a Gram matrix")?;
         self.x.copy_to(ctx, term);
         let l = gram.seen_as(Kind::LOWER);

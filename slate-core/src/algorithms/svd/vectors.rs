@@ -11,7 +11,7 @@ use crate::algorithms::qr::{Qr, Reflect};
 use crate::context::{Arena, Context, Staged};
 use crate::dist::{Dist, Structured};
 use crate::error::Result;
-use crate::layout::{Band, Kind, Span, Uplo};
+use crate::layout::{Band, Span};
 use crate::scalar::{Scalar, real};
 
 pub(super) struct Vectors<T: Scalar> {
@@ -53,23 +53,14 @@ impl<T: Scalar> Vectors<T> {
     /// The values in descending order, U if it is wanted, and V. Collective.
     pub fn run(&self, ctx: &Context, r: Structured<T>, wants_u: bool) -> Result<(Vec<f64>, [Dist<T>; 2])> {
         let (&Self { x, h, v, .. }, n) = (self, self.x.rows.len);
-        let copy_r = |to: Dist<T>| {
-            ctx.clear(to.local);
-            r.stored.to(to).only(Band::UPPER).run(ctx);
-        };
         ctx.stage("polar", || {
-            copy_r(x);
+            ctx.clear(x.local);
+            r.stored.to(x).only(Band::UPPER).run(ctx);
             self.polar.run(ctx)?;
             // The sign makes the eigensolver's ascending order the descending one.
-            copy_r(v);
-            let half = Product::new(
-                real(-0.5),
-                x.h().seen_as(Kind::General),
-                v,
-                T::zero(),
-                h.seen_as(Kind::Hermitian(Uplo::Lower)),
-            );
-            [half, half.mirrored()].into_iter().for_each(|product| product.run(ctx, &self.work.pairs));
+            Product::triangular(real(-0.5), r.t().conj(), x).run(ctx, &self.work.pairs);
+            x.copy_to(ctx, h);
+            x.h().to(h).scaled(T::one(), T::one()).only(Band::LOWER).run(ctx);
             Ok(())
         })?;
         self.solver.solve(ctx, self.solver.measure(ctx, "gesvd: A's polar factor")?)?;
