@@ -56,6 +56,10 @@ CASES = [
     Case("routine=gemm type=d n=4000 trans=NT", "blas"),
     Case("routine=gemm type=d m=200 n=200 k=400000 trans=TN", "scalapack"),
     Case("routine=heevd type=z n=300 nb=32", "scalapack", rounds=15),
+    Case("routine=posv type=d n=6000", "scalapack"),
+    Case("routine=gesv type=d n=6000", "scalapack"),
+    Case("routine=gels type=d n=6000", "scalapack"),
+    Case("routine=gesvd type=d n=2000", "scalapack"),
 ]
 
 # The order and the grid of each plan.

@@ -37,7 +37,7 @@ def times(results: Results) -> str:
 
 
 def stages(results: Results, peak: float, bits: int) -> str:
-    solves = {case: runs[OURS]["stages"] for case, runs in results.items() if case.values["routine"] != "gemm"}
+    solves = {case: runs[OURS]["stages"] for case, runs in results.items() if case.values["routine"].startswith("he")}
     # A stage that only some cases have goes after the one that it follows there.
     names: list[str] = []
     for solve in solves.values():

@@ -21,6 +21,7 @@ void Cblacs_gridinit(int*, const char*, int, int);
 void Cblacs_gridinfo(int, int*, int*, int*, int*);
 int numroc_(const int*, const int*, const int*, const int*, const int*);
 void pdsyevd_(...), pzheevd_(...), pdsyevx_(...), pzheevx_(...), pdsygvx_(...), pzhegvx_(...);
+void pdposv_(...), pzposv_(...), pdgesv_(...), pzgesv_(...), pdgels_(...), pzgels_(...), pdgesvd_(...), pzgesvd_(...);
 void pdgemm_(...), pzgemm_(...), dgemm_(...), zgemm_(...);
 #ifdef ELPA_API
 int elpa_init(int);
@@ -34,7 +35,7 @@ void elpa_eigenvectors_a_h_a_dc(void*, void*, double*, void*, int*);
 
 // The arguments, as key=value, with their defaults.
 static std::map<std::string, std::string> args = {
-    {"routine", "heevd"},  // or heevx, hegvx, gemm; the peers elpa1, elpa2, blas
+    {"routine", "heevd"},  // or heevx, hegvx, gemm, posv, gesv, gels, gesvd; the peers elpa1, elpa2, blas
     {"type", "z"},         // or d
     {"n", "1000"},
     {"m", ""},    // gemm's, if not n
@@ -135,7 +136,7 @@ template <class T> struct Matrix {
 };
 #define WHOLE(X) X.data(), &one, &one, X.desc
 
-// The 2-norm of a Hermitian matrix, from below, by power iteration.
+// A matrix's 2-norm, from below, by power iteration.
 template <class T> double norm_estimate(Matrix<T>& A) {
     Vec<T> x = probe<T>(A.n);
     for (int step = 0; step < 4; step++) {
@@ -276,7 +277,52 @@ template <class T> Outcome product(bool local) {
     return {seconds, distance(C.times(x), wanted) / (std::max({n, k, 10}) * eps * norm(wanted)), 0, 0};
 }
 
+// A square system with one right-hand side.
+template <class T> Outcome linear_system(const std::string& routine) {
+    int n = number("n"), info = 0;
+    Matrix<T> A(n, n), X(n, 1);
+    Entry<T> a = [&, definite = routine == "posv"](int i, int j) {
+        return definite ? hermitian_noise<T>(1, i, j) + T(i == j ? 4 * std::sqrt(n) : 0) : noise<T>(1, i, j);
+    };
+    Vec<T> b = probe<T>(n);
+    Vec<int> pivots(A.rows + A.nb);
+    Workspace<T> space;
+    A.fill(a), X.fill([&](int i, int) { return b[i]; });
+    auto posv = [&] { (is_z<T> ? pzposv_ : pdposv_)("L", &n, &one, WHOLE(A), WHOLE(X), &info, 1L); };
+    auto gesv = [&] { (is_z<T> ? pzgesv_ : pdgesv_)(&n, &one, WHOLE(A), pivots.data(), WHOLE(X), &info); };
+    auto gels = [&] {
+        (is_z<T> ? pzgels_ : pdgels_)("N", &n, &n, &one, WHOLE(A), WHOLE(X), space.work.data(), &space.lwork, &info, 1L);
+    };
+    double seconds = routine == "posv" ? timed(posv) : routine == "gesv" ? timed(gesv) : space.query_and_time(0, gels);
+    A.fill(a);
+    Vec<T> x = X.times({1});
+    return {seconds, distance(A.times(x), b) / (std::max(n, 10) * eps * norm_estimate(A) * norm(x)), 0, info};
+}
+
+// Checks A V x = U diag(s) x, and that U and V keep the length of x.
+template <class T> Outcome singular_vectors() {
+    int n = number("n"), info = 0;
+    Matrix<T> A(n, n), U(n, n), Vh(n, n);
+    Entry<T> a = [](int i, int j) { return noise<T>(1, i, j); };
+    Vec<double> s(n, poison), rwork(4 * n + 1);
+    Workspace<T> space;
+    A.fill(a);
+#define FACTORS "V", "V", &n, &n, WHOLE(A), s.data(), WHOLE(U), WHOLE(Vh), space.work.data(), &space.lwork
+    double seconds = space.query_and_time(0, [&] {
+        if (is_z<T>) pzgesvd_(FACTORS, rwork.data(), &info, 1L, 1L);
+        else pdgesvd_(FACTORS, &info, 1L, 1L);
+    });
+    A.fill(a);
+    Vec<T> x = probe<T>(n), sx = x, Vx = Vh.times(x, 'C');
+    for (int i = 0; i < n; i++) sx[i] *= s[i];
+    double unit = std::max(n, 10) * eps * norm(x);
+    double drift = distance(U.times(U.times(x), 'C'), x) + distance(Vh.times(Vx), x);
+    return {seconds, distance(A.times(Vx), U.times(sx)) / s[0] / unit, drift / unit, info};
+}
+
 template <class T> Outcome measure(const std::string& routine) {
+    if (routine == "posv" || routine == "gesv" || routine == "gels") return linear_system<T>(routine);
+    if (routine == "gesvd") return singular_vectors<T>();
     return routine == "gemm" || routine == "blas" ? product<T>(routine == "blas") : Eigenproblem<T>().run();
 }
 

@@ -1,5 +1,5 @@
-//! Distributed dense linear algebra: block-cyclic matrices, their product, and the Hermitian eigenproblem, on CPUs
-//! and GPUs.
+//! Distributed dense linear algebra: block-cyclic matrices, their products and factorizations, Hermitian eigenproblems
+//! and the SVD, on CPUs and GPUs.
 //!
 //! ```
 #![doc = include_str!("../examples/eigenvalues.rs")]

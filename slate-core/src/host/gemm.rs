@@ -10,7 +10,7 @@ use crate::tasks::Team;
 const LEAST_WORK: usize = 1 << 20;
 
 /// Real multiply-adds in a chunk of the backlog. The caller answers no message while it runs one.
-const BACKLOG_WORK: usize = 1 << 28;
+const BACKLOG_WORK: usize = 1 << 29;
 
 /// Chunks start at multiples of this, which the register tiles of the usual kernels divide.
 const GRAIN: usize = 24;

@@ -56,8 +56,8 @@ pub(super) fn substitute<T: Scalar>(team: &Team, a: Block<T>, upper: bool, b: Bl
 }
 
 pub(super) fn cholesky<T: Scalar>(a: Block<T>, first: usize, failure: Block<f64>) {
-    // SAFETY: see the module's note.
     dispatch!(|simd| for j in 0..a.rows() {
+        // SAFETY: see the module's note.
         let column = eliminate(simd, a.row_range(j..a.rows()), j, 0..j, |k| unsafe { (*a.at(j, k)).conjugate() });
         let pivot = column[0].parts().0;
         let root = if pivot > 0.0 { pivot.sqrt() } else { 1.0 };

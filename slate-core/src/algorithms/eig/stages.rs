@@ -30,7 +30,7 @@ pub(super) struct Workspace<T: Scalar> {
 
 enum Reduction<T> {
     Direct(direct::Reduction<T>),
-    Banded(band::Blocks<T>, band::Reduction<T>, chase::Chase<T>),
+    Banded(band::Blocks<T>, Box<band::Reduction<T>>, chase::Chase<T>),
 }
 
 struct Vectors<T: Scalar> {
@@ -105,7 +105,7 @@ impl<T: Scalar> Workspace<T> {
             Stages::One => Reduction::Direct(arena.named("hetrd", |arena| direct::Reduction::take(arena, a.dist))),
             Stages::Two => Reduction::Banded(
                 band::Blocks::take(arena, n, schedule.b),
-                arena.named("he2hb", |arena| band::Reduction::take(arena, schedule.b, a.dist)),
+                Box::new(arena.named("he2hb", |arena| band::Reduction::take(arena, schedule.b, a.dist))),
                 arena.named("hb2st", |arena| chase::Chase::take(arena, schedule)),
             ),
         });

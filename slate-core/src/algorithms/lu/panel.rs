@@ -97,8 +97,8 @@ impl<T: Scalar> Panel<'_, T> {
     /// Swaps row `j` of the top square with another of the panel's.
     fn exchange(&self, j: usize, row: usize) {
         let (stack, all) = (self.stack, self.ctx.comm(Span::All));
-        // SAFETY: see the module's note.
         let swap = |other: usize| {
+            // SAFETY: see the module's note.
             (0..stack.cols()).for_each(|k| unsafe { std::ptr::swap(stack.at(j, k), stack.at(other, k)) })
         };
         let Some(below) = row.checked_sub(stack.cols()) else { return swap(row) };

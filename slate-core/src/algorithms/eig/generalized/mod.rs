@@ -151,8 +151,7 @@ pub fn hegv_with_loan<T: Scalar>(
             let (a, l, z) = (a.locate(ctx, "A")?, b.locate(ctx, "B")?, z.map(|z| z.locate(ctx, "Z")).transpose()?);
             Ok((Problem::new(a, &which, z)?, a, l, z))
         };
-        let plan = |&(ref problem, a, l, z): &(Problem<T>, Dist<T>, Dist<T>, Option<Dist<T>>),
-                    arena: &mut Arena<'_>| Workspace {
+        let plan = |&(ref problem, a, l, z): &(Problem<T>, _, Dist<T>, Option<_>), arena: &mut Arena<'_>| Workspace {
             probe: Probe::take(arena, &[a]),
             gauge: arena.stage(|arena| Gauge::take(arena, l, b.kind)),
             cholesky: factors.then(|| arena.named("potrf", |arena| Cholesky::take(arena, l, true))),
