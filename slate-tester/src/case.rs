@@ -2,7 +2,7 @@
 
 use slate::Spectrum;
 
-use crate::cli::{Cli, Diag, Itype, Jobz, Origin, Side, Stages, Target, Trans, Type, Uplo, name};
+use crate::cli::{Cli, Diag, Itype, Jobz, Norm, Origin, Side, Stages, Target, Trans, Type, Uplo, name};
 use crate::matrices::Family;
 use crate::routines::Routine;
 use crate::table::Cell;
@@ -17,6 +17,7 @@ pub struct Case {
     pub matrix: Family,
     pub itype: Itype,
     pub jobz: Jobz,
+    pub norm: Norm,
     pub side: Side,
     pub uplo: Uplo,
     pub diag: Diag,
@@ -75,6 +76,7 @@ impl Subset {
 pub enum Knob {
     Itype,
     Jobz,
+    Norm,
     Side,
     Uplo,
     Diag,
@@ -99,6 +101,7 @@ impl Case {
             matrix: Family::Random,
             itype: Itype::One,
             jobz: Jobz::V,
+            norm: Norm::One,
             side: Side::Left,
             uplo: Uplo::Lower,
             diag: Diag::Nonunit,
@@ -126,6 +129,7 @@ impl Case {
             match knob {
                 Knob::Itype => vary!(itype: cli.itype),
                 Knob::Jobz => vary!(jobz: cli.jobz),
+                Knob::Norm => vary!(norm: cli.norm),
                 Knob::Side => vary!(side: cli.side),
                 Knob::Uplo => vary!(uplo: cli.uplo),
                 Knob::Diag => vary!(diag: cli.diag),
@@ -159,6 +163,7 @@ impl Case {
         Some(match knob {
             Knob::Itype => ("itype", 0, name(&self.itype)),
             Knob::Jobz => ("jobz", 0, name(&self.jobz)),
+            Knob::Norm => ("norm", 0, name(&self.norm)),
             Knob::Side => ("side", 5, name(&self.side)),
             Knob::Uplo => ("uplo", 5, name(&self.uplo)),
             Knob::Diag => ("diag", 7, name(&self.diag)),

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use mpi::collective::SystemOperation;
 use mpi::traits::Communicator;
-use slate::{Matrix, Scalar};
+use slate::{Diag, Matrix, Scalar, Uplo};
 
 use crate::cli::Trans;
 use crate::inputs::{Form, Input, NAN, Structure};
@@ -48,15 +48,37 @@ impl<'a> Factor<'a> {
         Self { shape: matrix.shape(), each: Rc::new(each) }
     }
 
-    pub fn under(&self, trans: Trans) -> Self {
+    /// The matrix of the given shape whose elements `change` makes of this one's. It may move them or leave them out.
+    pub fn map(
+        &self,
+        shape: (usize, usize),
+        change: impl Fn(usize, usize, Number) -> Option<(usize, usize, Number)> + 'a,
+    ) -> Self {
         let old = self.clone();
         let each = move |visit: Visitor<'_>| {
-            old.for_each(&mut |i, j, x| {
-                let (i, j) = trans.turn((i, j));
-                visit(i, j, if trans == Trans::C { x.conj() } else { x });
-            })
+            old.for_each(&mut |i, j, x| change(i, j, x).into_iter().for_each(|(i, j, x)| visit(i, j, x)))
         };
-        Self { shape: trans.turn(self.shape), each: Rc::new(each) }
+        Self { shape, each: Rc::new(each) }
+    }
+
+    pub fn under(&self, trans: Trans) -> Self {
+        self.map(trans.turn(self.shape), move |i, j, x| {
+            let (i, j) = trans.turn((i, j));
+            Some((i, j, if trans == Trans::C { x.conj() } else { x }))
+        })
+    }
+
+    /// Cut short, or extended with zeros.
+    pub fn first_rows(&self, rows: usize) -> Self {
+        self.map((rows, self.shape.1), move |i, j, x| (i < rows).then_some((i, j, x)))
+    }
+
+    /// One of two factors that share a matrix: the lower, m x k, or the upper, k x n, for k = min(m, n).
+    pub fn trapezoid(&self, uplo: Uplo, diag: Diag) -> Self {
+        let ((m, n), form) = (self.shape, Form { structure: Structure::Triangular, uplo, diag });
+        self.map(if uplo == Uplo::Lower { (m, m.min(n)) } else { (m.min(n), n) }, move |i, j, x| {
+            if form.stores(i, j) { Some((i, j, x)) } else { (i == j).then_some((i, j, Number::ONE)) }
+        })
     }
 
     pub fn for_each(&self, visit: Visitor<'_>) {
@@ -71,7 +93,7 @@ impl<'a> Factor<'a> {
     }
 
     /// The product with a vector that every rank has. Collective.
-    fn times(&self, x: &[Number]) -> Vec<Number> {
+    pub fn times(&self, x: &[Number]) -> Vec<Number> {
         let mut terms = vec![Number::ZERO; self.shape.0];
         self.for_each(&mut |i, j, element| terms[i] += element * x[j]);
         combined(&terms, SystemOperation::sum())
@@ -96,16 +118,36 @@ pub type Term<'a> = (Number, &'a [&'a Factor<'a>]);
 /// How far `left` is from the sum of the terms on the `right`, relative to the products of their factors' Frobenius
 /// norms. Collective.
 pub fn mismatch(left: Term<'_>, right: &[Term<'_>]) -> f64 {
-    let cols = right[0].1.last().map_or(0, |factor| factor.shape.1);
-    let x: Vec<Number> = (0..cols).map(|j| Number::from_polar(1.0, 3.0 * noise(3, j, 0).re)).collect();
+    let x = probe(right[0].1.last().map_or(0, |factor| factor.shape.1));
     let apply = |(scalar, factors): Term<'_>| {
         factors.iter().rfold(x.clone(), |x, factor| factor.times(&x)).into_iter().map(move |y| scalar * y)
     };
-    let difference = right.iter().fold(apply(left).collect::<Vec<_>>(), |rest, &term| {
-        rest.into_iter().zip(apply(term)).map(|(rest, y)| rest - y).collect()
-    });
+    let (first, others) = (apply(left).collect::<Vec<_>>(), right.iter().map(|&term| apply(term)));
+    let sum =
+        others.fold(vec![Number::ZERO; first.len()], |sum, term| sum.iter().zip(term).map(|(x, y)| x + y).collect());
     let size = |&(scalar, factors): &Term<'_>| factors.iter().fold(scalar.norm(), |size, f| size * f.frobenius());
-    relative(difference.iter().map(Number::norm_sqr).sum::<f64>().sqrt(), right.iter().map(size).sum())
+    relative(gap(&first, &sum), right.iter().map(size).sum())
+}
+
+/// The mismatch of `left` and a product of three. Two are nearly unitary, and the second's Frobenius norm would slacken
+/// it by √n.
+pub fn mismatch_of_three(left: &[&Factor<'_>], right: [&Factor<'_>; 3]) -> f64 {
+    mismatch((Number::ONE, left), &[(Number::ONE, &right)]) * (right[0].shape.0 as f64).sqrt()
+}
+
+/// The backward error of a solution of `A X = B`. Collective.
+pub fn solution_error(a: &Input, x: &Factor<'_>, b: &Factor<'_>) -> f64 {
+    mismatch((Number::ONE, &[b]), &[(Number::ONE, &[&a.into(), x])])
+}
+
+/// The random vector. Its elements have modulus 1, so a product with it is about as long as the Frobenius norm.
+pub fn probe(len: usize) -> Vec<Number> {
+    (0..len).map(|j| Number::from_polar(1.0, 3.0 * noise(3, j, 0).re)).collect()
+}
+
+/// The 2-norm of the difference.
+pub fn gap(x: &[Number], y: &[Number]) -> f64 {
+    x.iter().zip(y).map(|(x, y)| (x - y).norm_sqr()).sum::<f64>().sqrt()
 }
 
 /// `error / scale`, where no error at all is fine at any scale.
@@ -120,7 +162,7 @@ pub fn greatest(sizes: impl IntoIterator<Item = f64>) -> f64 {
 
 #[cfg(test)]
 mod tests {
-    use slate::{Diag, Grid, Uplo};
+    use slate::Grid;
 
     use super::*;
 

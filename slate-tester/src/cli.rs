@@ -2,7 +2,7 @@
 
 use clap::builder::BoolishValueParser;
 use clap::{ArgAction, Parser, ValueEnum};
-use slate::{Matrix, Pencil, Scalar, Structure, View};
+use slate::Pencil;
 
 use crate::case::Subset;
 use crate::matrices::Family;
@@ -28,7 +28,7 @@ pub struct Cli {
     /// Sizes: N, MxN or MxNxK, where each may be a range FIRST:LAST:STEP
     #[arg(long, value_delimiter = ',', value_parser = dimensions, default_value = "500")]
     pub dim: Vec<Each<[usize; 3]>>,
-    /// potrs, posv: the numbers of right-hand sides, or ranges of them
+    /// Linear systems: the numbers of right-hand sides, or ranges of them
     #[arg(long, value_delimiter = ',', value_parser = range, default_value = "10")]
     pub nrhs: Vec<Each<usize>>,
     /// Block sizes, or ranges of them
@@ -49,7 +49,7 @@ pub struct Cli {
     /// hegst, hegv: the form of the problem
     #[arg(long, value_delimiter = ',', ignore_case = true, default_value = "1")]
     pub itype: Vec<Itype>,
-    /// heev, hegv: values alone, or with vectors
+    /// heev, hegv, gesvd: values alone, or with vectors
     #[arg(long, value_delimiter = ',', ignore_case = true, default_value = "v")]
     pub jobz: Vec<Jobz>,
     #[command(flatten)]
@@ -57,7 +57,7 @@ pub struct Cli {
     /// heev, hegv: the method [default: SLATE_EIG_STAGES, or the model's choice]
     #[arg(long, value_delimiter = ',')]
     pub stages: Vec<Stages>,
-    /// hemm, symm, trmm, trsm: where the square matrix stands
+    /// hemm, symm, trmm, trsm, unmqr: where the square matrix stands
     #[arg(long, value_delimiter = ',', ignore_case = true, default_value = "left")]
     pub side: Vec<Side>,
     /// The diagonal of a triangular matrix
@@ -72,6 +72,9 @@ pub struct Cli {
     /// gemm: the same for B
     #[arg(long = "transB", value_delimiter = ',', ignore_case = true, default_value = "n")]
     pub trans_b: Vec<Trans>,
+    /// gecon, trcon: the norm
+    #[arg(long, value_delimiter = ',', ignore_case = true, default_value = "one")]
+    pub norm: Vec<Norm>,
     /// Whether to check the results
     #[arg(long, value_name = "y|n", action = ArgAction::Set, value_parser = BoolishValueParser::new(), hide_possible_values = true, default_value = "y")]
     pub check: bool,
@@ -93,6 +96,9 @@ pub struct Cli {
     /// 2 adds the time of each stage
     #[arg(long, value_parser = clap::value_parser!(u8).range(0..=2), default_value_t = 1)]
     pub timer_level: u8,
+    /// Whether to write a timeline of all ranks to slate-trace.json, or to the file that SLATE_TRACE names
+    #[arg(long, value_name = "y|n", action = ArgAction::Set, value_parser = BoolishValueParser::new(), hide_possible_values = true, default_value = "n")]
+    pub trace: bool,
 }
 
 #[derive(clap::Subcommand)]
@@ -182,32 +188,21 @@ choice!(Diag for slate::Diag {
     #[value(alias = "u")] Unit => Unit,
 });
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum Trans {
-    #[value(alias = "notrans")]
-    N,
-    #[value(alias = "trans")]
-    T,
-    #[value(alias = "conj")]
-    C,
-}
+choice!(Norm for slate::Norm {
+    #[value(aliases = ["1", "o"])] One => One,
+    #[value(alias = "i")] Inf => Infinity,
+});
+
+choice!(Trans for slate::Trans {
+    #[value(alias = "notrans")] N => No,
+    #[value(alias = "trans")] T => Transpose,
+    #[value(alias = "conj")] C => Adjoint,
+});
 
 impl Trans {
     /// The shape to store so that this one is seen, or the other way round. It turns indices too.
     pub fn turn(self, (rows, cols): (usize, usize)) -> (usize, usize) {
         if self == Self::N { (rows, cols) } else { (cols, rows) }
-    }
-
-    pub fn view<'a, T: Scalar>(self, matrix: &'a Matrix<'_, T>) -> View<'a, T> {
-        self.turn_view(matrix.view())
-    }
-
-    pub fn turn_view<T: Scalar, S: Structure>(self, view: View<'_, T, S>) -> View<'_, T, S> {
-        match self {
-            Self::N => view,
-            Self::T => view.transpose(),
-            Self::C => view.adjoint(),
-        }
     }
 }
 

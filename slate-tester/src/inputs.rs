@@ -6,7 +6,7 @@ use slate::{Diag, Uplo};
 
 use crate::case::Case;
 use crate::check::Factor;
-use crate::cli::Type;
+use crate::cli::{Trans, Type};
 use crate::matrices::{Number, noise};
 
 pub const NAN: Number = Number::new(f64::NAN, f64::NAN);
@@ -106,14 +106,53 @@ impl Input {
         Self { form, element: Rc::new(element), ..*self }
     }
 
+    pub fn triangle(&self, uplo: Uplo, diag: Diag) -> Self {
+        Self { form: Form { uplo, diag, ..self.form }, ..self.clone() }.seen_as(Structure::Triangular)
+    }
+
+    pub fn under(&self, trans: Trans) -> Self {
+        let old = self.clone();
+        let element = move |i: usize, j: usize| {
+            let (i, j) = trans.turn((i, j));
+            if trans == Trans::C { old.at(i, j).conj() } else { old.at(i, j) }
+        };
+        let uplo = if (self.form.uplo == Uplo::Lower) == (trans == Trans::N) { Uplo::Lower } else { Uplo::Upper };
+        Self { shape: trans.turn(self.shape), form: Form { uplo, ..self.form }, element: Rc::new(element), ..*self }
+    }
+
+    /// With its rows in a random order.
+    pub fn shuffled(&self) -> Self {
+        let (old, order) = (self.clone(), order_after(&random_pivots(self.shape.0), self.shape.0));
+        Self { element: Rc::new(move |i, j| old.at(order[i], j)), ..*self }
+    }
+
+    /// `D A D⁻¹`, which makes the middle row large, and so the 1-norm and the infinity norm unlike. It rounds nothing.
+    pub fn skewed(&self) -> Self {
+        let (old, middle) = (self.clone(), self.shape.0 / 2);
+        let d = move |i: usize| if i == middle { 1024.0 } else { 1.0 };
+        Self { element: Rc::new(move |i, j| old.at(i, j) * (d(i) / d(j))), ..*self }
+    }
+
     /// `D (I + A / 2‖A‖) D`, for a random diagonal D near I. Whatever the family, it and its triangles are well
     /// conditioned, and it is positive definite if it is Hermitian. Collective.
     pub fn tamed(&self) -> Self {
         let (old, size) = (self.clone(), Factor::from(self).frobenius().max(f64::MIN_POSITIVE));
-        let d: Vec<f64> = (0..self.shape.0).map(|i| 1.0 + 0.25 * noise(4, i, 0).re).collect();
+        let d: Vec<f64> = (0..self.shape.0.max(self.shape.1)).map(|i| 1.0 + 0.25 * noise(4, i, 0).re).collect();
         let element = move |i: usize, j: usize| {
             old.precision.round((old.at(i, j).unscale(2.0 * size) + f64::from(i == j)) * d[i] * d[j])
         };
         Self { element: Rc::new(element), ..*self }.seen_as(self.form.structure)
     }
+}
+
+/// Interchanges of n rows, such as getrf might give.
+pub fn random_pivots(n: usize) -> Vec<usize> {
+    (0..n).map(|i| (i + (noise(5, i, 0).re.abs() * (n - i) as f64) as usize).min(n - 1)).collect()
+}
+
+/// Which of so many rows is in each place after the interchanges.
+pub fn order_after(pivots: &[usize], rows: usize) -> Vec<usize> {
+    let mut order: Vec<usize> = (0..rows).collect();
+    pivots.iter().enumerate().for_each(|(i, &pivot)| order.swap(i, pivot));
+    order
 }

@@ -8,6 +8,7 @@ mod inputs;
 mod matrices;
 mod plan;
 mod reference;
+mod reflectors;
 mod routines;
 mod solve;
 mod table;
@@ -60,6 +61,9 @@ fn main() -> ExitCode {
 
 /// Runs all cases, and returns how many failed.
 fn run(cli: &Cli, is_first: bool) -> Result<usize> {
+    if cli.trace {
+        slate_core::trace::request("slate-trace.json");
+    }
     let scalapack = cli.reference.then(|| ScaLapack::load(cli.ref_library.as_deref())).transpose()?;
     let default_grid = slate::Grid::world()?.shape();
     let (mut table, mut failures, mut total) = (Table::new(is_first), 0, 0);

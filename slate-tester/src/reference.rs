@@ -5,6 +5,7 @@ use std::mem::ManuallyDrop;
 
 use libloading::Library;
 use mpi::collective::SystemOperation;
+use mpi::traits::Communicator;
 use slate::Scalar;
 
 use crate::Result;
@@ -16,7 +17,7 @@ use crate::trial::{Array, combined, narrow, timed};
 
 type Address = *mut c_void;
 
-/// An argument of a routine that needs no workspace.
+/// An argument of a routine, or a few that belong together.
 #[derive(Clone, Copy)]
 pub enum Argument<'a> {
     Letter(u8),
@@ -25,6 +26,13 @@ pub enum Argument<'a> {
     Scalar(Number),
     /// The array, its offsets and its descriptor.
     Matrix(&'a Input),
+    /// Interchanges as the library counts them.
+    Pivots(&'a [usize]),
+    /// Zeros, with room for pivots, taus, singular values, or a workspace of integers or reals.
+    Vector,
+    VectorLength,
+    /// The workspace and its length, which the routine is asked for first.
+    Work,
     Info,
 }
 
@@ -49,11 +57,24 @@ pub fn letter(option: &impl clap::ValueEnum) -> Argument<'static> {
     Argument::Letter(initial(option))
 }
 
-/// The routine's name in ScaLAPACK, where a real Hermitian matrix is a symmetric one.
+/// The routine's name in ScaLAPACK, where a real Hermitian matrix is a symmetric one, a real unitary matrix is an
+/// orthogonal one, and no solver mixes precisions.
 fn full_name(case: &Case) -> String {
     let stem = name(&case.routine);
-    let real = stem.strip_prefix("he").filter(|_| !case.precision.is_complex()).map(|rest| format!("sy{rest}"));
-    format!("p{}{}", name(&case.precision), real.unwrap_or(stem))
+    let (kind, rest) = stem.trim_end_matches("_mixed").split_at(2);
+    let kind = match (kind, case.precision.is_complex()) {
+        ("he", false) => "sy",
+        ("un", false) => "or",
+        _ => kind,
+    };
+    format!("p{}{kind}{rest}", name(&case.precision))
+}
+
+/// The interchanges of this rank's rows, counted from 1, and the block of room that ScaLAPACK wants after them.
+fn own_pivots(case: &Case, pivots: &[usize]) -> Vec<c_int> {
+    let ((p, q), rank) = (case.grid, slate::world().rank() as usize);
+    let own = pivots.chunks(case.nb).skip(rank / q).step_by(p).flatten();
+    own.map(|&pivot| pivot as c_int + 1).chain(std::iter::repeat_n(0, pivots.len() + case.nb)).collect()
 }
 
 /// ScaLAPACK can fail on some ranks alone, and all must leave together. Collective.
@@ -101,7 +122,7 @@ impl ScaLapack {
             };
             (@type $index:literal) => { Address };
         }
-        call_with!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20);
+        call_with!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22);
         Ok(())
     }
 
@@ -136,27 +157,37 @@ impl ScaLapack {
 
     /// The time of the case's routine. `arguments` are those that it documents, and `arrays` hold their matrices.
     pub fn time<T: Scalar>(&self, case: &Case, arguments: &[Argument<'_>], mut arrays: Vec<Array<T>>) -> Result<f64> {
-        let (routine, mut info, mut slots) = (full_name(case), 0, vec![(0, T::zero()); arguments.len()]);
-        self.with_operands(case, &mut arrays, |operands| {
-            let (mut operands, mut addresses) = (operands.iter(), Vec::new());
-            for (argument, (size, scalar)) in arguments.iter().zip(&mut slots) {
+        let (routine, room) = (full_name(case), 4 * (case.sizes.into_iter().max().unwrap_or(0) + case.nb));
+        let run = |operands: &[[Address; 4]], work: &mut [T], length: c_int| {
+            let (mut operands, mut addresses, mut info) = (operands.iter(), Vec::new(), 0);
+            let mut slots = vec![(Vec::<c_int>::new(), Vec::<T>::new()); arguments.len()];
+            for (argument, (integers, scalars)) in arguments.iter().zip(&mut slots) {
                 match argument {
                     Argument::Letter(letter) => addresses.push(by_address(letter)),
-                    Argument::Size(value) => {
-                        *size = integer(*value)?;
-                        addresses.push(by_address(size));
-                    }
-                    Argument::Scalar(value) => {
-                        *scalar = narrow(*value);
-                        addresses.push(std::ptr::from_mut(scalar).cast());
-                    }
+                    Argument::Size(value) => *integers = vec![integer(*value)?],
+                    Argument::Scalar(value) => *scalars = vec![narrow(*value)],
                     Argument::Matrix(_) => addresses.extend(operands.next().expect("each matrix has an array")),
+                    Argument::Pivots(pivots) => *integers = own_pivots(case, pivots),
+                    Argument::Vector => *scalars = vec![T::zero(); room],
+                    Argument::VectorLength => *integers = vec![integer(room)?],
+                    Argument::Work => addresses.extend([work.as_mut_ptr().cast(), by_address(&length)]),
                     Argument::Info => addresses.push((&raw mut info).cast()),
                 }
+                addresses.extend((!integers.is_empty()).then_some(integers.as_mut_ptr().cast()));
+                addresses.extend((!scalars.is_empty()).then_some(scalars.as_mut_ptr().cast()));
             }
             // SAFETY: the routine's arguments.
             let (called, seconds) = timed(|| unsafe { self.call(&routine, &addresses) });
             called.and(agree(&routine, info)).map(|()| seconds)
+        };
+        self.with_operands(case, &mut arrays, |operands| {
+            let mut answer = [T::zero()];
+            if arguments.iter().any(|argument| matches!(argument, Argument::Work)) {
+                run(operands, &mut answer, -1)?;
+            }
+            // The answer has no margin, and single precision may have rounded it down.
+            let length = 2 * combined(&[answer[0].parts().0], SystemOperation::max())[0] as usize + room;
+            run(operands, &mut vec![T::zero(); length], integer(length)?)
         })
     }
 

@@ -6,7 +6,7 @@ use mpi::collective::SystemOperation;
 use mpi::traits::{CommunicatorCollectives, Equivalence};
 use slate::{Context, Grid, GridOrder, Layout, Matrix, Options, Scalar};
 use slate_core::comm::{Arguments, communicator};
-use slate_core::context::latest;
+use slate_core::context::{latest, show_progress};
 use slate_core::error::{ErrorKind, error};
 use slate_core::layout::Span;
 
@@ -55,14 +55,17 @@ impl<'a> Trial<'a> {
         let grid = Grid::new(&slate::world(), case.grid.0, case.grid.1, GridOrder::RowMajor)?;
         let on_devices = case.target == Target::Devices || case.origin == Origin::Devices;
         let options = case.stages.map_or(Options::new(), |stages| Options::new().eig_stages(stages.into()));
-        let devices = on_devices.then(|| options.target(slate::Target::Devices).context(&grid)).transpose()?;
+        let mut devices = on_devices.then(|| options.target(slate::Target::Devices).context(&grid)).transpose()?;
+        let mut host = options.context(&grid)?;
+        // In a log, its lines would break the table.
+        devices.iter_mut().chain([&mut host]).for_each(|ctx| show_progress(ctx, false));
         Ok(Self {
             case,
             check: cli.check,
             tolerance: cli.tol * case.precision.epsilon(),
             times_vendor: cli.ref_vendor,
             scalapack,
-            host: options.context(&grid)?,
+            host,
             devices,
         })
     }
@@ -70,6 +73,11 @@ impl<'a> Trial<'a> {
     /// Where the routine runs.
     pub fn target(&self) -> &Context {
         self.devices.as_ref().filter(|_| self.case.target == Target::Devices).unwrap_or(&self.host)
+    }
+
+    /// Where a result must be computed to be an operand at the case's origin.
+    pub fn origin(&self) -> &Context {
+        self.devices.as_ref().filter(|_| self.case.origin == Origin::Devices).unwrap_or(&self.host)
     }
 
     pub fn layout(&self, (rows, cols): (usize, usize)) -> Layout {
@@ -109,9 +117,9 @@ impl<'a> Trial<'a> {
             return Ok(Matrix::from_scalapack(self.host.grid(), self.layout(shape), &mut array.local, array.lld)?);
         }
         let mut matrix = self.matrix(shape, element)?;
-        if let Some(devices) = self.devices.as_ref().filter(|_| self.case.origin == Origin::Devices) {
+        if self.case.origin == Origin::Devices {
             // A result stays where it was computed.
-            slate::scale(devices, T::one(), matrix.view_mut())?;
+            slate::scale(self.origin(), T::one(), matrix.view_mut())?;
         }
         Ok(matrix)
     }
@@ -184,6 +192,12 @@ pub fn combined<V: Equivalence + Clone>(values: &[V], operation: SystemOperation
 /// The product of three sizes.
 pub fn volume(sizes: [usize; 3]) -> f64 {
     sizes.iter().map(|&size| size as f64).product()
+}
+
+/// The operations of an m x n LU factorization. QR has twice as many.
+pub fn elimination(m: usize, n: usize) -> f64 {
+    let k = m.min(n);
+    volume([m.max(n), k, k]) - volume([k; 3]) / 3.0
 }
 
 pub fn narrow<T: Scalar>(x: Number) -> T {

@@ -69,6 +69,42 @@ fn structured_routines_pass_for_every_family_and_the_smallest_sizes() {
         .says(896, "  pass\n");
 }
 
+const GENERAL: &str = "getrf getrs gesv getri geqrf gelqf unmqr gels gesvd gecon pocon trcon";
+
+#[test]
+fn lu_qr_and_their_kin_pass_with_every_option() {
+    let options = "--side l,r --uplo l,u --transA n,t,c --diag n,u --jobz n,v --norm 1,i";
+    run(4, &format!("--type s,z --dim 70x30x25,30x50x40 --nb 8 {options} --ref y {GENERAL}"))
+        .exits(0)
+        .says(124, "  pass\n");
+}
+
+#[test]
+fn lu_qr_and_their_kin_pass_for_every_family_and_the_smallest_sizes() {
+    let families = "random,clustered,graded,rank-one,wilkinson,glued-wilkinson,diagonal";
+    run(2, &format!("--type d,c --dim 0x3,3x0,1,2,30x22 --nb 8 --matrix {families} {GENERAL}"))
+        .exits(0)
+        .says(840, "  pass\n");
+}
+
+#[test]
+fn mixed_precision_passes_in_double_and_refuses_single() {
+    run(2, "--type s,d,z --dim 1,70 --nb 16 --uplo l,u --ref y gesv_mixed posv_mixed")
+        .exits(1)
+        .says(12, "  pass\n")
+        .says(6, "needs --type d or z");
+}
+
+#[test]
+fn a_trace_is_written_on_request() {
+    let folder = std::path::Path::new(env!("CARGO_TARGET_TMPDIR"));
+    let file = folder.join("slate-trace.json");
+    let _ = std::fs::remove_file(&file);
+    Outcome::of(mpirun(2).current_dir(folder).args([TESTER, "--dim", "40", "--trace", "y", "gesv"])).exits(0);
+    let trace: serde_json::Value = serde_json::from_slice(&std::fs::read(file).unwrap()).unwrap();
+    assert!(trace.to_string().contains("\"getrf\""));
+}
+
 #[test]
 fn every_form_passes_with_either_method_and_any_part_of_the_spectrum() {
     let options = "--type s,z --dim 90 --nb 16 --itype 1,2,3 --jobz n,v --uplo u --stages 1,2";
@@ -131,6 +167,12 @@ fn structured_routines_and_subsets_pass_from_every_origin_on_every_target() {
         let arguments = format!("{options} --dim 100 --nb 32 --origin h,s,d --target h,d {STRUCTURED}");
         run_on(vendor, 2, &arguments).exits(0).says(96, "  pass\n");
     }
+}
+
+#[test]
+fn lu_qr_and_their_kin_pass_from_every_origin_on_every_target() {
+    let options = "--type z --dim 60x40 --nb 16 --origin h,s,d --target h,d";
+    run_on("cuda", 2, &format!("{options} {GENERAL} gesv_mixed posv_mixed")).exits(0).says(84, "  pass\n");
 }
 
 #[test]

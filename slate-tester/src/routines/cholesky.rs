@@ -1,10 +1,10 @@
 //! The tests of potrf, and of the routines that take its factor. Those get a factor that potrf did not make.
 
-use slate::{Diag, Scalar};
+use slate::{Diag, Double, Scalar};
 
 use crate::Result;
 use crate::case::Case;
-use crate::check::{Factor, mismatch};
+use crate::check::{Factor, mismatch, mismatch_of_three, solution_error};
 use crate::cli::{Itype, Trans, Uplo};
 use crate::inputs::Structure::{Hermitian, Triangular};
 use crate::inputs::{Form, Input};
@@ -16,7 +16,7 @@ use crate::trial::{Measured, Trial, volume};
 const ONE: Number = Number::ONE;
 
 /// A triangle with a positive diagonal.
-fn given_factor(case: &Case) -> Input {
+pub fn given_factor(case: &Case) -> Input {
     case.square(2, Hermitian).tamed().seen_as(Triangular)
 }
 
@@ -24,11 +24,6 @@ fn given_factor(case: &Case) -> Input {
 fn both(stored: Factor<'_>, uplo: Uplo) -> [Factor<'_>; 2] {
     let adjoint = stored.under(Trans::C);
     if uplo == Uplo::Lower { [stored, adjoint] } else { [adjoint, stored] }
-}
-
-/// The mismatch of `left` and a product of three. L is near I, so its second Frobenius norm would slacken it by √n.
-fn mismatch_of_three(left: &[&Factor<'_>], right: [&Factor<'_>; 3]) -> f64 {
-    mismatch((ONE, left), &[(ONE, &right)]) * (right[0].shape.0 as f64).sqrt()
 }
 
 fn factor_error<T: Scalar>(case: &Case, a0: &Input, a: &slate::Matrix<'_, T>) -> f64 {
@@ -63,20 +58,38 @@ pub fn potrs<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
     Ok(measured)
 }
 
-pub fn posv<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
-    let case @ Case { sizes: [_, n, _], nrhs, uplo, .. } = trial.case;
-    let (a0, b0, holders) = (&case.square(0, Hermitian).tamed(), &case.input(1, (n, nrhs)), &mut Default::default());
-    let [mut a, mut b] = trial.operands::<T, 2>(holders, [a0, b0])?;
-    let flops = volume([n; 3]) / 3.0 + 2.0 * volume([n, n, nrhs]);
-    let ((), mut measured) =
-        trial.measure(flops, |ctx| slate::posv(ctx, a.view_mut().hermitian(uplo.into()), b.view_mut()))?;
+/// A and B.
+fn system(case: &Case) -> [Input; 2] {
+    [case.square(0, Hermitian).tamed(), case.input(1, (case.sizes[1], case.nrhs))]
+}
 
-    measured.errors = trial.errors(|| {
-        let x = Factor::found(&b, b0.form);
-        [mismatch((ONE, &[&b0.into()]), &[(ONE, &[&a0.into(), &x])]), factor_error(&case, a0, &a)]
-    });
-    measured.reference_seconds =
-        trial.time_reference::<T>(&[letter(&uplo), Size(n), Size(nrhs), Matrix(a0), Matrix(b0), Info])?;
+fn system_flops(&Case { sizes: [_, n, _], nrhs, .. }: &Case) -> f64 {
+    volume([n; 3]) / 3.0 + 2.0 * volume([n, n, nrhs])
+}
+
+fn time_reference_posv<T: Scalar>(trial: &Trial<'_>, a0: &Input, b0: &Input) -> Result<Option<f64>> {
+    let (n, nrhs) = b0.shape;
+    trial.time_reference::<T>(&[letter(&trial.case.uplo), Size(n), Size(nrhs), Matrix(a0), Matrix(b0), Info])
+}
+
+pub fn posv<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
+    let (case, [a0, b0], holders) = (&trial.case, &system(&trial.case), &mut Default::default());
+    let [mut a, mut b] = trial.operands::<T, 2>(holders, [a0, b0])?;
+    let ((), mut measured) = trial
+        .measure(system_flops(case), |ctx| slate::posv(ctx, a.view_mut().hermitian(a0.form.uplo), b.view_mut()))?;
+
+    measured.errors =
+        trial.errors(|| [solution_error(a0, &Factor::found(&b, b0.form), &b0.into()), factor_error(case, a0, &a)]);
+    measured.reference_seconds = time_reference_posv::<T>(trial, a0, b0)?;
+    Ok(measured)
+}
+
+pub fn posv_mixed<T: Double>(trial: &Trial<'_>) -> Result<Measured> {
+    let [a0, b0] = &system(&trial.case);
+    let mut measured = super::mixed::test::<T>(trial, [a0, b0], system_flops(&trial.case), |ctx, a, b, x| {
+        slate::posv_mixed(ctx, a.hermitian(a0.form.uplo), b, x)
+    })?;
+    measured.reference_seconds = time_reference_posv::<T>(trial, a0, b0)?;
     Ok(measured)
 }
 

@@ -154,7 +154,7 @@ fn is_written<T: Scalar>(matrix: &Matrix<'_, T>, is_forbidden: &dyn Fn(usize, us
 
 /// How far `values` are from those of `all` that are asked for, over `√n max |λ|`. It is NaN if they are too few or too
 /// many, where a value within `tolerance` of an interval's end may fall on either side.
-fn distance(values: &[f64], all: &[f64], which: &Spectrum, tolerance: f64) -> f64 {
+pub fn distance(values: &[f64], all: &[f64], which: &Spectrum, tolerance: f64) -> f64 {
     let scale = (all.len() as f64).sqrt() * greatest(all.iter().map(|value| value.abs()));
     let counts = |end: f64| -> Range<usize> {
         let slack = tolerance * scale;

@@ -6,7 +6,6 @@ use slate::{Context, Norm, Scalar, View};
 use crate::Result;
 use crate::case::Case;
 use crate::check::{Factor, for_each_element, greatest, relative};
-use crate::cli::Trans;
 use crate::inputs::Structure;
 use crate::matrices::Number;
 use crate::trial::{Measured, Trial, combined, narrow, volume};
@@ -22,10 +21,10 @@ pub fn norm<T: Scalar>(trial: &Trial<'_>, structure: Structure) -> Result<Measur
     let (a0, holder) = (&case.input(0, trans.turn((m, n))).seen_as(structure), &mut None);
     let (a, uplo) = (trial.stored::<T>(holder, a0)?, a0.form.uplo);
     let (found, mut measured) = trial.measure(volume([4, m, n]), |ctx| match structure {
-        Structure::General => all(ctx, trans.view(&a)),
-        Structure::Hermitian => all(ctx, trans.turn_view(a.view().hermitian(uplo))),
-        Structure::Symmetric => all(ctx, trans.turn_view(a.view().symmetric(uplo))),
-        Structure::Triangular => all(ctx, trans.turn_view(a.view().triangular(uplo, a0.form.diag))),
+        Structure::General => all(ctx, a.view().with(trans.into())),
+        Structure::Hermitian => all(ctx, a.view().hermitian(uplo).with(trans.into())),
+        Structure::Symmetric => all(ctx, a.view().symmetric(uplo).with(trans.into())),
+        Structure::Triangular => all(ctx, a.view().triangular(uplo, a0.form.diag).with(trans.into())),
     })?;
 
     measured.errors = trial.errors(|| {
@@ -36,7 +35,8 @@ pub fn norm<T: Scalar>(trial: &Trial<'_>, structure: Structure) -> Result<Measur
     Ok(measured)
 }
 
-fn norms(a: &Factor<'_>) -> [f64; 4] {
+/// The max, one, infinity and Frobenius norms, from the elements. Collective.
+pub fn norms(a: &Factor<'_>) -> [f64; 4] {
     let (m, n) = a.shape;
     let (mut most, mut cols, mut rows, mut squares) = (0.0, vec![0.0; n], vec![0.0; m], vec![0.0; n]);
     a.for_each(&mut |i, j, element| {
@@ -66,17 +66,15 @@ pub fn add<T: Scalar>(trial: &Trial<'_>, sum: Sum) -> Result<Measured> {
     let (a0, b0, holders) = (&case.input(0, trans.turn((m, n))), &case.input(1, (m, n)), &mut Default::default());
     let [a, mut b] = trial.operands::<T, 2>(holders, [a0, b0])?;
     let ((), mut measured) = trial.measure(volume([3, m, n]), |ctx| match sum {
-        Sum::Add => slate::add(ctx, narrow(alpha), trans.view(&a), narrow(beta), b.view_mut()),
-        Sum::Copy => slate::copy(ctx, trans.view(&a), b.view_mut()),
+        Sum::Add => slate::add(ctx, narrow(alpha), a.view().with(trans.into()), narrow(beta), b.view_mut()),
+        Sum::Copy => slate::copy(ctx, a.view().with(trans.into()), b.view_mut()),
         Sum::Scale => slate::scale(ctx, narrow(beta), b.view_mut()),
     })?;
 
     measured.errors = trial.errors(|| {
-        let [mut error, mut scale] = [0.0; 2];
+        let ([mut error, mut scale], seen) = ([0.0; 2], a0.under(trans));
         for_each_element(&b, &mut |i, j, found| {
-            let (row, col) = trans.turn((i, j));
-            let seen = if trans == Trans::C { a0.at(row, col).conj() } else { a0.at(row, col) };
-            let terms = [alpha * seen, beta * b0.at(i, j)];
+            let terms = [alpha * seen.at(i, j), beta * b0.at(i, j)];
             error += (found - terms[0] - terms[1]).norm_sqr();
             scale += terms[0].norm_sqr() + terms[1].norm_sqr();
         });

@@ -22,7 +22,14 @@ pub fn gemm<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
         &[case.input(0, trans_a.turn((m, k))), case.input(1, trans_b.turn((k, n))), case.input(2, (m, n))];
     let [a, b, mut c] = trial.operands::<T, 3>(holders, [a0, b0, c0])?;
     let ((), mut measured) = trial.measure(2.0 * volume([m, n, k]), |ctx| {
-        slate::gemm(ctx, narrow(alpha), trans_a.view(&a), trans_b.view(&b), narrow(beta), c.view_mut())
+        slate::gemm(
+            ctx,
+            narrow(alpha),
+            a.view().with(trans_a.into()),
+            b.view().with(trans_b.into()),
+            narrow(beta),
+            c.view_mut(),
+        )
     })?;
 
     measured.errors = trial.errors(|| {
@@ -107,7 +114,7 @@ pub fn herk<T: Scalar>(trial: &Trial<'_>, structure: Structure) -> Result<Measur
     let holders = &mut Default::default();
     let [a, mut c] = trial.operands::<T, 2>(holders, [&a0, &c0])?;
     let ((), mut measured) = trial.measure(volume([n, n, k]), |ctx| {
-        let (a, c, uplo) = (trans.view(&a), c.view_mut(), uplo.into());
+        let (a, c, uplo) = (a.view().with(trans.into()), c.view_mut(), uplo.into());
         match structure {
             Structure::Hermitian => slate::herk(ctx, real(alpha.re), a, real(beta.re), c.hermitian(uplo)),
             _ => slate::syrk(ctx, narrow(alpha), a, narrow(beta), c.symmetric(uplo)),
@@ -131,7 +138,7 @@ pub fn her2k<T: Scalar>(trial: &Trial<'_>, structure: Structure) -> Result<Measu
     let ([a0, b0, c0], [alpha, _], holders) = (&inputs, trial.case.scalars(), &mut Default::default());
     let [a, b, mut c] = trial.operands::<T, 3>(holders, [a0, b0, c0])?;
     let ((), mut measured) = trial.measure(2.0 * volume([n, n, k]), |ctx| {
-        let (a, b, c, uplo) = (trans.view(&a), trans.view(&b), c.view_mut(), uplo.into());
+        let (a, b, c, uplo) = (a.view().with(trans.into()), b.view().with(trans.into()), c.view_mut(), uplo.into());
         match structure {
             Structure::Hermitian => slate::her2k(ctx, narrow(alpha), a, b, real(beta.re), c.hermitian(uplo)),
             _ => slate::syr2k(ctx, narrow(alpha), a, b, narrow(beta), c.symmetric(uplo)),
@@ -167,7 +174,7 @@ fn triangular<T: Scalar>(trial: &Trial<'_>, a0: &Input, solves: bool) -> Result<
     let ((), mut measured) = trial.measure(volume([m, n, a0.shape.0]), |ctx| {
         let (routine, a) =
             (if solves { slate::trsm } else { slate::trmm }, a.view().triangular(uplo.into(), diag.into()));
-        routine(ctx, side.into(), narrow(alpha), trans.turn_view(a), b.view_mut())
+        routine(ctx, side.into(), narrow(alpha), a.with(trans.into()), b.view_mut())
     })?;
 
     measured.errors = trial.errors(|| {

@@ -1,15 +1,21 @@
 //! The routines. A new one needs an entry here, and the function that runs and checks it.
 
 mod cholesky;
+mod condition;
 mod eig;
 mod elementwise;
 mod level3;
+mod lu;
+mod mixed;
+mod qr;
+mod svd;
 
 use clap::builder::PossibleValue;
 use slate::Complex;
 
 use crate::Result;
 use crate::case::Knob::{self, *};
+use crate::cli::Trans;
 use crate::inputs::Structure::{General, Hermitian, Symmetric, Triangular};
 use crate::trial::{Measured, Trial};
 use elementwise::Sum;
@@ -48,9 +54,36 @@ macro_rules! routine {
     };
 }
 
+/// One in mixed precision, which only the double types have.
+macro_rules! mixed {
+    ($name:literal, $knobs:expr, $module:ident::$test:ident) => {
+        Routine {
+            names: &[$name],
+            knobs: &$knobs,
+            errors: &["error", "change"],
+            stages: &["factor", "refine"],
+            tests: [mixed::refuse, $module::$test::<f64>, mixed::refuse, $module::$test::<Complex<f64>>],
+        }
+    };
+}
+
 const HEGV_STAGES: &[&str] =
     &["potrf", "hegst", "hetrd", "he2hb", "hb2st", "stedc", "stebz", "unmtr", "unmtr_hb2st", "unmtr_he2hb", "trsm"];
 const HEEV_STAGES: &[&str] = &["hetrd", "he2hb", "hb2st", "stedc", "stebz", "unmtr", "unmtr_hb2st", "unmtr_he2hb"];
+const GESVD_STAGES: &[&str] = &[
+    "geqrf",
+    "polar",
+    "hetrd",
+    "he2hb",
+    "hb2st",
+    "stedc",
+    "stebz",
+    "unmtr",
+    "unmtr_hb2st",
+    "unmtr_he2hb",
+    "left",
+    "unmqr",
+];
 
 const ALL: &[Routine] = &[
     routine!("gemm", [TransA, TransB, M, N, K], level3::gemm()),
@@ -65,8 +98,22 @@ const ALL: &[Routine] = &[
     routine!("potrf", [Uplo, N], cholesky::potrf()),
     routine!("potrs", [Uplo, N, Nrhs], cholesky::potrs()),
     routine!("posv", [Uplo, N, Nrhs], cholesky::posv()).errors(&["error", "factor"]).stages(&["potrf", "potrs"]),
+    mixed!("posv_mixed", [Uplo, N, Nrhs], cholesky::posv_mixed),
     routine!("potri", [Uplo, N], cholesky::potri()),
     routine!("trtri", [Uplo, Diag, N], cholesky::trtri()),
+    routine!("getrf", [M, N], lu::getrf()),
+    routine!("getrs", [TransA, N, Nrhs], lu::getrs()),
+    routine!("gesv", [N, Nrhs], lu::gesv()).errors(&["error", "factor"]).stages(&["getrf", "getrs"]),
+    mixed!("gesv_mixed", [N, Nrhs], lu::gesv_mixed),
+    routine!("getri", [N], lu::getri()),
+    routine!("geqrf", [M, N], qr::geqrf(Trans::N)).errors(&["error", "orth"]),
+    routine!("gelqf", [M, N], qr::geqrf(Trans::C)).errors(&["error", "orth"]),
+    routine!("unmqr" | "ormqr", [Side, TransA, M, N, K], qr::unmqr()),
+    routine!("gels", [TransA, M, N, Nrhs], qr::gels()).stages(&["geqrf", "unmqr", "trsm"]),
+    routine!("gesvd" | "svd", [Jobz, M, N], svd::gesvd()).errors(&["error", "orth"]).stages(GESVD_STAGES),
+    routine!("gecon", [Norm, N], condition::gecon()).errors(&["error", "inverse"]),
+    routine!("pocon", [Uplo, N], condition::pocon()).errors(&["error", "inverse"]),
+    routine!("trcon", [Norm, Uplo, Diag, N], condition::trcon()).errors(&["error", "inverse"]),
     routine!("hegst" | "sygst", [Itype, Uplo, N], cholesky::hegst()),
     routine!("heev" | "syev", [Jobz, Uplo, Range, Stages, N], eig::heev())
         .errors(&["error", "orth"])

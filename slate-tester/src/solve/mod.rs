@@ -18,6 +18,7 @@ use std::path::{Path, PathBuf};
 
 use slate::{Complex, Context, ErrorKind, Grid, GridOrder, Layout, Matrix, Options, Pencil, Scalar, Uplo};
 use slate_core::comm::{self, Comm, communicator};
+use slate_core::context::show_progress;
 use slate_core::error::error;
 use slate_core::layout::Span;
 
@@ -103,7 +104,8 @@ impl<'a> Job<'a> {
         let arrange = |(p, q)| Grid::new(&slate::world(), p, q, GridOrder::RowMajor);
         let grid = arguments.grid.map_or_else(Grid::world, arrange)?;
         let target = if arguments.target == Target::Devices { slate::Target::Devices } else { slate::Target::Host };
-        let solver = Options::new().target(target).context(&grid)?;
+        let mut solver = Options::new().target(target).context(&grid)?;
+        show_progress(&mut solver, true);
         let files = Options::new().threads(1).context(&arrange((1, grid.size()))?)?;
 
         let h = Input::open(&files, &arguments.matrix)?;

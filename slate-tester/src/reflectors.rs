@@ -1,0 +1,49 @@
+//! Applies the Q of a QR factorization to a vector, one reflector at a time and with no routine of the library's.
+
+use mpi::collective::SystemOperation;
+use slate::{Diag, Scalar, Uplo};
+
+use crate::check::Factor;
+use crate::cli::Trans;
+use crate::inputs::NAN;
+use crate::matrices::Number;
+use crate::trial::{combined, widen};
+
+/// The product of the reflectors `I - tau v vᴴ`.
+pub struct Reflectors {
+    /// Each one's tau, and this rank's elements of its v, with their rows.
+    each: Vec<(Number, Vec<(usize, Number)>)>,
+    nb: usize,
+}
+
+impl Reflectors {
+    /// Those below the diagonal of `stored`, which is dealt out in blocks of `nb` columns. A missing tau is NaN.
+    pub fn new<T: Scalar>(stored: &Factor<'_>, taus: &[T], nb: usize) -> Self {
+        let v = stored.trapezoid(Uplo::Lower, Diag::Unit);
+        let mut each: Vec<_> = (0..v.shape.1).map(|j| (taus.get(j).map_or(NAN, |&tau| widen(tau)), vec![])).collect();
+        v.for_each(&mut |i, j, x| each[j].1.push((i, x)));
+        Self { each, nb }
+    }
+
+    /// The product with a vector that every rank has. Collective.
+    pub fn times(&self, trans: Trans, mut x: Vec<Number>) -> Vec<Number> {
+        if trans == Trans::T {
+            let conjugate = |x: Vec<Number>| x.iter().map(Number::conj).collect();
+            return conjugate(self.times(Trans::C, conjugate(x)));
+        }
+        let in_order = |count: usize| (0..count).map(move |i| if trans == Trans::N { count - 1 - i } else { i });
+        let blocks: Vec<_> = self.each.chunks(self.nb).collect();
+        for block in in_order(blocks.len()).map(|index| blocks[index]) {
+            // Within a block each row has one owner, so the others need its changes only at the end.
+            let mut change = vec![Number::ZERO; x.len()];
+            for (tau, v) in in_order(block.len()).map(|index| &block[index]) {
+                let own: Number = v.iter().map(|&(i, v)| v.conj() * (x[i] + change[i])).sum();
+                let step =
+                    combined(&[own], SystemOperation::sum())[0] * if trans == Trans::N { *tau } else { tau.conj() };
+                v.iter().for_each(|&(i, v)| change[i] -= step * v);
+            }
+            x.iter_mut().zip(combined(&change, SystemOperation::sum())).for_each(|(x, change)| *x += change);
+        }
+        x
+    }
+}

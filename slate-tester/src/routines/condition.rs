@@ -1,0 +1,122 @@
+//! The tests of gecon, pocon and trcon, against the norm of the inverse itself.
+
+use slate::{Context, Diag, Scalar, Side, Uplo, View};
+use slate_core::scalar::real;
+
+use super::cholesky::given_factor;
+use super::elementwise::norms;
+use crate::Result;
+use crate::case::Case;
+use crate::check::{Factor, mismatch};
+use crate::cli::{self, Norm, Trans};
+use crate::inputs::Input;
+use crate::inputs::Structure::{General, Triangular};
+use crate::matrices::Number;
+use crate::reference::Argument::{self, Info, Matrix, Scalar as Value, Size, Vector, VectorLength, Work};
+use crate::reference::letter;
+use crate::trial::{Measured, Trial, narrow, volume};
+
+/// What gecon and pocon are told that A's norm is. They only divide by it.
+const GIVEN_NORM: f64 = 3.0;
+
+/// An estimate may be this many times too large. LAPACK's tests allow 30.
+const SLACK: f64 = 10.0;
+
+pub fn gecon<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
+    let (lu0, which) = (&trial.case.square(2, General).tamed().skewed(), trial.case.norm);
+    let factors = [lu0.triangle(Uplo::Lower, Diag::Unit), lu0.triangle(Uplo::Upper, Diag::NonUnit)];
+    let problem = Problem { stored: lu0, factors: &factors, which, norm: Some(GIVEN_NORM) };
+    problem.test::<T>(trial, &[letter(&which)], |ctx, lu| slate::gecon(ctx, which.into(), lu, real(GIVEN_NORM)))
+}
+
+pub fn pocon<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
+    let (l0, uplo) = (&given_factor(&trial.case).skewed(), trial.case.uplo);
+    let order = if uplo == cli::Uplo::Lower { [Trans::N, Trans::C] } else { [Trans::C, Trans::N] };
+    let factors = order.map(|trans| l0.under(trans));
+    let problem = Problem { stored: l0, factors: &factors, which: Norm::One, norm: Some(GIVEN_NORM) };
+    problem.test::<T>(trial, &[letter(&uplo)], |ctx, l| {
+        slate::pocon(ctx, l.triangular(uplo.into(), Diag::NonUnit), real(GIVEN_NORM))
+    })
+}
+
+pub fn trcon<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
+    let case @ Case { norm: which, uplo, diag, .. } = trial.case;
+    let a0 = &case.square(0, Triangular).tamed().skewed();
+    let problem = Problem { stored: a0, factors: std::slice::from_ref(a0), which, norm: None };
+    problem.test::<T>(trial, &[letter(&which), letter(&uplo), letter(&diag)], |ctx, a| {
+        slate::trcon(ctx, which.into(), a.triangular(uplo.into(), diag.into()))
+    })
+}
+
+struct Problem<'a> {
+    stored: &'a Input,
+    /// The triangles whose product is A.
+    factors: &'a [Input],
+    which: Norm,
+    /// A's, if the routine is given it. Else it is that of `stored`.
+    norm: Option<f64>,
+}
+
+impl Problem<'_> {
+    /// `options` are the reference's first arguments.
+    fn test<T: Scalar>(
+        &self,
+        trial: &Trial<'_>,
+        options: &[Argument<'_>],
+        estimate: impl FnOnce(&Context, View<'_, T>) -> slate::Result<T::Real>,
+    ) -> Result<Measured> {
+        let (n, holder) = (self.stored.shape.0, &mut None);
+        let a = trial.stored::<T>(holder, self.stored)?;
+        // The count for five solves, which is usual.
+        let (found, mut measured) =
+            trial.measure(volume([5 * self.factors.len(), n, n]), |ctx| estimate(ctx, a.view()))?;
+        drop(a);
+
+        if trial.check {
+            let (exact, inverse_error) = self.reciprocal_condition::<T>(trial)?;
+            measured.errors = vec![shortfall(found.into(), exact) / (n.max(1) as f64).sqrt(), inverse_error];
+        }
+        let norm = self.norm.map(|norm| Value(norm.into()));
+        let last = [Value(Number::ZERO), Work, Vector, VectorLength, Info];
+        let arguments = [options, &[Size(n), Matrix(self.stored)], norm.as_slice(), &last].concat();
+        measured.reference_seconds = trial.time_reference::<T>(&arguments)?;
+        Ok(measured)
+    }
+
+    /// The true value, and the error of the inverse that it comes from. Collective.
+    fn reciprocal_condition<T: Scalar>(&self, trial: &Trial<'_>) -> Result<(f64, f64)> {
+        let shape = self.stored.shape;
+        let mut inverse = trial.matrix::<T>(shape, &|i, j| real(f64::from(i == j)))?;
+        for factor in self.factors {
+            let whole = trial.matrix::<T>(shape, &|i, j| narrow(factor.at(i, j)))?;
+            let triangle = whole.view().triangular(factor.form.uplo, Diag::NonUnit);
+            slate::trsm(&trial.host, Side::Left, T::one(), triangle, inverse.view_mut())?;
+        }
+        let inverse = Factor::found(&inverse, self.stored.seen_as(General).form);
+        let factors: Vec<Factor<'_>> = self.factors.iter().map(Factor::from).collect();
+        let product: Vec<_> = factors.iter().chain([&inverse]).collect();
+        let error = mismatch((Number::ONE, &[]), &[(Number::ONE, &product)]);
+
+        let size = |a: &Factor<'_>| norms(a)[if self.which == Norm::One { 1 } else { 2 }];
+        let condition = self.norm.unwrap_or_else(|| size(&self.stored.into())) * size(&inverse);
+        Ok((if shape.0 == 0 { 1.0 } else { 1.0 / condition }, error))
+    }
+}
+
+/// By how much an estimate is too small, which only rounding may cause. It is NaN for one that is far too large.
+fn shortfall(estimate: f64, exact: f64) -> f64 {
+    if estimate <= SLACK * exact { (1.0 - estimate / exact).max(0.0) } else { f64::NAN }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_estimate_may_be_somewhat_too_large_but_not_too_small() {
+        assert_eq!([1.0, 3.0, 0.5].map(|estimate| shortfall(estimate, 1.0)), [0.0, 0.0, 0.5]);
+        assert!(
+            shortfall(11.0, 1.0).is_nan() && shortfall(f64::NAN, 1.0).is_nan() && shortfall(1.0, f64::NAN).is_nan()
+        );
+    }
+}

@@ -1,0 +1,123 @@
+//! The tests of getrf, and of the routines that take its factors. Those get factors that getrf did not make.
+
+use slate::{Diag, Double, ErrorKind, Scalar, Uplo};
+
+use crate::Result;
+use crate::case::Case;
+use crate::check::{Factor, mismatch, mismatch_of_three, solution_error};
+use crate::cli::Trans;
+use crate::inputs::Structure::General;
+use crate::inputs::{Input, order_after, random_pivots};
+use crate::matrices::Number;
+use crate::reference::Argument::{Info, Matrix, Pivots, Size, Vector, VectorLength, Work};
+use crate::reference::letter;
+use crate::trial::{Measured, Trial, elimination, volume};
+
+const ONE: Number = Number::ONE;
+
+/// P L and U, from the matrix that holds both.
+fn both<'a>(stored: &Factor<'a>, pivots: &[usize]) -> [Factor<'a>; 2] {
+    let order = order_after(pivots, stored.shape.0);
+    let l = stored.trapezoid(Uplo::Lower, Diag::Unit);
+    [l.map(l.shape, move |i, j, x| Some((order[i], j, x))), stored.trapezoid(Uplo::Upper, Diag::NonUnit)]
+}
+
+/// `‖P L U - A‖ / (max(m, n) ‖A‖)`. It is NaN if a pivot is out of place, or was not the largest of its column.
+fn factor_error<T: Scalar>(a0: &Input, a: &slate::Matrix<'_, T>, pivots: &[usize]) -> f64 {
+    let (m, n) = a0.shape;
+    let in_place = pivots.len() == m.min(n) && pivots.iter().enumerate().all(|(i, pivot)| (i..m).contains(pivot));
+    let [l, u] = &both(&Factor::found(a, a0.form), if in_place { pivots } else { &[] });
+    // A complex pivot is the largest by |re| + |im|.
+    let bound = if T::IS_COMPLEX { std::f64::consts::SQRT_2 } else { 1.0 } * (1.0 + 4.0 * f64::from(f32::EPSILON));
+    let l = &l.map(l.shape, move |i, j, x| Some((i, j, if in_place && x.norm() <= bound { x } else { x * f64::NAN })));
+    mismatch((ONE, &[l, u]), &[(ONE, &[&a0.into()])]) / m.max(n).max(1) as f64
+}
+
+/// The family's matrix as it is, singular or not.
+pub fn getrf<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
+    let case @ Case { sizes: [m, n, _], .. } = trial.case;
+    let (a0, holder, mut pivots) = (&case.input(0, (m, n)), &mut None, Vec::new());
+    let mut a = trial.stored::<T>(holder, a0)?;
+    let (is_singular, mut measured) =
+        trial.measure(elimination(m, n), |ctx| match slate::getrf(ctx, a.view_mut(), &mut pivots) {
+            Err(failure) if failure.kind() == ErrorKind::Singular => Ok(true),
+            outcome => outcome.map(|()| false),
+        })?;
+
+    measured.errors = trial.errors(|| {
+        let zeros =
+            Factor::found(&a, a0.form).map((m, n), |i, j, x| (i == j && x == Number::ZERO).then_some((i, j, ONE)));
+        [if is_singular == (zeros.frobenius() > 0.0) { factor_error(a0, &a, &pivots) } else { f64::NAN }]
+    });
+    if !is_singular {
+        measured.reference_seconds = trial.time_reference::<T>(&[Size(m), Size(n), Matrix(a0), Vector, Info])?;
+    }
+    Ok(measured)
+}
+
+pub fn getrs<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
+    let case @ Case { sizes: [_, n, _], nrhs, trans_a: trans, .. } = trial.case;
+    let (lu0, pivots, b0) = (&case.square(2, General).tamed(), &random_pivots(n), &case.input(1, (n, nrhs)));
+    let holders = &mut Default::default();
+    let [lu, mut b] = trial.operands::<T, 2>(holders, [lu0, b0])?;
+    let ((), mut measured) = trial
+        .measure(2.0 * volume([n, n, nrhs]), |ctx| slate::getrs(ctx, trans.into(), lu.view(), pivots, b.view_mut()))?;
+
+    measured.errors = trial.errors(|| {
+        let ([l, u], x) = (&both(&lu0.into(), pivots).map(|factor| factor.under(trans)), &Factor::found(&b, b0.form));
+        [mismatch_of_three(&[&b0.into()], if trans == Trans::N { [l, u, x] } else { [u, l, x] })]
+    });
+    let arguments = [letter(&trans), Size(n), Size(nrhs), Matrix(lu0), Pivots(pivots), Matrix(b0), Info];
+    measured.reference_seconds = trial.time_reference::<T>(&arguments)?;
+    Ok(measured)
+}
+
+/// A and B of a system that cannot be solved without pivots.
+fn system(case: &Case) -> [Input; 2] {
+    [case.square(0, General).tamed().shuffled(), case.input(1, (case.sizes[1], case.nrhs))]
+}
+
+fn system_flops(&Case { sizes: [_, n, _], nrhs, .. }: &Case) -> f64 {
+    elimination(n, n) + 2.0 * volume([n, n, nrhs])
+}
+
+fn time_reference_gesv<T: Scalar>(trial: &Trial<'_>, a0: &Input, b0: &Input) -> Result<Option<f64>> {
+    trial.time_reference::<T>(&[Size(b0.shape.0), Size(b0.shape.1), Matrix(a0), Vector, Matrix(b0), Info])
+}
+
+pub fn gesv<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
+    let ([a0, b0], holders, mut pivots) = (&system(&trial.case), &mut Default::default(), Vec::new());
+    let [mut a, mut b] = trial.operands::<T, 2>(holders, [a0, b0])?;
+    let ((), mut measured) =
+        trial.measure(system_flops(&trial.case), |ctx| slate::gesv(ctx, a.view_mut(), &mut pivots, b.view_mut()))?;
+
+    measured.errors =
+        trial.errors(|| [solution_error(a0, &Factor::found(&b, b0.form), &b0.into()), factor_error(a0, &a, &pivots)]);
+    measured.reference_seconds = time_reference_gesv::<T>(trial, a0, b0)?;
+    Ok(measured)
+}
+
+pub fn gesv_mixed<T: Double>(trial: &Trial<'_>) -> Result<Measured> {
+    let [a0, b0] = &system(&trial.case);
+    let mut measured = super::mixed::test::<T>(trial, [a0, b0], system_flops(&trial.case), |ctx, a, b, x| {
+        slate::gesv_mixed(ctx, a, &mut Vec::new(), b, x)
+    })?;
+    measured.reference_seconds = time_reference_gesv::<T>(trial, a0, b0)?;
+    Ok(measured)
+}
+
+pub fn getri<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
+    let case @ Case { sizes: [_, n, _], .. } = trial.case;
+    let (lu0, pivots, holder) = (&case.square(2, General).tamed(), &random_pivots(n), &mut None);
+    let mut a = trial.stored::<T>(holder, lu0)?;
+    let ((), mut measured) =
+        trial.measure(4.0 * volume([n; 3]) / 3.0, |ctx| slate::getri(ctx, a.view_mut(), pivots))?;
+
+    measured.errors = trial.errors(|| {
+        let [l, u] = &both(&lu0.into(), pivots);
+        [mismatch_of_three(&[], [l, u, &Factor::found(&a, lu0.form)])]
+    });
+    measured.reference_seconds =
+        trial.time_reference::<T>(&[Size(n), Matrix(lu0), Pivots(pivots), Work, Vector, VectorLength, Info])?;
+    Ok(measured)
+}

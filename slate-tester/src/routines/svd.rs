@@ -1,0 +1,70 @@
+//! The test of gesvd. The residual and the orthogonality prove all singular values, so values alone are compared with a
+//! second solve for everything, which must pass too.
+
+use slate::{Context, Scalar, Spectrum};
+use slate_core::scalar::real;
+
+use super::eig::distance;
+use crate::Result;
+use crate::case::Case;
+use crate::check::{Factor, greatest, mismatch};
+use crate::cli::{Jobz, Trans};
+use crate::inputs::Input;
+use crate::matrices::Number;
+use crate::reference::Argument::{Info, Matrix, Size, Vector, Work};
+use crate::reference::letter;
+use crate::trial::{Measured, Trial, elimination, narrow};
+
+const ONE: Number = Number::ONE;
+
+/// U and Vᴴ.
+type Sides<'a, T> = [slate::Matrix<'a, T>; 2];
+
+pub fn gesvd<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
+    let case @ Case { sizes: [m, n, _], jobz, .. } = trial.case;
+    let (a0, k, [for_a, for_u, for_vh]) = (&case.input(0, (m, n)), m.min(n), &mut Default::default() as &mut [_; 3]);
+    let (mut a, unset) = (trial.stored::<T>(for_a, a0)?, &|_, _| real(f64::NAN));
+    let mut sides = match jobz {
+        Jobz::V => Some([trial.operand(for_u, (m, k), unset)?, trial.operand(for_vh, (k, n), unset)?]),
+        Jobz::N => None,
+    };
+    // The count of a bidiagonal reduction, and as much again for its back-transformations, whatever the method.
+    let flops = elimination(m, n) * if sides.is_some() { 8.0 } else { 4.0 };
+    let (values, mut measured) = trial.measure(flops, |ctx| solve(ctx, &mut a, sides.as_mut()))?;
+
+    if let Some(sides) = &sides {
+        measured.errors = trial.errors(|| errors(a0, &values, sides));
+    } else if trial.check {
+        a.view_mut().fill_with(|i, j| narrow(a0.at(i, j)));
+        let mut sides = [trial.matrix((m, k), unset)?, trial.matrix((k, n), unset)?];
+        let all = solve(&trial.host, &mut a, Some(&mut sides))?;
+        let [error, orthogonality] = errors(a0, &all, &sides);
+        let [values, all] = [values, all].map(|descending| descending.into_iter().rev().collect::<Vec<_>>());
+        measured.errors = vec![greatest([error, distance(&values, &all, &Spectrum::All, 0.0)]), orthogonality];
+    }
+
+    let [u0, vh0] = &[(m, k), (k, n)].map(|shape| case.input(1, shape));
+    let first = [letter(&jobz), letter(&jobz), Size(m), Size(n), Matrix(a0), Vector, Matrix(u0), Matrix(vh0), Work];
+    let last: &[_] = if T::IS_COMPLEX { &[Vector, Info] } else { &[Info] };
+    measured.reference_seconds = trial.time_reference::<T>(&[&first, last].concat())?;
+    Ok(measured)
+}
+
+fn solve<T: Scalar>(
+    ctx: &Context,
+    a: &mut slate::Matrix<'_, T>,
+    sides: Option<&mut Sides<'_, T>>,
+) -> slate::Result<Vec<f64>> {
+    let (u, vh) = sides.map(|[u, vh]| (u.view_mut(), vh.view_mut())).unzip();
+    Ok(slate::gesvd(ctx, a.view_mut(), u, vh)?.into_iter().map(Into::into).collect())
+}
+
+/// `‖U Σ Vᴴ - A‖ / (√max(m, n) ‖A‖)`, and the greater of `‖Uᴴ U - I‖ / k` and the same for V. Collective.
+fn errors<T: Scalar>(a0: &Input, values: &[f64], sides: &Sides<'_, T>) -> [f64; 2] {
+    let ((m, n), [u, vh]) = (a0.shape, &sides.each_ref().map(|side| Factor::found(side, a0.form)));
+    let is_in_order = values.len() == m.min(n) && values.iter().chain(&[0.0]).is_sorted_by(|a, b| a >= b);
+    let scaled = &vh.map(vh.shape, |i, j, x| Some((i, j, x * if is_in_order { values[i] } else { f64::NAN })));
+    let residual = mismatch((ONE, &[u, scaled]), &[(ONE, &[&a0.into()])]) / (m.max(n).max(1) as f64).sqrt();
+    let grams = [[&u.under(Trans::C), u], [vh, &vh.under(Trans::C)]];
+    [residual, greatest(grams.map(|gram| mismatch((ONE, &[]), &[(ONE, &gram)])))]
+}
