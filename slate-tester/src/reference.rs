@@ -157,7 +157,9 @@ impl ScaLapack {
 
     /// The time of the case's routine. `arguments` are those that it documents, and `arrays` hold their matrices.
     pub fn time<T: Scalar>(&self, case: &Case, arguments: &[Argument<'_>], mut arrays: Vec<Array<T>>) -> Result<f64> {
-        let (routine, room) = (full_name(case), 4 * (case.sizes.into_iter().max().unwrap_or(0) + case.nb));
+        // Every rank may round its share of a vector up to a whole block.
+        let room = 4 * (case.sizes.into_iter().max().unwrap_or(0) + case.nb * case.grid.0 * case.grid.1);
+        let routine = full_name(case);
         let run = |operands: &[[Address; 4]], work: &mut [T], length: c_int| {
             let (mut operands, mut addresses, mut info) = (operands.iter(), Vec::new(), 0);
             let mut slots = vec![(Vec::<c_int>::new(), Vec::<T>::new()); arguments.len()];
