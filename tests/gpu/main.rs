@@ -1,6 +1,7 @@
 //! The CUDA and HIP back ends, over the stand-ins for the vendors' libraries.
 
 mod costs;
+mod factorizations;
 mod faults;
 mod messages;
 mod results;

@@ -10,15 +10,15 @@ use slate_testkit::{for_cases, launch_self};
 
 use crate::{Counts, dense, integer, setups};
 
-const NAN: Complex<f64> = Complex::new(f64::NAN, f64::NAN);
+pub const NAN: Complex<f64> = Complex::new(f64::NAN, f64::NAN);
 
 /// An operand's block size, and whether its view transposes and conjugates.
 type Placement = (usize, [bool; 2]);
 
-struct Placed<T: Scalar>(Matrix<'static, T>, Placement);
+pub struct Placed<T: Scalar>(Matrix<'static, T>, Placement);
 
 impl<T: Scalar> Placed<T> {
-    fn view(&mut self) -> ViewMut<'_, T> {
+    pub fn view(&mut self) -> ViewMut<'_, T> {
         let Self(matrix, (_, [transposed, conjugated])) = self;
         let view = matrix.view_mut().slice(1.., 1..).unwrap();
         let view = if *transposed { view.transpose() } else { view };
@@ -27,15 +27,15 @@ impl<T: Scalar> Placed<T> {
 }
 
 #[derive(Clone, Copy)]
-struct Case<'a> {
-    ctx: &'a Context,
-    sizes: [usize; 2],
+pub struct Case<'a> {
+    pub ctx: &'a Context,
+    pub sizes: [usize; 2],
     uplo: Uplo,
     placements: [Placement; 3],
 }
 
 impl Case<'_> {
-    fn place<T: Scalar, const N: usize>(self, operands: [&Dense; N]) -> [Placed<T>; N] {
+    pub fn place<T: Scalar, const N: usize>(self, operands: [&Dense; N]) -> [Placed<T>; N] {
         std::array::from_fn(|index| {
             let (values, placement @ (nb, [transposed, _])) = (operands[index], self.placements[index]);
             let (rows, cols) = if transposed { values.t().dim() } else { values.dim() };
@@ -55,7 +55,7 @@ impl Case<'_> {
     }
 
     /// A well-conditioned L with exact products in any precision, and the Hermitian matrix that it is a triangle of.
-    fn factor<T: Scalar>(self) -> [Dense; 2] {
+    pub fn factor<T: Scalar>(self) -> [Dense; 2] {
         let (n, small) = (self.sizes[0], integers::<T>([self.sizes[0]; 2]) / 64.0);
         let whole = oracle::hermitian(n, |i, j| if i == j { [1.5, 2.0][i % 2].into() } else { small[(i, j)] });
         [Case { uplo: Uplo::Lower, ..self }.half(&whole, Complex::ZERO), whole]
@@ -63,7 +63,7 @@ impl Case<'_> {
 
     /// Insists on these values to within rounding, and on NaN exactly where they have it.
     #[track_caller]
-    fn holds<T: Scalar>(self, what: &str, found: &mut Placed<T>, expected: &Dense) {
+    pub fn holds<T: Scalar>(self, what: &str, found: &mut Placed<T>, expected: &Dense) {
         let largest = expected.iter().fold(0.0, |most, x| x.norm().max(most));
         let [found, expected] = [&dense(self.ctx, found.view().view()), expected]
             .map(|a| a.mapv(|x| if x.is_nan() { 1e100.into() } else { x }));
@@ -71,7 +71,7 @@ impl Case<'_> {
     }
 }
 
-fn integers<T: Scalar>([rows, cols]: [usize; 2]) -> Dense {
+pub fn integers<T: Scalar>([rows, cols]: [usize; 2]) -> Dense {
     Dense::from_shape_fn((rows, cols), |(i, j)| {
         Complex::new(integer::<T>(i, j).parts().0, integer::<T>(i, j).parts().1)
     })
@@ -165,15 +165,15 @@ fn interval<T: Scalar>(case @ Case { ctx, sizes: [n, columns], uplo, .. }: Case<
     oracle::assert_eigenpairs(&standard, &values[..filled], &z, epsilon::<T>());
 }
 
-/// Runs each precision's `check` in turn, for both vendors, staged and direct.
-fn on_machines(checks: [fn(Case<'_>); 4]) {
+/// Runs the `checks` in turn, for both vendors, staged and direct.
+pub fn on_machines<const N: usize>(checks: [fn(Case<'_>); N]) {
     let (direct, staged) =
         ([("LD_PRELOAD", &*library()), ("SLATE_GPU_AWARE_MPI", "1")], [("SLATE_GPU_AWARE_MPI", "0")]);
     for (vendor, ranks, variables) in [("hip", 1, &staged[..]), ("cuda", 4, &direct), ("hip", 6, &staged)] {
         let outcome = launch_self(ranks, &machine(vendor, variables), || {
             let (mut checks, placements) = (checks.iter().cycle(), [(); 3].map(|()| (1..9usize, any::<[bool; 2]>())));
             for_cases(
-                20,
+                5 * N,
                 (setups(), [1..45usize, 1..25], any::<bool>(), placements),
                 |(setup, sizes, upper, placements)| {
                     let (ctx, uplo) = (&setup.context(), if upper { Uplo::Upper } else { Uplo::Lower });

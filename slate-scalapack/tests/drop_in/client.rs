@@ -63,7 +63,11 @@ impl Call {
     pub fn of<T: Scalar>(name: &str) -> Self {
         let letter = [['s', 'd'], ['c', 'z']][usize::from(T::IS_COMPLEX)][usize::from(size_of::<T::Real>() == 8)];
         let name = if T::IS_COMPLEX { name.to_owned() } else { name.replace("he", "sy").replace("un", "or") };
-        Self { symbol: format!("p{letter}{name}_"), arguments: Vec::new(), values: Vec::new() }
+        Self::named(&format!("p{letter}{name}_"))
+    }
+
+    pub fn named(symbol: &str) -> Self {
+        Self { symbol: symbol.to_owned(), arguments: Vec::new(), values: Vec::new() }
     }
 
     pub fn values<V: Any>(&mut self, values: impl IntoIterator<Item = V>) -> &mut Self {
@@ -270,6 +274,11 @@ impl<T: Scalar> Distributed<T> {
 
     pub fn arguments(&mut self) -> [Argument; 4] {
         [at(self.local.as_mut_ptr()), at(&self.corner[0]), at(&self.corner[1]), at(self.descriptor.as_ptr())]
+    }
+
+    /// Room for an IPIV or a TAU of this matrix.
+    pub fn tied<V: Clone>(&self, rubbish: V) -> Vec<V> {
+        vec![rubbish; self.descriptor[2].max(self.descriptor[3]) as usize + GUARD]
     }
 
     /// The submatrix, on every rank. What is around it must still be NaN.

@@ -2,14 +2,18 @@
 
 mod cholesky;
 mod client;
+mod condition;
 mod devices;
 mod eig;
+mod factorizations;
 mod gemm;
 mod heevd;
 mod level3;
 mod loading;
+mod lu;
 mod norms;
 mod observe;
+mod qr;
 mod summary;
 
 use slate_testkit::{Outcome, launch_self};

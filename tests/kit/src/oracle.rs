@@ -108,3 +108,21 @@ pub fn assert_eigenpairs(a: &Dense, values: &[f64], z: &Dense, epsilon: f64) {
     assert_near("residual", &a.dot(z), &scaled, allowed * one_norm(a));
     assert_near("orthogonality", &adjoint(z).dot(z), &Dense::eye(values.len()), allowed);
 }
+
+/// `a`, with its rows in an order that depends only on their number. If it needed no pivoting, now it does.
+pub fn shuffled(a: &Dense) -> Dense {
+    let mut order = Vec::from_iter(0..a.nrows());
+    order.sort_by(|&i, &j| noise(3, i, 0).re.total_cmp(&noise(3, j, 0).re));
+    Dense::from_shape_fn(a.dim(), |(i, j)| a[(order[i], j)])
+}
+
+/// Insists that `a = u diag(values) vh` is a singular value decomposition.
+#[track_caller]
+pub fn assert_svd(a: &Dense, u: &Dense, values: &[f64], vh: &Dense, epsilon: f64) {
+    assert!(values.iter().chain(&[0.0]).rev().is_sorted(), "{values:?}");
+    let (scaled, allowed) =
+        (Dense::from_shape_fn(u.dim(), |(i, j)| u[(i, j)] * values[j]), tolerance(a.nrows().max(a.ncols()), epsilon));
+    assert_near("U Σ Vᴴ", &scaled.dot(vh), a, allowed * values.first().unwrap_or(&0.0));
+    assert_near("Uᴴ U", &adjoint(u).dot(u), &Dense::eye(values.len()), allowed);
+    assert_near("Vᴴ V", &vh.dot(&adjoint(vh)), &Dense::eye(values.len()), allowed);
+}
