@@ -35,11 +35,12 @@ fn estimate<T: Scalar>(
     let (n, a, norm) = (args.size("N"), args.matrix::<T>(), if has_norm { args.value() } else { T::zero().reals().0 });
     let (rcond, workspace) = (args.output(), args.workspace::<T>([T::IS_COMPLEX, !T::IS_COMPLEX], 3));
     args.require(norm.into() >= 0.0 || norm.into().is_nan(), "ANORM");
-    let mut call = incoming.open_with_info(a.is_aligned())?;
+    // ScaLAPACK's trcon is wrong for a submatrix.
+    let mut call = incoming.open_with_info(a.is_aligned() && (has_norm || a.starts_whole()))?;
     let needs = Needs::of(call.ctx.grid(), &a, [n], |g, [n]| {
         let (rows, cols) = (g.rows(n) + g.spare(g.mb), g.cols(n) + g.spare(g.nb));
         let (work, norms) = (2 * rows + 2.max(cols) + g.spare(g.nb * g.p.max(g.q)), cols * (1 + usize::from(has_norm)));
-        if T::IS_COMPLEX { [work, norms, 0] } else { [work + norms, 0, rows] }
+        if T::IS_COMPLEX { [work, norms + g.spare(rows), 0] } else { [work + norms, 0, rows] }
     });
     call.require_workspace(&workspace, needs);
     let a = call.agree(|| call.wrap(&a, [n; 2]))?;

@@ -41,7 +41,6 @@ pub fn estimates<T: Scalar>(case @ Case { sizes: [_, n, _], .. }: Case<'_>) {
 }
 
 #[test]
-#[ignore = "the call is forwarded, and ScaLAPACK's trcon is wrong for a submatrix"]
 fn a_small_estimate_for_a_submatrix_is_right() {
     let outcome = crate::preloaded(6, &[("SLATE_SCALAPACK_MIN_SIZE", "1000")], || {
         let blockings = [Blocking { source: [0, 2], offset: [10; 2], ..Blocking::square(5) }; 2];
@@ -51,7 +50,6 @@ fn a_small_estimate_for_a_submatrix_is_right() {
 }
 
 #[test]
-#[ignore = "the call is forwarded, and ScaLAPACK's pztrcon uses more RWORK than the query names"]
 fn a_small_estimate_on_one_process_row_stays_within_its_workspace() {
     let outcome = crate::preloaded(6, &[("SLATE_SCALAPACK_MIN_SIZE", "1000")], || {
         let blockings = [Blocking::square(1); 2];
