@@ -58,7 +58,7 @@ fn any_descriptors_offsets_letters_and_spellings_are_served() {
 fn small_and_disabled_calls_go_to_scalapack() {
     let run = |variables: &[(&str, &str)]| {
         let body = || {
-            [20, 70]
+            [20, 130]
                 .into_iter()
                 .for_each(|n| multiply::<f64>("pdgemm_", &Blacs::new(1, 2), [n; 3], *b"NT", [ALIGNED; 3]))
         };
@@ -66,7 +66,7 @@ fn small_and_disabled_calls_go_to_scalapack() {
     };
     run(&[("SLATE_SCALAPACK_MIN_SIZE", "")])
         .says(1, "slate: pdgemm forwarded: small")
-        .says(1, "slate: pdgemm served m=70");
+        .says(1, "slate: pdgemm served m=130");
     run(&[("SLATE_SCALAPACK_DISABLE", "pzheevd, PDGEMM")]).says(2, "slate: pdgemm forwarded: disabled");
     run(&[("SLATE_SCALAPACK_VERBOSE", "0"), ("SLATE_SCALAPACK_TARGET", "hosttask")]).says(0, "slate:");
     run(&[("SLATE_SCALAPACK_TARGET", "Gpu")])
