@@ -43,8 +43,9 @@ fn machine_with(name: &str, vendor: &str, library: &Path, more: &[(&str, &str)])
     let [folder, cache] = [format!("standin-{name}"), "standin-cache".into()].map(|name| beside_tests(&name));
     std::fs::create_dir_all(&folder).expect("the target folder is writable");
     for file in files(vendor) {
-        // Another test may just have made it.
-        let _ = std::os::unix::fs::symlink(library, folder.join(file));
+        // Another test may just have made it. It is relative, so that a copy of the target folder keeps to its own.
+        let link = Path::new("..").join(library.file_name().expect("the library is a file"));
+        let _ = std::os::unix::fs::symlink(link, folder.join(file));
     }
     let path = format!("{}:{}", folder.display(), std::env::var("LD_LIBRARY_PATH").unwrap_or_default());
     // An MPI with real GPU support must leave the stand-in alone.
