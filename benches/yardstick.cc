@@ -288,11 +288,10 @@ template <class T> Outcome linear_system(const std::string& routine) {
     Vec<int> pivots(A.rows + A.nb);
     Workspace<T> space;
     A.fill(a), X.fill([&](int i, int) { return b[i]; });
-    auto posv = [&] { (is_z<T> ? pzposv_ : pdposv_)("L", &n, &one, WHOLE(A), WHOLE(X), &info, 1L); };
-    auto gesv = [&] { (is_z<T> ? pzgesv_ : pdgesv_)(&n, &one, WHOLE(A), pivots.data(), WHOLE(X), &info); };
-    auto gels = [&] {
-        (is_z<T> ? pzgels_ : pdgels_)("N", &n, &n, &one, WHOLE(A), WHOLE(X), space.work.data(), &space.lwork, &info, 1L);
-    };
+    auto pposv = is_z<T> ? pzposv_ : pdposv_, pgesv = is_z<T> ? pzgesv_ : pdgesv_, pgels = is_z<T> ? pzgels_ : pdgels_;
+    auto posv = [&] { pposv("L", &n, &one, WHOLE(A), WHOLE(X), &info, 1L); };
+    auto gesv = [&] { pgesv(&n, &one, WHOLE(A), pivots.data(), WHOLE(X), &info); };
+    auto gels = [&] { pgels("N", &n, &n, &one, WHOLE(A), WHOLE(X), space.work.data(), &space.lwork, &info, 1L); };
     double seconds = routine == "posv" ? timed(posv) : routine == "gesv" ? timed(gesv) : space.query_and_time(0, gels);
     A.fill(a);
     Vec<T> x = X.times({1});
