@@ -130,7 +130,11 @@ fn it_runs_with_no_launcher_and_names_the_software() {
     let variables = [("SLATE_BLAS", "embedded"), ("CUDA_VISIBLE_DEVICES", ""), ("ROCR_VISIBLE_DEVICES", "")];
     let mut command = Command::new(TESTER);
     command.arg("doctor").envs(variables).env("SLATE_NUM_THREADS", "1").env_remove("SLATE_GPU_AWARE_MPI");
-    Outcome::of(&mut command).exits(0).says(1, "1 rank on 1 node").says(1, "MPI_THREAD_").says(1, "embedded (faer)");
+    Outcome::of(&mut command)
+        .exits(0)
+        .says(1, "1 rank on 1 node")
+        .says(1, "MPI_THREAD_")
+        .says(1, "embedded (our own gemm)");
 }
 
 /// A job's report. Whether its ranks fit this machine's cores is left out of the findings.

@@ -69,7 +69,7 @@ fn describe(ctx: &Context, all: &Comm, node: &Comm, gpu: &Result<Examined, Lack>
         threads: ctx.threads(),
         mpi: library_name(&library_version().unwrap_or_default()),
         thread_level: format!("MPI_THREAD_{:?}", threading_support()).to_uppercase(),
-        blas: blas.unwrap_or_else(|| "embedded (faer)".into()),
+        blas: blas.unwrap_or_else(|| "embedded (our own gemm)".into()),
         simd: simd.into(),
         gpu: match gpu {
             Ok(gpu) => Slot::Usable(describe_gpu(gpu)),
