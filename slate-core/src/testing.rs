@@ -56,6 +56,7 @@ pub fn setups() -> impl Strategy<Value = Setup> {
             let staging = kib << 10;
             let tuning = Tuning {
                 panel,
+                factored: 2 * band,
                 block,
                 band,
                 tsqr_rows,

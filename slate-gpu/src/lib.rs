@@ -25,9 +25,10 @@ use gpu::Gpu;
 /// Block sizes for a GPU. They come from operation counts, not from measurements.
 pub const TUNING: Tuning = Tuning {
     panel: 1024,
+    factored: 256,
     block: 256,
-    band: 128,
-    reflectors: 64,
+    band: 64,
+    reflectors: 16,
     crew_columns: 256,
     tsqr_rows: 4096,
     batch_sweeps: 256,
@@ -54,7 +55,7 @@ impl Sizing for Planned {
     }
 
     fn lanes(&self) -> usize {
-        256
+        128
     }
 }
 

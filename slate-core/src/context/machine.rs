@@ -26,6 +26,8 @@ pub struct Machine {
     pub latency: f64,
     /// The time from the host to the target and back.
     pub round_trip: f64,
+    /// The threads that every rank has at least.
+    pub threads: usize,
     /// The user's choice.
     pub stages: Option<Stages>,
     /// Whether the user wants results checked.
@@ -36,9 +38,9 @@ impl Machine {
     /// Typical rates for ranks with so many threads, on nodes with so many ranks. The host's were measured on Zen 3
     /// cores; those of a whole node, a network and a GPU are round figures.
     pub fn typical(threads: usize, ranks_on_node: usize, is_one_node: bool, has_gpu: bool) -> Self {
-        let (threads, neighbours) = (threads as f64, ranks_on_node as f64);
+        let (cores, neighbours) = (threads as f64, ranks_on_node as f64);
         let (network, latency) = if is_one_node { (5e9, 2e-6) } else { ((25e9 / neighbours).min(5e9), 4e-6) };
-        let (host_flops, host_memory) = (42e9 * threads, (16e9 * threads).min(200e9 / neighbours));
+        let (host_flops, host_memory) = (42e9 * cores, (16e9 * cores).min(200e9 / neighbours));
         let gpu = Self {
             flops: 20e12,
             host_flops,
@@ -47,6 +49,7 @@ impl Machine {
             network,
             latency,
             round_trip: 40e-6,
+            threads,
             stages: None,
             verifies: false,
         };

@@ -6,6 +6,8 @@
 pub struct Tuning {
     /// The width of a panel in gemm, in a merge, and in the other level-3 work.
     pub panel: usize,
+    /// The width of a panel in LU and QR, whose own work is far slower than gemm, unless `panel` is less.
+    pub factored: usize,
     /// The block of the matrices that routines lay out themselves.
     pub block: usize,
     /// The width of the band between the two stages.
@@ -34,6 +36,7 @@ impl Tuning {
     /// For the host's cores.
     pub const HOST: Self = Self {
         panel: 256,
+        factored: 128,
         block: 64,
         band: 64,
         reflectors: 32,
@@ -46,4 +49,9 @@ impl Tuning {
         few_ranks: 8,
         staging: 1 << 20,
     };
+
+    /// The width of a panel in LU and QR.
+    pub fn factored_panel(&self) -> usize {
+        self.factored.min(self.panel)
+    }
 }

@@ -1,5 +1,6 @@
 //! The matrices that users hold, and their views.
 
+mod ferry;
 mod layout;
 mod storage;
 #[cfg(test)]

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::ops::Range;
 use std::rc::Rc;
 
+use super::ferry;
 use crate::comm::Grid;
 use crate::device::{Allocation, Device, Memory};
 use crate::dist::Dist;
@@ -137,14 +138,11 @@ impl<T: Scalar> Storage<T> {
             }
         }
 
-        let device = memory.device();
-        for (rows, cols) in stale.finish() {
-            let [here, there] = [self.host.local, *local].map(|array| array.sub(rows.clone(), cols.clone()).cast());
-            if side == Residency::Host { device.download(there, here) } else { device.upload(here, there) }
-        }
-        if side == Residency::Host {
-            device.wait();
-        }
+        let twins = |(rows, cols): (Range<usize>, Range<usize>)| {
+            [self.host.local, *local].map(|array| array.sub(rows.clone(), cols.clone()).cast())
+        };
+        let (device, parts) = (memory.device(), Vec::from_iter(stale.finish().into_iter().map(twins)));
+        if side == Residency::Host { ferry::download(device, &parts) } else { ferry::upload(device, &parts) }
     }
 
     /// Where this rank's tile with element (`i`, `j`) is current.

@@ -4,6 +4,7 @@ use std::hash::Hash;
 use std::marker::PhantomData;
 use std::ops::{Bound, Range, RangeBounds};
 
+use super::ferry;
 use super::storage::{Region, Storage};
 use super::{Access, Diag, General, Hermitian, Kind, Residency, Structure, Symmetric, Trans, Triangular, Uplo};
 use crate::comm::{self, Grid};
@@ -173,7 +174,7 @@ impl<'a, T: Scalar> Operand<'a, T> {
                 |whole: Dist<T>| self.part_of(whole).col_range(0..count.min(self.shape().1)).local.cast::<u8>();
             let (there, here) = (filled(self.storage.on(&ctx.device)?), filled(self.storage.host));
             if !here.is_empty() {
-                ctx.device.download(there, here);
+                ferry::download(&ctx.device, &[[here, there]]);
             }
         }
         Ok(result)

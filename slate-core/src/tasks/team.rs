@@ -100,12 +100,13 @@ pub(crate) struct Team {
     deferring: Cell<bool>,
 }
 
+thread_local!(static LATEST: RefCell<Option<Rc<Team>>> = const { RefCell::new(None) });
+
 impl Team {
     /// A team of `threads` on `cores`. Contexts share it: codes make new grids all the time.
     /// `rank` names this rank, should a worker panic.
     pub fn shared(threads: usize, cores: Cores, rank: String) -> Result<Rc<Self>> {
-        thread_local!(static LATEST: RefCell<Option<Rc<Team>>> = const { RefCell::new(None) });
-        if let Some(team) = LATEST.with_borrow(|latest| latest.clone().filter(|team| team.threads == threads)) {
+        if let Some(team) = Self::latest().filter(|team| team.threads == threads) {
             return Ok(team);
         }
         let workers = ThreadPoolBuilder::new()
@@ -123,6 +124,11 @@ impl Team {
         let team = Rc::new(Self { threads, pool, ..Self::alone() });
         LATEST.set(Some(team.clone()));
         Ok(team)
+    }
+
+    /// That of the context which this thread made last. A matrix may be dropped after it, as the thread ends.
+    pub fn latest() -> Option<Rc<Self>> {
+        LATEST.try_with(|latest| latest.borrow().clone()).ok().flatten()
     }
 
     /// The caller, with no workers.

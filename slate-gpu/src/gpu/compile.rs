@@ -16,7 +16,14 @@ use crate::vendor::shared::Compiler;
 use crate::vendor::table::{Failure, call};
 use crate::vendor::{Vendor, text};
 
-const SOURCE: &str = concat!(include_str!("../kernels.cu"), "\0");
+const SOURCE: &str = concat!(
+    include_str!("../kernels/base.cu"),
+    include_str!("../kernels/elementwise.cu"),
+    include_str!("../kernels/hemv.cu"),
+    include_str!("../kernels/qr.cu"),
+    include_str!("../kernels/triangle.cu"),
+    "\0"
+);
 
 fn options(vendor: Vendor, architecture: &str, precision: Precision) -> [String; 4] {
     let (real, is_complex) = [("float", 0), ("double", 0), ("float", 1), ("double", 1)][precision as usize];

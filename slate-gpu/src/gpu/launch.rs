@@ -1,4 +1,4 @@
-//! Launches the kernels of `kernels.cu`, and sends them their tables.
+//! Launches the kernels in `kernels/`, and sends them their tables.
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
@@ -68,10 +68,8 @@ pub enum Threads {
     Lines(usize, usize),
     /// One for each row and every few columns.
     Plane(usize, usize),
-    /// One block, for so many rows. It has at most `MOST_THREADS` of `kernels.cu`.
-    Together(usize),
-    /// So many such blocks, along y.
-    Teams(usize, usize),
+    /// Up to so many blocks along x and y, each with exactly so many threads along x and y.
+    Blocks([usize; 2], [usize; 2]),
 }
 
 impl Threads {
@@ -82,8 +80,7 @@ impl Threads {
         match self {
             Self::Lines(len, lines) => [blocks(len, 64), blocks(lines, 1), 64, 1],
             Self::Plane(rows, cols) => [blocks(rows, 64), blocks(cols, 4 * COLUMNS_EACH), 64, 4],
-            Self::Together(rows) => [1, 1, rows.min(256), 1],
-            Self::Teams(rows, count) => [1, blocks(count, 1), rows.min(256), 1],
+            Self::Blocks([x, y], [across, down]) => [blocks(x, 1), blocks(y, 1), across, down],
         }
         .map(|count| count as c_uint)
     }

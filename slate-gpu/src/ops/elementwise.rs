@@ -112,7 +112,7 @@ pub fn measure<T: Scalar>(gpu: &Gpu, a: Block<T>, mask: Mask, real: bool, measur
             gpu,
             T,
             c"measure_columns",
-            Threads::Lines(cols, 1),
+            Threads::Blocks([cols.div_ceil(16), 1], [16, 16]),
             a.ptr(),
             rows,
             cols,
@@ -168,6 +168,7 @@ pub fn secular_vectors<T: Scalar>(gpu: &Gpu, poles: Block<f64>, roots: Block<f64
     };
 }
 
+/// Rows of `to` beyond those of `from` become zero.
 pub fn widen<T: Scalar>(gpu: &Gpu, from: Block<T::Real>, to: Block<T>) {
     let (rows, cols) = (to.rows(), to.cols());
     // SAFETY: see the folder's note.
@@ -178,6 +179,7 @@ pub fn widen<T: Scalar>(gpu: &Gpu, from: Block<T::Real>, to: Block<T>) {
             c"widen_reals",
             Threads::Plane(rows, cols),
             from.ptr(),
+            from.rows(),
             from.ld(),
             to.ptr(),
             rows,

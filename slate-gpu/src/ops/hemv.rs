@@ -4,30 +4,32 @@ use slate_core::device::Hemv;
 use slate_core::scalar::Scalar;
 
 use super::elementwise::encoded;
-use super::qr::NARROW;
 use crate::gpu::Gpu;
 use crate::gpu::launch::{Threads, launch};
 
+/// `HEMV_THREADS` and the greatest `HEMV_WIDTH` of the kernel.
+const THREADS: usize = 64;
+const WIDEST: usize = 16;
+
+/// The most blocks that share a strip of columns.
+const MOST_DOWN: usize = 16;
+
 pub fn run<T: Scalar>(gpu: &Gpu, Hemv { a, mask, x, y, partial, .. }: Hemv<T>) {
-    let (rows, cols, lanes) = (a.rows(), a.cols(), partial.cols().min(a.cols().div_ceil(NARROW)));
-    let ([a, x, y, sums], [ld, apart]) = ([a, x, y, partial].map(|block| block.ptr()), [a.ld(), partial.ld()]);
+    let (rows, cols, mask, scratch) = (a.rows(), a.cols(), encoded(mask), gpu.lane().scratch.cast::<T>());
+    let (down, across) = (
+        rows.div_ceil(2 * THREADS).min(MOST_DOWN).min(scratch.len() / cols),
+        partial.cols().min(cols.div_ceil(WIDEST)),
+    );
+    if down == 0 {
+        gpu.fail(&format!("{cols} local columns are too many for the reduction in one stage"));
+    }
+    let ([ld, apart], [a, x, y, by_row, by_col]) =
+        ([a.ld(), partial.ld()], [a, x, y, partial, scratch].map(|block| block.ptr()));
+    let (for_terms, for_sums) =
+        (Threads::Blocks([down, across], [THREADS, 1]), Threads::Blocks([(rows + cols).div_ceil(32), 1], [32, 8]));
     // SAFETY: see the folder's note.
     unsafe {
-        launch!(
-            gpu,
-            T,
-            c"hemv_terms",
-            Threads::Teams(rows, lanes),
-            a,
-            rows,
-            cols,
-            ld,
-            encoded(mask),
-            x,
-            y,
-            sums,
-            apart
-        );
-        launch!(gpu, T, c"sum_columns", Threads::Lines(rows, 1), sums, rows, lanes, apart, y);
+        launch!(gpu, T, c"hemv_terms", for_terms, a, rows, cols, ld, mask, x, by_row, apart, by_col);
+        launch!(gpu, T, c"hemv_sums", for_sums, by_row, rows, apart, across, by_col, cols, down, y);
     }
 }

@@ -1,6 +1,6 @@
 //! The operations of the device trait, as kernels and calls of the vendors' libraries.
 //!
-//! An operation owns its blocks, and each launch passes the parameters of its kernel in `kernels.cu`. That is the
+//! An operation owns its blocks, and each launch passes the parameters of its kernel in `kernels/`. That is the
 //! reason for every `unsafe` block in this folder.
 
 mod elementwise;
@@ -34,10 +34,9 @@ pub fn run<T: Scalar>(gpu: &Gpu, op: Op<T>) {
         Op::Reconstruct { q, u_inverse, r, t } => qr::reconstruct(gpu, q, u_inverse, r, t),
         Op::Rotate { a, rotations } => elementwise::rotate(gpu, a, &rotations),
         Op::SecularVectors { poles, roots, u } => elementwise::secular_vectors(gpu, poles, roots, u),
+        Op::Widen { from, to } => elementwise::widen(gpu, from, to),
         // A GPU's order for a striped matrix is column-major.
-        Op::Stripe { from, z } | Op::Widen { from, to: z } => {
-            elementwise::widen(gpu, from, z.row_range(0..from.rows()))
-        }
+        Op::Stripe { from, z } => elementwise::widen(gpu, from, z),
         Op::StripedRows { z, first, plain, outward } => {
             let rows = z.row_range(first..first + plain.rows());
             if outward { elementwise::assign(gpu, rows, plain) } else { elementwise::assign(gpu, plain, rows) }

@@ -3,6 +3,7 @@
 //! The vendors' `geqrf` is not used. rocSOLVER's squares a column without scaling it, and the columns of a panel of
 //! low rank shrink until their squares underflow.
 
+use slate_core::device::Sizing;
 use slate_core::layout::{Block, panels};
 use slate_core::scalar::Scalar;
 
@@ -10,50 +11,52 @@ use super::gemm::multiply;
 use crate::gpu::Gpu;
 use crate::gpu::launch::{Threads, launch};
 
-/// The columns that one kernel factors: `NARROW` in `kernels.cu`.
-pub const NARROW: usize = 8;
+/// The columns of a strip. A block of `factor_column` has `COLUMN_LANES` threads for each.
+const STRIP: usize = 32;
+const COLUMN_LANES: usize = 16;
 
+/// The rows that such a block takes at once.
+const BLOCK_ROWS: usize = 4 * COLUMN_LANES;
+
+/// Every block adds up the sums of all, so there are no more than a large GPU runs at once.
+const MOST_BLOCKS: usize = 128;
+
+/// Strips are factored a column at a time, and applied to the rest of the panel by products.
 pub fn factor<T: Scalar>(gpu: &Gpu, v: Block<T>, r: Block<T>, t: Block<T>) {
     let (m, n, one, zero, scratch) = (v.rows(), v.cols(), T::one(), T::zero(), gpu.lane().scratch.cast::<T>());
-    let (taus, [first, second]) =
-        (scratch.carve(2 * n * n, n, 1), [0, 1].map(|index| scratch.carve(index * n * n, n, n)));
-    let form_t = |v: Block<T>, taus: Block<T>, t: Block<T>| {
-        let gram = first.carve(0, v.cols(), v.cols());
-        multiply(gpu, one, v.h(), v, zero, gram);
-        triangular_factors(gpu, gram, taus, t);
-    };
-    for cols in panels(0..n, NARROW) {
-        let (strip, right, taus) =
-            (v.sub(cols.start..m, cols.clone()), v.sub(cols.start..m, cols.end..n), taus.row_range(cols.clone()));
-        let ([r, t], threads) =
-            ([r, t].map(|square| square.sub(cols.clone(), cols.clone())), Threads::Together(strip.rows()));
-        // SAFETY: see the folder's note.
-        unsafe {
-            launch!(
-                gpu,
-                T,
-                c"factor_strip",
-                threads,
-                strip.ptr(),
-                strip.rows(),
-                strip.cols(),
-                v.ld(),
-                r.ptr(),
-                r.ld(),
-                taus.ptr()
-            )
-        };
+    // A `Scaled` takes the room of two elements.
+    let room = 2 * (MOST_BLOCKS + 1) * STRIP;
+    let sums = [0, room].map(|start| scratch.carve(start, room, 1));
+    let [first, second, taus] = [0, 1, 2].map(|index| scratch.carve(2 * room + index * n * n, n, n));
+    let width = STRIP.min(gpu.tuning().leaf);
+    for cols in panels(0..n, width) {
+        let rest = v.sub(cols.start..m, cols.start..n);
+        let (strip, right) = (rest.col_range(0..cols.len()), rest.col_range(cols.len()..rest.cols()));
+        let ([r, t], taus) = ([r, t].map(|square| square.sub(cols.clone(), cols.clone())), taus.sub(cols, 0..1));
+        factor_strip(gpu, strip, r, taus, sums);
         if !right.is_empty() {
-            form_t(strip, taus, t);
-            let [projection, weights] = [first, second].map(|buffer| buffer.carve(0, strip.cols(), right.cols()));
-            multiply(gpu, one, strip.h(), right, zero, projection);
-            multiply(gpu, one, t.h(), projection, zero, weights);
+            // Vᴴ V, and the projection of the rest.
+            let (products, weights) = (first.carve(0, t.rows(), rest.cols()), second.carve(0, t.rows(), right.cols()));
+            multiply(gpu, one, strip.h(), rest, zero, products);
+            triangular_factors(gpu, products, taus, t);
+            multiply(gpu, one, t.h(), products.col_range(t.rows()..rest.cols()), zero, weights);
             multiply(gpu, -one, strip, weights, one, right);
         }
     }
     // SAFETY: see the folder's note.
-    unsafe { launch!(gpu, T, c"split_panel", Threads::Plane(n, n), v.ptr(), v.ld(), r.ptr(), r.ld(), n) };
-    form_t(v, taus, t);
+    unsafe { launch!(gpu, T, c"split_panel", Threads::Plane(n, n), v.ptr(), v.ld(), r.ptr(), r.ld(), n, width) };
+    multiply(gpu, one, v.h(), v, zero, first);
+    triangular_factors(gpu, first, taus, t);
+}
+
+fn factor_strip<T: Scalar>(gpu: &Gpu, v: Block<T>, r: Block<T>, taus: Block<T>, sums: [Block<T>; 2]) {
+    let (rows, [ld, r_ld], [strip, r, taus]) = (v.rows(), [v.ld(), r.ld()], [v, r, taus].map(|block| block.ptr()));
+    let threads = Threads::Blocks([rows.div_ceil(BLOCK_ROWS).min(MOST_BLOCKS), 1], [COLUMN_LANES, v.cols()]);
+    for next in 0..=v.cols() {
+        let [before, after] = [next + 1, next].map(|step| sums[step % 2].ptr());
+        // SAFETY: see the folder's note.
+        unsafe { launch!(gpu, T, c"factor_column", threads, strip, rows, ld, next, before, after, r, r_ld, taus) };
+    }
 }
 
 /// For square blocks side by side, sets each T from its `Vᴴ V` and its taus.
@@ -85,7 +88,7 @@ pub fn reconstruct<T: Scalar>(gpu: &Gpu, q: Block<T>, u_inverse: Block<T>, r: Bl
             gpu,
             T,
             c"reconstruct",
-            Threads::Together(n),
+            Threads::Blocks([1, 1], [n.min(32), n.min(16)]),
             q.ptr(),
             q.ld(),
             u_inverse.ptr(),

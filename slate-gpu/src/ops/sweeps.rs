@@ -2,7 +2,8 @@
 //!
 //! The reflectors of g sweeps at one step make a staggered block `I - V T Vᴴ` of b + g - 1 rows. Block (j, k), of
 //! group j and step k, must follow (j + 1, k) and (j, k - 1). So the blocks of a diagonal k - j are independent.
-//! They start b + g rows apart, which makes them one strided batch.
+//! They start b + g rows apart, which makes them one strided batch. A row of zeros fills the gap between them: at their
+//! top or bottom, so that they start at an even row, as the vendors' fast kernels need.
 
 use slate_core::device::{Sizing, Sweeps, Tuning};
 use slate_core::layout::{Block, panels};
@@ -30,7 +31,7 @@ impl Shape {
         Self {
             group,
             groups: sweeps.div_ceil(group),
-            height: band + group - 1,
+            height: band + group,
             steps: tuning.block.min(rows.div_ceil(band)),
         }
     }
@@ -55,8 +56,9 @@ pub fn scratch(
 }
 
 pub fn apply<T: Scalar>(gpu: &Gpu, Sweeps { reflectors, band, first_row, z, scratch }: Sweeps<T>) {
-    let (one, zero, z) = (T::one(), T::zero(), z.row_range(first_row..z.rows()));
-    let shape @ Shape { group, groups, height, .. } = Shape::new(gpu.tuning(), z.rows(), band, reflectors.cols());
+    let (one, zero, reach, skipped) = (T::one(), T::zero(), z.rows() - first_row, first_row % 2);
+    let z = z.row_range(first_row - skipped..z.rows());
+    let shape @ Shape { group, groups, height, .. } = Shape::new(gpu.tuning(), reach, band, reflectors.cols());
     let mut used = 0;
     let [v, y, grams, t, taus, products] = shape.buffers(z.cols()).map(|(rows, cols)| {
         used += rows * cols;
@@ -80,10 +82,11 @@ pub fn apply<T: Scalar>(gpu: &Gpu, Sweeps { reflectors, band, first_row, z, scra
                 reflectors.ld(),
                 reflectors.cols(),
                 band,
-                z.rows(),
+                reach,
                 steps.start,
                 group,
                 groups,
+                skipped,
                 v.ptr(),
                 taus.ptr(),
                 columns
@@ -97,19 +100,18 @@ pub fn apply<T: Scalar>(gpu: &Gpu, Sweeps { reflectors, band, first_row, z, scra
         for diagonal in 0..groups + steps.len() - 1 {
             // Its top block, counted within these steps, and how many it has.
             let (j, k) = ((groups - 1).saturating_sub(diagonal), diagonal.saturating_sub(groups - 1));
-            let (members, top, apart) =
-                ((groups - j).min(steps.len() - k), j * group + (steps.start + k) * band, band + group);
+            let (members, top) = ((groups - j).min(steps.len() - k), j * group + (steps.start + k) * band);
             // The matrix's edge cuts at most one block short.
-            let whole = members.min((z.rows() + apart - height).saturating_sub(top) / apart);
-            for (skipped, count) in [(0, whole), (whole, usize::from(whole < members))] {
-                let (top, index) = (top + skipped * apart, k * groups + j + skipped * (groups + 1));
+            let whole = members.min(z.rows().saturating_sub(top) / height);
+            for (done, count) in [(0, whole), (whole, usize::from(whole < members))] {
+                let (top, index) = (top + done * height, k * groups + j + done * (groups + 1));
                 if count == 0 || top >= z.rows() {
                     continue;
                 }
                 let rows = height.min(z.rows() - top);
                 let [(v, stride), (y, _)] = [v, y].map(|buffer| nth(buffer.row_range(0..rows), index, groups + 1));
                 let (part, product) =
-                    ((z.row_range(top..top + rows), apart), (products.col_range(0..z.cols()), group * z.cols()));
+                    ((z.row_range(top..top + rows), height), (products.col_range(0..z.cols()), group * z.cols()));
                 multiply_each(gpu, count, one, (v.h(), stride), part, zero, product);
                 multiply_each(gpu, count, -one, (y, stride), product, one, part);
             }

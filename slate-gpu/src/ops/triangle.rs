@@ -18,8 +18,7 @@ pub fn substitute<T: Scalar>(gpu: &Gpu, a: Block<T>, upper: bool, b: Block<T>) {
 }
 
 pub fn cholesky<T: Scalar>(gpu: &Gpu, a: Block<T>, first: usize, failure: Block<f64>) {
+    let threads = Threads::Blocks([1, 1], [a.rows(), a.rows().div_ceil(4)]);
     // SAFETY: see the folder's note.
-    unsafe {
-        launch!(gpu, T, c"cholesky", Threads::Together(a.rows()), a.ptr(), a.rows(), a.ld(), first, failure.ptr())
-    };
+    unsafe { launch!(gpu, T, c"cholesky", threads, a.ptr(), a.rows(), a.ld(), first, failure.ptr()) };
 }

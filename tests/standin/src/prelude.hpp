@@ -1,12 +1,16 @@
 // What lets a GPU kernel compile and run on the host. Threads run one after the other, last first. Those of a kernel
 // that has barriers run as fibers.
+#undef _FORTIFY_SOURCE  // It forbids jumps between stacks.
 #include <math.h>
+#include <setjmp.h>
 #include <ucontext.h>
 
 #include <cstdint>
 #include <cstring>
+#include <deque>
 #include <functional>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #define __global__
@@ -24,48 +28,52 @@ using Kernel = std::function<void()>;
 using Translate = std::uintptr_t (*)(std::uintptr_t);
 using Run = void (*)(void*, const unsigned*);
 
+// Fibers are reused, and switch by jumps, since swapcontext calls the operating system.
 struct Fiber {
-    ucontext_t context{};
+    jmp_buf place{};
     std::vector<char> stack = std::vector<char>(1 << 15);
     bool finished = false;
 };
 
-static ucontext_t scheduler;
+static jmp_buf scheduler;
+static std::deque<Fiber> fibers;
 static Fiber* running;
 static const Kernel* kernel;
 
 static void enter(unsigned thread) { threadIdx = {thread % blockDim.x, thread / blockDim.x}; }
 
-static void start(Fiber& fiber) {
-    getcontext(&fiber.context);
-    fiber.context.uc_stack = {fiber.stack.data(), 0, fiber.stack.size()};
-    fiber.context.uc_link = &scheduler;
-    makecontext(&fiber.context, [] { (*kernel)(), running->finished = true; }, 0);
+__attribute__((noinline)) static void pause() {
+    if (!_setjmp(running->place)) _longjmp(scheduler, 1);
+}
+
+static void add_fiber() {
+    ucontext_t context;
+    running = &fibers.emplace_back();
+    getcontext(&context);
+    context.uc_stack = {running->stack.data(), 0, running->stack.size()};
+    makecontext(&context, [] { for (;;) pause(), running->finished = false, (*kernel)(), running->finished = true; }, 0);
+    if (!_setjmp(scheduler)) setcontext(&context);
 }
 
 // Runs a thread to its next barrier, and says whether it has finished instead.
-static bool resume(Fiber& fiber, unsigned thread) {
+__attribute__((noinline)) static bool resume(unsigned thread) {
     enter(thread);
-    running = &fiber;
-    swapcontext(&scheduler, &fiber.context);
-    running = nullptr;
-    return fiber.finished;
+    running = &fibers[thread];
+    if (!_setjmp(scheduler)) _longjmp(running->place, 1);
+    return std::exchange(running, nullptr)->finished;
 }
 
 static void run_block() {
     unsigned last = blockDim.x * blockDim.y - 1;
-    Fiber scout;
-    start(scout);
-    if (resume(scout, last)) {
+    while (fibers.size() <= last) add_fiber();
+    if (resume(last)) {
         for (unsigned thread = last; thread-- > 0;) enter(thread), (*kernel)();
         return;
     }
-    std::vector<Fiber> others(last);
-    for (Fiber& fiber : others) start(fiber);
-    for (bool finished = false;; finished = resume(scout, last)) {
+    for (bool finished = false;; finished = resume(last)) {
         for (unsigned thread = last; thread-- > 0;) {
             // All threads meet the same barriers.
-            if (resume(others[thread], thread) != finished) __builtin_trap();
+            if (resume(thread) != finished) __builtin_trap();
         }
         if (finished) return;
     }
@@ -102,7 +110,7 @@ template <class... P> void* bind(void (*function)(P...), void** parameters, Tran
 
 inline void __syncthreads() {
     if (!standin::running) __builtin_trap();
-    swapcontext(&standin::running->context, &standin::scheduler);
+    standin::pause();
 }
 
 #define BIND(name)                                                                                           \

@@ -11,6 +11,7 @@
 //! | one rank | any process row, or the reverse for a sum | q - 1/p |
 //! | a process row | a process column | p - 1 |
 
+use super::chase::Schedule;
 use super::problem::Problem;
 use super::stages::{Route, schedule};
 use crate::context::{Arena, Machine, Stages};
@@ -44,13 +45,15 @@ pub(super) struct Model<T> {
     place: Place,
     tuning: Tuning,
     machine: Machine,
+    schedule: Schedule,
     a: Dist<T>,
     z: Option<Dist<T>>,
 }
 
 impl<T: Scalar> Model<T> {
     pub fn new(arena: &Arena<'_>, problem: &Problem<T>) -> Self {
-        Self { place: arena.place, tuning: arena.tuning, machine: arena.machine, a: problem.a, z: problem.z }
+        let (&Arena { place, tuning, machine, .. }, &Problem { a, z, .. }) = (arena, problem);
+        Self { place, tuning, machine, schedule: schedule(arena, a.rows.len), a, z }
     }
 
     pub fn choice(&self) -> Stages {
@@ -61,8 +64,7 @@ impl<T: Scalar> Model<T> {
     }
 
     pub fn estimates(&self, stages: Stages) -> Vec<Estimate> {
-        let (Self { place, tuning, machine, .. }, schedule) =
-            (self, schedule(self.place, self.tuning, self.a.rows.len));
+        let Self { place, tuning, machine, schedule, .. } = self;
         let [n, b, p, q, ranks] =
             [schedule.n, schedule.b, place.p, place.q, place.count(Span::All)].map(|count| count as f64);
         let (triangle, elsewhere, weight) = (n * n / 2.0, 1.0 - 1.0 / ranks, components::<T>().pow(2) as f64);
@@ -113,7 +115,7 @@ impl<T: Scalar> Model<T> {
             return all;
         };
         let (k, route, reals) =
-            (z.cols.len as f64, Route::new(*place, *tuning, stages, z), 1.0 / components::<T>() as f64);
+            (z.cols.len as f64, Route::new(*place, *tuning, *schedule, stages, z), 1.0 / components::<T>() as f64);
         // A merge of order s brings two squares of order s/2 to their process rows, and shares z and four doubles a column.
         let levels = (n / (n / ranks).min(tuning.subtree as f64).max(tuning.leaf as f64)).log2().ceil().max(0.0);
         let subtree = n / levels.exp2();

@@ -51,14 +51,15 @@ pub(super) struct Route {
     pub in_place: bool,
 }
 
-pub(super) fn schedule(place: Place, tuning: Tuning, n: usize) -> Schedule {
-    Schedule::new(n, tuning.band.min(n.saturating_sub(1)).max(1), place.count(Span::All), tuning.chase_sweeps)
+pub(super) fn schedule(arena: &Arena<'_>, n: usize) -> Schedule {
+    let (b, ranks) = (arena.tuning.band.min(n.saturating_sub(1)).max(1), arena.place.count(Span::All));
+    Schedule::new(n, b, ranks, arena.machine.threads, arena.tuning.chase_sweeps)
 }
 
 impl Route {
-    pub fn new<T: Scalar>(place: Place, tuning: Tuning, stages: Stages, z: Dist<T>) -> Self {
-        let (n, k) = z.shape();
-        let slabs = (stages == Stages::Two).then(|| Slabs::choose(place, tuning, schedule(place, tuning, n), k));
+    pub fn new<T: Scalar>(place: Place, tuning: Tuning, schedule: Schedule, stages: Stages, z: Dist<T>) -> Self {
+        let k = z.cols.len;
+        let slabs = (stages == Stages::Two).then(|| Slabs::choose(place, tuning, schedule, k));
         let suits = is_balanced(&z, tuning.block) && !z.local.is_transposed() && !z.local.is_conjugated();
         let is_even = z.rows.procs == 1 && z.cols.longest() * z.cols.procs <= k + k / 32;
         let gains = (place.count(Span::All) > tuning.few_ranks && z.rows.procs > 1) || is_even;
@@ -70,11 +71,11 @@ impl<T: Scalar> Workspace<T> {
     pub fn take(arena: &mut Arena<'_>, problem: &Problem<T>, stages: Stages) -> Self {
         let (place, tuning, n) = (arena.place, arena.tuning, problem.a.rows.len);
         let [rows, cols] = [Span::Rows, Span::Cols].map(|span| place.cyclic(span, n, tuning.block));
-        let schedule = schedule(place, tuning, n);
+        let schedule = schedule(arena, n);
 
         // What outlives a stage comes first, and the largest first of all, to make the most of a loan.
         let lasting = problem.z.map(|z| {
-            let route = Route::new(place, tuning, stages, z);
+            let route = Route::new(place, tuning, schedule, stages, z);
             let last = if route.in_place {
                 [z.rows, z.cols]
             } else {

@@ -32,7 +32,7 @@ struct Step<T> {
 
 impl<T: Scalar> Lu<T> {
     pub fn take(arena: &mut Arena<'_>, a: Dist<T>) -> Self {
-        let (a, width) = (Balanced::take(arena, a), arena.tuning.panel.min(a.rows.len).min(a.cols.len));
+        let (a, width) = (Balanced::take(arena, a), arena.tuning.factored_panel().min(a.rows.len).min(a.cols.len));
         let stack = arena.staged(width + a.dist.rows.len.div_ceil(arena.place.count(Span::All)), width);
         Self {
             a,
@@ -44,7 +44,7 @@ impl<T: Scalar> Lu<T> {
 
     /// Overwrites the matrix with L and U, and sets `pivots`, even if one of them is zero. Collective.
     pub fn run(&self, ctx: &Context, routine: &str, pivots: &mut Vec<usize>) -> Result<()> {
-        let (a, panel, mut first_zero) = (self.a.load(ctx, Band::ALL), ctx.tuning.panel, None);
+        let (a, panel, mut first_zero) = (self.a.load(ctx, Band::ALL), ctx.tuning.factored_panel(), None);
         let steps = panels(0..a.rows.len.min(a.cols.len), panel);
         let update = |step: &Step<T>, cols: Range<usize>| {
             let (u, c) = (step.u.row_range(cols.clone()).local.t(), step.right.below(step.u.cols.len).col_range(cols));

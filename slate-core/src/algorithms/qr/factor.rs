@@ -19,7 +19,7 @@ pub(in crate::algorithms) struct Qr<T> {
 impl<T: Scalar> Qr<T> {
     /// For `a`, or its first rows.
     pub fn take(arena: &mut Arena<'_>, a: Dist<T>) -> Self {
-        let width = (2 * arena.tuning.band).min(a.rows.len).min(a.cols.len).max(1);
+        let width = arena.tuning.factored_panel().min(a.rows.len).min(a.cols.len).max(1);
         Self {
             width,
             panel: PanelQr::take(arena, a.rows.len, width),

@@ -1,8 +1,8 @@
 //! hb2st: the bulge chase (Lang, SIAM J. Sci. Comput. 14, 1993), as a pipeline through threads and ranks.
 //!
-//! A thread takes a group of sweeps through this rank's tiles. The calling thread does so too, and between
-//! tiles it passes columns and reflectors to the neighbouring ranks. The schedule keeps tiles and messages
-//! that are under way in different columns: that is the reason for every `unsafe` block here.
+//! Each thread has a stretch of this rank's tiles in every group, so its columns stay in its cache. The calling thread
+//! has one too, and between tiles it passes columns and reflectors to the neighbouring ranks. The schedule keeps tiles
+//! and messages that are under way in different columns: that is the reason for every `unsafe` block here.
 
 use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
@@ -15,7 +15,7 @@ use super::{Reflectors, Schedule};
 use crate::comm::{Comm, Pending};
 use crate::context::{Arena, Context};
 use crate::host::bulge::{Chaser, padding, stored_rows};
-use crate::layout::{Block, Span};
+use crate::layout::{Block, Span, share};
 use crate::meter::{count_waiting, count_work};
 use crate::scalar::Scalar;
 use crate::trace::Activity;
@@ -45,14 +45,14 @@ impl<T: Scalar> Chase<T> {
             });
         }
 
-        let pipeline = Pipeline::new(self, all.rank(), kept);
+        let pipeline = Pipeline::new(self, all.rank(), ctx.threads(), kept);
         ctx.team().beside(
             ctx.threads() - 1,
-            |_| pipeline.work(|| ()),
+            |worker| pipeline.work(worker + 1, || ()),
             || {
                 let mut links = [Side::Left, Side::Right].map(|side| Link::new(&pipeline, all, side));
                 let mut pump = || links.iter_mut().map(Link::advance).filter(|&open| open).count();
-                pipeline.work(|| {
+                pipeline.work(0, || {
                     pump();
                     pipeline.count_steps();
                 });
@@ -95,8 +95,8 @@ struct Counter(AtomicUsize);
 struct Pipeline<'a, T> {
     chase: &'a Chase<T>,
     rank: usize,
+    threads: usize,
     kept: Option<&'a Reflectors<T>>,
-    claimed: Counter,
     /// The steps that the threads have taken, and the calling thread has yet to count.
     uncounted: Counter,
     /// For each group in which this rank has tiles: the tile after the last one finished, or 0.
@@ -111,17 +111,9 @@ fn active_groups(schedule: &Schedule, rank: usize) -> usize {
 }
 
 impl<'a, T: Scalar> Pipeline<'a, T> {
-    fn new(chase: &'a Chase<T>, rank: usize, kept: Option<&'a Reflectors<T>>) -> Self {
+    fn new(chase: &'a Chase<T>, rank: usize, threads: usize, kept: Option<&'a Reflectors<T>>) -> Self {
         let progress = (0..active_groups(&chase.schedule, rank)).map(|_| Counter::default()).collect();
-        Self {
-            chase,
-            rank,
-            kept,
-            claimed: Counter::default(),
-            uncounted: Counter::default(),
-            progress,
-            arrived: Default::default(),
-        }
+        Self { chase, rank, threads, kept, uncounted: Counter::default(), progress, arrived: Default::default() }
     }
 
     fn tiles(&self, group: usize) -> Range<usize> {
@@ -139,16 +131,18 @@ impl<'a, T: Scalar> Pipeline<'a, T> {
         }
     }
 
-    /// Takes groups through their tiles until none is left. It calls `attend` whenever that could help.
-    fn work(&self, mut attend: impl FnMut()) {
+    /// Takes all groups through a thread's stretch. It calls `attend` whenever that could help.
+    fn work(&self, thread: usize, mut attend: impl FnMut()) {
         let mut chaser = Chaser::new(self.chase.band, self.chase.schedule.b);
-        let claim = || Some(self.claimed.0.fetch_add(1, Relaxed)).filter(|&group| group < self.progress.len());
-        while let Some(group) = claim() {
+        for group in 0..self.progress.len() {
             let (tiles, before) =
                 (self.tiles(group), group.checked_sub(1).map(|before| (before, self.tiles(before).end)));
             let has_arrived = |side: Side| self.arrived[side as usize].0.load(Acquire) > group;
-            for tile in tiles.clone() {
-                while !before.is_none_or(|(before, end)| self.has_reached(before, end.min(tile + 2))) {
+            let (own, mut steps) = (share(tiles.len(), thread, self.threads), 0);
+            for tile in tiles.start + own.start..tiles.start + own.end {
+                while !((tile == tiles.start || self.has_reached(group, tile))
+                    && before.is_none_or(|(before, end)| self.has_reached(before, end.min(tile + 2))))
+                {
                     attend();
                     std::thread::yield_now();
                 }
@@ -162,14 +156,16 @@ impl<'a, T: Scalar> Pipeline<'a, T> {
                         has_columns()
                     });
                 }
-                self.compute(&mut chaser, group, tiles.start, tile);
+                steps += self.compute(&mut chaser, group, tiles.start, tile);
                 self.progress[group].0.store(tile + 1, Release);
                 attend();
             }
+            self.uncounted.0.fetch_add(steps, Relaxed);
         }
     }
 
-    fn compute(&self, chaser: &mut Chaser<T>, group: usize, first_tile: usize, tile: usize) {
+    /// Returns the number of steps.
+    fn compute(&self, chaser: &mut Chaser<T>, group: usize, first_tile: usize, tile: usize) -> usize {
         let (schedule, _activity) = (&self.chase.schedule, Activity::begin("bulge chase"));
         let mut steps = 0;
         for sweep in schedule.sweeps_of(group) {
@@ -189,7 +185,7 @@ impl<'a, T: Scalar> Pipeline<'a, T> {
                 steps += 1;
             }
         }
-        self.uncounted.0.fetch_add(steps, Relaxed);
+        steps
     }
 }
 

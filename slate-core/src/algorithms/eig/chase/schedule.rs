@@ -19,7 +19,7 @@ use crate::host::bulge::stored_rows;
 /// A rank has at least this many tiles of a group, so that it shares columns with its neighbours only.
 const FEWEST_TILES: usize = 2;
 
-/// Groups are small enough for each rank to have about this many tiles of the first.
+/// Groups are small enough for each thread to have about this many tiles of the first.
 const TILES_TO_START: usize = 8;
 
 #[derive(Clone, Copy, Debug)]
@@ -31,8 +31,8 @@ pub(in crate::algorithms::eig) struct Schedule {
 }
 
 impl Schedule {
-    pub fn new(n: usize, b: usize, ranks: usize, largest_group: usize) -> Self {
-        Self::with_group(n, b, ranks, (n / (TILES_TO_START * b * ranks)).clamp(1, largest_group))
+    pub fn new(n: usize, b: usize, ranks: usize, threads: usize, largest_group: usize) -> Self {
+        Self::with_group(n, b, ranks, (n / (TILES_TO_START * b * ranks * threads)).clamp(1, largest_group))
     }
 
     pub fn with_group(n: usize, b: usize, ranks: usize, group: usize) -> Self {

@@ -83,7 +83,7 @@ fn the_tridiagonal_is_unitarily_similar_and_the_way_back_applies_the_same_q() {
 #[test]
 fn ranks_share_the_steps_evenly_and_make_each_once() {
     for (n, b, ranks) in [(4000, 64, 2), (20_000, 64, 16), (9000, 32, 9)] {
-        let schedule = Schedule::new(n, b, ranks, 4);
+        let schedule = Schedule::new(n, b, ranks, 1, 4);
         let mut shares = vec![0; ranks];
         for sweep in 0..n - 1 {
             let end = (0..ranks).fold(0, |end, rank| {

@@ -1,0 +1,77 @@
+// What all kernels use. They are in the C++ that CUDA and HIP share, and are compiled at run time as one program, once
+// for each precision, with REAL as float or double and IS_COMPLEX as 0 or 1.
+//
+// Every address is a parameter of its own, and every integer has 64 bits. No kernel uses atomics, so results repeat.
+
+typedef long long Index;
+typedef REAL Real;
+
+#if IS_COMPLEX
+struct alignas(2 * sizeof(Real)) T {
+    Real re, im;
+};
+__device__ inline T make(Real re, Real im) { return T{re, im}; }
+__device__ inline Real re(T x) { return x.re; }
+__device__ inline Real im(T x) { return x.im; }
+__device__ inline T operator+(T a, T b) { return make(a.re + b.re, a.im + b.im); }
+__device__ inline T operator-(T a, T b) { return make(a.re - b.re, a.im - b.im); }
+__device__ inline T operator*(T a, T b) { return make(a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re); }
+#else
+typedef Real T;
+__device__ inline T make(Real re, Real) { return re; }
+__device__ inline Real re(T x) { return x; }
+__device__ inline Real im(T) { return 0; }
+#endif
+
+__device__ inline T of(double x) { return make((Real)x, 0); }
+__device__ inline T conjugate(T x) { return make(re(x), -im(x)); }
+__device__ inline bool equals(T x, Real y) { return re(x) == y && im(x) == 0; }
+
+__device__ inline T inverse(T x) {
+    double size = hypot((double)re(x), (double)im(x));
+    return make((Real)(re(x) / size / size), (Real)(-im(x) / size / size));
+}
+
+#define EACH(i, count, d) \
+    for (Index i = (Index)blockIdx.d * blockDim.d + threadIdx.d; i < (count); i += (Index)gridDim.d * blockDim.d)
+
+// How a rank's indices lie in a block-cyclic dimension: `head` of the first block, then every `procs`th later one.
+struct Axis {
+    Index first, head, block, procs, turn;
+};
+
+__device__ inline Index global_index(Axis axis, Index local) {
+    if (axis.procs == 1 || local < axis.head) return local;
+    Index later = local - axis.head;
+    return axis.first + (later / axis.block * axis.procs + axis.turn) * axis.block + later % axis.block;
+}
+
+// The elements whose global row less their global column is within the bounds.
+struct Mask {
+    Axis rows, cols;
+    Index lowest, highest;
+};
+
+__device__ inline bool keeps(Mask mask, Index i, Index j) {
+    Index diagonal = global_index(mask.rows, i) - global_index(mask.cols, j);
+    return mask.lowest <= diagonal && diagonal <= mask.highest;
+}
+
+// The most threads in a block that folds.
+#define MOST_THREADS 512
+
+// A block's threads form lines of `lanes`, a power of two. This combines the values of each line, and returns the
+// results: that of line l is at l * lanes. They last until the next call.
+template <class V, class Combine>
+__device__ inline const V* fold(V value, unsigned line, unsigned lane, unsigned lanes, Combine combine) {
+    __shared__ V values[MOST_THREADS];
+    V* own = values + line * lanes + lane;
+    __syncthreads();
+    *own = value;
+    for (unsigned apart = lanes / 2; apart > 0; apart /= 2) {
+        __syncthreads();
+        if (lane < apart) *own = combine(*own, own[apart]);
+    }
+    __syncthreads();
+    return values;
+}

@@ -1,0 +1,186 @@
+// Householder reflectors: how they are found, and put into blocks.
+
+// value * 2^exponent. A sum of these neither overflows nor underflows, whatever the size of a column.
+struct Scaled {
+    T value;
+    int exponent;
+};
+
+// Below that of any number, or its square.
+#define NO_EXPONENT (-4096)
+
+__device__ inline T shifted(T x, int by) { return make(ldexp(re(x), by), ldexp(im(x), by)); }
+
+__device__ inline int exponent_of(T x) {
+    int exponent = NO_EXPONENT;
+    if (!equals(x, 0)) frexp(fmax(fabs(re(x)), fabs(im(x))), &exponent);
+    return exponent;
+}
+
+__device__ inline Scaled operator+(Scaled a, Scaled b) {
+    Scaled large = a.exponent > b.exponent ? a : b, small = a.exponent > b.exponent ? b : a;
+    return Scaled{large.value + shifted(small.value, small.exponent - large.exponent), large.exponent};
+}
+
+// A block of factor_column has this many threads for each column, and each takes so many rows at once.
+#define COLUMN_LANES 16
+#define COLUMN_DEPTH 4
+
+// One step in the Householder QR of a strip, in LAPACK's convention. There is a step for each `next` from 0 to the
+// number of columns, which is that of a block's threads along y. They leave V with its ones and zeros, and R's upper
+// triangle.
+//
+// Blocks cannot wait for each other, but launches do. So a step applies the reflector of column next - 1, from the sums
+// that the step `before` has left, and leaves those for column `next`: first that row of the strip, and then from each
+// block the products of the rest of that column with itself and with those to its right.
+extern "C" __global__ void factor_column(T* v, Index rows, Index ld, Index next, const Scaled* before, Scaled* after, T* r,
+                                         Index r_ld, T* taus) {
+    __shared__ T pivots[COLUMN_LANES * COLUMN_DEPTH];
+    auto sum_of_column = [](Scaled term) {
+        return fold(term, threadIdx.y, threadIdx.x, COLUMN_LANES, [](Scaled a, Scaled b) { return a + b; });
+    };
+    Index j = next - 1, k = threadIdx.y, cols = blockDim.y;
+    T factor = of(0), weight = of(0);
+    int exponent = 0;
+
+    if (j >= 0) {
+        Scaled sum{of(0), 2 * NO_EXPONENT};
+        T alpha = before[j].value, top = before[k].value;
+#pragma unroll 4
+        for (Index block = threadIdx.x; block < gridDim.x; block += COLUMN_LANES) sum = sum + before[(block + 1) * cols + k];
+        const Scaled* sums = sum_of_column(sum);
+
+        // All that follows is scaled so that the column's largest element is about 1.
+        Scaled squares = sums[j * COLUMN_LANES];
+        exponent = squares.exponent / 2, alpha = shifted(alpha, -exponent);
+        T beta = alpha, tau = of(0);
+        if (re(squares.value) != 0 || im(alpha) != 0) {
+            double norm = sqrt((double)re(conjugate(alpha) * alpha) + re(squares.value)) * (re(alpha) < 0 ? 1 : -1);
+            beta = of(norm), tau = of(1) - alpha * of(1 / norm);
+            factor = conjugate(alpha - beta) * of(1 / (double)re(conjugate(alpha - beta) * (alpha - beta)));
+        }
+        weight = conjugate(tau) * (top + conjugate(factor) * sums[k * COLUMN_LANES].value);
+        if (blockIdx.x == 0 && threadIdx.x == 0 && k >= j) {
+            r[j + k * r_ld] = k == j ? shifted(beta, exponent) : top - weight;
+            if (k == j) taus[j] = tau;
+        }
+    }
+
+    Scaled sum{of(0), 2 * NO_EXPONENT};
+    const Index height = COLUMN_LANES * COLUMN_DEPTH;
+    for (Index first = blockIdx.x * height; first < rows; first += gridDim.x * height) {
+        T own[COLUMN_DEPTH], x[COLUMN_DEPTH];
+#pragma unroll
+        for (int d = 0; d < COLUMN_DEPTH; d++) {
+            Index i = first + d * COLUMN_LANES + threadIdx.x;
+            bool is_below = j < i && i < rows && k >= j;
+            own[d] = is_below ? v[i + k * ld] : of(0), x[d] = is_below && j >= 0 ? v[i + j * ld] : of(0);
+        }
+        // The next column goes through shared memory. It may be mere rounding errors, of which all need the very same.
+        __syncthreads();
+#pragma unroll
+        for (int d = 0; d < COLUMN_DEPTH; d++) {
+            Index i = first + d * COLUMN_LANES + threadIdx.x;
+            T reflector = shifted(x[d], -exponent) * factor;
+            own[d] = i == j ? of(k == j) : k == j ? reflector : own[d] - reflector * weight;
+            if (0 <= j && j <= i && i < rows && k >= j) v[i + k * ld] = own[d];
+            if (i == next) after[k].value = own[d];
+            if (k == next) pivots[i - first] = own[d];
+        }
+        __syncthreads();
+#pragma unroll
+        for (int d = 0; d < COLUMN_DEPTH; d++) {
+            Index i = first + d * COLUMN_LANES + threadIdx.x;
+            if (i < next || i >= rows || k < next) continue;
+            int size = exponent_of(pivots[i - first]);
+            T scaled = shifted(pivots[i - first], -size), term = conjugate(scaled) * (k == next ? scaled : own[d]);
+            sum = sum + Scaled{i == next ? of(0) : term, k == next ? 2 * size : size};
+        }
+    }
+    sum = sum_of_column(sum)[k * COLUMN_LANES];
+    if (threadIdx.x == 0) after[(blockIdx.x + 1) * cols + k] = sum;
+}
+
+// Completes R from the top square of a panel whose strips are factored, and leaves V's zeros in its place.
+extern "C" __global__ void split_panel(T* v, Index ld, T* r, Index r_ld, Index n, Index strip) {
+    EACH(i, n, x) EACH(j, n, y) {
+        if (i > j) r[i + j * r_ld] = of(0);
+        else if (i / strip < j / strip) r[i + j * r_ld] = v[i + j * ld], v[i + j * ld] = of(0);
+    }
+}
+
+// For each of `count` blocks of n reflectors, the T of I - V T V^H, from V^H V and the taus. A row of T depends on no
+// other. Its thread keeps a few elements at a time in registers.
+extern "C" __global__ void triangular_factors(const T* grams, Index gram_ld, const T* taus, T* factors, Index ld, Index n,
+                                              Index count) {
+    const int few = 16;
+    EACH(i, n, x) EACH(block, count, y) for (Index first = 0; first < n; first += few) {
+        const T *gram = grams + (block * n + first) * gram_ld, *tau = taus + block * n + first;
+        T *row = factors + block * n * ld + i, x[few];
+#pragma unroll
+        for (int j = 0; j < few; j++) x[j] = of(i == first + j);
+#pragma unroll 2
+        for (Index k = 0; k < first; k++) {
+#pragma unroll
+            for (int j = 0; j < few; j++) x[j] = x[j] - row[k * ld] * gram[k + (first + j < n ? j : 0) * gram_ld];
+        }
+#pragma unroll
+        for (int j = 0; j < few; j++) {
+            if (first + j >= n) continue;
+#pragma unroll
+            for (int k = 0; k < j; k++) x[j] = x[j] - x[k] * gram[first + k + j * gram_ld];
+            x[j] = x[j] * tau[j];
+        }
+#pragma unroll
+        for (int j = 0; j < few; j++)
+            if (first + j < n) row[(first + j) * ld] = x[j];
+    }
+}
+
+// Writes out the reflectors of `group` sweeps at one step as a staggered block under `skipped` rows of zeros, with their
+// taus apart. Block k groups + j is that of step `first_step` + k and group j. `rows` counts from the first reflector's
+// first row.
+extern "C" __global__ void stagger_reflectors(const T* reflectors, Index ld, Index sweeps, Index band, Index rows,
+                                              Index first_step, Index group, Index groups, Index skipped, T* v, T* taus,
+                                              Index columns) {
+    Index height = band + group;
+    EACH(row, height, x) EACH(column, columns, y) {
+        Index block = column / group, f = column % group, i = row - skipped;
+        Index sweep = block % groups * group + f, top = (first_step + block / groups) * band;
+        bool exists = sweep < sweeps && sweep + top < rows && f <= i && i < f + band;
+        T element = exists ? reflectors[top + i - f + sweep * ld] : of(0);
+        if (i == f) taus[column] = element;
+        v[row + column * height] = i == f ? of(1) : element;
+    }
+}
+
+// Householder reconstruction, as Op::Reconstruct describes it, by one block.
+extern "C" __global__ void reconstruct(T* q, Index ld, T* u_inverse, Index u_ld, T* r, Index r_ld, T* t, Index t_ld, Index n) {
+    for (Index j = 0; j < n; j++) {
+        T sign = of(re(q[j + j * ld]) > 0 ? -1 : 1), pivot = q[j + j * ld] - sign;
+        __syncthreads();
+        EACH(i, n, x) if (i >= j && threadIdx.y == 0) {
+            q[i + j * ld] = i == j ? pivot : q[i + j * ld] * inverse(pivot);
+            r[j + i * r_ld] = r[j + i * r_ld] * sign;
+        }
+        __syncthreads();
+        EACH(i, n, x) EACH(k, n, y) if (i > j && k > j) q[i + k * ld] = q[i + k * ld] - q[i + j * ld] * q[j + k * ld];
+        __syncthreads();
+    }
+    // U^-1 U = I and T L^H = -U S, by columns. A pivot's sign is the opposite of that in S.
+    EACH(i, n, x) EACH(j, n, y) {
+        u_inverse[i + j * u_ld] = of(i == j);
+        t[i + j * t_ld] = i <= j ? q[i + j * ld] * of(re(q[j + j * ld]) > 0 ? 1 : -1) : of(0);
+    }
+    for (Index j = 0; j < n; j++) {
+        __syncthreads();
+        EACH(i, j + 1, x) if (threadIdx.y == 0) u_inverse[i + j * u_ld] = u_inverse[i + j * u_ld] * inverse(q[j + j * ld]);
+        __syncthreads();
+        EACH(i, j + 1, x) EACH(k, n, y) if (k > j) {
+            u_inverse[i + k * u_ld] = u_inverse[i + k * u_ld] - u_inverse[i + j * u_ld] * q[j + k * ld];
+            t[i + k * t_ld] = t[i + k * t_ld] - t[i + j * t_ld] * conjugate(q[k + j * ld]);
+        }
+    }
+    __syncthreads();
+    EACH(i, n, x) EACH(j, n, y) if (i <= j) q[i + j * ld] = of(i == j);
+}
