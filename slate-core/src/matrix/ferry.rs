@@ -9,9 +9,6 @@ use crate::device::{Allocation, Device, Memory};
 use crate::layout::{Block, panels};
 use crate::tasks::Team;
 
-/// A thread copies about this many bytes at a time.
-const CHUNK_BYTES: usize = 1 << 18;
-
 /// A rectangle of the array, and the same of its mirror.
 pub(super) type Twins = [Block<u8>; 2];
 
@@ -77,15 +74,8 @@ impl Ferry {
 
     /// Copies the first of each pair to the second, on the host.
     fn copy(&self, pairs: impl Iterator<Item = [Block<u8>; 2]>) {
-        let cut = |pair: [Block<u8>; 2]| {
-            panels(0..pair[0].cols(), CHUNK_BYTES.div_ceil(pair[0].rows()))
-                .map(move |cols| pair.map(|side| side.col_range(cols.clone())))
-        };
-        let chunks: Vec<_> = pairs.flat_map(cut).collect();
-        self.team.for_each(chunks.len(), |chunk| {
-            let [from, to] = chunks[chunk];
-            // SAFETY: host memory, in disjoint chunks, which nothing queued uses.
-            (0..to.cols()).for_each(|j| unsafe { to.col_mut(j).copy_from_slice(from.col(j)) });
-        });
+        // SAFETY: disjoint blocks of host memory, which nothing queued uses.
+        let columns = |[from, to]: [Block<u8>; 2]| (0..to.cols()).map(move |j| unsafe { (from.col(j), to.col_mut(j)) });
+        self.team.copy(pairs.flat_map(columns));
     }
 }

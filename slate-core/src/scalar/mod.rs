@@ -162,3 +162,9 @@ pub fn fingerprint<T: Scalar>(x: T) -> (u64, u64) {
 pub(crate) const fn components<T: Scalar>() -> usize {
     if T::IS_COMPLEX { 2 } else { 1 }
 }
+
+/// The number with this index in a sequence between 0 and 1 that looks random.
+pub(crate) fn scattered(index: usize) -> f64 {
+    let mixed = (index as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    f64::from(((mixed ^ (mixed >> 29)).wrapping_mul(0xd134_2543_de82_ef95) >> 40) as u32) / f64::from(1 << 24)
+}

@@ -178,13 +178,23 @@ impl Team {
         if self.threads == 1 || chunks <= 1 { (0..chunks).for_each(work) } else { self.beside(chunks, work, || ()) }
     }
 
-    /// Sets each `out[i]` to `value(i)`, on all threads, `grain` at a time.
-    pub fn tabulate<T: Send>(&self, out: &mut [T], grain: usize, value: impl Fn(usize) -> T + Sync) {
-        let parts: Vec<Mutex<&mut [T]>> = out.chunks_mut(grain).map(Mutex::new).collect();
+    /// Shows `visit` each item and its index, on all threads, `grain` at a time.
+    pub fn visit<T: Send>(&self, items: &mut [T], grain: usize, visit: impl Fn(usize, &mut T) + Sync) {
+        let parts: Vec<Mutex<&mut [T]>> = items.chunks_mut(grain).map(Mutex::new).collect();
         self.for_each(parts.len(), |part| {
             let mut slots = parts[part].lock().unwrap_or_else(PoisonError::into_inner);
-            (part * grain..).zip(slots.iter_mut()).for_each(|(i, slot)| *slot = value(i));
+            (part * grain..).zip(slots.iter_mut()).for_each(|(i, slot)| visit(i, slot));
         });
+    }
+
+    /// Copies the first of each pair to the second, on all threads.
+    pub fn copy<'a, T: Copy + Send + Sync + 'a>(&self, pairs: impl Iterator<Item = (&'a [T], &'a mut [T])>) {
+        const CHUNK_BYTES: usize = 1 << 18;
+        let most = CHUNK_BYTES / size_of::<T>();
+        let mut pieces: Vec<_> = pairs.flat_map(|(from, to)| from.chunks(most).zip(to.chunks_mut(most))).collect();
+        let chunks = pieces.iter().map(|(from, _)| from.len()).sum::<usize>().div_ceil(most);
+        let grain = pieces.len().div_ceil(chunks.max(1)).max(1);
+        self.visit(&mut pieces, grain, |_, (from, to)| to.copy_from_slice(from));
     }
 
     /// Runs the chunks after all submitted earlier: now, or later if this is the bulk of an overlap.
@@ -237,7 +247,7 @@ mod tests {
                     team.submit(7, move |_| log.lock().unwrap().push(job));
                 }
             };
-            team.overlap(&mut bulk, &mut || team.tabulate(&mut squares, 3, |i| i * i));
+            team.overlap(&mut bulk, &mut || team.visit(&mut squares, 3, |i, square| *square = i * i));
             assert_eq!(*log.lock().unwrap(), (0..35).map(|chunk| chunk / 7).collect::<Vec<_>>());
             assert_eq!(squares, std::array::from_fn(|i| i * i));
         }

@@ -67,9 +67,22 @@ macro_rules! mixed {
     };
 }
 
-const HEGV_STAGES: &[&str] =
-    &["potrf", "hegst", "hetrd", "he2hb", "hb2st", "stedc", "stebz", "unmtr", "unmtr_hb2st", "unmtr_he2hb", "trsm"];
-const HEEV_STAGES: &[&str] = &["hetrd", "he2hb", "hb2st", "stedc", "stebz", "unmtr", "unmtr_hb2st", "unmtr_he2hb"];
+const HEGV_STAGES: &[&str] = &[
+    "potrf",
+    "hegst",
+    "hetrd",
+    "he2hb",
+    "hb2st",
+    "stedc",
+    "stein",
+    "stebz",
+    "unmtr",
+    "unmtr_hb2st",
+    "unmtr_he2hb",
+    "trsm",
+];
+const HEEV_STAGES: &[&str] =
+    &["hetrd", "he2hb", "hb2st", "stedc", "stein", "stebz", "unmtr", "unmtr_hb2st", "unmtr_he2hb"];
 const GESVD_STAGES: &[&str] = &[
     "geqrf",
     "polar",

@@ -1,6 +1,7 @@
 //! What each stage costs a rank, by formula. It chooses between one stage and two, and forecasts large runs.
 //!
-//! Its inputs are the same on all ranks. It assumes that divide and conquer deflates nothing.
+//! Its inputs are the same on all ranks. It assumes that divide and conquer deflates nothing, and that inverse iteration
+//! succeeds.
 //!
 //! Traffic is what all ranks receive, divided by their number. On a p x q grid of P ranks, an element arrives:
 //!
@@ -14,6 +15,7 @@
 use super::chase::Schedule;
 use super::problem::Problem;
 use super::stages::{Route, schedule};
+use super::tridiagonal::most_of_few;
 use crate::context::{Arena, Machine, Stages};
 use crate::device::Tuning;
 use crate::dist::{Dist, is_balanced};
@@ -27,6 +29,10 @@ const CHASE: f64 = 0.35;
 
 /// Multiply-adds that take as long as all the divisions for one pole and one root of a secular equation.
 const SECULAR: f64 = 300.0;
+
+/// The same for one row and one eigenvalue in bisection, and in inverse iteration.
+const BISECTION: f64 = 375.0;
+const ITERATION: f64 = 600.0;
 
 /// What a stage costs a rank, on average.
 #[derive(Clone, Copy, Debug)]
@@ -111,11 +117,16 @@ impl<T: Scalar> Model<T> {
         }
 
         let Some(z) = self.z else {
-            all.push(stage("stebz", 10.0 * SECULAR * n * n / 8.0, machine.host_flops, n * doubles * elsewhere, 1.0));
+            all.push(stage("stebz", BISECTION * n * n, machine.host_flops, n * doubles * elsewhere, 1.0));
             return all;
         };
         let (k, route, reals) =
             (z.cols.len as f64, Route::new(*place, *tuning, *schedule, stages, z), 1.0 / components::<T>() as f64);
+        // The vectors are dealt out, and go along the process rows for each of two products.
+        let moved = n * k * (elsewhere + 2.0 * own_row) + k * k * (any_column + turned);
+        let mut stein =
+            stage("stein", 2.0 * n * k * k, machine.flops, reals * moved / ranks + k * doubles * elsewhere, 8.0);
+        stein.seconds += 2.0 * (BISECTION + ITERATION) * n * k / ranks / machine.host_flops;
         // A merge of order s brings two squares of order s/2 to their process rows, and shares z and four doubles a column.
         let levels = (n / (n / ranks).min(tuning.subtree as f64).max(tuning.leaf as f64)).log2().ceil().max(0.0);
         let subtree = n / levels.exp2();
@@ -124,7 +135,7 @@ impl<T: Scalar> Model<T> {
         let mut stedc =
             stage("stedc", n * n * (n / 6.0 + k / 2.0), machine.flops, moved, 4.0 * n / tuning.panel as f64);
         stedc.seconds += 4.0 * SECULAR * n * n / ranks / machine.host_flops;
-        all.push(stedc);
+        all.push(if z.cols.len <= most_of_few(schedule.n) { stein } else { stedc });
 
         let (rearranged, back) = (n * k * elsewhere / ranks, weight * n * n * k);
         let balanced = place.cyclic(Span::Rows, schedule.n, tuning.block);

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::Spectrum;
-use super::tridiagonal::Tridiagonal;
+use super::tridiagonal::{Tridiagonal, most_of_few};
 use crate::dist::Dist;
 use crate::error::{Result, ensure};
 use crate::scalar::Scalar;
@@ -44,6 +44,12 @@ impl<T: Scalar> Problem<T> {
     /// The most vectors that may be wanted.
     pub fn most_vectors(&self) -> usize {
         self.z.map_or(0, |z| z.cols.len)
+    }
+
+    /// The most vectors for which inverse iteration may be tried.
+    pub fn most_of_few(&self) -> usize {
+        let (most, few) = (self.most_vectors(), most_of_few(self.a.rows.len));
+        if self.indices.is_some() && most > few { 0 } else { most.min(few) }
     }
 
     /// The indices that are wanted, if `t` is similar to `factor` times the matrix.

@@ -5,7 +5,7 @@
 //!   two stages:   scale, he2hb, hb2st,   stedc, unmtr_hb2st,  unmtr_he2hb
 //! ```
 //!
-//! For values alone, stebz takes the place of stedc and all after it.
+//! For values alone, stebz takes the place of stedc and all after it. For few vectors, stein is tried before stedc.
 
 use std::ops::Range;
 
@@ -38,6 +38,7 @@ struct Vectors<T: Scalar> {
     /// and the first takes those as elements of `T`.
     arrays: [Block<T::Real>; 2],
     divide: tridiagonal::Divide<T::Real>,
+    few: Option<tridiagonal::Few<T::Real>>,
     through_band: Option<(Slabs, chase::Reflectors<T>, chase::Back<T>)>,
     reflect: Reflect<T>,
     in_place: bool,
@@ -91,11 +92,12 @@ impl<T: Scalar> Workspace<T> {
         });
         let (a, taus) = (Balanced::take(arena, problem.a), arena.staged(1, n));
 
+        let squares = |arrays: [Block<T::Real>; 2]| arrays.map(|array| Dist::within(array, rows, cols));
+        let few = Some(problem.most_of_few()).filter(|&k| k > 0);
         let vectors = lasting.map(|(slabs, in_place, last, arrays)| Vectors {
             arrays,
-            divide: arena.named("stedc", |arena| {
-                tridiagonal::Divide::take(arena, arrays.map(|array| Dist::within(array, rows, cols)))
-            }),
+            divide: arena.named("stedc", |arena| tridiagonal::Divide::take(arena, squares(arrays))),
+            few: few.map(|k| arena.named("stein", |arena| tridiagonal::Few::take(arena, squares(arrays), k))),
             through_band: slabs.map(|(slabs, kept)| {
                 (slabs, kept, arena.named("unmtr_hb2st", |arena| chase::Back::take(arena, &slabs)))
             }),
@@ -127,7 +129,11 @@ impl<T: Scalar> Workspace<T> {
 
         let mut values = Vec::new();
         if let (Some(z), Some(vectors), false) = (problem.z, &self.vectors, with_vectors.is_empty()) {
-            let pairs = ctx.stage("stedc", || vectors.divide.run(ctx, &t, with_vectors.clone()))?;
+            let few = vectors.few.as_ref().filter(|_| with_vectors.len() <= problem.most_of_few());
+            let pairs = match few.and_then(|few| ctx.stage("stein", || few.run(ctx, &t, with_vectors.clone()))) {
+                Some(pairs) => pairs,
+                None => ctx.stage("stedc", || vectors.divide.run(ctx, &t, with_vectors.clone()))?,
+            };
             let (n, z) = (a.rows.len, z.col_range(0..with_vectors.len()));
             let reflected = (n - 1) / band * band;
             let q = Reflectors::new(a.sub(band.min(n)..n, 0..reflected), self.taus.device);

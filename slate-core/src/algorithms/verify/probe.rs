@@ -8,7 +8,7 @@ use crate::context::{Arena, Context, Staged};
 use crate::device::{Gemm, Masked};
 use crate::dist::{Dist, Structured};
 use crate::layout::{Band, Kind, Span};
-use crate::scalar::{Scalar, real};
+use crate::scalar::{Scalar, real, scattered};
 
 #[derive(Clone, Copy)]
 pub(super) struct Vectors<T> {
@@ -19,12 +19,8 @@ pub(super) struct Vectors<T> {
 
 /// A vector of `len` elements whose size is 1, and whose signs or phases look random.
 pub(super) fn random<T: Scalar>(len: usize) -> Vec<T> {
-    let angle = |i: usize| {
-        let mixed = (i as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        ((mixed ^ (mixed >> 29)).wrapping_mul(0xd134_2543_de82_ef95) >> 40) as f64
-    };
     (0..len)
-        .map(|i| angle(i).sin_cos())
+        .map(|i| (std::f64::consts::TAU * scattered(i)).sin_cos())
         .map(|(sin, cos)| if T::IS_COMPLEX { T::from_parts(cos, sin) } else { real(cos.signum()) })
         .collect()
 }

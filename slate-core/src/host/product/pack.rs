@@ -116,11 +116,13 @@ impl<R: Scalar> Packed<R> {
             return;
         }
         for (k, kept) in cols.map(kept).enumerate() {
-            for (sliver, within) in panels(rows.clone(), self.width).enumerate() {
-                let kept = intersect(&within, &kept);
-                for i in (0..kept.start - within.start).chain(kept.end - within.start..within.len()) {
-                    // SAFETY: an element of the sliver.
-                    (0..self.planes).for_each(|plane| unsafe { *self.at(sliver, plane, k).add(i) = R::zero() });
+            for part in [0..kept.start - rows.start, kept.end - rows.start..rows.len()] {
+                for sliver in part.start / self.width..part.end.div_ceil(self.width) {
+                    let within = intersect(&(sliver * self.width..(sliver + 1) * self.width), &part);
+                    for first in (0..self.planes).map(|plane| self.at(sliver, plane, k)) {
+                        // SAFETY: elements of the sliver.
+                        within.clone().for_each(|i| unsafe { *first.add(i - sliver * self.width) = R::zero() });
+                    }
                 }
             }
         }

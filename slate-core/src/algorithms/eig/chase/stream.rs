@@ -1,7 +1,7 @@
 //! Brings the reflectors of one step from the ranks that made them to the slabs that they start in.
 //!
 //! A maker sends them down its process column to the slab's process row, whose ranks then gather them.
-//! The buffers are on the host, where only this thread uses them. That is the reason for every `unsafe` block here.
+//! The buffers are on the host, where nothing queued uses them. That is the reason for every `unsafe` block here.
 
 use std::ops::Range;
 
@@ -50,12 +50,12 @@ impl<T: Scalar> Stream<T> {
         let lens: Vec<usize> = (0..ctx.grid().size()).map(|maker| len(maker, rows.me)).collect();
         let counts: Vec<usize> = lens.chunks(rows.procs).map(|column| column.iter().sum()).collect();
         let pack = |taker: usize, mut to: &mut [T]| {
-            for Piece { sweep, steps, .. } in pieces(slabs, t, me, taker) {
+            ctx.team().copy(pieces(slabs, t, me, taker).map(|Piece { sweep, steps, .. }| {
                 let skipped = steps.start - slabs.schedule.steps_of(sweep, me).start;
                 // SAFETY: see the module's note.
                 let from = unsafe { own.of(sweep..sweep + 1).col_range(skipped..skipped + steps.len()).elements() };
-                to.split_off_mut(..from.len()).expect("the lengths add up").copy_from_slice(from);
-            }
+                (&*from, to.split_off_mut(..from.len()).expect("the lengths add up"))
+            }));
         };
 
         // SAFETY: see the module's note.
@@ -80,16 +80,15 @@ impl<T: Scalar> Stream<T> {
         let batch = room.carve(0, work.map(|(_, steps)| steps.len() * b).max().unwrap_or(0), room.host.cols());
         ctx.write(batch, |_| {
             let mut rest = &*gathered;
-            for piece in
-                (0..lens.len()).filter(|&maker| lens[maker] > 0).flat_map(|maker| pieces(slabs, t, maker, rows.me))
-            {
+            let makers = (0..lens.len()).filter(|&maker| lens[maker] > 0);
+            ctx.team().copy(makers.flat_map(|maker| pieces(slabs, t, maker, rows.me)).map(|piece| {
                 let within = (piece.steps.start - piece.origin.0) * b..(piece.steps.end - piece.origin.0) * b;
                 // SAFETY: see the module's note.
                 let to = unsafe {
                     Self::part(slabs, batch.host, piece.slab).row_range(within).col_mut(piece.sweep - piece.origin.1)
                 };
-                to.copy_from_slice(rest.split_off(..to.len()).expect("the lengths add up"));
-            }
+                (rest.split_off(..to.len()).expect("the lengths add up"), to)
+            }));
         });
         batch.device
     }

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use super::merge::{Halves, Merger};
-use super::{Tridiagonal, leaf};
+use super::{Pairs, Tridiagonal, leaf};
 use crate::comm::Reduction;
 use crate::context::{Arena, Context, Staged};
 use crate::dist::Dist;
@@ -23,13 +23,6 @@ pub(in crate::algorithms::eig) struct Divide<R> {
     /// The two arrays of a subtree. It ends in the first.
     subtree: (Staged<R>, Block<R>),
     subtree_merger: Merger<R>,
-}
-
-/// Eigenpairs in ascending order: `values[j]` belongs to column `columns[j]` of `vectors`.
-pub(in crate::algorithms::eig) struct Pairs<R> {
-    pub values: Vec<f64>,
-    pub columns: Vec<usize>,
-    pub vectors: Dist<R>,
 }
 
 impl<R: Scalar> Divide<R> {

@@ -5,6 +5,8 @@
 mod bisect;
 mod deflate;
 mod divide;
+mod few;
+mod iterate;
 mod leaf;
 mod merge;
 mod secular;
@@ -12,9 +14,11 @@ mod secular;
 mod tests;
 
 pub(super) use bisect::bisect;
-pub(super) use divide::{Divide, Pairs};
+pub(super) use divide::Divide;
+pub(super) use few::{Few, most_of_few};
 
 use crate::context::Context;
+use crate::dist::Dist;
 use crate::layout::{Span, share};
 use crate::scalar::equilibrating_factor;
 
@@ -23,6 +27,13 @@ pub(super) struct Tridiagonal {
     pub diagonal: Vec<f64>,
     /// One shorter.
     pub off_diagonal: Vec<f64>,
+}
+
+/// Eigenpairs in ascending order: `values[j]` belongs to column `columns[j]` of `vectors`.
+pub(super) struct Pairs<R> {
+    pub values: Vec<f64>,
+    pub columns: Vec<usize>,
+    pub vectors: Dist<R>,
 }
 
 impl Tridiagonal {
@@ -54,7 +65,8 @@ fn tabulate<const N: usize>(
     const DIVISIONS_IN_A_CHUNK: usize = 1 << 16;
     let (ranks, mut all) = (ctx.place().count(span), vec![[0.0; N]; len]);
     let own = share(len, ctx.place().index(span), ranks);
-    ctx.team().tabulate(&mut all[own.clone()], DIVISIONS_IN_A_CHUNK.div_ceil(cost.max(1)), |i| value(own.start + i));
+    let grain = DIVISIONS_IN_A_CHUNK.div_ceil(cost.max(1));
+    ctx.team().visit(&mut all[own.clone()], grain, |i, slot| *slot = value(own.start + i));
     if ranks > 1 {
         let counts: Vec<usize> = (0..ranks).map(|rank| N * share(len, rank, ranks).len()).collect();
         ctx.complete(ctx.comm(span).all_gather(all.as_flattened_mut(), &counts));
