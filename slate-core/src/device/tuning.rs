@@ -38,7 +38,7 @@ impl Tuning {
         panel: 256,
         factored: 128,
         block: 64,
-        band: 64,
+        band: 48,
         reflectors: 32,
         crew_columns: 64,
         tsqr_rows: 1024,

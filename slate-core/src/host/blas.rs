@@ -33,6 +33,9 @@ type GemmFn = unsafe extern "C" fn(
     usize,
 );
 
+/// With fewer rows, a BLAS's narrow kernels beat the embedded gemm, whatever they copy.
+const FEWEST_ROWS: usize = 24;
+
 /// Each of these identifies a library that we know how to hold to one thread.
 const OPENBLAS: &str = "openblas_get_parallel";
 const MKL: &str = "MKL_Set_Num_Threads_Local";
@@ -149,6 +152,7 @@ impl Blas {
         let largest = [a.ld(), b.ld(), c.ld(), c.rows(), c.cols(), a.cols()].into_iter().max();
         let is_standard = matches!(masked, Masked::No)
             && !(normwise && T::IS_COMPLEX)
+            && !(product::reads_b_in_place(product, rows.len()) && rows.len() >= FEWEST_ROWS)
             && [a, b].iter().all(|x| x.is_transposed() || !x.is_conjugated())
             && largest <= Some(c_int::MAX as usize);
         // SAFETY: passed on to the caller.

@@ -4,48 +4,90 @@ use pulp::Simd;
 
 use crate::scalar::simd::{Lanes, Vector, zeros};
 
-/// Sets a tile of `V` vectors by `N` columns, which start `ld` apart, to the product of two packed slivers.
+/// A tile of `N` columns of `V` vectors.
+pub(super) type Tile<R, S, const V: usize, const N: usize> = [[Vector<R, S>; V]; N];
+
+/// The product of a packed sliver of A with `N` columns of B, whose elements lie `STEP` apart.
 ///
 /// # Safety
-/// The slivers are `depth` long, and the tile is the calling thread's.
+/// The sliver and the columns are `depth` long.
 #[inline(always)]
-pub(super) unsafe fn tile<R: Lanes, S: Simd, const V: usize, const N: usize>(
+pub(super) unsafe fn product<R: Lanes, S: Simd, const V: usize, const N: usize, const STEP: usize>(
     simd: S,
     depth: usize,
-    [a, b]: [*const R; 2],
-    out: *mut R,
-    ld: usize,
-) {
+    a: *const R,
+    b: [*const R; N],
+) -> Tile<R, S, V, N> {
     const UNROLLED: usize = 4;
-    let (a, b) = (a.cast::<[Vector<R, S>; V]>(), b.cast::<[R; N]>());
-    let mut sums = [[zeros::<R, S>(); V]; N];
+    let (a, mut sums) = (a.cast::<[Vector<R, S>; V]>(), [[zeros::<R, S>(); V]; N]);
     // SAFETY: passed on to the caller.
     unsafe {
         for group in 0..depth / UNROLLED {
             for k in 0..UNROLLED {
-                add_term(simd, a.add(group * UNROLLED + k).read_unaligned(), &*b.add(group * UNROLLED + k), &mut sums);
+                add_term(simd, a.add(group * UNROLLED + k), b, (group * UNROLLED + k) * STEP, &mut sums);
             }
         }
         for k in depth / UNROLLED * UNROLLED..depth {
-            add_term(simd, a.add(k).read_unaligned(), &*b.add(k), &mut sums);
+            add_term(simd, a.add(k), b, k * STEP, &mut sums);
         }
-        for (j, sums) in sums.into_iter().enumerate() {
-            out.add(j * ld).cast::<[Vector<R, S>; V]>().write_unaligned(sums);
+    }
+    sums
+}
+
+#[inline(always)]
+unsafe fn add_term<R: Lanes, S: Simd, const V: usize, const N: usize>(
+    simd: S,
+    column: *const [Vector<R, S>; V],
+    b: [*const R; N],
+    offset: usize,
+    sums: &mut Tile<R, S, V, N>,
+) {
+    // SAFETY: passed on to the caller.
+    let column = unsafe { column.read_unaligned() };
+    for j in 0..N {
+        // SAFETY: as above.
+        let factor = R::splat(simd, unsafe { *b[j].add(offset) });
+        for v in 0..V {
+            sums[j][v] = R::fma(simd, factor, column[v], sums[j][v]);
         }
     }
 }
 
+/// Sets the columns at `out`, which start `ld` apart, to the tile.
+///
+/// # Safety
+/// They are the calling thread's.
 #[inline(always)]
-fn add_term<R: Lanes, S: Simd, const V: usize, const N: usize>(
+pub(super) unsafe fn store<R: Lanes, S: Simd, const V: usize, const N: usize>(
+    tile: Tile<R, S, V, N>,
+    out: *mut R,
+    ld: usize,
+) {
+    for (j, column) in tile.into_iter().enumerate() {
+        // SAFETY: passed on to the caller.
+        unsafe { out.add(j * ld).cast::<[Vector<R, S>; V]>().write_unaligned(column) };
+    }
+}
+
+/// Adds `alpha` times the tile to such columns.
+///
+/// # Safety
+/// As for [`store`].
+#[inline(always)]
+pub(super) unsafe fn add<R: Lanes, S: Simd, const V: usize, const N: usize>(
     simd: S,
-    column: [Vector<R, S>; V],
-    row: &[R; N],
-    sums: &mut [[Vector<R, S>; V]; N],
+    alpha: R,
+    tile: Tile<R, S, V, N>,
+    out: *mut R,
+    ld: usize,
 ) {
     for j in 0..N {
-        let factor = R::splat(simd, row[j]);
         for v in 0..V {
-            sums[j][v] = R::fma(simd, factor, column[v], sums[j][v]);
+            // SAFETY: passed on to the caller.
+            unsafe {
+                let to = out.add(j * ld).cast::<Vector<R, S>>().add(v);
+                to.write_unaligned(R::fma(simd, R::splat(simd, alpha), tile[j][v], to.read_unaligned()));
+            }
         }
     }
 }

@@ -1,13 +1,14 @@
 //! The library's own serial gemm, in the loops of Goto and van de Geijn (ACM Trans. Math. Softw. 34, 2008).
 //!
-//! It does what no BLAS offers: staircases, conjugation without transposition, and a complex product from three
-//! real ones with one pass over C. Operands are packed as *planes* of reals, and the kernel multiplies planes.
+//! It does what no BLAS offers: staircases, conjugation without transposition, a complex product from three
+//! real ones with one pass over C, and a product of few rows that reads B where it lies. Operands are packed as *planes* of reals, and the kernel multiplies planes.
 //!
 //! A product owns its blocks while it runs. That is the reason for every `unsafe` block in this folder.
 
 mod kernel;
 mod pack;
 
+use std::array::from_fn;
 use std::ops::Range;
 use std::ptr::NonNull;
 
@@ -49,6 +50,11 @@ fn pairings<T: Scalar>(product: &Gemm<T>) -> &'static [(usize, usize)] {
     }
 }
 
+/// Whether B is better left unpacked: so few `rows` use each of its elements that a copy would be a tenth of the time.
+pub(super) fn reads_b_in_place<T: Scalar>(product: &Gemm<T>, rows: usize) -> bool {
+    !T::IS_COMPLEX && !product.b.is_transposed() && rows <= MOST_ROWS && product.b.rows() >= 2 * DEPTH
+}
+
 /// Computes a rectangle of the product's `c` on the calling thread.
 ///
 /// # Safety
@@ -58,7 +64,8 @@ pub(super) unsafe fn multiply<T: Scalar>(product: &Gemm<T>, rows: Range<usize>, 
     ROOM.with(|Room(start)| {
         let start = start.as_ptr();
         let room = [0, STRIP_BYTES, STRIP_BYTES + A_BYTES].map(|offset| start.wrapping_add(offset).cast());
-        let loops = Loops { product, pairings: pairings(product), room };
+        let loops =
+            Loops { product, pairings: pairings(product), packs_b: !reads_b_in_place(product, rows.len()), room };
         // SAFETY: passed on to the caller.
         dispatch!(|simd| unsafe { loops.for_registers(simd, rows, cols) });
     });
@@ -83,8 +90,23 @@ impl Drop for Room {
 struct Loops<'a, T: Scalar> {
     product: &'a Gemm<T>,
     pairings: &'static [(usize, usize)],
+    packs_b: bool,
     /// For a strip of real products, a block of A, and a block of B.
     room: [*mut T::Real; 3],
+}
+
+/// The product of a block of A with one of B, which updates the `kept` elements in some `rows` of `c`.
+struct Pass<'a, T: Scalar> {
+    left: Packed<T::Real>,
+    /// The block of B, if it is packed, and as it lies.
+    right: Packed<T::Real>,
+    b: Block<T>,
+    beta: T,
+    c: Block<T>,
+    rows: Range<usize>,
+    kept: &'a [Range<usize>],
+    /// The block of A that is fetched meanwhile.
+    next: Block<T>,
 }
 
 impl<T: Scalar> Loops<'_, T> {
@@ -121,10 +143,13 @@ impl<T: Scalar> Loops<'_, T> {
         }
 
         let terms = intersect(&(0..a.cols()), &of_a.t().rows_of_any(rows.clone()));
-        let depth = terms.len().div_ceil(terms.len().div_ceil(DEPTH).max(1)).max(1);
-        let fitting = |bytes: usize, unit: usize| bytes / (planes * depth * size_of::<T::Real>()) / unit * unit;
+        let (a_bytes, term_bytes) = (if V > 2 { A_BYTES } else { A_BYTES / 2 }, planes * size_of::<T::Real>());
+        // An unpacked B is read once, so all rows make one block.
+        let deepest = if self.packs_b { DEPTH } else { a_bytes / term_bytes / rows.len().next_multiple_of(tile_rows) };
         let even = |len: usize, most: usize, unit: usize| len.div_ceil(len.div_ceil(most)).next_multiple_of(unit);
-        let height = fitting(if V > 2 { A_BYTES } else { A_BYTES / 2 }, tile_rows).min(MOST_ROWS);
+        let depth = even(terms.len().max(1), deepest.min(DEPTH), 1);
+        let fitting = |bytes: usize, unit: usize| bytes / (depth * term_bytes) / unit * unit;
+        let height = fitting(a_bytes, tile_rows).min(MOST_ROWS);
         for cols in panels(cols.clone(), even(cols.len(), fitting(B_BYTES, N), N)) {
             let kept: Vec<Range<usize>> = cols.clone().map(|j| intersect(&rows, &of_c.rows_of(j))).collect();
             for inner in panels(terms.clone(), depth) {
@@ -133,34 +158,28 @@ impl<T: Scalar> Loops<'_, T> {
                 // SAFETY: see the module's note. The blocks were sized to fit the room.
                 unsafe {
                     let right = Packed::new(self.room[2], N, planes, inner.len());
-                    right.fill(b.sub(inner.clone(), cols.clone()).t());
+                    if self.packs_b {
+                        right.fill(b.sub(inner.clone(), cols.clone()).t());
+                    }
                     for block in panels(rows.clone(), height) {
                         let used = intersect(&inner, &of_a.t().rows_of_any(block.clone()));
                         let left = Packed::new(self.room[1], tile_rows, planes, used.len());
                         left.fill(a.sub(block.clone(), used.clone()));
                         left.confine(of_a, block.clone(), used.clone());
                         let next = a.sub(block.end..rows.end.min(block.end + height), inner.clone()).stored();
-                        let operands = [left, right.after(used.start - inner.start)];
-                        self.strips::<S, V, N>(simd, operands, beta, c.col_range(cols.clone()), block, &kept, next);
+                        let (right, b) = (right.after(used.start - inner.start), b.sub(used, cols.clone()));
+                        let c = c.col_range(cols.clone());
+                        self.strips::<S, V, N>(simd, Pass { left, right, b, beta, c, rows: block, kept: &kept, next });
                     }
                 }
             }
         }
     }
 
-    /// Updates the `kept` elements in some `rows` of `c`, `N` columns at a time. Meanwhile it fetches the `next` block of A.
+    /// Takes `N` columns at a time.
     #[inline(always)]
-    #[expect(clippy::too_many_arguments, reason = "it is the body of the loops above")]
-    unsafe fn strips<S: Simd, const V: usize, const N: usize>(
-        &self,
-        simd: S,
-        [left, right]: [Packed<T::Real>; 2],
-        beta: T,
-        c: Block<T>,
-        rows: Range<usize>,
-        kept: &[Range<usize>],
-        next: Block<T>,
-    ) {
+    unsafe fn strips<S: Simd, const V: usize, const N: usize>(&self, simd: S, pass: Pass<'_, T>) {
+        let Pass { left, right, b, beta, c, rows, kept, next } = pass;
         let (tile_rows, strip) = (V * width::<T::Real, S>(), self.room[0]);
         let height = rows.len().next_multiple_of(tile_rows);
         let calls = self.pairings.len() * height / tile_rows * c.cols().div_ceil(N);
@@ -171,24 +190,49 @@ impl<T: Scalar> Loops<'_, T> {
                 continue;
             }
             let tiles = (some.start - rows.start) / tile_rows..(some.end - rows.start).div_ceil(tile_rows);
-            let target = c.sub(some, sliver * N..sliver * N + kept.len());
-            let mut coming = Fetcher::new(target, self.pairings.len() * tiles.len());
+            let cols = sliver * N..sliver * N + kept.len();
+            let next_b = b.col_range(cols.end..if self.packs_b { cols.end } else { b.cols().min(cols.end + N) });
+            let steps = self.pairings.len() * tiles.len();
+            let mut coming = [next_b, c.sub(some, cols.end..c.cols().min(cols.end + N))].map(|x| Fetcher::new(x, steps));
+
+            // Real tiles that are kept whole go straight into C, and the others by way of the strip.
+            let every = intersect(&rows, &(kept[kept.len() - 1].start..kept[0].end));
+            let first = (every.start - rows.start).div_ceil(tile_rows);
+            let is_direct = !T::IS_COMPLEX && beta.is_one() && kept.len() == N;
+            let direct = first..first.max(if is_direct { (every.end - rows.start) / tile_rows } else { 0 });
             for (index, &(of_a, of_b)) in self.pairings.iter().enumerate() {
                 for tile in tiles.clone() {
                     ahead.step();
-                    coming.step();
-                    let out = strip.wrapping_add(index * N * height + tile * tile_rows);
-                    let operands = [left.sliver(tile, of_a), right.sliver(sliver, of_b)];
-                    // SAFETY: whole slivers, and a tile within the strip.
-                    unsafe { kernel::tile::<T::Real, S, V, N>(simd, left.depth, operands, out, height) };
+                    coming.iter_mut().for_each(Fetcher::step);
+                    // SAFETY: whole slivers, and a tile within C or the strip.
+                    unsafe {
+                        let (depth, a) = (left.depth, left.sliver(tile, of_a));
+                        let sums = if T::IS_COMPLEX || self.packs_b {
+                            let b = from_fn(|j| right.sliver(sliver, of_b).add(j));
+                            kernel::product::<T::Real, S, V, N, N>(simd, depth, a, b)
+                        } else {
+                            let b = from_fn(|j| b.at(0, (cols.start + j).min(cols.end - 1)).cast_const().cast());
+                            kernel::product::<T::Real, S, V, N, 1>(simd, depth, a, b)
+                        };
+                        if direct.contains(&tile) {
+                            let out = c.at(rows.start + tile * tile_rows, cols.start).cast();
+                            kernel::add(simd, self.product.alpha.reals().0, sums, out, c.ld());
+                        } else {
+                            let out = strip.add(index * N * height + tile * tile_rows);
+                            kernel::store::<T::Real, S, V, N>(sums, out, height);
+                        }
+                    }
                 }
             }
-            for (j, kept) in kept.iter().enumerate() {
-                let kept = intersect(&rows, kept);
-                // SAFETY: see the module's note.
-                unsafe {
-                    let column = c.row_range(kept.clone()).col_mut(sliver * N + j);
-                    self.deliver(strip.add(j * height + kept.start - rows.start), N * height, beta, column);
+            let [top, bottom] = [direct.start, direct.end].map(|tile| rows.end.min(rows.start + tile * tile_rows));
+            for part in [rows.start..top, bottom..rows.end].iter().filter(|part| !part.is_empty()) {
+                for (j, kept) in kept.iter().enumerate() {
+                    let kept = intersect(part, kept);
+                    // SAFETY: see the module's note.
+                    unsafe {
+                        let column = c.row_range(kept.clone()).col_mut(cols.start + j);
+                        self.deliver(strip.add(j * height + kept.start - rows.start), N * height, beta, column);
+                    }
                 }
             }
         }
