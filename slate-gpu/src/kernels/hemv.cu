@@ -10,14 +10,18 @@ extern "C" __global__ void hemv_terms(const T* __restrict__ a, Index rows, Index
                                       const T* __restrict__ x, T* __restrict__ row_terms, Index terms_ld,
                                       T* __restrict__ col_terms) {
     __shared__ T factors[HEMV_WIDTH], terms[HEMV_WIDTH][HEMV_THREADS + 1];
+    __shared__ Index columns[HEMV_WIDTH];
     T* own = row_terms + blockIdx.y * terms_ld;
     EACH(i, rows, x) own[i] = of(0);
     for (Index first = (Index)blockIdx.y * HEMV_WIDTH; first < cols; first += (Index)gridDim.y * HEMV_WIDTH) {
         Index width = cols - first < HEMV_WIDTH ? cols - first : HEMV_WIDTH;
-        Index left = global_index(mask.cols, first), right = global_index(mask.cols, first + width - 1);
-        if (threadIdx.x < HEMV_WIDTH) factors[threadIdx.x] = threadIdx.x < width ? x[rows + first + threadIdx.x] : of(0);
+        if (threadIdx.x < HEMV_WIDTH) {
+            factors[threadIdx.x] = threadIdx.x < width ? x[rows + first + threadIdx.x] : of(0);
+            columns[threadIdx.x] = global_index(mask.cols, first + threadIdx.x);
+        }
         __syncthreads();
 
+        Index left = columns[0], right = columns[width - 1];
         T sums[HEMV_WIDTH] = {};
         EACH(i, rows, x) {
             Index row = global_index(mask.rows, i);
@@ -29,7 +33,7 @@ extern "C" __global__ void hemv_terms(const T* __restrict__ a, Index rows, Index
             } else {
 #pragma unroll
                 for (int k = 0; k < HEMV_WIDTH; k++) {
-                    Index diagonal = row - global_index(mask.cols, first + k);
+                    Index diagonal = row - columns[k];
                     bool is_kept = k < width && mask.lowest <= diagonal && diagonal <= mask.highest;
                     elements[k] = is_kept ? a[i + (first + k) * ld] : of(0);
                     if (diagonal == 0) sum = sum + of(re(elements[k])) * factors[k], elements[k] = of(0);

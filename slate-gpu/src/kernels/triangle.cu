@@ -3,33 +3,31 @@
 // The greatest order: `leaf` in the block sizes.
 #define LEAF 32
 
-// b = b a^-1, for a triangle of order n whose rows are `down` apart and its columns `across`. A thread has a row of b in
-// its registers. A lower triangle is taken backwards, which makes it an upper one.
-extern "C" __global__ void substitute(const T* a, Index down, Index across, Index conjugated, Index upper, Index n, T* b,
-                                      Index rows, Index ld) {
-    __shared__ T columns[LEAF][LEAF];
-    auto at = [=](Index step) { return upper ? step : n - 1 - step; };
-#pragma unroll 8
-    for (int index = threadIdx.x; index < n * LEAF; index += blockDim.x) {
-        int k = index % LEAF, j = index / LEAF;
-        T element = k <= j ? a[at(k) * down + at(j) * across] : of(0);
-        columns[j][k] = conjugated ? conjugate(element) : element;
-    }
-    __syncthreads();
-    for (int j = threadIdx.x; j < n; j += blockDim.x) columns[j][j] = inverse(columns[j][j]);
-    __syncthreads();
+// The rows of b that a block of substitute takes at once.
+#define SOLVED_ROWS 16
 
-    EACH(i, rows, x) {
-        T x[LEAF];
-#pragma unroll
-        for (int j = 0; j < LEAF; j++) x[j] = j < n ? b[i + at(j) * ld] : of(0);
-#pragma unroll
-        for (int j = 0; j < LEAF; j++) {
-            if (j >= n) continue;
-#pragma unroll
-            for (int k = 0; k < j; k++) x[j] = x[j] - x[k] * columns[j][k];
-            b[i + at(j) * ld] = x[j] = x[j] * columns[j][j];
+// b = b a^-1, for a triangle whose rows are `down` apart and its columns `across`. A thread has one element of b, so a
+// block has as many along y as a has columns. A lower triangle is taken backwards, which makes it an upper one.
+extern "C" __global__ void substitute(const T* a, Index down, Index across, Index conjugated, Index upper, T* b, Index rows,
+                                      Index ld) {
+    __shared__ T columns[LEAF][LEAF + 1], solved[LEAF][SOLVED_ROWS];
+    int n = blockDim.y, j = threadIdx.y;
+    auto at = [=](Index step) { return upper ? step : n - 1 - step; };
+    for (int k = threadIdx.x; k <= j; k += SOLVED_ROWS) {
+        T element = a[at(k) * down + at(j) * across];
+        if (conjugated) element = conjugate(element);
+        columns[j][k] = k == j ? inverse(element) : element;
+    }
+    for (Index first = (Index)blockIdx.x * SOLVED_ROWS; first < rows; first += (Index)gridDim.x * SOLVED_ROWS) {
+        Index i = first + threadIdx.x;
+        T x = i < rows ? b[i + at(j) * ld] : of(0);
+        __syncthreads();
+        for (int k = 0; k < n; k++) {
+            if (k == j) solved[k][threadIdx.x] = x = x * columns[j][j];
+            __syncthreads();
+            if (k < j) x = x - solved[k][threadIdx.x] * columns[j][k];
         }
+        if (i < rows) b[i + at(j) * ld] = x;
     }
 }
 

@@ -7,13 +7,18 @@ use super::elementwise::strides;
 use crate::gpu::Gpu;
 use crate::gpu::launch::{Threads, launch};
 
+/// As in the kernel.
+const SOLVED_ROWS: usize = 16;
+
+/// More blocks than a GPU runs at once would only load the triangle more often.
+const MOST_BLOCKS: usize = 512;
+
 pub fn substitute<T: Scalar>(gpu: &Gpu, a: Block<T>, upper: bool, b: Block<T>) {
-    let ((down, across), [conjugated, upper], threads) =
-        (strides(a), [a.is_conjugated(), upper].map(usize::from), Threads::Lines(b.rows(), 1));
-    let (n, rows) = (a.rows(), b.rows());
+    let ((down, across), [conjugated, upper]) = (strides(a), [a.is_conjugated(), upper].map(usize::from));
+    let threads = Threads::Blocks([b.rows().div_ceil(SOLVED_ROWS).min(MOST_BLOCKS), 1], [SOLVED_ROWS, a.rows()]);
     // SAFETY: see the folder's note.
     unsafe {
-        launch!(gpu, T, c"substitute", threads, a.ptr(), down, across, conjugated, upper, n, b.ptr(), rows, b.ld())
+        launch!(gpu, T, c"substitute", threads, a.ptr(), down, across, conjugated, upper, b.ptr(), b.rows(), b.ld())
     };
 }
 

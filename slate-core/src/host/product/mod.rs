@@ -193,7 +193,8 @@ impl<T: Scalar> Loops<'_, T> {
             let cols = sliver * N..sliver * N + kept.len();
             let next_b = b.col_range(cols.end..if self.packs_b { cols.end } else { b.cols().min(cols.end + N) });
             let steps = self.pairings.len() * tiles.len();
-            let mut coming = [next_b, c.sub(some, cols.end..c.cols().min(cols.end + N))].map(|x| Fetcher::new(x, steps));
+            let mut coming =
+                [next_b, c.sub(some, cols.end..c.cols().min(cols.end + N))].map(|x| Fetcher::new(x, steps));
 
             // Real tiles that are kept whole go straight into C, and the others by way of the strip.
             let every = intersect(&rows, &(kept[kept.len() - 1].start..kept[0].end));
