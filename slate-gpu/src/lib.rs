@@ -32,6 +32,8 @@ pub const TUNING: Tuning = Tuning {
     crew_columns: 256,
     tsqr_rows: 4096,
     batch_sweeps: 256,
+    // `LEAF` in the kernels.
+    leaf: 32,
     staging: 16 << 20,
     ..Tuning::HOST
 };

@@ -113,25 +113,18 @@ pub fn is_near(gpu: &Visible, cores: &Cores) -> Option<bool> {
 
 /// Every rank's candidates. Collective.
 fn exchange(node: &Comm, own: Vec<Candidate>) -> Vec<Vec<Candidate>> {
-    let counts = node.collect(&[own.len()]);
-    let longest = counts.iter().copied().max().unwrap_or(0);
-    let mut words: Vec<[u64; 4]> = own
+    let words: Vec<[u64; 4]> = own
         .iter()
         .map(|gpu| [(gpu.uuid >> 64) as u64, gpu.uuid as u64, gpu.is_near.into(), gpu.is_open.into()])
         .collect();
-    words.resize(longest, [0; 4]);
     let decode = |&[high, low, near, open]: &[u64; 4]| Candidate {
         uuid: u128::from(high) << 64 | u128::from(low),
         is_near: near == 1,
         is_open: open == 1,
     };
-    let words = node.collect(words.as_flattened());
-    words
-        .as_chunks()
-        .0
-        .chunks(longest)
-        .zip(counts)
-        .map(|(words, count)| words[..count].iter().map(decode).collect())
+    node.collect_each(words.as_flattened())
+        .iter()
+        .map(|words| words.as_chunks().0.iter().map(decode).collect())
         .collect()
 }
 

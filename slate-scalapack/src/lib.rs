@@ -7,6 +7,7 @@ mod arguments;
 mod call;
 mod descriptor;
 mod exports;
+mod guard;
 mod libraries;
 mod report;
 mod routines;

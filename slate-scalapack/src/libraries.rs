@@ -1,6 +1,5 @@
-//! The other libraries in the process: where ScaLAPACK and BLACS are, and whether there are two MPIs.
+//! The other libraries in the process: where ScaLAPACK and BLACS are.
 
-use std::collections::BTreeSet;
 use std::ffi::{CStr, c_int, c_void};
 use std::mem::ManuallyDrop;
 use std::sync::OnceLock;
@@ -8,7 +7,6 @@ use std::sync::OnceLock;
 use libloading::os::unix::{Library, RTLD_LAZY};
 use slate_core::comm::abort;
 use slate_core::loader::file_at;
-use slate_core::settings::say;
 
 /// A function of ScaLAPACK or BLACS, under the first of some names that is found.
 pub struct Symbol<F> {
@@ -51,7 +49,7 @@ fn find(name: &str) -> Option<*mut c_void> {
 }
 
 /// `name` in a loaded library or those that it depends on. The library then stays loaded.
-fn look_up(file: &str, name: &str) -> Option<*mut c_void> {
+pub fn look_up(file: &str, name: &str) -> Option<*mut c_void> {
     // SAFETY: nothing new is loaded, and the symbol is only looked up.
     unsafe {
         let library = ManuallyDrop::new(Library::open(Some(file), RTLD_LAZY | libc::RTLD_NOLOAD).ok()?);
@@ -68,7 +66,7 @@ fn callers() -> Vec<String> {
 }
 
 /// The files of all loaded libraries.
-fn loaded() -> Vec<String> {
+pub fn loaded() -> Vec<String> {
     unsafe extern "C" fn visit(library: *mut libc::dl_phdr_info, _: usize, files: *mut c_void) -> c_int {
         // SAFETY: the loader passes a description with a name, and the vector below.
         unsafe {
@@ -82,25 +80,3 @@ fn loaded() -> Vec<String> {
     files.retain(|file| !file.is_empty());
     files
 }
-
-/// Exits if the process has two MPI libraries. Ours would shadow the program's, and crash it.
-pub extern "C" fn require_one_mpi() {
-    let candidates =
-        loaded().into_iter().filter(|file| file.rsplit('/').next().is_some_and(|name| name.contains("mpi")));
-    let files: BTreeSet<String> =
-        candidates.filter_map(|file| file_at(look_up(&file, "PMPI_Get_library_version")?)).collect();
-    if files.len() > 1 {
-        say(&format!(
-            "fatal: this process has two MPI libraries, {}: libslate_scalapack_api.so was built for another MPI than \
-             the program. Build it again for the program's: make MPICC=<that MPI's mpicc>",
-            Vec::from_iter(files).join(" and ")
-        ));
-        // SAFETY: it only ends the process, without the exit handlers of libraries that have not started.
-        unsafe { libc::_exit(1) };
-    }
-}
-
-/// The one thing that happens at load time.
-#[used]
-#[unsafe(link_section = ".init_array")]
-static ON_LOAD: extern "C" fn() = require_one_mpi;

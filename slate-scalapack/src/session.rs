@@ -21,7 +21,8 @@ use slate_core::meter::{Counts, time_copies};
 use slate_core::settings::{Reader, warn_once};
 
 use crate::call::Reason;
-use crate::libraries::{Symbol, require_one_mpi};
+use crate::guard::require_one_mpi;
+use crate::libraries::Symbol;
 use crate::settings::Settings;
 
 static GRIDINFO: Symbol<unsafe extern "C" fn(&c_int, &mut c_int, &mut c_int, &mut c_int, &mut c_int)> =

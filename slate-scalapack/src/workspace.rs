@@ -4,6 +4,7 @@ use std::ffi::c_int;
 
 use slate::{Grid, Scalar};
 use slate_core::context::Loan;
+use slate_core::layout::{Axis, Span};
 use slate_core::scalar::{epsilon, real};
 
 use crate::arguments::{Arguments, Output};
@@ -43,7 +44,7 @@ pub struct Geometry {
 }
 
 fn numroc(len: usize, block: usize, distance: usize, procs: usize) -> usize {
-    len / (block * procs) * block + (len % (block * procs)).saturating_sub(distance * block).min(block)
+    Axis { len, first: block, block, source: 0, span: Span::All, procs, me: distance }.before(len, distance)
 }
 
 impl Geometry {

@@ -33,6 +33,8 @@ pub enum Argument<'a> {
     VectorLength,
     /// The workspace and its length, which the routine is asked for first.
     Work,
+    /// A workspace of so many elements of this size, and its length.
+    Room(usize, usize),
     Info,
 }
 
@@ -156,10 +158,19 @@ impl ScaLapack {
     }
 
     /// The time of the case's routine. `arguments` are those that it documents, and `arrays` hold their matrices.
-    pub fn time<T: Scalar>(&self, case: &Case, arguments: &[Argument<'_>], mut arrays: Vec<Array<T>>) -> Result<f64> {
+    pub fn time<T: Scalar>(&self, case: &Case, arguments: &[Argument<'_>], arrays: Vec<Array<T>>) -> Result<f64> {
+        self.time_of(&full_name(case), case, arguments, arrays)
+    }
+
+    fn time_of<T: Scalar>(
+        &self,
+        routine: &str,
+        case: &Case,
+        arguments: &[Argument<'_>],
+        mut arrays: Vec<Array<T>>,
+    ) -> Result<f64> {
         // Every rank may round its share of a vector up to a whole block.
         let room = 4 * (case.sizes.into_iter().max().unwrap_or(0) + case.nb * case.grid.0 * case.grid.1);
-        let routine = full_name(case);
         let run = |operands: &[[Address; 4]], work: &mut [T], length: c_int| {
             let (mut operands, mut addresses, mut info) = (operands.iter(), Vec::new(), 0);
             let mut slots = vec![(Vec::<c_int>::new(), Vec::<T>::new()); arguments.len()];
@@ -173,14 +184,18 @@ impl ScaLapack {
                     Argument::Vector => *scalars = vec![T::zero(); room],
                     Argument::VectorLength => *integers = vec![integer(room)?],
                     Argument::Work => addresses.extend([work.as_mut_ptr().cast(), by_address(&length)]),
+                    Argument::Room(len, size) => {
+                        (*integers, *scalars) =
+                            (vec![integer(*len)?], vec![T::zero(); (len * size).div_ceil(size_of::<T>())]);
+                    }
                     Argument::Info => addresses.push((&raw mut info).cast()),
                 }
-                addresses.extend((!integers.is_empty()).then_some(integers.as_mut_ptr().cast()));
                 addresses.extend((!scalars.is_empty()).then_some(scalars.as_mut_ptr().cast()));
+                addresses.extend((!integers.is_empty()).then_some(integers.as_mut_ptr().cast()));
             }
             // SAFETY: the routine's arguments.
-            let (called, seconds) = timed(|| unsafe { self.call(&routine, &addresses) });
-            called.and(agree(&routine, info)).map(|()| seconds)
+            let (called, seconds) = timed(|| unsafe { self.call(routine, &addresses) });
+            called.and(agree(routine, info)).map(|()| seconds)
         };
         self.with_operands(case, &mut arrays, |operands| {
             let mut answer = [T::zero()];
@@ -194,45 +209,19 @@ impl ScaLapack {
     }
 
     /// The time of p?heevd, or for values alone of p?heev.
-    pub fn heev<T: Scalar>(&self, case: &Case, mut arrays: [Array<T>; 2]) -> Result<f64> {
-        let (n, options, vectors) = (case.sizes[1], [initial(&case.jobz), initial(&case.uplo)], case.jobz == Jobz::V);
+    pub fn heev<T: Scalar>(&self, case: &Case, a: &Input, arrays: [Array<T>; 2]) -> Result<f64> {
+        let (n, vectors) = (case.sizes[1], case.jobz == Jobz::V);
         let routine = full_name(case) + if vectors { "d" } else { "" };
         // A bound on the workspace of any rank, with the margin that ScaLAPACK's own answer lacks.
         let (rows, cols) = (n.div_ceil(case.grid.0) + case.nb, n.div_ceil(case.grid.1) + case.nb);
         let (panels, squares) =
             (8 * case.nb * (n + case.nb) + 16 * (n + case.grid.1), if vectors { 3 * rows * cols } else { 0 });
-        let lengths = [
-            panels + if T::IS_COMPLEX { 0 } else { squares },
-            panels + if T::IS_COMPLEX { squares } else { 0 },
-            panels,
-        ];
-        let counts = [integer(lengths[0])?, integer(lengths[1])?, integer(lengths[2])?];
-
-        let zero = slate_core::scalar::real::<T::Real>(0.0);
-        let (mut work, mut rwork, mut iwork) =
-            (vec![T::zero(); lengths[0]], vec![zero; lengths[1]], vec![0 as c_int; lengths[2]]);
-        let (mut values, mut info, order) = (vec![zero; n], 0 as c_int, n as c_int);
-        self.with_operands(case, &mut arrays, |operands| {
-            let (a, z) = (operands[0], operands[1]);
-            let mut arguments =
-                [&options.each_ref().map(by_address)[..], &[by_address(&order)], &a, &[values.as_mut_ptr().cast()], &z]
-                    .concat();
-            let arrays: [(Address, bool); 3] = [
-                (work.as_mut_ptr().cast(), true),
-                (rwork.as_mut_ptr().cast(), T::IS_COMPLEX),
-                (iwork.as_mut_ptr().cast(), vectors),
-            ];
-            arguments.extend(
-                arrays
-                    .iter()
-                    .zip(&counts)
-                    .filter(|(array, _)| array.1)
-                    .flat_map(|(array, count)| [array.0, by_address(count)]),
-            );
-            arguments.push((&raw mut info).cast());
-            // SAFETY: the routine's arguments.
-            let (called, seconds) = timed(|| unsafe { self.call(&routine, &arguments) });
-            called.and(agree(&routine, info)).map(|()| seconds)
-        })
+        let (a, reals) = (Argument::Matrix(a), Argument::Room(panels + squares, size_of::<T::Real>()));
+        let mut arguments = vec![letter(&case.jobz), letter(&case.uplo), Argument::Size(n), a, Argument::Vector, a];
+        arguments.extend(T::IS_COMPLEX.then_some(Argument::Room(panels, size_of::<T>())));
+        arguments.push(reals);
+        arguments.extend(vectors.then_some(Argument::Room(panels, size_of::<c_int>())));
+        arguments.push(Argument::Info);
+        self.time_of(&routine, case, &arguments, arrays.into())
     }
 }

@@ -39,6 +39,10 @@ fn two_parts_of_one_matrix_can_be_the_operands_of_one_call() {
         let top = before.slice(ndarray::s![..5, ..]);
         let expected = ndarray::concatenate![ndarray::Axis(0), top, top.t().mapv(|x| x.conj()).dot(&top)];
         assert_eq!(gather_all(&ctx, a.view()).unwrap(), expected);
+
+        let (left, right) = a.view_mut().split_at_col(2).unwrap();
+        copy(&ctx, left.view(), right.slice(.., 1..).unwrap()).unwrap();
+        assert_eq!(gather_all(&ctx, a.view()).unwrap(), expected.select(ndarray::Axis(1), &[0, 1, 2, 0, 1]));
     });
 }
 

@@ -68,3 +68,18 @@ fn a_product_advances_by_panels() {
         assert!(stages(&heard) == ["gemm"] && steps(&heard, "gemm") > 3, "{heard:?}");
     });
 }
+
+#[test]
+fn a_callback_can_use_the_library_on_a_grid_of_its_own() {
+    on_ranks(&[1], || {
+        let options = || Options::new().threads(2);
+        let [mut ctx, inner] = [(); 2].map(|()| options().context(&Grid::world().unwrap()).unwrap());
+        let (ones, heard) =
+            (Matrix::from_fn(inner.grid(), (300, 300), |_, _| 1.0).unwrap(), Rc::new(RefCell::new(Vec::new())));
+        let log = heard.clone();
+        ctx.on_progress(move |_| log.borrow_mut().push(norm(&inner, Norm::One, ones.view()).unwrap()));
+        let mut a = Matrix::from_fn(ctx.grid(), (900, 900), |i, j| if i == j { 2.0f64 } else { 1.0 }).unwrap();
+        potrf(&ctx, a.view_mut().hermitian(Uplo::Lower)).unwrap();
+        assert!(heard.borrow().len() > 3 && heard.borrow().iter().all(|&found: &f64| found == 300.0), "{heard:?}");
+    });
+}

@@ -82,3 +82,14 @@ impl<'a, T: Scalar, const N: usize> Frame<'a, T, N> {
         })
     }
 }
+
+/// The multiply-adds of a solve with two triangles, for right-hand sides of this shape.
+pub(super) fn solving_work((n, k): (usize, usize)) -> f64 {
+    (n as f64).powi(2) * k as f64
+}
+
+/// Those of Gaussian elimination. Cholesky's method takes half, and QR twice as many.
+pub(super) fn elimination_work((m, n): (usize, usize)) -> f64 {
+    let (long, short) = (m.max(n) as f64, m.min(n) as f64);
+    short * short * (long - short / 3.0) / 2.0
+}

@@ -89,16 +89,13 @@ impl<T: Scalar> Gauge<T> {
     pub fn largest_element(&self, ctx: &Context) -> f64 {
         let unit = if self.ones() > 0 { 1.0 } else { 0.0 };
         let totals = self.by_columns(ctx, Measure::Max, Measure::Max);
-        greatest(ctx, ctx.read(totals, |totals| most(totals.iter().copied().chain([unit]))))
+        greatest(ctx, Span::All, &[ctx.read(totals, |totals| most(totals.iter().copied().chain([unit])))])[0]
     }
 
     /// The same for each local column of a general matrix.
     pub fn largest_in_columns(&self, ctx: &Context) -> Vec<f64> {
         let totals = self.by_columns(ctx, Measure::Max, Measure::Max);
-        let mut bits: Vec<i64> =
-            ctx.read(totals, |totals| totals.iter().map(|size| size.abs().to_bits() as i64).collect());
-        ctx.comm(self.a.rows.span).all_reduce(&mut bits, Reduction::Max).wait();
-        bits.into_iter().map(|bits| f64::from_bits(bits as u64)).collect()
+        ctx.read(totals, |totals| greatest(ctx, self.a.rows.span, totals))
     }
 
     /// Fails if a triangular matrix has a zero on its diagonal.
@@ -125,7 +122,7 @@ impl<T: Scalar> Gauge<T> {
             add(mirrored.by_columns(ctx, Measure::Sum, Measure::Sum), self.a.rows, 1.0);
         }
         let with_unit = |(&sum, j): (&f64, usize)| if j < self.ones() { sum + 1.0 } else { sum };
-        greatest(ctx, ctx.read(self.sums, |sums| most(sums.iter().zip(owners.owned()).map(with_unit))))
+        greatest(ctx, Span::All, &[ctx.read(self.sums, |sums| most(sums.iter().zip(owners.owned()).map(with_unit)))])[0]
     }
 
     pub fn root_of_squares(&self, ctx: &Context) -> f64 {
@@ -182,9 +179,9 @@ fn most(sizes: impl Iterator<Item = f64>) -> f64 {
     f64::from_bits(sizes.map(|size| size.abs().to_bits()).max().unwrap_or(0))
 }
 
-/// The greatest of the ranks' sizes, or NaN if one is.
-fn greatest(ctx: &Context, size: f64) -> f64 {
-    let mut bits = [size.to_bits() as i64];
-    ctx.comm(Span::All).all_reduce(&mut bits, Reduction::Max).wait();
-    f64::from_bits(bits[0] as u64)
+/// For each of some sizes, the greatest among the ranks along `span`, or NaN if one is.
+fn greatest(ctx: &Context, span: Span, sizes: &[f64]) -> Vec<f64> {
+    let mut bits: Vec<i64> = sizes.iter().map(|size| size.abs().to_bits() as i64).collect();
+    ctx.comm(span).all_reduce(&mut bits, Reduction::Max).wait();
+    bits.into_iter().map(|bits| f64::from_bits(bits as u64)).collect()
 }

@@ -105,7 +105,7 @@ impl Comm {
     }
 
     /// Whether both communicators have the same ranks, in any order.
-    pub fn has_ranks_of(&self, other: &Self) -> bool {
+    pub(crate) fn has_ranks_of(&self, other: &Self) -> bool {
         let mut relation = 0;
         // SAFETY: both are live.
         unsafe {
@@ -236,6 +236,15 @@ impl Comm {
         all
     }
 
+    /// The same where their lengths differ. Collective.
+    pub fn collect_each<T: Equivalence + Copy + Default>(&self, mine: &[T]) -> Vec<Vec<T>> {
+        let counts = self.collect(&[mine.len()]);
+        let mut all = vec![T::default(); counts.iter().sum()];
+        all[counts[..self.rank()].iter().sum()..][..mine.len()].copy_from_slice(mine);
+        self.all_gather(&mut all, &counts).wait();
+        parts(&mut all, &counts).map(|part| part.to_vec()).collect()
+    }
+
     /// Gives every rank `root`'s `data`, whatever their lengths. Collective.
     pub fn broadcast_vec<T: Equivalence + Clone + Default>(&self, data: &mut Vec<T>, root: usize) {
         let mut len = [data.len() as u64];
@@ -311,7 +320,7 @@ impl Pending<'_> {
 
     /// Waits for the messages. Meanwhile it calls `work`, which does a little and says whether there
     /// was any to do; with none it yields the core, in case another rank needs it.
-    pub fn wait_working(mut self, mut work: impl FnMut() -> bool) {
+    pub(crate) fn wait_working(mut self, mut work: impl FnMut() -> bool) {
         if self.test() {
             return;
         }

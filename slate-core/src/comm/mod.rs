@@ -10,3 +10,8 @@ pub use channel::{Comm, Pending, Reduction};
 pub use grid::{Grid, GridOrder, communicator, place};
 pub(crate) use runtime::rank_in_job;
 pub use runtime::{abort, guarded, whereabouts, world};
+
+/// Word `index` of the message with which `rank` makes a `test` of a link. No two are alike, so a stale one shows.
+pub fn test_word(test: usize, rank: usize, index: usize) -> u64 {
+    ((test << 56 | rank << 24 | index) as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+}

@@ -1,7 +1,9 @@
 //! Where routines run: a grid, a device and threads. It also gives every routine its frame.
 
 mod breakdown;
+mod lookahead;
 mod machine;
+mod messages;
 mod queue;
 mod routine;
 mod slabs;

@@ -1,10 +1,9 @@
 //! The door to the device: local operations, with their variants reduced to the one case that it runs.
 
 use super::{Context, Staged};
-use crate::comm::{Pending, Reduction};
 use crate::device::{Gemm, IndexedCopy, Map, Masked, Op};
-use crate::layout::{Block, Mask, Runs, Span};
-use crate::meter::{count_from_device, count_work};
+use crate::layout::{Block, Mask, Runs};
+use crate::meter::count_work;
 use crate::scalar::Scalar;
 use crate::trace::Label;
 
@@ -128,75 +127,5 @@ impl Context {
         // SAFETY: host memory, which nothing queued still uses.
         fill(unsafe { staged.host.elements() });
         self.upload(staged);
-    }
-
-    /// Waits for messages, and meanwhile works on the bulk of the current overlap.
-    pub(crate) fn complete(&self, messages: Pending<'_>) {
-        messages.wait_working(|| self.team().help());
-    }
-
-    /// Runs `send`, whose messages are in the staging buffers, and counts the path that they take.
-    pub(crate) fn through_staging(&self, send: impl FnOnce()) {
-        if self.device.is_host() { send() } else { count_from_device(self.direct, send) }
-    }
-
-    /// Replaces a block by its sum over the ranks along `span`.
-    pub(crate) fn sum_over<T: Scalar>(&self, span: Span, staged: Staged<T>) {
-        if self.place().count(span) > 1 {
-            self.read(staged.cast::<T::Real>(), |data| {
-                let mut sum = || self.complete(self.comm(span).all_reduce(data, Reduction::Sum));
-                if staged.has_two_sides() { count_from_device(false, sum) } else { sum() }
-            });
-            self.upload(staged);
-        }
-    }
-
-    /// Lookahead: runs `critical`, which may communicate, while the device does what `bulk` submits.
-    /// Neither may write what the other uses.
-    pub(crate) fn overlap(&self, mut bulk: impl FnMut(), mut critical: impl FnMut()) {
-        let alone = self.grid.size() == 1 && self.threads() == 1 && self.device.is_host();
-        if self.lookahead && !alone {
-            self.device.overlap(&mut bulk, &mut critical);
-        } else {
-            critical();
-            bulk();
-        }
-    }
-
-    /// For each step, fetches its data into one of two buffers and then applies it, while the next
-    /// step's is fetched.
-    pub(crate) fn pipeline<S, B, F>(
-        &self,
-        steps: impl IntoIterator<Item = S>,
-        buffers: &[B; 2],
-        fetch: impl FnMut(S, &B) -> F,
-        apply: impl FnMut(&F),
-    ) {
-        self.look_ahead(steps, buffers, fetch, |_| (), apply);
-    }
-
-    /// The same where a fetch depends on the step before it: on the part of that which is `urgent`.
-    pub(crate) fn look_ahead<S, B, F>(
-        &self,
-        steps: impl IntoIterator<Item = S>,
-        buffers: &[B; 2],
-        mut fetch: impl FnMut(S, &B) -> F,
-        mut urgent: impl FnMut(&F),
-        mut rest: impl FnMut(&F),
-    ) {
-        let mut steps = steps.into_iter().zip(buffers.iter().cycle());
-        let mut fetch_next = || steps.next().map(|(step, buffer)| fetch(step, buffer));
-        let mut next = fetch_next();
-        while let Some(fetched) = next.take() {
-            urgent(&fetched);
-            self.overlap(|| rest(&fetched), || next = fetch_next());
-        }
-    }
-
-    /// The least `index` that any rank has. Collective.
-    pub(crate) fn first_of_all(&self, index: Option<usize>) -> Option<usize> {
-        let mut negated = [index.map_or(i64::MIN, |index| -(index as i64))];
-        self.comm(Span::All).all_reduce(&mut negated, Reduction::Max).wait();
-        negated[0].checked_neg().map(|index| index as usize)
     }
 }

@@ -36,7 +36,7 @@ impl Context {
             self.staging.set(Some(staging));
             let (mut pending, mut result) = (Some((body, operands, buffers)), None);
             self.device.while_current(&mut || {
-                result = pending.take().map(|(body, operands, buffers)| body(operands, buffers))
+                result = pending.take().map(|(body, operands, buffers)| self.team().afresh(|| body(operands, buffers)))
             });
             self.device.wait();
             self.staging.set(None);

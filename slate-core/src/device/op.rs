@@ -33,7 +33,7 @@ pub struct Gemm<T> {
     pub normwise: bool,
 }
 
-/// Which operand of a [`Gemm`] is a staircase. What lies outside it is neither read nor written.
+/// Which operand of a [`Gemm`] is a staircase. What lies outside it has no effect, and is not written.
 #[derive(Clone, Copy)]
 pub enum Masked {
     /// Neither.

@@ -98,7 +98,8 @@ fn resolve_all<T: Scalar>(mut op: Op<T>) -> Op<T> {
 
 impl Sizing for Simulated {
     fn tuning(&self) -> Tuning {
-        Tuning::HOST
+        // Small matrices then go to and fro in many trips.
+        Tuning { staging: 1 << 10, ..Tuning::HOST }
     }
 
     fn sweeps_scratch(&self, precision: Precision, shape: (usize, usize), band: usize, sweeps: usize) -> usize {

@@ -22,7 +22,7 @@ pub struct Tuning {
     pub chase_sweeps: usize,
     /// Sweeps in one batch of the back-transformation through the band.
     pub batch_sweeps: usize,
-    /// The largest block that a recursion leaves to a simple method: QL iteration, or substitution.
+    /// The largest block that a recursion leaves to a simple method: the QR iteration, or substitution.
     pub leaf: usize,
     /// The largest tridiagonal block that one rank solves alone.
     pub subtree: usize,
@@ -51,7 +51,7 @@ impl Tuning {
     };
 
     /// The width of a panel in LU and QR.
-    pub fn factored_panel(&self) -> usize {
+    pub(crate) fn factored_panel(&self) -> usize {
         self.factored.min(self.panel)
     }
 }

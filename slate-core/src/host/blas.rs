@@ -11,6 +11,7 @@ use crate::device::{Gemm, Masked};
 use crate::layout::Block;
 use crate::loader::{file_at, file_defining};
 use crate::scalar::Scalar;
+use crate::scalar::simd::has_only_avx2;
 use crate::settings::{Reader, variable, warn_once};
 
 /// Fortran's `?gemm`. Integers are passed as 64 bits, which on a little-endian machine suits a
@@ -150,9 +151,11 @@ impl Blas {
     pub unsafe fn gemm_within<T: Scalar>(&self, product: &Gemm<T>, rows: Range<usize>, cols: Range<usize>) {
         let &Gemm { a, b, c, masked, normwise, .. } = product;
         let largest = [a.ld(), b.ld(), c.ld(), c.rows(), c.cols(), a.cols()].into_iter().max();
+        // The embedded gemm was a tenth faster for these with AVX2. With other instructions that is not known.
+        let is_flat = c.rows() >= FEWEST_ROWS && product::reads_b_in_place(product, c.rows()) && has_only_avx2();
         let is_standard = matches!(masked, Masked::No)
             && !(normwise && T::IS_COMPLEX)
-            && !(product::reads_b_in_place(product, rows.len()) && rows.len() >= FEWEST_ROWS)
+            && !is_flat
             && [a, b].iter().all(|x| x.is_transposed() || !x.is_conjugated())
             && largest <= Some(c_int::MAX as usize);
         // SAFETY: passed on to the caller.

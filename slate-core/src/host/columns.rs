@@ -4,8 +4,11 @@
 
 use std::array::from_fn;
 
+use std::ops::Range;
+
 use pulp::Simd;
 
+use crate::layout::Block;
 use crate::scalar::Scalar;
 use crate::scalar::simd::{Vector, vectors, vectors_mut, width, zeros};
 
@@ -185,3 +188,21 @@ macro_rules! by_groups {
     }};
 }
 pub(super) use by_groups;
+
+/// Subtracts `factor(j)` times each of some columns j of `a` from `y`.
+///
+/// # Safety
+/// `a` is in host memory as it is stored, and has the rows of `y`. Those columns do not overlap it.
+#[inline(always)]
+pub(super) unsafe fn subtract<T: Scalar, S: Simd>(
+    simd: S,
+    y: &mut [T],
+    a: Block<T>,
+    cols: Range<usize>,
+    factor: impl Fn(usize) -> T,
+) {
+    by_groups!(4, cols, |j, C| {
+        // SAFETY: passed on to the caller.
+        unsafe { Columns::<T, S, C>::new(simd, a.at(0, j), a.ld()) }.accumulate(from_fn(|c| -factor(j + c)), y);
+    });
+}

@@ -3,12 +3,11 @@
 //! An operation owns its blocks while it runs, and its chunks write disjoint parts of them. That is the
 //! reason for every `unsafe` block here.
 
-use std::array::from_fn;
 use std::ops::Range;
 
 use pulp::Simd;
 
-use super::columns::{Columns, by_groups};
+use super::columns::subtract;
 use super::elementwise::split;
 use crate::layout::{Block, panels};
 use crate::scalar::simd::dispatch;
@@ -20,7 +19,7 @@ const PIECE: usize = 768;
 
 /// Subtracts multiples of some `others` from column `j` of `b`, and returns that column.
 #[inline(always)]
-pub(super) fn eliminate<'a, T: Scalar, S: Simd>(
+fn eliminate<'a, T: Scalar, S: Simd>(
     simd: S,
     b: Block<T>,
     j: usize,
@@ -30,9 +29,7 @@ pub(super) fn eliminate<'a, T: Scalar, S: Simd>(
     // SAFETY: see the module's note. The columns differ.
     unsafe {
         let column = b.col_mut(j);
-        by_groups!(4, others, |k, C| {
-            Columns::<T, S, C>::new(simd, b.at(0, k), b.ld()).accumulate(from_fn(|c| -factor(k + c)), column);
-        });
+        subtract(simd, column, b, others, factor);
         column
     }
 }

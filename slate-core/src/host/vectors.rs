@@ -1,7 +1,5 @@
 //! Level-2 work that an algorithm does itself, on the calling thread, between two messages.
 
-use std::array::from_fn;
-
 use super::columns::{self, Columns, by_groups};
 use super::householder;
 use crate::layout::Block;
@@ -13,10 +11,8 @@ use crate::scalar::simd::dispatch;
 /// # Safety
 /// `a` is in host memory as it is stored, has the rows of `y`, and does not overlap it.
 pub(crate) unsafe fn subtract_product<T: Scalar>(y: &mut [T], a: Block<T>, factors: &[T]) {
-    dispatch!(|simd| by_groups!(4, 0..a.cols(), |j, C| {
-        // SAFETY: passed on to the caller.
-        unsafe { Columns::<T, _, C>::new(simd, a.at(0, j), a.ld()) }.accumulate(from_fn(|c| -factors[j + c]), y);
-    }));
+    // SAFETY: passed on to the caller.
+    dispatch!(|simd| unsafe { columns::subtract(simd, y, a, 0..a.cols(), |j| factors[j]) });
 }
 
 /// `out = aᴴ x`.

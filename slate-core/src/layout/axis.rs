@@ -17,7 +17,7 @@ pub enum Span {
 
 impl Span {
     /// The span whose owners differ by process row, by process column, or both.
-    pub fn along(rows: bool, cols: bool) -> Self {
+    pub(crate) fn along(rows: bool, cols: bool) -> Self {
         match (rows, cols) {
             (false, false) => Self::None,
             (true, false) => Self::Rows,
@@ -27,12 +27,12 @@ impl Span {
     }
 
     /// Whether owners differ by process row.
-    pub fn has_rows(self) -> bool {
+    pub(crate) fn has_rows(self) -> bool {
         matches!(self, Self::Rows | Self::All)
     }
 
     /// Whether owners differ by process column.
-    pub fn has_cols(self) -> bool {
+    pub(crate) fn has_cols(self) -> bool {
         matches!(self, Self::Cols | Self::All)
     }
 
@@ -42,7 +42,7 @@ impl Span {
     }
 
     /// The directions of this span that `other` lacks.
-    pub fn without(self, other: Self) -> Self {
+    pub(crate) fn without(self, other: Self) -> Self {
         Self::along(self.has_rows() && !other.has_rows(), self.has_cols() && !other.has_cols())
     }
 }
@@ -77,7 +77,7 @@ impl Place {
     }
 
     /// The ranks reached from this one along `span`, itself included, in the order of their index.
-    pub fn peers(self, span: Span) -> impl Iterator<Item = Self> + Clone {
+    pub(crate) fn peers(self, span: Span) -> impl Iterator<Item = Self> + Clone {
         let rows = if span.has_rows() { 0..self.p } else { self.row..self.row + 1 };
         let cols = if span.has_cols() { 0..self.q } else { self.col..self.col + 1 };
         cols.flat_map(move |col| rows.clone().map(move |row| Self { row, col, ..self }))
@@ -89,23 +89,23 @@ impl Place {
     }
 
     /// `len` indices in one piece for each owner of `span`.
-    pub fn in_pieces(self, span: Span, len: usize) -> Axis {
+    pub(crate) fn in_pieces(self, span: Span, len: usize) -> Axis {
         self.cyclic(span, len, len.div_ceil(self.count(span)).max(1))
     }
 
     /// This rank's place in the process row that the first `size` ranks of [`Span::All`] make, if it is one of them.
-    pub fn in_crew(self, size: usize) -> Option<Self> {
+    pub(crate) fn in_crew(self, size: usize) -> Option<Self> {
         Some(Self { p: 1, q: size, row: 0, col: self.index(Span::All) }).filter(|place| place.col < size)
     }
 
     /// `len` indices that rank `owner` of [`Span::All`] has alone.
-    pub fn single(self, len: usize, owner: usize) -> Axis {
+    pub(crate) fn single(self, len: usize, owner: usize) -> Axis {
         Axis { source: owner, ..self.cyclic(Span::All, len, len.max(1)) }
     }
 
     /// The axis that deals the same blocks as `axis` out to all ranks. If that spans the process rows, each block
     /// goes to one of the ranks that already hold it.
-    pub fn refine(self, axis: Axis) -> Axis {
+    pub(crate) fn refine(self, axis: Axis) -> Axis {
         if axis.procs == self.count(Span::All) {
             return axis;
         }
@@ -141,12 +141,12 @@ pub struct Axis {
 
 impl Axis {
     /// `len` indices that every rank has.
-    pub fn whole(len: usize) -> Self {
+    pub(crate) fn whole(len: usize) -> Self {
         Self { len, first: len.max(1), block: len.max(1), source: 0, span: Span::None, procs: 1, me: 0 }
     }
 
     /// The block that holds index `i`.
-    pub fn block_of(&self, i: usize) -> usize {
+    pub(crate) fn block_of(&self, i: usize) -> usize {
         if i < self.first { 0 } else { 1 + (i - self.first) / self.block }
     }
 
@@ -156,18 +156,18 @@ impl Axis {
     }
 
     /// The indices of block `k`.
-    pub fn block_range(&self, k: usize) -> Range<usize> {
+    pub(crate) fn block_range(&self, k: usize) -> Range<usize> {
         let end = |k: usize| self.first.saturating_add(k.saturating_mul(self.block)).min(self.len);
         (if k == 0 { 0 } else { end(k - 1) })..end(k)
     }
 
     /// The owner of index `i`.
-    pub fn owner(&self, i: usize) -> usize {
+    pub(crate) fn owner(&self, i: usize) -> usize {
         (self.source + self.block_of(i)) % self.procs
     }
 
     /// How many indices from `i` on have its owner without a break.
-    pub fn run(&self, i: usize) -> usize {
+    pub(crate) fn run(&self, i: usize) -> usize {
         if self.procs == 1 { self.len - i } else { self.block_range(self.block_of(i)).end - i }
     }
 
@@ -198,12 +198,12 @@ impl Axis {
     }
 
     /// How many indices this rank has.
-    pub fn local_len(&self) -> usize {
+    pub(crate) fn local_len(&self) -> usize {
         self.before(self.len, self.me)
     }
 
     /// The most indices that any owner has.
-    pub fn longest(&self) -> usize {
+    pub(crate) fn longest(&self) -> usize {
         (0..self.procs).map(|owner| self.before(self.len, owner)).max().unwrap_or(0)
     }
 
@@ -218,12 +218,12 @@ impl Axis {
     }
 
     /// This rank's indices, in order.
-    pub fn owned(self) -> impl Iterator<Item = usize> + Clone {
+    pub(crate) fn owned(self) -> impl Iterator<Item = usize> + Clone {
         (0..self.local_len()).map(move |local| self.global(local))
     }
 
     /// The same, in ranges.
-    pub fn stretches(self) -> impl Iterator<Item = Range<usize>> {
+    pub(crate) fn stretches(self) -> impl Iterator<Item = Range<usize>> {
         let blocks = if self.procs == 1 { Self::whole(self.len) } else { self };
         let first = (blocks.me + blocks.procs - blocks.source) % blocks.procs;
         (first..blocks.blocks()).step_by(blocks.procs).map(move |k| blocks.block_range(k))
@@ -240,13 +240,13 @@ impl Axis {
     }
 
     /// Whether both axes give every index to the same ranks.
-    pub fn matches(&self, other: &Self) -> bool {
+    pub(crate) fn matches(&self, other: &Self) -> bool {
         let key = |a: &Self| (a.procs > 1).then_some((a.span, a.source, a.first.min(a.len), a.block));
         self.len == other.len && key(self) == key(other)
     }
 
     /// The values that all ranks must share.
-    pub fn signature(&self) -> impl std::hash::Hash + use<> {
+    pub(crate) fn signature(&self) -> impl std::hash::Hash + use<> {
         (self.len, self.first, self.block, self.source, self.span)
     }
 }

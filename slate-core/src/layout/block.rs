@@ -113,7 +113,7 @@ impl<T> Block<T> {
     }
 
     /// The diagonal of a square, as a row.
-    pub fn diagonal(self) -> Self {
+    pub(crate) fn diagonal(self) -> Self {
         Self { rows: self.rows.min(1), ld: self.ld + 1, transposed: false, ..self }
     }
 
@@ -144,7 +144,8 @@ impl<T> Block<T> {
     ///
     /// # Safety
     /// As for [`Block::from_raw`].
-    pub unsafe fn moved_to(self, ptr: *mut T) -> Self {
+    #[cfg(test)]
+    pub(crate) unsafe fn moved_to(self, ptr: *mut T) -> Self {
         Self { ptr, ..self }
     }
 

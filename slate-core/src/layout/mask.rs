@@ -22,13 +22,13 @@ impl Band {
     /// The diagonal and what lies below it.
     pub const LOWER: Self = Self { lowest: 0, highest: FAR };
     /// What lies below the diagonal.
-    pub const BELOW: Self = Self { lowest: 1, highest: FAR };
+    pub(crate) const BELOW: Self = Self { lowest: 1, highest: FAR };
     /// The diagonal and what lies above it.
-    pub const UPPER: Self = Self { lowest: -FAR, highest: 0 };
+    pub(crate) const UPPER: Self = Self { lowest: -FAR, highest: 0 };
     /// What lies above the diagonal.
-    pub const ABOVE: Self = Self { lowest: -FAR, highest: -1 };
+    pub(crate) const ABOVE: Self = Self { lowest: -FAR, highest: -1 };
     /// The diagonal.
-    pub const DIAGONAL: Self = Self { lowest: 0, highest: 0 };
+    pub(crate) const DIAGONAL: Self = Self { lowest: 0, highest: 0 };
 
     /// The same elements of the transpose.
     pub fn t(self) -> Self {
@@ -42,7 +42,7 @@ impl Band {
     }
 
     /// The rows, of so many, in which some columns have an element.
-    pub fn reach(self, rows: usize, cols: Range<usize>) -> Range<usize> {
+    pub(crate) fn reach(self, rows: usize, cols: Range<usize>) -> Range<usize> {
         Mask { rows: Axis::whole(rows), cols: Axis::whole(cols.end), band: self }.rows_of_any(cols)
     }
 }
@@ -76,7 +76,7 @@ impl Mask {
 
     /// The local rows kept in local column `col`. Neither end falls as `col` grows.
     #[inline]
-    pub fn rows_of(&self, col: usize) -> Range<usize> {
+    pub(crate) fn rows_of(&self, col: usize) -> Range<usize> {
         if self.is_all() {
             return 0..usize::MAX;
         }
@@ -87,7 +87,7 @@ impl Mask {
 
     /// The local rows from the first to the last that any of some local columns keeps.
     #[inline]
-    pub fn rows_of_any(&self, cols: Range<usize>) -> Range<usize> {
+    pub(crate) fn rows_of_any(&self, cols: Range<usize>) -> Range<usize> {
         if cols.is_empty() {
             return 0..0;
         }
@@ -95,7 +95,7 @@ impl Mask {
     }
 
     /// About how many local elements are kept.
-    pub fn area(&self) -> f64 {
+    pub(crate) fn area(&self) -> f64 {
         const SAMPLES: usize = 8;
         let (rows, cols) = (0..self.rows.local_len(), self.cols.local_len());
         let samples = cols.min(SAMPLES);

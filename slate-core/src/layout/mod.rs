@@ -31,7 +31,12 @@ pub fn share(len: usize, index: usize, parts: usize) -> Range<usize> {
 }
 
 /// The indices in both ranges. An empty result still lies within `a`.
-pub fn intersect(a: &Range<usize>, b: &Range<usize>) -> Range<usize> {
+pub(crate) fn intersect(a: &Range<usize>, b: &Range<usize>) -> Range<usize> {
     let start = b.start.clamp(a.start, a.end);
     start..b.end.clamp(start, a.end)
+}
+
+/// The steps as they are if `forward`, and else from the last.
+pub(crate) fn in_order<S>(mut steps: impl DoubleEndedIterator<Item = S>, forward: bool) -> impl Iterator<Item = S> {
+    std::iter::from_fn(move || if forward { steps.next() } else { steps.next_back() })
 }

@@ -2,6 +2,7 @@
 
 mod ferry;
 mod layout;
+mod operand;
 mod storage;
 #[cfg(test)]
 mod tests;
@@ -11,9 +12,9 @@ mod view;
 pub(crate) use crate::layout::Kind;
 pub use crate::layout::{Diag, General, Hermitian, Structure, Symmetric, Trans, Triangular, Uplo};
 pub use layout::Layout;
+pub(crate) use operand::Operand;
 pub(crate) use storage::Access;
 pub use storage::Residency;
-pub(crate) use view::Operand;
 pub use view::{View, ViewMut};
 
 use std::marker::PhantomData;

@@ -153,7 +153,7 @@ pub(crate) fn equilibrating_factor<T: Scalar>(size: f64) -> f64 {
 }
 
 /// A value that is equal for equal elements, for ranks to compare.
-pub fn fingerprint<T: Scalar>(x: T) -> (u64, u64) {
+pub(crate) fn fingerprint<T: Scalar>(x: T) -> (u64, u64) {
     // Adding zero turns -0 into 0.
     ((x.parts().0 + 0.0).to_bits(), (x.parts().1 + 0.0).to_bits())
 }

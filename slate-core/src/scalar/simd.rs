@@ -103,6 +103,15 @@ pub fn instruction_set() -> pulp::Arch {
     pulp::Arch::new()
 }
 
+/// Whether that is AVX2.
+pub fn has_only_avx2() -> bool {
+    match instruction_set() {
+        #[cfg(target_arch = "x86_64")]
+        pulp::Arch::V3(_) => true,
+        _ => false,
+    }
+}
+
 /// Runs `work`, compiled for the instruction set. The bound makes the closure a plain `FnOnce`: any other kind
 /// is called through a shim, which the compiler may leave out of line, and so without those instructions.
 #[inline(always)]

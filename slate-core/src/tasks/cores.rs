@@ -96,8 +96,8 @@ impl Cores {
 
     /// The node has `online` cores and `launched` ranks, of which some may be outside the grid.
     fn share(&self, neighbours: &[u64], launched: usize, online: usize) -> usize {
-        let overlaps = |other: &&[u64]| self.0.iter().zip(*other).any(|(a, b)| a & b != 0);
-        let rivals = neighbours.chunks(WORDS).filter(overlaps).count().max(1);
+        let overlaps = |other: &&[u64; WORDS]| self.meets(&Self(**other));
+        let rivals = neighbours.as_chunks().0.iter().filter(overlaps).count().max(1);
         // Where no neighbour is bound elsewhere, the unseen ranks may be on our cores too.
         let bound = rivals < neighbours.len() / WORDS;
         let sharing = if bound { rivals } else { rivals.max(launched) };

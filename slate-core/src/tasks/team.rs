@@ -26,7 +26,7 @@ fn traced(work: impl Fn(usize)) -> impl Fn(usize) {
     }
 }
 
-/// Independent chunks, numbered from 0.
+/// Chunks of work, numbered from 0.
 struct Job {
     work: Box<dyn Fn(usize) + Send + Sync>,
     chunks: usize,
@@ -153,7 +153,8 @@ impl Team {
         }
     }
 
-    /// Runs `lead` on the calling thread while the workers start on the chunks, and then joins them.
+    /// Runs `lead` on the calling thread while the workers start on the chunks, and then joins them. Up to
+    /// `threads - 1` chunks have a worker each, so those may wait for each other and for `lead`.
     pub fn beside(&self, chunks: usize, work: impl Fn(usize) + Sync, lead: impl FnOnce()) {
         let work: &(dyn Fn(usize) + Sync) = &work;
         // SAFETY: only claimed chunks use the reference, and all finish before this function returns.
@@ -161,21 +162,23 @@ impl Team {
         let work: &'static (dyn Fn(usize) + Sync) = unsafe { std::mem::transmute(work) };
         let job = Job::new(chunks, Box::new(work));
         let guard = AbortOnUnwind;
-        self.board.lists().urgent = Some(job.clone());
+        let outer = self.board.lists().urgent.replace(job.clone());
+        assert!(outer.is_none() || chunks == 0, "a progress callback cannot run an eigensolver on the same threads");
         self.summon(chunks);
         lead();
         while job.step() {}
         while !job.is_finished() {
             std::thread::yield_now();
         }
-        self.board.lists().urgent = None;
+        self.board.lists().urgent = outer;
         std::mem::forget(guard);
     }
 
     /// Runs the chunks on all threads, and returns when they are done.
     pub fn for_each(&self, chunks: usize, work: impl Fn(usize) + Sync) {
         let work = traced(work);
-        if self.threads == 1 || chunks <= 1 { (0..chunks).for_each(work) } else { self.beside(chunks, work, || ()) }
+        let is_alone = self.threads == 1 || chunks <= 1 || self.board.lists().urgent.is_some();
+        if is_alone { (0..chunks).for_each(work) } else { self.beside(chunks, work, || ()) }
     }
 
     /// Shows `visit` each item and its index, on all threads, `grain` at a time.
@@ -208,12 +211,22 @@ impl Team {
 
     /// Lookahead: what `bulk` submits runs in the background of `critical`. Returns when both are done.
     pub fn overlap(&self, bulk: &mut dyn FnMut(), critical: &mut dyn FnMut()) {
+        let guard = AbortOnUnwind;
         self.deferring.set(true);
         bulk();
         self.deferring.set(false);
         self.summon(self.threads);
         critical();
         self.board.drain();
+        std::mem::forget(guard);
+    }
+
+    /// Runs a `routine` that defers nothing to an overlap around it, as one that a progress callback calls would.
+    pub fn afresh<R>(&self, routine: impl FnOnce() -> R) -> R {
+        let outer = self.deferring.replace(false);
+        let result = routine();
+        self.deferring.set(outer);
+        result
     }
 
     /// Runs one chunk of the backlog, if one is ready. The caller does this while it waits for messages.

@@ -48,28 +48,26 @@ pub fn open_handles(gpu: &Gpu, node: &Comm, buffer: *mut u8) -> Result<(), Strin
 /// Sends known words from `buffer` to `buffer` as routines will, between neighbours and
 /// between distant ranks, and compares them. Collective.
 pub fn send_pattern(gpu: &Gpu, all: &Comm, buffer: *mut u8) -> Result<(), String> {
-    let (rank, size, mut tests, mut is_intact) = (all.rank(), all.size(), 0u64, true);
+    let (rank, size, mut tests, mut is_intact) = (all.rank(), all.size(), 0, true);
     // `owner` says whose word belongs at each index.
-    let mut test = |len: usize,
-                    starts_in_place: bool,
-                    owner: &dyn Fn(usize) -> usize,
-                    send: &dyn Fn(&[u64], &mut [u64])| {
-        tests += 1;
-        let word =
-            |rank: usize, i: usize| (tests << 56 | (rank as u64) << 24 | i as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        let initial = |i: usize| if starts_in_place && owner(i) == rank { word(rank, i) } else { 0 };
-        let mut words: Vec<u64> = (0..len).map(|i| word(rank, i)).chain((0..len).map(initial)).collect();
-        // SAFETY: both have that many words. Only MPI follows the slices of the device's memory.
-        unsafe {
-            let [host, device] = [words.as_mut_ptr(), buffer.cast()].map(|start| Block::from_raw(start, len, 2, len));
-            gpu.upload(host.cast(), device.cast());
-            gpu.wait();
-            send(device.col(0), device.col_mut(1));
-            gpu.download(device.cast(), host.cast());
-            gpu.wait();
-        }
-        is_intact &= (0..len).all(|i| words[len + i] == word(owner(i), i));
-    };
+    let mut test =
+        |len: usize, starts_in_place: bool, owner: &dyn Fn(usize) -> usize, send: &dyn Fn(&[u64], &mut [u64])| {
+            tests += 1;
+            let word = |rank: usize, i: usize| slate_core::comm::test_word(tests, rank, i);
+            let initial = |i: usize| if starts_in_place && owner(i) == rank { word(rank, i) } else { 0 };
+            let mut words: Vec<u64> = (0..len).map(|i| word(rank, i)).chain((0..len).map(initial)).collect();
+            // SAFETY: both have that many words. Only MPI follows the slices of the device's memory.
+            unsafe {
+                let [host, device] =
+                    [words.as_mut_ptr(), buffer.cast()].map(|start| Block::from_raw(start, len, 2, len));
+                gpu.upload(host.cast(), device.cast());
+                gpu.wait();
+                send(device.col(0), device.col_mut(1));
+                gpu.download(device.cast(), host.cast());
+                gpu.wait();
+            }
+            is_intact &= (0..len).all(|i| words[len + i] == word(owner(i), i));
+        };
 
     for len in LENGTHS {
         for shift in [1, size / 2] {

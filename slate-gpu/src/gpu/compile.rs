@@ -21,6 +21,7 @@ const SOURCE: &str = concat!(
     include_str!("../kernels/elementwise.cu"),
     include_str!("../kernels/hemv.cu"),
     include_str!("../kernels/qr.cu"),
+    include_str!("../kernels/sweeps.cu"),
     include_str!("../kernels/triangle.cu"),
     "\0"
 );

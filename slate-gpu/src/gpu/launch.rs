@@ -1,4 +1,4 @@
-//! Launches the kernels in `kernels/`, and sends them their tables.
+//! Launches the kernels in `kernels/`.
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
@@ -11,12 +11,6 @@ use super::{Gpu, compile};
 use crate::vendor::Api;
 use crate::vendor::table::{Pointer, call};
 
-/// The most bytes in one table.
-pub const LONGEST_TABLE: usize = 1 << 20;
-
-/// Tables go round a ring of this size, in pinned memory and on the device. Each lap costs one wait.
-const RING_BYTES: usize = 4 * LONGEST_TABLE;
-
 /// No GPU takes more blocks than this across. Kernels stride over what is left.
 const MOST_BLOCKS: usize = 65535;
 
@@ -25,23 +19,12 @@ pub struct Kernels {
     /// For each precision, once it is needed.
     modules: [Cell<Option<Pointer>>; 4],
     functions: RefCell<HashMap<(usize, &'static CStr), Pointer>>,
-    pinned_ring: Pointer,
-    device_ring: Pointer,
-    ring_used: Cell<usize>,
 }
 
 impl Kernels {
     /// Loads one precision already, so that a compiler that does not work is found before any routine starts.
     pub fn new(api: &Api, architecture: String) -> Result<Self, String> {
-        let (mut pinned_ring, mut device_ring, (modules, functions, ring_used)) =
-            (null_mut(), null_mut(), Default::default());
-        // SAFETY: plain allocations, which are never freed.
-        unsafe {
-            call!(api.runtime.allocate_pinned, (&mut pinned_ring, RING_BYTES, 0))
-                .and(call!(api.runtime.allocate, (&mut device_ring, RING_BYTES)))
-        }
-        .map_err(|failure| api.describe(&failure))?;
-        let kernels = Self { architecture, modules, functions, pinned_ring, device_ring, ring_used };
+        let kernels = Self { architecture, modules: Default::default(), functions: RefCell::default() };
         kernels.module(api, Precision::D)?;
         Ok(kernels)
     }
@@ -119,29 +102,5 @@ impl Gpu {
                 (function, x, y, 1, across, down, 1, 0, self.lane().stream, parameters.as_mut_ptr(), null_mut())
             )
         });
-    }
-
-    /// Copies of the tables on the device, for the next launch. An empty one gets null.
-    pub fn send_tables<E: Copy, const N: usize>(&self, tables: [&[E]; N]) -> [Pointer; N] {
-        let (Kernels { pinned_ring, device_ring, ring_used, .. }, bytes) =
-            (&self.kernels, tables.iter().map(|table| size_of_val(*table)).sum::<usize>());
-        assert!(bytes <= N * LONGEST_TABLE && size_of::<E>().is_multiple_of(8));
-        if ring_used.get() + bytes > RING_BYTES {
-            self.wait_for_everything();
-            ring_used.set(0);
-        }
-        let start = ring_used.get();
-        let addresses = tables.map(|table| {
-            let at = ring_used.replace(ring_used.get() + size_of_val(table));
-            // SAFETY: this part of the ring is free until the next lap.
-            unsafe { pinned_ring.byte_add(at).cast::<E>().copy_from(table.as_ptr(), table.len()) };
-            if table.is_empty() { null_mut() } else { device_ring.wrapping_byte_add(at) }
-        });
-        if bytes > 0 {
-            let [to, from] = [device_ring, pinned_ring].map(|ring| ring.wrapping_byte_add(start));
-            // SAFETY: as above.
-            self.must(unsafe { call!(self.api.runtime.upload, (to, from, bytes, self.lane().stream)) });
-        }
-        addresses
     }
 }

@@ -4,6 +4,7 @@ pub mod compile;
 pub mod launch;
 mod memory;
 mod streams;
+pub mod tables;
 mod timing;
 
 use std::cell::{Cell, OnceCell, RefCell};
@@ -24,6 +25,7 @@ use crate::vendor::{Api, Visible};
 use launch::Kernels;
 use memory::Pool;
 use streams::{COPIES, Streams};
+use tables::Ring;
 use timing::Timing;
 
 pub struct Gpu {
@@ -34,6 +36,7 @@ pub struct Gpu {
     streams: Streams,
     pools: [RefCell<Pool>; 3],
     kernels: Kernels,
+    ring: Ring,
     timing: RefCell<Timing>,
     /// What has been queued since all was last finished. A fault in any of it may come to light in a later call.
     unfinished: RefCell<BTreeSet<&'static str>>,
@@ -75,6 +78,7 @@ impl Gpu {
             streams,
             pools,
             kernels,
+            ring: Ring::new(api).map_err(describe)?,
             timing: RefCell::default(),
             unfinished: RefCell::default(),
         })

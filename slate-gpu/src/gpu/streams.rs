@@ -15,7 +15,7 @@ use crate::vendor::shared::{NON_BLOCKING_STREAM, UNTIMED_EVENT};
 use crate::vendor::table::{Failure, Pointer, call};
 use crate::vendor::{Api, Rectangle};
 
-/// Room for a square of the widest panel, in the widest type.
+/// Room for two squares of the widest panel, in the widest type.
 const SCRATCH_BYTES: usize = 2 * crate::TUNING.panel * crate::TUNING.panel * 16;
 
 /// The vendors' rectangular copies take no greater distance between lines.

@@ -57,7 +57,7 @@ __device__ inline bool keeps(Mask mask, Index i, Index j) {
     return mask.lowest <= diagonal && diagonal <= mask.highest;
 }
 
-// The most threads in a block that folds.
+// The most threads in a block.
 #define MOST_THREADS 512
 
 // A block's threads form lines of `lanes`, a power of two. This combines the values of each line, and returns the

@@ -6,9 +6,10 @@
 
 // The blocks along y take the strips in turn, and each has a column of `row_terms` for its part of the product. Those
 // along x take the rows in turn, and each has a column of `col_terms` for its part of the product with the adjoint.
-extern "C" __global__ void hemv_terms(const T* __restrict__ a, Index rows, Index cols, Index ld, Mask mask,
-                                      const T* __restrict__ x, T* __restrict__ row_terms, Index terms_ld,
-                                      T* __restrict__ col_terms) {
+extern "C" __launch_bounds__(HEMV_THREADS)
+__global__ void hemv_terms(const T* __restrict__ a, Index rows, Index cols, Index ld, Mask mask,
+                           const T* __restrict__ x, T* __restrict__ row_terms, Index terms_ld,
+                           T* __restrict__ col_terms) {
     __shared__ T factors[HEMV_WIDTH], terms[HEMV_WIDTH][HEMV_THREADS + 1];
     __shared__ Index columns[HEMV_WIDTH];
     T* own = row_terms + blockIdx.y * terms_ld;

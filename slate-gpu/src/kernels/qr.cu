@@ -33,8 +33,9 @@ __device__ inline Scaled operator+(Scaled a, Scaled b) {
 // Blocks cannot wait for each other, but launches do. So a step applies the reflector of column next - 1, from the sums
 // that the step `before` has left, and leaves those for column `next`: first that row of the strip, and then from each
 // block the products of the rest of that column with itself and with those to its right.
-extern "C" __global__ void factor_column(T* v, Index rows, Index ld, Index next, const Scaled* before, Scaled* after, T* r,
-                                         Index r_ld, T* taus) {
+extern "C" __launch_bounds__(MOST_THREADS)
+__global__ void factor_column(T* v, Index rows, Index ld, Index next, const Scaled* before, Scaled* after, T* r,
+                              Index r_ld, T* taus) {
     __shared__ T pivots[COLUMN_LANES * COLUMN_DEPTH];
     auto sum_of_column = [](Scaled term) {
         return fold(term, threadIdx.y, threadIdx.x, COLUMN_LANES, [](Scaled a, Scaled b) { return a + b; });
@@ -137,25 +138,9 @@ extern "C" __global__ void triangular_factors(const T* grams, Index gram_ld, con
     }
 }
 
-// Writes out the reflectors of `group` sweeps at one step as a staggered block under `skipped` rows of zeros, with their
-// taus apart. Block k groups + j is that of step `first_step` + k and group j. `rows` counts from the first reflector's
-// first row.
-extern "C" __global__ void stagger_reflectors(const T* reflectors, Index ld, Index sweeps, Index band, Index rows,
-                                              Index first_step, Index group, Index groups, Index skipped, T* v, T* taus,
-                                              Index columns) {
-    Index height = band + group;
-    EACH(row, height, x) EACH(column, columns, y) {
-        Index block = column / group, f = column % group, i = row - skipped;
-        Index sweep = block % groups * group + f, top = (first_step + block / groups) * band;
-        bool exists = sweep < sweeps && sweep + top < rows && f <= i && i < f + band;
-        T element = exists ? reflectors[top + i - f + sweep * ld] : of(0);
-        if (i == f) taus[column] = element;
-        v[row + column * height] = i == f ? of(1) : element;
-    }
-}
-
 // Householder reconstruction, as Op::Reconstruct describes it, by one block.
-extern "C" __global__ void reconstruct(T* q, Index ld, T* u_inverse, Index u_ld, T* r, Index r_ld, T* t, Index t_ld, Index n) {
+extern "C" __launch_bounds__(MOST_THREADS)
+__global__ void reconstruct(T* q, Index ld, T* u_inverse, Index u_ld, T* r, Index r_ld, T* t, Index t_ld, Index n) {
     for (Index j = 0; j < n; j++) {
         T sign = of(re(q[j + j * ld]) > 0 ? -1 : 1), pivot = q[j + j * ld] - sign;
         __syncthreads();

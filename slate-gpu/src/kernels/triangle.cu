@@ -8,8 +8,9 @@
 
 // b = b a^-1, for a triangle whose rows are `down` apart and its columns `across`. A thread has one element of b, so a
 // block has as many along y as a has columns. A lower triangle is taken backwards, which makes it an upper one.
-extern "C" __global__ void substitute(const T* a, Index down, Index across, Index conjugated, Index upper, T* b, Index rows,
-                                      Index ld) {
+extern "C" __launch_bounds__(MOST_THREADS)
+__global__ void substitute(const T* a, Index down, Index across, Index conjugated, Index upper, T* b, Index rows,
+                           Index ld) {
     __shared__ T columns[LEAF][LEAF + 1], solved[LEAF][SOLVED_ROWS];
     int n = blockDim.y, j = threadIdx.y;
     auto at = [=](Index step) { return upper ? step : n - 1 - step; };

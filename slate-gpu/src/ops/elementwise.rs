@@ -1,29 +1,13 @@
 //! The operations that pass over a block once: a kernel each.
 
 use slate_core::device::{IndexedCopy, Map, Measure, Rotation};
-use slate_core::layout::{Axis, Block, Mask, Run, Runs};
+use slate_core::layout::{Block, Mask, Run, Runs};
 use slate_core::scalar::Scalar;
 
+use super::parameters::{encoded, strides};
 use crate::gpu::Gpu;
-use crate::gpu::launch::{LONGEST_TABLE, Threads, launch};
-
-/// A mask as the kernels take it.
-pub fn encoded(mask: Mask) -> [i64; 12] {
-    let axis = |axis: Axis| {
-        let [first, block] = [axis.first, axis.block].map(|size| size.min(axis.len.max(1)));
-        // With nothing to leave out, the kernels can skip their divisions.
-        let procs = if mask.is_all() { 1 } else { axis.procs };
-        [first, if axis.me == axis.source { first } else { 0 }, block, procs, axis.turn(axis.me)]
-            .map(|value| value as i64)
-    };
-    let parts = [&axis(mask.rows)[..], &axis(mask.cols), &[mask.band.lowest, mask.band.highest]];
-    parts.concat().try_into().expect("there are twelve")
-}
-
-/// The distances between the rows of a block as it is seen, and between its columns.
-pub fn strides<T>(a: Block<T>) -> (usize, usize) {
-    if a.is_transposed() { (a.ld(), 1) } else { (1, a.ld()) }
-}
+use crate::gpu::launch::{Threads, launch};
+use crate::gpu::tables::LONGEST_TABLE;
 
 pub fn copy<T: Scalar>(gpu: &Gpu, op: &IndexedCopy<T>) {
     let most = LONGEST_TABLE / size_of::<[usize; 3]>();

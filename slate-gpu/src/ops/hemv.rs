@@ -3,7 +3,7 @@
 use slate_core::device::Hemv;
 use slate_core::scalar::Scalar;
 
-use super::elementwise::encoded;
+use super::parameters::encoded;
 use crate::gpu::Gpu;
 use crate::gpu::launch::{Threads, launch};
 

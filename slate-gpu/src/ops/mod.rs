@@ -6,6 +6,7 @@
 mod elementwise;
 mod gemm;
 mod hemv;
+mod parameters;
 mod qr;
 mod sweeps;
 mod triangle;

@@ -3,7 +3,7 @@
 use slate_core::layout::Block;
 use slate_core::scalar::Scalar;
 
-use super::elementwise::strides;
+use super::parameters::strides;
 use crate::gpu::Gpu;
 use crate::gpu::launch::{Threads, launch};
 

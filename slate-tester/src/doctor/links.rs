@@ -100,9 +100,7 @@ impl<'a> Endpoint<'a> {
     fn time(&mut self, (len, trips): (usize, usize), peer: usize, leads: bool) -> (f64, bool) {
         let (mut seconds, mut is_intact) = (Vec::new(), true);
         for trip in 1..=trips {
-            // No payload is like the one before it, so a stale one fails.
-            let word =
-                |from: usize, i: usize| ((trip << 56 | from << 24 | i) as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+            let word = |from: usize, i: usize| slate_core::comm::test_word(trip, from, i);
             self.words[..len].iter_mut().enumerate().for_each(|(i, out)| *out = word(self.all.rank(), i));
             let words = self.words.as_mut_ptr();
             self.copy(words, OUT, len);

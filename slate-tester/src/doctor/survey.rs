@@ -101,10 +101,7 @@ fn library_name(version: &str) -> String {
 /// Every rank's description. Collective.
 fn gather(all: &Comm, own: &Rank) -> Result<Vec<Rank>> {
     let own = serde_json::to_vec(own).expect("a rank is plain data");
-    let counts = all.collect(&[own.len()]);
-    let mut bytes = vec![0; counts.iter().sum()];
-    bytes[counts[..all.rank()].iter().sum()..][..own.len()].copy_from_slice(&own);
-    all.all_gather(&mut bytes, &counts).wait();
+    let bytes = all.collect_each(&own).concat();
 
     let ranks = serde_json::Deserializer::from_slice(&bytes).into_iter().collect::<Result<_, _>>();
     let damaged =

@@ -26,7 +26,7 @@ pub fn heev<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
         let whole = |i: usize, j: usize| narrow::<T>(problem.a.at(i, j));
         if let Some(scalapack) = trial.scalapack {
             let arrays = [trial.array((n, n), &whole)?, trial.array((n, n), &|_, _| T::zero())?];
-            measured.reference_seconds = Some(scalapack.heev(case, arrays)?);
+            measured.reference_seconds = Some(scalapack.heev(case, &problem.a, arrays)?);
         }
         measured.vendor_seconds =
             trial.time_vendor(|| slate_gpu::reference::time_heev(n, case.jobz == Jobz::V, whole))?;

@@ -67,36 +67,16 @@ macro_rules! mixed {
     };
 }
 
-const HEGV_STAGES: &[&str] = &[
-    "potrf",
-    "hegst",
-    "hetrd",
-    "he2hb",
-    "hb2st",
-    "stedc",
-    "stein",
-    "stebz",
-    "unmtr",
-    "unmtr_hb2st",
-    "unmtr_he2hb",
-    "trsm",
-];
-const HEEV_STAGES: &[&str] =
-    &["hetrd", "he2hb", "hb2st", "stedc", "stein", "stebz", "unmtr", "unmtr_hb2st", "unmtr_he2hb"];
-const GESVD_STAGES: &[&str] = &[
-    "geqrf",
-    "polar",
-    "hetrd",
-    "he2hb",
-    "hb2st",
-    "stedc",
-    "stebz",
-    "unmtr",
-    "unmtr_hb2st",
-    "unmtr_he2hb",
-    "left",
-    "unmqr",
-];
+/// The eigensolver's stages, between those of a routine that uses it.
+macro_rules! around_heev {
+    ([$($before:literal),*], [$($after:literal),*]) => {
+        &[$($before,)* "hetrd", "he2hb", "hb2st", "stedc", "stein", "stebz", "unmtr", "unmtr_hb2st", "unmtr_he2hb", $($after),*]
+    };
+}
+
+const HEEV_STAGES: &[&str] = around_heev!([], []);
+const HEGV_STAGES: &[&str] = around_heev!(["potrf", "hegst"], ["trsm"]);
+const GESVD_STAGES: &[&str] = around_heev!(["geqrf", "polar"], ["left", "unmqr"]);
 
 const ALL: &[Routine] = &[
     routine!("gemm", [TransA, TransB, M, N, K], level3::gemm()),

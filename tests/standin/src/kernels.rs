@@ -13,7 +13,7 @@ use crate::machine::{Count, ILLEGAL_ADDRESS, INVALID_VALUE, Status, machine, req
 use crate::memory::resolve;
 
 const PRELUDE: &str = include_str!("prelude.hpp");
-const MARKER: &str = "extern \"C\" __global__ void ";
+const MARKER: &str = "__global__ void ";
 
 #[derive(Default)]
 struct Program {

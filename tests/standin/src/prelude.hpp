@@ -14,6 +14,7 @@
 #include <vector>
 
 #define __global__
+#define __launch_bounds__(threads)
 // Else the libraries of different precisions would share a function's shared memory.
 #define __device__ static
 #define __shared__ static

@@ -40,7 +40,7 @@ impl<T: Scalar> Cholesky<T> {
             &self.work.pairs,
             |cols, buffers| self.factor_panel(ctx, a, cols, buffers),
             |step| update(step, 0..panel.min(step[2].cols.len)),
-            |step| update(step, panel.min(step[2].cols.len)..step[2].cols.len),
+            |step, ()| update(step, panel.min(step[2].cols.len)..step[2].cols.len),
         );
         self.a.store(ctx, Band::LOWER);
 

@@ -7,8 +7,8 @@ mod tests;
 
 pub(super) use factor::{Cholesky, update_lower};
 
-use super::frame::Frame;
-use super::level3::{Panels, elimination_work, panels_for, probe_and_panels, solving_work};
+use super::frame::{Frame, elimination_work, solving_work};
+use super::level3::{Panels, panels_for, probe_and_panels};
 use super::norm::Gauge;
 use super::verify::Probe;
 use crate::comm::Arguments;

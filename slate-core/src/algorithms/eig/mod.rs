@@ -1,4 +1,4 @@
-//! The Hermitian eigensolver: to a tridiagonal matrix in one stage or two, divide and conquer, and back.
+//! The Hermitian eigensolver: to a tridiagonal matrix in one stage or two, then its eigenpairs, and back.
 
 mod band;
 mod chase;
@@ -35,6 +35,7 @@ pub(super) use solver::Solver;
 ///
 /// `which` is `..` for all, a range of indices from 0, or [`Spectrum::Values`]. `z` has a column for each, in any layout.
 /// For an interval of values it may have any number: the lowest vectors fill as many as there are, and the rest stay as they are.
+/// Vectors from separate calls are orthogonal only to rounding over the gap between their values.
 /// The stored triangle of `a` is overwritten; the other is neither read nor written.
 ///
 /// # Errors

@@ -135,6 +135,7 @@ impl<T: Scalar> Model<T> {
         let mut stedc =
             stage("stedc", n * n * (n / 6.0 + k / 2.0), machine.flops, moved, 4.0 * n / tuning.panel as f64);
         stedc.seconds += 4.0 * SECULAR * n * n / ranks / machine.host_flops;
+        // An interval may hold as many values as Z has columns.
         all.push(if z.cols.len <= most_of_few(schedule.n) { stein } else { stedc });
 
         let (rearranged, back) = (n * k * elsewhere / ranks, weight * n * n * k);

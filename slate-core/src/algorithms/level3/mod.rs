@@ -7,11 +7,11 @@ mod solve;
 mod tests;
 
 pub(super) use panels::{Pair, Panels};
-pub(super) use product::{Product, in_order};
+pub(super) use product::Product;
 pub(super) use solve::divide;
 
 use super::fallback::Fallback;
-use super::frame::Frame;
+use super::frame::{Frame, solving_work};
 use super::verify::Probe;
 use crate::comm::Arguments;
 use crate::context::{Arena, Context};
@@ -298,17 +298,6 @@ fn triangular_frame<'a, T: Scalar>(name: &'static str, alpha: T, [a, b]: [Operan
     )
     .square()
     .expecting(solving_work(b.shape()) / 2.0)
-}
-
-/// The multiply-adds of a solve with two triangles, for right-hand sides of this shape.
-pub(super) fn solving_work((n, k): (usize, usize)) -> f64 {
-    (n as f64).powi(2) * k as f64
-}
-
-/// Those of Gaussian elimination. Cholesky's method takes half, and QR twice as many.
-pub(super) fn elimination_work((m, n): (usize, usize)) -> f64 {
-    let (long, short) = (m.max(n) as f64, m.min(n) as f64);
-    short * short * (long - short / 3.0) / 2.0
 }
 
 /// The plan of a routine that needs nothing but panels.

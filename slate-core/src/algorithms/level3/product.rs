@@ -6,7 +6,7 @@ use super::Pair;
 use crate::context::Context;
 use crate::device::{Gemm, Map, Masked};
 use crate::dist::{Dist, Structured};
-use crate::layout::{Axis, Band, Kind, panels};
+use crate::layout::{Axis, Band, Kind, in_order, panels};
 use crate::scalar::Scalar;
 
 /// Moving an element takes about as long as this many multiply-adds.
@@ -218,12 +218,4 @@ impl<T: Scalar> Product<T> {
         ctx.pipeline(0..steps.len(), buffers, fetch, |&gemm| ctx.gemm(gemm));
         steps[steps.len().saturating_sub(2)..].iter().for_each(deliver);
     }
-}
-
-/// The steps as they are if `forward`, and else from the last.
-pub(in crate::algorithms) fn in_order<S>(
-    mut steps: impl DoubleEndedIterator<Item = S>,
-    forward: bool,
-) -> impl Iterator<Item = S> {
-    std::iter::from_fn(move || if forward { steps.next() } else { steps.next_back() })
 }

@@ -2,14 +2,14 @@
 
 use std::ops::Range;
 
-use super::product::{Stationary, in_order};
+use super::product::Stationary;
 use super::{Pair, Panels, Product};
 use crate::algorithms::verify::Probe;
 use crate::context::Context;
 use crate::device::{Gemm, Masked, Op};
 use crate::dist::{Dist, Structured};
 use crate::error::Result;
-use crate::layout::{Axis, Band, Block, panels};
+use crate::layout::{Axis, Band, Block, in_order, panels};
 use crate::scalar::Scalar;
 
 /// `b = b a⁻¹` on one rank, for the upper or else the lower triangle of `a`. `b` is as it is stored.
@@ -113,7 +113,7 @@ impl<T: Scalar> Substitution<'_, T> {
             let rows = &parts[usize::from(urgent)];
             self.subtract(ctx, panel.row_range(rows.clone()), x, later.row_range(rows.clone()));
         };
-        ctx.look_ahead(self.steps(ctx), &work.pairs, fetch, |step| update(step, true), |step| update(step, false));
+        ctx.look_ahead(self.steps(ctx), &work.pairs, fetch, |step| update(step, true), |step, ()| update(step, false));
     }
 
     /// For at most a panel of columns. Each rank keeps the sum of its own terms, and only those move.

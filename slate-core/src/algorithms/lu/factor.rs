@@ -64,7 +64,7 @@ impl<T: Scalar> Lu<T> {
                 self.form_u(ctx, step);
                 update(step, 0..panel.min(step.right.cols.len));
             },
-            |step| update(step, panel.min(step.right.cols.len)..step.right.cols.len),
+            |step, ()| update(step, panel.min(step.right.cols.len)..step.right.cols.len),
         );
         for cols in steps {
             let below = a.sub(cols.end..a.rows.len, cols.clone());

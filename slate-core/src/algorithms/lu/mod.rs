@@ -10,8 +10,8 @@ pub(super) use factor::Lu;
 
 use std::cell::RefCell;
 
-use super::frame::Frame;
-use super::level3::{Panels, elimination_work, panels_for, solving_work};
+use super::frame::{Frame, elimination_work, solving_work};
+use super::level3::{Panels, panels_for};
 use super::norm::Gauge;
 use super::verify::Probe;
 use crate::comm::Arguments;

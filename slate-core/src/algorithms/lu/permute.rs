@@ -7,7 +7,7 @@ use crate::layout::panels;
 use crate::scalar::Scalar;
 
 /// Which of `len` rows ends up in each place, once each row i has been swapped with row `pivots[i] - offset`.
-pub(in crate::algorithms) fn order_of(pivots: &[usize], offset: usize, len: usize) -> Vec<usize> {
+pub(super) fn order_of(pivots: &[usize], offset: usize, len: usize) -> Vec<usize> {
     let mut order: Vec<usize> = (0..len).collect();
     pivots.iter().enumerate().for_each(|(i, pivot)| order.swap(i, pivot - offset));
     order
@@ -15,7 +15,7 @@ pub(in crate::algorithms) fn order_of(pivots: &[usize], offset: usize, len: usiz
 
 impl<T: Scalar> Panels<T> {
     /// Puts row `order[i]` of `a` in place i, or with `undo` the other way round. Collective.
-    pub(in crate::algorithms) fn permute(&self, ctx: &Context, a: Dist<T>, order: &[usize], undo: bool) {
+    pub(super) fn permute(&self, ctx: &Context, a: Dist<T>, order: &[usize], undo: bool) {
         if order.is_sorted() {
             return;
         }

@@ -32,34 +32,36 @@ impl<T: Scalar> Qr<T> {
     /// diagonal on. Collective.
     pub fn run(&self, ctx: &Context, a: Dist<T>, depth: usize, taus: Staged<T>) -> Reflectors<T> {
         let (q, count) = (Reflectors { v: a, taus: taus.device, depth }, a.rows.len.min(a.cols.len));
-        let mut steps = panels(0..count, self.width).enumerate();
-        let mut factor_next = || steps.next().map(|(index, cols)| (self.factor(ctx, q, index, cols.clone()), cols));
-        let mut next = factor_next();
-        while let Some((panel, cols)) = next.take() {
-            let right = a.sub(q.rows_of(cols.clone()), cols.end..a.cols.len);
-            let (weights, ahead) = (self.reflect.weigh(ctx, panel, true, right), self.width.min(right.cols.len));
-            let update = |cols: Range<usize>| {
-                self.reflect.subtract(
-                    ctx,
-                    panel,
-                    weights.col_range(right.cols.local(cols.clone())),
-                    right.col_range(cols).local,
-                );
-            };
-            update(0..ahead);
-            ctx.overlap(|| update(ahead..right.cols.len), || next = factor_next());
-        }
+        let update = |&(panel, right): &(Panel<T>, Dist<T>), weights: Block<T>, is_next: bool| {
+            let next = self.width.min(right.cols.len);
+            let cols = if is_next { 0..next } else { next..right.cols.len };
+            let weights = weights.col_range(right.cols.local(cols.clone()));
+            self.reflect.subtract(ctx, panel, weights, right.col_range(cols).local);
+        };
+        ctx.look_ahead(
+            panels(0..count, self.width),
+            &[0, 1],
+            |cols, &turn| {
+                (self.factor(ctx, q, turn, cols.clone()), a.sub(q.rows_of(cols.clone()), cols.end..a.cols.len))
+            },
+            |step| {
+                let weights = self.reflect.weigh(ctx, step.0, true, step.1);
+                update(step, weights, true);
+                weights
+            },
+            |step, &weights| update(step, weights, false),
+        );
         Reflectors { v: a.col_range(0..count), ..q }
     }
 
-    fn factor(&self, ctx: &Context, q: Reflectors<T>, index: usize, cols: Range<usize>) -> Panel<T> {
+    fn factor(&self, ctx: &Context, q: Reflectors<T>, turn: usize, cols: Range<usize>) -> Panel<T> {
         let (width, panel) = (cols.len(), q.v.sub(q.rows_of(cols.clone()), cols.clone()));
         let (r_and_t, v) = (
-            self.r_and_t[index % 2].carve(0, 2 * width, width),
-            Dist::within(self.reflect.buffers[index % 2][0], panel.rows, Axis::whole(width)),
+            self.r_and_t[turn].carve(0, 2 * width, width),
+            Dist::within(self.reflect.buffers[turn][0], panel.rows, Axis::whole(width)),
         );
         let [r, t] = [0, width].map(|top| r_and_t.row_range(top..top + width));
-        self.panel.run(ctx, panel, index % ctx.grid().size(), r_and_t).copy_to(ctx, v);
+        self.panel.run(ctx, panel, cols.start / self.width % ctx.grid().size(), r_and_t).copy_to(ctx, v);
         v.to(panel).only(Band::BELOW).run(ctx);
         Dist::whole(r).to(panel.row_range(0..width)).only(Band::UPPER).run(ctx);
         ctx.assign(t.diagonal(), q.taus.col_range(cols));

@@ -1,8 +1,8 @@
 //! gels: least squares and least norm, both from the QR factorization of the tall one of A and its adjoint.
 
 use super::{Factorization, Reflect};
-use crate::algorithms::frame::Frame;
-use crate::algorithms::level3::{Panels, elimination_work};
+use crate::algorithms::frame::{Frame, elimination_work};
+use crate::algorithms::level3::Panels;
 use crate::algorithms::norm::Gauge;
 use crate::algorithms::verify::Probe;
 use crate::comm::Arguments;

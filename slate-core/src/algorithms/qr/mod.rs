@@ -12,8 +12,8 @@ pub use least_squares::gels;
 pub(super) use panel::PanelQr;
 pub(super) use reflect::{Reflect, Reflectors};
 
-use super::frame::Frame;
-use super::level3::{Side, elimination_work};
+use super::frame::{Frame, elimination_work};
+use super::level3::Side;
 use crate::comm::Arguments;
 use crate::context::{Arena, Context, Staged};
 use crate::dist::{Balanced, Dist, Structured};

@@ -100,7 +100,7 @@ impl<T: Scalar> PanelQr<T> {
         }
         broadcast(ctx, own_square, root, u_inverse);
         ctx.assign(top, v.row_range(0..b).local);
-        ctx.product(T::one(), q.below(b).local, u_inverse, T::zero(), v.below(b).local);
+        ctx.exact_product(T::one(), q.below(b).local, u_inverse, T::zero(), v.below(b).local);
         v
     }
 
@@ -108,9 +108,9 @@ impl<T: Scalar> PanelQr<T> {
     fn multiply_by_q(&self, ctx: &Context, v: Block<T>, t: Block<T>, x: Block<T>) {
         let [.., first, second] = self.squares;
         if !v.is_empty() {
-            ctx.product(T::one(), v.row_range(0..self.b).h(), x.row_range(0..self.b), T::zero(), first);
-            ctx.product(T::one(), t, first, T::zero(), second);
-            ctx.product(-T::one(), v, second, T::one(), x);
+            ctx.exact_product(T::one(), v.row_range(0..self.b).h(), x.row_range(0..self.b), T::zero(), first);
+            ctx.exact_product(T::one(), t, first, T::zero(), second);
+            ctx.exact_product(-T::one(), v, second, T::one(), x);
         }
     }
 }

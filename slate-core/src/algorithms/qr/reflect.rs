@@ -5,11 +5,10 @@
 
 use std::ops::Range;
 
-use crate::algorithms::level3::in_order;
 use crate::context::{Arena, Context, Staged};
 use crate::device::{Gemm, Masked, Op};
 use crate::dist::Dist;
-use crate::layout::{Axis, Band, Block, Kind, Span, panels, share};
+use crate::layout::{Axis, Band, Block, Kind, Span, in_order, panels, share};
 use crate::scalar::Scalar;
 
 /// T costs as much as applying a panel to this share of its width in columns, so few columns get narrow panels.
@@ -83,16 +82,17 @@ impl<T: Scalar> Reflect<T> {
     }
 
     fn apply(&self, ctx: &Context, q: Reflectors<T>, adjoint: bool, z: Dist<T>, first_column: fn(usize) -> usize) {
-        let mut steps =
-            in_order(panels(0..q.v.cols.len.min(q.v.rows.len), self.width), adjoint).zip(self.buffers.iter().cycle());
-        let mut fetch_next =
-            || steps.next().map(|(cols, buffers)| (q.rows_of(cols.clone()), self.panel(ctx, q, cols, z.rows, buffers)));
-        let mut next = fetch_next();
-        while let Some((rows, panel)) = next.take() {
-            let z = z.sub(rows.clone(), first_column(rows.start)..z.cols.len);
-            let weights = self.weigh(ctx, panel, adjoint, z);
-            ctx.overlap(|| self.subtract(ctx, panel, weights, z.local), || next = fetch_next());
-        }
+        let fetch = |cols: Range<usize>, buffers: &[Block<T>; 2]| {
+            let rows = q.rows_of(cols.clone());
+            (self.panel(ctx, q, cols, z.rows, buffers), z.sub(rows.clone(), first_column(rows.start)..z.cols.len))
+        };
+        ctx.look_ahead(
+            in_order(panels(0..q.v.cols.len.min(q.v.rows.len), self.width), adjoint),
+            &self.buffers,
+            fetch,
+            |&(panel, z)| self.weigh(ctx, panel, adjoint, z),
+            |&(panel, z), &weights| self.subtract(ctx, panel, weights, z.local),
+        );
     }
 
     /// Some of the reflectors, for a matrix with these `rows`. Collective.

@@ -81,12 +81,12 @@ pub(super) unsafe fn add<R: Lanes, S: Simd, const V: usize, const N: usize>(
     out: *mut R,
     ld: usize,
 ) {
-    for j in 0..N {
-        for v in 0..V {
+    for (j, column) in tile.into_iter().enumerate() {
+        for (v, sum) in column.into_iter().enumerate() {
             // SAFETY: passed on to the caller.
             unsafe {
                 let to = out.add(j * ld).cast::<Vector<R, S>>().add(v);
-                to.write_unaligned(R::fma(simd, R::splat(simd, alpha), tile[j][v], to.read_unaligned()));
+                to.write_unaligned(R::fma(simd, R::splat(simd, alpha), sum, to.read_unaligned()));
             }
         }
     }

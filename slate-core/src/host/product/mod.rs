@@ -7,6 +7,8 @@
 
 mod kernel;
 mod pack;
+#[cfg(test)]
+mod tests;
 
 use std::array::from_fn;
 use std::ops::Range;

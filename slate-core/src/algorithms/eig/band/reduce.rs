@@ -50,7 +50,7 @@ impl<T: Scalar> Reduction<T> {
                 self.form_w(ctx, ctx.place().refine(a.rows).sub(cols.end..n), blocks.t(cols.clone()), *update);
                 update.apply(ctx, 0..ahead(update));
             },
-            |(update, cols)| update.apply(ctx, ahead(update)..n - cols.end),
+            |(update, cols), ()| update.apply(ctx, ahead(update)..n - cols.end),
         );
         for cols in panels(0..n, self.b) {
             a.sub(cols.clone(), cols.clone()).to(Dist::whole(blocks.d(cols))).only(Band::LOWER).run(ctx);

@@ -1,6 +1,7 @@
 //! The second stage, from a band to a tridiagonal matrix, and the way back.
 
 mod back;
+mod link;
 mod reduce;
 mod schedule;
 mod slabs;

@@ -11,8 +11,8 @@ use std::time::Instant;
 
 use super::super::band::Blocks;
 use super::super::tridiagonal::Tridiagonal;
+use super::link::{Link, Side};
 use super::{Reflectors, Schedule};
-use crate::comm::{Comm, Pending};
 use crate::context::{Arena, Context};
 use crate::host::bulge::{Chaser, padding, stored_rows};
 use crate::layout::{Block, Span, share};
@@ -21,11 +21,11 @@ use crate::scalar::Scalar;
 use crate::trace::Activity;
 
 pub(in crate::algorithms::eig) struct Chase<T> {
-    schedule: Schedule,
+    pub(super) schedule: Schedule,
     /// The whole band, of which a rank keeps a moving window current.
-    band: Block<T>,
+    pub(super) band: Block<T>,
     /// Each sweep's next reflector.
-    carried: Block<T>,
+    pub(super) carried: Block<T>,
 }
 
 impl<T: Scalar> Chase<T> {
@@ -52,10 +52,15 @@ impl<T: Scalar> Chase<T> {
             || {
                 let mut links = [Side::Left, Side::Right].map(|side| Link::new(&pipeline, all, side));
                 let mut pump = || links.iter_mut().map(Link::advance).filter(|&open| open).count();
-                pipeline.work(0, || {
+                let mut attend = || {
                     pump();
                     pipeline.count_steps();
-                });
+                };
+                pipeline.work(0, &mut attend);
+                while !pipeline.is_finished() {
+                    attend();
+                    std::thread::yield_now();
+                }
                 wait_for_ranks(|| pump() == 0);
             },
         );
@@ -80,21 +85,15 @@ fn wait_for_ranks(mut is_ready: impl FnMut() -> bool) {
     count_waiting(start, start.elapsed());
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Side {
-    Left,
-    Right,
-}
-
 /// On a cache line of its own, since neighbouring counters belong to different threads.
 #[derive(Default)]
 #[repr(align(64))]
-struct Counter(AtomicUsize);
+pub(super) struct Counter(pub AtomicUsize);
 
 /// What the threads of a rank share.
-struct Pipeline<'a, T> {
-    chase: &'a Chase<T>,
-    rank: usize,
+pub(super) struct Pipeline<'a, T> {
+    pub chase: &'a Chase<T>,
+    pub rank: usize,
     threads: usize,
     kept: Option<&'a Reflectors<T>>,
     /// The steps that the threads have taken, and the calling thread has yet to count.
@@ -102,26 +101,25 @@ struct Pipeline<'a, T> {
     /// For each group in which this rank has tiles: the tile after the last one finished, or 0.
     progress: Vec<Counter>,
     /// For each side: the groups for which its message has arrived.
-    arrived: [Counter; 2],
-}
-
-/// The groups in which `rank` has tiles.
-fn active_groups(schedule: &Schedule, rank: usize) -> usize {
-    (0..schedule.groups()).take_while(|&group| !schedule.tiles_of(group, rank).is_empty()).count()
+    pub arrived: [Counter; 2],
 }
 
 impl<'a, T: Scalar> Pipeline<'a, T> {
     fn new(chase: &'a Chase<T>, rank: usize, threads: usize, kept: Option<&'a Reflectors<T>>) -> Self {
-        let progress = (0..active_groups(&chase.schedule, rank)).map(|_| Counter::default()).collect();
+        let progress = (0..chase.schedule.groups_of(rank)).map(|_| Counter::default()).collect();
         Self { chase, rank, threads, kept, uncounted: Counter::default(), progress, arrived: Default::default() }
     }
 
-    fn tiles(&self, group: usize) -> Range<usize> {
+    pub fn tiles(&self, group: usize) -> Range<usize> {
         self.chase.schedule.tiles_of(group, self.rank)
     }
 
-    fn has_reached(&self, group: usize, tile: usize) -> bool {
+    pub fn has_reached(&self, group: usize, tile: usize) -> bool {
         self.progress[group].0.load(Acquire) >= tile
+    }
+
+    fn is_finished(&self) -> bool {
+        self.progress.len().checked_sub(1).is_none_or(|last| self.has_reached(last, self.tiles(last).end))
     }
 
     fn count_steps(&self) {
@@ -186,70 +184,5 @@ impl<'a, T: Scalar> Pipeline<'a, T> {
             }
         }
         steps
-    }
-}
-
-/// The conversation across one border. For each group, columns go back to the left rank, and then columns
-/// and reflectors go on to the right one. A message starts only when the one before is complete.
-struct Link<'a, T> {
-    pipeline: &'a Pipeline<'a, T>,
-    comm: &'a Comm,
-    side: Side,
-    /// The rank to the right of the border.
-    right: usize,
-    /// Message 2g goes back, and 2g + 1 goes on.
-    messages: Range<usize>,
-    pending: Option<Pending<'a>>,
-}
-
-impl<'a, T: Scalar> Link<'a, T> {
-    fn new(pipeline: &'a Pipeline<'a, T>, comm: &'a Comm, side: Side) -> Self {
-        let right = pipeline.rank + side as usize;
-        let groups = if right == 0 { 0 } else { active_groups(&pipeline.chase.schedule, right) };
-        // The right rank ends by returning all that it has.
-        let messages = 0..if groups == 0 { 0 } else { 2 * groups + 1 };
-        Self { pipeline, comm, side, right, messages, pending: None }
-    }
-
-    /// Does what can be done without waiting, and says whether anything is left.
-    fn advance(&mut self) -> bool {
-        let arrived = &self.pipeline.arrived[self.side as usize].0;
-        while !self.messages.is_empty() {
-            let (group, goes_on) = (self.messages.start / 2, self.messages.start % 2 == 1);
-            let receives = goes_on == (self.side == Side::Left);
-            if self.pending.is_none() && (receives || self.can_send(group)) {
-                self.pending = Some(self.start(group, goes_on, receives));
-            }
-            if self.pending.take_if(|pending| pending.test()).is_none() {
-                return true;
-            }
-            if receives {
-                arrived.store(group + 1, Release);
-            }
-            self.messages.start += 1;
-        }
-        if arrived.load(Relaxed) != usize::MAX {
-            arrived.store(usize::MAX, Release);
-        }
-        false
-    }
-
-    fn can_send(&self, group: usize) -> bool {
-        let pipeline = self.pipeline;
-        match self.side {
-            Side::Left => group == 0 || pipeline.has_reached(group - 1, pipeline.tiles(group - 1).start + 1),
-            Side::Right => pipeline.has_reached(group, pipeline.tiles(group).end),
-        }
-    }
-
-    fn start(&self, group: usize, goes_on: bool, receives: bool) -> Pending<'a> {
-        let Chase { schedule, band, carried } = self.pipeline.chase;
-        let columns = schedule.handover(group, self.right)[usize::from(goes_on)].clone();
-        let parts =
-            [band.col_range(columns), carried.col_range(if goes_on { schedule.sweeps_of(group) } else { 0..0 })];
-        let peer = if self.side == Side::Left { self.right - 1 } else { self.right };
-        // SAFETY: see the module's note.
-        let parts = parts.into_iter().map(|part| unsafe { part.elements() });
-        parts.map(|data| if receives { self.comm.receive(data, peer) } else { self.comm.send(data, peer) }).collect()
     }
 }

@@ -71,6 +71,11 @@ impl Schedule {
         self.border(group, rank)..self.border(group, rank + 1)
     }
 
+    /// How many groups `rank` has tiles in.
+    pub fn groups_of(&self, rank: usize) -> usize {
+        (0..self.groups()).take_while(|&group| !self.tiles_of(group, rank).is_empty()).count()
+    }
+
     /// The steps of a sweep that lie in some tiles.
     pub fn steps_in(&self, sweep: usize, tiles: Range<usize>) -> Range<usize> {
         let step = |tile: usize| (tile * self.group).saturating_sub(sweep % self.group).min(self.steps(sweep));

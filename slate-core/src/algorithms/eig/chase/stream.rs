@@ -78,18 +78,18 @@ impl<T: Scalar> Stream<T> {
         // Later sweeps are shorter, and only the rows that they fill go to the device.
         let work = slabs.of(rows.me).filter_map(|slab| slabs.work(t, slab, rows.block_range(slab)));
         let batch = room.carve(0, work.map(|(_, steps)| steps.len() * b).max().unwrap_or(0), room.host.cols());
-        ctx.write(batch, |_| {
-            let mut rest = &*gathered;
-            let makers = (0..lens.len()).filter(|&maker| lens[maker] > 0);
-            ctx.team().copy(makers.flat_map(|maker| pieces(slabs, t, maker, rows.me)).map(|piece| {
-                let within = (piece.steps.start - piece.origin.0) * b..(piece.steps.end - piece.origin.0) * b;
-                // SAFETY: see the module's note.
-                let to = unsafe {
-                    Self::part(slabs, batch.host, piece.slab).row_range(within).col_mut(piece.sweep - piece.origin.1)
-                };
-                (rest.split_off(..to.len()).expect("the lengths add up"), to)
-            }));
-        });
+        ctx.device.wait();
+        let mut rest = &*gathered;
+        let makers = (0..lens.len()).filter(|&maker| lens[maker] > 0);
+        ctx.team().copy(makers.flat_map(|maker| pieces(slabs, t, maker, rows.me)).map(|piece| {
+            let within = (piece.steps.start - piece.origin.0) * b..(piece.steps.end - piece.origin.0) * b;
+            // SAFETY: see the module's note.
+            let to = unsafe {
+                Self::part(slabs, batch.host, piece.slab).row_range(within).col_mut(piece.sweep - piece.origin.1)
+            };
+            (rest.split_off(..to.len()).expect("the lengths add up"), to)
+        }));
+        ctx.upload(batch);
         batch.device
     }
 }

@@ -82,7 +82,7 @@ pub fn hegst<T: Scalar>(
     let uses = [("the factor", factor.operand.lower(), Access::Read), ("A", a.operand.lower(), Access::Update)];
     Frame::new(Arguments::of("hegst").with("the form", pencil), uses).square().run(
         ctx,
-        |[l, a], arena| Reduction::take(arena, a.stored, l.stored, true),
+        |[l, a], arena| Reduction::take(arena, a.stored, l.stored),
         |ctx, [l, _], reduction| {
             reduction.run(ctx, pencil, l);
             Ok(())
@@ -155,7 +155,7 @@ pub fn hegv_with_loan<T: Scalar>(
             probe: Probe::take(arena, &[a]),
             gauge: arena.stage(|arena| Gauge::take(arena, l, b.kind)),
             cholesky: factors.then(|| arena.named("potrf", |arena| Cholesky::take(arena, l, true))),
-            reduction: arena.named("hegst", |arena| Reduction::take(arena, a, l, true)),
+            reduction: arena.named("hegst", |arena| Reduction::take(arena, a, l)),
             back: z.map(|z| arena.named("trsm", |arena| Panels::take(arena, l, z))),
             solver: Solver::take(arena, problem),
         };

@@ -18,14 +18,12 @@ const PARTS: usize = 4;
 pub(super) struct Reduction<T> {
     a: Balanced<T>,
     work: Panels<T>,
-    normwise: bool,
 }
 
 impl<T: Scalar> Reduction<T> {
-    /// With `normwise`, an error that is only small in norm will do.
-    pub fn take(arena: &mut Arena<'_>, a: Dist<T>, l: Dist<T>, normwise: bool) -> Self {
+    pub fn take(arena: &mut Arena<'_>, a: Dist<T>, l: Dist<T>) -> Self {
         let a = Balanced::take(arena, a);
-        Self { a, work: Panels::take(arena, l, a.dist), normwise }
+        Self { a, work: Panels::take(arena, l, a.dist) }
     }
 
     /// Collective.
@@ -43,18 +41,18 @@ impl<T: Scalar> Reduction<T> {
         let first = if inverse { small } else { (n - small).next_multiple_of(panel) };
         let ([a11, a21, a22], [l11, l21, l22]) = (a.lower_blocks(first), l.stored.lower_blocks(first));
         let [l11, l22] = [l11, l22].map(|block| block.seen_as(l.kind));
-        let run = |product: Product<T>| product.normwise(self.normwise).run(ctx, &self.work.pairs);
+        let run = |product: Product<T>| product.normwise(true).run(ctx, &self.work.pairs);
         let around =
             |half: Product<T>, rank_2k: Product<T>| [half, rank_2k, rank_2k.mirrored(), half].into_iter().for_each(run);
 
         self.recurse(ctx, inverse, a11, l11);
         if inverse {
-            self.work.solve(ctx, l11.conj(), a21.t(), self.normwise);
+            self.work.solve(ctx, l11.conj(), a21.t(), true);
             around(
                 Product::new(real(-0.5), a11.seen_as(HERMITIAN).t(), l21.t(), one, a21.t().seen_as(Kind::General)),
                 Product::new(-one, a21.seen_as(Kind::General), l21.h(), one, a22.seen_as(HERMITIAN)),
             );
-            self.work.solve(ctx, l22, a21, self.normwise);
+            self.work.solve(ctx, l22, a21, true);
         } else {
             run(Product::triangular(one, l11.t(), a21.t()));
             around(

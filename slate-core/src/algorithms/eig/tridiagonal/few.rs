@@ -39,11 +39,11 @@ pub(in crate::algorithms::eig) struct Few<R> {
 impl<R: Scalar> Few<R> {
     /// For at most `k` vectors, which are few. They will be in the first of the two square `arrays`.
     pub fn take(arena: &mut Arena<'_>, arrays: [Dist<R>; 2], k: usize) -> Self {
-        let (x, width) = (arrays[0].col_range(0..k), arena.tuning.block.min(k));
-        let room = x.rows.longest().max(x.cols.longest()) * arena.tuning.panel.min(k);
+        let ((rows, cols), width) = ((arrays[0].rows, arrays[0].cols), arena.tuning.block.min(k));
+        let room = rows.longest().max(cols.longest()) * arena.tuning.panel.min(rows.len);
         Self {
             arrays,
-            found: arena.staged(x.rows.len, width.min(k.div_ceil(arena.place.count(Span::All)))),
+            found: arena.staged(rows.len, width.min(k.div_ceil(arena.place.count(Span::All)))),
             pairs: [(); 2].map(|()| [(); 2].map(|()| arena.block(room, 1))),
             totals: arena.staged(arrays[0].local.cols(), 1),
         }
@@ -52,9 +52,20 @@ impl<R: Scalar> Few<R> {
     /// The `wanted` eigenpairs of `t`, or `None` on all ranks. Collective.
     pub fn run(&self, ctx: &Context, t: &Tridiagonal, wanted: Range<usize>) -> Option<Pairs<R>> {
         let ((t, factor), k) = (t.equilibrated(), wanted.len());
-        let values = bisect::<f64>(ctx, &t, wanted);
+        // A cluster that the range cuts is found whole, so that calls for its other parts get the other vectors.
+        let near = wanted.start.saturating_sub(LARGEST_CLUSTER)..t.diagonal.len().min(wanted.end + LARGEST_CLUSTER);
+        let values = bisect::<f64>(ctx, &t, near.clone());
+        let mut end = near.start;
+        let clusters = values.chunk_by(|low, high| high - low < LEAST_GAP).map(|values| {
+            end += values.len();
+            Cluster { indices: end - values.len()..end, values }
+        });
+        let clusters: Vec<_> = clusters.filter(|cluster| cluster.meets(&wanted)).collect();
+        if clusters.iter().any(|cluster| cluster.values.len() > LARGEST_CLUSTER) {
+            return None;
+        }
         let ([z, x], gram) = (self.arrays.map(|array| array.col_range(0..k)), self.arrays[1].sub(0..k, k..2 * k));
-        self.find(ctx, &t, &values, x)?;
+        self.find(ctx, &t, &clusters, wanted.start, x)?;
 
         // Z = X (I - ½ (Xᵀ X - I)).
         let multiply = |alpha: f64, a: Dist<R>, b: Dist<R>, beta: f64, c: Dist<R>| {
@@ -68,40 +79,46 @@ impl<R: Scalar> Few<R> {
         is_near.then(|| {
             x.copy_to(ctx, z);
             multiply(-0.5, x, gram, 1.0, z);
-            Pairs { values: values.iter().map(|value| value / factor).collect(), columns: (0..k).collect(), vectors: z }
+            let values = values[wanted.start - near.start..][..k].iter().map(|value| value / factor).collect();
+            Pairs { values, columns: (0..k).collect(), vectors: z }
         })
     }
 
-    /// Sets `x` to vectors that are orthogonal within each cluster. Ranks that share a cluster each find all of it.
-    fn find(&self, ctx: &Context, t: &Tridiagonal, values: &[f64], x: Dist<R>) -> Option<()> {
-        let mut end = 0;
-        let clusters = values.chunk_by(|low, high| high - low < LEAST_GAP).map(|cluster| {
-            end += cluster.len();
-            (cluster.len() <= LARGEST_CLUSTER).then_some(end - cluster.len()..end)
-        });
-        let (clusters, has_failed) = (clusters.collect::<Option<Vec<_>>>()?, AtomicBool::new(false));
-
-        for round in panels(0..values.len(), self.found.host.cols() * ctx.grid().size()) {
+    /// Sets `x` to the vectors from index `first` on. Ranks that share a cluster each find all of it.
+    fn find(&self, ctx: &Context, t: &Tridiagonal, clusters: &[Cluster<'_>], first: usize, x: Dist<R>) -> Option<()> {
+        let has_failed = AtomicBool::new(false);
+        for round in panels(0..x.cols.len, self.found.host.cols() * ctx.grid().size()) {
             let owners = ctx.place().in_pieces(Span::All, round.len());
-            let own = owners.block_range(owners.me);
-            let (found, own) =
-                (self.found.carve(0, x.rows.len, own.len()), round.start + own.start..round.start + own.end);
-            let touched: Vec<_> = clusters.iter().filter(|cluster| !intersect(cluster, &own).is_empty()).collect();
-            ctx.write(found, |_| {
-                ctx.team().for_each(touched.len(), |index| {
-                    let cluster = touched[index];
-                    let Some(vectors) = iterate::vectors(t, &values[cluster.clone()], cluster.start) else {
-                        return has_failed.store(true, Relaxed);
-                    };
-                    for (j, vector) in cluster.clone().zip(vectors).filter(|(j, _)| own.contains(j)) {
-                        // SAFETY: host memory that nothing queued uses, and a column of this cluster's.
-                        let column = unsafe { found.host.col_mut(j - own.start) };
-                        column.iter_mut().zip(vector).for_each(|(to, from)| *to = real(from));
-                    }
-                });
+            let (found, start) = (self.found.carve(0, x.rows.len, owners.local_len()), first + round.start);
+            let own = start + owners.block_range(owners.me).start..start + owners.block_range(owners.me).end;
+            let touched: Vec<_> = clusters.iter().filter(|cluster| cluster.meets(&own)).collect();
+            ctx.device.wait();
+            ctx.team().for_each(touched.len(), |index| {
+                let Cluster { indices, values } = touched[index];
+                let Some(vectors) = iterate::vectors(t, values, indices.start) else {
+                    return has_failed.store(true, Relaxed);
+                };
+                for (j, vector) in indices.clone().zip(vectors).filter(|(j, _)| own.contains(j)) {
+                    // SAFETY: host memory that nothing queued uses, and a column of this cluster's.
+                    let column = unsafe { found.host.col_mut(j - own.start) };
+                    column.iter_mut().zip(vector).for_each(|(to, from)| *to = real(from));
+                }
             });
+            ctx.upload(found);
             Dist::within(found.device, Axis::whole(x.rows.len), owners).copy_to(ctx, x.col_range(round));
         }
         ctx.first_of_all(has_failed.into_inner().then_some(0)).is_none().then_some(())
+    }
+}
+
+/// Close eigenvalues, whose vectors are made orthogonal as they are found.
+struct Cluster<'a> {
+    indices: Range<usize>,
+    values: &'a [f64],
+}
+
+impl Cluster<'_> {
+    fn meets(&self, indices: &Range<usize>) -> bool {
+        !intersect(&self.indices, indices).is_empty()
     }
 }

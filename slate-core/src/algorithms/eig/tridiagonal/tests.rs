@@ -74,8 +74,8 @@ fn divide_and_conquer_finds_the_wanted_pairs_and_bisection_the_values() {
     });
 }
 
-/// The pairs from `first` on that inverse iteration finds, if it does, checked.
-fn finds_few(ctx: &Context, t: &Tridiagonal, first: usize, k: usize) -> bool {
+/// The vectors from `first` on that inverse iteration finds, if it does, checked.
+fn finds_few(ctx: &Context, t: &Tridiagonal, first: usize, k: usize) -> Option<Dense> {
     let plan = |arena: &mut Arena<'_>| {
         let arrays = squares(ctx, arena, t.diagonal.len());
         Few::take(arena, arrays, k)
@@ -87,22 +87,25 @@ fn finds_few(ctx: &Context, t: &Tridiagonal, first: usize, k: usize) -> bool {
         oracle::assert_eigenpairs(&t.dense(), values, z, f64::EPSILON);
         oracle::assert_eigenvalues(&t.dense(), first, values, f64::EPSILON);
     }
-    found.is_some()
+    found.map(|(z, _)| z)
 }
 
 #[test]
 fn inverse_iteration_finds_few_pairs_even_of_equal_values_or_else_says_so() {
     on_ranks(RANKS, || {
         for_cases(40, (setups(), 0..7usize, 30..120usize, 0..6usize), |(setup, kind, n, sixth)| {
-            let succeeds = finds_few(&setup.context(), &tridiagonal(kind, n), sixth * n / 6, n / 6 - n % 3);
-            assert!(succeeds || [3, 4, 6].contains(&kind));
+            let found = finds_few(&setup.context(), &tridiagonal(kind, n), sixth * n / 6, n / 6 - n % 3);
+            assert!(found.is_some() || [3, 4, 6].contains(&kind));
         });
         for_cases(6, (setups(), 2..12usize), |(setup, copies)| {
             let part = tridiagonal(0, 12);
             let off_diagonal = [&part.off_diagonal[..], &[1e-17]].concat().repeat(copies)[..12 * copies - 1].to_vec();
             let t = Tridiagonal { diagonal: part.diagonal.repeat(copies), off_diagonal };
-            assert!(finds_few(&setup.context(), &t, 1, 2 * copies));
-            assert!(!finds_few(&setup.context(), &tridiagonal(6, 200), 0, 33), "one cluster is too large");
+            // Two ranges that cut a cluster get different vectors of it.
+            let [low, high] =
+                [(0, 1), (1, 2 * copies)].map(|(first, k)| finds_few(&setup.context(), &t, first, k).unwrap());
+            oracle::assert_near("overlap", &low.t().dot(&high), &Dense::zeros((1, 2 * copies)), 1e-13);
+            assert!(finds_few(&setup.context(), &tridiagonal(6, 200), 0, 3).is_none(), "one cluster is too large");
         });
     });
 }

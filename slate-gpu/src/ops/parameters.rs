@@ -1,0 +1,21 @@
+//! Masks and strides, as the kernels take them.
+
+use slate_core::layout::{Axis, Block, Mask};
+
+/// The kernels' `Mask`.
+pub fn encoded(mask: Mask) -> [i64; 12] {
+    let axis = |axis: Axis| {
+        let [first, block] = [axis.first, axis.block].map(|size| size.min(axis.len.max(1)));
+        // With nothing to leave out, the kernels can skip their divisions.
+        let procs = if mask.is_all() { 1 } else { axis.procs };
+        [first, if axis.me == axis.source { first } else { 0 }, block, procs, axis.turn(axis.me)]
+            .map(|value| value as i64)
+    };
+    let parts = [&axis(mask.rows)[..], &axis(mask.cols), &[mask.band.lowest, mask.band.highest]];
+    parts.concat().try_into().expect("there are twelve")
+}
+
+/// The distances between the rows of a block as it is seen, and between its columns.
+pub fn strides<T>(a: Block<T>) -> (usize, usize) {
+    if a.is_transposed() { (a.ld(), 1) } else { (1, a.ld()) }
+}
