@@ -73,6 +73,7 @@ impl<T: Scalar> Workspace<T> {
         let (place, tuning, n) = (arena.place, arena.tuning, problem.a.rows.len);
         let [rows, cols] = [Span::Rows, Span::Cols].map(|span| place.cyclic(span, n, tuning.block));
         let schedule = schedule(arena, n);
+        let few = tridiagonal::Few::<T::Real>::columns(arena, problem.most_of_few());
 
         // What outlives a stage comes first, and the largest first of all, to make the most of a loan.
         let lasting = problem.z.map(|z| {
@@ -87,17 +88,18 @@ impl<T: Scalar> Workspace<T> {
                 Some(slabs) => [Striped::<T>::room(slabs) * components::<T>(), size([slabs.rows, slabs.cols])],
                 None => [if route.in_place { 0 } else { size(last) * components::<T>() }, size(last)],
             };
-            let arrays = sizes.map(|size| arena.block(size.max(rows.local_len().saturating_mul(cols.local_len())), 1));
+            let least = rows.local_len().saturating_mul(cols.local_len().max(few.local_len()));
+            let arrays = sizes.map(|size| arena.block(size.max(least), 1));
             (route.slabs.map(|slabs| (slabs, chase::Reflectors::take(arena, schedule))), route.in_place, last, arrays)
         });
         let (a, taus) = (Balanced::take(arena, problem.a), arena.staged(1, n));
 
-        let squares = |arrays: [Block<T::Real>; 2]| arrays.map(|array| Dist::within(array, rows, cols));
-        let few = Some(problem.most_of_few()).filter(|&k| k > 0);
+        let laid_out = |arrays: [Block<T::Real>; 2], cols: Axis| arrays.map(|array| Dist::within(array, rows, cols));
         let vectors = lasting.map(|(slabs, in_place, last, arrays)| Vectors {
             arrays,
-            divide: arena.named("stedc", |arena| tridiagonal::Divide::take(arena, squares(arrays))),
-            few: few.map(|k| arena.named("stein", |arena| tridiagonal::Few::take(arena, squares(arrays), k))),
+            divide: arena.named("stedc", |arena| tridiagonal::Divide::take(arena, laid_out(arrays, cols))),
+            few: (few.len > 0)
+                .then(|| arena.named("stein", |arena| tridiagonal::Few::take(arena, laid_out(arrays, few)))),
             through_band: slabs.map(|(slabs, kept)| {
                 (slabs, kept, arena.named("unmtr_hb2st", |arena| chase::Back::take(arena, &slabs)))
             }),

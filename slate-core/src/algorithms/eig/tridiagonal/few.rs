@@ -37,13 +37,18 @@ pub(in crate::algorithms::eig) struct Few<R> {
 }
 
 impl<R: Scalar> Few<R> {
-    /// For at most `k` vectors, which are few. They will be in the first of the two square `arrays`.
-    pub fn take(arena: &mut Arena<'_>, arrays: [Dist<R>; 2], k: usize) -> Self {
-        let ((rows, cols), width) = ((arrays[0].rows, arrays[0].cols), arena.tuning.block.min(k));
-        let room = rows.longest().max(cols.longest()) * arena.tuning.panel.min(rows.len);
+    /// The columns of its arrays, for `k` vectors: twice as many, in blocks so small that all ranks have a share.
+    pub fn columns(arena: &Arena<'_>, k: usize) -> Axis {
+        arena.place.cyclic(Span::Cols, 2 * k, (k / (4 * arena.place.q)).clamp(1, arena.tuning.block))
+    }
+
+    /// The vectors will be in the first of the two `arrays`, which have twice as many columns.
+    pub fn take(arena: &mut Arena<'_>, arrays: [Dist<R>; 2]) -> Self {
+        let Dist { rows, cols, .. } = arrays[0];
+        let (k, room) = (cols.len / 2, rows.longest().max(cols.longest()) * arena.tuning.panel.min(rows.len));
         Self {
             arrays,
-            found: arena.staged(rows.len, width.min(k.div_ceil(arena.place.count(Span::All)))),
+            found: arena.staged(rows.len, arena.tuning.block.min(k.div_ceil(arena.place.count(Span::All)))),
             pairs: [(); 2].map(|()| [(); 2].map(|()| arena.block(room, 1))),
             totals: arena.staged(arrays[0].local.cols(), 1),
         }

@@ -77,8 +77,10 @@ fn divide_and_conquer_finds_the_wanted_pairs_and_bisection_the_values() {
 /// The vectors from `first` on that inverse iteration finds, if it does, checked.
 fn finds_few(ctx: &Context, t: &Tridiagonal, first: usize, k: usize) -> Option<Dense> {
     let plan = |arena: &mut Arena<'_>| {
-        let arrays = squares(ctx, arena, t.diagonal.len());
-        Few::take(arena, arrays, k)
+        let (rows, cols) =
+            (arena.place.cyclic(Span::Rows, t.diagonal.len(), ctx.tuning.block), Few::<f64>::columns(arena, k));
+        let arrays = [(); 2].map(|()| Dist::<f64>::take(arena, rows, cols));
+        Few::take(arena, arrays)
     };
     let found = as_routine(ctx, plan, |few| {
         few.run(ctx, t, first..first + k).map(|pairs| (get(ctx, pairs.vectors), pairs.values))
