@@ -27,6 +27,9 @@ const NARROW_PRODUCTS: f64 = 0.85;
 const SWEEPS: f64 = 0.7;
 const CHASE: f64 = 0.35;
 
+/// Bytes a second in the passes over a panel of hetrd, as measured on a Xeon.
+const PANEL_RATE: f64 = 22e9;
+
 /// Multiply-adds that take as long as all the divisions for one pole and one root of a secular equation.
 const SECULAR: f64 = 300.0;
 
@@ -97,7 +100,11 @@ impl<T: Scalar> Model<T> {
             let mut hetrd = stage("hetrd", third, NARROW_PRODUCTS * machine.flops, panels + columns, 2.0 * n);
             hetrd.seconds += (n * triangle / 3.0 * size_of::<T>() as f64 / ranks / machine.memory)
                 .max(hetrd.flops / machine.flops / SWEEPS);
-            hetrd.seconds += n * machine.round_trip;
+            if machine.round_trip > 0.0 {
+                // A GPU waits while one thread makes three passes over the panel.
+                let bytes = 3.0 * triangle * (tuning.reflectors * size_of::<T>()) as f64 / ranks;
+                hetrd.seconds += n * machine.round_trip + bytes / PANEL_RATE;
+            }
             all.push(Estimate { flops: 2.0 * hetrd.flops, ..hetrd });
         } else {
             // A panel is gathered, V is spread, two sets of terms are summed, and W is spread.
@@ -108,8 +115,8 @@ impl<T: Scalar> Model<T> {
             let mut he2hb = stage("he2hb", 2.0 * third, NARROW_PRODUCTS * machine.flops, panels, 10.0 * n / b);
             // A short panel waits for the one rank that factors it.
             he2hb.seconds += weight * 2.0 * b * n * n.min(tuning.tsqr_rows as f64) / machine.flops;
-            let chasers = (n / (4.0 * b)).clamp(1.0, ranks);
-            let rate = CHASE * machine.host_flops * chasers / ranks;
+            let threads = ranks * machine.threads as f64;
+            let rate = CHASE * machine.host_flops * (n / (4.0 * b)).clamp(1.0, threads) / threads;
             all.extend([
                 he2hb,
                 stage("hb2st", weight * 3.0 * b * n * n, rate, schedule.traffic::<T>() / ranks + tridiagonal, 0.0),
