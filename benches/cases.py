@@ -46,8 +46,8 @@ class Case:
 
 
 CASES = [
-    Case("routine=heevd type=z n=4000", "scalapack elpa1 elpa2"),
-    Case("routine=heevd type=d n=4000", "scalapack elpa1 elpa2"),
+    Case("routine=heevd type=z n=4000", "scalapack elpa1 elpa2", rounds=5),
+    Case("routine=heevd type=d n=4000", "scalapack elpa1 elpa2", rounds=5),
     Case("routine=heevx type=z n=4000 nev=400", "elpa2"),
     Case("routine=heevx type=d n=4000 nev=400", "elpa2"),
     Case("routine=hegvx type=z n=3000", "scalapack"),

@@ -22,7 +22,7 @@ use slate_core::tasks::local_rank;
 
 use gpu::Gpu;
 
-/// Block sizes for a GPU. The band, the batches and the factored panels were tuned on one H200, and the rest are
+/// Block sizes for a GPU. The band and the factored panels were compared with others on one H200, and the rest are
 /// estimates.
 pub const TUNING: Tuning = Tuning {
     panel: 1024,
@@ -32,7 +32,7 @@ pub const TUNING: Tuning = Tuning {
     reflectors: 16,
     crew_columns: 256,
     tsqr_rows: 4096,
-    batch_sweeps: 512,
+    batch_sweeps: 256,
     // `LEAF` in the kernels.
     leaf: 32,
     staging: 16 << 20,

@@ -55,9 +55,9 @@ pub fn run<T: Scalar>(gpu: &Gpu, Gemm { alpha, a, b, beta, c, masked, .. }: Gemm
     }
 }
 
-/// The first half of the lane's scratch, a panel wide, for the edge of a staircase.
+/// The first half of the lane's scratch, half a panel wide, for the edge of a staircase.
 fn edge_scratch<T>(gpu: &Gpu) -> Block<T> {
-    let (scratch, narrow) = (gpu.lane().scratch.cast::<T>(), gpu.tuning().panel);
+    let (scratch, narrow) = (gpu.lane().scratch.cast::<T>(), gpu.tuning().panel.div_ceil(2));
     scratch.carve(0, scratch.len() / 2 / narrow, narrow)
 }
 

@@ -17,8 +17,7 @@ use crate::gpu::launch::{Threads, launch};
 /// The sizes of a batch's blocks.
 #[derive(Clone, Copy)]
 struct Shape {
-    /// Sweeps in a block. As many as the band is wide make the products twice the useful work, and yet faster than
-    /// flatter ones.
+    /// Sweeps in a block. Half the band makes the products 1.5 times the useful work.
     group: usize,
     groups: usize,
     height: usize,
@@ -28,12 +27,12 @@ struct Shape {
 
 impl Shape {
     fn new(tuning: Tuning, rows: usize, band: usize, sweeps: usize) -> Self {
-        let group = band;
+        let group = band.div_ceil(2);
         Self {
             group,
             groups: sweeps.div_ceil(group),
             height: band + group,
-            steps: tuning.block.div_ceil(2).min(rows.div_ceil(band)),
+            steps: tuning.block.min(rows.div_ceil(band)),
         }
     }
 
