@@ -34,7 +34,7 @@ type GemmFn = unsafe extern "C" fn(
     usize,
 );
 
-/// With fewer rows, a BLAS's narrow kernels beat the embedded gemm, whatever they copy.
+/// Products of fewer rows would leave much of the embedded gemm's tile empty, so they stay with the BLAS.
 const FEWEST_ROWS: usize = 24;
 
 /// Each of these identifies a library that we know how to hold to one thread.

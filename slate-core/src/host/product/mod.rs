@@ -1,7 +1,8 @@
 //! The library's own serial gemm, in the loops of Goto and van de Geijn (ACM Trans. Math. Softw. 34, 2008).
 //!
 //! It does what no BLAS offers: staircases, conjugation without transposition, a complex product from three
-//! real ones with one pass over C, and a product of few rows that reads B where it lies. Operands are packed as *planes* of reals, and the kernel multiplies planes.
+//! real ones with one pass over C, and a product of few rows that reads B where it lies. Operands are packed as
+//! *planes* of reals, and the kernel multiplies planes.
 //!
 //! A product owns its blocks while it runs. That is the reason for every `unsafe` block in this folder.
 

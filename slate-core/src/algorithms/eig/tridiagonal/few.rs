@@ -16,7 +16,7 @@ use crate::dist::Dist;
 use crate::layout::{Axis, Kind, Span, intersect, panels};
 use crate::scalar::{Scalar, epsilon, real};
 
-/// For more than one vector in this many, divide and conquer is as fast.
+/// For more than one vector in this many, divide and conquer takes about as many divisions.
 const RARITY: usize = 6;
 
 /// Values that are closer than this, in an equilibrated matrix, belong to one cluster.
