@@ -1,8 +1,6 @@
 //! The choices that go into a context.
 
-use slate_core::comm::{Arguments, communicator};
-use slate_core::context::Parts;
-use slate_core::layout::Span;
+use slate_core::context::{Parts, agree_on_target};
 
 use crate::{Context, Grid, Result, Stages};
 
@@ -76,8 +74,8 @@ impl Options {
         Self { stages: Some(stages), ..self }
     }
 
-    /// Whether each product, linear solve and eigensolve checks its result by a random probe, at a cost of O(n²), in place
-    /// of `SLATE_VERIFY`. A wrong result is then the error `Verification`. It holds for all ranks if any asks for it.
+    /// Whether each product, solve, factorization and inversion checks its result by a random probe, at a cost of O(n²), in
+    /// place of `SLATE_VERIFY`. A wrong result is then the error `Verification`. It holds for all ranks if any asks for it.
     pub fn verify(self, verify: bool) -> Self {
         Self { verify: Some(verify), ..self }
     }
@@ -88,7 +86,7 @@ impl Options {
     /// `Unavailable` if a rank cannot have the target or the threads, naming what is missing.
     /// `Argument` for no threads, and `Inconsistent` if the targets differ.
     pub fn context(self, grid: &Grid) -> Result<Context> {
-        communicator(grid, Span::All).agree(&Arguments::of("Context").with("the target", self.target), Ok(()))?;
+        agree_on_target(grid, self.target == Target::Devices)?;
         let opened = (self.target == Target::Devices)
             .then(|| slate_gpu::open(grid, self.gpu_aware_mpi, slate_gpu::TUNING))
             .transpose()?;

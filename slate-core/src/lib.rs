@@ -10,6 +10,7 @@ pub mod context;
 pub mod device;
 mod dist;
 pub mod error;
+pub mod fenv;
 mod host;
 pub mod layout;
 pub mod loader;

@@ -17,10 +17,12 @@ use std::rc::Rc;
 use slate_core::comm::{Arguments, Grid, communicator};
 use slate_core::device::{Device, Sizing, Tuning};
 use slate_core::error::{ErrorKind, Result, error};
+use slate_core::fenv::without_traps;
 use slate_core::layout::Span;
 use slate_core::tasks::local_rank;
 
 use gpu::Gpu;
+use gpu::roaming::Roaming;
 
 /// Block sizes for a GPU. The band and the factored panels were compared with others on one H200, and the rest are
 /// estimates.
@@ -76,6 +78,24 @@ pub struct Opened {
 /// # Errors
 /// `Unavailable` on every rank if any has no usable GPU, naming what is missing.
 pub fn open(grid: &Grid, direct: Option<bool>, tuning: Tuning) -> Result<Opened> {
+    without_traps(|| open_as(grid, direct, tuning, |gpu, _| gpu))
+}
+
+/// [`open`] for a context that other threads may call too, one at a time. Its matrices cannot stay on the GPU between calls.
+///
+/// # Errors
+/// As for [`open`].
+pub fn open_for_any_thread(grid: &Grid) -> Result<Opened> {
+    without_traps(|| open_as(grid, None, TUNING, |gpu, ordinal| Rc::new(Roaming { api: gpu.api, ordinal })))
+}
+
+/// `device` gets this thread's GPU, and its ordinal.
+fn open_as(
+    grid: &Grid,
+    direct: Option<bool>,
+    tuning: Tuning,
+    device: fn(Rc<Gpu>, usize) -> Rc<dyn Device>,
+) -> Result<Opened> {
     let all = communicator(grid, Span::All);
     let unavailable = |cause: String| error(ErrorKind::Unavailable, cause);
     let arguments = |vendor: Option<Vendor>| Arguments::of("the target Devices").with("the GPUs' vendor", vendor);
@@ -85,5 +105,5 @@ pub fn open(grid: &Grid, direct: Option<bool>, tuning: Tuning) -> Result<Opened>
     let ordinal = placement::choose(api, all, &node);
     let gpu = all.agree(&arguments(Some(api.vendor)), Gpu::shared(api, ordinal, tuning).map_err(unavailable))?;
     let direct = all.size() > 1 && direct::decide(&gpu, all, &node, direct);
-    Ok(Opened { device: gpu, direct })
+    Ok(Opened { device: device(gpu, ordinal), direct })
 }

@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use slate::{Context, ErrorKind, Matrix, Scalar};
 use slate_core::comm::{abort, guarded};
+use slate_core::scalar::real;
 use slate_core::settings::say;
 
 use crate::arguments::{Arguments, Output, Words};
@@ -79,24 +80,30 @@ thread_local! {
 /// # Safety
 /// As for [`Arguments::new`].
 #[inline(never)]
-pub unsafe fn intercept(
+pub unsafe fn intercept<R: Scalar>(
     routine: &'static str,
     words: &Words,
     serve: fn(&mut Incoming<'_>) -> Outcome,
-    forward: fn(&Words) -> f64,
-) -> f64 {
+    forward: fn(&Words) -> R,
+) -> R {
     // SAFETY: passed on to the caller.
     let (start, args) = (Instant::now(), unsafe { Arguments::new(words) });
     let mut incoming =
         Incoming { routine, args, reports: FORWARDING.get().unwrap_or(false), session: None, info: None, result: 0.0 };
-    let reason = match guarded(routine, || serve(&mut incoming)) {
-        Err(Exit::Forward(reason)) => reason,
+    // All our arithmetic is in here. ScaLAPACK runs under the caller's traps, and what it returns is not touched: a
+    // subroutine leaves any bits there.
+    let served = guarded(routine, || match serve(&mut incoming) {
+        Err(Exit::Forward(reason)) => Err(reason),
         outcome => {
             if let (Ok(()), Some(session)) = (outcome, incoming.session) {
                 report::served(routine, &incoming.args, session, start.elapsed());
             }
-            return incoming.result;
+            Ok(real(incoming.result))
         }
+    });
+    let reason = match served {
+        Ok(result) => return result,
+        Err(reason) => reason,
     };
     let reports = incoming.reports && !incoming.args.is_query;
     if reports {

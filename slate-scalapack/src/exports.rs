@@ -32,10 +32,10 @@ macro_rules! export {
                     Symbol::new(&[$symbol, concat!($routine, "_")]);
                 let forward = |&[$($word),+]: &Words| {
                     // SAFETY: the caller's own arguments.
-                    unsafe { ORIGINAL.require()($($word),+) }.into()
+                    unsafe { ORIGINAL.require()($($word),+) }
                 };
                 // SAFETY: the caller keeps ScaLAPACK's contract for this routine.
-                unsafe { intercept($routine, &[$($word),+], $serve, forward) as Real }
+                unsafe { intercept($routine, &[$($word),+], $serve, forward) }
             }
         };
     };

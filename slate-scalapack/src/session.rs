@@ -1,7 +1,7 @@
 //! What is kept for a BLACS grid: its context, and the settings that its ranks share.
 //!
 //! BLACS reuses its context numbers, and they differ between ranks. So a session is an attribute of the grid's
-//! communicator, and is freed with that.
+//! communicator, and is freed with that. Any thread may call on a grid, so sessions share nothing that belongs to a thread.
 
 use std::cell::Cell;
 use std::ffi::{c_int, c_void};
@@ -12,13 +12,14 @@ use std::time::Instant;
 use mpi::ffi;
 use mpi::raw::FromRaw;
 use mpi::topology::SimpleCommunicator;
-use slate::{Context, Grid, GridOrder, Options, Target};
+use slate::{Context, Grid, GridOrder, Target};
 use slate_core::comm::{Arguments, Comm, Reduction, communicator};
-use slate_core::context::show_progress;
+use slate_core::context::{Parts, show_progress};
 use slate_core::error::{ErrorKind, error};
 use slate_core::layout::Span;
 use slate_core::meter::{Counts, time_copies};
 use slate_core::settings::{Reader, warn_once};
+use slate_gpu::Opened;
 
 use crate::call::Reason;
 use crate::guard::require_one_mpi;
@@ -89,11 +90,16 @@ impl Session {
                 kept = Box::into_raw(Box::new(Self::open(&borrowed, position)));
                 ffi::MPI_Comm_set_attr(comm, key, kept.cast());
             }
-            (*kept)
-                .as_ref()
-                .inspect(|session| session.entered.set((Instant::now(), Counts::now())))
-                .map_err(|&refusal| refusal)
+            (*kept).as_ref().inspect(|session| session.enter()).map_err(|&refusal| refusal)
         }
+    }
+
+    /// Starts a call on the calling thread.
+    fn enter(&self) {
+        if self.settings.verbose > 1 {
+            time_copies();
+        }
+        self.entered.set((Instant::now(), Counts::now()));
     }
 
     fn open(comm: &SimpleCommunicator, Position { shape: (p, q), at, .. }: Position) -> Kept {
@@ -106,18 +112,21 @@ impl Session {
                 .ok_or(error(ErrorKind::Grid, "its ranks are not numbered row by row"));
             all.agree(&Arguments::of("this BLACS"), numbering)?;
             let settings = own.of_first_rank(all);
-            let on = |target: Target| Options::new().lookahead(settings.lookahead).target(target).context(&grid);
+            let parts = || Parts { lookahead: settings.lookahead, ..Parts::default() };
+            let on_devices = || {
+                let Opened { device, direct } = slate_gpu::open_for_any_thread(&grid)?;
+                Parts { device: Some(device), direct, ..parts() }.assemble(&grid)
+            };
             let mut ctx = match settings.target {
-                Some(Target::Host) => on(Target::Host),
-                asked => on(Target::Devices).or_else(|cause| {
+                Some(Target::Host) => parts().assemble(&grid),
+                asked => on_devices().or_else(|cause| {
                     if loud && (asked.is_some() || slate_gpu::has_gpu()) {
                         warn_once(&format!("running on the host, which SLATE_SCALAPACK_TARGET=HostTask accepts without a message: {cause}"));
                     }
-                    on(Target::Host)
+                    parts().assemble(&grid)
                 }),
             }?;
             show_progress(&mut ctx, settings.verbose > 0);
-            if settings.verbose > 1 { time_copies(); }
             Ok(Self { ctx, settings, entered: Cell::new((Instant::now(), Counts::now())) })
         });
         opened.map_err(|cause| {

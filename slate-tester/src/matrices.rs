@@ -21,6 +21,19 @@ pub enum Family {
     GluedWilkinson,
     /// Descending
     Diagonal,
+    /// As graded, but rising
+    GradedRising,
+    /// The kernel exp(-20 ((i - j) / n)²), which is singular to rounding
+    Smooth,
+    Hilbert,
+    /// Powers of n points from 0 to 1
+    Vandermonde,
+    /// Random, but for the last tenth of the diagonal, which is uncoupled and 10¹⁵
+    Padded,
+    /// Random, with rows that differ in size by up to 16 orders of magnitude, in no order
+    ScaledRows,
+    /// The same with the columns
+    ScaledColumns,
 }
 
 /// A number in the square from -1 - i to 1 + i that depends on nothing but the arguments.
@@ -42,6 +55,9 @@ impl Family {
         let value = move |i: usize| (i % 5) as f64 - 2.0 + 10.0 * epsilon * noise(seed, i, 1).re;
         let length: f64 = (0..n).map(|i| random(i, 0).norm_sqr()).sum();
         let mean = (0..n).map(|i| random(i, 0).norm_sqr() * value(i)).sum::<f64>() / length;
+        // Right-hand sides may have more columns than n.
+        let share = move |i: usize| (i as f64 / n as f64).min(1.0);
+        let scale = move |i: usize| 1e-16f64.powf(noise(seed, i, 2).re.abs());
         move |i, j| {
             let tridiagonal = |on: f64, beside: f64| Number::from([on, beside, 0.0][i.abs_diff(j).min(2)]);
             let outer = || random(i, 0) * random(j, 0).conj();
@@ -58,6 +74,14 @@ impl Family {
                     tridiagonal((i % 21).abs_diff(10) as f64, if i / 21 == j / 21 { 1.0 } else { epsilon.sqrt() })
                 }
                 Self::Diagonal => tridiagonal(n.saturating_sub(i) as f64, 0.0),
+                Self::GradedRising => random(i, j) * 1e-8f64.powf(2.0 - share(i) - share(j)),
+                Self::Smooth => (-20.0 * (share(i) - share(j)).powi(2)).exp().into(),
+                Self::Hilbert => (1.0 / (1 + i + j) as f64).into(),
+                Self::Vandermonde => share(i).powf(j as f64).into(),
+                Self::Padded if i.max(j) >= n - n / 10 => tridiagonal(1e15, 0.0),
+                Self::Padded => random(i, j),
+                Self::ScaledRows => random(i, j) * scale(i),
+                Self::ScaledColumns => random(i, j) * scale(j),
             }
         }
     }

@@ -7,6 +7,9 @@ use slate_testkit::{Outcome, mpirun};
 
 const TESTER: &str = env!("CARGO_BIN_EXE_slate-tester");
 
+const FAMILIES: &str = "random,clustered,graded,rank-one,Wilkinson,glued-wilkinson,diagonal,graded-rising,smooth,hilbert,\
+    vandermonde,padded,scaled-rows,scaled-columns";
+
 fn run(ranks: usize, arguments: &str) -> Outcome {
     Outcome::of(mpirun(ranks).arg(TESTER).args(arguments.split(' ')))
 }
@@ -23,10 +26,9 @@ fn lists_and_ranges_multiply_out_into_one_aligned_table() {
 
 #[test]
 fn every_family_passes_in_every_type_with_and_without_vectors() {
-    let families = "random,clustered,graded,rank-one,Wilkinson,glued-wilkinson,diagonal";
     let arguments =
-        format!("--type s,d,c,z --dim 0,1,130 --nb 16 --jobz n,v --uplo u --timer-level 2 --matrix {families} heev");
-    run(2, &arguments).exits(0).says(168, "  pass\n").says(1, "unmtr_hb2st");
+        format!("--type s,d,c,z --dim 0,1,130 --nb 16 --jobz n,v --uplo u --timer-level 2 --matrix {FAMILIES} heev");
+    run(2, &arguments).exits(0).says(336, "  pass\n").says(1, "unmtr_hb2st");
 }
 
 #[test]
@@ -63,10 +65,9 @@ const STRUCTURED: &str = "hemm symm herk syrk her2k syr2k trmm trsm potrf potrs 
 
 #[test]
 fn structured_routines_pass_for_every_family_and_the_smallest_sizes() {
-    let families = "random,clustered,graded,rank-one,wilkinson,glued-wilkinson,diagonal";
-    run(2, &format!("--type d,c --dim 0,1,2,40 --nb 8 --matrix {families} {STRUCTURED}"))
+    run(2, &format!("--type d,c --dim 0,1,2,40 --nb 8 --matrix {FAMILIES} {STRUCTURED}"))
         .exits(0)
-        .says(896, "  pass\n");
+        .says(1792, "  pass\n");
 }
 
 const GENERAL: &str = "getrf getrs gesv getri geqrf gelqf unmqr gels gesvd gecon pocon trcon";
@@ -81,10 +82,17 @@ fn lu_qr_and_their_kin_pass_with_every_option() {
 
 #[test]
 fn lu_qr_and_their_kin_pass_for_every_family_and_the_smallest_sizes() {
-    let families = "random,clustered,graded,rank-one,wilkinson,glued-wilkinson,diagonal";
-    run(2, &format!("--type d,c --dim 0x3,3x0,1,2,30x22 --nb 8 --matrix {families} {GENERAL}"))
+    run(2, &format!("--type d,c --dim 0x3,3x0,1,2,30x22 --nb 8 --matrix {FAMILIES} {GENERAL}"))
         .exits(0)
-        .says(840, "  pass\n");
+        .says(1680, "  pass\n");
+}
+
+#[test]
+fn every_factorization_and_inverse_passes_for_every_family_and_raises_no_false_alarm() {
+    let arguments = format!("--type s,z --dim 290 --matrix {FAMILIES} potrf potri trtri getrf getri geqrf gelqf gesvd");
+    Outcome::of(mpirun(2).env("SLATE_VERIFY", "1").arg(TESTER).args(arguments.split(' ')))
+        .exits(0)
+        .says(224, "  pass\n");
 }
 
 #[test]

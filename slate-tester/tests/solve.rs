@@ -386,3 +386,17 @@ fn an_overlap_that_is_not_positive_definite_is_named_with_its_pivot() {
     let phrase = "S.npy: element [3, 3]: the overlap is not positive definite: its leading 4 x 4 block";
     folder.refuses(&format!("H.npy --overlap S.npy {OUTPUTS}"), phrase);
 }
+
+#[test]
+fn a_graded_matrix_keeps_its_small_values_and_padding_hides_no_asymmetry() {
+    let (folder, n) = (Folder::new(), 30);
+    let plain = sample(1, n, false) / Complex::from(20.0) + Dense::eye(n);
+    let graded = Dense::from_shape_fn((n, n), |(i, j)| plain[(i, j)] * 2f64.powi((i + j) as i32));
+    folder.put("H.npy", npy(&graded, "<f8", false)).solve(2, &format!("H.npy {OUTPUTS}")).exits(0).says(0, "warning");
+    oracle::assert_relative("values", &folder.pairs("f8", n, n).0, &oracle::graded_eigenvalues(&graded), 1e-12);
+
+    let mut triangle = Dense::from_shape_fn((n, n), |(i, j)| plain[(i, j)] * f64::from(i >= j));
+    triangle[(n - 1, n - 1)] = 1e20.into();
+    let outcome = folder.put("H.npy", npy(&triangle, "<f8", true)).solve(2, "H.npy");
+    outcome.exits(0).says(1, "warning: solve: H.npy: the matrix is not Hermitian: element [1, 0]");
+}

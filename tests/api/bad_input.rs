@@ -1,5 +1,6 @@
 use slate::mpi::traits::CommunicatorCollectives;
 use slate::*;
+use slate_testkit::process::with_room;
 use slate_testkit::{NO_VARIABLES, launch_self, on_ranks};
 
 /// Insists on an error of this kind, with the same text on every rank.
@@ -208,22 +209,20 @@ fn workspace_that_one_rank_cannot_allocate_fails_on_all() {
         let ctx = Context::new(&Grid::world().unwrap()).unwrap();
         fails(Matrix::<f64>::zeros(ctx.grid(), (1 << 40, 1 << 40)), ErrorKind::OutOfMemory, "a matrix");
         let [mut a, mut z] = [(); 2].map(|()| numbered(ctx.grid(), 2000, 2000));
-        let limit = |bytes: u64| {
-            assert_eq!(
-                // SAFETY: a plain system call.
-                unsafe {
-                    libc::setrlimit(libc::RLIMIT_AS, &libc::rlimit { rlim_cur: bytes, rlim_max: libc::RLIM_INFINITY })
-                },
-                0
-            );
-        };
-        if ctx.grid().rank() == 1 {
-            limit((super::memory()[0] + (16 << 20)) as u64);
-        }
-        let outcome = heev(&ctx, a.view_mut().hermitian(Uplo::Lower), .., Some(z.view_mut()));
-        limit(libc::RLIM_INFINITY);
+        let mut solve = || heev(&ctx, a.view_mut().hermitian(Uplo::Lower), .., Some(z.view_mut()));
+        let outcome = if ctx.grid().rank() == 1 { with_room(16 << 20, solve) } else { solve() };
         fails(outcome, ErrorKind::OutOfMemory, "rank 1");
         [a, z].iter().for_each(|matrix| assert_untouched(&ctx, matrix));
+    });
+}
+
+#[test]
+fn ranks_may_make_one_context_in_different_ways_but_not_for_different_targets() {
+    on_ranks(&[2], || {
+        let grid = Grid::world().unwrap();
+        let context = |options: Options| if grid.rank() == 0 { Context::new(&grid) } else { options.context(&grid) };
+        assert_untouched(&context(Options::new().threads(2)).unwrap(), &numbered(&grid, 8, 8));
+        fails(context(Options::new().target(Target::Devices)), ErrorKind::Inconsistent, "the target differs");
     });
 }
 

@@ -37,7 +37,7 @@ fn thousands_of_grids_leave_memory_and_communicators_flat() {
         let next_handle = || unsafe { mpi::ffi::RSMPI_Comm_c2f(world().duplicate().as_raw()) };
         let cycle = |grids: usize| {
             (0..grids).for_each(|_| solve_string(&Grid::world().unwrap(), 10));
-            (super::memory()[1], next_handle())
+            (slate_testkit::process::memory("VmRSS"), next_handle())
         };
         let (before, after) = (cycle(200), cycle(3000));
         assert!(after.0 < before.0 + (1 << 20), "{before:?}, {after:?}");

@@ -1,5 +1,5 @@
-use std::cell::RefCell;
-use std::rc::Rc;
+use std::cell::{Cell, RefCell};
+use std::rc::{Rc, Weak};
 
 use slate::*;
 use slate_testkit::on_ranks;
@@ -81,5 +81,30 @@ fn a_callback_can_use_the_library_on_a_grid_of_its_own() {
         let mut a = Matrix::from_fn(ctx.grid(), (900, 900), |i, j| if i == j { 2.0f64 } else { 1.0 }).unwrap();
         potrf(&ctx, a.view_mut().hermitian(Uplo::Lower)).unwrap();
         assert!(heard.borrow().len() > 3 && heard.borrow().iter().all(|&found: &f64| found == 300.0), "{heard:?}");
+    });
+}
+
+#[test]
+fn a_callback_can_solve_an_eigenproblem_during_a_threaded_chase_even_with_the_same_context() {
+    fn highest(ctx: &Context, n: usize) -> f64 {
+        let mut a = Matrix::from_fn(ctx.grid(), (n, n), |i, j| 1.0 + f64::from(i == j)).unwrap();
+        heev(ctx, a.view_mut().hermitian(Uplo::Lower), .., None).unwrap()[n - 1]
+    }
+    on_ranks(&[1], || {
+        let context = || Options::new().threads(3).eig_stages(Stages::Two).context(&Grid::world().unwrap()).unwrap();
+        let (calls, other) = (Rc::new(Cell::new(0)), context());
+        let ctx = Rc::new_cyclic(|itself: &Weak<Context>| {
+            let (mut ctx, itself, calls) = (context(), itself.clone(), calls.clone());
+            ctx.on_progress(move |now| {
+                if now.stage == "hb2st" {
+                    calls.set(calls.get() + 1);
+                    for ctx in [&other, &*itself.upgrade().unwrap()] {
+                        assert!((highest(ctx, 200) - 201.0).abs() < 1e-11);
+                    }
+                }
+            });
+            ctx
+        });
+        assert!((highest(&ctx, 900) - 901.0).abs() < 1e-10 && calls.get() > 2, "{calls:?}");
     });
 }

@@ -5,12 +5,12 @@ use super::level3::Panels;
 use super::lu::factors_of;
 use super::norm::{Gauge, Norm};
 use crate::comm::Arguments;
-use crate::context::{Arena, Context, Staged};
-use crate::dist::{Dist, Structured};
+use crate::context::{Arena, Context};
+use crate::dist::{Column, Structured};
 use crate::error::{Result, ensure};
-use crate::layout::{Axis, Span};
+use crate::layout::Span;
 use crate::matrix::{Access, Operand, Triangular, View};
-use crate::scalar::{Scalar, magnitude, real};
+use crate::scalar::{Scalar, magnitude, phase, real};
 
 /// The search for the largest column of the inverse hardly ever takes more steps.
 const MOST_STEPS: usize = 5;
@@ -66,11 +66,9 @@ fn estimate<T: Scalar>(
     // The infinity norm is the adjoint's 1-norm.
     let turned = |a: Structured<T>| if which == Norm::One { factors(a) } else { adjoints(&factors(a)) };
     let plan = |[a]: [Structured<T>; 1], arena: &mut Arena<'_>| {
-        let (first, x) = (turned(a)[0], Dist::take(arena, a.stored.rows, Axis { len: 1, ..a.stored.cols }));
-        (
-            Gauge::take(arena, first.stored, first.kind),
-            Solver { x, whole: arena.staged(x.rows.len, 1), work: Panels::take(arena, a.stored, x) },
-        )
+        let first = turned(a)[0];
+        let x = Column::take(arena, a.stored);
+        (Gauge::take(arena, first.stored, first.kind), Solver { work: Panels::take(arena, a.stored, x.dist), x })
     };
     Frame::new(Arguments::of(name).with("the norm", which), [("A", a, Access::Read)])
         .square()
@@ -99,21 +97,16 @@ fn adjoints<T: Scalar>(factors: &[Structured<T>]) -> Vec<Structured<T>> {
 }
 
 struct Solver<T> {
-    x: Dist<T>,
-    whole: Staged<T>,
+    x: Column<T>,
     work: Panels<T>,
 }
 
 impl<T: Scalar> Solver<T> {
     /// Divides `weight` times a vector by a product of triangles. All ranks get the very same. Collective.
     fn solve(&self, ctx: &Context, factors: &[Structured<T>], weight: f64, x: &dyn Fn(usize) -> T) -> Vec<T> {
-        ctx.write(self.whole, |whole| {
-            whole.iter_mut().enumerate().for_each(|(i, element)| *element = x(i) * real(weight))
-        });
-        Dist::whole(self.whole.device).copy_to(ctx, self.x);
-        factors.iter().for_each(|&factor| self.work.solve(ctx, factor, self.x, false));
-        self.x.copy_to(ctx, Dist::whole(self.whole.device));
-        ctx.read(self.whole, |whole| whole.to_vec())
+        self.x.set(ctx, |i| x(i) * real(weight));
+        factors.iter().for_each(|&factor| self.work.solve(ctx, factor, self.x.dist, false));
+        self.x.get(ctx)
     }
 }
 
@@ -122,14 +115,11 @@ fn largest_column<T: Scalar>(n: usize, times: impl Fn(bool, &dyn Fn(usize) -> T)
     let size = |y: &[T]| {
         Some(y.iter().map(|&y| magnitude(y)).sum::<f64>()).filter(|sum| !sum.is_nan()).unwrap_or(f64::INFINITY)
     };
-    let sign = |y: T| {
-        if y.is_zero() { T::one() } else { T::from_parts(y.parts().0 / magnitude(y), y.parts().1 / magnitude(y)) }
-    };
     let mut y = times(false, &|_| real(1.0 / n as f64));
     let (mut best, mut column) = (size(&y), None);
     for _ in 0..MOST_STEPS {
         // The gradient points to the most promising column.
-        let gradient = times(true, &|i| sign(y[i]));
+        let gradient = times(true, &|i| phase(y[i]));
         let next = (0..n).max_by(|&i, &j| magnitude(gradient[i]).total_cmp(&magnitude(gradient[j])));
         if std::mem::replace(&mut column, next) == next {
             break;

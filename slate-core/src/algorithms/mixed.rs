@@ -7,6 +7,7 @@ use num_complex::Complex;
 
 use super::cholesky::{Cholesky, solve_with_factor};
 use super::frame::Frame;
+use super::grading::Grading;
 use super::level3::{Panels, Product};
 use super::lu::{Lu, solve_with_factors};
 use super::norm::Gauge;
@@ -22,6 +23,9 @@ use crate::scalar::{Scalar, epsilon, equilibrating_factor};
 
 /// As in LAPACK. A residual that stops falling ends the refinement sooner.
 const MOST_STEPS: usize = 30;
+
+/// The residual is judged in norm, so refinement is not tried if rows or columns differ in size by more than this.
+const WIDEST_SPREAD: f64 = 1e3;
 
 /// `f64` or `Complex<f64>`.
 pub trait Double: Scalar {
@@ -41,7 +45,8 @@ impl Double for Complex<f64> {
 /// [`gesv`](super::gesv) for a large matrix with few right-hand sides, and takes half a matrix more. Collective.
 ///
 /// It returns the number of refinements, and leaves `a` as it is. If they do not converge, as for a condition number
-/// over 10⁷, it solves as `gesv` does, with the factors left in `a`, and returns `None`.
+/// over 10⁷, it solves as `gesv` does, with the factors left in `a`, and returns `None`. So it does if rows or columns
+/// differ in size by over 1000.
 ///
 /// # Errors
 /// As for `gesv`.
@@ -155,6 +160,8 @@ struct Refinement<T: Double> {
     correction: Dist<T::Single>,
     /// Of the transpose of A, of X, and of the residual.
     gauges: [Gauge<T>; 3],
+    /// Of A, unless it is Hermitian.
+    of_columns: Option<Gauge<T>>,
     work: Panels<T>,
 }
 
@@ -190,6 +197,7 @@ impl<T: Double> Refinement<T> {
             residual,
             correction,
             gauges,
+            of_columns: (a.kind == Kind::General).then(|| Gauge::take(arena, a.stored, a.kind)),
             work: Panels::take(arena, a.stored, x),
         }
     }
@@ -205,7 +213,10 @@ impl<T: Double> Refinement<T> {
     ) -> Option<usize> {
         let (norm, one) = (self.gauges[0].largest_column_sum(ctx), T::one());
         let (a_factor, allowed) = (equilibrating_factor::<T>(norm), norm * epsilon::<T>() * (x.rows.len as f64).sqrt());
-        norm.is_finite().then_some(())?;
+        let is_graded = |gauge: &Gauge<T>| Grading::of(&gauge.largest_in_all_columns(ctx)).spread() > WIDEST_SPREAD;
+        if !norm.is_finite() || is_graded(&self.gauges[0]) || self.of_columns.as_ref().is_some_and(is_graded) {
+            return None;
+        }
         convert(ctx, a.stored, self.single.a, a.kind.band(), a_factor, true);
         ctx.stage("factor", || self.single.factor(ctx, "", pivots)).ok()?;
 

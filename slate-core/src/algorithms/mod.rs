@@ -7,6 +7,7 @@ mod elementwise;
 mod exchange;
 mod fallback;
 mod frame;
+mod grading;
 mod level3;
 mod lu;
 mod mixed;

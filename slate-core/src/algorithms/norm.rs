@@ -98,6 +98,17 @@ impl<T: Scalar> Gauge<T> {
         ctx.read(totals, |totals| greatest(ctx, self.a.rows.span, totals))
     }
 
+    /// The same for all columns, of a general or a Hermitian matrix, on every rank.
+    pub fn largest_in_all_columns(&self, ctx: &Context) -> Vec<f64> {
+        let mut sizes = vec![0.0; self.a.cols.len];
+        for part in std::iter::once(self).chain(&self.mirror_image()) {
+            ctx.read(part.by_columns(ctx, Measure::Max, Measure::Max), |totals| {
+                part.a.cols.owned().zip(totals).for_each(|(j, total)| sizes[j] = most([sizes[j], *total].into_iter()))
+            });
+        }
+        greatest(ctx, Span::All, &sizes)
+    }
+
     /// Fails if a triangular matrix has a zero on its diagonal.
     pub fn require_regular(&self, ctx: &Context, routine: &str) -> Result<()> {
         let (Self { a, .. }, totals) = (self, self.totals.carve(0, self.a.local.cols(), 1));
@@ -117,8 +128,7 @@ impl<T: Scalar> Gauge<T> {
             column(axis, totals).to(column(owners, self.sums)).summed().scaled(1.0, beta).run(ctx);
         };
         add(self.by_columns(ctx, Measure::Sum, Measure::Sum), self.a.cols, 0.0);
-        if let Kind::Hermitian(uplo) | Kind::Symmetric(uplo) = self.kind {
-            let mirrored = Gauge { a: self.a.t(), kind: Kind::Triangular(uplo, Diag::Unit).t(), ..*self };
+        if let Some(mirrored) = self.mirror_image() {
             add(mirrored.by_columns(ctx, Measure::Sum, Measure::Sum), self.a.rows, 1.0);
         }
         let with_unit = |(&sum, j): (&f64, usize)| if j < self.ones() { sum + 1.0 } else { sum };
@@ -137,6 +147,12 @@ impl<T: Scalar> Gauge<T> {
         let mut sum = [ctx.read(totals, |totals| totals.iter().sum::<f64>())];
         ctx.comm(Span::All).all_reduce(&mut sum, Reduction::Sum).wait();
         (sum[0] + self.ones() as f64 * factor * factor).sqrt() / factor
+    }
+
+    /// The triangle that is not stored, less the diagonal, if the stored one stands for it.
+    fn mirror_image(&self) -> Option<Self> {
+        let uplo = self.kind.uplo().filter(|_| self.kind.is_mirrored())?;
+        Some(Self { a: self.a.t(), kind: Kind::Triangular(uplo, Diag::Unit).t(), ..*self })
     }
 
     /// How many ones the diagonal has that are not stored.

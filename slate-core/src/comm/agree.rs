@@ -40,8 +40,13 @@ impl Comm {
     /// Gives every rank its own `outcome` if all succeeded with equal arguments, and else one and the
     /// same error: that of differing arguments, or that of the first rank that failed. Collective.
     pub fn agree<R>(&self, arguments: &Arguments, outcome: Result<R>) -> Result<R> {
+        self.agree_and_poll(arguments, outcome, &mut false)
+    }
+
+    /// [`Comm::agree`], whose message also sets `flag` on all ranks if any has it set.
+    pub(crate) fn agree_and_poll<R>(&self, arguments: &Arguments, outcome: Result<R>, flag: &mut bool) -> Result<R> {
         // The greatest complement gives the least value.
-        let mut votes = [[0i64; 2]; MOST_ARGUMENTS + 1];
+        let mut votes = [[0i64; 2]; MOST_ARGUMENTS + 2];
         for (vote, &(_, value)) in votes.iter_mut().zip(&arguments.named) {
             *vote = [value, !value];
         }
@@ -49,7 +54,9 @@ impl Comm {
             Ok(_) => [0, 1],
             Err(_) => [(self.size() - self.rank()) as i64, 0],
         };
+        votes[MOST_ARGUMENTS + 1] = [i64::from(*flag); 2];
         self.all_reduce(votes.as_flattened_mut(), Reduction::Max).wait();
+        *flag = votes[MOST_ARGUMENTS + 1] == [1; 2];
 
         let routine = arguments.routine;
         match arguments.named.iter().zip(&votes).position(|(_, &[most, least])| most != !least) {

@@ -9,6 +9,7 @@ use mpi::ffi;
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::Communicator;
 
+use crate::fenv::without_traps;
 use crate::settings::say;
 
 /// The communicator of all ranks. A program started without `mpirun` is one rank.
@@ -19,7 +20,7 @@ use crate::settings::say;
 pub fn world() -> SimpleCommunicator {
     static START: Once = Once::new();
     START.call_once(|| {
-        if let Some((universe, _)) = mpi::initialize_with_threading(mpi::Threading::Funneled) {
+        if let Some((universe, _)) = without_traps(|| mpi::initialize_with_threading(mpi::Threading::Funneled)) {
             std::mem::forget(universe);
             finalize_on_success();
         }
@@ -79,10 +80,10 @@ pub fn abort(cause: &str) -> ! {
     std::process::abort()
 }
 
-/// Runs part of a collective routine. A panic in it ends the job, since the other ranks would wait
-/// for this one.
+/// Runs part of a collective routine, with no floating-point traps. A panic in it ends the job, since the other ranks
+/// would wait for this one.
 pub fn guarded<R>(routine: &str, work: impl FnOnce() -> R) -> R {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+    catch_unwind(AssertUnwindSafe(|| without_traps(work))).unwrap_or_else(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
         abort(&format!("{routine} panicked: {}", text.unwrap_or("no message")))
     })

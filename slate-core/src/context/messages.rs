@@ -31,7 +31,7 @@ impl Context {
     /// The least `index` that any rank has. Collective.
     pub(crate) fn first_of_all(&self, index: Option<usize>) -> Option<usize> {
         let mut negated = [index.map_or(i64::MIN, |index| -(index as i64))];
-        self.comm(Span::All).all_reduce(&mut negated, Reduction::Max).wait();
+        self.complete(self.comm(Span::All).all_reduce(&mut negated, Reduction::Max));
         negated[0].checked_neg().map(|index| index as usize)
     }
 }

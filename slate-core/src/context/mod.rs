@@ -23,11 +23,12 @@ use std::rc::Rc;
 use crate::comm::{self, Arguments, Comm, Grid, Reduction};
 use crate::device::{Device, Sizing, Tuning};
 use crate::error::{Result, ensure};
+use crate::fenv::without_traps;
 use crate::host::{Blas, Host};
 use crate::layout::{Place, Span};
 use crate::progress::SharedWatcher;
 use crate::settings::Reader;
-use crate::tasks::{Cores, Team};
+use crate::tasks::{Cores, Lease, Team};
 use crate::trace;
 
 /// The grid, the target and the threads that routines run on.
@@ -77,6 +78,10 @@ impl Default for Parts {
 impl Parts {
     /// Makes the context. Collective.
     pub fn assemble(self, grid: &Grid) -> Result<Context> {
+        without_traps(|| self.assemble_here(grid))
+    }
+
+    fn assemble_here(self, grid: &Grid) -> Result<Context> {
         let all = comm::communicator(grid, Span::All);
         let (cores, reader) = (Cores::of_rank(), Reader { loud: all.rank() == 0 });
         let node = all.node(0);
@@ -100,8 +105,8 @@ impl Parts {
         let arguments = Arguments::of("Context").with("the eigensolver's stages", self.stages);
         let make = || {
             ensure!(threads > 0, Argument, "a rank needs at least one thread");
-            let team = Team::shared(threads, cores, comm::whereabouts())?;
-            let host = Rc::new(Host { team, blas: Blas::choose(threads, reader) });
+            Lease::new(threads, cores)?;
+            let host = Rc::new(Host::new(threads, cores, Blas::choose(threads, reader)));
             let Self { device, direct, lookahead, .. } = self;
             let device = device.unwrap_or_else(|| host.clone());
             let (tuning, machine, (staging, mirrors, record)) = (
@@ -127,6 +132,14 @@ impl Parts {
     }
 }
 
+/// The first message of a new context, however a rank asks for it. Collective.
+///
+/// # Errors
+/// `Inconsistent` unless all ranks want devices, or none does.
+pub fn agree_on_target(grid: &Grid, wants_devices: bool) -> Result<()> {
+    comm::communicator(grid, Span::All).agree(&Arguments::of("Context").with("the target", wants_devices), Ok(()))
+}
+
 impl Context {
     /// A context that runs on the host's cores. Collective over `grid`.
     ///
@@ -134,8 +147,9 @@ impl Context {
     /// run on. `Options` chooses otherwise, and chooses GPUs.
     ///
     /// # Errors
-    /// `Unavailable` if the threads cannot be started.
+    /// `Unavailable` if the threads cannot be started, and `Inconsistent` if other ranks ask for GPUs.
     pub fn new(grid: &Grid) -> Result<Self> {
+        agree_on_target(grid, false)?;
         Parts::default().assemble(grid)
     }
 
@@ -146,7 +160,7 @@ impl Context {
 
     /// How many threads this rank uses, the calling one included.
     pub fn threads(&self) -> usize {
-        self.host.team.threads()
+        self.host.threads
     }
 
     /// Where routines run: `"host"`, or the name of the GPU back end.
@@ -185,8 +199,9 @@ impl Context {
         comm::communicator(&self.grid, span)
     }
 
-    pub(crate) fn team(&self) -> &Team {
-        &self.host.team
+    /// The running routine's threads.
+    pub(crate) fn team(&self) -> Rc<Team> {
+        self.host.team()
     }
 }
 

@@ -24,22 +24,28 @@ impl Context {
     ) -> Result<R> {
         guarded(arguments.routine(), || {
             let _section = Section::routine(arguments.routine());
-            self.record.replace(Record { routine: arguments.routine(), target: self.target(), ..Record::default() });
-            self.mirrors.take();
+            let outer = Interrupted::by(self, arguments.routine());
+            let mut lacks_room_for_blas = false;
             let prepared = check().and_then(|operands| {
+                let engagement = self.host.engage()?;
                 let reserved = self.reserve(loan, |arena| (arena.staging(), plan(&operands, arena)))?;
-                Ok((operands, reserved))
+                lacks_room_for_blas = !engagement.has_room_for_blas(self.record.borrow().workspace.host)?;
+                Ok((operands, engagement, reserved))
             });
-            let (operands, ((staging, buffers), _memory)) = self.comm(Span::All).agree(&arguments, prepared)?;
+            let (operands, engagement, ((staging, buffers), _memory)) =
+                self.comm(Span::All).agree_and_poll(&arguments, prepared, &mut lacks_room_for_blas)?;
+            // All ranks change alike, since each factors its own copy of a diagonal block, and the copies must agree.
+            if lacks_room_for_blas {
+                engagement.use_embedded_gemm();
+            }
 
-            let _one_thread_a_call = self.host.blas.serialize();
             self.staging.set(Some(staging));
             let (mut pending, mut result) = (Some((body, operands, buffers)), None);
             self.device.while_current(&mut || {
-                result = pending.take().map(|(body, operands, buffers)| self.team().afresh(|| body(operands, buffers)))
+                result = pending.take().map(|(body, operands, buffers)| body(operands, buffers));
             });
             self.device.wait();
-            self.staging.set(None);
+            drop(outer);
             progress::end(matches!(result, Some(Ok(_))));
             result.expect("the device has run the body")
         })
@@ -61,6 +67,30 @@ impl Context {
         let workspace = record.workspace.of_stage(name);
         record.stages.push(Stage { name, time: start.elapsed(), counts: before.elapsed(), workspace });
         result
+    }
+}
+
+/// What a context held for the routine, if any, whose progress callback has called another. It is put back when dropped.
+struct Interrupted<'a> {
+    ctx: &'a Context,
+    staging: Option<[Staged<u8>; 4]>,
+    record: Record,
+}
+
+impl<'a> Interrupted<'a> {
+    fn by(ctx: &'a Context, routine: &'static str) -> Self {
+        ctx.mirrors.take();
+        let record = ctx.record.replace(Record { routine, target: ctx.target(), ..Record::default() });
+        Self { ctx, staging: ctx.staging.take(), record }
+    }
+}
+
+impl Drop for Interrupted<'_> {
+    fn drop(&mut self) {
+        self.ctx.staging.set(self.staging);
+        if self.staging.is_some() {
+            self.ctx.record.replace(std::mem::take(&mut self.record));
+        }
     }
 }
 

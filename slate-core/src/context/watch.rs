@@ -13,7 +13,8 @@ impl Context {
     /// a second while work is being counted. It replaces any earlier one. Not collective: one rank may have it alone.
     ///
     /// It runs on the calling thread in mid-routine, while the other ranks may be waiting. So it must be quick, and
-    /// must do nothing collective. A panic in it ends the job.
+    /// must do nothing collective: it may call the library only on a grid of this rank alone. Floating-point traps are
+    /// masked in it, and a panic in it ends the job.
     ///
     /// # Example
     /// ```
@@ -33,7 +34,8 @@ impl Context {
 
     /// Says what the running routine's stages will cost this rank, in order. `plan` is called only if someone watches.
     pub(crate) fn expect(&self, plan: impl FnOnce() -> Vec<Expected>) {
-        if let Some(watcher) = &self.watcher {
+        // A watcher is not told of the routines that it calls itself.
+        if let Some(watcher) = self.watcher.as_ref().filter(|watcher| watcher.try_borrow_mut().is_ok()) {
             let routine = self.record.borrow().routine;
             progress::begin(watcher.clone(), routine, plan());
         }

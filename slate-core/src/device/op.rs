@@ -148,6 +148,8 @@ pub enum Op<T: Scalar> {
     Copy(IndexedCopy<T>),
     /// Changes each element of `a` that `mask` keeps.
     Map { a: Block<T>, mask: Mask, map: Map<T> },
+    /// Multiplies column j of `a`, which may be transposed, by `factors[j]`.
+    ScaleColumns { a: Block<T>, factors: Block<T> },
     /// Accumulates the kept elements of column j of `a`, which may be transposed, into `out[j]`.
     /// With `real`, it ignores their imaginary parts.
     Measure { a: Block<T>, mask: Mask, real: bool, measure: Measure, out: Block<f64> },
@@ -194,7 +196,7 @@ impl<T: Scalar> Op<T> {
             Self::Hemv(_) => "hemv",
             Self::Copy(_) | Self::Convert { .. } | Self::Widen { .. } => "copy",
             Self::TriangularFactor { .. } => "triangular factor",
-            Self::Map { .. } => "fill or scale",
+            Self::Map { .. } | Self::ScaleColumns { .. } => "fill or scale",
             Self::Measure { .. } => "norm",
             Self::PanelQr { .. } => "panel QR",
             Self::Reconstruct { .. } => "Householder reconstruction",

@@ -83,6 +83,7 @@ fn resolve_all<T: Scalar>(mut op: Op<T>) -> Op<T> {
         Op::StripedRows { z, plain, .. } => resolve!(*z, *plain),
         Op::Copy(copy) => resolve!(copy.from, copy.to),
         Op::Map { a, .. } | Op::Rotate { a, .. } => resolve!(*a),
+        Op::ScaleColumns { a, factors } => resolve!(*a, *factors),
         Op::Measure { a, out, .. } => resolve!(*a, *out),
         Op::PanelQr { v, r, t } => resolve!(*v, *r, *t),
         Op::Reconstruct { q, u_inverse, r, t } => resolve!(*q, *u_inverse, *r, *t),

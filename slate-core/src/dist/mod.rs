@@ -5,11 +5,13 @@
 //! gather, a transposition, a reduction or a redistribution, as their axes demand.
 
 mod balanced;
+mod column;
 mod diagonal;
 mod structured;
 mod transfer;
 
 pub(crate) use balanced::{Balanced, is_balanced};
+pub(crate) use column::Column;
 pub(crate) use structured::Structured;
 pub(crate) use transfer::Transfer;
 

@@ -30,6 +30,8 @@ pub(crate) struct Transfer<'a, T> {
     alpha: T,
     beta: T,
     band: Band,
+    from_rows: Option<&'a [usize]>,
+    to_rows: Option<&'a [usize]>,
     from_columns: Option<&'a [usize]>,
     to_columns: Option<&'a [usize]>,
     summed: bool,
@@ -80,15 +82,27 @@ fn pieces<'a>(maps: impl Iterator<Item = (Place, &'a Runs, &'a Runs)>) -> Vec<Pi
 
 impl<'a, T: Scalar> Transfer<'a, T> {
     pub(super) fn new(from: Dist<T>, to: Dist<T>) -> Self {
-        let (alpha, beta, band) = (T::one(), T::zero(), Band::ALL);
-        Self { from, to, alpha, beta, band, from_columns: None, to_columns: None, summed: false, from_places: None }
+        Self {
+            from,
+            to,
+            alpha: T::one(),
+            beta: T::zero(),
+            band: Band::ALL,
+            from_rows: None,
+            to_rows: None,
+            from_columns: None,
+            to_columns: None,
+            summed: false,
+            from_places: None,
+        }
     }
 
     pub fn scaled(self, alpha: T, beta: T) -> Self {
         Self { alpha, beta, ..self }
     }
 
-    /// Reads and writes only the elements in `band`.
+    /// Reads and writes only the elements in `band`. If indices are picked or placed, an element must be in the source's
+    /// band exactly if it is in the destination's.
     pub fn only(self, band: Band) -> Self {
         Self { band, ..self }
     }
@@ -101,6 +115,16 @@ impl<'a, T: Scalar> Transfer<'a, T> {
     /// Fills these columns of the destination, in this order.
     pub fn placing(self, columns: &'a [usize]) -> Self {
         Self { to_columns: Some(columns), ..self }
+    }
+
+    /// Takes these rows of the source, in this order.
+    pub fn picking_rows(self, rows: &'a [usize]) -> Self {
+        Self { from_rows: Some(rows), ..self }
+    }
+
+    /// Fills these rows of the destination, in this order.
+    pub fn placing_rows(self, rows: &'a [usize]) -> Self {
+        Self { to_rows: Some(rows), ..self }
     }
 
     /// Where ranks would hold copies of the source, they hold the terms of a sum.
@@ -118,7 +142,8 @@ impl<'a, T: Scalar> Transfer<'a, T> {
         let (place, Self { from, to, .. }) = (ctx.place(), self);
         let sources = if self.summed { Span::All } else { from.span() };
         let terms = place.count(sources) / place.count(from.span());
-        let plain = self.from_columns.is_none() && self.to_columns.is_none() && self.from_places.is_none();
+        let lists = [self.from_rows, self.to_rows, self.from_columns, self.to_columns];
+        let plain = lists.iter().all(Option::is_none) && self.from_places.is_none();
         if plain && terms == 1 && from.rows.matches(&to.rows) && from.cols.matches(&to.cols) {
             return self.deliver(ctx, from.local, &Runs::identity(to.local.rows()), &Runs::identity(to.local.cols()));
         }
@@ -131,7 +156,7 @@ impl<'a, T: Scalar> Transfer<'a, T> {
         let line = |axis, picks| Line { axis, picks };
         let (from_cols, to_cols) = (line(from.cols, self.from_columns), line(to.cols, self.to_columns));
         let height = room.map(|room| (room / from_cols.len().clamp(1, FEWEST_COLUMNS)).max(1));
-        for rows in routes(line(from.rows, None), line(to.rows, None), height) {
+        for rows in routes(line(from.rows, self.from_rows), line(to.rows, self.to_rows), height) {
             let stretches = routes(from_cols, to_cols, [0, 1].map(|side| room[side] / rows.longest[side]));
             if place.count(sources) == 1 {
                 stretches.iter().for_each(|cols| self.deliver(ctx, from.local, &rows.kept, &cols.kept));

@@ -2,11 +2,11 @@
 
 use std::ffi::{c_int, c_void};
 use std::ops::Range;
-use std::sync::OnceLock;
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 
-use super::product;
+use super::{memory, product};
 use crate::device::{Gemm, Masked};
 use crate::layout::Block;
 use crate::loader::{file_at, file_defining};
@@ -36,6 +36,9 @@ type GemmFn = unsafe extern "C" fn(
 
 /// Products of fewer rows would leave much of the embedded gemm's tile empty, so they stay with the BLAS.
 const FEWEST_ROWS: usize = 24;
+
+/// OpenBLAS maps a buffer of 128 MiB for each thread that is in it, and tries for ever if it cannot.
+const BUFFER_BYTES: usize = 132 << 20;
 
 /// Each of these identifies a library that we know how to hold to one thread.
 const OPENBLAS: &str = "openblas_get_parallel";
@@ -68,7 +71,7 @@ pub(crate) enum Blas {
 }
 
 /// Puts a library's thread count back when dropped.
-pub(crate) struct Serialized(Option<(unsafe extern "C" fn(i64), c_int)>);
+struct Serialized(Option<(unsafe extern "C" fn(i64), c_int)>);
 
 impl Drop for Serialized {
     fn drop(&mut self) {
@@ -92,6 +95,38 @@ impl Serialized {
     }
 }
 
+/// The routines of this process that are using the library.
+struct Users {
+    threads: usize,
+    /// The first of them holds the library to one thread a call, and the last lets it go.
+    held: Option<Serialized>,
+}
+
+fn users() -> MutexGuard<'static, Users> {
+    static USERS: Mutex<Users> = Mutex::new(Users { threads: 0, held: None });
+    USERS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// One routine's use of the library, by so many threads.
+pub(super) struct InUse(usize);
+
+impl InUse {
+    /// The most bytes that the library may allocate, for this routine and those that run beside it.
+    pub fn buffers(&self) -> usize {
+        if self.0 == 0 { 0 } else { users().threads * BUFFER_BYTES }
+    }
+}
+
+impl Drop for InUse {
+    fn drop(&mut self) {
+        let mut users = users();
+        users.threads -= self.0;
+        if users.threads == 0 {
+            users.held = None;
+        }
+    }
+}
+
 impl Blas {
     /// `SLATE_BLAS`, else a known library that the process has loaded, else the system's OpenBLAS,
     /// else the embedded gemm.
@@ -99,7 +134,7 @@ impl Blas {
         static CHOSEN: OnceLock<Blas> = OnceLock::new();
         let chosen = CHOSEN.get_or_init(|| {
             if let Some(name) = variable("SLATE_BLAS") {
-                if name.eq_ignore_ascii_case("embedded") {
+                if name.eq_ignore_ascii_case("embedded") || !can_load() {
                     return Self::Embedded;
                 }
                 match Loaded::open(&name) {
@@ -111,10 +146,8 @@ impl Blas {
                 }
             }
             let resident = [MKL, OPENBLAS, BLIS].into_iter().filter_map(file_defining);
-            resident
-                .chain(["libopenblas.so.0".to_owned()])
-                .find_map(|file| Loaded::open(&file))
-                .map_or(Self::Embedded, Self::Loaded)
+            let system = std::iter::once_with(|| can_load().then(|| "libopenblas.so.0".to_owned())).flatten();
+            resident.chain(system).find_map(|file| Loaded::open(&file)).map_or(Self::Embedded, Self::Loaded)
         });
         match chosen {
             Self::Loaded(Loaded { threading: Threading::Exclusive, .. }) if threads > 1 => &Self::Embedded,
@@ -127,12 +160,15 @@ impl Blas {
         if let Self::Loaded(library) = self { file_at(library.gemm[0] as *mut c_void) } else { None }
     }
 
-    /// Holds the library to one thread a call, for the length of a routine.
-    pub fn serialize(&self) -> Serialized {
-        match self {
-            Self::Loaded(Loaded { threading: Threading::Process { get, set }, .. }) => Serialized::new(*get, *set),
-            _ => Serialized(None),
+    /// Holds the library to one thread a call, for the length of a routine that has so many `threads`.
+    pub(super) fn start_using(&self, threads: usize) -> InUse {
+        let Self::Loaded(library) = self else { return InUse(0) };
+        let mut users = users();
+        users.threads += threads;
+        if let Threading::Process { get, set } = library.threading {
+            users.held.get_or_insert_with(|| Serialized::new(get, set));
         }
+        InUse(threads)
     }
 
     /// Computes `product` on the calling thread.
@@ -170,6 +206,12 @@ impl Blas {
             }
         }
     }
+}
+
+/// Whether there is room to load a library. OpenBLAS then starts a thread for each core, with a buffer and a stack.
+fn can_load() -> bool {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    memory::has_room((cores + 1) * (BUFFER_BYTES + (8 << 20)))
 }
 
 impl Loaded {
@@ -239,7 +281,12 @@ impl Loaded {
                     call();
                     swap(threads);
                 }
-                Threading::Process { .. } | Threading::Exclusive => call(),
+                Threading::Exclusive => {
+                    static TURN: Mutex<()> = Mutex::new(());
+                    let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+                    call();
+                }
+                Threading::Process { .. } => call(),
             }
         }
     }

@@ -111,6 +111,23 @@ pub(super) fn map<T: Scalar>(team: &Team, a: Block<T>, mask: Mask, map: Map<T>) 
     });
 }
 
+pub(super) fn scale_columns<T: Scalar>(team: &Team, a: Block<T>, factors: Block<T>) {
+    let stored = a.stored();
+    // SAFETY: see the module's note.
+    split(team, stored.cols(), stored.rows(), move |cols| unsafe {
+        let factors = factors.col(0);
+        dispatch!(|_simd| for j in cols {
+            let column = stored.col_mut(j).iter_mut();
+            if a.is_transposed() {
+                column.zip(factors).for_each(|(x, &factor)| *x *= factor);
+            } else {
+                let factor = factors[j];
+                column.for_each(|x| *x *= factor);
+            }
+        });
+    });
+}
+
 pub(super) fn convert<T: Scalar>(team: &Team, a: Block<T>, single: Block<f32>, mask: Mask, factor: f64, narrows: bool) {
     // SAFETY: see the module's note.
     split(team, a.cols(), a.rows(), move |cols| unsafe {
@@ -144,31 +161,39 @@ pub(super) fn measure<T: Scalar>(
     measure: Measure,
     out: Block<f64>,
 ) {
-    let add = move |total: f64, x: T| {
-        let size = if real_only { x.parts().0.abs() } else { magnitude(x) };
-        match measure {
-            // As integers, NaN is above all sizes.
-            Measure::Max => f64::from_bits(total.to_bits().max(size.to_bits())),
-            Measure::Sum => total + size,
-            Measure::Squares(factor) => total + (size * factor).powi(2),
-        }
-    };
+    let size = move |x: T| if real_only { x.parts().0.abs() } else { magnitude(x) };
+    match measure {
+        // As integers, NaN is above all sizes.
+        Measure::Max => fold(team, a, mask, out, move |most: u64, x| most.max(size(x).to_bits())),
+        Measure::Sum => fold(team, a, mask, out, move |sum: f64, x| sum + size(x)),
+        Measure::Squares(factor) => fold(team, a, mask, out, move |sum: f64, x| sum + (size(x) * factor).powi(2)),
+    }
+}
+
+/// Folds the kept elements of column j of `a` into `out[j]`, whose bits are taken as a `Total`.
+fn fold<T: Scalar, Total: Copy + Send + Sync + 'static>(
+    team: &Team,
+    a: Block<T>,
+    mask: Mask,
+    out: Block<f64>,
+    add: impl Fn(Total, T) -> Total + Send + Sync + 'static,
+) {
+    let out = out.cast::<Total>();
     // SAFETY: see the module's note.
     split(team, a.cols(), a.rows(), move |part| unsafe {
         let totals = out.row_range(part.clone()).col_mut(0);
-        if a.is_transposed() {
+        dispatch!(|_simd| if a.is_transposed() {
             for j in 0..a.rows() {
                 let (rows, column) = kept(a.stored(), &mask.t(), &part, j);
-                totals[rows.start - part.start..]
-                    .iter_mut()
-                    .zip(column.col(0))
-                    .for_each(|(total, &x)| *total = add(*total, x));
+                for (total, &x) in totals[rows.start - part.start..].iter_mut().zip(column.col(0)) {
+                    *total = add(*total, x);
+                }
             }
         } else {
             for (j, total) in part.zip(totals) {
                 *total = kept(a, &mask, &(0..a.rows()), j).1.col(0).iter().fold(*total, |total, &x| add(total, x));
             }
-        }
+        });
     });
 }
 

@@ -4,6 +4,7 @@ mod blas;
 pub(crate) mod bulge;
 mod columns;
 mod elementwise;
+mod engage;
 mod gemm;
 mod hemv;
 mod householder;
@@ -17,28 +18,50 @@ pub(crate) mod vectors;
 
 pub(crate) use blas::Blas;
 
+use std::cell::RefCell;
 use std::ptr::NonNull;
 use std::rc::Rc;
 
 use crate::device::{AnyOp, Device, Memory, Op, Sizing, Tuning};
 use crate::layout::Block;
 use crate::scalar::{Precision, Scalar};
-use crate::tasks::Team;
+use crate::tasks::{Cores, Team};
 
 /// Runs operations on a team of threads: at once, unless they are the bulk of an overlap.
 pub(crate) struct Host {
-    pub team: Rc<Team>,
+    pub threads: usize,
+    cores: Cores,
+    /// The one that routines use if they have room for it.
     pub blas: &'static Blas,
+    /// That of the routine which has [engaged](Host::engage) the host. Between routines it is the caller alone.
+    engine: RefCell<Engine>,
+}
+
+/// What operations run on.
+#[derive(Clone)]
+struct Engine {
+    team: Rc<Team>,
+    blas: &'static Blas,
 }
 
 impl Host {
+    pub fn new(threads: usize, cores: Cores, blas: &'static Blas) -> Self {
+        let engine = RefCell::new(Engine { team: Rc::new(Team::alone()), blas: &Blas::Embedded });
+        Self { threads, cores, blas, engine }
+    }
+
     /// The calling thread alone, with the embedded gemm.
     pub fn serial() -> Self {
-        Self { team: Rc::new(Team::alone()), blas: &Blas::Embedded }
+        Self::new(1, Cores::listed(""), &Blas::Embedded)
+    }
+
+    pub fn team(&self) -> Rc<Team> {
+        self.engine.borrow().team.clone()
     }
 
     fn run<T: Scalar>(&self, op: Op<T>) {
-        let (team, blas) = (&*self.team, self.blas);
+        let Engine { team, blas } = self.engine.borrow().clone();
+        let team = &*team;
         match op {
             Op::Gemm(product) => gemm::submit(team, blas, product),
             Op::Hemv(op) => hemv::submit(team, op),
@@ -50,6 +73,7 @@ impl Host {
             Op::StripedRows { z, first, plain, outward } => sweeps::copy_rows(team, z, first, plain, outward),
             Op::Copy(copy) => elementwise::copy(team, copy),
             Op::Map { a, mask, map } => elementwise::map(team, a, mask, map),
+            Op::ScaleColumns { a, factors } => elementwise::scale_columns(team, a, factors),
             Op::Measure { a, mask, real, measure, out } => elementwise::measure(team, a, mask, real, measure, out),
             Op::PanelQr { v, r, t } => team.submit(1, move |_| qr::factor(blas, v, r, t)),
             Op::Reconstruct { q, u_inverse, r, t } => team.submit(1, move |_| qr::reconstruct(q, u_inverse, r, t)),
@@ -78,7 +102,7 @@ impl Sizing for Host {
     }
 
     fn lanes(&self) -> usize {
-        self.team.threads()
+        self.threads
     }
 }
 
@@ -138,6 +162,6 @@ impl Device for Host {
     fn wait(&self) {}
 
     fn overlap(&self, bulk: &mut dyn FnMut(), critical: &mut dyn FnMut()) {
-        self.team.overlap(bulk, critical);
+        self.team().overlap(bulk, critical);
     }
 }

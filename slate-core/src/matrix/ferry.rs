@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use crate::device::{Allocation, Device, Memory};
 use crate::layout::{Block, panels};
-use crate::tasks::Team;
+use crate::tasks::Lease;
 
 /// A rectangle of the array, and the same of its mirror.
 pub(super) type Twins = [Block<u8>; 2];
@@ -39,7 +39,7 @@ pub(super) fn download(device: &Rc<dyn Device>, parts: &[Twins]) {
 }
 
 struct Ferry {
-    team: Rc<Team>,
+    threads: Lease,
     /// The pieces of each trip: in the array, in a buffer, and in the mirror. Trips take the two buffers in turn.
     trips: Vec<Vec<[Block<u8>; 3]>>,
     _buffers: Allocation,
@@ -48,7 +48,8 @@ struct Ferry {
 impl Ferry {
     /// `None` if it would not gain, or there is no pinned memory.
     fn new(device: &Rc<dyn Device>, parts: &[Twins]) -> Option<Self> {
-        let (team, room) = (Team::latest().filter(|team| team.threads() > 1)?, device.tuning().staging);
+        let threads = Lease::at_hand().filter(|lease| lease.team().threads() > 1)?;
+        let room = device.tuning().staging;
         let is_large = parts.iter().map(|[here, _]| here.len()).sum::<usize>() > 2 * room;
         let buffers = is_large.then(|| Allocation::new(device.clone(), Memory::Pinned, 2 * room, "copies").ok())??;
         // SAFETY: the ferry keeps the allocation, and freeing that waits for the device.
@@ -69,13 +70,13 @@ impl Ferry {
                 }
             }
         }
-        Some(Self { team, trips, _buffers: buffers })
+        Some(Self { threads, trips, _buffers: buffers })
     }
 
     /// Copies the first of each pair to the second, on the host.
     fn copy(&self, pairs: impl Iterator<Item = [Block<u8>; 2]>) {
         // SAFETY: disjoint blocks of host memory, which nothing queued uses.
         let columns = |[from, to]: [Block<u8>; 2]| (0..to.cols()).map(move |j| unsafe { (from.col(j), to.col_mut(j)) });
-        self.team.copy(pairs.flat_map(columns));
+        self.threads.team().copy(pairs.flat_map(columns));
     }
 }

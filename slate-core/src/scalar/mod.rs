@@ -129,6 +129,18 @@ pub fn magnitude<T: Scalar>(x: T) -> f64 {
     if square.is_normal() || square.is_nan() || x.is_zero() { square.sqrt() } else { re.hypot(im) }
 }
 
+/// `x / |x|`, or 1 for 0. Its size is 1 to rounding even if `x` is subnormal.
+pub(crate) fn phase<T: Scalar>(x: T) -> T {
+    let (re, im) = x.parts();
+    let larger = re.abs().max(im.abs());
+    if larger == 0.0 {
+        return T::one();
+    }
+    let (re, im) = (re / larger, im / larger);
+    let size = re.hypot(im);
+    T::from_parts(re / size, im / size)
+}
+
 /// `1 / x`, without overflow or underflow on the way.
 #[inline(always)]
 pub(crate) fn reciprocal<T: Scalar>(x: T) -> T {

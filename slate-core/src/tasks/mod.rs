@@ -1,7 +1,9 @@
 //! A rank's threads: how many, on which cores, and how they share work.
 
 mod cores;
+mod lease;
 mod team;
 
 pub use cores::{Cores, launched_here, local_rank};
+pub(crate) use lease::Lease;
 pub(crate) use team::Team;

@@ -3,9 +3,8 @@
 //! The *urgent* job is the one that the caller is waiting for. The *backlog* is the bulk work of a
 //! lookahead step: its jobs run in order, whenever a thread has nothing more urgent to do.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::collections::VecDeque;
-use std::rc::Rc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -14,6 +13,7 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::Cores;
 use crate::error::{ErrorKind, Result, error};
+use crate::fenv::Environment;
 use crate::settings::say;
 use crate::trace::{Activity, Label};
 
@@ -98,17 +98,12 @@ pub(crate) struct Team {
     pool: Option<ThreadPool>,
     board: Arc<Board>,
     deferring: Cell<bool>,
+    are_workers_prepared: Cell<bool>,
 }
 
-thread_local!(static LATEST: RefCell<Option<Rc<Team>>> = const { RefCell::new(None) });
-
 impl Team {
-    /// A team of `threads` on `cores`. Contexts share it: codes make new grids all the time.
-    /// `rank` names this rank, should a worker panic.
-    pub fn shared(threads: usize, cores: Cores, rank: String) -> Result<Rc<Self>> {
-        if let Some(team) = Self::latest().filter(|team| team.threads == threads) {
-            return Ok(team);
-        }
+    /// Starts a team of `threads` on `cores`. `rank` names this rank, should a worker panic.
+    pub(super) fn start(threads: usize, cores: Cores, rank: String) -> Result<Self> {
         let workers = ThreadPoolBuilder::new()
             .num_threads(threads - 1)
             .thread_name(|index| format!("slate-{index}"))
@@ -121,19 +116,27 @@ impl Team {
         let pool = (threads > 1).then(|| workers.build()).transpose().map_err(|cause| {
             error(ErrorKind::Unavailable, format!("cannot start {threads} threads ({cause}); lower SLATE_NUM_THREADS"))
         })?;
-        let team = Rc::new(Self { threads, pool, ..Self::alone() });
-        LATEST.set(Some(team.clone()));
-        Ok(team)
-    }
-
-    /// That of the context which this thread made last. A matrix may be dropped after it, as the thread ends.
-    pub fn latest() -> Option<Rc<Self>> {
-        LATEST.try_with(|latest| latest.borrow().clone()).ok().flatten()
+        Ok(Self { threads, pool, ..Self::alone() })
     }
 
     /// The caller, with no workers.
     pub fn alone() -> Self {
-        Self { threads: 1, pool: None, board: Arc::default(), deferring: Cell::new(false) }
+        Self {
+            threads: 1,
+            pool: None,
+            board: Arc::default(),
+            deferring: Cell::new(false),
+            are_workers_prepared: Cell::new(false),
+        }
+    }
+
+    /// Whether `prepare` succeeds on every thread. Once it has, the workers do not run it again.
+    pub fn prepare(&self, prepare: fn() -> bool) -> bool {
+        if !self.are_workers_prepared.get() {
+            let outcomes = self.pool.as_ref().map(|pool| pool.broadcast(|_| prepare()));
+            self.are_workers_prepared.set(!outcomes.unwrap_or_default().contains(&false));
+        }
+        self.are_workers_prepared.get() && prepare()
     }
 
     pub fn threads(&self) -> usize {
@@ -145,11 +148,16 @@ impl Team {
         self.deferring.get()
     }
 
+    /// The workers compute as the caller now does: with its rounding, and its traps masked.
     fn summon(&self, workers: usize) {
         let Some(pool) = &self.pool else { return };
+        let environment = Environment::current();
         for _ in 0..workers.min(self.threads - 1) {
             let board = self.board.clone();
-            pool.spawn(move || board.drain());
+            pool.spawn(move || {
+                environment.install();
+                board.drain();
+            });
         }
     }
 
@@ -162,15 +170,14 @@ impl Team {
         let work: &'static (dyn Fn(usize) + Sync) = unsafe { std::mem::transmute(work) };
         let job = Job::new(chunks, Box::new(work));
         let guard = AbortOnUnwind;
-        let outer = self.board.lists().urgent.replace(job.clone());
-        assert!(outer.is_none() || chunks == 0, "a progress callback cannot run an eigensolver on the same threads");
+        self.board.lists().urgent = Some(job.clone());
         self.summon(chunks);
         lead();
         while job.step() {}
         while !job.is_finished() {
             std::thread::yield_now();
         }
-        self.board.lists().urgent = outer;
+        self.board.lists().urgent = None;
         std::mem::forget(guard);
     }
 
@@ -221,14 +228,6 @@ impl Team {
         std::mem::forget(guard);
     }
 
-    /// Runs a `routine` that defers nothing to an overlap around it, as one that a progress callback calls would.
-    pub fn afresh<R>(&self, routine: impl FnOnce() -> R) -> R {
-        let outer = self.deferring.replace(false);
-        let result = routine();
-        self.deferring.set(outer);
-        result
-    }
-
     /// Runs one chunk of the backlog, if one is ready. The caller does this while it waits for messages.
     pub fn help(&self) -> bool {
         self.board.oldest_unfinished().is_some_and(|job| job.step())
@@ -251,7 +250,7 @@ mod tests {
     #[test]
     fn backlog_jobs_run_in_order_and_finish_with_the_overlap() {
         for threads in 1..=4 {
-            let team = Team::shared(threads, Cores::of_rank(), String::new()).unwrap();
+            let team = Team::start(threads, Cores::of_rank(), String::new()).unwrap();
             let log = Arc::new(Mutex::new(Vec::new()));
             let mut squares = [0; 50];
             let mut bulk = || {

@@ -8,6 +8,7 @@ use std::mem::MaybeUninit;
 use std::ptr::null_mut;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicPtr};
+use std::sync::{Mutex, PoisonError};
 
 use slate_core::comm::{Comm, Pending, abort};
 
@@ -48,6 +49,10 @@ fn survives(mut work: &mut dyn FnMut()) -> bool {
         // SAFETY: the caller is waiting in `swapcontext`. This restores its signal mask too.
         unsafe { libc::setcontext(CALLER.load(SeqCst)) };
     }
+
+    // Handlers are the whole process's.
+    static TURN: Mutex<()> = Mutex::new(());
+    let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
 
     let mut stack = vec![0u8; STACK_BYTES];
     let [mut caller, mut trial] = [MaybeUninit::<libc::ucontext_t>::zeroed(); 2];

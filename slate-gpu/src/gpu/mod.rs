@@ -3,6 +3,7 @@
 pub mod compile;
 pub mod launch;
 mod memory;
+pub mod roaming;
 mod streams;
 pub mod tables;
 mod timing;

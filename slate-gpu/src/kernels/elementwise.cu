@@ -52,6 +52,13 @@ extern "C" __global__ void map_elements(T* a, Index rows, Index cols, Index ld, 
     }
 }
 
+extern "C" __global__ void scale_columns(T* a, Index rows, Index cols, Index down, Index across, const T* factors) {
+    EACH(i, rows, x) EACH(j, cols, y) {
+        T* x = a + i * down + j * across;
+        *x = factors[j] * *x;
+    }
+}
+
 // Kind 0 keeps the greatest size, 1 adds the sizes, and 2 adds the squares of their multiples. A block is square, and
 // its neighbours along x take neighbours in memory.
 extern "C" __global__ void measure_columns(const T* a, Index rows, Index cols, Index down, Index across, Mask mask,

@@ -83,6 +83,13 @@ pub fn map<T: Scalar>(gpu: &Gpu, a: Block<T>, mask: Mask, map: Map<T>) {
     };
 }
 
+pub fn scale_columns<T: Scalar>(gpu: &Gpu, a: Block<T>, factors: Block<T>) {
+    let (down, across) = strides(a);
+    let threads = Threads::Plane(a.rows(), a.cols());
+    // SAFETY: see the folder's note.
+    unsafe { launch!(gpu, T, c"scale_columns", threads, a.ptr(), a.rows(), a.cols(), down, across, factors.ptr()) };
+}
+
 pub fn measure<T: Scalar>(gpu: &Gpu, a: Block<T>, mask: Mask, real: bool, measure: Measure, out: Block<f64>) {
     let (kind, factor): (usize, f64) = match measure {
         Measure::Max => (0, 1.0),

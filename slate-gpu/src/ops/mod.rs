@@ -30,6 +30,7 @@ pub fn run<T: Scalar>(gpu: &Gpu, op: Op<T>) {
         Op::Copy(copy) => elementwise::copy(gpu, &copy),
         Op::Convert { a, single, mask, factor, narrows } => elementwise::convert(gpu, a, single, mask, factor, narrows),
         Op::Map { a, mask, map } => elementwise::map(gpu, a, mask, map),
+        Op::ScaleColumns { a, factors } => elementwise::scale_columns(gpu, a, factors),
         Op::Measure { a, mask, real, measure, out } => elementwise::measure(gpu, a, mask, real, measure, out),
         Op::PanelQr { v, r, t } => qr::factor(gpu, v, r, t),
         Op::Reconstruct { q, u_inverse, r, t } => qr::reconstruct(gpu, q, u_inverse, r, t),

@@ -84,7 +84,7 @@ fn solve<T: Scalar>(incoming: &mut Incoming<'_>, driver: Driver, pencil: Option<
         has_range.then(|| args.option("RANGE", &[(b'A', Range::All), (b'V', Range::Values), (b'I', Range::Indices)]));
     let (uplo, n, a, b) = (args.uplo(), args.size("N"), args.matrix::<T>(), pencil.map(|_| args.matrix::<T>()));
     let (after_matrices, which) = (args.position, range.map_or(Spectrum::All, |range| range.read::<T>(args, n)));
-    // ABSTOL and ORFAC have nothing to act on: values are as accurate as they can be, and vectors orthogonal.
+    // Values are always as accurate as the least ABSTOL asks for, and vectors are orthogonal whatever ORFAC is.
     args.skip(is_expert.into());
     let (counts, w) = (has_range.then(|| [args.output::<c_int>(), args.output()]), args.output());
     args.skip(is_expert.into());

@@ -55,13 +55,13 @@ impl<T: Scalar> Problem<T> {
     }
 
     /// Asks for the workspace, and returns the INFO of a call with exactly that.
-    fn solve(&mut self) -> c_int {
+    pub fn solve(&mut self) -> c_int {
         let (info, lengths) = self.call([-1, 1, 1]);
         assert_eq!(info, 0);
         self.call(lengths).0
     }
 
-    fn assert_solved(&self) {
+    pub fn assert_solved(&self) {
         let (values, z): (Vec<f64>, _) = (self.w.iter().map(|&value| value.into()).collect(), self.z.values());
         self.a.values();
         if self.options[0].eq_ignore_ascii_case(&b'V') {

@@ -5,6 +5,7 @@ mod client;
 mod condition;
 mod devices;
 mod eig;
+mod environment;
 mod factorizations;
 mod gemm;
 mod heevd;
@@ -16,6 +17,7 @@ mod observe;
 mod qr;
 mod summary;
 
+use mpi::Threading;
 use slate_testkit::{Outcome, launch_self};
 
 fn drop_in() -> String {
@@ -25,9 +27,14 @@ fn drop_in() -> String {
 /// Runs `body` on `ranks` ranks. The launcher loads the drop-in too. All calls are reported, and unless
 /// `variables` say otherwise none counts as small.
 fn preloaded(ranks: usize, variables: &[(&str, &str)], body: impl FnOnce()) -> Outcome {
+    preloaded_at(Threading::Single, ranks, variables, body)
+}
+
+fn preloaded_at(level: Threading, ranks: usize, variables: &[(&str, &str)], body: impl FnOnce()) -> Outcome {
     let usual = [("LD_PRELOAD", &*drop_in()), ("SLATE_SCALAPACK_VERBOSE", "1"), ("SLATE_SCALAPACK_MIN_SIZE", "0")];
     launch_self(ranks, &[&usual, variables].concat(), || {
-        let _universe = mpi::initialize().unwrap();
+        let (_universe, given) = mpi::initialize_with_threading(level).unwrap();
+        assert!(given >= level);
         body();
     })
 }

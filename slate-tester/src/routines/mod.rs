@@ -76,7 +76,7 @@ macro_rules! around_heev {
 
 const HEEV_STAGES: &[&str] = around_heev!([], []);
 const HEGV_STAGES: &[&str] = around_heev!(["potrf", "hegst"], ["trsm"]);
-const GESVD_STAGES: &[&str] = around_heev!(["geqrf", "polar"], ["left", "unmqr"]);
+const GESVD_STAGES: &[&str] = around_heev!(["geqrf", "polar"], ["left", "basis", "unmqr"]);
 
 const ALL: &[Routine] = &[
     routine!("gemm", [TransA, TransB, M, N, K], level3::gemm()),

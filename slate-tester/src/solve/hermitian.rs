@@ -3,11 +3,15 @@
 use slate::{Context, Scalar};
 use slate_core::comm::Reduction;
 use slate_core::scalar::{magnitude, real};
+use slate_core::settings::warn_once;
 
 use super::input::Input;
 use super::slab::Slab;
 use super::{agree, all, refuse};
 use crate::Result;
+
+/// Elements may differ from their mirror images by this share of their own row and column without a warning.
+const PLAINLY_UNLIKE: f64 = 1e-3;
 
 /// Replaces A with (A + Aᴴ) / 2, if it is finite and no element of A - Aᴴ is over `tolerance` times A's largest.
 /// Collective.
@@ -36,16 +40,34 @@ pub fn enforce<T: Scalar>(files: &Context, input: &Input<'_>, a: &mut Slab<T>, t
     let mut sizes = [largest, widest];
     all(files).all_reduce(&mut sizes, Reduction::Max).wait();
     let asymmetry = widest / sizes[0];
+    let contrast = |k: usize| {
+        let (i, j) = indices(k);
+        let other = if i == j { "is on the diagonal".into() } else { describe((j, i), mirrored[k].conjugate()) };
+        format!("the matrix is not Hermitian: {}, but {other}", describe((i, j), mine[k]))
+    };
     let complaint = widest_at.filter(|_| widest == sizes[1] && asymmetry > tolerance).map(|k| {
-        let ((i, j), x, y) = (indices(k), mine[k], mirrored[k].conjugate());
-        let other = if i == j { "is on the diagonal".into() } else { describe((j, i), y) };
-        format!(
-            "the matrix is not Hermitian: {}, but {other}. That is off by {asymmetry:.1e} of the largest element, \
-             and --asymmetry allows {tolerance:e}",
-            describe((i, j), x)
-        )
+        let allowance = format!("--asymmetry allows {tolerance:e}");
+        format!("{}. That is off by {asymmetry:.1e} of the largest element, and {allowance}", contrast(k))
     });
     agree(files, input.path, complaint.map_or(Ok(()), Err))?;
+
+    // One huge element, such as padding, hides all others from that test.
+    let mut sizes = vec![0.0; n];
+    for (k, (&x, &y)) in mine.iter().zip(&*mirrored).enumerate() {
+        let size = &mut sizes[columns.start + k / n];
+        *size = magnitude(x).max(magnitude(y)).max(*size);
+    }
+    all(files).all_reduce(&mut sizes, Reduction::Max).wait();
+    let is_unlike = |k: &usize| {
+        let (i, j) = indices(*k);
+        magnitude(mine[*k] - mirrored[*k]) > PLAINLY_UNLIKE.max(tolerance) * sizes[i].sqrt() * sizes[j].sqrt()
+    };
+    let doubt = (0..mine.len())
+        .find(is_unlike)
+        .map(|k| format!("{}. That is small only beside the largest element; their mean is used", contrast(k)));
+    if let (Err(warning), 0) = (agree(files, input.path, doubt.map_or(Ok(()), Err)), files.grid().rank()) {
+        warn_once(&warning.to_string());
+    }
 
     // In this form, an element that is right stays as it is, to the bit.
     mine.iter_mut().zip(mirrored).for_each(|(x, y)| *x += (*y - *x) * real(0.5));

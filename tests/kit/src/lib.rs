@@ -3,6 +3,7 @@
 mod cases;
 mod launch;
 pub mod oracle;
+pub mod process;
 pub mod standin;
 
 pub use cases::for_cases;

@@ -59,14 +59,25 @@ pub fn reflect_columns(q: &mut Dense, top: usize, v: &Dense, t: ArrayView2<'_, C
 
 /// The eigenvalues of a Hermitian matrix in ascending order, by Jacobi's rotations.
 pub fn eigenvalues(a: &Dense) -> Vec<f64> {
+    jacobi(a, |_, _| 1.0)
+}
+
+/// The same for a graded matrix that is not singular, each to its own last digits (Demmel and Veselić, 1992).
+pub fn graded_eigenvalues(a: &Dense) -> Vec<f64> {
+    jacobi(a, |p, q| p.abs().sqrt() * q.abs().sqrt())
+}
+
+/// An element counts as zero if it is far under the `measure` of its two on the diagonal.
+fn jacobi(a: &Dense, measure: fn(f64, f64) -> f64) -> Vec<f64> {
     let (n, scale) = (a.nrows(), one_norm(a).max(f64::MIN_POSITIVE));
-    let mut a = a.mapv(|x| x / scale);
+    let mut a = a.mapv(|x| x.unscale(scale));
     let pairs = || (0..n).flat_map(|q| (0..q).map(move |p| (p, q)));
-    while pairs().any(|(p, q)| a[(p, q)].norm() > 1e-18) {
+    let counts = |a: &Dense, p: usize, q: usize| a[(p, q)].norm() > 1e-18 * measure(a[(p, p)].re, a[(q, q)].re);
+    while pairs().any(|(p, q)| counts(&a, p, q)) {
         for (p, q) in pairs() {
             let (size, phase) = a[(p, q)].to_polar();
             let (sin, cos) = (0.5 * (2.0 * size / (a[(p, p)].re - a[(q, q)].re)).atan()).sin_cos();
-            if size > 1e-18 {
+            if counts(&a, p, q) {
                 let sin = Complex64::from_polar(sin, phase);
                 (0..n).for_each(|k| {
                     (a[(p, k)], a[(q, k)]) =
@@ -125,4 +136,23 @@ pub fn assert_svd(a: &Dense, u: &Dense, values: &[f64], vh: &Dense, epsilon: f64
     assert_near("U Σ Vᴴ", &scaled.dot(vh), a, allowed * values.first().unwrap_or(&0.0));
     assert_near("Uᴴ U", &adjoint(u).dot(u), &Dense::eye(values.len()), allowed);
     assert_near("Vᴴ V", &vh.dot(&adjoint(vh)), &Dense::eye(values.len()), allowed);
+}
+
+/// Orthonormal columns made of those of `a`, by the method of Gram and Schmidt, twice over.
+pub fn orthonormal(mut a: Dense) -> Dense {
+    for j in (0..a.ncols()).flat_map(|j| [j, j]) {
+        let earlier = a.slice(s![.., ..j]).to_owned();
+        let rest = &a.column(j) - &earlier.dot(&adjoint(&earlier).dot(&a.column(j)));
+        let length = rest.iter().map(|x| x.norm_sqr()).sum::<f64>().sqrt();
+        a.column_mut(j).assign(&(rest / length));
+    }
+    a
+}
+
+/// Insists that each value is within `tolerance` times its own size of the expected one.
+#[track_caller]
+pub fn assert_relative(what: &str, found: &[f64], expected: &[f64], tolerance: f64) {
+    assert_eq!(found.len(), expected.len(), "{what}");
+    let error = greatest(found.iter().zip(expected).map(|(found, expected)| (found / expected - 1.0).abs()));
+    assert!(error <= tolerance, "{what}: a relative error of {error:e}, where {tolerance:e} is allowed");
 }

@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use std::ffi::c_int;
 use std::rc::Rc;
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::thread::{self, ThreadId};
 use std::time::Instant;
 
 pub type Status<T = ()> = Result<T, c_int>;
@@ -83,8 +84,8 @@ pub struct Event {
     pub time: Option<Rc<Cell<Option<Instant>>>>,
 }
 
-#[derive(Default)]
 struct Stream {
+    creator: ThreadId,
     tasks: VecDeque<Task>,
     finished: usize,
 }
@@ -121,7 +122,7 @@ impl Machine {
     }
 
     pub fn create_stream(&mut self) -> usize {
-        self.streams.push(Stream::default());
+        self.streams.push(Stream { creator: thread::current().id(), tasks: VecDeque::new(), finished: 0 });
         self.streams.len()
     }
 
@@ -184,7 +185,9 @@ impl Machine {
         Ok(())
     }
 
+    /// Whether the calling thread's streams have no work left. Other threads have memory of their own.
     pub fn is_idle(&self) -> bool {
-        self.streams.iter().flat_map(|stream| &stream.tasks).all(|task| !matches!(task, Task::Work(_)))
+        let own = self.streams.iter().filter(|stream| stream.creator == thread::current().id());
+        own.flat_map(|stream| &stream.tasks).all(|task| !matches!(task, Task::Work(_)))
     }
 }

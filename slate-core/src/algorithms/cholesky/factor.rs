@@ -1,5 +1,9 @@
 //! Cholesky's method, right-looking and with lookahead.
+//!
+//! It stops at the first pivot that is not positive. The columns before that are then those of L, and the rest of the
+//! triangle is their Schur complement.
 
+use std::cell::Cell;
 use std::ops::Range;
 
 use crate::algorithms::level3::{Pair, Panels, divide};
@@ -35,30 +39,52 @@ impl<T: Scalar> Cholesky<T> {
         let update = |&[left, right, trailing]: &Step<T>, cols: Range<usize>| {
             update_lower(ctx, [left, right], trailing, cols, self.normwise);
         };
+        let bad_pivot = Cell::new(None);
         ctx.look_ahead(
-            panels(0..a.rows.len, panel),
+            panels(0..a.rows.len, panel).take_while(|_| bad_pivot.get().is_none()),
             &self.work.pairs,
-            |cols, buffers| self.factor_panel(ctx, a, cols, buffers),
+            |cols, buffers| {
+                let l11 = self.factor_diagonal(ctx, a, cols.clone());
+                bad_pivot.set(self.first_bad_pivot(ctx));
+                let width = bad_pivot.get().unwrap_or(cols.end) - cols.start;
+                self.solve_panel(ctx, a, cols.start, l11.sub(0..width, 0..width), buffers)
+            },
             |step| update(step, 0..panel.min(step[2].cols.len)),
             |step, ()| update(step, panel.min(step[2].cols.len)..step[2].cols.len),
         );
         self.a.store(ctx, Band::LOWER);
 
-        let own = ctx.read(self.failure, |failure| (failure[0] as usize).checked_sub(1));
-        ctx.first_of_all(own).map_or(Ok(()), |index| {
+        bad_pivot.get().map_or(Ok(()), |index| {
             let message = format!("{what} is not positive definite: its leading minor of order {} is not", index + 1);
             Err(error(ErrorKind::NotPositiveDefinite, message).at(index))
         })
     }
 
-    fn factor_panel(&self, ctx: &Context, a: Dist<T>, cols: Range<usize>, &[for_left, for_right]: &Pair<T>) -> Step<T> {
-        let [diagonal, below, trailing] =
-            a.sub(cols.start..a.rows.len, cols.start..a.rows.len).lower_blocks(cols.len());
-        let l11 = diagonal.seen_as(Kind::LOWER).whole(ctx, self.work.squares[0]);
+    /// Every rank's own factor of the diagonal block in some columns. Collective.
+    fn factor_diagonal(&self, ctx: &Context, a: Dist<T>, cols: Range<usize>) -> Block<T> {
+        let l11 = a.seen_as(Kind::LOWER).diagonal_block(cols.clone()).whole(ctx, self.work.squares[0]);
         self.factor_block(ctx, l11, cols.start + 1);
+        l11
+    }
+
+    /// Collective, since ranks may round differently.
+    fn first_bad_pivot(&self, ctx: &Context) -> Option<usize> {
+        ctx.first_of_all(ctx.read(self.failure, |failure| (failure[0] as usize).checked_sub(1)))
+    }
+
+    /// Stores `l11` on the diagonal from `start` on, and solves for the rows below it. Collective.
+    fn solve_panel(
+        &self,
+        ctx: &Context,
+        a: Dist<T>,
+        start: usize,
+        l11: Block<T>,
+        &[for_left, for_right]: &Pair<T>,
+    ) -> Step<T> {
+        let [diagonal, below, trailing] = a.sub(start..a.rows.len, start..a.rows.len).lower_blocks(l11.cols());
         Dist::whole(l11).to(diagonal).only(Band::LOWER).run(ctx);
 
-        let whole = Axis::whole(cols.len());
+        let whole = Axis::whole(l11.cols());
         let (left, right) =
             (Dist::within(for_left, trailing.rows, whole), Dist::within(for_right, trailing.cols, whole));
         self.work.divide(ctx, Some(below), (l11.h(), true), left);

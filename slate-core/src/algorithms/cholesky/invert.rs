@@ -1,4 +1,4 @@
-//! The inverse of a lower triangle, and the product `Lᴴ L`. Each recurses on halves, down to one panel.
+//! The inverse of a triangle, and the product `Lᴴ L`. Each recurses on halves, down to one panel.
 
 use crate::algorithms::level3::{Panels, Product, divide};
 use crate::context::Context;
@@ -7,21 +7,25 @@ use crate::layout::{Band, Kind, Uplo};
 use crate::scalar::Scalar;
 
 impl<T: Scalar> Panels<T> {
-    /// Collective.
-    pub fn invert(&self, ctx: &Context, l: Structured<T>) {
-        let (n, kind) = (l.stored.rows.len, l.kind);
+    /// Overwrites a triangle A with an X for which `X A - I` is a rounding error, as LAPACK's is. For that, the block off
+    /// the diagonal is multiplied by one inverse and solved for with the other triangle. Two solves would not do (Du Croz
+    /// and Higham, IMA J. Numer. Anal. 12, 1992). Collective.
+    pub fn invert(&self, ctx: &Context, a: Structured<T>) {
+        let n = a.stored.rows.len;
         if n <= ctx.tuning.panel {
-            let (whole, inverse) = (l.whole(ctx, self.squares[0]), Dist::whole(self.squares[1].carve(0, n, n)));
+            let (whole, inverse) = (a.whole(ctx, self.squares[0]), Dist::whole(self.squares[1].carve(0, n, n)));
             inverse.set_identity(ctx);
-            divide(ctx, inverse.local, whole, false);
-            return inverse.to(l.stored).only(kind.band()).run(ctx);
+            divide(ctx, inverse.local, whole, a.kind.is_upper());
+            return inverse.to(a.stored).only(a.kind.band()).run(ctx);
         }
-        let [l11, l21, l22] = l.stored.lower_blocks((n / 2).next_multiple_of(ctx.tuning.panel));
-        l21.scale(ctx, Band::ALL, -T::one());
-        self.solve(ctx, l22.seen_as(kind), l21, false);
-        self.solve(ctx, l11.seen_as(kind).t(), l21.t(), false);
-        self.invert(ctx, l11.seen_as(kind));
-        self.invert(ctx, l22.seen_as(kind));
+        let half = (n / 2).next_multiple_of(ctx.tuning.panel);
+        let (rows, cols) = if a.kind.is_upper() { (0..half, half..n) } else { (half..n, 0..half) };
+        let off_diagonal = a.stored.sub(rows.clone(), cols.clone());
+        let [left, right] = [rows, cols].map(|range| a.diagonal_block(range));
+        self.invert(ctx, left);
+        Product::triangular(-T::one(), left, off_diagonal).run(ctx, &self.pairs);
+        self.solve(ctx, right.t(), off_diagonal.t(), false);
+        self.invert(ctx, right);
     }
 
     /// Overwrites L with the lower triangle of `Lᴴ L`. Collective.

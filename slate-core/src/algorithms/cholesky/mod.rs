@@ -16,15 +16,15 @@ use crate::context::{Arena, Context};
 use crate::dist::{Balanced, Dist, Structured};
 use crate::error::{Result, ensure};
 use crate::layout::Kind;
-use crate::matrix::{Access, Diag, Hermitian, Operand, Triangular, View, ViewMut};
+use crate::matrix::{Access, Diag, Hermitian, Operand, Triangular, Uplo, View, ViewMut};
 use crate::scalar::Scalar;
 
 /// Factors a positive definite `a` as `L Lᴴ`, or as `Uᴴ U` if its upper triangle is stored. The factor overwrites that
 /// triangle, and is returned as a view. Collective.
 ///
 /// # Errors
-/// `NotPositiveDefinite`, also for NaN: only the columns before [`Error::index`](crate::error::Error::index) are then
-/// of use. `Shape`, `Grid`, `Inconsistent` and `OutOfMemory`, after which `a` is untouched.
+/// `NotPositiveDefinite`, also for NaN: the columns before [`Error::index`](crate::error::Error::index) are then the
+/// factor's, and the rest of the triangle is their Schur complement. `Shape`, `Grid`, `Inconsistent` and `OutOfMemory`, after which `a` is untouched.
 ///
 /// # Example
 /// ```
@@ -45,8 +45,11 @@ pub fn potrf<'a, T: Scalar>(ctx: &Context, a: ViewMut<'a, T, Hermitian>) -> Resu
         .expecting(elimination_work(a.shape()) / 2.0)
         .run(
             ctx,
-            |[a], arena| Cholesky::take(arena, a.stored, false),
-            |ctx, _, cholesky| cholesky.run(ctx, "potrf: A"),
+            |[a], arena| (Probe::take(arena, &[a.stored]), Cholesky::take(arena, a.stored, false)),
+            |ctx, [a], (probe, cholesky)| {
+                let l = a.stored.seen_as(Kind::LOWER);
+                probe.factoring(ctx, "potrf", a, &[l, l.h()], || cholesky.run(ctx, "potrf: A"), |(), y| y)
+            },
         )?;
     Ok(ViewMut::new(as_factor(a.operand)))
 }
@@ -137,24 +140,33 @@ pub fn trtri<T: Scalar>(ctx: &Context, a: ViewMut<'_, T, Triangular>) -> Result<
 }
 
 fn invert<T: Scalar>(name: &'static str, ctx: &Context, a: Operand<'_, T>, squared: bool) -> Result<()> {
+    let is_upper = a.kind.is_upper();
+    let as_given = |l: Structured<T>| if is_upper { l.h() } else { l };
     let plan = |[a]: [Structured<T>; 1], arena: &mut Arena<'_>| {
+        let probe = Probe::take(arena, &[a.stored]);
         let balanced = Balanced::take(arena, a.stored);
-        (Gauge::take(arena, a.stored, a.kind), balanced, Panels::take(arena, balanced.dist, balanced.dist))
+        (probe, Gauge::take(arena, a.stored, a.kind), balanced, Panels::take(arena, balanced.dist, balanced.dist))
     };
-    Frame::new(Arguments::of(name), [("A", a.lower(), Access::Update)])
+    Frame::new(Arguments::of(name).with("the triangle", is_upper), [("A", a.lower(), Access::Update)])
         .square()
         .requiring(|| {
             ensure!(!(squared && a.kind.is_unit()), Argument, "a Cholesky factor has no unit diagonal");
             Ok(())
         })
-        .run(ctx, plan, |ctx, [a], (gauge, balanced, work)| {
+        .run(ctx, plan, |ctx, [a], (probe, gauge, balanced, work)| {
             gauge.require_regular(ctx, name)?;
-            let l = balanced.load(ctx, a.kind.band());
-            work.invert(ctx, l.seen_as(a.kind));
-            if squared {
-                work.square(ctx, l);
-            }
-            balanced.store(ctx, a.kind.band());
-            Ok(())
+            let (factors, inverse) = match squared {
+                true => (vec![a, a.h()], a.stored.seen_as(Kind::Hermitian(Uplo::Lower))),
+                false => (vec![as_given(a)], as_given(a)),
+            };
+            let invert = || {
+                let l = balanced.load(ctx, a.kind.band());
+                work.invert(ctx, as_given(l.seen_as(a.kind)));
+                if squared {
+                    work.square(ctx, l);
+                }
+                balanced.store(ctx, a.kind.band());
+            };
+            probe.inverting(ctx, name, &factors, |y| y, inverse, invert)
         })
 }

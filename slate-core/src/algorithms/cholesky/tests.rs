@@ -93,3 +93,48 @@ fn every_rank_learns_the_first_bad_minor_and_b_is_untouched() {
         in_precision!(setup, check(&setup.context(), sizes, placements, uplo))
     });
 }
+
+#[test]
+fn a_bad_pivot_leaves_the_columns_before_it_and_their_schur_complement() {
+    fn check<T: Scalar>(ctx: &Context, [n, k]: [usize; 2], placement: Placement, uplo: Uplo) {
+        // Going on from here would overflow.
+        let (n, bad) = (n + 1, k % (n + 1));
+        let (good, noise) = (definite::<T>(n), random::<T>(3, (n, n)));
+        let whole = oracle::hermitian(n, |i, j| match (i, j) {
+            _ if j < bad => good[(i, j)],
+            _ if i == j => (-1.0).into(),
+            _ => noise[(i, j)] * 8.0,
+        });
+        let mut a = Framed::<T>::new(ctx.grid(), placement, &whole);
+        assert_eq!(potrf(ctx, a.view().hermitian(uplo)).unwrap_err().index(), Some(bad));
+        let stored = if uplo == Uplo::Lower { a.values(ctx) } else { adjoint(&a.values(ctx)) };
+        let l = Dense::from_shape_fn((n, bad), |(i, j)| if i >= j { stored[(i, j)] } else { 0.0.into() });
+        let rest = oracle::hermitian(n, |i, j| if j >= bad { stored[(i, j)] } else { 0.0.into() });
+        assert_near("L Lᴴ + S", &(l.dot(&adjoint(&l)) + rest), &whole, 8.0 * oracle::tolerance(n, epsilon::<T>()));
+    }
+    for_each_case(|setup, sizes, placements, uplo| {
+        in_precision!(setup, check(&setup.context(), sizes, placements[0], uplo))
+    });
+}
+
+#[test]
+fn the_inverse_of_an_ill_conditioned_triangle_has_a_small_left_residual() {
+    for_each_case(|setup, [n, _], placements, uplo| {
+        let (ctx, zero) = (&setup.context(), Complex64::ZERO);
+        // The Cholesky factor of a smooth kernel, as overlap matrices have.
+        let mut l = Dense::from_shape_fn((n, n), |(i, j)| {
+            ((-((i as f64 - j as f64) / 6.0).powi(2)).exp() + f64::from(i == j) * 1e-13).into()
+        });
+        for j in 0..n {
+            let column = &l.column(j) - &l.slice(ndarray::s![.., ..j]).dot(&l.slice(ndarray::s![j, ..j]));
+            l.column_mut(j).assign(&(&column / column[j].sqrt()));
+            l.slice_mut(ndarray::s![..j, j]).fill(zero);
+        }
+        let whole = if uplo == Uplo::Lower { l } else { adjoint(&l) };
+        let mut a = Framed::<f64>::new(ctx.grid(), placements[0], &whole);
+        trtri(ctx, a.view().triangular(uplo, Diag::NonUnit)).unwrap();
+        let inverse = a.values(ctx);
+        let allowed = oracle::tolerance(n, f64::EPSILON) * oracle::one_norm(&inverse) * oracle::one_norm(&whole);
+        assert_near("A⁻¹ A", &inverse.dot(&whole), &Dense::eye(n), allowed);
+    });
+}

@@ -4,9 +4,13 @@ mod band;
 mod chase;
 mod direct;
 mod generalized;
+#[cfg(test)]
+mod graded_tests;
 mod model;
+mod phase;
 mod plan;
 mod problem;
+mod reverse;
 mod solver;
 mod spectrum;
 mod stages;
@@ -21,6 +25,7 @@ pub use plan::{Forecast, Job};
 pub use spectrum::Spectrum;
 
 use super::fallback::Fallback;
+use super::grading::End;
 use super::verify::Probe;
 use crate::comm::Arguments;
 use crate::context::{Context, Loan};
@@ -38,10 +43,14 @@ pub(super) use solver::Solver;
 /// Vectors from separate calls are orthogonal only to rounding over the gap between their values.
 /// The stored triangle of `a` is overwritten; the other is neither read nor written.
 ///
+/// Complex vectors have a real first element if the lower triangle is stored, and else a real last one. If the rows of `a`
+/// fall in size from either end, or an uncoupled block at either end is huge, the small eigenpairs are accurate at their
+/// own scale. If large and small rows are mingled, errors are relative to the norm: sort the basis first.
+///
 /// # Errors
 /// `NotFinite` if `a` holds NaN or Inf. `Shape` if `a` is not square, the range goes beyond its order, or `z`
 /// has the wrong shape. `Argument` for an interval that is none. `Grid`, `Inconsistent` and `OutOfMemory`. After all these, `a` and `z` are untouched.
-/// `NoConvergence` has never been seen.
+/// `NoConvergence` if an iteration fails.
 ///
 /// # Example
 /// ```
@@ -71,17 +80,19 @@ pub fn heev_with_loan<T: Scalar>(
     z: Option<ViewMut<'_, T>>,
     loan: Loan<'_>,
 ) -> Result<Vec<T::Real>> {
+    let usual_start = usual_start(a.operand);
     let (a, z) = (a.operand.lower(), z.map(|z| z.operand));
     Fallback::Host.guards(ctx, &[a, z.unwrap_or(a)], |ctx| {
-        let check = || Problem::new(a.locate(ctx, "A")?, &which, z.map(|z| z.locate(ctx, "Z")).transpose()?);
+        let check =
+            || Problem::new(a.locate(ctx, "A")?, usual_start, &which, z.map(|z| z.locate(ctx, "Z")).transpose()?);
         ctx.routine(
-            arguments("heev", a, &which, z),
+            arguments("heev", a, usual_start, &which, z),
             loan,
             check,
             |problem, arena| (Probe::take(arena, &[problem.a]), Solver::take(arena, problem)),
             |problem, (probe, solver)| {
                 a.acquire(ctx, Access::Read);
-                let largest = solver.measure(ctx, "heev: A")?;
+                let grading = solver.measure(ctx, "heev: A")?;
                 if problem.is_empty() {
                     return Ok(Vec::new());
                 }
@@ -89,7 +100,7 @@ pub fn heev_with_loan<T: Scalar>(
                 ctx.expect(|| solver.expected());
                 filling(ctx, &which, z, || {
                     probe.diagonalizing(ctx, "heev", problem.a.seen_as(a.kind), None, problem.z, || {
-                        solver.solve(ctx, largest)
+                        solver.solve(ctx, grading)
                     })
                 })
             },
@@ -97,13 +108,22 @@ pub fn heev_with_loan<T: Scalar>(
     })
 }
 
+/// Where LAPACK's reduction of this triangle starts.
+fn usual_start<T: Scalar>(a: Operand<'_, T>) -> End {
+    if a.kind.is_upper() { End::Last } else { End::First }
+}
+
 fn arguments<T: Scalar>(
     routine: &'static str,
     a: Operand<'_, T>,
+    usual_start: End,
     which: &Spectrum,
     z: Option<Operand<'_, T>>,
 ) -> Arguments {
-    Arguments::of(routine).with("A", a.signature()).with("the range", which).with("Z", z.map(|z| z.signature()))
+    Arguments::of(routine)
+        .with("A", (a.signature(), usual_start))
+        .with("the range", which)
+        .with("Z", z.map(|z| z.signature()))
 }
 
 /// Runs `solve`, which sets a column of `z` on the device for each value that it returns, as far as there are any.

@@ -4,6 +4,7 @@ use super::Spectrum;
 use super::model::{Estimate, Model};
 use super::problem::Problem;
 use super::solver::{Solver, crew_size};
+use crate::algorithms::grading::End;
 use crate::context::{Arena, Machine, Reserved, Stages};
 use crate::device::Sizing;
 use crate::dist::Dist;
@@ -89,7 +90,12 @@ impl Job<'_> {
     fn problem<T: Scalar>(&self, layout: Layout, place: Place) -> Result<Problem<T>> {
         let (rows, cols) = layout.axes(place)?;
         let z = (self.vectors > 0).then(|| shaped(rows, cols.sub(0..self.vectors)));
-        Problem::new(shaped(rows, cols), &z.map_or(Spectrum::All, |_| Spectrum::Indices(0..self.vectors)), z)
+        Problem::new(
+            shaped(rows, cols),
+            End::First,
+            &z.map_or(Spectrum::All, |_| Spectrum::Indices(0..self.vectors)),
+            z,
+        )
     }
 }
 

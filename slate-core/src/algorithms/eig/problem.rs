@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::Spectrum;
 use super::tridiagonal::{Tridiagonal, most_of_few};
+use crate::algorithms::grading::End;
 use crate::dist::Dist;
 use crate::error::{Result, ensure};
 use crate::scalar::Scalar;
@@ -13,13 +14,15 @@ pub(super) struct Problem<T> {
     /// A lower triangle, seen as it is stored or as the adjoint of that.
     pub a: Dist<T>,
     pub z: Option<Dist<T>>,
+    /// Where LAPACK would start to reduce the caller's triangle, and so which row of the vectors must be real.
+    pub usual_start: End,
     which: Spectrum,
     /// Absent while they depend on the values.
     indices: Option<Range<usize>>,
 }
 
 impl<T: Scalar> Problem<T> {
-    pub fn new(a: Dist<T>, which: &Spectrum, z: Option<Dist<T>>) -> Result<Self> {
+    pub fn new(a: Dist<T>, usual_start: End, which: &Spectrum, z: Option<Dist<T>>) -> Result<Self> {
         let (n, indices) = (a.rows.len, which.indices(a.rows.len)?);
         if let Some((rows, cols)) = z.as_ref().map(Dist::shape) {
             let needed = indices.as_ref().map_or(cols, Range::len);
@@ -28,7 +31,7 @@ impl<T: Scalar> Problem<T> {
         // The conjugate matrix has the conjugate vectors.
         let (a, z) =
             if a.local.is_transposed() == a.local.is_conjugated() { (a, z) } else { (a.conj(), z.map(Dist::conj)) };
-        Ok(Self { a, z: z.map(|z| z.col_range(0..z.cols.len.min(n))), which: which.clone(), indices })
+        Ok(Self { a, z: z.map(|z| z.col_range(0..z.cols.len.min(n))), usual_start, which: which.clone(), indices })
     }
 
     /// The same problem in other matrices.

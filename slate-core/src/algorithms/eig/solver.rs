@@ -1,9 +1,12 @@
-//! Chooses the method and the ranks for a standard eigenproblem, and scales it.
+//! Chooses the method and the ranks for a standard eigenproblem, scales it, and puts its large end first.
 
 use super::Spectrum;
 use super::model::{Estimate, Model};
+use super::phase::Phases;
 use super::problem::Problem;
+use super::reverse::Reversal;
 use super::stages::Workspace;
+use crate::algorithms::grading::{End, Grading};
 use crate::algorithms::norm::Gauge;
 use crate::comm::Arguments;
 use crate::context::{Arena, Context};
@@ -12,10 +15,10 @@ use crate::dist::Dist;
 use crate::error::{Result, ensure};
 use crate::layout::{Axis, Band, Kind, Place, Span, Uplo};
 use crate::progress::Expected;
-use crate::scalar::{Scalar, equilibrating_factor, real};
+use crate::scalar::{Scalar, equilibrating_factor, least_normal, real};
 
-/// A matrix whose largest element is within this factor of 1 is not scaled.
-const SAFE_RANGE: f64 = 1e6;
+/// A matrix whose largest element is under this is scaled up.
+const LEAST_UNSCALED: f64 = 1e-6;
 
 /// A crew is one process row, which suits no more ranks than this.
 const LARGEST_CREW: usize = 16;
@@ -23,6 +26,9 @@ const LARGEST_CREW: usize = 16;
 pub(in crate::algorithms) struct Solver<T: Scalar> {
     problem: Problem<T>,
     gauge: Gauge<T>,
+    reversal: Reversal<T>,
+    /// Present for complex vectors.
+    phases: Option<Phases<T>>,
     /// How many ranks solve the problem, and its copy on them, unless all do.
     crew: Option<(usize, Problem<T>)>,
     /// Absent on the ranks that only wait.
@@ -39,11 +45,13 @@ pub(super) fn crew_size(place: Place, tuning: Tuning, n: usize) -> Option<usize>
 impl<T: Scalar> Solver<T> {
     /// For a routine that has made the lower triangle `a`, and a `z` that fits it.
     pub fn within_routine(arena: &mut Arena<'_>, a: Dist<T>, which: &Spectrum, z: Option<Dist<T>>) -> Self {
-        Self::take(arena, &Problem::new(a, which, z).expect("the routine's own operands fit"))
+        Self::take(arena, &Problem::new(a, End::First, which, z).expect("the routine's own operands fit"))
     }
 
     pub(super) fn take(arena: &mut Arena<'_>, problem: &Problem<T>) -> Self {
         let (place, n) = (arena.place, problem.a.rows.len);
+        let reversal = arena.stage(|arena| Reversal::take(arena, n));
+        let phases = problem.z.filter(|_| T::IS_COMPLEX).map(|z| arena.stage(|arena| Phases::take(arena, z)));
         let stages = |arena: &mut Arena<'_>, problem: Problem<T>| {
             let model = Model::new(arena, &problem);
             let workspace = Workspace::take(arena, &problem, model.choice());
@@ -68,7 +76,7 @@ impl<T: Scalar> Solver<T> {
             }
         };
         let gauge = arena.stage(|arena| Gauge::take(arena, problem.a, Kind::Hermitian(Uplo::Lower)));
-        Self { problem: problem.clone(), gauge, crew, own }
+        Self { problem: problem.clone(), gauge, reversal, phases, crew, own }
     }
 
     /// The stages that this rank will go through.
@@ -77,19 +85,43 @@ impl<T: Scalar> Solver<T> {
         estimates.map(|Estimate { stage, flops, seconds, .. }| Expected { stage, flops, seconds }).collect()
     }
 
-    /// The size of A's largest element, which must be finite. `what` names the routine and the matrix. Collective.
-    pub fn measure(&self, ctx: &Context, what: &str) -> Result<f64> {
-        let largest = self.gauge.largest_element(ctx);
-        ensure!(largest.is_finite(), NotFinite, "{what} holds NaN or Inf");
-        Ok(largest)
+    /// `what` names the routine and the matrix. Collective.
+    pub fn require_finite(&self, ctx: &Context, what: &str) -> Result<()> {
+        ensure!(self.gauge.largest_element(ctx).is_finite(), NotFinite, "{what} holds NaN or Inf");
+        Ok(())
     }
 
-    /// The wanted eigenvalues, given the size of the `largest` element. Collective.
-    pub fn solve(&self, ctx: &Context, largest: f64) -> Result<Vec<T::Real>> {
-        let factor =
-            if (1.0 / SAFE_RANGE..SAFE_RANGE).contains(&largest) { 1.0 } else { equilibrating_factor::<T>(largest) };
-        let solve = |ctx: &Context| {
-            self.own.as_ref().map_or(Ok(Vec::new()), |(problem, work, _)| work.solve(ctx, problem, factor))
+    /// The same, and the grading of A's rows. Collective.
+    pub fn measure(&self, ctx: &Context, what: &str) -> Result<Grading> {
+        let sizes = self.gauge.largest_in_all_columns(ctx);
+        ensure!(sizes.iter().all(|size| size.is_finite()), NotFinite, "{what} holds NaN or Inf");
+        Ok(Grading::of(&sizes))
+    }
+
+    /// The wanted eigenvalues. Collective.
+    pub fn solve(&self, ctx: &Context, grading: Grading) -> Result<Vec<T::Real>> {
+        let Problem { a, z, usual_start, .. } = self.problem;
+        let start = grading.start(usual_start);
+        if start == End::Last {
+            self.reversal.of_hermitian(ctx, a);
+        }
+        let values = self.solve_from_first_column(ctx, grading)?;
+        if let Some(z) = z.map(|z| z.col_range(0..values.len().min(z.cols.len))) {
+            if start == End::Last {
+                self.reversal.of_rows(ctx, z);
+            }
+            if let Some(phases) = self.phases.as_ref().filter(|_| start != usual_start) {
+                phases.make_real(ctx, z, if usual_start == End::First { 0 } else { z.rows.len - 1 });
+            }
+        }
+        Ok(values)
+    }
+
+    fn solve_from_first_column(&self, ctx: &Context, grading: Grading) -> Result<Vec<T::Real>> {
+        let factor = scaling_factor::<T>(grading.largest);
+        let solve = |ctx: &Context| match &self.own {
+            Some((problem, work, _)) => work.solve(ctx, problem, factor, grading.floor() * factor),
+            None => Ok(Vec::new()),
         };
         let values = match &self.crew {
             None => solve(ctx)?,
@@ -105,5 +137,18 @@ impl<T: Scalar> Solver<T> {
             }
         };
         Ok(values.into_iter().map(|value| real(value / factor)).collect())
+    }
+}
+
+/// A power of two that brings a matrix with this `largest` element into the safe range. A huge one is brought no further
+/// down than that, since its small elements may be the ones that matter.
+fn scaling_factor<T: Scalar>(largest: f64) -> f64 {
+    let most = least_normal::<T>().powf(-0.25);
+    if largest > most {
+        equilibrating_factor::<T>(largest / most)
+    } else if largest < LEAST_UNSCALED {
+        equilibrating_factor::<T>(largest)
+    } else {
+        1.0
     }
 }

@@ -117,8 +117,8 @@ impl<T: Scalar> Workspace<T> {
         Self { a, taus, reduction, vectors }
     }
 
-    /// The wanted eigenvalues of `factor` times the matrix. Collective.
-    pub fn solve(&self, ctx: &Context, problem: &Problem<T>, factor: f64) -> Result<Vec<f64>> {
+    /// The wanted eigenvalues of `factor` times the matrix, in which no size under `floor` matters. Collective.
+    pub fn solve(&self, ctx: &Context, problem: &Problem<T>, factor: f64, floor: f64) -> Result<Vec<f64>> {
         let a = ctx.stage("scale", || {
             let a = self.a.load(ctx, Band::LOWER);
             a.map(ctx, Band::DIAGONAL, Map::RealPart);
@@ -132,9 +132,9 @@ impl<T: Scalar> Workspace<T> {
         let mut values = Vec::new();
         if let (Some(z), Some(vectors), false) = (problem.z, &self.vectors, with_vectors.is_empty()) {
             let few = vectors.few.as_ref().filter(|_| with_vectors.len() <= problem.most_of_few());
-            let pairs = match few.and_then(|few| ctx.stage("stein", || few.run(ctx, &t, with_vectors.clone()))) {
+            let pairs = match few.and_then(|few| ctx.stage("stein", || few.run(ctx, &t, floor, with_vectors.clone()))) {
                 Some(pairs) => pairs,
-                None => ctx.stage("stedc", || vectors.divide.run(ctx, &t, with_vectors.clone()))?,
+                None => ctx.stage("stedc", || vectors.divide.run(ctx, &t, floor, with_vectors.clone()))?,
             };
             let (n, z) = (a.rows.len, z.col_range(0..with_vectors.len()));
             let reflected = (n - 1) / band * band;

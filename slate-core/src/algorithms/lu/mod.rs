@@ -49,8 +49,11 @@ pub fn getrf<T: Scalar>(ctx: &Context, a: ViewMut<'_, T>, pivots: &mut Vec<usize
     let pivots = RefCell::new(pivots);
     Frame::new(Arguments::of("getrf"), [("A", a.operand, Access::Update)]).expecting(elimination_work(a.shape())).run(
         ctx,
-        |[a], arena| Lu::take(arena, a.stored),
-        |ctx, _, lu| lu.run(ctx, "getrf", &mut pivots.borrow_mut()),
+        |[a], arena| (Probe::take(arena, &[a.stored]), Lu::take(arena, a.stored)),
+        |ctx, [a], (probe, lu)| {
+            let factor = || lu.run(ctx, "getrf", &mut pivots.borrow_mut());
+            probe.factoring(ctx, "getrf", a, &factors_of(a.stored), factor, |(), y| times_p(&pivots.borrow(), y))
+        },
     )
 }
 
@@ -112,7 +115,14 @@ fn around_factors<T: Scalar, R>(
 }
 
 pub(super) fn factors_of<T: Scalar>(lu: Dist<T>) -> [Structured<T>; 2] {
-    [Kind::UNIT_LOWER, Kind::UPPER].map(|kind| lu.seen_as(kind))
+    let steps = 0..lu.rows.len.min(lu.cols.len);
+    [lu.col_range(steps.clone()).seen_as(Kind::UNIT_LOWER), lu.row_range(steps).seen_as(Kind::UPPER)]
+}
+
+/// `P y`, for the P of `P L U`.
+fn times_p<T>(pivots: &[usize], mut y: Vec<T>) -> Vec<T> {
+    pivots.iter().enumerate().rev().for_each(|(i, &pivot)| y.swap(i, pivot));
+    y
 }
 
 /// `b = A⁻¹ b`.
@@ -173,19 +183,23 @@ pub fn gesv<T: Scalar>(ctx: &Context, a: ViewMut<'_, T>, pivots: &mut Vec<usize>
 pub fn getri<T: Scalar>(ctx: &Context, lu: ViewMut<'_, T>, pivots: &[usize]) -> Result<()> {
     let plan = |[lu]: [Structured<T>; 1], arena: &mut Arena<'_>| {
         let lu = lu.stored;
-        (Gauge::take(arena, lu, Kind::UPPER), Panels::take(arena, lu, lu), Dist::take(arena, lu.rows, lu.cols))
+        let probe = Probe::take(arena, &[lu]);
+        (probe, Gauge::take(arena, lu, Kind::UPPER), Panels::take(arena, lu, lu), Dist::take(arena, lu.rows, lu.cols))
     };
     Frame::new(Arguments::of("getri").with("the pivots", pivots), [("the factors", lu.operand, Access::Update)])
         .square()
         .requiring(|| check_pivots(pivots, lu.shape().0))
-        .run(ctx, plan, |ctx, [Structured { stored: a, .. }], (gauge, work, l)| {
-            // A⁻¹ = U⁻¹ L⁻¹ Pᵀ.
+        .run(ctx, plan, |ctx, [lu], (probe, gauge, work, l)| {
             gauge.require_regular(ctx, "getri")?;
-            a.to(l).only(Band::BELOW).run(ctx);
-            a.scale(ctx, Band::BELOW, T::zero());
-            work.invert(ctx, a.h().seen_as(Kind::LOWER));
-            work.solve(ctx, l.seen_as(Kind::UNIT_LOWER).t(), a.t(), false);
-            work.permute(ctx, a.t(), &order_of(pivots, 0, pivots.len()), true);
-            Ok(())
+            let a = lu.stored;
+            // A⁻¹ = U⁻¹ L⁻¹ Pᵀ.
+            let invert = || {
+                a.to(l).only(Band::BELOW).run(ctx);
+                a.scale(ctx, Band::BELOW, T::zero());
+                work.invert(ctx, a.seen_as(Kind::UPPER));
+                work.solve(ctx, l.seen_as(Kind::UNIT_LOWER).t(), a.t(), false);
+                work.permute(ctx, a.t(), &order_of(pivots, 0, pivots.len()), true);
+            };
+            probe.inverting(ctx, "getri", &factors_of(a), |y| times_p(pivots, y), lu, invert)
         })
 }

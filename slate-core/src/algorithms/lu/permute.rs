@@ -15,7 +15,7 @@ pub(super) fn order_of(pivots: &[usize], offset: usize, len: usize) -> Vec<usize
 
 impl<T: Scalar> Panels<T> {
     /// Puts row `order[i]` of `a` in place i, or with `undo` the other way round. Collective.
-    pub(super) fn permute(&self, ctx: &Context, a: Dist<T>, order: &[usize], undo: bool) {
+    pub fn permute(&self, ctx: &Context, a: Dist<T>, order: &[usize], undo: bool) {
         if order.is_sorted() {
             return;
         }

@@ -156,3 +156,26 @@ fn mixed_precision_reaches_double_precision_or_falls_back() {
         });
     });
 }
+
+#[test]
+fn mixed_precision_is_not_misled_by_huge_rows_or_columns() {
+    on_ranks(&[1, 4], || {
+        for_cases(9, (setups(), [(); 3].map(|()| placements()), 0..3usize), |(setup, placements, kind)| {
+            let (ctx, n) = (&setup.context(), 30);
+            let size = |i: usize, is_scaled: bool| if is_scaled && i >= 25 { 2f64.powi(40) } else { 1.0 };
+            let (rows, cols) = (|i: usize| size(i, kind != 0), |j: usize| size(j, kind != 1));
+            let (plain, solution) = (definite::<f64>(n), random::<f64>(2, (n, 1)));
+            let whole = Dense::from_shape_fn((n, n), |(i, j)| plain[(i, j)] * rows(i) * cols(j));
+            let image = plain.dot(&solution);
+            let b = Dense::from_shape_fn((n, 1), |(i, _)| image[(i, 0)] * rows(i));
+            let [mut a, mut y, mut x] =
+                [0, 1, 2].map(|i| Framed::<f64>::new(ctx.grid(), placements[i], [&whole, &b, &b][i]));
+            match kind {
+                2 => posv_mixed(ctx, a.view().hermitian(Uplo::Lower), y.view().view(), x.view()).unwrap(),
+                _ => gesv_mixed(ctx, a.view(), &mut Vec::new(), y.view().view(), x.view()).unwrap(),
+            };
+            let x = x.values(ctx);
+            assert_near("X", &Dense::from_shape_fn((n, 1), |(i, _)| x[(i, 0)] * cols(i)), &solution, 1e-13);
+        });
+    });
+}

@@ -6,6 +6,7 @@ mod panel;
 mod reflect;
 #[cfg(test)]
 mod tests;
+mod vector;
 
 pub(super) use factor::Qr;
 pub use least_squares::gels;
@@ -14,13 +15,15 @@ pub(super) use reflect::{Reflect, Reflectors};
 
 use super::frame::{Frame, elimination_work};
 use super::level3::Side;
+use super::verify::Probe;
 use crate::comm::Arguments;
 use crate::context::{Arena, Context, Staged};
 use crate::dist::{Balanced, Dist, Structured};
 use crate::error::{Result, ensure};
-use crate::layout::{Band, Span};
+use crate::layout::{Band, Kind, Span};
 use crate::matrix::{Access, Operand, Trans, View, ViewMut};
 use crate::scalar::{Scalar, equilibrating_factor, least_normal};
+use vector::QTimesVector;
 
 /// 1, unless elements of this size are so far from 1 that sums of them might leave the range of `T`.
 fn safe_factor<T: Scalar>(size: f64) -> f64 {
@@ -88,9 +91,15 @@ pub fn gelqf<T: Scalar>(ctx: &Context, a: ViewMut<'_, T>) -> Result<Vec<T>> {
 fn factor<T: Scalar>(name: &'static str, ctx: &Context, a: Operand<'_, T>) -> Result<Vec<T>> {
     Frame::new(Arguments::of(name), [("A", a, Access::Update)]).expecting(2.0 * elimination_work(a.shape())).run(
         ctx,
-        |[a], arena| Factorization::take(arena, a.stored),
-        |ctx, _, factorization| {
-            factorization.run(ctx);
+        |[a], arena| {
+            let a = a.stored;
+            let q_times = arena.machine.verifies.then(|| QTimesVector::take(arena, a));
+            (Probe::take(arena, &[a]), q_times, Factorization::take(arena, a))
+        },
+        |ctx, [a], (probe, q_times, factorization)| {
+            let r = a.stored.seen_as(Kind::UPPER);
+            let times_q = |q: &Reflectors<T>, y: Vec<T>| q_times.iter().fold(y, |y, product| product.run(ctx, *q, &y));
+            probe.factoring(ctx, name, a, &[r], || Ok(factorization.run(ctx)), times_q)?;
             Ok(ctx.read(factorization.taus, |taus| taus.to_vec()))
         },
     )

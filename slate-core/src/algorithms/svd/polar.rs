@@ -4,6 +4,7 @@
 
 use std::f64::consts::SQRT_2;
 
+use super::mixer::Mixer;
 use crate::algorithms::cholesky::Cholesky;
 use crate::algorithms::level3::{Panels, Product};
 use crate::algorithms::norm::Gauge;
@@ -21,6 +22,14 @@ const WELL_CONDITIONED: f64 = 100.0;
 /// at least half as far apart, and only those are wanted of it.
 const CLOSE_ENOUGH: f64 = 0.8;
 
+/// Whether the iteration runs on X times a [random matrix](super::mixer).
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Mixing {
+    /// If the condition number κ is over n². Without it, the error on smooth matrices is about √κ / 10 roundings.
+    IfIllConditioned,
+    Always,
+}
+
 pub(super) struct Polar<T> {
     x: Dist<T>,
     /// Each is two squares, one above the other.
@@ -29,6 +38,7 @@ pub(super) struct Polar<T> {
     /// Of X, and of the upper triangle at the top of `q`.
     gauges: [Gauge<T>; 2],
     taus: Staged<T>,
+    mixer: Mixer<T>,
     qr: Qr<T>,
     reflect: Reflect<T>,
     cholesky: Cholesky<T>,
@@ -52,6 +62,7 @@ impl<T: Scalar> Polar<T> {
             q,
             gauges: [Gauge::take(arena, x, Kind::General), Gauge::take(arena, q.row_range(top.clone()), Kind::UPPER)],
             taus: arena.staged(1, x.cols.len),
+            mixer: Mixer::take(arena, x),
             qr: arena.stage(|arena| Qr::take(arena, stack)),
             reflect: arena.stage(|arena| Reflect::take(arena, q.rows, q.cols, false)),
             cholesky: arena.stage(|arena| Cholesky::take(arena, stack.row_range(top), false)),
@@ -60,7 +71,7 @@ impl<T: Scalar> Polar<T> {
     }
 
     /// Overwrites X, which starts as an upper triangle. Collective.
-    pub fn run(&self, ctx: &Context) -> Result<()> {
+    pub fn run(&self, ctx: &Context, mixing: Mixing) -> Result<()> {
         let (size, inverse) = (self.gauges[0].root_of_squares(ctx), self.q.row_range(0..self.x.rows.len));
         if size == 0.0 {
             return Ok(());
@@ -71,10 +82,20 @@ impl<T: Scalar> Polar<T> {
         let largest = (SQRT_2 * self.gauges[1].root_of_squares(ctx)).sqrt().min(1.0);
         self.x.scale(ctx, Band::ALL, real(1.0 / largest));
         self.x.copy_to(ctx, inverse);
-        self.work.invert(ctx, inverse.h().seen_as(Kind::LOWER));
+        self.work.invert(ctx, inverse.seen_as(Kind::UPPER));
 
         // Singular values under the rounding error need not rise: any vectors will do for them.
-        let mut least = (1.0 / self.gauges[1].root_of_squares(ctx)).max(epsilon::<T>());
+        let least = (1.0 / self.gauges[1].root_of_squares(ctx)).max(epsilon::<T>());
+        let is_ill_conditioned = least <= (self.x.rows.len as f64).powi(-2).max(epsilon::<T>());
+        if is_ill_conditioned || mixing == Mixing::Always {
+            self.mixer.around(ctx, self.x, || self.iterate(ctx, least))
+        } else {
+            self.iterate(ctx, least)
+        }
+    }
+
+    /// From an X whose singular values are between `least` and 1.
+    fn iterate(&self, ctx: &Context, mut least: f64) -> Result<()> {
         while least < CLOSE_ENOUGH {
             let [a, b, c] = weights(least);
             let (term, factor) = if c > WELL_CONDITIONED {

@@ -1,9 +1,12 @@
 use proptest::prelude::*;
-use slate_testkit::oracle::{self, Dense, adjoint, assert_near, one_norm};
+use slate_testkit::oracle::{self, Dense, adjoint, assert_near, assert_relative, one_norm};
 use slate_testkit::{for_cases, on_ranks};
 
 use super::*;
 use crate::algorithms::eig::tests::{Family, families};
+use crate::comm::Grid;
+use crate::context::{Parts, latest};
+use crate::device::simulated::Simulated;
 use crate::scalar::epsilon;
 use crate::testing::*;
 
@@ -51,6 +54,126 @@ fn any_shape_and_rank_has_orthonormal_factors_whichever_are_wanted() {
         let cases = (setups(), families(), (0..40usize, 0..40usize), [(); 3].map(|()| placements()), alone);
         for_cases(16, cases, |(setup, family, shape, placements, alone)| {
             in_precision!(setup, check(&setup.context(), family, shape, placements, alone))
+        });
+    });
+}
+
+/// The values, and U and Vᴴ if they have places.
+fn decompose<T: Scalar>(
+    ctx: &Context,
+    whole: &Dense,
+    for_a: Placement,
+    for_sides: Option<[Placement; 2]>,
+) -> (Vec<f64>, Option<[Dense; 2]>) {
+    let ((m, n), mut a) = (whole.dim(), Framed::<T>::new(ctx.grid(), for_a, whole));
+    let mut sides = for_sides.map(|[for_u, for_vh]| {
+        [(for_u, (m, m.min(n))), (for_vh, (m.min(n), n))]
+            .map(|(placement, shape)| Framed::<T>::new(ctx.grid(), placement, &Dense::from_elem(shape, NAN)))
+    });
+    let (u, vh) = sides.as_mut().map(|[u, vh]| (u.view(), vh.view())).unzip();
+    let values: Vec<f64> = gesvd(ctx, a.view(), u, vh).unwrap().into_iter().map(Into::into).collect();
+    let sides = sides.map(|sides| sides.map(|mut side| side.values(ctx)));
+    sides.iter().for_each(|[u, vh]| oracle::assert_svd(whole, u, &values, vh, epsilon::<T>()));
+    (values, sides)
+}
+
+#[test]
+fn the_factors_of_a_smooth_matrix_multiply_back_to_it() {
+    fn check<T: Scalar>(ctx: &Context, kind: usize, n: usize, shift: f64, [for_a, for_u, for_vh]: [Placement; 3]) {
+        let whole = Dense::from_shape_fn((n, n), |(i, j)| {
+            let [x, y] = [i, j].map(|index| index as f64 / n as f64);
+            let element = [(-20.0 * (x - y).powi(2)).exp(), 1.0 / (1 + i + j) as f64, x.powi(j as i32)][kind];
+            widen(narrow::<T>((element + f64::from(i == j) * shift).into()))
+        });
+        decompose::<T>(ctx, &whole, for_a, Some([for_u, for_vh]));
+    }
+    on_ranks(&[1, 4], || {
+        let shifts = prop::sample::select(vec![0.0, 0.0, 1e-9, 1e-5, 1e-2]);
+        let cases = (setups(), 0..3usize, 20..70usize, shifts, [(); 3].map(|()| placements()));
+        for_cases(20, cases, |(setup, kind, n, shift, placements)| {
+            in_precision!(setup, check(&setup.context(), kind, n, shift, placements))
+        });
+    });
+}
+
+#[test]
+fn scaled_rows_or_columns_keep_their_small_values_and_vectors_in_any_order() {
+    fn check<T: Scalar>(
+        ctx: &Context,
+        (m, n): (usize, usize),
+        order: usize,
+        is_adjoint: bool,
+        (for_a, for_sides): (Placement, Option<[Placement; 2]>),
+    ) {
+        // Orthonormal columns with these lengths are U Σ, and V is a permutation.
+        let sizes: Vec<f64> = (0..n).map(|i| epsilon::<T>().powf(1.5 * i as f64 / n as f64)).collect();
+        let rank_of = |j: usize| [j, n - 1 - j, if j.is_multiple_of(2) { j / 2 } else { n - 1 - j / 2 }][order];
+        let q = oracle::orthonormal(random::<T>(1, (m, n)));
+        let tall = Dense::from_shape_fn((m, n), |(i, j)| widen(narrow::<T>(q[(i, j)] * sizes[rank_of(j)])));
+        let whole = if is_adjoint { adjoint(&tall) } else { tall };
+
+        let (values, sides) = decompose::<T>(ctx, &whole, for_a, for_sides);
+        let allowed = 50.0 * m as f64 * epsilon::<T>();
+        assert_relative("Σ", &values, &sizes, allowed);
+        if let Some([u, vh]) = sides {
+            let v = if is_adjoint { u } else { adjoint(&vh) };
+            let permutation = Dense::from_shape_fn((n, n), |(j, k)| f64::from(rank_of(j) == k).into());
+            assert_near("|V|", &v.mapv(|x| x.norm().into()), &permutation, allowed);
+        }
+    }
+    on_ranks(&[1, 4, 6], || {
+        let shapes = (2..40usize, prop_oneof![Just(0), 1..20usize]).prop_map(|(n, more)| (n + more, n));
+        let placements = (placements(), prop::option::of([placements(), placements()]));
+        let cases = (setups(), shapes, 0..3usize, any::<bool>(), placements);
+        for_cases(24, cases, |(setup, shape, order, is_adjoint, placements)| {
+            in_precision!(setup, check(&setup.context(), shape, order, is_adjoint, placements))
+        });
+    });
+}
+
+#[test]
+fn a_companion_matrix_and_a_bidiagonal_one_keep_their_small_values() {
+    on_ranks(&[1, 4], || {
+        let cases = (setups(), placements(), prop::option::of([placements(), placements()]));
+        for_cases(6, cases, |(setup, for_a, for_sides)| {
+            let (ctx, n) = (&setup.context(), 26);
+            let coefficient = |j: usize| -(n - j..=n).map(|factor| factor as f64).product::<f64>();
+            let companion = Dense::from_shape_fn((n, n), |(i, j)| {
+                if i == 0 { coefficient(j) } else { f64::from(i == j + 1) }.into()
+            });
+            let (values, _) = decompose::<f64>(ctx, &companion, for_a, for_sides);
+            assert_relative("the companion's", &values[1..n - 1], &vec![1.0; n - 2], 1e-13);
+
+            // The product of the values is the determinant.
+            let element =
+                |i: usize, j: usize| 1e-6f64.powf(oracle::noise(1, i, j).re.abs()) * f64::from(i == j || i + 1 == j);
+            let bidiagonal = Dense::from_shape_fn((n, n), |(i, j)| element(i, j).into());
+            let (values, _) = decompose::<f64>(ctx, &bidiagonal, for_a, for_sides);
+            let determinant = (0..n).map(|i| element(i, i)).product();
+            assert_relative("the determinant", &[values.iter().product()], &[determinant], 1e-13);
+        });
+    });
+}
+
+#[test]
+fn a_polar_iteration_that_has_gone_wrong_is_noticed_and_repeated() {
+    on_ranks(&[1], || {
+        for_cases(1, [(); 3].map(|()| placements()), |[for_a, for_u, for_vh]| {
+            let device = Simulated::new();
+            let ctx =
+                &Parts { device: Some(device.clone()), ..Parts::default() }.assemble(&Grid::world().unwrap()).unwrap();
+            let attempts = |sound_products: usize| {
+                device.sound_products.set(sound_products);
+                let whole = random::<f64>(1, (70, 70)) + Dense::eye(70) * widen(8.0);
+                let [mut a, mut u, mut vh] =
+                    [for_a, for_u, for_vh].map(|at| Framed::<f64>::new(ctx.grid(), at, &whole));
+                let values = gesvd(ctx, a.view(), Some(u.view()), Some(vh.view())).unwrap();
+                let attempts = latest(ctx).stages.iter().filter(|stage| stage.name == "polar").count();
+                oracle::assert_svd(&whole, &u.values(ctx), &values, &vh.values(ctx), f64::EPSILON);
+                attempts
+            };
+            assert_eq!(attempts(usize::MAX), 1);
+            assert_eq!(attempts((usize::MAX - device.sound_products.get()) / 2), 2);
         });
     });
 }

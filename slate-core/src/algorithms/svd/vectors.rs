@@ -1,18 +1,20 @@
 //! The singular vectors of a triangle R, after Nakatsukasa and Higham (SIAM J. Sci. Comput. 35, 2013).
 //!
 //! V is the eigenvectors of the Hermitian polar factor. With the values in descending order, the QR factorization of
-//! `R V` is `U Σ` to within rounding, and its U is orthonormal whatever the rank.
+//! `R V` is `U Σ` to within rounding, and its U is orthonormal whatever the rank. What that factorization leaves above the
+//! diagonal is the backward error, so every result is checked.
 
-use super::polar::Polar;
-use super::square;
+use super::basis::Basis;
+use super::polar::{Mixing, Polar};
+use super::{Side, square};
 use crate::algorithms::eig::{Solver, Spectrum};
 use crate::algorithms::level3::{Panels, Product};
-use crate::algorithms::qr::{Qr, Reflect};
-use crate::context::{Arena, Context, Staged};
+use crate::algorithms::norm::Gauge;
+use crate::context::{Arena, Context};
 use crate::dist::{Dist, Structured};
-use crate::error::Result;
-use crate::layout::{Band, Span};
-use crate::scalar::{Scalar, real};
+use crate::error::{ErrorKind, Result, error};
+use crate::layout::{Band, Kind, Span};
+use crate::scalar::{Scalar, epsilon, real};
 
 pub(super) struct Vectors<T: Scalar> {
     /// The polar iterate, and then `R V`.
@@ -20,13 +22,12 @@ pub(super) struct Vectors<T: Scalar> {
     /// The Hermitian factor, and then U.
     h: Dist<T>,
     v: Dist<T>,
-    taus: Staged<T>,
-    diagonal: Staged<T>,
+    /// Of what lies above the diagonal of `x`.
+    above: Gauge<T>,
     polar: Polar<T>,
     work: Panels<T>,
     solver: Solver<T>,
-    qr: Qr<T>,
-    reflect: Reflect<T>,
+    basis: Basis<T>,
 }
 
 impl<T: Scalar> Vectors<T> {
@@ -34,53 +35,74 @@ impl<T: Scalar> Vectors<T> {
         let (n, x) = (r.rows.len, square(arena, r.rows.len));
         let stacks =
             [(); 2].map(|()| Dist::take(arena, arena.place.cyclic(Span::Rows, 2 * n, arena.tuning.block), x.cols));
-        let ([h, v], [taus, diagonal]) =
-            (stacks.map(|both| both.row_range(0..n)), [(); 2].map(|()| arena.staged(1, n)));
+        let [h, v] = stacks.map(|both| both.row_range(0..n));
         Self {
             x,
             h,
             v,
-            taus,
-            diagonal,
+            above: Gauge::take(arena, x.col_range(n.min(1)..n), Kind::UPPER),
             polar: arena.named("polar", |arena| Polar::take(arena, x, stacks)),
             work: arena.stage(|arena| Panels::take(arena, r, x)),
             solver: arena.stage(|arena| Solver::within_routine(arena, h, &Spectrum::All, Some(v))),
-            qr: arena.stage(|arena| Qr::take(arena, x)),
-            reflect: arena.stage(|arena| Reflect::take(arena, h.rows, h.cols, false)),
+            basis: Basis::take(arena, x, h),
         }
     }
 
-    /// The values in descending order, U if it is wanted, and V. Collective.
-    pub fn run(&self, ctx: &Context, r: Structured<T>, wants_u: bool) -> Result<(Vec<f64>, [Dist<T>; 2])> {
-        let (&Self { x, h, v, .. }, n) = (self, self.x.rows.len);
+    /// The values in descending order. `deliver` gets each of the `wanted` factors in turn. Collective.
+    pub fn run(
+        &self,
+        ctx: &Context,
+        r: Structured<T>,
+        wanted: &[Side],
+        mut deliver: impl FnMut(Side, Dist<T>),
+    ) -> Result<Vec<f64>> {
+        let n = self.x.rows.len as f64;
+        // The roundings of R's norm that each attempt may be off by: the usual number, and then the most that is right.
+        for (mixing, roundings) in [(Mixing::IfIllConditioned, 24.0 + n.sqrt()), (Mixing::Always, 64.0 + 4.0 * n)] {
+            self.find_v(ctx, r, mixing)?;
+            let values = ctx.stage("left", || self.find_values(ctx, r, roundings, wanted.contains(&Side::Left)));
+            if let Some(values) = values {
+                wanted.iter().for_each(|&side| deliver(side, if side == Side::Left { self.h } else { self.v }));
+                return Ok(values);
+            }
+        }
+        Err(error(ErrorKind::NoConvergence, "gesvd: the polar iteration did not converge"))
+    }
+
+    fn find_v(&self, ctx: &Context, r: Structured<T>, mixing: Mixing) -> Result<()> {
+        let &Self { x, h, .. } = self;
         ctx.stage("polar", || {
             ctx.clear(x.local);
             r.stored.to(x).only(Band::UPPER).run(ctx);
-            self.polar.run(ctx)?;
+            self.polar.run(ctx, mixing)?;
             // The sign makes the eigensolver's ascending order the descending one.
             Product::triangular(real(-0.5), r.t().conj(), x).run(ctx, &self.work.pairs);
             x.copy_to(ctx, h);
             x.h().to(h).scaled(T::one(), T::one()).only(Band::LOWER).run(ctx);
             Ok(())
         })?;
-        self.solver.solve(ctx, self.solver.measure(ctx, "gesvd: A's polar factor")?)?;
+        self.solver.solve(ctx, self.solver.measure(ctx, "gesvd: A's polar factor")?).map(drop)
+    }
 
-        Ok(ctx.stage("left", || {
-            v.copy_to(ctx, x);
-            Product::triangular(T::one(), r, x).run(ctx, &self.work.pairs);
-            let q = self.qr.run(ctx, x, n, self.taus);
-            let diagonal: Vec<f64> = x.diagonal(ctx, self.diagonal).iter().map(|element| element.parts().0).collect();
-            if wants_u {
-                ctx.clear(h.local);
-                h.set_diagonal(ctx, self.diagonal, |j| real(1f64.copysign(diagonal[j])));
-                self.reflect.run_on_diagonal(ctx, q, h);
-            }
-            // Values that rounding has put out of order differ by no more than that.
-            let descending = diagonal.iter().scan(f64::INFINITY, |least, value| {
-                *least = value.abs().min(*least);
-                Some(*least)
-            });
-            (descending.collect(), [h, v])
-        }))
+    /// The values, and U if it is wanted, unless `U Σ Vᴴ` would be off by over so many `roundings`.
+    fn find_values(&self, ctx: &Context, r: Structured<T>, roundings: f64, wants_u: bool) -> Option<Vec<f64>> {
+        self.v.copy_to(ctx, self.x);
+        Product::triangular(T::one(), r, self.x).run(ctx, &self.work.pairs);
+        let factored = self.basis.factor(ctx);
+
+        // Rounding may have put values out of order.
+        let mut values: Vec<f64> = factored.diagonal.iter().map(|element| element.abs()).collect();
+        values.sort_by(|low, high| high.total_cmp(low));
+        let moves = values.iter().zip(&factored.diagonal).map(|(value, element)| value - element.abs());
+        let backward_error = moves.fold(self.above.root_of_squares(ctx), f64::hypot);
+        let norm = values.iter().copied().fold(0.0, f64::hypot);
+        let is_good = backward_error <= roundings * epsilon::<T>() * norm;
+        if ctx.first_of_all((!is_good).then_some(0)).is_some() {
+            return None;
+        }
+        if wants_u {
+            self.basis.form(ctx, &factored);
+        }
+        Some(values)
     }
 }

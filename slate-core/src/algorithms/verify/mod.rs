@@ -2,6 +2,7 @@
 //!
 //! What a routine will overwrite is multiplied beforehand. Input that is not finite is not checked.
 
+mod factors;
 mod probe;
 #[cfg(test)]
 mod tests;
@@ -128,7 +129,7 @@ impl<T: Scalar> Probe<T> {
                 && !a.kind.is_unit()
                 && vectors.diagonal(ctx, a.stored).iter().any(T::is_zero)
         };
-        let x_size = Some(vectors.size(ctx, general(x))).filter(|size| size.is_finite()).unwrap_or(0.0);
+        let x_size = vectors.size_of_result(ctx, general(x));
         let size = if factors.iter().any(is_singular) {
             f64::NAN
         } else {
@@ -157,12 +158,8 @@ impl<T: Scalar> Probe<T> {
     ) -> Result<Vec<T::Real>> {
         let Some((vectors, _)) = self.0 else { return run() };
         let (n, (pencil, factors)) = (a.stored.rows.len, metric.unwrap_or((Pencil::AxLambdaBx, &[])));
-        let times_b = |y: Vec<T>| factors.iter().rev().fold(y, |y, &factor| vectors.times(ctx, factor, &y));
-        let (y, a_size, b_size) = (
-            random::<T>(n),
-            vectors.size(ctx, a),
-            factors.iter().map(|&factor| vectors.size(ctx, factor)).product::<f64>(),
-        );
+        let times_b = |y: Vec<T>| vectors.times_product(ctx, factors, y);
+        let (y, a_size, b_size) = (random::<T>(n), vectors.size(ctx, a), vectors.size_of_product(ctx, factors));
         // The vectors have `Zᴴ left = Λ Zᴴ right`.
         let (left, right, [left_size, right_size]) = match pencil {
             Pencil::AxLambdaBx => (vectors.times(ctx, a, &y), times_b(y), [a_size, b_size]),

@@ -35,6 +35,21 @@ impl<T: Scalar> Vectors<T> {
         Gauge::within(self.totals, a.stored, a.kind).root_of_squares(ctx)
     }
 
+    /// The same, but 0 unless it is finite: a check is skipped for such input, and must fail for such a result. Collective.
+    pub fn size_of_result(&self, ctx: &Context, a: Structured<T>) -> f64 {
+        Some(self.size(ctx, a)).filter(|size| size.is_finite()).unwrap_or(0.0)
+    }
+
+    /// The product of the Frobenius norms. Collective.
+    pub fn size_of_product(&self, ctx: &Context, factors: &[Structured<T>]) -> f64 {
+        factors.iter().map(|&factor| self.size(ctx, factor)).product()
+    }
+
+    /// The product of the `factors` and `x`. Collective.
+    pub fn times_product(&self, ctx: &Context, factors: &[Structured<T>], x: Vec<T>) -> Vec<T> {
+        factors.iter().rfold(x, |x, &factor| self.times(ctx, factor, &x))
+    }
+
     /// Collective.
     pub fn diagonal(&self, ctx: &Context, a: Dist<T>) -> Vec<T> {
         a.diagonal(ctx, self.x)

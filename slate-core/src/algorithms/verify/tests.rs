@@ -10,7 +10,7 @@ use crate::matrix::{Diag, Layout, Matrix, Trans, Uplo};
 
 type Routine = fn(&Context, &mut [Matrix<'static, f64>; 3]) -> Result<()>;
 
-const ROUTINES: [(&str, Routine); 8] = [
+const ROUTINES: [(&str, Routine); 17] = [
     ("gemm", |ctx, [a, b, c]| gemm(ctx, 1.0, a.view(), b.view(), 2.0, c.view_mut())),
     ("herk", |ctx, [a, _, c]| herk(ctx, 1.0, a.view(), 0.0, c.view_mut().hermitian(Uplo::Upper))),
     ("trsm", |ctx, [a, _, c]| {
@@ -19,6 +19,19 @@ const ROUTINES: [(&str, Routine); 8] = [
     ("posv", |ctx, [a, _, c]| posv(ctx, a.view_mut().hermitian(Uplo::Lower), c.view_mut())),
     ("gesv", |ctx, [a, _, c]| gesv(ctx, a.view_mut(), &mut Vec::new(), c.view_mut())),
     ("gels", |ctx, [a, _, c]| gels(ctx, Trans::No, a.view_mut().slice(.., ..30)?, c.view_mut())),
+    ("potrf", |ctx, [a, ..]| potrf(ctx, a.view_mut().hermitian(Uplo::Upper)).map(drop)),
+    ("getrf", |ctx, [a, ..]| getrf(ctx, a.view_mut().slice(.., ..36)?, &mut Vec::new())),
+    ("geqrf", |ctx, [a, ..]| geqrf(ctx, a.view_mut().slice(.., ..30)?).map(drop)),
+    ("gelqf", |ctx, [a, ..]| gelqf(ctx, a.view_mut().slice(.., ..30)?).map(drop)),
+    ("trtri", |ctx, [a, ..]| trtri(ctx, a.view_mut().triangular(Uplo::Upper, Diag::NonUnit))),
+    ("potri", |ctx, [a, ..]| potri(ctx, a.view_mut().triangular(Uplo::Lower, Diag::NonUnit))),
+    ("getri", |ctx, [a, ..]| getri(ctx, a.view_mut(), &[39; 40])),
+    // The polar iteration would notice by itself, and run again.
+    ("gesvd of a graded matrix", |ctx, [a, b, c]| {
+        scale(ctx, 1e-3, a.view_mut().slice(..1, ..)?)?;
+        gesvd(ctx, a.view_mut(), Some(b.view_mut()), Some(c.view_mut())).map(drop)
+    }),
+    ("gesvd for values", |ctx, [a, ..]| gesvd(ctx, a.view_mut(), None, None).map(drop)),
     ("heev", |ctx, [a, _, c]| heev(ctx, a.view_mut().hermitian(Uplo::Lower), .., Some(c.view_mut())).map(drop)),
     ("hegv", |ctx, [a, b, c]| {
         let [a, b] = [a, b].map(|matrix| matrix.view_mut().hermitian(Uplo::Lower));

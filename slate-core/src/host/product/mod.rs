@@ -12,6 +12,7 @@ mod pack;
 mod tests;
 
 use std::array::from_fn;
+use std::cell::OnceCell;
 use std::ops::Range;
 use std::ptr::NonNull;
 
@@ -63,23 +64,29 @@ pub(super) fn reads_b_in_place<T: Scalar>(product: &Gemm<T>, rows: usize) -> boo
 /// # Safety
 /// The blocks are in host memory, and no other thread uses that rectangle or writes the operands.
 pub(super) unsafe fn multiply<T: Scalar>(product: &Gemm<T>, rows: Range<usize>, cols: Range<usize>) {
-    thread_local!(static ROOM: Room = Room::new());
-    ROOM.with(|Room(start)| {
-        let start = start.as_ptr();
-        let room = [0, STRIP_BYTES, STRIP_BYTES + A_BYTES].map(|offset| start.wrapping_add(offset).cast());
-        let loops =
-            Loops { product, pairings: pairings(product), packs_b: !reads_b_in_place(product, rows.len()), room };
-        // SAFETY: passed on to the caller.
-        dispatch!(|simd| unsafe { loops.for_registers(simd, rows, cols) });
-    });
+    let start = Room::of_thread().expect("a routine has reserved its threads' rooms").as_ptr();
+    let room = [0, STRIP_BYTES, STRIP_BYTES + A_BYTES].map(|offset| start.wrapping_add(offset).cast());
+    let loops = Loops { product, pairings: pairings(product), packs_b: !reads_b_in_place(product, rows.len()), room };
+    // SAFETY: passed on to the caller.
+    dispatch!(|simd| unsafe { loops.for_registers(simd, rows, cols) });
+}
+
+/// Whether the calling thread has its memory for packing, or has now been given it.
+pub(super) fn reserve_room() -> bool {
+    Room::of_thread().is_some()
 }
 
 /// A thread's memory for packing.
 struct Room(NonNull<u8>);
 
 impl Room {
-    fn new() -> Self {
-        Self(memory::allocate(ROOM_BYTES).expect("a thread has room to pack its operands"))
+    /// The start of the calling thread's, which lasts as long as the thread.
+    fn of_thread() -> Option<NonNull<u8>> {
+        thread_local!(static ROOM: OnceCell<Room> = const { OnceCell::new() });
+        ROOM.with(|room| match room.get() {
+            Some(room) => Some(room.0),
+            None => memory::allocate(ROOM_BYTES).map(|start| room.get_or_init(|| Self(start)).0),
+        })
     }
 }
 

@@ -6,7 +6,7 @@ mod tests;
 
 use super::problem::Problem;
 use super::solver::Solver;
-use super::{Spectrum, arguments, filling};
+use super::{Spectrum, arguments, filling, usual_start};
 use crate::algorithms::cholesky::{Cholesky, as_factor};
 use crate::algorithms::fallback::Fallback;
 use crate::algorithms::frame::Frame;
@@ -142,14 +142,15 @@ pub fn hegv_with_loan<T: Scalar>(
     z: Option<ViewMut<'_, T>>,
     loan: Loan<'_>,
 ) -> Result<Vec<T::Real>> {
+    let usual_start = usual_start(a.operand);
     let (a, b, z) = (a.operand.lower(), b.lower(), z.map(|z| z.operand));
     let factors = b.kind.is_mirrored();
     Fallback::Host.guards(ctx, &[a, b, z.unwrap_or(a)], |ctx| {
-        let arguments = arguments("hegv", a, &which, z).with("the form", pencil).with("B", b.signature());
+        let arguments = arguments("hegv", a, usual_start, &which, z).with("the form", pencil).with("B", b.signature());
         let check = || {
             ensure!(a.shape() == b.shape(), Shape, "A is {:?}, but B is {:?}", a.shape(), b.shape());
             let (a, l, z) = (a.locate(ctx, "A")?, b.locate(ctx, "B")?, z.map(|z| z.locate(ctx, "Z")).transpose()?);
-            Ok((Problem::new(a, &which, z)?, a, l, z))
+            Ok((Problem::new(a, usual_start, &which, z)?, a, l, z))
         };
         let plan = |&(ref problem, a, l, z): &(Problem<T>, _, Dist<T>, Option<_>), arena: &mut Arena<'_>| Workspace {
             probe: Probe::take(arena, &[a]),
@@ -161,7 +162,7 @@ pub fn hegv_with_loan<T: Scalar>(
         };
         ctx.routine(arguments, loan, check, plan, |(problem, located, l, vectors), work| {
             [a, b].iter().for_each(|operand| operand.acquire(ctx, Access::Read));
-            work.solver.measure(ctx, "hegv: A")?;
+            work.solver.require_finite(ctx, "hegv: A")?;
             ensure!(work.gauge.largest_element(ctx).is_finite(), NotFinite, "hegv: B holds NaN or Inf");
             ctx.expect(|| {
                 let [n, k] = [l.rows.len, problem.most_vectors()].map(|count| count as f64);

@@ -3,6 +3,7 @@
 //! Bisection gives the values, and inverse iteration gives vectors for each cluster of them on its own. Those of
 //! different clusters are then orthogonal to `ε / gap`, and one step of the Newton-Schulz iteration squares that. Every
 //! residual and every inner product is checked. Where one fails, or a cluster is large, it is left to divide and conquer.
+//! So are the smallest values of a graded matrix, since the residuals here are small only beside the norm.
 
 use std::ops::Range;
 use std::sync::atomic::AtomicBool;
@@ -55,11 +56,15 @@ impl<R: Scalar> Few<R> {
     }
 
     /// The `wanted` eigenpairs of `t`, or `None` on all ranks. Collective.
-    pub fn run(&self, ctx: &Context, t: &Tridiagonal, wanted: Range<usize>) -> Option<Pairs<R>> {
+    pub fn run(&self, ctx: &Context, t: &Tridiagonal, floor: f64, wanted: Range<usize>) -> Option<Pairs<R>> {
         let ((t, factor), k) = (t.equilibrated(), wanted.len());
         // A cluster that the range cuts is found whole, so that calls for its other parts get the other vectors.
         let near = wanted.start.saturating_sub(LARGEST_CLUSTER)..t.diagonal.len().min(wanted.end + LARGEST_CLUSTER);
         let values = bisect::<f64>(ctx, &t, near.clone());
+        let wanted_values = &values[wanted.start - near.start..][..k];
+        if wanted_values.iter().any(|value| value.abs().max(floor * factor) < LEAST_GAP) {
+            return None;
+        }
         let mut end = near.start;
         let clusters = values.chunk_by(|low, high| high - low < LEAST_GAP).map(|values| {
             end += values.len();
@@ -84,7 +89,7 @@ impl<R: Scalar> Few<R> {
         is_near.then(|| {
             x.copy_to(ctx, z);
             multiply(-0.5, x, gram, 1.0, z);
-            let values = values[wanted.start - near.start..][..k].iter().map(|value| value / factor).collect();
+            let values = wanted_values.iter().map(|value| value / factor).collect();
             Pairs { values, columns: (0..k).collect(), vectors: z }
         })
     }

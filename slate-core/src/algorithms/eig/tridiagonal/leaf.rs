@@ -1,13 +1,29 @@
 //! The leaves of divide and conquer: the implicit QR iteration with Wilkinson's shift (Golub and Van Loan,
-//! Matrix Computations, section 8.3).
+//! Matrix Computations, section 8.3), or for a graded leaf Jacobi's method.
+
+use super::{Tridiagonal, jacobi};
+
+/// The QR iteration's errors are relative to the norm. It is used unless that is over this many times a size that matters.
+const SPREAD: f64 = 100.0;
 
 /// Iterations allowed for each eigenvalue. Two or three are usual.
 const PATIENCE: usize = 40;
 
 /// Replaces `d` by the eigenvalues, in no order, and returns the eigenvectors, column after column, or `None` if
-/// the iteration fails. The matrix is part of one whose norm is about 1.
-pub(super) fn solve(d: &mut [f64], off_diagonal: &[f64]) -> Option<Vec<f64>> {
-    let (n, mut e) = (d.len(), off_diagonal.to_vec());
+/// the iteration fails. No size under `floor` matters.
+pub(super) fn solve(d: &mut [f64], off_diagonal: &[f64], floor: f64) -> Option<Vec<f64>> {
+    let (mut t, factor) = Tridiagonal { diagonal: d.to_vec(), off_diagonal: off_diagonal.to_vec() }.equilibrated();
+    let floor = floor * factor;
+    // A row of `D M D` may be far larger than its value, which goes with the diagonal.
+    let is_graded = t.diagonal.iter().any(|d| d.abs().max(floor) * SPREAD < 1.0);
+    let vectors = if is_graded { jacobi::solve(&mut t, floor) } else { by_qr(&mut t.diagonal, &mut t.off_diagonal) };
+    d.iter_mut().zip(t.diagonal).for_each(|(d, value)| *d = value / factor);
+    vectors
+}
+
+/// The same for a matrix whose norm is about 1.
+fn by_qr(d: &mut [f64], e: &mut [f64]) -> Option<Vec<f64>> {
+    let n = d.len();
     let mut q = vec![0.0; n * n];
     q.iter_mut().step_by(n + 1).for_each(|x| *x = 1.0);
 

@@ -6,12 +6,13 @@
 use std::ops::Range;
 
 use super::deflate::{Deflation, Support, deflate};
+use super::tear::Tear;
 use super::{secular, tabulate};
 use crate::context::{Arena, Context, Staged};
 use crate::device::{Op, Rotation};
 use crate::dist::Dist;
 use crate::layout::{Axis, Block, panels};
-use crate::scalar::{Scalar, epsilon};
+use crate::scalar::{Scalar, epsilon, equilibrating_factor};
 
 pub(super) struct Merger<R> {
     width: usize,
@@ -31,8 +32,8 @@ pub(super) struct Halves<'a, R> {
     pub values: &'a mut [f64],
     /// The order of the first.
     pub top: usize,
-    /// The element that was between them.
-    pub coupling: f64,
+    pub tear: Tear,
+    pub floor: f64,
 }
 
 impl<R: Scalar> Merger<R> {
@@ -53,20 +54,26 @@ impl<R: Scalar> Merger<R> {
     /// of `merged`. Collective over the ranks that share the matrices.
     pub fn run(&self, ctx: &Context, halves: Halves<'_, R>, wanted: Range<usize>, merged: Dist<R>) {
         let (mut z, span) = (self.coupling_vector(ctx, &halves), merged.span());
-        let Halves { q, values, top, coupling } = halves;
-        let (n, rho) = (values.len(), 2.0 * coupling.abs());
-        let Deflation { rotations, kept, mut deflated } = deflate(values, &mut z, rho, top, epsilon::<R>());
+        let Halves { q, values, top, tear, floor } = halves;
+        let (n, rho) = (values.len(), tear.rho());
+        let Deflation { rotations, kept, mut deflated, norm } =
+            deflate(values, &mut z, rho, top, floor, epsilon::<R>());
         ctx.clear(q.sub(0..top, top..n).local);
         ctx.clear(q.sub(top..n, 0..top).local);
         self.rotate(ctx, q, &rotations);
 
         let k = kept.len();
-        let (poles, weights): (Vec<f64>, Vec<f64>) = kept.iter().map(|&(i, _)| (values[i], rho * z[i] * z[i])).unzip();
+        // The secular equation is solved at the scale of 1.
+        let factor = equilibrating_factor::<f64>(norm);
+        let poles: Vec<f64> = kept.iter().map(|&(i, _)| values[i] * factor).collect();
+        let weights: Vec<f64> = kept.iter().map(|&(i, _)| rho * factor * z[i] * z[i]).collect();
         let roots = tabulate(ctx, span, k, 4 * k, |j| secular::root(&poles, &weights, j));
         let exact = tabulate(ctx, span, k, k, |i| [secular::exact_weight(&poles, &roots, i).copysign(z[kept[i].0])])
             .into_flattened();
 
-        let roots = select(&roots, &mut deflated, values, wanted);
+        let root_values: Vec<f64> = roots.iter().map(|[origin, offset]| (origin + offset) / factor).collect();
+        let selected = select(&root_values, &mut deflated, values, wanted);
+        let roots = &roots[selected.clone()];
         let scales = tabulate(ctx, span, roots.len(), k, |j| [1.0 / secular::vector_norm(&poles, &exact, roots[j])]);
         let rotated = merged.col_range(0..roots.len());
         let local_roots = self.roots.carve(0, rotated.local.cols(), 3);
@@ -85,23 +92,20 @@ impl<R: Scalar> Merger<R> {
         }
         q.to(merged.col_range(roots.len()..roots.len() + deflated.len())).picking(&deflated).run(ctx);
 
-        let new: Vec<f64> =
-            roots.iter().map(|[origin, offset]| origin + offset).chain(deflated.iter().map(|&i| values[i])).collect();
+        let new: Vec<f64> = root_values[selected].iter().copied().chain(deflated.iter().map(|&i| values[i])).collect();
         values[..new.len()].copy_from_slice(&new);
     }
 
-    /// z: the last row of Q₁ and the first of Q₂, with norm 1.
-    fn coupling_vector(&self, ctx: &Context, &Halves { q, top, coupling, .. }: &Halves<'_, R>) -> Vec<f64> {
-        let (n, half) = (q.rows.len, std::f64::consts::FRAC_1_SQRT_2);
+    /// z: the last row of Q₁ and the first of Q₂, weighted as the tear has them.
+    fn coupling_vector(&self, ctx: &Context, &Halves { q, top, tear, .. }: &Halves<'_, R>) -> Vec<f64> {
+        let n = q.rows.len;
+        let [of_top, of_bottom] = tear.vector();
         let z = self.z.carve(0, 1, n);
         for (row, cols) in [(top - 1, 0..top), (top, top..n)] {
             q.sub(row..row + 1, cols.clone()).copy_to(ctx, Dist::whole(z.device.col_range(cols)));
         }
         ctx.read(z, |z| {
-            z.iter()
-                .enumerate()
-                .map(|(i, x)| x.parts().0 * if i < top { half } else { half.copysign(coupling) })
-                .collect()
+            z.iter().enumerate().map(|(i, x)| x.parts().0 * if i < top { of_top } else { of_bottom }).collect()
         })
     }
 
@@ -149,21 +153,17 @@ impl<R: Scalar> Merger<R> {
     }
 }
 
-/// Of the roots and the deflated columns together, keeps those whose place in ascending order is `wanted`.
-fn select<'a>(
-    roots: &'a [secular::Root],
-    deflated: &mut Vec<usize>,
-    values: &[f64],
-    wanted: Range<usize>,
-) -> &'a [secular::Root] {
+/// Of the roots and the deflated columns together, keeps those whose place in ascending order is `wanted`, and
+/// returns those roots.
+fn select(roots: &[f64], deflated: &mut Vec<usize>, values: &[f64], wanted: Range<usize>) -> Range<usize> {
     deflated.sort_by(|&i, &j| values[i].total_cmp(&values[j]));
-    let place = |j: usize| j + deflated.partition_point(|&i| values[i] < roots[j][0] + roots[j][1]);
+    let place = |j: usize| j + deflated.partition_point(|&i| values[i] < roots[j]);
     let [first, end] =
         [wanted.start, wanted.end].map(|limit| (0..roots.len()).take_while(|&j| place(j) < limit).count());
     *deflated = deflated[wanted.start - first..wanted.end - end].to_vec();
     // In the order of storage, neighbouring columns move together.
     deflated.sort_unstable();
-    &roots[first..end]
+    first..end
 }
 
 /// Fills a block of `N` columns, row by row.

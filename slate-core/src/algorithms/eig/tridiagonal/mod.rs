@@ -1,15 +1,20 @@
 //! The eigenproblem of a real symmetric tridiagonal matrix.
 //!
 //! Every rank has the matrix and all else of order n, in double precision whatever the caller's.
+//!
+//! Values are accurate at their own scale, as far as the matrix determines them. So are vectors, down to a `floor`: the
+//! least size that matters, which is infinite for a matrix that is not graded.
 
 mod bisect;
 mod deflate;
 mod divide;
 mod few;
 mod iterate;
+mod jacobi;
 mod leaf;
 mod merge;
 mod secular;
+mod tear;
 #[cfg(test)]
 mod tests;
 
@@ -42,6 +47,12 @@ impl Tridiagonal {
     pub fn of_first_rank(ctx: &Context, mut entries: Vec<f64>) -> Self {
         ctx.comm(Span::All).broadcast(&mut entries, 0).wait();
         Self { off_diagonal: entries.split_off(entries.len().div_ceil(2)), diagonal: entries }
+    }
+
+    /// The sum of the sizes of a row's elements.
+    fn row_sum(&self, i: usize) -> f64 {
+        let beside = &self.off_diagonal[i.saturating_sub(1)..self.off_diagonal.len().min(i + 1)];
+        beside.iter().fold(self.diagonal[i].abs(), |sum, e| sum + e.abs())
     }
 
     /// The matrix times the power of two that brings its largest element near 1, and that factor.

@@ -4,8 +4,10 @@ use proptest::prelude::*;
 use slate_testkit::oracle::{self, Dense, noise};
 use slate_testkit::{for_cases, on_ranks};
 
+use super::bisect::refine;
 use super::deflate::deflate;
 use super::merge::{Halves, Merger};
+use super::tear::Tear;
 use super::{Divide, Few, Tridiagonal, bisect, secular};
 use crate::context::{Arena, Context};
 use crate::dist::Dist;
@@ -49,16 +51,22 @@ fn middle(n: usize, cuts: [usize; 2]) -> Range<usize> {
 fn divide_and_conquer_finds_the_wanted_pairs_and_bisection_the_values() {
     on_ranks(RANKS, || {
         for_cases(
-            40,
-            (setups(), 0..7usize, 1..70usize, prop_oneof![Just([0, 0]), [0..5usize, 0..5]]),
-            |(setup, kind, n, cuts)| {
+            60,
+            (
+                setups(),
+                0..7usize,
+                1..70usize,
+                prop_oneof![Just([0, 0]), [0..5usize, 0..5]],
+                prop::sample::select(vec![f64::INFINITY, 1e-20, 0.0]),
+            ),
+            |(setup, kind, n, cuts, floor)| {
                 let (ctx, t, wanted) = (&setup.context(), tridiagonal(kind, n), middle(n, cuts));
                 let plan = |arena: &mut Arena<'_>| {
                     let arrays = squares(ctx, arena, n);
                     Divide::take(arena, arrays)
                 };
                 let (values, z, bisected) = as_routine(ctx, plan, |divide| {
-                    let pairs = divide.run(ctx, &t, wanted.clone()).unwrap();
+                    let pairs = divide.run(ctx, &t, floor, wanted.clone()).unwrap();
                     let z = get(ctx, pairs.vectors).select(ndarray::Axis(1), &pairs.columns);
                     (pairs.values, z, bisect::<f64>(ctx, &t, wanted.clone()))
                 });
@@ -74,6 +82,31 @@ fn divide_and_conquer_finds_the_wanted_pairs_and_bisection_the_values() {
     });
 }
 
+#[test]
+fn bisection_and_refinement_find_values_that_are_far_under_the_norm() {
+    on_ranks(&[1, 2], || {
+        for_cases(6, setups(), |setup| {
+            // With a zero diagonal the values are ±σ, and the product of the σ is that of every other coupling.
+            let (ctx, n) = (&setup.context(), 400);
+            let off_diagonal = (1..n).map(|i| if i % 2 == 1 { 1.0 } else { 8.0 }).collect();
+            let t = Tridiagonal { diagonal: vec![0.0; n], off_diagonal };
+            let (bisected, refined) = as_routine(
+                ctx,
+                |_| (),
+                |()| {
+                    let bisected = bisect::<f64>(ctx, &t, n / 2..n);
+                    // A guess may be anything.
+                    let mut refined = [&[1e-3], &bisected[1..]].concat();
+                    refine::<f64>(ctx, &t, n / 2, &mut refined);
+                    (bisected, refined)
+                },
+            );
+            assert!(bisected[0] < 1e-170 && (bisected.iter().product::<f64>() - 1.0).abs() < 1e-12);
+            assert_eq!(refined, bisected);
+        });
+    });
+}
+
 /// The vectors from `first` on that inverse iteration finds, if it does, checked.
 fn finds_few(ctx: &Context, t: &Tridiagonal, first: usize, k: usize) -> Option<Dense> {
     let plan = |arena: &mut Arena<'_>| {
@@ -83,7 +116,7 @@ fn finds_few(ctx: &Context, t: &Tridiagonal, first: usize, k: usize) -> Option<D
         Few::take(arena, arrays)
     };
     let found = as_routine(ctx, plan, |few| {
-        few.run(ctx, t, first..first + k).map(|pairs| (get(ctx, pairs.vectors), pairs.values))
+        few.run(ctx, t, f64::INFINITY, first..first + k).map(|pairs| (get(ctx, pairs.vectors), pairs.values))
     });
     if let (Some((z, values)), 0) = (&found, ctx.grid().rank()) {
         oracle::assert_eigenpairs(&t.dense(), values, z, f64::EPSILON);
@@ -126,7 +159,8 @@ fn merges_that_leave_none_one_two_or_three_values_are_right() {
             let v = Dense::from_shape_fn((n, 1), |(i, _)| (f64::from(i == top - 1) - f64::from(i == top)).into());
             let whole = (&q * &ndarray::arr1(&values)).dot(&q.t()) + v.dot(&v.t()) * f64::abs(coupling);
             let mut z: Vec<f64> = q.t().dot(&v).iter().map(|x| x.re / 2f64.sqrt()).collect();
-            assert_eq!(deflate(&mut values.clone(), &mut z, 2.0 * coupling.abs(), top, f64::EPSILON).kept.len(), left);
+            let (tear, floor) = (Tear { above: coupling.abs(), below: coupling.abs(), coupling }, 8.0);
+            assert_eq!(deflate(&mut values.clone(), &mut z, tear.rho(), top, floor, f64::EPSILON).kept.len(), left);
 
             let plan = |arena: &mut Arena<'_>| {
                 let arrays = squares(ctx, arena, n);
@@ -134,7 +168,7 @@ fn merges_that_leave_none_one_two_or_three_values_are_right() {
             };
             let z = as_routine(ctx, plan, |([halves, merged], merger)| {
                 set(ctx, halves, &q);
-                merger.run(ctx, Halves { q: halves, values: &mut values, top, coupling }, 0..n, merged);
+                merger.run(ctx, Halves { q: halves, values: &mut values, top, tear, floor }, 0..n, merged);
                 get(ctx, merged)
             });
             let mut order: Vec<usize> = (0..n).collect();

@@ -1,0 +1,52 @@
+//! Makes nearly orthogonal columns orthonormal, by QR. Each keeps its direction as far as the earlier ones let it, and
+//! the result is unitary whatever the rank.
+
+use crate::algorithms::qr::{Qr, Reflect, Reflectors};
+use crate::context::{Arena, Context, Staged};
+use crate::dist::Dist;
+use crate::scalar::{Scalar, real};
+
+pub(super) struct Basis<T> {
+    columns: Dist<T>,
+    q: Dist<T>,
+    taus: Staged<T>,
+    diagonal: Staged<T>,
+    qr: Qr<T>,
+    reflect: Reflect<T>,
+}
+
+/// The columns' QR factorization, in their place.
+pub(super) struct Factored<T> {
+    reflectors: Reflectors<T>,
+    /// R's, which is real.
+    pub diagonal: Vec<f64>,
+}
+
+impl<T: Scalar> Basis<T> {
+    /// For two squares.
+    pub fn take(arena: &mut Arena<'_>, columns: Dist<T>, q: Dist<T>) -> Self {
+        Self {
+            columns,
+            q,
+            taus: arena.staged(1, q.cols.len),
+            diagonal: arena.staged(1, q.cols.len),
+            qr: arena.stage(|arena| Qr::take(arena, columns)),
+            reflect: arena.stage(|arena| Reflect::take(arena, q.rows, q.cols, false)),
+        }
+    }
+
+    /// Collective.
+    pub fn factor(&self, ctx: &Context) -> Factored<T> {
+        let reflectors = self.qr.run(ctx, self.columns, self.columns.rows.len, self.taus);
+        let diagonal = self.columns.diagonal(ctx, self.diagonal).iter().map(|element| element.parts().0).collect();
+        Factored { reflectors, diagonal }
+    }
+
+    /// The Q for which R's diagonal is not negative. Collective.
+    pub fn form(&self, ctx: &Context, factored: &Factored<T>) -> Dist<T> {
+        ctx.clear(self.q.local);
+        self.q.set_diagonal(ctx, self.diagonal, |j| real(1f64.copysign(factored.diagonal[j])));
+        self.reflect.run_on_diagonal(ctx, factored.reflectors, self.q);
+        self.q
+    }
+}

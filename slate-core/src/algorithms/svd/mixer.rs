@@ -1,0 +1,52 @@
+//! A random orthogonal matrix W, the same in every run.
+//!
+//! QDWH's QR factorizations are backward stable only with column pivoting. Those of `X W` need none, since any k of its
+//! columns span nearly as much as the best k of X (Demmel, Dumitriu and Holtz, Numer. Math. 108, 2007).
+
+use crate::algorithms::qr::{Qr, Reflect, Reflectors};
+use crate::context::{Arena, Context, Staged};
+use crate::dist::Dist;
+use crate::layout::panels;
+use crate::scalar::{Scalar, real, scattered};
+
+pub(super) struct Mixer<T> {
+    reflectors: Dist<T>,
+    taus: Staged<T>,
+    /// Some of this rank's columns, on their way from the host.
+    noise: Staged<T>,
+    qr: Qr<T>,
+    reflect: Reflect<T>,
+}
+
+impl<T: Scalar> Mixer<T> {
+    /// For a square `x`.
+    pub fn take(arena: &mut Arena<'_>, x: Dist<T>) -> Self {
+        Self {
+            reflectors: Dist::take(arena, x.rows, x.cols),
+            taus: arena.staged(1, x.cols.len),
+            noise: arena.stage(|arena| arena.staged(x.local.rows(), arena.tuning.block)),
+            qr: arena.stage(|arena| Qr::take(arena, x)),
+            reflect: arena.stage(|arena| Reflect::take(arena, x.cols, x.rows, false)),
+        }
+    }
+
+    /// Runs `work` while `x` is `x W`, and then multiplies it by `Wᴴ`. Collective.
+    pub fn around<R>(&self, ctx: &Context, x: Dist<T>, work: impl FnOnce() -> R) -> R {
+        let w = self.generate(ctx);
+        self.reflect.run(ctx, w, true, x.h());
+        let result = work();
+        self.reflect.run(ctx, w, false, x.h());
+        result
+    }
+
+    fn generate(&self, ctx: &Context) -> Reflectors<T> {
+        let Dist { rows, cols, local } = self.reflectors;
+        for part in panels(0..local.cols(), ctx.tuning.block) {
+            let noise = self.noise.carve(0, local.rows(), part.len());
+            let places = part.clone().flat_map(|j| rows.owned().map(move |i| i + rows.len * cols.global(j)));
+            ctx.write(noise, |noise| noise.iter_mut().zip(places).for_each(|(x, at)| *x = real(scattered(at) - 0.5)));
+            ctx.assign(noise.device, local.col_range(part));
+        }
+        self.qr.run(ctx, self.reflectors, rows.len, self.taus)
+    }
+}

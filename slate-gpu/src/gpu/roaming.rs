@@ -1,0 +1,81 @@
+//! A GPU for a context that one thread makes and others call, as the drop-in's are.
+//!
+//! A [`Gpu`] has its streams and pools, and belongs to one thread. This device stands for that of whichever thread calls it.
+//! So what is allocated or queued through it must be finished with before the next thread has its turn.
+
+use std::ptr::NonNull;
+use std::rc::Rc;
+
+use slate_core::comm::abort;
+use slate_core::device::{AnyOp, Device, Memory, Sizing, Tuning};
+use slate_core::layout::Block;
+use slate_core::scalar::Precision;
+
+use super::Gpu;
+use crate::vendor::Api;
+use crate::{Planned, TUNING};
+
+pub struct Roaming {
+    pub api: &'static Api,
+    pub ordinal: usize,
+}
+
+impl Roaming {
+    fn gpu(&self) -> Rc<Gpu> {
+        Gpu::shared(self.api, self.ordinal, TUNING).unwrap_or_else(|cause| abort(&cause))
+    }
+}
+
+impl Sizing for Roaming {
+    fn tuning(&self) -> Tuning {
+        Planned.tuning()
+    }
+
+    fn sweeps_scratch(&self, precision: Precision, shape: (usize, usize), band: usize, sweeps: usize) -> usize {
+        Planned.sweeps_scratch(precision, shape, band, sweeps)
+    }
+
+    fn lanes(&self) -> usize {
+        Planned.lanes()
+    }
+}
+
+impl Device for Roaming {
+    fn name(&self) -> &'static str {
+        self.api.vendor.name()
+    }
+
+    /// A thread that cannot open the GPU gets no memory, so its routine runs on the host.
+    fn allocate(&self, kind: Memory, bytes: usize) -> Option<NonNull<u8>> {
+        Gpu::shared(self.api, self.ordinal, TUNING).ok()?.allocate(kind, bytes)
+    }
+
+    unsafe fn free(&self, kind: Memory, ptr: NonNull<u8>, bytes: usize) {
+        // SAFETY: passed on to the caller. See the module's note for the thread.
+        unsafe { self.gpu().free(kind, ptr, bytes) };
+    }
+
+    fn while_current(&self, work: &mut dyn FnMut()) {
+        self.gpu().while_current(work);
+    }
+
+    fn upload(&self, from: Block<u8>, to: Block<u8>) {
+        self.gpu().upload(from, to);
+    }
+
+    fn download(&self, from: Block<u8>, to: Block<u8>) {
+        self.gpu().download(from, to);
+    }
+
+    fn submit(&self, op: AnyOp) {
+        self.gpu().submit(op);
+    }
+
+    fn wait(&self) {
+        self.gpu().wait();
+    }
+
+    fn overlap(&self, bulk: &mut dyn FnMut(), critical: &mut dyn FnMut()) {
+        self.gpu().overlap(bulk, critical);
+    }
+}

@@ -1,0 +1,55 @@
+//! The state of the test's own process: its address space, and its floating-point environment.
+
+use std::ffi::c_int;
+
+/// The bytes of a field of `/proc/self/status`, such as `VmSize` or `VmRSS`.
+pub fn memory(field: &str) -> usize {
+    let status = std::fs::read_to_string("/proc/self/status").expect("Linux has the file");
+    let kib =
+        status.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().nth(1)?.parse::<usize>().ok());
+    kib.expect("it has the field") << 10
+}
+
+/// Runs `work` as under a `ulimit -v` that leaves so many `bytes` to map.
+pub fn with_room<R>(bytes: usize, work: impl FnOnce() -> R) -> R {
+    let limit = |bytes: u64| {
+        let limit = libc::rlimit { rlim_cur: bytes, rlim_max: libc::RLIM_INFINITY };
+        // SAFETY: a plain system call.
+        assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_AS, &limit) }, 0);
+    };
+    limit((memory("VmSize") + bytes) as u64);
+    let result = work();
+    limit(libc::RLIM_INFINITY);
+    result
+}
+
+unsafe extern "C" {
+    safe fn feclearexcept(flags: c_int) -> c_int;
+    safe fn fetestexcept(flags: c_int) -> c_int;
+    safe fn feenableexcept(traps: c_int) -> c_int;
+    safe fn fedisableexcept(traps: c_int) -> c_int;
+    safe fn fesetround(mode: c_int) -> c_int;
+}
+
+/// Invalid, division by zero and overflow.
+const TRAPS: c_int = if cfg!(target_arch = "x86_64") { 0x0d } else { 0x07 };
+const UPWARD: c_int = if cfg!(target_arch = "x86_64") { 0x800 } else { 0x40_0000 };
+
+/// Runs `work` as a program built with `-ffpe-trap=invalid,zero,overflow` does. It must leave the traps on, and their flags
+/// down. Some processors have no traps.
+pub fn with_traps<R>(work: impl FnOnce() -> R) -> R {
+    feclearexcept(TRAPS);
+    let has_traps = feenableexcept(TRAPS) >= 0;
+    let result = std::hint::black_box(std::hint::black_box(work)());
+    assert_eq!(fetestexcept(TRAPS), 0, "a flag is up");
+    assert!(fedisableexcept(TRAPS) == TRAPS || !has_traps, "the traps have changed");
+    result
+}
+
+/// Runs `work` with rounding towards infinity.
+pub fn rounding_up<R>(work: impl FnOnce() -> R) -> R {
+    fesetround(UPWARD);
+    let result = std::hint::black_box(std::hint::black_box(work)());
+    fesetround(0);
+    result
+}
