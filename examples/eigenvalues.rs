@@ -2,7 +2,8 @@
 use slate::{Context, Grid, Matrix, Uplo, heev};
 
 fn main() -> slate::Result<()> {
-    let (n, grid) = (500, Grid::world()?);
+    let n = 500;
+    let grid = Grid::world()?;
     let ctx = Context::new(&grid)?;
     let mut a = Matrix::from_fn(&grid, (n, n), |i, j| [2.0, -1.0, 0.0][i.abs_diff(j).min(2)])?;
     let mut z = Matrix::<f64>::zeros(&grid, (n, n))?;

@@ -22,7 +22,7 @@ pub use mpi;
 pub use ndarray;
 pub use num_complex::Complex;
 
-pub use options::{Options, Target};
+pub use options::Options;
 pub use slate_core::algorithms::{
     Double, Metric, Norm, Pencil, Scope, Side, Spectrum, add, broadcast_tile, copy, gather, gather_all, gecon, gelqf,
     gels, gemm, geqrf, gesv, gesv_mixed, gesvd, getrf, getri, getrs, heev, hegst, hegv, hemm, her2k, herk, norm, pocon,
@@ -30,7 +30,7 @@ pub use slate_core::algorithms::{
     unmqr,
 };
 pub use slate_core::comm::{Grid, GridOrder, world};
-pub use slate_core::context::{Context, Stages};
+pub use slate_core::context::{Context, Stages, Target};
 pub use slate_core::error::{Error, ErrorKind, Result};
 pub use slate_core::matrix::{
     Diag, General, Hermitian, Layout, Matrix, Residency, Structure, Symmetric, Trans, Triangular, Uplo, View, ViewMut,

@@ -2,18 +2,7 @@
 
 use slate_core::context::{Parts, agree_on_target};
 
-use crate::{Context, Grid, Result, Stages};
-
-/// The processors that routines run on.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Target {
-    /// The host's cores.
-    #[default]
-    Host,
-    /// A GPU for each rank, of NVIDIA's or AMD's. A routine that does not fit their memory warns, and uses the host's.
-    Devices,
-}
+use crate::{Context, Grid, Result, Stages, Target};
 
 /// Makes a [`Context`] with other choices than those of [`Context::new`].
 ///
@@ -86,15 +75,15 @@ impl Options {
     /// `Unavailable` if a rank cannot have the target or the threads, naming what is missing.
     /// `Argument` for no threads, and `Inconsistent` if the targets differ.
     pub fn context(self, grid: &Grid) -> Result<Context> {
-        agree_on_target(grid, self.target == Target::Devices)?;
+        agree_on_target(grid, self.target)?;
         let opened = (self.target == Target::Devices)
             .then(|| slate_gpu::open(grid, self.gpu_aware_mpi, slate_gpu::TUNING))
             .transpose()?;
-        let (direct, device) =
-            (opened.as_ref().is_some_and(|opened| opened.direct), opened.map(|opened| opened.device));
+        let path = opened.as_ref().map(|opened| opened.path).unwrap_or_default();
+        let device = opened.map(|opened| opened.device);
         Parts {
             device,
-            direct,
+            path,
             tuning: None,
             threads: self.threads,
             lookahead: self.lookahead,

@@ -30,7 +30,7 @@ pub enum ErrorKind {
 
 impl ErrorKind {
     /// Every kind, in the order of its code in messages between ranks.
-    pub(crate) const ALL: [Self; 11] = [
+    const ALL: [Self; 11] = [
         Self::Shape,
         Self::Grid,
         Self::Argument,
@@ -52,6 +52,7 @@ pub struct Error {
     kind: ErrorKind,
     message: String,
     index: Option<usize>,
+    operand: Option<char>,
 }
 
 impl Error {
@@ -65,8 +66,41 @@ impl Error {
         self.index
     }
 
+    /// The matrix to blame, by its letter, if the cause lies in its elements: `'A'`, or `'B'`.
+    pub fn operand(&self) -> Option<char> {
+        self.operand
+    }
+
     pub(crate) fn at(self, index: usize) -> Self {
         Self { index: Some(index), ..self }
+    }
+
+    pub(crate) fn blaming(self, operand: char) -> Self {
+        Self { operand: Some(operand), ..self }
+    }
+
+    /// The same with another text.
+    pub(crate) fn saying(self, message: String) -> Self {
+        Self { message, ..self }
+    }
+
+    /// For a message between ranks: three words, and the text.
+    pub(crate) fn to_bytes(&self) -> Vec<u8> {
+        let kind = ErrorKind::ALL.iter().position(|&kind| kind == self.kind).expect("every kind is listed");
+        let words =
+            [kind as u64, self.index.map_or(u64::MAX, |index| index as u64), self.operand.map_or(u64::MAX, u64::from)];
+        [words.map(u64::to_le_bytes).as_flattened(), self.message.as_bytes()].concat()
+    }
+
+    pub(crate) fn from_bytes(bytes: &[u8]) -> Self {
+        let (words, text) = bytes.split_at(3 * size_of::<u64>());
+        let [kind, index, operand] = std::array::from_fn(|k| u64::from_le_bytes(words.as_chunks().0[k]));
+        Self {
+            kind: ErrorKind::ALL[kind as usize],
+            message: String::from_utf8_lossy(text).into(),
+            index: (index != u64::MAX).then_some(index as usize),
+            operand: u32::try_from(operand).ok().and_then(char::from_u32),
+        }
     }
 }
 
@@ -75,7 +109,13 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Makes an error.
 pub fn error(kind: ErrorKind, message: impl Into<String>) -> Error {
-    Error { kind, message: message.into(), index: None }
+    Error { kind, message: message.into(), index: None, operand: None }
+}
+
+/// Fails unless the `size` of an operand's largest element is finite.
+pub(crate) fn require_finite(routine: &str, operand: char, size: f64) -> Result<()> {
+    let failure = || error(ErrorKind::NotFinite, format!("{routine}: {operand} holds NaN or Inf")).blaming(operand);
+    size.is_finite().then_some(()).ok_or_else(failure)
 }
 
 /// Returns an error of the given kind from the enclosing function unless the condition holds.

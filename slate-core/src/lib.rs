@@ -1,8 +1,8 @@
 //! The engine of the `slate` crate. Programs depend on that one; what is public here and not there serves
 //! the workspace's other crates, and may change.
 //!
-//! Imports point one way: `layout`; then `comm`, `device` and `tasks`; `host`; `context` and `dist`;
-//! `matrix`; `algorithms`. Any of them may report to `meter`, `progress` and `trace`.
+//! Imports point one way: `scalar` and `layout`; `trace`, `progress` and `meter`; `comm`, `tasks` and `device`; `host`;
+//! `context`; `dist`; `matrix`; `algorithms`.
 
 pub mod algorithms;
 pub mod comm;
@@ -19,6 +19,9 @@ pub mod meter;
 pub mod progress;
 pub mod scalar;
 pub mod settings;
+#[cfg(test)]
+mod simulated;
+mod sync;
 pub mod tasks;
 #[cfg(test)]
 mod testing;

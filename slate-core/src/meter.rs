@@ -65,8 +65,9 @@ pub(crate) fn flops_of<T: crate::scalar::Scalar>(multiply_adds: f64) -> f64 {
 
 /// Counts multiply-adds of `T`.
 pub(crate) fn count_work<T: crate::scalar::Scalar>(multiply_adds: f64) {
-    count(|totals| totals.flops += flops_of::<T>(multiply_adds));
-    crate::progress::advance();
+    let flops = flops_of::<T>(multiply_adds);
+    count(|totals| totals.flops += flops);
+    crate::progress::advance(flops);
 }
 
 /// Counts a stretch in which the calling thread had nothing to do but wait for MPI.
@@ -90,11 +91,11 @@ pub fn count_copy(time: Duration) {
     count(|totals| totals.copying += time);
 }
 
-/// Counts all that `send` sends as a device's data, which goes to MPI directly or else staged.
-pub(crate) fn count_from_device(is_direct: bool, send: impl FnOnce()) {
+/// Counts all that `send` sends as a device's data too, in the total that `path` picks.
+pub(crate) fn count_from_device(path: fn(&mut Counts) -> &mut u64, send: impl FnOnce()) {
     let before = Counts::now().sent;
     send();
-    count(|totals| *(if is_direct { &mut totals.direct } else { &mut totals.staged }) += totals.sent - before);
+    count(|totals| *path(totals) += totals.sent - before);
 }
 
 /// Counts a message or a collective, by its elements each way.

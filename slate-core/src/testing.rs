@@ -11,11 +11,11 @@ use crate::algorithms::gather_all;
 use crate::comm::{Arguments, Grid, GridOrder, world};
 use crate::context::{Arena, Context, Loan, Parts, Stages};
 use crate::device::Tuning;
-use crate::device::simulated::Simulated;
 use crate::dist::Dist;
 use crate::layout::Block;
 use crate::matrix::{Layout, Matrix, ViewMut};
 use crate::scalar::Scalar;
+use crate::simulated::Simulated;
 
 /// These give the grids 1x1, 1x2, 2x1, 2x2, 1x5, 2x3, 3x2 and more.
 pub const RANKS: &[usize] = &[1, 2, 4, 5, 6];
@@ -50,7 +50,7 @@ pub fn setups() -> impl Strategy<Value = Setup> {
                 few_ranks,
                 kib,
                 reflectors,
-                crew_columns,
+                subgrid_columns,
                 stages,
             ] = sizes;
             let staging = kib << 10;
@@ -67,7 +67,7 @@ pub fn setups() -> impl Strategy<Value = Setup> {
                 few_ranks,
                 staging,
                 reflectors,
-                crew_columns,
+                subgrid_columns,
             };
             Setup {
                 shape,
@@ -181,7 +181,8 @@ impl<T: Scalar> Framed<T> {
     const MARGIN: usize = 3;
 
     pub fn new(grid: &Grid, placement: Placement, values: &Dense) -> Self {
-        let (Placement { blocks, source, offset, transposed, .. }, (p, q)) = (placement, grid.shape());
+        let Placement { blocks, source, offset, transposed, .. } = placement;
+        let (p, q) = grid.shape();
         let (rows, cols) = if transposed { values.t().dim() } else { values.dim() };
         let layout = Layout::new(offset[0] + rows + Self::MARGIN, offset[1] + cols + Self::MARGIN)
             .blocks(blocks[0], blocks[1])
@@ -193,7 +194,8 @@ impl<T: Scalar> Framed<T> {
     }
 
     pub fn view(&mut self) -> ViewMut<'_, T> {
-        let (Placement { offset, transposed, conjugated, .. }, (rows, cols)) = (self.placement, self.matrix.shape());
+        let Placement { offset, transposed, conjugated, .. } = self.placement;
+        let (rows, cols) = self.matrix.shape();
         let view =
             self.matrix.view_mut().slice(offset[0]..rows - Self::MARGIN, offset[1]..cols - Self::MARGIN).unwrap();
         let view = if transposed { view.transpose() } else { view };
@@ -223,12 +225,14 @@ fn visit_local<T: Scalar>(ctx: &Context, a: Dist<T>, mut visit: impl FnMut((usiz
     let mut copy = vec![T::zero(); a.local.len()];
     // SAFETY: the vector outlives the waits below.
     let host = unsafe { Block::from_raw(copy.as_mut_ptr(), a.local.rows(), a.local.cols(), 0) };
-    ctx.device.download(a.local.cast(), host.cast());
+    // SAFETY: the wait follows.
+    unsafe { ctx.device.download(a.local.cast(), host.cast()) };
     ctx.device.wait();
     let indices = a.cols.owned().flat_map(|j| a.rows.owned().map(move |i| (i, j)));
     // SAFETY: nothing is queued.
     indices.zip(unsafe { host.elements() }).for_each(|(at, x)| visit(at, x));
-    ctx.device.upload(host.cast(), a.local.cast());
+    // SAFETY: the wait follows.
+    unsafe { ctx.device.upload(host.cast(), a.local.cast()) };
     ctx.device.wait();
 }
 

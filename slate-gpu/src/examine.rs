@@ -50,7 +50,8 @@ impl Examined {
         let api = api.map_err(|cause| if is_present() { Lack::Unusable(cause) } else { Lack::Absent(cause) })?;
         let (ordinal, _) = placement::place(api, &alike);
         let gpu = Gpu::shared(api, ordinal, TUNING).map_err(Lack::Unusable)?;
-        let (gpus, identity) = (&api.gpus, gpu.identity);
+        let gpus = &api.gpus;
+        let identity = gpu.identity;
         Ok(Self {
             driver: api.driver(),
             libraries: api.libraries(),

@@ -1,12 +1,14 @@
 //! The CUDA and HIP back ends of the `slate` crate: one implementation of `slate_core`'s device trait, over a
 //! table of each vendor's functions. The vendors' libraries are loaded at run time.
 
+mod device;
 mod direct;
 pub mod examine;
 mod gpu;
 mod ops;
 mod placement;
 pub mod reference;
+mod roaming;
 mod vendor;
 
 pub use gpu::compile::compile_all;
@@ -15,6 +17,7 @@ pub use vendor::{Vendor, assertions, has_gpu};
 use std::rc::Rc;
 
 use slate_core::comm::{Arguments, Grid, communicator};
+use slate_core::context::Path;
 use slate_core::device::{Device, Sizing, Tuning};
 use slate_core::error::{ErrorKind, Result, error};
 use slate_core::fenv::without_traps;
@@ -22,7 +25,7 @@ use slate_core::layout::Span;
 use slate_core::tasks::local_rank;
 
 use gpu::Gpu;
-use gpu::roaming::Roaming;
+use roaming::Roaming;
 
 /// Block sizes for a GPU. The band and the factored panels were compared with others on one H200, and the rest are
 /// estimates.
@@ -32,7 +35,7 @@ pub const TUNING: Tuning = Tuning {
     block: 256,
     band: 64,
     reflectors: 16,
-    crew_columns: 256,
+    subgrid_columns: 256,
     tsqr_rows: 4096,
     batch_sweeps: 256,
     // `LEAF` in the kernels.
@@ -68,8 +71,8 @@ impl Sizing for Planned {
 pub struct Opened {
     /// The GPU.
     pub device: Rc<dyn Device>,
-    /// Whether MPI may be given its addresses. All ranks have the same answer.
-    pub direct: bool,
+    /// How its blocks get to MPI. All ranks have the same answer.
+    pub path: Path,
 }
 
 /// Picks a GPU for each rank of `grid`, and finds out how their messages can travel. `direct` is the caller's wish
@@ -104,6 +107,6 @@ fn open_as(
     let node = all.node(local_rank().unwrap_or(grid.rank()));
     let ordinal = placement::choose(api, all, &node);
     let gpu = all.agree(&arguments(Some(api.vendor)), Gpu::shared(api, ordinal, tuning).map_err(unavailable))?;
-    let direct = all.size() > 1 && direct::decide(&gpu, all, &node, direct);
-    Ok(Opened { device: device(gpu, ordinal), direct })
+    let path = if all.size() > 1 && direct::decide(&gpu, all, &node, direct) { Path::Direct } else { Path::Staged };
+    Ok(Opened { device: device(gpu, ordinal), path })
 }

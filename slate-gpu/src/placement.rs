@@ -36,7 +36,8 @@ pub enum Waste {
 impl Waste {
     /// What is wasteful about a node whose visible GPUs have these numbers of ranks, the worst first.
     pub fn of(loads: &[usize]) -> Option<Self> {
-        let (most, idle) = (loads.iter().copied().max()?, loads.iter().filter(|&&load| load == 0).count());
+        let most = loads.iter().copied().max()?;
+        let idle = loads.iter().filter(|&&load| load == 0).count();
         if most > MOST_RANKS_A_GPU {
             Some(Self::Crowded(most))
         } else {
@@ -87,7 +88,8 @@ pub fn place(api: &Api, node: &Comm) -> (usize, Option<Waste>) {
     let numbered =
         local_rank().filter(|_| launched > node.size()).map(|rank| rank * api.gpus.len() / launched % api.gpus.len());
     let held = Gpu::opened().and_then(|held| api.gpus.iter().position(|gpu| gpu.device == held.identity.device));
-    let (fixed, cores) = (held.or(numbered), Cores::of_rank());
+    let fixed = held.or(numbered);
+    let cores = Cores::of_rank();
     let candidate = |(ordinal, gpu): (usize, &Visible)| Candidate {
         uuid: distinct_uuid(gpu, &api.gpus[..ordinal]),
         is_near: is_near(gpu, &cores) == Some(true),
@@ -132,14 +134,16 @@ fn exchange(node: &Comm, own: Vec<Candidate>) -> Vec<Vec<Candidate>> {
 /// share, and the rest then take the least loaded. Those with the least choice go first.
 fn assign(ranks: &[Vec<Candidate>]) -> Vec<usize> {
     let mut loads: BTreeMap<u128, usize> = ranks.iter().flatten().map(|gpu| (gpu.uuid, 0)).collect();
-    let (share, mut choices) = ((ranks.len() / loads.len()).max(1), vec![None; ranks.len()]);
+    let share = (ranks.len() / loads.len()).max(1);
+    let mut choices = vec![None; ranks.len()];
     let count = |rank: usize, counts: fn(&Candidate) -> bool| ranks[rank].iter().filter(|gpu| counts(gpu)).count();
     let mut order: Vec<usize> = (0..ranks.len()).collect();
     order.sort_by_key(|&rank| (count(rank, |gpu| gpu.is_open), count(rank, |gpu| gpu.is_near)));
 
     for is_choosy in [true, false] {
         for &rank in &order {
-            let (gpus, has_choice) = (&ranks[rank], count(rank, |gpu| gpu.is_open) > 1);
+            let gpus = &ranks[rank];
+            let has_choice = count(rank, |gpu| gpu.is_open) > 1;
             let suits = |gpu: &Candidate| {
                 gpu.is_open && (!is_choosy || !has_choice || (gpu.is_near && loads[&gpu.uuid] < share))
             };

@@ -38,7 +38,8 @@ fn upload<T: Scalar>(
 }
 
 fn timed(gpu: &Gpu, operation: &'static str, queue: impl FnOnce()) -> f64 {
-    let (_current, start) = (gpu.begin(operation), Instant::now());
+    let _current = gpu.begin(operation);
+    let start = Instant::now();
     queue();
     gpu.wait();
     start.elapsed().as_secs_f64()
@@ -51,7 +52,9 @@ fn timed(gpu: &Gpu, operation: &'static str, queue: impl FnOnce()) -> f64 {
 pub fn time_gemm<T: Scalar>([m, n, k]: [usize; 3], element: impl Fn(usize, usize) -> T) -> Result<f64, String> {
     let gpu = opened()?;
     let [a, b, c] = [(m, k), (k, n), (m, n)].map(|shape| upload(&gpu, shape, &element));
-    let (a, b, c) = (a?, b?, c?);
+    let a = a?;
+    let b = b?;
+    let c = c?;
     Ok(timed(&gpu, "the vendor's gemm", || multiply(&gpu, T::one(), a.0, b.0, T::one(), c.0)))
 }
 
@@ -65,12 +68,19 @@ pub fn time_heev<T: Scalar>(n: usize, vectors: bool, lower: impl Fn(usize, usize
     if gpu.api.vendor != Vendor::Cuda {
         return Ok(None);
     }
-    let (functions, _current) = (cuda::Eigensolver::load(Vendor::Cuda)?, gpu.enter());
-    let (a, values, info) =
-        (upload(&gpu, (n, n), lower)?, upload(&gpu, (n, 1), |_, _| T::zero())?, upload(&gpu, (1, 1), |_, _| 0f32)?);
-    let (job, order, lda, mut len, mut code) =
-        (if vectors { cuda::VECTORS } else { cuda::VALUES }, n as i32, n.max(1) as i32, 0, 0i32);
-    let (a, values, describe) = (a.0.ptr().cast(), values.0.ptr().cast(), |failure| gpu.api.describe(&failure));
+    let functions = cuda::Eigensolver::load(Vendor::Cuda)?;
+    let _current = gpu.enter();
+    let a = upload(&gpu, (n, n), lower)?;
+    let values = upload(&gpu, (n, 1), |_, _| T::zero())?;
+    let info = upload(&gpu, (1, 1), |_, _| 0f32)?;
+    let job = if vectors { cuda::VECTORS } else { cuda::VALUES };
+    let order = n as i32;
+    let lda = n.max(1) as i32;
+    let mut len = 0;
+    let mut code = 0i32;
+    let a = a.0.ptr().cast();
+    let values = values.0.ptr().cast();
+    let describe = |failure| gpu.api.describe(&failure);
     // SAFETY: the arrays have the sizes that cuSOLVER asks for, and live until the waits are over.
     unsafe {
         let mut solver = std::ptr::null_mut();

@@ -49,7 +49,8 @@ fn structured_operands_that_do_not_fit_are_refused() {
         let ctx = Context::new(&Grid::world().unwrap()).unwrap();
         let [mut a, mut b, mut small, mut wide] =
             [(8, 8), (8, 8), (7, 7), (7, 8)].map(|(rows, cols)| numbered(ctx.grid(), rows, cols));
-        let (seven, oblong) = (small.view(), wide.view());
+        let seven = small.view();
+        let oblong = wide.view();
         let factor = seven.triangular(Lower, Diag::NonUnit);
         fails(hemm(&ctx, Side::Left, 1.0, seven.hermitian(Lower), a.view(), 0.0, b.view_mut()), Shape, "7 x 7");
         fails(symm(&ctx, Side::Right, 1.0, seven.symmetric(Lower), a.view(), 0.0, b.view_mut()), Shape, "7 x 7");
@@ -120,10 +121,12 @@ fn options_that_differ_between_ranks_are_refused() {
     use ErrorKind::Inconsistent;
     on_ranks(&[4], || {
         let ctx = Context::new(&Grid::world().unwrap()).unwrap();
-        let (odd, [mut a, mut b]) = (usize::from(ctx.grid().rank() == 2), [(); 2].map(|()| numbered(ctx.grid(), 8, 8)));
-        let (uplo, factor) = ([Uplo::Lower, Uplo::Upper][odd], a.view().triangular(Uplo::Lower, Diag::NonUnit));
-        let (pencil, which) =
-            ([Pencil::ABxLambdaX, Pencil::BAxLambdaX][odd], Spectrum::Values { above: 0.0, up_to: odd as f64 });
+        let odd = usize::from(ctx.grid().rank() == 2);
+        let [mut a, mut b] = [(); 2].map(|()| numbered(ctx.grid(), 8, 8));
+        let uplo = [Uplo::Lower, Uplo::Upper][odd];
+        let factor = a.view().triangular(Uplo::Lower, Diag::NonUnit);
+        let pencil = [Pencil::ABxLambdaX, Pencil::BAxLambdaX][odd];
+        let which = Spectrum::Values { above: 0.0, up_to: odd as f64 };
         fails(trsm(&ctx, [Side::Left, Side::Right][odd], 1.0, factor, b.view_mut()), Inconsistent, "differs");
         fails(herk(&ctx, 1.0, a.view(), odd as f64, b.view_mut().hermitian(Uplo::Lower)), Inconsistent, "beta");
         fails(potrf(&ctx, b.view_mut().hermitian(uplo)), Inconsistent, "A differs");
@@ -146,7 +149,8 @@ fn grids_and_layouts_that_do_not_fit_are_refused() {
         for (p, q) in [(3, 2), (0, 4), (usize::MAX, 2)] {
             fails(Grid::new(&world(), p, q, GridOrder::RowMajor), ErrorKind::Grid, "4 ranks");
         }
-        let (grid, other) = (Grid::world().unwrap(), Grid::world().unwrap());
+        let grid = Grid::world().unwrap();
+        let other = Grid::world().unwrap();
         fails(Matrix::<f32>::zeros(&grid, Layout::new(4, 4).blocks(0, 1)), ErrorKind::Argument, "block size");
         fails(Matrix::<f32>::zeros(&grid, Layout::new(4, 4).source(2, 0)), ErrorKind::Argument, "source");
         let mut local = vec![0.0; if grid.rank() == 3 { 3 } else { 4 }];
@@ -165,7 +169,8 @@ fn grids_and_layouts_that_do_not_fit_are_refused() {
 fn arguments_that_differ_between_ranks_are_refused() {
     on_ranks(&[4], || {
         let ctx = Context::new(&Grid::world().unwrap()).unwrap();
-        let (odd, [mut a, mut c]) = (usize::from(ctx.grid().rank() == 2), [(); 2].map(|()| numbered(ctx.grid(), 8, 8)));
+        let odd = usize::from(ctx.grid().rank() == 2);
+        let [mut a, mut c] = [(); 2].map(|()| numbered(ctx.grid(), 8, 8));
         fails(Grid::new(&world(), 1 + odd, 4 / (1 + odd), GridOrder::RowMajor), ErrorKind::Inconsistent, "the grid");
         fails(Matrix::<f64>::zeros(ctx.grid(), (5, 5 + odd)), ErrorKind::Inconsistent, "the layout");
         fails(gemm(&ctx, odd as f64, a.view(), a.view(), 0.0, c.view_mut()), ErrorKind::Inconsistent, "alpha");

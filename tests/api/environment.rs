@@ -18,7 +18,8 @@ fn no_thread_traps_and_the_caller_keeps_its_traps() {
     on_ranks(&[2], || {
         // The workers start under the traps.
         let ctx = with_traps(|| Options::new().threads(3).context(&Grid::world().unwrap()).unwrap());
-        let (grid, n) = (ctx.grid(), 400);
+        let grid = ctx.grid();
+        let n = 400;
         let [huge, mut c] = [1e200, 0.0].map(|value| filled(grid, n, |_, _| value));
         with_traps(|| gemm(&ctx, 1.0, huge.view(), huge.view(), 0.0, c.view_mut())).unwrap();
         assert!(is_all(&ctx, &c, f64::INFINITY));
@@ -96,5 +97,14 @@ fn threads_with_a_grid_each_solve_at_once() {
         };
         let comms = [(); 2].map(|()| Sent(world().duplicate()));
         std::thread::scope(|scope| comms.into_iter().for_each(|comm| drop(scope.spawn(move || solve(comm)))));
+    });
+}
+
+#[test]
+fn a_thread_that_mpi_does_not_admit_gets_no_grid() {
+    on_ranks(&[1], || {
+        world();
+        let outcome = std::thread::spawn(|| Grid::new(&world(), 1, 1, GridOrder::RowMajor).map(drop)).join().unwrap();
+        assert_eq!(outcome.unwrap_err().kind(), ErrorKind::Unavailable);
     });
 }

@@ -6,11 +6,13 @@ use slate_testkit::on_ranks;
 
 /// Solves for the modes of a string, whose eigenvalues are known.
 fn solve_string(grid: &Grid, n: usize) {
-    let (ctx, layout) = (Context::new(grid).unwrap(), Layout::new(n, n).blocks(8, 8));
+    let ctx = Context::new(grid).unwrap();
+    let layout = Layout::new(n, n).blocks(8, 8);
     let mut a = Matrix::from_fn(grid, layout, |i, j| [2.0, -1.0, 0.0][i.abs_diff(j).min(2)]).unwrap();
     let mut z = Matrix::<f64>::zeros(grid, layout).unwrap();
     let values = heev(&ctx, a.view_mut().hermitian(Uplo::Upper), .., Some(z.view_mut())).unwrap();
-    let (z, step) = (gather_all(&ctx, z.view()).unwrap(), std::f64::consts::PI / (n + 1) as f64);
+    let z = gather_all(&ctx, z.view()).unwrap();
+    let step = std::f64::consts::PI / (n + 1) as f64;
     for (k, value) in values.into_iter().enumerate() {
         let mode = ndarray::Array1::from_shape_fn(n, |i| (step * ((i + 1) * (k + 1)) as f64).sin());
         assert!((value - 2.0 + 2.0 * (step * (k + 1) as f64).cos()).abs() < 1e-13);
@@ -39,7 +41,8 @@ fn thousands_of_grids_leave_memory_and_communicators_flat() {
             (0..grids).for_each(|_| solve_string(&Grid::world().unwrap(), 10));
             (slate_testkit::process::memory("VmRSS"), next_handle())
         };
-        let (before, after) = (cycle(200), cycle(3000));
+        let before = cycle(200);
+        let after = cycle(3000);
         assert!(after.0 < before.0 + (1 << 20), "{before:?}, {after:?}");
         assert!(after.1.abs_diff(before.1) < 8, "{before:?}, {after:?}");
     });

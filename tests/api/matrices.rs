@@ -12,7 +12,8 @@ fn tiles_belong_to_the_ranks_that_scalapack_gives_them_to() {
                 .unwrap();
             assert_eq!((a.tiles(), a.tile_ranges(2, 4).unwrap()), ((3, 5), (8..11, 12..14)));
             for (i, j) in (0..3).flat_map(|i| (0..5).map(move |j| (i, j))) {
-                let (row, col) = ((i + 1) % 2, (j + 2) % 3);
+                let row = (i + 1) % 2;
+                let col = (j + 2) % 3;
                 let owner = if order == GridOrder::RowMajor { 3 * row + col } else { row + 2 * col };
                 assert_eq!(a.tile_owner(i, j).unwrap(), owner);
                 assert_eq!(
@@ -49,8 +50,8 @@ fn two_parts_of_one_matrix_can_be_the_operands_of_one_call() {
 #[test]
 fn a_matrix_moves_to_a_grid_of_another_shape() {
     on_ranks(&[4], || {
-        let (row, ctx) =
-            (Grid::new(&world(), 1, 4, GridOrder::RowMajor).unwrap(), Context::new(&Grid::world().unwrap()).unwrap());
+        let row = Grid::new(&world(), 1, 4, GridOrder::RowMajor).unwrap();
+        let ctx = Context::new(&Grid::world().unwrap()).unwrap();
         let a = Matrix::from_fn(&row, Layout::new(30, 20).blocks(7, 1), |i, j| (100 * i + j) as f64).unwrap();
         let b = redistribute(&ctx, a.view(), Layout::new(30, 20).blocks(4, 4)).unwrap();
         assert_eq!(

@@ -13,7 +13,7 @@ const SMALL: Tuning = Tuning {
     block: 32,
     band: 16,
     reflectors: 8,
-    crew_columns: 32,
+    subgrid_columns: 32,
     tsqr_rows: 512,
     batch_sweeps: 32,
     subtree: 64,
@@ -29,14 +29,16 @@ fn within(what: &str, found: usize, formula: usize) {
 fn two_products_in_a_row_move_nothing_to_the_host() {
     for vendor in VENDORS {
         let outcome = launch_self(1, &machine(vendor, &[]), || {
-            let (ctx, n) = (on_devices().unwrap(), 300);
+            let ctx = on_devices().unwrap();
+            let n = 300;
             let [a, mut b, mut c] = [(); 3]
                 .map(|()| Matrix::from_fn(ctx.grid(), Layout::new(n, n).blocks(16, 16), integer::<f64>).unwrap());
             let mut twice = || {
                 gemm(&ctx, 1.0, a.view(), a.view(), 0.0, b.view_mut()).unwrap();
                 gemm(&ctx, 1.0, b.view().transpose(), a.view(), 0.0, c.view_mut()).unwrap();
             };
-            let (first, again) = (Counts::during(&mut twice), Counts::during(&mut twice));
+            let first = Counts::during(&mut twice);
+            let again = Counts::during(&mut twice);
             assert_eq!((first.bytes_up, first.bytes_down, first.launches, first.waits), (8 * n * n, 0, 2, 2));
             assert_eq!((again.bytes_up, again.bytes_down, again.launches, again.allocations), (0, 0, 2, 0));
         });
@@ -49,7 +51,9 @@ fn a_product_on_four_ranks_takes_a_few_calls_for_each_panel_whatever_the_blocks(
     let outcome = launch_self(4, &machine("cuda", &[]), || {
         let ctx = tuned(&Grid::world().unwrap(), SMALL, Stages::Two);
         for (n, nb) in [(256, 4), (512, 4), (512, 64)] {
-            let (counts, panels, share) = (multiply::<f64>(&ctx, [n; 3], nb), n / SMALL.panel, 8 * n * n / 4);
+            let counts = multiply::<f64>(&ctx, [n; 3], nb);
+            let panels = n / SMALL.panel;
+            let share = 8 * n * n / 4;
             // The operands go up. A rank then packs its part of A and B, and unpacks its rows and columns of them.
             within("bytes up", counts.bytes_up, 8 * share);
             within("bytes down", counts.bytes_down, 4 * share);
@@ -64,17 +68,21 @@ fn a_product_on_four_ranks_takes_a_few_calls_for_each_panel_whatever_the_blocks(
 fn the_eigensolver_costs_what_its_formulas_say() {
     for (ranks, variables) in [(1, &[][..]), (4, &[]), (4, &[("LD_PRELOAD", &*library())])] {
         let outcome = launch_self(ranks, &machine("cuda", variables), || {
-            let (ctx, Tuning { panel, band, batch_sweeps, subtree, .. }) =
-                (tuned(&Grid::world().unwrap(), SMALL, Stages::Two), SMALL);
-            let (ranks, is_direct) = (ctx.grid().size(), std::env::var("LD_PRELOAD").is_ok());
+            let ctx = tuned(&Grid::world().unwrap(), SMALL, Stages::Two);
+            let Tuning { panel, band, batch_sweeps, subtree, .. } = SMALL;
+            let ranks = ctx.grid().size();
+            let is_direct = std::env::var("LD_PRELOAD").is_ok();
             for n in [256, 512, 768] {
                 let counts = solve::<f64>(&ctx, n, 8, Uplo::Lower);
-                let (matrix, steps, batches, subtrees) = (8 * n * n, n / band, n / batch_sweeps, 2 * n / subtree);
+                let matrix = 8 * n * n;
+                let steps = n / band;
+                let batches = n / batch_sweeps;
+                let subtrees = 2 * n / subtree;
 
                 // A's triangle, the second stage's reflectors and the subtrees go up, and the band comes down.
                 // With staging, so do the panels of both reductions and the merges.
-                let (thin, staged) =
-                    (8 * n * (3 * band + batch_sweeps + subtree), if ranks > 1 && !is_direct { matrix } else { 0 });
+                let thin = 8 * n * (3 * band + batch_sweeps + subtree);
+                let staged = if ranks > 1 && !is_direct { matrix } else { 0 };
                 // The ranks sum a square for each panel of he2hb, and Vᴴ V for each of the way back, which are narrow here.
                 let inner_products = if ranks > 1 { 8 * n * (band + panel / 4) } else { 0 };
                 within("bytes up", counts.bytes_up, matrix / 2 / ranks + matrix / 2 + thin + 3 * staged);

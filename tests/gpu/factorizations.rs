@@ -22,7 +22,9 @@ fn place<const N: usize>(case: Case<'_>, origin: Residency, operands: [&Dense; N
 const ORIGINS: [Residency; 2] = [Residency::Host, Residency::Device];
 
 fn systems(case @ Case { ctx, sizes: [n, nrhs], .. }: Case<'_>) {
-    let (whole, x, pivots) = (oracle::shuffled(&case.factor::<T>()[1]), integers::<T>([n, nrhs]), &mut Vec::new());
+    let whole = oracle::shuffled(&case.factor::<T>()[1]);
+    let x = integers::<T>([n, nrhs]);
+    let pivots = &mut Vec::new();
     for origin in ORIGINS {
         let [mut a, mut b, mut found] = place(case, origin, [&whole, &whole.dot(&x), &(&x * NAN)]);
         assert!(gesv_mixed(ctx, a.view(), pivots, b.view().view(), found.view()).unwrap().is_some());
@@ -43,9 +45,11 @@ fn systems(case @ Case { ctx, sizes: [n, nrhs], .. }: Case<'_>) {
 fn least_squares(case @ Case { ctx, sizes: [long, nrhs], .. }: Case<'_>) {
     let short = nrhs.min(long);
     let tall = oracle::shuffled(&case.factor::<T>()[1]).slice(s![.., ..short]).to_owned();
-    let (wide, x) = (adjoint(&tall), integers::<T>([short, nrhs]));
+    let wide = adjoint(&tall);
+    let x = integers::<T>([short, nrhs]);
     // A solution in the range of the adjoint has the least norm.
-    let (y, mut padded) = (tall.dot(&x), Dense::zeros((long, nrhs)));
+    let y = tall.dot(&x);
+    let mut padded = Dense::zeros((long, nrhs));
     for (origin, whole, [over, under]) in [
         (ORIGINS[nrhs % 2], &tall, [Trans::No, Trans::Adjoint]),
         (ORIGINS[1 - nrhs % 2], &wide, [Trans::Adjoint, Trans::No]),
@@ -63,7 +67,8 @@ fn least_squares(case @ Case { ctx, sizes: [long, nrhs], .. }: Case<'_>) {
 }
 
 fn singular_values(case @ Case { ctx, sizes: [m, n], .. }: Case<'_>) {
-    let (k, rank) = (m.min(n), m.min(n).div_ceil(2));
+    let k = m.min(n);
+    let rank = m.min(n).div_ceil(2);
     let whole = integers::<T>([m, rank]).dot(&integers::<T>([rank, n]));
     let unset = [(m, k), (k, n)].map(|shape| Dense::from_elem(shape, NAN));
     let [mut a, mut u, mut vh] = place(case, ORIGINS[n % 2], [&whole, &unset[0], &unset[1]]);

@@ -20,8 +20,8 @@ fn on_devices() -> Result<Context> {
 
 /// A context on devices with other block sizes, so that small matrices take every path.
 fn tuned(grid: &Grid, tuning: Tuning, stages: Stages) -> Context {
-    let slate_gpu::Opened { device, direct } = slate_gpu::open(grid, None, tuning).unwrap();
-    Parts { device: Some(device), direct, threads: Some(2), stages: Some(stages), ..Parts::default() }
+    let slate_gpu::Opened { device, path } = slate_gpu::open(grid, None, tuning).unwrap();
+    Parts { device: Some(device), path, threads: Some(2), stages: Some(stages), ..Parts::default() }
         .assemble(grid)
         .unwrap()
 }
@@ -33,14 +33,14 @@ struct Setup(usize, Tuning, Stages);
 fn setups() -> impl Strategy<Value = Setup> {
     let sizes = [1..20usize, 1..9, 1..19, 1..10, 1..16, 1..8, 1..14, 2..7, 2..20, 0..8, 1..9];
     (0..6usize, sizes, prop::sample::select(vec![Stages::One, Stages::Two])).prop_map(|(shape, sizes, stages)| {
-        let [panel, block, band, reflectors, crew_columns, tsqr_rows, batch_sweeps, leaf, subtree, few_ranks, kib] =
+        let [panel, block, band, reflectors, subgrid_columns, tsqr_rows, batch_sweeps, leaf, subtree, few_ranks, kib] =
             sizes;
         let tuning = Tuning {
             panel,
             block,
             band,
             reflectors,
-            crew_columns,
+            subgrid_columns,
             tsqr_rows,
             batch_sweeps,
             leaf,
@@ -55,7 +55,8 @@ fn setups() -> impl Strategy<Value = Setup> {
 
 impl Setup {
     fn context(self) -> Context {
-        let (Self(shape, tuning, stages), size) = (self, world().size() as usize);
+        let Self(shape, tuning, stages) = self;
+        let size = world().size() as usize;
         let p = (1..=size).filter(|p| size.is_multiple_of(*p)).cycle().nth(shape).unwrap();
         tuned(&Grid::new(&world(), p, size / p, GridOrder::ColumnMajor).unwrap(), tuning, stages)
     }

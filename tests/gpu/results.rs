@@ -11,7 +11,8 @@ fn measure_and_add<T: Scalar>(ctx: &Context, n: usize, nb: usize) {
     let layout = Layout::new(n + 3, n + 1).blocks(nb, nb + 1).first_block(2, 5);
     let results = [ctx, &Context::new(ctx.grid()).unwrap()].map(|ctx| {
         let [a, mut b] = [(); 2].map(|()| Matrix::from_fn(ctx.grid(), layout, integer::<T>).unwrap());
-        let (part, factor) = (a.view().slice(3.., 1..).unwrap(), T::from_parts(2.0, -1.0));
+        let part = a.view().slice(3.., 1..).unwrap();
+        let factor = T::from_parts(2.0, -1.0);
         add(ctx, factor, part.adjoint(), factor, b.view_mut().slice(1..n + 1, ..n).unwrap()).unwrap();
         let norms = [Norm::Max, Norm::One, Norm::Frobenius]
             .map(|which| norm(ctx, which, part.hermitian(Uplo::Upper)).unwrap().into());
@@ -35,8 +36,8 @@ fn everything<T: Scalar>(ctx: &Context, sizes: [usize; 3], nb: usize) {
 
 #[test]
 fn all_routines_are_right_in_all_precisions_on_any_grid_staged_or_direct() {
-    let (preloaded, staged) =
-        ([("LD_PRELOAD", &*library()), ("SLATE_GPU_AWARE_MPI", "1")], [("SLATE_GPU_AWARE_MPI", "0")]);
+    let preloaded = [("LD_PRELOAD", &*library()), ("SLATE_GPU_AWARE_MPI", "1")];
+    let staged = [("SLATE_GPU_AWARE_MPI", "0")];
     let eager = ("STANDIN_EAGER", "1");
     for (vendor, ranks, variables) in [
         ("cuda", 1, &staged[..]),
@@ -62,7 +63,8 @@ fn all_routines_are_right_in_all_precisions_on_any_grid_staged_or_direct() {
 #[test]
 fn close_eigenvalues_and_panels_whose_columns_underflow_are_right() {
     fn check<T: Scalar>(ctx: &Context, element: impl Fn(usize, usize) -> f64) {
-        let (n, narrow) = (64, |i, j| T::from_parts(element(i, j), 0.0));
+        let n = 64;
+        let narrow = |i, j| T::from_parts(element(i, j), 0.0);
         let [mut a, mut z] = [(); 2].map(|()| Matrix::from_fn(ctx.grid(), (n, n), narrow).unwrap());
         let whole = dense(ctx, a.view());
         let values = heev(ctx, a.view_mut().hermitian(Uplo::Lower), .., Some(z.view_mut())).unwrap();
@@ -71,7 +73,7 @@ fn close_eigenvalues_and_panels_whose_columns_underflow_are_right() {
     }
     let outcome = launch_self(2, &machine("cuda", &[]), || {
         let tuning =
-            Tuning { leaf: 8, subtree: 8, block: 4, band: 29, reflectors: 13, crew_columns: 1, ..slate_gpu::TUNING };
+            Tuning { leaf: 8, subtree: 8, block: 4, band: 29, reflectors: 13, subgrid_columns: 1, ..slate_gpu::TUNING };
         let contexts = [Stages::One, Stages::Two].map(|stages| tuned(&Grid::world().unwrap(), tuning, stages));
         let string = |i: usize, j: usize| [2.0, -1.0, 0.0][i.abs_diff(j).min(2)];
         let graded = |by: f64| move |i: usize, j: usize| ((i * j) as f64).cos() * by.powi((i + j) as i32);
@@ -89,7 +91,8 @@ fn close_eigenvalues_and_panels_whose_columns_underflow_are_right() {
 fn a_few_vectors_go_back_through_the_band_in_slabs_of_rows() {
     fn check<T: Scalar>(ctx: &Context) {
         // So few that the halos cost less than the reflectors that the slabs save.
-        let (n, wanted) = (200, 90..94);
+        let n = 200;
+        let wanted = 90..94;
         let [mut a, mut z] =
             [n, wanted.len()].map(|cols| Matrix::from_fn(ctx.grid(), (n, cols), integer::<T>).unwrap());
         let lower = dense(ctx, a.view());
@@ -104,7 +107,7 @@ fn a_few_vectors_go_back_through_the_band_in_slabs_of_rows() {
     }
     for variables in [machine("hip", &[]), machine("cuda", &[("LD_PRELOAD", &library())])] {
         let outcome = launch_self(4, &variables, || {
-            let tuning = Tuning { block: 16, band: 3, batch_sweeps: 3, crew_columns: 1, ..slate_gpu::TUNING };
+            let tuning = Tuning { block: 16, band: 3, batch_sweeps: 3, subgrid_columns: 1, ..slate_gpu::TUNING };
             let on =
                 |p: usize| tuned(&Grid::new(&world(), p, 4 / p, GridOrder::RowMajor).unwrap(), tuning, Stages::Two);
             check::<f32>(&on(4));
@@ -136,7 +139,8 @@ fn a_resident_matrix_times_its_own_transposed_view_is_right_on_a_1x4_grid() {
 fn each_rank_takes_a_gpu_of_its_own_even_in_a_grid_of_its_own() {
     for alone in ["yes", "no"] {
         let outcome = launch_self(4, &machine("hip", &[("ALONE", alone), ("SLATE_GPU_AWARE_MPI", "0")]), || {
-            let (rank, alone) = (world().rank(), std::env::var("ALONE").unwrap() == "yes");
+            let rank = world().rank();
+            let alone = std::env::var("ALONE").unwrap() == "yes";
             let pool = world().split_by_color(mpi::topology::Color::with_value(if alone { rank } else { 0 })).unwrap();
             let grid = Grid::new(&pool, 1, pool.size() as usize, GridOrder::RowMajor).unwrap();
             let ctx = Options::new().target(Target::Devices).context(&grid).unwrap();

@@ -37,7 +37,8 @@ pub struct Case<'a> {
 impl Case<'_> {
     pub fn place<T: Scalar, const N: usize>(self, operands: [&Dense; N]) -> [Placed<T>; N] {
         std::array::from_fn(|index| {
-            let (values, placement @ (nb, [transposed, _])) = (operands[index], self.placements[index]);
+            let values = operands[index];
+            let placement @ (nb, [transposed, _]) = self.placements[index];
             let (rows, cols) = if transposed { values.t().dim() } else { values.dim() };
             let matrix = Matrix::zeros(self.ctx.grid(), Layout::new(rows + 1, cols + 1).blocks(nb, nb)).unwrap();
             let mut placed = Placed(matrix, placement);
@@ -56,7 +57,8 @@ impl Case<'_> {
 
     /// A well-conditioned L with exact products in any precision, and the Hermitian matrix that it is a triangle of.
     pub fn factor<T: Scalar>(self) -> [Dense; 2] {
-        let (n, small) = (self.sizes[0], integers::<T>([self.sizes[0]; 2]) / 64.0);
+        let n = self.sizes[0];
+        let small = integers::<T>([self.sizes[0]; 2]) / 64.0;
         let whole = oracle::hermitian(n, |i, j| if i == j { [1.5, 2.0][i % 2].into() } else { small[(i, j)] });
         [Case { uplo: Uplo::Lower, ..self }.half(&whole, Complex::ZERO), whole]
     }
@@ -78,8 +80,12 @@ pub fn integers<T: Scalar>([rows, cols]: [usize; 2]) -> Dense {
 }
 
 fn level3<T: Scalar>(case @ Case { ctx, sizes, uplo, .. }: Case<'_>) {
-    let ([_, whole], x, two) = (case.factor::<T>(), integers::<T>(sizes), T::from_parts(2.0, 0.0));
-    let (stored, t, y) = (case.half(&whole, NAN), case.half(&whole, Complex::ZERO), whole.dot(&x));
+    let [_, whole] = case.factor::<T>();
+    let x = integers::<T>(sizes);
+    let two = T::from_parts(2.0, 0.0);
+    let stored = case.half(&whole, NAN);
+    let t = case.half(&whole, Complex::ZERO);
+    let y = whole.dot(&x);
     let [mut a, mut b, mut c] = case.place::<T, 3>([&stored, &x, &x]);
     hemm(ctx, Side::Left, two, a.view().view().hermitian(uplo), b.view().view(), -T::one(), c.view()).unwrap();
     case.holds("hemm", &mut c, &(&y * 2.0 - &x));
@@ -102,7 +108,8 @@ fn level3<T: Scalar>(case @ Case { ctx, sizes, uplo, .. }: Case<'_>) {
     trsm(ctx, Side::Right, two, a.view().view().triangular(uplo, Diag::Unit), b.view()).unwrap();
     case.holds("trsm", &mut b, &(adjoint(&x) * 2.0));
 
-    let ([mut a, mut b, mut c], term) = (case.place::<T, 3>([&x, &y, &stored]), x.dot(&adjoint(&y)));
+    let [mut a, mut b, mut c] = case.place::<T, 3>([&x, &y, &stored]);
+    let term = x.dot(&adjoint(&y));
     her2k(ctx, two, a.view().view(), b.view().view(), Scalar::from_parts(-1.0, 0.0), c.view().hermitian(uplo)).unwrap();
     case.holds("her2k", &mut c, &case.half(&((adjoint(&term) + term) * 2.0 - whole), NAN));
     syrk(ctx, two, a.view().view(), T::zero(), c.view().symmetric(uplo)).unwrap();
@@ -110,7 +117,8 @@ fn level3<T: Scalar>(case @ Case { ctx, sizes, uplo, .. }: Case<'_>) {
 }
 
 fn cholesky<T: Scalar>(case @ Case { ctx, sizes: [n, nrhs], uplo, .. }: Case<'_>) {
-    let ([l, both], x) = (case.factor::<T>(), integers::<T>([n, nrhs]));
+    let [l, both] = case.factor::<T>();
+    let x = integers::<T>([n, nrhs]);
     let mut whole = l.dot(&adjoint(&l));
     let [mut a, mut b] = case.place::<T, 2>([&case.half(&whole, NAN), &whole.dot(&x)]);
     posv(ctx, a.view().hermitian(uplo), b.view()).unwrap();
@@ -130,19 +138,23 @@ fn cholesky<T: Scalar>(case @ Case { ctx, sizes: [n, nrhs], uplo, .. }: Case<'_>
 
 /// The standard problem and the three pencils, for an interval of values and a Z that may be too narrow.
 fn interval<T: Scalar>(case @ Case { ctx, sizes: [n, columns], uplo, .. }: Case<'_>) {
-    let ([l, _], values) = (case.factor::<T>(), integers::<T>([n; 2]));
-    let (given, lh) = (oracle::hermitian(n, |i, j| values[(i, j)]), adjoint(&l));
+    let [l, _] = case.factor::<T>();
+    let values = integers::<T>([n; 2]);
+    let given = oracle::hermitian(n, |i, j| values[(i, j)]);
+    let lh = adjoint(&l);
     let pencil = [None, Some(Pencil::AxLambdaBx), Some(Pencil::ABxLambdaX), Some(Pencil::BAxLambdaX)][columns % 4];
     let [whole, standard] = match pencil {
         None => [given.clone(), given],
         Some(Pencil::AxLambdaBx) => [l.dot(&given).dot(&lh), given],
         _ => [given.clone(), lh.dot(&given).dot(&l)],
     };
-    let (ends, wanted) = ([&[-1e4][..], &oracle::eigenvalues(&standard), &[1e4]].concat(), n / 4..n - n / 5);
+    let ends = [&[-1e4][..], &oracle::eigenvalues(&standard), &[1e4]].concat();
+    let wanted = n / 4..n - n / 5;
     let [above, up_to] = [wanted.start, wanted.end].map(|i| ends[i].midpoint(ends[i + 1]));
 
     let operands = [&case.half(&whole, NAN), &case.half(&l.dot(&lh), NAN), &Dense::from_elem((n, columns), NAN)];
-    let ([mut a, mut b, mut z], which) = (case.place::<T, 3>(operands), Spectrum::Values { above, up_to });
+    let [mut a, mut b, mut z] = case.place::<T, 3>(operands);
+    let which = Spectrum::Values { above, up_to };
     let values = match pencil {
         None => heev(ctx, a.view().hermitian(uplo), which, Some(z.view())),
         Some(pencil) => hegv(ctx, pencil, a.view().hermitian(uplo), b.view().hermitian(uplo), which, Some(z.view())),
@@ -167,16 +179,18 @@ fn interval<T: Scalar>(case @ Case { ctx, sizes: [n, columns], uplo, .. }: Case<
 
 /// Runs the `checks` in turn, for both vendors, staged and direct.
 pub fn on_machines<const N: usize>(checks: [fn(Case<'_>); N]) {
-    let (direct, staged) =
-        ([("LD_PRELOAD", &*library()), ("SLATE_GPU_AWARE_MPI", "1")], [("SLATE_GPU_AWARE_MPI", "0")]);
+    let direct = [("LD_PRELOAD", &*library()), ("SLATE_GPU_AWARE_MPI", "1")];
+    let staged = [("SLATE_GPU_AWARE_MPI", "0")];
     for (vendor, ranks, variables) in [("hip", 1, &staged[..]), ("cuda", 4, &direct), ("hip", 6, &staged)] {
         let outcome = launch_self(ranks, &machine(vendor, variables), || {
-            let (mut checks, placements) = (checks.iter().cycle(), [(); 3].map(|()| (1..9usize, any::<[bool; 2]>())));
+            let mut checks = checks.iter().cycle();
+            let placements = [(); 3].map(|()| (1..9usize, any::<[bool; 2]>()));
             for_cases(
                 5 * N,
                 (setups(), [1..45usize, 1..25], any::<bool>(), placements),
                 |(setup, sizes, upper, placements)| {
-                    let (ctx, uplo) = (&setup.context(), if upper { Uplo::Upper } else { Uplo::Lower });
+                    let ctx = &setup.context();
+                    let uplo = if upper { Uplo::Upper } else { Uplo::Lower };
                     let counts = Counts::during(|| checks.next().unwrap()(Case { ctx, sizes, uplo, placements }));
                     assert!(counts.launches > 0 || ctx.grid().rank() > 0);
                 },

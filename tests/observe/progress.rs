@@ -8,7 +8,8 @@ use crate::{solve, symmetric};
 
 /// What the callback hears during `work`. On all ranks it must rise to 1, and get there only at the end.
 fn reports(options: Options, work: impl FnOnce(&Context)) -> Vec<Progress> {
-    let (mut ctx, heard) = (options.context(&Grid::world().unwrap()).unwrap(), Rc::new(RefCell::new(Vec::new())));
+    let mut ctx = options.context(&Grid::world().unwrap()).unwrap();
+    let heard = Rc::new(RefCell::new(Vec::new()));
     let log = heard.clone();
     ctx.on_progress(move |progress| log.borrow_mut().push(progress));
     work(&ctx);
@@ -74,8 +75,8 @@ fn a_callback_can_use_the_library_on_a_grid_of_its_own() {
     on_ranks(&[1], || {
         let options = || Options::new().threads(2);
         let [mut ctx, inner] = [(); 2].map(|()| options().context(&Grid::world().unwrap()).unwrap());
-        let (ones, heard) =
-            (Matrix::from_fn(inner.grid(), (300, 300), |_, _| 1.0).unwrap(), Rc::new(RefCell::new(Vec::new())));
+        let ones = Matrix::from_fn(inner.grid(), (300, 300), |_, _| 1.0).unwrap();
+        let heard = Rc::new(RefCell::new(Vec::new()));
         let log = heard.clone();
         ctx.on_progress(move |_| log.borrow_mut().push(norm(&inner, Norm::One, ones.view()).unwrap()));
         let mut a = Matrix::from_fn(ctx.grid(), (900, 900), |i, j| if i == j { 2.0f64 } else { 1.0 }).unwrap();
@@ -92,9 +93,12 @@ fn a_callback_can_solve_an_eigenproblem_during_a_threaded_chase_even_with_the_sa
     }
     on_ranks(&[1], || {
         let context = || Options::new().threads(3).eig_stages(Stages::Two).context(&Grid::world().unwrap()).unwrap();
-        let (calls, other) = (Rc::new(Cell::new(0)), context());
+        let calls = Rc::new(Cell::new(0));
+        let other = context();
         let ctx = Rc::new_cyclic(|itself: &Weak<Context>| {
-            let (mut ctx, itself, calls) = (context(), itself.clone(), calls.clone());
+            let mut ctx = context();
+            let itself = itself.clone();
+            let calls = calls.clone();
             ctx.on_progress(move |now| {
                 if now.stage == "hb2st" {
                     calls.set(calls.get() + 1);

@@ -20,7 +20,7 @@ pub const TUNING: Tuning = Tuning {
     block: 8,
     band: 8,
     reflectors: 8,
-    crew_columns: 8,
+    subgrid_columns: 8,
     tsqr_rows: 64,
     batch_sweeps: 8,
     leaf: 16,
@@ -83,7 +83,8 @@ impl Case {
         let mut line = format!("{MARK}{}", all.collect(&[heap]).iter().max().unwrap());
         for stage in latest(&ctx).stages {
             let counts = stage.counts;
-            let (bytes, messages) = ([counts.sent, counts.received], [counts.messages_sent, counts.messages_received]);
+            let bytes = [counts.sent, counts.received];
+            let messages = [counts.messages_sent, counts.messages_received];
             let numbers = all.collect(&[[counts.flops as u64, stage.workspace as u64], bytes, messages].concat());
             line = numbers.iter().fold(format!("{line};{}", stage.name), |line, number| format!("{line} {number}"));
         }
@@ -184,7 +185,8 @@ impl Run {
 
 impl std::fmt::Display for Run {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let (Case { n, vectors, stages, .. }, (p, q)) = (self.case, self.grid);
+        let Case { n, vectors, stages, .. } = self.case;
+        let (p, q) = self.grid;
         write!(f, "{vectors} of {n}, {stages:?}, {p}x{q}")
     }
 }

@@ -1,11 +1,12 @@
 //! Estimates of the reciprocal condition number, from a few solves (Higham, ACM Trans. Math. Softw. 14, 1988).
 
-use super::frame::Frame;
-use super::level3::Panels;
+use super::frame::{Frame, Use};
+use super::level3::PanelBuffers;
 use super::lu::factors_of;
-use super::norm::{Gauge, Norm};
+use super::norm::{Norm, NormWorkspace};
 use crate::comm::Arguments;
 use crate::context::{Arena, Context};
+use crate::device::Accuracy;
 use crate::dist::{Column, Structured};
 use crate::error::{Result, ensure};
 use crate::layout::Span;
@@ -67,25 +68,31 @@ fn estimate<T: Scalar>(
     let turned = |a: Structured<T>| if which == Norm::One { factors(a) } else { adjoints(&factors(a)) };
     let plan = |[a]: [Structured<T>; 1], arena: &mut Arena<'_>| {
         let first = turned(a)[0];
-        let x = Column::take(arena, a.stored);
-        (Gauge::take(arena, first.stored, first.kind), Solver { work: Panels::take(arena, a.stored, x.dist), x })
+        let x = Column::reserve(arena, a.stored);
+        (
+            NormWorkspace::reserve(arena, first.stored, first.kind),
+            VectorSolver { work: PanelBuffers::reserve(arena, a.stored, x.dist), x },
+        )
     };
-    Frame::new(Arguments::of(name).with("the norm", which), [("A", a, Access::Read)])
+    Frame::new(Arguments::of(name).with("the norm", which), [Use::new("A", a, Access::Read)])
         .square()
         .requiring(|| {
             ensure!(matches!(which, Norm::One | Norm::Infinity), Argument, "the norm must be One or Infinity");
             ensure!(!norm.is_some_and(|norm| norm < 0.0), Argument, "a norm cannot be negative");
             Ok(())
         })
-        .run(ctx, plan, |ctx, [a], (gauge, solver)| {
-            let mut norm = [norm.unwrap_or_else(|| gauge.largest_column_sum(ctx))];
+        .run(ctx, plan, |ctx, [a], (norms, solver)| {
+            let mut norm = [norm.unwrap_or_else(|| norms.one_norm(ctx))];
             ctx.comm(Span::All).broadcast(&mut norm, 0).wait();
-            let ([norm], n, factors) = (norm, a.stored.rows.len, turned(a));
+            let [norm] = norm;
+            let n = a.stored.rows.len;
+            let factors = turned(a);
             if n == 0 || norm == 0.0 || norm.is_nan() {
                 return Ok(real(if n == 0 { 1.0 } else { norm }));
             }
             // With the norm in the vectors, only a condition number that is out of range overflows.
-            let (both, weight) = ([factors.clone(), adjoints(&factors)], norm.min(1.0));
+            let both = [factors.clone(), adjoints(&factors)];
+            let weight = norm.min(1.0);
             let condition = norm / weight
                 * largest_column(n, |adjoint, x| solver.solve(ctx, &both[usize::from(adjoint)], weight, x));
             Ok(real(if condition > 0.0 { 1.0 / condition } else { 0.0 }))
@@ -96,16 +103,16 @@ fn adjoints<T: Scalar>(factors: &[Structured<T>]) -> Vec<Structured<T>> {
     factors.iter().rev().map(|factor| factor.h()).collect()
 }
 
-struct Solver<T> {
+struct VectorSolver<T> {
     x: Column<T>,
-    work: Panels<T>,
+    work: PanelBuffers<T>,
 }
 
-impl<T: Scalar> Solver<T> {
+impl<T: Scalar> VectorSolver<T> {
     /// Divides `weight` times a vector by a product of triangles. All ranks get the very same. Collective.
     fn solve(&self, ctx: &Context, factors: &[Structured<T>], weight: f64, x: &dyn Fn(usize) -> T) -> Vec<T> {
         self.x.set(ctx, |i| x(i) * real(weight));
-        factors.iter().for_each(|&factor| self.work.solve(ctx, factor, self.x.dist, false));
+        factors.iter().for_each(|&factor| self.work.trsm(ctx, factor, self.x.dist, Accuracy::Componentwise));
         self.x.get(ctx)
     }
 }
@@ -116,7 +123,8 @@ fn largest_column<T: Scalar>(n: usize, times: impl Fn(bool, &dyn Fn(usize) -> T)
         Some(y.iter().map(|&y| magnitude(y)).sum::<f64>()).filter(|sum| !sum.is_nan()).unwrap_or(f64::INFINITY)
     };
     let mut y = times(false, &|_| real(1.0 / n as f64));
-    let (mut best, mut column) = (size(&y), None);
+    let mut best = size(&y);
+    let mut column = None;
     for _ in 0..MOST_STEPS {
         // The gradient points to the most promising column.
         let gradient = times(true, &|i| phase(y[i]));

@@ -113,7 +113,8 @@ fn combine_on<T: Scalar>(
     [alpha, beta]: [T; 2],
     [a, b]: [Operand<'_, T>; 2],
 ) -> Result<()> {
-    let (all, same_grid) = (ctx.comm(Span::All), a.grid().is(ctx.grid()));
+    let all = ctx.comm(Span::All);
+    let same_grid = a.grid().is(ctx.grid());
     let arguments = Arguments::of(name)
         .with("a factor", [alpha, beta].map(fingerprint))
         .with("the source", (a.signature(), same_grid))

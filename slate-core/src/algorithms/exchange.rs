@@ -6,7 +6,7 @@ use crate::comm::Arguments;
 use crate::context::{Context, Loan};
 use crate::dist::Dist;
 use crate::error::{ErrorKind, Result, ensure, error};
-use crate::layout::{Axis, Block, Span};
+use crate::layout::{Axis, Span};
 use crate::matrix::{Access, Matrix, View, ViewMut};
 use crate::scalar::Scalar;
 
@@ -45,7 +45,8 @@ pub fn scatter<T: Scalar>(
     root: usize,
     a: ViewMut<'_, T>,
 ) -> Result<()> {
-    let (ctx, a) = (&ctx.only_on_host(), a.operand);
+    let ctx = &ctx.only_on_host();
+    let a = a.operand;
     let check = || {
         let owner = ctx.grid().place_of(root)?.index(Span::All);
         let source = match array.filter(|_| ctx.grid().rank() == root) {
@@ -67,19 +68,8 @@ pub fn scatter<T: Scalar>(
         check,
         |_, _| (),
         |(source, owner, to), ()| {
-            let mut by_rows = [u8::from(source.is_standard_layout())];
-            ctx.comm(Span::All).broadcast(&mut by_rows, owner).wait();
-            let (ptr, (rows, cols)) = (source.as_ptr().cast_mut(), source.dim());
-            // SAFETY: the array is contiguous in that order, outlives the transfer, and is only read.
-            let local = unsafe {
-                if by_rows == [1] {
-                    Block::from_raw(ptr, cols, rows, cols).t()
-                } else {
-                    Block::from_raw(ptr, rows, cols, rows)
-                }
-            };
             a.acquire(ctx, Access::Overwrite);
-            Dist { rows: ctx.place().single(to.rows.len, owner), cols: Axis::whole(cols), local }.copy_to(ctx, to);
+            to.set_from_array(ctx, source.view(), owner);
             Ok(())
         },
     )
@@ -154,7 +144,8 @@ fn collect<T: Scalar>(
     a: Result<View<'_, T>>,
     axes: impl FnOnce(Dist<T>) -> Result<(Axis, Axis)>,
 ) -> Result<Array2<T>> {
-    let (ctx, a) = (&ctx.only_on_host(), a.map(|a| a.operand));
+    let ctx = &ctx.only_on_host();
+    let a = a.map(|a| a.operand);
     let arguments = arguments.with("A", a.as_ref().ok().map(|a| a.signature()));
     let check = || {
         let a = a?;
@@ -169,9 +160,7 @@ fn collect<T: Scalar>(
         |_, _| (),
         |(a, from, rows, cols, mut array), ()| {
             a.acquire(ctx, Access::Read);
-            // SAFETY: the array is column-major, and is left alone until the transfer is over.
-            let local = unsafe { Block::from_raw(array.as_mut_ptr(), array.nrows(), array.ncols(), array.nrows()) };
-            from.copy_to(ctx, Dist { rows, cols, local });
+            from.copy_to_array(ctx, rows, cols, &mut array);
             Ok(array)
         },
     )
@@ -179,7 +168,8 @@ fn collect<T: Scalar>(
 
 /// A column-major array of zeros.
 fn allocate<T: Scalar>((rows, cols): (usize, usize)) -> Result<Array2<T>> {
-    let (len, mut elements) = (rows.saturating_mul(cols), Vec::new());
+    let len = rows.saturating_mul(cols);
+    let mut elements = Vec::new();
     let failure = |_| error(ErrorKind::OutOfMemory, format!("cannot allocate an array of {rows} x {cols}"));
     elements.try_reserve_exact(len).map_err(failure)?;
     elements.resize(len, T::zero());

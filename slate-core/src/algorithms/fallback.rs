@@ -11,7 +11,7 @@ pub(super) enum Fallback {
     /// It runs on the host.
     Host,
     /// Its products stream through the device, if even that fits.
-    Slabs,
+    Streaming,
 }
 
 impl Fallback {
@@ -27,7 +27,7 @@ impl Fallback {
             outcome => return outcome,
         };
         operands.iter().for_each(Operand::evict);
-        let (smaller, how) = match (self == Self::Slabs).then(|| ctx.in_slabs::<T>()) {
+        let (smaller, how) = match (self == Self::Streaming).then(|| ctx.streaming::<T>()) {
             Some(Ok(slabs)) => (slabs, "streams slabs through the devices"),
             _ => (ctx.only_on_host(), "runs on the host"),
         };

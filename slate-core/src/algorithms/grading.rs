@@ -27,11 +27,11 @@ pub(super) struct Grading {
 }
 
 impl Grading {
-    /// `sizes` are finite.
+    /// NaN counts as infinite.
     pub fn of(sizes: &[f64]) -> Self {
         let mut grading = Self { largest: 0.0, rise: 1.0, fall: 1.0 };
         let mut least = f64::INFINITY;
-        for &size in sizes.iter().filter(|&&size| size > 0.0) {
+        for size in sizes.iter().map(|size| size.min(f64::INFINITY)).filter(|&size| size > 0.0) {
             least = least.min(size);
             grading.largest = grading.largest.max(size);
             grading.rise = grading.rise.max(size / least);

@@ -6,15 +6,15 @@ use std::cell::RefCell;
 use num_complex::Complex;
 
 use super::cholesky::{Cholesky, solve_with_factor};
-use super::frame::Frame;
+use super::frame::{Frame, Use};
 use super::grading::Grading;
-use super::level3::{Panels, Product};
+use super::level3::{PanelBuffers, Product};
 use super::lu::{Lu, solve_with_factors};
-use super::norm::Gauge;
+use super::norm::NormWorkspace;
 use super::verify::Probe;
 use crate::comm::Arguments;
 use crate::context::{Arena, Context};
-use crate::device::Op;
+use crate::device::{Accuracy, Conversion, Op};
 use crate::dist::{Dist, Structured};
 use crate::error::{Result, ensure};
 use crate::layout::{Band, Kind};
@@ -92,62 +92,66 @@ fn solve<T: Double>(
     pivots: &mut Vec<usize>,
 ) -> Result<Option<usize>> {
     let pivots = RefCell::new(pivots);
-    Frame::new(Arguments::of(name), [("A", a, Access::Update), ("B", b, Access::Read), ("X", x, Access::Overwrite)])
-        .square()
-        .requiring(|| {
-            ensure!(b.shape() == x.shape(), Shape, "B is {:?}, but X is {:?}", b.shape(), x.shape());
-            Ok(())
+    Frame::new(
+        Arguments::of(name),
+        [Use::new("A", a, Access::Update), Use::new("B", b, Access::Read), Use::new("X", x, Access::Overwrite)],
+    )
+    .square()
+    .requiring(|| {
+        ensure!(b.shape() == x.shape(), Shape, "B is {:?}, but X is {:?}", b.shape(), x.shape());
+        Ok(())
+    })
+    .run(ctx, Refinement::reserve, |ctx, [a, b, x], work| {
+        work.probe.solving(ctx, name, &[a], b.stored, x.stored, || {
+            let pivots = &mut **pivots.borrow_mut();
+            let x = x.stored;
+            let steps = work.refine(ctx, a, b.stored, x, pivots);
+            if steps.is_none() {
+                b.stored.copy_to(ctx, x);
+                ctx.stage("fallback", || {
+                    work.double.factor(ctx, name, pivots).map(|()| work.double.solve(ctx, pivots, x))
+                })?;
+            }
+            Ok(steps)
         })
-        .run(ctx, Refinement::take, |ctx, [a, b, x], work| {
-            work.probe.solving(ctx, name, &[a], b.stored, x.stored, || {
-                let (pivots, x) = (&mut **pivots.borrow_mut(), x.stored);
-                let steps = work.refine(ctx, a, b.stored, x, pivots);
-                if steps.is_none() {
-                    b.stored.copy_to(ctx, x);
-                    ctx.stage("fallback", || {
-                        work.double.factor(ctx, name, pivots).map(|()| work.double.solve(ctx, pivots, x))
-                    })?;
-                }
-                Ok(steps)
-            })
-        })
+    })
 }
 
 /// Either factorization, in either precision.
 struct Direct<T> {
     a: Dist<T>,
-    method: Method<T>,
-    work: Panels<T>,
+    method: Factors<T>,
+    work: PanelBuffers<T>,
 }
 
-enum Method<T> {
+enum Factors<T> {
     Lu(Lu<T>),
     Cholesky(Cholesky<T>),
 }
 
 impl<T: Scalar> Direct<T> {
-    fn take(arena: &mut Arena<'_>, Structured { stored: a, kind }: Structured<T>, x: Dist<T>) -> Self {
+    fn reserve(arena: &mut Arena<'_>, Structured { stored: a, kind }: Structured<T>, x: Dist<T>) -> Self {
         let method = arena.stage(|arena| {
             if kind == Kind::General {
-                Method::Lu(Lu::take(arena, a))
+                Factors::Lu(Lu::reserve(arena, a))
             } else {
-                Method::Cholesky(Cholesky::take(arena, a, false))
+                Factors::Cholesky(Cholesky::reserve(arena, a, Accuracy::Componentwise))
             }
         });
-        Self { a, method, work: arena.stage(|arena| Panels::take(arena, a, x)) }
+        Self { a, method, work: arena.stage(|arena| PanelBuffers::reserve(arena, a, x)) }
     }
 
     fn factor(&self, ctx: &Context, routine: &str, pivots: &mut Vec<usize>) -> Result<()> {
         match &self.method {
-            Method::Lu(lu) => lu.run(ctx, routine, pivots),
-            Method::Cholesky(cholesky) => cholesky.run(ctx, &format!("{routine}: A")),
+            Factors::Lu(lu) => lu.run(ctx, routine, pivots),
+            Factors::Cholesky(cholesky) => cholesky.run(ctx, routine, 'A'),
         }
     }
 
     fn solve(&self, ctx: &Context, pivots: &[usize], x: Dist<T>) {
         match self.method {
-            Method::Lu(_) => solve_with_factors(ctx, &self.work, self.a, pivots, x),
-            Method::Cholesky(_) => solve_with_factor(ctx, &self.work, self.a.seen_as(Kind::LOWER), x),
+            Factors::Lu(_) => solve_with_factors(ctx, &self.work, self.a, pivots, x),
+            Factors::Cholesky(_) => solve_with_factor(ctx, &self.work, self.a.seen_as(Kind::LOWER), x),
         }
     }
 }
@@ -158,11 +162,13 @@ struct Refinement<T: Double> {
     single: Direct<T::Single>,
     residual: Dist<T>,
     correction: Dist<T::Single>,
-    /// Of the transpose of A, of X, and of the residual.
-    gauges: [Gauge<T>; 3],
+    /// Of A's transpose.
+    of_rows: NormWorkspace<T>,
+    of_x: NormWorkspace<T>,
+    of_residual: NormWorkspace<T>,
     /// Of A, unless it is Hermitian.
-    of_columns: Option<Gauge<T>>,
-    work: Panels<T>,
+    of_columns: Option<NormWorkspace<T>>,
+    work: PanelBuffers<T>,
 }
 
 /// A new matrix of another type that lies as `model` does.
@@ -176,29 +182,41 @@ fn like<T: Scalar, U: Scalar>(arena: &mut Arena<'_>, model: Dist<T>) -> Dist<U> 
 }
 
 /// Sets the elements in `band` of one of two such matrices to `factor` times the other's.
-fn convert<T: Double>(ctx: &Context, double: Dist<T>, single: Dist<T::Single>, band: Band, factor: f64, narrows: bool) {
+fn convert<T: Double>(
+    ctx: &Context,
+    double: Dist<T>,
+    single: Dist<T::Single>,
+    band: Band,
+    factor: f64,
+    conversion: Conversion,
+) {
     let mask = if double.local.is_transposed() { double.mask(band).t() } else { double.mask(band) };
     if !double.local.is_empty() {
-        ctx.submit(Op::Convert { a: double.local.stored(), single: single.local.cast(), mask, factor, narrows });
+        ctx.submit(Op::Convert { a: double.local.stored(), single: single.local.cast(), mask, factor, conversion });
     }
 }
 
 impl<T: Double> Refinement<T> {
-    fn take([a, b, x]: [Structured<T>; 3], arena: &mut Arena<'_>) -> Self {
-        let (x, probe) = (x.stored, Probe::take(arena, &[a.stored, b.stored]));
-        let double = Direct::take(arena, a, x);
-        let (copy, residual, correction) = (like(arena, a.stored).seen_as(a.kind), like(arena, x), like(arena, x));
-        let gauges = [a.t(), x.seen_as(Kind::General), residual.seen_as(Kind::General)]
-            .map(|matrix| Gauge::take(arena, matrix.stored, matrix.kind));
+    fn reserve([a, b, x]: [Structured<T>; 3], arena: &mut Arena<'_>) -> Self {
+        let x = x.stored;
+        let probe = Probe::reserve(arena, &[a.stored, b.stored]);
+        let double = Direct::reserve(arena, a, x);
+        let copy = like(arena, a.stored).seen_as(a.kind);
+        let residual = like(arena, x);
+        let correction = like(arena, x);
+        let [of_rows, of_x, of_residual] = [a.t(), x.seen_as(Kind::General), residual.seen_as(Kind::General)]
+            .map(|matrix| NormWorkspace::reserve(arena, matrix.stored, matrix.kind));
         Self {
             probe,
             double,
-            single: Direct::take(arena, copy, correction),
+            single: Direct::reserve(arena, copy, correction),
             residual,
             correction,
-            gauges,
-            of_columns: (a.kind == Kind::General).then(|| Gauge::take(arena, a.stored, a.kind)),
-            work: Panels::take(arena, a.stored, x),
+            of_rows,
+            of_x,
+            of_residual,
+            of_columns: (a.kind == Kind::General).then(|| NormWorkspace::reserve(arena, a.stored, a.kind)),
+            work: PanelBuffers::reserve(arena, a.stored, x),
         }
     }
 
@@ -211,29 +229,33 @@ impl<T: Double> Refinement<T> {
         x: Dist<T>,
         pivots: &mut Vec<usize>,
     ) -> Option<usize> {
-        let (norm, one) = (self.gauges[0].largest_column_sum(ctx), T::one());
-        let (a_factor, allowed) = (equilibrating_factor::<T>(norm), norm * epsilon::<T>() * (x.rows.len as f64).sqrt());
-        let is_graded = |gauge: &Gauge<T>| Grading::of(&gauge.largest_in_all_columns(ctx)).spread() > WIDEST_SPREAD;
-        if !norm.is_finite() || is_graded(&self.gauges[0]) || self.of_columns.as_ref().is_some_and(is_graded) {
+        let norm = self.of_rows.one_norm(ctx);
+        let one = T::one();
+        let a_factor = equilibrating_factor::<T>(norm);
+        let allowed = norm * epsilon::<T>() * (x.rows.len as f64).sqrt();
+        let is_graded =
+            |norms: &NormWorkspace<T>| Grading::of(&norms.largest_in_all_columns(ctx)).spread() > WIDEST_SPREAD;
+        if !norm.is_finite() || is_graded(&self.of_rows) || self.of_columns.as_ref().is_some_and(is_graded) {
             return None;
         }
-        convert(ctx, a.stored, self.single.a, a.kind.band(), a_factor, true);
+        convert(ctx, a.stored, self.single.a, a.kind.band(), a_factor, Conversion::ToSingle);
         ctx.stage("factor", || self.single.factor(ctx, "", pivots)).ok()?;
 
         ctx.stage("refine", || {
             ctx.clear(x.local);
             b.copy_to(ctx, self.residual);
-            let mut previous = self.gauges[2].largest_element(ctx);
+            let mut previous = self.of_residual.max_norm(ctx);
             for step in 0..=MOST_STEPS {
                 let factor = equilibrating_factor::<T>(previous);
-                convert(ctx, self.residual, self.correction, Band::ALL, factor, true);
+                convert(ctx, self.residual, self.correction, Band::ALL, factor, Conversion::ToSingle);
                 self.single.solve(ctx, pivots, self.correction);
-                convert(ctx, self.residual, self.correction, Band::ALL, a_factor / factor, false);
+                convert(ctx, self.residual, self.correction, Band::ALL, a_factor / factor, Conversion::ToDouble);
                 self.residual.to(x).scaled(one, one).run(ctx);
 
                 b.copy_to(ctx, self.residual);
                 Product::new(-one, a, x, one, self.residual.seen_as(Kind::General)).run(ctx, &self.work.pairs);
-                let [sizes, residuals] = [1, 2].map(|index| self.gauges[index].largest_in_columns(ctx));
+                let sizes = self.of_x.largest_in_columns(ctx);
+                let residuals = self.of_residual.largest_in_columns(ctx);
                 let is_short = sizes
                     .iter()
                     .zip(&residuals)
@@ -241,7 +263,7 @@ impl<T: Double> Refinement<T> {
                 if ctx.first_of_all(is_short.then_some(0)).is_none() {
                     return Some(step);
                 }
-                let largest = self.gauges[2].largest_element(ctx);
+                let largest = self.of_residual.max_norm(ctx);
                 (largest.is_finite() && (step == 0 || largest < previous)).then_some(())?;
                 previous = largest;
             }

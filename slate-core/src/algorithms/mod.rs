@@ -1,4 +1,9 @@
 //! The routines. Each is written once, for all precisions, grids and targets.
+//!
+//! A name such as `l21_mc` says how a copy of a block is dealt out: `mc` as the rows of a matrix are, `mr` as its columns are,
+//! and `vc` with each row on one rank of them all. docs/architecture.md has a picture.
+
+#![deny(unsafe_code)]
 
 mod cholesky;
 mod condition;
@@ -12,6 +17,7 @@ mod level3;
 mod lu;
 mod mixed;
 mod norm;
+mod pencil;
 mod qr;
 mod svd;
 #[cfg(test)]
@@ -20,12 +26,13 @@ mod verify;
 
 pub use cholesky::{posv, potrf, potri, potrs, trtri};
 pub use condition::{gecon, pocon, trcon};
-pub use eig::{Estimate, Forecast, Job, Metric, Pencil, Spectrum, heev, heev_with_loan, hegst, hegv, hegv_with_loan};
+pub use eig::{Estimate, Forecast, Job, Metric, Spectrum, heev, heev_with_loan, hegst, hegv, hegv_with_loan};
 pub use elementwise::{add, copy, redistribute, scale};
 pub use exchange::{Scope, broadcast_tile, gather, gather_all, scatter};
 pub use level3::{Side, gemm, hemm, her2k, herk, symm, syr2k, syrk, trmm, trsm};
 pub use lu::{gesv, getrf, getri, getrs};
 pub use mixed::{Double, gesv_mixed, posv_mixed};
 pub use norm::{Norm, norm};
+pub use pencil::Pencil;
 pub use qr::{gelqf, gels, geqrf, unmqr};
 pub use svd::gesvd;

@@ -1,13 +1,13 @@
 //! Matrix norms.
 
-use super::fallback::Fallback;
+use super::frame::{Frame, Use};
 use crate::comm::{Arguments, Reduction};
-use crate::context::{Arena, Context, Loan, Staged};
-use crate::device::{Measure, Op};
+use crate::context::{Arena, Context, Staged};
+use crate::device::{Measure, Op, Part};
 use crate::dist::Dist;
 use crate::error::{Error, ErrorKind, Result, error};
 use crate::layout::{Axis, Band, Span};
-use crate::matrix::{Access, Diag, Kind, Operand, Structure, View};
+use crate::matrix::{Access, Diag, Kind, Structure, View};
 use crate::scalar::{Scalar, equilibrating_factor, real};
 
 /// A measure of a matrix's size.
@@ -40,31 +40,23 @@ pub enum Norm {
 /// # Ok::<(), Error>(())
 /// ```
 pub fn norm<T: Scalar, S: Structure>(ctx: &Context, which: Norm, a: View<'_, T, S>) -> Result<T::Real> {
-    Fallback::Host.guards(ctx, &[a.operand], |ctx| measure(ctx, which, a.operand))
-}
-
-fn measure<T: Scalar>(ctx: &Context, which: Norm, a: Operand<'_, T>) -> Result<T::Real> {
-    let arguments = Arguments::of("norm").with("the norm", which).with("A", a.signature());
-    let a = if which == Norm::Infinity { a.transpose() } else { a };
-    let plan = |&located: &Dist<T>, arena: &mut Arena<'_>| Gauge::take(arena, located, a.kind);
-    ctx.routine(
-        arguments,
-        Loan::default(),
-        || a.locate(ctx, "A"),
-        plan,
-        |_, gauge| {
-            a.acquire(ctx, Access::Read);
+    // The sums of the rows are those of the transpose's columns.
+    let a = if which == Norm::Infinity { a.operand.transpose() } else { a.operand };
+    Frame::new(Arguments::of("norm").with("the norm", which), Use::new("A", a, Access::Read)).run(
+        ctx,
+        |a, arena| NormWorkspace::reserve(arena, a.stored, a.kind),
+        |ctx, _, norms| {
             Ok(real(match which {
-                Norm::Max => gauge.largest_element(ctx),
-                Norm::One | Norm::Infinity => gauge.largest_column_sum(ctx),
-                Norm::Frobenius => gauge.root_of_squares(ctx),
+                Norm::Max => norms.max_norm(ctx),
+                Norm::One | Norm::Infinity => norms.one_norm(ctx),
+                Norm::Frobenius => norms.frobenius_norm(ctx),
             }))
         },
     )
 }
 
 /// A matrix, and the buffers to measure it.
-pub(super) struct Gauge<T> {
+pub(super) struct NormWorkspace<T> {
     a: Dist<T>,
     kind: Kind,
     /// A value for each local column, or row.
@@ -73,8 +65,8 @@ pub(super) struct Gauge<T> {
     sums: Staged<f64>,
 }
 
-impl<T: Scalar> Gauge<T> {
-    pub fn take(arena: &mut Arena<'_>, a: Dist<T>, kind: Kind) -> Self {
+impl<T: Scalar> NormWorkspace<T> {
+    pub fn reserve(arena: &mut Arena<'_>, a: Dist<T>, kind: Kind) -> Self {
         let rows = if kind.is_mirrored() { a.local.rows() } else { 0 };
         let sums = arena.staged(arena.place.refine(a.cols).local_len(), 1);
         Self { a, kind, totals: arena.staged(a.local.cols().max(rows), 1), sums }
@@ -86,7 +78,7 @@ impl<T: Scalar> Gauge<T> {
     }
 
     /// Infinite or NaN if a stored element is.
-    pub fn largest_element(&self, ctx: &Context) -> f64 {
+    pub fn max_norm(&self, ctx: &Context) -> f64 {
         let unit = if self.ones() > 0 { 1.0 } else { 0.0 };
         let totals = self.by_columns(ctx, Measure::Max, Measure::Max);
         greatest(ctx, Span::All, &[ctx.read(totals, |totals| most(totals.iter().copied().chain([unit])))])[0]
@@ -110,10 +102,11 @@ impl<T: Scalar> Gauge<T> {
     }
 
     /// Fails if a triangular matrix has a zero on its diagonal.
-    pub fn require_regular(&self, ctx: &Context, routine: &str) -> Result<()> {
-        let (Self { a, .. }, totals) = (self, self.totals.carve(0, self.a.local.cols(), 1));
+    pub fn require_nonsingular(&self, ctx: &Context, routine: &str) -> Result<()> {
+        let Self { a, .. } = self;
+        let totals = self.totals.carve(0, self.a.local.cols(), 1);
         ctx.clear(totals.device);
-        self.accumulate(ctx, Band::DIAGONAL, false, Measure::Max);
+        self.accumulate(ctx, Band::DIAGONAL, Part::Whole, Measure::Max);
         let is_here = |j: usize| !self.kind.is_unit() && j < a.rows.len && a.rows.owner(j) == a.rows.me;
         let own = ctx.read(totals, |sizes| {
             a.cols.owned().zip(sizes).find(|(j, size)| is_here(*j) && **size == 0.0).map(|(j, _)| j)
@@ -121,7 +114,7 @@ impl<T: Scalar> Gauge<T> {
         ctx.first_of_all(own).map_or(Ok(()), |j| Err(singular(routine, j)))
     }
 
-    pub fn largest_column_sum(&self, ctx: &Context) -> f64 {
+    pub fn one_norm(&self, ctx: &Context) -> f64 {
         let owners = ctx.place().refine(self.a.cols);
         let add = |totals: Staged<f64>, axis: Axis, beta: f64| {
             let column = |rows: Axis, values: Staged<f64>| Dist { rows, cols: Axis::whole(1), local: values.device };
@@ -135,8 +128,8 @@ impl<T: Scalar> Gauge<T> {
         greatest(ctx, Span::All, &[ctx.read(self.sums, |sums| most(sums.iter().zip(owners.owned()).map(with_unit)))])[0]
     }
 
-    pub fn root_of_squares(&self, ctx: &Context) -> f64 {
-        let largest = self.largest_element(ctx);
+    pub fn frobenius_norm(&self, ctx: &Context) -> f64 {
+        let largest = self.max_norm(ctx);
         if !largest.is_finite() {
             return largest;
         }
@@ -165,18 +158,20 @@ impl<T: Scalar> Gauge<T> {
         let totals = self.totals.carve(0, self.a.local.cols(), 1);
         ctx.clear(totals.device);
         if self.kind.is_mirrored() {
-            self.accumulate(ctx, self.kind.off_diagonal(), false, measure);
-            self.accumulate(ctx, Band::DIAGONAL, matches!(self.kind, Kind::Hermitian(_)), of_diagonal);
+            self.accumulate(ctx, self.kind.off_diagonal(), Part::Whole, measure);
+            let part = if matches!(self.kind, Kind::Hermitian(_)) { Part::Real } else { Part::Whole };
+            self.accumulate(ctx, Band::DIAGONAL, part, of_diagonal);
         } else {
-            self.accumulate(ctx, self.kind.band(), false, measure);
+            self.accumulate(ctx, self.kind.band(), Part::Whole, measure);
         }
         totals
     }
 
-    fn accumulate(&self, ctx: &Context, band: Band, real: bool, measure: Measure) {
-        let (a, out) = (self.a, self.totals.device.carve(0, self.a.local.cols(), 1));
+    fn accumulate(&self, ctx: &Context, band: Band, part: Part, measure: Measure) {
+        let a = self.a;
+        let out = self.totals.device.carve(0, self.a.local.cols(), 1);
         if !a.local.is_empty() {
-            ctx.submit(Op::Measure { a: a.local, mask: a.mask(band), real, measure, out });
+            ctx.submit(Op::Measure { a: a.local, mask: a.mask(band), part, measure, out });
         }
     }
 }

@@ -49,9 +49,11 @@ fn add_moves_a_matrix_between_any_layouts_and_grids() {
         placements: [Placement; 2],
         factors: [Complex64; 2],
     ) {
-        let (ctx, [alpha, beta]) = (setups[0].context(), factors.map(|factor| widen(narrow::<T>(factor))));
+        let ctx = setups[0].context();
+        let [alpha, beta] = factors.map(|factor| widen(narrow::<T>(factor)));
         let source_grid = if setups[1].precision < 2 { ctx.grid().clone() } else { setups[1].grid() };
-        let (a, b) = (random::<T>(1, shape), random::<T>(2, shape));
+        let a = random::<T>(1, shape);
+        let b = random::<T>(2, shape);
         let mut from = Framed::<T>::new(&source_grid, placements[0], &poisoned_unless_read(&a, alpha));
         let mut to = Framed::<T>::new(ctx.grid(), placements[1], &poisoned_unless_read(&b, beta));
         add(&ctx, narrow(alpha), from.view().view(), narrow(beta), to.view()).unwrap();
@@ -97,7 +99,8 @@ pub(super) fn definite<T: Scalar>(n: usize) -> Dense {
 #[test]
 fn copy_and_scale_touch_only_the_stored_triangle() {
     fn check<T: Scalar>(ctx: &Context, n: usize, placements: [Placement; 2], [from, to]: [Uplo; 2]) {
-        let (values, seven) = (random::<T>(1, (n, n)), Complex64::from(7.0));
+        let values = random::<T>(1, (n, n));
+        let seven = Complex64::from(7.0);
         let whole = oracle::hermitian(n, |i, j| values[(i, j)]);
         let mut a = Framed::<T>::new(ctx.grid(), placements[0], &triangle(&whole, from, |x| x, NAN));
         let mut b = Framed::<T>::new(ctx.grid(), placements[1], &Dense::from_elem((n, n), seven));
@@ -181,8 +184,10 @@ fn arrays_of_any_strides_survive_scatter_and_gather() {
             24,
             (setups(), (0..40usize, 0..40usize), placements(), [0..6usize, 0..6, 0..3]),
             |(setup, shape, placement, [from, to, order])| {
-                let (ctx, values) = (setup.context(), random::<Complex64>(1, shape));
-                let (rank, [from, to]) = (ctx.grid().rank(), [from, to].map(|root| root % ctx.grid().size()));
+                let ctx = setup.context();
+                let values = random::<Complex64>(1, shape);
+                let rank = ctx.grid().rank();
+                let [from, to] = [from, to].map(|root| root % ctx.grid().size());
                 let mut holder = Dense::zeros((shape.0 * (1 + order / 2), shape.1).set_f(order == 1));
                 let mut array = holder.slice_mut(s![..;[1, 1, -2][order], ..]);
                 array.assign(&values);
@@ -200,7 +205,8 @@ fn a_tile_reaches_exactly_the_ranks_in_scope() {
     on_ranks(&[6], || {
         for_cases(12, (setups(), 0..5usize, 0..4usize), |(setup, i, j)| {
             let ctx = setup.context();
-            let ((p, q), (row, col)) = (ctx.grid().shape(), ctx.grid().position());
+            let (p, q) = ctx.grid().shape();
+            let (row, col) = ctx.grid().position();
             let a = Matrix::from_fn(ctx.grid(), Layout::new(10, 12).blocks(2, 3), |i, j| (100 * i + j) as f32).unwrap();
             let tile = ndarray::Array2::from_shape_fn((2, 3), |(r, c)| (100 * (2 * i + r) + 3 * j + c) as f32);
             for (scope, reached) in [(Scope::Row, i % p == row), (Scope::Column, j % q == col), (Scope::Grid, true)] {

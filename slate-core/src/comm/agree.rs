@@ -2,8 +2,10 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use bytemuck::{Pod, Zeroable};
+
 use super::{Comm, Reduction};
-use crate::error::{ErrorKind, Result, error};
+use crate::error::{Error, ErrorKind, Result, error};
 
 /// The message has a fixed length, so that ranks in different routines get an error too.
 const MOST_ARGUMENTS: usize = 15;
@@ -12,7 +14,13 @@ const MOST_ARGUMENTS: usize = 15;
 #[derive(Clone)]
 pub struct Arguments {
     routine: &'static str,
-    named: Vec<(&'static str, i64)>,
+    named: Vec<Argument>,
+}
+
+#[derive(Clone)]
+struct Argument {
+    name: &'static str,
+    fingerprint: i64,
 }
 
 impl Arguments {
@@ -26,7 +34,7 @@ impl Arguments {
         assert!(self.named.len() < MOST_ARGUMENTS);
         let mut hasher = DefaultHasher::new();
         value.hash(&mut hasher);
-        self.named.push((name, hasher.finish() as i64));
+        self.named.push(Argument { name, fingerprint: hasher.finish() as i64 });
         self
     }
 
@@ -45,40 +53,80 @@ impl Comm {
 
     /// [`Comm::agree`], whose message also sets `flag` on all ranks if any has it set.
     pub(crate) fn agree_and_poll<R>(&self, arguments: &Arguments, outcome: Result<R>, flag: &mut bool) -> Result<R> {
-        // The greatest complement gives the least value.
-        let mut votes = [[0i64; 2]; MOST_ARGUMENTS + 2];
-        for (vote, &(_, value)) in votes.iter_mut().zip(&arguments.named) {
-            *vote = [value, !value];
-        }
-        votes[MOST_ARGUMENTS] = match outcome {
-            Ok(_) => [0, 1],
-            Err(_) => [(self.size() - self.rank()) as i64, 0],
+        let mut ballot = Ballot {
+            greatest: [0; MOST_ARGUMENTS],
+            least_complemented: [0; MOST_ARGUMENTS],
+            ranks_from_failure: if outcome.is_ok() { 0 } else { (self.size() - self.rank()) as i64 },
+            has_success: outcome.is_ok().into(),
+            flag: (*flag).into(),
         };
-        votes[MOST_ARGUMENTS + 1] = [i64::from(*flag); 2];
-        self.all_reduce(votes.as_flattened_mut(), Reduction::Max).wait();
-        *flag = votes[MOST_ARGUMENTS + 1] == [1; 2];
+        for (index, argument) in arguments.named.iter().enumerate() {
+            ballot.greatest[index] = argument.fingerprint;
+            ballot.least_complemented[index] = !argument.fingerprint;
+        }
+        self.keep_greatest(&mut ballot);
+        *flag = ballot.flag == 1;
 
         let routine = arguments.routine;
-        match arguments.named.iter().zip(&votes).position(|(_, &[most, least])| most != !least) {
+        match (0..arguments.named.len()).find(|&index| ballot.greatest[index] != !ballot.least_complemented[index]) {
             Some(0) => return Err(error(ErrorKind::Inconsistent, "the ranks of a grid called different routines")),
             Some(index) => {
-                let name = arguments.named[index].0;
+                let name = arguments.named[index].name;
                 let message = format!("{routine}: {name} differs between ranks; pass the same on all");
                 return Err(error(ErrorKind::Inconsistent, message));
             }
             None => {}
         }
-        let [first_failure, any_success] = votes[MOST_ARGUMENTS];
-        if first_failure == 0 {
+        if ballot.ranks_from_failure == 0 {
             return outcome;
         }
 
         let mut report = outcome.err().map_or_else(Vec::new, |failure| {
-            let place = if any_success == 1 { format!(" ({})", super::whereabouts()) } else { String::new() };
-            let code = ErrorKind::ALL.iter().position(|&kind| kind == failure.kind()).expect("every kind is listed");
-            [&[code as u8], format!("{routine}: {failure}{place}").as_bytes()].concat()
+            let place = if ballot.has_success == 1 { format!(" ({})", super::whereabouts()) } else { String::new() };
+            let message = format!("{routine}: {failure}{place}");
+            failure.saying(message).to_bytes()
         });
-        self.broadcast_vec(&mut report, self.size() - first_failure as usize);
-        Err(error(ErrorKind::ALL[usize::from(report[0])], String::from_utf8_lossy(&report[1..])))
+        self.broadcast_vec(&mut report, self.size() - ballot.ranks_from_failure as usize);
+        Err(Error::from_bytes(&report))
+    }
+
+    /// Gives each field of `votes`, which are all `i64`, its greatest value among the ranks. Collective.
+    pub(crate) fn keep_greatest<V: Pod>(&self, votes: &mut V) {
+        let words: &mut [i64] = bytemuck::cast_slice_mut(std::slice::from_mut(votes));
+        self.all_reduce(words, Reduction::Max).wait();
+    }
+}
+
+/// What a rank says in an agreement. Of each field, all ranks learn the greatest.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Ballot {
+    /// The arguments' fingerprints.
+    greatest: [i64; MOST_ARGUMENTS],
+    least_complemented: [i64; MOST_ARGUMENTS],
+    /// How many ranks there are from the first that failed on, or 0.
+    ranks_from_failure: i64,
+    has_success: i64,
+    flag: i64,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::comm::{Grid, communicator};
+
+    #[test]
+    fn every_rank_gets_the_first_failure_with_its_operand_and_index() {
+        slate_testkit::on_ranks(&[3], || {
+            let grid = Grid::world().unwrap();
+            let all = communicator(&grid, crate::layout::Span::All);
+            let own = error(ErrorKind::Singular, "it is").blaming('B').at(10 * all.rank());
+            let failure =
+                all.agree(&Arguments::of("test"), if all.rank() == 0 { Ok(()) } else { Err(own) }).unwrap_err();
+            assert_eq!(
+                (failure.kind(), failure.operand(), failure.index()),
+                (ErrorKind::Singular, Some('B'), Some(10))
+            );
+        });
     }
 }

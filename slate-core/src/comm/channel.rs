@@ -2,38 +2,20 @@
 
 use std::ffi::{c_int, c_void};
 use std::marker::PhantomData;
-use std::time::{Duration, Instant};
+use std::ops::Range;
 
 use mpi::ffi;
 use mpi::raw::AsRaw;
 use mpi::traits::Equivalence;
 
-use super::runtime::{abort, is_running};
-use crate::meter::{count_message, count_waiting};
+use super::Pending;
+use super::call::call;
+use super::runtime::is_running;
+use crate::layout::panels;
+use crate::meter::count_message;
 
 /// Elements in one MPI call. Longer messages are cut, since MPI counts in 32 bits.
 const LONGEST: usize = 1 << 26;
-
-/// How long a rank polls before it turns to other work: about a round trip between attentive ranks.
-const PATIENCE: Duration = Duration::from_micros(20);
-
-/// Calls an MPI function, and ends the job if that fails.
-macro_rules! call {
-    ($function:ident($($argument:expr),* $(,)?)) => {{
-        let code = ffi::$function($($argument),*);
-        if code != 0 {
-            fail(stringify!($function), code);
-        }
-    }};
-}
-
-fn fail(function: &str, code: c_int) -> ! {
-    let mut text = [0u8; ffi::MPI_MAX_ERROR_STRING as usize];
-    let mut len = 0;
-    // SAFETY: the buffer has the size that MPI asks for.
-    unsafe { ffi::MPI_Error_string(code, text.as_mut_ptr().cast(), &mut len) };
-    abort(&format!("{function} failed: {}", String::from_utf8_lossy(&text[..len as usize])))
-}
 
 fn datatype<T: Equivalence>() -> ffi::MPI_Datatype {
     T::equivalent_datatype().as_raw()
@@ -46,6 +28,12 @@ const IN_PLACE: *const c_void = (if size_of::<ffi::MPI_Comm>() == size_of::<c_in
 /// Cuts `data` into parts of these lengths.
 fn parts<'a, T>(mut data: &'a mut [T], counts: &[usize]) -> impl Iterator<Item = &'a mut [T]> {
     counts.iter().map(move |&count| data.split_off_mut(..count).expect("the counts add up"))
+}
+
+/// Some elements of a slice that may be in a device's memory.
+fn raw_part<T>(data: *mut [T], range: Range<usize>) -> *mut [T] {
+    assert!(range.end <= data.len());
+    std::ptr::slice_from_raw_parts_mut(data.cast::<T>().wrapping_add(range.start), range.len())
 }
 
 /// How [`Comm::all_reduce`] combines values.
@@ -68,7 +56,8 @@ pub struct Comm {
 impl Comm {
     /// Takes over the communicator that `make` writes.
     fn adopt(make: impl FnOnce(&mut ffi::MPI_Comm)) -> Self {
-        let (mut rank, mut size) = (0, 0);
+        let mut rank = 0;
+        let mut size = 0;
         // SAFETY: `make` leaves a live communicator, and the outputs are local variables.
         unsafe {
             let mut raw = ffi::RSMPI_COMM_NULL;
@@ -116,35 +105,43 @@ impl Comm {
 
     /// Starts to send `data` to `peer`. Messages between two ranks arrive in order.
     pub fn send<'a, T: Equivalence>(&self, data: &'a [T], peer: usize) -> Pending<'a> {
-        count_message::<T>(data.len(), 0);
         // SAFETY: the returned value borrows `data` until the message completes.
-        Pending::each(data.chunks(LONGEST), |part, request| unsafe {
-            call!(MPI_Isend(
-                part.as_ptr().cast(),
-                part.len() as c_int,
-                datatype::<T>(),
-                peer as c_int,
-                0,
-                self.raw,
-                request
-            ))
-        })
+        unsafe { self.send_raw(data, peer) }
     }
 
     /// Starts to receive `data` from `peer`. An empty slice needs no message.
     pub fn receive<'a, T: Equivalence>(&self, data: &'a mut [T], peer: usize) -> Pending<'a> {
-        count_message::<T>(0, data.len());
         // SAFETY: the returned value borrows `data` until the message completes.
-        Pending::each(data.chunks_mut(LONGEST), |part, request| unsafe {
-            call!(MPI_Irecv(
-                part.as_mut_ptr().cast(),
-                part.len() as c_int,
-                datatype::<T>(),
-                peer as c_int,
-                0,
-                self.raw,
-                request
-            ))
+        unsafe { self.receive_raw(data, peer) }
+    }
+
+    /// [`Comm::send`] from any memory that MPI can read.
+    ///
+    /// # Safety
+    /// It stays allocated and unchanged until the message completes.
+    pub unsafe fn send_raw<'a, T: Equivalence>(&self, data: *const [T], peer: usize) -> Pending<'a> {
+        count_message::<T>(data.len(), 0);
+        Pending::each(panels(0..data.len(), LONGEST), |range, request| {
+            let part = raw_part(data.cast_mut(), range);
+            // SAFETY: passed on to the caller.
+            unsafe {
+                call!(MPI_Isend(part.cast(), part.len() as c_int, datatype::<T>(), peer as c_int, 0, self.raw, request))
+            }
+        })
+    }
+
+    /// [`Comm::receive`] into any memory that MPI can write.
+    ///
+    /// # Safety
+    /// It stays allocated, and nothing else uses it, until the message completes.
+    pub unsafe fn receive_raw<'a, T: Equivalence>(&self, data: *mut [T], peer: usize) -> Pending<'a> {
+        count_message::<T>(0, data.len());
+        Pending::each(panels(0..data.len(), LONGEST), |range, request| {
+            let part = raw_part(data, range);
+            // SAFETY: passed on to the caller.
+            unsafe {
+                call!(MPI_Irecv(part.cast(), part.len() as c_int, datatype::<T>(), peer as c_int, 0, self.raw, request))
+            }
         })
     }
 
@@ -196,36 +193,37 @@ impl Comm {
         self.count_collective::<T>(counts[self.rank], data.len() - counts[self.rank]);
         let starts = counts.iter().scan(0, |end, &count| Some(std::mem::replace(end, *end + count)));
         let table: Vec<c_int> = counts.iter().copied().chain(starts).map(|count| count as c_int).collect();
-        let (counts, starts) = (table.as_ptr(), table[self.size..].as_ptr());
+        let counts = table.as_ptr();
+        let starts = table[self.size..].as_ptr();
         // SAFETY: the returned value borrows `data`, and keeps the table, until the message completes.
-        let mut pending = Pending::each([data], |data, request| unsafe {
+        let pending = Pending::each([data], |data, request| unsafe {
             let kind = datatype::<T>();
             call!(MPI_Iallgatherv(IN_PLACE, 0, kind, data.as_mut_ptr().cast(), counts, starts, kind, self.raw, request))
         });
-        pending.tables.push(table);
-        pending
+        pending.keeping(table)
     }
 
     /// [`Comm::all_gather`] by sends and receives alone: MPIs that take a GPU's addresses there may not in their
     /// nonblocking collectives. Each round doubles the parts that a rank has, and is waited for by `complete`.
-    pub fn all_gather_in_pairs<T: Equivalence>(
+    ///
+    /// # Safety
+    /// As for [`Comm::receive_raw`].
+    pub unsafe fn all_gather_in_pairs<T: Equivalence>(
         &self,
-        data: &mut [T],
+        data: *mut [T],
         counts: &[usize],
         complete: impl Fn(Pending<'_>),
     ) {
-        let mut parts: Vec<&mut [T]> = parts(data, counts).collect();
+        let ranges = counts.iter().scan(0, |end, &count| Some(std::mem::replace(end, *end + count)..*end));
+        let mut parts: Vec<*mut [T]> = ranges.map(|range| raw_part(data, range)).collect();
         parts.rotate_left(self.rank);
         for distance in (0..).map(|round| 1 << round).take_while(|&distance| distance < self.size) {
-            let (from, to) = ((self.rank + distance) % self.size, (self.rank + self.size - distance) % self.size);
-            let (known, unknown) = parts.split_at_mut(distance);
-            complete(
-                unknown
-                    .iter_mut()
-                    .zip(known)
-                    .flat_map(|(new, old)| [self.receive(new, from), self.send(old, to)])
-                    .collect(),
-            );
+            let from = (self.rank + distance) % self.size;
+            let to = (self.rank + self.size - distance) % self.size;
+            let (known, unknown) = parts.split_at(distance);
+            // SAFETY: passed on to the caller. The parts are disjoint.
+            let pair = |(&new, &old)| unsafe { [self.receive_raw(new, from), self.send_raw(old as *mut [T], to)] };
+            complete(unknown.iter().zip(known).flat_map(pair).collect());
         }
     }
 
@@ -281,77 +279,5 @@ impl Drop for Comm {
             // SAFETY: the handle is live, and is not used again.
             unsafe { ffi::MPI_Comm_free(&mut self.raw) };
         }
-    }
-}
-
-/// Messages under way, which borrow their buffers. It must not be dropped before they complete.
-#[must_use]
-#[derive(Default)]
-pub struct Pending<'a> {
-    requests: Vec<ffi::MPI_Request>,
-    tables: Vec<Vec<c_int>>,
-    buffers: PhantomData<(&'a mut [u8], *const ())>,
-}
-
-impl Pending<'_> {
-    fn each<P>(parts: impl IntoIterator<Item = P>, mut start: impl FnMut(P, &mut ffi::MPI_Request)) -> Self {
-        let requests = parts.into_iter().map(|part| {
-            // SAFETY: a constant of the MPI library.
-            let mut request = unsafe { ffi::RSMPI_REQUEST_NULL };
-            start(part, &mut request);
-            request
-        });
-        Self { requests: requests.collect(), ..Self::default() }
-    }
-
-    /// Lets the messages advance, and says whether all have completed.
-    pub fn test(&mut self) -> bool {
-        let mut done = 1;
-        if !self.requests.is_empty() {
-            let count = self.requests.len() as c_int;
-            // SAFETY: the requests are live or null.
-            unsafe { call!(MPI_Testall(count, self.requests.as_mut_ptr(), &mut done, ffi::RSMPI_STATUSES_IGNORE)) };
-        }
-        if done != 0 {
-            self.requests.clear();
-        }
-        done != 0
-    }
-
-    /// Waits for the messages. Meanwhile it calls `work`, which does a little and says whether there
-    /// was any to do; with none it yields the core, in case another rank needs it.
-    pub(crate) fn wait_working(mut self, mut work: impl FnMut() -> bool) {
-        if self.test() {
-            return;
-        }
-        let mut since = Instant::now();
-        while !self.test() {
-            let waited = since.elapsed();
-            if waited < PATIENCE {
-                continue;
-            }
-            if work() {
-                count_waiting(since, waited);
-                since = Instant::now();
-            } else {
-                std::thread::yield_now();
-            }
-        }
-        count_waiting(since, since.elapsed());
-    }
-
-    /// Waits for the messages.
-    pub fn wait(self) {
-        self.wait_working(|| false);
-    }
-}
-
-impl FromIterator<Self> for Pending<'_> {
-    fn from_iter<I: IntoIterator<Item = Self>>(parts: I) -> Self {
-        parts.into_iter().fold(Self::default(), |mut all, mut part| {
-            all.requests.append(&mut part.requests);
-            all.tables.append(&mut part.tables);
-            all
-        })
     }
 }

@@ -1,8 +1,10 @@
 //! The process grid.
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use mpi::Threading;
 use mpi::traits::Communicator;
 
 use super::{Arguments, Comm, runtime};
@@ -34,15 +36,16 @@ struct Shared {
     rows: Comm,
     /// The process row.
     cols: Comm,
-    /// The crews that have been asked for, by their size.
-    crews: RefCell<Vec<(usize, Grid)>>,
+    /// The subgrids that have been asked for, by their size.
+    subgrids: RefCell<BTreeMap<usize, Grid>>,
 }
 
 impl Grid {
     /// Arranges all ranks of `comm` in a `p` x `q` grid. Collective over `comm`.
     ///
     /// # Errors
-    /// `Grid` unless `comm` has exactly `p q` ranks; `Inconsistent` if the ranks ask for different grids.
+    /// `Grid` unless `comm` has exactly `p q` ranks; `Inconsistent` if the ranks ask for different grids. `Unavailable`,
+    /// on this rank alone, if MPI does not admit calls from this thread.
     ///
     /// # Example
     /// ```
@@ -54,29 +57,32 @@ impl Grid {
     /// ```
     pub fn new(comm: &impl Communicator, p: usize, q: usize, order: GridOrder) -> Result<Self> {
         ensure!(runtime::is_running(), Unavailable, "Grid::new: MPI is not running; call slate::world() first");
-        let (rank, size) = (comm.rank() as usize, comm.size() as usize);
-        let place = locate(rank, size, p, q, order);
-        let all = Comm::split(comm, 0, place.as_ref().map_or(rank, |place| place.index(Span::All)));
-        let place = all.agree(&Arguments::of("Grid::new").with("the grid", (p, q, order)), place)?;
-        Ok(Self::arrange(all, place, order))
+        ensure!(
+            runtime::admits_this_thread(Threading::Serialized),
+            Unavailable,
+            "Grid::new: another thread started MPI; make all grids on that one"
+        );
+        // SAFETY: just checked.
+        unsafe { grid_on_any_thread(comm, p, q, order) }
     }
-
     fn arrange(all: Comm, place: Place, order: GridOrder) -> Self {
-        let (rows, cols) = (Comm::split(&all, place.col, place.row), Comm::split(&all, place.row, place.col));
-        Self(Rc::new(Shared { place, order, all, rows, cols, crews: RefCell::default() }))
+        let rows = Comm::split(&all, place.col, place.row);
+        let cols = Comm::split(&all, place.row, place.col);
+        Self(Rc::new(Shared { place, order, all, rows, cols, subgrids: RefCell::default() }))
     }
 
     /// The process row of the first `size` ranks; on the others, one of their own. Collective the first time.
-    pub(crate) fn crew(&self, size: usize) -> Self {
-        let (Shared { all, crews, .. }, order) = (&*self.0, GridOrder::RowMajor);
-        if let Some((_, crew)) = crews.borrow().iter().find(|(other, _)| *other == size) {
-            return crew.clone();
+    pub(crate) fn subgrid(&self, size: usize) -> Self {
+        let Shared { all, subgrids, .. } = &*self.0;
+        let order = GridOrder::RowMajor;
+        if let Some(subgrid) = subgrids.borrow().get(&size) {
+            return subgrid.clone();
         }
         let all = Comm::split(all, usize::from(all.rank() < size), all.rank());
         let place = Place { p: 1, q: all.size(), row: 0, col: all.rank() };
-        let crew = Self::arrange(all, place, order);
-        crews.borrow_mut().push((size, crew.clone()));
-        crew
+        let subgrid = Self::arrange(all, place, order);
+        subgrids.borrow_mut().insert(size, subgrid.clone());
+        subgrid
     }
 
     /// The most nearly square grid, in row-major order, of all ranks of [`world`](super::world).
@@ -88,7 +94,7 @@ impl Grid {
         let world = runtime::world();
         ensure!(runtime::is_running(), Unavailable, "Grid::world: MPI has been finalised");
         ensure!(
-            runtime::admits_this_thread(),
+            runtime::admits_this_thread(Threading::Multiple),
             Unavailable,
             "Grid::world: another thread started MPI; make all grids on that one"
         );
@@ -139,6 +145,22 @@ impl std::fmt::Debug for Grid {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Grid").field("shape", &self.shape()).field("position", &self.position()).finish()
     }
+}
+
+/// [`Grid::new`] for a caller that answers for its own threads, as ScaLAPACK's callers do.
+///
+/// # Safety
+/// MPI is running, and no other thread calls it while this one does, unless MPI allows that.
+///
+/// # Errors
+/// `Grid` and `Inconsistent`.
+pub unsafe fn grid_on_any_thread(comm: &impl Communicator, p: usize, q: usize, order: GridOrder) -> Result<Grid> {
+    let rank = comm.rank() as usize;
+    let size = comm.size() as usize;
+    let place = locate(rank, size, p, q, order);
+    let all = Comm::split(comm, 0, place.as_ref().map_or(rank, |place| place.index(Span::All)));
+    let place = all.agree(&Arguments::of("Grid::new").with("the grid", (p, q, order)), place)?;
+    Ok(Grid::arrange(all, place, order))
 }
 
 fn locate(rank: usize, size: usize, p: usize, q: usize, order: GridOrder) -> Result<Place> {

@@ -1,13 +1,16 @@
 //! Everything that calls MPI. The types are `!Send`, so only the calling thread can.
 
 mod agree;
+mod call;
 mod channel;
 mod grid;
+mod pending;
 mod runtime;
 
 pub use agree::Arguments;
-pub use channel::{Comm, Pending, Reduction};
-pub use grid::{Grid, GridOrder, communicator, place};
+pub use channel::{Comm, Reduction};
+pub use grid::{Grid, GridOrder, communicator, grid_on_any_thread, place};
+pub use pending::Pending;
 pub(crate) use runtime::rank_in_job;
 pub use runtime::{abort, guarded, whereabouts, world};
 

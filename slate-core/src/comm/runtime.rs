@@ -43,12 +43,12 @@ fn finalize_on_success() {
     unsafe { on_exit(finalize, std::ptr::null_mut()) };
 }
 
-/// Whether the running MPI lets this thread call it, whatever other threads do.
-pub(super) fn admits_this_thread() -> bool {
+/// Whether this thread started MPI, or else MPI has at least this `level` of support for others.
+pub(super) fn admits_this_thread(level: mpi::Threading) -> bool {
     let mut is_main = 0;
     // SAFETY: any thread may ask this.
     unsafe { ffi::MPI_Is_thread_main(&mut is_main) };
-    is_main != 0 || mpi::environment::threading_support() == mpi::Threading::Multiple
+    is_main != 0 || mpi::environment::threading_support() >= level
 }
 
 pub(super) fn is_running() -> bool {

@@ -42,8 +42,9 @@ impl Cost {
 /// A line for each stage of the context's latest routine, which was part of a call with this `time` and these `counts`.
 /// The stages and their `seconds` are the first rank's. Collective.
 pub fn breakdown(ctx: &Context, time: Duration, counts: Counts) -> Vec<String> {
-    let (all, record) = (ctx.comm(Span::All), ctx.record.borrow());
-    // The ranks outside a crew lack its stages.
+    let all = ctx.comm(Span::All);
+    let record = ctx.record.borrow();
+    // The ranks outside a subgrid lack its stages.
     let mut names = Vec::new();
     for stage in &record.stages {
         if !names.contains(&stage.name) {
@@ -56,7 +57,8 @@ pub fn breakdown(ctx: &Context, time: Duration, counts: Counts) -> Vec<String> {
     let names = String::from_utf8_lossy(&names);
     let names: Vec<&str> = names.split('\n').collect();
 
-    let (last, mut costs) = (names.len() - 1, vec![None; names.len()]);
+    let last = names.len() - 1;
+    let mut costs = vec![None; names.len()];
     let mut rest = Cost::default().plus(1.0, time, counts);
     for &Stage { name, time, counts, .. } in &record.stages {
         if let Some(index) = names[..last].iter().position(|&known| known == name) {
@@ -77,7 +79,8 @@ fn line(ctx: &Context, name: &str, cost: Option<Cost>) -> String {
     ctx.comm(Span::All).all_reduce(sums.as_flattened_mut(), Reduction::Sum).wait();
     ctx.comm(Span::All).all_reduce(peaks.as_flattened_mut(), Reduction::Max).wait();
 
-    let ([seconds, [sent, direct, staged], [ranks, ..]], [most, least, [flops, ..]]) = (sums, peaks);
+    let [seconds, [sent, direct, staged], [ranks, ..]] = sums;
+    let [most, least, [flops, ..]] = peaks;
     let [compute, mpi, copies] =
         [0, 1, 2].map(|part| format!("{:.6} ({:.6}..{:.6})", seconds[part] / ranks, least[part].abs(), most[part]));
     format!(

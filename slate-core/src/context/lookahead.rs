@@ -1,6 +1,7 @@
 //! Prepares the next step while the device does the bulk of this one.
 
 use super::Context;
+use crate::progress;
 
 impl Context {
     /// Lookahead: runs `critical`, which may communicate, while the device does what `bulk` submits.
@@ -8,7 +9,7 @@ impl Context {
     pub(crate) fn overlap(&self, mut bulk: impl FnMut(), mut critical: impl FnMut()) {
         let alone = self.grid.size() == 1 && self.threads() == 1 && self.device.is_host();
         if self.lookahead && !alone {
-            self.device.overlap(&mut bulk, &mut critical);
+            progress::held_during(|| self.device.overlap(&mut bulk, &mut critical));
         } else {
             critical();
             bulk();

@@ -34,13 +34,28 @@ pub struct Machine {
     pub verifies: bool,
 }
 
+/// How a grid's ranks are placed.
+#[derive(Clone, Copy, Debug)]
+pub struct Ranks {
+    /// The threads that each has at least.
+    pub threads: usize,
+    /// The most that share a node.
+    pub on_node: usize,
+    /// Whether all do.
+    pub is_one_node: bool,
+    /// Whether each has a GPU.
+    pub has_gpu: bool,
+}
+
 impl Machine {
-    /// Typical rates for ranks with so many threads, on nodes with so many ranks. The host's were measured on Zen 3
+    /// Typical rates for such ranks. The host's were measured on Zen 3
     /// cores; those of a whole node, a network and a GPU are round figures.
-    pub fn typical(threads: usize, ranks_on_node: usize, is_one_node: bool, has_gpu: bool) -> Self {
-        let (cores, neighbours) = (threads as f64, ranks_on_node as f64);
+    pub fn typical(Ranks { threads, on_node, is_one_node, has_gpu }: Ranks) -> Self {
+        let cores = threads as f64;
+        let neighbours = on_node as f64;
         let (network, latency) = if is_one_node { (5e9, 2e-6) } else { ((25e9 / neighbours).min(5e9), 4e-6) };
-        let (host_flops, host_memory) = (42e9 * cores, (16e9 * cores).min(200e9 / neighbours));
+        let host_flops = 42e9 * cores;
+        let host_memory = (16e9 * cores).min(200e9 / neighbours);
         let gpu = Self {
             flops: 20e12,
             host_flops,

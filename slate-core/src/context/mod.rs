@@ -1,35 +1,43 @@
 //! Where routines run: a grid, a device and threads. It also gives every routine its frame.
 
+mod arena;
 mod breakdown;
+pub(crate) mod host_work;
 mod lookahead;
 mod machine;
-mod messages;
+mod parts;
 mod queue;
 mod routine;
-mod slabs;
+mod staged;
+mod streaming;
+mod tracing;
+mod transport;
 mod watch;
 mod workspace;
 
+pub(crate) use arena::Arena;
+pub use arena::Reserved;
 pub use breakdown::breakdown;
-pub use machine::{Machine, Stages};
+pub use machine::{Machine, Ranks, Stages};
+pub use parts::{Parts, Target, agree_on_target};
 pub use routine::{Record, Stage, latest};
+pub(crate) use staged::Staged;
+pub use tracing::request_trace;
+pub use transport::Path;
+pub(crate) use transport::{Mailboxes, Message};
 pub use watch::show_progress;
-pub(crate) use workspace::{Arena, Staged};
-pub use workspace::{Loan, Reserved};
+pub use workspace::Loan;
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
-use crate::comm::{self, Arguments, Comm, Grid, Reduction};
+use crate::comm::{self, Comm, Grid};
 use crate::device::{Device, Sizing, Tuning};
-use crate::error::{Result, ensure};
-use crate::fenv::without_traps;
-use crate::host::{Blas, Host};
+use crate::error::Result;
+use crate::host::Host;
 use crate::layout::{Place, Span};
 use crate::progress::SharedWatcher;
-use crate::settings::Reader;
-use crate::tasks::{Cores, Lease, Team};
-use crate::trace;
+use crate::tasks::Team;
 
 /// The grid, the target and the threads that routines run on.
 ///
@@ -38,106 +46,17 @@ use crate::trace;
 pub struct Context {
     grid: Grid,
     pub(crate) device: Rc<dyn Device>,
-    pub(crate) host: Rc<Host>,
+    host: Rc<Host>,
     pub(crate) tuning: Tuning,
     machine: Machine,
     lookahead: bool,
-    /// Whether MPI is given the device's addresses.
-    pub(crate) direct: bool,
-    /// The buffers for messages, while a routine runs.
-    staging: Cell<Option<[Staged<u8>; 4]>>,
-    mirrors: RefCell<Vec<workspace::Mirror>>,
+    path: Path,
+    /// Present while a routine runs.
+    mailboxes: Cell<Option<[Mailboxes<u8>; 2]>>,
+    /// Those that the coming routine has located so far.
+    operands: RefCell<Vec<workspace::OperandMemory>>,
     record: Rc<RefCell<Record>>,
     watcher: Option<SharedWatcher>,
-}
-
-/// What a context is made from.
-pub struct Parts {
-    /// A device, or the host.
-    pub device: Option<Rc<dyn Device>>,
-    /// Whether MPI has been shown to work on the device's memory.
-    pub direct: bool,
-    /// Block sizes, or the device's own.
-    pub tuning: Option<Tuning>,
-    /// Threads for this rank, or the environment's choice.
-    pub threads: Option<usize>,
-    /// Whether the critical path overlaps the bulk updates.
-    pub lookahead: bool,
-    /// The eigensolver's method, or the environment's choice.
-    pub stages: Option<Stages>,
-    /// Whether results are checked, or the environment's choice. They are if any rank wants it.
-    pub verify: Option<bool>,
-}
-
-impl Default for Parts {
-    fn default() -> Self {
-        Self { device: None, direct: false, tuning: None, threads: None, lookahead: true, stages: None, verify: None }
-    }
-}
-
-impl Parts {
-    /// Makes the context. Collective.
-    pub fn assemble(self, grid: &Grid) -> Result<Context> {
-        without_traps(|| self.assemble_here(grid))
-    }
-
-    fn assemble_here(self, grid: &Grid) -> Result<Context> {
-        let all = comm::communicator(grid, Span::All);
-        let (cores, reader) = (Cores::of_rank(), Reader { loud: all.rank() == 0 });
-        let node = all.node(0);
-        let neighbours = node.collect(&cores.0);
-        let threads = self.threads.unwrap_or_else(|| cores.threads(&neighbours, reader));
-
-        // A choice of method goes by the fewest threads, the fullest node, and the first rank's environment.
-        let asked = reader.one_of("SLATE_EIG_STAGES", &["1", "2"]).filter(|_| reader.loud);
-        let asked = asked.map_or(-1, |index| index as i64);
-        let verify = self.verify.unwrap_or_else(|| reader.one_of("SLATE_VERIFY", &["0", "1"]) == Some(1));
-        let mut votes =
-            [-(threads.min(1 << 20) as i64), node.size() as i64, asked, trace::is_wanted().into(), verify.into()];
-        all.all_reduce(&mut votes, Reduction::Max).wait();
-        if votes[3] == 1 {
-            trace::join(all);
-        }
-        let stages = self.stages.or(usize::try_from(votes[2]).ok().map(|index| [Stages::One, Stages::Two][index]));
-        let typical =
-            Machine::typical(-votes[0] as usize, votes[1] as usize, node.size() == all.size(), self.device.is_some());
-
-        let arguments = Arguments::of("Context").with("the eigensolver's stages", self.stages);
-        let make = || {
-            ensure!(threads > 0, Argument, "a rank needs at least one thread");
-            Lease::new(threads, cores)?;
-            let host = Rc::new(Host::new(threads, cores, Blas::choose(threads, reader)));
-            let Self { device, direct, lookahead, .. } = self;
-            let device = device.unwrap_or_else(|| host.clone());
-            let (tuning, machine, (staging, mirrors, record)) = (
-                self.tuning.unwrap_or(device.tuning()),
-                Machine { stages, verifies: votes[4] == 1, ..typical },
-                Default::default(),
-            );
-            Ok(Context {
-                grid: grid.clone(),
-                device,
-                host,
-                tuning,
-                machine,
-                lookahead,
-                direct,
-                staging,
-                mirrors,
-                record,
-                watcher: None,
-            })
-        };
-        all.agree(&arguments, make())
-    }
-}
-
-/// The first message of a new context, however a rank asks for it. Collective.
-///
-/// # Errors
-/// `Inconsistent` unless all ranks want devices, or none does.
-pub fn agree_on_target(grid: &Grid, wants_devices: bool) -> Result<()> {
-    comm::communicator(grid, Span::All).agree(&Arguments::of("Context").with("the target", wants_devices), Ok(()))
 }
 
 impl Context {
@@ -149,7 +68,7 @@ impl Context {
     /// # Errors
     /// `Unavailable` if the threads cannot be started, and `Inconsistent` if other ranks ask for GPUs.
     pub fn new(grid: &Grid) -> Result<Self> {
-        agree_on_target(grid, false)?;
+        agree_on_target(grid, Target::Host)?;
         Parts::default().assemble(grid)
     }
 
@@ -178,17 +97,29 @@ impl Context {
         Self { tuning: self.host.tuning(), machine: self.machine.on_host(), ..self.on_host() }
     }
 
-    /// The running routine's context on a [crew](Grid::crew). Collective.
-    pub(crate) fn crew(&self, size: usize) -> Self {
-        let (grid, staging) = (self.grid.crew(size), self.staging.clone());
-        Self { grid, staging, direct: self.direct, ..self.on(self.device.clone()) }
+    /// The running routine's context on a [subgrid](Grid::subgrid). Collective.
+    pub(crate) fn subgrid(&self, size: usize) -> Self {
+        Self {
+            grid: self.grid.subgrid(size),
+            mailboxes: self.mailboxes.clone(),
+            path: self.path,
+            ..self.on(self.device.clone())
+        }
     }
 
     /// This context with another device, to which MPI has no direct path.
     fn on(&self, device: Rc<dyn Device>) -> Self {
-        let (grid, host, record, (staging, mirrors)) =
-            (self.grid.clone(), self.host.clone(), self.record.clone(), Default::default());
-        Self { grid, device, host, direct: false, staging, mirrors, record, watcher: self.watcher.clone(), ..*self }
+        Self {
+            grid: self.grid.clone(),
+            device,
+            host: self.host.clone(),
+            path: Path::Staged,
+            mailboxes: Cell::default(),
+            operands: RefCell::default(),
+            record: self.record.clone(),
+            watcher: self.watcher.clone(),
+            ..*self
+        }
     }
 
     pub(crate) fn place(&self) -> Place {

@@ -1,8 +1,17 @@
 //! The door to the device: local operations, with their variants reduced to the one case that it runs.
+//!
+//! Algorithms are safe code, and their blocks have no lifetimes. What makes it sound to follow those here:
+//!
+//! - A block comes from a routine's operand or its arena, and the routine keeps both allocated until the device is idle.
+//! - Operations run in order, except in an [overlap](Context::overlap), whose two sides must not write what the other uses.
+//! - The buffers of different [stages](super::Arena::stage) share memory, so a stage must be over before the next starts.
+//!
+//! The compiler checks neither of the last two. The tests' simulated device checks both, for every operation. That is the
+//! reason for every `unsafe` block here.
 
 use super::{Context, Staged};
-use crate::device::{Gemm, IndexedCopy, Map, Masked, Op};
-use crate::layout::{Block, Mask, Runs};
+use crate::device::{Accuracy, Gemm, IndexedCopy, Map, Masked, Op};
+use crate::layout::{Block, Mask};
 use crate::meter::count_work;
 use crate::scalar::Scalar;
 use crate::trace::Label;
@@ -14,32 +23,37 @@ fn through<T: Scalar>(view: Block<T>, value: T) -> T {
 
 impl Context {
     pub(crate) fn submit<T: Scalar>(&self, op: Op<T>) {
-        let (work, _label) = (op.work(), Label::set(op.name()));
-        self.device.submit(op.into());
+        let work = op.work();
+        let _label = Label::set(op.name());
+        // SAFETY: see the module's note.
+        unsafe { self.device.submit(op.into()) };
         count_work::<T>(work);
     }
 
-    /// `c = alpha a b + beta c`, accurate in norm.
-    pub(crate) fn product<T: Scalar>(&self, alpha: T, a: Block<T>, b: Block<T>, beta: T, c: Block<T>) {
-        self.gemm(Gemm { alpha, a, b, beta, c, masked: Masked::No, normwise: true });
+    /// `c = alpha a b + beta c`.
+    pub(crate) fn gemm<T: Scalar>(&self, alpha: T, a: Block<T>, b: Block<T>, beta: T, c: Block<T>) {
+        self.multiply(Gemm::new(alpha, a, b, beta, c));
     }
 
-    /// `c = alpha a b + beta c`, with the usual bound on the error of each element.
-    pub(crate) fn exact_product<T: Scalar>(&self, alpha: T, a: Block<T>, b: Block<T>, beta: T, c: Block<T>) {
-        self.gemm(Gemm { alpha, a, b, beta, c, masked: Masked::No, normwise: false });
+    /// The same, with an error that may be only [normwise](Accuracy::Normwise) small.
+    pub(crate) fn gemm3m<T: Scalar>(&self, alpha: T, a: Block<T>, b: Block<T>, beta: T, c: Block<T>) {
+        self.multiply(Gemm { accuracy: Accuracy::Normwise, ..Gemm::new(alpha, a, b, beta, c) });
     }
 
     /// A product of any shape. `c` may be transposed unless `a` is masked.
-    pub(crate) fn gemm<T: Scalar>(&self, mut gemm: Gemm<T>) {
+    pub(crate) fn multiply<T: Scalar>(&self, mut gemm: Gemm<T>) {
         let Gemm { alpha, a, b, beta, c, masked, .. } = gemm;
         assert_eq!((a.rows(), a.cols(), b.cols()), (c.rows(), b.rows(), c.cols()));
         if c.is_empty() || a.is_empty() {
             return self.scale(beta, c, if let Masked::C(mask) = masked { mask } else { Mask::everything(c) });
         }
-        (gemm.alpha, gemm.beta, gemm.c) = (through(c, alpha), through(c, beta), c.stored());
-        (gemm.a, gemm.b) = (a.oriented_like(c), b.oriented_like(c));
+        gemm.alpha = through(c, alpha);
+        gemm.beta = through(c, beta);
+        gemm.a = a.oriented_like(c);
+        gemm.b = b.oriented_like(c);
+        gemm.c = c.stored();
         if c.is_transposed() {
-            (gemm.a, gemm.b) = (gemm.b, gemm.a);
+            std::mem::swap(&mut gemm.a, &mut gemm.b);
             gemm.masked = match masked {
                 Masked::No => Masked::No,
                 Masked::C(mask) => Masked::C(mask.t()),
@@ -55,28 +69,25 @@ impl Context {
         if copy.rows.is_empty() || copy.cols.is_empty() {
             return;
         }
-        (copy.alpha, copy.beta) = (through(to, copy.alpha), through(to, copy.beta));
-        (copy.from, copy.to) = (copy.from.oriented_like(to), to.stored());
+        copy.alpha = through(to, copy.alpha);
+        copy.beta = through(to, copy.beta);
+        copy.from = copy.from.oriented_like(to);
+        copy.to = to.stored();
         if to.is_transposed() {
-            (copy.rows, copy.cols, copy.mask) = (copy.cols, copy.rows, copy.mask.t());
+            std::mem::swap(&mut copy.rows, &mut copy.cols);
+            copy.mask = copy.mask.t();
         }
         self.submit(Op::Copy(copy));
     }
 
     /// `to = from`.
     pub(crate) fn assign<T: Scalar>(&self, from: Block<T>, to: Block<T>) {
-        assert_eq!((from.rows(), from.cols()), (to.rows(), to.cols()));
-        let (rows, cols, mask) = (Runs::identity(to.rows()), Runs::identity(to.cols()), Mask::everything(to));
-        self.copy_indexed(IndexedCopy {
-            alpha: T::one(),
-            from,
-            beta: T::zero(),
-            to,
-            rows,
-            cols,
-            mask,
-            masks_source: false,
-        });
+        self.copy_indexed(IndexedCopy::whole(from, to));
+    }
+
+    /// `to += from`.
+    pub(crate) fn accumulate<T: Scalar>(&self, from: Block<T>, to: Block<T>) {
+        self.copy_indexed(IndexedCopy { beta: T::one(), ..IndexedCopy::whole(from, to) });
     }
 
     pub(crate) fn map<T: Scalar>(&self, map: Map<T>, a: Block<T>, mask: Mask) {
@@ -103,29 +114,15 @@ impl Context {
 
     pub(crate) fn upload<T>(&self, staged: Staged<T>) {
         if staged.has_two_sides() {
-            self.device.upload(staged.host.cast(), staged.device.cast());
+            // SAFETY: see the module's note.
+            unsafe { self.device.upload(staged.host.cast(), staged.device.cast()) };
         }
     }
 
     pub(crate) fn download<T>(&self, staged: Staged<T>) {
         if staged.has_two_sides() {
-            self.device.download(staged.device.cast(), staged.host.cast());
+            // SAFETY: see the module's note.
+            unsafe { self.device.download(staged.device.cast(), staged.host.cast()) };
         }
-    }
-
-    /// Waits for the device, and shows `look` a block's elements.
-    pub(crate) fn read<T, R>(&self, staged: Staged<T>, look: impl FnOnce(&mut [T]) -> R) -> R {
-        self.download(staged);
-        self.device.wait();
-        // SAFETY: host memory, which nothing queued still uses.
-        look(unsafe { staged.host.elements() })
-    }
-
-    /// Lets `fill` set all of a block's elements, and sends them to the device.
-    pub(crate) fn write<T>(&self, staged: Staged<T>, fill: impl FnOnce(&mut [T])) {
-        self.device.wait();
-        // SAFETY: host memory, which nothing queued still uses.
-        fill(unsafe { staged.host.elements() });
-        self.upload(staged);
     }
 }

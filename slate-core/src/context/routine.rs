@@ -2,16 +2,18 @@
 
 use std::time::{Duration, Instant};
 
-use super::{Arena, Context, Loan, Reserved, Staged};
+use super::workspace::Reservation;
+use super::{Arena, Context, Loan, Mailboxes, Reserved};
 use crate::comm::{Arguments, guarded};
 use crate::error::Result;
+use crate::host::Engagement;
 use crate::layout::Span;
 use crate::meter::Counts;
 use crate::progress;
 use crate::trace::Section;
 
 impl Context {
-    /// Runs a collective routine. `check` validates on this rank alone, `plan` takes the workspace, and
+    /// Runs a collective routine. `check` validates on this rank alone, `plan` reserves the workspace, and
     /// `body` runs if both succeeded on all ranks. Only `body` may communicate or change an operand, and
     /// it may fail only where all ranks do.
     pub(crate) fn routine<O, P, R>(
@@ -26,21 +28,23 @@ impl Context {
             let _section = Section::routine(arguments.routine());
             let outer = Interrupted::by(self, arguments.routine());
             let mut lacks_room_for_blas = false;
-            let prepared = check().and_then(|operands| {
+            let outcome = check().and_then(|operands| {
                 let engagement = self.host.engage()?;
-                let reserved = self.reserve(loan, |arena| (arena.staging(), plan(&operands, arena)))?;
+                let ((mailboxes, buffers), _memory) =
+                    self.allocate(loan, |arena| (arena.mailboxes(self.path), plan(&operands, arena)))?;
                 lacks_room_for_blas = !engagement.has_room_for_blas(self.record.borrow().workspace.host)?;
-                Ok((operands, engagement, reserved))
+                Ok(Prepared { operands, mailboxes, buffers, _memory, engagement })
             });
-            let (operands, engagement, ((staging, buffers), _memory)) =
-                self.comm(Span::All).agree_and_poll(&arguments, prepared, &mut lacks_room_for_blas)?;
+            let Prepared { operands, mailboxes, buffers, _memory, engagement } =
+                self.comm(Span::All).agree_and_poll(&arguments, outcome, &mut lacks_room_for_blas)?;
             // All ranks change alike, since each factors its own copy of a diagonal block, and the copies must agree.
             if lacks_room_for_blas {
                 engagement.use_embedded_gemm();
             }
 
-            self.staging.set(Some(staging));
-            let (mut pending, mut result) = (Some((body, operands, buffers)), None);
+            self.mailboxes.set(Some(mailboxes));
+            let mut pending = Some((body, operands, buffers));
+            let mut result = None;
             self.device.while_current(&mut || {
                 result = pending.take().map(|(body, operands, buffers)| body(operands, buffers));
             });
@@ -51,15 +55,11 @@ impl Context {
         })
     }
 
-    /// The running routine's buffers for messages out and in. Consecutive rounds have different ones.
-    pub(crate) fn staging<T>(&self, round: usize) -> [Staged<T>; 2] {
-        let all = self.staging.get().expect("only a routine's body communicates");
-        [0, 2].map(|first| all[first + round % 2].cast())
-    }
-
     /// Runs one stage of a routine, and records its cost.
     pub(crate) fn stage<R>(&self, name: &'static str, run: impl FnOnce() -> R) -> R {
-        let (_section, start, before) = (Section::stage(name), Instant::now(), Counts::now());
+        let _section = Section::stage(name);
+        let start = Instant::now();
+        let before = Counts::now();
         progress::enter(name);
         let result = run();
         self.device.wait();
@@ -70,25 +70,34 @@ impl Context {
     }
 }
 
+/// All that a routine has got before the ranks agree to run it.
+struct Prepared<'a, O, P> {
+    operands: O,
+    mailboxes: [Mailboxes<u8>; 2],
+    buffers: P,
+    _memory: Reservation,
+    engagement: Engagement<'a>,
+}
+
 /// What a context held for the routine, if any, whose progress callback has called another. It is put back when dropped.
 struct Interrupted<'a> {
     ctx: &'a Context,
-    staging: Option<[Staged<u8>; 4]>,
+    mailboxes: Option<[Mailboxes<u8>; 2]>,
     record: Record,
 }
 
 impl<'a> Interrupted<'a> {
     fn by(ctx: &'a Context, routine: &'static str) -> Self {
-        ctx.mirrors.take();
         let record = ctx.record.replace(Record { routine, target: ctx.target(), ..Record::default() });
-        Self { ctx, staging: ctx.staging.take(), record }
+        Self { ctx, mailboxes: ctx.mailboxes.take(), record }
     }
 }
 
 impl Drop for Interrupted<'_> {
     fn drop(&mut self) {
-        self.ctx.staging.set(self.staging);
-        if self.staging.is_some() {
+        self.ctx.operands.take();
+        self.ctx.mailboxes.set(self.mailboxes);
+        if self.mailboxes.is_some() {
             self.ctx.record.replace(std::mem::take(&mut self.record));
         }
     }

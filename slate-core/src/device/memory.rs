@@ -30,8 +30,8 @@ impl Allocation {
     pub fn new(device: Rc<dyn Device>, kind: Memory, bytes: usize, purpose: &str) -> Result<Self> {
         let bytes = bytes.max(1);
         let ptr = device.allocate(kind, bytes).ok_or_else(|| {
-            let (size, memory) =
-                (bytes.div_ceil(1 << 20), if kind == Memory::Pinned { "pinned" } else { device.name() });
+            let size = bytes.div_ceil(1 << 20);
+            let memory = if kind == Memory::Pinned { "pinned" } else { device.name() };
             let message = format!(
                 "cannot allocate {size} MiB of {memory} memory for {purpose}; use more nodes, or fewer ranks on each"
             );

@@ -3,14 +3,18 @@
 //! Operations are queued, and run in order. An algorithm never indexes device memory; it reads a
 //! value by a download and a wait.
 
+mod access;
 mod memory;
 mod op;
-#[cfg(test)]
-pub(crate) mod simulated;
+mod sweeps;
 mod tuning;
 
+pub use access::{Access, Visitor};
 pub use memory::{Allocation, Memory};
-pub use op::{AnyOp, Gemm, Hemv, IndexedCopy, Map, Masked, Measure, Op, Rotation, STRIPE_COLUMNS, Sweeps};
+pub use op::{
+    Accuracy, AnyOp, Conversion, Gemm, Hemv, IndexedCopy, Map, Masked, Measure, Op, Part, Rotation, Triangle,
+};
+pub use sweeps::{Opaque, Sweeping, Sweeps};
 pub use tuning::Tuning;
 
 use std::ptr::NonNull;
@@ -28,9 +32,20 @@ pub trait Sizing {
     /// The block sizes that suit it.
     fn tuning(&self) -> Tuning;
 
-    /// Bytes of scratch that [`Op::Sweeps`] and [`Op::Unstripe`] need, for at most `sweeps` sweeps of
+    /// Bytes of scratch that [`Op::Sweeping`] needs, for at most `sweeps` sweeps of
     /// band width `band` over a matrix of this `shape`.
     fn sweeps_scratch(&self, precision: Precision, shape: (usize, usize), band: usize, sweeps: usize) -> usize;
+
+    /// For how many columns an [`Opaque`] matrix of `cols` needs room.
+    fn opaque_columns(&self, cols: usize) -> usize {
+        cols
+    }
+
+    /// The address by which a workspace's buffer of `bytes` at `start` is to be known. The tests' device tells buffers
+    /// that share memory apart by it.
+    fn name_buffer(&self, start: *mut u8, _bytes: usize) -> *mut u8 {
+        start
+    }
 
     /// How many partial sums [`Op::Hemv`] can keep busy.
     fn lanes(&self) -> usize;
@@ -55,14 +70,24 @@ pub trait Device: Sizing {
         work();
     }
 
-    /// Queues a copy from the host. `from` must not change before the next [`Device::wait`].
-    fn upload(&self, from: Block<u8>, to: Block<u8>);
+    /// Queues a copy from the host.
+    ///
+    /// # Safety
+    /// As for [`Device::submit`]. `from` is host memory, and does not change before the next [`Device::wait`].
+    unsafe fn upload(&self, from: Block<u8>, to: Block<u8>);
 
     /// Queues a copy to the host. `to` is ready after the next [`Device::wait`].
-    fn download(&self, from: Block<u8>, to: Block<u8>);
+    ///
+    /// # Safety
+    /// As for [`Device::submit`]. `to` is host memory, which nothing else uses before then.
+    unsafe fn download(&self, from: Block<u8>, to: Block<u8>);
 
-    /// Queues an operation on blocks of device memory.
-    fn submit(&self, op: AnyOp);
+    /// Queues an operation.
+    ///
+    /// # Safety
+    /// Its blocks are this device's memory, and stay allocated until it has run. Nothing else writes them meanwhile, or
+    /// reads those that it [writes](Op::visit_blocks).
+    unsafe fn submit(&self, op: AnyOp);
 
     /// Waits for what is queued. On the critical path of an overlap it does not wait for the bulk.
     fn wait(&self);

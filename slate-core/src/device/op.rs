@@ -4,14 +4,13 @@
 //! transposed nor conjugated, and no block is empty unless its description says so.
 
 use std::any::Any;
+use std::ops::Range;
 
 use num_complex::Complex;
 
-use crate::layout::{Block, Mask, Runs};
+use super::sweeps::{Sweeping, Sweeps};
+use crate::layout::{Block, Mask, Runs, Uplo};
 use crate::scalar::{Precision, Scalar};
-
-/// A striped matrix has room for a multiple of this many columns.
-pub const STRIPE_COLUMNS: usize = 48;
 
 /// `c = alpha a b + beta c`. With `beta = 0`, `c` is not read. An operand that is conjugated but not transposed may
 /// be slow, since no BLAS takes one.
@@ -29,8 +28,51 @@ pub struct Gemm<T> {
     pub c: Block<T>,
     /// Confines an operand to a staircase.
     pub masked: Masked,
-    /// Whether an error that is only small in norm will do, as that of three real products (3M) is.
-    pub normwise: bool,
+    /// What the error may be.
+    pub accuracy: Accuracy,
+}
+
+impl<T> Gemm<T> {
+    /// A plain product, with the usual bound on the error of each element.
+    pub fn new(alpha: T, a: Block<T>, b: Block<T>, beta: T, c: Block<T>) -> Self {
+        Self { alpha, a, b, beta, c, masked: Masked::No, accuracy: Accuracy::Componentwise }
+    }
+}
+
+/// What the error of a complex product may be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Accuracy {
+    /// That of four real products: each part of an element is as accurate as its own terms.
+    Componentwise,
+    /// That of three (3M): a small part may be lost beside the other.
+    Normwise,
+}
+
+/// One triangle of a square block. The rest is not read.
+#[derive(Clone, Copy)]
+pub struct Triangle<T> {
+    /// It may be transposed or conjugated.
+    pub block: Block<T>,
+    /// The triangle, as seen.
+    pub uplo: Uplo,
+}
+
+impl<T: Scalar> Triangle<T> {
+    pub(crate) fn lower(block: Block<T>) -> Self {
+        Self { block, uplo: Uplo::Lower }
+    }
+
+    pub(crate) fn t(self) -> Self {
+        Self { block: self.block.t(), uplo: self.uplo.other() }
+    }
+
+    pub(crate) fn h(self) -> Self {
+        Self { block: self.block.h(), uplo: self.uplo.other() }
+    }
+
+    pub(crate) fn diagonal_block(self, range: Range<usize>) -> Self {
+        Self { block: self.block.sub(range.clone(), range), ..self }
+    }
 }
 
 /// Which operand of a [`Gemm`] is a staircase. What lies outside it has no effect, and is not written.
@@ -83,6 +125,23 @@ pub struct IndexedCopy<T> {
     pub masks_source: bool,
 }
 
+impl<T: Scalar> IndexedCopy<T> {
+    /// `to = from`.
+    pub fn whole(from: Block<T>, to: Block<T>) -> Self {
+        assert_eq!((from.rows(), from.cols()), (to.rows(), to.cols()));
+        Self {
+            alpha: T::one(),
+            from,
+            beta: T::zero(),
+            to,
+            rows: Runs::identity(to.rows()),
+            cols: Runs::identity(to.cols()),
+            mask: Mask::everything(to),
+            masks_source: false,
+        }
+    }
+}
+
 /// What [`Op::Map`] does to an element.
 #[derive(Clone, Copy)]
 pub enum Map<T> {
@@ -105,6 +164,24 @@ pub enum Measure {
     Squares(f64),
 }
 
+/// What [`Op::Measure`] looks at.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Part {
+    /// All of an element.
+    Whole,
+    /// Its real part.
+    Real,
+}
+
+/// Which way [`Op::Convert`] goes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Conversion {
+    /// From `a` to `single`.
+    ToSingle,
+    /// From `single` to `a`.
+    ToDouble,
+}
+
 /// Replaces columns (x, y) by (c x + s y, c y - s x).
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
@@ -117,23 +194,6 @@ pub struct Rotation {
     pub c: f64,
     /// The sine.
     pub s: f64,
-}
-
-/// Applies the reflectors of consecutive sweeps of the bulge chase, last sweep first.
-#[derive(Clone, Copy)]
-pub struct Sweeps<T> {
-    /// Column j holds sweep j. Its reflector k, `I - tau v vᴴ`, acts on the `band` rows of `z` from
-    /// `first_row + j + k band` on, as far as there are any, and lies in the column from row `k band`
-    /// on, with `tau` in place of `v`'s leading 1. Each k that the block has rows for starts within `z`.
-    pub reflectors: Block<T>,
-    /// The length of a reflector.
-    pub band: usize,
-    /// Where the first reflector of the first sweep starts.
-    pub first_row: usize,
-    /// A striped matrix.
-    pub z: Block<T>,
-    /// As much as [`Sizing::sweeps_scratch`](super::Sizing::sweeps_scratch) asks for.
-    pub scratch: Block<u8>,
 }
 
 /// An operation on blocks of `T`.
@@ -151,8 +211,7 @@ pub enum Op<T: Scalar> {
     /// Multiplies column j of `a`, which may be transposed, by `factors[j]`.
     ScaleColumns { a: Block<T>, factors: Block<T> },
     /// Accumulates the kept elements of column j of `a`, which may be transposed, into `out[j]`.
-    /// With `real`, it ignores their imaginary parts.
-    Measure { a: Block<T>, mask: Mask, real: bool, measure: Measure, out: Block<f64> },
+    Measure { a: Block<T>, mask: Mask, part: Part, measure: Measure, out: Block<f64> },
     /// Factors `v`, which has no more columns than rows, as `(I - V T Vᴴ) [R; 0]`, and overwrites it with V.
     /// The zeros of V, R and T and the ones of V are stored.
     PanelQr { v: Block<T>, r: Block<T>, t: Block<T> },
@@ -162,8 +221,8 @@ pub enum Op<T: Scalar> {
     Reconstruct { q: Block<T>, u_inverse: Block<T>, r: Block<T>, t: Block<T> },
     /// Sets a small `t` to the T of `I - V T Vᴴ`, from the row `taus` and the part of `Vᴴ V` above the diagonal.
     TriangularFactor { gram: Block<T>, taus: Block<T>, t: Block<T> },
-    /// `b = b a⁻¹`, for the upper or else the lower triangle of a small `a`, which may be transposed or conjugated.
-    Substitute { a: Block<T>, upper: bool, b: Block<T> },
+    /// `b = b a⁻¹`, for a small `a`.
+    Trsm { a: Triangle<T>, b: Block<T> },
     /// Factors the lower triangle of a small `a` as `L Lᴴ`. A pivot that is not positive counts as 1, and if
     /// `failure[0]` is 0 sets that to `first` plus its index.
     Cholesky { a: Block<T>, first: usize, failure: Block<f64> },
@@ -172,20 +231,13 @@ pub enum Op<T: Scalar> {
     /// With (pole, weight) in row i of `poles` and (origin, offset, scale) in row j of `roots`, sets
     /// `u[i, j] = weight scale / ((pole - origin) - offset)`.
     SecularVectors { poles: Block<f64>, roots: Block<f64>, u: Block<T> },
-    /// Sets the kept elements of `single`, which has the reals of an element in adjacent rows, to `factor` times those of
-    /// `a` if it `narrows`; and else the other way round.
-    Convert { a: Block<T>, single: Block<f32>, mask: Mask, factor: f64, narrows: bool },
+    /// Sets the kept elements of one of `a` and `single` to `factor` times the other's. `single` has the reals of an element
+    /// in adjacent rows.
+    Convert { a: Block<T>, single: Block<f32>, mask: Mask, factor: f64, conversion: Conversion },
     /// `to = from`.
     Widen { from: Block<T::Real>, to: Block<T> },
-    /// Sets the first rows of `z` to `from`, *striped*: in whatever order the device wants for [`Op::Sweeps`].
-    /// `z` is packed, and is followed by room up to a multiple of [`STRIPE_COLUMNS`] columns.
-    Stripe { from: Block<T::Real>, z: Block<T> },
-    /// The back-transformation through the band.
-    Sweeps(Sweeps<T>),
-    /// Copies the rows of a striped matrix from `first` on `outward` to a plain one, or else back.
-    StripedRows { z: Block<T>, first: usize, plain: Block<T>, outward: bool },
-    /// Makes a striped matrix column-major.
-    Unstripe { z: Block<T>, scratch: Block<u8> },
+    /// A step of the back-transformation through the band.
+    Sweeping(Sweeping<T>),
 }
 
 impl<T: Scalar> Op<T> {
@@ -200,11 +252,11 @@ impl<T: Scalar> Op<T> {
             Self::Measure { .. } => "norm",
             Self::PanelQr { .. } => "panel QR",
             Self::Reconstruct { .. } => "Householder reconstruction",
-            Self::Substitute { .. } => "triangular solve",
+            Self::Trsm { .. } => "triangular solve",
             Self::Cholesky { .. } => "Cholesky",
             Self::Rotate { .. } => "rotations",
             Self::SecularVectors { .. } => "secular vectors",
-            Self::Stripe { .. } | Self::Sweeps(_) | Self::StripedRows { .. } | Self::Unstripe { .. } => "unmtr_hb2st",
+            Self::Sweeping(_) => "unmtr_hb2st",
         }
     }
 
@@ -217,8 +269,8 @@ impl<T: Scalar> Op<T> {
             Self::Gemm(Gemm { a, masked: Masked::C(mask), .. }) => mask.area() * a.cols() as f64,
             Self::Hemv(Hemv { a, .. }) => a.len() as f64,
             Self::PanelQr { v, .. } => 1.5 * volume(v, v.cols()),
-            Self::Substitute { b, .. } => 0.5 * volume(b, b.cols()),
-            Self::Sweeps(Sweeps { reflectors, z, .. }) => 2.0 * volume(reflectors, z.cols()),
+            Self::Trsm { b, .. } => 0.5 * volume(b, b.cols()),
+            Self::Sweeping(Sweeping::Apply(Sweeps { reflectors, z, .. })) => 2.0 * volume(reflectors, z.cols()),
             _ => 0.0,
         }
     }

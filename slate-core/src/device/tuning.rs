@@ -15,7 +15,7 @@ pub struct Tuning {
     /// The width of a panel in the reduction in one stage.
     pub reflectors: usize,
     /// The fewest columns of an eigenproblem that are worth a rank of their own.
-    pub crew_columns: usize,
+    pub subgrid_columns: usize,
     /// The fewest rows of a panel that are worth a rank of their own in TSQR.
     pub tsqr_rows: usize,
     /// The most sweeps of the bulge chase that travel together.
@@ -40,7 +40,7 @@ impl Tuning {
         block: 64,
         band: 48,
         reflectors: 32,
-        crew_columns: 64,
+        subgrid_columns: 64,
         tsqr_rows: 1024,
         chase_sweeps: 4,
         batch_sweeps: 64,

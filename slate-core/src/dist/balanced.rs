@@ -22,13 +22,15 @@ pub(crate) struct Balanced<T> {
 }
 
 impl<T: Scalar> Balanced<T> {
-    pub fn take(arena: &mut Arena<'_>, a: Dist<T>) -> Self {
-        let (place, block) = (arena.place, arena.tuning.block);
+    pub fn reserve(arena: &mut Arena<'_>, a: Dist<T>) -> Self {
+        let place = arena.place;
+        let block = arena.tuning.block;
         if is_balanced(&a, block) {
             return Self { original: None, dist: a };
         }
-        let (rows, cols) = (place.cyclic(Span::Rows, a.rows.len, block), place.cyclic(Span::Cols, a.cols.len, block));
-        Self { original: Some(a), dist: Dist::take(arena, rows, cols) }
+        let rows = place.cyclic(Span::Rows, a.rows.len, block);
+        let cols = place.cyclic(Span::Cols, a.cols.len, block);
+        Self { original: Some(a), dist: Dist::reserve(arena, rows, cols) }
     }
 
     /// The matrix to work in, with the original's elements in `band`. Collective.

@@ -12,8 +12,8 @@ pub(crate) struct Column<T> {
 
 impl<T: Scalar> Column<T> {
     /// One that lies as the first column of `a` does.
-    pub fn take(arena: &mut Arena<'_>, a: Dist<T>) -> Self {
-        Self { dist: Dist::take(arena, a.rows, Axis { len: 1, ..a.cols }), whole: arena.staged(a.rows.len, 1) }
+    pub fn reserve(arena: &mut Arena<'_>, a: Dist<T>) -> Self {
+        Self { dist: Dist::reserve(arena, a.rows, Axis { len: 1, ..a.cols }), whole: arena.staged(a.rows.len, 1) }
     }
 
     pub fn set(&self, ctx: &Context, element: impl Fn(usize) -> T) {

@@ -10,7 +10,8 @@ use crate::scalar::Scalar;
 impl<T: Scalar> Dist<T> {
     /// This rank's stretches of the diagonal, each as a row, with their indices.
     fn diagonal_pieces(self) -> impl Iterator<Item = (Range<usize>, Block<T>)> {
-        let (len, mut next) = (self.rows.len.min(self.cols.len), 0);
+        let len = self.rows.len.min(self.cols.len);
+        let mut next = 0;
         let pieces = std::iter::from_fn(move || {
             let piece = (next < len).then(|| next..next + self.rows.run(next).min(self.cols.run(next)))?;
             next = piece.end;

@@ -4,6 +4,7 @@
 //! rank are all a [`Dist`], with different axes. A [`Transfer`] between two of them is a broadcast, a
 //! gather, a transposition, a reduction or a redistribution, as their axes demand.
 
+mod array;
 mod balanced;
 mod column;
 mod diagonal;
@@ -43,7 +44,7 @@ impl<T: Scalar> Dist<T> {
     }
 
     /// A new matrix with these axes.
-    pub fn take(arena: &mut Arena<'_>, rows: Axis, cols: Axis) -> Self {
+    pub fn reserve(arena: &mut Arena<'_>, rows: Axis, cols: Axis) -> Self {
         Self { rows, cols, local: arena.block(rows.local_len(), cols.local_len()) }
     }
 
@@ -67,7 +68,8 @@ impl<T: Scalar> Dist<T> {
 
     /// The three blocks of a square matrix's lower triangle, if the first has order `first`.
     pub fn lower_blocks(self, first: usize) -> [Self; 3] {
-        let (top, bottom) = (0..first, first..self.rows.len);
+        let top = 0..first;
+        let bottom = first..self.rows.len;
         [self.sub(top.clone(), top.clone()), self.sub(bottom.clone(), top), self.sub(bottom.clone(), bottom)]
     }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::Dist;
 use crate::context::Context;
-use crate::device::Map;
+use crate::device::{Map, Triangle};
 use crate::layout::{Axis, Band, Block, Kind, intersect};
 use crate::scalar::Scalar;
 
@@ -58,7 +58,8 @@ impl<T: Scalar> Structured<T> {
     /// Those rows of some columns, dealt out as they are in `rows`. What must move goes to `buffer`. Collective.
     pub fn panel(self, ctx: &Context, cols: Range<usize>, rows: Axis, buffer: Block<T>) -> Dist<T> {
         let reach = self.reach(cols.clone());
-        let (rows, whole) = (rows.sub(reach.clone()), Axis::whole(cols.len()));
+        let rows = rows.sub(reach.clone());
+        let whole = Axis::whole(cols.len());
         if self.kind == Kind::General {
             return self.stored.col_range(cols).aligned(ctx, rows, whole, buffer);
         }
@@ -73,6 +74,11 @@ impl<T: Scalar> Structured<T> {
         let whole = Dist::whole(buffer.carve(0, rows, cols));
         self.write_out(ctx, 0..cols, whole);
         whole.local
+    }
+
+    /// The same for a triangular matrix. Collective.
+    pub fn whole_triangle(self, ctx: &Context, buffer: Block<T>) -> Triangle<T> {
+        Triangle { block: self.whole(ctx, buffer), uplo: self.kind.uplo().expect("it is a triangle") }
     }
 
     /// Sets `to` to the [`reach`](Self::reach) of some columns. Collective.

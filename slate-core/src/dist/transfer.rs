@@ -12,8 +12,7 @@
 //! While the messages of one round travel, the device unpacks the round before and packs the next.
 
 use super::Dist;
-use crate::comm::Pending;
-use crate::context::{Context, Staged};
+use crate::context::{Context, Mailboxes, Message, Staged};
 use crate::device::IndexedCopy;
 use crate::layout::{Band, Block, Line, Place, Route, Runs, Span, routes};
 use crate::scalar::Scalar;
@@ -62,7 +61,6 @@ struct Round<'a, T> {
     gathered: Span,
     outgoing: Vec<Piece<'a>>,
     incoming: Vec<Piece<'a>>,
-    /// MPI uses their `host` sides, which on the direct path are the device's.
     outbox: Staged<T>,
     inbox: Staged<T>,
     /// The rows and columns that stay on this rank, unless they are gathered.
@@ -139,7 +137,8 @@ impl<'a, T: Scalar> Transfer<'a, T> {
 
     /// Collective over the ranks that hold different parts of the source.
     pub fn run(mut self, ctx: &Context) {
-        let (place, Self { from, to, .. }) = (ctx.place(), self);
+        let place = ctx.place();
+        let Self { from, to, .. } = self;
         let sources = if self.summed { Span::All } else { from.span() };
         let terms = place.count(sources) / place.count(from.span());
         let lists = [self.from_rows, self.to_rows, self.from_columns, self.to_columns];
@@ -151,10 +150,11 @@ impl<'a, T: Scalar> Transfer<'a, T> {
             to.scale(ctx, self.band, std::mem::replace(&mut self.beta, T::one()));
         }
 
-        let room = if place.count(sources) > 1 { ctx.staging::<T>(0)[0].host.len() } else { usize::MAX };
+        let room = if place.count(sources) > 1 { ctx.mailboxes::<T>(0).outbox.host.len() } else { usize::MAX };
         let room = [room, room / terms];
         let line = |axis, picks| Line { axis, picks };
-        let (from_cols, to_cols) = (line(from.cols, self.from_columns), line(to.cols, self.to_columns));
+        let from_cols = line(from.cols, self.from_columns);
+        let to_cols = line(to.cols, self.to_columns);
         let height = room.map(|room| (room / from_cols.len().clamp(1, FEWEST_COLUMNS)).max(1));
         for rows in routes(line(from.rows, self.from_rows), line(to.rows, self.to_rows), height) {
             let stretches = routes(from_cols, to_cols, [0, 1].map(|side| room[side] / rows.longest[side]));
@@ -164,12 +164,13 @@ impl<'a, T: Scalar> Transfer<'a, T> {
             }
             let mut rounds =
                 stretches.iter().enumerate().map(|(index, cols)| self.prepare(ctx, sources, index, [&rows, cols]));
-            let (mut arrived, mut next) = (None, rounds.next());
+            let mut arrived = None;
+            let mut next = rounds.next();
             while let Some(round) = next {
                 ctx.device.wait();
                 arrived.inspect(|arrived| self.unpack(ctx, arrived));
                 next = rounds.next();
-                ctx.through_staging(|| self.exchange(ctx, &round));
+                self.exchange(ctx, &round);
                 arrived = Some(round);
             }
             arrived.inspect(|arrived| self.unpack(ctx, arrived));
@@ -178,9 +179,11 @@ impl<'a, T: Scalar> Transfer<'a, T> {
 
     /// Queues the packing of a round's pieces.
     fn prepare<'r>(&self, ctx: &Context, sources: Span, index: usize, [rows, cols]: [&'r Route; 2]) -> Round<'r, T> {
-        let (me, [outbox, inbox]) = (ctx.place(), ctx.staging::<T>(index));
+        let me = ctx.place();
+        let Mailboxes { outbox, inbox } = ctx.mailboxes(index);
         let gathered = sources.without(self.to.span());
-        let (direct, gathers) = (sources.without(gathered), me.count(gathered) > 1);
+        let pairwise = sources.without(gathered);
+        let gathers = me.count(gathered) > 1;
 
         // A rank's own piece needs no staging, unless others gather it.
         let maps_to =
@@ -189,11 +192,12 @@ impl<'a, T: Scalar> Transfer<'a, T> {
             let there = self.from_places.map_or(peer, |places| places[peer.index(Span::All)]);
             (peer, &rows.received[there.index(self.from.rows.span)], &cols.received[there.index(self.from.cols.span)])
         };
-        let outgoing = pieces(me.peers(direct).filter(|&peer| peer != me).map(maps_to));
-        let senders = me.peers(gathered).flat_map(|relay| relay.peers(direct));
+        let outgoing = pieces(me.peers(pairwise).filter(|&peer| peer != me).map(maps_to));
+        let senders = me.peers(gathered).flat_map(|relay| relay.peers(pairwise));
         let incoming = pieces(senders.filter(|&peer| gathers || peer != me).map(maps_from));
         let used = |buffer: Staged<T>, pieces: &[Piece<'_>]| buffer.carve(0, pieces.last().map_or(0, Piece::end), 1);
-        let (outbox, inbox) = (used(outbox, &outgoing), used(inbox, &incoming));
+        let outbox = used(outbox, &outgoing);
+        let inbox = used(inbox, &incoming);
 
         outgoing.iter().for_each(|piece| self.pack(ctx, piece, outbox));
         ctx.download(outbox);
@@ -206,33 +210,26 @@ impl<'a, T: Scalar> Transfer<'a, T> {
     }
 
     fn exchange(&self, ctx: &Context, round: &Round<'_, T>) {
-        let (me, all, &Round { gathered, outbox, inbox, .. }) = (ctx.place(), ctx.comm(Span::All), round);
-        // SAFETY: the pieces are disjoint parts of buffers that nothing queued still uses. Only MPI follows the
-        // slices, so they may be of a device's memory.
-        let data = |buffer: Staged<T>, piece: &Piece<'_>| unsafe {
-            buffer.host.carve(piece.offset, piece.len(), 1).elements()
+        let me = ctx.place();
+        let &Round { gathered, outbox, inbox, .. } = round;
+        let message = |mailbox: Staged<T>, piece: &Piece<'_>| Message {
+            peer: piece.peer.index(Span::All),
+            data: mailbox.carve(piece.offset, piece.len(), 1),
         };
         let relayed_by = |piece: &Piece<'_>| piece.peer.index(gathered);
         let expected =
             round.incoming.iter().filter(|piece| piece.peer != me && relayed_by(piece) == me.index(gathered));
-        let receives = expected.map(|piece| all.receive(data(inbox, piece), piece.peer.index(Span::All)));
-        let sends = round.outgoing.iter().map(|piece| all.send(data(outbox, piece), piece.peer.index(Span::All)));
-        let messages: Pending<'_> = receives.chain(sends).collect();
-        if let Some([rows, cols]) = round.kept {
-            self.deliver(ctx, self.from.local, rows, cols);
-        }
-        ctx.complete(messages);
+        let sends = round.outgoing.iter().map(|piece| message(outbox, piece));
+        ctx.exchange(Span::All, sends, expected.map(|piece| message(inbox, piece)), || {
+            if let Some([rows, cols]) = round.kept {
+                self.deliver(ctx, self.from.local, rows, cols);
+            }
+        });
 
         if round.kept.is_none() && !round.incoming.is_empty() {
             let mut counts = vec![0; me.count(gathered)];
             round.incoming.iter().for_each(|piece| counts[relayed_by(piece)] += piece.len());
-            // SAFETY: as above; the messages into its pieces are complete.
-            let (comm, data) = (ctx.comm(gathered), unsafe { inbox.host.elements() });
-            if ctx.direct {
-                comm.all_gather_in_pairs(data, &counts, |messages| ctx.complete(messages));
-            } else {
-                ctx.complete(comm.all_gather(data, &counts));
-            }
+            ctx.all_gather(gathered, inbox, &counts);
         }
     }
 
@@ -246,14 +243,18 @@ impl<'a, T: Scalar> Transfer<'a, T> {
 
     /// A piece lies as the source does, so that packing is a plain copy.
     fn packed(&self, piece: &Piece<'_>, buffer: Staged<T>) -> Block<T> {
-        let (rows, cols) = (piece.rows.len(), piece.cols.len());
+        let rows = piece.rows.len();
+        let cols = piece.cols.len();
         let (rows, cols) = if self.from.local.is_transposed() { (cols, rows) } else { (rows, cols) };
         buffer.device.carve(piece.offset, rows, cols).oriented_like(self.from.local)
     }
 
     fn pack(&self, ctx: &Context, piece: &Piece<'_>, buffer: Staged<T>) {
-        let (from, to, mask) = (self.from.local, self.packed(piece, buffer), self.from.mask(self.band));
-        let (rows, cols) = (piece.rows.clone(), piece.cols.clone());
+        let from = self.from.local;
+        let to = self.packed(piece, buffer);
+        let mask = self.from.mask(self.band);
+        let rows = piece.rows.clone();
+        let cols = piece.cols.clone();
         ctx.copy_indexed(IndexedCopy {
             alpha: T::one(),
             from,
@@ -267,7 +268,9 @@ impl<'a, T: Scalar> Transfer<'a, T> {
     }
 
     fn deliver(&self, ctx: &Context, from: Block<T>, rows: &Runs, cols: &Runs) {
-        let (Self { alpha, beta, to, .. }, rows, cols) = (*self, rows.clone(), cols.clone());
+        let Self { alpha, beta, to, .. } = *self;
+        let rows = rows.clone();
+        let cols = cols.clone();
         ctx.copy_indexed(IndexedCopy {
             alpha,
             from,

@@ -7,7 +7,7 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 
 use super::{memory, product};
-use crate::device::{Gemm, Masked};
+use crate::device::{Accuracy, Gemm, Masked};
 use crate::layout::Block;
 use crate::loader::{file_at, file_defining};
 use crate::scalar::Scalar;
@@ -185,12 +185,12 @@ impl Blas {
     /// # Safety
     /// As for [`Blas::gemm`], on that rectangle.
     pub unsafe fn gemm_within<T: Scalar>(&self, product: &Gemm<T>, rows: Range<usize>, cols: Range<usize>) {
-        let &Gemm { a, b, c, masked, normwise, .. } = product;
+        let &Gemm { a, b, c, masked, accuracy, .. } = product;
         let largest = [a.ld(), b.ld(), c.ld(), c.rows(), c.cols(), a.cols()].into_iter().max();
         // The embedded gemm was a tenth faster for these with AVX2. With other instructions that is not known.
         let is_flat = c.rows() >= FEWEST_ROWS && product::reads_b_in_place(product, c.rows()) && has_only_avx2();
         let is_standard = matches!(masked, Masked::No)
-            && !(normwise && T::IS_COMPLEX)
+            && !(accuracy == Accuracy::Normwise && T::IS_COMPLEX)
             && !is_flat
             && [a, b].iter().all(|x| x.is_transposed() || !x.is_conjugated())
             && largest <= Some(c_int::MAX as usize);
@@ -199,7 +199,8 @@ impl Blas {
             match self {
                 _ if rows.is_empty() || cols.is_empty() => {}
                 Self::Loaded(library) if is_standard => {
-                    let (a, b) = (a.row_range(rows.clone()), b.col_range(cols.clone()));
+                    let a = a.row_range(rows.clone());
+                    let b = b.col_range(cols.clone());
                     library.gemm(Gemm { a, b, c: c.sub(rows, cols), ..*product });
                 }
                 _ => product::multiply(product, rows, cols),
@@ -249,7 +250,8 @@ impl Loaded {
         let letter = |x: Block<T>| [b'N', b'T', b'C'][usize::from(x.is_transposed()) + usize::from(x.is_conjugated())];
         let [m, n, k, lda, ldb, ldc] = [c.rows(), c.cols(), a.cols(), a.ld(), b.ld(), c.ld()].map(|size| size as i64);
         let gemm = self.gemm[T::PRECISION as usize];
-        let (alpha, beta) = ((&raw const alpha).cast(), (&raw const beta).cast());
+        let alpha = (&raw const alpha).cast();
+        let beta = (&raw const beta).cast();
         // SAFETY: the sizes describe the blocks; the caller vouches for their memory.
         unsafe {
             let call = || {

@@ -81,7 +81,9 @@ impl<T: Scalar, S: Simd, const C: usize> Columns<T, S, C> {
     /// `y += A factors`.
     #[inline(always)]
     pub fn accumulate(self, factors: [T; C], y: &mut [T]) {
-        let (splats, len, (head, tail)) = (self.splat(factors), y.len(), vectors_mut::<T, S>(y));
+        let splats = self.splat(factors);
+        let len = y.len();
+        let (head, tail) = vectors_mut::<T, S>(y);
         for (i, y) in head.iter_mut().enumerate() {
             let mut sum = *y;
             for (c, &factor) in splats.iter().enumerate() {
@@ -98,7 +100,9 @@ impl<T: Scalar, S: Simd, const C: usize> Columns<T, S, C> {
     /// [`Self::accumulate`] and [`Self::dots`] in one pass.
     #[inline(always)]
     pub fn accumulate_and_dots(self, factors: [T; C], y: &mut [T], x: &[T]) -> [T; C] {
-        let (splats, len, (head, tail)) = (self.splat(factors), y.len(), vectors_mut::<T, S>(y));
+        let splats = self.splat(factors);
+        let len = y.len();
+        let (head, tail) = vectors_mut::<T, S>(y);
         let mut sums = [zeros::<T, S>(); C];
         for (i, (y, &x)) in head.iter_mut().zip(vectors::<T, S>(x).0).enumerate() {
             let mut sum = *y;

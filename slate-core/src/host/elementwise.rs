@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use crate::device::{IndexedCopy, Map, Measure, Rotation};
+use crate::device::{Conversion, IndexedCopy, Map, Measure, Part, Rotation};
 use crate::layout::{Block, Mask, Run, intersect, panels, share};
 use crate::scalar::simd::dispatch;
 use crate::scalar::{Scalar, components, magnitude, real};
@@ -28,7 +28,9 @@ pub(super) fn split(team: &Team, len: usize, each: usize, work: impl Fn(Range<us
 
 pub(super) fn copy<T: Scalar>(team: &Team, op: IndexedCopy<T>) {
     split(team, op.cols.len(), op.rows.len(), move |part| {
-        let (alpha, beta, conjugated) = (op.alpha, op.beta, op.from.is_conjugated());
+        let alpha = op.alpha;
+        let beta = op.beta;
+        let conjugated = op.from.is_conjugated();
         let read = |x: T| if conjugated { x.conjugate() } else { x };
         // SAFETY: `for_pairs` passes addresses within the operation's blocks.
         dispatch!(|_simd| unsafe {
@@ -63,7 +65,8 @@ unsafe fn for_pairs<T: Scalar>(op: &IndexedCopy<T>, part: Range<usize>, update: 
                 let run = Run { from: run.from + rows.start, to: run.to + rows.start, len: rows.len() };
                 for (from_col, to_col, kept) in &columns {
                     let Run { from, to, len } = clip(&run, kept);
-                    let (from, to) = (op.from.at(from, *from_col), op.to.at(to, *to_col));
+                    let from = op.from.at(from, *from_col);
+                    let to = op.to.at(to, *to_col);
                     // SAFETY: a run lies within both blocks.
                     (0..len).for_each(|i| unsafe { update(*from.add(i * op.from.ld()), &mut *to.add(i)) });
                 }
@@ -82,7 +85,8 @@ unsafe fn for_pairs<T: Scalar>(op: &IndexedCopy<T>, part: Range<usize>, update: 
     for (from_col, to_col, kept) in &columns {
         for run in op.rows.as_slice() {
             let Run { from, to, len } = clip(run, kept);
-            let (from, to) = (op.from.at(from, *from_col), op.to.at(to, *to_col));
+            let from = op.from.at(from, *from_col);
+            let to = op.to.at(to, *to_col);
             for i in 0..len {
                 // SAFETY: a run lies within both blocks.
                 unsafe { update(*from.add(i), &mut *to.add(i)) };
@@ -128,14 +132,21 @@ pub(super) fn scale_columns<T: Scalar>(team: &Team, a: Block<T>, factors: Block<
     });
 }
 
-pub(super) fn convert<T: Scalar>(team: &Team, a: Block<T>, single: Block<f32>, mask: Mask, factor: f64, narrows: bool) {
+pub(super) fn convert<T: Scalar>(
+    team: &Team,
+    a: Block<T>,
+    single: Block<f32>,
+    mask: Mask,
+    factor: f64,
+    conversion: Conversion,
+) {
     // SAFETY: see the module's note.
     split(team, a.cols(), a.rows(), move |cols| unsafe {
         for j in cols {
             let (rows, column) = kept(a, &mask, &(0..a.rows()), j);
             let pairs =
                 column.reals().col_mut(0).iter_mut().zip(&mut single.col_mut(j)[rows.start * components::<T>()..]);
-            if narrows {
+            if conversion == Conversion::ToSingle {
                 pairs.for_each(|(wide, narrow)| *narrow = (factor * (*wide).into()) as f32);
             } else {
                 pairs.for_each(|(wide, narrow)| *wide = real(factor * f64::from(*narrow)));
@@ -153,15 +164,8 @@ pub(super) fn widen<T: Scalar>(team: &Team, from: Block<T::Real>, to: Block<T>) 
     });
 }
 
-pub(super) fn measure<T: Scalar>(
-    team: &Team,
-    a: Block<T>,
-    mask: Mask,
-    real_only: bool,
-    measure: Measure,
-    out: Block<f64>,
-) {
-    let size = move |x: T| if real_only { x.parts().0.abs() } else { magnitude(x) };
+pub(super) fn measure<T: Scalar>(team: &Team, a: Block<T>, mask: Mask, part: Part, measure: Measure, out: Block<f64>) {
+    let size = move |x: T| if part == Part::Real { x.parts().0.abs() } else { magnitude(x) };
     match measure {
         // As integers, NaN is above all sizes.
         Measure::Max => fold(team, a, mask, out, move |most: u64, x| most.max(size(x).to_bits())),
@@ -201,7 +205,8 @@ pub(super) fn rotate<T: Scalar>(team: &Team, a: Block<T>, rotations: Vec<Rotatio
     split(team, a.rows(), 2 * rotations.len(), move |rows| {
         let a = a.row_range(rows);
         for &Rotation { x, y, c, s } in &rotations {
-            let (c, s) = (real::<T>(c), real::<T>(s));
+            let c = real::<T>(c);
+            let s = real::<T>(s);
             // SAFETY: see the module's note. A rotation's columns differ.
             for (x, y) in unsafe { a.col_mut(x).iter_mut().zip(a.col_mut(y)) } {
                 (*x, *y) = (c * *x + s * *y, c * *y - s * *x);

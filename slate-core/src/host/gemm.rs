@@ -16,7 +16,8 @@ const BACKLOG_WORK: usize = 1 << 29;
 const GRAIN: usize = 24;
 
 pub(super) fn submit<T: Scalar>(team: &Team, blas: &'static Blas, product: Gemm<T>) {
-    let (m, n) = (product.c.rows(), product.c.cols());
+    let m = product.c.rows();
+    let n = product.c.cols();
     let work = (m * n).saturating_mul(product.a.cols() * components::<T>().pow(2));
     // Chunks of a staircase differ in size, so it takes more of them to keep all threads busy.
     let each = if matches!(product.masked, Masked::No) { 2 } else { 6 };

@@ -26,12 +26,14 @@ const STRIP: usize = 16;
 const LEAST_ELEMENTS: usize = 1 << 14;
 
 pub(super) fn submit<T: Scalar>(team: &Team, op: Hemv<T>) {
-    let (rows, lanes) = (op.a.rows(), (op.a.len() / LEAST_ELEMENTS).clamp(1, op.partial.cols()));
+    let rows = op.a.rows();
+    let lanes = (op.a.len() / LEAST_ELEMENTS).clamp(1, op.partial.cols());
     let sums =
         move |lane: usize| if lane == 0 { op.y.row_range(0..rows) } else { op.partial.sub(0..rows, lane..lane + 1) };
     // SAFETY: see the module's note.
     team.submit(lanes, move |lane| unsafe {
-        let (y, mut strips) = (sums(lane).col_mut(0), panels(0..op.a.cols(), STRIP).skip(lane).step_by(lanes));
+        let y = sums(lane).col_mut(0);
+        let mut strips = panels(0..op.a.cols(), STRIP).skip(lane).step_by(lanes);
         y.fill(T::zero());
         dispatch!(|simd| while let Some(strip) = if op.backward { strips.next_back() } else { strips.next() } {
             by_groups!(TOGETHER, strip, |j, C| columns::<T, _, C>(simd, &op, j, y));
@@ -50,7 +52,8 @@ pub(super) fn submit<T: Scalar>(team: &Team, op: Hemv<T>) {
 /// Adds the terms of `C` columns to `y`, and sets those of their mirror images.
 #[inline(always)]
 unsafe fn columns<T: Scalar, S: Simd, const C: usize>(simd: S, op: &Hemv<T>, first: usize, y: &mut [T]) {
-    let (Hemv { a, mask, .. }, rows) = (op, op.a.rows());
+    let Hemv { a, mask, .. } = op;
+    let rows = op.a.rows();
     // SAFETY: see the module's note.
     unsafe {
         let (x, factors) = op.x.col(0).split_at(rows);
@@ -58,7 +61,8 @@ unsafe fn columns<T: Scalar, S: Simd, const C: usize>(simd: S, op: &Hemv<T>, fir
         let mut off_diagonal: [Range<usize>; C] = from_fn(|_| 0..0);
         for c in 0..C {
             let j = mask.cols.global(first + c);
-            let (at, is_here) = (mask.rows.before(j, mask.rows.me), mask.rows.owner(j) == mask.rows.me);
+            let at = mask.rows.before(j, mask.rows.me);
+            let is_here = mask.rows.owner(j) == mask.rows.me;
             if is_here {
                 y[at] += real::<T>((*a.at(at, first + c)).parts().0) * factors[c];
             }

@@ -27,7 +27,8 @@ pub(super) fn reflect<T: Scalar, S: Simd>(simd: S, x: &mut [T]) -> (T, T) {
     }
     let beta = -(re * re + im * im + below).sqrt().copysign(re);
     // 1 / (x₀ - beta) = -1 / (beta tau), and 1 <= |tau| <= 2 keeps this quotient in range.
-    let (tau_re, tau_im) = (1.0 - re / beta, -im / beta);
+    let tau_re = 1.0 - re / beta;
+    let tau_im = -im / beta;
     let divisor = -beta * (tau_re * tau_re + tau_im * tau_im);
     let inverse = T::from_parts(tau_re / divisor, -tau_im / divisor);
     for x in &mut x[1..] {

@@ -1,13 +1,14 @@
 //! The host as a device: its memory, and the kernels that its threads run.
 
 mod blas;
-pub(crate) mod bulge;
+pub(crate) mod chase;
 mod columns;
 mod elementwise;
 mod engage;
 mod gemm;
 mod hemv;
 mod householder;
+mod matrix;
 mod memory;
 mod product;
 mod qr;
@@ -17,8 +18,11 @@ mod triangle;
 pub(crate) mod vectors;
 
 pub(crate) use blas::Blas;
+pub(crate) use engage::Engagement;
+pub(crate) use matrix::HostMatrix;
 
 use std::cell::RefCell;
+use std::ops::Range;
 use std::ptr::NonNull;
 use std::rc::Rc;
 
@@ -35,6 +39,8 @@ pub(crate) struct Host {
     pub blas: &'static Blas,
     /// That of the routine which has [engaged](Host::engage) the host. Between routines it is the caller alone.
     engine: RefCell<Engine>,
+    /// The addresses that are [lent](Host::lend).
+    lent: RefCell<Vec<Range<usize>>>,
 }
 
 /// What operations run on.
@@ -47,7 +53,7 @@ struct Engine {
 impl Host {
     pub fn new(threads: usize, cores: Cores, blas: &'static Blas) -> Self {
         let engine = RefCell::new(Engine { team: Rc::new(Team::alone()), blas: &Blas::Embedded });
-        Self { threads, cores, blas, engine }
+        Self { threads, cores, blas, engine, lent: RefCell::default() }
     }
 
     /// The calling thread alone, with the embedded gemm.
@@ -59,31 +65,31 @@ impl Host {
         self.engine.borrow().team.clone()
     }
 
-    fn run<T: Scalar>(&self, op: Op<T>) {
+    fn run<T: Scalar>(&self, mut op: Op<T>) {
+        if cfg!(debug_assertions) {
+            op.visit_blocks(&mut &*self);
+        }
         let Engine { team, blas } = self.engine.borrow().clone();
         let team = &*team;
         match op {
             Op::Gemm(product) => gemm::submit(team, blas, product),
             Op::Hemv(op) => hemv::submit(team, op),
-            Op::Convert { a, single, mask, factor, narrows } => {
-                elementwise::convert(team, a, single, mask, factor, narrows)
+            Op::Convert { a, single, mask, factor, conversion } => {
+                elementwise::convert(team, a, single, mask, factor, conversion)
             }
             Op::Widen { from, to } => elementwise::widen(team, from, to),
             Op::TriangularFactor { gram, taus, t } => team.submit(1, move |_| qr::triangular_factor(gram, taus, t)),
-            Op::StripedRows { z, first, plain, outward } => sweeps::copy_rows(team, z, first, plain, outward),
             Op::Copy(copy) => elementwise::copy(team, copy),
             Op::Map { a, mask, map } => elementwise::map(team, a, mask, map),
             Op::ScaleColumns { a, factors } => elementwise::scale_columns(team, a, factors),
-            Op::Measure { a, mask, real, measure, out } => elementwise::measure(team, a, mask, real, measure, out),
+            Op::Measure { a, mask, part, measure, out } => elementwise::measure(team, a, mask, part, measure, out),
             Op::PanelQr { v, r, t } => team.submit(1, move |_| qr::factor(blas, v, r, t)),
             Op::Reconstruct { q, u_inverse, r, t } => team.submit(1, move |_| qr::reconstruct(q, u_inverse, r, t)),
-            Op::Substitute { a, upper, b } => triangle::substitute(team, a, upper, b),
+            Op::Trsm { a, b } => triangle::substitute(team, a, b),
             Op::Cholesky { a, first, failure } => team.submit(1, move |_| triangle::cholesky(a, first, failure)),
             Op::Rotate { a, rotations } => elementwise::rotate(team, a, rotations),
             Op::SecularVectors { poles, roots, u } => elementwise::secular_vectors(team, poles, roots, u),
-            Op::Stripe { from, z } => sweeps::stripe(team, from, z),
-            Op::Sweeps(batch) => sweeps::apply(team, batch),
-            Op::Unstripe { z, scratch } => sweeps::unstripe(team, z, scratch),
+            Op::Sweeping(step) => sweeps::run(team, step),
         }
     }
 }
@@ -99,6 +105,10 @@ impl Sizing for Host {
 
     fn sweeps_scratch(&self, precision: Precision, (rows, _): (usize, usize), band: usize, sweeps: usize) -> usize {
         sweeps::scratch(precision, rows, band, sweeps)
+    }
+
+    fn opaque_columns(&self, cols: usize) -> usize {
+        sweeps::striped_columns(cols)
     }
 
     fn lanes(&self) -> usize {
@@ -127,6 +137,10 @@ impl Sizing for PlannedHost {
         sweeps::scratch(precision, rows, band, sweeps)
     }
 
+    fn opaque_columns(&self, cols: usize) -> usize {
+        sweeps::striped_columns(cols)
+    }
+
     fn lanes(&self) -> usize {
         self.threads
     }
@@ -146,16 +160,17 @@ impl Device for Host {
         unsafe { memory::free(ptr, bytes) };
     }
 
-    fn upload(&self, from: Block<u8>, to: Block<u8>) {
+    unsafe fn upload(&self, from: Block<u8>, to: Block<u8>) {
         // SAFETY: both are host memory, and the caller has given them to this operation.
         (0..to.cols()).for_each(|j| unsafe { to.col_mut(j).copy_from_slice(from.col(j)) });
     }
 
-    fn download(&self, from: Block<u8>, to: Block<u8>) {
-        self.upload(from, to);
+    unsafe fn download(&self, from: Block<u8>, to: Block<u8>) {
+        // SAFETY: passed on to the caller.
+        unsafe { self.upload(from, to) };
     }
 
-    fn submit(&self, op: AnyOp) {
+    unsafe fn submit(&self, op: AnyOp) {
         crate::with_op!(op, |op| self.run(op));
     }
 

@@ -7,7 +7,7 @@ use pulp::Simd;
 use super::Blas;
 use super::columns::{Columns, by_groups, dot};
 use super::householder::reflect;
-use crate::device::{Gemm, Masked};
+use crate::device::Gemm;
 use crate::layout::Block;
 use crate::scalar::Scalar;
 use crate::scalar::simd::dispatch;
@@ -17,22 +17,27 @@ const NARROW: usize = 8;
 
 /// Recursive QR, after Elmroth and Gustavson (IBM J. Res. Dev. 44, 2000).
 pub(super) fn factor<T: Scalar>(blas: &Blas, v: Block<T>, r: Block<T>, t: Block<T>) {
-    let (m, n) = (v.rows(), v.cols());
+    let m = v.rows();
+    let n = v.cols();
     // SAFETY: see the module's note.
     let clear = |a: Block<T>| (0..a.cols()).for_each(|j| unsafe { a.col_mut(j).fill(T::zero()) });
     if n <= NARROW {
         clear(r);
         return dispatch!(|simd| by_columns(simd, v, r, t));
     }
-    let (one, zero) = (T::one(), T::zero());
+    let one = T::one();
+    let zero = T::zero();
     let gemm = |alpha: T, a: Block<T>, b: Block<T>, beta: T, c: Block<T>| {
         // SAFETY: see the module's note.
-        unsafe { blas.gemm(Gemm { alpha, a, b, beta, c, masked: Masked::No, normwise: false }) }
+        unsafe { blas.gemm(Gemm::new(alpha, a, b, beta, c)) }
     };
     let k = (n / 2).next_multiple_of(NARROW);
     let quarters = |a: Block<T>| [a.sub(0..k, 0..k), a.sub(0..k, k..n), a.sub(k..n, 0..k), a.sub(k..n, k..n)];
-    let ([r11, r12, r21, r22], [t11, t12, t21, t22]) = (quarters(r), quarters(t));
-    let (v1, right, v2) = (v.col_range(0..k), v.col_range(k..n), v.sub(k..m, k..n));
+    let [r11, r12, r21, r22] = quarters(r);
+    let [t11, t12, t21, t22] = quarters(t);
+    let v1 = v.col_range(0..k);
+    let right = v.col_range(k..n);
+    let v2 = v.sub(k..m, k..n);
 
     factor(blas, v1, r11, t11);
     gemm(one, v1.h(), right, zero, r12);

@@ -8,12 +8,12 @@
 //! An operation owns its blocks while it runs, and its chunks write disjoint parts of them. That is the
 //! reason for every `unsafe` block here.
 
+use bytemuck::{cast_slice, cast_slice_mut};
 use pulp::Simd;
-use pulp::bytemuck::{cast_slice, cast_slice_mut};
 
 use super::columns::{axpy, dot};
 use super::stripe::{RANK, Row, VECTORS, rank_update};
-use crate::device::{STRIPE_COLUMNS, Sweeps};
+use crate::device::{Opaque, Sweeping, Sweeps};
 use crate::layout::{Block, share};
 use crate::scalar::simd::{Lanes, WIDEST, dispatch, prefetch, width};
 use crate::scalar::{Precision, Scalar, components, real};
@@ -22,20 +22,36 @@ use crate::tasks::Team;
 /// Stripes that take each block of updates in turn, while it is in the second cache.
 const STRIPES_TOGETHER: usize = 16;
 
+/// Every instruction set's stripes divide this many columns.
+const STRIPE_COLUMNS: usize = VECTORS * WIDEST / size_of::<f32>();
+
+/// The columns that a matrix of `cols` takes in whole stripes.
+pub(super) fn striped_columns(cols: usize) -> usize {
+    cols.next_multiple_of(STRIPE_COLUMNS)
+}
+
+pub(super) fn run<T: Scalar>(team: &Team, step: Sweeping<T>) {
+    match step {
+        Sweeping::Start { from, z } => stripe(team, from, z),
+        Sweeping::Apply(batch) => apply(team, batch),
+        Sweeping::GetRows { z, first, to } => copy_rows(team, z, first, to, |striped, plain| *plain = *striped),
+        Sweeping::SetRows { from, z, first } => copy_rows(team, z, first, from, |striped, plain| *striped = *plain),
+        Sweeping::Finish { z, scratch } => unstripe(team, z, scratch),
+    }
+}
+
 fn stripe_columns<T: Scalar>() -> usize {
     fn lanes<R: Lanes, S: Simd>(_: S) -> usize {
         width::<R, S>()
     }
-    const { assert!(STRIPE_COLUMNS == VECTORS * WIDEST / size_of::<f32>()) };
     VECTORS * dispatch!(|simd| lanes::<T::Real, _>(simd))
 }
 
 /// A striped matrix with each stripe as one column.
-fn stripes_of<T: Scalar>(z: Block<T>) -> Block<T::Real> {
+fn stripes_of<T: Scalar>(z: Opaque<T>) -> Block<T::Real> {
     let columns = stripe_columns::<T>();
     let len = z.rows() * components::<T>() * columns;
-    // SAFETY: a striped matrix is packed, and is followed by the room that its last stripe needs.
-    unsafe { Block::from_raw(z.ptr().cast(), len, z.cols().div_ceil(columns), len) }
+    z.room().reals().carve(0, len, z.cols().div_ceil(columns))
 }
 
 /// The updates that a batch of sweeps makes.
@@ -65,8 +81,9 @@ pub(super) fn scratch(precision: Precision, rows: usize, band: usize, sweeps: us
     (rows.div_ceil(band) * updates.per_step * updates.len).max(rows * components * STRIPE_COLUMNS) * real_size
 }
 
-pub(super) fn stripe<T: Scalar>(team: &Team, from: Block<T::Real>, z: Block<T>) {
-    let (stripes, columns) = (stripes_of(z), stripe_columns::<T>());
+fn stripe<T: Scalar>(team: &Team, from: Block<T::Real>, z: Opaque<T>) {
+    let stripes = stripes_of(z);
+    let columns = stripe_columns::<T>();
     // SAFETY: see the module's note.
     team.submit(stripes.cols(), move |s| unsafe {
         let sources: Vec<&[T::Real]> = (s * columns..from.cols()).take(columns).map(|j| from.col(j)).collect();
@@ -77,25 +94,32 @@ pub(super) fn stripe<T: Scalar>(team: &Team, from: Block<T::Real>, z: Block<T>) 
     });
 }
 
-pub(super) fn copy_rows<T: Scalar>(team: &Team, z: Block<T>, first: usize, plain: Block<T>, outward: bool) {
-    let (stripes, columns, plain) = (stripes_of(z), stripe_columns::<T>(), plain.reals());
+/// Lets `copy` go either way between each real of `plain`, and the same of the rows of `z` from `first` on.
+fn copy_rows<T: Scalar>(
+    team: &Team,
+    z: Opaque<T>,
+    first: usize,
+    plain: Block<T>,
+    copy: impl Fn(&mut T::Real, &mut T::Real) + Send + Sync + 'static,
+) {
+    let stripes = stripes_of(z);
+    let columns = stripe_columns::<T>();
+    let plain = plain.reals();
     // SAFETY: see the module's note.
     team.submit(stripes.cols(), move |s| unsafe {
         let rows = stripes.col_mut(s)[first * components::<T>() * columns..].chunks_exact_mut(columns);
         for (i, row) in rows.take(plain.rows()).enumerate() {
             for (j, x) in (s * columns..).zip(row) {
-                match (outward, j < plain.cols()) {
-                    (true, true) => *plain.at(i, j) = *x,
-                    (false, true) => *x = *plain.at(i, j),
-                    (_, false) => *x = real(0.0),
-                }
+                if j < plain.cols() { copy(x, &mut *plain.at(i, j)) } else { *x = real(0.0) }
             }
         }
     });
 }
 
-pub(super) fn unstripe<T: Scalar>(team: &Team, z: Block<T>, scratch: Block<u8>) {
-    let (stripes, columns, scratch) = (stripes_of(z), stripe_columns::<T>(), scratch.cast::<T::Real>());
+fn unstripe<T: Scalar>(team: &Team, z: Opaque<T>, scratch: Block<u8>) {
+    let stripes = stripes_of(z);
+    let columns = stripe_columns::<T>();
+    let scratch = scratch.cast::<T::Real>();
     let chunks = (scratch.len() / stripes.rows()).min(team.threads());
     // SAFETY: see the module's note.
     team.submit(chunks, move |chunk| unsafe {
@@ -111,7 +135,7 @@ pub(super) fn unstripe<T: Scalar>(team: &Team, z: Block<T>, scratch: Block<u8>) 
     });
 }
 
-pub(super) fn apply<T: Scalar>(team: &Team, batch: Sweeps<T>) {
+fn apply<T: Scalar>(team: &Team, batch: Sweeps<T>) {
     let updates = Updates::new(components::<T>(), batch.band, batch.reflectors.cols());
     let steps = batch.reflectors.rows() / batch.band;
     let packed = batch.scratch.cast::<T::Real>().carve(0, updates.per_step * updates.len, steps);
@@ -131,8 +155,10 @@ pub(super) fn apply<T: Scalar>(team: &Team, batch: Sweeps<T>) {
 /// Packs the updates of one step. With `H₀ H₁ ... = I - V Yᴴ`, Y's columns follow from the last one back.
 #[inline(always)]
 fn fuse<T: Scalar, S: Simd>(simd: S, batch: &Sweeps<T>, updates: Updates, step: usize, packed: &mut [T::Real]) {
-    let (Updates { fused, window, .. }, b) = (updates, batch.band);
-    let (mut v, mut y) = (vec![T::zero(); fused * window], vec![T::zero(); fused * window]);
+    let Updates { fused, window, .. } = updates;
+    let b = batch.band;
+    let mut v = vec![T::zero(); fused * window];
+    let mut y = vec![T::zero(); fused * window];
     for (update, packed) in packed.chunks_exact_mut(updates.len).enumerate() {
         v.fill(T::zero());
         y.fill(T::zero());
@@ -149,7 +175,8 @@ fn fuse<T: Scalar, S: Simd>(simd: S, batch: &Sweeps<T>, updates: Updates, step: 
         }
         for f in (0..fused).rev() {
             let (this, later) = y[f * window..].split_at_mut(window);
-            let (tau_conj, v_this) = (this[f], &v[f * window..][..window]);
+            let tau_conj = this[f];
+            let v_this = &v[f * window..][..window];
             for (y_later, v_later) in later.chunks_exact(window).zip(v[(f + 1) * window..].chunks_exact(window)) {
                 axpy(simd, -tau_conj * dot(simd, v_later, v_this), y_later, this);
             }
@@ -167,7 +194,8 @@ fn interleave<T: Scalar>(columns: &[T], sign: f64, out: &mut [T::Real]) {
     for (i, row) in out.chunks_exact_mut(RANK * components::<T>()).enumerate() {
         for f in 0..RANK / components::<T>() {
             let (a, b) = columns[f * window + i].parts();
-            let (a, b) = (real::<T::Real>(sign * a), real::<T::Real>(sign * b));
+            let a = real::<T::Real>(sign * a);
+            let b = real::<T::Real>(sign * b);
             if T::IS_COMPLEX {
                 (row[2 * f], row[2 * f + 1], row[RANK + 2 * f], row[RANK + 2 * f + 1]) = (a, -b, b, a);
             } else {

@@ -9,7 +9,8 @@ use pulp::Simd;
 
 use super::columns::subtract;
 use super::elementwise::split;
-use crate::layout::{Block, panels};
+use crate::device::Triangle;
+use crate::layout::{Block, Uplo, panels};
 use crate::scalar::simd::dispatch;
 use crate::scalar::{Scalar, real, reciprocal};
 use crate::tasks::Team;
@@ -34,7 +35,7 @@ fn eliminate<'a, T: Scalar, S: Simd>(
     }
 }
 
-pub(super) fn substitute<T: Scalar>(team: &Team, a: Block<T>, upper: bool, b: Block<T>) {
+pub(super) fn substitute<T: Scalar>(team: &Team, Triangle { block: a, uplo }: Triangle<T>, b: Block<T>) {
     let n = a.rows();
     // SAFETY: see the module's note.
     let element =
@@ -43,7 +44,7 @@ pub(super) fn substitute<T: Scalar>(team: &Team, a: Block<T>, upper: bool, b: Bl
         let inverses: Vec<T> = (0..n).map(|j| reciprocal(element(j, j))).collect();
         dispatch!(|simd| for piece in panels(rows, PIECE / size_of::<T>()).map(|rows| b.row_range(rows)) {
             for step in 0..n {
-                let (j, solved) = if upper { (step, 0..step) } else { (n - 1 - step, n - step..n) };
+                let (j, solved) = if uplo == Uplo::Upper { (step, 0..step) } else { (n - 1 - step, n - step..n) };
                 for x in eliminate(simd, piece, j, solved, |k| element(k, j)) {
                     *x *= inverses[j];
                 }

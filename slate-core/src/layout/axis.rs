@@ -17,7 +17,7 @@ pub enum Span {
 
 impl Span {
     /// The span whose owners differ by process row, by process column, or both.
-    pub(crate) fn along(rows: bool, cols: bool) -> Self {
+    fn along(rows: bool, cols: bool) -> Self {
         match (rows, cols) {
             (false, false) => Self::None,
             (true, false) => Self::Rows,
@@ -94,7 +94,7 @@ impl Place {
     }
 
     /// This rank's place in the process row that the first `size` ranks of [`Span::All`] make, if it is one of them.
-    pub(crate) fn in_crew(self, size: usize) -> Option<Self> {
+    pub(crate) fn in_subgrid(self, size: usize) -> Option<Self> {
         Some(Self { p: 1, q: size, row: 0, col: self.index(Span::All) }).filter(|place| place.col < size)
     }
 
@@ -183,7 +183,8 @@ impl Axis {
         }
         let head = if owner == self.source { i.min(self.first) } else { 0 };
         let later = i.saturating_sub(self.first);
-        let (blocks, turn) = (later / self.block, self.turn(owner));
+        let blocks = later / self.block;
+        let turn = self.turn(owner);
         let last_round = match turn.cmp(&(blocks % self.procs)) {
             std::cmp::Ordering::Less => self.block,
             std::cmp::Ordering::Equal => later % self.block,
@@ -259,7 +260,9 @@ mod tests {
     fn formulas_agree_with_dealing_blocks_out_one_by_one() {
         let cases = ((0..60usize, 1..9usize, 1..7usize, 1..6usize), [0..60usize, 0..60, 0..60]);
         slate_testkit::for_cases(300, cases, |((len, first, block, procs), [source, me, start])| {
-            let (source, me, start) = (source % procs, me % procs, start.min(len));
+            let source = source % procs;
+            let me = me % procs;
+            let start = start.min(len);
             let sizes = std::iter::once(first).chain(std::iter::repeat(block));
             let dealt = sizes.enumerate().flat_map(|(k, size)| vec![(source + k) % procs; size]);
             let owners: Vec<usize> = dealt.take(len).skip(start).collect();

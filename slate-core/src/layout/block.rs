@@ -7,8 +7,8 @@ use crate::scalar::{Scalar, components};
 /// A rectangle of a column-major array, perhaps seen transposed or conjugated.
 ///
 /// It holds a pointer and a stride, not a slice: two blocks may interleave in one array, and the
-/// memory may be a device's. Making one promises that the memory stays allocated while it is in use;
-/// whoever reads or writes through it keeps other threads away from the same elements.
+/// memory may be a device's. It has no lifetime, so it is only a description, and each way to follow it is `unsafe`.
+/// Algorithms never do: they hand blocks to their context, whose module `queue` says why that is sound.
 #[derive(Debug)]
 pub struct Block<T> {
     ptr: *mut T,
@@ -27,7 +27,7 @@ impl<T> Clone for Block<T> {
 
 impl<T> Copy for Block<T> {}
 
-// SAFETY: a block is only an address and a shape. Every access through it is `unsafe`.
+// SAFETY: a block is only an address and a shape. Whoever follows it vouches for the threads.
 unsafe impl<T: Send> Send for Block<T> {}
 // SAFETY: as for `Send`.
 unsafe impl<T: Sync> Sync for Block<T> {}
@@ -138,6 +138,18 @@ impl<T> Block<T> {
         let Self { ptr, rows, cols, ld, .. } = self.stored();
         let scale = |count: usize| count * size_of::<T>() / size_of::<U>();
         Block { ptr: ptr.cast(), rows: scale(rows), cols, ld: scale(ld).max(1), transposed: false, conjugated: false }
+    }
+
+    /// The addresses from the first stored element to the end of the last.
+    pub(crate) fn extent(&self) -> Range<usize> {
+        let stored = self.stored();
+        let len = if stored.is_empty() { 0 } else { (stored.cols - 1) * stored.ld + stored.rows };
+        self.ptr.addr()..self.ptr.addr() + len * size_of::<T>()
+    }
+
+    /// All elements of a packed block, as stored, in any memory.
+    pub fn as_raw_slice(self) -> *mut [T] {
+        std::ptr::slice_from_raw_parts_mut(self.carve(0, self.len(), 1).ptr, self.len())
     }
 
     /// The same view at another address.

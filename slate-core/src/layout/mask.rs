@@ -97,7 +97,8 @@ impl Mask {
     /// About how many local elements are kept.
     pub(crate) fn area(&self) -> f64 {
         const SAMPLES: usize = 8;
-        let (rows, cols) = (0..self.rows.local_len(), self.cols.local_len());
+        let rows = 0..self.rows.local_len();
+        let cols = self.cols.local_len();
         let samples = cols.min(SAMPLES);
         let kept =
             (0..samples).map(|index| intersect(&rows, &self.rows_of((2 * index + 1) * cols / (2 * samples))).len());
@@ -135,7 +136,8 @@ impl Mask {
         if cols.is_empty() {
             return;
         }
-        let (left, right) = (self.rows_of(cols.start), self.rows_of(cols.end - 1));
+        let left = self.rows_of(cols.start);
+        let right = self.rows_of(cols.end - 1);
         let some = intersect(&rows, &(left.start..right.end));
         let every = intersect(&some, &(right.start..left.end));
         let fringes = if every.is_empty() {

@@ -4,6 +4,7 @@ mod axis;
 mod block;
 mod mask;
 mod route;
+mod schedule;
 mod structure;
 
 pub use axis::{Axis, Place, Span};
@@ -11,6 +12,7 @@ pub use block::Block;
 pub use mask::{Band, Mask};
 pub(crate) use route::{Line, Route, routes};
 pub use route::{Run, Runs};
+pub use schedule::{Handover, Schedule};
 pub(crate) use structure::Kind;
 pub use structure::{Diag, General, Hermitian, Structure, Symmetric, Trans, Triangular, Uplo};
 
@@ -36,7 +38,33 @@ pub(crate) fn intersect(a: &Range<usize>, b: &Range<usize>) -> Range<usize> {
     start..b.end.clamp(start, a.end)
 }
 
-/// The steps as they are if `forward`, and else from the last.
-pub(crate) fn in_order<S>(mut steps: impl DoubleEndedIterator<Item = S>, forward: bool) -> impl Iterator<Item = S> {
-    std::iter::from_fn(move || if forward { steps.next() } else { steps.next_back() })
+/// The order in which steps are taken.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Direction {
+    Forward,
+    Backward,
+}
+
+impl Direction {
+    pub fn order<S>(self, mut steps: impl DoubleEndedIterator<Item = S>) -> impl Iterator<Item = S> {
+        std::iter::from_fn(move || if self == Self::Forward { steps.next() } else { steps.next_back() })
+    }
+}
+
+/// The indices that a step with lookahead has to update.
+pub(crate) struct Ahead {
+    /// Those of the next panel, which cannot wait.
+    pub next: Range<usize>,
+    pub rest: Range<usize>,
+}
+
+impl Ahead {
+    /// Of `len` indices, for panels of `width` that are taken in this `direction`.
+    pub fn new(len: usize, width: usize, direction: Direction) -> Self {
+        let width = width.min(len);
+        match direction {
+            Direction::Forward => Self { next: 0..width, rest: width..len },
+            Direction::Backward => Self { next: len - width..len, rest: 0..len - width },
+        }
+    }
 }

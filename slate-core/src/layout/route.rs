@@ -97,7 +97,8 @@ pub(crate) fn routes(from: Line<'_>, to: Line<'_>, limits: [usize; 2]) -> Vec<Ro
         let mut sent = vec![Runs::default(); to.axis.procs];
         let mut received = vec![Runs::default(); from.axis.procs];
         let mut kept = Runs::default();
-        let (mut given, mut taken) = (vec![0; from.axis.procs], vec![0; to.axis.procs]);
+        let mut given = vec![0; from.axis.procs];
+        let mut taken = vec![0; to.axis.procs];
         while k < from.len() {
             let (giver, at_giver, giver_run) = from.locate(k);
             let (taker, at_taker, taker_run) = to.locate(k);

@@ -11,6 +11,12 @@ pub enum Uplo {
     Upper,
 }
 
+impl Uplo {
+    pub(crate) fn other(self) -> Self {
+        if self == Self::Lower { Self::Upper } else { Self::Lower }
+    }
+}
+
 /// The diagonal of a triangular matrix.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Diag {
@@ -116,12 +122,11 @@ impl Kind {
 
     /// The structure of the transpose.
     pub fn t(self) -> Self {
-        let other = if self.is_upper() { Uplo::Lower } else { Uplo::Upper };
         match self {
             Self::General | Self::RealDiagonal => self,
-            Self::Hermitian(_) => Self::Hermitian(other),
-            Self::Symmetric(_) => Self::Symmetric(other),
-            Self::Triangular(_, diag) => Self::Triangular(other, diag),
+            Self::Hermitian(uplo) => Self::Hermitian(uplo.other()),
+            Self::Symmetric(uplo) => Self::Symmetric(uplo.other()),
+            Self::Triangular(uplo, diag) => Self::Triangular(uplo.other(), diag),
         }
     }
 }

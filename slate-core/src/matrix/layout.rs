@@ -60,7 +60,8 @@ impl Layout {
 
     pub(crate) fn axes(&self, place: Place) -> Result<(Axis, Axis)> {
         let Self { shape, blocks, source, .. } = *self;
-        let (first, Place { p, q, .. }) = (self.first_block.unwrap_or(blocks), place);
+        let first = self.first_block.unwrap_or(blocks);
+        let Place { p, q, .. } = place;
         ensure!(shape.0.max(shape.1) <= LARGEST, Shape, "a matrix cannot be {} x {}", shape.0, shape.1);
         ensure!(![blocks.0, blocks.1, first.0, first.1].contains(&0), Argument, "a block size must be at least 1");
         ensure!(source.0 < p && source.1 < q, Argument, "the source {source:?} is outside the {p}x{q} grid");

@@ -9,11 +9,11 @@ mod tests;
 mod tiles;
 mod view;
 
+pub(crate) use crate::device::Access;
 pub(crate) use crate::layout::Kind;
 pub use crate::layout::{Diag, General, Hermitian, Structure, Symmetric, Trans, Triangular, Uplo};
 pub use layout::Layout;
 pub(crate) use operand::Operand;
-pub(crate) use storage::Access;
 pub use storage::Residency;
 pub use view::{View, ViewMut};
 
@@ -79,7 +79,8 @@ impl<T: Scalar> Matrix<'static, T> {
     pub fn from_fn(grid: &Grid, layout: impl Into<Layout>, element: impl FnMut(usize, usize) -> T) -> Result<Self> {
         let layout = layout.into();
         let made = layout.axes(comm::place(grid)).and_then(|(rows, cols)| {
-            let (height, width) = (rows.local_len(), cols.local_len());
+            let height = rows.local_len();
+            let width = cols.local_len();
             let bytes = height.saturating_mul(width).saturating_mul(size_of::<T>());
             let memory = Allocation::new(Rc::new(Host::serial()), Memory::Device, bytes, "a matrix")?;
             // SAFETY: the storage keeps the allocation.

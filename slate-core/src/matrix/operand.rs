@@ -6,7 +6,7 @@ use std::ops::{Bound, Range, RangeBounds};
 use super::storage::{Region, Storage};
 use super::{Access, Kind, Residency, Trans, ferry};
 use crate::comm::{self, Grid};
-use crate::context::Context;
+use crate::context::{Context, Staged};
 use crate::dist::Dist;
 use crate::error::{Result, ensure};
 use crate::layout::intersect;
@@ -109,7 +109,8 @@ impl<'a, T: Scalar> Operand<'a, T> {
 
     /// What must be the same on all ranks.
     pub fn signature(&self) -> impl Hash + use<T> {
-        let (whole, grid) = (self.storage.host, self.grid().shape());
+        let whole = self.storage.host;
+        let grid = self.grid().shape();
         let view = (self.origin, self.stored_shape, self.transposed, self.conjugated, self.kind);
         (T::PRECISION as u8, grid, whole.rows.signature(), whole.cols.signature(), view)
     }
@@ -126,8 +127,9 @@ impl<'a, T: Scalar> Operand<'a, T> {
         let square = rows == cols || !self.kind.is_mirrored();
         ensure!(square, Shape, "{name} is {rows} x {cols}, but a Hermitian or symmetric matrix is square");
         // Without a mirror the routine will not run, but it can still count what else it needs.
-        let (host, mirror) = (self.storage.host, self.storage.on(&ctx.device).ok());
-        ctx.note_mirror(host.local.cast(), mirror.is_some());
+        let host = self.storage.host;
+        let mirror = self.storage.on(&ctx.device).ok();
+        ctx.note_operand(host.local.cast(), mirror.and_then(|_| self.storage.mirror_memory()));
         Ok(self.part_of(mirror.unwrap_or(host)))
     }
 
@@ -150,9 +152,10 @@ impl<'a, T: Scalar> Operand<'a, T> {
         if !ctx.device.is_host() {
             let filled =
                 |whole: Dist<T>| self.part_of(whole).col_range(0..count.min(self.shape().1)).local.cast::<u8>();
-            let (there, here) = (filled(self.storage.on(&ctx.device)?), filled(self.storage.host));
-            if !here.is_empty() {
-                ferry::download(&ctx.device, &[[here, there]]);
+            let part = Staged { device: filled(self.storage.on(&ctx.device)?), host: filled(self.storage.host) };
+            if !part.host.is_empty() {
+                // SAFETY: the same part of the array and of its mirror, which this view has to itself.
+                unsafe { ferry::download(&ctx.device, &[part]) };
             }
         }
         Ok(result)

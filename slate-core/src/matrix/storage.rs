@@ -6,7 +6,8 @@ use std::rc::Rc;
 
 use super::ferry;
 use crate::comm::Grid;
-use crate::device::{Allocation, Device, Memory};
+use crate::context::Staged;
+use crate::device::{Access, Allocation, Device, Memory};
 use crate::dist::Dist;
 use crate::error::Result;
 use crate::layout::{Axis, Band, Block, intersect};
@@ -21,15 +22,6 @@ pub enum Residency {
     Device,
     /// On both.
     Both,
-}
-
-/// What a routine will do to a region.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Access {
-    Read,
-    Update,
-    /// It sets every element, and reads none before that.
-    Overwrite,
 }
 
 /// The elements of a rectangle, in the matrix's indices, that lie in a band of that rectangle.
@@ -48,16 +40,19 @@ impl Region {
     /// Whether the region has any element of a tile, and whether it has all.
     fn overlap(&self, tile_rows: &Range<usize>, tile_cols: &Range<usize>) -> (bool, bool) {
         let (rows, cols) = self.ranges();
-        let (rows, cols) = (intersect(&rows, tile_rows), intersect(&cols, tile_cols));
+        let rows = intersect(&rows, tile_rows);
+        let cols = intersect(&cols, tile_cols);
         let diagonal = |i: usize, j: usize| (i as i64 - self.origin.0 as i64) - (j as i64 - self.origin.1 as i64);
-        let (least, most) = (diagonal(rows.start + 1, cols.end), diagonal(rows.end, cols.start + 1));
+        let least = diagonal(rows.start + 1, cols.end);
+        let most = diagonal(rows.end, cols.start + 1);
         let any = !rows.is_empty() && !cols.is_empty() && most >= self.band.lowest && least <= self.band.highest;
         (any, rows == *tile_rows && cols == *tile_cols && least >= self.band.lowest && most <= self.band.highest)
     }
 }
 
 struct Mirror<T> {
-    memory: Allocation,
+    /// A routine keeps it too, in case its progress callback calls another that evicts the matrix.
+    memory: Rc<Allocation>,
     local: Block<T>,
     /// The matrix's rows in each local row of tiles, and the same for columns.
     tile_rows: Vec<Range<usize>>,
@@ -94,17 +89,24 @@ impl<T: Scalar> Storage<T> {
         }
         self.evict();
 
-        let (rows, cols) = (self.host.local.rows(), self.host.local.cols());
+        let rows = self.host.local.rows();
+        let cols = self.host.local.cols();
         let memory = Allocation::new(device.clone(), Memory::Device, rows * cols * size_of::<T>(), "a matrix")?;
         // SAFETY: the mirror keeps the allocation.
         let local = unsafe { Block::from_raw(memory.ptr(), rows, cols, rows) };
         let own = |axis: Axis| -> Vec<Range<usize>> {
             (0..axis.blocks()).map(|k| axis.block_range(k)).filter(|block| axis.owner(block.start) == axis.me).collect()
         };
-        let (tile_rows, tile_cols) = (own(self.host.rows), own(self.host.cols));
+        let tile_rows = own(self.host.rows);
+        let tile_cols = own(self.host.cols);
         let states = vec![Residency::Host; tile_rows.len() * tile_cols.len()];
-        self.mirror.replace(Some(Mirror { memory, local, tile_rows, tile_cols, states }));
+        self.mirror.replace(Some(Mirror { memory: Rc::new(memory), local, tile_rows, tile_cols, states }));
         Ok(Dist { local, ..self.host })
+    }
+
+    /// The mirror's memory, if there is one.
+    pub fn mirror_memory(&self) -> Option<Rc<Allocation>> {
+        self.mirror.borrow().as_ref().map(|mirror| mirror.memory.clone())
     }
 
     /// Brings everything to the host, and frees the mirror.
@@ -123,8 +125,8 @@ impl<T: Scalar> Storage<T> {
         let mut stale = Rectangles::default();
         for j in touched(tile_cols, region.ranges().1) {
             for i in touched(tile_rows, region.ranges().0) {
-                let (state, (any, all)) =
-                    (&mut states[i + j * tile_rows.len()], region.overlap(&tile_rows[i], &tile_cols[j]));
+                let state = &mut states[i + j * tile_rows.len()];
+                let (any, all) = region.overlap(&tile_rows[i], &tile_cols[j]);
                 if !any {
                     continue;
                 }
@@ -139,10 +141,13 @@ impl<T: Scalar> Storage<T> {
         }
 
         let twins = |(rows, cols): (Range<usize>, Range<usize>)| {
-            [self.host.local, *local].map(|array| array.sub(rows.clone(), cols.clone()).cast())
+            let [host, device] = [self.host.local, *local].map(|array| array.sub(rows.clone(), cols.clone()).cast());
+            Staged { host, device }
         };
-        let (device, parts) = (memory.device(), Vec::from_iter(stale.finish().into_iter().map(twins)));
-        if side == Residency::Host { ferry::download(device, &parts) } else { ferry::upload(device, &parts) }
+        let device = memory.device();
+        let parts = Vec::from_iter(stale.finish().into_iter().map(twins));
+        // SAFETY: the same parts of the array and of its mirror. Whoever changes either acquires it first, which waits.
+        unsafe { if side == Residency::Host { ferry::download(device, &parts) } else { ferry::upload(device, &parts) } }
     }
 
     /// Where this rank's tile with element (`i`, `j`) is current.

@@ -6,17 +6,19 @@ use super::{Layout, Matrix, Residency};
 use crate::algorithms::{gemm, scale};
 use crate::comm::Grid;
 use crate::context::{Context, Parts};
-use crate::device::simulated::Simulated;
+use crate::simulated::Simulated;
 
 fn simulated() -> (Rc<Simulated>, Context) {
-    let (device, grid) = (Simulated::new(), Grid::world().unwrap());
+    let device = Simulated::new();
+    let grid = Grid::world().unwrap();
     (device.clone(), Parts { device: Some(device), threads: Some(1), ..Parts::default() }.assemble(&grid).unwrap())
 }
 
 #[test]
 fn only_stale_tiles_move_and_results_stay_on_the_device() {
     on_ranks(&[1], || {
-        let ((device, ctx), tile) = (simulated(), 4 * 4 * 8);
+        let (device, ctx) = simulated();
+        let tile = 4 * 4 * 8;
         let [a, mut b, mut c] =
             [(); 3].map(|()| Matrix::from_fn(ctx.grid(), Layout::new(12, 12).blocks(4, 4), |_, _| 1.0).unwrap());
         gemm(&ctx, 1.0, a.view(), a.view(), 0.0, b.view_mut()).unwrap();
@@ -35,7 +37,8 @@ fn only_stale_tiles_move_and_results_stay_on_the_device() {
 #[test]
 fn a_borrowed_array_gets_its_results_back_and_keeps_its_padding() {
     on_ranks(&[1], || {
-        let ((_, ctx), mut local) = (simulated(), [1.0; 6]);
+        let (_, ctx) = simulated();
+        let mut local = [1.0; 6];
         let mut a = Matrix::from_scalapack(ctx.grid(), Layout::new(2, 2), &mut local, 3).unwrap();
         scale(&ctx, 5.0, a.view_mut()).unwrap();
         drop(a);

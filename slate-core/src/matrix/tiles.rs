@@ -28,7 +28,8 @@ impl<T: Scalar> Matrix<'_, T> {
 
     /// The rank that owns tile (`i`, `j`), numbered as [`Grid::rank`](crate::comm::Grid::rank) is.
     pub fn tile_owner(&self, i: usize, j: usize) -> Result<usize> {
-        let ((rows, cols), all) = (self.tile_ranges(i, j)?, self.storage.host);
+        let (rows, cols) = self.tile_ranges(i, j)?;
+        let all = self.storage.host;
         Ok(self.grid().rank_at(all.rows.owner(rows.start), all.cols.owner(cols.start)))
     }
 

@@ -1,4 +1,4 @@
-//! How far a routine has got: the work that `meter` has counted, against the work that the routine expects.
+//! How far a routine has got: the flops that have been counted, against the work that the routine expects.
 //!
 //! A rank goes by its own work alone, so this sends no message.
 
@@ -9,8 +9,6 @@ pub(crate) use display::Display;
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
-
-use crate::meter::Counts;
 
 /// A watcher hears of each new stage and each whole percent, and otherwise this often.
 const HEARTBEAT: Duration = Duration::from_secs(1);
@@ -67,11 +65,14 @@ pub(crate) struct Expected {
 struct Tracker {
     watcher: SharedWatcher,
     plan: Vec<Expected>,
-    /// The stage of the plan that is under way, and the count of flops at its start.
-    current: (usize, f64),
+    /// The stage of the plan that is under way, and the flops that it has done.
+    current: usize,
+    flops: f64,
     start: Instant,
     progress: Progress,
     told: Option<Progress>,
+    /// Whether the watcher must wait for now.
+    is_held: bool,
 }
 
 thread_local! {
@@ -82,19 +83,20 @@ thread_local! {
 
 impl Tracker {
     fn estimate(&self) -> f64 {
-        let ((index, before), seconds) = (self.current, |stages: &[Expected]| stages.iter().map(|s| s.seconds).sum());
-        let under_way = self.plan.get(index).filter(|stage| stage.flops > 0.0);
-        let part =
-            under_way.map_or(0.0, |stage| stage.seconds * ((Counts::now().flops - before) / stage.flops).min(1.0));
-        let [done, all]: [f64; 2] = [&self.plan[..index], &self.plan].map(seconds);
+        let seconds = |stages: &[Expected]| stages.iter().map(|s| s.seconds).sum();
+        let under_way = self.plan.get(self.current).filter(|stage| stage.flops > 0.0);
+        let part = under_way.map_or(0.0, |stage| stage.seconds * (self.flops / stage.flops).min(1.0));
+        let [done, all]: [f64; 2] = [&self.plan[..self.current], &self.plan].map(seconds);
         if all > 0.0 { ((done + part) / all).min(NEARLY) } else { 0.0 }
     }
 
     fn tell(&mut self) {
         let fraction = self.progress.fraction.max(self.estimate());
         self.progress = Progress { fraction, elapsed: self.start.elapsed(), ..self.progress };
-        let (now, headline) = (self.progress, |of: Progress| (of.stage, (100.0 * of.fraction) as u32));
-        if self.told.is_none_or(|told| headline(told) != headline(now) || now.elapsed - told.elapsed >= HEARTBEAT) {
+        let now = self.progress;
+        let headline = |of: Progress| (of.stage, (100.0 * of.fraction) as u32);
+        let is_news = |told: Progress| headline(told) != headline(now) || now.elapsed - told.elapsed >= HEARTBEAT;
+        if !self.is_held && self.told.is_none_or(is_news) {
             self.told = Some(now);
             self.watcher.borrow_mut().update(now);
         }
@@ -116,25 +118,41 @@ fn tell(mut tracker: Box<Tracker>) {
 pub(crate) fn begin(watcher: SharedWatcher, routine: &'static str, plan: Vec<Expected>) {
     let stage = plan.first().map_or(routine, |first| first.stage);
     let progress = Progress { routine, stage, fraction: 0.0, elapsed: Duration::ZERO };
-    let (current, start) = ((0, Counts::now().flops), Instant::now());
-    tell(Box::new(Tracker { watcher, plan, current, start, progress, told: None }));
+    let start = Instant::now();
+    tell(Box::new(Tracker { watcher, plan, current: 0, flops: 0.0, start, progress, told: None, is_held: false }));
 }
 
 /// A stage that is not in the plan counts towards the one before it.
 pub(crate) fn enter(stage: &'static str) {
     let Some(mut tracker) = take() else { return };
-    if let Some(index) = (tracker.current.0..tracker.plan.len()).find(|&index| tracker.plan[index].stage == stage) {
-        tracker.current = (index, Counts::now().flops);
+    if let Some(index) = (tracker.current..tracker.plan.len()).find(|&index| tracker.plan[index].stage == stage) {
+        tracker.current = index;
+        tracker.flops = 0.0;
     }
     tracker.progress.stage = stage;
     tell(tracker);
 }
 
-/// Takes note that more work has been counted.
-pub(crate) fn advance() {
-    if let Some(tracker) = take() {
+/// Takes note of more work.
+pub(crate) fn advance(flops: f64) {
+    if let Some(mut tracker) = take() {
+        tracker.flops += flops;
         tell(tracker);
     }
+}
+
+/// Runs `work`, and tells the watcher of it only afterwards. A watcher may call the library, and so must not find a device
+/// in the middle of an overlap.
+pub(crate) fn held_during(work: impl FnOnce()) {
+    let hold = |is_held: bool| {
+        if let Some(mut tracker) = take() {
+            tracker.is_held = is_held;
+            tell(tracker);
+        }
+    };
+    hold(true);
+    work();
+    hold(false);
 }
 
 pub(crate) fn end(has_succeeded: bool) {

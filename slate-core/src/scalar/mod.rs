@@ -136,7 +136,8 @@ pub(crate) fn phase<T: Scalar>(x: T) -> T {
     if larger == 0.0 {
         return T::one();
     }
-    let (re, im) = (re / larger, im / larger);
+    let re = re / larger;
+    let im = im / larger;
     let size = re.hypot(im);
     T::from_parts(re / size, im / size)
 }
@@ -144,7 +145,8 @@ pub(crate) fn phase<T: Scalar>(x: T) -> T {
 /// `1 / x`, without overflow or underflow on the way.
 #[inline(always)]
 pub(crate) fn reciprocal<T: Scalar>(x: T) -> T {
-    let ((re, im), size) = (x.parts(), magnitude(x));
+    let (re, im) = x.parts();
+    let size = magnitude(x);
     if T::IS_COMPLEX { T::from_parts(re / size / size, -im / size / size) } else { T::one() / x }
 }
 

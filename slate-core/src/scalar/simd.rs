@@ -1,8 +1,8 @@
 //! Vectors of each element type, over whichever instruction set the processor has.
 
+use bytemuck::{self, Pod};
 use num_complex::Complex;
 use pulp::Simd;
-use pulp::bytemuck::{self, Pod};
 
 /// Bytes in the widest vector of any instruction set. Padding that ranks exchange is sized by it.
 pub const WIDEST: usize = 64;

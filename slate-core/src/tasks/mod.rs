@@ -1,5 +1,6 @@
 //! A rank's threads: how many, on which cores, and how they share work.
 
+mod board;
 mod cores;
 mod lease;
 mod team;

@@ -1,17 +1,12 @@
-//! The calling thread and its workers, which draw chunks of work from two lists.
-//!
-//! The *urgent* job is the one that the caller is waiting for. The *backlog* is the bulk work of a
-//! lookahead step: its jobs run in order, whenever a thread has nothing more urgent to do.
+//! The calling thread and its workers, which share out chunks of work through a board.
 
 use std::cell::Cell;
-use std::collections::VecDeque;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::Cores;
+use super::board::Board;
 use crate::error::{ErrorKind, Result, error};
 use crate::fenv::Environment;
 use crate::settings::say;
@@ -23,72 +18,6 @@ fn traced(work: impl Fn(usize)) -> impl Fn(usize) {
     move |chunk| {
         let _activity = Activity::begin(name);
         work(chunk);
-    }
-}
-
-/// Chunks of work, numbered from 0.
-struct Job {
-    work: Box<dyn Fn(usize) + Send + Sync>,
-    chunks: usize,
-    claimed: AtomicUsize,
-    finished: AtomicUsize,
-}
-
-impl Job {
-    fn new(chunks: usize, work: Box<dyn Fn(usize) + Send + Sync>) -> Arc<Self> {
-        Arc::new(Self { work, chunks, claimed: AtomicUsize::new(0), finished: AtomicUsize::new(0) })
-    }
-
-    /// Runs a chunk, if one is unclaimed.
-    fn step(&self) -> bool {
-        let chunk = self.claimed.fetch_add(1, Relaxed);
-        if chunk < self.chunks {
-            (self.work)(chunk);
-            self.finished.fetch_add(1, AcqRel);
-        }
-        chunk < self.chunks
-    }
-
-    fn is_finished(&self) -> bool {
-        self.finished.load(Acquire) == self.chunks
-    }
-}
-
-#[derive(Default)]
-struct Lists {
-    urgent: Option<Arc<Job>>,
-    backlog: VecDeque<Arc<Job>>,
-}
-
-#[derive(Default)]
-struct Board(Mutex<Lists>);
-
-impl Board {
-    fn lists(&self) -> MutexGuard<'_, Lists> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn oldest_unfinished(&self) -> Option<Arc<Job>> {
-        let mut lists = self.lists();
-        while lists.backlog.front().is_some_and(|job| job.is_finished()) {
-            lists.backlog.pop_front();
-        }
-        lists.backlog.front().cloned()
-    }
-
-    /// Works until both lists are done.
-    fn drain(&self) {
-        loop {
-            let urgent = self.lists().urgent.clone();
-            if urgent.is_some_and(|job| job.step()) {
-                continue;
-            }
-            match self.oldest_unfinished() {
-                Some(job) if !job.step() => std::thread::yield_now(),
-                Some(_) => {}
-                None => return,
-            }
-        }
     }
 }
 
@@ -168,23 +97,18 @@ impl Team {
         // SAFETY: only claimed chunks use the reference, and all finish before this function returns.
         // It cannot unwind before then either, since the guard below aborts.
         let work: &'static (dyn Fn(usize) + Sync) = unsafe { std::mem::transmute(work) };
-        let job = Job::new(chunks, Box::new(work));
         let guard = AbortOnUnwind;
-        self.board.lists().urgent = Some(job.clone());
-        self.summon(chunks);
-        lead();
-        while job.step() {}
-        while !job.is_finished() {
-            std::thread::yield_now();
-        }
-        self.board.lists().urgent = None;
+        self.board.run_urgent(chunks, Box::new(work), || {
+            self.summon(chunks);
+            lead();
+        });
         std::mem::forget(guard);
     }
 
     /// Runs the chunks on all threads, and returns when they are done.
     pub fn for_each(&self, chunks: usize, work: impl Fn(usize) + Sync) {
         let work = traced(work);
-        let is_alone = self.threads == 1 || chunks <= 1 || self.board.lists().urgent.is_some();
+        let is_alone = self.threads == 1 || chunks <= 1 || self.board.has_urgent_job();
         if is_alone { (0..chunks).for_each(work) } else { self.beside(chunks, work, || ()) }
     }
 
@@ -210,7 +134,7 @@ impl Team {
     /// Runs the chunks after all submitted earlier: now, or later if this is the bulk of an overlap.
     pub fn submit(&self, chunks: usize, work: impl Fn(usize) + Send + Sync + 'static) {
         if self.is_deferring() {
-            self.board.lists().backlog.push_back(Job::new(chunks, Box::new(traced(work))));
+            self.board.defer(chunks, Box::new(traced(work)));
         } else {
             self.for_each(chunks, work);
         }
@@ -230,7 +154,7 @@ impl Team {
 
     /// Runs one chunk of the backlog, if one is ready. The caller does this while it waits for messages.
     pub fn help(&self) -> bool {
-        self.board.oldest_unfinished().is_some_and(|job| job.step())
+        self.board.help()
     }
 }
 

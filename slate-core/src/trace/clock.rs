@@ -3,11 +3,6 @@
 use std::sync::OnceLock;
 use std::time::{Instant, SystemTime};
 
-use crate::comm::Comm;
-
-/// The quickest of so many round trips gives the difference between two clocks.
-const ROUND_TRIPS: usize = 8;
-
 static LOADED: OnceLock<Instant> = OnceLock::new();
 
 #[used]
@@ -44,25 +39,8 @@ impl Clock {
         self.at(Instant::now())
     }
 
-    /// Answers `peer`'s [`Clock::aligned_with`].
-    pub fn tell(self, all: &Comm, peer: usize) {
-        for _ in 0..ROUND_TRIPS {
-            all.receive(&mut [0u8], peer).wait();
-            all.send(&[self.now()], peer).wait();
-        }
-    }
-
-    /// This clock, set by `peer`'s (Cristian, Distributed Computing 3, 1989).
-    pub fn aligned_with(self, all: &Comm, peer: usize) -> Self {
-        let round_trip = |_| {
-            let (before, mut theirs) = (self.now(), [0i64]);
-            all.send(&[0u8], peer).wait();
-            all.receive(&mut theirs, peer).wait();
-            let doubt = (self.now() - before) / 2;
-            (doubt, theirs[0] - (before + doubt))
-        };
-        let (doubt, lag) = (0..ROUND_TRIPS).map(round_trip).min().unwrap_or_default();
-        // Clocks that cannot be told apart are most likely the same node's.
-        if lag.abs() > doubt { Self { at_load: self.at_load + lag } } else { self }
+    /// This clock, set on by so many nanoseconds.
+    pub fn advanced(self, lag: i64) -> Self {
+        Self { at_load: self.at_load + lag }
     }
 }

@@ -50,7 +50,8 @@ impl TraceFile {
     pub fn append(&self, events: &str) -> Result<()> {
         self.locked(|| {
             let (at, began) = self.find_tail().ok_or(Error::other("something else has changed it"))?;
-            let (events, tail) = (&events[usize::from(at == HEAD.len() as u64)..], tail(began));
+            let events = &events[usize::from(at == HEAD.len() as u64)..];
+            let tail = tail(began);
             self.0.write_all_at([events, &tail].concat().as_bytes(), at).inspect_err(|_| {
                 // A full disk still has room for the file as it was.
                 let _ = self.0.set_len(at + tail.len() as u64).and_then(|()| self.0.write_all_at(tail.as_bytes(), at));

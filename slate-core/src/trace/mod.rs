@@ -1,23 +1,24 @@
 //! The timeline of `SLATE_TRACE`: what each thread and stream of this process does, and when.
 //!
 //! No set of ranks that calls us need be the whole job. So each process adds its own spans to the one file, and
-//! only starting to do so is collective.
+//! only starting to do so is collective: a new context does that.
 
 mod clock;
 mod file;
-mod join;
 mod timeline;
 
-pub use join::request;
-pub(crate) use join::{is_wanted, join};
+pub(crate) use clock::{Clock, loaded};
+pub(crate) use file::{EMPTY, TraceFile};
+pub(crate) use timeline::Timeline;
 
 use std::cell::Cell;
+use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use timeline::{Owner, Span, Timeline};
+use timeline::{Interval, Owner};
 
 static IS_ON: AtomicBool = AtomicBool::new(false);
 
@@ -47,14 +48,31 @@ fn with_timeline(change: impl FnOnce(&mut Timeline)) {
     }
 }
 
+/// Traces this process from now on.
+pub(crate) fn start(new: Timeline) {
+    /// Results leave a GPU after their routine has ended.
+    extern "C" fn save_at_exit() {
+        save();
+    }
+    *timeline() = Some(new);
+    IS_ON.store(true, Relaxed);
+    // SAFETY: a plain function, which calls no MPI.
+    unsafe { libc::atexit(save_at_exit) };
+}
+
+/// Those of the timeline, if it has been started.
+pub(crate) fn file_and_clock() -> Option<(PathBuf, Clock)> {
+    timeline().as_ref().map(|timeline| (timeline.path.clone(), timeline.clock))
+}
+
 /// Notes what a device's stream has done.
 pub fn on_stream(stream: &'static str, name: &'static str, start: Instant, time: Duration) {
-    with_timeline(|timeline| timeline.add_activity(Owner::Stream(stream), Span { name, start, end: start + time }));
+    with_timeline(|timeline| timeline.add_activity(Owner::Stream(stream), Interval { name, start, end: start + time }));
 }
 
 /// Notes what this thread has done from `start` until `end`.
 pub(crate) fn on_thread(name: &'static str, start: Instant, end: Instant) {
-    with_timeline(|timeline| timeline.add_activity(Owner::this_thread(), Span { name, start, end }));
+    with_timeline(|timeline| timeline.add_activity(Owner::this_thread(), Interval { name, start, end }));
 }
 
 /// Writes what has been noted. It involves no other rank.
@@ -104,7 +122,7 @@ impl Section {
 
 impl Drop for Section {
     fn drop(&mut self) {
-        let span = Span { name: self.name, start: self.start, end: Instant::now() };
+        let span = Interval { name: self.name, start: self.start, end: Instant::now() };
         with_timeline(|timeline| {
             timeline.add_section(self.category, span);
             // A job may be killed at any time, so a long stage does not wait for the end of its routine.

@@ -18,13 +18,13 @@ const FOR_ACTIVITIES: f64 = 0.875;
 const LAST_WORDS: usize = 160;
 
 #[derive(Clone, Copy)]
-pub struct Span {
+pub struct Interval {
     pub name: &'static str,
     pub start: Instant,
     pub end: Instant,
 }
 
-impl Span {
+impl Interval {
     pub fn time(&self) -> Duration {
         self.end.saturating_duration_since(self.start)
     }
@@ -45,7 +45,7 @@ impl Owner {
 struct Track {
     owner: Owner,
     /// The latest activity, which the next may yet prolong.
-    open: Option<Span>,
+    open: Option<Interval>,
     end: Option<Instant>,
 }
 
@@ -77,7 +77,9 @@ impl Timeline {
         room: usize,
         loud: bool,
     ) -> Self {
-        let (tracks, unsaved, room) = (Vec::new(), String::new(), room.saturating_sub(LAST_WORDS).max(1));
+        let tracks = Vec::new();
+        let unsaved = String::new();
+        let room = room.saturating_sub(LAST_WORDS).max(1);
         let mut timeline = Self { path, clock, file, began, rank, loud, tracks, unsaved, used: 0, room };
         timeline.describe(0, "process_name", &format!(r#""name":{}"#, quoted(name)));
         timeline.describe(0, "process_sort_index", &format!(r#""sort_index":{rank}"#));
@@ -94,12 +96,13 @@ impl Timeline {
         self.used as f64 / self.room as f64
     }
 
-    pub fn add_activity(&mut self, owner: Owner, span: Span) {
-        let (index, grain) = (self.track_of(owner), self.grain());
+    pub fn add_activity(&mut self, owner: Owner, span: Interval) {
+        let index = self.track_of(owner);
+        let grain = self.grain();
         let track = &mut self.tracks[index];
         // A stream's times are rounded, but viewers reject spans that overlap.
         let start = track.end.map_or(span.start, |end| end.max(span.start));
-        let span = Span { start, end: span.end.max(start), ..span };
+        let span = Interval { start, end: span.end.max(start), ..span };
         track.end = Some(span.end);
         match &mut track.open {
             Some(open) if open.name == span.name && span.start - open.end < grain => open.end = span.end,
@@ -110,7 +113,7 @@ impl Timeline {
         }
     }
 
-    pub fn add_section(&mut self, category: &str, span: Span) {
+    pub fn add_section(&mut self, category: &str, span: Interval) {
         self.close_activities();
         let index = self.track_of(Owner::this_thread());
         self.write(index, category, span);
@@ -132,7 +135,8 @@ impl Timeline {
 
     fn track_of(&mut self, owner: Owner) -> usize {
         self.tracks.iter().position(|track| track.owner == owner).unwrap_or_else(|| {
-            let (index, thread) = (self.tracks.len(), std::thread::current());
+            let index = self.tracks.len();
+            let thread = std::thread::current();
             let name = match owner {
                 Owner::Stream(name) => name,
                 Owner::Thread(_) => thread.name().filter(|name| name.starts_with("slate-")).unwrap_or("caller"),
@@ -151,8 +155,10 @@ impl Timeline {
         (self.clock.at(instant) - self.began).max(0) as f64 / 1e3
     }
 
-    fn write(&mut self, track: usize, category: &str, Span { name, start, end }: Span) {
-        let (name, start, end) = (quoted(name), self.microseconds(start), self.microseconds(end));
+    fn write(&mut self, track: usize, category: &str, Interval { name, start, end }: Interval) {
+        let name = quoted(name);
+        let start = self.microseconds(start);
+        let end = self.microseconds(end);
         self.push(
             track,
             &format!(r#""ph":"X","cat":"{category}","name":{name},"ts":{start:.3},"dur":{:.3}"#, end - start),

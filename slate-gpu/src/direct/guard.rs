@@ -5,7 +5,7 @@
 
 use std::ffi::c_int;
 use std::mem::MaybeUninit;
-use std::ptr::null_mut;
+use std::ptr::{null_mut, slice_from_raw_parts_mut};
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicPtr};
 use std::sync::{Mutex, PoisonError};
@@ -21,9 +21,10 @@ const CAUSE: &str =
 /// `buffer` has room for two messages on the GPU. Collective.
 pub fn send_to_self(all: &Comm, buffer: *mut u8) -> Result<(), String> {
     let alone = Comm::split(all, all.rank(), 0);
-    // SAFETY: only MPI follows the slices.
-    let (out, into) = unsafe { std::slice::from_raw_parts_mut(buffer, 2 * MESSAGE_BYTES) }.split_at_mut(MESSAGE_BYTES);
-    if survives(&mut || Pending::from_iter([alone.receive(into, 0), alone.send(out, 0)]).wait()) {
+    let [out, into] =
+        [0, MESSAGE_BYTES].map(|offset| slice_from_raw_parts_mut(buffer.wrapping_add(offset), MESSAGE_BYTES));
+    // SAFETY: the buffer is the test's own.
+    if survives(&mut || unsafe { Pending::from_iter([alone.receive_raw(into, 0), alone.send_raw(out, 0)]) }.wait()) {
         return Ok(());
     }
     if mpi::environment::threading_support() == mpi::Threading::Multiple {

@@ -21,10 +21,12 @@ pub fn open_handles(gpu: &Gpu, node: &Comm, buffer: *mut u8) -> Result<(), Strin
     if node.size() == 1 {
         return Ok(());
     }
-    let (runtime, mut own) = (&gpu.api.runtime, IpcHandle([0; 64]));
+    let runtime = &gpu.api.runtime;
+    let mut own = IpcHandle([0; 64]);
     // SAFETY: the start of an allocation.
     let exported = unsafe { call!(runtime.export, (&mut own, buffer.cast())) };
-    let (handles, are_valid) = (node.collect(&own.0), node.collect(&[u8::from(exported.is_ok())]));
+    let handles = node.collect(&own.0);
+    let are_valid = node.collect(&[u8::from(exported.is_ok())]);
     let mut others =
         handles.as_chunks().0.iter().enumerate().filter(|&(rank, _)| rank != node.rank() && are_valid[rank] == 1);
     let opened = others.try_for_each(|(_, &handle)| {
@@ -48,21 +50,24 @@ pub fn open_handles(gpu: &Gpu, node: &Comm, buffer: *mut u8) -> Result<(), Strin
 /// Sends known words from `buffer` to `buffer` as routines will, between neighbours and
 /// between distant ranks, and compares them. Collective.
 pub fn send_pattern(gpu: &Gpu, all: &Comm, buffer: *mut u8) -> Result<(), String> {
-    let (rank, size, mut tests, mut is_intact) = (all.rank(), all.size(), 0, true);
+    let rank = all.rank();
+    let size = all.size();
+    let mut tests = 0;
+    let mut is_intact = true;
     // `owner` says whose word belongs at each index.
     let mut test =
-        |len: usize, starts_in_place: bool, owner: &dyn Fn(usize) -> usize, send: &dyn Fn(&[u64], &mut [u64])| {
+        |len: usize, starts_in_place: bool, owner: &dyn Fn(usize) -> usize, send: &dyn Fn(*mut [u64], *mut [u64])| {
             tests += 1;
             let word = |rank: usize, i: usize| slate_core::comm::test_word(tests, rank, i);
             let initial = |i: usize| if starts_in_place && owner(i) == rank { word(rank, i) } else { 0 };
             let mut words: Vec<u64> = (0..len).map(|i| word(rank, i)).chain((0..len).map(initial)).collect();
-            // SAFETY: both have that many words. Only MPI follows the slices of the device's memory.
+            // SAFETY: both have that many words. The device is waited for before and after the messages.
             unsafe {
                 let [host, device] =
                     [words.as_mut_ptr(), buffer.cast()].map(|start| Block::from_raw(start, len, 2, len));
                 gpu.upload(host.cast(), device.cast());
                 gpu.wait();
-                send(device.col(0), device.col_mut(1));
+                send(device.col_range(0..1).as_raw_slice(), device.col_range(1..2).as_raw_slice());
                 gpu.download(device.cast(), host.cast());
                 gpu.wait();
             }
@@ -71,14 +76,17 @@ pub fn send_pattern(gpu: &Gpu, all: &Comm, buffer: *mut u8) -> Result<(), String
 
     for len in LENGTHS {
         for shift in [1, size / 2] {
-            let (from, to) = ((rank + size - shift) % size, (rank + shift) % size);
+            let from = (rank + size - shift) % size;
+            let to = (rank + shift) % size;
             test(len, false, &|_| from, &|out, into| {
-                Pending::from_iter([all.receive(into, from), all.send(out, to)]).wait()
+                // SAFETY: the buffer is the test's own.
+                unsafe { Pending::from_iter([all.receive_raw(into, from), all.send_raw(out, to)]) }.wait()
             });
         }
         let counts: Vec<usize> = (0..size).map(|rank| share(len, rank, size).len()).collect();
         test(len, true, &|i| ((i + 1) * size - 1) / len, &|_, data| {
-            all.all_gather_in_pairs(data, &counts, |messages| messages.wait())
+            // SAFETY: the buffer is the test's own.
+            unsafe { all.all_gather_in_pairs(data, &counts, |messages| messages.wait()) }
         });
     }
     let advice = "a test pattern sent directly between them arrived damaged; tell the machine's administrators, \

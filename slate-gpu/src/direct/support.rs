@@ -10,7 +10,8 @@ use crate::vendor::Vendor;
 
 /// With `is_forced`, an MPI that cannot be asked counts as willing.
 pub fn confirm(vendor: Vendor, is_forced: bool) -> Result<(), String> {
-    let (name, mapped) = (vendor.name(), std::fs::read_to_string("/proc/self/maps").unwrap_or_default());
+    let name = vendor.name();
+    let mapped = std::fs::read_to_string("/proc/self/maps").unwrap_or_default();
     match ask(vendor, &mapped) {
         Some(false) => Err(format!(
             "this MPI says that it does not take their addresses; for speed, use one that is built and set up for {name} \
@@ -54,7 +55,8 @@ fn ask(vendor: Vendor, mapped: &str) -> Option<bool> {
         if let Some(query) = names.iter().find_map(|name| address_of(name)) {
             return Some(transmute::<*mut c_void, unsafe extern "C" fn() -> c_int>(query)() == 1);
         }
-        let (query, mut answer) = (address_of("MPIX_GPU_query_support")?, 0);
+        let query = address_of("MPIX_GPU_query_support")?;
+        let mut answer = 0;
         let status =
             transmute::<*mut c_void, unsafe extern "C" fn(c_int, &mut c_int) -> c_int>(query)(code, &mut answer);
         Some(status == 0 && answer == 1)
@@ -67,7 +69,8 @@ mod tests {
 
     #[test]
     fn a_ucx_that_is_in_use_must_have_the_vendors_transport_and_be_allowed_it() {
-        let (without, with) = ("/lib/ucx/libuct_ib.so.0", "/lib/ucx/libuct_ib.so.0 /lib/ucx/libuct_cuda.so.0");
+        let without = "/lib/ucx/libuct_ib.so.0";
+        let with = "/lib/ucx/libuct_ib.so.0 /lib/ucx/libuct_cuda.so.0";
         let passes = |mapped: &str, transports: &str| confirm_ucx(Vendor::Cuda, mapped, transports).is_ok();
         assert!(
             ["", "all", "rc,cuda", "sm,cuda_copy,cuda_ipc", "^tcp", "^cuda_ipc"]

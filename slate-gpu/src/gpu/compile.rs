@@ -41,7 +41,9 @@ fn compile(compiler: &Compiler, options: &[String; 4]) -> Result<Vec<u8>, String
     let describe =
         |failure: Failure| format!("{} failed with status {} for {}", failure.symbol, failure.status, options[0]);
     let in_c = options.each_ref().map(|option| CString::new(option.as_str()).unwrap_or_default());
-    let (mut pointers, mut program, mut size) = (in_c.each_ref().map(|option| option.as_ptr()), null_mut(), 0);
+    let mut pointers = in_c.each_ref().map(|option| option.as_ptr());
+    let mut program = null_mut();
+    let mut size = 0;
     // SAFETY: the strings end in zero, and each buffer has the size that the compiler has just given.
     unsafe {
         call!(
@@ -71,7 +73,8 @@ pub(super) fn code(
     architecture: &str,
     precision: Precision,
 ) -> Result<Vec<u8>, String> {
-    let (options, mut version) = (options(vendor, architecture, precision), (0, 0));
+    let options = options(vendor, architecture, precision);
+    let mut version = (0, 0);
     // SAFETY: a plain query.
     let known = unsafe { call!(compiler.version, (&mut version.0, &mut version.1)) }.ok();
     // hiprtc gives the same version in many releases, but its file's full name differs.
@@ -93,7 +96,8 @@ pub(super) fn code(
 /// # Errors
 /// What is missing, or the compiler's complaints.
 pub fn compile_all(vendor: Vendor, architecture: &str) -> Result<usize, String> {
-    let (compiler, precisions) = (Compiler::load(vendor)?, [Precision::S, Precision::D, Precision::C, Precision::Z]);
+    let compiler = Compiler::load(vendor)?;
+    let precisions = [Precision::S, Precision::D, Precision::C, Precision::Z];
     precisions
         .into_iter()
         .map(|precision| Ok(compile(&compiler, &options(vendor, architecture, precision))?.len()))

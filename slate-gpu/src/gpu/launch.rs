@@ -34,8 +34,8 @@ impl Kernels {
             return Ok(module);
         }
         // A driver that loads lazily reads the code later.
-        let (code, mut module) =
-            (compile::code(&api.compiler, api.vendor, &self.architecture, precision)?.leak(), null_mut());
+        let code = compile::code(&api.compiler, api.vendor, &self.architecture, precision)?.leak();
+        let mut module = null_mut();
         // SAFETY: the compiler's own output.
         unsafe { call!(api.runtime.load_module, (&mut module, code.as_mut_ptr().cast())) }
             .map_err(|failure| api.describe(&failure))?;
@@ -87,10 +87,11 @@ impl Gpu {
         threads: Threads,
         parameters: &mut [Pointer],
     ) {
-        let (runtime, [x, y, across, down]) = (&self.api.runtime, threads.shape());
+        let runtime = &self.api.runtime;
+        let [x, y, across, down] = threads.shape();
         let function = *self.kernels.functions.borrow_mut().entry((precision as usize, name)).or_insert_with(|| {
-            let (module, mut function) =
-                (self.kernels.module(self.api, precision).unwrap_or_else(|cause| self.fail(&cause)), null_mut());
+            let module = self.kernels.module(self.api, precision).unwrap_or_else(|cause| self.fail(&cause));
+            let mut function = null_mut();
             // SAFETY: a loaded module.
             self.must(unsafe { call!(runtime.kernel, (&mut function, module, name.as_ptr())) });
             function

@@ -28,7 +28,8 @@ pub struct Pool {
 
 /// The device's bytes that are free, and all its bytes.
 fn free_and_total(api: &Api) -> Result<(usize, usize), Failure> {
-    let (mut free, mut total) = (0, 0);
+    let mut free = 0;
+    let mut total = 0;
     // SAFETY: a plain query.
     unsafe { call!(api.runtime.memory, (&mut free, &mut total)) }.map(|()| (free, total))
 }
@@ -55,7 +56,7 @@ impl Pool {
 }
 
 impl Gpu {
-    pub(super) fn take(&self, kind: Memory, bytes: usize) -> Option<NonNull<u8>> {
+    pub fn take(&self, kind: Memory, bytes: usize) -> Option<NonNull<u8>> {
         let pool = &mut *self.pools[kind as usize].borrow_mut();
         let fresh = |pool: &mut Pool| {
             let (free, total) = self.must(free_and_total(self.api));
@@ -69,7 +70,7 @@ impl Gpu {
     }
 
     /// Device memory can be reused at once, since whatever uses it next is later in the queue.
-    pub(super) fn give_back(&self, kind: Memory, block: NonNull<u8>) {
+    pub fn give_back(&self, kind: Memory, block: NonNull<u8>) {
         if kind == Memory::Pinned {
             self.wait_for_lane();
         }
@@ -95,7 +96,8 @@ impl Gpu {
     }
 
     fn allocate_raw(&self, kind: Memory, bytes: usize) -> Option<NonNull<u8>> {
-        let (runtime, mut block) = (&self.api.runtime, null_mut());
+        let runtime = &self.api.runtime;
+        let mut block = null_mut();
         // SAFETY: plain allocations.
         let outcome = unsafe {
             match kind {

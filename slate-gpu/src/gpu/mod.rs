@@ -3,7 +3,6 @@
 pub mod compile;
 pub mod launch;
 mod memory;
-pub mod roaming;
 mod streams;
 pub mod tables;
 mod timing;
@@ -11,21 +10,17 @@ mod timing;
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeSet;
 use std::mem::ManuallyDrop;
-use std::ptr::NonNull;
 use std::rc::Rc;
 
 use slate_core::comm::abort;
-use slate_core::device::{AnyOp, Device, Memory, Sizing, Tuning};
-use slate_core::layout::Block;
-use slate_core::scalar::Precision;
-use slate_core::{meter, trace};
+use slate_core::device::Tuning;
 
-use crate::ops;
 use crate::vendor::table::Failure;
 use crate::vendor::{Api, Visible};
 use launch::Kernels;
 use memory::Pool;
-use streams::{COPIES, Streams};
+use streams::Streams;
+pub use streams::{COPIES, Way};
 use tables::Ring;
 use timing::Timing;
 
@@ -33,7 +28,7 @@ pub struct Gpu {
     pub api: &'static Api,
     pub identity: &'static Visible,
     context: usize,
-    tuning: Cell<Tuning>,
+    pub tuning: Cell<Tuning>,
     streams: Streams,
     pools: [RefCell<Pool>; 3],
     kernels: Kernels,
@@ -69,7 +64,8 @@ impl Gpu {
         let describe = |failure: Failure| api.describe(&failure);
         let context = api.dialect.context_of(identity.device).map_err(describe)?;
         let _current = Current::new(api, context).map_err(describe)?;
-        let (streams, pools) = (Streams::new(api).map_err(describe)?, Pool::all(api).map_err(describe)?);
+        let streams = Streams::new(api).map_err(describe)?;
+        let pools = Pool::all(api).map_err(describe)?;
         let kernels = Kernels::new(api, api.dialect.architecture(identity.device).map_err(describe)?)?;
         Ok(Self {
             api,
@@ -98,24 +94,13 @@ impl Gpu {
     pub fn fail(&self, cause: &str) -> ! {
         let operations = Vec::from_iter(self.unfinished.take()).join(", ");
         let suspects = if operations.is_empty() { operations } else { format!("; operations under way: {operations}") };
-        abort(&format!("{} {}: {cause}{suspects}", self.name(), self.identity))
+        abort(&format!("{} {}: {cause}{suspects}", self.api.vendor.name(), self.identity))
     }
 
     /// Enters the device to queue `operation`.
     pub fn begin(&self, operation: &'static str) -> Current {
         self.unfinished.borrow_mut().insert(operation);
         self.enter()
-    }
-
-    fn transfer(&self, from: Block<u8>, to: Block<u8>, is_upload: bool) {
-        let name = if is_upload { "upload" } else { "download" };
-        let (_current, queue) = (self.begin(name), || self.copy(from, to, is_upload));
-        if (trace::is_on() || meter::times_copies()) && !from.is_empty() {
-            self.continue_with_copies();
-            self.time(COPIES, name, queue);
-        } else {
-            queue();
-        }
     }
 }
 
@@ -141,69 +126,5 @@ impl Drop for Current {
             // If that context has gone, its owner will hear of it.
             let _ = self.api.dialect.make_current(earlier);
         }
-    }
-}
-
-impl Sizing for Gpu {
-    fn tuning(&self) -> Tuning {
-        self.tuning.get()
-    }
-
-    fn sweeps_scratch(&self, precision: Precision, shape: (usize, usize), band: usize, sweeps: usize) -> usize {
-        ops::sweeps_scratch(self.tuning(), precision, shape, band, sweeps)
-    }
-
-    fn lanes(&self) -> usize {
-        crate::Planned.lanes()
-    }
-}
-
-impl Device for Gpu {
-    fn name(&self) -> &'static str {
-        self.api.vendor.name()
-    }
-
-    fn allocate(&self, kind: Memory, bytes: usize) -> Option<NonNull<u8>> {
-        let _current = self.enter();
-        self.take(kind, bytes)
-    }
-
-    unsafe fn free(&self, kind: Memory, ptr: NonNull<u8>, _: usize) {
-        let _current = self.enter();
-        self.give_back(kind, ptr);
-    }
-
-    fn while_current(&self, work: &mut dyn FnMut()) {
-        let _current = self.enter();
-        work();
-    }
-
-    fn upload(&self, from: Block<u8>, to: Block<u8>) {
-        self.transfer(from, to, true);
-    }
-
-    fn download(&self, from: Block<u8>, to: Block<u8>) {
-        self.transfer(from, to, false);
-    }
-
-    fn submit(&self, op: AnyOp) {
-        let name = slate_core::with_op!(&op, |op| op.name());
-        let queue = || slate_core::with_op!(op, |op| ops::run(self, op));
-        if trace::is_on() {
-            let _current = self.enter();
-            self.time(self.lane().name, name, queue);
-        } else {
-            queue();
-        }
-    }
-
-    fn wait(&self) {
-        let _current = self.enter();
-        self.wait_for_lane();
-    }
-
-    fn overlap(&self, bulk: &mut dyn FnMut(), critical: &mut dyn FnMut()) {
-        let _current = self.enter();
-        self.fork(bulk, critical);
     }
 }

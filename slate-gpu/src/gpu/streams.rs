@@ -48,7 +48,9 @@ pub struct Streams {
 
 impl Streams {
     pub fn new(api: &Api) -> Result<Self, Failure> {
-        let (runtime, mut priorities, mut event) = (&api.runtime, (0, 0), null_mut());
+        let runtime = &api.runtime;
+        let mut priorities = (0, 0);
+        let mut event = null_mut();
         // SAFETY: each call gets outputs of its types, and objects that earlier calls have made. None is destroyed.
         unsafe {
             call!(runtime.priorities, (&mut priorities.0, &mut priorities.1))?;
@@ -58,7 +60,9 @@ impl Streams {
                 call!(runtime.create_stream, (&mut stream, NON_BLOCKING_STREAM, priority)).map(|()| stream)
             };
             let lane = |name, priority| -> Result<Lane, Failure> {
-                let (stream, mut blas, mut scratch) = (stream(priority)?, null_mut(), null_mut());
+                let stream = stream(priority)?;
+                let mut blas = null_mut();
+                let mut scratch = null_mut();
                 call!(runtime.create_blas, (&mut blas))?;
                 call!(runtime.set_blas_stream, (blas, stream))?;
                 call!(runtime.allocate, (&mut scratch, SCRATCH_BYTES))?;
@@ -78,10 +82,18 @@ impl Streams {
     }
 }
 
+/// To the device, or from it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Way {
+    Up,
+    Down,
+}
+
 impl Gpu {
     /// Makes what comes later on `then` wait for what is on `first` now.
     fn order(&self, first: Pointer, then: Pointer) {
-        let (runtime, event) = (&self.api.runtime, self.streams.event);
+        let runtime = &self.api.runtime;
+        let event = self.streams.event;
         if first != then {
             // SAFETY: our own streams and event. A wait refers to the event as it is at the time of the call.
             self.must(unsafe {
@@ -95,11 +107,11 @@ impl Gpu {
         self.streams.busy.set(true);
     }
 
-    pub(super) fn continue_with_copies(&self) {
+    pub fn continue_with_copies(&self) {
         self.continue_on(self.streams.copies);
     }
 
-    pub(super) fn end_of_queue(&self) -> Pointer {
+    pub fn end_of_queue(&self) -> Pointer {
         self.streams.last.get()
     }
 
@@ -110,8 +122,10 @@ impl Gpu {
         lane
     }
 
-    pub(super) fn copy(&self, from: Block<u8>, to: Block<u8>, is_upload: bool) {
-        let (runtime, stream) = (&self.api.runtime, self.streams.copies);
+    pub fn copy(&self, from: Block<u8>, to: Block<u8>, way: Way) {
+        let is_upload = way == Way::Up;
+        let runtime = &self.api.runtime;
+        let stream = self.streams.copies;
         let line = |from: *mut u8, to: *mut u8, bytes: usize| {
             // SAFETY: the caller has given both blocks to this copy.
             self.must(unsafe {
@@ -138,13 +152,13 @@ impl Gpu {
         }
     }
 
-    pub(super) fn synchronize(&self, stream: Pointer) {
+    pub fn synchronize(&self, stream: Pointer) {
         let _activity = Activity::begin("GPU wait");
         // SAFETY: our own stream.
         self.must(unsafe { call!(self.api.runtime.synchronize, (stream)) });
     }
 
-    pub(super) fn wait_for_lane(&self) {
+    pub fn wait_for_lane(&self) {
         if self.streams.busy.replace(false) {
             self.synchronize(self.streams.last.get());
         }
@@ -155,7 +169,7 @@ impl Gpu {
     }
 
     /// Waits for the bulk of an overlap too.
-    pub(super) fn wait_for_everything(&self) {
+    pub fn wait_for_everything(&self) {
         self.streams
             .lanes
             .iter()
@@ -164,7 +178,7 @@ impl Gpu {
             .for_each(|stream| self.synchronize(stream));
     }
 
-    pub(super) fn fork(&self, bulk: &mut dyn FnMut(), critical: &mut dyn FnMut()) {
+    pub fn fork(&self, bulk: &mut dyn FnMut(), critical: &mut dyn FnMut()) {
         let Streams { lanes, lane, last, .. } = &self.streams;
         self.order(self.lane().stream, lanes[CRITICAL].stream);
         bulk();

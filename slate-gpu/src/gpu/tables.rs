@@ -21,7 +21,8 @@ pub struct Ring {
 
 impl Ring {
     pub fn new(api: &Api) -> Result<Self, Failure> {
-        let (mut pinned, mut device) = (null_mut(), null_mut());
+        let mut pinned = null_mut();
+        let mut device = null_mut();
         // SAFETY: plain allocations, which are never freed.
         unsafe {
             call!(api.runtime.allocate_pinned, (&mut pinned, RING_BYTES, 0))?;
@@ -34,8 +35,8 @@ impl Ring {
 impl Gpu {
     /// Copies of the tables on the device, for the next launch. An empty one gets null.
     pub fn send_tables<E: Copy, const N: usize>(&self, tables: [&[E]; N]) -> [Pointer; N] {
-        let (Ring { pinned, device, used }, bytes) =
-            (&self.ring, tables.iter().map(|table| size_of_val(*table)).sum::<usize>());
+        let Ring { pinned, device, used } = &self.ring;
+        let bytes = tables.iter().map(|table| size_of_val(*table)).sum::<usize>();
         assert!(bytes <= N * LONGEST_TABLE && size_of::<E>().is_multiple_of(8));
         if used.get() + bytes > RING_BYTES {
             self.wait_for_everything();

@@ -29,7 +29,8 @@ pub struct Timing {
 impl Gpu {
     /// An event at the end of the queue.
     fn mark(&self) -> Pointer {
-        let (runtime, spare) = (&self.api.runtime, self.timing.borrow_mut().spare.pop());
+        let runtime = &self.api.runtime;
+        let spare = self.timing.borrow_mut().spare.pop();
         let mut event = spare.unwrap_or(null_mut());
         // SAFETY: our own stream and event.
         unsafe {
@@ -42,7 +43,7 @@ impl Gpu {
     }
 
     /// Times what `queue` adds to the queue, which has just passed to `stream`.
-    pub(super) fn time(&self, stream: &'static str, name: &'static str, queue: impl FnOnce()) {
+    pub fn time(&self, stream: &'static str, name: &'static str, queue: impl FnOnce()) {
         let has_room = self.timing.borrow().unread.len() < MOST_INTERVALS;
         let start = has_room.then(|| self.mark());
         queue();
@@ -60,7 +61,7 @@ impl Gpu {
     }
 
     /// Passes on the times of all that has been queued, none of which may be the bulk of an overlap under way.
-    pub(super) fn read_times(&self) {
+    pub fn read_times(&self) {
         let unread = std::mem::take(&mut self.timing.borrow_mut().unread);
         if unread.is_empty() {
             return;

@@ -1,7 +1,7 @@
 //! The operations that pass over a block once: a kernel each.
 
-use slate_core::device::{IndexedCopy, Map, Measure, Rotation};
-use slate_core::layout::{Block, Mask, Run, Runs};
+use slate_core::device::{Conversion, IndexedCopy, Map, Measure, Part, Rotation};
+use slate_core::layout::{Block, Mask, Run};
 use slate_core::scalar::Scalar;
 
 use super::parameters::{encoded, strides};
@@ -18,8 +18,7 @@ pub fn copy<T: Scalar>(gpu: &Gpu, op: &IndexedCopy<T>) {
 
 /// `to = from`.
 pub fn assign<T: Scalar>(gpu: &Gpu, from: Block<T>, to: Block<T>) {
-    let (rows, cols, mask) = (Runs::identity(to.rows()), Runs::identity(to.cols()), Mask::everything(to));
-    copy(gpu, &IndexedCopy { alpha: T::one(), from, beta: T::zero(), to, rows, cols, mask, masks_source: false });
+    copy(gpu, &IndexedCopy::whole(from, to));
 }
 
 /// The copy `op` with these maps in place of its own. With `clears`, what its mask leaves out becomes zero.
@@ -29,8 +28,8 @@ pub fn copy_runs<T: Scalar>(gpu: &Gpu, op: &IndexedCopy<T>, maps: [&[Run]; 2], c
         let entries = runs.iter().scan(0, |end, run| Some([std::mem::replace(end, *end + run.len), run.from, run.to]));
         if runs.len() > 1 { entries.collect() } else { Vec::new() }
     });
-    let ([row_table, col_table], (down, across)) =
-        (gpu.send_tables(tables.each_ref().map(Vec::as_slice)), strides(op.from));
+    let [row_table, col_table] = gpu.send_tables(tables.each_ref().map(Vec::as_slice));
+    let (down, across) = strides(op.from);
     let [conjugated, masks_source, clears] = [op.from.is_conjugated(), op.masks_source, clears].map(usize::from);
     // SAFETY: see the folder's note.
     unsafe {
@@ -64,7 +63,8 @@ pub fn map<T: Scalar>(gpu: &Gpu, a: Block<T>, mask: Mask, map: Map<T>) {
         Map::Scale(factor) => (1, factor),
         Map::RealPart => (2, T::zero()),
     };
-    let (rows, cols) = (a.rows(), a.cols());
+    let rows = a.rows();
+    let cols = a.cols();
     // SAFETY: see the folder's note.
     unsafe {
         launch!(
@@ -90,13 +90,16 @@ pub fn scale_columns<T: Scalar>(gpu: &Gpu, a: Block<T>, factors: Block<T>) {
     unsafe { launch!(gpu, T, c"scale_columns", threads, a.ptr(), a.rows(), a.cols(), down, across, factors.ptr()) };
 }
 
-pub fn measure<T: Scalar>(gpu: &Gpu, a: Block<T>, mask: Mask, real: bool, measure: Measure, out: Block<f64>) {
+pub fn measure<T: Scalar>(gpu: &Gpu, a: Block<T>, mask: Mask, part: Part, measure: Measure, out: Block<f64>) {
     let (kind, factor): (usize, f64) = match measure {
         Measure::Max => (0, 1.0),
         Measure::Sum => (1, 1.0),
         Measure::Squares(factor) => (2, factor),
     };
-    let (rows, cols, (down, across), real) = (a.rows(), a.cols(), strides(a), usize::from(real));
+    let rows = a.rows();
+    let cols = a.cols();
+    let (down, across) = strides(a);
+    let real = usize::from(part == Part::Real);
     // SAFETY: see the folder's note.
     unsafe {
         launch!(
@@ -139,7 +142,8 @@ pub fn rotate<T: Scalar>(gpu: &Gpu, a: Block<T>, rotations: &[Rotation]) {
 }
 
 pub fn secular_vectors<T: Scalar>(gpu: &Gpu, poles: Block<f64>, roots: Block<f64>, u: Block<T>) {
-    let (rows, cols) = (u.rows(), u.cols());
+    let rows = u.rows();
+    let cols = u.cols();
     // SAFETY: see the folder's note.
     unsafe {
         launch!(
@@ -161,7 +165,8 @@ pub fn secular_vectors<T: Scalar>(gpu: &Gpu, poles: Block<f64>, roots: Block<f64
 
 /// Rows of `to` beyond those of `from` become zero.
 pub fn widen<T: Scalar>(gpu: &Gpu, from: Block<T::Real>, to: Block<T>) {
-    let (rows, cols) = (to.rows(), to.cols());
+    let rows = to.rows();
+    let cols = to.cols();
     // SAFETY: see the folder's note.
     unsafe {
         launch!(
@@ -180,9 +185,16 @@ pub fn widen<T: Scalar>(gpu: &Gpu, from: Block<T::Real>, to: Block<T>) {
     };
 }
 
-pub fn convert<T: Scalar>(gpu: &Gpu, a: Block<T>, single: Block<f32>, mask: Mask, factor: f64, narrows: bool) {
-    let (rows, cols, ld, mask, narrows) = (a.rows(), a.cols(), a.ld(), encoded(mask), usize::from(narrows));
-    let (threads, a, single, apart) = (Threads::Plane(rows, cols), a.ptr(), single.ptr(), single.ld());
+pub fn convert<T: Scalar>(gpu: &Gpu, a: Block<T>, single: Block<f32>, mask: Mask, factor: f64, conversion: Conversion) {
+    let rows = a.rows();
+    let cols = a.cols();
+    let ld = a.ld();
+    let mask = encoded(mask);
+    let narrows = usize::from(conversion == Conversion::ToSingle);
+    let threads = Threads::Plane(rows, cols);
+    let a = a.ptr();
+    let apart = single.ld();
+    let single = single.ptr();
     // SAFETY: see the folder's note.
     unsafe { launch!(gpu, T, c"convert", threads, a, rows, cols, ld, single, apart, mask, factor, narrows) };
 }

@@ -11,7 +11,8 @@ use crate::gpu::Gpu;
 use crate::vendor::table::{Pointer, call};
 
 pub fn run<T: Scalar>(gpu: &Gpu, Gemm { alpha, a, b, beta, c, masked, .. }: Gemm<T>) {
-    let (one, zero) = (T::one(), T::zero());
+    let one = T::one();
+    let zero = T::zero();
     let copy = |from: Block<T>, beta: T, to: Block<T>, mask: Mask, masks_source: bool| IndexedCopy {
         alpha: one,
         from,
@@ -25,7 +26,8 @@ pub fn run<T: Scalar>(gpu: &Gpu, Gemm { alpha, a, b, beta, c, masked, .. }: Gemm
     match masked {
         Masked::No => multiply(gpu, alpha, a, b, beta, c),
         Masked::C(mask) => mask.cover(0..c.rows(), 0..c.cols(), edge_scratch(gpu), |rows, cols, edge| {
-            let (a, b) = (a.row_range(rows.clone()), b.col_range(cols.clone()));
+            let a = a.row_range(rows.clone());
+            let b = b.col_range(cols.clone());
             let Some(tile) = edge else { return multiply(gpu, alpha, a, b, beta, c.sub(rows, cols)) };
             multiply(gpu, alpha, a, b, zero, tile);
             let [rows, cols] = [rows, cols].map(|range| [Run { from: 0, to: range.start, len: range.len() }]);
@@ -41,7 +43,8 @@ pub fn run<T: Scalar>(gpu: &Gpu, Gemm { alpha, a, b, beta, c, masked, .. }: Gemm
                 );
             }
             // The staircase is cut as it is stored.
-            let (stored, mask) = (a.stored(), if a.is_transposed() { mask.t() } else { mask });
+            let stored = a.stored();
+            let mask = if a.is_transposed() { mask.t() } else { mask };
             mask.cover(0..stored.rows(), 0..stored.cols(), edge_scratch(gpu), |rows, cols, edge| {
                 if let Some(tile) = edge {
                     let [rows, cols] = [&rows, &cols].map(|range| [Run { from: range.start, to: 0, len: range.len() }]);
@@ -57,13 +60,15 @@ pub fn run<T: Scalar>(gpu: &Gpu, Gemm { alpha, a, b, beta, c, masked, .. }: Gemm
 
 /// The first half of the lane's scratch, half a panel wide, for the edge of a staircase.
 fn edge_scratch<T>(gpu: &Gpu) -> Block<T> {
-    let (scratch, narrow) = (gpu.lane().scratch.cast::<T>(), gpu.tuning().panel.div_ceil(2));
+    let scratch = gpu.lane().scratch.cast::<T>();
+    let narrow = gpu.tuning().panel.div_ceil(2);
     scratch.carve(0, scratch.len() / 2 / narrow, narrow)
 }
 
 /// No BLAS conjugates without transposing. So such operands go through the second half of the scratch, tile by tile.
 fn multiply_conjugates<T: Scalar>(gpu: &Gpu, alpha: T, a: Block<T>, b: Block<T>, beta: T, c: Block<T>) {
-    let (scratch, side) = (gpu.lane().scratch.cast::<T>(), gpu.tuning().panel.div_ceil(2));
+    let scratch = gpu.lane().scratch.cast::<T>();
+    let side = gpu.tuning().panel.div_ceil(2);
     let usable = |x: Block<T>, quarter: usize| {
         if !is_only_conjugated(x) {
             return x;
@@ -75,8 +80,8 @@ fn multiply_conjugates<T: Scalar>(gpu: &Gpu, alpha: T, a: Block<T>, b: Block<T>,
     let cut = |len: usize, x: Block<T>| panels(0..len, if is_only_conjugated(x) { side } else { len });
     for inner in panels(0..a.cols(), side) {
         for rows in cut(c.rows(), a) {
-            let (a, beta) =
-                (usable(a.sub(rows.clone(), inner.clone()), 2), if inner.start == 0 { beta } else { T::one() });
+            let a = usable(a.sub(rows.clone(), inner.clone()), 2);
+            let beta = if inner.start == 0 { beta } else { T::one() };
             for cols in cut(c.cols(), b) {
                 multiply(gpu, alpha, a, usable(b.sub(inner.clone(), cols.clone()), 3), beta, c.sub(rows.clone(), cols));
             }
@@ -116,7 +121,10 @@ pub fn multiply_each<T: Scalar>(
         [c.0.rows(), c.0.cols(), a.0.cols(), a.0.ld(), b.0.ld(), c.0.ld(), count].map(|size| narrowed(gpu, size));
     let factors = [alpha, beta].map(Aligned);
     let [alpha, beta]: [Pointer; 2] = factors.each_ref().map(|factor| std::ptr::from_ref(factor).cast_mut().cast());
-    let (runtime, blas, op_a, op_b) = (&gpu.api.runtime, gpu.lane().blas, code(a.0), code(b.0));
+    let runtime = &gpu.api.runtime;
+    let blas = gpu.lane().blas;
+    let op_a = code(a.0);
+    let op_b = code(b.0);
     let [(a, next_a), (b, next_b), (c, next_c)] = [a, b, c].map(|(first, stride)| (first.ptr().cast(), stride as i64));
     // SAFETY: see the folder's note. The factors are read before the call returns.
     gpu.must(unsafe {

@@ -15,18 +15,20 @@ const WIDEST: usize = 16;
 const MOST_DOWN: usize = 16;
 
 pub fn run<T: Scalar>(gpu: &Gpu, Hemv { a, mask, x, y, partial, .. }: Hemv<T>) {
-    let (rows, cols, mask, scratch) = (a.rows(), a.cols(), encoded(mask), gpu.lane().scratch.cast::<T>());
-    let (down, across) = (
-        rows.div_ceil(2 * THREADS).min(MOST_DOWN).min(scratch.len() / cols),
-        partial.cols().min(cols.div_ceil(WIDEST)),
-    );
+    let rows = a.rows();
+    let cols = a.cols();
+    let mask = encoded(mask);
+    let scratch = gpu.lane().scratch.cast::<T>();
+    let down = rows.div_ceil(2 * THREADS).min(MOST_DOWN).min(scratch.len() / cols);
+    let across = partial.cols().min(cols.div_ceil(WIDEST));
     if down == 0 {
         gpu.fail(&format!("{cols} local columns are too many for the reduction in one stage"));
     }
-    let ([ld, apart], [a, x, y, by_row, by_col]) =
-        ([a.ld(), partial.ld()], [a, x, y, partial, scratch].map(|block| block.ptr()));
-    let (for_terms, for_sums) =
-        (Threads::Blocks([down, across], [THREADS, 1]), Threads::Blocks([(rows + cols).div_ceil(32), 1], [32, 8]));
+    let ld = a.ld();
+    let apart = partial.ld();
+    let [a, x, y, by_row, by_col] = [a, x, y, partial, scratch].map(|block| block.ptr());
+    let for_terms = Threads::Blocks([down, across], [THREADS, 1]);
+    let for_sums = Threads::Blocks([(rows + cols).div_ceil(32), 1], [32, 8]);
     // SAFETY: see the folder's note.
     unsafe {
         launch!(gpu, T, c"hemv_terms", for_terms, a, rows, cols, ld, mask, x, by_row, apart, by_col);

@@ -23,7 +23,11 @@ const MOST_BLOCKS: usize = 128;
 
 /// Strips are factored a column at a time, and applied to the rest of the panel by products.
 pub fn factor<T: Scalar>(gpu: &Gpu, v: Block<T>, r: Block<T>, t: Block<T>) {
-    let (m, n, one, zero, scratch) = (v.rows(), v.cols(), T::one(), T::zero(), gpu.lane().scratch.cast::<T>());
+    let m = v.rows();
+    let n = v.cols();
+    let one = T::one();
+    let zero = T::zero();
+    let scratch = gpu.lane().scratch.cast::<T>();
     // A `Scaled` takes the room of two elements.
     let room = 2 * (MOST_BLOCKS + 1) * STRIP;
     let sums = [0, room].map(|start| scratch.carve(start, room, 1));
@@ -31,12 +35,15 @@ pub fn factor<T: Scalar>(gpu: &Gpu, v: Block<T>, r: Block<T>, t: Block<T>) {
     let width = STRIP.min(gpu.tuning().leaf);
     for cols in panels(0..n, width) {
         let rest = v.sub(cols.start..m, cols.start..n);
-        let (strip, right) = (rest.col_range(0..cols.len()), rest.col_range(cols.len()..rest.cols()));
-        let ([r, t], taus) = ([r, t].map(|square| square.sub(cols.clone(), cols.clone())), taus.sub(cols, 0..1));
+        let strip = rest.col_range(0..cols.len());
+        let right = rest.col_range(cols.len()..rest.cols());
+        let [r, t] = [r, t].map(|square| square.sub(cols.clone(), cols.clone()));
+        let taus = taus.sub(cols, 0..1);
         factor_strip(gpu, strip, r, taus, sums);
         if !right.is_empty() {
             // Vᴴ V, and the projection of the rest.
-            let (products, weights) = (first.carve(0, t.rows(), rest.cols()), second.carve(0, t.rows(), right.cols()));
+            let products = first.carve(0, t.rows(), rest.cols());
+            let weights = second.carve(0, t.rows(), right.cols());
             multiply(gpu, one, strip.h(), rest, zero, products);
             triangular_factors(gpu, products, taus, t);
             multiply(gpu, one, t.h(), products.col_range(t.rows()..rest.cols()), zero, weights);
@@ -50,7 +57,10 @@ pub fn factor<T: Scalar>(gpu: &Gpu, v: Block<T>, r: Block<T>, t: Block<T>) {
 }
 
 fn factor_strip<T: Scalar>(gpu: &Gpu, v: Block<T>, r: Block<T>, taus: Block<T>, sums: [Block<T>; 2]) {
-    let (rows, [ld, r_ld], [strip, r, taus]) = (v.rows(), [v.ld(), r.ld()], [v, r, taus].map(|block| block.ptr()));
+    let rows = v.rows();
+    let ld = v.ld();
+    let r_ld = r.ld();
+    let [strip, r, taus] = [v, r, taus].map(|block| block.ptr());
     let threads = Threads::Blocks([rows.div_ceil(BLOCK_ROWS).min(MOST_BLOCKS), 1], [COLUMN_LANES, v.cols()]);
     for next in 0..=v.cols() {
         let [before, after] = [next + 1, next].map(|step| sums[step % 2].ptr());
@@ -61,7 +71,8 @@ fn factor_strip<T: Scalar>(gpu: &Gpu, v: Block<T>, r: Block<T>, taus: Block<T>, 
 
 /// For square blocks side by side, sets each T from its `Vᴴ V` and its taus.
 pub fn triangular_factors<T: Scalar>(gpu: &Gpu, grams: Block<T>, taus: Block<T>, t: Block<T>) {
-    let (n, count) = (t.rows(), t.cols() / t.rows());
+    let n = t.rows();
+    let count = t.cols() / t.rows();
     // SAFETY: see the folder's note.
     unsafe {
         launch!(

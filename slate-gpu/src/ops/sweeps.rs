@@ -56,8 +56,11 @@ pub fn scratch(
 }
 
 pub fn apply<T: Scalar>(gpu: &Gpu, Sweeps { reflectors, band, first_row, z, scratch }: Sweeps<T>) {
-    let (one, zero, reach, skipped) = (T::one(), T::zero(), z.rows() - first_row, first_row % 2);
-    let z = z.row_range(first_row - skipped..z.rows());
+    let one = T::one();
+    let zero = T::zero();
+    let reach = z.rows() - first_row;
+    let skipped = first_row % 2;
+    let z = z.as_plain().row_range(first_row - skipped..z.rows());
     let shape @ Shape { group, groups, height, .. } = Shape::new(gpu.tuning(), reach, band, reflectors.cols());
     let mut used = 0;
     let [v, y, grams, t, taus, products] = shape.buffers(z.cols()).map(|(rows, cols)| {
@@ -70,7 +73,8 @@ pub fn apply<T: Scalar>(gpu: &Gpu, Sweeps { reflectors, band, first_row, z, scra
     };
 
     for steps in panels(0..reflectors.rows() / band, shape.steps) {
-        let (count, columns) = (groups * steps.len(), group * groups * steps.len());
+        let count = groups * steps.len();
+        let columns = group * groups * steps.len();
         // SAFETY: see the folder's note.
         unsafe {
             launch!(
@@ -99,19 +103,22 @@ pub fn apply<T: Scalar>(gpu: &Gpu, Sweeps { reflectors, band, first_row, z, scra
 
         for diagonal in 0..groups + steps.len() - 1 {
             // Its top block, counted within these steps, and how many it has.
-            let (j, k) = ((groups - 1).saturating_sub(diagonal), diagonal.saturating_sub(groups - 1));
-            let (members, top) = ((groups - j).min(steps.len() - k), j * group + (steps.start + k) * band);
+            let j = (groups - 1).saturating_sub(diagonal);
+            let k = diagonal.saturating_sub(groups - 1);
+            let members = (groups - j).min(steps.len() - k);
+            let top = j * group + (steps.start + k) * band;
             // The matrix's edge cuts at most one block short.
             let whole = members.min(z.rows().saturating_sub(top) / height);
             for (done, count) in [(0, whole), (whole, usize::from(whole < members))] {
-                let (top, index) = (top + done * height, k * groups + j + done * (groups + 1));
+                let top = top + done * height;
+                let index = k * groups + j + done * (groups + 1);
                 if count == 0 || top >= z.rows() {
                     continue;
                 }
                 let rows = height.min(z.rows() - top);
                 let [(v, stride), (y, _)] = [v, y].map(|buffer| nth(buffer.row_range(0..rows), index, groups + 1));
-                let (part, product) =
-                    ((z.row_range(top..top + rows), height), (products.col_range(0..z.cols()), group * z.cols()));
+                let part = (z.row_range(top..top + rows), height);
+                let product = (products.col_range(0..z.cols()), group * z.cols());
                 multiply_each(gpu, count, one, (v.h(), stride), part, zero, product);
                 multiply_each(gpu, count, -one, (y, stride), product, one, part);
             }

@@ -1,6 +1,7 @@
 //! The leaves of recursions on triangles.
 
-use slate_core::layout::Block;
+use slate_core::device::Triangle;
+use slate_core::layout::{Block, Uplo};
 use slate_core::scalar::Scalar;
 
 use super::parameters::strides;
@@ -13,8 +14,9 @@ const SOLVED_ROWS: usize = 16;
 /// More blocks than a GPU runs at once would only load the triangle more often.
 const MOST_BLOCKS: usize = 512;
 
-pub fn substitute<T: Scalar>(gpu: &Gpu, a: Block<T>, upper: bool, b: Block<T>) {
-    let ((down, across), [conjugated, upper]) = (strides(a), [a.is_conjugated(), upper].map(usize::from));
+pub fn substitute<T: Scalar>(gpu: &Gpu, Triangle { block: a, uplo }: Triangle<T>, b: Block<T>) {
+    let (down, across) = strides(a);
+    let [conjugated, upper] = [a.is_conjugated(), uplo == Uplo::Upper].map(usize::from);
     let threads = Threads::Blocks([b.rows().div_ceil(SOLVED_ROWS).min(MOST_BLOCKS), 1], [SOLVED_ROWS, a.rows()]);
     // SAFETY: see the folder's note.
     unsafe {

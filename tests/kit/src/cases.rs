@@ -4,11 +4,14 @@ use std::cell::RefCell;
 use std::sync::Once;
 
 use proptest::strategy::{Strategy, ValueTree};
-use proptest::test_runner::TestRunner;
+use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
+
+/// A whole number in this variable gives other cases.
+pub(crate) const SEED: &str = "SLATE_TEST_SEED";
 
 thread_local!(static CASE: RefCell<Option<String>> = const { RefCell::new(None) });
 
-/// Tests `count` values of `strategy`: the same on every rank and in every run. A failing value is printed. It is not
+/// Tests `count` values of `strategy`: the same on every rank and in every run with the same seed. A failing value is printed. It is not
 /// shrunk, since the other ranks would not follow.
 pub fn for_cases<S: Strategy>(count: usize, strategy: S, mut test: impl FnMut(S::Value)) {
     // A hook, since a panic within a routine ends the job before it unwinds this far.
@@ -20,7 +23,13 @@ pub fn for_cases<S: Strategy>(count: usize, strategy: S, mut test: impl FnMut(S:
             report(panic);
         }));
     });
-    let mut runner = TestRunner::deterministic();
+    let mut runner = std::env::var(SEED).map_or_else(
+        |_| TestRunner::deterministic(),
+        |seed| {
+            let seed = seed.parse::<u64>().expect("the seed is a whole number").to_le_bytes().repeat(4);
+            TestRunner::new_with_rng(Config::default(), TestRng::from_seed(RngAlgorithm::ChaCha, &seed))
+        },
+    );
     for _ in 0..count {
         let value = strategy.new_tree(&mut runner).expect("the strategy has values").current();
         CASE.set(Some(format!("{value:?}")));

@@ -3,6 +3,8 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::Command;
 
+use crate::cases::SEED;
+
 /// Set in the processes that are a test's ranks.
 const INSIDE: &str = "SLATE_TEST_RANK";
 
@@ -10,10 +12,12 @@ const INSIDE: &str = "SLATE_TEST_RANK";
 const FINISHED: &str = "<rank finished>";
 
 /// The launcher, waiting for the program to run on `ranks` ranks. No `SLATE_` setting of the caller's reaches it,
-/// except the choice of BLAS.
+/// except the choice of BLAS and the tests' seed.
 pub fn mpirun(ranks: usize) -> Command {
     let mut command = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts/mpirun-here"));
-    for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("SLATE_") && name != "SLATE_BLAS") {
+    for (name, _) in
+        std::env::vars().filter(|(name, _)| name.starts_with("SLATE_") && !["SLATE_BLAS", SEED].contains(&&**name))
+    {
         command.env_remove(name);
     }
     // A test that wants a GPU brings its own.
@@ -74,7 +78,8 @@ pub fn launch_self(ranks: usize, variables: &[(impl AsRef<str>, impl AsRef<str>)
         }
         std::process::exit(if passed { 0 } else { 101 });
     }
-    let (program, thread) = (std::env::current_exe().expect("the test has a file"), std::thread::current());
+    let program = std::env::current_exe().expect("the test has a file");
+    let thread = std::thread::current();
     let test = thread.name().expect("a test's thread has its name");
     Outcome::of(
         mpirun(ranks)

@@ -69,7 +69,8 @@ pub fn graded_eigenvalues(a: &Dense) -> Vec<f64> {
 
 /// An element counts as zero if it is far under the `measure` of its two on the diagonal.
 fn jacobi(a: &Dense, measure: fn(f64, f64) -> f64) -> Vec<f64> {
-    let (n, scale) = (a.nrows(), one_norm(a).max(f64::MIN_POSITIVE));
+    let n = a.nrows();
+    let scale = one_norm(a).max(f64::MIN_POSITIVE);
     let mut a = a.mapv(|x| x.unscale(scale));
     let pairs = || (0..n).flat_map(|q| (0..q).map(move |p| (p, q)));
     let counts = |a: &Dense, p: usize, q: usize| a[(p, q)].norm() > 1e-18 * measure(a[(p, p)].re, a[(q, q)].re);
@@ -114,8 +115,8 @@ pub fn assert_eigenvalues(a: &Dense, first: usize, values: &[f64], epsilon: f64)
 #[track_caller]
 pub fn assert_eigenpairs(a: &Dense, values: &[f64], z: &Dense, epsilon: f64) {
     assert!(values.is_sorted(), "{values:?}");
-    let (scaled, allowed) =
-        (Dense::from_shape_fn(z.dim(), |(i, j)| z[(i, j)] * values[j]), tolerance(a.nrows(), epsilon));
+    let scaled = Dense::from_shape_fn(z.dim(), |(i, j)| z[(i, j)] * values[j]);
+    let allowed = tolerance(a.nrows(), epsilon);
     assert_near("residual", &a.dot(z), &scaled, allowed * one_norm(a));
     assert_near("orthogonality", &adjoint(z).dot(z), &Dense::eye(values.len()), allowed);
 }
@@ -131,8 +132,8 @@ pub fn shuffled(a: &Dense) -> Dense {
 #[track_caller]
 pub fn assert_svd(a: &Dense, u: &Dense, values: &[f64], vh: &Dense, epsilon: f64) {
     assert!(values.iter().chain(&[0.0]).rev().is_sorted(), "{values:?}");
-    let (scaled, allowed) =
-        (Dense::from_shape_fn(u.dim(), |(i, j)| u[(i, j)] * values[j]), tolerance(a.nrows().max(a.ncols()), epsilon));
+    let scaled = Dense::from_shape_fn(u.dim(), |(i, j)| u[(i, j)] * values[j]);
+    let allowed = tolerance(a.nrows().max(a.ncols()), epsilon);
     assert_near("U Σ Vᴴ", &scaled.dot(vh), a, allowed * values.first().unwrap_or(&0.0));
     assert_near("Uᴴ U", &adjoint(u).dot(u), &Dense::eye(values.len()), allowed);
     assert_near("Vᴴ V", &vh.dot(&adjoint(vh)), &Dense::eye(values.len()), allowed);

@@ -29,7 +29,8 @@ pub fn machine(vendor: &str, more: &[(&str, &str)]) -> Vec<(String, String)> {
 
 /// The same, with libraries that lack `symbol`.
 pub fn machine_without(vendor: &str, symbol: &str) -> Vec<(String, String)> {
-    let (mut bytes, name) = (std::fs::read(library()).expect("the stand-in is built"), format!("{symbol}\0"));
+    let mut bytes = std::fs::read(library()).expect("the stand-in is built");
+    let name = format!("{symbol}\0");
     let at =
         bytes.windows(name.len()).position(|window| window == name.as_bytes()).expect("the stand-in has the symbol");
     bytes[at] = b'_';

@@ -109,7 +109,8 @@ pub fn unchecked() -> MutexGuard<'static, Machine> {
 
 /// The machine, if it is the calling thread's current device and has not faulted.
 pub fn machine() -> Status<MutexGuard<'static, Machine>> {
-    let (mut machine, current) = (unchecked(), CURRENT.get() as u64);
+    let mut machine = unchecked();
+    let current = CURRENT.get() as u64;
     let device = &mut machine.counts[Count::Device as usize];
     *device = if *device == 0 { current } else { *device };
     require(current > 0 && current == *device, "calls need their device to be current").or(Err(INVALID_CONTEXT))?;

@@ -81,7 +81,8 @@ fn copy(
         true => resolve::<u8>(address, pitch * (height - 1) + width),
         false => require(address & TAG == 0, "the host's side of a copy is on the host").map(|()| address as *mut u8),
     };
-    let (source, destination) = (side(from, !is_upload)?, side(to, is_upload)?);
+    let source = side(from, !is_upload)?;
+    let destination = side(to, is_upload)?;
     machine()?.queue(stream, if is_upload { Count::BytesUp } else { Count::BytesDown }, width * height, move || {
         // SAFETY: see the crate's note.
         (0..height)

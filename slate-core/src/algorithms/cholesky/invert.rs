@@ -1,47 +1,51 @@
 //! The inverse of a triangle, and the product `Lᴴ L`. Each recurses on halves, down to one panel.
 
-use crate::algorithms::level3::{Panels, Product, divide};
+use crate::algorithms::level3::{PanelBuffers, Product, local_trsm};
 use crate::context::Context;
+use crate::device::Accuracy;
 use crate::dist::{Dist, Structured};
 use crate::layout::{Band, Kind, Uplo};
 use crate::scalar::Scalar;
 
-impl<T: Scalar> Panels<T> {
+impl<T: Scalar> PanelBuffers<T> {
     /// Overwrites a triangle A with an X for which `X A - I` is a rounding error, as LAPACK's is. For that, the block off
     /// the diagonal is multiplied by one inverse and solved for with the other triangle. Two solves would not do (Du Croz
     /// and Higham, IMA J. Numer. Anal. 12, 1992). Collective.
-    pub fn invert(&self, ctx: &Context, a: Structured<T>) {
+    pub fn trtri(&self, ctx: &Context, a: Structured<T>) {
         let n = a.stored.rows.len;
         if n <= ctx.tuning.panel {
-            let (whole, inverse) = (a.whole(ctx, self.squares[0]), Dist::whole(self.squares[1].carve(0, n, n)));
+            let whole = a.whole_triangle(ctx, self.diagonal);
+            let inverse = Dist::whole(self.scratch[0].carve(0, n, n));
             inverse.set_identity(ctx);
-            divide(ctx, inverse.local, whole, a.kind.is_upper());
+            local_trsm(ctx, whole, inverse.local);
             return inverse.to(a.stored).only(a.kind.band()).run(ctx);
         }
         let half = (n / 2).next_multiple_of(ctx.tuning.panel);
         let (rows, cols) = if a.kind.is_upper() { (0..half, half..n) } else { (half..n, 0..half) };
         let off_diagonal = a.stored.sub(rows.clone(), cols.clone());
         let [left, right] = [rows, cols].map(|range| a.diagonal_block(range));
-        self.invert(ctx, left);
+        self.trtri(ctx, left);
         Product::triangular(-T::one(), left, off_diagonal).run(ctx, &self.pairs);
-        self.solve(ctx, right.t(), off_diagonal.t(), false);
-        self.invert(ctx, right);
+        self.trsm(ctx, right.t(), off_diagonal.t(), Accuracy::Componentwise);
+        self.trtri(ctx, right);
     }
 
     /// Overwrites L with the lower triangle of `Lᴴ L`. Collective.
-    pub(super) fn square(&self, ctx: &Context, l: Dist<T>) {
-        let (n, one, hermitian) = (l.rows.len, T::one(), Kind::Hermitian(Uplo::Lower));
+    pub(super) fn lauum(&self, ctx: &Context, l: Dist<T>) {
+        let n = l.rows.len;
+        let one = T::one();
+        let hermitian = Kind::Hermitian(Uplo::Lower);
         if n <= ctx.tuning.panel {
-            let whole = Dist::whole(l.seen_as(Kind::LOWER).whole(ctx, self.squares[0]));
-            let product = Dist::whole(self.squares[1].carve(0, n, n));
+            let whole = Dist::whole(l.seen_as(Kind::LOWER).whole(ctx, self.diagonal));
+            let product = Dist::whole(self.scratch[0].carve(0, n, n));
             Product::new(one, whole.h().seen_as(Kind::General), whole, T::zero(), product.seen_as(hermitian))
                 .run(ctx, &self.pairs);
             return product.to(l).only(Band::LOWER).run(ctx);
         }
         let [l11, l21, l22] = l.lower_blocks((n / 2).next_multiple_of(ctx.tuning.panel));
-        self.square(ctx, l11);
+        self.lauum(ctx, l11);
         Product::new(one, l21.h().seen_as(Kind::General), l21, one, l11.seen_as(hermitian)).run(ctx, &self.pairs);
         Product::triangular(one, l22.seen_as(Kind::LOWER).h(), l21).run(ctx, &self.pairs);
-        self.square(ctx, l22);
+        self.lauum(ctx, l22);
     }
 }

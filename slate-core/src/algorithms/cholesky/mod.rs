@@ -5,14 +5,15 @@ mod invert;
 #[cfg(test)]
 mod tests;
 
-pub(super) use factor::{Cholesky, update_lower};
+pub(super) use factor::Cholesky;
 
-use super::frame::{Frame, elimination_work, solving_work};
-use super::level3::{Panels, panels_for, probe_and_panels};
-use super::norm::Gauge;
+use super::frame::{Frame, Use, elimination_work, solving_work};
+use super::level3::{PanelBuffers, panels_for, probe_and_panels};
+use super::norm::NormWorkspace;
 use super::verify::Probe;
 use crate::comm::Arguments;
 use crate::context::{Arena, Context};
+use crate::device::Accuracy;
 use crate::dist::{Balanced, Dist, Structured};
 use crate::error::{Result, ensure};
 use crate::layout::Kind;
@@ -41,14 +42,16 @@ use crate::scalar::Scalar;
 /// # Ok::<(), Error>(())
 /// ```
 pub fn potrf<'a, T: Scalar>(ctx: &Context, a: ViewMut<'a, T, Hermitian>) -> Result<ViewMut<'a, T, Triangular>> {
-    Frame::new(Arguments::of("potrf"), [("A", a.operand.lower(), Access::Update)])
+    Frame::new(Arguments::of("potrf"), [Use::new("A", a.operand.lower(), Access::Update)])
         .expecting(elimination_work(a.shape()) / 2.0)
         .run(
             ctx,
-            |[a], arena| (Probe::take(arena, &[a.stored]), Cholesky::take(arena, a.stored, false)),
+            |[a], arena| {
+                (Probe::reserve(arena, &[a.stored]), Cholesky::reserve(arena, a.stored, Accuracy::Componentwise))
+            },
             |ctx, [a], (probe, cholesky)| {
                 let l = a.stored.seen_as(Kind::LOWER);
-                probe.factoring(ctx, "potrf", a, &[l, l.h()], || cholesky.run(ctx, "potrf: A"), |(), y| y)
+                probe.factoring(ctx, "potrf", a, &[l, l.h()], || cholesky.run(ctx, "potrf", 'A'), |(), y| y)
             },
         )?;
     Ok(ViewMut::new(as_factor(a.operand)))
@@ -65,17 +68,17 @@ pub(super) fn as_factor<T: Scalar>(mut a: Operand<'_, T>) -> Operand<'_, T> {
 /// # Errors
 /// `Shape`, `Grid`, `Inconsistent` and `OutOfMemory`. `b` is then untouched.
 pub fn potrs<T: Scalar>(ctx: &Context, factor: View<'_, T, Triangular>, b: ViewMut<'_, T>) -> Result<()> {
-    let uses = [("the factor", factor.operand.lower(), Access::Read), ("B", b.operand, Access::Update)];
+    let uses = [Use::new("the factor", factor.operand.lower(), Access::Read), Use::new("B", b.operand, Access::Update)];
     Frame::new(Arguments::of("potrs"), uses).expecting(solving_work(b.shape())).square().run(
         ctx,
         probe_and_panels,
-        |ctx, [l, b], (probe, work)| work.solve_checked(ctx, "potrs", probe, &[l, l.h()], b.stored),
+        |ctx, [l, b], (probe, work)| work.trsm_checked(ctx, "potrs", probe, &[l, l.h()], b.stored),
     )
 }
 
-pub(super) fn solve_with_factor<T: Scalar>(ctx: &Context, work: &Panels<T>, l: Structured<T>, b: Dist<T>) {
-    work.solve(ctx, l, b, false);
-    work.solve(ctx, l.h(), b, false);
+pub(super) fn solve_with_factor<T: Scalar>(ctx: &Context, work: &PanelBuffers<T>, l: Structured<T>, b: Dist<T>) {
+    work.trsm(ctx, l, b, Accuracy::Componentwise);
+    work.trsm(ctx, l.h(), b, Accuracy::Componentwise);
 }
 
 /// `b = a⁻¹ b`, by [`potrf`] and [`potrs`]. `a` is left as its factor. Collective.
@@ -95,17 +98,21 @@ pub(super) fn solve_with_factor<T: Scalar>(ctx: &Context, work: &Panels<T>, l: S
 /// # Ok::<(), Error>(())
 /// ```
 pub fn posv<T: Scalar>(ctx: &Context, a: ViewMut<'_, T, Hermitian>, b: ViewMut<'_, T>) -> Result<()> {
-    let uses = [("A", a.operand.lower(), Access::Update), ("B", b.operand, Access::Update)];
+    let uses = [Use::new("A", a.operand.lower(), Access::Update), Use::new("B", b.operand, Access::Update)];
     let plan = |operands @ [a, b]: [Structured<T>; 2], arena: &mut Arena<'_>| {
-        let probe = Probe::take(arena, &[a.stored, b.stored]);
-        (probe, arena.stage(|arena| Cholesky::take(arena, a.stored, false)), panels_for(operands, arena))
+        let probe = Probe::reserve(arena, &[a.stored, b.stored]);
+        (
+            probe,
+            arena.stage(|arena| Cholesky::reserve(arena, a.stored, Accuracy::Componentwise)),
+            panels_for(operands, arena),
+        )
     };
     Frame::new(Arguments::of("posv"), uses)
         .expecting(elimination_work(a.shape()) / 2.0 + solving_work(b.shape()))
         .square()
         .run(ctx, plan, |ctx, [a, b], (probe, cholesky, work)| {
             probe.solving(ctx, "posv", &[a], b.stored, b.stored, || {
-                ctx.stage("potrf", || cholesky.run(ctx, "posv: A"))?;
+                ctx.stage("potrf", || cholesky.run(ctx, "posv", 'A'))?;
                 ctx.stage("potrs", || solve_with_factor(ctx, &work, a.stored.seen_as(Kind::LOWER), b.stored));
                 Ok(())
             })
@@ -117,7 +124,7 @@ pub fn posv<T: Scalar>(ctx: &Context, a: ViewMut<'_, T, Hermitian>, b: ViewMut<'
 /// # Errors
 /// As for [`trtri`], and `Argument` if the diagonal is not stored.
 pub fn potri<T: Scalar>(ctx: &Context, factor: ViewMut<'_, T, Triangular>) -> Result<()> {
-    invert("potri", ctx, factor.operand, true)
+    invert("potri", ctx, factor.operand, Inverse::OfProduct)
 }
 
 /// Overwrites a square triangular `a` with its inverse. Collective.
@@ -136,34 +143,47 @@ pub fn potri<T: Scalar>(ctx: &Context, factor: ViewMut<'_, T, Triangular>) -> Re
 /// # Ok::<(), Error>(())
 /// ```
 pub fn trtri<T: Scalar>(ctx: &Context, a: ViewMut<'_, T, Triangular>) -> Result<()> {
-    invert("trtri", ctx, a.operand, false)
+    invert("trtri", ctx, a.operand, Inverse::OfTriangle)
 }
 
-fn invert<T: Scalar>(name: &'static str, ctx: &Context, a: Operand<'_, T>, squared: bool) -> Result<()> {
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Inverse {
+    OfTriangle,
+    /// Of `L Lᴴ`.
+    OfProduct,
+}
+
+fn invert<T: Scalar>(name: &'static str, ctx: &Context, a: Operand<'_, T>, inverse: Inverse) -> Result<()> {
+    let squared = inverse == Inverse::OfProduct;
     let is_upper = a.kind.is_upper();
     let as_given = |l: Structured<T>| if is_upper { l.h() } else { l };
     let plan = |[a]: [Structured<T>; 1], arena: &mut Arena<'_>| {
-        let probe = Probe::take(arena, &[a.stored]);
-        let balanced = Balanced::take(arena, a.stored);
-        (probe, Gauge::take(arena, a.stored, a.kind), balanced, Panels::take(arena, balanced.dist, balanced.dist))
+        let probe = Probe::reserve(arena, &[a.stored]);
+        let balanced = Balanced::reserve(arena, a.stored);
+        (
+            probe,
+            NormWorkspace::reserve(arena, a.stored, a.kind),
+            balanced,
+            PanelBuffers::reserve(arena, balanced.dist, balanced.dist),
+        )
     };
-    Frame::new(Arguments::of(name).with("the triangle", is_upper), [("A", a.lower(), Access::Update)])
+    Frame::new(Arguments::of(name).with("the triangle", is_upper), [Use::new("A", a.lower(), Access::Update)])
         .square()
         .requiring(|| {
             ensure!(!(squared && a.kind.is_unit()), Argument, "a Cholesky factor has no unit diagonal");
             Ok(())
         })
-        .run(ctx, plan, |ctx, [a], (probe, gauge, balanced, work)| {
-            gauge.require_regular(ctx, name)?;
+        .run(ctx, plan, |ctx, [a], (probe, norms, balanced, work)| {
+            norms.require_nonsingular(ctx, name)?;
             let (factors, inverse) = match squared {
                 true => (vec![a, a.h()], a.stored.seen_as(Kind::Hermitian(Uplo::Lower))),
                 false => (vec![as_given(a)], as_given(a)),
             };
             let invert = || {
                 let l = balanced.load(ctx, a.kind.band());
-                work.invert(ctx, as_given(l.seen_as(a.kind)));
+                work.trtri(ctx, as_given(l.seen_as(a.kind)));
                 if squared {
-                    work.square(ctx, l);
+                    work.lauum(ctx, l);
                 }
                 balanced.store(ctx, a.kind.band());
             };

@@ -22,8 +22,9 @@ fn for_each_case(check: impl Fn(Setup, [usize; 2], [Placement; 2], Uplo)) {
 #[test]
 fn the_factor_gives_the_matrix_its_solutions_and_its_inverse() {
     fn check<T: Scalar>(ctx: &Context, [n, k]: [usize; 2], placements: [Placement; 2], uplo: Uplo) {
-        let (whole, b, allowed) =
-            (definite::<T>(n), random::<T>(2, (n, k)), 4.0 * oracle::tolerance(n, epsilon::<T>()));
+        let whole = definite::<T>(n);
+        let b = random::<T>(2, (n, k));
+        let allowed = 4.0 * oracle::tolerance(n, epsilon::<T>());
         let mut a = Framed::<T>::new(
             ctx.grid(),
             placements[0],
@@ -55,7 +56,8 @@ fn the_factor_gives_the_matrix_its_solutions_and_its_inverse() {
 #[test]
 fn trtri_inverts_a_triangle_or_names_its_first_zero() {
     fn check<T: Scalar>(ctx: &Context, [n, k]: [usize; 2], placement: Placement, uplo: Uplo) {
-        let (diag, zero) = ([Diag::NonUnit, Diag::Unit][k % 2], Complex64::ZERO);
+        let diag = [Diag::NonUnit, Diag::Unit][k % 2];
+        let zero = Complex64::ZERO;
         let with_diagonal = |a: &Dense, unit: Complex64, outside| {
             triangle(a, uplo, |x| if diag == Diag::Unit { unit } else { x }, outside)
         };
@@ -80,8 +82,10 @@ fn trtri_inverts_a_triangle_or_names_its_first_zero() {
 #[test]
 fn every_rank_learns_the_first_bad_minor_and_b_is_untouched() {
     fn check<T: Scalar>(ctx: &Context, [n, k]: [usize; 2], placements: [Placement; 2], uplo: Uplo) {
-        let (n, bad) = (n + 1, (7 * k + n / 2) % (n + 1));
-        let (mut whole, b) = (definite::<T>(n), random::<T>(2, (n, 2)));
+        let bad = (7 * k + n / 2) % (n + 1);
+        let n = n + 1;
+        let mut whole = definite::<T>(n);
+        let b = random::<T>(2, (n, 2));
         whole[(n - 1, n - 1)] = (-1.0).into();
         whole[(bad, bad)] = [-1.0, 0.0, f64::NAN][k % 3].into();
         let [mut a, mut x] =
@@ -98,8 +102,10 @@ fn every_rank_learns_the_first_bad_minor_and_b_is_untouched() {
 fn a_bad_pivot_leaves_the_columns_before_it_and_their_schur_complement() {
     fn check<T: Scalar>(ctx: &Context, [n, k]: [usize; 2], placement: Placement, uplo: Uplo) {
         // Going on from here would overflow.
-        let (n, bad) = (n + 1, k % (n + 1));
-        let (good, noise) = (definite::<T>(n), random::<T>(3, (n, n)));
+        let bad = k % (n + 1);
+        let n = n + 1;
+        let good = definite::<T>(n);
+        let noise = random::<T>(3, (n, n));
         let whole = oracle::hermitian(n, |i, j| match (i, j) {
             _ if j < bad => good[(i, j)],
             _ if i == j => (-1.0).into(),
@@ -120,7 +126,8 @@ fn a_bad_pivot_leaves_the_columns_before_it_and_their_schur_complement() {
 #[test]
 fn the_inverse_of_an_ill_conditioned_triangle_has_a_small_left_residual() {
     for_each_case(|setup, [n, _], placements, uplo| {
-        let (ctx, zero) = (&setup.context(), Complex64::ZERO);
+        let ctx = &setup.context();
+        let zero = Complex64::ZERO;
         // The Cholesky factor of a smooth kernel, as overlap matrices have.
         let mut l = Dense::from_shape_fn((n, n), |(i, j)| {
             ((-((i as f64 - j as f64) / 6.0).powi(2)).exp() + f64::from(i == j) * 1e-13).into()

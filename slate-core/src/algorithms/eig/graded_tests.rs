@@ -8,7 +8,8 @@ use slate_testkit::oracle::{self, Dense, adjoint, assert_relative};
 use slate_testkit::{for_cases, on_ranks};
 
 use super::super::tests::uplos;
-use super::{Pencil, Spectrum, heev, hegv};
+use super::{Spectrum, heev, hegv};
+use crate::algorithms::Pencil;
 use crate::context::Context;
 use crate::matrix::Uplo;
 use crate::scalar::{Scalar, epsilon, least_normal};
@@ -102,7 +103,8 @@ fn small_eigenpairs_are_accurate_at_their_own_scale_whichever_end_is_large() {
 fn an_interval_finds_the_small_values_of_a_graded_matrix() {
     on_ranks(&[2], || {
         for_cases(4, (setups(), placements(), uplos()), |(setup, placement, uplo)| {
-            let (ctx, whole) = (&setup.context(), Family::Rising.matrix::<f64>(40));
+            let ctx = &setup.context();
+            let whole = Family::Rising.matrix::<f64>(40);
             let all = oracle::graded_eigenvalues(&whole);
             let which = Spectrum::Values { above: all[1].midpoint(all[2]), up_to: all[6].midpoint(all[7]) };
             let mut a = Framed::<f64>::new(ctx.grid(), placement, &whole);
@@ -133,7 +135,8 @@ fn hydrogen_has_its_ground_state_in_a_steep_gaussian_basis() {
     on_ranks(&[1, 4], || {
         let cases = (setups(), uplos(), any::<[bool; 2]>(), [(); 3].map(|()| placements()));
         for_cases(12, cases, |(setup, uplo, [is_rising, wants_vectors], placements)| {
-            let (ctx, n) = (&setup.context(), 56);
+            let ctx = &setup.context();
+            let n = 56;
             let exponent = |i: usize| 0.02 * 5e13f64.powf(if is_rising { i } else { n - 1 - i } as f64 / 55.0);
             let overlap = |a: f64, b: f64| (2.0 * (a * b).sqrt() / (a + b)).powf(1.5);
             let energy = |a: f64, b: f64| 3.0 * a * b / (a + b) - 2.0 * ((a + b) / std::f64::consts::PI).sqrt();
@@ -141,7 +144,8 @@ fn hydrogen_has_its_ground_state_in_a_steep_gaussian_basis() {
             let h = oracle::hermitian(n, |i, j| s[(i, j)] * energy(exponent(i), exponent(j)));
             let [mut a, mut b, mut z] =
                 [0, 1, 2].map(|i| Framed::<f64>::new(ctx.grid(), placements[i], [&h, &s, &h][i]));
-            let (a, b) = (a.view().hermitian(uplo), b.view().hermitian(uplo));
+            let a = a.view().hermitian(uplo);
+            let b = b.view().hermitian(uplo);
             let values = hegv(ctx, Pencil::AxLambdaBx, a, b, .., wants_vectors.then(|| z.view())).unwrap();
             assert!((values[0] + 0.5).abs() < 1e-7, "{}", values[0]);
             if wants_vectors {

@@ -19,20 +19,21 @@ pub(super) mod tests;
 mod tridiagonal;
 mod update;
 
-pub use generalized::{Metric, Pencil, hegst, hegv, hegv_with_loan};
+pub use generalized::{Metric, hegst, hegv, hegv_with_loan};
 pub use model::Estimate;
 pub use plan::{Forecast, Job};
 pub use spectrum::Spectrum;
 
-use super::fallback::Fallback;
+use super::frame::{Frame, Use};
 use super::grading::End;
 use super::verify::Probe;
 use crate::comm::Arguments;
 use crate::context::{Context, Loan};
-use crate::error::Result;
+use crate::dist::Structured;
+use crate::error::{Result, require_finite};
 use crate::matrix::{Access, Hermitian, Operand, ViewMut};
 use crate::scalar::Scalar;
-use problem::Problem;
+use problem::{Problem, check_shapes};
 pub(super) use solver::Solver;
 
 /// The eigenvalues of `a` that `which` selects, in ascending order and equal on every rank. If `z` is given,
@@ -81,18 +82,21 @@ pub fn heev_with_loan<T: Scalar>(
     loan: Loan<'_>,
 ) -> Result<Vec<T::Real>> {
     let usual_start = usual_start(a.operand);
-    let (a, z) = (a.operand.lower(), z.map(|z| z.operand));
-    Fallback::Host.guards(ctx, &[a, z.unwrap_or(a)], |ctx| {
-        let check =
-            || Problem::new(a.locate(ctx, "A")?, usual_start, &which, z.map(|z| z.locate(ctx, "Z")).transpose()?);
-        ctx.routine(
-            arguments("heev", a, usual_start, &which, z),
-            loan,
-            check,
-            |problem, arena| (Probe::take(arena, &[problem.a]), Solver::take(arena, problem)),
-            |problem, (probe, solver)| {
-                a.acquire(ctx, Access::Read);
-                let grading = solver.measure(ctx, "heev: A")?;
+    let a = a.operand.lower();
+    let z = z.map(|z| z.operand);
+    let problem = |(a, z): (Structured<T>, Option<Structured<T>>)| {
+        Problem::new(a.stored, usual_start, &which, z.map(|z| z.stored))
+    };
+    Frame::new(arguments("heev", usual_start, &which), (Use::new("A", a, Access::Read), Use::late("Z", z)))
+        .borrowing(loan)
+        .requiring(|| check_shapes(a.shape(), &which, z.map(|z| z.shape())))
+        .run(
+            ctx,
+            |located @ (a, _), arena| (Probe::reserve(arena, &[a.stored]), Solver::reserve(arena, &problem(located))),
+            |ctx, located, (probe, solver)| {
+                let problem = problem(located);
+                let grading = solver.grading(ctx);
+                require_finite("heev", 'A', grading.largest)?;
                 if problem.is_empty() {
                     return Ok(Vec::new());
                 }
@@ -105,7 +109,6 @@ pub fn heev_with_loan<T: Scalar>(
                 })
             },
         )
-    })
 }
 
 /// Where LAPACK's reduction of this triangle starts.
@@ -113,17 +116,8 @@ fn usual_start<T: Scalar>(a: Operand<'_, T>) -> End {
     if a.kind.is_upper() { End::Last } else { End::First }
 }
 
-fn arguments<T: Scalar>(
-    routine: &'static str,
-    a: Operand<'_, T>,
-    usual_start: End,
-    which: &Spectrum,
-    z: Option<Operand<'_, T>>,
-) -> Arguments {
-    Arguments::of(routine)
-        .with("A", (a.signature(), usual_start))
-        .with("the range", which)
-        .with("Z", z.map(|z| z.signature()))
+fn arguments(routine: &'static str, usual_start: End, which: &Spectrum) -> Arguments {
+    Arguments::of(routine).with("A", usual_start).with("the range", which)
 }
 
 /// Runs `solve`, which sets a column of `z` on the device for each value that it returns, as far as there are any.

@@ -12,9 +12,9 @@
 //! | one rank | any process row, or the reverse for a sum | q - 1/p |
 //! | a process row | a process column | p - 1 |
 
-use super::chase::Schedule;
+use super::chase::{Hb2st, Schedule};
 use super::problem::Problem;
-use super::stages::{Route, schedule};
+use super::stages::{WayBack, schedule};
 use super::tridiagonal::most_of_few;
 use crate::context::{Arena, Machine, Stages};
 use crate::device::Tuning;
@@ -61,7 +61,8 @@ pub(super) struct Model<T> {
 
 impl<T: Scalar> Model<T> {
     pub fn new(arena: &Arena<'_>, problem: &Problem<T>) -> Self {
-        let (&Arena { place, tuning, machine, .. }, &Problem { a, z, .. }) = (arena, problem);
+        let &Arena { place, tuning, machine, .. } = arena;
+        let &Problem { a, z, .. } = problem;
         Self { place, tuning, machine, schedule: schedule(arena, a.rows.len), a, z }
     }
 
@@ -76,16 +77,23 @@ impl<T: Scalar> Model<T> {
         let Self { place, tuning, machine, schedule, .. } = self;
         let [n, b, p, q, ranks] =
             [schedule.n, schedule.b, place.p, place.q, place.count(Span::All)].map(|count| count as f64);
-        let (triangle, elsewhere, weight) = (n * n / 2.0, 1.0 - 1.0 / ranks, components::<T>().pow(2) as f64);
+        let triangle = n * n / 2.0;
+        let elsewhere = 1.0 - 1.0 / ranks;
+        let weight = components::<T>().pow(2) as f64;
         let stage = |stage: &'static str, multiply_adds: f64, rate: f64, elements: f64, collectives: f64| {
-            let (flops, received) = (2.0 * multiply_adds / ranks, elements * size_of::<T>() as f64);
+            let flops = 2.0 * multiply_adds / ranks;
+            let received = elements * size_of::<T>() as f64;
             let latency = collectives * ranks.log2().ceil() * machine.latency;
             Estimate { stage, flops, received, seconds: flops / rate + received / machine.network + latency }
         };
 
         // Ranks share their results of order n as doubles, and a lone rank counts no collective.
-        let (doubles, shared) = (8.0 / size_of::<T>() as f64, f64::from(ranks > 1.0));
-        let (own_row, any_row, any_column, turned) = (q - 1.0, q - 1.0 / p, p - 1.0 / q, p - 1.0);
+        let doubles = 8.0 / size_of::<T>() as f64;
+        let shared = f64::from(ranks > 1.0);
+        let own_row = q - 1.0;
+        let any_row = q - 1.0 / p;
+        let any_column = p - 1.0 / q;
+        let turned = p - 1.0;
         let tridiagonal = 2.0 * n * doubles * elsewhere;
 
         // A message is a rectangle, even if only a triangle is wanted.
@@ -119,7 +127,13 @@ impl<T: Scalar> Model<T> {
             let rate = CHASE * machine.host_flops * (n / (4.0 * b)).clamp(1.0, threads) / threads;
             all.extend([
                 he2hb,
-                stage("hb2st", weight * 3.0 * b * n * n, rate, schedule.traffic::<T>() / ranks + tridiagonal, 0.0),
+                stage(
+                    "hb2st",
+                    weight * 3.0 * b * n * n,
+                    rate,
+                    Hb2st::<T>::traffic(schedule) / ranks + tridiagonal,
+                    0.0,
+                ),
             ]);
         }
 
@@ -127,8 +141,9 @@ impl<T: Scalar> Model<T> {
             all.push(stage("stebz", BISECTION * n * n, machine.host_flops, n * doubles * elsewhere, 1.0));
             return all;
         };
-        let (k, route, reals) =
-            (z.cols.len as f64, Route::new(*place, *tuning, *schedule, stages, z), 1.0 / components::<T>() as f64);
+        let k = z.cols.len as f64;
+        let route = WayBack::new(*place, *tuning, *schedule, stages, z);
+        let reals = 1.0 / components::<T>() as f64;
         // The vectors are dealt out, and go along the process rows for each of two products.
         let moved = n * k * (elsewhere + 2.0 * own_row) + k * k * (any_column + turned);
         let mut stein =
@@ -145,7 +160,8 @@ impl<T: Scalar> Model<T> {
         // An interval may hold as many values as Z has columns.
         all.push(if z.cols.len <= most_of_few(schedule.n) { stein } else { stedc });
 
-        let (rearranged, back) = (n * k * elsewhere / ranks, weight * n * n * k);
+        let rearranged = n * k * elsewhere / ranks;
+        let back = weight * n * n * k;
         let balanced = place.cyclic(Span::Rows, schedule.n, tuning.block);
         let has_rows_of = |rows: Axis| route.in_place && z.rows.matches(&rows);
         let arrivals = match route.in_place {

@@ -15,7 +15,7 @@ pub(super) struct Phases<T> {
 }
 
 impl<T: Scalar> Phases<T> {
-    pub fn take(arena: &mut Arena<'_>, z: Dist<T>) -> Self {
+    pub fn reserve(arena: &mut Arena<'_>, z: Dist<T>) -> Self {
         Self { factors: arena.staged(z.local.cols(), 1) }
     }
 
@@ -25,8 +25,7 @@ impl<T: Scalar> Phases<T> {
         let elements = z.row_range(row..row + 1);
         let factors = self.factors.carve(0, z.local.cols(), 1);
         elements.copy_to(ctx, Dist { rows: Axis::whole(1), cols: z.cols, local: factors.device.t() });
-        ctx.read(factors, |factors| factors.iter_mut().for_each(|x| *x = phase(*x).conjugate()));
-        ctx.upload(factors);
+        ctx.edit(factors, |factors| factors.into_slice().iter_mut().for_each(|x| *x = phase(*x).conjugate()));
         if !z.local.is_empty() {
             ctx.submit(Op::ScaleColumns { a: z.local, factors: factors.device });
         }

@@ -3,13 +3,13 @@
 use super::Spectrum;
 use super::model::{Estimate, Model};
 use super::problem::Problem;
-use super::solver::{Solver, crew_size};
+use super::solver::{Solver, subgrid_size};
 use crate::algorithms::grading::End;
-use crate::context::{Arena, Machine, Reserved, Stages};
+use crate::context::{Arena, Machine, Path, Reserved, Stages};
 use crate::device::Sizing;
 use crate::dist::Dist;
 use crate::error::{Result, ensure};
-use crate::layout::{Axis, Block, Place, Span};
+use crate::layout::{Axis, Place, Span};
 use crate::matrix::Layout;
 use crate::scalar::Scalar;
 
@@ -50,7 +50,8 @@ impl Job<'_> {
     /// # Errors
     /// `Shape`, `Grid` and `Argument` for a job that `heev` would refuse, or that is too large to plan.
     pub fn forecast<T: Scalar>(&self) -> Result<Forecast> {
-        let ((p, q), n) = (self.grid, self.layout.shape().0);
+        let (p, q) = self.grid;
+        let n = self.layout.shape().0;
         ensure!(p > 0 && q > 0, Grid, "a {p}x{q} grid has no ranks");
         ensure!(p.saturating_mul(q) <= MOST_RANKS, Grid, "a plan is for at most {MOST_RANKS} ranks, not {p}x{q}");
         ensure!((1..=LARGEST_ORDER).contains(&n), Shape, "a plan is for an order from 1 to {LARGEST_ORDER}, not {n}");
@@ -67,20 +68,22 @@ impl Job<'_> {
     }
 
     fn at<T: Scalar>(&self, place: Place) -> Result<Forecast> {
-        let (n, tuning) = (self.layout.shape().0, self.device.tuning());
+        let n = self.layout.shape().0;
+        let tuning = self.device.tuning();
         let problem = self.problem::<T>(self.layout, place)?;
-        let mut arena = Arena::counting(place, tuning, self.machine, self.device, false);
-        arena.staging();
-        Solver::take(&mut arena, &problem);
+        let mut arena = Arena::counting(place, tuning, self.machine, self.device);
+        arena.mailboxes(Path::Staged);
+        Solver::reserve(&mut arena, &problem);
         let workspace = arena.reserved();
         let matrices = (problem.a.local.len() + problem.z.map_or(0, |z| z.local.len())) * size_of::<T>();
 
-        let model = match crew_size(place, tuning, n) {
+        let model = match subgrid_size(place, tuning, n) {
             None => Model::new(&arena, &problem),
-            Some(crew) => {
-                arena.place = Place { p: 1, q: crew, row: 0, col: 0 };
-                let mut copy = self.problem(Layout::new(n, n).blocks(tuning.block, n.div_ceil(crew)), arena.place)?;
-                copy.z = copy.z.map(|z| shaped(z.rows, arena.place.in_pieces(Span::Cols, z.cols.len)));
+            Some(subgrid) => {
+                arena.place = Place { p: 1, q: subgrid, row: 0, col: 0 };
+                let mut copy =
+                    self.problem(Layout::new(n, n).blocks(tuning.block, n.div_ceil(subgrid)), arena.place)?;
+                copy.z = copy.z.map(|z| self.shaped(place, z.rows, arena.place.in_pieces(Span::Cols, z.cols.len)));
                 Model::new(&arena, &copy)
             }
         };
@@ -89,18 +92,18 @@ impl Job<'_> {
 
     fn problem<T: Scalar>(&self, layout: Layout, place: Place) -> Result<Problem<T>> {
         let (rows, cols) = layout.axes(place)?;
-        let z = (self.vectors > 0).then(|| shaped(rows, cols.sub(0..self.vectors)));
-        Problem::new(
-            shaped(rows, cols),
+        let z = (self.vectors > 0).then(|| self.shaped(place, rows, cols.sub(0..self.vectors)));
+        Ok(Problem::new(
+            self.shaped(place, rows, cols),
             End::First,
             &z.map_or(Spectrum::All, |_| Spectrum::Indices(0..self.vectors)),
             z,
-        )
+        ))
     }
-}
 
-/// A matrix with no memory.
-fn shaped<T>(rows: Axis, cols: Axis) -> Dist<T> {
-    // SAFETY: a plan only asks its blocks for their shapes.
-    Dist { rows, cols, local: unsafe { Block::from_raw(std::ptr::null_mut(), rows.local_len(), cols.local_len(), 0) } }
+    /// A matrix with no memory.
+    fn shaped<T: Scalar>(&self, place: Place, rows: Axis, cols: Axis) -> Dist<T> {
+        let mut arena = Arena::counting(place, self.device.tuning(), self.machine, self.device);
+        Dist::reserve(&mut arena, rows, cols)
+    }
 }

@@ -21,17 +21,26 @@ pub(super) struct Problem<T> {
     indices: Option<Range<usize>>,
 }
 
+/// Whether a matrix of this shape has the wanted values, and Z's shape fits them.
+pub(super) fn check_shapes((n, cols): (usize, usize), which: &Spectrum, z: Option<(usize, usize)>) -> Result<()> {
+    ensure!(n == cols, Shape, "A is {n} x {cols}, but a Hermitian or symmetric matrix is square");
+    which.check(n)?;
+    if let Some((rows, cols)) = z {
+        let needed = which.indices(n).map_or(cols, |indices| indices.len());
+        ensure!((rows, cols) == (n, needed), Shape, "Z is {rows} x {cols}, but the vectors need {n} x {needed}");
+    }
+    Ok(())
+}
+
 impl<T: Scalar> Problem<T> {
-    pub fn new(a: Dist<T>, usual_start: End, which: &Spectrum, z: Option<Dist<T>>) -> Result<Self> {
-        let (n, indices) = (a.rows.len, which.indices(a.rows.len)?);
-        if let Some((rows, cols)) = z.as_ref().map(Dist::shape) {
-            let needed = indices.as_ref().map_or(cols, Range::len);
-            ensure!((rows, cols) == (n, needed), Shape, "Z is {rows} x {cols}, but the vectors need {n} x {needed}");
-        }
+    /// The operands have been [checked](check_shapes).
+    pub fn new(a: Dist<T>, usual_start: End, which: &Spectrum, z: Option<Dist<T>>) -> Self {
+        let n = a.rows.len;
+        let indices = which.indices(n);
         // The conjugate matrix has the conjugate vectors.
         let (a, z) =
             if a.local.is_transposed() == a.local.is_conjugated() { (a, z) } else { (a.conj(), z.map(Dist::conj)) };
-        Ok(Self { a, z: z.map(|z| z.col_range(0..z.cols.len.min(n))), usual_start, which: which.clone(), indices })
+        Self { a, z: z.map(|z| z.col_range(0..z.cols.len.min(n))), usual_start, which: which.clone(), indices }
     }
 
     /// The same problem in other matrices.
@@ -51,7 +60,8 @@ impl<T: Scalar> Problem<T> {
 
     /// The most vectors for which inverse iteration may be tried.
     pub fn most_of_few(&self) -> usize {
-        let (most, few) = (self.most_vectors(), most_of_few(self.a.rows.len));
+        let most = self.most_vectors();
+        let few = most_of_few(self.a.rows.len);
         if self.indices.is_some() && most > few { 0 } else { most.min(few) }
     }
 

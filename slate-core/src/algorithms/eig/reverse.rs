@@ -27,7 +27,7 @@ fn backwards(len: usize) -> Vec<usize> {
 
 impl<T: Scalar> Reversal<T> {
     /// For matrices of `n` rows.
-    pub fn take(arena: &mut Arena<'_>, n: usize) -> Self {
+    pub fn reserve(arena: &mut Arena<'_>, n: usize) -> Self {
         let width = arena.tuning.block.min(n.max(1));
         let rows = n.div_ceil(arena.place.count(Span::All));
         Self { width, buffers: [(); 2].map(|()| arena.block(rows, 2 * width)) }

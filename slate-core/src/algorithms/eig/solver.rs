@@ -7,12 +7,12 @@ use super::problem::Problem;
 use super::reverse::Reversal;
 use super::stages::Workspace;
 use crate::algorithms::grading::{End, Grading};
-use crate::algorithms::norm::Gauge;
+use crate::algorithms::norm::NormWorkspace;
 use crate::comm::Arguments;
 use crate::context::{Arena, Context};
 use crate::device::Tuning;
 use crate::dist::Dist;
-use crate::error::{Result, ensure};
+use crate::error::{Error, Result};
 use crate::layout::{Axis, Band, Kind, Place, Span, Uplo};
 use crate::progress::Expected;
 use crate::scalar::{Scalar, equilibrating_factor, least_normal, real};
@@ -20,51 +20,65 @@ use crate::scalar::{Scalar, equilibrating_factor, least_normal, real};
 /// A matrix whose largest element is under this is scaled up.
 const LEAST_UNSCALED: f64 = 1e-6;
 
-/// A crew is one process row, which suits no more ranks than this.
-const LARGEST_CREW: usize = 16;
+/// A subgrid is one process row, which suits no more ranks than this.
+const LARGEST_SUBGRID: usize = 16;
 
 pub(in crate::algorithms) struct Solver<T: Scalar> {
     problem: Problem<T>,
-    gauge: Gauge<T>,
+    norms: NormWorkspace<T>,
     reversal: Reversal<T>,
     /// Present for complex vectors.
     phases: Option<Phases<T>>,
-    /// How many ranks solve the problem, and its copy on them, unless all do.
-    crew: Option<(usize, Problem<T>)>,
+    /// Absent if all ranks solve the problem.
+    subgrid: Option<Subgrid<T>>,
     /// Absent on the ranks that only wait.
-    own: Option<(Problem<T>, Workspace<T>, Model<T>)>,
+    own: Option<Solving<T>>,
+}
+
+/// The first ranks, and the problem's copy on them.
+struct Subgrid<T> {
+    size: usize,
+    copy: Problem<T>,
+}
+
+/// What a rank that takes part has.
+struct Solving<T: Scalar> {
+    problem: Problem<T>,
+    workspace: Workspace<T>,
+    model: Model<T>,
 }
 
 /// The first ranks, if the others would cost more in messages than they save. It is a power of two, so that a grid
-/// needs few communicators for its crews.
-pub(super) fn crew_size(place: Place, tuning: Tuning, n: usize) -> Option<usize> {
-    let size = 1 << (n / tuning.crew_columns).max(1).ilog2();
-    (2 * size <= place.count(Span::All) && size <= LARGEST_CREW).then_some(size)
+/// needs few communicators for its subgrids.
+pub(super) fn subgrid_size(place: Place, tuning: Tuning, n: usize) -> Option<usize> {
+    let size = 1 << (n / tuning.subgrid_columns).max(1).ilog2();
+    (2 * size <= place.count(Span::All) && size <= LARGEST_SUBGRID).then_some(size)
 }
 
 impl<T: Scalar> Solver<T> {
     /// For a routine that has made the lower triangle `a`, and a `z` that fits it.
     pub fn within_routine(arena: &mut Arena<'_>, a: Dist<T>, which: &Spectrum, z: Option<Dist<T>>) -> Self {
-        Self::take(arena, &Problem::new(a, End::First, which, z).expect("the routine's own operands fit"))
+        Self::reserve(arena, &Problem::new(a, End::First, which, z))
     }
 
-    pub(super) fn take(arena: &mut Arena<'_>, problem: &Problem<T>) -> Self {
-        let (place, n) = (arena.place, problem.a.rows.len);
-        let reversal = arena.stage(|arena| Reversal::take(arena, n));
-        let phases = problem.z.filter(|_| T::IS_COMPLEX).map(|z| arena.stage(|arena| Phases::take(arena, z)));
+    pub(super) fn reserve(arena: &mut Arena<'_>, problem: &Problem<T>) -> Self {
+        let place = arena.place;
+        let n = problem.a.rows.len;
+        let reversal = arena.stage(|arena| Reversal::reserve(arena, n));
+        let phases = problem.z.filter(|_| T::IS_COMPLEX).map(|z| arena.stage(|arena| Phases::reserve(arena, z)));
         let stages = |arena: &mut Arena<'_>, problem: Problem<T>| {
             let model = Model::new(arena, &problem);
-            let workspace = Workspace::take(arena, &problem, model.choice());
-            (problem, workspace, model)
+            let workspace = Workspace::reserve(arena, &problem, model.choice());
+            Solving { problem, workspace, model }
         };
-        let (crew, own) = match crew_size(place, arena.tuning, n) {
+        let (subgrid, own) = match subgrid_size(place, arena.tuning, n) {
             None => (None, Some(stages(arena, problem.clone()))),
             Some(size) => {
                 let mut copy = |cols: usize| {
-                    Dist::take(arena, Axis::whole(n), place.cyclic(Span::All, cols, cols.div_ceil(size).max(1)))
+                    Dist::reserve(arena, Axis::whole(n), place.cyclic(Span::All, cols, cols.div_ceil(size).max(1)))
                 };
                 let copy = problem.moved_to(copy(n), problem.z.map(|z| copy(z.cols.len)));
-                let within = place.in_crew(size).map(|within| {
+                let within = place.in_subgrid(size).map(|within| {
                     let seen = |x: Dist<T>| Dist {
                         rows: within.cyclic(Span::Rows, n, arena.tuning.block),
                         cols: within.cyclic(Span::Cols, x.cols.len, x.cols.block),
@@ -72,33 +86,39 @@ impl<T: Scalar> Solver<T> {
                     };
                     (within, copy.moved_to(seen(copy.a), copy.z.map(seen)))
                 });
-                (Some((size, copy)), within.map(|(within, problem)| arena.at(within, |arena| stages(arena, problem))))
+                (
+                    Some(Subgrid { size, copy }),
+                    within.map(|(within, problem)| arena.at(within, |arena| stages(arena, problem))),
+                )
             }
         };
-        let gauge = arena.stage(|arena| Gauge::take(arena, problem.a, Kind::Hermitian(Uplo::Lower)));
-        Self { problem: problem.clone(), gauge, reversal, phases, crew, own }
+        let norms = arena.stage(|arena| NormWorkspace::reserve(arena, problem.a, Kind::Hermitian(Uplo::Lower)));
+        Self { problem: problem.clone(), norms, reversal, phases, subgrid, own }
     }
 
     /// The stages that this rank will go through.
     pub fn expected(&self) -> Vec<Expected> {
-        let estimates = self.own.iter().flat_map(|(.., model)| model.estimates(model.choice()));
+        let estimates = self.own.iter().flat_map(|Solving { model, .. }| model.estimates(model.choice()));
         estimates.map(|Estimate { stage, flops, seconds, .. }| Expected { stage, flops, seconds }).collect()
     }
 
-    /// `what` names the routine and the matrix. Collective.
-    pub fn require_finite(&self, ctx: &Context, what: &str) -> Result<()> {
-        ensure!(self.gauge.largest_element(ctx).is_finite(), NotFinite, "{what} holds NaN or Inf");
-        Ok(())
+    /// The size of A's largest element. Collective.
+    pub fn max_norm(&self, ctx: &Context) -> f64 {
+        self.norms.max_norm(ctx)
     }
 
-    /// The same, and the grading of A's rows. Collective.
-    pub fn measure(&self, ctx: &Context, what: &str) -> Result<Grading> {
-        let sizes = self.gauge.largest_in_all_columns(ctx);
-        ensure!(sizes.iter().all(|size| size.is_finite()), NotFinite, "{what} holds NaN or Inf");
-        Ok(Grading::of(&sizes))
+    /// The grading of A's rows. Its largest size is not finite if an element is not. Collective.
+    pub fn grading(&self, ctx: &Context) -> Grading {
+        Grading::of(&self.norms.largest_in_all_columns(ctx))
     }
 
-    /// The wanted eigenvalues. Collective.
+    /// [`Solver::solve`] for a matrix that the routine has computed, and which may have overflowed. Collective.
+    pub fn solve_reduced(&self, ctx: &Context, overflow: impl FnOnce() -> Error) -> Result<Vec<T::Real>> {
+        let grading = self.grading(ctx);
+        if grading.largest.is_finite() { self.solve(ctx, grading) } else { Err(overflow()) }
+    }
+
+    /// The wanted eigenvalues of a finite matrix. Collective.
     pub fn solve(&self, ctx: &Context, grading: Grading) -> Result<Vec<T::Real>> {
         let Problem { a, z, usual_start, .. } = self.problem;
         let start = grading.start(usual_start);
@@ -120,14 +140,14 @@ impl<T: Scalar> Solver<T> {
     fn solve_from_first_column(&self, ctx: &Context, grading: Grading) -> Result<Vec<T::Real>> {
         let factor = scaling_factor::<T>(grading.largest);
         let solve = |ctx: &Context| match &self.own {
-            Some((problem, work, _)) => work.solve(ctx, problem, factor, grading.floor() * factor),
+            Some(Solving { problem, workspace, .. }) => workspace.solve(ctx, problem, factor, grading.floor() * factor),
             None => Ok(Vec::new()),
         };
-        let values = match &self.crew {
+        let values = match &self.subgrid {
             None => solve(ctx)?,
-            Some((size, copy)) => {
+            Some(Subgrid { size, copy }) => {
                 self.problem.a.to(copy.a).only(Band::LOWER).run(ctx);
-                let mut values = ctx.comm(Span::All).agree(&Arguments::of("heev"), solve(&ctx.crew(*size)))?;
+                let mut values = ctx.comm(Span::All).agree(&Arguments::of("heev"), solve(&ctx.subgrid(*size)))?;
                 ctx.comm(Span::All).broadcast_vec(&mut values, 0);
                 if let Some((from, to)) = copy.z.zip(self.problem.z) {
                     let filled = 0..values.len().min(to.cols.len);

@@ -23,22 +23,23 @@ pub enum Spectrum {
 }
 
 impl Spectrum {
+    /// Whether a matrix of order `n` has such a part.
+    pub(super) fn check(&self, n: usize) -> Result<()> {
+        if let Self::Indices(range) = self {
+            ensure!(range.start <= range.end && range.end <= n, Shape, "the indices {range:?} are not within 0..{n}");
+        }
+        if let Self::Values { above, up_to } = self {
+            ensure!(above <= up_to, Argument, "({above}, {up_to}] is not an interval");
+        }
+        Ok(())
+    }
+
     /// The indices for a matrix of order `n`, unless they depend on the values.
-    pub(super) fn indices(&self, n: usize) -> Result<Option<Range<usize>>> {
+    pub(super) fn indices(&self, n: usize) -> Option<Range<usize>> {
         match self {
-            Self::All => Ok(Some(0..n)),
-            Self::Indices(range) => {
-                ensure!(
-                    range.start <= range.end && range.end <= n,
-                    Shape,
-                    "the indices {range:?} are not within 0..{n}"
-                );
-                Ok(Some(range.clone()))
-            }
-            Self::Values { above, up_to } => {
-                ensure!(above <= up_to, Argument, "({above}, {up_to}] is not an interval");
-                Ok(None)
-            }
+            Self::All => Some(0..n),
+            Self::Indices(range) => Some(range.clone()),
+            Self::Values { .. } => None,
         }
     }
 

@@ -9,28 +9,28 @@
 
 use std::ops::Range;
 
-use super::chase::{Schedule, Slabs, Striped};
+use super::chase::{Schedule, Slabs, SlabsOfZ};
 use super::problem::Problem;
 use super::tridiagonal::{self, Pairs, Tridiagonal};
 use super::{band, chase, direct};
-use crate::algorithms::qr::{Reflect, Reflectors};
+use crate::algorithms::qr::{Reflectors, Unmqr};
 use crate::context::{Arena, Context, Staged, Stages};
-use crate::device::{Map, Op, Tuning};
+use crate::device::{Accuracy, Map, Op, Tuning};
 use crate::dist::{Balanced, Dist, is_balanced};
 use crate::error::Result;
-use crate::layout::{Axis, Band, Block, Place, Span};
+use crate::layout::{Axis, Band, Block, Place, Span, Trans};
 use crate::scalar::{Scalar, components, real};
 
 pub(super) struct Workspace<T: Scalar> {
     a: Balanced<T>,
     taus: Staged<T>,
-    reduction: Reduction<T>,
+    reduction: Tridiagonalization<T>,
     vectors: Option<Vectors<T>>,
 }
 
-enum Reduction<T> {
-    Direct(direct::Reduction<T>),
-    Banded(band::Blocks<T>, Box<band::Reduction<T>>, chase::Chase<T>),
+enum Tridiagonalization<T> {
+    Direct(direct::Hetrd<T>),
+    Banded(band::Blocks<T>, Box<band::He2hb<T>>, chase::Hb2st<T>),
 }
 
 struct Vectors<T: Scalar> {
@@ -39,13 +39,13 @@ struct Vectors<T: Scalar> {
     arrays: [Block<T::Real>; 2],
     divide: tridiagonal::Divide<T::Real>,
     few: Option<tridiagonal::Few<T::Real>>,
-    through_band: Option<(Slabs, chase::Reflectors<T>, chase::Back<T>)>,
-    reflect: Reflect<T>,
+    through_band: Option<(Slabs, chase::SweepReflectors<T>, chase::Back<T>)>,
+    unmqr: Unmqr<T>,
     in_place: bool,
 }
 
 /// The layouts that the way back takes for `k` vectors.
-pub(super) struct Route {
+pub(super) struct WayBack {
     pub slabs: Option<Slabs>,
     /// Whether the last stage works in the caller's Z, where a rank needs only its own rows of each reflector. Else
     /// each rank has whole columns.
@@ -57,7 +57,7 @@ pub(super) fn schedule(arena: &Arena<'_>, n: usize) -> Schedule {
     Schedule::new(n, b, ranks, arena.machine.threads, arena.tuning.chase_sweeps)
 }
 
-impl Route {
+impl WayBack {
     pub fn new<T: Scalar>(place: Place, tuning: Tuning, schedule: Schedule, stages: Stages, z: Dist<T>) -> Self {
         let k = z.cols.len;
         let slabs = (stages == Stages::Two).then(|| Slabs::choose(place, tuning, schedule, k));
@@ -69,7 +69,7 @@ impl Route {
 }
 
 impl<T: Scalar> Workspace<T> {
-    pub fn take(arena: &mut Arena<'_>, problem: &Problem<T>, stages: Stages) -> Self {
+    pub fn reserve(arena: &mut Arena<'_>, problem: &Problem<T>, stages: Stages) -> Self {
         let (place, tuning, n) = (arena.place, arena.tuning, problem.a.rows.len);
         let [rows, cols] = [Span::Rows, Span::Cols].map(|span| place.cyclic(span, n, tuning.block));
         let schedule = schedule(arena, n);
@@ -77,7 +77,7 @@ impl<T: Scalar> Workspace<T> {
 
         // What outlives a stage comes first, and the largest first of all, to make the most of a loan.
         let lasting = problem.z.map(|z| {
-            let route = Route::new(place, tuning, schedule, stages, z);
+            let route = WayBack::new(place, tuning, schedule, stages, z);
             let last = if route.in_place {
                 [z.rows, z.cols]
             } else {
@@ -85,33 +85,42 @@ impl<T: Scalar> Workspace<T> {
             };
             let size = |[rows, cols]: [Axis; 2]| rows.local_len().saturating_mul(cols.longest());
             let sizes = match &route.slabs {
-                Some(slabs) => [Striped::<T>::room(slabs) * components::<T>(), size([slabs.rows, slabs.cols])],
+                Some(slabs) => {
+                    [SlabsOfZ::<T>::room(arena.device, slabs) * components::<T>(), size([slabs.rows, slabs.cols])]
+                }
                 None => [if route.in_place { 0 } else { size(last) * components::<T>() }, size(last)],
             };
             let least = rows.local_len().saturating_mul(cols.local_len().max(few.local_len()));
             let arrays = sizes.map(|size| arena.block(size.max(least), 1));
-            (route.slabs.map(|slabs| (slabs, chase::Reflectors::take(arena, schedule))), route.in_place, last, arrays)
+            (
+                route.slabs.map(|slabs| (slabs, chase::SweepReflectors::reserve(arena, schedule))),
+                route.in_place,
+                last,
+                arrays,
+            )
         });
-        let (a, taus) = (Balanced::take(arena, problem.a), arena.staged(1, n));
+        let (a, taus) = (Balanced::reserve(arena, problem.a), arena.staged(1, n));
 
         let laid_out = |arrays: [Block<T::Real>; 2], cols: Axis| arrays.map(|array| Dist::within(array, rows, cols));
         let vectors = lasting.map(|(slabs, in_place, last, arrays)| Vectors {
             arrays,
-            divide: arena.named("stedc", |arena| tridiagonal::Divide::take(arena, laid_out(arrays, cols))),
+            divide: arena.named("stedc", |arena| tridiagonal::Divide::reserve(arena, laid_out(arrays, cols))),
             few: (few.len > 0)
-                .then(|| arena.named("stein", |arena| tridiagonal::Few::take(arena, laid_out(arrays, few)))),
+                .then(|| arena.named("stein", |arena| tridiagonal::Few::reserve(arena, laid_out(arrays, few)))),
             through_band: slabs.map(|(slabs, kept)| {
-                (slabs, kept, arena.named("unmtr_hb2st", |arena| chase::Back::take(arena, &slabs)))
+                (slabs, kept, arena.named("unmtr_hb2st", |arena| chase::Back::reserve(arena, &slabs)))
             }),
-            reflect: arena.named(last_stage(stages), |arena| Reflect::take(arena, last[0], last[1], true)),
+            unmqr: arena.named(last_stage(stages), |arena| Unmqr::reserve(arena, last[0], last[1], Accuracy::Normwise)),
             in_place,
         });
         let reduction = arena.stage(|arena| match stages {
-            Stages::One => Reduction::Direct(arena.named("hetrd", |arena| direct::Reduction::take(arena, a.dist))),
-            Stages::Two => Reduction::Banded(
-                band::Blocks::take(arena, n, schedule.b),
-                Box::new(arena.named("he2hb", |arena| band::Reduction::take(arena, schedule.b, a.dist))),
-                arena.named("hb2st", |arena| chase::Chase::take(arena, schedule)),
+            Stages::One => {
+                Tridiagonalization::Direct(arena.named("hetrd", |arena| direct::Hetrd::reserve(arena, a.dist)))
+            }
+            Stages::Two => Tridiagonalization::Banded(
+                band::Blocks::reserve(arena, n, schedule.b),
+                Box::new(arena.named("he2hb", |arena| band::He2hb::reserve(arena, schedule.b, a.dist))),
+                arena.named("hb2st", |arena| chase::Hb2st::reserve(arena, schedule)),
             ),
         });
         Self { a, taus, reduction, vectors }
@@ -153,8 +162,8 @@ impl<T: Scalar> Workspace<T> {
     /// The tridiagonal matrix, and the subdiagonal of `a` at which the reflectors now start.
     fn reduce(&self, ctx: &Context, a: Dist<T>) -> (Tridiagonal, usize) {
         match &self.reduction {
-            Reduction::Direct(direct) => (ctx.stage("hetrd", || direct.run(ctx, a, self.taus)), 1),
-            Reduction::Banded(blocks, band, chase) => {
+            Tridiagonalization::Direct(direct) => (ctx.stage("hetrd", || direct.run(ctx, a, self.taus)), 1),
+            Tridiagonalization::Banded(blocks, band, chase) => {
                 let kept =
                     self.vectors.as_ref().and_then(|vectors| vectors.through_band.as_ref()).map(|(_, kept, _)| kept);
                 ctx.stage("he2hb", || band.run(ctx, a, *blocks, self.taus.device));
@@ -178,7 +187,7 @@ impl<T: Scalar> Vectors<T> {
             picked.local
         };
         let finish = |work: Dist<T>| {
-            self.reflect.run(ctx, q, false, work.below(n - q.v.rows.len));
+            self.unmqr.run(ctx, q, Trans::No, work.below(n - q.v.rows.len));
             if !self.in_place {
                 work.copy_to(ctx, z);
             }
@@ -196,7 +205,7 @@ impl<T: Scalar> Vectors<T> {
             });
         };
         let slabs = Slabs { cols: ctx.place().in_pieces(slabs.cols.span, k), ..*slabs };
-        let striped = Striped { slabs, array: self.arrays[0].cast() };
+        let striped = SlabsOfZ::within(self.arrays[0].cast(), &*ctx.device, slabs);
         ctx.stage("unmtr_hb2st", || back.run(ctx, kept, pick(slabs.rows, slabs.cols), striped));
         ctx.stage(last_stage(Stages::Two), || {
             let rows = |top: usize, part: Dist<T>| -> Range<usize> { top..top + part.rows.len };

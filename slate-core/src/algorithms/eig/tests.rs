@@ -32,7 +32,8 @@ pub(in crate::algorithms) fn families() -> impl Strategy<Value = Family> {
 
 impl Family {
     pub fn matrix<T: Scalar>(self, n: usize) -> Dense {
-        let (noise, when) = (random::<T>(n as u64, (n, n)), |condition: bool| f64::from(u8::from(condition)));
+        let noise = random::<T>(n as u64, (n, n));
+        let when = |condition: bool| f64::from(u8::from(condition));
         oracle::hermitian(n, |i, j| {
             let x = noise[(i, j)];
             widen(narrow::<T>(match self {
@@ -60,7 +61,8 @@ fn check<T: Scalar>(
     [upper, vectors]: [bool; 2],
     cuts: [usize; 2],
 ) {
-    let (whole, wanted) = (family.matrix::<T>(n), n * cuts[0] / 10..n - n * cuts[1] / 10);
+    let whole = family.matrix::<T>(n);
+    let wanted = n * cuts[0] / 10..n - n * cuts[1] / 10;
     let is_stored = |(i, j): (usize, usize)| i == j || (i < j) == upper;
     let stored = Dense::from_shape_fn((n, n), |at| if is_stored(at) { whole[at] } else { NAN });
     let mut a = Framed::<T>::new(ctx.grid(), placements[0], &stored);
@@ -89,8 +91,8 @@ fn check<T: Scalar>(
 #[test]
 fn heev_solves_any_family_on_any_layout() {
     on_ranks(RANKS, || {
-        let (sizes, cuts) =
-            (prop_oneof![1 => 0..5usize, 4 => 5..70usize], prop_oneof![Just([0, 0]), [0..=5usize, 0..=5]]);
+        let sizes = prop_oneof![1 => 0..5usize, 4 => 5..70usize];
+        let cuts = prop_oneof![Just([0, 0]), [0..=5usize, 0..=5]];
         let cases = (
             setups(),
             families(),
@@ -127,7 +129,8 @@ fn the_public_failures_of_other_solvers_pass_with_the_real_block_sizes() {
 #[test]
 fn an_interval_gives_all_its_values_and_the_vectors_that_z_has_room_for() {
     fn check<T: Scalar>(ctx: &Context, n: usize, placements: [Placement; 2], [first, count, room]: [usize; 3]) {
-        let (whole, wanted) = (Family::Random.matrix::<T>(n), first.min(n)..(first + count).min(n));
+        let whole = Family::Random.matrix::<T>(n);
+        let wanted = first.min(n)..(first + count).min(n);
         let all = [vec![f64::NEG_INFINITY], oracle::eigenvalues(&whole), vec![f64::INFINITY]].concat();
         let [above, up_to] = [wanted.start, wanted.end].map(|index| (all[index] + all[index + 1]) / 2.0);
         let mut a = Framed::<T>::new(ctx.grid(), placements[0], &whole);

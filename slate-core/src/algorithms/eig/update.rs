@@ -1,54 +1,58 @@
-//! The update `A - V Wᴴ - W Vᴴ` that both reductions make, as one product `[V W] [W V]ᴴ`.
+//! The her2k that both reductions make, `A -= V Wᴴ + W Vᴴ`, as one product `[V W] [W V]ᴴ`.
 
 use std::ops::Range;
 
-use crate::algorithms::cholesky::update_lower;
+use crate::algorithms::level3::RankUpdate;
 use crate::context::{Arena, Context};
+use crate::device::Accuracy;
 use crate::dist::Dist;
 use crate::layout::{Axis, Block};
 use crate::scalar::Scalar;
 
-/// The two factors, laid out as the trailing matrix's rows are and as its columns are.
+/// A panel twice over: dealt out as the trailing matrix's rows are, and as its columns are.
 #[derive(Clone, Copy)]
-pub(super) struct Update<T> {
-    pub trailing: Dist<T>,
-    left: Dist<T>,
-    right: Dist<T>,
+pub(super) struct Spread<T> {
+    pub mc: Dist<T>,
+    pub mr: Dist<T>,
 }
 
-impl<T: Scalar> Update<T> {
-    /// Room for the factors of panels of `width`, in parts of `a`.
-    pub fn buffers(arena: &mut Arena<'_>, a: Dist<T>, width: usize) -> [Block<T>; 2] {
+impl<T: Scalar> Spread<T> {
+    /// Collective.
+    pub fn set(self, ctx: &Context, from: Dist<T>) {
+        from.copy_to(ctx, self.mc);
+        self.mc.copy_to(ctx, self.mr);
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Her2k<T> {
+    pub v: Spread<T>,
+    pub w: Spread<T>,
+    both: RankUpdate<T>,
+}
+
+impl<T: Scalar> Her2k<T> {
+    /// Room for panels of `width`, in parts of `a`.
+    pub fn reserve_buffers(arena: &mut Arena<'_>, a: Dist<T>, width: usize) -> [Block<T>; 2] {
         [a.local.rows(), a.local.cols()].map(|len| arena.block(len, 2 * width))
     }
 
-    pub fn within([for_left, for_right]: [Block<T>; 2], trailing: Dist<T>, width: usize) -> Self {
-        let both = Axis::whole(2 * width);
+    pub fn within([for_mc, for_mr]: [Block<T>; 2], trailing: Dist<T>, width: usize) -> Self {
+        let vw_mc = Dist::within(for_mc, trailing.rows, Axis::whole(2 * width));
+        let wv_mr = Dist::within(for_mr, trailing.cols, Axis::whole(2 * width));
         Self {
-            trailing,
-            left: Dist::within(for_left, trailing.rows, both),
-            right: Dist::within(for_right, trailing.cols, both),
+            v: Spread { mc: vw_mc.col_range(0..width), mr: wv_mr.col_range(width..2 * width) },
+            w: Spread { mc: vw_mc.col_range(width..2 * width), mr: wv_mr.col_range(0..width) },
+            both: RankUpdate { c: trailing, x_mc: vw_mc, y_mr: wv_mr, accuracy: Accuracy::Normwise },
         }
     }
 
-    pub fn v(self) -> [Dist<T>; 2] {
-        let b = self.left.cols.len / 2;
-        [self.left.col_range(0..b), self.right.col_range(b..2 * b)]
-    }
-
-    pub fn w(self) -> [Dist<T>; 2] {
-        let b = self.left.cols.len / 2;
-        [self.left.col_range(b..2 * b), self.right.col_range(0..b)]
+    pub fn trailing(&self) -> Dist<T> {
+        self.both.c
     }
 
     /// Updates some columns of the lower triangle.
-    pub fn apply(self, ctx: &Context, cols: Range<usize>) {
-        update_lower(ctx, [self.left, self.right], self.trailing, cols, true);
+    pub fn apply(&self, ctx: &Context, cols: Range<usize>) {
+        self.both.apply(ctx, cols);
     }
-}
-
-/// Sets both copies of V, or of W. Collective.
-pub(super) fn spread<T: Scalar>(ctx: &Context, from: Dist<T>, [as_rows, as_cols]: [Dist<T>; 2]) {
-    from.copy_to(ctx, as_rows);
-    as_rows.copy_to(ctx, as_cols);
 }

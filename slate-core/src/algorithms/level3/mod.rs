@@ -1,17 +1,19 @@
 //! The level-3 BLAS. Each routine reduces its variants to a [`Product`], or to a solve from the left.
 
-mod panels;
+mod buffers;
+mod herk;
 mod product;
-mod solve;
 #[cfg(test)]
 mod tests;
+mod trsm;
 
-pub(super) use panels::{Pair, Panels};
+pub(super) use buffers::{Pair, PanelBuffers};
+pub(super) use herk::RankUpdate;
 pub(super) use product::Product;
-pub(super) use solve::divide;
+pub(super) use trsm::local_trsm;
 
 use super::fallback::Fallback;
-use super::frame::{Frame, solving_work};
+use super::frame::{Frame, Use, solving_work};
 use super::verify::Probe;
 use crate::comm::Arguments;
 use crate::context::{Arena, Context};
@@ -65,7 +67,7 @@ pub fn gemm<T: Scalar>(
     beta: T,
     c: ViewMut<'_, T>,
 ) -> Result<()> {
-    multiply("gemm", ctx, [alpha, beta], [a.operand, b.operand, c.operand], false)
+    multiply("gemm", ctx, [alpha, beta], [a.operand, b.operand, c.operand], Terms::Product)
 }
 
 /// `c = alpha a b + beta c`, or with `b a`, for a Hermitian `a`. Collective. It reads and fails as [`gemm`] does.
@@ -91,7 +93,7 @@ pub fn hemm<T: Scalar>(
     beta: T,
     c: ViewMut<'_, T>,
 ) -> Result<()> {
-    multiply("hemm", ctx, [alpha, beta], side.turn([a.operand, b.operand, c.operand]), false)
+    multiply("hemm", ctx, [alpha, beta], side.turn([a.operand, b.operand, c.operand]), Terms::Product)
 }
 
 /// [`hemm`] for a symmetric `a`. Collective.
@@ -107,7 +109,7 @@ pub fn symm<T: Scalar>(
     beta: T,
     c: ViewMut<'_, T>,
 ) -> Result<()> {
-    multiply("symm", ctx, [alpha, beta], side.turn([a.operand, b.operand, c.operand]), false)
+    multiply("symm", ctx, [alpha, beta], side.turn([a.operand, b.operand, c.operand]), Terms::Product)
 }
 
 /// `c = alpha a aᴴ + beta c`, on the stored triangle of `c`. Collective. It reads and fails as [`gemm`] does.
@@ -135,7 +137,7 @@ pub fn herk<T: Scalar>(
         ctx,
         [alpha, beta].map(|factor| real(factor.into())),
         [a.operand, a.adjoint().operand, c.operand],
-        false,
+        Terms::Product,
     )
 }
 
@@ -144,7 +146,7 @@ pub fn herk<T: Scalar>(
 /// # Errors
 /// As for [`gemm`].
 pub fn syrk<T: Scalar>(ctx: &Context, alpha: T, a: View<'_, T>, beta: T, c: ViewMut<'_, T, Symmetric>) -> Result<()> {
-    multiply("syrk", ctx, [alpha, beta], [a.operand, a.transpose().operand, c.operand], false)
+    multiply("syrk", ctx, [alpha, beta], [a.operand, a.transpose().operand, c.operand], Terms::Product)
 }
 
 /// `c = alpha a bᴴ + conj(alpha) b aᴴ + beta c`, on the stored triangle of `c`. Collective. It reads and fails as
@@ -170,7 +172,7 @@ pub fn her2k<T: Scalar>(
     beta: T::Real,
     c: ViewMut<'_, T, Hermitian>,
 ) -> Result<()> {
-    multiply("her2k", ctx, [alpha, real(beta.into())], [a.operand, b.adjoint().operand, c.operand], true)
+    multiply("her2k", ctx, [alpha, real(beta.into())], [a.operand, b.adjoint().operand, c.operand], Terms::Mirrored)
 }
 
 /// `c = alpha (a bᵀ + b aᵀ) + beta c`: [`her2k`] for a symmetric `c`. Collective.
@@ -185,27 +187,36 @@ pub fn syr2k<T: Scalar>(
     beta: T,
     c: ViewMut<'_, T, Symmetric>,
 ) -> Result<()> {
-    multiply("syr2k", ctx, [alpha, beta], [a.operand, b.transpose().operand, c.operand], true)
+    multiply("syr2k", ctx, [alpha, beta], [a.operand, b.transpose().operand, c.operand], Terms::Mirrored)
 }
 
-/// With `twice`, the product's mirror image is added too.
+/// What is added to `beta c`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Terms {
+    /// `alpha a b`.
+    Product,
+    /// That and its mirror image, as in an update of rank 2k.
+    Mirrored,
+}
+
 fn multiply<T: Scalar>(
     name: &'static str,
     ctx: &Context,
     [alpha, beta]: [T; 2],
     [a, b, c]: [Operand<'_, T>; 3],
-    twice: bool,
+    terms: Terms,
 ) -> Result<()> {
+    let twice = terms == Terms::Mirrored;
     let arguments = Arguments::of(name).with("alpha", fingerprint(alpha)).with("beta", fingerprint(beta));
-    let result = if beta.is_zero() { Access::Overwrite } else { Access::Update };
+    let result = Access::scaled_by(beta);
     let products = |[a, b, c]: [Structured<T>; 3]| {
         let first = Product::new(alpha, a, b.stored, beta, c);
         std::iter::once(first).chain(twice.then(|| first.mirrored()))
     };
     let plan = |operands @ [a, _, c]: [Structured<T>; 3], arena: &mut Arena<'_>| {
-        let probe = Probe::take(arena, &[a.stored, c.stored]);
+        let probe = Probe::reserve(arena, &[a.stored, c.stored]);
         if a.kind != Kind::General {
-            return (probe, Panels::take(arena, a.stored, c.stored).pairs);
+            return (probe, PanelBuffers::reserve(arena, a.stored, c.stored).pairs);
         }
         let rooms = products(operands).map(|product| product.room(arena.tuning.panel));
         let room = rooms.fold([0; 2], |most, room| [0, 1].map(|side| most[side].max(room[side])));
@@ -213,11 +224,13 @@ fn multiply<T: Scalar>(
     };
     let share = if c.kind == Kind::General || twice { 1.0 } else { 0.5 };
     let is_plain = a.kind == Kind::General && c.kind == Kind::General;
-    Frame::new(arguments, [("A", a, Access::Read), ("B", b, Access::Read), ("C", c, result)])
-        .falling_back_on(if is_plain { Fallback::Slabs } else { Fallback::Host })
+    Frame::new(arguments, [Use::new("A", a, Access::Read), Use::new("B", b, Access::Read), Use::new("C", c, result)])
+        .falling_back_on(if is_plain { Fallback::Streaming } else { Fallback::Host })
         .expecting(share * a.shape().0 as f64 * a.shape().1 as f64 * b.shape().1 as f64)
         .requiring(|| {
-            let ((m, k), (inner, n), (rows, cols)) = (a.shape(), b.shape(), c.shape());
+            let (m, k) = a.shape();
+            let (inner, n) = b.shape();
+            let (rows, cols) = c.shape();
             ensure!(
                 (m, k, n) == (rows, inner, cols),
                 Shape,
@@ -225,9 +238,9 @@ fn multiply<T: Scalar>(
             );
             Ok(())
         })
-        .run(ctx, plan, |ctx, operands, (probe, buffers)| {
+        .run(ctx, plan, |ctx, operands @ [.., c], (probe, buffers)| {
             let terms: Vec<_> = products(operands).map(Product::term).collect();
-            probe.multiplying(ctx, name, &terms, beta, operands[2], || {
+            probe.multiplying(ctx, name, &terms, beta, c, || {
                 products(operands).for_each(|product| product.run(ctx, &buffers))
             })
         })
@@ -286,29 +299,33 @@ pub fn trsm<T: Scalar>(
         probe_and_panels,
         |ctx, [a, b], (probe, work)| {
             b.stored.scale(ctx, Band::ALL, alpha);
-            if alpha.is_zero() { Ok(()) } else { work.solve_checked(ctx, "trsm", probe, &[a], b.stored) }
+            if alpha.is_zero() { Ok(()) } else { work.trsm_checked(ctx, "trsm", probe, &[a], b.stored) }
         },
     )
 }
 
-fn triangular_frame<'a, T: Scalar>(name: &'static str, alpha: T, [a, b]: [Operand<'a, T>; 2]) -> Frame<'a, T, 2> {
+fn triangular_frame<'a, T: Scalar>(
+    name: &'static str,
+    alpha: T,
+    [a, b]: [Operand<'a, T>; 2],
+) -> Frame<'a, T, [Use<Operand<'a, T>>; 2]> {
     Frame::new(
         Arguments::of(name).with("alpha", fingerprint(alpha)),
-        [("A", a, Access::Read), ("B", b, Access::Update)],
+        [Use::new("A", a, Access::Read), Use::new("B", b, Access::Update)],
     )
     .square()
     .expecting(solving_work(b.shape()) / 2.0)
 }
 
 /// The plan of a routine that needs nothing but panels.
-pub(super) fn panels_for<T: Scalar>([a, b]: [Structured<T>; 2], arena: &mut Arena<'_>) -> Panels<T> {
-    Panels::take(arena, a.stored, b.stored)
+pub(super) fn panels_for<T: Scalar>([a, b]: [Structured<T>; 2], arena: &mut Arena<'_>) -> PanelBuffers<T> {
+    PanelBuffers::reserve(arena, a.stored, b.stored)
 }
 
 /// The same for a routine whose result can be checked.
 pub(super) fn probe_and_panels<T: Scalar>(
     operands: [Structured<T>; 2],
     arena: &mut Arena<'_>,
-) -> (Probe<T>, Panels<T>) {
-    (Probe::take(arena, &operands.map(|operand| operand.stored)), panels_for(operands, arena))
+) -> (Probe<T>, PanelBuffers<T>) {
+    (Probe::reserve(arena, &operands.map(|operand| operand.stored)), panels_for(operands, arena))
 }

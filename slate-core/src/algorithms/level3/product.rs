@@ -1,12 +1,20 @@
 //! Every matrix product: SUMMA (van de Geijn and Watts, 1997), with any one operand left in place.
+//!
+//! ```text
+//!   C stays:  for each panel of the inner index   A1[MC,*] and B1[*,MR] are broadcast;  C += A1 B1
+//!   A stays:  for each panel of C's columns       B1[MR,*] is broadcast;  each rank forms its term A B1;  they are summed into C1
+//! ```
+//!
+//! For B to stay, the product is transposed.
 
 use std::ops::Range;
 
-use super::Pair;
+use super::buffers::Pair;
+use crate::algorithms::verify::Term;
 use crate::context::Context;
-use crate::device::{Gemm, Map, Masked};
+use crate::device::{Accuracy, Gemm, Map, Masked};
 use crate::dist::{Dist, Structured};
-use crate::layout::{Axis, Band, Kind, in_order, panels};
+use crate::layout::{Axis, Band, Direction, Kind, panels};
 use crate::scalar::Scalar;
 
 /// Moving an element takes about as long as this many multiply-adds.
@@ -15,7 +23,7 @@ const COST_OF_MOVING: f64 = 30.0;
 /// With A in place, a rank fetches about this many panels' worth of B's rows at once.
 const PANELS_DEEP: usize = 32;
 
-/// The operand that does not move. B stays as the A of the transposed product.
+/// The operand that does not move.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Stationary {
     A,
@@ -31,28 +39,39 @@ pub(in crate::algorithms) struct Product<T> {
     b: Dist<T>,
     beta: T,
     c: Structured<T>,
-    normwise: bool,
+    accuracy: Accuracy,
+}
+
+/// A way to compute a product: an equivalent one, and which of its operands stays.
+#[derive(Clone, Copy)]
+pub(super) struct Variant<T> {
+    pub stationary: Stationary,
+    product: Product<T>,
+}
+
+/// A step with A in place: a panel of C's columns, and some of the terms of its sums.
+struct Slice {
+    cols: Range<usize>,
+    inner: Range<usize>,
 }
 
 impl<T: Scalar> Product<T> {
     /// At most one of `a` and `c` has a structure.
     pub fn new(alpha: T, a: Structured<T>, b: Dist<T>, beta: T, c: Structured<T>) -> Self {
-        Self { alpha, a, b, beta, c, normwise: false }
+        Self { alpha, a, b, beta, c, accuracy: Accuracy::Componentwise }
     }
 
-    /// `alpha`, `a` and `b`.
-    pub fn term(self) -> (T, Structured<T>, Dist<T>) {
-        (self.alpha, self.a, self.b)
-    }
-
-    /// `b = alpha a b`, for a triangular `a`.
+    /// trmm: `b = alpha a b`, for a triangular `a`.
     pub fn triangular(alpha: T, a: Structured<T>, b: Dist<T>) -> Self {
         Self::new(alpha, a, b, T::zero(), b.seen_as(Kind::General))
     }
 
-    /// Whether an error that is only small in norm will do.
-    pub fn normwise(self, normwise: bool) -> Self {
-        Self { normwise, ..self }
+    pub fn with(self, accuracy: Accuracy) -> Self {
+        Self { accuracy, ..self }
+    }
+
+    pub fn term(self) -> Term<T> {
+        Term { alpha: self.alpha, a: self.a, b: self.b }
     }
 
     /// What a symmetric update of rank 2k adds to this product: its mirror image.
@@ -63,16 +82,19 @@ impl<T: Scalar> Product<T> {
 
     /// The elements that each buffer of a pair needs, if `a` is general.
     pub fn room(self, panel: usize) -> [usize; 2] {
-        let (stationary, product) = self.cheapest();
-        let (a, c) = (product.a.stored, product.c.stored);
-        let (lengths, width) = match stationary {
+        let Variant { stationary, product } = self.cheapest();
+        let a = product.a.stored;
+        let c = product.c.stored;
+        match stationary {
             Stationary::C => {
-                let [a_moves, b_moves] = product.moving().map(usize::from);
-                ([a_moves * c.local.rows(), b_moves * c.local.cols()], a.cols.len)
+                let a_rows = if product.a_moves() { c.local.rows() } else { 0 };
+                let b_cols = if product.b_moves() { c.local.cols() } else { 0 };
+                [a_rows, b_cols].map(|len| len * panel.min(a.cols.len))
             }
-            Stationary::A => ([a.local.cols().min(product.depth(panel)), a.local.rows()], c.cols.len),
-        };
-        lengths.map(|length| length * panel.min(width))
+            Stationary::A => {
+                [a.local.cols().min(product.depth(panel)), a.local.rows()].map(|len| len * panel.min(c.cols.len))
+            }
+        }
     }
 
     /// Collective.
@@ -89,11 +111,119 @@ impl<T: Scalar> Product<T> {
             return self.c.stored.scale(ctx, self.c.kind.band(), self.beta);
         }
         make_diagonal_real();
-        match self.cheapest() {
-            (Stationary::A, product) => product.with_a_in_place(ctx, buffers),
-            (Stationary::C, product) => product.with_c_in_place(ctx, buffers),
+        let Variant { stationary, product } = self.cheapest();
+        match stationary {
+            Stationary::A => product.with_a_in_place(ctx, buffers),
+            Stationary::C => product.with_c_in_place(ctx, buffers),
         }
         make_diagonal_real();
+    }
+
+    /// Each step brings a panel of A's columns and one of B's rows to the ranks whose part of C needs them.
+    fn with_c_in_place(self, ctx: &Context, buffers: &[Pair<T>; 2]) {
+        let Self { alpha, a, b, accuracy, .. } = self;
+        let overwrites_b = matches!(a.kind, Kind::Triangular(..));
+        let fetch = |inner: Range<usize>, &[for_a, for_b]: &Pair<T>| {
+            let star = Axis::whole(inner.len());
+            let c = self.c.stored.row_range(a.reach(inner.clone()));
+            let b1 = b.row_range(inner.clone());
+            let b1_mr = if overwrites_b {
+                // These rows of B start afresh as rows of C.
+                let copy = b1.stand_in(star, c.cols, for_b);
+                b1.copy_to(ctx, copy);
+                ctx.clear(b1.local);
+                copy
+            } else {
+                b1.aligned(ctx, star, c.cols, for_b)
+            };
+            let beta = if inner.start == 0 && !overwrites_b { self.beta } else { T::one() };
+            let a1_mc = a.panel(ctx, inner, self.c.stored.rows, for_a);
+            let masked = if self.c.kind == Kind::General { Masked::No } else { Masked::C(c.mask(self.c.kind.band())) };
+            Gemm { masked, accuracy, ..Gemm::new(alpha, a1_mc.local, b1_mr.local, beta, c.local) }
+        };
+        let k = b.rows.len;
+        // With nothing to fetch, the steps only serve to show progress, so they are few and deep.
+        let width =
+            if self.a_moves() || self.b_moves() { ctx.tuning.panel } else { (k / 32).max(4 * ctx.tuning.panel) };
+        // A step of trmm may change only the rows of B that have been fetched.
+        let direction = if overwrites_b && !a.kind.is_upper() { Direction::Backward } else { Direction::Forward };
+        ctx.pipeline(direction.order(panels(0..k, width)), buffers, fetch, |&gemm| ctx.multiply(gemm));
+    }
+
+    /// A Hermitian or symmetric A is the sum of its triangle and that triangle's mirror image.
+    fn with_a_in_place(self, ctx: &Context, buffers: &[Pair<T>; 2]) {
+        let a = self.a;
+        if !a.kind.is_mirrored() {
+            // A unit diagonal leaves a multiple of B, which is C.
+            let beta = if a.kind.is_unit() { self.alpha } else { self.beta };
+            return Self { beta, ..self }.sum_terms(ctx, a.kind.band(), buffers);
+        }
+        // The imaginary parts of a Hermitian diagonal must not be read.
+        let has_own_diagonal = T::IS_COMPLEX && matches!(a.kind, Kind::Hermitian(_));
+        self.sum_terms(ctx, if has_own_diagonal { a.kind.off_diagonal() } else { a.kind.band() }, buffers);
+        Self { a: a.mirror(), beta: T::one(), ..self }.sum_terms(ctx, a.kind.t().off_diagonal(), buffers);
+        if has_own_diagonal {
+            Self { a: a.stored.seen_as(Kind::RealDiagonal), beta: T::one(), ..self }.with_c_in_place(ctx, buffers);
+        }
+    }
+
+    /// For each panel of C's columns, ranks multiply their part of a `band` of A by the rows of B that it meets, and
+    /// their terms are summed into C.
+    fn sum_terms(self, ctx: &Context, band: Band, buffers: &[Pair<T>; 2]) {
+        let a = self.a.stored;
+        let c = self.c.stored;
+        let width = ctx.tuning.panel;
+        let depths = panels(0..a.cols.len, self.depth(width));
+        let slices: Vec<Slice> = panels(0..c.cols.len, width)
+            .flat_map(|cols| depths.clone().map(move |inner| Slice { cols: cols.clone(), inner }))
+            .collect();
+        // The rows of C that are stored in a slice's columns, and this rank's terms of them.
+        let rows_of = |slice: &Slice| self.c.kind.band().reach(c.rows.len, slice.cols.clone());
+        let terms_of = |slice: &Slice| {
+            let [_, for_terms] = buffers[slice.cols.start / width % 2];
+            Dist::within(for_terms, a.rows.sub(rows_of(slice)), Axis::whole(slice.cols.len()))
+        };
+        let sum_if_complete = |slice: &Slice| {
+            if slice.inner.end == a.cols.len {
+                let stored = self.c.kind.band().from(rows_of(slice).start, slice.cols.start);
+                let c1 = c.sub(rows_of(slice), slice.cols.clone());
+                terms_of(slice).to(c1).only(stored).summed().scaled(self.alpha, self.beta).run(ctx);
+            }
+        };
+        let fetch = |step: usize, &[for_b, _]: &Pair<T>| {
+            // The step before this one is still being computed.
+            step.checked_sub(2).inspect(|&done| sum_if_complete(&slices[done]));
+            let slice @ Slice { cols, inner } = &slices[step];
+            let a1 = a.sub(rows_of(slice), inner.clone());
+            let b1_mr = self.b.sub(inner.clone(), cols.clone()).aligned(ctx, a1.cols, Axis::whole(cols.len()), for_b);
+            let masked = if band == Band::ALL { Masked::No } else { Masked::A(a1.mask(band.from(0, inner.start))) };
+            let beta = if inner.start == 0 { T::zero() } else { T::one() };
+            Gemm {
+                masked,
+                accuracy: self.accuracy,
+                ..Gemm::new(T::one(), a1.local, b1_mr.local, beta, terms_of(slice).local)
+            }
+        };
+        ctx.pipeline(0..slices.len(), buffers, fetch, |&gemm| ctx.multiply(gemm));
+        slices[slices.len().saturating_sub(2)..].iter().for_each(sum_if_complete);
+    }
+
+    fn depth(&self, panel: usize) -> usize {
+        panel * PANELS_DEEP * self.a.stored.cols.procs
+    }
+
+    /// The variant that takes the busiest rank the least time. The operand that stays must lie as gemm can take it.
+    pub(super) fn cheapest(self) -> Variant<T> {
+        let transposed = if self.a.kind == Kind::General { self.t() } else { self };
+        let keeping_c = if self.c.stored.local.is_transposed() { transposed } else { self };
+        let keeping_c = if keeping_c.c.stored.local.is_conjugated() { keeping_c.conj() } else { keeping_c };
+        let keeping_a = |product: Self| Variant {
+            stationary: Stationary::A,
+            product: if product.a.stored.is_only_conjugated() { product.conj() } else { product },
+        };
+        let variants =
+            [Variant { stationary: Stationary::C, product: keeping_c }, keeping_a(self), keeping_a(transposed)];
+        variants.into_iter().min_by(|x, y| x.cost().total_cmp(&y.cost())).expect("there are three")
     }
 
     fn t(self) -> Self {
@@ -101,121 +231,37 @@ impl<T: Scalar> Product<T> {
     }
 
     fn conj(self) -> Self {
-        let Self { alpha, a, b, beta, c, normwise } = self;
-        Self { alpha: alpha.conjugate(), a: a.conj(), b: b.conj(), beta: beta.conjugate(), c: c.conj(), normwise }
+        let Self { alpha, a, b, beta, c, accuracy } = self;
+        Self { alpha: alpha.conjugate(), a: a.conj(), b: b.conj(), beta: beta.conjugate(), c: c.conj(), accuracy }
     }
 
-    /// The equivalent product that takes the busiest rank the least time.
-    pub(super) fn cheapest(self) -> (Stationary, Self) {
-        let other = if self.a.kind == Kind::General { self.t() } else { self };
-        let turned = if self.c.stored.local.is_transposed() { other } else { self };
-        let plain_c = if turned.c.stored.local.is_conjugated() { turned.conj() } else { turned };
-        let usable_a = |product: Self| if product.a.stored.is_only_conjugated() { product.conj() } else { product };
-        let choices = [(Stationary::C, plain_c), (Stationary::A, usable_a(self)), (Stationary::A, usable_a(other))];
-        let cost = |(stationary, product): &(Stationary, Self)| product.cost(*stationary);
-        choices.into_iter().min_by(|x, y| cost(x).total_cmp(&cost(y))).expect("there are three")
+    /// Whether A must move to meet C.
+    fn a_moves(&self) -> bool {
+        self.a.kind != Kind::General || !self.a.stored.serves_as(&self.c.stored.rows, &Axis::whole(self.b.rows.len))
     }
 
-    /// Whether A and B must move to meet C.
-    fn moving(&self) -> [bool; 2] {
-        let (inner, c) = (Axis::whole(self.b.rows.len), self.c.stored);
-        [self.a.kind != Kind::General || !self.a.stored.serves_as(&c.rows, &inner), !self.b.serves_as(&inner, &c.cols)]
+    fn b_moves(&self) -> bool {
+        !self.b.serves_as(&Axis::whole(self.b.rows.len), &self.c.stored.cols)
     }
+}
 
-    fn cost(&self, stationary: Stationary) -> f64 {
-        let (a, b, c) = (self.a.stored, self.b, self.c.stored);
-        let size = |axis: Axis, counts: bool| if counts { axis.longest() as f64 } else { 0.0 };
-        let (kept, streamed, moved) = match stationary {
-            Stationary::C => (c, a.cols.len, size(c.rows, self.moving()[0]) + size(c.cols, self.moving()[1])),
-            Stationary::A => (
-                a,
-                c.cols.len,
-                2.0 * size(a.rows, true) + size(a.cols, !b.serves_as(&a.cols, &Axis::whole(b.cols.len))),
-            ),
-        };
-        let passes = if stationary == Stationary::A && self.a.kind.is_mirrored() { 2.0 } else { 1.0 };
-        streamed as f64 * (size(kept.rows, true) * size(kept.cols, true) + COST_OF_MOVING * passes * moved)
-    }
-
-    fn depth(&self, panel: usize) -> usize {
-        panel * PANELS_DEEP * self.a.stored.cols.procs
-    }
-
-    /// Each step brings a panel of A's columns and one of B's rows to the ranks whose part of C needs them.
-    fn with_c_in_place(self, ctx: &Context, buffers: &[Pair<T>; 2]) {
-        let (Self { alpha, a, b, beta, normwise, .. }, Structured { stored: c, kind }) = (self, self.c);
-        let (in_place, k) = (matches!(a.kind, Kind::Triangular(..)), b.rows.len);
-        let fetch = |inner: Range<usize>, &[for_a, for_b]: &Pair<T>| {
-            let (whole, c, old) =
-                (Axis::whole(inner.len()), c.row_range(a.reach(inner.clone())), b.row_range(inner.clone()));
-            let (b, beta) = if in_place {
-                let copy = old.stand_in(whole, c.cols, for_b);
-                old.copy_to(ctx, copy);
-                ctx.clear(old.local);
-                (copy, T::one())
-            } else {
-                (old.aligned(ctx, whole, c.cols, for_b), if inner.start == 0 { beta } else { T::one() })
-            };
-            let a = a.panel(ctx, inner, self.c.stored.rows, for_a);
-            let masked = if kind == Kind::General { Masked::No } else { Masked::C(c.mask(kind.band())) };
-            Gemm { alpha, a: a.local, b: b.local, beta, c: c.local, masked, normwise }
-        };
-        // With nothing to fetch, the steps only serve to show progress, so they are few and deep.
-        let deep = (k / 32).max(4 * ctx.tuning.panel);
-        // In place, a step changes only the rows of B that have been fetched.
-        let steps = in_order(
-            panels(0..k, if self.moving() == [false; 2] { deep } else { ctx.tuning.panel }),
-            !in_place || a.kind.is_upper(),
-        );
-        ctx.pipeline(steps, buffers, fetch, |&gemm| ctx.gemm(gemm));
-    }
-
-    fn with_a_in_place(self, ctx: &Context, buffers: &[Pair<T>; 2]) {
-        let (Self { alpha, a, .. }, one) = (self, T::one());
-        if !a.kind.is_mirrored() {
-            // A unit diagonal leaves a multiple of B, which is C.
-            let beta = if a.kind.is_unit() { alpha } else { self.beta };
-            return Self { beta, ..self }.sum_terms(ctx, a.kind.band(), buffers);
-        }
-        let has_own_diagonal = T::IS_COMPLEX && matches!(a.kind, Kind::Hermitian(_));
-        self.sum_terms(ctx, if has_own_diagonal { a.kind.off_diagonal() } else { a.kind.band() }, buffers);
-        Self { a: a.mirror(), beta: one, ..self }.sum_terms(ctx, a.kind.t().off_diagonal(), buffers);
-        if has_own_diagonal {
-            Self { a: a.stored.seen_as(Kind::RealDiagonal), beta: one, ..self }.with_c_in_place(ctx, buffers);
-        }
-    }
-
-    /// For each panel of C's columns, ranks multiply their part of a `band` of A by the rows of B that it meets, and
-    /// their terms are summed into C.
-    fn sum_terms(self, ctx: &Context, band: Band, buffers: &[Pair<T>; 2]) {
-        let (Self { alpha, b, beta, normwise, .. }, panel) = (self, ctx.tuning.panel);
-        let (a, c, stored) = (self.a.stored, self.c.stored, self.c.kind.band());
-        let depths = panels(0..a.cols.len, self.depth(panel));
-        let steps: Vec<_> = panels(0..c.cols.len, panel)
-            .flat_map(|cols| depths.clone().map(move |inner| (cols.clone(), inner)))
-            .collect();
-        let terms = |cols: &Range<usize>| {
-            let rows = stored.reach(c.rows.len, cols.clone());
-            (Dist::within(buffers[cols.start / panel % 2][1], a.rows.sub(rows.clone()), Axis::whole(cols.len())), rows)
-        };
-        let deliver = |(cols, inner): &(Range<usize>, Range<usize>)| {
-            if inner.end == a.cols.len {
-                let (terms, rows) = terms(cols);
-                let stored = stored.from(rows.start, cols.start);
-                terms.to(c.sub(rows, cols.clone())).only(stored).summed().scaled(alpha, beta).run(ctx);
+impl<T: Scalar> Variant<T> {
+    /// The busiest rank's multiply-adds, and as many for the elements that move.
+    fn cost(&self) -> f64 {
+        let Product { a: Structured { stored: a, kind }, b, c: Structured { stored: c, .. }, .. } = self.product;
+        let own = |axis: Axis| axis.longest() as f64;
+        match self.stationary {
+            Stationary::C => {
+                let moved =
+                    f64::from(self.product.a_moves()) * own(c.rows) + f64::from(self.product.b_moves()) * own(c.cols);
+                a.cols.len as f64 * (own(c.rows) * own(c.cols) + COST_OF_MOVING * moved)
             }
-        };
-        let fetch = |step: usize, &[for_b, _]: &Pair<T>| {
-            // The step before this one is still being computed.
-            step.checked_sub(2).inspect(|&done| deliver(&steps[done]));
-            let ((cols, inner), (terms, rows)) = (&steps[step], terms(&steps[step].0));
-            let a = a.sub(rows, inner.clone());
-            let b = b.sub(inner.clone(), cols.clone()).aligned(ctx, a.cols, Axis::whole(cols.len()), for_b);
-            let masked = if band == Band::ALL { Masked::No } else { Masked::A(a.mask(band.from(0, inner.start))) };
-            let beta = if inner.start == 0 { T::zero() } else { T::one() };
-            Gemm { alpha: T::one(), a: a.local, b: b.local, beta, c: terms.local, masked, normwise }
-        };
-        ctx.pipeline(0..steps.len(), buffers, fetch, |&gemm| ctx.gemm(gemm));
-        steps[steps.len().saturating_sub(2)..].iter().for_each(deliver);
+            Stationary::A => {
+                let b_moves = !b.serves_as(&a.cols, &Axis::whole(b.cols.len));
+                let passes = if kind.is_mirrored() { 2.0 } else { 1.0 };
+                let moved = 2.0 * own(a.rows) + f64::from(b_moves) * own(a.cols);
+                c.cols.len as f64 * (own(a.rows) * own(a.cols) + COST_OF_MOVING * passes * moved)
+            }
+        }
     }
 }

@@ -57,10 +57,12 @@ fn side_and_shape(is_left: bool, [n, k]: [usize; 2]) -> (Side, (usize, usize)) {
 #[test]
 fn hemm_and_symm_read_one_triangle_on_either_side() {
     fn check<T: Scalar>(Case { setup, sizes, placements, factors, uplo, flags: [is_left, hermitian, _] }: Case) {
-        let (ctx, [alpha, beta], (side, shape)) =
-            (&setup.context(), factors.map(narrow::<T>), side_and_shape(is_left, sizes));
-        let ((whole, stored), b, c) =
-            (mirrored::<T>(sizes[0], uplo, hermitian), random::<T>(2, shape), random::<T>(3, shape));
+        let ctx = &setup.context();
+        let [alpha, beta] = factors.map(narrow::<T>);
+        let (side, shape) = side_and_shape(is_left, sizes);
+        let (whole, stored) = mirrored::<T>(sizes[0], uplo, hermitian);
+        let b = random::<T>(2, shape);
+        let c = random::<T>(3, shape);
         let operands = [stored, b.clone(), poisoned_unless_read(&c, widen(beta))];
         let [mut x, mut y, mut z] = [0, 1, 2].map(|i| Framed::<T>::new(ctx.grid(), placements[i], &operands[i]));
         match hermitian {
@@ -76,16 +78,22 @@ fn hemm_and_symm_read_one_triangle_on_either_side() {
 #[test]
 fn updates_of_rank_k_and_2k_write_one_triangle() {
     fn check<T: Scalar>(Case { setup, sizes: [n, k], placements, factors, uplo, flags: [twice, hermitian, _] }: Case) {
-        let (ctx, seven, mut factors) = (&setup.context(), Complex64::from(7.0), factors);
+        let ctx = &setup.context();
+        let seven = Complex64::from(7.0);
+        let mut factors = factors;
         (factors[0].im, factors[1].im) =
             (if hermitian && !twice { 0.0 } else { factors[0].im }, if hermitian { 0.0 } else { factors[1].im });
-        let ([alpha, beta], (c, _)) = (factors.map(narrow::<T>), mirrored::<T>(n, uplo, hermitian));
-        let (a, b) = (random::<T>(1, (n, k)), random::<T>(1 + u64::from(twice), (n, k)));
+        let [alpha, beta] = factors.map(narrow::<T>);
+        let (c, _) = mirrored::<T>(n, uplo, hermitian);
+        let a = random::<T>(1, (n, k));
+        let b = random::<T>(1 + u64::from(twice), (n, k));
         let spoils_diagonal = hermitian && !(beta.is_one() && (alpha.is_zero() || k == 0));
         let diagonal = |x: Complex64| if spoils_diagonal { Complex64::new(x.re, f64::NAN) } else { x };
         let operands = [a.clone(), b.clone(), triangle(&poisoned_unless_read(&c, widen(beta)), uplo, diagonal, seven)];
         let [mut x, mut y, mut z] = [0, 1, 2].map(|i| Framed::<T>::new(ctx.grid(), placements[i], &operands[i]));
-        let (x, y, result) = (x.view(), y.view(), z.view());
+        let x = x.view();
+        let y = y.view();
+        let result = z.view();
         match (hermitian, twice) {
             (true, false) => herk(ctx, alpha.reals().0, x.view(), beta.reals().0, result.hermitian(uplo)).unwrap(),
             (true, true) => her2k(ctx, alpha, x.view(), y.view(), beta.reals().0, result.hermitian(uplo)).unwrap(),
@@ -94,7 +102,8 @@ fn updates_of_rank_k_and_2k_write_one_triangle() {
         }
         let image = |x: &Dense| if hermitian { adjoint(x) } else { x.t().to_owned() };
         let term = a.dot(&image(&b)) * widen(alpha);
-        let (expected, found) = (if twice { image(&term) + term } else { term } + c * widen(beta), z.values(ctx));
+        let expected = if twice { image(&term) + term } else { term } + c * widen(beta);
+        let found = z.values(ctx);
         assert_near("C", &found, &triangle(&expected, uplo, |x| x, seven), 16.0 * (k + 2) as f64 * epsilon::<T>());
         assert!(!hermitian || found.diag().iter().all(|x| x.im == 0.0));
     }
@@ -104,12 +113,15 @@ fn updates_of_rank_k_and_2k_write_one_triangle() {
 #[test]
 fn trmm_and_trsm_read_one_triangle_on_either_side() {
     fn check<T: Scalar>(Case { setup, sizes, placements, factors, uplo, flags: [is_left, unit, solves] }: Case) {
-        let (ctx, alpha, (side, shape), n) =
-            (&setup.context(), narrow::<T>(factors[0]), side_and_shape(is_left, sizes), sizes[0]);
+        let ctx = &setup.context();
+        let alpha = narrow::<T>(factors[0]);
+        let (side, shape) = side_and_shape(is_left, sizes);
+        let n = sizes[0];
         let values = random::<T>(1, (n, n)).mapv(|x| x / n.next_power_of_two() as f64);
         let whole =
             triangle(&values, uplo, |x| if unit { 1.0.into() } else { widen(narrow::<T>(x + 1.5)) }, 0.0.into());
-        let (stored, b) = (triangle(&whole, uplo, |x| if unit { NAN } else { x }, NAN), random::<T>(2, shape));
+        let stored = triangle(&whole, uplo, |x| if unit { NAN } else { x }, NAN);
+        let b = random::<T>(2, shape);
         let mut x = Framed::<T>::new(ctx.grid(), placements[0], &poisoned_unless_read(&stored, widen(alpha)));
         let mut y = Framed::<T>::new(ctx.grid(), placements[1], &poisoned_unless_read(&b, widen(alpha)));
         let routine = if solves { trsm } else { trmm };
@@ -121,7 +133,8 @@ fn trmm_and_trsm_read_one_triangle_on_either_side() {
             y.view(),
         )
         .unwrap();
-        let (found, scaled) = (y.values(ctx), b * widen(alpha));
+        let found = y.values(ctx);
+        let scaled = b * widen(alpha);
         let (found, expected) =
             if solves { (on(side, &whole, &found), scaled) } else { (found, on(side, &whole, &scaled)) };
         assert_near("B", &found, &expected, 8.0 * (n + 4) as f64 * epsilon::<T>());

@@ -1,128 +1,145 @@
 //! Gaussian elimination with partial pivoting, right-looking and with lookahead.
+//!
+//! ```text
+//!   | A11 A12 |     P [L11; L21] U11 = [A11; A21]     the panel, on the host
+//!   | A21 A22 |     [A12; A22] = Pᵀ [A12; A22]        laswp
+//!                   U12 = L11⁻¹ A12                   trsm
+//!                   A22 -= L21 U12                    gemm
+//! ```
+//!
+//! The interchanges to the left of each panel are made once, at the end.
 
 use std::ops::Range;
 
-use super::panel::Panel;
+use super::panel::{LuPanel, Pivot};
 use super::permute::order_of;
-use crate::algorithms::level3::{Pair, Panels};
+use crate::algorithms::level3::{Pair, PanelBuffers};
 use crate::algorithms::norm::singular;
 use crate::context::{Arena, Context, Staged};
+use crate::device::Triangle;
 use crate::dist::{Balanced, Dist};
 use crate::error::Result;
-use crate::layout::{Axis, Band, Block, Kind, Span, panels};
+use crate::layout::{Ahead, Axis, Band, Block, Direction, Kind, Span, panels};
 use crate::scalar::Scalar;
 
 pub(in crate::algorithms) struct Lu<T> {
     a: Balanced<T>,
-    work: Panels<T>,
+    buffers: PanelBuffers<T>,
+    /// A11 above this rank's share of A21.
     stack: Staged<T>,
-    scratch: [Block<T>; 2],
+    host_scratch: [Block<T>; 2],
 }
 
-/// What a factored panel leaves to do.
-struct Step<T> {
-    /// The columns to its right, from its first row down.
+/// A factored panel, and what it leaves to do.
+struct FactoredPanel<T> {
+    pivots: Vec<Pivot>,
+    /// `[A12; A22]`.
     right: Dist<T>,
-    /// Their rows, as the panel's interchanges order them.
-    order: Vec<usize>,
-    /// L below the top square, laid out as those rows are; and room for U's rows, transposed.
-    l: Dist<T>,
-    u: Dist<T>,
+    l11: Triangle<T>,
+    l21_mc: Dist<T>,
+    /// Room for U12.
+    u12_mr: Dist<T>,
 }
 
 impl<T: Scalar> Lu<T> {
-    pub fn take(arena: &mut Arena<'_>, a: Dist<T>) -> Self {
-        let (a, width) = (Balanced::take(arena, a), arena.tuning.factored_panel().min(a.rows.len).min(a.cols.len));
-        let stack = arena.staged(width + a.dist.rows.len.div_ceil(arena.place.count(Span::All)), width);
+    pub fn reserve(arena: &mut Arena<'_>, a: Dist<T>) -> Self {
+        let width = arena.tuning.factored_panel().min(a.rows.len).min(a.cols.len);
+        let a = Balanced::reserve(arena, a);
         Self {
             a,
-            work: Panels::take(arena, a.dist, a.dist),
-            stack,
-            scratch: [(); 2].map(|()| arena.host(width, width)),
+            stack: arena.staged(width + a.dist.rows.len.div_ceil(arena.place.count(Span::All)), width),
+            buffers: PanelBuffers::reserve(arena, a.dist, a.dist),
+            host_scratch: [(); 2].map(|()| arena.host(width, width)),
         }
     }
 
-    /// Overwrites the matrix with L and U, and sets `pivots`, even if one of them is zero. Collective.
-    pub fn run(&self, ctx: &Context, routine: &str, pivots: &mut Vec<usize>) -> Result<()> {
-        let (a, panel, mut first_zero) = (self.a.load(ctx, Band::ALL), ctx.tuning.factored_panel(), None);
-        let steps = panels(0..a.rows.len.min(a.cols.len), panel);
-        let update = |step: &Step<T>, cols: Range<usize>| {
-            let (u, c) = (step.u.row_range(cols.clone()).local.t(), step.right.below(step.u.cols.len).col_range(cols));
-            ctx.exact_product(-T::one(), step.l.local, u, T::one(), c.local);
-        };
-        pivots.clear();
+    /// Overwrites the matrix with L and U, and sets `ipiv`, even if a pivot is zero. Collective.
+    pub fn run(&self, ctx: &Context, routine: &str, ipiv: &mut Vec<usize>) -> Result<()> {
+        let a = self.a.load(ctx, Band::ALL);
+        let (m, n) = a.shape();
+        let width = ctx.tuning.factored_panel();
+        let ahead = |panel: &FactoredPanel<T>| Ahead::new(panel.right.cols.len, width, Direction::Forward);
+        let mut first_zero = None;
+
+        ipiv.clear();
         ctx.look_ahead(
-            steps.clone(),
-            &self.work.pairs,
+            panels(0..m.min(n), width),
+            &self.buffers.pairs,
             |cols, buffers| {
-                let (step, found) = self.factor_panel(ctx, a, cols.clone(), buffers);
-                pivots.extend(found.iter().map(|(row, _)| cols.start + row));
-                first_zero = first_zero.or(found.iter().zip(cols).find(|((_, is_zero), _)| *is_zero).map(|(_, j)| j));
-                step
+                let panel = self.factor_panel(ctx, a.sub(cols.start..m, cols.start..n), cols.len(), buffers);
+                ipiv.extend(panel.pivots.iter().map(|pivot| cols.start + pivot.row));
+                first_zero = first_zero.or(panel.pivots.iter().position(|pivot| pivot.is_zero).map(|j| cols.start + j));
+                panel
             },
-            |step| {
-                self.form_u(ctx, step);
-                update(step, 0..panel.min(step.right.cols.len));
+            |panel| {
+                self.interchange_rows(ctx, panel);
+                self.solve_for_u12(ctx, panel);
+                panel.update(ctx, ahead(panel).next);
             },
-            |step, ()| update(step, panel.min(step.right.cols.len)..step.right.cols.len),
+            |panel, ()| panel.update(ctx, ahead(panel).rest),
         );
-        for cols in steps {
-            let below = a.sub(cols.end..a.rows.len, cols.clone());
-            self.work.permute(ctx, below, &order_of(&pivots[cols.end..], cols.end, below.rows.len), false);
+        for cols in panels(0..m.min(n), width) {
+            let l21 = a.sub(cols.end..m, cols.clone());
+            self.buffers.permute_rows(ctx, l21, &order_of(&ipiv[cols.end..], cols.end, l21.rows.len));
         }
         self.a.store(ctx, Band::ALL);
         first_zero.map_or(Ok(()), |j| Err(singular(routine, j)))
     }
 
-    fn factor_panel(
-        &self,
-        ctx: &Context,
-        a: Dist<T>,
-        cols: Range<usize>,
-        &[for_l, for_u]: &Pair<T>,
-    ) -> (Step<T>, Vec<(usize, bool)>) {
-        let (width, rest) = (cols.len(), a.below(cols.start));
-        let (panel, right, whole) =
-            (rest.col_range(cols.clone()), rest.col_range(cols.end..a.cols.len), Axis::whole(width));
-        let owners = ctx.place().in_pieces(Span::All, rest.rows.len - width);
-        let stack = self.stack.carve(0, width + owners.local_len(), width);
-        let top = Dist::whole(stack.device.row_range(0..width));
-        let share = Dist { rows: owners, cols: whole, local: stack.device.row_range(width..stack.device.rows()) };
+    /// Factors the first `width` columns of `a`. Collective.
+    fn factor_panel(&self, ctx: &Context, a: Dist<T>, width: usize, &[for_l, for_u]: &Pair<T>) -> FactoredPanel<T> {
+        let star = Axis::whole(width);
+        let a11 = a.sub(0..width, 0..width);
+        let a21 = a.below(width).col_range(0..width);
+        let right = a.col_range(width..a.cols.len);
 
-        panel.row_range(0..width).copy_to(ctx, top);
-        panel.below(width).copy_to(ctx, share);
-        ctx.read(stack, |_| ());
-        let mut factored =
-            Panel { ctx: &ctx.on_host(), stack: stack.host, owners, scratch: self.scratch, pivots: Vec::new() };
-        factored.factor(0..width);
-        ctx.upload(stack);
+        let vc = ctx.place().in_pieces(Span::All, a21.rows.len);
+        let stack = self.stack.carve(0, width + vc.local_len(), width);
+        let a11_star = Dist::whole(stack.device.row_range(0..width));
+        let a21_vc = Dist { rows: vc, cols: star, local: stack.device.row_range(width..stack.device.rows()) };
+        a11.copy_to(ctx, a11_star);
+        a21.copy_to(ctx, a21_vc);
+        let pivots = ctx.with_host_copy(stack, |stack| LuPanel::factor(&ctx.on_host(), stack, vc, self.host_scratch));
 
-        let l = Dist::within(for_l, panel.below(width).rows, whole);
-        share.copy_to(ctx, l);
-        top.copy_to(ctx, panel.row_range(0..width));
-        l.copy_to(ctx, panel.below(width));
-        top.seen_as(Kind::UNIT_LOWER).whole(ctx, self.work.squares[0]);
-        let order = order_of(&Vec::from_iter(factored.pivots.iter().map(|&(row, _)| row)), 0, rest.rows.len);
-        (Step { right, order, l, u: Dist::within(for_u, right.cols, whole) }, factored.pivots)
+        let l21_mc = Dist::within(for_l, a21.rows, star);
+        a21_vc.copy_to(ctx, l21_mc);
+        a11_star.copy_to(ctx, a11);
+        l21_mc.copy_to(ctx, a21);
+        let l11 = a11_star.seen_as(Kind::UNIT_LOWER).whole_triangle(ctx, self.buffers.diagonal);
+        FactoredPanel { pivots, right, l11, l21_mc, u12_mr: Dist::within(for_u, right.cols, star).t() }
     }
 
-    /// Makes the interchanges to the right of a panel, and solves for its rows of U.
-    fn form_u(&self, ctx: &Context, &Step { right, ref order, u, .. }: &Step<T>) {
-        // Only rows of the top square move down. They wait in the share, which the solve then needs.
-        let (width, top) = (u.cols.len, right.row_range(0..u.cols.len));
-        let (targets, sources): (Vec<usize>, Vec<usize>) =
-            order.iter().copied().enumerate().skip(width).filter(|(to, from)| to != from).unzip();
+    /// laswp, in which the pivots' rows go straight to the room for U12. Collective.
+    fn interchange_rows(&self, ctx: &Context, &FactoredPanel { ref pivots, right, u12_mr, .. }: &FactoredPanel<T>) {
+        let width = pivots.len();
+        let order = order_of(&Vec::from_iter(pivots.iter().map(|pivot| pivot.row)), 0, right.rows.len);
+        // What moves down into A22 comes from A12 alone.
+        let targets: Vec<usize> = (width..order.len()).filter(|&row| order[row] != row).collect();
+        let sources: Vec<usize> = targets.iter().map(|&row| order[row]).collect();
         // Where no message is needed, a few columns go at a time, so that the rows that are read stay in the cache.
         let at_once = if right.rows.procs == 1 { ctx.tuning.block * right.cols.procs } else { right.cols.len.max(1) };
         for cols in panels(0..right.cols.len, at_once) {
-            let (top, part) = (top.col_range(cols.clone()), right.col_range(cols.clone()));
-            let displaced = top.stand_in(Axis::whole(sources.len()), part.cols, self.work.share);
-            top.t().to(displaced.t()).picking(&sources).run(ctx);
-            part.t().to(u.row_range(cols)).picking(&order[..width]).run(ctx);
+            let part = right.col_range(cols.clone());
+            let a12 = part.row_range(0..width);
+            let displaced = a12.stand_in(Axis::whole(sources.len()), part.cols, self.buffers.vc);
+            a12.t().to(displaced.t()).picking(&sources).run(ctx);
+            part.t().to(u12_mr.col_range(cols).t()).picking(&order[..width]).run(ctx);
             displaced.t().to(part.t()).placing(&targets).run(ctx);
         }
+    }
 
-        self.work.divide(ctx, None, (self.work.squares[0].carve(0, width, width).t(), true), u);
-        u.t().copy_to(ctx, top);
+    /// Collective.
+    fn solve_for_u12(&self, ctx: &Context, panel: &FactoredPanel<T>) {
+        self.buffers.panel_trsm(ctx, panel.l11.t(), None, panel.u12_mr.t());
+        panel.u12_mr.copy_to(ctx, panel.right.row_range(0..panel.pivots.len()));
+    }
+}
+
+impl<T: Scalar> FactoredPanel<T> {
+    /// Updates some columns of A22.
+    fn update(&self, ctx: &Context, cols: Range<usize>) {
+        let u12 = self.u12_mr.col_range(cols.clone());
+        let a22 = self.right.below(self.pivots.len()).col_range(cols);
+        ctx.gemm(-T::one(), self.l21_mc.local, u12.local, T::one(), a22.local);
     }
 }

@@ -10,12 +10,13 @@ pub(super) use factor::Lu;
 
 use std::cell::RefCell;
 
-use super::frame::{Frame, elimination_work, solving_work};
-use super::level3::{Panels, panels_for};
-use super::norm::Gauge;
+use super::frame::{Frame, Use, elimination_work, solving_work};
+use super::level3::{PanelBuffers, panels_for};
+use super::norm::NormWorkspace;
 use super::verify::Probe;
 use crate::comm::Arguments;
 use crate::context::{Arena, Context};
+use crate::device::Accuracy;
 use crate::dist::{Dist, Structured};
 use crate::error::{Result, ensure};
 use crate::layout::{Band, Kind};
@@ -47,14 +48,16 @@ use permute::order_of;
 /// ```
 pub fn getrf<T: Scalar>(ctx: &Context, a: ViewMut<'_, T>, pivots: &mut Vec<usize>) -> Result<()> {
     let pivots = RefCell::new(pivots);
-    Frame::new(Arguments::of("getrf"), [("A", a.operand, Access::Update)]).expecting(elimination_work(a.shape())).run(
-        ctx,
-        |[a], arena| (Probe::take(arena, &[a.stored]), Lu::take(arena, a.stored)),
-        |ctx, [a], (probe, lu)| {
-            let factor = || lu.run(ctx, "getrf", &mut pivots.borrow_mut());
-            probe.factoring(ctx, "getrf", a, &factors_of(a.stored), factor, |(), y| times_p(&pivots.borrow(), y))
-        },
-    )
+    Frame::new(Arguments::of("getrf"), [Use::new("A", a.operand, Access::Update)])
+        .expecting(elimination_work(a.shape()))
+        .run(
+            ctx,
+            |[a], arena| (Probe::reserve(arena, &[a.stored]), Lu::reserve(arena, a.stored)),
+            |ctx, [a], (probe, lu)| {
+                let factor = || lu.run(ctx, "getrf", &mut pivots.borrow_mut());
+                probe.factoring(ctx, "getrf", a, &factors_of(a.stored), factor, |(), y| times_p(&pivots.borrow(), y))
+            },
+        )
 }
 
 fn check_pivots(pivots: &[usize], n: usize) -> Result<()> {
@@ -78,18 +81,18 @@ pub fn getrs<T: Scalar>(
     let arguments = Arguments::of("getrs").with("the transposition", trans).with("the pivots", pivots);
     let plan = |operands @ [lu, b]: [Structured<T>; 2], arena: &mut Arena<'_>| {
         (
-            Gauge::take(arena, lu.stored, Kind::UPPER),
+            NormWorkspace::reserve(arena, lu.stored, Kind::UPPER),
             panels_for(operands, arena),
-            Probe::take(arena, &[lu.stored, b.stored]),
+            Probe::reserve(arena, &[lu.stored, b.stored]),
         )
     };
-    Frame::new(arguments, [("the factors", lu.operand, Access::Read), ("B", b.operand, Access::Update)])
+    Frame::new(arguments, [Use::new("the factors", lu.operand, Access::Read), Use::new("B", b.operand, Access::Update)])
         .square()
         .requiring(|| check_pivots(pivots, lu.shape().0))
-        .run(ctx, plan, |ctx, [lu, b], (gauge, work, probe)| {
-            gauge.require_regular(ctx, "getrs")?;
+        .run(ctx, plan, |ctx, [lu, b], (norms, work, probe)| {
+            norms.require_nonsingular(ctx, "getrs")?;
             around_factors(ctx, &work, trans, lu.stored, pivots, b.stored, |factors| {
-                work.solve_checked(ctx, "getrs", probe, &factors, b.stored)
+                work.trsm_checked(ctx, "getrs", probe, &factors, b.stored)
             })
         })
 }
@@ -97,20 +100,21 @@ pub fn getrs<T: Scalar>(
 /// Makes the interchanges in `b`, before or after `solve`, which gets the two triangles in their order.
 fn around_factors<T: Scalar, R>(
     ctx: &Context,
-    work: &Panels<T>,
+    work: &PanelBuffers<T>,
     trans: Trans,
     lu: Dist<T>,
     pivots: &[usize],
     b: Dist<T>,
     solve: impl FnOnce([Structured<T>; 2]) -> R,
 ) -> R {
-    let ([l, u], order) = (factors_of(lu), order_of(pivots, 0, pivots.len()));
+    let [l, u] = factors_of(lu);
+    let order = order_of(pivots, 0, pivots.len());
     if trans == Trans::No {
-        work.permute(ctx, b, &order, false);
+        work.permute_rows(ctx, b, &order);
         return solve([l, u]);
     }
     let solved = solve([u, l].map(|factor| if trans == Trans::Adjoint { factor.h() } else { factor.t() }));
-    work.permute(ctx, b, &order, true);
+    work.unpermute_rows(ctx, b, &order);
     solved
 }
 
@@ -128,13 +132,13 @@ fn times_p<T>(pivots: &[usize], mut y: Vec<T>) -> Vec<T> {
 /// `b = A⁻¹ b`.
 pub(super) fn solve_with_factors<T: Scalar>(
     ctx: &Context,
-    work: &Panels<T>,
+    work: &PanelBuffers<T>,
     lu: Dist<T>,
     pivots: &[usize],
     b: Dist<T>,
 ) {
     around_factors(ctx, work, Trans::No, lu, pivots, b, |factors| {
-        factors.map(|factor| work.solve(ctx, factor, b, false))
+        factors.map(|factor| work.trsm(ctx, factor, b, Accuracy::Componentwise))
     });
 }
 
@@ -158,12 +162,12 @@ pub fn gesv<T: Scalar>(ctx: &Context, a: ViewMut<'_, T>, pivots: &mut Vec<usize>
     let pivots = RefCell::new(pivots);
     let plan = |operands @ [a, b]: [Structured<T>; 2], arena: &mut Arena<'_>| {
         (
-            Probe::take(arena, &[a.stored, b.stored]),
-            arena.stage(|arena| Lu::take(arena, a.stored)),
+            Probe::reserve(arena, &[a.stored, b.stored]),
+            arena.stage(|arena| Lu::reserve(arena, a.stored)),
             panels_for(operands, arena),
         )
     };
-    let uses = [("A", a.operand, Access::Update), ("B", b.operand, Access::Update)];
+    let uses = [Use::new("A", a.operand, Access::Update), Use::new("B", b.operand, Access::Update)];
     Frame::new(Arguments::of("gesv"), uses)
         .expecting(elimination_work(a.shape()) + solving_work(b.shape()))
         .square()
@@ -183,22 +187,27 @@ pub fn gesv<T: Scalar>(ctx: &Context, a: ViewMut<'_, T>, pivots: &mut Vec<usize>
 pub fn getri<T: Scalar>(ctx: &Context, lu: ViewMut<'_, T>, pivots: &[usize]) -> Result<()> {
     let plan = |[lu]: [Structured<T>; 1], arena: &mut Arena<'_>| {
         let lu = lu.stored;
-        let probe = Probe::take(arena, &[lu]);
-        (probe, Gauge::take(arena, lu, Kind::UPPER), Panels::take(arena, lu, lu), Dist::take(arena, lu.rows, lu.cols))
+        let probe = Probe::reserve(arena, &[lu]);
+        (
+            probe,
+            NormWorkspace::reserve(arena, lu, Kind::UPPER),
+            PanelBuffers::reserve(arena, lu, lu),
+            Dist::reserve(arena, lu.rows, lu.cols),
+        )
     };
-    Frame::new(Arguments::of("getri").with("the pivots", pivots), [("the factors", lu.operand, Access::Update)])
+    Frame::new(Arguments::of("getri").with("the pivots", pivots), [Use::new("the factors", lu.operand, Access::Update)])
         .square()
         .requiring(|| check_pivots(pivots, lu.shape().0))
-        .run(ctx, plan, |ctx, [lu], (probe, gauge, work, l)| {
-            gauge.require_regular(ctx, "getri")?;
+        .run(ctx, plan, |ctx, [lu], (probe, norms, work, l)| {
+            norms.require_nonsingular(ctx, "getri")?;
             let a = lu.stored;
             // A⁻¹ = U⁻¹ L⁻¹ Pᵀ.
             let invert = || {
                 a.to(l).only(Band::BELOW).run(ctx);
                 a.scale(ctx, Band::BELOW, T::zero());
-                work.invert(ctx, a.seen_as(Kind::UPPER));
-                work.solve(ctx, l.seen_as(Kind::UNIT_LOWER).t(), a.t(), false);
-                work.permute(ctx, a.t(), &order_of(pivots, 0, pivots.len()), true);
+                work.trtri(ctx, a.seen_as(Kind::UPPER));
+                work.trsm(ctx, l.seen_as(Kind::UNIT_LOWER).t(), a.t(), Accuracy::Componentwise);
+                work.unpermute_rows(ctx, a.t(), &order_of(pivots, 0, pivots.len()));
             };
             probe.inverting(ctx, "getri", &factors_of(a), |y| times_p(pivots, y), lu, invert)
         })

@@ -1,16 +1,14 @@
 //! The LU factorization of one panel, recursively (Toledo, SIAM J. Matrix Anal. Appl. 18, 1997), on the host's threads.
 //!
-//! Every rank has the panel's top square, and under it a share of the other rows. So a column takes one exchange of
-//! candidates and one broadcast of a row, and all else is local.
-//!
-//! The panel is host memory that nothing queued uses. That is the reason for every `unsafe` block here.
+//! Every rank has a *stack*: the panel's top square, and under it a share of the other rows. So a column takes one exchange
+//! of candidates and one broadcast of a row, and all else is local.
 
 use std::ops::Range;
 
-use crate::algorithms::level3::divide;
+use crate::algorithms::level3::local_trsm;
 use crate::context::Context;
+use crate::context::host_work::{HostMatrix, Largest, iamax};
 use crate::dist::Dist;
-use crate::host::vectors::{largest, subtract_product};
 use crate::layout::{Axis, Block, Kind, Span};
 use crate::meter::count_work;
 use crate::scalar::{Scalar, equilibrating_factor, magnitude, real, reciprocal};
@@ -18,99 +16,112 @@ use crate::scalar::{Scalar, equilibrating_factor, magnitude, real, reciprocal};
 /// Up to this many columns are factored one at a time.
 const NARROW: usize = 8;
 
-pub(super) struct Panel<'a, T> {
-    /// A context on the host.
-    pub ctx: &'a Context,
-    pub stack: Block<T>,
-    /// Deals out the rows below the top square.
-    pub owners: Axis,
-    pub scratch: [Block<T>; 2],
-    /// For each column so far, the panel's row that became its pivot's, and whether that pivot is zero.
-    pub pivots: Vec<(usize, bool)>,
+#[derive(Clone, Copy)]
+pub(super) struct Pivot {
+    /// The panel's row that it was in.
+    pub row: usize,
+    pub is_zero: bool,
 }
 
-impl<T: Scalar> Panel<'_, T> {
-    /// Collective.
-    pub fn factor(&mut self, cols: Range<usize>) {
-        let (ctx, narrow) = (self.ctx, NARROW.min(self.ctx.tuning.leaf));
+pub(super) struct LuPanel<'a, T> {
+    ctx: &'a Context,
+    stack: Block<T>,
+    /// Deals out the rows below the top square.
+    vc: Axis,
+    scratch: [Block<T>; 2],
+}
+
+impl<'a, T: Scalar> LuPanel<'a, T> {
+    /// Overwrites the `stack` with L and U, and gives each column's pivot. `ctx` is on the host. Collective.
+    pub fn factor(ctx: &'a Context, stack: Block<T>, vc: Axis, scratch: [Block<T>; 2]) -> Vec<Pivot> {
+        let mut pivots = Vec::new();
+        Self { ctx, stack, vc, scratch }.recurse(0..stack.cols(), &mut pivots);
+        pivots
+    }
+
+    fn recurse(&self, cols: Range<usize>, pivots: &mut Vec<Pivot>) {
+        let Self { ctx, stack, scratch: [for_l11, for_u12], .. } = *self;
+        let narrow = NARROW.min(ctx.tuning.leaf);
         if cols.len() <= narrow {
-            return cols.clone().for_each(|j| self.eliminate(cols.start, j));
+            return ctx.borrow(stack, |mut stack| {
+                pivots.extend(cols.clone().map(|j| self.eliminate(&mut stack, cols.start, j)))
+            });
         }
         let middle = cols.start + (cols.len() / 2).next_multiple_of(narrow);
-        let (left, right, below) = (cols.start..middle, middle..cols.end, middle..self.stack.rows());
-        self.factor(left.clone());
+        let left = cols.start..middle;
+        let right = middle..cols.end;
+        let a11 = stack.sub(left.clone(), left.clone());
+        let a12 = stack.sub(left.clone(), right.clone());
+        let a21 = stack.sub(middle..stack.rows(), left.clone());
+        let a22 = stack.sub(middle..stack.rows(), right.clone());
 
-        let l11 = Dist::whole(self.stack.sub(left.clone(), left.clone()))
-            .seen_as(Kind::UNIT_LOWER)
-            .whole(ctx, self.scratch[0]);
-        let (u12, turned) =
-            (self.stack.sub(left.clone(), right.clone()), self.scratch[1].carve(0, right.len(), left.len()));
-        ctx.assign(u12.t(), turned);
-        divide(ctx, turned, l11.t(), true);
-        ctx.assign(turned.t(), u12);
-        ctx.exact_product(
-            -T::one(),
-            self.stack.sub(below.clone(), left),
-            u12,
-            T::one(),
-            self.stack.sub(below, right.clone()),
-        );
-        self.factor(right);
+        self.recurse(left, pivots);
+        // A12 = L11⁻¹ A12, as a solve from the right on its transpose.
+        let l11 = Dist::whole(a11).seen_as(Kind::UNIT_LOWER).whole_triangle(ctx, for_l11);
+        let transposed = for_u12.carve(0, a12.cols(), a12.rows());
+        ctx.assign(a12.t(), transposed);
+        local_trsm(ctx, l11.t(), transposed);
+        ctx.assign(transposed.t(), a12);
+        ctx.gemm(-T::one(), a21, a12, T::one(), a22);
+        self.recurse(right, pivots);
     }
 
-    /// Brings column `j` up to date with those from `first` on, and pivots.
-    fn eliminate(&mut self, first: usize, j: usize) {
-        let (stack, width, all) = (self.stack, self.stack.cols(), self.ctx.comm(Span::All));
-        // SAFETY: see the module's note. No two live slices share an element.
-        let candidates = unsafe {
-            let (above, rest) = stack.col_mut(j).split_at_mut(j);
-            for k in first..j {
-                let factor = above[k];
-                (k + 1..j).for_each(|i| above[i] -= *stack.at(i, k) * factor);
-            }
-            subtract_product(rest, stack.sub(j..stack.rows(), first..j), &above[first..]);
-            count_work::<T>((rest.len() * (j - first)) as f64);
-
-            // The first rank speaks for the top square.
-            let start = if all.rank() == 0 { j } else { width };
-            let (at, size) = largest(&rest[start - j..]).map_or((0, -1.0), |(at, size)| (start + at, size));
-            all.collect(&[size, if at < width { at } else { width + self.owners.global(at - width) } as f64])
-        };
-        // NaN is above all sizes, and the first of equals wins.
-        let best = candidates.chunks(2).min_by(|x, y| y[0].total_cmp(&x[0])).expect("there is a rank");
-        self.pivots.push((best[1] as usize, best[0] == 0.0));
-        self.exchange(j, best[1] as usize);
-
-        // SAFETY: see the module's note.
-        let (&mut pivot, below) =
-            unsafe { stack.col_mut(j) }[j..].split_first_mut().expect("the top square has the row");
-        if best[0] != 0.0 {
+    /// A step of left-looking elimination on column `j`, which has yet to meet the columns from `first` on. Collective.
+    fn eliminate(&self, stack: &mut HostMatrix<'_, T>, first: usize, j: usize) -> Pivot {
+        update_column(stack.sub(first..stack.rows(), first..j + 1));
+        let pivot = self.find_pivot(stack, j);
+        self.swap_rows(stack, j, pivot.row);
+        if !pivot.is_zero {
+            let (&mut diagonal, below) = stack.col_mut(j)[j..].split_first_mut().expect("the top square has the row");
             // A tiny pivot has no reciprocal.
-            let factor = real::<T>(equilibrating_factor::<T>(magnitude(pivot)));
-            let inverse = reciprocal(pivot * factor);
-            for x in below {
-                *x = *x * factor * inverse;
-            }
+            let factor = real::<T>(equilibrating_factor::<T>(magnitude(diagonal)));
+            let inverse = reciprocal(diagonal * factor);
+            below.iter_mut().for_each(|x| *x = *x * factor * inverse);
         }
+        pivot
     }
 
-    /// Swaps row `j` of the top square with another of the panel's.
-    fn exchange(&self, j: usize, row: usize) {
-        let (stack, all) = (self.stack, self.ctx.comm(Span::All));
-        let swap = |other: usize| {
-            // SAFETY: see the module's note.
-            (0..stack.cols()).for_each(|k| unsafe { std::ptr::swap(stack.at(j, k), stack.at(other, k)) })
+    /// The largest element from row `j` down. NaN is above all sizes, and the first of equals wins. Collective.
+    fn find_pivot(&self, stack: &HostMatrix<'_, T>, j: usize) -> Pivot {
+        let all = self.ctx.comm(Span::All);
+        let width = stack.cols();
+        // The first rank speaks for the top square.
+        let start = if all.rank() == 0 { j } else { width };
+        let in_panel = |row: usize| if row < width { row } else { width + self.vc.global(row - width) };
+        let own = match iamax(&stack.col(j)[start..]) {
+            Some(Largest { index, size }) => [size, in_panel(start + index) as f64],
+            None => [-1.0, 0.0],
         };
-        let Some(below) = row.checked_sub(stack.cols()) else { return swap(row) };
-        let owner = self.owners.owner(below);
-        if owner == all.rank() {
-            swap(stack.cols() + self.owners.before(below, owner));
-        }
-        // SAFETY: see the module's note.
-        unsafe {
-            let mut pivot_row: Vec<T> = (0..stack.cols()).map(|k| *stack.at(j, k)).collect();
-            all.broadcast(&mut pivot_row, owner).wait();
-            pivot_row.into_iter().enumerate().for_each(|(k, x)| *stack.at(j, k) = x);
-        }
+        let candidates = all.collect(&own);
+        let best = candidates.as_chunks().0.iter().min_by(|[size, _], [other, _]| other.total_cmp(size));
+        let &[size, row] = best.expect("there is a rank");
+        Pivot { row: row as usize, is_zero: size == 0.0 }
     }
+
+    /// Swaps row `j` of the top square with another `row` of the panel. Collective.
+    fn swap_rows(&self, stack: &mut HostMatrix<'_, T>, j: usize, row: usize) {
+        let all = self.ctx.comm(Span::All);
+        let width = stack.cols();
+        let Some(below) = row.checked_sub(width) else { return stack.swap_rows(j, row) };
+        let owner = self.vc.owner(below);
+        if owner == all.rank() {
+            stack.swap_rows(j, width + self.vc.before(below, owner));
+        }
+        let mut pivot_row: Vec<T> = (0..width).map(|k| stack[(j, k)]).collect();
+        all.broadcast(&mut pivot_row, owner).wait();
+        pivot_row.into_iter().enumerate().for_each(|(k, x)| stack.col_mut(k)[j] = x);
+    }
+}
+
+/// Brings the last column of `a` up to date with the others, which are those of L from its diagonal down: trsv, then gemv.
+fn update_column<T: Scalar>(a: HostMatrix<'_, T>) {
+    let j = a.cols() - 1;
+    let (mut l, mut last) = a.split_at_col(j);
+    let (u, below) = last.col_mut(0).split_at_mut(j);
+    for k in 0..j {
+        let factor = u[k];
+        (k + 1..j).for_each(|i| u[i] -= l[(i, k)] * factor);
+    }
+    l.sub(j..l.rows(), 0..j).subtract_product(u, below);
+    count_work::<T>((below.len() * j) as f64);
 }

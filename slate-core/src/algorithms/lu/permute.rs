@@ -1,6 +1,6 @@
 //! Row interchanges, made all at once as the permutation that they add up to.
 
-use crate::algorithms::level3::Panels;
+use crate::algorithms::level3::PanelBuffers;
 use crate::context::Context;
 use crate::dist::Dist;
 use crate::layout::panels;
@@ -13,17 +13,23 @@ pub(super) fn order_of(pivots: &[usize], offset: usize, len: usize) -> Vec<usize
     order
 }
 
-impl<T: Scalar> Panels<T> {
-    /// Puts row `order[i]` of `a` in place i, or with `undo` the other way round. Collective.
-    pub fn permute(&self, ctx: &Context, a: Dist<T>, order: &[usize], undo: bool) {
+impl<T: Scalar> PanelBuffers<T> {
+    /// Puts row `order[i]` of `a` in place i. Collective.
+    pub fn permute_rows(&self, ctx: &Context, a: Dist<T>, order: &[usize]) {
         if order.is_sorted() {
             return;
         }
-        for part in panels(0..a.cols.len, self.squares[0].rows()).map(|cols| a.col_range(cols)) {
-            let copy = part.stand_in(part.rows, part.cols, self.share);
+        for part in panels(0..a.cols.len, self.diagonal.rows()).map(|cols| a.col_range(cols)) {
+            let copy = part.stand_in(part.rows, part.cols, self.vc);
             part.copy_to(ctx, copy);
-            let transfer = copy.t().to(part.t());
-            (if undo { transfer.placing(order) } else { transfer.picking(order) }).run(ctx);
+            copy.t().to(part.t()).picking(order).run(ctx);
         }
+    }
+
+    /// Puts them back. Collective.
+    pub fn unpermute_rows(&self, ctx: &Context, a: Dist<T>, order: &[usize]) {
+        let mut inverse = vec![0; order.len()];
+        order.iter().enumerate().for_each(|(place, &row)| inverse[row] = place);
+        self.permute_rows(ctx, a, &inverse);
     }
 }

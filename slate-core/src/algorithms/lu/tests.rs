@@ -15,7 +15,9 @@ use crate::testing::*;
 #[test]
 fn the_factors_of_any_shape_and_rank_give_the_rows_in_pivot_order() {
     fn check<T: Scalar>(ctx: &Context, (m, n): (usize, usize), placement: Placement, zero: usize) {
-        let (mut whole, k, mut pivots) = (random::<T>(1, (m, n)), m.min(n), vec![9]);
+        let mut whole = random::<T>(1, (m, n));
+        let k = m.min(n);
+        let mut pivots = vec![9];
         whole.slice_mut(s![.., zero.min(n)..(zero + 2).min(n)]).fill(0.0.into());
         let mut a = Framed::<T>::new(ctx.grid(), placement, &whole);
         let failure = getrf(ctx, a.view(), &mut pivots).err().map(|failure| (failure.kind(), failure.index()));
@@ -47,13 +49,16 @@ fn assert_estimates<T: Scalar>(estimate: T::Real, a: &Dense, inverse: &Dense) {
 #[test]
 fn the_factors_give_solutions_the_inverse_and_the_condition() {
     fn check<T: Scalar>(ctx: &Context, [n, k]: [usize; 2], placements: [Placement; 2], trans: Trans) {
-        let (whole, b, mut pivots) = (random::<T>(1, (n, n)), random::<T>(2, (n, k)), Vec::new());
+        let whole = random::<T>(1, (n, n));
+        let b = random::<T>(2, (n, k));
+        let mut pivots = Vec::new();
         let [mut a, mut x, mut y] =
             [(&whole, 0), (&b, 1), (&b, 1)].map(|(values, i)| Framed::<T>::new(ctx.grid(), placements[i], values));
         let allowed = |x: &Dense| oracle::tolerance(n, epsilon::<T>()) * one_norm(x);
         gesv(ctx, a.view(), &mut pivots, x.view()).unwrap();
         getrs(ctx, trans, a.view().view(), &pivots, y.view()).unwrap();
-        let [x, y] = [x.values(ctx), y.values(ctx)];
+        let x = x.values(ctx);
+        let y = y.values(ctx);
         assert_near("A X", &whole.dot(&x), &b, allowed(&x));
         assert_near("op(A) X", &seen(&whole, trans).dot(&y), &b, allowed(&y));
 
@@ -121,7 +126,8 @@ fn mixed_precision_reaches_double_precision_or_falls_back() {
         if is_hard {
             whole = oracle::hermitian(n, |i, j| whole[(i.max(1), j.max(1))] + f64::from(i + j == 0) * 1e-11);
         }
-        let (whole, b) = (whole * Complex64::from(scale), random::<T>(2, (n, k)));
+        let whole = whole * Complex64::from(scale);
+        let b = random::<T>(2, (n, k));
         let stored =
             [uplo.map_or(whole.clone(), |uplo| triangle(&whole, uplo, |x| x, NAN)), b.clone(), b.mapv(|_| NAN)];
         let [mut a, mut y, mut x] = [0, 1, 2].map(|i| Framed::<T>::new(ctx.grid(), placements[i], &stored[i]));
@@ -129,8 +135,8 @@ fn mixed_precision_reaches_double_precision_or_falls_back() {
             Some(uplo) => posv_mixed(ctx, a.view().hermitian(uplo), y.view().view(), x.view()).unwrap(),
             None => gesv_mixed(ctx, a.view(), &mut Vec::new(), y.view().view(), x.view()).unwrap(),
         };
-        let (x, kept) =
-            (x.values(ctx), a.values(ctx).iter().zip(&stored[0]).all(|(now, old)| now == old || old.is_nan()));
+        let x = x.values(ctx);
+        let kept = a.values(ctx).iter().zip(&stored[0]).all(|(now, old)| now == old || old.is_nan());
         assert!(steps.is_none() == is_hard && (is_hard || kept), "{steps:?}");
         assert_near("A X", &whole.dot(&x), &b, oracle::tolerance(n, f64::EPSILON) * scale * one_norm(&x));
     }
@@ -161,10 +167,13 @@ fn mixed_precision_reaches_double_precision_or_falls_back() {
 fn mixed_precision_is_not_misled_by_huge_rows_or_columns() {
     on_ranks(&[1, 4], || {
         for_cases(9, (setups(), [(); 3].map(|()| placements()), 0..3usize), |(setup, placements, kind)| {
-            let (ctx, n) = (&setup.context(), 30);
+            let ctx = &setup.context();
+            let n = 30;
             let size = |i: usize, is_scaled: bool| if is_scaled && i >= 25 { 2f64.powi(40) } else { 1.0 };
-            let (rows, cols) = (|i: usize| size(i, kind != 0), |j: usize| size(j, kind != 1));
-            let (plain, solution) = (definite::<f64>(n), random::<f64>(2, (n, 1)));
+            let rows = |i: usize| size(i, kind != 0);
+            let cols = |j: usize| size(j, kind != 1);
+            let plain = definite::<f64>(n);
+            let solution = random::<f64>(2, (n, 1));
             let whole = Dense::from_shape_fn((n, n), |(i, j)| plain[(i, j)] * rows(i) * cols(j));
             let image = plain.dot(&solution);
             let b = Dense::from_shape_fn((n, 1), |(i, _)| image[(i, 0)] * rows(i));

@@ -1,70 +1,78 @@
 //! Householder QR, right-looking and with lookahead.
+//!
+//! ```text
+//!   | A1 A2 |     (I - V T Vᴴ) [R; 0] = A1     the panel
+//!                 A2 -= V (Tᴴ Vᴴ A2)           larfb
+//! ```
 
 use std::ops::Range;
 
-use super::reflect::Panel;
-use super::{PanelQr, Reflect, Reflectors};
+use super::panel::{PanelFactors, PanelQr};
+use super::unmqr::{BlockReflector, Reflectors, Unmqr};
 use crate::context::{Arena, Context, Staged};
+use crate::device::Accuracy;
 use crate::dist::Dist;
-use crate::layout::{Axis, Band, Block, panels};
+use crate::layout::{Ahead, Axis, Band, Block, Direction, Trans, panels};
 use crate::scalar::Scalar;
 
 pub(in crate::algorithms) struct Qr<T> {
     width: usize,
-    panel: PanelQr<T>,
-    reflect: Reflect<T>,
-    r_and_t: [Block<T>; 2],
+    panel_qr: PanelQr<T>,
+    unmqr: Unmqr<T>,
+    /// For the R and T of this step and the next.
+    factors: [Block<T>; 2],
 }
 
 impl<T: Scalar> Qr<T> {
     /// For `a`, or its first rows.
-    pub fn take(arena: &mut Arena<'_>, a: Dist<T>) -> Self {
+    pub fn reserve(arena: &mut Arena<'_>, a: Dist<T>) -> Self {
         let width = arena.tuning.factored_panel().min(a.rows.len).min(a.cols.len).max(1);
         Self {
             width,
-            panel: PanelQr::take(arena, a.rows.len, width),
-            reflect: Reflect::with_width(arena, width, a.rows, a.cols, false),
-            r_and_t: [(); 2].map(|()| arena.block(2 * width, width)),
+            panel_qr: PanelQr::reserve(arena, a.rows.len, width),
+            unmqr: Unmqr::with_width(arena, width, a.rows, a.cols, Accuracy::Componentwise),
+            factors: [(); 2].map(|()| arena.block(2 * width, width)),
         }
     }
 
     /// Overwrites `a` with R and the reflectors, and sets the row `taus`. `a` is zero from `depth` rows below its
     /// diagonal on. Collective.
     pub fn run(&self, ctx: &Context, a: Dist<T>, depth: usize, taus: Staged<T>) -> Reflectors<T> {
-        let (q, count) = (Reflectors { v: a, taus: taus.device, depth }, a.rows.len.min(a.cols.len));
-        let update = |&(panel, right): &(Panel<T>, Dist<T>), weights: Block<T>, is_next: bool| {
-            let next = self.width.min(right.cols.len);
-            let cols = if is_next { 0..next } else { next..right.cols.len };
-            let weights = weights.col_range(right.cols.local(cols.clone()));
-            self.reflect.subtract(ctx, panel, weights, right.col_range(cols).local);
-        };
+        let q = Reflectors { v: a.col_range(0..a.rows.len.min(a.cols.len)), taus: taus.device, depth };
+        let ahead = |h: &BlockReflector<T>| Ahead::new(h.z.cols.len, self.width, Direction::Forward);
         ctx.look_ahead(
-            panels(0..count, self.width),
-            &[0, 1],
-            |cols, &turn| {
-                (self.factor(ctx, q, turn, cols.clone()), a.sub(q.rows_of(cols.clone()), cols.end..a.cols.len))
+            panels(0..q.v.cols.len, self.width),
+            &[0, 1].map(|turn| [self.unmqr.buffers[turn].v, self.factors[turn]]),
+            |cols, &buffers| self.factor_panel(ctx, a.row_range(q.rows_of(cols.clone())), cols, q.taus, buffers),
+            |h| {
+                let w = self.unmqr.form_w(ctx, h, Trans::Adjoint);
+                self.unmqr.update(ctx, h, w, ahead(h).next);
+                w
             },
-            |step| {
-                let weights = self.reflect.weigh(ctx, step.0, true, step.1);
-                update(step, weights, true);
-                weights
-            },
-            |step, &weights| update(step, weights, false),
+            |h, &w| self.unmqr.update(ctx, h, w, ahead(h).rest),
         );
-        Reflectors { v: a.col_range(0..count), ..q }
+        q
     }
 
-    fn factor(&self, ctx: &Context, q: Reflectors<T>, turn: usize, cols: Range<usize>) -> Panel<T> {
-        let (width, panel) = (cols.len(), q.v.sub(q.rows_of(cols.clone()), cols.clone()));
-        let (r_and_t, v) = (
-            self.r_and_t[turn].carve(0, 2 * width, width),
-            Dist::within(self.reflect.buffers[turn][0], panel.rows, Axis::whole(width)),
-        );
-        let [r, t] = [0, width].map(|top| r_and_t.row_range(top..top + width));
-        self.panel.run(ctx, panel, cols.start / self.width % ctx.grid().size(), r_and_t).copy_to(ctx, v);
-        v.to(panel).only(Band::BELOW).run(ctx);
-        Dist::whole(r).to(panel.row_range(0..width)).only(Band::UPPER).run(ctx);
-        ctx.assign(t.diagonal(), q.taus.col_range(cols));
-        Panel { v, t }
+    /// Factors some columns of `a`, which starts at their diagonal. Collective.
+    fn factor_panel(
+        &self,
+        ctx: &Context,
+        a: Dist<T>,
+        cols: Range<usize>,
+        taus: Block<T>,
+        [for_v, for_factors]: [Block<T>; 2],
+    ) -> BlockReflector<T> {
+        let width = cols.len();
+        let a1 = a.col_range(cols.clone());
+        let a2 = a.col_range(cols.end..a.cols.len);
+        let factors = PanelFactors(for_factors.carve(0, 2 * width, width));
+        let v_mc = Dist::within(for_v, a1.rows, Axis::whole(width));
+
+        self.panel_qr.run(ctx, a1, cols.start / self.width, factors).copy_to(ctx, v_mc);
+        v_mc.to(a1).only(Band::BELOW).run(ctx);
+        Dist::whole(factors.r()).to(a1.row_range(0..width)).only(Band::UPPER).run(ctx);
+        ctx.assign(factors.t().diagonal(), taus.col_range(cols));
+        BlockReflector { v_mc, t: factors.t(), z: a2 }
     }
 }

@@ -1,14 +1,15 @@
 //! gels: least squares and least norm, both from the QR factorization of the tall one of A and its adjoint.
 
-use super::{Factorization, Reflect};
-use crate::algorithms::frame::{Frame, elimination_work};
-use crate::algorithms::level3::Panels;
-use crate::algorithms::norm::Gauge;
+use super::{Factorization, Unmqr};
+use crate::algorithms::frame::{Frame, Use, elimination_work};
+use crate::algorithms::level3::PanelBuffers;
+use crate::algorithms::norm::NormWorkspace;
 use crate::algorithms::verify::Probe;
 use crate::comm::Arguments;
 use crate::context::{Arena, Context};
+use crate::device::Accuracy;
 use crate::dist::{Dist, Structured};
-use crate::error::{Result, ensure};
+use crate::error::{Result, ensure, require_finite};
 use crate::layout::{Band, Kind};
 use crate::matrix::{Access, Trans, ViewMut};
 use crate::scalar::{Scalar, real};
@@ -37,71 +38,84 @@ use crate::scalar::{Scalar, real};
 /// ```
 pub fn gels<T: Scalar>(ctx: &Context, trans: Trans, a: ViewMut<'_, T>, b: ViewMut<'_, T>) -> Result<()> {
     let is_wide = a.shape().0 < a.shape().1;
-    let (tall, overdetermined) =
-        (if is_wide { a.operand.adjoint() } else { a.operand }, is_wide != (trans == Trans::No));
-    let uses = [("A", tall, Access::Update), ("B", b.operand.for_adjoint_in_place_of(trans), Access::Update)];
+    let tall = if is_wide { a.operand.adjoint() } else { a.operand };
+    let system = if is_wide == (trans == Trans::No) { System::Underdetermined } else { System::Overdetermined };
+    let uses =
+        [Use::new("A", tall, Access::Update), Use::new("B", b.operand.for_adjoint_in_place_of(trans), Access::Update)];
     Frame::new(Arguments::of("gels").with("the transposition", trans), uses)
         .expecting(2.0 * elimination_work(tall.shape()))
         .requiring(|| {
             ensure!(b.shape().0 == tall.shape().0, Shape, "B has {} rows, but needs {}", b.shape().0, tall.shape().0);
             Ok(())
         })
-        .run(ctx, Solver::take, |ctx, [a, b], solver| solver.run(ctx, a, b.stored, overdetermined))
+        .run(ctx, LeastSquares::reserve, |ctx, [a, b], gels| gels.run(ctx, a, b.stored, system))
 }
 
-struct Solver<T> {
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum System {
+    Overdetermined,
+    Underdetermined,
+}
+
+struct LeastSquares<T> {
     factorization: Factorization<T>,
-    /// Of A, of the right-hand sides in either case, and of R.
-    gauges: [Gauge<T>; 4],
+    of_a: NormWorkspace<T>,
+    of_b: NormWorkspace<T>,
+    /// Of the first n rows of B.
+    of_top: NormWorkspace<T>,
+    of_r: NormWorkspace<T>,
     probe: Probe<T>,
-    reflect: Reflect<T>,
-    work: Panels<T>,
+    unmqr: Unmqr<T>,
+    work: PanelBuffers<T>,
 }
 
-impl<T: Scalar> Solver<T> {
-    fn take([a, b]: [Structured<T>; 2], arena: &mut Arena<'_>) -> Self {
-        let (a, b, top) = (a.stored, b.stored, 0..a.stored.cols.len);
-        let measured = [
-            (a, Kind::General),
-            (b, Kind::General),
-            (b.row_range(top.clone()), Kind::General),
-            (a.row_range(top.clone()), Kind::UPPER),
-        ];
+impl<T: Scalar> LeastSquares<T> {
+    fn reserve([a, b]: [Structured<T>; 2], arena: &mut Arena<'_>) -> Self {
+        let b = b.stored;
+        let top = 0..a.stored.cols.len;
+        let a = a.stored;
         Self {
-            gauges: measured.map(|(matrix, kind)| Gauge::take(arena, matrix, kind)),
-            probe: Probe::take(arena, &[a, b]),
-            factorization: Factorization::take(arena, a),
-            reflect: Reflect::take(arena, b.rows, b.cols, false),
-            work: Panels::take(arena, a.row_range(top.clone()), b.row_range(top)),
+            of_a: NormWorkspace::reserve(arena, a, Kind::General),
+            of_b: NormWorkspace::reserve(arena, b, Kind::General),
+            of_top: NormWorkspace::reserve(arena, b.row_range(top.clone()), Kind::General),
+            of_r: NormWorkspace::reserve(arena, a.row_range(top.clone()), Kind::UPPER),
+            probe: Probe::reserve(arena, &[a, b]),
+            factorization: Factorization::reserve(arena, a),
+            unmqr: Unmqr::reserve(arena, b.rows, b.cols, Accuracy::Componentwise),
+            work: PanelBuffers::reserve(arena, a.row_range(top.clone()), b.row_range(top)),
         }
     }
 
-    fn run(&self, ctx: &Context, a: Structured<T>, b: Dist<T>, overdetermined: bool) -> Result<()> {
-        let (n, [of_a, of_b, of_top, of_r]) = (a.stored.cols.len, &self.gauges);
-        let (r, top) = (a.stored.row_range(0..n).seen_as(Kind::UPPER), b.row_range(0..n));
+    fn run(&self, ctx: &Context, a: Structured<T>, b: Dist<T>, system: System) -> Result<()> {
+        let n = a.stored.cols.len;
+        let Self { of_a, of_b, of_top, of_r, .. } = self;
+        let overdetermined = system == System::Overdetermined;
+        let r = a.stored.row_range(0..n).seen_as(Kind::UPPER);
+        let top = b.row_range(0..n);
         let (given, found) = if overdetermined { (b, top) } else { (top, b) };
-        let sizes = [of_a, if overdetermined { of_b } else { of_top }].map(|gauge| gauge.largest_element(ctx));
-        ensure!(sizes[0].is_finite(), NotFinite, "gels: A holds NaN or Inf");
-        ensure!(sizes[1].is_finite(), NotFinite, "gels: B holds NaN or Inf");
-        if sizes[0] == 0.0 || b.cols.len == 0 {
+        let a_size = of_a.max_norm(ctx);
+        let b_size = if overdetermined { of_b } else { of_top }.max_norm(ctx);
+        require_finite("gels", 'A', a_size)?;
+        require_finite("gels", 'B', b_size)?;
+        if a_size == 0.0 || b.cols.len == 0 {
             b.scale(ctx, Band::ALL, T::zero());
             return Ok(());
         }
 
-        let [a_factor, b_factor] = sizes.map(super::safe_factor::<T>);
+        let [a_factor, b_factor] = [a_size, b_size].map(super::safe_factor::<T>);
         self.probe.solving(ctx, "gels", &[if overdetermined { a } else { a.h() }], given, found, || {
             a.stored.scale(ctx, Band::ALL, real(a_factor));
             let q = ctx.stage("geqrf", || self.factorization.run(ctx));
-            let solved = of_r.require_regular(ctx, "gels").map(|()| {
+            let solved = of_r.require_nonsingular(ctx, "gels").map(|()| {
                 given.scale(ctx, Band::ALL, real(b_factor));
                 if overdetermined {
-                    ctx.stage("unmqr", || self.reflect.run(ctx, q, true, b));
-                    ctx.stage("trsm", || self.work.solve(ctx, r, top, false));
+                    ctx.stage("unmqr", || self.unmqr.run(ctx, q, Trans::Adjoint, b));
+                    ctx.stage("trsm", || self.work.trsm(ctx, r, top, Accuracy::Componentwise));
                     b.below(n).scale(ctx, Band::ALL, real(1.0 / b_factor));
                 } else {
-                    ctx.stage("trsm", || self.work.solve(ctx, r.h(), top, false));
+                    ctx.stage("trsm", || self.work.trsm(ctx, r.h(), top, Accuracy::Componentwise));
                     b.below(n).scale(ctx, Band::ALL, T::zero());
-                    ctx.stage("unmqr", || self.reflect.run(ctx, q, false, b));
+                    ctx.stage("unmqr", || self.unmqr.run(ctx, q, Trans::No, b));
                 }
                 // The quotient may be out of range, though the solution is not.
                 let half = a_factor.sqrt() / b_factor.sqrt();

@@ -3,21 +3,22 @@
 mod factor;
 mod least_squares;
 mod panel;
-mod reflect;
 #[cfg(test)]
 mod tests;
+mod unmqr;
 mod vector;
 
 pub(super) use factor::Qr;
 pub use least_squares::gels;
-pub(super) use panel::PanelQr;
-pub(super) use reflect::{Reflect, Reflectors};
+pub(super) use panel::{PanelFactors, PanelQr};
+pub(super) use unmqr::{Reflectors, Unmqr};
 
-use super::frame::{Frame, elimination_work};
+use super::frame::{Frame, Use, elimination_work};
 use super::level3::Side;
 use super::verify::Probe;
 use crate::comm::Arguments;
 use crate::context::{Arena, Context, Staged};
+use crate::device::Accuracy;
 use crate::dist::{Balanced, Dist, Structured};
 use crate::error::{Result, ensure};
 use crate::layout::{Band, Kind, Span};
@@ -40,11 +41,11 @@ pub(super) struct Factorization<T> {
 }
 
 impl<T: Scalar> Factorization<T> {
-    pub fn take(arena: &mut Arena<'_>, original: Dist<T>) -> Self {
+    pub fn reserve(arena: &mut Arena<'_>, original: Dist<T>) -> Self {
         let taus = arena.staged(1, original.rows.len.min(original.cols.len));
         arena.named("geqrf", |arena| {
-            let a = Balanced::take(arena, original);
-            Self { original, taus, a, qr: Qr::take(arena, a.dist) }
+            let a = Balanced::reserve(arena, original);
+            Self { original, taus, a, qr: Qr::reserve(arena, a.dist) }
         })
     }
 
@@ -89,20 +90,23 @@ pub fn gelqf<T: Scalar>(ctx: &Context, a: ViewMut<'_, T>) -> Result<Vec<T>> {
 }
 
 fn factor<T: Scalar>(name: &'static str, ctx: &Context, a: Operand<'_, T>) -> Result<Vec<T>> {
-    Frame::new(Arguments::of(name), [("A", a, Access::Update)]).expecting(2.0 * elimination_work(a.shape())).run(
-        ctx,
-        |[a], arena| {
-            let a = a.stored;
-            let q_times = arena.machine.verifies.then(|| QTimesVector::take(arena, a));
-            (Probe::take(arena, &[a]), q_times, Factorization::take(arena, a))
-        },
-        |ctx, [a], (probe, q_times, factorization)| {
-            let r = a.stored.seen_as(Kind::UPPER);
-            let times_q = |q: &Reflectors<T>, y: Vec<T>| q_times.iter().fold(y, |y, product| product.run(ctx, *q, &y));
-            probe.factoring(ctx, name, a, &[r], || Ok(factorization.run(ctx)), times_q)?;
-            Ok(ctx.read(factorization.taus, |taus| taus.to_vec()))
-        },
-    )
+    Frame::new(Arguments::of(name), [Use::new("A", a, Access::Update)])
+        .expecting(2.0 * elimination_work(a.shape()))
+        .run(
+            ctx,
+            |[a], arena| {
+                let a = a.stored;
+                let q_times = arena.machine.verifies.then(|| QTimesVector::reserve(arena, a));
+                (Probe::reserve(arena, &[a]), q_times, Factorization::reserve(arena, a))
+            },
+            |ctx, [a], (probe, q_times, factorization)| {
+                let r = a.stored.seen_as(Kind::UPPER);
+                let times_q =
+                    |q: &Reflectors<T>, y: Vec<T>| q_times.iter().fold(y, |y, product| product.run(ctx, *q, &y));
+                probe.factoring(ctx, name, a, &[r], || Ok(factorization.run(ctx)), times_q)?;
+                Ok(ctx.read(factorization.taus, |taus| taus.to_vec()))
+            },
+        )
 }
 
 /// `c = Q c` or `c Q`, or with Q's transpose or adjoint. Q is made of the first `taus.len()` reflectors that [`geqrf`] left
@@ -118,27 +122,29 @@ pub fn unmqr<T: Scalar>(
     taus: &[T],
     c: ViewMut<'_, T>,
 ) -> Result<()> {
-    let (c, (m, n)) =
-        ((if side == Side::Left { c } else { c.adjoint() }).operand.for_adjoint_in_place_of(trans), qr.shape());
-    let (adjoint, count) = ((side == Side::Left) != (trans == Trans::No), taus.len());
+    let c = (if side == Side::Left { c } else { c.adjoint() }).operand.for_adjoint_in_place_of(trans);
+    let (m, n) = qr.shape();
+    // From the right, it is the adjoint of the product from the left.
+    let from_left = if (side == Side::Left) == (trans == Trans::No) { Trans::No } else { Trans::Adjoint };
+    let count = taus.len();
     let arguments =
         Arguments::of("unmqr").with("the side or transposition", (side, trans)).with("the number of taus", count);
     let plan = |[_, c]: [Structured<T>; 2], arena: &mut Arena<'_>| {
-        (arena.staged(1, count), Reflect::take(arena, c.stored.rows, c.stored.cols, false))
+        (arena.staged(1, count), Unmqr::reserve(arena, c.stored.rows, c.stored.cols, Accuracy::Componentwise))
     };
-    Frame::new(arguments, [("the reflectors", qr.operand, Access::Read), ("C", c, Access::Update)])
+    Frame::new(arguments, [Use::new("the reflectors", qr.operand, Access::Read), Use::new("C", c, Access::Update)])
         .requiring(|| {
             ensure!(count <= m.min(n), Shape, "{m} x {n} cannot hold {count} reflectors");
             ensure!(c.shape().0 == m, Shape, "Q has order {m}, but C has {} on that side", c.shape().0);
             Ok(())
         })
-        .run(ctx, plan, |ctx, [qr, c], (staged, reflect)| {
+        .run(ctx, plan, |ctx, [qr, c], (staged, unmqr)| {
             // Ranks that have rounded differently still apply one and the same Q.
             ctx.write(staged, |staged| {
                 staged.copy_from_slice(taus);
                 ctx.comm(Span::All).broadcast(staged, 0).wait();
             });
-            reflect.run(ctx, Reflectors::new(qr.stored.col_range(0..count), staged.device), adjoint, c.stored);
+            unmqr.run(ctx, Reflectors::new(qr.stored.col_range(0..count), staged.device), from_left, c.stored);
             Ok(())
         })
 }

@@ -13,15 +13,35 @@ use crate::scalar::Scalar;
 /// TSQR does twice the work, so two slices gain nothing but room. They are for panels this many times taller than a slice need be.
 const VERY_TALL: usize = 16;
 
+/// A panel's R above its T, so that they travel together.
+#[derive(Clone, Copy)]
+pub(in crate::algorithms) struct PanelFactors<T>(pub Block<T>);
+
+impl<T> PanelFactors<T> {
+    pub fn r(self) -> Block<T> {
+        self.0.row_range(0..self.0.cols())
+    }
+
+    pub fn t(self) -> Block<T> {
+        self.0.row_range(self.0.cols()..self.0.rows())
+    }
+}
+
 pub(in crate::algorithms) struct PanelQr<T> {
-    b: usize,
-    /// A rank's slice, and its part of Q.
-    slices: [Block<T>; 2],
-    /// The triangles of all slices, and their Q.
-    stacks: [Block<T>; 2],
-    /// R above T, for the whole panel.
+    width: usize,
+    /// For a rank's slice of the panel, and of Q.
+    slice: Block<T>,
+    slice_q: Block<T>,
+    /// For the triangles of all slices on the root, and for their Q.
+    stack: Block<T>,
+    stack_q: Block<T>,
+    /// For the root's factors of the whole panel.
     factors: Block<T>,
-    squares: [Block<T>; 5],
+    /// For the R and T of a rank's slice.
+    slice_r: Block<T>,
+    slice_t: Block<T>,
+    u_inverse: Block<T>,
+    scratch: [Block<T>; 2],
 }
 
 /// How many ranks share a panel of `m` rows. The stack of their triangles is no taller than a slice.
@@ -31,92 +51,99 @@ fn slices(place: Place, tuning: Tuning, m: usize, b: usize) -> usize {
 }
 
 impl<T: Scalar> PanelQr<T> {
-    /// For panels of at most `n` rows and `b` columns.
-    pub fn take(arena: &mut Arena<'_>, n: usize, b: usize) -> Self {
-        let (place, tuning) = (arena.place, arena.tuning);
-        let tallest = (0..=n).map(|m| m.div_ceil(slices(place, tuning, m, b))).fold(b, usize::max);
-        let most = slices(place, tuning, n, b);
+    /// For panels of at most `n` rows and `width` columns.
+    pub fn reserve(arena: &mut Arena<'_>, n: usize, width: usize) -> Self {
+        let Arena { place, tuning, .. } = *arena;
+        let tallest = (0..=n).map(|m| m.div_ceil(slices(place, tuning, m, width))).fold(width, usize::max);
+        let most = slices(place, tuning, n, width);
         Self {
-            b,
-            slices: [tallest, if most > 1 { tallest } else { 0 }].map(|rows| arena.block(rows, b)),
-            stacks: [(); 2].map(|()| arena.block(most * b, b)),
-            factors: arena.block(2 * b, b),
-            squares: [(); 5].map(|()| arena.block(b, b)),
+            width,
+            slice: arena.block(tallest, width),
+            slice_q: arena.block(if most > 1 { tallest } else { 0 }, width),
+            stack: arena.block(most * width, width),
+            stack_q: arena.block(most * width, width),
+            factors: arena.block(2 * width, width),
+            slice_r: arena.block(width, width),
+            slice_t: arena.block(width, width),
+            u_inverse: arena.block(width, width),
+            scratch: [(); 2].map(|()| arena.block(width, width)),
         }
     }
 
-    /// Gives every rank R above T in `r_and_t`, and returns V. The rank `root` does the most work.
-    pub fn run(&self, ctx: &Context, panel: Dist<T>, root: usize, r_and_t: Block<T>) -> Dist<T> {
-        let (count, b) = (slices(ctx.place(), ctx.tuning, panel.rows.len, self.b), panel.cols.len);
-        let fitted = Self {
-            b,
-            factors: self.factors.carve(0, 2 * b, b),
-            squares: self.squares.map(|square| square.carve(0, b, b)),
-            ..*self
+    /// Gives every rank the `factors`, and returns V. The ranks take turns at doing the most, by the panel's `number`.
+    /// Collective.
+    pub fn run(&self, ctx: &Context, panel: Dist<T>, number: usize, factors: PanelFactors<T>) -> Dist<T> {
+        let root = number % ctx.grid().size();
+        let at_root = PanelFactors(self.factors.carve(0, 2 * panel.cols.len, panel.cols.len));
+        let v = match slices(ctx.place(), ctx.tuning, panel.rows.len, self.width) {
+            1 => self.on_one_rank(ctx, panel, root, at_root),
+            count => self.tsqr(ctx, panel, root, count, at_root),
         };
-        let v = if count == 1 { fitted.gathered(ctx, panel, root) } else { fitted.sliced(ctx, panel, root, count) };
-        broadcast(ctx, fitted.factors, root, r_and_t);
+        broadcast(ctx, at_root.0, root, factors.0);
         v
     }
 
-    fn r_and_t(&self) -> [Block<T>; 2] {
-        [0, self.b].map(|top| self.factors.row_range(top..top + self.b))
-    }
-
-    fn gathered(&self, ctx: &Context, panel: Dist<T>, root: usize) -> Dist<T> {
+    fn on_one_rank(&self, ctx: &Context, panel: Dist<T>, root: usize, factors: PanelFactors<T>) -> Dist<T> {
         // Rows of zeros make a flat panel square, and leave its reflectors as they are.
-        let (m, b) = (panel.rows.len, self.b);
-        let padded = Dist::within(self.slices[0], ctx.place().single(m.max(b), root), Axis::whole(b));
+        let (m, b) = panel.shape();
+        let padded = Dist::within(self.slice, ctx.place().single(m.max(b), root), Axis::whole(b));
         ctx.clear(padded.below(m).local);
         panel.copy_to(ctx, padded.row_range(0..m));
-        factor(ctx, padded.local, self.r_and_t());
+        local_geqrt(ctx, padded.local, factors.r(), factors.t());
         padded.row_range(0..m)
     }
 
-    fn sliced(&self, ctx: &Context, panel: Dist<T>, root: usize, count: usize) -> Dist<T> {
-        let (m, b, place) = (panel.rows.len, self.b, ctx.place());
-        let dealt = |len: usize| Axis { source: root, ..place.cyclic(Span::All, len, len.div_ceil(count)) };
-        let [v, q] = self.slices.map(|buffer| Dist::within(buffer, dealt(m), Axis::whole(b)));
+    fn tsqr(&self, ctx: &Context, panel: Dist<T>, root: usize, count: usize, factors: PanelFactors<T>) -> Dist<T> {
+        let (m, b) = panel.shape();
+        let star = Axis::whole(b);
+        let sliced = |len: usize| Axis { source: root, ..ctx.place().cyclic(Span::All, len, len.div_ceil(count)) };
+        let [v, q] = [self.slice, self.slice_q].map(|buffer| Dist::within(buffer, sliced(m), star));
         let [stack, stack_q] =
-            self.stacks.map(|buffer| Dist::within(buffer, place.single(count * b, root), Axis::whole(b)));
-        let ([r, t], [own_square, own_t, u_inverse, ..]) = (self.r_and_t(), self.squares);
-        let own = Dist::within(own_square, dealt(count * b), Axis::whole(b));
+            [self.stack, self.stack_q].map(|buffer| Dist::within(buffer, ctx.place().single(count * b, root), star));
+        let [own_square, slice_t, u_inverse] =
+            [self.slice_r, self.slice_t, self.u_inverse].map(|buffer| buffer.carve(0, b, b));
+        // A square on each rank that has a slice: first its R, and then its part of the stack's Q.
+        let squares = Dist::within(own_square, sliced(count * b), star);
 
+        // Up the tree: each slice is factored, and then the stack of their triangles.
         panel.copy_to(ctx, v);
-        factor(ctx, v.local, [own.local, own_t]);
-        own.copy_to(ctx, stack);
-        factor(ctx, stack.local, [r, t]);
+        local_geqrt(ctx, v.local, squares.local, slice_t);
+        squares.copy_to(ctx, stack);
+        local_geqrt(ctx, stack.local, factors.r(), factors.t());
 
+        // Down again: Q is formed.
         stack_q.set_identity(ctx);
-        self.multiply_by_q(ctx, stack.local, t, stack_q.local);
-        stack_q.copy_to(ctx, own);
+        self.local_larfb(ctx, stack.local, factors.t(), stack_q.local);
+        stack_q.copy_to(ctx, squares);
         ctx.clear(q.local);
-        ctx.assign(own.local, q.local.row_range(0..own.local.rows()));
-        self.multiply_by_q(ctx, v.local, own_t, q.local);
+        ctx.assign(squares.local, q.local.row_range(0..squares.local.rows()));
+        self.local_larfb(ctx, v.local, slice_t, q.local);
 
-        let top = q.row_range(0..b).local;
-        if !top.is_empty() {
-            ctx.submit(Op::Reconstruct { q: top, u_inverse: own_square, r, t });
+        // The Householder form: with Q1 - S = L U on the root, V = [L; Q2 U⁻¹].
+        let q1 = q.row_range(0..b).local;
+        if !q1.is_empty() {
+            ctx.submit(Op::Reconstruct { q: q1, u_inverse: own_square, r: factors.r(), t: factors.t() });
         }
         broadcast(ctx, own_square, root, u_inverse);
-        ctx.assign(top, v.row_range(0..b).local);
-        ctx.exact_product(T::one(), q.below(b).local, u_inverse, T::zero(), v.below(b).local);
+        ctx.assign(q1, v.row_range(0..b).local);
+        ctx.gemm(T::one(), q.below(b).local, u_inverse, T::zero(), v.below(b).local);
         v
     }
 
-    /// `x = (I - V T Vᴴ) x`, where `x` is zero below its top square.
-    fn multiply_by_q(&self, ctx: &Context, v: Block<T>, t: Block<T>, x: Block<T>) {
-        let [.., first, second] = self.squares;
+    /// `x = (I - V T Vᴴ) x` on the ranks that have a V, where `x` is zero below its top square.
+    fn local_larfb(&self, ctx: &Context, v: Block<T>, t: Block<T>, x: Block<T>) {
+        let b = t.rows();
+        let [projection, w] = self.scratch.map(|buffer| buffer.carve(0, b, b));
         if !v.is_empty() {
-            ctx.exact_product(T::one(), v.row_range(0..self.b).h(), x.row_range(0..self.b), T::zero(), first);
-            ctx.exact_product(T::one(), t, first, T::zero(), second);
-            ctx.exact_product(-T::one(), v, second, T::one(), x);
+            ctx.gemm(T::one(), v.row_range(0..b).h(), x.row_range(0..b), T::zero(), projection);
+            ctx.gemm(T::one(), t, projection, T::zero(), w);
+            ctx.gemm(-T::one(), v, w, T::one(), x);
         }
     }
 }
 
 /// Factors `v` on the ranks that have one.
-fn factor<T: Scalar>(ctx: &Context, v: Block<T>, [r, t]: [Block<T>; 2]) {
+fn local_geqrt<T: Scalar>(ctx: &Context, v: Block<T>, r: Block<T>, t: Block<T>) {
     if !v.is_empty() {
         ctx.submit(Op::PanelQr { v, r, t });
     }

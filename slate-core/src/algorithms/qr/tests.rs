@@ -27,7 +27,9 @@ fn the_reflectors_are_lapacks_and_apply_from_either_side() {
         let whole = Dense::from_shape_fn((m, n), |(i, j)| noise[(i, if low_rank { j % 2 } else { j })]);
         let mut a = Framed::<T>::new(ctx.grid(), placements[0], &whole);
         let taus = if lq { gelqf(ctx, a.view().adjoint()) } else { geqrf(ctx, a.view()) }.unwrap();
-        let (both, mut q, allowed) = (a.values(ctx), Dense::eye(m), 2.0 * oracle::tolerance(m, epsilon::<T>()));
+        let both = a.values(ctx);
+        let mut q = Dense::eye(m);
+        let allowed = 2.0 * oracle::tolerance(m, epsilon::<T>());
         let v = triangle(&both, Uplo::Lower, |_| 1.0.into(), 0.0.into());
         for (j, &tau) in taus.iter().enumerate() {
             oracle::reflect_columns(
@@ -41,7 +43,8 @@ fn the_reflectors_are_lapacks_and_apply_from_either_side() {
         assert_near("Qᴴ A", &adjoint(&q).dot(&whole), &triangle(&both, Uplo::Upper, |x| x, 0.0.into()), allowed);
         assert_near("Q R", &q.dot(&triangle(&both, Uplo::Upper, |x| x, 0.0.into())), &whole, allowed);
 
-        let (other, q) = (random::<T>(2, if left { (m, 9) } else { (9, m) }), seen(&q, trans));
+        let other = random::<T>(2, if left { (m, 9) } else { (9, m) });
+        let q = seen(&q, trans);
         let mut c = Framed::<T>::new(ctx.grid(), placements[1], &other);
         unmqr(ctx, if left { Side::Left } else { Side::Right }, trans, a.view().view(), &taus, c.view()).unwrap();
         assert_near("Q C", &c.values(ctx), &if left { q.dot(&other) } else { other.dot(&q) }, allowed);
@@ -64,26 +67,27 @@ fn gels_gives_the_least_squares_or_the_least_norm_at_any_scale() {
         trans: Trans,
         power: f64,
     ) {
-        let (noise, scale) = (random::<T>(1, (m, n)), (16.0 * least_normal::<T>() / epsilon::<T>()).powf(power));
+        let noise = random::<T>(1, (m, n));
+        let scale = (16.0 * least_normal::<T>() / epsilon::<T>()).powf(power);
         let whole = Dense::from_shape_fn((m, n), |(i, j)| widen(narrow::<T>(noise[(i, j)] + f64::from(i == j) * 9.0)));
         let op = seen(&whole, trans);
         // The solution of least norm is in the adjoint's range.
         let least = adjoint(&op).dot(&random::<T>(3, (op.nrows(), k))).mapv(|x| x / 9.0);
         let b = if op.nrows() < op.ncols() { op.dot(&least) } else { random::<T>(2, (op.nrows(), k)) };
         let padded = Dense::from_shape_fn((m.max(n), k), |at| b.get(at).map_or(NAN, |x| x * scale));
-        let (mut a, mut x) = (
-            Framed::<T>::new(ctx.grid(), placements[0], &whole.mapv(|x| x * scale)),
-            Framed::<T>::new(ctx.grid(), placements[1], &padded),
-        );
+        let mut a = Framed::<T>::new(ctx.grid(), placements[0], &whole.mapv(|x| x * scale));
+        let mut x = Framed::<T>::new(ctx.grid(), placements[1], &padded);
         gels(ctx, trans, a.view(), x.view()).unwrap();
 
-        let (all, allowed) = (x.values(ctx), 8.0 * oracle::tolerance(m.max(n), epsilon::<T>()));
-        let (x, rest) =
-            (all.slice(s![..op.ncols(), ..]).to_owned(), all.slice(s![op.ncols().., ..]).mapv(|x| x / scale));
+        let all = x.values(ctx);
+        let allowed = 8.0 * oracle::tolerance(m.max(n), epsilon::<T>());
+        let rest = all.slice(s![op.ncols().., ..]).mapv(|x| x / scale);
+        let x = all.slice(s![..op.ncols(), ..]).to_owned();
         if op.nrows() < op.ncols() {
             return assert_near("X", &x, &least, allowed);
         }
-        let (residual, squares) = (op.dot(&x) - b, |a: &Dense| adjoint(a).dot(a));
+        let residual = op.dot(&x) - b;
+        let squares = |a: &Dense| adjoint(a).dot(a);
         assert_near("Aᴴ (A X - B)", &adjoint(&op).dot(&residual), &Dense::zeros(x.dim()), allowed * one_norm(&op));
         assert_near("the residual's norm", &squares(&rest), &squares(&residual), allowed * m.max(n) as f64);
     }
@@ -106,7 +110,9 @@ fn gels_gives_the_least_squares_or_the_least_norm_at_any_scale() {
 fn gels_names_a_zero_column_and_leaves_b_untouched() {
     on_ranks(&[4], || {
         for_cases(4, (setups(), placements()), |(setup, placement)| {
-            let (ctx, mut whole, b) = (&setup.context(), random::<f64>(1, (20, 9)), random::<f64>(2, (20, 2)));
+            let ctx = &setup.context();
+            let mut whole = random::<f64>(1, (20, 9));
+            let b = random::<f64>(2, (20, 2));
             whole.column_mut(5).fill(0.0.into());
             let [mut a, mut x] = [&whole, &b].map(|values| Framed::<f64>::new(ctx.grid(), placement, values));
             let failure = gels(ctx, Trans::No, a.view(), x.view()).unwrap_err();

@@ -1,8 +1,9 @@
 //! Makes nearly orthogonal columns orthonormal, by QR. Each keeps its direction as far as the earlier ones let it, and
 //! the result is unitary whatever the rank.
 
-use crate::algorithms::qr::{Qr, Reflect, Reflectors};
+use crate::algorithms::qr::{Qr, Reflectors, Unmqr};
 use crate::context::{Arena, Context, Staged};
+use crate::device::Accuracy;
 use crate::dist::Dist;
 use crate::scalar::{Scalar, real};
 
@@ -12,7 +13,7 @@ pub(super) struct Basis<T> {
     taus: Staged<T>,
     diagonal: Staged<T>,
     qr: Qr<T>,
-    reflect: Reflect<T>,
+    unmqr: Unmqr<T>,
 }
 
 /// The columns' QR factorization, in their place.
@@ -24,14 +25,14 @@ pub(super) struct Factored<T> {
 
 impl<T: Scalar> Basis<T> {
     /// For two squares.
-    pub fn take(arena: &mut Arena<'_>, columns: Dist<T>, q: Dist<T>) -> Self {
+    pub fn reserve(arena: &mut Arena<'_>, columns: Dist<T>, q: Dist<T>) -> Self {
         Self {
             columns,
             q,
             taus: arena.staged(1, q.cols.len),
             diagonal: arena.staged(1, q.cols.len),
-            qr: arena.stage(|arena| Qr::take(arena, columns)),
-            reflect: arena.stage(|arena| Reflect::take(arena, q.rows, q.cols, false)),
+            qr: arena.stage(|arena| Qr::reserve(arena, columns)),
+            unmqr: arena.stage(|arena| Unmqr::reserve(arena, q.rows, q.cols, Accuracy::Componentwise)),
         }
     }
 
@@ -46,7 +47,7 @@ impl<T: Scalar> Basis<T> {
     pub fn form(&self, ctx: &Context, factored: &Factored<T>) -> Dist<T> {
         ctx.clear(self.q.local);
         self.q.set_diagonal(ctx, self.diagonal, |j| real(1f64.copysign(factored.diagonal[j])));
-        self.reflect.run_on_diagonal(ctx, factored.reflectors, self.q);
+        self.unmqr.run_on_diagonal(ctx, factored.reflectors, self.q);
         self.q
     }
 }

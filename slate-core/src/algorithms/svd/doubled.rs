@@ -19,10 +19,10 @@ pub(super) struct Doubled<T: Scalar> {
     /// that has falling columns, and only then does the tridiagonal matrix determine the small vectors well.
     first: Side,
     solver: Solver<T>,
-    vectors: Option<Vectors<T>>,
+    vectors: Option<DoubledVectors<T>>,
 }
 
-struct Vectors<T> {
+struct DoubledVectors<T> {
     z: Dist<T>,
     basis: Basis<T>,
 }
@@ -34,13 +34,18 @@ fn alternate(first: usize, n: usize) -> Vec<usize> {
 
 impl<T: Scalar> Doubled<T> {
     /// For a triangle of order `n`.
-    pub fn take(arena: &mut Arena<'_>, n: usize, first: Side, wants_vectors: bool) -> Self {
+    pub fn for_values(arena: &mut Arena<'_>, n: usize, first: Side) -> Self {
         let matrix = square(arena, 2 * n);
-        let z = wants_vectors
-            .then(|| Dist::take(arena, matrix.rows, arena.place.cyclic(Span::Cols, n, arena.tuning.block)));
-        let solver = arena.stage(|arena| Solver::within_routine(arena, matrix, &Spectrum::Indices(n..2 * n), z));
+        let solver = Solver::within_routine(arena, matrix, &Spectrum::Indices(n..2 * n), None);
+        Self { matrix, first, solver, vectors: None }
+    }
+
+    pub fn with_vectors(arena: &mut Arena<'_>, n: usize, first: Side) -> Self {
+        let matrix = square(arena, 2 * n);
+        let z = Dist::reserve(arena, matrix.rows, arena.place.cyclic(Span::Cols, n, arena.tuning.block));
+        let solver = arena.stage(|arena| Solver::within_routine(arena, matrix, &Spectrum::Indices(n..2 * n), Some(z)));
         let [half, q, _] = matrix.lower_blocks(n);
-        Self { matrix, first, solver, vectors: z.map(|z| Vectors { z, basis: Basis::take(arena, half, q) }) }
+        Self { matrix, first, solver, vectors: Some(DoubledVectors { z, basis: Basis::reserve(arena, half, q) }) }
     }
 
     /// The values in descending order. `deliver` gets each of the `wanted` factors in turn. Collective.
@@ -52,7 +57,8 @@ impl<T: Scalar> Doubled<T> {
         mut deliver: impl FnMut(Side, Dist<T>),
     ) -> Result<Vec<f64>> {
         let n = r.rows.len;
-        let (even, odd) = (alternate(0, n), alternate(1, n));
+        let even = alternate(0, n);
+        let odd = alternate(1, n);
         ctx.clear(self.matrix.local);
         if self.first == Side::Left {
             r.h().to(self.matrix).placing_rows(&odd).placing(&even).only(Band::LOWER).run(ctx);
@@ -60,12 +66,12 @@ impl<T: Scalar> Doubled<T> {
             r.to(self.matrix.below(1)).placing_rows(&even).placing(&even).only(Band::DIAGONAL).run(ctx);
             r.h().to(self.matrix).placing_rows(&even).placing(&odd).only(Band::BELOW).run(ctx);
         }
-        let values = self.solver.solve(ctx, self.solver.measure(ctx, "gesvd: A")?)?;
+        let values = self.solver.solve(ctx, self.solver.grading(ctx))?;
 
         // The halves of the vectors are orthogonal only to rounding over the sum of their values.
         let descending: Vec<usize> = (0..n).rev().collect();
         for &side in wanted {
-            let Vectors { z, basis } = self.vectors.as_ref().expect("the plan has what is wanted");
+            let DoubledVectors { z, basis } = self.vectors.as_ref().expect("the plan has what is wanted");
             let rows = if side == self.first { &even } else { &odd };
             let q = ctx.stage("basis", || {
                 z.to(self.matrix.sub(0..n, 0..n)).picking_rows(rows).picking(&descending).run(ctx);

@@ -3,10 +3,11 @@
 //! QDWH's QR factorizations are backward stable only with column pivoting. Those of `X W` need none, since any k of its
 //! columns span nearly as much as the best k of X (Demmel, Dumitriu and Holtz, Numer. Math. 108, 2007).
 
-use crate::algorithms::qr::{Qr, Reflect, Reflectors};
+use crate::algorithms::qr::{Qr, Reflectors, Unmqr};
 use crate::context::{Arena, Context, Staged};
+use crate::device::Accuracy;
 use crate::dist::Dist;
-use crate::layout::panels;
+use crate::layout::{Trans, panels};
 use crate::scalar::{Scalar, real, scattered};
 
 pub(super) struct Mixer<T> {
@@ -15,27 +16,27 @@ pub(super) struct Mixer<T> {
     /// Some of this rank's columns, on their way from the host.
     noise: Staged<T>,
     qr: Qr<T>,
-    reflect: Reflect<T>,
+    unmqr: Unmqr<T>,
 }
 
 impl<T: Scalar> Mixer<T> {
     /// For a square `x`.
-    pub fn take(arena: &mut Arena<'_>, x: Dist<T>) -> Self {
+    pub fn reserve(arena: &mut Arena<'_>, x: Dist<T>) -> Self {
         Self {
-            reflectors: Dist::take(arena, x.rows, x.cols),
+            reflectors: Dist::reserve(arena, x.rows, x.cols),
             taus: arena.staged(1, x.cols.len),
             noise: arena.stage(|arena| arena.staged(x.local.rows(), arena.tuning.block)),
-            qr: arena.stage(|arena| Qr::take(arena, x)),
-            reflect: arena.stage(|arena| Reflect::take(arena, x.cols, x.rows, false)),
+            qr: arena.stage(|arena| Qr::reserve(arena, x)),
+            unmqr: arena.stage(|arena| Unmqr::reserve(arena, x.cols, x.rows, Accuracy::Componentwise)),
         }
     }
 
     /// Runs `work` while `x` is `x W`, and then multiplies it by `Wᴴ`. Collective.
     pub fn around<R>(&self, ctx: &Context, x: Dist<T>, work: impl FnOnce() -> R) -> R {
         let w = self.generate(ctx);
-        self.reflect.run(ctx, w, true, x.h());
+        self.unmqr.run(ctx, w, Trans::Adjoint, x.h());
         let result = work();
-        self.reflect.run(ctx, w, false, x.h());
+        self.unmqr.run(ctx, w, Trans::No, x.h());
         result
     }
 

@@ -15,20 +15,21 @@ mod scaling;
 mod tests;
 mod vectors;
 
-use super::fallback::Fallback;
-use super::level3::{Panels, Side};
-use super::qr::{Factorization, Reflect};
+use super::frame::{Frame, Use};
+use super::level3::{PanelBuffers, Side};
+use super::qr::{Factorization, Unmqr};
 use super::verify::Probe;
 use crate::comm::Arguments;
-use crate::context::{Arena, Context, Loan, Stages};
-use crate::dist::Dist;
+use crate::context::{Arena, Context, Stages};
+use crate::device::Accuracy;
+use crate::dist::{Dist, Structured};
 use crate::error::{Result, ensure};
-use crate::layout::{Band, Kind, Span};
-use crate::matrix::{Access, Operand, ViewMut};
+use crate::layout::{Band, Kind, Span, Trans};
+use crate::matrix::{Access, ViewMut};
 use crate::scalar::{Scalar, equilibrating_factor, real};
 use doubled::Doubled;
 use scaling::{Orders, Scaling, Survey};
-use vectors::Vectors;
+use vectors::ByPolar;
 
 /// The singular values of `a`, in descending order and equal on every rank. Collective.
 ///
@@ -61,45 +62,50 @@ pub fn gesvd<T: Scalar>(
     u: Option<ViewMut<'_, T>>,
     vh: Option<ViewMut<'_, T>>,
 ) -> Result<Vec<T::Real>> {
-    let ((m, n), sides) = (a.shape(), [u.map(|u| u.operand), vh.map(|vh| vh.operand.adjoint())]);
-    let (a, [left, right]) = if m < n { (a.operand.adjoint(), [sides[1], sides[0]]) } else { (a.operand, sides) };
-    Fallback::Host.guards(ctx, &[a, left.unwrap_or(a), right.unwrap_or(a)], |ctx| {
-        let [of_u, of_vh] = sides.map(|side| side.map(|side| side.signature()));
-        let arguments = Arguments::of("gesvd").with("A", a.signature()).with("U", of_u).with("Vᴴ", of_vh);
-        let check = || {
-            let fits =
-                sides.iter().zip([m, n]).all(|(side, rows)| side.is_none_or(|side| side.shape() == (rows, m.min(n))));
-            ensure!(fits, Shape, "A is {m} x {n}, so U must be {m} x {k}, and Vᴴ {k} x {n}", k = m.min(n));
-            let locate = |side: Option<Operand<'_, T>>| side.map(|side| side.locate(ctx, "U or Vᴴ")).transpose();
-            Ok(Problem { a: a.locate(ctx, "A")?, u: locate(left)?, v: locate(right)? })
-        };
-        // The method, and so the workspace, depends on the elements.
-        let survey = |problem: &Problem<T>, arena: &mut Arena<'_>| Survey::take(arena, problem.a);
-        let Scaling { largest, orders } =
-            ctx.routine(arguments.clone(), Loan::default(), check, survey, |_, survey| {
-                a.acquire(ctx, Access::Read);
-                survey.run(ctx)
-            })?;
-        if m.min(n) == 0 {
-            return Ok(Vec::new());
-        }
+    let (m, n) = a.shape();
+    let k = m.min(n);
+    let u = u.map(|u| u.operand);
+    let v = vh.map(|vh| vh.operand.adjoint());
+    let fits = u.is_none_or(|u| u.shape() == (m, k)) && v.is_none_or(|v| v.shape() == (n, k));
+    let tall = if m < n { a.operand.adjoint() } else { a.operand };
+    let frame = |a_access: Access| {
+        let operands = (Use::new("A", tall, a_access), [Use::late("U", u), Use::late("Vᴴ", v)]);
+        Frame::new(Arguments::of("gesvd"), operands).requiring(|| {
+            ensure!(fits, Shape, "A is {m} x {n}, so U must be {m} x {k}, and Vᴴ {k} x {n}");
+            Ok(())
+        })
+    };
+    let factors = |(a, sides): (Structured<T>, [Option<Structured<T>>; 2])| {
+        let [u, v] = sides.map(|side| side.map(|side| side.stored));
+        if m < n { Decomposition { a: a.stored, u: v, v: u } } else { Decomposition { a: a.stored, u, v } }
+    };
 
-        let plan = |problem: &Problem<T>, arena: &mut Arena<'_>| Workspace::take(arena, problem, orders.as_ref());
-        ctx.routine(arguments, Loan::default(), check, plan, |problem, work| {
-            a.acquire(ctx, Access::Update);
-            sides.iter().flatten().for_each(|side| side.acquire(ctx, Access::Overwrite));
+    // The method, and so the workspace, depends on the elements.
+    let Scaling { largest, orders } = frame(Access::Read).run(
+        ctx,
+        |(a, _), arena| Survey::reserve(arena, a.stored),
+        |ctx, _, survey| survey.run(ctx),
+    )?;
+    if k == 0 {
+        return Ok(Vec::new());
+    }
+    frame(Access::Update).run(
+        ctx,
+        |located, arena| Gesvd::reserve(arena, &factors(located), orders.as_ref()),
+        |ctx, located, gesvd| {
+            u.iter().chain(&v).for_each(|side| side.acquire(ctx, Access::Overwrite));
+            let svd = factors(located);
             let factor = equilibrating_factor::<T>(largest);
-            problem.a.scale(ctx, Band::ALL, real(factor));
-            let mut values =
-                work.probe.decomposing(ctx, "gesvd", problem.a, problem.u, problem.v, || work.run(ctx, &problem))?;
+            svd.a.scale(ctx, Band::ALL, real(factor));
+            let mut values = gesvd.probe.decomposing(ctx, "gesvd", svd.a, svd.u, svd.v, || gesvd.run(ctx, &svd))?;
             ctx.comm(Span::All).broadcast(&mut values, 0).wait();
             Ok(values.into_iter().map(|value| real(value / factor)).collect())
-        })
-    })
+        },
+    )
 }
 
 /// `a = u Σ vᴴ`, for an `a` that is not wide.
-struct Problem<T> {
+struct Decomposition<T> {
     a: Dist<T>,
     u: Option<Dist<T>>,
     v: Option<Dist<T>>,
@@ -107,58 +113,66 @@ struct Problem<T> {
 
 fn square<T: Scalar>(arena: &mut Arena<'_>, n: usize) -> Dist<T> {
     let [rows, cols] = [Span::Rows, Span::Cols].map(|span| arena.place.cyclic(span, n, arena.tuning.block));
-    Dist::take(arena, rows, cols)
+    Dist::reserve(arena, rows, cols)
 }
 
-struct Workspace<'a, T: Scalar> {
+struct Gesvd<'a, T: Scalar> {
     probe: Probe<T>,
     sorting: Option<Sorting<'a, T>>,
     factorization: Factorization<T>,
-    reflect: Option<Reflect<T>>,
+    unmqr: Option<Unmqr<T>>,
     method: Method<T>,
 }
 
 /// The orders of a graded matrix, and room to make them in A and to undo them in U.
 struct Sorting<'a, T> {
     orders: &'a Orders,
-    for_a: Panels<T>,
-    for_u: Option<Panels<T>>,
+    for_a: PanelBuffers<T>,
+    for_u: Option<PanelBuffers<T>>,
 }
 
 enum Method<T: Scalar> {
     Doubled(Box<Doubled<T>>),
-    Polar(Box<Vectors<T>>),
+    Polar(Box<ByPolar<T>>),
 }
 
-impl<'a, T: Scalar> Workspace<'a, T> {
-    fn take(arena: &mut Arena<'_>, &Problem { a, u, v }: &Problem<T>, orders: Option<&'a Orders>) -> Self {
+impl<'a, T: Scalar> Gesvd<'a, T> {
+    fn reserve(
+        arena: &mut Arena<'_>,
+        &Decomposition { a, u, v }: &Decomposition<T>,
+        orders: Option<&'a Orders>,
+    ) -> Self {
         let n = a.cols.len;
-        let probe = Probe::take(arena, &[a]);
-        let factorization = Factorization::take(arena, a);
-        let mut panels = |x: Dist<T>| arena.stage(|arena| Panels::take(arena, x, x));
+        let probe = Probe::reserve(arena, &[a]);
+        let factorization = Factorization::reserve(arena, a);
+        let mut panels = |x: Dist<T>| arena.stage(|arena| PanelBuffers::reserve(arena, x, x));
         let sorting = orders.map(|orders| Sorting { orders, for_a: panels(a), for_u: u.map(panels) });
-        let reflect = u.map(|u| arena.stage(|arena| Reflect::take(arena, u.rows, u.cols, false)));
+        let unmqr = u.map(|u| arena.stage(|arena| Unmqr::reserve(arena, u.rows, u.cols, Accuracy::Componentwise)));
 
         let wants_vectors = u.or(v).is_some();
         let method = if let Some(orders) = orders {
             // A bidiagonal matrix is then tridiagonal as it stands.
             let first = if orders.is_bidiagonal { Side::Right } else { Side::Left };
             arena.machine.stages = Some(Stages::One);
-            Method::Doubled(Box::new(Doubled::take(arena, n, first, wants_vectors)))
+            Method::Doubled(Box::new(if wants_vectors {
+                Doubled::with_vectors(arena, n, first)
+            } else {
+                Doubled::for_values(arena, n, first)
+            }))
         } else if wants_vectors {
-            Method::Polar(Box::new(Vectors::take(arena, a.row_range(0..n))))
+            Method::Polar(Box::new(ByPolar::reserve(arena, a.row_range(0..n))))
         } else {
-            Method::Doubled(Box::new(Doubled::take(arena, n, Side::Left, false)))
+            Method::Doubled(Box::new(Doubled::for_values(arena, n, Side::Left)))
         };
-        Self { probe, sorting, factorization, reflect, method }
+        Self { probe, sorting, factorization, unmqr, method }
     }
 
     /// The values, and the factors that are wanted. Collective.
-    fn run(&self, ctx: &Context, &Problem { a, u, v }: &Problem<T>) -> Result<Vec<f64>> {
+    fn run(&self, ctx: &Context, &Decomposition { a, u, v }: &Decomposition<T>) -> Result<Vec<f64>> {
         let n = a.cols.len;
         if let Some(Sorting { orders, for_a, .. }) = &self.sorting {
-            for_a.permute(ctx, a, &orders.rows, false);
-            for_a.permute(ctx, a.t(), &orders.cols, false);
+            for_a.permute_rows(ctx, a, &orders.rows);
+            for_a.permute_rows(ctx, a.t(), &orders.cols);
         }
         let q = ctx.stage("geqrf", || self.factorization.run(ctx));
 
@@ -175,11 +189,11 @@ impl<'a, T: Scalar> Workspace<'a, T> {
             Method::Polar(vectors) => vectors.run(ctx, r.seen_as(Kind::UPPER), &wanted, deliver)?,
         };
 
-        if let Some((u, reflect)) = u.zip(self.reflect.as_ref()) {
+        if let Some((u, unmqr)) = u.zip(self.unmqr.as_ref()) {
             ctx.clear(u.below(n).local);
-            ctx.stage("unmqr", || reflect.run(ctx, q, false, u));
+            ctx.stage("unmqr", || unmqr.run(ctx, q, Trans::No, u));
             if let Some(Sorting { orders, for_u: Some(for_u), .. }) = &self.sorting {
-                for_u.permute(ctx, u, &orders.rows, true);
+                for_u.unpermute_rows(ctx, u, &orders.rows);
             }
         }
         Ok(values)

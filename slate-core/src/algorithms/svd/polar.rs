@@ -6,12 +6,13 @@ use std::f64::consts::SQRT_2;
 
 use super::mixer::Mixer;
 use crate::algorithms::cholesky::Cholesky;
-use crate::algorithms::level3::{Panels, Product};
-use crate::algorithms::norm::Gauge;
-use crate::algorithms::qr::{Qr, Reflect};
+use crate::algorithms::level3::{PanelBuffers, Product};
+use crate::algorithms::norm::NormWorkspace;
+use crate::algorithms::qr::{Qr, Unmqr};
 use crate::context::{Arena, Context, Staged};
+use crate::device::Accuracy;
 use crate::dist::{Dist, Structured};
-use crate::error::Result;
+use crate::error::{Error, ErrorKind, Result, error};
 use crate::layout::{Band, Kind, Uplo};
 use crate::scalar::{Scalar, epsilon, real};
 
@@ -35,14 +36,19 @@ pub(super) struct Polar<T> {
     /// Each is two squares, one above the other.
     stack: Dist<T>,
     q: Dist<T>,
-    /// Of X, and of the upper triangle at the top of `q`.
-    gauges: [Gauge<T>; 2],
+    of_x: NormWorkspace<T>,
+    /// Of the upper triangle at the top of `q`.
+    of_triangle: NormWorkspace<T>,
     taus: Staged<T>,
     mixer: Mixer<T>,
     qr: Qr<T>,
-    reflect: Reflect<T>,
+    unmqr: Unmqr<T>,
     cholesky: Cholesky<T>,
-    work: Panels<T>,
+    work: PanelBuffers<T>,
+}
+
+pub(super) fn not_converged() -> Error {
+    error(ErrorKind::NoConvergence, "gesvd: the polar iteration did not converge")
 }
 
 /// The a, b and c of `x (a + b x²) / (1 + c x²)`.
@@ -54,38 +60,40 @@ fn weights(l: f64) -> [f64; 3] {
 }
 
 impl<T: Scalar> Polar<T> {
-    pub fn take(arena: &mut Arena<'_>, x: Dist<T>, [stack, q]: [Dist<T>; 2]) -> Self {
+    pub fn reserve(arena: &mut Arena<'_>, x: Dist<T>, [stack, q]: [Dist<T>; 2]) -> Self {
         let top = 0..x.rows.len;
         Self {
             x,
             stack,
             q,
-            gauges: [Gauge::take(arena, x, Kind::General), Gauge::take(arena, q.row_range(top.clone()), Kind::UPPER)],
+            of_x: NormWorkspace::reserve(arena, x, Kind::General),
+            of_triangle: NormWorkspace::reserve(arena, q.row_range(top.clone()), Kind::UPPER),
             taus: arena.staged(1, x.cols.len),
-            mixer: Mixer::take(arena, x),
-            qr: arena.stage(|arena| Qr::take(arena, stack)),
-            reflect: arena.stage(|arena| Reflect::take(arena, q.rows, q.cols, false)),
-            cholesky: arena.stage(|arena| Cholesky::take(arena, stack.row_range(top), false)),
-            work: Panels::take(arena, stack, stack),
+            mixer: Mixer::reserve(arena, x),
+            qr: arena.stage(|arena| Qr::reserve(arena, stack)),
+            unmqr: arena.stage(|arena| Unmqr::reserve(arena, q.rows, q.cols, Accuracy::Componentwise)),
+            cholesky: arena.stage(|arena| Cholesky::reserve(arena, stack.row_range(top), Accuracy::Componentwise)),
+            work: PanelBuffers::reserve(arena, stack, stack),
         }
     }
 
     /// Overwrites X, which starts as an upper triangle. Collective.
     pub fn run(&self, ctx: &Context, mixing: Mixing) -> Result<()> {
-        let (size, inverse) = (self.gauges[0].root_of_squares(ctx), self.q.row_range(0..self.x.rows.len));
+        let size = self.of_x.frobenius_norm(ctx);
+        let inverse = self.q.row_range(0..self.x.rows.len);
         if size == 0.0 {
             return Ok(());
         }
         self.x.scale(ctx, Band::ALL, real(1.0 / size));
         // The Gram matrix's norm bounds the largest singular value more tightly, which often saves a step.
         self.gram(ctx, 1.0, T::zero(), inverse.seen_as(Kind::Hermitian(Uplo::Upper)));
-        let largest = (SQRT_2 * self.gauges[1].root_of_squares(ctx)).sqrt().min(1.0);
+        let largest = (SQRT_2 * self.of_triangle.frobenius_norm(ctx)).sqrt().min(1.0);
         self.x.scale(ctx, Band::ALL, real(1.0 / largest));
         self.x.copy_to(ctx, inverse);
-        self.work.invert(ctx, inverse.seen_as(Kind::UPPER));
+        self.work.trtri(ctx, inverse.seen_as(Kind::UPPER));
 
         // Singular values under the rounding error need not rise: any vectors will do for them.
-        let least = (1.0 / self.gauges[1].root_of_squares(ctx)).max(epsilon::<T>());
+        let least = (1.0 / self.of_triangle.frobenius_norm(ctx)).max(epsilon::<T>());
         let is_ill_conditioned = least <= (self.x.rows.len as f64).powi(-2).max(epsilon::<T>());
         if is_ill_conditioned || mixing == Mixing::Always {
             self.mixer.around(ctx, self.x, || self.iterate(ctx, least))
@@ -116,12 +124,13 @@ impl<T: Scalar> Polar<T> {
 
     /// `√c X (I + c Xᴴ X)⁻¹`, which is `Q₁ Q₂ᴴ` if `[√c X; I] = [Q₁; Q₂] R`. Q₂ is triangular.
     fn by_qr(&self, ctx: &Context, c: f64) -> Dist<T> {
-        let (n, q1) = (self.x.rows.len, self.q.row_range(0..self.x.rows.len));
+        let n = self.x.rows.len;
+        let q1 = self.q.row_range(0..self.x.rows.len);
         self.x.to(self.stack.row_range(0..n)).scaled(real(c.sqrt()), T::zero()).run(ctx);
         self.stack.below(n).set_identity(ctx);
         let reflectors = self.qr.run(ctx, self.stack, n, self.taus);
         self.q.set_identity(ctx);
-        self.reflect.run_on_diagonal(ctx, reflectors, self.q);
+        self.unmqr.run_on_diagonal(ctx, reflectors, self.q);
         Product::triangular(T::one(), self.q.below(n).seen_as(Kind::UPPER).conj(), q1.t()).run(ctx, &self.work.pairs);
         q1
     }
@@ -131,10 +140,10 @@ impl<T: Scalar> Polar<T> {
         let [gram, term] = [self.stack, self.q].map(|both| both.row_range(0..self.x.rows.len));
         gram.set_identity(ctx);
         self.gram(ctx, c, T::one(), gram.seen_as(Kind::Hermitian(Uplo::Lower)));
-        self.cholesky.run(ctx, "gesvd: a Gram matrix")?;
+        self.cholesky.run(ctx, "gesvd", 'A').map_err(|_| not_converged())?;
         self.x.copy_to(ctx, term);
         let l = gram.seen_as(Kind::LOWER);
-        [l.conj(), l.t()].into_iter().for_each(|factor| self.work.solve(ctx, factor, term.t(), false));
+        [l.conj(), l.t()].into_iter().for_each(|factor| self.work.trsm(ctx, factor, term.t(), Accuracy::Componentwise));
         Ok(term)
     }
 }

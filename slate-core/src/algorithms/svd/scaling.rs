@@ -1,11 +1,11 @@
 //! Finds out whether a matrix's rows or columns differ much in size, and the order in which to reduce them then.
 
 use crate::algorithms::grading::{End, Grading};
-use crate::algorithms::norm::Gauge;
+use crate::algorithms::norm::NormWorkspace;
 use crate::comm::Reduction;
 use crate::context::{Arena, Context, Staged};
 use crate::dist::Dist;
-use crate::error::{Result, ensure};
+use crate::error::{Result, require_finite};
 use crate::layout::Kind;
 use crate::scalar::Scalar;
 
@@ -34,22 +34,22 @@ pub(super) struct Survey<T> {
 
 impl<T: Scalar> Survey<T> {
     /// For an `a` that is not wide.
-    pub fn take(arena: &mut Arena<'_>, a: Dist<T>) -> Self {
+    pub fn reserve(arena: &mut Arena<'_>, a: Dist<T>) -> Self {
         Self { a, totals: arena.staged(a.local.rows().max(a.local.cols()), 1) }
     }
 
     /// Collective.
     pub fn run(&self, ctx: &Context) -> Result<Scaling> {
         let a = self.a;
-        let largest = self.gauge(a).largest_element(ctx);
-        ensure!(largest.is_finite(), NotFinite, "gesvd: A holds NaN or Inf");
+        let largest = self.norms(a).max_norm(ctx);
+        require_finite("gesvd", 'A', largest)?;
         let [are_rows_graded, are_cols_graded] = [a.t(), a].map(|lines| self.is_graded(ctx, lines, largest));
         if !(are_rows_graded || are_cols_graded) {
             return Ok(Scaling { largest, orders: None });
         }
 
         let is_bidiagonal = self.is_upper_bidiagonal(ctx);
-        let [row_sizes, col_sizes] = [a.t(), a].map(|lines| self.gauge(lines).largest_in_all_columns(ctx));
+        let [row_sizes, col_sizes] = [a.t(), a].map(|lines| self.norms(lines).largest_in_all_columns(ctx));
         let is_dense = self.largest_is_full(ctx, a, &col_sizes, &row_sizes)
             || self.largest_is_full(ctx, a.t(), &row_sizes, &col_sizes);
         // Sorting would mingle the blocks of a sparse matrix.
@@ -71,17 +71,17 @@ impl<T: Scalar> Survey<T> {
         let n = self.a.cols.len;
         [(self.a.below(1), Kind::LOWER), (self.a.col_range(n.min(2)..n), Kind::UPPER)]
             .into_iter()
-            .all(|(triangle, kind)| Gauge::within(self.totals, triangle, kind).largest_element(ctx) == 0.0)
+            .all(|(triangle, kind)| NormWorkspace::within(self.totals, triangle, kind).max_norm(ctx) == 0.0)
     }
 
-    fn gauge(&self, a: Dist<T>) -> Gauge<T> {
-        Gauge::within(self.totals, a, Kind::General)
+    fn norms(&self, a: Dist<T>) -> NormWorkspace<T> {
+        NormWorkspace::within(self.totals, a, Kind::General)
     }
 
     /// Whether a singular value depends on the small columns of `lines`: there are some, other than zero, and the large
     /// ones are fewer than the values. A tall matrix has small rows by chance.
     fn is_graded(&self, ctx: &Context, lines: Dist<T>, largest: f64) -> bool {
-        let sizes = self.gauge(lines).largest_in_columns(ctx);
+        let sizes = self.norms(lines).largest_in_columns(ctx);
         let mut counts = [largest / SPREAD, 0.0].map(|least| sizes.iter().filter(|&&size| size > least).count());
         ctx.comm(lines.cols.span).all_reduce(&mut counts, Reduction::Sum).wait();
         let [large, nonzero] = counts;
@@ -91,7 +91,7 @@ impl<T: Scalar> Survey<T> {
     /// Whether the largest column of `lines` has an element in every row that has any.
     fn largest_is_full(&self, ctx: &Context, lines: Dist<T>, col_sizes: &[f64], row_sizes: &[f64]) -> bool {
         let largest = (0..col_sizes.len()).max_by(|&i, &j| col_sizes[i].total_cmp(&col_sizes[j])).unwrap_or(0);
-        let elements = self.gauge(lines.col_range(largest..largest + 1).t()).largest_in_all_columns(ctx);
+        let elements = self.norms(lines.col_range(largest..largest + 1).t()).largest_in_all_columns(ctx);
         elements.iter().zip(row_sizes).all(|(&element, &size)| element > 0.0 || size == 0.0)
     }
 }

@@ -6,8 +6,8 @@ use super::*;
 use crate::algorithms::eig::tests::{Family, families};
 use crate::comm::Grid;
 use crate::context::{Parts, latest};
-use crate::device::simulated::Simulated;
 use crate::scalar::epsilon;
+use crate::simulated::Simulated;
 use crate::testing::*;
 
 fn check<T: Scalar>(
@@ -18,7 +18,8 @@ fn check<T: Scalar>(
     alone: [bool; 2],
 ) {
     // The shift makes a family's matrix other than Hermitian.
-    let (k, square) = (m.min(n), family.matrix::<T>(m.max(n)));
+    let k = m.min(n);
+    let square = family.matrix::<T>(m.max(n));
     let whole = Dense::from_shape_fn((m, n), |(i, j)| square[((i + 3) % m, j)]);
     let solve = |[wants_u, wants_vh]: [bool; 2]| {
         let stored = [whole.clone(), Dense::from_elem((m, k), NAN), Dense::from_elem((k, n), NAN)];
@@ -33,7 +34,8 @@ fn check<T: Scalar>(
             vh.values(ctx),
         ]
     };
-    let ([values, u, vh], allowed) = (solve([true; 2]), 2.0 * oracle::tolerance(m.max(n), epsilon::<T>()));
+    let [values, u, vh] = solve([true; 2]);
+    let allowed = 2.0 * oracle::tolerance(m.max(n), epsilon::<T>());
     let size = one_norm(&whole).max(one_norm(&adjoint(&whole)));
     assert_near("U Σ Vᴴ", &u.dot(&values).dot(&vh), &whole, allowed * size);
     assert_near("Uᴴ U", &adjoint(&u).dot(&u), &Dense::eye(k), allowed);
@@ -65,7 +67,8 @@ fn decompose<T: Scalar>(
     for_a: Placement,
     for_sides: Option<[Placement; 2]>,
 ) -> (Vec<f64>, Option<[Dense; 2]>) {
-    let ((m, n), mut a) = (whole.dim(), Framed::<T>::new(ctx.grid(), for_a, whole));
+    let (m, n) = whole.dim();
+    let mut a = Framed::<T>::new(ctx.grid(), for_a, whole);
     let mut sides = for_sides.map(|[for_u, for_vh]| {
         [(for_u, (m, m.min(n))), (for_vh, (m.min(n), n))]
             .map(|(placement, shape)| Framed::<T>::new(ctx.grid(), placement, &Dense::from_elem(shape, NAN)))
@@ -136,7 +139,8 @@ fn a_companion_matrix_and_a_bidiagonal_one_keep_their_small_values() {
     on_ranks(&[1, 4], || {
         let cases = (setups(), placements(), prop::option::of([placements(), placements()]));
         for_cases(6, cases, |(setup, for_a, for_sides)| {
-            let (ctx, n) = (&setup.context(), 26);
+            let ctx = &setup.context();
+            let n = 26;
             let coefficient = |j: usize| -(n - j..=n).map(|factor| factor as f64).product::<f64>();
             let companion = Dense::from_shape_fn((n, n), |(i, j)| {
                 if i == 0 { coefficient(j) } else { f64::from(i == j + 1) }.into()

@@ -5,46 +5,47 @@
 //! diagonal is the backward error, so every result is checked.
 
 use super::basis::Basis;
-use super::polar::{Mixing, Polar};
+use super::polar::{Mixing, Polar, not_converged};
 use super::{Side, square};
 use crate::algorithms::eig::{Solver, Spectrum};
-use crate::algorithms::level3::{Panels, Product};
-use crate::algorithms::norm::Gauge;
+use crate::algorithms::level3::{PanelBuffers, Product};
+use crate::algorithms::norm::NormWorkspace;
 use crate::context::{Arena, Context};
 use crate::dist::{Dist, Structured};
-use crate::error::{ErrorKind, Result, error};
+use crate::error::Result;
 use crate::layout::{Band, Kind, Span};
 use crate::scalar::{Scalar, epsilon, real};
 
-pub(super) struct Vectors<T: Scalar> {
+pub(super) struct ByPolar<T: Scalar> {
     /// The polar iterate, and then `R V`.
     x: Dist<T>,
     /// The Hermitian factor, and then U.
     h: Dist<T>,
     v: Dist<T>,
     /// Of what lies above the diagonal of `x`.
-    above: Gauge<T>,
+    above: NormWorkspace<T>,
     polar: Polar<T>,
-    work: Panels<T>,
+    work: PanelBuffers<T>,
     solver: Solver<T>,
     basis: Basis<T>,
 }
 
-impl<T: Scalar> Vectors<T> {
-    pub fn take(arena: &mut Arena<'_>, r: Dist<T>) -> Self {
-        let (n, x) = (r.rows.len, square(arena, r.rows.len));
+impl<T: Scalar> ByPolar<T> {
+    pub fn reserve(arena: &mut Arena<'_>, r: Dist<T>) -> Self {
+        let n = r.rows.len;
+        let x = square(arena, r.rows.len);
         let stacks =
-            [(); 2].map(|()| Dist::take(arena, arena.place.cyclic(Span::Rows, 2 * n, arena.tuning.block), x.cols));
+            [(); 2].map(|()| Dist::reserve(arena, arena.place.cyclic(Span::Rows, 2 * n, arena.tuning.block), x.cols));
         let [h, v] = stacks.map(|both| both.row_range(0..n));
         Self {
             x,
             h,
             v,
-            above: Gauge::take(arena, x.col_range(n.min(1)..n), Kind::UPPER),
-            polar: arena.named("polar", |arena| Polar::take(arena, x, stacks)),
-            work: arena.stage(|arena| Panels::take(arena, r, x)),
+            above: NormWorkspace::reserve(arena, x.col_range(n.min(1)..n), Kind::UPPER),
+            polar: arena.named("polar", |arena| Polar::reserve(arena, x, stacks)),
+            work: arena.stage(|arena| PanelBuffers::reserve(arena, r, x)),
             solver: arena.stage(|arena| Solver::within_routine(arena, h, &Spectrum::All, Some(v))),
-            basis: Basis::take(arena, x, h),
+            basis: Basis::reserve(arena, x, h),
         }
     }
 
@@ -60,13 +61,13 @@ impl<T: Scalar> Vectors<T> {
         // The roundings of R's norm that each attempt may be off by: the usual number, and then the most that is right.
         for (mixing, roundings) in [(Mixing::IfIllConditioned, 24.0 + n.sqrt()), (Mixing::Always, 64.0 + 4.0 * n)] {
             self.find_v(ctx, r, mixing)?;
-            let values = ctx.stage("left", || self.find_values(ctx, r, roundings, wanted.contains(&Side::Left)));
+            let values = ctx.stage("left", || self.find_values(ctx, r, roundings, wanted));
             if let Some(values) = values {
                 wanted.iter().for_each(|&side| deliver(side, if side == Side::Left { self.h } else { self.v }));
                 return Ok(values);
             }
         }
-        Err(error(ErrorKind::NoConvergence, "gesvd: the polar iteration did not converge"))
+        Err(not_converged())
     }
 
     fn find_v(&self, ctx: &Context, r: Structured<T>, mixing: Mixing) -> Result<()> {
@@ -81,11 +82,11 @@ impl<T: Scalar> Vectors<T> {
             x.h().to(h).scaled(T::one(), T::one()).only(Band::LOWER).run(ctx);
             Ok(())
         })?;
-        self.solver.solve(ctx, self.solver.measure(ctx, "gesvd: A's polar factor")?).map(drop)
+        self.solver.solve_reduced(ctx, not_converged).map(drop)
     }
 
     /// The values, and U if it is wanted, unless `U Σ Vᴴ` would be off by over so many `roundings`.
-    fn find_values(&self, ctx: &Context, r: Structured<T>, roundings: f64, wants_u: bool) -> Option<Vec<f64>> {
+    fn find_values(&self, ctx: &Context, r: Structured<T>, roundings: f64, wanted: &[Side]) -> Option<Vec<f64>> {
         self.v.copy_to(ctx, self.x);
         Product::triangular(T::one(), r, self.x).run(ctx, &self.work.pairs);
         let factored = self.basis.factor(ctx);
@@ -94,13 +95,13 @@ impl<T: Scalar> Vectors<T> {
         let mut values: Vec<f64> = factored.diagonal.iter().map(|element| element.abs()).collect();
         values.sort_by(|low, high| high.total_cmp(low));
         let moves = values.iter().zip(&factored.diagonal).map(|(value, element)| value - element.abs());
-        let backward_error = moves.fold(self.above.root_of_squares(ctx), f64::hypot);
+        let backward_error = moves.fold(self.above.frobenius_norm(ctx), f64::hypot);
         let norm = values.iter().copied().fold(0.0, f64::hypot);
         let is_good = backward_error <= roundings * epsilon::<T>() * norm;
         if ctx.first_of_all((!is_good).then_some(0)).is_some() {
             return None;
         }
-        if wants_u {
+        if wanted.contains(&Side::Left) {
             self.basis.form(ctx, &factored);
         }
         Some(values)

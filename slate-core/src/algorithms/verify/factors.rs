@@ -19,14 +19,14 @@ impl<T: Scalar> Probe<T> {
         run: impl FnOnce() -> Result<R>,
         unitary: impl FnOnce(&R, Vec<T>) -> Vec<T>,
     ) -> Result<R> {
-        let Some((vectors, _)) = self.0 else { return run() };
+        let Some(matvec) = self.matvec else { return run() };
         let x = random(a.stored.cols.len);
-        let expected = vectors.times(ctx, a, &x);
-        let a_size = vectors.size(ctx, a) + 0.0 * length(expected.iter().copied());
+        let expected = matvec.times(ctx, a, &x);
+        let a_size = matvec.size(ctx, a) + 0.0 * length(expected.iter().copied());
         let result = run()?;
 
-        let found = unitary(&result, vectors.times_product(ctx, factors, x));
-        let product_size: f64 = factors.iter().map(|&factor| vectors.size_of_result(ctx, factor)).product();
+        let found = unitary(&result, matvec.times_product(ctx, factors, x));
+        let product_size: f64 = factors.iter().map(|&factor| matvec.size_of_result(ctx, factor)).product();
         self.judge(ctx, routine, "the factors", distance(&found, &expected), a_size + product_size)?;
         Ok(result)
     }
@@ -41,17 +41,17 @@ impl<T: Scalar> Probe<T> {
         inverse: Structured<T>,
         run: impl FnOnce(),
     ) -> Result<()> {
-        let Some((vectors, _)) = self.0 else {
+        let Some(matvec) = self.matvec else {
             run();
             return Ok(());
         };
         let x = random(inverse.stored.rows.len);
-        let image = unitary(vectors.times_product(ctx, factors, x.clone()));
-        let a_size = vectors.size_of_product(ctx, factors) + 0.0 * length(image.iter().copied());
+        let image = unitary(matvec.times_product(ctx, factors, x.clone()));
+        let a_size = matvec.size_of_product(ctx, factors) + 0.0 * length(image.iter().copied());
         run();
 
-        let error = distance(&vectors.times(ctx, inverse, &image), &x);
-        self.judge(ctx, routine, "the inverse", error, a_size * vectors.size_of_result(ctx, inverse))
+        let error = distance(&matvec.times(ctx, inverse, &image), &x);
+        self.judge(ctx, routine, "the inverse", error, a_size * matvec.size_of_result(ctx, inverse))
     }
 
     /// Around `run`, which gives the singular values of an equilibrated `a`, and sets `u` and `v` if there are any. Collective.
@@ -64,9 +64,9 @@ impl<T: Scalar> Probe<T> {
         v: Option<Dist<T>>,
         run: impl FnOnce() -> Result<Vec<f64>>,
     ) -> Result<Vec<f64>> {
-        let Some((vectors, _)) = self.0 else { return run() };
-        let times = |a: Dist<T>, x: &[T]| vectors.times(ctx, general(a), x);
-        let a_size = vectors.size(ctx, general(a));
+        let Some(matvec) = self.matvec else { return run() };
+        let times = |a: Dist<T>, x: &[T]| matvec.times(ctx, general(a), x);
+        let a_size = matvec.size(ctx, general(a));
         let x = random(a.cols.len);
         let y = random(a.rows.len);
         let image = times(a, &x);

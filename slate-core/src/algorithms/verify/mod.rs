@@ -7,20 +7,32 @@ mod probe;
 #[cfg(test)]
 mod tests;
 
-use super::eig::Pencil;
+use super::pencil::Pencil;
 use crate::context::{Arena, Context};
 use crate::dist::{Dist, Structured};
 use crate::error::{ErrorKind, Result, error};
 use crate::layout::{Kind, Span};
 use crate::scalar::{Scalar, epsilon, least_normal, magnitude, real};
-use probe::{Vectors, random};
+use probe::{Matvec, random};
 
 /// Pivoting lets the elements of a large matrix grow, and so a solve's error may be this many times a product's.
 const GROWTH: f64 = 10.0;
 
 /// Without verification it is empty, and each of its methods only runs the routine.
 #[derive(Clone, Copy)]
-pub(super) struct Probe<T>(Option<(Vectors<T>, usize)>);
+pub(super) struct Probe<T> {
+    matvec: Option<Matvec<T>>,
+    /// The longest side of an operand.
+    len: usize,
+}
+
+/// `alpha a b`.
+#[derive(Clone, Copy)]
+pub(super) struct Term<T> {
+    pub alpha: T,
+    pub a: Structured<T>,
+    pub b: Dist<T>,
+}
 
 fn length<T: Scalar>(x: impl IntoIterator<Item = T>) -> f64 {
     x.into_iter()
@@ -37,14 +49,14 @@ fn general<T: Scalar>(a: Dist<T>) -> Structured<T> {
 }
 
 impl<T: Scalar> Probe<T> {
-    pub fn take(arena: &mut Arena<'_>, operands: &[Dist<T>]) -> Self {
+    pub fn reserve(arena: &mut Arena<'_>, operands: &[Dist<T>]) -> Self {
         let len = operands.iter().map(|a| a.rows.len.max(a.cols.len)).max().unwrap_or(0);
-        Self(arena.machine.verifies.then(|| (Vectors::take(arena, len), len)))
+        Self { matvec: arena.machine.verifies.then(|| Matvec::reserve(arena, len)), len }
     }
 
     /// Fails on all ranks if the `error` is NaN, or far beyond the rounding of terms of this `size`. Collective.
     fn judge(&self, ctx: &Context, routine: &str, what: &str, error_size: f64, size: f64) -> Result<()> {
-        let len = self.0.map_or(0.0, |(_, len)| len as f64);
+        let len = self.len as f64;
         let allowed = (32.0 + 4.0 * len.sqrt()) * (epsilon::<T>() * size + len * least_normal::<T>());
         let mut verdict = [error_size, allowed];
         let Some(rank) = ctx.first_of_all(
@@ -53,41 +65,43 @@ impl<T: Scalar> Probe<T> {
             return Ok(());
         };
         ctx.comm(Span::All).broadcast(&mut verdict, rank).wait();
+        let [found, allowed] = verdict;
         let message = format!(
-            "{routine}: THE RESULT IS WRONG: a probe of {what} is off by {:.1e}, where rounding explains {:.1e}. Suspect the \
-             hardware, the BLAS or MPI: run `slate-tester doctor`, and try SLATE_GPU_AWARE_MPI=0",
-            verdict[0], verdict[1]
+            "{routine}: THE RESULT IS WRONG: a probe of {what} is off by {found:.1e}, where rounding explains {allowed:.1e}. Suspect the \
+             hardware, the BLAS or MPI: run `slate-tester doctor`, and try SLATE_GPU_AWARE_MPI=0"
         );
         Err(error(ErrorKind::Verification, message))
     }
 
-    /// Around `run`, which sets `c` to `beta c` plus, for each of the `terms`, its factor times its product. Collective.
+    /// Around `run`, which sets `c` to `beta c` plus the `terms`. Collective.
     pub fn multiplying(
         &self,
         ctx: &Context,
         routine: &str,
-        terms: &[(T, Structured<T>, Dist<T>)],
+        terms: &[Term<T>],
         beta: T,
         c: Structured<T>,
         run: impl FnOnce(),
     ) -> Result<()> {
-        let Some((vectors, _)) = self.0 else {
+        let Some(matvec) = self.matvec else {
             run();
             return Ok(());
         };
-        let (x, mut expected, mut size) = (random(c.stored.cols.len), vec![T::zero(); c.stored.rows.len], 0.0);
+        let x = random(c.stored.cols.len);
+        let mut expected = vec![T::zero(); c.stored.rows.len];
+        let mut size = 0.0;
         let mut add = |factor: T, term: Vec<T>, term_size: f64| {
             expected.iter_mut().zip(term).for_each(|(sum, term)| *sum += factor * term);
             size += magnitude(factor) * term_size;
         };
         if !beta.is_zero() {
-            add(beta, vectors.times(ctx, c, &x), vectors.size(ctx, c));
+            add(beta, matvec.times(ctx, c, &x), matvec.size(ctx, c));
         }
-        for &(alpha, a, b) in terms.iter().filter(|term| !term.0.is_zero()) {
+        for &Term { alpha, a, b } in terms.iter().filter(|term| !term.alpha.is_zero()) {
             add(
                 alpha,
-                vectors.times(ctx, a, &vectors.times(ctx, general(b), &x)),
-                vectors.size(ctx, a) * vectors.size(ctx, general(b)),
+                matvec.times(ctx, a, &matvec.times(ctx, general(b), &x)),
+                matvec.size(ctx, a) * matvec.size(ctx, general(b)),
             );
         }
         run();
@@ -95,7 +109,7 @@ impl<T: Scalar> Probe<T> {
             ctx,
             routine,
             "the product",
-            distance(&vectors.times(ctx, c, &x), &expected),
+            distance(&matvec.times(ctx, c, &x), &expected),
             size + 0.0 * length(expected.iter().copied()),
         )
     }
@@ -110,26 +124,25 @@ impl<T: Scalar> Probe<T> {
         x: Dist<T>,
         run: impl FnOnce() -> Result<R>,
     ) -> Result<R> {
-        let Some((vectors, _)) = self.0 else { return run() };
-        let (sizes, mut y) = (
-            factors.iter().map(|&factor| vectors.size(ctx, factor)).collect::<Vec<f64>>(),
-            random(x.rows.len.min(b.rows.len)),
-        );
+        let Some(matvec) = self.matvec else { return run() };
+        let sizes = factors.iter().map(|&factor| matvec.size(ctx, factor)).collect::<Vec<f64>>();
+        let mut y = random(x.rows.len.min(b.rows.len));
         if b.rows.len > x.rows.len {
             // The residual is orthogonal to A's range.
-            y = vectors.times(ctx, factors[0], &y).into_iter().map(|y| y * real(1.0 / sizes[0])).collect();
+            y = matvec.times(ctx, factors[0], &y).into_iter().map(|y| y * real(1.0 / sizes[0])).collect();
         }
-        let (expected, b_size) = (vectors.times(ctx, general(b.h()), &y), vectors.size(ctx, general(b)));
-        let image = factors.iter().fold(y, |y, factor| vectors.times(ctx, factor.h(), &y));
+        let expected = matvec.times(ctx, general(b.h()), &y);
+        let b_size = matvec.size(ctx, general(b));
+        let image = factors.iter().fold(y, |y, factor| matvec.times(ctx, factor.h(), &y));
         let result = run()?;
 
         // A triangle with a zero on its diagonal has no solution to check.
         let is_singular = |a: &Structured<T>| {
             matches!(a.kind, Kind::Triangular(..))
                 && !a.kind.is_unit()
-                && vectors.diagonal(ctx, a.stored).iter().any(T::is_zero)
+                && matvec.diagonal(ctx, a.stored).iter().any(T::is_zero)
         };
-        let x_size = vectors.size_of_result(ctx, general(x));
+        let x_size = matvec.size_of_result(ctx, general(x));
         let size = if factors.iter().any(is_singular) {
             f64::NAN
         } else {
@@ -139,7 +152,7 @@ impl<T: Scalar> Probe<T> {
             ctx,
             routine,
             "the solution",
-            distance(&vectors.times(ctx, general(x.h()), &image), &expected),
+            distance(&matvec.times(ctx, general(x.h()), &image), &expected),
             size,
         )?;
         Ok(result)
@@ -156,17 +169,20 @@ impl<T: Scalar> Probe<T> {
         z: Option<Dist<T>>,
         run: impl FnOnce() -> Result<Vec<T::Real>>,
     ) -> Result<Vec<T::Real>> {
-        let Some((vectors, _)) = self.0 else { return run() };
-        let (n, (pencil, factors)) = (a.stored.rows.len, metric.unwrap_or((Pencil::AxLambdaBx, &[])));
-        let times_b = |y: Vec<T>| vectors.times_product(ctx, factors, y);
-        let (y, a_size, b_size) = (random::<T>(n), vectors.size(ctx, a), vectors.size_of_product(ctx, factors));
+        let Some(matvec) = self.matvec else { return run() };
+        let n = a.stored.rows.len;
+        let (pencil, factors) = metric.unwrap_or((Pencil::AxLambdaBx, &[]));
+        let times_b = |y: Vec<T>| matvec.times_product(ctx, factors, y);
+        let y = random::<T>(n);
+        let a_size = matvec.size(ctx, a);
+        let b_size = matvec.size_of_product(ctx, factors);
         // The vectors have `Zᴴ left = Λ Zᴴ right`.
         let (left, right, [left_size, right_size]) = match pencil {
-            Pencil::AxLambdaBx => (vectors.times(ctx, a, &y), times_b(y), [a_size, b_size]),
-            Pencil::ABxLambdaX => (times_b(vectors.times(ctx, a, &y)), y, [a_size * b_size, 1.0]),
-            Pencil::BAxLambdaX => (vectors.times(ctx, a, &times_b(y.clone())), y, [a_size * b_size, 1.0]),
+            Pencil::AxLambdaBx => (matvec.times(ctx, a, &y), times_b(y), [a_size, b_size]),
+            Pencil::ABxLambdaX => (times_b(matvec.times(ctx, a, &y)), y, [a_size * b_size, 1.0]),
+            Pencil::BAxLambdaX => (matvec.times(ctx, a, &times_b(y.clone())), y, [a_size * b_size, 1.0]),
         };
-        let trace: f64 = vectors.diagonal(ctx, a.stored).iter().map(|x| x.parts().0).sum();
+        let trace: f64 = matvec.diagonal(ctx, a.stored).iter().map(|x| x.parts().0).sum();
         let values = run()?;
 
         let lambdas = || values.iter().map(|&value| value.into());
@@ -175,14 +191,15 @@ impl<T: Scalar> Probe<T> {
             self.judge(ctx, routine, "the eigenvalues", error, a_size * (n as f64).sqrt())?;
         }
         let Some(z) = z.map(|z| general(z.col_range(0..values.len().min(z.cols.len)))) else { return Ok(values) };
-        let (z_size, largest) = (vectors.size(ctx, z), lambdas().map(f64::abs).fold(0.0, f64::max));
+        let z_size = matvec.size(ctx, z);
+        let largest = lambdas().map(f64::abs).fold(0.0, f64::max);
         let scaled: Vec<T> =
-            vectors.times(ctx, z.h(), &right).into_iter().zip(lambdas()).map(|(x, value)| x * real(value)).collect();
+            matvec.times(ctx, z.h(), &right).into_iter().zip(lambdas()).map(|(x, value)| x * real(value)).collect();
         let size = (left_size + largest * right_size) * if z_size.is_finite() { z_size } else { 0.0 };
-        self.judge(ctx, routine, "the eigenvectors", distance(&vectors.times(ctx, z.h(), &left), &scaled), size)?;
+        self.judge(ctx, routine, "the eigenvectors", distance(&matvec.times(ctx, z.h(), &left), &scaled), size)?;
         if pencil != Pencil::BAxLambdaX {
             let x = random(z.stored.cols.len);
-            let back = vectors.times(ctx, z.h(), &times_b(vectors.times(ctx, z, &x)));
+            let back = matvec.times(ctx, z.h(), &times_b(matvec.times(ctx, z, &x)));
             self.judge(ctx, routine, "their orthogonality", distance(&back, &x), z_size * z_size * b_size)?;
         }
         Ok(values)

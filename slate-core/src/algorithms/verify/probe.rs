@@ -2,7 +2,7 @@
 //!
 //! They are one local product and one sum on the host, so they share no transfer with the routines that they check.
 
-use crate::algorithms::norm::Gauge;
+use crate::algorithms::norm::NormWorkspace;
 use crate::comm::Reduction;
 use crate::context::{Arena, Context, Staged};
 use crate::device::{Gemm, Masked};
@@ -11,7 +11,7 @@ use crate::layout::{Band, Kind, Span};
 use crate::scalar::{Scalar, real, scattered};
 
 #[derive(Clone, Copy)]
-pub(super) struct Vectors<T> {
+pub(super) struct Matvec<T> {
     x: Staged<T>,
     y: Staged<T>,
     totals: Staged<f64>,
@@ -25,14 +25,14 @@ pub(super) fn random<T: Scalar>(len: usize) -> Vec<T> {
         .collect()
 }
 
-impl<T: Scalar> Vectors<T> {
-    pub fn take(arena: &mut Arena<'_>, len: usize) -> Self {
+impl<T: Scalar> Matvec<T> {
+    pub fn reserve(arena: &mut Arena<'_>, len: usize) -> Self {
         Self { x: arena.staged(len, 1), y: arena.staged(len, 1), totals: arena.staged(len, 1) }
     }
 
     /// The Frobenius norm. Collective.
     pub fn size(&self, ctx: &Context, a: Structured<T>) -> f64 {
-        Gauge::within(self.totals, a.stored, a.kind).root_of_squares(ctx)
+        NormWorkspace::within(self.totals, a.stored, a.kind).frobenius_norm(ctx)
     }
 
     /// The same, but 0 unless it is finite: a check is skipped for such input, and must fail for such a result. Collective.
@@ -68,7 +68,7 @@ impl<T: Scalar> Vectors<T> {
         if a.kind.is_mirrored() {
             self.add_terms(ctx, a.mirror().stored, a.kind.t().off_diagonal(), x, &mut y);
         }
-        ctx.comm(Span::All).all_reduce(pulp::bytemuck::cast_slice_mut::<T, T::Real>(&mut y), Reduction::Sum).wait();
+        ctx.comm(Span::All).all_reduce(bytemuck::cast_slice_mut::<T, T::Real>(&mut y), Reduction::Sum).wait();
         if a.kind != Kind::General {
             let seen = |stored: T| match a.kind {
                 Kind::Hermitian(_) => real(stored.parts().0),
@@ -86,18 +86,11 @@ impl<T: Scalar> Vectors<T> {
     }
 
     fn add_terms(&self, ctx: &Context, a: Dist<T>, band: Band, x: &[T], y: &mut [T]) {
-        let (own_x, own_y) = (self.x.carve(0, a.local.cols(), 1), self.y.carve(0, a.local.rows(), 1));
+        let own_x = self.x.carve(0, a.local.cols(), 1);
+        let own_y = self.y.carve(0, a.local.rows(), 1);
         ctx.write(own_x, |own| own.iter_mut().zip(a.cols.owned()).for_each(|(own, j)| *own = x[j]));
         let masked = if band == Band::ALL { Masked::No } else { Masked::A(a.mask(band)) };
-        ctx.gemm(Gemm {
-            alpha: T::one(),
-            a: a.local,
-            b: own_x.device,
-            beta: T::zero(),
-            c: own_y.device,
-            masked,
-            normwise: false,
-        });
+        ctx.multiply(Gemm { masked, ..Gemm::new(T::one(), a.local, own_x.device, T::zero(), own_y.device) });
         ctx.read(own_y, |own| own.iter().zip(a.rows.owned()).for_each(|(&own, i)| y[i] += own));
     }
 }

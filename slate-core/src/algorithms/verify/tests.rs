@@ -4,9 +4,9 @@ use super::super::*;
 use crate::comm::Grid;
 use crate::context::{Context, Parts};
 use crate::device::Tuning;
-use crate::device::simulated::Simulated;
 use crate::error::{ErrorKind, Result};
 use crate::matrix::{Diag, Layout, Matrix, Trans, Uplo};
+use crate::simulated::Simulated;
 
 type Routine = fn(&Context, &mut [Matrix<'static, f64>; 3]) -> Result<()>;
 
@@ -42,12 +42,14 @@ const ROUTINES: [(&str, Routine); 17] = [
 #[test]
 fn one_wrong_product_on_one_rank_fails_the_routine_on_all() {
     on_ranks(&[1, 4], || {
-        let (grid, device) = (Grid::world().unwrap(), Simulated::new());
+        let grid = Grid::world().unwrap();
+        let device = Simulated::new();
         let context = |verify: bool| {
             let mut ctx = Parts { device: Some(device.clone()), verify: Some(verify), ..Parts::default() }
                 .assemble(&grid)
                 .unwrap();
-            ctx.tuning = Tuning { panel: 8, block: 4, band: 4, leaf: 4, reflectors: 4, crew_columns: 1, ..ctx.tuning };
+            ctx.tuning =
+                Tuning { panel: 8, block: 4, band: 4, leaf: 4, reflectors: 4, subgrid_columns: 1, ..ctx.tuning };
             ctx
         };
         // The result, and how many products it took.
@@ -63,7 +65,8 @@ fn one_wrong_product_on_one_rank_fails_the_routine_on_all() {
                 sound.wrapping_sub(device.sound_products.get()),
             )
         };
-        let (checked, unchecked) = (context(true), context(false));
+        let checked = context(true);
+        let unchecked = context(false);
         for (name, routine) in ROUTINES {
             let (sound, products) = run(&checked, routine, usize::MAX);
             assert_eq!((sound, run(&unchecked, routine, products / 2).0), (Ok(()), Ok(())), "{name}");

@@ -19,7 +19,8 @@ pub(super) unsafe fn product<R: Lanes, S: Simd, const V: usize, const N: usize, 
     b: [*const R; N],
 ) -> Tile<R, S, V, N> {
     const UNROLLED: usize = 4;
-    let (a, mut sums) = (a.cast::<[Vector<R, S>; V]>(), [[zeros::<R, S>(); V]; N]);
+    let a = a.cast::<[Vector<R, S>; V]>();
+    let mut sums = [[zeros::<R, S>(); V]; N];
     // SAFETY: passed on to the caller.
     unsafe {
         for group in 0..depth / UNROLLED {

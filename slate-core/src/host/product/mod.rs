@@ -19,7 +19,7 @@ use std::ptr::NonNull;
 use pulp::Simd;
 
 use super::memory;
-use crate::device::{Gemm, Masked};
+use crate::device::{Accuracy, Gemm, Masked};
 use crate::layout::{Block, Mask, intersect, panels};
 use crate::scalar::simd::{WIDEST, dispatch, prefetch, width};
 use crate::scalar::{Scalar, real};
@@ -49,7 +49,7 @@ fn pairings<T: Scalar>(product: &Gemm<T>) -> &'static [(usize, usize)] {
     let least = product.a.cols().min(product.c.rows()).min(product.c.cols());
     match T::IS_COMPLEX {
         false => &[(0, 0)],
-        true if product.normwise && least >= LEAST_FOR_3M => &[(0, 0), (1, 1), (2, 2)],
+        true if product.accuracy == Accuracy::Normwise && least >= LEAST_FOR_3M => &[(0, 0), (1, 1), (2, 2)],
         true => &[(0, 0), (1, 1), (0, 1), (1, 0)],
     }
 }
@@ -136,7 +136,8 @@ impl<T: Scalar> Loops<'_, T> {
 
     #[inline(always)]
     unsafe fn blocks<S: Simd, const V: usize, const N: usize>(&self, simd: S, rows: Range<usize>, cols: Range<usize>) {
-        let (&Gemm { a, b, c, masked, .. }, tile_rows) = (self.product, V * width::<T::Real, S>());
+        let &Gemm { a, b, c, masked, .. } = self.product;
+        let tile_rows = V * width::<T::Real, S>();
         let planes = 1 + self.pairings.iter().map(|pair| pair.0).max().unwrap_or(0);
         let mut beta = self.product.beta;
         let (of_a, of_c) = match masked {
@@ -153,7 +154,8 @@ impl<T: Scalar> Loops<'_, T> {
         }
 
         let terms = intersect(&(0..a.cols()), &of_a.t().rows_of_any(rows.clone()));
-        let (a_bytes, term_bytes) = (if V > 2 { A_BYTES } else { A_BYTES / 2 }, planes * size_of::<T::Real>());
+        let a_bytes = if V > 2 { A_BYTES } else { A_BYTES / 2 };
+        let term_bytes = planes * size_of::<T::Real>();
         // An unpacked B is read once, so all rows make one block.
         let deepest = if self.packs_b { DEPTH } else { a_bytes / term_bytes / rows.len().next_multiple_of(tile_rows) };
         let even = |len: usize, most: usize, unit: usize| len.div_ceil(len.div_ceil(most)).next_multiple_of(unit);
@@ -177,7 +179,8 @@ impl<T: Scalar> Loops<'_, T> {
                         left.fill(a.sub(block.clone(), used.clone()));
                         left.confine(of_a, block.clone(), used.clone());
                         let next = a.sub(block.end..rows.end.min(block.end + height), inner.clone()).stored();
-                        let (right, b) = (right.after(used.start - inner.start), b.sub(used, cols.clone()));
+                        let right = right.after(used.start - inner.start);
+                        let b = b.sub(used, cols.clone());
                         let c = c.col_range(cols.clone());
                         self.strips::<S, V, N>(simd, Pass { left, right, b, beta, c, rows: block, kept: &kept, next });
                     }
@@ -190,7 +193,8 @@ impl<T: Scalar> Loops<'_, T> {
     #[inline(always)]
     unsafe fn strips<S: Simd, const V: usize, const N: usize>(&self, simd: S, pass: Pass<'_, T>) {
         let Pass { left, right, b, beta, c, rows, kept, next } = pass;
-        let (tile_rows, strip) = (V * width::<T::Real, S>(), self.room[0]);
+        let tile_rows = V * width::<T::Real, S>();
+        let strip = self.room[0];
         let height = rows.len().next_multiple_of(tile_rows);
         let calls = self.pairings.len() * height / tile_rows * c.cols().div_ceil(N);
         let mut ahead = Fetcher::new(next, calls);
@@ -217,7 +221,8 @@ impl<T: Scalar> Loops<'_, T> {
                     coming.iter_mut().for_each(Fetcher::step);
                     // SAFETY: whole slivers, and a tile within C or the strip.
                     unsafe {
-                        let (depth, a) = (left.depth, left.sliver(tile, of_a));
+                        let depth = left.depth;
+                        let a = left.sliver(tile, of_a);
                         let sums = if T::IS_COMPLEX || self.packs_b {
                             let b = from_fn(|j| right.sliver(sliver, of_b).add(j));
                             kernel::product::<T::Real, S, V, N, N>(simd, depth, a, b)
@@ -254,7 +259,8 @@ impl<T: Scalar> Loops<'_, T> {
     unsafe fn deliver(&self, first: *const T::Real, apart: usize, beta: T, column: &mut [T]) {
         // SAFETY: each product is as long as the column.
         let term = |product: usize, i: usize| unsafe { *first.add(product * apart + i) };
-        let (alpha, join) = (self.product.alpha, T::from_reals);
+        let alpha = self.product.alpha;
+        let join = T::from_reals;
         match self.pairings.len() {
             _ if !T::IS_COMPLEX => update(alpha, beta, column, |i| join(term(0, i), real(0.0))),
             3 => update(alpha, beta, column, |i| join(term(0, i) - term(1, i), term(2, i) - term(0, i) - term(1, i))),
@@ -266,7 +272,8 @@ impl<T: Scalar> Loops<'_, T> {
 /// `column[i] = alpha value(i) + beta column[i]`.
 #[inline(always)]
 fn update<T: Scalar>(alpha: T, beta: T, column: &mut [T], value: impl Fn(usize) -> T) {
-    let (elements, (factor, imaginary)) = (column.iter_mut().enumerate(), alpha.reals());
+    let elements = column.iter_mut().enumerate();
+    let (factor, imaginary) = alpha.reals();
     if beta.is_zero() {
         elements.for_each(|(i, x)| *x = alpha * value(i));
     } else if beta.is_one() && imaginary == real(0.0) {

@@ -46,7 +46,8 @@ impl<R: Scalar> Packed<R> {
     unsafe fn set<T: Scalar<Real = R>>(&self, sliver: usize, column: usize, sign: R, element: impl Fn(usize) -> T) {
         const LONGEST: usize = 48;
         // The copies tell the compiler that what is read and what is written do not overlap.
-        let (mut re, mut im) = ([R::zero(); LONGEST], [R::zero(); LONGEST]);
+        let mut re = [R::zero(); LONGEST];
+        let mut im = [R::zero(); LONGEST];
         for i in 0..self.width {
             (re[i], im[i]) = (element(i).reals().0, sign * element(i).reals().1);
         }
@@ -66,8 +67,10 @@ impl<R: Scalar> Packed<R> {
     /// There is room for `x`, which has `depth` columns.
     #[inline(always)]
     pub unsafe fn fill<T: Scalar<Real = R>>(&self, x: Block<T>) {
-        let (sign, whole) = (real::<R>(if x.is_conjugated() { -1.0 } else { 1.0 }), x.rows() / self.width);
-        let (first, ld) = (x.ptr(), x.ld());
+        let sign = real::<R>(if x.is_conjugated() { -1.0 } else { 1.0 });
+        let whole = x.rows() / self.width;
+        let first = x.ptr();
+        let ld = x.ld();
         // SAFETY: every element read lies within `x`.
         unsafe {
             if x.is_transposed() {

@@ -25,13 +25,14 @@ fn check<T: Scalar>([m, n, k]: [usize; 3], masking: usize, beta: f64) {
         .map(|x| unsafe { Block::from_raw(arrays[x].as_mut_ptr(), shapes[x].0, shapes[x].1, shapes[x].0 + 1) });
     let staircase = |x: Block<T>, band: Band| Mask { band, ..Mask::everything(x) };
     let masked = [Masked::No, Masked::A(staircase(a, Band::UPPER)), Masked::C(staircase(c, Band::LOWER))][masking];
-    let product = Gemm { alpha: real(-2.0), a, b, beta: real(beta), c, masked, normwise: false };
+    let product = Gemm { masked, ..Gemm::new(real(-2.0), a, b, real(beta), c) };
     assert!(reads_b_in_place(&product, m));
     // SAFETY: this thread's arrays.
     unsafe { multiply(&product, 0..m, 0..n) };
 
     for (at, &found) in arrays[2].iter().enumerate() {
-        let (i, j) = (at % (m + 1), at / (m + 1));
+        let i = at % (m + 1);
+        let j = at / (m + 1);
         let sum: f64 = (if masking == 1 { i } else { 0 }..k).map(|l| element(0, i, l) * element(1, l, j)).sum();
         let is_kept = i < m && (masking != 2 || i >= j);
         assert_eq!(

@@ -10,10 +10,11 @@ mod reduce;
 #[cfg(test)]
 mod tests;
 
-pub(super) use reduce::Reduction;
+pub(super) use reduce::He2hb;
 
 use std::ops::Range;
 
+use crate::algorithms::qr::PanelFactors;
 use crate::context::{Arena, Context, Staged};
 use crate::layout::{Block, panels};
 use crate::scalar::Scalar;
@@ -26,7 +27,7 @@ pub(super) struct Blocks<T> {
 }
 
 impl<T: Scalar> Blocks<T> {
-    pub fn take(arena: &mut Arena<'_>, n: usize, b: usize) -> Self {
+    pub fn reserve(arena: &mut Arena<'_>, n: usize, b: usize) -> Self {
         Self { b, all: arena.staged(3 * b, n) }
     }
 
@@ -39,17 +40,14 @@ impl<T: Scalar> Blocks<T> {
         self.all.device.sub(0..cols.len(), cols)
     }
 
-    fn r_and_t(&self, cols: Range<usize>) -> Block<T> {
-        self.all.device.sub(self.b..3 * self.b, cols)
-    }
-
-    fn t(&self, cols: Range<usize>) -> Block<T> {
-        self.all.device.sub(2 * self.b..3 * self.b, cols)
+    fn factors(&self, cols: Range<usize>) -> PanelFactors<T> {
+        PanelFactors(self.all.device.sub(self.b..3 * self.b, cols))
     }
 
     /// Shows `visit` each column of the band, from the diagonal down, on the host.
     pub fn for_each_column(&self, ctx: &Context, mut visit: impl FnMut(usize, &[T])) {
-        let (b, n) = (self.b, self.all.host.cols());
+        let b = self.b;
+        let n = self.all.host.cols();
         ctx.read(self.all, |all| {
             all.chunks_exact(3 * b)
                 .enumerate()

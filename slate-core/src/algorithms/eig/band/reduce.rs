@@ -1,101 +1,123 @@
 //! he2hb: reduces a Hermitian matrix to a band (Bischof, Lang and Sun, ACM Trans. Math. Softw. 26, 2000).
 //!
-//! With `W = A V T - ½ V (Tᴴ Vᴴ A V T)`, a panel's update is `Qᴴ A Q = A - V Wᴴ - W Vᴴ`.
+//! ```text
+//!   | A11     |     (I - V T Vᴴ) [R; 0] = A21          the panel's QR
+//!   | A21 A22 |     Y = A22 V                          hemm
+//!                   W = (Y - ½ V Tᴴ (Vᴴ Y)) T
+//!                   A22 -= V Wᴴ + W Vᴴ                 her2k, which makes it Qᴴ A22 Q
+//! ```
 
 use std::ops::Range;
 
-use super::super::update::{Update, spread};
+use super::super::update::Her2k;
 use super::Blocks;
 use crate::algorithms::qr::PanelQr;
 use crate::context::{Arena, Context, Staged};
-use crate::device::{Gemm, Masked};
+use crate::device::{Accuracy, Gemm, Masked};
 use crate::dist::Dist;
-use crate::layout::{Axis, Band, Block, Span, panels};
+use crate::layout::{Ahead, Axis, Band, Block, Direction, Span, panels};
 use crate::scalar::{Scalar, real};
 
-pub(in crate::algorithms::eig) struct Reduction<T> {
+pub(in crate::algorithms::eig) struct He2hb<T> {
     b: usize,
-    qr: PanelQr<T>,
-    /// For this panel and the next.
-    factors: [[Block<T>; 2]; 2],
-    /// V, A V and W, with each row on one rank.
-    shares: [Block<T>; 3],
-    /// Vᴴ A V, and Tᴴ times that.
+    panel_qr: PanelQr<T>,
+    /// For the her2k of this panel and the next.
+    buffers: [[Block<T>; 2]; 2],
+    /// For V, Y and W, with each row on one rank.
+    vc_buffers: [Block<T>; 3],
+    /// `Vᴴ Y`.
     inner: Staged<T>,
+    /// `Tᴴ Vᴴ Y`.
     correction: Block<T>,
 }
 
-impl<T: Scalar> Reduction<T> {
-    pub fn take(arena: &mut Arena<'_>, b: usize, a: Dist<T>) -> Self {
-        let share = arena.place.refine(a.rows).local_len();
+/// A panel that has its V and T, and room for its W.
+struct BandPanel<T> {
+    cols: Range<usize>,
+    t: Block<T>,
+    her2k: Her2k<T>,
+}
+
+impl<T: Scalar> He2hb<T> {
+    pub fn reserve(arena: &mut Arena<'_>, b: usize, a: Dist<T>) -> Self {
+        let vc = arena.place.refine(a.rows);
         Self {
             b,
-            qr: PanelQr::take(arena, a.rows.len, b),
-            factors: [(); 2].map(|()| Update::buffers(arena, a, b)),
-            shares: [(); 3].map(|()| arena.block(share, b)),
+            panel_qr: PanelQr::reserve(arena, a.rows.len, b),
+            buffers: [(); 2].map(|()| Her2k::reserve_buffers(arena, a, b)),
+            vc_buffers: [(); 3].map(|()| arena.block(vc.local_len(), b)),
             inner: arena.staged(b, b),
             correction: arena.block(b, b),
         }
     }
 
-    /// Reduces the lower triangle of `a`, and sets the reflectors' factors in the row `taus`.
-    pub fn run(&self, ctx: &Context, a: Dist<T>, blocks: Blocks<T>, taus: Block<T>) {
-        let (n, ahead) = (a.rows.len, |update: &Update<T>| self.b.min(update.trailing.cols.len));
+    /// Reduces the lower triangle of `a` to the `band`, and sets the reflectors' factors in the row `taus`. Collective.
+    pub fn run(&self, ctx: &Context, a: Dist<T>, band: Blocks<T>, taus: Block<T>) {
+        let n = a.rows.len;
+        let vc = ctx.place().refine(a.rows);
+        let ahead = |panel: &BandPanel<T>| Ahead::new(n - panel.cols.end, self.b, Direction::Forward);
         ctx.look_ahead(
-            blocks.panels(),
-            &self.factors,
-            |cols, &buffers| (self.factor(ctx, a, blocks, cols.clone(), buffers), cols),
-            |(update, cols)| {
-                ctx.assign(blocks.t(cols.clone()).diagonal(), taus.col_range(cols.clone()));
-                self.form_w(ctx, ctx.place().refine(a.rows).sub(cols.end..n), blocks.t(cols.clone()), *update);
-                update.apply(ctx, 0..ahead(update));
+            band.panels(),
+            &self.buffers,
+            |cols, &buffers| self.factor_panel(ctx, a, band, cols, buffers),
+            |panel| {
+                ctx.assign(panel.t.diagonal(), taus.col_range(panel.cols.clone()));
+                self.form_w(ctx, panel, vc.sub(panel.cols.end..n));
+                panel.her2k.apply(ctx, ahead(panel).next);
             },
-            |(update, cols), ()| update.apply(ctx, ahead(update)..n - cols.end),
+            |panel, ()| panel.her2k.apply(ctx, ahead(panel).rest),
         );
         for cols in panels(0..n, self.b) {
-            a.sub(cols.clone(), cols.clone()).to(Dist::whole(blocks.d(cols))).only(Band::LOWER).run(ctx);
+            let a11 = a.sub(cols.clone(), cols.clone());
+            a11.to(Dist::whole(band.d(cols))).only(Band::LOWER).run(ctx);
         }
     }
 
-    /// Factors a panel, and starts its update with V.
-    fn factor(
+    /// V takes the place of A21, and R and T go to the `band`. Collective.
+    fn factor_panel(
         &self,
         ctx: &Context,
         a: Dist<T>,
-        blocks: Blocks<T>,
+        band: Blocks<T>,
         cols: Range<usize>,
         buffers: [Block<T>; 2],
-    ) -> Update<T> {
-        let [_, panel, trailing] = a.sub(cols.start..a.rows.len, cols.start..a.rows.len).lower_blocks(self.b);
-        let update = Update::within(buffers, trailing, self.b);
-        let v = self.qr.run(ctx, panel, cols.start / self.b % ctx.grid().size(), blocks.r_and_t(cols));
-        spread(ctx, v, update.v());
-        update.v()[0].copy_to(ctx, panel);
-        update
+    ) -> BandPanel<T> {
+        let [_, a21, a22] = a.sub(cols.start..a.rows.len, cols.start..a.rows.len).lower_blocks(self.b);
+        let factors = band.factors(cols.clone());
+        let her2k = Her2k::within(buffers, a22, self.b);
+
+        let v = self.panel_qr.run(ctx, a21, cols.start / self.b, factors);
+        her2k.v.set(ctx, v);
+        her2k.v.mc.copy_to(ctx, a21);
+        BandPanel { cols, t: factors.t(), her2k }
     }
 
-    /// Completes the update with W. `share` deals the trailing matrix's rows out to all ranks.
-    fn form_w(&self, ctx: &Context, share: Axis, t: Block<T>, update: Update<T>) {
-        let (one, zero, trailing) = (T::one(), T::zero(), update.trailing);
-        let [v, av, w] = self.shares.map(|buffer| Dist::within(buffer, share, Axis::whole(self.b)));
-        let ([v_rows, v_cols], [w_rows, w_cols]) = (update.v(), update.w());
+    /// `vc` deals the rows of A22 out to all ranks. Collective.
+    fn form_w(&self, ctx: &Context, &BandPanel { t, her2k, .. }: &BandPanel<T>, vc: Axis) {
+        let [v_vc, y_vc, w_vc] = self.vc_buffers.map(|buffer| Dist::within(buffer, vc, Axis::whole(self.b)));
+        hemm(ctx, her2k, y_vc);
 
-        // Each stored element acts once as itself and once as its mirror image. W's place holds the terms.
-        for (a, band, v, terms) in
-            [(trailing, Band::LOWER, v_cols, w_rows), (trailing.h(), Band::ABOVE, v_rows, w_cols)]
-        {
-            let masked = Masked::A(a.mask(band));
-            ctx.gemm(Gemm { alpha: one, a: a.local, b: v.local, beta: zero, c: terms.local, masked, normwise: true });
-        }
-        w_rows.to(av).summed().run(ctx);
-        w_cols.to(av).summed().scaled(one, one).run(ctx);
-
-        v_rows.copy_to(ctx, v);
-        ctx.product(one, v.local.h(), av.local, zero, self.inner.device);
+        her2k.v.mc.copy_to(ctx, v_vc);
+        ctx.gemm3m(T::one(), v_vc.local.h(), y_vc.local, T::zero(), self.inner.device);
         ctx.sum_over(Span::All, self.inner);
-        ctx.product(one, t.h(), self.inner.device, zero, self.correction);
-        ctx.product(real(-0.5), v.local, self.correction, one, av.local);
-        ctx.product(one, av.local, t, zero, w.local);
-        spread(ctx, w, update.w());
+        ctx.gemm3m(T::one(), t.h(), self.inner.device, T::zero(), self.correction);
+        ctx.gemm3m(real(-0.5), v_vc.local, self.correction, T::one(), y_vc.local);
+        ctx.gemm3m(T::one(), y_vc.local, t, T::zero(), w_vc.local);
+        her2k.w.set(ctx, w_vc);
     }
+}
+
+/// `y = A22 V`. Each stored element acts once as itself and once as its mirror image, and the room for W holds a rank's
+/// terms of the two. Collective.
+fn hemm<T: Scalar>(ctx: &Context, her2k: Her2k<T>, y: Dist<T>) {
+    let local_terms = |a: Dist<T>, band: Band, v: Dist<T>, terms: Dist<T>| {
+        let gemm = Gemm::new(T::one(), a.local, v.local, T::zero(), terms.local);
+        ctx.multiply(Gemm { masked: Masked::A(a.mask(band)), accuracy: Accuracy::Normwise, ..gemm });
+    };
+    let a22 = her2k.trailing();
+    let terms = her2k.w;
+    local_terms(a22, Band::LOWER, her2k.v.mr, terms.mc);
+    local_terms(a22.h(), Band::ABOVE, her2k.v.mc, terms.mr);
+    terms.mc.to(y).summed().run(ctx);
+    terms.mr.to(y).summed().scaled(T::one(), T::one()).run(ctx);
 }

@@ -3,20 +3,23 @@ use slate_testkit::oracle::{self, Dense, assert_near};
 use slate_testkit::{for_cases, on_ranks};
 
 use super::super::tests::{Family, families};
-use super::{Blocks, Reduction};
-use crate::algorithms::qr::{Reflect, Reflectors};
+use super::{Blocks, He2hb};
+use crate::algorithms::qr::{Reflectors, Unmqr};
 use crate::context::{Arena, Context};
+use crate::device::Accuracy;
 use crate::dist::Dist;
-use crate::layout::Span;
+use crate::layout::{Span, Trans};
 use crate::scalar::{Scalar, epsilon};
 use crate::testing::*;
 
 fn check<T: Scalar>(ctx: &Context, family: Family, n: usize, block: usize) {
-    let (whole, b, columns) = (family.matrix::<T>(n), ctx.tuning.band.min(n - 1), random::<T>(5, (n, 7)));
+    let whole = family.matrix::<T>(n);
+    let b = ctx.tuning.band.min(n - 1);
+    let columns = random::<T>(5, (n, 7));
     let whole = whole.mapv(|x| widen(narrow::<T>(x / oracle::one_norm(&whole).max(1e-300))));
     let plan = |arena: &mut Arena<'_>| {
         let [a, z] = [n, 7].map(|cols| {
-            Dist::<T>::take(
+            Dist::<T>::reserve(
                 arena,
                 ctx.place().cyclic(Span::Rows, n, block),
                 ctx.place().cyclic(Span::Cols, cols, block),
@@ -25,20 +28,22 @@ fn check<T: Scalar>(ctx: &Context, family: Family, n: usize, block: usize) {
         (
             a,
             z,
-            Blocks::take(arena, n, b),
-            Reduction::take(arena, b, a),
-            Reflect::take(arena, z.rows, z.cols, true),
+            Blocks::reserve(arena, n, b),
+            He2hb::reserve(arena, b, a),
+            Unmqr::reserve(arena, z.rows, z.cols, Accuracy::Normwise),
             arena.block(1, n),
         )
     };
     as_routine(ctx, plan, |(a, z, blocks, reduction, back, taus)| {
         set(ctx, a, &whole);
         reduction.run(ctx, a, blocks, taus);
-        let (stored, mut band, mut q) = (get(ctx, a), Dense::zeros((n, n)), Dense::eye(n));
+        let stored = get(ctx, a);
+        let mut band = Dense::zeros((n, n));
+        let mut q = Dense::eye(n);
         blocks.for_each_column(ctx, |j, column| (j..).zip(column).for_each(|(i, &x)| band[(i, j)] = widen(x)));
         for cols in blocks.panels() {
-            let (v, t) =
-                (stored.slice(s![cols.end.., cols.clone()]).to_owned(), get(ctx, Dist::whole(blocks.t(cols.clone()))));
+            let v = stored.slice(s![cols.end.., cols.clone()]).to_owned();
+            let t = get(ctx, Dist::whole(blocks.factors(cols.clone()).t()));
             oracle::reflect_columns(&mut q, cols.end, &v, t.view());
         }
         let allowed = oracle::tolerance(n, epsilon::<T>());
@@ -46,7 +51,7 @@ fn check<T: Scalar>(ctx: &Context, family: Family, n: usize, block: usize) {
         assert_near("A Q - Q B", &whole.dot(&q), &q.dot(&oracle::hermitian(n, |i, j| band[(i, j)])), allowed);
 
         set(ctx, z, &columns);
-        back.run(ctx, Reflectors::new(a.sub(b..n, 0..(n - 1) / b * b), taus), false, z.below(b));
+        back.run(ctx, Reflectors::new(a.sub(b..n, 0..(n - 1) / b * b), taus), Trans::No, z.below(b));
         assert_near("Q Z", &get(ctx, z), &q.dot(&columns), allowed);
     });
 }

@@ -1,51 +1,68 @@
 //! unmtr_hb2st: multiplies by the Q of the bulge chase. The reflectors stream past the slabs of Z in batches of sweeps,
 //! last sweep first.
 
+use std::ops::Range;
+
+use super::slabs::Half;
 use super::stream::Stream;
-use super::{Reflectors, Slabs};
-use crate::context::{Arena, Context, Staged};
-use crate::device::{Op, STRIPE_COLUMNS, Sweeps};
+use super::{Slabs, SweepReflectors};
+use crate::context::{Arena, Context, Message, Staged};
+use crate::device::{Op, Opaque, Sizing, Sweeping, Sweeps};
 use crate::dist::Dist;
 use crate::layout::{Block, panels};
 use crate::scalar::Scalar;
 
 pub(in crate::algorithms::eig) struct Back<T> {
     stream: Stream<T>,
-    /// The halos on their way out, and in.
-    halos: [Staged<T>; 2],
+    halos_out: Staged<T>,
+    halos_in: Staged<T>,
     scratch: Block<u8>,
 }
 
-/// This rank's slabs of Z, each with its halo and the room that [`Op::Stripe`] needs.
+/// This rank's slabs of Z, each with its halo, in the device's own order.
 #[derive(Clone, Copy)]
-pub(in crate::algorithms::eig) struct Striped<T> {
-    pub slabs: Slabs,
-    pub array: Block<T>,
+pub(in crate::algorithms::eig) struct SlabsOfZ<T> {
+    slabs: Slabs,
+    array: Block<T>,
+    /// The columns that each has room for.
+    width: usize,
 }
 
-impl<T: Scalar> Striped<T> {
-    fn stride(slabs: &Slabs) -> usize {
-        slabs.extent(0).len() * slabs.cols.longest().next_multiple_of(STRIPE_COLUMNS)
-    }
+/// Some rows at an edge of each of some slabs, and the rank on the other side.
+struct Edge {
+    rows: Vec<(usize, Range<usize>)>,
+    peer: usize,
+}
 
+impl<T: Scalar> SlabsOfZ<T> {
     /// The elements that the array needs.
-    pub fn room(slabs: &Slabs) -> usize {
-        Self::stride(slabs) * slabs.of(slabs.rows.me).count()
+    pub fn room(device: &dyn Sizing, slabs: &Slabs) -> usize {
+        slabs.extent(0).len() * device.opaque_columns(slabs.cols.longest()) * slabs.of(slabs.rows.me).count()
     }
 
-    fn slab(&self, slab: usize) -> Block<T> {
-        let (slabs, rows) = (&self.slabs, self.slabs.extent(slab).len());
-        match slab < slabs.rows.blocks() {
-            true => self.array.carve(slab / slabs.rows.procs * Self::stride(slabs), rows, slabs.cols.local_len()),
-            false => self.array.carve(0, 0, slabs.cols.local_len()),
-        }
+    pub fn within(array: Block<T>, device: &dyn Sizing, slabs: Slabs) -> Self {
+        Self { slabs, array, width: device.opaque_columns(slabs.cols.longest()) }
+    }
+
+    fn slab(&self, slab: usize) -> Opaque<T> {
+        let slabs = &self.slabs;
+        let room = match slab < slabs.rows.blocks() {
+            true => self.array.carve(
+                slab / slabs.rows.procs * slabs.extent(0).len() * self.width,
+                slabs.extent(slab).len(),
+                self.width,
+            ),
+            false => self.array.carve(0, 0, self.width),
+        };
+        Opaque::within(room, slabs.cols.local_len())
     }
 
     /// The result in parts, each of one slab a rank, and the first row of each.
     pub fn parts(&self) -> impl Iterator<Item = (usize, Dist<T>)> {
         let Slabs { rows, cols, .. } = self.slabs;
         panels(0..rows.len, rows.block * rows.procs).map(move |part| {
-            let (slab, own) = (self.slab(rows.block_of(part.start) + rows.me), rows.sub(part.clone()));
+            let slab = self.slab(rows.block_of(part.start) + rows.me).as_plain();
+            let own = rows.sub(part.clone());
             (part.start, Dist { rows: own, cols, local: slab.row_range(0..own.local_len()) })
         })
     }
@@ -53,85 +70,90 @@ impl<T: Scalar> Striped<T> {
 
 impl<T: Scalar> Back<T> {
     /// For these slabs, or the same with fewer columns.
-    pub fn take(arena: &mut Arena<'_>, slabs: &Slabs) -> Self {
-        let (shape, count) = ((slabs.extent(0).len(), slabs.cols.longest()), slabs.of(slabs.rows.me).count());
-        let scratch = arena.device.sweeps_scratch(T::PRECISION, shape, slabs.schedule.b, slabs.batch);
-        let halos = [(); 2].map(|()| arena.staged(slabs.halo() * shape.1, count));
-        Self { stream: Stream::take(arena, slabs), halos, scratch: arena.block(scratch, 1) }
+    pub fn reserve(arena: &mut Arena<'_>, slabs: &Slabs) -> Self {
+        let cols = slabs.cols.longest();
+        let scratch =
+            arena.device.sweeps_scratch(T::PRECISION, (slabs.extent(0).len(), cols), slabs.schedule.b, slabs.batch);
+        let [halos_out, halos_in] =
+            [(); 2].map(|()| arena.staged(slabs.halo() * cols, slabs.of(slabs.rows.me).count()));
+        Self { stream: Stream::reserve(arena, slabs), halos_out, halos_in, scratch: arena.block(scratch, 1) }
     }
 
     /// `z = Q from`, where `from` has the axes of the slabs. Collective.
-    pub fn run(&self, ctx: &Context, reflectors: &Reflectors<T>, from: Block<T::Real>, z: Striped<T>) {
+    pub fn run(&self, ctx: &Context, reflectors: &SweepReflectors<T>, from: Block<T::Real>, z: SlabsOfZ<T>) {
         let slabs = &z.slabs;
         let own = slabs.of(slabs.rows.me).filter(|_| from.cols() > 0);
         for slab in own.clone() {
-            ctx.submit(Op::Stripe {
-                from: from.row_range(slabs.rows.local(slabs.rows.block_range(slab))),
-                z: z.slab(slab),
-            });
+            let from = from.row_range(slabs.rows.local(slabs.rows.block_range(slab)));
+            ctx.submit(Op::Sweeping(Sweeping::Start { from, z: z.slab(slab) }));
         }
-        let fetch = |t: usize, &room: &Staged<T>| (t, self.stream.fetch(ctx, slabs, reflectors, t, room));
-        let apply = |(t, batch): (usize, Block<T>), half: usize| {
-            own.clone().for_each(|slab| self.apply(ctx, z, t, slab, half, batch))
+        let mut rooms = self.stream.batches.iter().cycle();
+        let mut fetch = |t: usize| {
+            let room = rooms.next().filter(|_| t < slabs.duration())?;
+            Some(self.stream.fetch(ctx, slabs, reflectors, t, *room))
         };
 
-        let mut steps = (0..slabs.duration()).zip(self.stream.batches.iter().cycle());
-        let mut next = steps.next().map(|(t, batch)| fetch(t, batch));
-        while let Some(step) = next.take() {
-            ctx.overlap(|| apply(step, 0), || next = steps.next().map(|(t, batch)| fetch(t, batch)));
+        let mut next = fetch(0);
+        for t in 0.. {
+            let Some(batch) = next else { break };
+            let apply = |half: Half| own.clone().for_each(|slab| self.apply(ctx, z, t, slab, half, batch));
+            ctx.overlap(|| apply(Half::Top), || next = fetch(t + 1));
             if slabs.rows.procs > 1 && from.cols() > 0 {
-                self.pass_halos(ctx, z, step.0, true);
-                apply(step, 1);
-                self.pass_halos(ctx, z, step.0, false);
+                let lent = lent_rows(slabs, t);
+                let borrowed = borrowed_rows(slabs, t);
+                self.pass_halos(ctx, z, &lent, &borrowed);
+                apply(Half::Bottom);
+                self.pass_halos(ctx, z, &borrowed, &lent);
             }
         }
-        own.for_each(|slab| ctx.submit(Op::Unstripe { z: z.slab(slab), scratch: self.scratch }));
+        own.for_each(|slab| ctx.submit(Op::Sweeping(Sweeping::Finish { z: z.slab(slab), scratch: self.scratch })));
     }
 
-    fn apply(&self, ctx: &Context, z: Striped<T>, t: usize, slab: usize, half: usize, batch: Block<T>) {
-        let (slabs, band, own) = (&z.slabs, z.slabs.schedule.b, z.slabs.rows.block_range(slab));
-        let work = slabs.work(t, slab, slabs.halves(slab)[half].clone()).zip(slabs.work(t, slab, own.clone()));
-        if let Some(((sweeps, steps), (_, fetched))) = work {
-            let rows = (steps.start - fetched.start) * band..(steps.end - fetched.start) * band;
-            let reflectors = Stream::part(slabs, batch, slab).sub(rows, 0..sweeps.len());
-            let first_row = sweeps.start + 1 + steps.start * band - own.start;
-            ctx.submit(Op::Sweeps(Sweeps { reflectors, band, first_row, z: z.slab(slab), scratch: self.scratch }));
+    fn apply(&self, ctx: &Context, z: SlabsOfZ<T>, t: usize, slab: usize, half: Half, batch: Block<T>) {
+        let slabs = &z.slabs;
+        let band = slabs.schedule.b;
+        let own = slabs.rows.block_range(slab);
+        if let Some((work, fetched)) = slabs.work(t, slab, slabs.half(slab, half)).zip(slabs.work(t, slab, own.clone()))
+        {
+            let rows = (work.steps.start - fetched.steps.start) * band..(work.steps.end - fetched.steps.start) * band;
+            let reflectors = Stream::part(slabs, batch, slab).sub(rows, 0..work.sweeps.len());
+            let first_row = work.sweeps.start + 1 + work.steps.start * band - own.start;
+            let sweeps = Sweeps { reflectors, band, first_row, z: z.slab(slab), scratch: self.scratch };
+            ctx.submit(Op::Sweeping(Sweeping::Apply(sweeps)));
         }
     }
 
-    /// Lends the first rows of slabs to those above them, or else returns them.
-    fn pass_halos(&self, ctx: &Context, z: Striped<T>, t: usize, lending: bool) {
-        let (slabs, cols) = (&z.slabs, z.slabs.cols.local_len());
-        let (own, count) = (slabs.of(slabs.rows.me), slabs.rows.procs);
-        let lent = own
-            .clone()
-            .filter(|&slab| slabs.lends(t, slab))
-            .map(|slab| (slab, 0..slabs.halo().min(slabs.rows.len - slabs.extent(slab).start)));
-        let borrowed =
-            own.filter(|&slab| slabs.lends(t, slab + 1)).map(|slab| (slab, slabs.rows.block..slabs.extent(slab).len()));
-        let [above, below] = [count - 1, 1].map(|distance| (slabs.rows.me + distance) % count);
-        let mut sides = [(lent.collect::<Vec<_>>(), above), (borrowed.collect(), below)];
-        sides.rotate_left(usize::from(!lending));
-
-        let copy = |side: usize, outward: bool| {
+    /// Sends the rows at one edge of the slabs, and receives those at the other. Collective.
+    fn pass_halos(&self, ctx: &Context, z: SlabsOfZ<T>, outgoing: &Edge, incoming: &Edge) {
+        let cols = z.slabs.cols.local_len();
+        let message = |edge: &Edge, buffer: Staged<T>| Message {
+            peer: edge.peer,
+            data: buffer.carve(0, edge.rows.iter().map(|(_, rows)| rows.len() * cols).sum(), 1),
+        };
+        let copy = |edge: &Edge, buffer: Staged<T>, step: fn(Opaque<T>, usize, Block<T>) -> Sweeping<T>| {
             let mut used = 0;
-            for (slab, rows) in &sides[side].0 {
-                let plain = self.halos[side].device.carve(used, rows.len(), cols);
-                ctx.submit(Op::StripedRows { z: z.slab(*slab), first: rows.start, plain, outward });
+            for (slab, rows) in &edge.rows {
+                let plain = buffer.device.carve(used, rows.len(), cols);
+                ctx.submit(Op::Sweeping(step(z.slab(*slab), rows.start, plain)));
                 used += plain.len();
             }
         };
-        let [outbox, inbox] = [0, 1]
-            .map(|side| self.halos[side].carve(0, sides[side].0.iter().map(|(_, rows)| rows.len() * cols).sum(), 1));
-        copy(0, true);
-        ctx.read(outbox, |outgoing| {
-            ctx.write(inbox, |incoming| {
-                let comm = ctx.comm(slabs.rows.span);
-                ctx.complete(
-                    [comm.receive(incoming, sides[1].1), comm.send(outgoing, sides[0].1)].into_iter().collect(),
-                );
-            });
-        });
-        copy(1, false);
+        copy(outgoing, self.halos_out, |z, first, to| Sweeping::GetRows { z, first, to });
+        ctx.send_receive(z.slabs.rows.span, message(outgoing, self.halos_out), message(incoming, self.halos_in));
+        copy(incoming, self.halos_in, |z, first, from| Sweeping::SetRows { from, z, first });
     }
+}
+
+/// The first rows of this rank's slabs, which those above them need at step `t`.
+fn lent_rows(slabs: &Slabs, t: usize) -> Edge {
+    let lenders = slabs.of(slabs.rows.me).filter(|&slab| slabs.lends(t, slab));
+    let rows = lenders.map(|slab| (slab, 0..slabs.halo().min(slabs.rows.len - slabs.extent(slab).start))).collect();
+    Edge { rows, peer: (slabs.rows.me + slabs.rows.procs - 1) % slabs.rows.procs }
+}
+
+/// The halos in which this rank's slabs hold such rows of those below them.
+fn borrowed_rows(slabs: &Slabs, t: usize) -> Edge {
+    let borrowers = slabs.of(slabs.rows.me).filter(|&slab| slabs.lends(t, slab + 1));
+    let rows = borrowers.map(|slab| (slab, slabs.rows.block..slabs.extent(slab).len())).collect();
+    Edge { rows, peer: (slabs.rows.me + 1) % slabs.rows.procs }
 }

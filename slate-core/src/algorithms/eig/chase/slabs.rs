@@ -12,9 +12,8 @@
 
 use std::ops::Range;
 
-use super::Schedule;
 use crate::device::Tuning;
-use crate::layout::{Axis, Place, Span, intersect};
+use crate::layout::{Axis, Place, Schedule, Span, intersect};
 
 /// Slabs for each process row. The upper rows of Z meet fewer reflectors, and this evens that out to within a quarter.
 const SLABS_EACH: usize = 4;
@@ -29,10 +28,30 @@ pub(in crate::algorithms::eig) struct Slabs {
     pub batch: usize,
 }
 
+/// How many slabs there are.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Cut {
+    One,
+    Many,
+}
+
+/// Some sweeps, and some of the reflectors of each.
+pub(super) struct SlabWork {
+    pub sweeps: Range<usize>,
+    pub steps: Range<usize>,
+}
+
+/// A half of a slab.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Half {
+    Top,
+    Bottom,
+}
+
 impl Slabs {
     /// The layout for `k` vectors in which a rank receives the least.
     pub fn choose(place: Place, tuning: Tuning, schedule: Schedule, k: usize) -> Self {
-        let [one, many] = [false, true].map(|many| Self::new(place, tuning, schedule, k, many));
+        let [one, many] = [Cut::One, Cut::Many].map(|cut| Self::new(place, tuning, schedule, k, cut));
         // The halos make ranks wait for each other, so a small gain is none.
         if place.p > 1 && many.rows.blocks() >= SLABS_EACH * place.p && many.received() < 0.75 * one.received() {
             many
@@ -41,10 +60,11 @@ impl Slabs {
         }
     }
 
-    pub fn new(place: Place, tuning: Tuning, schedule: Schedule, k: usize, many: bool) -> Self {
-        let (n, batch) = (schedule.n, tuning.batch_sweeps.min(schedule.n).max(1));
+    pub(super) fn new(place: Place, tuning: Tuning, schedule: Schedule, k: usize, cut: Cut) -> Self {
+        let n = schedule.n;
+        let batch = tuning.batch_sweeps.min(schedule.n).max(1);
         let height = (n / (SLABS_EACH * place.p)).max(2 * (schedule.b + batch));
-        let (rows, span) = if many && place.p > 1 {
+        let (rows, span) = if cut == Cut::Many && place.p > 1 {
             (place.cyclic(Span::Rows, n, height), Span::Cols)
         } else {
             (Axis::whole(n), Span::All)
@@ -76,10 +96,11 @@ impl Slabs {
         own.start..self.rows.len.min(own.end + self.halo())
     }
 
-    pub fn halves(&self, slab: usize) -> [Range<usize>; 2] {
+    /// If there is one slab, it is all top.
+    pub(super) fn half(&self, slab: usize, half: Half) -> Range<usize> {
         let own = self.rows.block_range(slab);
         let middle = if self.rows.procs > 1 { own.end.min(own.start + self.rows.block / 2) } else { own.end };
-        [own.start..middle, middle..own.end]
+        if half == Half::Top { own.start..middle } else { middle..own.end }
     }
 
     /// Steps in all.
@@ -88,16 +109,17 @@ impl Slabs {
     }
 
     /// The sweeps that a slab applies at step `t`, and which of their reflectors start in some of its `rows`.
-    pub fn work(&self, t: usize, slab: usize, rows: Range<usize>) -> Option<(Range<usize>, Range<usize>)> {
-        let (schedule, b) = (self.schedule, self.schedule.b);
+    pub(super) fn work(&self, t: usize, slab: usize, rows: Range<usize>) -> Option<SlabWork> {
+        let schedule = self.schedule;
+        let b = self.schedule.b;
         let first = schedule.sweeps().div_ceil(self.batch).checked_sub(t.checked_sub(slab)? + 1)? * self.batch;
         let step_from = |row: usize| row.saturating_sub(first + 1).div_ceil(b);
         let steps = intersect(&(0..schedule.steps(first)), &(step_from(rows.start)..step_from(rows.end)));
-        (!steps.is_empty()).then_some((first..schedule.sweeps().min(first + self.batch), steps))
+        (!steps.is_empty()).then_some(SlabWork { sweeps: first..schedule.sweeps().min(first + self.batch), steps })
     }
 
     /// Whether a slab lends its first rows at step `t`.
     pub fn lends(&self, t: usize, slab: usize) -> bool {
-        (1..self.rows.blocks()).contains(&slab) && self.work(t, slab - 1, self.halves(slab - 1)[1].clone()).is_some()
+        (1..self.rows.blocks()).contains(&slab) && self.work(t, slab - 1, self.half(slab - 1, Half::Bottom)).is_some()
     }
 }

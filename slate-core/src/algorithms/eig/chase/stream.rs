@@ -1,14 +1,14 @@
 //! Brings the reflectors of one step from the ranks that made them to the slabs that they start in.
 //!
 //! A maker sends them down its process column to the slab's process row, whose ranks then gather them.
-//! The buffers are on the host, where nothing queued uses them. That is the reason for every `unsafe` block here.
 
 use std::ops::Range;
 
-use super::{Reflectors, Slabs};
+use super::slabs::SlabWork;
+use super::{Slabs, SweepReflectors};
 use crate::comm::Pending;
 use crate::context::{Arena, Context, Staged};
-use crate::layout::{Block, Span, intersect};
+use crate::layout::{Block, Schedule, Span, intersect};
 use crate::scalar::Scalar;
 
 pub(super) struct Stream<T> {
@@ -25,8 +25,9 @@ fn height(slabs: &Slabs) -> usize {
 }
 
 impl<T: Scalar> Stream<T> {
-    pub fn take(arena: &mut Arena<'_>, slabs: &Slabs) -> Self {
-        let (rows, sweeps) = (height(slabs), slabs.batch * slabs.of(slabs.rows.me).count());
+    pub fn reserve(arena: &mut Arena<'_>, slabs: &Slabs) -> Self {
+        let rows = height(slabs);
+        let sweeps = slabs.batch * slabs.of(slabs.rows.me).count();
         let outgoing = if slabs.rows.procs > 1 { slabs.batch * slabs.rows.blocks() } else { 0 };
         Self {
             outgoing: arena.host(rows, outgoing),
@@ -37,83 +38,130 @@ impl<T: Scalar> Stream<T> {
 
     /// The part of a fetched batch that is for one of this rank's slabs.
     pub fn part(slabs: &Slabs, batch: Block<T>, slab: usize) -> Block<T> {
-        let first = slab / slabs.rows.procs * slabs.batch;
+        let first = first_column(slabs, slab);
         batch.col_range(first..first + slabs.batch)
     }
 
     /// The batch for step `t`, on the device side of `room`. Collective.
-    pub fn fetch(&self, ctx: &Context, slabs: &Slabs, own: &Reflectors<T>, t: usize, room: Staged<T>) -> Block<T> {
-        let (b, me, rows, sharers) = (slabs.schedule.b, ctx.place().index(Span::All), slabs.rows, slabs.cols);
-        let len = |maker: usize, taker: usize| {
-            pieces(slabs, t, maker, taker).map(|piece| piece.steps.len() * b).sum::<usize>()
-        };
-        let lens: Vec<usize> = (0..ctx.grid().size()).map(|maker| len(maker, rows.me)).collect();
+    pub fn fetch(&self, ctx: &Context, slabs: &Slabs, own: &SweepReflectors<T>, t: usize, room: Staged<T>) -> Block<T> {
+        let lens: Vec<usize> =
+            (0..ctx.grid().size()).map(|maker| message_len(slabs, t, maker, slabs.rows.me)).collect();
+        ctx.borrow(self.gathered.carve(0, lens.iter().sum(), 1), |gathered| {
+            let gathered = gathered.into_slice();
+            ctx.borrow(own.all, |all| self.gather(ctx, slabs, t, &lens, Made { all: all.into_slice(), own }, gathered));
+            arrange(ctx, slabs, t, &lens, gathered, room)
+        })
+    }
+
+    /// Fills `gathered` with the message of each maker, whose lengths are `lens`. Collective.
+    fn gather(&self, ctx: &Context, slabs: &Slabs, t: usize, lens: &[usize], made: Made<'_, T>, gathered: &mut [T]) {
+        let Slabs { rows, cols: sharers, schedule, .. } = *slabs;
+        let me = ctx.place().index(Span::All);
         let counts: Vec<usize> = lens.chunks(rows.procs).map(|column| column.iter().sum()).collect();
         let pack = |taker: usize, mut to: &mut [T]| {
-            ctx.team().copy(pieces(slabs, t, me, taker).map(|Piece { sweep, steps, .. }| {
-                let skipped = steps.start - slabs.schedule.steps_of(sweep, me).start;
-                // SAFETY: see the module's note.
-                let from = unsafe { own.of(sweep..sweep + 1).col_range(skipped..skipped + steps.len()).elements() };
-                (&*from, to.split_off_mut(..from.len()).expect("the lengths add up"))
+            ctx.team().copy(pieces(slabs, t, me, taker).map(|SweepPiece { sweep, steps, .. }| {
+                let first = made.own.columns_of(sweep).start + steps.start - schedule.steps_of(sweep, me).start;
+                let from = &made.all[first * schedule.b..][..steps.len() * schedule.b];
+                (from, to.split_off_mut(..from.len()).expect("the lengths add up"))
             }));
         };
 
-        // SAFETY: see the module's note.
-        let (gathered, mut outgoing) =
-            unsafe { (self.gathered.carve(0, lens.iter().sum(), 1).elements(), self.outgoing.elements()) };
-        let (mut relayed, mut messages) = (&mut gathered[counts[..sharers.me].iter().sum()..], Vec::new());
-        for peer in 0..rows.procs {
-            let from_peer = relayed.split_off_mut(..lens[peer + rows.procs * sharers.me]).expect("the lengths add up");
-            if peer == rows.me {
-                pack(peer, from_peer);
-                continue;
+        ctx.borrow(self.outgoing, |outgoing| {
+            let mut outgoing = outgoing.into_slice();
+            let mut relayed = &mut gathered[counts[..sharers.me].iter().sum()..];
+            let mut messages = Vec::new();
+            for peer in 0..rows.procs {
+                let from_peer =
+                    relayed.split_off_mut(..lens[peer + rows.procs * sharers.me]).expect("the lengths add up");
+                if peer == rows.me {
+                    pack(peer, from_peer);
+                    continue;
+                }
+                let to_peer =
+                    outgoing.split_off_mut(..message_len(slabs, t, me, peer)).expect("there is room for all slabs");
+                pack(peer, to_peer);
+                messages
+                    .extend([ctx.comm(rows.span).receive(from_peer, peer), ctx.comm(rows.span).send(to_peer, peer)]);
             }
-            let to_peer = outgoing.split_off_mut(..len(me, peer)).expect("there is room for all slabs");
-            pack(peer, to_peer);
-            messages.extend([ctx.comm(rows.span).receive(from_peer, peer), ctx.comm(rows.span).send(to_peer, peer)]);
-        }
-        ctx.complete(Pending::from_iter(messages));
+            ctx.complete(Pending::from_iter(messages));
+        });
         ctx.complete(ctx.comm(sharers.span).all_gather(gathered, &counts));
-
-        // Later sweeps are shorter, and only the rows that they fill go to the device.
-        let work = slabs.of(rows.me).filter_map(|slab| slabs.work(t, slab, rows.block_range(slab)));
-        let batch = room.carve(0, work.map(|(_, steps)| steps.len() * b).max().unwrap_or(0), room.host.cols());
-        ctx.device.wait();
-        let mut rest = &*gathered;
-        let makers = (0..lens.len()).filter(|&maker| lens[maker] > 0);
-        ctx.team().copy(makers.flat_map(|maker| pieces(slabs, t, maker, rows.me)).map(|piece| {
-            let within = (piece.steps.start - piece.origin.0) * b..(piece.steps.end - piece.origin.0) * b;
-            // SAFETY: see the module's note.
-            let to = unsafe {
-                Self::part(slabs, batch.host, piece.slab).row_range(within).col_mut(piece.sweep - piece.origin.1)
-            };
-            (rest.split_off(..to.len()).expect("the lengths add up"), to)
-        }));
-        ctx.upload(batch);
-        batch.device
     }
 }
 
+/// This rank's reflectors, and their elements.
+struct Made<'a, T> {
+    own: &'a SweepReflectors<T>,
+    all: &'a [T],
+}
+
+/// Puts the `gathered` reflectors in the order of a batch, and sends that to the device.
+fn arrange<T: Scalar>(
+    ctx: &Context,
+    slabs: &Slabs,
+    t: usize,
+    lens: &[usize],
+    mut gathered: &[T],
+    room: Staged<T>,
+) -> Block<T> {
+    let Slabs { rows, schedule: Schedule { b, .. }, .. } = *slabs;
+    // Later sweeps are shorter, and only the rows that they fill go to the device.
+    let work = slabs.of(rows.me).filter_map(|slab| slabs.work(t, slab, rows.block_range(slab)));
+    let height = work.map(|work| work.steps.len() * b).max().unwrap_or(0);
+    let batch = room.carve(0, height, room.host.cols());
+
+    let makers = (0..lens.len()).filter(|&maker| lens[maker] > 0);
+    let mut placed: Vec<(usize, &[T])> = makers
+        .flat_map(|maker| pieces(slabs, t, maker, rows.me))
+        .map(|piece| {
+            let column = first_column(slabs, piece.slab) + piece.sweep - piece.first_sweep;
+            let from = gathered.split_off(..piece.steps.len() * b).expect("the lengths add up");
+            (column * height + (piece.steps.start - piece.first_step) * b, from)
+        })
+        .collect();
+    placed.sort_by_key(|&(start, _)| start);
+    ctx.write(batch, |mut rest| {
+        let mut end = 0;
+        ctx.team().copy(placed.into_iter().map(|(start, from)| {
+            let gap = start - std::mem::replace(&mut end, start + from.len());
+            (from, &mut rest.split_off_mut(..gap + from.len()).expect("the batch has room")[gap..])
+        }));
+    });
+    batch.device
+}
+
+/// Where a slab's part of a batch starts.
+fn first_column(slabs: &Slabs, slab: usize) -> usize {
+    slab / slabs.rows.procs * slabs.batch
+}
+
+/// The elements that the rank `maker` has for the process row `taker` at step `t`.
+fn message_len(slabs: &Slabs, t: usize, maker: usize, taker: usize) -> usize {
+    pieces(slabs, t, maker, taker).map(|piece| piece.steps.len() * slabs.schedule.b).sum()
+}
+
 /// Consecutive reflectors of one sweep.
-struct Piece {
+struct SweepPiece {
     slab: usize,
     sweep: usize,
     steps: Range<usize>,
     /// The first step and sweep of the slab's batch.
-    origin: (usize, usize),
+    first_step: usize,
+    first_sweep: usize,
 }
 
 /// What the rank `maker` has for the process row `taker` at step `t`, in the order of their message.
-fn pieces(slabs: &Slabs, t: usize, maker: usize, taker: usize) -> impl Iterator<Item = Piece> {
+fn pieces(slabs: &Slabs, t: usize, maker: usize, taker: usize) -> impl Iterator<Item = SweepPiece> {
     let batches =
         slabs.of(taker).filter_map(move |slab| Some((slab, slabs.work(t, slab, slabs.rows.block_range(slab))?)));
-    let all = batches.flat_map(move |(slab, (sweeps, steps))| {
-        let origin = (steps.start, sweeps.start);
-        sweeps.map(move |sweep| Piece {
+    let all = batches.flat_map(move |(slab, SlabWork { sweeps, steps })| {
+        let first_sweep = sweeps.start;
+        sweeps.map(move |sweep| SweepPiece {
             slab,
             sweep,
             steps: intersect(&steps, &slabs.schedule.steps_of(sweep, maker)),
-            origin,
+            first_step: steps.start,
+            first_sweep,
         })
     });
     all.filter(|piece| !piece.steps.is_empty())

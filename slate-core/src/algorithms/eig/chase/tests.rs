@@ -3,7 +3,8 @@ use slate_testkit::{for_cases, on_ranks};
 
 use super::super::band::Blocks;
 use super::super::tests::Family;
-use super::{Back, Chase, Reflectors, Schedule, Slabs, Striped};
+use super::slabs::Cut;
+use super::{Back, Hb2st, Schedule, Slabs, SlabsOfZ, SweepReflectors};
 use crate::comm::Reduction;
 use crate::context::{Arena, Context};
 use crate::dist::Dist;
@@ -12,14 +13,15 @@ use crate::scalar::{Scalar, epsilon};
 use crate::testing::*;
 
 /// The product of all ranks' reflectors, one at a time.
-fn product<T: Scalar>(ctx: &Context, schedule: Schedule, reflectors: &Reflectors<T>) -> Dense {
-    let (Schedule { n, b, .. }, all) = (schedule, ctx.comm(Span::All));
+fn product<T: Scalar>(ctx: &Context, schedule: Schedule, reflectors: &SweepReflectors<T>) -> Dense {
+    let Schedule { n, b, .. } = schedule;
+    let all = ctx.comm(Span::All);
     let mut sweeps = Dense::zeros((n + b, n));
     for sweep in 0..schedule.sweeps() {
         let rows = schedule.steps_of(sweep, all.rank()).start * b..;
-        // SAFETY: host memory that nothing else uses.
-        rows.zip(unsafe { reflectors.of(sweep..sweep + 1).elements() })
-            .for_each(|(i, x)| sweeps[(i, sweep)] = widen(*x));
+        ctx.borrow(reflectors.all.col_range(reflectors.columns_of(sweep)), |own| {
+            rows.zip(own.into_slice()).for_each(|(i, x)| sweeps[(i, sweep)] = widen(*x));
+        });
     }
     all.all_reduce(sweeps.as_slice_mut().unwrap(), Reduction::Sum).wait();
     let mut q = Dense::eye(n);
@@ -32,27 +34,33 @@ fn product<T: Scalar>(ctx: &Context, schedule: Schedule, reflectors: &Reflectors
 }
 
 fn check<T: Scalar>(ctx: &Context, n: usize, b: usize, width: usize) {
-    let (band, columns) = (Family::Banded(b).matrix::<T>(n), random::<T::Real>(5, (n, width)));
+    let band = Family::Banded(b).matrix::<T>(n);
+    let columns = random::<T::Real>(5, (n, width));
     let schedule = Schedule::with_group(n, b, ctx.grid().size(), ctx.tuning.chase_sweeps);
-    let slabs = Slabs::new(ctx.place(), ctx.tuning, schedule, width, width.is_multiple_of(2));
+    let slabs = Slabs::new(
+        ctx.place(),
+        ctx.tuning,
+        schedule,
+        width,
+        if width.is_multiple_of(2) { Cut::Many } else { Cut::One },
+    );
     let plan = |arena: &mut Arena<'_>| {
-        let (from, z) = (
-            Dist::take(arena, slabs.rows, slabs.cols),
-            Striped { slabs, array: arena.block(Striped::<T>::room(&slabs), 1) },
-        );
+        let from = Dist::reserve(arena, slabs.rows, slabs.cols);
+        let z = SlabsOfZ::within(arena.block(SlabsOfZ::<T>::room(arena.device, &slabs), 1), arena.device, slabs);
         (
             from,
             z,
-            Blocks::<T>::take(arena, n, b),
-            Reflectors::take(arena, schedule),
-            Chase::take(arena, schedule),
-            Back::take(arena, &slabs),
+            Blocks::<T>::reserve(arena, n, b),
+            SweepReflectors::reserve(arena, schedule),
+            Hb2st::reserve(arena, schedule),
+            Back::reserve(arena, &slabs),
         )
     };
     as_routine(ctx, plan, |(from, z, blocks, reflectors, chase, back)| {
         blocks.set(ctx, &band);
         let t = chase.run(ctx, blocks, Some(&reflectors)).dense();
-        let (q, allowed) = (product(ctx, schedule, &reflectors), oracle::tolerance(n, epsilon::<T>()));
+        let q = product(ctx, schedule, &reflectors);
+        let allowed = oracle::tolerance(n, epsilon::<T>());
         assert_near("Qᴴ Q", &oracle::adjoint(&q).dot(&q), &Dense::eye(n), allowed);
         assert_near("B Q - Q T", &band.dot(&q), &q.dot(&t), allowed * oracle::one_norm(&band));
 

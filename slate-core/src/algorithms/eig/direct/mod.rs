@@ -8,53 +8,56 @@ mod multiply;
 mod panel;
 
 use super::tridiagonal::Tridiagonal;
-use super::update::{Update, spread};
+use super::update::Her2k;
 use crate::context::{Arena, Context, Staged};
 use crate::dist::Dist;
 use crate::layout::{Axis, Band, Block, Span, panels};
 use crate::scalar::Scalar;
 use multiply::Multiplier;
-use panel::Panel;
+use panel::Latrd;
 
-pub(super) struct Reduction<T> {
+pub(super) struct Hetrd<T> {
     multiplier: Multiplier<T>,
     /// This rank's rows of V, which start as the panel's own columns, and of W.
     rows: Staged<T>,
     factors: [Block<T>; 2],
 }
 
-impl<T: Scalar> Reduction<T> {
-    pub fn take(arena: &mut Arena<'_>, a: Dist<T>) -> Self {
+impl<T: Scalar> Hetrd<T> {
+    pub fn reserve(arena: &mut Arena<'_>, a: Dist<T>) -> Self {
         let width = arena.tuning.reflectors.min(a.rows.len);
         Self {
-            multiplier: Multiplier::take(arena, a),
+            multiplier: Multiplier::reserve(arena, a),
             rows: arena.staged(a.rows.len.div_ceil(arena.place.count(Span::All)), 2 * width),
-            factors: Update::buffers(arena, a, width),
+            factors: Her2k::reserve_buffers(arena, a, width),
         }
     }
 
     /// Reduces the lower triangle of `a`. The reflectors take its place below the subdiagonal. Collective.
     pub fn run(&self, ctx: &Context, a: Dist<T>, taus: Staged<T>) -> Tridiagonal {
-        let (n, mut found) = (a.rows.len, Vec::new());
+        let n = a.rows.len;
+        let mut found = Vec::new();
         for cols in panels(0..n, ctx.tuning.reflectors) {
-            let (rest, width) = (a.sub(cols.start..n, cols.start..n), cols.len());
+            let rest = a.sub(cols.start..n, cols.start..n);
+            let width = cols.len();
             let owners = ctx.place().in_pieces(Span::All, rest.rows.len);
             let rows = self.rows.carve(0, owners.local_len(), 2 * width);
             let both = Dist { rows: owners, cols: Axis::whole(2 * width), local: rows.device };
-            let (v, w) = (both.col_range(0..width), both.col_range(width..2 * width));
+            let v = both.col_range(0..width);
+            let w = both.col_range(width..2 * width);
 
             rest.col_range(0..width).to(v).only(Band::LOWER).run(ctx);
-            ctx.read(rows, |_| ());
-            Panel::new(owners, rows.host).reduce(ctx, &mut found, |top, x, y, meanwhile| {
-                self.multiplier.run(ctx, rest.sub(top..rest.rows.len, top..rest.rows.len), x, y, meanwhile);
+            ctx.edit(rows, |rows| {
+                Latrd::new(owners, rows).reduce(ctx, &mut found, |top, x, y, meanwhile| {
+                    self.multiplier.run(ctx, rest.sub(top..rest.rows.len, top..rest.rows.len), x, y, meanwhile);
+                });
             });
-            ctx.upload(rows);
 
             v.to(rest.col_range(0..width)).only(Band::BELOW).run(ctx);
-            let update = Update::within(self.factors, a.sub(cols.end..n, cols.end..n), width);
-            spread(ctx, v.below(width), update.v());
-            spread(ctx, w.below(width), update.w());
-            update.apply(ctx, 0..n - cols.end);
+            let her2k = Her2k::within(self.factors, a.sub(cols.end..n, cols.end..n), width);
+            her2k.v.set(ctx, v.below(width));
+            her2k.w.set(ctx, w.below(width));
+            her2k.apply(ctx, 0..n - cols.end);
         }
         ctx.write(taus, |taus| taus.iter_mut().zip(&found).for_each(|(tau, column)| *tau = column.tau));
         let entries =

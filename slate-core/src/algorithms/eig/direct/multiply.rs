@@ -13,9 +13,9 @@ pub(super) struct Multiplier<T> {
 }
 
 impl<T: Scalar> Multiplier<T> {
-    pub fn take(arena: &mut Arena<'_>, a: Dist<T>) -> Self {
-        let ([x, y], lanes) =
-            ([(); 2].map(|()| arena.staged(a.local.rows() + a.local.cols(), 1)), arena.device.lanes());
+    pub fn reserve(arena: &mut Arena<'_>, a: Dist<T>) -> Self {
+        let [x, y] = [(); 2].map(|()| arena.staged(a.local.rows() + a.local.cols(), 1));
+        let lanes = arena.device.lanes();
         Self { x, y, partial: arena.block(a.local.stored().rows(), lanes) }
     }
 
@@ -33,7 +33,8 @@ impl<T: Scalar> Multiplier<T> {
             }
         });
         // Each pass starts where the last one ended, in what is still in the cache.
-        let (mask, backward) = (a.mask(band), x.len().is_multiple_of(2));
+        let mask = a.mask(band);
+        let backward = x.len().is_multiple_of(2);
         ctx.submit(Op::Hemv(Hemv {
             a: a.local,
             mask,
@@ -45,7 +46,7 @@ impl<T: Scalar> Multiplier<T> {
         meanwhile();
         ctx.read(own_y, |mut own| {
             for stretch in stretches() {
-                let terms = own.split_off_mut(..stretch.len()).expect("the stretches add up");
+                let terms = own.split_off(..stretch.len()).expect("the stretches add up");
                 y[stretch].iter_mut().zip(terms).for_each(|(sum, term)| *sum += *term);
             }
         });

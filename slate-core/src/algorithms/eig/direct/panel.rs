@@ -1,16 +1,14 @@
-//! The columns of one panel, at two collectives each.
+//! latrd: the columns of one panel, on the host, at two collectives each.
 //!
 //! One completes the column on every rank, which then all find its reflector v. The other sums `A v`, and carries
 //! along all that the new column of W and the next column need from other ranks: `Wᴴ v`, `Vᴴ v`, and one row of each.
-//!
-//! The panel is host memory that nothing queued uses. That is the reason for every `unsafe` block here.
 
 use std::ops::Range;
 
 use crate::comm::Reduction;
 use crate::context::Context;
-use crate::host::vectors::{adjoint_product, axpy, dot, reflect, subtract_product};
-use crate::layout::{Axis, Block, Span, intersect};
+use crate::context::host_work::{HostMatrix, Householder, axpy, dot, larfg};
+use crate::layout::{Axis, Span, intersect};
 use crate::meter::count_work;
 use crate::scalar::{Scalar, magnitude, real};
 
@@ -21,17 +19,119 @@ pub(super) struct Found<T> {
     pub tau: T,
 }
 
-pub(super) struct Panel<T> {
+pub(super) struct Latrd<'a, T> {
     /// Deals the rows out to all ranks, in one piece each.
     owners: Axis,
-    v: Block<T>,
-    w: Block<T>,
+    /// This rank's rows. The columns of V that have no reflector yet are the panel's own.
+    v: HostMatrix<'a, T>,
+    w: HostMatrix<'a, T>,
 }
 
-impl<T: Scalar> Panel<T> {
-    pub fn new(owners: Axis, both: Block<T>) -> Self {
+/// What is summed over the ranks for column j, in one message.
+struct Sums<'a, T> {
+    /// `A v`.
+    product: &'a mut [T],
+    /// The conjugates of row j + 1 of W and V come with `Wᴴ v` and `Vᴴ v`. Each has j elements.
+    w_dots: &'a mut [T],
+    v_dots: &'a mut [T],
+    w_row: &'a mut [T],
+    v_row: &'a mut [T],
+}
+
+impl<'a, T> Sums<'a, T> {
+    fn within(mut message: &'a mut [T], j: usize) -> Self {
+        let product = message.split_off_mut(..message.len() - 4 * j).expect("there is room");
+        let [w_dots, v_dots, w_row, v_row] = [(); 4].map(|()| message.split_off_mut(..j).expect("there is room"));
+        Self { product, w_dots, v_dots, w_row, v_row }
+    }
+}
+
+impl<'a, T: Scalar> Latrd<'a, T> {
+    /// `both` is V beside W.
+    pub fn new(owners: Axis, both: HostMatrix<'a, T>) -> Self {
         let width = both.cols() / 2;
-        Self { owners, v: both.col_range(0..width), w: both.col_range(width..2 * width) }
+        let (v, w) = both.split_at_col(width);
+        Self { owners, v, w }
+    }
+
+    /// `hemv(top, x, y, meanwhile)` adds this rank's terms of the product with the matrix from row `top` on. Collective.
+    pub fn reduce(
+        &mut self,
+        ctx: &Context,
+        found: &mut Vec<Found<T>>,
+        hemv: impl Fn(usize, &[T], &mut [T], &mut dyn FnMut()),
+    ) {
+        let all = ctx.comm(Span::All);
+        let mut column = vec![T::zero(); self.owners.len];
+        let mut message = Vec::new();
+        for j in 0..self.v.cols() {
+            column[self.rows_of(self.owners.me, j)].copy_from_slice(&self.v.col(j)[self.stored_from(j)]);
+            let counts: Vec<usize> = (0..all.size()).map(|rank| self.rows_of(rank, j).len()).collect();
+            all.all_gather(&mut column[j..], &counts).wait();
+
+            let diagonal = column[j].parts().0;
+            let reflector = &mut column[j + 1..];
+            if reflector.is_empty() {
+                return found.push(Found { diagonal, below: 0.0, tau: T::zero() });
+            }
+            let Householder { tau, beta } = larfg(reflector);
+            found.push(Found { diagonal, below: beta, tau });
+
+            message.clear();
+            message.resize(reflector.len() + 4 * j, T::zero());
+            let mut terms = Sums::within(&mut message, j);
+            hemv(j + 1, reflector, std::mem::take(&mut terms.product), &mut || {
+                self.contribute(j, reflector, &mut terms)
+            });
+            all.all_reduce(bytemuck::cast_slice_mut::<T, T::Real>(&mut message), Reduction::Sum).wait();
+            self.advance(j, reflector, tau, &Sums::within(&mut message, j));
+        }
+    }
+
+    /// Sets this rank's terms of all but `A v`.
+    fn contribute(&mut self, j: usize, reflector: &[T], terms: &mut Sums<'_, T>) {
+        let own = self.within_reflector(j);
+        let stored = self.stored_from(j + 1);
+        for (matrix, dots, row) in
+            [(&mut self.w, &mut terms.w_dots, &mut terms.w_row), (&mut self.v, &mut terms.v_dots, &mut terms.v_row)]
+        {
+            let earlier = matrix.sub(stored.clone(), 0..j);
+            earlier.adjoint_product(&reflector[own.clone()], dots);
+            if own.contains(&0) {
+                (0..j).for_each(|k| row[k] = earlier[(0, k)].conjugate());
+            }
+        }
+    }
+
+    /// Stores column j of V and W, and brings the next column up to date. With `y = (A - V Wᴴ - W Vᴴ) v`, the column of
+    /// W is `tau y - ½ |tau|² (vᴴ y) v`.
+    fn advance(&mut self, j: usize, reflector: &[T], tau: T, sums: &Sums<'_, T>) {
+        let Sums { product, w_dots, v_dots, w_row, v_row } = sums;
+        let energy = dot(reflector, product).parts().0 - 2.0 * dot(v_dots, w_dots).parts().0;
+        let shift = real::<T>(-0.5 * magnitude(tau).powi(2) * energy);
+        let w_top = tau * (product[0] - dot(v_row, w_dots) - dot(w_row, v_dots)) + shift;
+
+        let own = self.within_reflector(j);
+        let stored = self.stored_from(j + 1);
+        let width = self.v.cols();
+        let (earlier_v, mut later_v) = self.v.sub(stored.clone(), 0..width).split_at_col(j);
+        let (earlier_w, mut later_w) = self.w.sub(stored, 0..width).split_at_col(j);
+        let new_v = &reflector[own.clone()];
+        let new_w = later_w.col_mut(0);
+        count_work::<T>((6 * j * own.len()) as f64);
+
+        later_v.col_mut(0).copy_from_slice(new_v);
+        new_w.copy_from_slice(&product[own]);
+        earlier_v.subtract_product(w_dots, new_w);
+        earlier_w.subtract_product(v_dots, new_w);
+        new_w.iter_mut().zip(new_v).for_each(|(w, &v)| *w = tau * *w + shift * v);
+        if j + 1 < width {
+            let next = later_v.col_mut(1);
+            earlier_w.subtract_product(v_row, next);
+            earlier_v.subtract_product(w_row, next);
+            axpy(-w_top.conjugate(), new_v, next);
+            axpy(-T::one(), new_w, next);
+        }
     }
 
     /// The rows of `rank`, from `top` on.
@@ -39,84 +139,14 @@ impl<T: Scalar> Panel<T> {
         intersect(&(top..self.owners.len), &self.owners.block_range(rank))
     }
 
-    /// This rank's rows of V and W from `top` on, and where they lie in a vector that starts there.
-    fn own(&self, top: usize) -> ([Block<T>; 2], Range<usize>) {
-        let (own, local) = (self.rows_of(self.owners.me, top), self.owners.local(top..self.owners.len));
-        ([self.v, self.w].map(|x| x.row_range(local.clone())), own.start - top..own.end - top)
+    /// Where this rank stores its rows from `top` on.
+    fn stored_from(&self, top: usize) -> Range<usize> {
+        self.owners.local(top..self.owners.len)
     }
 
-    /// `multiply(top, x, y, meanwhile)` adds this rank's terms of the product with the matrix from row `top` on.
-    pub fn reduce(
-        &self,
-        ctx: &Context,
-        found: &mut Vec<Found<T>>,
-        multiply: impl Fn(usize, &[T], &mut [T], &mut dyn FnMut()),
-    ) {
-        let (all, m) = (ctx.comm(Span::All), self.owners.len);
-        let (mut column, mut sums) = (vec![T::zero(); m], Vec::new());
-        for j in 0..self.v.cols() {
-            let ([v, _], own) = self.own(j);
-            // SAFETY: see the module's note.
-            column[j..][own].copy_from_slice(unsafe { v.col(j) });
-            let counts: Vec<usize> = (0..all.size()).map(|rank| self.rows_of(rank, j).len()).collect();
-            all.all_gather(&mut column[j..], &counts).wait();
-
-            let (diagonal, reflector) = (column[j].parts().0, &mut column[j + 1..]);
-            if reflector.is_empty() {
-                return found.push(Found { diagonal, below: 0.0, tau: T::zero() });
-            }
-            let (tau, below) = reflect(reflector);
-            found.push(Found { diagonal, below: below.parts().0, tau });
-
-            sums.clear();
-            sums.resize(reflector.len() + 4 * j, T::zero());
-            let (product, small) = sums.split_at_mut(reflector.len());
-            multiply(j + 1, reflector, product, &mut || self.contribute(j, reflector, small));
-            all.all_reduce(pulp::bytemuck::cast_slice_mut::<T, T::Real>(&mut sums), Reduction::Sum).wait();
-            self.advance(j, reflector, tau, sums.split_at(reflector.len()));
-        }
-    }
-
-    /// Sets this rank's terms of `Wᴴ v` and `Vᴴ v`, and of the conjugates of row j + 1 of W and V.
-    fn contribute(&self, j: usize, reflector: &[T], small: &mut [T]) {
-        let (([v, w], own), (dots, rows)) = (self.own(j + 1), small.split_at_mut(2 * j));
-        for (index, earlier) in [w, v].into_iter().map(|x| x.col_range(0..j)).enumerate() {
-            // SAFETY: see the module's note.
-            unsafe {
-                adjoint_product(&mut dots[index * j..], earlier, &reflector[own.clone()]);
-                if own.contains(&0) {
-                    (0..j).for_each(|k| rows[index * j + k] = (*earlier.at(0, k)).conjugate());
-                }
-            }
-        }
-    }
-
-    /// Stores column j of V and W, and brings the next column up to date. With `y = (A - V Wᴴ - W Vᴴ) v`, the column of
-    /// W is `tau y - ½ |tau|² (vᴴ y) v`.
-    fn advance(&self, j: usize, reflector: &[T], tau: T, (product, small): (&[T], &[T])) {
-        let (([v, w], own), [w_dots, v_dots, w_row, v_row]) =
-            (self.own(j + 1), [0, 1, 2, 3].map(|part| &small[part * j..][..j]));
-        let energy = dot(reflector, product).parts().0 - 2.0 * dot(v_dots, w_dots).parts().0;
-        let shift = real::<T>(-0.5 * magnitude(tau).powi(2) * energy);
-        let w_top = tau * (product[0] - dot(v_row, w_dots) - dot(w_row, v_dots)) + shift;
-        let [earlier_v, earlier_w] = [v, w].map(|x| x.col_range(0..j));
-        count_work::<T>((6 * j * own.len()) as f64);
-
-        // SAFETY: see the module's note. No two live slices share a column.
-        unsafe {
-            let (new_v, new_w) = (v.col_mut(j), w.col_mut(j));
-            new_v.copy_from_slice(&reflector[own.clone()]);
-            new_w.copy_from_slice(&product[own]);
-            subtract_product(new_w, earlier_v, w_dots);
-            subtract_product(new_w, earlier_w, v_dots);
-            new_w.iter_mut().zip(&*new_v).for_each(|(w, &v)| *w = tau * *w + shift * v);
-            if j + 1 < v.cols() {
-                let next = v.col_mut(j + 1);
-                subtract_product(next, earlier_w, v_row);
-                subtract_product(next, earlier_v, w_row);
-                axpy(-w_top.conjugate(), new_v, next);
-                axpy(-T::one(), new_w, next);
-            }
-        }
+    /// This rank's elements of the reflector of column j, which starts in row j + 1.
+    fn within_reflector(&self, j: usize) -> Range<usize> {
+        let own = self.rows_of(self.owners.me, j + 1);
+        own.start - (j + 1)..own.end - (j + 1)
     }
 }

@@ -4,33 +4,24 @@ mod reduce;
 #[cfg(test)]
 mod tests;
 
-use super::problem::Problem;
+use super::problem::{Problem, check_shapes};
 use super::solver::Solver;
 use super::{Spectrum, arguments, filling, usual_start};
 use crate::algorithms::cholesky::{Cholesky, as_factor};
-use crate::algorithms::fallback::Fallback;
-use crate::algorithms::frame::Frame;
-use crate::algorithms::level3::{Panels, Product};
-use crate::algorithms::norm::Gauge;
+use crate::algorithms::frame::{Frame, Use};
+use crate::algorithms::level3::{PanelBuffers, Product};
+use crate::algorithms::norm::NormWorkspace;
+use crate::algorithms::pencil::Pencil;
 use crate::algorithms::verify::Probe;
 use crate::comm::Arguments;
 use crate::context::{Arena, Context, Loan};
+use crate::device::Accuracy;
 use crate::dist::{Dist, Structured};
-use crate::error::{Result, ensure};
+use crate::error::{ErrorKind, Result, ensure, error, require_finite};
 use crate::matrix::{Access, Hermitian, Operand, Triangular, View, ViewMut};
+use crate::progress::Expected;
 use crate::scalar::Scalar;
-use reduce::Reduction;
-
-/// The forms of the generalized eigenproblem, for a Hermitian A and a positive definite B.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Pencil {
-    /// `A x = λ B x`, LAPACK's type 1. The vectors have `Zᴴ B Z = I`.
-    AxLambdaBx,
-    /// `A B x = λ x`, type 2. The vectors have `Zᴴ B Z = I`.
-    ABxLambdaX,
-    /// `B A x = λ x`, type 3. The vectors have `Zᴴ B⁻¹ Z = I`.
-    BAxLambdaX,
-}
+use reduce::Hegst;
 
 /// The B of a generalized problem. Two views convert to it: a Hermitian [`ViewMut`] of B, which its factor will
 /// overwrite; and a triangular [`View`] of the factor from [`potrf`](crate::algorithms::potrf), which serves any number
@@ -79,12 +70,15 @@ pub fn hegst<T: Scalar>(
     a: ViewMut<'_, T, Hermitian>,
     factor: View<'_, T, Triangular>,
 ) -> Result<()> {
-    let uses = [("the factor", factor.operand.lower(), Access::Read), ("A", a.operand.lower(), Access::Update)];
+    let uses = [
+        Use::new("the factor", factor.operand.lower(), Access::Read),
+        Use::new("A", a.operand.lower(), Access::Update),
+    ];
     Frame::new(Arguments::of("hegst").with("the form", pencil), uses).square().run(
         ctx,
-        |[l, a], arena| Reduction::take(arena, a.stored, l.stored),
-        |ctx, [l, _], reduction| {
-            reduction.run(ctx, pencil, l);
+        |[l, a], arena| Hegst::reserve(arena, a.stored, l.stored),
+        |ctx, [l, _], hegst| {
+            hegst.run(ctx, pencil, l);
             Ok(())
         },
     )
@@ -123,15 +117,6 @@ pub fn hegv<'b, T: Scalar>(
     hegv_with_loan(ctx, pencil, a, b.into(), which.into(), z, Loan::default())
 }
 
-struct Workspace<T: Scalar> {
-    probe: Probe<T>,
-    gauge: Gauge<T>,
-    cholesky: Option<Cholesky<T>>,
-    reduction: Reduction<T>,
-    back: Option<Panels<T>>,
-    solver: Solver<T>,
-}
-
 /// [`hegv`], with part of its workspace lent by the caller.
 pub fn hegv_with_loan<T: Scalar>(
     ctx: &Context,
@@ -143,65 +128,93 @@ pub fn hegv_with_loan<T: Scalar>(
     loan: Loan<'_>,
 ) -> Result<Vec<T::Real>> {
     let usual_start = usual_start(a.operand);
-    let (a, b, z) = (a.operand.lower(), b.lower(), z.map(|z| z.operand));
-    let factors = b.kind.is_mirrored();
-    Fallback::Host.guards(ctx, &[a, b, z.unwrap_or(a)], |ctx| {
-        let arguments = arguments("hegv", a, usual_start, &which, z).with("the form", pencil).with("B", b.signature());
-        let check = || {
+    let a = a.operand.lower();
+    let b = b.lower();
+    let z = z.map(|z| z.operand);
+    let problem =
+        |a: Structured<T>, z: Option<Structured<T>>| Problem::new(a.stored, usual_start, &which, z.map(|z| z.stored));
+    let operands = ([Use::new("A", a, Access::Read), Use::new("B", b, Access::Read)], Use::late("Z", z));
+    let frame = Frame::new(arguments("hegv", usual_start, &which).with("the form", pencil), operands)
+        .borrowing(loan)
+        .requiring(|| {
             ensure!(a.shape() == b.shape(), Shape, "A is {:?}, but B is {:?}", a.shape(), b.shape());
-            let (a, l, z) = (a.locate(ctx, "A")?, b.locate(ctx, "B")?, z.map(|z| z.locate(ctx, "Z")).transpose()?);
-            Ok((Problem::new(a, usual_start, &which, z)?, a, l, z))
-        };
-        let plan = |&(ref problem, a, l, z): &(Problem<T>, _, Dist<T>, Option<_>), arena: &mut Arena<'_>| Workspace {
-            probe: Probe::take(arena, &[a]),
-            gauge: arena.stage(|arena| Gauge::take(arena, l, b.kind)),
-            cholesky: factors.then(|| arena.named("potrf", |arena| Cholesky::take(arena, l, true))),
-            reduction: arena.named("hegst", |arena| Reduction::take(arena, a, l)),
-            back: z.map(|z| arena.named("trsm", |arena| Panels::take(arena, l, z))),
-            solver: Solver::take(arena, problem),
-        };
-        ctx.routine(arguments, loan, check, plan, |(problem, located, l, vectors), work| {
-            [a, b].iter().for_each(|operand| operand.acquire(ctx, Access::Read));
-            work.solver.require_finite(ctx, "hegv: A")?;
-            ensure!(work.gauge.largest_element(ctx).is_finite(), NotFinite, "hegv: B holds NaN or Inf");
-            ctx.expect(|| {
-                let [n, k] = [l.rows.len, problem.most_vectors()].map(|count| count as f64);
-                let stage = |name, columns: f64| vec![ctx.products::<T>(name, n * n * columns / 2.0)];
-                let potrf = if factors { stage("potrf", n / 3.0) } else { Vec::new() };
-                [potrf, stage("hegst", n), work.solver.expected(), stage("trsm", k)].concat()
-            });
-            match &work.cholesky {
+            check_shapes(a.shape(), &which, z.map(|z| z.shape()))
+        });
+    frame.run(
+        ctx,
+        |([a, b], z), arena| Hegv::reserve(arena, &problem(a, z), a.stored, b, z.map(|z| z.stored)),
+        |ctx, ([hermitian, metric], vectors), hegv| {
+            let problem = problem(hermitian, vectors);
+            require_finite("hegv", 'A', hegv.solver.max_norm(ctx))?;
+            require_finite("hegv", 'B', hegv.of_b.max_norm(ctx))?;
+            ctx.expect(|| hegv.expected(ctx, &problem));
+            let l = match &hegv.cholesky {
                 Some(cholesky) => {
                     b.acquire(ctx, Access::Update);
-                    ctx.stage("potrf", || cholesky.run(ctx, "hegv: B"))?;
+                    ctx.stage("potrf", || cholesky.run(ctx, "hegv", 'B'))?;
+                    metric.stored.seen_as(as_factor(b).kind)
                 }
-                None => work.gauge.require_regular(ctx, "hegv")?,
-            }
+                None => hegv.of_b.require_nonsingular(ctx, "hegv").map(|()| metric)?,
+            };
             if problem.is_empty() {
                 return Ok(Vec::new());
             }
 
-            let l = l.seen_as(if factors { as_factor(b).kind } else { b.kind });
             a.acquire(ctx, Access::Update);
-            let (hermitian, metric) = (located.seen_as(a.kind), Some((pencil, &[l, l.h()][..])));
+            let vectors = vectors.map(|z| z.stored);
             filling(ctx, &which, z, || {
-                work.probe
-                    .diagonalizing(ctx, "hegv", hermitian, metric, vectors, || work.solve(ctx, pencil, l, vectors))
+                let solve = || hegv.solve(ctx, pencil, l, vectors);
+                hegv.probe.diagonalizing(ctx, "hegv", hermitian, Some((pencil, &[l, l.h()])), vectors, solve)
             })
-        })
-    })
+        },
+    )
 }
 
-impl<T: Scalar> Workspace<T> {
+struct Hegv<T: Scalar> {
+    probe: Probe<T>,
+    of_b: NormWorkspace<T>,
+    /// Absent if the caller has given the factor.
+    cholesky: Option<Cholesky<T>>,
+    hegst: Hegst<T>,
+    back: Option<PanelBuffers<T>>,
+    solver: Solver<T>,
+}
+
+impl<T: Scalar> Hegv<T> {
+    fn reserve(arena: &mut Arena<'_>, problem: &Problem<T>, a: Dist<T>, b: Structured<T>, z: Option<Dist<T>>) -> Self {
+        let l = b.stored;
+        Self {
+            probe: Probe::reserve(arena, &[a]),
+            of_b: arena.stage(|arena| NormWorkspace::reserve(arena, l, b.kind)),
+            cholesky: b
+                .kind
+                .is_mirrored()
+                .then(|| arena.named("potrf", |arena| Cholesky::reserve(arena, l, Accuracy::Normwise))),
+            hegst: arena.named("hegst", |arena| Hegst::reserve(arena, a, l)),
+            back: z.map(|z| arena.named("trsm", |arena| PanelBuffers::reserve(arena, l, z))),
+            solver: Solver::reserve(arena, problem),
+        }
+    }
+
+    fn expected(&self, ctx: &Context, problem: &Problem<T>) -> Vec<Expected> {
+        let n = problem.a.rows.len as f64;
+        let stage = |name: &'static str, columns: f64| vec![ctx.products::<T>(name, n * n * columns / 2.0)];
+        let potrf = if self.cholesky.is_some() { stage("potrf", n / 3.0) } else { Vec::new() };
+        [potrf, stage("hegst", n), self.solver.expected(), stage("trsm", problem.most_vectors() as f64)].concat()
+    }
+
+    /// Collective.
     fn solve(&self, ctx: &Context, pencil: Pencil, l: Structured<T>, z: Option<Dist<T>>) -> Result<Vec<T::Real>> {
-        ctx.stage("hegst", || self.reduction.run(ctx, pencil, l));
-        let values =
-            self.solver.solve(ctx, self.solver.measure(ctx, "hegv: B is so nearly singular that the reduced A")?)?;
+        ctx.stage("hegst", || self.hegst.run(ctx, pencil, l));
+        let overflow = "hegv: B is so nearly singular that the reduced A holds NaN or Inf";
+        let values = self.solver.solve_reduced(ctx, || error(ErrorKind::NotFinite, overflow).blaming('B'))?;
         if let Some((z, back)) = z.zip(self.back) {
             let z = z.col_range(0..values.len().min(z.cols.len));
             ctx.stage("trsm", || match pencil {
-                Pencil::BAxLambdaX => Product::triangular(T::one(), l, z).normwise(true).run(ctx, &back.pairs),
-                _ => back.solve(ctx, l.h(), z, true),
+                Pencil::BAxLambdaX => {
+                    Product::triangular(T::one(), l, z).with(Accuracy::Normwise).run(ctx, &back.pairs)
+                }
+                _ => back.trsm(ctx, l.h(), z, Accuracy::Normwise),
             });
         }
         Ok(values)

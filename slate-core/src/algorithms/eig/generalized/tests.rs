@@ -29,7 +29,8 @@ fn check<T: Scalar>(
     let stored =
         [triangle(&a, uplos[0], |x| x, NAN), triangle(&b, uplos[1], |x| x, NAN), Dense::from_elem((n, k), NAN)];
     let [mut x, mut y, mut z] = [0, 1, 2].map(|i| Framed::<T>::new(ctx.grid(), placements[i], &stored[i]));
-    let (x, y) = (x.view().hermitian(uplos[0]), y.view().hermitian(uplos[1]));
+    let x = x.view().hermitian(uplos[0]);
+    let y = y.view().hermitian(uplos[1]);
     let values = match k.is_multiple_of(2) {
         true => hegv(ctx, pencil, x, y, ..k, Some(z.view())),
         false => hegv(ctx, pencil, x, potrf(ctx, y).unwrap().view(), ..k, Some(z.view())),
@@ -37,7 +38,8 @@ fn check<T: Scalar>(
     let (values, z): (Vec<f64>, _) = (values.unwrap().into_iter().map(Into::into).collect(), z.values(ctx));
     assert!(values.len() == k && values.is_sorted());
 
-    let (scaled, allowed) = (&z * &ndarray::arr1(&values), 8.0 * oracle::tolerance(n, epsilon::<T>()));
+    let scaled = &z * &ndarray::arr1(&values);
+    let allowed = 8.0 * oracle::tolerance(n, epsilon::<T>());
     let (left, right) = match pencil {
         Pencil::AxLambdaBx => (a.dot(&z), b.dot(&scaled)),
         Pencil::ABxLambdaX => (a.dot(&b.dot(&z)), scaled),
@@ -75,7 +77,8 @@ fn every_form_is_solved_on_any_layouts_with_b_or_its_factor() {
 fn a_cluster_of_92_in_100_has_orthogonal_vectors() {
     fn cluster<T: Scalar>(ctx: &Context, placements: [Placement; 3]) {
         // B and a change of rank 8 leave the value 1 ninety-two times.
-        let (b, change) = (definite::<T>(100), random::<T>(4, (100, 8)));
+        let b = definite::<T>(100);
+        let change = random::<T>(4, (100, 8));
         let sum = &b + &change.dot(&adjoint(&change));
         let a = oracle::hermitian(100, |i, j| widen(narrow::<T>(sum[(i, j)])));
         check::<T>(ctx, Pencil::AxLambdaBx, [a, b], 100, placements, [Uplo::Upper; 2]);
@@ -91,7 +94,9 @@ fn a_cluster_of_92_in_100_has_orthogonal_vectors() {
 fn an_indefinite_or_infinite_b_leaves_a_and_z_untouched() {
     on_ranks(&[1, 4], || {
         for_cases(6, (setups(), placements()), |(setup, placement)| {
-            let (ctx, a, mut b) = (&setup.context(), Family::Random.matrix::<f64>(30), definite::<f64>(30));
+            let ctx = &setup.context();
+            let a = Family::Random.matrix::<f64>(30);
+            let mut b = definite::<f64>(30);
             for (element, expected) in
                 [(-2.0, (ErrorKind::NotPositiveDefinite, Some(17))), (f64::INFINITY, (ErrorKind::NotFinite, None))]
             {

@@ -43,7 +43,7 @@ pub(in crate::algorithms::eig) struct Divide<R> {
 
 impl<R: Scalar> Divide<R> {
     /// The vectors will be in the first of the two square `arrays`.
-    pub fn take(arena: &mut Arena<'_>, arrays: [Dist<R>; 2]) -> Self {
+    pub fn reserve(arena: &mut Arena<'_>, arrays: [Dist<R>; 2]) -> Self {
         let (n, tuning) = (arrays[0].rows.len, arena.tuning);
         let level_for = |size: usize| n.div_ceil(size).next_power_of_two().ilog2() as usize;
         let subtree_level = level_for(n.div_ceil(arena.place.count(Span::All)).min(tuning.subtree).max(tuning.leaf));
@@ -51,11 +51,11 @@ impl<R: Scalar> Divide<R> {
         let subtree = (arena.staged(size, size), arena.host(size, size));
         Self {
             arrays,
-            merger: Merger::take(arena, arrays[0]),
+            merger: Merger::reserve(arena, arrays[0]),
             subtree_level,
             leaf_level: level_for(tuning.leaf),
             subtree,
-            subtree_merger: arena.for_host(|arena| Merger::take(arena, Dist::whole(subtree.1))),
+            subtree_merger: arena.for_host(|arena| Merger::reserve(arena, Dist::whole(subtree.1))),
         }
     }
 
@@ -132,6 +132,7 @@ impl<R: Scalar> Divide<R> {
         values
     }
 
+    #[expect(unsafe_code, reason = "it fills a buffer of the host column by column")]
     fn solve_subtree(&self, host: &Context, torn: &Torn, subtree: usize, values: &mut [f64]) {
         let whole = self.node(self.subtree_level, subtree);
         let indices =

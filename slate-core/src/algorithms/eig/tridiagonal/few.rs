@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Pairs, Tridiagonal, bisect, iterate};
 use crate::algorithms::level3::{Pair, Product};
-use crate::algorithms::norm::Gauge;
+use crate::algorithms::norm::NormWorkspace;
 use crate::context::{Arena, Context, Staged};
 use crate::dist::Dist;
 use crate::layout::{Axis, Kind, Span, intersect, panels};
@@ -44,7 +44,7 @@ impl<R: Scalar> Few<R> {
     }
 
     /// The vectors will be in the first of the two `arrays`, which have twice as many columns.
-    pub fn take(arena: &mut Arena<'_>, arrays: [Dist<R>; 2]) -> Self {
+    pub fn reserve(arena: &mut Arena<'_>, arrays: [Dist<R>; 2]) -> Self {
         let Dist { rows, cols, .. } = arrays[0];
         let (k, room) = (cols.len / 2, rows.longest().max(cols.longest()) * arena.tuning.panel.min(rows.len));
         Self {
@@ -85,7 +85,7 @@ impl<R: Scalar> Few<R> {
         gram.set_identity(ctx);
         multiply(1.0, x.t(), x, -1.0, gram);
         let is_near =
-            Gauge::within(self.totals, gram, Kind::General).largest_element(ctx) <= 0.1 * epsilon::<R>().sqrt();
+            NormWorkspace::within(self.totals, gram, Kind::General).max_norm(ctx) <= 0.1 * epsilon::<R>().sqrt();
         is_near.then(|| {
             x.copy_to(ctx, z);
             multiply(-0.5, x, gram, 1.0, z);
@@ -95,6 +95,7 @@ impl<R: Scalar> Few<R> {
     }
 
     /// Sets `x` to the vectors from index `first` on. Ranks that share a cluster each find all of it.
+    #[expect(unsafe_code, reason = "it fills a buffer of the host column by column")]
     fn find(&self, ctx: &Context, t: &Tridiagonal, clusters: &[Cluster<'_>], first: usize, x: Dist<R>) -> Option<()> {
         let has_failed = AtomicBool::new(false);
         for round in panels(0..x.cols.len, self.found.host.cols() * ctx.grid().size()) {

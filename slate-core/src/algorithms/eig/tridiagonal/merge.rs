@@ -38,7 +38,7 @@ pub(super) struct Halves<'a, R> {
 
 impl<R: Scalar> Merger<R> {
     /// Buffers for merges within a matrix like `q`.
-    pub fn take(arena: &mut Arena<'_>, q: Dist<R>) -> Self {
+    pub fn reserve(arena: &mut Arena<'_>, q: Dist<R>) -> Self {
         let (n, width) = (q.rows.len, arena.tuning.panel.min(q.rows.len).max(2));
         Self {
             width,
@@ -147,7 +147,7 @@ impl<R: Scalar> Merger<R> {
             if !product.local.is_empty() {
                 let u = self.u_panel.carve(0, inner.len(), roots.rows());
                 ctx.submit(Op::SecularVectors { poles: poles.row_range(inner.clone()), roots, u });
-                ctx.product(R::one(), *panel, u, if inner.start == 0 { R::zero() } else { R::one() }, product.local);
+                ctx.gemm3m(R::one(), *panel, u, if inner.start == 0 { R::zero() } else { R::one() }, product.local);
             }
         });
     }

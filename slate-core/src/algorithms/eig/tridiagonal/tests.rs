@@ -40,7 +40,7 @@ fn tridiagonal(kind: usize, n: usize) -> Tridiagonal {
 
 fn squares(ctx: &Context, arena: &mut Arena<'_>, n: usize) -> [Dist<f64>; 2] {
     let [rows, cols] = [Span::Rows, Span::Cols].map(|span| ctx.place().cyclic(span, n, ctx.tuning.block));
-    [(); 2].map(|()| Dist::take(arena, rows, cols))
+    [(); 2].map(|()| Dist::reserve(arena, rows, cols))
 }
 
 fn middle(n: usize, cuts: [usize; 2]) -> Range<usize> {
@@ -63,7 +63,7 @@ fn divide_and_conquer_finds_the_wanted_pairs_and_bisection_the_values() {
                 let (ctx, t, wanted) = (&setup.context(), tridiagonal(kind, n), middle(n, cuts));
                 let plan = |arena: &mut Arena<'_>| {
                     let arrays = squares(ctx, arena, n);
-                    Divide::take(arena, arrays)
+                    Divide::reserve(arena, arrays)
                 };
                 let (values, z, bisected) = as_routine(ctx, plan, |divide| {
                     let pairs = divide.run(ctx, &t, floor, wanted.clone()).unwrap();
@@ -112,8 +112,8 @@ fn finds_few(ctx: &Context, t: &Tridiagonal, first: usize, k: usize) -> Option<D
     let plan = |arena: &mut Arena<'_>| {
         let (rows, cols) =
             (arena.place.cyclic(Span::Rows, t.diagonal.len(), ctx.tuning.block), Few::<f64>::columns(arena, k));
-        let arrays = [(); 2].map(|()| Dist::<f64>::take(arena, rows, cols));
-        Few::take(arena, arrays)
+        let arrays = [(); 2].map(|()| Dist::<f64>::reserve(arena, rows, cols));
+        Few::reserve(arena, arrays)
     };
     let found = as_routine(ctx, plan, |few| {
         few.run(ctx, t, f64::INFINITY, first..first + k).map(|pairs| (get(ctx, pairs.vectors), pairs.values))
@@ -164,7 +164,7 @@ fn merges_that_leave_none_one_two_or_three_values_are_right() {
 
             let plan = |arena: &mut Arena<'_>| {
                 let arrays = squares(ctx, arena, n);
-                (arrays, Merger::take(arena, arrays[0]))
+                (arrays, Merger::reserve(arena, arrays[0]))
             };
             let z = as_routine(ctx, plan, |([halves, merged], merger)| {
                 set(ctx, halves, &q);

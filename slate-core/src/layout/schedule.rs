@@ -14,27 +14,38 @@
 
 use std::ops::Range;
 
-use crate::host::bulge::stored_rows;
-
 /// A rank has at least this many tiles of a group, so that it shares columns with its neighbours only.
 const FEWEST_TILES: usize = 2;
 
 /// Groups are small enough for each thread to have about this many tiles of the first.
 const TILES_TO_START: usize = 8;
 
+/// The chase of one band.
 #[derive(Clone, Copy, Debug)]
-pub(in crate::algorithms::eig) struct Schedule {
+pub struct Schedule {
+    /// The order.
     pub n: usize,
+    /// The band's width.
     pub b: usize,
     ranks: usize,
     group: usize,
 }
 
+/// Columns that go between two neighbouring ranks.
+pub struct Handover {
+    /// To the left one, for its last tile of the group.
+    pub returned: Range<usize>,
+    /// To the right one, after that tile.
+    pub passed_on: Range<usize>,
+}
+
 impl Schedule {
+    /// For ranks that have so many `threads` each.
     pub fn new(n: usize, b: usize, ranks: usize, threads: usize, largest_group: usize) -> Self {
         Self::with_group(n, b, ranks, (n / (TILES_TO_START * b * ranks * threads)).clamp(1, largest_group))
     }
 
+    /// With so many sweeps in a `group`.
     pub fn with_group(n: usize, b: usize, ranks: usize, group: usize) -> Self {
         Self { n, b, ranks, group }
     }
@@ -44,14 +55,16 @@ impl Schedule {
         self.n.saturating_sub(1)
     }
 
-    pub fn groups(&self) -> usize {
+    fn groups(&self) -> usize {
         self.sweeps().div_ceil(self.group)
     }
 
+    /// The sweeps of a group.
     pub fn sweeps_of(&self, group: usize) -> Range<usize> {
         group * self.group..self.sweeps().min((group + 1) * self.group)
     }
 
+    /// How many steps a sweep has.
     pub fn steps(&self, sweep: usize) -> usize {
         (self.sweeps() - sweep).div_ceil(self.b)
     }
@@ -82,6 +95,7 @@ impl Schedule {
         step(tiles.start)..step(tiles.end)
     }
 
+    /// The steps of a sweep that `rank` makes.
     pub fn steps_of(&self, sweep: usize, rank: usize) -> Range<usize> {
         self.steps_in(sweep, self.tiles_of(sweep / self.group, rank))
     }
@@ -97,24 +111,25 @@ impl Schedule {
         column(self.group - 1)..column(0)
     }
 
-    /// The columns that `rank` returns to the rank before it, for that one's last tile of a group; and
-    /// those that it gets after that tile. All ranks start with the whole band.
-    pub fn handover(&self, group: usize, rank: usize) -> [Range<usize>; 2] {
+    /// The columns that cross the border before `rank` for a group. All ranks start with the whole band.
+    pub fn handover(&self, group: usize, rank: usize) -> Handover {
         let shared = self.shared(group, rank);
         let held = group.checked_sub(1).map_or(shared.end, |before| self.shared(before, rank).start);
         let end = held.max(shared.end);
-        [held..end, shared.start..end]
+        Handover { returned: held..end, passed_on: shared.start..end }
     }
 
     /// About how many elements cross all borders. Each group passes on its reflectors, and the shared columns go both
     /// ways and advance by G. When a border moves back a tile, that tile's columns go on in their place.
-    pub fn traffic<T>(&self) -> f64 {
-        let (g, b) = (self.group, self.b);
-        let (usual, moved) = (2 * (g - 1) * (b - 1) + g, g * (b - 1));
+    pub fn traffic(&self, column_len: usize) -> f64 {
+        let g = self.group;
+        let b = self.b;
+        let usual = 2 * (g - 1) * (b - 1) + g;
+        let moved = g * (b - 1);
         let across = |rank: usize| {
             let groups = self.sweeps().saturating_sub(((FEWEST_TILES * rank - 1) * g + 1) * b).div_ceil(g);
             let moves = self.border(0, rank).saturating_sub(FEWEST_TILES * rank).min(groups);
-            ((groups - moves) * usual + moves * moved) * stored_rows::<T>(b) + groups * g * b
+            ((groups - moves) * usual + moves * moved) * column_len + groups * g * b
         };
         (1..self.ranks).map(across).take_while(|&elements| elements > 0).map(|elements| elements as f64).sum()
     }

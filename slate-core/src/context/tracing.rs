@@ -7,16 +7,16 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::clock::{Clock, loaded};
-use super::file::{EMPTY, TraceFile};
-use super::timeline::Timeline;
-use super::{IS_ON, timeline};
 use crate::comm::{Arguments, Comm, rank_in_job, whereabouts};
 use crate::error::{ErrorKind, error};
 use crate::settings::{Reader, variable, warn_once};
+use crate::trace::{self, Clock, EMPTY, Timeline, TraceFile, loaded};
 
 /// Perfetto loads this much in seconds.
 const USUAL_MIB: usize = 200;
+
+/// The quickest of so many round trips gives the difference between two clocks.
+const ROUND_TRIPS: usize = 8;
 
 static REQUESTED: OnceLock<PathBuf> = OnceLock::new();
 
@@ -24,7 +24,7 @@ static REQUESTED: OnceLock<PathBuf> = OnceLock::new();
 static HAS_FAILED: AtomicBool = AtomicBool::new(false);
 
 /// Traces this process from its next context on, to `path` unless `SLATE_TRACE` names another.
-pub fn request(path: impl Into<PathBuf>) {
+pub fn request_trace(path: impl Into<PathBuf>) {
     REQUESTED.get_or_init(|| path.into());
 }
 
@@ -33,25 +33,28 @@ fn wanted_path() -> Option<PathBuf> {
 }
 
 /// Whether this rank asks for a trace. If any of a grid does, all [`join`].
-pub(crate) fn is_wanted() -> bool {
+pub(super) fn is_wanted() -> bool {
     wanted_path().is_some()
 }
 
-/// Results leave a GPU after their routine has ended.
-extern "C" fn save_at_exit() {
-    super::save();
-}
-
 /// Starts the timeline of each rank that has none. Collective.
-pub(crate) fn join(all: &Comm) {
-    let known = timeline().as_ref().map(|timeline| (timeline.path.clone(), timeline.clock));
-    let states = all.collect(&[[HAS_FAILED.load(Relaxed), known.is_some(), is_wanted()].map(u8::from)].concat());
-    let with = |state: usize| (0..all.size()).find(|rank| states[3 * rank + state] == 1);
-    let newcomers: Vec<usize> = (0..all.size()).filter(|rank| states[3 * rank + 1] == 0).collect();
-    HAS_FAILED.store(with(0).is_some(), Relaxed);
+pub(super) fn join(all: &Comm) {
+    let known = trace::file_and_clock();
+    let ranks_that = |holds: bool| -> Vec<usize> {
+        let votes = all.collect(&[u8::from(holds)]);
+        (0..all.size()).filter(|&rank| votes[rank] == 1).collect()
+    };
+    let has_failed = !ranks_that(HAS_FAILED.load(Relaxed)).is_empty();
+    let traced = ranks_that(known.is_some());
+    let asking = ranks_that(is_wanted());
+    let newcomers: Vec<usize> = (0..all.size()).filter(|rank| traced.binary_search(rank).is_err()).collect();
+    HAS_FAILED.store(has_failed, Relaxed);
     // A rank that is traced already has the time that counts.
-    let (None, Some(leader), false) = (with(0), with(1).or(with(2)), newcomers.is_empty()) else { return };
-    let (leads, is_new) = (all.rank() == leader, known.is_none());
+    let Some(&leader) = traced.first().or(asking.first()).filter(|_| !has_failed && !newcomers.is_empty()) else {
+        return;
+    };
+    let leads = all.rank() == leader;
+    let is_new = known.is_none();
 
     let (path, mut clock) = known.unwrap_or_else(|| {
         let path = wanted_path().unwrap_or_default();
@@ -61,9 +64,9 @@ pub(crate) fn join(all: &Comm) {
     all.broadcast_vec(&mut path, leader);
     let path = PathBuf::from(OsString::from_vec(path));
     if leads {
-        newcomers.iter().filter(|&&rank| rank != leader).for_each(|&rank| clock.tell(all, rank));
+        newcomers.iter().filter(|&&rank| rank != leader).for_each(|&rank| tell_time(clock, all, rank));
     } else if is_new {
-        clock = clock.aligned_with(all, leader);
+        clock = aligned(clock, all, leader);
     }
 
     let first = leads.then(|| TraceFile::claim(&path, clock.at(loaded()), clock.now()));
@@ -78,10 +81,7 @@ pub(crate) fn join(all: &Comm) {
         Ok((file, began)) if is_new => {
             let (rank, ranks) = rank_in_job();
             let room = (((mib as usize) << 20) - EMPTY) / ranks;
-            *timeline() = Some(Timeline::new((path, file), (clock, began), (rank, &whereabouts()), room, leads));
-            IS_ON.store(true, Relaxed);
-            // SAFETY: a plain function, which calls no MPI.
-            unsafe { libc::atexit(save_at_exit) };
+            trace::start(Timeline::new((path, file), (clock, began), (rank, &whereabouts()), room, leads));
         }
         Ok(_) => {}
         Err(failure) => {
@@ -91,4 +91,27 @@ pub(crate) fn join(all: &Comm) {
             }
         }
     }
+}
+
+/// Answers the `peer` that wants its clock [`aligned`].
+fn tell_time(clock: Clock, all: &Comm, peer: usize) {
+    for _ in 0..ROUND_TRIPS {
+        all.receive(&mut [0u8], peer).wait();
+        all.send(&[clock.now()], peer).wait();
+    }
+}
+
+/// `clock`, set by `peer`'s (Cristian, Distributed Computing 3, 1989).
+fn aligned(clock: Clock, all: &Comm, peer: usize) -> Clock {
+    let round_trip = |_| {
+        let before = clock.now();
+        let mut theirs = [0i64];
+        all.send(&[0u8], peer).wait();
+        all.receive(&mut theirs, peer).wait();
+        let doubt = (clock.now() - before) / 2;
+        (doubt, theirs[0] - (before + doubt))
+    };
+    let (doubt, lag) = (0..ROUND_TRIPS).map(round_trip).min().unwrap_or_default();
+    // Clocks that cannot be told apart are most likely the same node's.
+    if lag.abs() > doubt { clock.advanced(lag) } else { clock }
 }

@@ -11,7 +11,7 @@ use slate_core::device::{AnyOp, Device, Memory, Sizing, Tuning};
 use slate_core::layout::Block;
 use slate_core::scalar::Precision;
 
-use super::Gpu;
+use crate::gpu::Gpu;
 use crate::vendor::Api;
 use crate::{Planned, TUNING};
 
@@ -59,16 +59,19 @@ impl Device for Roaming {
         self.gpu().while_current(work);
     }
 
-    fn upload(&self, from: Block<u8>, to: Block<u8>) {
-        self.gpu().upload(from, to);
+    unsafe fn upload(&self, from: Block<u8>, to: Block<u8>) {
+        // SAFETY: passed on to the caller.
+        unsafe { self.gpu().upload(from, to) };
     }
 
-    fn download(&self, from: Block<u8>, to: Block<u8>) {
-        self.gpu().download(from, to);
+    unsafe fn download(&self, from: Block<u8>, to: Block<u8>) {
+        // SAFETY: passed on to the caller.
+        unsafe { self.gpu().download(from, to) };
     }
 
-    fn submit(&self, op: AnyOp) {
-        self.gpu().submit(op);
+    unsafe fn submit(&self, op: AnyOp) {
+        // SAFETY: passed on to the caller.
+        unsafe { self.gpu().submit(op) };
     }
 
     fn wait(&self) {

@@ -9,26 +9,29 @@ use crate::scalar::Scalar;
 pub(in crate::algorithms) type Pair<T> = [Block<T>; 2];
 
 #[derive(Clone, Copy)]
-pub(in crate::algorithms) struct Panels<T> {
+pub(in crate::algorithms) struct PanelBuffers<T> {
     /// For this step and the next.
     pub pairs: [Pair<T>; 2],
-    /// A panel with each row on one rank.
-    pub share: Block<T>,
-    /// Blocks of the diagonal, of which every rank has a copy.
-    pub squares: [Block<T>; 3],
+    /// For a panel with each row on one rank.
+    pub vc: Block<T>,
+    /// For a block of the diagonal, of which every rank has a copy.
+    pub diagonal: Block<T>,
+    /// Two more of that size.
+    pub scratch: [Block<T>; 2],
 }
 
-impl<T: Scalar> Panels<T> {
+impl<T: Scalar> PanelBuffers<T> {
     /// Enough for any routine on a `square` and an `other` matrix with as many rows, and on their parts.
-    pub fn take(arena: &mut Arena<'_>, square: Dist<T>, other: Dist<T>) -> Self {
+    pub fn reserve(arena: &mut Arena<'_>, square: Dist<T>, other: Dist<T>) -> Self {
         let [width, either] =
             [square.rows.len.min(square.cols.len), other.cols.len].map(|len| len.min(arena.tuning.panel));
         let of_square = square.rows.longest().max(square.cols.longest()) * width.max(either);
         let room = of_square.max(other.rows.longest().max(other.cols.longest()) * width);
         Self {
             pairs: [(); 2].map(|()| [(); 2].map(|()| arena.block(room, 1))),
-            share: arena.block(room, 1),
-            squares: [(); 3].map(|()| arena.block(width, width.max(either))),
+            vc: arena.block(room, 1),
+            diagonal: arena.block(width, width.max(either)),
+            scratch: [(); 2].map(|()| arena.block(width, width.max(either))),
         }
     }
 }

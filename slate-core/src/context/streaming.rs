@@ -21,7 +21,7 @@ const SIDES: [(usize, usize); 6] = [(8, 1), (4, 1), (2, 1), (1, 1), (1, 2), (1, 
 const WIDER: usize = 4;
 
 /// The host, except that plain products go to another device.
-struct Slabs {
+struct Streaming {
     host: Rc<Host>,
     memory: Allocation,
     side: usize,
@@ -29,12 +29,12 @@ struct Slabs {
 
 impl Context {
     /// This context with its device used only for products of `T`. Collective.
-    pub(crate) fn in_slabs<T>(&self) -> Result<Self> {
+    pub(crate) fn streaming<T>(&self) -> Result<Self> {
         let allocate = |side: usize| {
             let memory =
                 Allocation::new(self.device.clone(), Memory::Device, SLABS * side * side * size_of::<T>(), "slabs")
                     .ok()?;
-            Some(Slabs { host: self.host.clone(), memory, side })
+            Some(Streaming { host: self.host.clone(), memory, side })
         };
         let slabs = SIDES.into_iter().find_map(|(times, parts)| allocate((self.tuning.panel * times).div_ceil(parts)));
         let slabs = self
@@ -44,23 +44,32 @@ impl Context {
     }
 }
 
-impl Slabs {
-    fn run<T: Scalar>(&self, op: Op<T>) {
-        match op {
-            Op::Gemm(gemm) if matches!(gemm.masked, Masked::No) => self.multiply(gemm),
-            _ => self.host.submit(op.into()),
+impl Streaming {
+    /// # Safety
+    /// As for [`Device::submit`] on the host.
+    unsafe fn run<T: Scalar>(&self, op: Op<T>) {
+        // SAFETY: passed on to the caller.
+        unsafe {
+            match op {
+                Op::Gemm(gemm) if matches!(gemm.masked, Masked::No) => self.multiply(gemm),
+                _ => self.host.submit(op.into()),
+            }
         }
     }
 
-    fn multiply<T: Scalar>(&self, gemm: Gemm<T>) {
-        let (device, side) = (self.memory.device(), self.side);
+    /// # Safety
+    /// As for [`Streaming::run`]. The slabs are this device's alone, and a pair is filled while the other is multiplied.
+    unsafe fn multiply<T: Scalar>(&self, gemm: Gemm<T>) {
+        let device = self.memory.device();
+        let side = self.side;
         // SAFETY: the allocation is that large, and outlives the wait below.
         let all = unsafe { Block::<T>::from_raw(self.memory.ptr(), side * side, SLABS, 0) };
         let slab = |index: usize, like: Block<T>| {
             all.carve(index * side * side, like.stored().rows(), like.stored().cols()).oriented_like(like)
         };
         let upload = |index: usize, from: Block<T>| {
-            device.upload(from.cast(), slab(index, from).cast());
+            // SAFETY: see above.
+            unsafe { device.upload(from.cast(), slab(index, from).cast()) };
             slab(index, from)
         };
         for (rows, cols) in panels(0..gemm.c.cols(), side)
@@ -77,15 +86,17 @@ impl Slabs {
             });
             let mut next = steps.next();
             while let Some(step) = next {
-                device.overlap(&mut || device.submit(Op::Gemm(step).into()), &mut || next = steps.next());
+                // SAFETY: see above.
+                device.overlap(&mut || unsafe { device.submit(Op::Gemm(step).into()) }, &mut || next = steps.next());
             }
-            device.download(c.cast(), result.cast());
+            // SAFETY: see above.
+            unsafe { device.download(c.cast(), result.cast()) };
         }
         device.wait();
     }
 }
 
-impl Sizing for Slabs {
+impl Sizing for Streaming {
     fn is_host(&self) -> bool {
         true
     }
@@ -98,12 +109,16 @@ impl Sizing for Slabs {
         self.host.sweeps_scratch(precision, shape, band, sweeps)
     }
 
+    fn opaque_columns(&self, cols: usize) -> usize {
+        self.host.opaque_columns(cols)
+    }
+
     fn lanes(&self) -> usize {
         self.host.lanes()
     }
 }
 
-impl Device for Slabs {
+impl Device for Streaming {
     fn name(&self) -> &'static str {
         self.memory.device().name()
     }
@@ -117,16 +132,19 @@ impl Device for Slabs {
         unsafe { self.host.free(kind, ptr, bytes) }
     }
 
-    fn upload(&self, from: Block<u8>, to: Block<u8>) {
-        self.host.upload(from, to);
+    unsafe fn upload(&self, from: Block<u8>, to: Block<u8>) {
+        // SAFETY: passed on to the caller.
+        unsafe { self.host.upload(from, to) };
     }
 
-    fn download(&self, from: Block<u8>, to: Block<u8>) {
-        self.host.download(from, to);
+    unsafe fn download(&self, from: Block<u8>, to: Block<u8>) {
+        // SAFETY: passed on to the caller.
+        unsafe { self.host.download(from, to) };
     }
 
-    fn submit(&self, op: AnyOp) {
-        crate::with_op!(op, |op| self.run(op));
+    unsafe fn submit(&self, op: AnyOp) {
+        // SAFETY: passed on to the caller.
+        unsafe { crate::with_op!(op, |op| self.run(op)) };
     }
 
     fn wait(&self) {}

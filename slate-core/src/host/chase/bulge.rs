@@ -14,14 +14,14 @@ use std::array::from_fn;
 
 use pulp::Simd;
 
-use super::columns::{Columns, axpy, by_groups, dot};
-use super::householder::reflect;
+use crate::host::columns::{Columns, axpy, by_groups, dot};
+use crate::host::householder::reflect;
 use crate::layout::Block;
 use crate::scalar::simd::{WIDEST, dispatch, width};
 use crate::scalar::{Scalar, magnitude, real};
 
 /// Rows of padding at each end of a stored column, and so the row of its diagonal element.
-pub(crate) const fn padding<T>() -> usize {
+pub(super) const fn padding<T>() -> usize {
     WIDEST / size_of::<T>()
 }
 
@@ -33,7 +33,7 @@ pub(crate) const fn stored_rows<T>(b: usize) -> usize {
 
 /// Chases bulges through a band for one thread. A reflector is `b` elements, with `tau` in place of
 /// the leading 1.
-pub(crate) struct Chaser<T> {
+pub(super) struct Chaser<T> {
     band: Block<T>,
     b: usize,
     vectors: Vec<T>,
@@ -72,8 +72,11 @@ impl<T: Scalar> Chaser<T> {
 
     #[inline(always)]
     unsafe fn step_with<S: Simd>(&mut self, simd: S, r: usize, reflector: &mut [T]) {
-        let (b, lanes, stride) = (self.b, width::<T, S>(), self.band.ld() - 1);
-        let (diagonal, below) = (self.at(r, r), self.at(r + b, r));
+        let b = self.b;
+        let lanes = width::<T, S>();
+        let stride = self.band.ld() - 1;
+        let diagonal = self.at(r, r);
+        let below = self.at(r + b, r);
         let mut vectors = self.vectors.chunks_exact_mut(b.next_multiple_of(lanes));
         let [v, w, y, u] = from_fn(|_| vectors.next().expect("there is room for four"));
         let tau = reflector[0];
@@ -86,7 +89,8 @@ impl<T: Scalar> Chaser<T> {
         unsafe {
             // w = D v and y = B v. D's columns start at a whole vector, in the zeros above the diagonal.
             by_groups!(4, 0..b, |j, C| {
-                let (top, factors) = (j / lanes * lanes, from_fn(|c| v[j + c]));
+                let top = j / lanes * lanes;
+                let factors = from_fn(|c| v[j + c]);
                 let lower = Columns::<T, S, C>::new(simd, diagonal.add(top + j * stride), stride);
                 lower.accumulate(factors, &mut w[top..]);
                 for (c, dot) in (j..).zip(lower.dots(&v[top..])) {

@@ -1,0 +1,173 @@
+//! Triangular solves, by substitution a panel at a time. No block is inverted, so they are backward stable.
+//!
+//! ```text
+//!   | A11     | | X1 |   | B1 |     X1 = A11⁻¹ B1     trsm, on a copy of A11 that every rank has
+//!   | A21 A22 | | X2 | = | B2 |     B2 -= A21 X1      gemm
+//! ```
+//!
+//! An upper triangle takes the same steps from its last panel back. The local trsm works from the right, on X1ᵀ.
+
+use std::ops::Range;
+
+use super::buffers::{Pair, PanelBuffers};
+use super::product::{Product, Stationary};
+use crate::algorithms::verify::Probe;
+use crate::context::Context;
+use crate::device::{Accuracy, Gemm, Op, Triangle};
+use crate::dist::{Dist, Structured};
+use crate::error::Result;
+use crate::layout::{Ahead, Axis, Band, Block, Direction, Uplo, panels};
+use crate::scalar::Scalar;
+
+/// `b = b a⁻¹` on one rank, by recursion on halves. `b` is as it is stored.
+pub(in crate::algorithms) fn local_trsm<T: Scalar>(ctx: &Context, a: Triangle<T>, b: Block<T>) {
+    let n = a.block.rows();
+    if b.is_empty() {
+        return;
+    }
+    if n <= ctx.tuning.leaf {
+        return ctx.submit(Op::Trsm { a, b });
+    }
+    let half = (n / 2).next_multiple_of(ctx.tuning.leaf);
+    let (first, second) = if a.uplo == Uplo::Upper { (0..half, half..n) } else { (half..n, 0..half) };
+    let b1 = b.col_range(first.clone());
+    let b2 = b.col_range(second.clone());
+    local_trsm(ctx, a.diagonal_block(first.clone()), b1);
+    ctx.gemm(-T::one(), b1, a.block.sub(first, second.clone()), T::one(), b2);
+    local_trsm(ctx, a.diagonal_block(second), b2);
+}
+
+impl<T: Scalar> PanelBuffers<T> {
+    /// `x = b a⁻¹`, for a tall `b` and a triangle that every rank has. Each rank solves for some of the rows. `x` has whole
+    /// rows, as they are stored, and may be `b`. Collective.
+    pub fn panel_trsm(&self, ctx: &Context, a: Triangle<T>, b: Option<Dist<T>>, x: Dist<T>) {
+        let vc = ctx.place().refine(x.rows);
+        if vc == x.rows {
+            b.inspect(|b| b.copy_to(ctx, x));
+            return local_trsm(ctx, a, x.local);
+        }
+        let x_vc = Dist::within(self.vc, vc, x.cols);
+        b.unwrap_or(x).copy_to(ctx, x_vc);
+        local_trsm(ctx, a, x_vc.local);
+        x_vc.copy_to(ctx, x);
+    }
+
+    /// `b = a⁻¹ b`, for a triangular `a`. Collective.
+    pub fn trsm(&self, ctx: &Context, a: Structured<T>, b: Dist<T>, accuracy: Accuracy) {
+        let (a, b) = if b.local.is_conjugated() { (a.conj(), b.conj()) } else { (a, b) };
+        let trsm = Trsm { a, b, buffers: self, accuracy };
+        match Product::triangular(T::one(), a, b).cheapest().stationary {
+            Stationary::C => trsm.with_b_in_place(ctx),
+            Stationary::A => {
+                for cols in panels(0..b.cols.len, ctx.tuning.panel) {
+                    Trsm { b: b.col_range(cols), ..trsm }.with_a_in_place(ctx);
+                }
+            }
+        }
+    }
+
+    /// Solves with the product of some triangles, as all that a `routine` does. Collective.
+    pub fn trsm_checked(
+        &self,
+        ctx: &Context,
+        routine: &str,
+        probe: Probe<T>,
+        factors: &[Structured<T>],
+        b: Dist<T>,
+    ) -> Result<()> {
+        probe.solving(ctx, routine, factors, b, b, || {
+            factors.iter().for_each(|&factor| self.trsm(ctx, factor, b, Accuracy::Componentwise));
+            Ok(())
+        })
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Trsm<'a, T> {
+    a: Structured<T>,
+    b: Dist<T>,
+    buffers: &'a PanelBuffers<T>,
+    accuracy: Accuracy,
+}
+
+/// The rows of B1 and of B2 in one step.
+struct Split {
+    first: Range<usize>,
+    second: Range<usize>,
+}
+
+/// `B2 -= A21 X1`, with the factors where B2 needs them.
+struct SolvedRows<T> {
+    a21_mc: Dist<T>,
+    x1_mr: Dist<T>,
+    b2: Dist<T>,
+}
+
+impl<T: Scalar> Trsm<'_, T> {
+    /// A panel of A moves to the ranks that have B.
+    fn with_b_in_place(self, ctx: &Context) {
+        let solve = |Split { first, second }: Split, &[for_a, for_x]: &Pair<T>| {
+            let star = Axis::whole(first.len());
+            let b1 = self.b.row_range(first.clone());
+            let b2 = self.b.row_range(second.clone());
+            let x1_mr = Dist::within(for_x, self.b.cols, star).t();
+            self.buffers.panel_trsm(ctx, self.a11(ctx, first.clone()).t(), Some(b1.t()), x1_mr.t());
+            x1_mr.copy_to(ctx, b1);
+            let a21_mc = self.a.stored.sub(second, first).aligned(ctx, b2.rows, star, for_a);
+            SolvedRows { a21_mc, x1_mr, b2 }
+        };
+        let ahead = |step: &SolvedRows<T>| Ahead::new(step.b2.rows.len, ctx.tuning.panel, self.direction());
+        let update = |step: &SolvedRows<T>, rows: Range<usize>| {
+            self.subtract(ctx, step.a21_mc.row_range(rows.clone()), step.x1_mr, step.b2.row_range(rows));
+        };
+        ctx.look_ahead(
+            self.steps(ctx),
+            &self.buffers.pairs,
+            solve,
+            |step| update(step, ahead(step).next),
+            |step, ()| update(step, ahead(step).rest),
+        );
+    }
+
+    /// For at most a panel of columns. Each rank keeps the sum of its own terms of `-A21 X1`, and only those move.
+    fn with_a_in_place(self, ctx: &Context) {
+        let [[for_terms, for_x], _] = self.buffers.pairs;
+        let [for_solving, _] = self.buffers.scratch;
+        let star = Axis::whole(self.b.cols.len);
+        let terms_mc = Dist::within(for_terms, self.a.stored.rows, star);
+        terms_mc.scale(ctx, Band::ALL, T::zero());
+        for Split { first, second } in self.steps(ctx) {
+            let b1 = self.b.row_range(first.clone());
+            let a21 = self.a.stored.sub(second.clone(), first.clone());
+            let x1 = Dist::whole(for_solving.carve(0, star.len, first.len())).t();
+            b1.copy_to(ctx, x1);
+            terms_mc.row_range(first.clone()).to(x1).summed().scaled(T::one(), T::one()).run(ctx);
+            local_trsm(ctx, self.a11(ctx, first).t(), x1.local.t());
+            x1.copy_to(ctx, b1);
+            self.subtract(ctx, a21, x1.aligned(ctx, a21.cols, star, for_x), terms_mc.row_range(second));
+        }
+    }
+
+    fn direction(&self) -> Direction {
+        if self.a.kind.is_upper() { Direction::Backward } else { Direction::Forward }
+    }
+
+    fn steps(&self, ctx: &Context) -> impl Iterator<Item = Split> + use<T> {
+        let n = self.b.rows.len;
+        let direction = self.direction();
+        direction.order(panels(0..n, ctx.tuning.panel)).map(move |first| Split {
+            second: if direction == Direction::Forward { first.end..n } else { 0..first.start },
+            first,
+        })
+    }
+
+    /// Every rank's copy of a block of the diagonal. Collective.
+    fn a11(&self, ctx: &Context, rows: Range<usize>) -> Triangle<T> {
+        self.a.diagonal_block(rows).whole_triangle(ctx, self.buffers.diagonal)
+    }
+
+    /// `c -= a x`.
+    fn subtract(&self, ctx: &Context, a: Dist<T>, x: Dist<T>, c: Dist<T>) {
+        ctx.multiply(Gemm { accuracy: self.accuracy, ..Gemm::new(-T::one(), a.local, x.local, T::one(), c.local) });
+    }
+}

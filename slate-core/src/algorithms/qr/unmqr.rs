@@ -1,0 +1,182 @@
+//! Multiplies by a product of Householder reflectors, `Q = H₀ H₁ ...`, many at a time.
+//!
+//! ```text
+//!   I - V T Vᴴ      larft: a panel of them (Schreiber and Van Loan, SIAM J. Sci. Stat. Comput. 10, 1989)
+//!   W = T Vᴴ Z      larfb, whose sum runs down each process column
+//!   Z -= V W
+//! ```
+//!
+//! T follows from `Vᴴ V` and the taus, so the panels need not be those that made the reflectors.
+
+use std::ops::Range;
+
+use crate::context::{Arena, Context, Staged};
+use crate::device::{Accuracy, Gemm, Masked, Op};
+use crate::dist::Dist;
+use crate::layout::{Axis, Band, Block, Direction, Kind, Span, Trans, panels, share};
+use crate::scalar::Scalar;
+
+/// T costs as much as applying a panel to this share of its width in columns, so few columns get narrow panels.
+const COLUMNS_FOR_EACH_REFLECTOR: usize = 6;
+
+/// Reflector j is column j of `v`, from its unit diagonal down, and `taus[0, j]`, which every rank has.
+#[derive(Clone, Copy)]
+pub(in crate::algorithms) struct Reflectors<T> {
+    pub v: Dist<T>,
+    pub taus: Block<T>,
+    /// How far below the diagonal they reach.
+    pub depth: usize,
+}
+
+impl<T> Reflectors<T> {
+    pub fn new(v: Dist<T>, taus: Block<T>) -> Self {
+        Self { depth: v.rows.len, v, taus }
+    }
+
+    /// The rows that some of them act on.
+    pub fn rows_of(&self, cols: Range<usize>) -> Range<usize> {
+        cols.start..self.v.rows.len.min(cols.end + self.depth)
+    }
+}
+
+/// `I - V T Vᴴ`, and the matrix that it is about to multiply.
+#[derive(Clone, Copy)]
+pub(super) struct BlockReflector<T> {
+    /// With its zeros and ones, dealt out as the rows of `z` are.
+    pub v_mc: Dist<T>,
+    pub t: Block<T>,
+    pub z: Dist<T>,
+}
+
+/// Room for the V and the T of one step.
+pub(super) struct ReflectorBuffers<T> {
+    pub v: Block<T>,
+    pub t: Block<T>,
+}
+
+pub(in crate::algorithms) struct Unmqr<T> {
+    width: usize,
+    /// For this step and the next.
+    pub(super) buffers: [ReflectorBuffers<T>; 2],
+    /// `Vᴴ V`.
+    gram: Staged<T>,
+    /// `Vᴴ Z`.
+    projection: Staged<T>,
+    w: Block<T>,
+    accuracy: Accuracy,
+}
+
+impl<T: Scalar> Unmqr<T> {
+    /// For a matrix that has these axes, or fewer columns.
+    pub fn reserve(arena: &mut Arena<'_>, rows: Axis, cols: Axis, accuracy: Accuracy) -> Self {
+        let widest = arena.tuning.panel;
+        let width = (cols.longest() / COLUMNS_FOR_EACH_REFLECTOR).next_power_of_two().clamp(widest.div_ceil(4), widest);
+        Self::with_width(arena, width.min(rows.len.max(1)), rows, cols, accuracy)
+    }
+
+    pub(super) fn with_width(arena: &mut Arena<'_>, width: usize, rows: Axis, cols: Axis, accuracy: Accuracy) -> Self {
+        Self {
+            width,
+            buffers: [(); 2]
+                .map(|()| ReflectorBuffers { v: arena.block(rows.local_len(), width), t: arena.block(width, width) }),
+            gram: arena.staged(width, width),
+            projection: arena.staged(width, cols.longest()),
+            w: arena.block(width, cols.longest()),
+            accuracy,
+        }
+    }
+
+    /// `z = Q z`, or with any other `trans` `Qᴴ z`. Collective.
+    pub fn run(&self, ctx: &Context, q: Reflectors<T>, trans: Trans, z: Dist<T>) {
+        self.apply(ctx, q, trans, |rows| z.row_range(rows));
+    }
+
+    /// `z = Q z` for a diagonal `z`, whose columns before a panel are zero in that panel's rows. Collective.
+    pub fn run_on_diagonal(&self, ctx: &Context, q: Reflectors<T>, z: Dist<T>) {
+        self.apply(ctx, q, Trans::No, |rows| z.sub(rows.clone(), rows.start..z.cols.len));
+    }
+
+    /// `part` gives what is not zero of some rows of Z.
+    fn apply(&self, ctx: &Context, q: Reflectors<T>, trans: Trans, part: impl Fn(Range<usize>) -> Dist<T>) {
+        let direction = if trans == Trans::No { Direction::Backward } else { Direction::Forward };
+        ctx.look_ahead(
+            direction.order(panels(0..q.v.cols.len.min(q.v.rows.len), self.width)),
+            &self.buffers,
+            |cols, buffers| self.larft(ctx, q, cols.clone(), part(q.rows_of(cols)), buffers),
+            |h| self.form_w(ctx, h, trans),
+            |h, &w| self.update(ctx, h, w, 0..h.z.cols.len),
+        );
+    }
+
+    /// The product of some of the reflectors, ready for `z`. Collective.
+    fn larft(
+        &self,
+        ctx: &Context,
+        q: Reflectors<T>,
+        cols: Range<usize>,
+        z: Dist<T>,
+        buffers: &ReflectorBuffers<T>,
+    ) -> BlockReflector<T> {
+        let width = cols.len();
+        let v_mc = Dist::within(buffers.v, z.rows, Axis::whole(width));
+        q.v.row_range(0..q.rows_of(cols.clone()).end).seen_as(Kind::UNIT_LOWER).write_out(ctx, cols.clone(), v_mc);
+
+        // The ranks that have the same rows share the work.
+        let copies = Span::All.without(z.rows.span);
+        let v_vc = v_mc.local.row_range(share(v_mc.local.rows(), ctx.place().index(copies), ctx.place().count(copies)));
+        let gram = self.gram.carve(0, width, width);
+        let above = Masked::C(Dist::whole(gram.device).mask(Band::ABOVE));
+        ctx.clear(gram.device);
+        ctx.multiply(Gemm { masked: above, ..self.gemm(T::one(), v_vc.h(), v_vc, T::zero(), gram.device) });
+        ctx.sum_over(Span::All, gram);
+
+        let t = buffers.t.carve(0, width, width);
+        ctx.clear(t);
+        triangular_factor(ctx, gram.device, q.taus.col_range(cols), t);
+        BlockReflector { v_mc, t, z }
+    }
+
+    /// `T Vᴴ Z`, or `Tᴴ Vᴴ Z`, for this rank's columns. Collective.
+    pub(super) fn form_w(
+        &self,
+        ctx: &Context,
+        &BlockReflector { v_mc, t, z }: &BlockReflector<T>,
+        trans: Trans,
+    ) -> Block<T> {
+        let projection = self.projection.carve(0, t.rows(), z.local.cols());
+        ctx.multiply(self.gemm(T::one(), v_mc.local.h(), z.local, T::zero(), projection.device));
+        ctx.sum_over(z.rows.span, projection);
+
+        let w = self.w.carve(0, t.rows(), z.local.cols());
+        let (t, triangle) = if trans == Trans::No { (t, Band::UPPER) } else { (t.h(), Band::LOWER) };
+        let masked = Masked::A(Dist::whole(t).mask(triangle));
+        ctx.multiply(Gemm { masked, ..self.gemm(T::one(), t, projection.device, T::zero(), w) });
+        w
+    }
+
+    /// `Z -= V W`, in some columns.
+    pub(super) fn update(&self, ctx: &Context, h: &BlockReflector<T>, w: Block<T>, cols: Range<usize>) {
+        let w = w.col_range(h.z.cols.local(cols.clone()));
+        ctx.multiply(self.gemm(-T::one(), h.v_mc.local, w, T::one(), h.z.col_range(cols).local));
+    }
+
+    fn gemm(&self, alpha: T, a: Block<T>, b: Block<T>, beta: T, c: Block<T>) -> Gemm<T> {
+        Gemm { accuracy: self.accuracy, ..Gemm::new(alpha, a, b, beta, c) }
+    }
+}
+
+/// Completes a `t` of zeros from the part of `G = Vᴴ V` above the diagonal, by `T12 = -T11 G12 T22`. The part below is scratch.
+fn triangular_factor<T: Scalar>(ctx: &Context, gram: Block<T>, taus: Block<T>, t: Block<T>) {
+    let n = t.rows();
+    if n <= ctx.tuning.leaf {
+        return ctx.submit(Op::TriangularFactor { gram, taus, t });
+    }
+    let half = (n / 2).next_multiple_of(ctx.tuning.leaf);
+    let [g11, scratch, g22] = Dist::whole(gram).lower_blocks(half).map(|block| block.local);
+    let [t11, _, t22] = Dist::whole(t).lower_blocks(half).map(|block| block.local);
+    let [g12, t12] = [gram, t].map(|square| square.sub(0..half, half..n));
+    triangular_factor(ctx, g11, taus.col_range(0..half), t11);
+    triangular_factor(ctx, g22, taus.col_range(half..n), t22);
+    ctx.gemm(T::one(), t22.h(), g12.h(), T::zero(), scratch);
+    ctx.gemm(-T::one(), t11, scratch.h(), T::zero(), t12);
+}

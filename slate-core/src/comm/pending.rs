@@ -1,0 +1,125 @@
+//! Messages under way, and the wait for them.
+
+use std::ffi::c_int;
+use std::marker::PhantomData;
+use std::time::{Duration, Instant};
+
+use mpi::ffi;
+
+use super::call::call;
+use super::runtime::abort;
+use crate::meter::count_waiting;
+
+/// How long a rank polls before it turns to other work: about a round trip between attentive ranks.
+const PATIENCE: Duration = Duration::from_micros(20);
+
+/// Messages under way, which borrow their buffers. Dropping it waits for them.
+#[must_use]
+#[derive(Default)]
+pub struct Pending<'a> {
+    requests: Vec<ffi::MPI_Request>,
+    tables: Vec<Vec<c_int>>,
+    buffers: PhantomData<(&'a mut [u8], *const ())>,
+}
+
+impl Pending<'_> {
+    pub(super) fn each<P>(parts: impl IntoIterator<Item = P>, mut start: impl FnMut(P, &mut ffi::MPI_Request)) -> Self {
+        let requests = parts.into_iter().map(|part| {
+            // SAFETY: a constant of the MPI library.
+            let mut request = unsafe { ffi::RSMPI_REQUEST_NULL };
+            start(part, &mut request);
+            request
+        });
+        Self { requests: requests.collect(), tables: Vec::new(), buffers: PhantomData }
+    }
+
+    /// Keeps a `table` that MPI reads until the messages complete.
+    pub(super) fn keeping(mut self, table: Vec<c_int>) -> Self {
+        self.tables.push(table);
+        self
+    }
+
+    /// Lets the messages advance, and says whether all have completed.
+    pub fn test(&mut self) -> bool {
+        let mut done = 1;
+        if !self.requests.is_empty() {
+            let count = self.requests.len() as c_int;
+            // SAFETY: the requests are live or null.
+            unsafe { call!(MPI_Testall(count, self.requests.as_mut_ptr(), &mut done, ffi::RSMPI_STATUSES_IGNORE)) };
+        }
+        if done != 0 {
+            self.requests.clear();
+        }
+        done != 0
+    }
+
+    /// Waits for the messages. Meanwhile it calls `work`, which does a little and says whether there
+    /// was any to do; with none it yields the core, in case another rank needs it.
+    pub(crate) fn wait_working(mut self, mut work: impl FnMut() -> bool) {
+        if self.test() {
+            return;
+        }
+        let mut since = Instant::now();
+        while !self.test() {
+            let waited = since.elapsed();
+            if waited < PATIENCE {
+                continue;
+            }
+            if work() {
+                count_waiting(since, waited);
+                since = Instant::now();
+            } else {
+                std::thread::yield_now();
+            }
+        }
+        count_waiting(since, since.elapsed());
+    }
+
+    /// Waits for the messages.
+    pub fn wait(self) {
+        self.wait_working(|| false);
+    }
+}
+
+impl Drop for Pending<'_> {
+    /// MPI would go on using the buffers.
+    fn drop(&mut self) {
+        if self.requests.is_empty() {
+            return;
+        }
+        if std::thread::panicking() {
+            abort("a panic while messages were under way");
+        }
+        std::mem::take(self).wait();
+    }
+}
+
+impl FromIterator<Self> for Pending<'_> {
+    fn from_iter<I: IntoIterator<Item = Self>>(parts: I) -> Self {
+        parts.into_iter().fold(Self::default(), |mut all, mut part| {
+            all.requests.append(&mut part.requests);
+            all.tables.append(&mut part.tables);
+            all
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::comm::{Grid, communicator};
+
+    #[test]
+    fn a_receive_that_is_dropped_has_arrived() {
+        slate_testkit::on_ranks(&[2], || {
+            let grid = Grid::world().unwrap();
+            let all = communicator(&grid, crate::layout::Span::All);
+            let mut data = vec![all.rank() as u8; 1 << 20];
+            if all.rank() == 0 {
+                drop(all.receive(&mut data, 1));
+            } else {
+                all.send(&data, 0).wait();
+            }
+            assert!(data.iter().all(|&x| x == 1));
+        });
+    }
+}

@@ -1,0 +1,148 @@
+//! Makes a context: each rank's threads and BLAS, and the choices that all ranks must share.
+
+use std::rc::Rc;
+
+use bytemuck::{Pod, Zeroable};
+
+use super::machine::Ranks;
+use super::{Context, Machine, Path, Stages, tracing};
+use crate::comm::{self, Arguments, Grid};
+use crate::device::{Device, Tuning};
+use crate::error::{Result, ensure};
+use crate::fenv::without_traps;
+use crate::host::{Blas, Host};
+use crate::layout::Span;
+use crate::settings::Reader;
+use crate::tasks::{Cores, Lease};
+
+/// The processors that routines run on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Target {
+    /// The host's cores.
+    #[default]
+    Host,
+    /// A GPU for each rank, of NVIDIA's or AMD's. A routine that does not fit their memory warns, and uses the host's.
+    Devices,
+}
+
+/// The first message of a new context, however a rank asks for it. Collective.
+///
+/// # Errors
+/// `Inconsistent` unless all ranks want the same.
+pub fn agree_on_target(grid: &Grid, target: Target) -> Result<()> {
+    comm::communicator(grid, Span::All).agree(&Arguments::of("Context").with("the target", target), Ok(()))
+}
+
+/// What a context is made from.
+pub struct Parts {
+    /// A device, or the host.
+    pub device: Option<Rc<dyn Device>>,
+    /// It is direct only if MPI has been shown to work on the device's memory.
+    pub path: Path,
+    /// Block sizes, or the device's own.
+    pub tuning: Option<Tuning>,
+    /// Threads for this rank, or the environment's choice.
+    pub threads: Option<usize>,
+    /// Whether the critical path overlaps the bulk updates.
+    pub lookahead: bool,
+    /// The eigensolver's method, or the environment's choice.
+    pub stages: Option<Stages>,
+    /// Whether results are checked, or the environment's choice. They are if any rank wants it.
+    pub verify: Option<bool>,
+}
+
+impl Default for Parts {
+    fn default() -> Self {
+        Self {
+            device: None,
+            path: Path::Staged,
+            tuning: None,
+            threads: None,
+            lookahead: true,
+            stages: None,
+            verify: None,
+        }
+    }
+}
+
+/// Of each field, all ranks learn the greatest. So a choice of method goes by the fewest threads and the fullest node.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Votes {
+    negated_threads: i64,
+    ranks_on_node: i64,
+    /// The stages that the first rank's environment asks for, or 0.
+    stages: i64,
+    traces: i64,
+    verifies: i64,
+}
+
+impl Parts {
+    /// Makes the context. Collective.
+    pub fn assemble(self, grid: &Grid) -> Result<Context> {
+        without_traps(|| {
+            let all = comm::communicator(grid, Span::All);
+            let reader = Reader { loud: all.rank() == 0 };
+            let node = all.node(0);
+            let cores = Cores::of_rank();
+            let neighbours = node.collect(&cores.0);
+            let threads = self.threads.unwrap_or_else(|| cores.threads(&neighbours, reader));
+
+            let stages = reader.one_of("SLATE_EIG_STAGES", &["1", "2"]).filter(|_| all.rank() == 0);
+            let mut votes = Votes {
+                negated_threads: -(threads.min(1 << 20) as i64),
+                ranks_on_node: node.size() as i64,
+                stages: stages.map_or(0, |index| index as i64 + 1),
+                traces: tracing::is_wanted().into(),
+                verifies: self.verify.unwrap_or_else(|| reader.one_of("SLATE_VERIFY", &["0", "1"]) == Some(1)).into(),
+            };
+            all.keep_greatest(&mut votes);
+            if votes.traces == 1 {
+                tracing::join(all);
+            }
+            let machine = self.machine(votes, node.size() == all.size());
+            let arguments = Arguments::of("Context").with("the eigensolver's stages", self.stages);
+            all.agree(&arguments, start_host(threads, cores, reader).map(|host| self.into_context(grid, host, machine)))
+        })
+    }
+
+    fn machine(&self, votes: Votes, is_one_node: bool) -> Machine {
+        let asked = match votes.stages {
+            1 => Some(Stages::One),
+            2 => Some(Stages::Two),
+            _ => None,
+        };
+        let ranks = Ranks {
+            threads: -votes.negated_threads as usize,
+            on_node: votes.ranks_on_node as usize,
+            is_one_node,
+            has_gpu: self.device.is_some(),
+        };
+        Machine { stages: self.stages.or(asked), verifies: votes.verifies == 1, ..Machine::typical(ranks) }
+    }
+
+    fn into_context(self, grid: &Grid, host: Rc<Host>, machine: Machine) -> Context {
+        let device = self.device.unwrap_or_else(|| host.clone());
+        Context {
+            grid: grid.clone(),
+            tuning: self.tuning.unwrap_or(device.tuning()),
+            device,
+            host,
+            machine,
+            lookahead: self.lookahead,
+            path: self.path,
+            mailboxes: Default::default(),
+            operands: Default::default(),
+            record: Default::default(),
+            watcher: None,
+        }
+    }
+}
+
+/// The workers start now, so that a failure to start them is the context's.
+fn start_host(threads: usize, cores: Cores, reader: Reader) -> Result<Rc<Host>> {
+    ensure!(threads > 0, Argument, "a rank needs at least one thread");
+    Lease::new(threads, cores)?;
+    Ok(Rc::new(Host::new(threads, cores, Blas::choose(threads, reader))))
+}

@@ -1,0 +1,166 @@
+//! The one way that blocks move between ranks: sends and receives, gathers, and sums. Callers never ask which path they take.
+//!
+//! Every block here is the routine's own, and the device has been waited for before MPI gets it. That is the reason for every
+//! `unsafe` block here.
+
+use super::{Context, Staged};
+use crate::comm::{Comm, Pending, Reduction};
+use crate::layout::{Block, Span, intersect, panels};
+use crate::meter::count_from_device;
+use crate::scalar::Scalar;
+
+/// How the blocks of a GPU get to MPI. Those of the host are there already.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Path {
+    /// Through pinned memory of the host.
+    #[default]
+    Staged,
+    /// MPI is given the addresses of buffers on the GPU.
+    Direct,
+}
+
+/// A packed block, and the rank that it is for or from.
+#[derive(Clone, Copy)]
+pub(crate) struct Message<T> {
+    pub peer: usize,
+    pub data: Staged<T>,
+}
+
+/// Where a round of messages is packed, and where it arrives. MPI uses their `host` sides, which on the direct path are the
+/// device's. So the device's side is ready for MPI after a download, and the reverse after an upload, on any path.
+#[derive(Clone, Copy)]
+pub(crate) struct Mailboxes<T> {
+    pub outbox: Staged<T>,
+    pub inbox: Staged<T>,
+}
+
+impl Context {
+    /// The running routine's. Consecutive rounds have different ones.
+    pub(crate) fn mailboxes<T>(&self, round: usize) -> Mailboxes<T> {
+        let Mailboxes { outbox, inbox } = self.mailboxes.get().expect("only a routine's body communicates")[round % 2];
+        Mailboxes { outbox: outbox.cast(), inbox: inbox.cast() }
+    }
+
+    /// Waits for messages, and meanwhile works on the bulk of the current overlap.
+    pub(crate) fn complete(&self, messages: Pending<'_>) {
+        messages.wait_working(|| self.team().help());
+    }
+
+    /// Sends and receives parts of mailboxes, for which the device has been waited for, and runs `meanwhile`.
+    pub(crate) fn exchange<T: Scalar>(
+        &self,
+        span: Span,
+        sends: impl IntoIterator<Item = Message<T>>,
+        receives: impl IntoIterator<Item = Message<T>>,
+        meanwhile: impl FnOnce(),
+    ) {
+        let comm = self.comm(span);
+        self.counted(|| {
+            // SAFETY: see the module's note.
+            let messages: Pending<'_> = unsafe {
+                let receive = |from: Message<T>| comm.receive_raw(from.data.host.as_raw_slice(), from.peer);
+                let send = |to: Message<T>| comm.send_raw(to.data.host.as_raw_slice(), to.peer);
+                receives.into_iter().map(receive).chain(sends.into_iter().map(send)).collect()
+            };
+            meanwhile();
+            self.complete(messages);
+        });
+    }
+
+    /// Completes such an `inbox`, which is one part for each rank along `span`, and in which each has its own.
+    pub(crate) fn all_gather<T: Scalar>(&self, span: Span, inbox: Staged<T>, counts: &[usize]) {
+        let comm = self.comm(span);
+        // SAFETY: see the module's note. Unless the path is direct, it is host memory.
+        self.counted(|| unsafe {
+            match self.path {
+                Path::Staged => self.complete(comm.all_gather(inbox.host.elements(), counts)),
+                Path::Direct => {
+                    comm.all_gather_in_pairs(inbox.host.as_raw_slice(), counts, |round| self.complete(round))
+                }
+            }
+        });
+    }
+
+    /// Sends one block of the device, and receives another. Either may be empty.
+    pub(crate) fn send_receive<T: Scalar>(&self, span: Span, send: Message<T>, receive: Message<T>) {
+        if self.path == Path::Direct {
+            return self.pass_through_mailboxes(span, send, receive, |arrived, place| self.assign(arrived, place));
+        }
+        self.download(send.data);
+        self.device.wait();
+        self.exchange(span, [send], [receive], || ());
+        self.upload(receive.data);
+    }
+
+    /// Replaces a block of the device by its sum over the ranks along `span`. All get the very same.
+    pub(crate) fn sum_over<T: Scalar>(&self, span: Span, block: Staged<T>) {
+        if self.place().count(span) == 1 {
+            return;
+        }
+        let comm = self.comm(span);
+        match self.path {
+            Path::Staged => self.edit(block.cast::<T::Real>(), |terms| {
+                self.counted(|| self.complete(comm.all_reduce(terms.into_slice(), Reduction::Sum)));
+            }),
+            Path::Direct => self.sum_in_pairs(span, comm, block),
+        }
+    }
+
+    /// The least `index` that any rank has. Collective.
+    pub(crate) fn first_of_all(&self, index: Option<usize>) -> Option<usize> {
+        let mut negated = [index.map_or(i64::MIN, |index| -(index as i64))];
+        self.complete(self.comm(Span::All).all_reduce(&mut negated, Reduction::Max));
+        negated[0].checked_neg().map(|index| index as usize)
+    }
+
+    /// Recursive doubling among the first 2ᵏ ranks, each of which answers for one of the others too. The device adds.
+    fn sum_in_pairs<T: Scalar>(&self, span: Span, comm: &Comm, block: Staged<T>) {
+        let me = comm.rank();
+        let doubling = 1 << comm.size().ilog2();
+        let whole = |peer: usize| Message { peer, data: block };
+        let nothing = Message { peer: me, data: block.carve(0, 0, 0) };
+        let add = |arrived: Block<T>, place: Block<T>| self.accumulate(arrived, place);
+        if me >= doubling {
+            self.pass_through_mailboxes(span, whole(me - doubling), nothing, add);
+            return self.send_receive(span, nothing, whole(me - doubling));
+        }
+        let guest = Some(me + doubling).filter(|&guest| guest < comm.size());
+        guest.inspect(|&guest| self.pass_through_mailboxes(span, nothing, whole(guest), add));
+        for partner in (0..doubling.ilog2()).map(|bit| me ^ (1 << bit)) {
+            self.pass_through_mailboxes(span, whole(partner), whole(partner), add);
+        }
+        guest.inspect(|&guest| self.send_receive(span, whole(guest), nothing));
+    }
+
+    /// Only the mailboxes have addresses that MPI may be given. `deliver` queues a piece's way from there to its place.
+    fn pass_through_mailboxes<T: Scalar>(
+        &self,
+        span: Span,
+        send: Message<T>,
+        receive: Message<T>,
+        deliver: impl Fn(Block<T>, Block<T>),
+    ) {
+        let Mailboxes { outbox, inbox } = self.mailboxes::<T>(0);
+        for range in panels(0..send.data.device.len().max(receive.data.device.len()), outbox.device.len()) {
+            let [from, to] = [send, receive].map(|message| {
+                let piece = intersect(&(0..message.data.device.len()), &range);
+                message.data.device.carve(piece.start, piece.len(), 1)
+            });
+            let outgoing = Message { data: outbox.carve(0, from.len(), 1), ..send };
+            let incoming = Message { data: inbox.carve(0, to.len(), 1), ..receive };
+            self.assign(from, outgoing.data.device);
+            self.device.wait();
+            self.exchange(span, [outgoing], [incoming], || ());
+            deliver(incoming.data.device, to);
+        }
+    }
+
+    /// Runs `send`, and counts the path that a GPU's bytes take.
+    fn counted(&self, send: impl FnOnce()) {
+        match self.path {
+            _ if self.device.is_host() => send(),
+            Path::Staged => count_from_device(|totals| &mut totals.staged, send),
+            Path::Direct => count_from_device(|totals| &mut totals.direct, send),
+        }
+    }
+}

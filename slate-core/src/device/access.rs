@@ -1,0 +1,69 @@
+//! Which blocks each operation touches, and how. The tests' device holds every algorithm to this list.
+
+use super::op::{Conversion, Gemm, Hemv, IndexedCopy, Map, Op};
+use super::sweeps::{Sweeping, Sweeps};
+use crate::layout::Block;
+use crate::scalar::Scalar;
+
+/// What is done to some elements.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    /// They are only read.
+    Read,
+    /// They are read and written.
+    Update,
+    /// They are set, and none is read before that.
+    Overwrite,
+}
+
+impl Access {
+    /// That to `y` in `y = x + beta y`.
+    pub(crate) fn scaled_by<T: Scalar>(beta: T) -> Self {
+        if beta.is_zero() { Self::Overwrite } else { Self::Update }
+    }
+}
+
+/// It is shown the blocks of an operation, whatever their elements.
+pub trait Visitor {
+    /// A mask or an index map may confine the `access` to a part of the block.
+    fn visit<U>(&mut self, block: &mut Block<U>, access: Access);
+}
+
+impl<T: Scalar> Op<T> {
+    /// Shows `visitor` every block.
+    pub fn visit_blocks(&mut self, visitor: &mut impl Visitor) {
+        use Access::{Overwrite, Read, Update};
+        macro_rules! visit {
+            ($($access:expr => $block:expr),+) => {{ $(visitor.visit($block, $access);)+ }};
+        }
+        match self {
+            Self::Gemm(Gemm { a, b, beta, c, .. }) => visit!(Read => a, Read => b, Access::scaled_by(*beta) => c),
+            Self::Hemv(Hemv { a, x, y, partial, .. }) => {
+                visit!(Read => a, Read => x, Overwrite => y, Overwrite => partial)
+            }
+            Self::Copy(IndexedCopy { from, beta, to, .. }) => visit!(Read => from, Access::scaled_by(*beta) => to),
+            Self::Map { a, map: Map::Fill(_), .. } => visit!(Overwrite => a),
+            Self::Map { a, .. } | Self::Rotate { a, .. } => visit!(Update => a),
+            Self::ScaleColumns { a, factors } => visit!(Read => factors, Update => a),
+            Self::Measure { a, out, .. } => visit!(Read => a, Update => out),
+            Self::PanelQr { v, r, t } => visit!(Update => v, Overwrite => r, Overwrite => t),
+            Self::Reconstruct { q, u_inverse, r, t } => {
+                visit!(Update => q, Update => r, Overwrite => u_inverse, Overwrite => t)
+            }
+            Self::TriangularFactor { gram, taus, t } => visit!(Read => gram, Read => taus, Overwrite => t),
+            Self::Trsm { a, b } => visit!(Read => &mut a.block, Update => b),
+            Self::Cholesky { a, failure, .. } => visit!(Update => a, Update => failure),
+            Self::SecularVectors { poles, roots, u } => visit!(Read => poles, Read => roots, Overwrite => u),
+            Self::Convert { a, single, conversion: Conversion::ToSingle, .. } => visit!(Read => a, Overwrite => single),
+            Self::Convert { a, single, conversion: Conversion::ToDouble, .. } => visit!(Read => single, Overwrite => a),
+            Self::Widen { from, to } => visit!(Read => from, Overwrite => to),
+            Self::Sweeping(Sweeping::Start { from, z }) => visit!(Read => from, Overwrite => &mut z.room),
+            Self::Sweeping(Sweeping::Apply(Sweeps { reflectors, z, scratch, .. })) => {
+                visit!(Read => reflectors, Update => &mut z.room, Overwrite => scratch)
+            }
+            Self::Sweeping(Sweeping::GetRows { z, to, .. }) => visit!(Read => &mut z.room, Overwrite => to),
+            Self::Sweeping(Sweeping::SetRows { from, z, .. }) => visit!(Read => from, Update => &mut z.room),
+            Self::Sweeping(Sweeping::Finish { z, scratch }) => visit!(Update => &mut z.room, Overwrite => scratch),
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! The messages of the bulge chase between two neighbouring ranks.
+
+use std::ops::Range;
+
+use super::order::{Neighbour, Order};
+use crate::comm::{Comm, Pending};
+use crate::layout::Block;
+use crate::scalar::Scalar;
+
+/// The conversation across one border. For each group, columns go back to the left rank, and then columns
+/// and reflectors go on to the right one. A message starts only when the one before is complete.
+pub(super) struct Link<'a, T> {
+    order: &'a Order,
+    comm: &'a Comm,
+    band: Block<T>,
+    carried: Block<T>,
+    neighbour: Neighbour,
+    /// The rank to the right of the border.
+    right: usize,
+    /// Message 2g goes to the left, and 2g + 1 to the right.
+    messages: Range<usize>,
+    pending: Option<Pending<'a>>,
+}
+
+impl<'a, T: Scalar> Link<'a, T> {
+    /// # Safety
+    /// The `band` and the `carried` reflectors are host memory that outlives the link, and all threads keep the `order`.
+    pub unsafe fn new(
+        order: &'a Order,
+        comm: &'a Comm,
+        band: Block<T>,
+        carried: Block<T>,
+        neighbour: Neighbour,
+    ) -> Self {
+        let right = order.rank + usize::from(neighbour == Neighbour::Right);
+        let groups = if right == 0 { 0 } else { order.schedule.groups_of(right) };
+        // The right rank ends by returning all that it has.
+        let messages = 0..if groups == 0 { 0 } else { 2 * groups + 1 };
+        Self { order, comm, band, carried, neighbour, right, messages, pending: None }
+    }
+
+    /// Does what can be done without waiting, and says whether anything is left.
+    pub fn advance(&mut self) -> bool {
+        while !self.messages.is_empty() {
+            let group = self.messages.start / 2;
+            let towards = if self.messages.start.is_multiple_of(2) { Neighbour::Left } else { Neighbour::Right };
+            let receives = towards != self.neighbour;
+            if self.pending.is_none() && (receives || self.order.can_send(self.neighbour, group)) {
+                self.pending = Some(self.start(group, towards));
+            }
+            if self.pending.take_if(|pending| pending.test()).is_none() {
+                return true;
+            }
+            if receives {
+                self.order.note_arrival(self.neighbour, group + 1);
+            }
+            self.messages.start += 1;
+        }
+        self.order.note_arrival(self.neighbour, usize::MAX);
+        false
+    }
+
+    fn start(&self, group: usize, towards: Neighbour) -> Pending<'a> {
+        let schedule = &self.order.schedule;
+        let handover = schedule.handover(group, self.right);
+        let (columns, sweeps) = match towards {
+            Neighbour::Left => (handover.returned, 0..0),
+            Neighbour::Right => (handover.passed_on, schedule.sweeps_of(group)),
+        };
+        let peer = if self.neighbour == Neighbour::Left { self.right - 1 } else { self.right };
+        let parts = [self.band.col_range(columns), self.carried.col_range(sweeps)].map(Block::as_raw_slice);
+        // SAFETY: the order keeps tiles and messages that are under way in different columns.
+        let start = |data: *mut [T]| unsafe {
+            if towards == self.neighbour { self.comm.send_raw(data, peer) } else { self.comm.receive_raw(data, peer) }
+        };
+        parts.into_iter().map(start).collect()
+    }
+}

@@ -1,0 +1,117 @@
+//! A block of host memory that the calling thread has borrowed, with the level-2 work that it does between two messages.
+//!
+//! A `HostMatrix` has its elements to itself, as a `&mut` does. That is the reason for every `unsafe` block here.
+
+use std::marker::PhantomData;
+use std::ops::{Index, Range};
+
+use super::Host;
+use super::columns::{self, Columns, by_groups};
+use crate::device::{Access, Visitor};
+use crate::layout::{Block, intersect};
+use crate::scalar::Scalar;
+use crate::scalar::simd::dispatch;
+
+pub(crate) struct HostMatrix<'a, T> {
+    block: Block<T>,
+    borrow: PhantomData<&'a mut [T]>,
+}
+
+impl Host {
+    /// Lends `block`, as it is stored, to `work`.
+    ///
+    /// # Safety
+    /// It is allocated host memory, which no queued operation uses.
+    ///
+    /// # Panics
+    /// If any of it is lent already.
+    pub unsafe fn lend<T, R>(&self, block: Block<T>, work: impl FnOnce(HostMatrix<'_, T>) -> R) -> R {
+        self.require_not_lent(block);
+        self.lent.borrow_mut().push(block.extent());
+        let result = work(HostMatrix::of(block.stored()));
+        self.lent.borrow_mut().pop();
+        result
+    }
+
+    fn require_not_lent<T>(&self, block: Block<T>) {
+        let is_free = self.lent.borrow().iter().all(|lent| intersect(lent, &block.extent()).is_empty());
+        assert!(is_free, "a block is used while the calling thread has borrowed it");
+    }
+}
+
+impl Visitor for &Host {
+    fn visit<U>(&mut self, block: &mut Block<U>, _: Access) {
+        self.require_not_lent(*block);
+    }
+}
+
+impl<'a, T> HostMatrix<'a, T> {
+    fn of(block: Block<T>) -> Self {
+        Self { block, borrow: PhantomData }
+    }
+
+    pub fn rows(&self) -> usize {
+        self.block.rows()
+    }
+
+    pub fn cols(&self) -> usize {
+        self.block.cols()
+    }
+
+    pub fn col(&self, j: usize) -> &[T] {
+        // SAFETY: see the module's note.
+        unsafe { self.block.col_range(j..j + 1).col(0) }
+    }
+
+    pub fn col_mut(&mut self, j: usize) -> &mut [T] {
+        // SAFETY: see the module's note.
+        unsafe { self.block.col_range(j..j + 1).col_mut(0) }
+    }
+
+    /// All elements of a packed matrix.
+    pub fn into_slice(self) -> &'a mut [T] {
+        // SAFETY: see the module's note.
+        unsafe { self.block.elements() }
+    }
+
+    pub fn sub(&mut self, rows: Range<usize>, cols: Range<usize>) -> HostMatrix<'_, T> {
+        HostMatrix::of(self.block.sub(rows, cols))
+    }
+
+    /// The columns before `j`, and the others.
+    pub fn split_at_col(self, j: usize) -> (Self, Self) {
+        (Self::of(self.block.col_range(0..j)), Self::of(self.block.col_range(j..self.cols())))
+    }
+}
+
+impl<T: Scalar> HostMatrix<'_, T> {
+    pub fn swap_rows(&mut self, first: usize, second: usize) {
+        (0..self.cols()).for_each(|j| self.col_mut(j).swap(first, second));
+    }
+
+    /// gemv: `y -= A x`.
+    pub fn subtract_product(&self, x: &[T], y: &mut [T]) {
+        assert!(x.len() == self.cols() && y.len() == self.rows());
+        // SAFETY: see the module's note.
+        dispatch!(|simd| unsafe { columns::subtract(simd, y, self.block, 0..self.cols(), |j| x[j]) });
+    }
+
+    /// gemv: `y = Aᴴ x`.
+    pub fn adjoint_product(&self, x: &[T], y: &mut [T]) {
+        assert!(x.len() == self.rows() && y.len() == self.cols());
+        let a = self.block;
+        dispatch!(|simd| by_groups!(4, 0..a.cols(), |j, C| {
+            // SAFETY: see the module's note.
+            let dots = unsafe { Columns::<T, _, C>::new(simd, a.at(0, j), a.ld()) }.dots(x);
+            y[j..j + C].copy_from_slice(&dots.map(T::conjugate));
+        }));
+    }
+}
+
+impl<T> Index<(usize, usize)> for HostMatrix<'_, T> {
+    type Output = T;
+
+    fn index(&self, (i, j): (usize, usize)) -> &T {
+        &self.col(j)[i]
+    }
+}

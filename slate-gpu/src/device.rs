@@ -1,0 +1,89 @@
+//! A GPU as core's [`Device`]: its memory and streams, and the operations.
+
+use std::ptr::NonNull;
+
+use slate_core::device::{AnyOp, Device, Memory, Sizing, Tuning};
+use slate_core::layout::Block;
+use slate_core::scalar::Precision;
+use slate_core::{meter, trace};
+
+use crate::gpu::{COPIES, Gpu, Way};
+use crate::{Planned, ops};
+
+impl Gpu {
+    fn transfer(&self, from: Block<u8>, to: Block<u8>, way: Way) {
+        let name = if way == Way::Up { "upload" } else { "download" };
+        let _current = self.begin(name);
+        let queue = || self.copy(from, to, way);
+        if (trace::is_on() || meter::times_copies()) && !from.is_empty() {
+            self.continue_with_copies();
+            self.time(COPIES, name, queue);
+        } else {
+            queue();
+        }
+    }
+}
+
+impl Sizing for Gpu {
+    fn tuning(&self) -> Tuning {
+        self.tuning.get()
+    }
+
+    fn sweeps_scratch(&self, precision: Precision, shape: (usize, usize), band: usize, sweeps: usize) -> usize {
+        ops::sweeps_scratch(self.tuning(), precision, shape, band, sweeps)
+    }
+
+    fn lanes(&self) -> usize {
+        Planned.lanes()
+    }
+}
+
+impl Device for Gpu {
+    fn name(&self) -> &'static str {
+        self.api.vendor.name()
+    }
+
+    fn allocate(&self, kind: Memory, bytes: usize) -> Option<NonNull<u8>> {
+        let _current = self.enter();
+        self.take(kind, bytes)
+    }
+
+    unsafe fn free(&self, kind: Memory, ptr: NonNull<u8>, _: usize) {
+        let _current = self.enter();
+        self.give_back(kind, ptr);
+    }
+
+    fn while_current(&self, work: &mut dyn FnMut()) {
+        let _current = self.enter();
+        work();
+    }
+
+    unsafe fn upload(&self, from: Block<u8>, to: Block<u8>) {
+        self.transfer(from, to, Way::Up);
+    }
+
+    unsafe fn download(&self, from: Block<u8>, to: Block<u8>) {
+        self.transfer(from, to, Way::Down);
+    }
+
+    unsafe fn submit(&self, op: AnyOp) {
+        let name = slate_core::with_op!(&op, |op| op.name());
+        let queue = || slate_core::with_op!(op, |op| ops::run(self, op));
+        if trace::is_on() {
+            let _current = self.enter();
+            self.time(self.lane().name, name, queue);
+        } else {
+            queue();
+        }
+    }
+
+    fn wait(&self) {
+        let _current = self.enter();
+        self.wait_for_lane();
+    }
+
+    fn overlap(&self, bulk: &mut dyn FnMut(), critical: &mut dyn FnMut()) {
+        let _current = self.enter();
+        self.fork(bulk, critical);
+    }
+}
