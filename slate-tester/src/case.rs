@@ -123,7 +123,9 @@ impl Case {
                 })+
             }};
         }
-        let (sizes, nrhs, nb) = (cli.dim.concat(), cli.nrhs.concat(), cli.nb.concat());
+        let sizes = cli.dim.concat();
+        let nrhs = cli.nrhs.concat();
+        let nb = cli.nb.concat();
         vary!(precision: cli.types, origin: cli.origin, target: cli.target, matrix: cli.matrix);
         for knob in routine.knobs {
             match knob {

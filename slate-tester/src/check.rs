@@ -24,7 +24,9 @@ pub struct Factor<'a> {
 
 impl From<&Input> for Factor<'_> {
     fn from(input: &Input) -> Self {
-        let (input, (rows, cols), world) = (input.clone(), input.shape, slate::world());
+        let (rows, cols) = input.shape;
+        let input = input.clone();
+        let world = slate::world();
         let own = (world.rank() as usize..cols).step_by(world.size() as usize);
         let each =
             move |visit: Visitor<'_>| own.clone().for_each(|j| (0..rows).for_each(|i| visit(i, j, input.at(i, j))));
@@ -75,7 +77,8 @@ impl<'a> Factor<'a> {
 
     /// One of two factors that share a matrix: the lower, m x k, or the upper, k x n, for k = min(m, n).
     pub fn trapezoid(&self, uplo: Uplo, diag: Diag) -> Self {
-        let ((m, n), form) = (self.shape, Form { structure: Structure::Triangular, uplo, diag });
+        let (m, n) = self.shape;
+        let form = Form { structure: Structure::Triangular, uplo, diag };
         self.map(if uplo == Uplo::Lower { (m, m.min(n)) } else { (m.min(n), n) }, move |i, j, x| {
             if form.stores(i, j) { Some((i, j, x)) } else { (i == j).then_some((i, j, Number::ONE)) }
         })
@@ -122,7 +125,8 @@ pub fn mismatch(left: Term<'_>, right: &[Term<'_>]) -> f64 {
     let apply = |(scalar, factors): Term<'_>| {
         factors.iter().rfold(x.clone(), |x, factor| factor.times(&x)).into_iter().map(move |y| scalar * y)
     };
-    let (first, others) = (apply(left).collect::<Vec<_>>(), right.iter().map(|&term| apply(term)));
+    let first = apply(left).collect::<Vec<_>>();
+    let others = right.iter().map(|&term| apply(term));
     let sum =
         others.fold(vec![Number::ZERO; first.len()], |sum, term| sum.iter().zip(term).map(|(x, y)| x + y).collect());
     let size = |&(scalar, factors): &Term<'_>| factors.iter().fold(scalar.norm(), |size, f| size * f.frobenius());
@@ -169,7 +173,8 @@ mod tests {
     #[test]
     fn a_wrong_element_a_nan_and_a_write_to_the_other_triangle_are_all_seen() {
         slate_testkit::on_ranks(&[2], || {
-            let (grid, one) = (Grid::world().unwrap(), Number::ONE);
+            let grid = Grid::world().unwrap();
+            let one = Number::ONE;
             let form = Form { structure: Structure::Triangular, uplo: Uplo::Lower, diag: Diag::NonUnit };
             let identity_but = |at: (usize, usize), value: f64| {
                 let usual = |i: usize, j: usize| if i < j { f64::NAN } else { f64::from(i == j) };

@@ -65,7 +65,8 @@ impl Type {
 impl Case {
     /// A general matrix of the case's family.
     pub fn input(&self, seed: u64, shape: (usize, usize)) -> Input {
-        let (precision, order) = (self.precision, self.sizes.into_iter().max().unwrap_or(0));
+        let precision = self.precision;
+        let order = self.sizes.into_iter().max().unwrap_or(0);
         let element = self.matrix.elements(order, seed, precision.is_complex(), precision.epsilon());
         let form = Form { structure: Structure::General, uplo: self.uplo.into(), diag: self.diag.into() };
         Input { shape, form, precision, element: Rc::new(move |i, j| precision.round(element(i, j))) }
@@ -95,7 +96,8 @@ impl Input {
 
     /// The triangle of this matrix, or the matrix that its lower triangle stands for.
     pub fn seen_as(&self, structure: Structure) -> Self {
-        let (old, form) = (self.clone(), Form { structure, ..self.form });
+        let old = self.clone();
+        let form = Form { structure, ..self.form };
         let element = move |i: usize, j: usize| match structure {
             Structure::Hermitian if i == j => old.at(i, j).re.into(),
             Structure::Hermitian if i < j => old.at(j, i).conj(),
@@ -122,13 +124,15 @@ impl Input {
 
     /// With its rows in a random order.
     pub fn shuffled(&self) -> Self {
-        let (old, order) = (self.clone(), order_after(&random_pivots(self.shape.0), self.shape.0));
+        let old = self.clone();
+        let order = order_after(&random_pivots(self.shape.0), self.shape.0);
         Self { element: Rc::new(move |i, j| old.at(order[i], j)), ..*self }
     }
 
     /// `D A D⁻¹`, which makes the middle row large, and so the 1-norm and the infinity norm unlike. It rounds nothing.
     pub fn skewed(&self) -> Self {
-        let (old, middle) = (self.clone(), self.shape.0 / 2);
+        let old = self.clone();
+        let middle = self.shape.0 / 2;
         let d = move |i: usize| if i == middle { 1024.0 } else { 1.0 };
         Self { element: Rc::new(move |i, j| old.at(i, j) * (d(i) / d(j))), ..*self }
     }
@@ -136,7 +140,8 @@ impl Input {
     /// `D (I + A / 2‖A‖) D`, for a random diagonal D near I. Whatever the family, it and its triangles are well
     /// conditioned, and it is positive definite if it is Hermitian. Collective.
     pub fn tamed(&self) -> Self {
-        let (old, size) = (self.clone(), Factor::from(self).frobenius().max(f64::MIN_POSITIVE));
+        let old = self.clone();
+        let size = Factor::from(self).frobenius().max(f64::MIN_POSITIVE);
         let d: Vec<f64> = (0..self.shape.0.max(self.shape.1)).map(|i| 1.0 + 0.25 * noise(4, i, 0).re).collect();
         let element = move |i: usize, j: usize| {
             old.precision.round((old.at(i, j).unscale(2.0 * size) + f64::from(i == j)) * d[i] * d[j])

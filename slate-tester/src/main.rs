@@ -66,7 +66,9 @@ fn run(cli: &Cli, is_first: bool) -> Result<usize> {
     }
     let scalapack = cli.reference.then(|| ScaLapack::load(cli.ref_library.as_deref())).transpose()?;
     let default_grid = slate::Grid::world()?.shape();
-    let (mut table, mut failures, mut total) = (Table::new(is_first), 0, 0);
+    let mut table = Table::new(is_first);
+    let mut failures = 0;
+    let mut total = 0;
     for &routine in &cli.routines {
         table.start();
         for case in Case::all(cli, routine, default_grid) {

@@ -77,7 +77,8 @@ fn rate(text: &str) -> std::result::Result<f64, &'static str> {
 
 pub fn run(arguments: &Arguments) -> Result<u8> {
     let &Arguments { precision, dim: n, nb, grid: (p, q), .. } = arguments;
-    let (has_gpu, ranks) = (arguments.target == Target::Devices, p.saturating_mul(q));
+    let has_gpu = arguments.target == Target::Devices;
+    let ranks = p.saturating_mul(q);
     let threads = arguments.threads.map_or(if has_gpu { 8 } else { 1 }, usize::from);
     let on_node =
         arguments.ranks_per_node.map_or(if has_gpu { 4 } else { 64 / threads }, usize::from).min(ranks).max(1);
@@ -96,7 +97,9 @@ pub fn run(arguments: &Arguments) -> Result<u8> {
         Type::Z => job.forecast::<Complex<f64>>(),
     }?;
 
-    let (routine, precision, gpu) = (name(&arguments.routine), name(&precision), u8::from(has_gpu));
+    let routine = name(&arguments.routine);
+    let precision = name(&precision);
+    let gpu = u8::from(has_gpu);
     let paragraphs = [
         format!(
             "{routine}: type {precision}, n {n}, vectors {}, nb {nb}, grid {p}x{q}\n\
@@ -142,8 +145,8 @@ fn heading(label: &str, cells: &[&str]) -> String {
 
 fn memory(Forecast { matrices, workspace, .. }: &Forecast, has_gpu: bool) -> String {
     let gib = |bytes: [usize; 2]| bytes.map(|bytes| bytes as f64 / f64::from(1 << 30));
-    let (matrices, workspace) =
-        (gib([*matrices, if has_gpu { *matrices } else { 0 }]), gib([workspace.host, workspace.device]));
+    let matrices = gib([*matrices, if has_gpu { *matrices } else { 0 }]);
+    let workspace = gib([workspace.host, workspace.device]);
     [
         heading("The fullest rank", &["host GiB", "device GiB"]),
         row("matrices", &matrices),

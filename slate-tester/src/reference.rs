@@ -74,7 +74,8 @@ fn full_name(case: &Case) -> String {
 
 /// The interchanges of this rank's rows, counted from 1, and the block of room that ScaLAPACK wants after them.
 fn own_pivots(case: &Case, pivots: &[usize]) -> Vec<c_int> {
-    let ((p, q), rank) = (case.grid, slate::world().rank() as usize);
+    let (p, q) = case.grid;
+    let rank = slate::world().rank() as usize;
     let own = pivots.chunks(case.nb).skip(rank / q).step_by(p).flatten();
     own.map(|&pivot| pivot as c_int + 1).chain(std::iter::repeat_n(0, pivots.len() + case.nb)).collect()
 }
@@ -135,7 +136,10 @@ impl ScaLapack {
         arrays: &mut [Array<T>],
         work: impl FnOnce(&[[Address; 4]]) -> Result<f64>,
     ) -> Result<f64> {
-        let (mut context, p, q, nb) = (0, integer(case.grid.0)?, integer(case.grid.1)?, integer(case.nb)?);
+        let mut context = 0;
+        let p = integer(case.grid.0)?;
+        let q = integer(case.grid.1)?;
+        let nb = integer(case.nb)?;
         integer(case.sizes.into_iter().max().unwrap_or(0))?;
         // SAFETY: BLACS's arguments, for a grid of all ranks.
         unsafe {
@@ -172,7 +176,9 @@ impl ScaLapack {
         // Every rank may round its share of a vector up to a whole block.
         let room = 4 * (case.sizes.into_iter().max().unwrap_or(0) + case.nb * case.grid.0 * case.grid.1);
         let run = |operands: &[[Address; 4]], work: &mut [T], length: c_int| {
-            let (mut operands, mut addresses, mut info) = (operands.iter(), Vec::new(), 0);
+            let mut operands = operands.iter();
+            let mut addresses = Vec::new();
+            let mut info = 0;
             let mut slots = vec![(Vec::<c_int>::new(), Vec::<T>::new()); arguments.len()];
             for (argument, (integers, scalars)) in arguments.iter().zip(&mut slots) {
                 match argument {
@@ -210,13 +216,16 @@ impl ScaLapack {
 
     /// The time of p?heevd, or for values alone of p?heev.
     pub fn heev<T: Scalar>(&self, case: &Case, a: &Input, arrays: [Array<T>; 2]) -> Result<f64> {
-        let (n, vectors) = (case.sizes[1], case.jobz == Jobz::V);
+        let n = case.sizes[1];
+        let vectors = case.jobz == Jobz::V;
         let routine = full_name(case) + if vectors { "d" } else { "" };
         // A bound on the workspace of any rank, with the margin that ScaLAPACK's own answer lacks.
-        let (rows, cols) = (n.div_ceil(case.grid.0) + case.nb, n.div_ceil(case.grid.1) + case.nb);
-        let (panels, squares) =
-            (8 * case.nb * (n + case.nb) + 16 * (n + case.grid.1), if vectors { 3 * rows * cols } else { 0 });
-        let (a, reals) = (Argument::Matrix(a), Argument::Room(panels + squares, size_of::<T::Real>()));
+        let rows = n.div_ceil(case.grid.0) + case.nb;
+        let cols = n.div_ceil(case.grid.1) + case.nb;
+        let panels = 8 * case.nb * (n + case.nb) + 16 * (n + case.grid.1);
+        let squares = if vectors { 3 * rows * cols } else { 0 };
+        let a = Argument::Matrix(a);
+        let reals = Argument::Room(panels + squares, size_of::<T::Real>());
         let mut arguments = vec![letter(&case.jobz), letter(&case.uplo), Argument::Size(n), a, Argument::Vector, a];
         arguments.extend(T::IS_COMPLEX.then_some(Argument::Room(panels, size_of::<T>())));
         arguments.push(reals);

@@ -71,7 +71,8 @@ fn outputs(cli: &Cli, Routine { errors, stages, .. }: Routine, measured: Option<
         cell(heading, measured.and_then(|m| m.errors.get(index)).map(|error| format!("{error:.2e}")))
     };
     let mut cells: Vec<Cell> = errors.iter().enumerate().map(error).collect();
-    let (ours, theirs) = (measured.map(|m| m.seconds), measured.and_then(|m| m.reference_seconds));
+    let ours = measured.map(|m| m.seconds);
+    let theirs = measured.and_then(|m| m.reference_seconds);
     cells.extend([time("seconds", ours), rate("GFLOP/s", ours)]);
     if cli.timer_level > 1 {
         let of = |stage: &str| measured?.stages.iter().find(|(name, _)| *name == stage).map(|&(_, seconds)| seconds);

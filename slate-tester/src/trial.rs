@@ -94,7 +94,8 @@ impl<'a> Trial<'a> {
     }
 
     pub fn array<T: Scalar>(&self, shape: (usize, usize), element: &dyn Fn(usize, usize) -> T) -> Result<Array<T>> {
-        let (grid, (rows, cols)) = (self.host.grid(), self.layout(shape).local_shape(self.host.grid())?);
+        let grid = self.host.grid();
+        let (rows, cols) = self.layout(shape).local_shape(self.host.grid())?;
         let mut array = Array { shape, local: Vec::new(), lld: rows.max(1) };
         let len = array.lld.saturating_mul(cols);
         let reserved =

@@ -12,7 +12,8 @@ const TESTER: &str = env!("CARGO_BIN_EXE_slate-tester");
 /// core, the numbers of cores and threads, and the GPU, of the rank with each place on its node.
 fn cluster(nodes: usize, ranks_each: usize, place: impl Fn(usize) -> (usize, usize, usize, Option<usize>)) -> Value {
     let rank = |rank: usize| {
-        let (node, (first, cores, threads, gpu)) = (rank / ranks_each, place(rank % ranks_each));
+        let node = rank / ranks_each;
+        let (first, cores, threads, gpu) = place(rank % ranks_each);
         let last = first + cores - 1;
         let usable = |gpu: usize| {
             json!({"usable": {
@@ -175,8 +176,8 @@ impl Job {
     fn links(&self) -> Vec<String> {
         let describe = |link: &Value| {
             assert!(["microseconds", "gigabytes_per_second"].iter().all(|key| link[key].as_f64().unwrap() > 0.0));
-            let (path, reach) =
-                (link["path"].as_str().unwrap(), if link["is_between_nodes"] == true { "+" } else { "" });
+            let path = link["path"].as_str().unwrap();
+            let reach = if link["is_between_nodes"] == true { "+" } else { "" };
             format!("{path}{reach} {} {}", link["pairs"], link["damaged"]).replace(" []", "")
         };
         self.report["links"].as_array().unwrap().iter().map(describe).collect()

@@ -21,7 +21,8 @@ fn a_run_of_terabytes_is_planned_for_the_host_and_for_devices() {
     for (target, gpus) in [("h", 0.0), ("d", 1.0)] {
         let outcome = plan(&format!("--type z --dim 400000 --grid 20x40 --target {target}"));
         let outcome = outcome.exits(0).says(1, "a model, not a measurement").says(1, "Method: ");
-        let (matrices, all) = (row(&outcome, "matrices"), row(&outcome, "memory"));
+        let matrices = row(&outcome, "matrices");
+        let all = row(&outcome, "memory");
         assert!((1.0..1.01).contains(&(matrices[0] / even_share)) && matrices[1] == gpus * matrices[0]);
         assert!(
             all[0] > matrices[0] && (all[1] > matrices[1]) == (gpus > 0.0) && all[0].max(all[1]) < 4.0 * even_share

@@ -125,7 +125,8 @@ fn npy(a: &Dense, code: &str, fortran: bool) -> Vec<u8> {
 
 /// `kind` is the banner's format, field and symmetry.
 fn market(a: &Dense, kind: &str) -> String {
-    let (n, listed) = (a.nrows(), kind.contains("coordinate"));
+    let n = a.nrows();
+    let listed = kind.contains("coordinate");
     let entry = |((j, i), x): ((usize, usize), &Complex<f64>)| {
         let place = if listed { format!("{} {} ", i + 1, j + 1) } else { String::new() };
         let im = if kind.contains("complex") { format!(" {:e}", x.im) } else { String::new() };
@@ -142,10 +143,12 @@ fn real_matrix<const N: usize>(rows: [[f64; N]; N]) -> Dense {
 
 #[test]
 fn numpy_files_of_every_type_order_and_endianness_are_solved() {
-    let (folder, mut grids) = (Folder::new(), [(1, "1x1"), (4, "2x2"), (3, "3x1")].into_iter().cycle());
+    let folder = Folder::new();
+    let mut grids = [(1, "1x1"), (4, "2x2"), (3, "3x1")].into_iter().cycle();
     for code in ["f4", "f8", "c8", "c16"] {
         for (end, fortran) in [('<', false), ('<', true), ('>', false), ('>', true)] {
-            let (h, (ranks, grid)) = (sample(1, 23, code.contains('c')), grids.next().unwrap());
+            let h = sample(1, 23, code.contains('c'));
+            let (ranks, grid) = grids.next().unwrap();
             folder.put("H.npy", npy(&h, &format!("{end}{code}"), fortran));
             folder.solve(ranks, &format!("H.npy --nb 4 --grid {grid} {OUTPUTS}")).exits(0).says(1, "23 of 23");
             folder.assert_solved(&h, code, 23);
@@ -166,7 +169,8 @@ fn a_rank_may_have_nothing_to_read_or_write() {
 
 #[test]
 fn a_part_may_take_several_reads_and_writes() {
-    let (folder, n) = (Folder::new(), 750);
+    let folder = Folder::new();
+    let n = 750;
     let h = Dense::from_shape_fn((n, n), |(i, j)| if i == j { (n - i) as f64 } else { 0.0 }.into());
     folder.put("H.npy", npy(&h, "<f4", false)).solve(2, &format!("H.npy {OUTPUTS}")).exits(0);
     let (values, z) = folder.pairs("f4", n, n);
@@ -180,7 +184,8 @@ fn matrix_market_files_of_every_kind_are_solved() {
     let folder = Folder::new();
     for format in ["array", "coordinate"] {
         for kind in ["real general", "real symmetric", "complex general", "complex hermitian"] {
-            let (h, code) = (sample(3, 11, kind.contains("complex")), if kind.contains("real") { "f8" } else { "c16" });
+            let h = sample(3, 11, kind.contains("complex"));
+            let code = if kind.contains("real") { "f8" } else { "c16" };
             folder.put("H.mtx", market(&h, &format!("{format} {kind}")));
             folder.solve(3, &format!("H.mtx --nb 2 --lowest 7 {OUTPUTS}")).exits(0).says(0, "warning");
             folder.assert_solved(&h, code, 7);
@@ -190,7 +195,8 @@ fn matrix_market_files_of_every_kind_are_solved() {
 
 #[test]
 fn matrix_market_files_are_read_as_people_write_them() {
-    let (folder, h) = (Folder::new(), real_matrix([[1.0, 1.0, 0.0], [1.0, 0.0, 1.0], [0.0, 1.0, 0.0]]));
+    let folder = Folder::new();
+    let h = real_matrix([[1.0, 1.0, 0.0], [1.0, 0.0, 1.0], [0.0, 1.0, 0.0]]);
     for (kind, rest, warning) in [
         ("COORDINATE Real SYMMETRIC", "\r\n\r\n% é\r\n 3\t3 3 \r\n1 1 1D0\r\n\r\n2 1 .1d+1 % x\r\n3 2 +1.\r\n\r\n", ""),
         ("coordinate pattern symmetric", "\r3 3 3\r1 1\r1 2\r2 3\r", ""),
@@ -206,7 +212,8 @@ fn matrix_market_files_are_read_as_people_write_them() {
 
 #[test]
 fn without_outputs_or_a_launcher_the_ends_of_the_spectrum_are_printed() {
-    let (folder, h) = (Folder::new(), Dense::from_shape_fn((30, 30), |(i, j)| f64::from(i == j && i > 0).into()));
+    let folder = Folder::new();
+    let h = Dense::from_shape_fn((30, 30), |(i, j)| f64::from(i == j && i > 0).into());
     let outcome = folder.put("H.npy", npy(&h, "<f4", true)).launch(&mut Command::new("env"), "H.npy").exits(0);
     outcome.says(1, "30 of 30 eigenvalues").says(1, "...").says(1, "      29  ").says(0, "      15  ");
     assert_eq!(folder.names(), ["H.npy"]);
@@ -214,7 +221,8 @@ fn without_outputs_or_a_launcher_the_ends_of_the_spectrum_are_printed() {
 
 #[test]
 fn devices_solve_it_too() {
-    let (folder, h) = (Folder::new(), sample(4, 40, true));
+    let folder = Folder::new();
+    let h = sample(4, 40, true);
     folder.put("H.npy", npy(&h, "<c16", false));
     folder.launch(mpirun(2).envs(machine("cuda", &[])), &format!("H.npy --target d --nb 8 {OUTPUTS}")).exits(0);
     folder.assert_solved(&h, "c16", 40);
@@ -223,7 +231,8 @@ fn devices_solve_it_too() {
 
 #[test]
 fn asymmetry_within_the_tolerance_is_averaged_and_beyond_it_is_located() {
-    let (folder, mut h) = (Folder::new(), sample(5, 6, false));
+    let folder = Folder::new();
+    let mut h = sample(5, 6, false);
     h[(4, 1)] += 1e-14;
     folder.put("H.npy", npy(&h, "<f8", false)).solve(2, "H.npy").exits(0);
     folder.refuses("H.npy --asymmetry 0", "not Hermitian");
@@ -244,7 +253,8 @@ fn asymmetry_within_the_tolerance_is_averaged_and_beyond_it_is_located() {
 
 #[test]
 fn bad_numpy_files_are_refused_with_the_place_and_the_cause() {
-    let (folder, mut h) = (Folder::new(), sample(6, 4, false));
+    let folder = Folder::new();
+    let mut h = sample(6, 4, false);
     let good = npy(&h, "<f8", false);
     h[(3, 2)] = f64::NAN.into();
     for (bytes, phrase) in [
@@ -347,7 +357,8 @@ fn a_write_that_fails_on_one_rank_leaves_neither_output() {
 
 #[test]
 fn an_output_is_written_through_a_link_and_keeps_its_permissions() {
-    let (folder, h) = (Folder::new(), sample(7, 3, false));
+    let folder = Folder::new();
+    let h = sample(7, 3, false);
     folder.put("H.npy", npy(&h, "<f8", true)).put("w.npy", [0; 999]);
     fs::set_permissions(folder.0.join("w.npy"), fs::Permissions::from_mode(0o600)).unwrap();
     symlink("Z.npy", folder.0.join("link")).unwrap();
@@ -358,15 +369,19 @@ fn an_output_is_written_through_a_link_and_keeps_its_permissions() {
 
 #[test]
 fn an_overlap_may_differ_in_type_and_format() {
-    let (folder, n, k) = (Folder::new(), 19, 6);
+    let folder = Folder::new();
+    let n = 19;
+    let k = 6;
     for (of_h, of_s, code) in [("<f4", "<f4", "f4"), ("<c8", ">f8", "c16"), (">f4", "<c8", "c8"), ("<f4", "", "f8")] {
-        let (h, mut s) = (sample(8, n, of_h.contains('c')), sample(9, n, of_s.contains('c')));
+        let h = sample(8, n, of_h.contains('c'));
+        let mut s = sample(9, n, of_s.contains('c'));
         s.diag_mut().fill(16.0.into());
         let file = if of_s.is_empty() { market(&s, "coordinate real symmetric").into() } else { npy(&s, of_s, false) };
         folder.put("H.npy", npy(&h, of_h, true)).put("S", file);
         folder.solve(4, &format!("H.npy --overlap S --lowest {k} --nb 4 {OUTPUTS}")).exits(0);
 
-        let ((values, z), allowed) = (folder.pairs(code, n, k), oracle::tolerance(n, epsilon(code)));
+        let (values, z) = folder.pairs(code, n, k);
+        let allowed = oracle::tolerance(n, epsilon(code));
         let scaled = Dense::from_shape_fn((n, k), |(i, j)| z[(i, j)] * values[j]);
         assert_near("residual", &h.dot(&z), &s.dot(&scaled), allowed * oracle::one_norm(&h));
         assert_near("orthogonality", &adjoint(&z).dot(&s).dot(&z), &Dense::eye(k), allowed);
@@ -380,7 +395,8 @@ fn an_overlap_may_differ_in_type_and_format() {
 
 #[test]
 fn an_overlap_that_is_not_positive_definite_is_named_with_its_pivot() {
-    let (folder, mut s) = (Folder::new(), Dense::eye(5));
+    let folder = Folder::new();
+    let mut s = Dense::eye(5);
     s[(3, 3)] = (-1.0).into();
     folder.put("H.npy", npy(&sample(10, 5, false), "<f8", true)).put("S.npy", npy(&s, "<f8", true));
     let phrase = "S.npy: element [3, 3]: the overlap is not positive definite: its leading 4 x 4 block";
@@ -389,7 +405,8 @@ fn an_overlap_that_is_not_positive_definite_is_named_with_its_pivot() {
 
 #[test]
 fn a_graded_matrix_keeps_its_small_values_and_padding_hides_no_asymmetry() {
-    let (folder, n) = (Folder::new(), 30);
+    let folder = Folder::new();
+    let n = 30;
     let plain = sample(1, n, false) / Complex::from(20.0) + Dense::eye(n);
     let graded = Dense::from_shape_fn((n, n), |(i, j)| plain[(i, j)] * 2f64.powi((i + j) as i32));
     folder.put("H.npy", npy(&graded, "<f8", false)).solve(2, &format!("H.npy {OUTPUTS}")).exits(0).says(0, "warning");

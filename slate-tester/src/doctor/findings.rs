@@ -98,7 +98,8 @@ fn shared_cores(rank: &Rank, demand: &Demand) -> Option<Finding> {
 }
 
 fn confined(rank: &Rank, demand: &Demand) -> Option<Finding> {
-    let (cores, used) = (rank.cores().count(), demand.len());
+    let cores = rank.cores().count();
+    let used = demand.len();
     let finding = if rank.threads > cores {
         let what = format!("{rank} has {} threads confined to {}", rank.threads, counted(cores, "core"));
         Finding::new(Fault, "confined-threads", what, &format!("lower SLATE_NUM_THREADS or OMP_NUM_THREADS, or {BIND}"))

@@ -63,12 +63,16 @@ impl<'a> Endpoint<'a> {
     }
 
     fn link(&mut self, groups: &[Vec<usize>], is_between_nodes: bool, watchdog: &Watchdog) -> Option<Link> {
-        let (rank, name) = (self.all.rank(), self.path.describe(is_between_nodes));
-        let (mut latencies, mut rates, mut damaged) = (Vec::new(), Vec::new(), Vec::new());
+        let rank = self.all.rank();
+        let name = self.path.describe(is_between_nodes);
+        let mut latencies = Vec::new();
+        let mut rates = Vec::new();
+        let mut damaged = Vec::new();
         for pairs in rounds(groups) {
             let mut own = [0.0; 3];
             if let Some(&[first, second]) = pairs.iter().find(|pair| pair.contains(&rank)) {
-                let (peer, leads) = (first + second - rank, rank == first);
+                let peer = first + second - rank;
+                let leads = rank == first;
                 watchdog.begin(format!("on {name}, with rank {peer}"));
                 let [short, long] = [SHORT, LONG].map(|size| self.time(size, peer, leads));
                 own = [short.0, long.0, f64::from(!(short.1 && long.1))];
@@ -98,7 +102,8 @@ impl<'a> Endpoint<'a> {
 
     /// The seconds that a message takes one way, if this rank `leads`, and whether all that came were intact.
     fn time(&mut self, (len, trips): (usize, usize), peer: usize, leads: bool) -> (f64, bool) {
-        let (mut seconds, mut is_intact) = (Vec::new(), true);
+        let mut seconds = Vec::new();
+        let mut is_intact = true;
         for trip in 1..=trips {
             let word = |from: usize, i: usize| slate_core::comm::test_word(trip, from, i);
             self.words[..len].iter_mut().enumerate().for_each(|(i, out)| *out = word(self.all.rank(), i));

@@ -82,8 +82,8 @@ fn software(facts: &Facts) -> String {
 fn placement(facts: &Facts, lists_all: bool) -> String {
     let layout = |rank: &Rank| {
         let numa = rank.gpu().and_then(|gpu| gpu.numa).map(|numa| numa.to_string());
-        let (cores, bus) =
-            (if lists_all { rank.cores.clone() } else { abridged(&rank.cores) }, rank.gpu().map(|gpu| gpu.bus.clone()));
+        let cores = if lists_all { rank.cores.clone() } else { abridged(&rank.cores) };
+        let bus = rank.gpu().map(|gpu| gpu.bus.clone());
         let cells =
             [cores, rank.threads.to_string(), rank.numa.clone(), bus.unwrap_or_default(), numa.unwrap_or_default()];
         cells.map(|cell| if cell.is_empty() { "-".into() } else { cell })
@@ -97,7 +97,8 @@ fn placement(facts: &Facts, lists_all: bool) -> String {
 
     let layouts = grouped(facts.nodes(), |node| Vec::from_iter(node.iter().map(|rank| layout(rank))));
     for (_, nodes) in layouts.iter().take(MOST_VARIANTS) {
-        let (first, alike) = (&nodes[0], &nodes[1..]);
+        let first = &nodes[0];
+        let alike = &nodes[1..];
         rows.extend(first.iter().take(MOST_ROWS).map(|rank| row(rank)));
         if first.len() > MOST_ROWS {
             rows.push(vec![format!("and {} on {}", counted(first.len() - MOST_ROWS, "more rank"), first[0].host)]);

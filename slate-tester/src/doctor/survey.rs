@@ -51,7 +51,8 @@ pub fn examine(all: &Comm, watchdog: &Watchdog) -> Result<Facts> {
 
 /// Collective.
 fn describe(ctx: &Context, all: &Comm, node: &Comm, gpu: &Result<Examined, Lack>) -> Rank {
-    let (cores, (blas, simd)) = (Cores::of_rank(), kernels(ctx));
+    let cores = Cores::of_rank();
+    let (blas, simd) = kernels(ctx);
     let listed = |file: String| read_to_string(format!("{SYSTEM}/{file}")).ok().map(|list| Cores::listed(&list));
     let first_sibling = |core| listed(format!("cpu/cpu{core}/topology/thread_siblings_list"))?.iter().next();
     let numa_nodes = read_dir(format!("{SYSTEM}/node")).into_iter().flatten().flatten();

@@ -11,7 +11,8 @@ pub struct Watchdog(Sender<String>);
 
 impl Watchdog {
     pub fn start(seconds: u32) -> Self {
-        let ((sender, steps), place) = (channel(), whereabouts());
+        let (sender, steps) = channel();
+        let place = whereabouts();
         std::thread::spawn(move || {
             let mut step = "waiting for the other ranks to start".to_owned();
             loop {

@@ -33,7 +33,8 @@ fn factor_error<T: Scalar>(case: &Case, a0: &Input, a: &slate::Matrix<'_, T>) ->
 
 pub fn potrf<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
     let case @ Case { sizes: [_, n, _], uplo, .. } = trial.case;
-    let (a0, holders) = (&case.square(0, Hermitian).tamed(), &mut Default::default());
+    let a0 = &case.square(0, Hermitian).tamed();
+    let holders = &mut Default::default();
     let [mut a] = trial.operands::<T, 1>(holders, [a0])?;
     let ((), mut measured) =
         trial.measure(volume([n; 3]) / 3.0, |ctx| slate::potrf(ctx, a.view_mut().hermitian(uplo.into())).map(drop))?;
@@ -45,7 +46,9 @@ pub fn potrf<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
 
 pub fn potrs<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
     let case @ Case { sizes: [_, n, _], nrhs, uplo, .. } = trial.case;
-    let (l0, b0, holders) = (&given_factor(&case), &case.input(1, (n, nrhs)), &mut Default::default());
+    let l0 = &given_factor(&case);
+    let b0 = &case.input(1, (n, nrhs));
+    let holders = &mut Default::default();
     let [l, mut b] = trial.operands::<T, 2>(holders, [l0, b0])?;
     let ((), mut measured) = trial.measure(2.0 * volume([n, n, nrhs]), |ctx| {
         slate::potrs(ctx, l.view().triangular(uplo.into(), Diag::NonUnit), b.view_mut())
@@ -73,7 +76,9 @@ fn time_reference_posv<T: Scalar>(trial: &Trial<'_>, a0: &Input, b0: &Input) -> 
 }
 
 pub fn posv<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
-    let (case, [a0, b0], holders) = (&trial.case, &system(&trial.case), &mut Default::default());
+    let case = &trial.case;
+    let [a0, b0] = &system(&trial.case);
+    let holders = &mut Default::default();
     let [mut a, mut b] = trial.operands::<T, 2>(holders, [a0, b0])?;
     let ((), mut measured) = trial
         .measure(system_flops(case), |ctx| slate::posv(ctx, a.view_mut().hermitian(a0.form.uplo), b.view_mut()))?;
@@ -95,13 +100,15 @@ pub fn posv_mixed<T: Double>(trial: &Trial<'_>) -> Result<Measured> {
 
 pub fn potri<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
     let case @ Case { sizes: [_, n, _], uplo, .. } = trial.case;
-    let (l0, holders) = (&given_factor(&case), &mut Default::default());
+    let l0 = &given_factor(&case);
+    let holders = &mut Default::default();
     let [mut a] = trial.operands::<T, 1>(holders, [l0])?;
     let ((), mut measured) = trial.measure(2.0 * volume([n; 3]) / 3.0, |ctx| {
         slate::potri(ctx, a.view_mut().triangular(uplo.into(), Diag::NonUnit))
     })?;
 
-    let ([l, lh], inverse) = (&both(l0.into(), uplo), Factor::found(&a, Form { structure: Hermitian, ..l0.form }));
+    let [l, lh] = &both(l0.into(), uplo);
+    let inverse = Factor::found(&a, Form { structure: Hermitian, ..l0.form });
     measured.errors = trial.errors(|| [mismatch_of_three(&[], [l, lh, &inverse])]);
     measured.reference_seconds = trial.time_reference::<T>(&[letter(&uplo), Size(n), Matrix(l0), Info])?;
     Ok(measured)
@@ -109,7 +116,8 @@ pub fn potri<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
 
 pub fn trtri<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
     let case @ Case { sizes: [_, n, _], uplo, diag, .. } = trial.case;
-    let (a0, holders) = (&case.square(0, Triangular).tamed(), &mut Default::default());
+    let a0 = &case.square(0, Triangular).tamed();
+    let holders = &mut Default::default();
     let [mut a] = trial.operands::<T, 1>(holders, [a0])?;
     let ((), mut measured) = trial
         .measure(volume([n; 3]) / 3.0, |ctx| slate::trtri(ctx, a.view_mut().triangular(uplo.into(), diag.into())))?;
@@ -122,15 +130,20 @@ pub fn trtri<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
 
 pub fn hegst<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
     let case @ Case { sizes: [_, n, _], itype, uplo, .. } = trial.case;
-    let (a0, l0, holders) = (&case.square(0, Hermitian), &given_factor(&case), &mut Default::default());
+    let a0 = &case.square(0, Hermitian);
+    let l0 = &given_factor(&case);
+    let holders = &mut Default::default();
     let [mut a, l] = trial.operands::<T, 2>(holders, [a0, l0])?;
     let ((), mut measured) = trial.measure(volume([n; 3]), |ctx| {
-        let (a, l) = (a.view_mut().hermitian(uplo.into()), l.view().triangular(uplo.into(), Diag::NonUnit));
+        let a = a.view_mut().hermitian(uplo.into());
+        let l = l.view().triangular(uplo.into(), Diag::NonUnit);
         slate::hegst(ctx, itype.into(), a, l)
     })?;
 
     measured.errors = trial.errors(|| {
-        let ([l, lh], old, new) = (&both(l0.into(), uplo), &a0.into(), &Factor::found(&a, a0.form));
+        let [l, lh] = &both(l0.into(), uplo);
+        let old = &a0.into();
+        let new = &Factor::found(&a, a0.form);
         [match itype {
             Itype::One => mismatch_of_three(&[old], [l, new, lh]),
             _ => mismatch_of_three(&[new], [lh, old, l]),

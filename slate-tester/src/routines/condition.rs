@@ -23,14 +23,16 @@ const GIVEN_NORM: f64 = 3.0;
 const SLACK: f64 = 10.0;
 
 pub fn gecon<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
-    let (lu0, which) = (&trial.case.square(2, General).tamed().skewed(), trial.case.norm);
+    let lu0 = &trial.case.square(2, General).tamed().skewed();
+    let which = trial.case.norm;
     let factors = [lu0.triangle(Uplo::Lower, Diag::Unit), lu0.triangle(Uplo::Upper, Diag::NonUnit)];
     let problem = Problem { stored: lu0, factors: &factors, which, norm: Some(GIVEN_NORM) };
     problem.test::<T>(trial, &[letter(&which)], |ctx, lu| slate::gecon(ctx, which.into(), lu, real(GIVEN_NORM)))
 }
 
 pub fn pocon<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
-    let (l0, uplo) = (&given_factor(&trial.case).skewed(), trial.case.uplo);
+    let l0 = &given_factor(&trial.case).skewed();
+    let uplo = trial.case.uplo;
     let order = if uplo == cli::Uplo::Lower { [Trans::N, Trans::C] } else { [Trans::C, Trans::N] };
     let factors = order.map(|trans| l0.under(trans));
     let problem = Problem { stored: l0, factors: &factors, which: Norm::One, norm: Some(GIVEN_NORM) };
@@ -65,7 +67,8 @@ impl Problem<'_> {
         options: &[Argument<'_>],
         estimate: impl FnOnce(&Context, View<'_, T>) -> slate::Result<T::Real>,
     ) -> Result<Measured> {
-        let (n, holder) = (self.stored.shape.0, &mut None);
+        let n = self.stored.shape.0;
+        let holder = &mut None;
         let a = trial.stored::<T>(holder, self.stored)?;
         // The count for five solves, which is usual.
         let (found, mut measured) =

@@ -18,7 +18,8 @@ use crate::inputs::{Input, Structure::Hermitian};
 use crate::trial::{Measured, Trial, combined, narrow, volume};
 
 pub fn heev<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
-    let (case, n) = (&trial.case, trial.case.sizes[1]);
+    let case = &trial.case;
+    let n = trial.case.sizes[1];
     let problem = Problem { trial, a: case.square(0, Hermitian), b: None };
     let mut measured = problem.test::<T>()?;
     // The references find the whole spectrum.
@@ -47,8 +48,10 @@ struct Problem<'a> {
 
 impl Problem<'_> {
     fn test<T: Scalar>(&self) -> Result<Measured> {
-        let (trial, Case { sizes: [_, n, _], jobz, subset, .. }) = (self.trial, self.trial.case);
-        let (which, [for_a, for_b, for_z]) = (subset.spectrum(n), &mut Default::default() as &mut [_; 3]);
+        let trial = self.trial;
+        let Case { sizes: [_, n, _], jobz, subset, .. } = self.trial.case;
+        let which = subset.spectrum(n);
+        let [for_a, for_b, for_z] = &mut Default::default() as &mut [_; 3];
         let room = if let Spectrum::Indices(indices) = &which { indices.len().min(n) } else { n };
         let mut a = trial.stored::<T>(for_a, &self.a)?;
         let mut b = self.b.as_ref().map(|b| trial.stored(for_b, b)).transpose()?;
@@ -93,8 +96,10 @@ impl Problem<'_> {
         which: &Spectrum,
         z: Option<&mut Matrix<'_, T>>,
     ) -> slate::Result<Vec<f64>> {
-        let (uplo, pencil) = (self.a.form.uplo, self.trial.case.itype.into());
-        let (a, z) = (a.view_mut().hermitian(uplo), z.map(Matrix::view_mut));
+        let uplo = self.a.form.uplo;
+        let pencil = self.trial.case.itype.into();
+        let a = a.view_mut().hermitian(uplo);
+        let z = z.map(Matrix::view_mut);
         let values = match b {
             None => slate::heev(ctx, a, which.clone(), z),
             Some(b) => slate::hegv(ctx, pencil, a, b.view_mut().hermitian(uplo), which.clone(), z),
@@ -104,7 +109,10 @@ impl Problem<'_> {
 
     /// The residual and the orthogonality. B's norm and that of its inverse are near 1, so they scale neither.
     fn errors<T: Scalar>(&self, values: &[f64], z: View<'_, T>) -> Result<[f64; 2]> {
-        let (trial, ctx, (n, k), one) = (self.trial, &self.trial.host, z.shape(), T::one());
+        let trial = self.trial;
+        let ctx = &self.trial.host;
+        let (n, k) = z.shape();
+        let one = T::one();
         let whole = |input: &Input| trial.matrix::<T>(input.shape, &|i, j| narrow(input.at(i, j)));
         let size = |matrix: &Matrix<'_, T>| slate::norm(ctx, Norm::One, matrix.view()).map(Into::<f64>::into);
         let copy = |x: View<'_, T>| slate::redistribute(ctx, x, trial.layout(x.shape()));
@@ -115,11 +123,13 @@ impl Problem<'_> {
         };
 
         // The equation is `left = right Λ`, and the vectors have `Zᴴ dual = I`.
-        let (a, itype) = (whole(&self.a)?, trial.case.itype);
+        let a = whole(&self.a)?;
+        let itype = trial.case.itype;
         let (left, mut right, dual) = match self.b.as_ref().map(whole).transpose()? {
             None => (product(a.view(), z)?, copy(z)?, None),
             Some(mut b) if itype == Itype::Three => {
-                let (left, mut dual) = (product(b.view(), product(a.view(), z)?.view())?, copy(z)?);
+                let left = product(b.view(), product(a.view(), z)?.view())?;
+                let mut dual = copy(z)?;
                 slate::posv(ctx, b.view_mut().hermitian(slate::Uplo::Lower), dual.view_mut())?;
                 (left, copy(z)?, Some(dual))
             }
@@ -176,7 +186,8 @@ mod tests {
 
     #[test]
     fn a_subset_with_a_value_missing_added_or_shifted_is_no_match() {
-        let (all, interval) = ([1.0, 2.0, 3.0, 4.0], Spectrum::Values { above: 1.5, up_to: 3.0 });
+        let all = [1.0, 2.0, 3.0, 4.0];
+        let interval = Spectrum::Values { above: 1.5, up_to: 3.0 };
         let matches = |values: &[f64], which: &Spectrum| distance(values, &all, which, 1e-15) == 0.0;
         assert!(matches(&[2.0, 3.0], &interval) && matches(&[2.0], &interval) && matches(&[2.0], &(1..2).into()));
         for wrong in [&[][..], &[3.0], &[1.0, 2.0], &[2.0, 3.0, 4.0], &[f64::NAN]] {

@@ -18,8 +18,10 @@ pub fn norm<T: Scalar>(trial: &Trial<'_>, structure: Structure) -> Result<Measur
     }
     let case @ Case { sizes: [m, n, _], trans_a: trans, .. } = trial.case;
     let m = if matches!(structure, Structure::Hermitian | Structure::Symmetric) { n } else { m };
-    let (a0, holder) = (&case.input(0, trans.turn((m, n))).seen_as(structure), &mut None);
-    let (a, uplo) = (trial.stored::<T>(holder, a0)?, a0.form.uplo);
+    let a0 = &case.input(0, trans.turn((m, n))).seen_as(structure);
+    let holder = &mut None;
+    let a = trial.stored::<T>(holder, a0)?;
+    let uplo = a0.form.uplo;
     let (found, mut measured) = trial.measure(volume([4, m, n]), |ctx| match structure {
         Structure::General => all(ctx, a.view().with(trans.into())),
         Structure::Hermitian => all(ctx, a.view().hermitian(uplo).with(trans.into())),
@@ -38,7 +40,10 @@ pub fn norm<T: Scalar>(trial: &Trial<'_>, structure: Structure) -> Result<Measur
 /// The max, one, infinity and Frobenius norms, from the elements. Collective.
 pub fn norms(a: &Factor<'_>) -> [f64; 4] {
     let (m, n) = a.shape;
-    let (mut most, mut cols, mut rows, mut squares) = (0.0, vec![0.0; n], vec![0.0; m], vec![0.0; n]);
+    let mut most = 0.0;
+    let mut cols = vec![0.0; n];
+    let mut rows = vec![0.0; m];
+    let mut squares = vec![0.0; n];
     a.for_each(&mut |i, j, element| {
         let size = element.norm();
         (most, cols[j], rows[i], squares[j]) =
@@ -63,7 +68,9 @@ pub fn add<T: Scalar>(trial: &Trial<'_>, sum: Sum) -> Result<Measured> {
         Sum::Copy => [Number::ONE, Number::ZERO],
         Sum::Scale => [Number::ZERO, case.scalars()[1]],
     };
-    let (a0, b0, holders) = (&case.input(0, trans.turn((m, n))), &case.input(1, (m, n)), &mut Default::default());
+    let a0 = &case.input(0, trans.turn((m, n)));
+    let b0 = &case.input(1, (m, n));
+    let holders = &mut Default::default();
     let [a, mut b] = trial.operands::<T, 2>(holders, [a0, b0])?;
     let ((), mut measured) = trial.measure(volume([3, m, n]), |ctx| match sum {
         Sum::Add => slate::add(ctx, narrow(alpha), a.view().with(trans.into()), narrow(beta), b.view_mut()),
@@ -72,7 +79,8 @@ pub fn add<T: Scalar>(trial: &Trial<'_>, sum: Sum) -> Result<Measured> {
     })?;
 
     measured.errors = trial.errors(|| {
-        let ([mut error, mut scale], seen) = ([0.0; 2], a0.under(trans));
+        let [mut error, mut scale] = [0.0; 2];
+        let seen = a0.under(trans);
         for_each_element(&b, &mut |i, j, found| {
             let terms = [alpha * seen.at(i, j), beta * b0.at(i, j)];
             error += (found - terms[0] - terms[1]).norm_sqr();

@@ -17,7 +17,8 @@ const ONE: Number = Number::ONE;
 
 pub fn gemm<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
     let case @ Case { sizes: [m, n, k], trans_a, trans_b, .. } = trial.case;
-    let ([alpha, beta], holders) = (case.scalars(), &mut Default::default());
+    let [alpha, beta] = case.scalars();
+    let holders = &mut Default::default();
     let [a0, b0, c0] =
         &[case.input(0, trans_a.turn((m, k))), case.input(1, trans_b.turn((k, n))), case.input(2, (m, n))];
     let [a, b, mut c] = trial.operands::<T, 3>(holders, [a0, b0, c0])?;
@@ -33,7 +34,8 @@ pub fn gemm<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
     })?;
 
     measured.errors = trial.errors(|| {
-        let (a, b) = (Factor::from(a0).under(trans_a), Factor::from(b0).under(trans_b));
+        let a = Factor::from(a0).under(trans_a);
+        let b = Factor::from(b0).under(trans_b);
         [mismatch((ONE, &[&Factor::found(&c, c0.form)]), &[(alpha, &[&a, &b]), (beta, &[&c0.into()])])]
     });
     let options = [letter(&trans_a), letter(&trans_b), Size(m), Size(n), Size(k)];
@@ -58,11 +60,15 @@ fn ordered<F>(side: Side, square: F, other: F) -> [F; 2] {
 /// hemm, or symm.
 pub fn hemm<T: Scalar>(trial: &Trial<'_>, structure: Structure) -> Result<Measured> {
     let case @ Case { sizes: [m, n, _], side, uplo, .. } = trial.case;
-    let ([alpha, beta], holders) = (case.scalars(), &mut Default::default());
+    let [alpha, beta] = case.scalars();
+    let holders = &mut Default::default();
     let [a0, b0, c0] = &[square(&case, structure), case.input(1, (m, n)), case.input(2, (m, n))];
     let [a, b, mut c] = trial.operands::<T, 3>(holders, [a0, b0, c0])?;
     let ((), mut measured) = trial.measure(2.0 * volume([m, n, a0.shape.0]), |ctx| {
-        let (side, uplo, alpha, beta) = (side.into(), uplo.into(), narrow(alpha), narrow(beta));
+        let side = side.into();
+        let uplo = uplo.into();
+        let alpha = narrow(alpha);
+        let beta = narrow(beta);
         match structure {
             Structure::Hermitian => {
                 slate::hemm(ctx, side, alpha, a.view().hermitian(uplo), b.view(), beta, c.view_mut())
@@ -94,8 +100,8 @@ struct Update {
 
 impl Update {
     fn new(case: &Case, structure: Structure) -> Self {
-        let (is_hermitian, shape) =
-            (structure == Structure::Hermitian, case.trans_a.turn((case.sizes[1], case.sizes[2])));
+        let is_hermitian = structure == Structure::Hermitian;
+        let shape = case.trans_a.turn((case.sizes[1], case.sizes[2]));
         let mirror = if is_hermitian && case.precision.is_complex() { Trans::C } else { Trans::T };
         Self {
             mirror,
@@ -114,7 +120,9 @@ pub fn herk<T: Scalar>(trial: &Trial<'_>, structure: Structure) -> Result<Measur
     let holders = &mut Default::default();
     let [a, mut c] = trial.operands::<T, 2>(holders, [&a0, &c0])?;
     let ((), mut measured) = trial.measure(volume([n, n, k]), |ctx| {
-        let (a, c, uplo) = (a.view().with(trans.into()), c.view_mut(), uplo.into());
+        let a = a.view().with(trans.into());
+        let c = c.view_mut();
+        let uplo = uplo.into();
         match structure {
             Structure::Hermitian => slate::herk(ctx, real(alpha.re), a, real(beta.re), c.hermitian(uplo)),
             _ => slate::syrk(ctx, narrow(alpha), a, narrow(beta), c.symmetric(uplo)),
@@ -122,7 +130,8 @@ pub fn herk<T: Scalar>(trial: &Trial<'_>, structure: Structure) -> Result<Measur
     })?;
 
     measured.errors = trial.errors(|| {
-        let (a, new) = (Factor::from(&a0).under(trans), Factor::found(&c, c0.form));
+        let a = Factor::from(&a0).under(trans);
+        let new = Factor::found(&c, c0.form);
         [mismatch((ONE, &[&new]), &[(alpha, &[&a, &a.under(mirror)]), (beta, &[&Factor::from(&c0)])])]
     });
     let options = [letter(&uplo), letter(&reference_trans), Size(n), Size(k)];
@@ -135,10 +144,15 @@ pub fn herk<T: Scalar>(trial: &Trial<'_>, structure: Structure) -> Result<Measur
 pub fn her2k<T: Scalar>(trial: &Trial<'_>, structure: Structure) -> Result<Measured> {
     let Case { sizes: [_, n, k], uplo, trans_a: trans, .. } = trial.case;
     let Update { mirror, reference_trans, scalars: [_, beta], inputs } = Update::new(&trial.case, structure);
-    let ([a0, b0, c0], [alpha, _], holders) = (&inputs, trial.case.scalars(), &mut Default::default());
+    let [a0, b0, c0] = &inputs;
+    let [alpha, _] = trial.case.scalars();
+    let holders = &mut Default::default();
     let [a, b, mut c] = trial.operands::<T, 3>(holders, [a0, b0, c0])?;
     let ((), mut measured) = trial.measure(2.0 * volume([n, n, k]), |ctx| {
-        let (a, b, c, uplo) = (a.view().with(trans.into()), b.view().with(trans.into()), c.view_mut(), uplo.into());
+        let a = a.view().with(trans.into());
+        let b = b.view().with(trans.into());
+        let c = c.view_mut();
+        let uplo = uplo.into();
         match structure {
             Structure::Hermitian => slate::her2k(ctx, narrow(alpha), a, b, real(beta.re), c.hermitian(uplo)),
             _ => slate::syr2k(ctx, narrow(alpha), a, b, narrow(beta), c.symmetric(uplo)),
@@ -169,11 +183,13 @@ pub fn trsm<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
 
 fn triangular<T: Scalar>(trial: &Trial<'_>, a0: &Input, solves: bool) -> Result<Measured> {
     let case @ Case { sizes: [m, n, _], side, uplo, diag, trans_a: trans, .. } = trial.case;
-    let ([alpha, _], b0, holders) = (case.scalars(), &case.input(1, (m, n)), &mut Default::default());
+    let [alpha, _] = case.scalars();
+    let b0 = &case.input(1, (m, n));
+    let holders = &mut Default::default();
     let [a, mut b] = trial.operands::<T, 2>(holders, [a0, b0])?;
     let ((), mut measured) = trial.measure(volume([m, n, a0.shape.0]), |ctx| {
-        let (routine, a) =
-            (if solves { slate::trsm } else { slate::trmm }, a.view().triangular(uplo.into(), diag.into()));
+        let routine = if solves { slate::trsm } else { slate::trmm };
+        let a = a.view().triangular(uplo.into(), diag.into());
         routine(ctx, side.into(), narrow(alpha), a.with(trans.into()), b.view_mut())
     })?;
 

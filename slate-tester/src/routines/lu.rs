@@ -36,7 +36,9 @@ fn factor_error<T: Scalar>(a0: &Input, a: &slate::Matrix<'_, T>, pivots: &[usize
 /// The family's matrix as it is, singular or not.
 pub fn getrf<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
     let case @ Case { sizes: [m, n, _], .. } = trial.case;
-    let (a0, holder, mut pivots) = (&case.input(0, (m, n)), &mut None, Vec::new());
+    let a0 = &case.input(0, (m, n));
+    let holder = &mut None;
+    let mut pivots = Vec::new();
     let mut a = trial.stored::<T>(holder, a0)?;
     let (is_singular, mut measured) =
         trial.measure(elimination(m, n), |ctx| match slate::getrf(ctx, a.view_mut(), &mut pivots) {
@@ -57,14 +59,17 @@ pub fn getrf<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
 
 pub fn getrs<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
     let case @ Case { sizes: [_, n, _], nrhs, trans_a: trans, .. } = trial.case;
-    let (lu0, pivots, b0) = (&case.square(2, General).tamed(), &random_pivots(n), &case.input(1, (n, nrhs)));
+    let lu0 = &case.square(2, General).tamed();
+    let pivots = &random_pivots(n);
+    let b0 = &case.input(1, (n, nrhs));
     let holders = &mut Default::default();
     let [lu, mut b] = trial.operands::<T, 2>(holders, [lu0, b0])?;
     let ((), mut measured) = trial
         .measure(2.0 * volume([n, n, nrhs]), |ctx| slate::getrs(ctx, trans.into(), lu.view(), pivots, b.view_mut()))?;
 
     measured.errors = trial.errors(|| {
-        let ([l, u], x) = (&both(&lu0.into(), pivots).map(|factor| factor.under(trans)), &Factor::found(&b, b0.form));
+        let [l, u] = &both(&lu0.into(), pivots).map(|factor| factor.under(trans));
+        let x = &Factor::found(&b, b0.form);
         [mismatch_of_three(&[&b0.into()], if trans == Trans::N { [l, u, x] } else { [u, l, x] })]
     });
     let arguments = [letter(&trans), Size(n), Size(nrhs), Matrix(lu0), Pivots(pivots), Matrix(b0), Info];
@@ -86,7 +91,9 @@ fn time_reference_gesv<T: Scalar>(trial: &Trial<'_>, a0: &Input, b0: &Input) -> 
 }
 
 pub fn gesv<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
-    let ([a0, b0], holders, mut pivots) = (&system(&trial.case), &mut Default::default(), Vec::new());
+    let [a0, b0] = &system(&trial.case);
+    let holders = &mut Default::default();
+    let mut pivots = Vec::new();
     let [mut a, mut b] = trial.operands::<T, 2>(holders, [a0, b0])?;
     let ((), mut measured) =
         trial.measure(system_flops(&trial.case), |ctx| slate::gesv(ctx, a.view_mut(), &mut pivots, b.view_mut()))?;
@@ -108,7 +115,9 @@ pub fn gesv_mixed<T: Double>(trial: &Trial<'_>) -> Result<Measured> {
 
 pub fn getri<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
     let case @ Case { sizes: [_, n, _], .. } = trial.case;
-    let (lu0, pivots, holder) = (&case.square(2, General).tamed(), &random_pivots(n), &mut None);
+    let lu0 = &case.square(2, General).tamed();
+    let pivots = &random_pivots(n);
+    let holder = &mut None;
     let mut a = trial.stored::<T>(holder, lu0)?;
     let ((), mut measured) =
         trial.measure(4.0 * volume([n; 3]) / 3.0, |ctx| slate::getri(ctx, a.view_mut(), pivots))?;

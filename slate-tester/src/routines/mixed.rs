@@ -21,7 +21,8 @@ pub fn test<T: Double>(
     flops: f64,
     solve: impl FnOnce(&Context, ViewMut<'_, T>, View<'_, T>, ViewMut<'_, T>) -> slate::Result<Option<usize>>,
 ) -> Result<Measured> {
-    let (holders, for_x) = (&mut Default::default(), &mut None);
+    let holders = &mut Default::default();
+    let for_x = &mut None;
     let [mut a, b] = trial.operands::<T, 2>(holders, [a0, b0])?;
     let mut x = trial.operand(for_x, b0.shape, &|_, _| real(f64::NAN))?;
     let (refinements, mut measured) = trial.measure(flops, |ctx| solve(ctx, a.view_mut(), b.view(), x.view_mut()))?;

@@ -32,16 +32,19 @@ fn reference_trans(case: &Case) -> Argument<'static> {
 /// geqrf, or with `Trans::C` gelqf, which is geqrf of the adjoint.
 pub fn geqrf<T: Scalar>(trial: &Trial<'_>, seen: Trans) -> Result<Measured> {
     let case @ Case { sizes: [m, n, _], nb, .. } = trial.case;
-    let (a0, holder) = (&case.input(0, (m, n)), &mut None);
+    let a0 = &case.input(0, (m, n));
+    let holder = &mut None;
     let mut a = trial.stored::<T>(holder, a0)?;
     let routine = if seen == Trans::N { slate::geqrf } else { slate::gelqf };
     let (taus, mut measured) = trial.measure(2.0 * elimination(m, n), |ctx| routine(ctx, a.view_mut()))?;
 
     measured.errors = trial.errors(|| {
         let [old, new] = &[a0.into(), Factor::found(&a, a0.form)].map(|factor| factor.under(seen));
-        let (q, (rows, cols)) = (Reflectors::new(new, &taus, nb), old.shape);
+        let q = Reflectors::new(new, &taus, nb);
+        let (rows, cols) = old.shape;
         let r = new.trapezoid(Uplo::Upper, Diag::NonUnit).first_rows(rows);
-        let (x, y) = (probe(cols), probe(rows));
+        let x = probe(cols);
+        let y = probe(rows);
         let error = gap(&q.times(Trans::N, r.times(&x)), &old.times(&x));
         let orthogonality = gap(&q.times(Trans::C, q.times(Trans::N, y.clone())), &y);
         [relative(error, growth(m.max(n)) * old.frobenius()), relative(orthogonality, rows as f64)]
@@ -55,7 +58,9 @@ pub fn unmqr<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
     let case @ Case { sizes: [m, n, k], side, trans_a: trans, nb, .. } = trial.case;
     let (order, other) = if side == Side::Left { (m, n) } else { (n, m) };
     let k = k.min(order);
-    let (a0, c0, holders) = (&case.input(0, (order, k)), &case.input(1, (m, n)), &mut Default::default());
+    let a0 = &case.input(0, (order, k));
+    let c0 = &case.input(1, (m, n));
+    let holders = &mut Default::default();
     let [mut a, mut c] = trial.operands::<T, 2>(holders, [a0, c0])?;
     let taus = slate::geqrf(trial.origin(), a.view_mut())?;
     let ((), mut measured) = trial.measure(2.0 * volume([2 * order - k, other, k]), |ctx| {
@@ -63,7 +68,9 @@ pub fn unmqr<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
     })?;
 
     measured.errors = trial.errors(|| {
-        let (q, old, x) = (Reflectors::new(&Factor::found(&a, a0.form), &taus, nb), Factor::from(c0), probe(n));
+        let q = Reflectors::new(&Factor::found(&a, a0.form), &taus, nb);
+        let old = Factor::from(c0);
+        let x = probe(n);
         let found = Factor::found(&c, c0.form).times(&x);
         let expected = if side == Side::Left { q.times(trans, old.times(&x)) } else { old.times(&q.times(trans, x)) };
         [relative(gap(&found, &expected), growth(order) * old.frobenius())]
@@ -77,16 +84,21 @@ pub fn unmqr<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
 /// A is m x n as it is stored.
 pub fn gels<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
     let case @ Case { sizes: [m, n, _], nrhs, trans_a: trans, .. } = trial.case;
-    let (long, short, holders) = (m.max(n), m.min(n), &mut Default::default());
-    let (a0, b0) = (&case.input(0, (m, n)).tamed().shuffled(), &case.input(1, (long, nrhs)));
+    let long = m.max(n);
+    let short = m.min(n);
+    let holders = &mut Default::default();
+    let a0 = &case.input(0, (m, n)).tamed().shuffled();
+    let b0 = &case.input(1, (long, nrhs));
     let [mut a, mut b] = trial.operands::<T, 2>(holders, [a0, b0])?;
     let flops = 2.0 * elimination(m, n) + volume([4 * long - short, short, nrhs]);
     let ((), mut measured) = trial.measure(flops, |ctx| slate::gels(ctx, trans.into(), a.view_mut(), b.view_mut()))?;
     drop(a);
 
     if trial.check {
-        let (system, (equations, unknowns)) = (&a0.under(trans), trans.turn((m, n)));
-        let (x, sides) = (&Factor::found(&b, b0.form).first_rows(unknowns), &Factor::from(b0).first_rows(equations));
+        let system = &a0.under(trans);
+        let (equations, unknowns) = trans.turn((m, n));
+        let x = &Factor::found(&b, b0.form).first_rows(unknowns);
+        let sides = &Factor::from(b0).first_rows(equations);
         measured.errors = vec![if equations > unknowns {
             normal_equations_error(&system.into(), x, sides)
         } else {
@@ -107,7 +119,8 @@ fn normal_equations_error(a: &Factor<'_>, x: &Factor<'_>, b: &Factor<'_>) -> f64
 
 /// A solution has the least norm if it is `Aᴴ Y`. Any Y proves that, so the library may find one.
 fn least_norm_error<T: Scalar>(trial: &Trial<'_>, a0: &Input, x: &slate::Matrix<'_, T>) -> Result<f64> {
-    let (ctx, ah0) = (&trial.host, &a0.under(Trans::C));
+    let ctx = &trial.host;
+    let ah0 = &a0.under(Trans::C);
     let mut ah = trial.matrix::<T>(ah0.shape, &|i, j| narrow(ah0.at(i, j)))?;
     let mut y = slate::redistribute(ctx, x.view(), trial.layout(x.shape()))?;
     slate::gels(ctx, slate::Trans::No, ah.view_mut(), y.view_mut())?;

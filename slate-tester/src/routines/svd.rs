@@ -22,8 +22,11 @@ type Sides<'a, T> = [slate::Matrix<'a, T>; 2];
 
 pub fn gesvd<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
     let case @ Case { sizes: [m, n, _], jobz, .. } = trial.case;
-    let (a0, k, [for_a, for_u, for_vh]) = (&case.input(0, (m, n)), m.min(n), &mut Default::default() as &mut [_; 3]);
-    let (mut a, unset) = (trial.stored::<T>(for_a, a0)?, &|_, _| real(f64::NAN));
+    let a0 = &case.input(0, (m, n));
+    let k = m.min(n);
+    let [for_a, for_u, for_vh] = &mut Default::default() as &mut [_; 3];
+    let mut a = trial.stored::<T>(for_a, a0)?;
+    let unset = &|_, _| real(f64::NAN);
     let mut sides = match jobz {
         Jobz::V => Some([trial.operand(for_u, (m, k), unset)?, trial.operand(for_vh, (k, n), unset)?]),
         Jobz::N => None,
@@ -61,7 +64,8 @@ fn solve<T: Scalar>(
 
 /// `‖U Σ Vᴴ - A‖ / (√max(m, n) ‖A‖)`, and the greater of `‖Uᴴ U - I‖ / k` and the same for V. Collective.
 fn errors<T: Scalar>(a0: &Input, values: &[f64], sides: &Sides<'_, T>) -> [f64; 2] {
-    let ((m, n), [u, vh]) = (a0.shape, &sides.each_ref().map(|side| Factor::found(side, a0.form)));
+    let (m, n) = a0.shape;
+    let [u, vh] = &sides.each_ref().map(|side| Factor::found(side, a0.form));
     let is_in_order = values.len() == m.min(n) && values.iter().chain(&[0.0]).is_sorted_by(|a, b| a >= b);
     let scaled = &vh.map(vh.shape, |i, j, x| Some((i, j, x * if is_in_order { values[i] } else { f64::NAN })));
     let residual = mismatch((ONE, &[u, scaled]), &[(ONE, &[&a0.into()])]) / (m.max(n).max(1) as f64).sqrt();

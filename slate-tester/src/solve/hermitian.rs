@@ -18,9 +18,12 @@ const PLAINLY_UNLIKE: f64 = 1e-3;
 pub fn enforce<T: Scalar>(files: &Context, input: &Input<'_>, a: &mut Slab<T>, tolerance: Option<f64>) -> Result<()> {
     let tolerance = tolerance.unwrap_or(if input.element.double { 1e-12 } else { 1e-5 });
     let mut adjoint = Slab::of(files, a.matrix.view().adjoint()).or_else(|failure| refuse(input.path, failure))?;
-    let (n, (columns, mine), (_, mirrored)) = (input.order, a.mine(), adjoint.mine());
+    let n = input.order;
+    let (columns, mine) = a.mine();
+    let (_, mirrored) = adjoint.mine();
     let indices = |k: usize| {
-        let (down, across) = (k % n, columns.start + k / n);
+        let down = k % n;
+        let across = columns.start + k / n;
         if input.is_by_rows() { (across, down) } else { (down, across) }
     };
     let describe = |(i, j): (usize, usize), x: T| format!("element {} is {}", input.place(i, j), show(input, x));
@@ -29,7 +32,9 @@ pub fn enforce<T: Scalar>(files: &Context, input: &Input<'_>, a: &mut Slab<T>, t
     let complaint = stray.map(|k| describe(indices(k), mine[k]) + ", which is not finite");
     agree(files, input.path, complaint.map_or(Ok(()), Err))?;
 
-    let (mut largest, mut widest, mut widest_at) = (0f64, 0.0, None);
+    let mut largest = 0f64;
+    let mut widest = 0.0;
+    let mut widest_at = None;
     for (k, (&x, &y)) in mine.iter().zip(&*mirrored).enumerate() {
         largest = largest.max(magnitude(x));
         let gap = magnitude(x - y);

@@ -76,7 +76,9 @@ impl<'a> Input<'a> {
         if !about.is_file() {
             return Err("it is not a regular file, which each rank could read by itself".into());
         }
-        let (file, len, mut head) = (File::open(path).map_err(unreadable)?, about.len(), Vec::new());
+        let file = File::open(path).map_err(unreadable)?;
+        let len = about.len();
+        let mut head = Vec::new();
         (&file).take(npy::LONGEST_HEADER as u64).read_to_end(&mut head).map_err(unreadable)?;
         if let Some((_, cause)) = FOREIGN.iter().find(|(starts, _)| starts.iter().any(|start| head.starts_with(start)))
         {

@@ -53,7 +53,8 @@ impl<R: BufRead> Market<R> {
     fn size(&self, len: u64) -> Local<(usize, u128)> {
         let names = ["rows", "columns", "entries"];
         let [rows, cols, listed, _] = self.words(&names[..2 + usize::from(self.has_indices)], &[])?;
-        let (rows, cols) = (whole(rows)?, whole(cols)?);
+        let rows = whole(rows)?;
+        let cols = whole(cols)?;
         if rows != cols {
             return Err(format!("the matrix is {rows} x {cols}, which is not square"));
         }
@@ -75,7 +76,8 @@ impl<R: BufRead> Market<R> {
     /// Shows `visit` each entry and its mirror image, with a row and a column from 0. Returns the number of the last
     /// entry's line if that has no end, since nothing then tells a whole number from one that was cut short.
     pub fn read(mut self, mut visit: impl FnMut(usize, usize, Number)) -> Local<Option<u64>> {
-        let (entries, mut next) = (self.entries, (0, 0));
+        let entries = self.entries;
+        let mut next = (0, 0);
         // The latest lines with an entry above the diagonal, and below it.
         let mut sides = [None; 2];
         for done in 0..entries {
@@ -117,10 +119,12 @@ impl<R: BufRead> Market<R> {
 
     /// The current line's words, if there is just one for each name.
     fn words(&self, first: &[&str], then: &[&str]) -> Local<[&[u8]; 4]> {
-        let (mut words, count) = (self.lines.words(), first.len() + then.len());
+        let mut words = self.lines.words();
+        let count = first.len() + then.len();
         let found = std::array::from_fn(|k| if k < count { words.next().unwrap_or_default() } else { &[] });
         if found[count - 1].is_empty() || words.next().is_some() {
-            let (names, text) = ([first, then].concat().join("> <"), quoted(self.lines.text()));
+            let names = [first, then].concat().join("> <");
+            let text = quoted(self.lines.text());
             return Err(format!("expected <{names}>, but found {text}"));
         }
         Ok(found)
@@ -139,7 +143,8 @@ fn banner(text: &[u8]) -> Local<(bool, usize, Option<Mirror>)> {
     let ["matrix", format, field, symmetry] = rest.split_whitespace().collect::<Vec<_>>()[..] else {
         return Err(format!("expected %%MatrixMarket matrix <format> <field> <symmetry>, but found {}", quoted(text)));
     };
-    let (has_indices, parts) = (choose("format", format, &FORMATS)?, choose("field", field, &FIELDS)?);
+    let has_indices = choose("format", format, &FORMATS)?;
+    let parts = choose("field", field, &FIELDS)?;
     if parts == 0 && !has_indices {
         return Err("a pattern needs the coordinate format".into());
     } else if symmetry == "skew-symmetric" {

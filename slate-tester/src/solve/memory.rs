@@ -13,7 +13,8 @@ pub fn check(all: &Comm, n: usize, bytes: f64) -> Local<()> {
     if share <= installed {
         return Ok(());
     }
-    let (share, installed) = (amount(share), amount(installed));
+    let share = amount(share);
+    let installed = amount(installed);
     Err(format!("a dense {n} x {n} problem is too large: it needs at least {share} on a node that has {installed}"))
 }
 

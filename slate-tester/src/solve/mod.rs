@@ -110,7 +110,8 @@ impl<'a> Job<'a> {
 
         let h = Input::open(&files, &arguments.matrix)?;
         let s = arguments.overlap.as_deref().map(|path| Input::open(&files, path)).transpose()?;
-        let (n, wanted) = (h.order, arguments.lowest.map_or(h.order, NonZero::get));
+        let n = h.order;
+        let wanted = arguments.lowest.map_or(h.order, NonZero::get);
         if let Some(Input { path, order, .. }) = s.as_ref().filter(|s| s.order != n) {
             return refuse(path, format!("it is {order} x {order}, but {} is {n} x {n}", h.path.display()));
         }
@@ -131,7 +132,9 @@ impl<'a> Job<'a> {
     }
 
     fn run<T: Scalar>(&self) -> Result<()> {
-        let (files, n, wanted) = (&self.files, self.h.order, self.wanted);
+        let files = &self.files;
+        let n = self.h.order;
+        let wanted = self.wanted;
         let (values, z) = self.solve::<T>()?;
         // Neither output takes its name until both are whole.
         let mut drafts = Vec::new();
@@ -152,7 +155,10 @@ impl<'a> Job<'a> {
     }
 
     fn solve<T: Scalar>(&self) -> Result<Solution<T>> {
-        let (ctx, n, wanted, nb) = (&self.solver, self.h.order, self.wanted, self.arguments.nb.get());
+        let ctx = &self.solver;
+        let n = self.h.order;
+        let wanted = self.wanted;
+        let nb = self.arguments.nb.get();
         let layout = |cols| Layout::new(n, cols).blocks(nb.min(n.max(1)), nb.min(n.max(1)));
         let read = |input: &Input<'_>| -> Result<Matrix<'static, T>> {
             let mut slab = input.read::<T>(&self.files)?;
@@ -160,17 +166,20 @@ impl<'a> Job<'a> {
             let stored = slab.matrix.view();
             Ok(slate::redistribute(ctx, if input.is_by_rows() { stored.transpose() } else { stored }, layout(n))?)
         };
-        let (mut h, mut s) = (read(&self.h)?, self.s.as_ref().map(read).transpose()?);
+        let mut h = read(&self.h)?;
+        let mut s = self.s.as_ref().map(read).transpose()?;
         let mut z = self.vectors.as_ref().map(|_| Matrix::zeros(ctx.grid(), layout(wanted))).transpose()?;
 
-        let (a, vectors) = (h.view_mut().hermitian(Uplo::Lower), z.as_mut().map(Matrix::view_mut));
+        let a = h.view_mut().hermitian(Uplo::Lower);
+        let vectors = z.as_mut().map(Matrix::view_mut);
         let (outcome, seconds) = timed(|| match s.as_mut().map(|s| s.view_mut().hermitian(Uplo::Lower)) {
             Some(b) => slate::hegv(ctx, Pencil::AxLambdaBx, a, b, ..wanted, vectors),
             None => slate::heev(ctx, a, ..wanted, vectors),
         });
         let values = outcome.or_else(|failure| match (failure.kind(), failure.index(), &self.s) {
             (ErrorKind::NotPositiveDefinite, Some(k), Some(s)) => {
-                let (pivot, order) = (s.place(k, k), k + 1);
+                let pivot = s.place(k, k);
+                let order = k + 1;
                 let cause = format!("its leading {order} x {order} block is the first that is not");
                 refuse(s.path, format!("element {pivot}: the overlap is not positive definite: {cause}"))
             }
@@ -179,7 +188,9 @@ impl<'a> Job<'a> {
         if !values.iter().all(|value| value.parts().0.is_finite()) {
             return refuse(self.h.path, format!("an eigenvalue is too large for {}; scale the matrix", self.element));
         }
-        let (element, (p, q), target) = (self.element, ctx.grid().shape(), ctx.target());
+        let element = self.element;
+        let (p, q) = ctx.grid().shape();
+        let target = ctx.target();
         let what = if z.is_some() { "eigenpairs" } else { "eigenvalues" };
         self.say(format!("{wanted} of {n} {what} in {seconds:.3} s ({element}, {p}x{q} grid, {target})"));
         Ok((values, z))

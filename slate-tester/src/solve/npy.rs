@@ -63,7 +63,8 @@ impl Array {
 
     /// Reads the elements from number `first` on, in the file's order.
     pub fn read<T: Scalar>(&self, file: &File, first: usize, elements: &mut [T]) -> Local<()> {
-        let (size, mut bytes) = (self.element.bytes(), Vec::new());
+        let size = self.element.bytes();
+        let mut bytes = Vec::new();
         for (k, chunk) in elements.chunks_mut(CHUNK).enumerate() {
             let at = self.start + (first + k * CHUNK) * size;
             bytes.resize(chunk.len() * size, 0);

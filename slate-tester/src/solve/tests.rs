@@ -26,7 +26,8 @@ type Entries = Vec<(usize, usize, Number)>;
 /// The order, the entries, and a last line that has no end, read through a buffer of `capacity` bytes.
 fn market(bytes: &[u8], capacity: usize) -> Local<(usize, Entries, Option<u64>)> {
     let market = Market::parse(BufReader::with_capacity(capacity, bytes), bytes.len() as u64)?;
-    let (order, mut entries) = (market.order, Vec::new());
+    let order = market.order;
+    let mut entries = Vec::new();
     let open_line = market.read(|i, j, value| entries.push((i, j, value)))?;
     Ok((order, entries, open_line))
 }
