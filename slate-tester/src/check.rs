@@ -1,119 +1,10 @@
 //! Checks an equation between products of matrices on a random vector (Freivalds, 1977). It works element by element in
 //! double precision, and calls no routine of the library's.
 
-use std::rc::Rc;
-
-use mpi::collective::SystemOperation;
-use mpi::traits::Communicator;
-use slate::{Diag, Matrix, Scalar, Uplo};
-
-use crate::cli::Trans;
-use crate::inputs::{Form, Input, NAN, Structure};
-use crate::matrices::{Number, noise};
-use crate::trial::{combined, widen};
-
-/// It is shown elements, each with its row and column.
-type Visitor<'a> = &'a mut dyn FnMut(usize, usize, Number);
-
-/// A matrix, as the elements that each rank answers for. Zeros may be left out.
-#[derive(Clone)]
-pub struct Factor<'a> {
-    pub shape: (usize, usize),
-    each: Rc<dyn Fn(Visitor<'_>) + 'a>,
-}
-
-impl From<&Input> for Factor<'_> {
-    fn from(input: &Input) -> Self {
-        let (rows, cols) = input.shape;
-        let input = input.clone();
-        let world = slate::world();
-        let own = (world.rank() as usize..cols).step_by(world.size() as usize);
-        let each =
-            move |visit: Visitor<'_>| own.clone().for_each(|j| (0..rows).for_each(|i| visit(i, j, input.at(i, j))));
-        Self { shape: (rows, cols), each: Rc::new(each) }
-    }
-}
-
-impl<'a> Factor<'a> {
-    /// What a routine has left in `matrix`. It has NaN where the routine wrote what it must not.
-    pub fn found<T: Scalar>(matrix: &'a Matrix<'_, T>, form: Form) -> Self {
-        let each = move |visit: Visitor<'_>| {
-            for_each_element(matrix, &mut |i, j, x| match form.structure {
-                _ if !form.stores(i, j) => visit(i, j, if x.re.is_nan() { f64::from(i == j).into() } else { NAN }),
-                Structure::Hermitian | Structure::Symmetric if i != j => {
-                    visit(i, j, x);
-                    visit(j, i, if form.structure == Structure::Hermitian { x.conj() } else { x });
-                }
-                _ => visit(i, j, x),
-            })
-        };
-        Self { shape: matrix.shape(), each: Rc::new(each) }
-    }
-
-    /// The matrix of the given shape whose elements `change` makes of this one's. It may move them or leave them out.
-    pub fn map(
-        &self,
-        shape: (usize, usize),
-        change: impl Fn(usize, usize, Number) -> Option<(usize, usize, Number)> + 'a,
-    ) -> Self {
-        let old = self.clone();
-        let each = move |visit: Visitor<'_>| {
-            old.for_each(&mut |i, j, x| change(i, j, x).into_iter().for_each(|(i, j, x)| visit(i, j, x)))
-        };
-        Self { shape, each: Rc::new(each) }
-    }
-
-    pub fn under(&self, trans: Trans) -> Self {
-        self.map(trans.turn(self.shape), move |i, j, x| {
-            let (i, j) = trans.turn((i, j));
-            Some((i, j, if trans == Trans::C { x.conj() } else { x }))
-        })
-    }
-
-    /// Cut short, or extended with zeros.
-    pub fn first_rows(&self, rows: usize) -> Self {
-        self.map((rows, self.shape.1), move |i, j, x| (i < rows).then_some((i, j, x)))
-    }
-
-    /// One of two factors that share a matrix: the lower, m x k, or the upper, k x n, for k = min(m, n).
-    pub fn trapezoid(&self, uplo: Uplo, diag: Diag) -> Self {
-        let (m, n) = self.shape;
-        let form = Form { structure: Structure::Triangular, uplo, diag };
-        self.map(if uplo == Uplo::Lower { (m, m.min(n)) } else { (m.min(n), n) }, move |i, j, x| {
-            if form.stores(i, j) { Some((i, j, x)) } else { (i == j).then_some((i, j, Number::ONE)) }
-        })
-    }
-
-    pub fn for_each(&self, visit: Visitor<'_>) {
-        (self.each)(visit);
-    }
-
-    /// Collective.
-    pub fn frobenius(&self) -> f64 {
-        let mut squares = 0.0;
-        self.for_each(&mut |_, _, x| squares += x.norm_sqr());
-        combined(&[squares], SystemOperation::sum())[0].sqrt()
-    }
-
-    /// The product with a vector that every rank has. Collective.
-    pub fn times(&self, x: &[Number]) -> Vec<Number> {
-        let mut terms = vec![Number::ZERO; self.shape.0];
-        self.for_each(&mut |i, j, element| terms[i] += element * x[j]);
-        combined(&terms, SystemOperation::sum())
-    }
-}
-
-/// Shows `visit` each of this rank's elements.
-pub fn for_each_element<T: Scalar>(matrix: &Matrix<'_, T>, visit: Visitor<'_>) {
-    for (i, j) in (0..matrix.tiles().1).flat_map(|j| (0..matrix.tiles().0).map(move |i| (i, j))) {
-        let (Some(tile), (rows, cols)) =
-            matrix.tile(i, j).ok().zip(matrix.tile_ranges(i, j).ok()).expect("it has the tile")
-        else {
-            continue;
-        };
-        tile.t().indexed_iter().for_each(|((col, row), &x)| visit(rows.start + row, cols.start + col, widen(x)));
-    }
-}
+use crate::factor::Factor;
+use crate::inputs::Input;
+use crate::matrices::noise;
+use crate::number::Number;
 
 /// A number times a product of matrices. An empty product is the identity.
 pub type Term<'a> = (Number, &'a [&'a Factor<'a>]);
@@ -166,9 +57,10 @@ pub fn greatest(sizes: impl IntoIterator<Item = f64>) -> f64 {
 
 #[cfg(test)]
 mod tests {
-    use slate::Grid;
+    use slate::{Diag, Grid, Matrix, Uplo};
 
     use super::*;
+    use crate::form::{Form, Structure};
 
     #[test]
     fn a_wrong_element_a_nan_and_a_write_to_the_other_triangle_are_all_seen() {

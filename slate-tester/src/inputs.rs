@@ -2,41 +2,15 @@
 
 use std::rc::Rc;
 
+use mpi::traits::Communicator;
 use slate::{Diag, Uplo};
 
 use crate::case::Case;
-use crate::check::Factor;
-use crate::cli::{Trans, Type};
-use crate::matrices::{Number, noise};
-
-pub const NAN: Number = Number::new(f64::NAN, f64::NAN);
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Structure {
-    General,
-    Hermitian,
-    Symmetric,
-    Triangular,
-}
-
-/// Which elements are stored, and what they stand for.
-#[derive(Clone, Copy)]
-pub struct Form {
-    pub structure: Structure,
-    pub uplo: Uplo,
-    pub diag: Diag,
-}
-
-impl Form {
-    /// Whether a routine may read or write this element.
-    pub fn stores(self, i: usize, j: usize) -> bool {
-        match self.structure {
-            Structure::General => true,
-            structure if i == j => structure != Structure::Triangular || self.diag == Diag::NonUnit,
-            _ => (i > j) == (self.uplo == Uplo::Lower),
-        }
-    }
-}
+use crate::factor::{Factor, Visitor};
+use crate::form::{Form, Structure};
+use crate::matrices::noise;
+use crate::number::{NAN, Number};
+use crate::options::{Trans, Type};
 
 /// Every rank has all of it, already rounded to the case's type.
 #[derive(Clone)]
@@ -45,21 +19,6 @@ pub struct Input {
     pub form: Form,
     precision: Type,
     element: Rc<dyn Fn(usize, usize) -> Number>,
-}
-
-impl Type {
-    pub fn is_complex(self) -> bool {
-        matches!(self, Self::C | Self::Z)
-    }
-
-    pub fn epsilon(self) -> f64 {
-        if matches!(self, Self::S | Self::C) { f32::EPSILON.into() } else { f64::EPSILON }
-    }
-
-    pub fn round(self, x: Number) -> Number {
-        let round = |part: f64| if matches!(self, Self::S | Self::C) { f64::from(part as f32) } else { part };
-        Number::new(round(x.re), if self.is_complex() { round(x.im) } else { 0.0 })
-    }
 }
 
 impl Case {
@@ -147,6 +106,18 @@ impl Input {
             old.precision.round((old.at(i, j).unscale(2.0 * size) + f64::from(i == j)) * d[i] * d[j])
         };
         Self { element: Rc::new(element), ..*self }.seen_as(self.form.structure)
+    }
+}
+
+impl From<&Input> for Factor<'_> {
+    fn from(input: &Input) -> Self {
+        let (rows, cols) = input.shape;
+        let input = input.clone();
+        let world = slate::world();
+        let own = (world.rank() as usize..cols).step_by(world.size() as usize);
+        let each =
+            move |visit: Visitor<'_>| own.clone().for_each(|j| (0..rows).for_each(|i| visit(i, j, input.at(i, j))));
+        Self::new((rows, cols), each)
     }
 }
 

@@ -1,32 +1,40 @@
 //! Checks and times the routines of the `slate` crate.
+//!
+//! A module imports only from those that are named before it:
+//! 1. Vocabulary: `result`, `number`, `flops`, `world`, `options`, `form`, `matrices`, `case`.
+//! 2. Operands and their checks: `factor`, `inputs`, `check`, `reflectors`.
+//! 3. Running one case: `reference`, `trial`, `routines`.
+//! 4. The subcommands: `doctor`, `plan`, `solve`.
+//! 5. Running a command line: `cli`, `table`, `sweep`.
 
 mod case;
 mod check;
 mod cli;
 mod doctor;
+mod factor;
+mod flops;
+mod form;
 mod inputs;
 mod matrices;
+mod number;
+mod options;
 mod plan;
 mod reference;
 mod reflectors;
+mod result;
 mod routines;
 mod solve;
+mod sweep;
 mod table;
 mod trial;
+mod world;
 
 use std::process::ExitCode;
 
 use clap::Parser;
 use slate::mpi::traits::Communicator;
 
-use case::Case;
 use cli::{Cli, Command};
-use reference::ScaLapack;
-use table::Table;
-use trial::Trial;
-
-/// Any failure. All ranks meet the same.
-type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 fn main() -> ExitCode {
     // A plan is made on a login node, where MPI may refuse to start.
@@ -46,7 +54,7 @@ fn main() -> ExitCode {
         Some(Command::Doctor(arguments)) => doctor::run(arguments),
         Some(Command::Plan(arguments)) => plan::run(arguments),
         Some(Command::Solve(arguments)) => solve::run(arguments),
-        None => run(&cli, is_first).map(|failures| u8::from(failures > 0)),
+        None => sweep::run(&cli),
     };
     match status {
         Ok(status) => ExitCode::from(status),
@@ -57,31 +65,4 @@ fn main() -> ExitCode {
             ExitCode::from(2)
         }
     }
-}
-
-/// Runs all cases, and returns how many failed.
-fn run(cli: &Cli, is_first: bool) -> Result<usize> {
-    if cli.trace {
-        slate_core::trace::request("slate-trace.json");
-    }
-    let scalapack = cli.reference.then(|| ScaLapack::load(cli.ref_library.as_deref())).transpose()?;
-    let default_grid = slate::Grid::world()?.shape();
-    let mut table = Table::new(is_first);
-    let mut failures = 0;
-    let mut total = 0;
-    for &routine in &cli.routines {
-        table.start();
-        for case in Case::all(cli, routine, default_grid) {
-            let test = routine.tests[case.precision as usize];
-            let outcome = Trial::new(cli, case, scalapack.as_ref()).and_then(|trial| test(&trial));
-            failures += usize::from(!table.add(cli, &case, &outcome));
-            total += 1;
-        }
-    }
-    table.say(&if failures == 0 {
-        format!("\nAll {total} passed.")
-    } else {
-        format!("\n{failures} of {total} FAILED.")
-    });
-    Ok(failures)
 }

@@ -1,9 +1,8 @@
 //! Test matrices, as functions of (i, j), so that they are the same on every grid.
 
 use clap::ValueEnum;
-use slate::Complex;
 
-pub type Number = Complex<f64>;
+use crate::number::Number;
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Family {

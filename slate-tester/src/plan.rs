@@ -9,15 +9,15 @@ use slate_core::algorithms::{Forecast, Job};
 use slate_core::context::Machine;
 use slate_core::device::Tuning;
 
-use crate::Result;
-use crate::cli::{self, Jobz, Stages, Target, Type, name};
+use crate::options::{self, Jobz, Stages, Target, Type, name};
+use crate::result::Result;
 
 /// Forecasts the memory and time of a run, on any machine and with no launcher
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
-pub struct Arguments {
+pub struct PlanArguments {
     #[arg(ignore_case = true)]
-    routine: Routine,
+    routine: PlannedRoutine,
     /// The element type
     #[arg(long = "type", value_name = "TYPE", ignore_case = true, default_value = "d")]
     precision: Type,
@@ -28,7 +28,7 @@ pub struct Arguments {
     #[arg(long, value_parser = clap::value_parser!(u32).range(1..), default_value_t = 64)]
     nb: u32,
     /// The ranks, as PxQ
-    #[arg(long, value_parser = cli::grid, default_value = "1x1")]
+    #[arg(long, value_parser = options::grid, default_value = "1x1")]
     grid: (usize, usize),
     /// Where the routine runs; devices are a GPU for each rank
     #[arg(long, ignore_case = true, default_value = "host")]
@@ -66,7 +66,7 @@ pub struct Arguments {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Routine {
+enum PlannedRoutine {
     #[value(alias = "syev")]
     Heev,
 }
@@ -75,8 +75,8 @@ fn rate(text: &str) -> std::result::Result<f64, &'static str> {
     text.parse().ok().filter(|rate| (1e-6..=1e9).contains(rate)).ok_or("expected a number from 1e-6 to 1e9")
 }
 
-pub fn run(arguments: &Arguments) -> Result<u8> {
-    let &Arguments { precision, dim: n, nb, grid: (p, q), .. } = arguments;
+pub fn run(arguments: &PlanArguments) -> Result<u8> {
+    let &PlanArguments { precision, dim: n, nb, grid: (p, q), .. } = arguments;
     let has_gpu = arguments.target == Target::Devices;
     let ranks = p.saturating_mul(q);
     let threads = arguments.threads.map_or(if has_gpu { 8 } else { 1 }, usize::from);
@@ -115,7 +115,7 @@ pub fn run(arguments: &Arguments) -> Result<u8> {
     Ok(0)
 }
 
-impl Arguments {
+impl PlanArguments {
     /// The `typical` machine, with the user's rates.
     fn adjust(&self, typical: Machine) -> Machine {
         let giga = |rate: Option<f64>, default: f64| rate.map_or(default, |rate| rate * 1e9);

@@ -8,12 +8,12 @@ use mpi::collective::SystemOperation;
 use mpi::traits::Communicator;
 use slate::Scalar;
 
-use crate::Result;
 use crate::case::Case;
-use crate::cli::{Jobz, name};
 use crate::inputs::Input;
-use crate::matrices::Number;
-use crate::trial::{Array, combined, narrow, timed};
+use crate::number::{Number, narrow};
+use crate::options::{Jobz, name};
+use crate::result::Result;
+use crate::world::{all_reduce_one, timed};
 
 type Address = *mut c_void;
 
@@ -44,6 +44,13 @@ impl Argument<'_> {
     }
 }
 
+/// A rank's part of a matrix, as a ScaLAPACK program holds it.
+pub struct LocalArray<T> {
+    pub shape: (usize, usize),
+    pub local: Vec<T>,
+    pub lld: usize,
+}
+
 /// It stays loaded, since MPI keeps functions of BLACS's until it ends.
 pub struct ScaLapack(ManuallyDrop<Library>);
 
@@ -62,8 +69,7 @@ pub fn letter(option: &impl clap::ValueEnum) -> Argument<'static> {
 /// The routine's name in ScaLAPACK, where a real Hermitian matrix is a symmetric one, a real unitary matrix is an
 /// orthogonal one, and no solver mixes precisions.
 fn full_name(case: &Case) -> String {
-    let stem = name(&case.routine);
-    let (kind, rest) = stem.trim_end_matches("_mixed").split_at(2);
+    let (kind, rest) = case.routine.trim_end_matches("_mixed").split_at(2);
     let kind = match (kind, case.precision.is_complex()) {
         ("he", false) => "sy",
         ("un", false) => "or",
@@ -82,7 +88,7 @@ fn own_pivots(case: &Case, pivots: &[usize]) -> Vec<c_int> {
 
 /// ScaLAPACK can fail on some ranks alone, and all must leave together. Collective.
 fn agree(routine: &str, info: c_int) -> Result<()> {
-    let [least, most] = [SystemOperation::min(), SystemOperation::max()].map(|which| combined(&[info], which)[0]);
+    let [least, most] = [SystemOperation::min(), SystemOperation::max()].map(|which| all_reduce_one(info, which));
     let info = if least < 0 { least } else { most };
     if info == 0 { Ok(()) } else { Err(format!("ScaLAPACK's {routine} returned INFO = {info}").into()) }
 }
@@ -102,7 +108,7 @@ impl ScaLapack {
         // SAFETY: loading ScaLAPACK runs nothing but its libraries' initialisers.
         let library = files.iter().find_map(|file| unsafe { Library::new(file) }.ok());
 
-        let everywhere = combined(&[library.is_some()], SystemOperation::logical_and())[0];
+        let everywhere = all_reduce_one(library.is_some(), SystemOperation::logical_and());
         let missing = || {
             format!("--ref y needs ScaLAPACK, but {} does not load on every rank; name it with --ref-library", files[0])
         };
@@ -133,7 +139,7 @@ impl ScaLapack {
     fn with_operands<T>(
         &self,
         case: &Case,
-        arrays: &mut [Array<T>],
+        arrays: &mut [LocalArray<T>],
         work: impl FnOnce(&[[Address; 4]]) -> Result<f64>,
     ) -> Result<f64> {
         let mut context = 0;
@@ -150,7 +156,7 @@ impl ScaLapack {
             )?;
         }
         let describe =
-            |a: &Array<T>| [1, context, a.shape.0 as c_int, a.shape.1 as c_int, nb, nb, 0, 0, a.lld as c_int];
+            |a: &LocalArray<T>| [1, context, a.shape.0 as c_int, a.shape.1 as c_int, nb, nb, 0, 0, a.lld as c_int];
         let descriptors: Vec<_> = arrays.iter().map(describe).collect();
         let operands = arrays.iter_mut().zip(&descriptors).map(|(array, descriptor)| {
             [array.local.as_mut_ptr().cast(), by_address(&1), by_address(&1), by_address(descriptor)]
@@ -162,7 +168,7 @@ impl ScaLapack {
     }
 
     /// The time of the case's routine. `arguments` are those that it documents, and `arrays` hold their matrices.
-    pub fn time<T: Scalar>(&self, case: &Case, arguments: &[Argument<'_>], arrays: Vec<Array<T>>) -> Result<f64> {
+    pub fn time<T: Scalar>(&self, case: &Case, arguments: &[Argument<'_>], arrays: Vec<LocalArray<T>>) -> Result<f64> {
         self.time_of(&full_name(case), case, arguments, arrays)
     }
 
@@ -171,7 +177,7 @@ impl ScaLapack {
         routine: &str,
         case: &Case,
         arguments: &[Argument<'_>],
-        mut arrays: Vec<Array<T>>,
+        mut arrays: Vec<LocalArray<T>>,
     ) -> Result<f64> {
         // Every rank may round its share of a vector up to a whole block.
         let room = 4 * (case.sizes.into_iter().max().unwrap_or(0) + case.nb * case.grid.0 * case.grid.1);
@@ -209,13 +215,13 @@ impl ScaLapack {
                 run(operands, &mut answer, -1)?;
             }
             // The answer has no margin, and single precision may have rounded it down.
-            let length = 2 * combined(&[answer[0].parts().0], SystemOperation::max())[0] as usize + room;
+            let length = 2 * all_reduce_one(answer[0].parts().0, SystemOperation::max()) as usize + room;
             run(operands, &mut vec![T::zero(); length], integer(length)?)
         })
     }
 
     /// The time of p?heevd, or for values alone of p?heev.
-    pub fn heev<T: Scalar>(&self, case: &Case, a: &Input, arrays: [Array<T>; 2]) -> Result<f64> {
+    pub fn heev<T: Scalar>(&self, case: &Case, a: &Input, arrays: [LocalArray<T>; 2]) -> Result<f64> {
         let n = case.sizes[1];
         let vectors = case.jobz == Jobz::V;
         let routine = full_name(case) + if vectors { "d" } else { "" };

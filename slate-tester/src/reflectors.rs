@@ -3,11 +3,10 @@
 use mpi::collective::SystemOperation;
 use slate::{Diag, Scalar, Uplo};
 
-use crate::check::Factor;
-use crate::cli::Trans;
-use crate::inputs::NAN;
-use crate::matrices::Number;
-use crate::trial::{combined, widen};
+use crate::factor::Factor;
+use crate::number::{NAN, Number, widen};
+use crate::options::Trans;
+use crate::world::{all_reduce, all_reduce_one};
 
 /// The product of the reflectors `I - tau v vᴴ`.
 pub struct Reflectors {
@@ -39,10 +38,10 @@ impl Reflectors {
             for (tau, v) in in_order(block.len()).map(|index| &block[index]) {
                 let own: Number = v.iter().map(|&(i, v)| v.conj() * (x[i] + change[i])).sum();
                 let step =
-                    combined(&[own], SystemOperation::sum())[0] * if trans == Trans::N { *tau } else { tau.conj() };
+                    all_reduce_one(own, SystemOperation::sum()) * if trans == Trans::N { *tau } else { tau.conj() };
                 v.iter().for_each(|&(i, v)| change[i] -= step * v);
             }
-            x.iter_mut().zip(combined(&change, SystemOperation::sum())).for_each(|(x, change)| *x += change);
+            x.iter_mut().zip(all_reduce(&change, SystemOperation::sum())).for_each(|(x, change)| *x += change);
         }
         x
     }

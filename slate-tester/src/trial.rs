@@ -1,21 +1,29 @@
 //! What the tests of all routines share: their contexts, operands and clock.
 
-use std::time::Instant;
-
-use mpi::collective::SystemOperation;
-use mpi::traits::{CommunicatorCollectives, Equivalence};
 use slate::{Context, Grid, GridOrder, Layout, Matrix, Options, Scalar};
 use slate_core::comm::{Arguments, communicator};
 use slate_core::context::{latest, show_progress};
 use slate_core::error::{ErrorKind, error};
 use slate_core::layout::Span;
 
-use crate::Result;
 use crate::case::Case;
-use crate::cli::{Cli, Origin, Target};
 use crate::inputs::Input;
-use crate::matrices::Number;
-use crate::reference::{Argument, ScaLapack};
+use crate::number::narrow;
+use crate::options::{Origin, Target};
+use crate::reference::{Argument, LocalArray, ScaLapack};
+use crate::result::Result;
+use crate::world::timed;
+
+/// What the command line asks of every case.
+#[derive(Clone, Copy)]
+pub struct Settings<'a> {
+    pub check: bool,
+    /// The greatest error that passes, in units of the type's epsilon.
+    pub tol: f64,
+    pub times_vendor: bool,
+    /// Present if it is to be timed.
+    pub scalapack: Option<&'a ScaLapack>,
+}
 
 /// One case, ready to run.
 pub struct Trial<'a> {
@@ -43,15 +51,9 @@ pub struct Measured {
     pub fell_back: bool,
 }
 
-/// A rank's part of a matrix, as a ScaLAPACK program holds it.
-pub struct Array<T> {
-    pub shape: (usize, usize),
-    pub local: Vec<T>,
-    pub lld: usize,
-}
-
 impl<'a> Trial<'a> {
-    pub fn new(cli: &Cli, case: Case, scalapack: Option<&'a ScaLapack>) -> Result<Self> {
+    pub fn new(case: Case, settings: Settings<'a>) -> Result<Self> {
+        let Settings { check, tol, times_vendor, scalapack } = settings;
         let grid = Grid::new(&slate::world(), case.grid.0, case.grid.1, GridOrder::RowMajor)?;
         let on_devices = case.target == Target::Devices || case.origin == Origin::Devices;
         let options = case.stages.map_or(Options::new(), |stages| Options::new().eig_stages(stages.into()));
@@ -59,15 +61,7 @@ impl<'a> Trial<'a> {
         let mut host = options.context(&grid)?;
         // In a log, its lines would break the table.
         devices.iter_mut().chain([&mut host]).for_each(|ctx| show_progress(ctx, false));
-        Ok(Self {
-            case,
-            check: cli.check,
-            tolerance: cli.tol * case.precision.epsilon(),
-            times_vendor: cli.ref_vendor,
-            scalapack,
-            host,
-            devices,
-        })
+        Ok(Self { case, check, tolerance: tol * case.precision.epsilon(), times_vendor, scalapack, host, devices })
     }
 
     /// Where the routine runs.
@@ -93,10 +87,14 @@ impl<'a> Trial<'a> {
         Ok(Matrix::from_fn(self.host.grid(), self.layout(shape), element)?)
     }
 
-    pub fn array<T: Scalar>(&self, shape: (usize, usize), element: &dyn Fn(usize, usize) -> T) -> Result<Array<T>> {
+    pub fn array<T: Scalar>(
+        &self,
+        shape: (usize, usize),
+        element: &dyn Fn(usize, usize) -> T,
+    ) -> Result<LocalArray<T>> {
         let grid = self.host.grid();
         let (rows, cols) = self.layout(shape).local_shape(self.host.grid())?;
-        let mut array = Array { shape, local: Vec::new(), lld: rows.max(1) };
+        let mut array = LocalArray { shape, local: Vec::new(), lld: rows.max(1) };
         let len = array.lld.saturating_mul(cols);
         let reserved =
             array.local.try_reserve_exact(len).map_err(|_| error(ErrorKind::OutOfMemory, "cannot allocate it"));
@@ -109,7 +107,7 @@ impl<'a> Trial<'a> {
     /// An operand at the case's origin. It may borrow from `holder`.
     pub fn operand<'h, T: Scalar>(
         &self,
-        holder: &'h mut Option<Array<T>>,
+        holder: &'h mut Option<LocalArray<T>>,
         shape: (usize, usize),
         element: &dyn Fn(usize, usize) -> T,
     ) -> Result<Matrix<'h, T>> {
@@ -126,13 +124,13 @@ impl<'a> Trial<'a> {
     }
 
     /// The operand that `input` describes.
-    pub fn stored<'h, T: Scalar>(&self, holder: &'h mut Option<Array<T>>, input: &Input) -> Result<Matrix<'h, T>> {
+    pub fn stored<'h, T: Scalar>(&self, holder: &'h mut Option<LocalArray<T>>, input: &Input) -> Result<Matrix<'h, T>> {
         self.operand(holder, input.shape, &|i, j| narrow(input.stored(i, j)))
     }
 
     pub fn operands<'h, T: Scalar, const N: usize>(
         &self,
-        holders: &'h mut [Option<Array<T>>; N],
+        holders: &'h mut [Option<LocalArray<T>>; N],
         inputs: [&Input; N],
     ) -> Result<[Matrix<'h, T>; N]> {
         let all = holders.iter_mut().zip(inputs).map(|(holder, input)| self.stored(holder, input));
@@ -174,37 +172,4 @@ impl<'a> Trial<'a> {
         let fell_back = latest(self.target()).target != self.target().target();
         Ok((result?, Measured { flops: self.flops(flops), seconds, stages, fell_back, ..Measured::default() }))
     }
-}
-
-/// The result, and the time of the slowest rank.
-pub fn timed<R>(work: impl FnOnce() -> R) -> (R, f64) {
-    slate::world().barrier();
-    let start = Instant::now();
-    (work(), combined(&[start.elapsed().as_secs_f64()], SystemOperation::max())[0])
-}
-
-/// The ranks' `values`, combined element by element.
-pub fn combined<V: Equivalence + Clone>(values: &[V], operation: SystemOperation) -> Vec<V> {
-    let mut all = values.to_vec();
-    slate::world().all_reduce_into(values, &mut all[..], operation);
-    all
-}
-
-/// The product of three sizes.
-pub fn volume(sizes: [usize; 3]) -> f64 {
-    sizes.iter().map(|&size| size as f64).product()
-}
-
-/// The operations of an m x n LU factorization. QR has twice as many.
-pub fn elimination(m: usize, n: usize) -> f64 {
-    let k = m.min(n);
-    volume([m.max(n), k, k]) - volume([k; 3]) / 3.0
-}
-
-pub fn narrow<T: Scalar>(x: Number) -> T {
-    T::from_parts(x.re, x.im)
-}
-
-pub fn widen<T: Scalar>(x: T) -> Number {
-    Number::new(x.parts().0, x.parts().1)
 }

@@ -17,6 +17,7 @@ use std::path::{Path, PathBuf};
 use slate_core::comm::{self, Comm, Reduction, guarded};
 use slate_core::error::{ErrorKind, error};
 
+use crate::result::Result;
 use facts::Facts;
 use findings::Severity;
 use watchdog::Watchdog;
@@ -25,7 +26,7 @@ use watchdog::Watchdog;
 ///
 /// The exit status is 0 if there is no fault, 1 if there is, and 2 if no report could be made.
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct DoctorArguments {
     /// Prints the report as JSON, with every rank
     #[arg(long)]
     json: bool,
@@ -41,7 +42,7 @@ pub struct Arguments {
 }
 
 /// Prints the report on the first rank, and gives all the same exit status. Collective over all ranks.
-pub fn run(arguments: &Arguments) -> crate::Result<u8> {
+pub fn run(arguments: &DoctorArguments) -> Result<u8> {
     guarded("doctor", || {
         let watchdog = Watchdog::start(arguments.timeout);
         let all = Comm::split(&slate::world(), 0, 0);
@@ -71,7 +72,7 @@ pub fn run(arguments: &Arguments) -> crate::Result<u8> {
 }
 
 fn read(file: &Path) -> slate::Result<Facts> {
-    let parse = || -> crate::Result<Facts> { Ok(serde_json::from_slice(&std::fs::read(file)?)?) };
+    let parse = || -> Result<Facts> { Ok(serde_json::from_slice(&std::fs::read(file)?)?) };
     parse().map_err(|cause| {
         error(ErrorKind::Argument, format!("cannot read {}: {cause}; give --from the output of --json", file.display()))
     })

@@ -2,16 +2,19 @@
 
 use slate::{Diag, Double, Scalar};
 
-use crate::Result;
 use crate::case::Case;
-use crate::check::{Factor, mismatch, mismatch_of_three, solution_error};
-use crate::cli::{Itype, Trans, Uplo};
-use crate::inputs::Structure::{Hermitian, Triangular};
-use crate::inputs::{Form, Input};
-use crate::matrices::Number;
+use crate::check::{mismatch, mismatch_of_three, solution_error};
+use crate::factor::Factor;
+use crate::flops::volume;
+use crate::form::Form;
+use crate::form::Structure::{Hermitian, Triangular};
+use crate::inputs::Input;
+use crate::number::Number;
+use crate::options::{Itype, Trans, Uplo};
 use crate::reference::Argument::{Info, Matrix, Scalar as Value, Size};
 use crate::reference::letter;
-use crate::trial::{Measured, Trial, volume};
+use crate::result::Result;
+use crate::trial::{Measured, Trial};
 
 const ONE: Number = Number::ONE;
 

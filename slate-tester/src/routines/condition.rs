@@ -5,16 +5,18 @@ use slate_core::scalar::real;
 
 use super::cholesky::given_factor;
 use super::elementwise::norms;
-use crate::Result;
 use crate::case::Case;
-use crate::check::{Factor, mismatch};
-use crate::cli::{self, Norm, Trans};
+use crate::check::mismatch;
+use crate::factor::Factor;
+use crate::flops::volume;
+use crate::form::Structure::{General, Triangular};
 use crate::inputs::Input;
-use crate::inputs::Structure::{General, Triangular};
-use crate::matrices::Number;
+use crate::number::{Number, narrow};
+use crate::options::{self, Norm, Trans};
 use crate::reference::Argument::{self, Info, Matrix, Scalar as Value, Size, Vector, VectorLength, Work};
 use crate::reference::letter;
-use crate::trial::{Measured, Trial, narrow, volume};
+use crate::result::Result;
+use crate::trial::{Measured, Trial};
 
 /// What gecon and pocon are told that A's norm is. They only divide by it.
 const GIVEN_NORM: f64 = 3.0;
@@ -33,7 +35,7 @@ pub fn gecon<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
 pub fn pocon<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
     let l0 = &given_factor(&trial.case).skewed();
     let uplo = trial.case.uplo;
-    let order = if uplo == cli::Uplo::Lower { [Trans::N, Trans::C] } else { [Trans::C, Trans::N] };
+    let order = if uplo == options::Uplo::Lower { [Trans::N, Trans::C] } else { [Trans::C, Trans::N] };
     let factors = order.map(|trans| l0.under(trans));
     let problem = Problem { stored: l0, factors: &factors, which: Norm::One, norm: Some(GIVEN_NORM) };
     problem.test::<T>(trial, &[letter(&uplo)], |ctx, l| {

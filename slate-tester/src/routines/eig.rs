@@ -10,12 +10,17 @@ use mpi::collective::SystemOperation;
 use slate::{Context, Matrix, Norm, Scalar, Spectrum, View};
 use slate_core::scalar::real;
 
-use crate::Result;
 use crate::case::Case;
-use crate::check::{for_each_element, greatest, relative};
-use crate::cli::{Itype, Jobz};
-use crate::inputs::{Input, Structure::Hermitian};
-use crate::trial::{Measured, Trial, combined, narrow, volume};
+use crate::check::{greatest, relative};
+use crate::factor::for_each_element;
+use crate::flops::volume;
+use crate::form::Structure::Hermitian;
+use crate::inputs::Input;
+use crate::number::narrow;
+use crate::options::{Itype, Jobz};
+use crate::result::Result;
+use crate::trial::{Measured, Trial};
+use crate::world::all_reduce_one;
 
 pub fn heev<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
     let case = &trial.case;
@@ -159,7 +164,7 @@ impl Problem<'_> {
 fn is_written<T: Scalar>(matrix: &Matrix<'_, T>, is_forbidden: &dyn Fn(usize, usize) -> bool) -> bool {
     let mut written = false;
     for_each_element(matrix, &mut |i, j, x| written |= is_forbidden(i, j) && !x.re.is_nan());
-    combined(&[written], SystemOperation::logical_or())[0]
+    all_reduce_one(written, SystemOperation::logical_or())
 }
 
 /// How far `values` are from those of `all` that are asked for, over `√n max |λ|`. It is NaN if they are too few or too

@@ -3,12 +3,15 @@
 use mpi::collective::SystemOperation;
 use slate::{Context, Norm, Scalar, View};
 
-use crate::Result;
 use crate::case::Case;
-use crate::check::{Factor, for_each_element, greatest, relative};
-use crate::inputs::Structure;
-use crate::matrices::Number;
-use crate::trial::{Measured, Trial, combined, narrow, volume};
+use crate::check::{greatest, relative};
+use crate::factor::{Factor, for_each_element};
+use crate::flops::volume;
+use crate::form::Structure;
+use crate::number::{Number, narrow};
+use crate::result::Result;
+use crate::trial::{Measured, Trial};
+use crate::world::{all_reduce, all_reduce_one};
 
 /// The max, one, infinity and Frobenius norms.
 pub fn norm<T: Scalar>(trial: &Trial<'_>, structure: Structure) -> Result<Measured> {
@@ -49,8 +52,8 @@ pub fn norms(a: &Factor<'_>) -> [f64; 4] {
         (most, cols[j], rows[i], squares[j]) =
             (size.max(most), cols[j] + size, rows[i] + size, squares[j] + size * size);
     });
-    let [cols, rows, squares] = [cols, rows, squares].map(|sums| combined(&sums, SystemOperation::sum()));
-    [combined(&[most], SystemOperation::max())[0], greatest(cols), greatest(rows), squares.iter().sum::<f64>().sqrt()]
+    let [cols, rows, squares] = [cols, rows, squares].map(|sums| all_reduce(&sums, SystemOperation::sum()));
+    [all_reduce_one(most, SystemOperation::max()), greatest(cols), greatest(rows), squares.iter().sum::<f64>().sqrt()]
 }
 
 /// The cases of `b = alpha a + beta b`.
@@ -86,7 +89,7 @@ pub fn add<T: Scalar>(trial: &Trial<'_>, sum: Sum) -> Result<Measured> {
             error += (found - terms[0] - terms[1]).norm_sqr();
             scale += terms[0].norm_sqr() + terms[1].norm_sqr();
         });
-        let sums = combined(&[error, scale], SystemOperation::sum());
+        let sums = all_reduce(&[error, scale], SystemOperation::sum());
         [relative(sums[0], sums[1]).sqrt()]
     });
     Ok(measured)

@@ -3,15 +3,18 @@
 use slate::Scalar;
 use slate_core::scalar::real;
 
-use crate::Result;
 use crate::case::Case;
-use crate::check::{Factor, mismatch};
-use crate::cli::{Side, Trans};
-use crate::inputs::{Input, Structure};
-use crate::matrices::Number;
+use crate::check::mismatch;
+use crate::factor::Factor;
+use crate::flops::volume;
+use crate::form::Structure;
+use crate::inputs::Input;
+use crate::number::{Number, narrow};
+use crate::options::{Side, Trans};
 use crate::reference::Argument::{Matrix, Scalar as Value, Size};
 use crate::reference::letter;
-use crate::trial::{Measured, Trial, narrow, volume};
+use crate::result::Result;
+use crate::trial::{Measured, Trial};
 
 const ONE: Number = Number::ONE;
 

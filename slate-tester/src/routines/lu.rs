@@ -2,16 +2,18 @@
 
 use slate::{Diag, Double, ErrorKind, Scalar, Uplo};
 
-use crate::Result;
 use crate::case::Case;
-use crate::check::{Factor, mismatch, mismatch_of_three, solution_error};
-use crate::cli::Trans;
-use crate::inputs::Structure::General;
+use crate::check::{mismatch, mismatch_of_three, solution_error};
+use crate::factor::Factor;
+use crate::flops::{elimination, volume};
+use crate::form::Structure::General;
 use crate::inputs::{Input, order_after, random_pivots};
-use crate::matrices::Number;
+use crate::number::Number;
+use crate::options::Trans;
 use crate::reference::Argument::{Info, Matrix, Pivots, Size, Vector, VectorLength, Work};
 use crate::reference::letter;
-use crate::trial::{Measured, Trial, elimination, volume};
+use crate::result::Result;
+use crate::trial::{Measured, Trial};
 
 const ONE: Number = Number::ONE;
 

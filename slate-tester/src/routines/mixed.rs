@@ -3,10 +3,11 @@
 use slate::{Context, Double, View, ViewMut};
 use slate_core::scalar::real;
 
-use crate::Result;
-use crate::check::{Factor, mismatch, solution_error};
+use crate::check::{mismatch, solution_error};
+use crate::factor::Factor;
 use crate::inputs::Input;
-use crate::matrices::Number;
+use crate::number::Number;
+use crate::result::Result;
 use crate::trial::{Measured, Trial};
 
 /// The test for the types that have no lower precision.

@@ -13,10 +13,10 @@ mod svd;
 use clap::builder::PossibleValue;
 use slate::Complex;
 
-use crate::Result;
 use crate::case::Knob::{self, *};
-use crate::cli::Trans;
-use crate::inputs::Structure::{General, Hermitian, Symmetric, Triangular};
+use crate::form::Structure::{General, Hermitian, Symmetric, Triangular};
+use crate::options::Trans;
+use crate::result::Result;
 use crate::trial::{Measured, Trial};
 use elementwise::Sum;
 
@@ -32,7 +32,7 @@ pub struct Routine {
     pub errors: &'static [&'static str],
     /// The stages that it may go through.
     pub stages: &'static [&'static str],
-    /// For each [`Type`](crate::cli::Type).
+    /// For each [`Type`](crate::options::Type).
     pub tests: [Test; 4],
 }
 
@@ -124,6 +124,10 @@ const ALL: &[Routine] = &[
 ];
 
 impl Routine {
+    pub fn name(&self) -> &'static str {
+        self.names[0]
+    }
+
     const fn errors(self, errors: &'static [&'static str]) -> Self {
         Self { errors, ..self }
     }
@@ -139,6 +143,6 @@ impl clap::ValueEnum for Routine {
     }
 
     fn to_possible_value(&self) -> Option<PossibleValue> {
-        Some(PossibleValue::new(self.names[0]).aliases(&self.names[1..]))
+        Some(PossibleValue::new(self.name()).aliases(&self.names[1..]))
     }
 }

@@ -2,16 +2,18 @@
 
 use slate::{Diag, Scalar, Uplo};
 
-use crate::Result;
 use crate::case::Case;
-use crate::check::{Factor, gap, greatest, mismatch, probe, relative, solution_error};
-use crate::cli::{Side, Trans};
+use crate::check::{gap, greatest, mismatch, probe, relative, solution_error};
+use crate::factor::Factor;
+use crate::flops::{elimination, volume};
 use crate::inputs::Input;
-use crate::matrices::Number;
+use crate::number::{Number, narrow};
+use crate::options::{Side, Trans};
 use crate::reference::Argument::{self, Info, Matrix, Size, Vector, Work};
 use crate::reference::letter;
 use crate::reflectors::Reflectors;
-use crate::trial::{Measured, Trial, elimination, narrow, volume};
+use crate::result::Result;
+use crate::trial::{Measured, Trial};
 
 const ONE: Number = Number::ONE;
 

@@ -5,15 +5,17 @@ use slate::{Context, Scalar, Spectrum};
 use slate_core::scalar::real;
 
 use super::eig::distance;
-use crate::Result;
 use crate::case::Case;
-use crate::check::{Factor, greatest, mismatch};
-use crate::cli::{Jobz, Trans};
+use crate::check::{greatest, mismatch};
+use crate::factor::Factor;
+use crate::flops::elimination;
 use crate::inputs::Input;
-use crate::matrices::Number;
+use crate::number::{Number, narrow};
+use crate::options::{Jobz, Trans};
 use crate::reference::Argument::{Info, Matrix, Size, Vector, Work};
 use crate::reference::letter;
-use crate::trial::{Measured, Trial, elimination, narrow};
+use crate::result::Result;
+use crate::trial::{Measured, Trial};
 
 const ONE: Number = Number::ONE;
 

@@ -5,10 +5,10 @@ use slate_core::comm::Reduction;
 use slate_core::scalar::{magnitude, real};
 use slate_core::settings::warn_once;
 
+use super::failure::{agree, all, refuse};
 use super::input::Input;
 use super::slab::Slab;
-use super::{agree, all, refuse};
-use crate::Result;
+use crate::result::Result;
 
 /// Elements may differ from their mirror images by this share of their own row and column without a warning.
 const PLAINLY_UNLIKE: f64 = 1e-3;

@@ -7,10 +7,12 @@ use std::path::Path;
 use slate::{Context, Scalar};
 use slate_core::comm::Reduction;
 
+use super::element::Element;
+use super::failure::{Local, agree, all, refuse, unreadable};
 use super::market::Market;
+use super::npy;
 use super::slab::Slab;
-use super::{Local, agree, all, npy, refuse};
-use crate::Result;
+use crate::result::Result;
 
 /// Files that are mistaken for ours, by how they begin.
 const FOREIGN: [(&[&[u8]], &str); 4] = [
@@ -19,34 +21,6 @@ const FOREIGN: [(&[&[u8]], &str); 4] = [
     (&[b"\x89HDF", b"MATLAB"], "it is an HDF5 or MATLAB file; save the matrix as NumPy or Matrix Market"),
     (&[b"\xff\xfe", b"\xfe\xff", b"%\0", b"\0%"], "it is UTF-16 text; save it as UTF-8 or ASCII"),
 ];
-
-/// One of the four types.
-#[derive(Clone, Copy)]
-pub struct Element {
-    pub complex: bool,
-    pub double: bool,
-}
-
-impl Element {
-    pub fn of<T: Scalar>() -> Self {
-        Self { complex: T::IS_COMPLEX, double: size_of::<T::Real>() == 8 }
-    }
-
-    /// The narrowest type that holds both.
-    pub fn or(self, other: Self) -> Self {
-        Self { complex: self.complex || other.complex, double: self.double || other.double }
-    }
-
-    pub fn bytes(self) -> usize {
-        (if self.double { 8 } else { 4 }) * if self.complex { 2 } else { 1 }
-    }
-}
-
-impl std::fmt::Display for Element {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}{}", if self.complex { "complex" } else { "float" }, 8 * self.bytes())
-    }
-}
 
 /// An open file whose header is sound.
 pub struct Input<'a> {
@@ -142,8 +116,4 @@ impl<'a> Input<'a> {
 fn market(mut file: &File, len: u64) -> Local<Market<BufReader<&File>>> {
     file.rewind().map_err(unreadable)?;
     Market::parse(BufReader::with_capacity(1 << 20, file), len)
-}
-
-pub fn unreadable(cause: std::io::Error) -> String {
-    format!("cannot read it: {cause}")
 }

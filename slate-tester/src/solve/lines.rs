@@ -2,8 +2,7 @@
 
 use std::io::BufRead;
 
-use super::Local;
-use super::input::unreadable;
+use super::failure::{Local, unreadable};
 
 const LONGEST_LINE: usize = 1 << 20;
 

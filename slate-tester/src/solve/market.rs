@@ -2,10 +2,10 @@
 
 use std::io::BufRead;
 
-use super::Local;
-use super::input::Element;
+use super::element::Element;
+use super::failure::Local;
 use super::lines::{Lines, quoted};
-use crate::matrices::Number;
+use crate::number::Number;
 
 /// The value of an entry's mirror image.
 type Mirror = fn(Number) -> Number;

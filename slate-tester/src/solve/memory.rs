@@ -4,7 +4,7 @@ use std::fs::read_to_string;
 
 use slate_core::comm::Comm;
 
-use super::Local;
+use super::failure::Local;
 
 /// Whether this node can hold its ranks' share of `bytes`, for matrices of order `n`. Collective.
 pub fn check(all: &Comm, n: usize, bytes: f64) -> Local<()> {

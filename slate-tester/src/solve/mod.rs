@@ -1,5 +1,7 @@
 //! `slate-tester solve`: the eigenpairs of a matrix, or of a pair, from files and to files.
 
+mod element;
+mod failure;
 mod hermitian;
 mod input;
 mod lines;
@@ -14,25 +16,24 @@ mod tests;
 use std::fmt::Display;
 use std::io::Write;
 use std::num::NonZero;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use slate::{Complex, Context, ErrorKind, Grid, GridOrder, Layout, Matrix, Options, Pencil, Scalar, Uplo};
-use slate_core::comm::{self, Comm, communicator};
 use slate_core::context::show_progress;
-use slate_core::error::error;
-use slate_core::layout::Span;
 
-use crate::Result;
-use crate::cli::{self, Target};
-use crate::trial::timed;
-use input::{Element, Input};
+use crate::options::{self, Target};
+use crate::result::Result;
+use crate::world::timed;
+use element::Element;
+use failure::{Local, agree, all, refuse};
+use input::Input;
 use output::Output;
 use slab::Slab;
 
 /// Solves H z = λ z, or H z = λ S z, for matrices in NumPy or Matrix Market files.
 /// The exit status is 0 on success, and 2 after any error.
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct SolveArguments {
     /// The Hermitian or real symmetric matrix
     #[arg(value_name = "H")]
     matrix: PathBuf,
@@ -56,7 +57,7 @@ pub struct Arguments {
     #[arg(long, default_value = "64")]
     nb: NonZero<usize>,
     /// The grid, as PxQ [default: the most nearly square]
-    #[arg(long, value_parser = cli::grid)]
+    #[arg(long, value_parser = options::grid)]
     grid: Option<(usize, usize)>,
     /// Where the solver runs; host and task are the same
     #[arg(long, ignore_case = true, default_value = "task")]
@@ -67,15 +68,12 @@ fn tolerance(text: &str) -> Local<f64> {
     text.parse().ok().filter(|x: &f64| x.is_finite() && *x >= 0.0).ok_or("expected a number that is at least 0".into())
 }
 
-/// The outcome on one rank, of which the others do not know yet.
-type Local<T> = std::result::Result<T, String>;
-
 /// The eigenvalues, and their vectors if those are wanted.
 type Solution<T> = (Vec<<T as Scalar>::Real>, Option<Matrix<'static, T>>);
 
 /// What is known to be in order before any matrix is read.
 struct Job<'a> {
-    arguments: &'a Arguments,
+    arguments: &'a SolveArguments,
     solver: Context,
     /// All ranks in one row, on the host: the grid of slabs.
     files: Context,
@@ -88,7 +86,7 @@ struct Job<'a> {
 }
 
 /// Reads, solves and writes, and returns the exit status. Collective over all ranks.
-pub fn run(arguments: &Arguments) -> Result<u8> {
+pub fn run(arguments: &SolveArguments) -> Result<u8> {
     let job = Job::new(arguments)?;
     match job.element {
         Element { complex: false, double: false } => job.run::<f32>(),
@@ -100,7 +98,7 @@ pub fn run(arguments: &Arguments) -> Result<u8> {
 }
 
 impl<'a> Job<'a> {
-    fn new(arguments: &'a Arguments) -> Result<Self> {
+    fn new(arguments: &'a SolveArguments) -> Result<Self> {
         let arrange = |(p, q)| Grid::new(&slate::world(), p, q, GridOrder::RowMajor);
         let grid = arguments.grid.map_or_else(Grid::world, arrange)?;
         let target = if arguments.target == Target::Devices { slate::Target::Devices } else { slate::Target::Host };
@@ -214,19 +212,4 @@ fn summary<R: Scalar>(values: &[R]) -> String {
         lines.splice(AT_EACH_END..lines.len() - AT_EACH_END, [format!("{:>8}", "...")]);
     }
     lines.join("\n")
-}
-
-fn all(ctx: &Context) -> &Comm {
-    communicator(ctx.grid(), Span::All)
-}
-
-/// Fails on all ranks, with the file's name, if `outcome` is a failure on any. Collective.
-fn agree<R>(ctx: &Context, path: &Path, outcome: Local<R>) -> Result<R> {
-    let outcome = outcome.map_err(|cause| error(ErrorKind::Argument, format!("{}: {cause}", path.display())));
-    Ok(all(ctx).agree(&comm::Arguments::of("solve"), outcome)?)
-}
-
-/// The same failure, for a cause that all ranks know.
-fn refuse<R>(path: &Path, cause: impl Display) -> Result<R> {
-    Err(format!("solve: {}: {cause}", path.display()).into())
 }

@@ -7,8 +7,8 @@ use std::os::unix::fs::FileExt;
 use ndarray_npy::npy::header::{Header, Layout};
 use slate::Scalar;
 
-use super::Local;
-use super::input::{Element, unreadable};
+use super::element::Element;
+use super::failure::{Local, unreadable};
 
 const MAGIC: &[u8] = b"\x93NUMPY";
 

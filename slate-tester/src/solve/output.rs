@@ -8,8 +8,9 @@ use std::time::UNIX_EPOCH;
 
 use slate::{Context, Scalar};
 
-use super::{Local, agree, all, npy};
-use crate::Result;
+use super::failure::{Local, agree, all, unwritable};
+use super::npy;
+use crate::result::Result;
 
 /// A place that all ranks can write to.
 pub struct Output<'a> {
@@ -103,8 +104,4 @@ fn resolve(path: &Path) -> io::Result<PathBuf> {
         }
         (outcome, _) => outcome,
     }
-}
-
-fn unwritable(cause: io::Error) -> String {
-    format!("cannot write it: {cause}")
 }

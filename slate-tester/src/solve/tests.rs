@@ -7,9 +7,10 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use slate_testkit::for_cases;
 
+use super::failure::Local;
 use super::market::Market;
-use super::{Local, npy};
-use crate::matrices::Number;
+use super::npy;
+use crate::number::Number;
 
 const SAMPLES: [&str; 4] = [
     "%%MatrixMarket matrix coordinate complex hermitian\n% note\n3 3 3\n1 1 2 0\n3 1 1.5D0 -1e-2\n3 3 4 0\n",

@@ -1,0 +1,96 @@
+//! Multiplies the command line's lists out into cases, and runs them all.
+
+use crate::case::{Case, Knob};
+use crate::cli::Cli;
+use crate::matrices::Family;
+use crate::options::{Diag, Itype, Jobz, Norm, Origin, Side, Target, Trans, Type, Uplo};
+use crate::reference::ScaLapack;
+use crate::result::Result;
+use crate::routines::Routine;
+use crate::table::Table;
+use crate::trial::{Settings, Trial};
+
+/// Prints the table, and returns the exit status. Collective over all ranks.
+pub fn run(cli: &Cli) -> Result<u8> {
+    if cli.trace {
+        slate_core::trace::request("slate-trace.json");
+    }
+    let scalapack = cli.reference.then(|| ScaLapack::load(cli.ref_library.as_deref())).transpose()?;
+    let settings =
+        Settings { check: cli.check, tol: cli.tol, times_vendor: cli.ref_vendor, scalapack: scalapack.as_ref() };
+    let default_grid = slate::Grid::world()?.shape();
+    let mut table = Table::new(cli);
+    let mut failures = 0;
+    let mut total = 0;
+    for routine in &cli.routines {
+        table.start();
+        for case in cases(cli, routine, default_grid) {
+            let test = routine.tests[case.precision as usize];
+            let outcome = Trial::new(case, settings).and_then(|trial| test(&trial));
+            failures += usize::from(!table.add(routine, &case, &outcome));
+            total += 1;
+        }
+    }
+    table.say(&if failures == 0 {
+        format!("\nAll {total} passed.")
+    } else {
+        format!("\n{failures} of {total} FAILED.")
+    });
+    Ok(u8::from(failures > 0))
+}
+
+/// Every combination of the options that `routine` has. The last in the table varies fastest.
+fn cases(cli: &Cli, routine: &Routine, default_grid: (usize, usize)) -> Vec<Case> {
+    let mut cases = vec![Case {
+        routine: routine.name(),
+        precision: Type::D,
+        origin: Origin::Host,
+        target: Target::Task,
+        matrix: Family::Random,
+        itype: Itype::One,
+        jobz: Jobz::V,
+        norm: Norm::One,
+        side: Side::Left,
+        uplo: Uplo::Lower,
+        diag: Diag::Nonunit,
+        trans_a: Trans::N,
+        trans_b: Trans::N,
+        stages: None,
+        subset: cli.subset,
+        sizes: [0; 3],
+        nrhs: 0,
+        nb: 0,
+        grid: default_grid,
+    }];
+    vary(&mut cases, &cli.types, |case, precision| Case { precision, ..case });
+    vary(&mut cases, &cli.origin, |case, origin| Case { origin, ..case });
+    vary(&mut cases, &cli.target, |case, target| Case { target, ..case });
+    vary(&mut cases, &cli.matrix, |case, matrix| Case { matrix, ..case });
+    for knob in routine.knobs {
+        match knob {
+            Knob::Itype => vary(&mut cases, &cli.itype, |case, itype| Case { itype, ..case }),
+            Knob::Jobz => vary(&mut cases, &cli.jobz, |case, jobz| Case { jobz, ..case }),
+            Knob::Norm => vary(&mut cases, &cli.norm, |case, norm| Case { norm, ..case }),
+            Knob::Side => vary(&mut cases, &cli.side, |case, side| Case { side, ..case }),
+            Knob::Uplo => vary(&mut cases, &cli.uplo, |case, uplo| Case { uplo, ..case }),
+            Knob::Diag => vary(&mut cases, &cli.diag, |case, diag| Case { diag, ..case }),
+            Knob::TransA => vary(&mut cases, &cli.trans_a, |case, trans_a| Case { trans_a, ..case }),
+            Knob::TransB => vary(&mut cases, &cli.trans_b, |case, trans_b| Case { trans_b, ..case }),
+            Knob::Stages => vary(&mut cases, &cli.stages, |case, stages| Case { stages: Some(stages), ..case }),
+            // Every routine has an n, and the three sizes advance together.
+            Knob::N => vary(&mut cases, &cli.dim.concat(), |case, sizes| Case { sizes, ..case }),
+            Knob::Nrhs => vary(&mut cases, &cli.nrhs.concat(), |case, nrhs| Case { nrhs, ..case }),
+            Knob::Range | Knob::M | Knob::K => {}
+        }
+    }
+    vary(&mut cases, &cli.nb.concat(), |case, nb| Case { nb, ..case });
+    vary(&mut cases, &cli.grid, |case, grid| Case { grid, ..case });
+    cases.into_iter().flat_map(|case| std::iter::repeat_n(case, cli.repeat.into())).collect()
+}
+
+/// Replaces each case with one for each of the `values`. An empty list leaves the default.
+fn vary<V: Copy>(cases: &mut Vec<Case>, values: &[V], with: fn(Case, V) -> Case) {
+    if !values.is_empty() {
+        *cases = cases.iter().flat_map(|&case| values.iter().map(move |&value| with(case, value))).collect();
+    }
+}
