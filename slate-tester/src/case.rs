@@ -1,6 +1,7 @@
 //! One case: a routine, with a value for each option and size.
 
 use crate::matrices::Family;
+use crate::number::Number;
 use crate::options::{Diag, Itype, Jobz, Norm, Origin, Side, Stages, Subset, Target, Trans, Type, Uplo};
 
 /// One row of the table.
@@ -21,11 +22,29 @@ pub struct Case {
     pub trans_b: Trans,
     pub stages: Option<Stages>,
     pub subset: Subset,
-    /// m, n and k.
-    pub sizes: [usize; 3],
+    pub m: usize,
+    pub n: usize,
+    pub k: usize,
     pub nrhs: usize,
     pub nb: usize,
+    /// P and Q.
     pub grid: (usize, usize),
+}
+
+impl Case {
+    pub fn largest_size(&self) -> usize {
+        self.m.max(self.n).max(self.k)
+    }
+
+    /// The first scalar of the BLAS, in the case's type.
+    pub fn alpha(&self) -> Number {
+        self.precision.round(Number::new(1.5, 0.5))
+    }
+
+    /// The second.
+    pub fn beta(&self) -> Number {
+        self.precision.round(Number::new(-0.75, 0.25))
+    }
 }
 
 /// An option or a size that only some routines have.

@@ -5,7 +5,7 @@ use clap::{ArgAction, Parser};
 
 use crate::doctor::DoctorArguments;
 use crate::matrices::Family;
-use crate::options::{Diag, Each, Itype, Jobz, Norm, Origin, Side, Stages, Subset, Target, Trans, Type, Uplo};
+use crate::options::{Diag, Each, Itype, Jobz, Norm, Origin, Side, Sizes, Stages, Subset, Target, Trans, Type, Uplo};
 use crate::options::{dimensions, grid, range};
 use crate::plan::PlanArguments;
 use crate::routines::Routine;
@@ -30,7 +30,7 @@ pub struct Cli {
     pub types: Vec<Type>,
     /// Sizes: N, MxN or MxNxK, where each may be a range FIRST:LAST:STEP
     #[arg(long, value_delimiter = ',', value_parser = dimensions, default_value = "500")]
-    pub dim: Vec<Each<[usize; 3]>>,
+    pub dim: Vec<Each<Sizes>>,
     /// Linear systems: the numbers of right-hand sides, or ranges of them
     #[arg(long, value_delimiter = ',', value_parser = range, default_value = "10")]
     pub nrhs: Vec<Each<usize>>,

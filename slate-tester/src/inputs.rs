@@ -25,20 +25,14 @@ impl Case {
     /// A general matrix of the case's family.
     pub fn input(&self, seed: u64, shape: (usize, usize)) -> Input {
         let precision = self.precision;
-        let order = self.sizes.into_iter().max().unwrap_or(0);
-        let element = self.matrix.elements(order, seed, precision.is_complex(), precision.epsilon());
+        let element = self.matrix.elements(self.largest_size(), seed, precision);
         let form = Form { structure: Structure::General, uplo: self.uplo.into(), diag: self.diag.into() };
         Input { shape, form, precision, element: Rc::new(move |i, j| precision.round(element(i, j))) }
     }
 
     /// One of order n, with the case's triangle and diagonal.
     pub fn square(&self, seed: u64, structure: Structure) -> Input {
-        self.input(seed, (self.sizes[1], self.sizes[1])).seen_as(structure)
-    }
-
-    /// alpha and beta.
-    pub fn scalars(&self) -> [Number; 2] {
-        [Number::new(1.5, 0.5), Number::new(-0.75, 0.25)].map(|x| self.precision.round(x))
+        self.input(seed, (self.n, self.n)).seen_as(structure)
     }
 }
 

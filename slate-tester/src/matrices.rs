@@ -3,6 +3,7 @@
 use clap::ValueEnum;
 
 use crate::number::Number;
+use crate::options::Type;
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Family {
@@ -42,14 +43,16 @@ pub fn noise(seed: u64, i: usize, j: usize) -> Number {
         (product >> 64) as u64 ^ product as u64
     };
     let state = mix(mix(mix(seed, 0), i as u64), j as u64);
-    let [re, im] = [1, 2].map(|part| mix(mix(state, part), 0) as i64 as f64 / 2f64.powi(63));
-    Number::new(re, im)
+    let part = |salt: u64| mix(mix(state, salt), 0) as i64 as f64 / 2f64.powi(63);
+    Number::new(part(1), part(2))
 }
 
 impl Family {
-    /// The elements of a matrix of order `n`, for a type with the given `epsilon`. Its lower triangle is that of
+    /// The elements of a matrix of order `n`, not yet rounded to `precision`. Its lower triangle is that of
     /// the family's Hermitian matrix.
-    pub fn elements(self, n: usize, seed: u64, is_complex: bool, epsilon: f64) -> impl Fn(usize, usize) -> Number {
+    pub fn elements(self, n: usize, seed: u64, precision: Type) -> impl Fn(usize, usize) -> Number {
+        let is_complex = precision.is_complex();
+        let epsilon = precision.epsilon();
         let random = move |i: usize, j: usize| if is_complex { noise(seed, i, j) } else { noise(seed, i, j).re.into() };
         let value = move |i: usize| (i % 5) as f64 - 2.0 + 10.0 * epsilon * noise(seed, i, 1).re;
         let length: f64 = (0..n).map(|i| random(i, 0).norm_sqr()).sum();

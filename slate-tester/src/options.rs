@@ -182,15 +182,23 @@ pub fn range(text: &str) -> Result<Each<usize>, String> {
     }
 }
 
+/// One value of `--dim`.
+#[derive(Clone, Copy)]
+pub struct Sizes {
+    pub m: usize,
+    pub n: usize,
+    pub k: usize,
+}
+
 /// Ranges advance together, and the last size stands for those left out.
-pub fn dimensions(text: &str) -> Result<Each<[usize; 3]>, String> {
+pub fn dimensions(text: &str) -> Result<Each<Sizes>, String> {
     let ranges = text.split('x').map(range).collect::<Result<Vec<_>, String>>()?;
     let count = ranges.iter().map(Vec::len).max().unwrap_or(1);
     if ranges.len() > 3 || ranges.iter().any(|range| ![1, count].contains(&range.len())) {
         return Err("expected N, MxN or MxNxK, with equally long ranges".into());
     }
-    let size = |i: usize, range: &Vec<usize>| range[i % range.len()];
-    Ok((0..count).map(|i| [0, 1, 2].map(|d| size(i, &ranges[d.min(ranges.len() - 1)]))).collect())
+    let [m, n, k] = std::array::from_fn(|place| &ranges[place.min(ranges.len() - 1)]);
+    Ok((0..count).map(|i| Sizes { m: m[i % m.len()], n: n[i % n.len()], k: k[i % k.len()] }).collect())
 }
 
 pub fn grid(text: &str) -> Result<(usize, usize), String> {
@@ -204,8 +212,9 @@ mod tests {
 
     #[test]
     fn ranges_in_a_size_advance_together() {
-        assert_eq!(dimensions("10:30:10x5").unwrap(), [[10, 5, 5], [20, 5, 5], [30, 5, 5]]);
-        assert_eq!(dimensions("1:2:1x7x3:5:2").unwrap(), [[1, 7, 3], [2, 7, 5]]);
+        let sizes = |text| Vec::from_iter(dimensions(text).unwrap().into_iter().map(|Sizes { m, n, k }| [m, n, k]));
+        assert_eq!(sizes("10:30:10x5"), [[10, 5, 5], [20, 5, 5], [30, 5, 5]]);
+        assert_eq!(sizes("1:2:1x7x3:5:2"), [[1, 7, 3], [2, 7, 5]]);
         for bad in ["", "1:2", "5:1:1", "1:5:0", "1x2x3x4", "1:2:1x1:3:1", "-3", "1:999999999999:1"] {
             assert!(dimensions(bad).is_err(), "{bad}");
         }

@@ -106,7 +106,7 @@ pub fn run(arguments: &PlanArguments) -> Result<u8> {
              Ranks on a node: {on_node}. Threads for each: {threads}. GPUs for each: {gpu}.",
             job.vectors
         ),
-        memory(&forecast, has_gpu),
+        memory(&forecast, arguments.target),
         stages(&forecast),
         assumptions(job.machine),
     ];
@@ -119,13 +119,11 @@ impl PlanArguments {
     /// The `typical` machine, with the user's rates.
     fn adjust(&self, typical: Machine) -> Machine {
         let giga = |rate: Option<f64>, default: f64| rate.map_or(default, |rate| rate * 1e9);
-        let (flops, host_flops) = match self.target {
-            Target::Devices => (self.gflops, self.host_gflops),
-            _ => (self.gflops.or(self.host_gflops), self.host_gflops.or(self.gflops)),
-        };
+        // With no GPU the target is the host, so either rate stands for the other.
+        let either = self.gflops.or(self.host_gflops).filter(|_| self.target != Target::Devices);
         Machine {
-            flops: giga(flops, typical.flops),
-            host_flops: giga(host_flops, typical.host_flops),
+            flops: giga(self.gflops.or(either), typical.flops),
+            host_flops: giga(self.host_gflops.or(either), typical.host_flops),
             memory: giga(self.memory_bandwidth, typical.memory),
             network: giga(self.network_bandwidth, typical.network),
             latency: self.latency.map_or(typical.latency, |microseconds| microseconds * 1e-6),
@@ -143,15 +141,17 @@ fn heading(label: &str, cells: &[&str]) -> String {
     cells.iter().fold(format!("{label:<20}"), |line, cell| format!("{line} {cell:>13}"))
 }
 
-fn memory(Forecast { matrices, workspace, .. }: &Forecast, has_gpu: bool) -> String {
-    let gib = |bytes: [usize; 2]| bytes.map(|bytes| bytes as f64 / f64::from(1 << 30));
-    let matrices = gib([*matrices, if has_gpu { *matrices } else { 0 }]);
-    let workspace = gib([workspace.host, workspace.device]);
+fn memory(Forecast { matrices, workspace, .. }: &Forecast, target: Target) -> String {
+    let gib = |bytes: usize| bytes as f64 / f64::from(1 << 30);
+    let host_matrices = gib(*matrices);
+    let device_matrices = if target == Target::Devices { host_matrices } else { 0.0 };
+    let host_workspace = gib(workspace.host);
+    let device_workspace = gib(workspace.device);
     [
         heading("The fullest rank", &["host GiB", "device GiB"]),
-        row("matrices", &matrices),
-        row("workspace", &workspace),
-        row("memory", &[0, 1].map(|side| matrices[side] + workspace[side])),
+        row("matrices", &[host_matrices, device_matrices]),
+        row("workspace", &[host_workspace, device_workspace]),
+        row("memory", &[host_matrices + host_workspace, device_matrices + device_workspace]),
     ]
     .join("\n")
 }
@@ -165,7 +165,7 @@ fn stages(forecast: &Forecast) -> String {
     let mut total = [0.0; 3];
     for estimate in &forecast.estimates {
         let costs = [estimate.flops / 1e9, estimate.received / 1e9, estimate.seconds];
-        total = [0, 1, 2].map(|index| total[index] + costs[index]);
+        total.iter_mut().zip(costs).for_each(|(total, cost)| *total += cost);
         lines.push(row(estimate.stage, &costs));
     }
     lines.push(row("total", &total));
@@ -173,8 +173,11 @@ fn stages(forecast: &Forecast) -> String {
 }
 
 fn assumptions(machine: Machine) -> String {
-    let [flops, host_flops, memory, network] =
-        [machine.flops, machine.host_flops, machine.memory, machine.network].map(|rate| (rate / 1e3).round() / 1e6);
+    let giga = |rate: f64| (rate / 1e3).round() / 1e6;
+    let flops = giga(machine.flops);
+    let host_flops = giga(machine.host_flops);
+    let memory = giga(machine.memory);
+    let network = giga(machine.network);
     format!(
         "It assumes no overlap, no deflation, and for each rank:\n--gflops {flops} --host-gflops {host_flops} \
          --memory-bandwidth {memory} --network-bandwidth {network} --latency {}",

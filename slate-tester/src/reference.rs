@@ -33,8 +33,11 @@ pub enum Argument<'a> {
     VectorLength,
     /// The workspace and its length, which the routine is asked for first.
     Work,
-    /// A workspace of so many elements of this size, and its length.
-    Room(usize, usize),
+    /// A workspace of a given length, and that length.
+    Room {
+        len: usize,
+        element_size: usize,
+    },
     Info,
 }
 
@@ -51,6 +54,13 @@ pub struct LocalArray<T> {
     pub lld: usize,
 }
 
+/// What one argument's addresses point into during a call. Those of the scalars come first.
+#[derive(Clone)]
+struct Storage<T> {
+    scalars: Vec<T>,
+    integers: Vec<c_int>,
+}
+
 /// It stays loaded, since MPI keeps functions of BLACS's until it ends.
 pub struct ScaLapack(ManuallyDrop<Library>);
 
@@ -58,12 +68,9 @@ fn by_address<T>(value: &T) -> Address {
     std::ptr::from_ref(value).cast_mut().cast()
 }
 
-fn initial(option: &impl clap::ValueEnum) -> u8 {
-    name(option).as_bytes()[0]
-}
-
+/// An option as LAPACK takes it: its first letter.
 pub fn letter(option: &impl clap::ValueEnum) -> Argument<'static> {
-    Argument::Letter(initial(option))
+    Argument::Letter(name(option).as_bytes()[0])
 }
 
 /// The routine's name in ScaLAPACK, where a real Hermitian matrix is a symmetric one, a real unitary matrix is an
@@ -88,7 +95,8 @@ fn own_pivots(case: &Case, pivots: &[usize]) -> Vec<c_int> {
 
 /// ScaLAPACK can fail on some ranks alone, and all must leave together. Collective.
 fn agree(routine: &str, info: c_int) -> Result<()> {
-    let [least, most] = [SystemOperation::min(), SystemOperation::max()].map(|which| all_reduce_one(info, which));
+    let least = all_reduce_one(info, SystemOperation::min());
+    let most = all_reduce_one(info, SystemOperation::max());
     let info = if least < 0 { least } else { most };
     if info == 0 { Ok(()) } else { Err(format!("ScaLAPACK's {routine} returned INFO = {info}").into()) }
 }
@@ -143,10 +151,11 @@ impl ScaLapack {
         work: impl FnOnce(&[[Address; 4]]) -> Result<f64>,
     ) -> Result<f64> {
         let mut context = 0;
-        let p = integer(case.grid.0)?;
-        let q = integer(case.grid.1)?;
+        let (p, q) = case.grid;
+        let p = integer(p)?;
+        let q = integer(q)?;
         let nb = integer(case.nb)?;
-        integer(case.sizes.into_iter().max().unwrap_or(0))?;
+        integer(case.largest_size())?;
         // SAFETY: BLACS's arguments, for a grid of all ranks.
         unsafe {
             self.call("blacs_get", &[by_address(&-1), by_address(&0), (&raw mut context).cast()])?;
@@ -155,6 +164,7 @@ impl ScaLapack {
                 &[(&raw mut context).cast(), by_address(&b'R'), by_address(&p), by_address(&q)],
             )?;
         }
+        // ScaLAPACK's DTYPE, CTXT, M, N, MB, NB, RSRC, CSRC and LLD.
         let describe =
             |a: &LocalArray<T>| [1, context, a.shape.0 as c_int, a.shape.1 as c_int, nb, nb, 0, 0, a.lld as c_int];
         let descriptors: Vec<_> = arrays.iter().map(describe).collect();
@@ -179,14 +189,15 @@ impl ScaLapack {
         arguments: &[Argument<'_>],
         mut arrays: Vec<LocalArray<T>>,
     ) -> Result<f64> {
+        let (p, q) = case.grid;
         // Every rank may round its share of a vector up to a whole block.
-        let room = 4 * (case.sizes.into_iter().max().unwrap_or(0) + case.nb * case.grid.0 * case.grid.1);
+        let room = 4 * (case.largest_size() + case.nb * p * q);
         let run = |operands: &[[Address; 4]], work: &mut [T], length: c_int| {
             let mut operands = operands.iter();
             let mut addresses = Vec::new();
             let mut info = 0;
-            let mut slots = vec![(Vec::<c_int>::new(), Vec::<T>::new()); arguments.len()];
-            for (argument, (integers, scalars)) in arguments.iter().zip(&mut slots) {
+            let mut storage = vec![Storage::<T> { integers: Vec::new(), scalars: Vec::new() }; arguments.len()];
+            for (argument, Storage { integers, scalars }) in arguments.iter().zip(&mut storage) {
                 match argument {
                     Argument::Letter(letter) => addresses.push(by_address(letter)),
                     Argument::Size(value) => *integers = vec![integer(*value)?],
@@ -196,9 +207,9 @@ impl ScaLapack {
                     Argument::Vector => *scalars = vec![T::zero(); room],
                     Argument::VectorLength => *integers = vec![integer(room)?],
                     Argument::Work => addresses.extend([work.as_mut_ptr().cast(), by_address(&length)]),
-                    Argument::Room(len, size) => {
-                        (*integers, *scalars) =
-                            (vec![integer(*len)?], vec![T::zero(); (len * size).div_ceil(size_of::<T>())]);
+                    Argument::Room { len, element_size } => {
+                        *integers = vec![integer(*len)?];
+                        *scalars = vec![T::zero(); (len * element_size).div_ceil(size_of::<T>())];
                     }
                     Argument::Info => addresses.push((&raw mut info).cast()),
                 }
@@ -222,20 +233,21 @@ impl ScaLapack {
 
     /// The time of p?heevd, or for values alone of p?heev.
     pub fn heev<T: Scalar>(&self, case: &Case, a: &Input, arrays: [LocalArray<T>; 2]) -> Result<f64> {
-        let n = case.sizes[1];
+        let n = case.n;
+        let (p, q) = case.grid;
         let vectors = case.jobz == Jobz::V;
         let routine = full_name(case) + if vectors { "d" } else { "" };
         // A bound on the workspace of any rank, with the margin that ScaLAPACK's own answer lacks.
-        let rows = n.div_ceil(case.grid.0) + case.nb;
-        let cols = n.div_ceil(case.grid.1) + case.nb;
-        let panels = 8 * case.nb * (n + case.nb) + 16 * (n + case.grid.1);
+        let rows = n.div_ceil(p) + case.nb;
+        let cols = n.div_ceil(q) + case.nb;
+        let panels = 8 * case.nb * (n + case.nb) + 16 * (n + q);
         let squares = if vectors { 3 * rows * cols } else { 0 };
         let a = Argument::Matrix(a);
-        let reals = Argument::Room(panels + squares, size_of::<T::Real>());
+        let reals = Argument::Room { len: panels + squares, element_size: size_of::<T::Real>() };
         let mut arguments = vec![letter(&case.jobz), letter(&case.uplo), Argument::Size(n), a, Argument::Vector, a];
-        arguments.extend(T::IS_COMPLEX.then_some(Argument::Room(panels, size_of::<T>())));
+        arguments.extend(T::IS_COMPLEX.then_some(Argument::Room { len: panels, element_size: size_of::<T>() }));
         arguments.push(reals);
-        arguments.extend(vectors.then_some(Argument::Room(panels, size_of::<c_int>())));
+        arguments.extend(vectors.then_some(Argument::Room { len: panels, element_size: size_of::<c_int>() }));
         arguments.push(Argument::Info);
         self.time_of(&routine, case, &arguments, arrays.into())
     }

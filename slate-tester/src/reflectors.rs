@@ -10,17 +10,23 @@ use crate::world::{all_reduce, all_reduce_one};
 
 /// The product of the reflectors `I - tau v vᴴ`.
 pub struct Reflectors {
-    /// Each one's tau, and this rank's elements of its v, with their rows.
-    each: Vec<(Number, Vec<(usize, Number)>)>,
+    each: Vec<Reflector>,
     nb: usize,
+}
+
+struct Reflector {
+    tau: Number,
+    /// This rank's elements, each after its row.
+    v: Vec<(usize, Number)>,
 }
 
 impl Reflectors {
     /// Those below the diagonal of `stored`, which is dealt out in blocks of `nb` columns. A missing tau is NaN.
     pub fn new<T: Scalar>(stored: &Factor<'_>, taus: &[T], nb: usize) -> Self {
         let v = stored.trapezoid(Uplo::Lower, Diag::Unit);
-        let mut each: Vec<_> = (0..v.shape.1).map(|j| (taus.get(j).map_or(NAN, |&tau| widen(tau)), vec![])).collect();
-        v.for_each(&mut |i, j, x| each[j].1.push((i, x)));
+        let mut each: Vec<_> =
+            (0..v.shape.1).map(|j| Reflector { tau: taus.get(j).map_or(NAN, |&tau| widen(tau)), v: vec![] }).collect();
+        v.for_each(&mut |i, j, x| each[j].v.push((i, x)));
         Self { each, nb }
     }
 
@@ -35,7 +41,7 @@ impl Reflectors {
         for block in in_order(blocks.len()).map(|index| blocks[index]) {
             // Within a block each row has one owner, so the others need its changes only at the end.
             let mut change = vec![Number::ZERO; x.len()];
-            for (tau, v) in in_order(block.len()).map(|index| &block[index]) {
+            for Reflector { tau, v } in in_order(block.len()).map(|index| &block[index]) {
                 let own: Number = v.iter().map(|&(i, v)| v.conj() * (x[i] + change[i])).sum();
                 let step =
                     all_reduce_one(own, SystemOperation::sum()) * if trans == Trans::N { *tau } else { tau.conj() };

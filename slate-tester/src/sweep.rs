@@ -3,7 +3,7 @@
 use crate::case::{Case, Knob};
 use crate::cli::Cli;
 use crate::matrices::Family;
-use crate::options::{Diag, Itype, Jobz, Norm, Origin, Side, Target, Trans, Type, Uplo};
+use crate::options::{Diag, Itype, Jobz, Norm, Origin, Side, Sizes, Target, Trans, Type, Uplo};
 use crate::reference::ScaLapack;
 use crate::result::Result;
 use crate::routines::Routine;
@@ -25,7 +25,7 @@ pub fn run(cli: &Cli) -> Result<u8> {
     for routine in &cli.routines {
         table.start();
         for case in cases(cli, routine, default_grid) {
-            let test = routine.tests[case.precision as usize];
+            let test = routine.test(case.precision);
             let outcome = Trial::new(case, settings).and_then(|trial| test(&trial));
             failures += usize::from(!table.add(routine, &case, &outcome));
             total += 1;
@@ -42,7 +42,7 @@ pub fn run(cli: &Cli) -> Result<u8> {
 /// Every combination of the options that `routine` has. The last in the table varies fastest.
 fn cases(cli: &Cli, routine: &Routine, default_grid: (usize, usize)) -> Vec<Case> {
     let mut cases = vec![Case {
-        routine: routine.name(),
+        routine: routine.name,
         precision: Type::D,
         origin: Origin::Host,
         target: Target::Task,
@@ -57,7 +57,9 @@ fn cases(cli: &Cli, routine: &Routine, default_grid: (usize, usize)) -> Vec<Case
         trans_b: Trans::N,
         stages: None,
         subset: cli.subset,
-        sizes: [0; 3],
+        m: 0,
+        n: 0,
+        k: 0,
         nrhs: 0,
         nb: 0,
         grid: default_grid,
@@ -78,7 +80,7 @@ fn cases(cli: &Cli, routine: &Routine, default_grid: (usize, usize)) -> Vec<Case
             Knob::TransB => vary(&mut cases, &cli.trans_b, |case, trans_b| Case { trans_b, ..case }),
             Knob::Stages => vary(&mut cases, &cli.stages, |case, stages| Case { stages: Some(stages), ..case }),
             // Every routine has an n, and the three sizes advance together.
-            Knob::N => vary(&mut cases, &cli.dim.concat(), |case, sizes| Case { sizes, ..case }),
+            Knob::N => vary(&mut cases, &cli.dim.concat(), |case, Sizes { m, n, k }| Case { m, n, k, ..case }),
             Knob::Nrhs => vary(&mut cases, &cli.nrhs.concat(), |case, nrhs| Case { nrhs, ..case }),
             Knob::Range | Knob::M | Knob::K => {}
         }

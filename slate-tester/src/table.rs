@@ -108,11 +108,11 @@ fn knob_cell(case: &Case, knob: Knob) -> Option<Cell> {
         Knob::Diag => Cell::new("diag", 7, name(&case.diag)),
         Knob::TransA => Cell::new("transA", 0, name(&case.trans_a)),
         Knob::TransB => Cell::new("transB", 0, name(&case.trans_b)),
-        Knob::Range => Cell::new("range", 15, case.subset.text(case.sizes[1])?),
+        Knob::Range => Cell::new("range", 15, case.subset.text(case.n)?),
         Knob::Stages => Cell::new("stages", 0, name(&case.stages?)),
-        Knob::M => Cell::new("m", 7, case.sizes[0]),
-        Knob::N => Cell::new("n", 7, case.sizes[1]),
-        Knob::K => Cell::new("k", 7, case.sizes[2]),
+        Knob::M => Cell::new("m", 7, case.m),
+        Knob::N => Cell::new("n", 7, case.n),
+        Knob::K => Cell::new("k", 7, case.k),
         Knob::Nrhs => Cell::new("nrhs", 7, case.nrhs),
     })
 }
@@ -134,7 +134,7 @@ fn result_cells(cli: &Cli, routine: &Routine, measured: Option<&Measured>) -> Ve
     let theirs = measured.and_then(|m| m.reference_seconds);
     cells.extend([time("seconds", ours), rate("GFLOP/s", ours)]);
     if cli.timer_level > 1 {
-        let of = |stage: &str| measured?.stages.iter().find(|(name, _)| *name == stage).map(|&(_, seconds)| seconds);
+        let of = |name: &str| measured?.stages.iter().find(|stage| stage.name == name).map(|stage| stage.seconds);
         cells.extend(routine.stages.iter().map(|&stage| time(stage, of(stage))));
     }
     if cli.reference {

@@ -38,23 +38,30 @@ pub struct Trial<'a> {
     devices: Option<Context>,
 }
 
+/// What a routine's test reports.
 #[derive(Default)]
 pub struct Measured {
-    /// As many as the routine has, if they were checked.
+    /// One for each of the routine's headings, in their order, if they were checked.
     pub errors: Vec<f64>,
     pub flops: f64,
     pub seconds: f64,
-    pub stages: Vec<(&'static str, f64)>,
+    pub stages: Vec<StageTime>,
     pub reference_seconds: Option<f64>,
     pub vendor_seconds: Option<f64>,
     /// Whether the devices had too little memory, so that the host did the work.
     pub fell_back: bool,
 }
 
+pub struct StageTime {
+    pub name: &'static str,
+    pub seconds: f64,
+}
+
 impl<'a> Trial<'a> {
     pub fn new(case: Case, settings: Settings<'a>) -> Result<Self> {
         let Settings { check, tol, times_vendor, scalapack } = settings;
-        let grid = Grid::new(&slate::world(), case.grid.0, case.grid.1, GridOrder::RowMajor)?;
+        let (p, q) = case.grid;
+        let grid = Grid::new(&slate::world(), p, q, GridOrder::RowMajor)?;
         let on_devices = case.target == Target::Devices || case.origin == Origin::Devices;
         let options = case.stages.map_or(Options::new(), |stages| Options::new().eig_stages(stages.into()));
         let mut devices = on_devices.then(|| options.target(slate::Target::Devices).context(&grid)).transpose()?;
@@ -93,7 +100,7 @@ impl<'a> Trial<'a> {
         element: &dyn Fn(usize, usize) -> T,
     ) -> Result<LocalArray<T>> {
         let grid = self.host.grid();
-        let (rows, cols) = self.layout(shape).local_shape(self.host.grid())?;
+        let (rows, cols) = self.layout(shape).local_shape(grid)?;
         let mut array = LocalArray { shape, local: Vec::new(), lld: rows.max(1) };
         let len = array.lld.saturating_mul(cols);
         let reserved =
@@ -167,9 +174,13 @@ impl<'a> Trial<'a> {
     /// Runs the routine under test. `flops` counts its operations as if they were real.
     pub fn measure<R>(&self, flops: f64, routine: impl FnOnce(&Context) -> slate::Result<R>) -> Result<(R, Measured)> {
         let (result, seconds) = timed(|| routine(self.target()));
-        let stages =
-            latest(self.target()).stages.into_iter().map(|stage| (stage.name, stage.time.as_secs_f64())).collect();
-        let fell_back = latest(self.target()).target != self.target().target();
+        let record = latest(self.target());
+        let stages = record
+            .stages
+            .iter()
+            .map(|stage| StageTime { name: stage.name, seconds: stage.time.as_secs_f64() })
+            .collect();
+        let fell_back = record.target != self.target().target();
         Ok((result?, Measured { flops: self.flops(flops), seconds, stages, fell_back, ..Measured::default() }))
     }
 }

@@ -3,7 +3,7 @@
 use slate::{Diag, Double, Scalar};
 
 use crate::case::Case;
-use crate::check::{mismatch, mismatch_of_three, solution_error};
+use crate::check::{mismatch, mismatch_of_three, product, solution_error};
 use crate::factor::Factor;
 use crate::flops::volume;
 use crate::form::Form;
@@ -15,8 +15,6 @@ use crate::reference::Argument::{Info, Matrix, Scalar as Value, Size};
 use crate::reference::letter;
 use crate::result::Result;
 use crate::trial::{Measured, Trial};
-
-const ONE: Number = Number::ONE;
 
 /// A triangle with a positive diagonal.
 pub fn given_factor(case: &Case) -> Input {
@@ -31,11 +29,11 @@ fn both(stored: Factor<'_>, uplo: Uplo) -> [Factor<'_>; 2] {
 
 fn factor_error<T: Scalar>(case: &Case, a0: &Input, a: &slate::Matrix<'_, T>) -> f64 {
     let [l, lh] = &both(Factor::found(a, Form { structure: Triangular, ..a0.form }), case.uplo);
-    mismatch((ONE, &[&a0.into()]), &[(ONE, &[l, lh])])
+    mismatch(product(&[&a0.into()]), &[product(&[l, lh])])
 }
 
 pub fn potrf<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
-    let case @ Case { sizes: [_, n, _], uplo, .. } = trial.case;
+    let case @ Case { n, uplo, .. } = trial.case;
     let a0 = &case.square(0, Hermitian).tamed();
     let holders = &mut Default::default();
     let [mut a] = trial.operands::<T, 1>(holders, [a0])?;
@@ -48,7 +46,7 @@ pub fn potrf<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
 }
 
 pub fn potrs<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
-    let case @ Case { sizes: [_, n, _], nrhs, uplo, .. } = trial.case;
+    let case @ Case { n, nrhs, uplo, .. } = trial.case;
     let l0 = &given_factor(&case);
     let b0 = &case.input(1, (n, nrhs));
     let holders = &mut Default::default();
@@ -66,10 +64,10 @@ pub fn potrs<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
 
 /// A and B.
 fn system(case: &Case) -> [Input; 2] {
-    [case.square(0, Hermitian).tamed(), case.input(1, (case.sizes[1], case.nrhs))]
+    [case.square(0, Hermitian).tamed(), case.input(1, (case.n, case.nrhs))]
 }
 
-fn system_flops(&Case { sizes: [_, n, _], nrhs, .. }: &Case) -> f64 {
+fn system_flops(&Case { n, nrhs, .. }: &Case) -> f64 {
     volume([n; 3]) / 3.0 + 2.0 * volume([n, n, nrhs])
 }
 
@@ -102,7 +100,7 @@ pub fn posv_mixed<T: Double>(trial: &Trial<'_>) -> Result<Measured> {
 }
 
 pub fn potri<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
-    let case @ Case { sizes: [_, n, _], uplo, .. } = trial.case;
+    let case @ Case { n, uplo, .. } = trial.case;
     let l0 = &given_factor(&case);
     let holders = &mut Default::default();
     let [mut a] = trial.operands::<T, 1>(holders, [l0])?;
@@ -118,21 +116,21 @@ pub fn potri<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
 }
 
 pub fn trtri<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
-    let case @ Case { sizes: [_, n, _], uplo, diag, .. } = trial.case;
+    let case @ Case { n, uplo, diag, .. } = trial.case;
     let a0 = &case.square(0, Triangular).tamed();
     let holders = &mut Default::default();
     let [mut a] = trial.operands::<T, 1>(holders, [a0])?;
     let ((), mut measured) = trial
         .measure(volume([n; 3]) / 3.0, |ctx| slate::trtri(ctx, a.view_mut().triangular(uplo.into(), diag.into())))?;
 
-    measured.errors = trial.errors(|| [mismatch((ONE, &[]), &[(ONE, &[&a0.into(), &Factor::found(&a, a0.form)])])]);
+    measured.errors = trial.errors(|| [mismatch(product(&[]), &[product(&[&a0.into(), &Factor::found(&a, a0.form)])])]);
     measured.reference_seconds =
         trial.time_reference::<T>(&[letter(&uplo), letter(&diag), Size(n), Matrix(a0), Info])?;
     Ok(measured)
 }
 
 pub fn hegst<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
-    let case @ Case { sizes: [_, n, _], itype, uplo, .. } = trial.case;
+    let case @ Case { n, itype, uplo, .. } = trial.case;
     let a0 = &case.square(0, Hermitian);
     let l0 = &given_factor(&case);
     let holders = &mut Default::default();
@@ -152,7 +150,8 @@ pub fn hegst<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
             _ => mismatch_of_three(&[new], [lh, old, l]),
         }]
     });
-    let arguments = [Size(itype as usize + 1), letter(&uplo), Size(n), Matrix(a0), Matrix(l0), Value(ONE), Info];
+    let arguments =
+        [Size(itype as usize + 1), letter(&uplo), Size(n), Matrix(a0), Matrix(l0), Value(Number::ONE), Info];
     measured.reference_seconds = trial.time_reference::<T>(&arguments)?;
     Ok(measured)
 }

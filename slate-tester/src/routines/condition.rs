@@ -6,7 +6,7 @@ use slate_core::scalar::real;
 use super::cholesky::given_factor;
 use super::elementwise::norms;
 use crate::case::Case;
-use crate::check::mismatch;
+use crate::check::{mismatch, product};
 use crate::factor::Factor;
 use crate::flops::volume;
 use crate::form::Structure::{General, Triangular};
@@ -28,8 +28,8 @@ pub fn gecon<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
     let lu0 = &trial.case.square(2, General).tamed().skewed();
     let which = trial.case.norm;
     let factors = [lu0.triangle(Uplo::Lower, Diag::Unit), lu0.triangle(Uplo::Upper, Diag::NonUnit)];
-    let problem = Problem { stored: lu0, factors: &factors, which, norm: Some(GIVEN_NORM) };
-    problem.test::<T>(trial, &[letter(&which)], |ctx, lu| slate::gecon(ctx, which.into(), lu, real(GIVEN_NORM)))
+    let estimation = Estimation { stored: lu0, factors: &factors, which, norm: Some(GIVEN_NORM) };
+    estimation.test::<T>(trial, &[letter(&which)], |ctx, lu| slate::gecon(ctx, which.into(), lu, real(GIVEN_NORM)))
 }
 
 pub fn pocon<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
@@ -37,8 +37,8 @@ pub fn pocon<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
     let uplo = trial.case.uplo;
     let order = if uplo == options::Uplo::Lower { [Trans::N, Trans::C] } else { [Trans::C, Trans::N] };
     let factors = order.map(|trans| l0.under(trans));
-    let problem = Problem { stored: l0, factors: &factors, which: Norm::One, norm: Some(GIVEN_NORM) };
-    problem.test::<T>(trial, &[letter(&uplo)], |ctx, l| {
+    let estimation = Estimation { stored: l0, factors: &factors, which: Norm::One, norm: Some(GIVEN_NORM) };
+    estimation.test::<T>(trial, &[letter(&uplo)], |ctx, l| {
         slate::pocon(ctx, l.triangular(uplo.into(), Diag::NonUnit), real(GIVEN_NORM))
     })
 }
@@ -46,13 +46,14 @@ pub fn pocon<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
 pub fn trcon<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
     let case @ Case { norm: which, uplo, diag, .. } = trial.case;
     let a0 = &case.square(0, Triangular).tamed().skewed();
-    let problem = Problem { stored: a0, factors: std::slice::from_ref(a0), which, norm: None };
-    problem.test::<T>(trial, &[letter(&which), letter(&uplo), letter(&diag)], |ctx, a| {
+    let estimation = Estimation { stored: a0, factors: std::slice::from_ref(a0), which, norm: None };
+    estimation.test::<T>(trial, &[letter(&which), letter(&uplo), letter(&diag)], |ctx, a| {
         slate::trcon(ctx, which.into(), a.triangular(uplo.into(), diag.into()))
     })
 }
 
-struct Problem<'a> {
+/// A matrix whose condition is to be estimated.
+struct Estimation<'a> {
     stored: &'a Input,
     /// The triangles whose product is A.
     factors: &'a [Input],
@@ -61,7 +62,13 @@ struct Problem<'a> {
     norm: Option<f64>,
 }
 
-impl Problem<'_> {
+/// The true reciprocal condition number, and the error of the inverse that it comes from.
+struct Exact {
+    rcond: f64,
+    inverse_error: f64,
+}
+
+impl Estimation<'_> {
     /// `options` are the reference's first arguments.
     fn test<T: Scalar>(
         &self,
@@ -78,8 +85,8 @@ impl Problem<'_> {
         drop(a);
 
         if trial.check {
-            let (exact, inverse_error) = self.reciprocal_condition::<T>(trial)?;
-            measured.errors = vec![shortfall(found.into(), exact) / (n.max(1) as f64).sqrt(), inverse_error];
+            let Exact { rcond, inverse_error } = self.exact::<T>(trial)?;
+            measured.errors = vec![shortfall(found.into(), rcond) / (n.max(1) as f64).sqrt(), inverse_error];
         }
         let norm = self.norm.map(|norm| Value(norm.into()));
         let last = [Value(Number::ZERO), Work, Vector, VectorLength, Info];
@@ -88,8 +95,8 @@ impl Problem<'_> {
         Ok(measured)
     }
 
-    /// The true value, and the error of the inverse that it comes from. Collective.
-    fn reciprocal_condition<T: Scalar>(&self, trial: &Trial<'_>) -> Result<(f64, f64)> {
+    /// Collective.
+    fn exact<T: Scalar>(&self, trial: &Trial<'_>) -> Result<Exact> {
         let shape = self.stored.shape;
         let mut inverse = trial.matrix::<T>(shape, &|i, j| real(f64::from(i == j)))?;
         for factor in self.factors {
@@ -99,12 +106,15 @@ impl Problem<'_> {
         }
         let inverse = Factor::found(&inverse, self.stored.seen_as(General).form);
         let factors: Vec<Factor<'_>> = self.factors.iter().map(Factor::from).collect();
-        let product: Vec<_> = factors.iter().chain([&inverse]).collect();
-        let error = mismatch((Number::ONE, &[]), &[(Number::ONE, &product)]);
+        let whole: Vec<_> = factors.iter().chain([&inverse]).collect();
+        let inverse_error = mismatch(product(&[]), &[product(&whole)]);
 
-        let size = |a: &Factor<'_>| norms(a)[if self.which == Norm::One { 1 } else { 2 }];
+        let size = |a: &Factor<'_>| match self.which {
+            Norm::One => norms(a).one,
+            Norm::Inf => norms(a).infinity,
+        };
         let condition = self.norm.unwrap_or_else(|| size(&self.stored.into())) * size(&inverse);
-        Ok((if shape.0 == 0 { 1.0 } else { 1.0 / condition }, error))
+        Ok(Exact { rcond: if shape.0 == 0 { 1.0 } else { 1.0 / condition }, inverse_error })
     }
 }
 

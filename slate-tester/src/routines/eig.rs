@@ -24,8 +24,8 @@ use crate::world::all_reduce_one;
 
 pub fn heev<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
     let case = &trial.case;
-    let n = trial.case.sizes[1];
-    let problem = Problem { trial, a: case.square(0, Hermitian), b: None };
+    let n = trial.case.n;
+    let problem = Eigenproblem { trial, a: case.square(0, Hermitian), b: None };
     let mut measured = problem.test::<T>()?;
     // The references find the whole spectrum.
     if case.subset.spectrum(n) == Spectrum::All {
@@ -41,22 +41,53 @@ pub fn heev<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
 }
 
 pub fn hegv<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
-    let [a, b] = [0, 1].map(|seed| trial.case.square(seed, Hermitian));
-    Problem { trial, a, b: Some(b.tamed()) }.test::<T>()
+    let a = trial.case.square(0, Hermitian);
+    let b = trial.case.square(1, Hermitian).tamed();
+    Eigenproblem { trial, a, b: Some(b) }.test::<T>()
 }
 
-struct Problem<'a> {
+/// The two errors of a set of vectors.
+pub struct Accuracy {
+    pub residual: f64,
+    pub orthogonality: f64,
+}
+
+impl Accuracy {
+    /// In the order of the table's headings.
+    pub fn columns(self) -> [f64; 2] {
+        [self.residual, self.orthogonality]
+    }
+
+    fn worse(self, other: Self) -> Self {
+        Self {
+            residual: greatest([self.residual, other.residual]),
+            orthogonality: greatest([self.orthogonality, other.orthogonality]),
+        }
+    }
+}
+
+struct Eigenproblem<'a> {
     trial: &'a Trial<'a>,
     a: Input,
     b: Option<Input>,
 }
 
-impl Problem<'_> {
+/// Any form of the problem, as `left = right Λ` with `Zᴴ dual = I`.
+struct Equation<T: Scalar> {
+    left: Matrix<'static, T>,
+    right: Matrix<'static, T>,
+    /// Absent if it is Z.
+    dual: Option<Matrix<'static, T>>,
+}
+
+impl Eigenproblem<'_> {
     fn test<T: Scalar>(&self) -> Result<Measured> {
         let trial = self.trial;
-        let Case { sizes: [_, n, _], jobz, subset, .. } = self.trial.case;
+        let Case { n, jobz, subset, .. } = self.trial.case;
         let which = subset.spectrum(n);
-        let [for_a, for_b, for_z] = &mut Default::default() as &mut [_; 3];
+        let for_a = &mut None;
+        let for_b = &mut None;
+        let for_z = &mut None;
         let room = if let Spectrum::Indices(indices) = &which { indices.len().min(n) } else { n };
         let mut a = trial.stored::<T>(for_a, &self.a)?;
         let mut b = self.b.as_ref().map(|b| trial.stored(for_b, b)).transpose()?;
@@ -64,21 +95,22 @@ impl Problem<'_> {
         let (values, mut measured) = trial.measure(0.0, |ctx| self.solve(ctx, &mut a, &mut b, &which, z.as_mut()))?;
 
         // The count of a reduction in one stage and its back-transformation, whatever the method.
-        let (reduction, back) = if b.is_some() { (8.0 / 3.0, 3.0) } else { (4.0 / 3.0, 2.0) };
+        let reduction = if b.is_some() { 8.0 / 3.0 } else { 4.0 / 3.0 };
+        let back = if b.is_some() { 3.0 } else { 2.0 };
         let vectors = z.as_ref().map_or(0, |_| values.len());
         measured.flops = trial.flops(reduction * volume([n; 3]) + back * volume([n, n, vectors]));
         if !trial.check {
             return Ok(measured);
         }
 
-        let operands = [(Some(&a), Some(&self.a)), (b.as_ref(), self.b.as_ref())];
-        let strays = operands.map(|(matrix, input)| {
-            matrix.zip(input).is_some_and(|(matrix, input)| is_written(matrix, &|i, j| !input.form.stores(i, j)))
-        });
-        let overran = z.as_ref().is_some_and(|z| is_written(z, &|_, j| j >= vectors));
-        let mut errors = vec![[if strays.contains(&true) || overran { f64::NAN } else { 0.0 }; 2]];
+        let is_stray = |matrix: &Matrix<'_, T>, input: &Input| is_written(matrix, &|i, j| !input.form.stores(i, j));
+        let stray_in_a = is_stray(&a, &self.a);
+        let stray_in_b = b.as_ref().zip(self.b.as_ref()).is_some_and(|(b, input)| is_stray(b, input));
+        let stray_in_z = z.as_ref().is_some_and(|z| is_written(z, &|_, j| j >= vectors));
+        let penalty = if stray_in_a || stray_in_b || stray_in_z { f64::NAN } else { 0.0 };
+        let mut worst = Accuracy { residual: penalty, orthogonality: penalty };
         if let Some(z) = &z {
-            errors.push(self.errors(&values, z.view().slice(.., ..vectors)?)?);
+            worst = worst.worse(self.accuracy(&values, z.view().slice(.., ..vectors)?)?);
         }
         if z.is_none() || which != Spectrum::All {
             for (matrix, input) in [(&mut a, &self.a)].into_iter().chain(b.as_mut().zip(self.b.as_ref())) {
@@ -87,9 +119,10 @@ impl Problem<'_> {
             let mut z = trial.matrix((n, n), &|_, _| T::zero())?;
             let all = self.solve(&trial.host, &mut a, &mut b, &Spectrum::All, Some(&mut z))?;
             let distance = distance(&values, &all, &which, trial.tolerance);
-            errors.extend([self.errors(&all, z.view())?, [distance, 0.0]]);
+            worst = worst.worse(self.accuracy(&all, z.view())?);
+            worst.residual = greatest([worst.residual, distance]);
         }
-        measured.errors = [0, 1].map(|which| greatest(errors.iter().map(|both| both[which]))).into();
+        measured.errors = worst.columns().into();
         Ok(measured)
     }
 
@@ -112,8 +145,8 @@ impl Problem<'_> {
         Ok(values?.into_iter().map(Into::into).collect())
     }
 
-    /// The residual and the orthogonality. B's norm and that of its inverse are near 1, so they scale neither.
-    fn errors<T: Scalar>(&self, values: &[f64], z: View<'_, T>) -> Result<[f64; 2]> {
+    /// B's norm and that of its inverse are near 1, so they scale neither.
+    fn accuracy<T: Scalar>(&self, values: &[f64], z: View<'_, T>) -> Result<Accuracy> {
         let trial = self.trial;
         let ctx = &self.trial.host;
         let (n, k) = z.shape();
@@ -127,25 +160,27 @@ impl Problem<'_> {
             Ok(product)
         };
 
-        // The equation is `left = right Λ`, and the vectors have `Zᴴ dual = I`.
         let a = whole(&self.a)?;
         let itype = trial.case.itype;
-        let (left, mut right, dual) = match self.b.as_ref().map(whole).transpose()? {
-            None => (product(a.view(), z)?, copy(z)?, None),
+        let Equation { left, mut right, dual } = match self.b.as_ref().map(whole).transpose()? {
+            None => Equation { left: product(a.view(), z)?, right: copy(z)?, dual: None },
             Some(mut b) if itype == Itype::Three => {
                 let left = product(b.view(), product(a.view(), z)?.view())?;
                 let mut dual = copy(z)?;
                 slate::posv(ctx, b.view_mut().hermitian(slate::Uplo::Lower), dual.view_mut())?;
-                (left, copy(z)?, Some(dual))
+                Equation { left, right: copy(z)?, dual: Some(dual) }
             }
             Some(b) => {
                 let dual = product(b.view(), z)?;
-                let [x, y] = if itype == Itype::One { [z, dual.view()] } else { [dual.view(), z] };
-                (product(a.view(), x)?, copy(y)?, Some(dual))
+                if itype == Itype::One {
+                    Equation { left: product(a.view(), z)?, right: copy(dual.view())?, dual: Some(dual) }
+                } else {
+                    Equation { left: product(a.view(), dual.view())?, right: copy(z)?, dual: Some(dual) }
+                }
             }
         };
         for (i, j) in (0..right.tiles().1).flat_map(|j| (0..a.tiles().0).map(move |i| (i, j))) {
-            let cols = right.tile_ranges(i, j)?.1;
+            let (_, cols) = right.tile_ranges(i, j)?;
             if let Some(mut tile) = right.tile_mut(i, j)? {
                 tile.indexed_iter_mut().for_each(|((_, col), x)| *x *= real(values[cols.start + col]));
             }
@@ -156,7 +191,7 @@ impl Problem<'_> {
 
         let mut gram = trial.matrix((k, k), &|i, j| real(f64::from(i == j)))?;
         slate::gemm(ctx, one, z.adjoint(), dual.as_ref().map_or(z, Matrix::view), -one, gram.view_mut())?;
-        Ok([residual, relative(size(&gram)?, n as f64)])
+        Ok(Accuracy { residual, orthogonality: relative(size(&gram)?, n as f64) })
     }
 }
 

@@ -15,11 +15,16 @@ use crate::world::{all_reduce, all_reduce_one};
 
 /// The max, one, infinity and Frobenius norms.
 pub fn norm<T: Scalar>(trial: &Trial<'_>, structure: Structure) -> Result<Measured> {
-    fn all<T: Scalar, S: slate::Structure>(ctx: &Context, a: View<'_, T, S>) -> slate::Result<Vec<f64>> {
-        let norms = [Norm::Max, Norm::One, Norm::Infinity, Norm::Frobenius];
-        norms.into_iter().map(|which| slate::norm(ctx, which, a).map(Into::into)).collect()
+    fn all<T: Scalar, S: slate::Structure>(ctx: &Context, a: View<'_, T, S>) -> slate::Result<Norms> {
+        let norm = |which: Norm| slate::norm(ctx, which, a).map(Into::<f64>::into);
+        Ok(Norms {
+            max: norm(Norm::Max)?,
+            one: norm(Norm::One)?,
+            infinity: norm(Norm::Infinity)?,
+            frobenius: norm(Norm::Frobenius)?,
+        })
     }
-    let case @ Case { sizes: [m, n, _], trans_a: trans, .. } = trial.case;
+    let case @ Case { m, n, trans_a: trans, .. } = trial.case;
     let m = if matches!(structure, Structure::Hermitian | Structure::Symmetric) { n } else { m };
     let a0 = &case.input(0, trans.turn((m, n))).seen_as(structure);
     let holder = &mut None;
@@ -33,27 +38,45 @@ pub fn norm<T: Scalar>(trial: &Trial<'_>, structure: Structure) -> Result<Measur
     })?;
 
     measured.errors = trial.errors(|| {
-        let error =
-            |(found, expected): (f64, f64)| relative((found - expected).abs(), expected * (m.max(n) as f64).sqrt());
-        [greatest(found.into_iter().zip(norms(&Factor::from(a0).under(trans))).map(error))]
+        let expected = norms(&Factor::from(a0).under(trans));
+        let error = |found: f64, expected: f64| relative((found - expected).abs(), expected * (m.max(n) as f64).sqrt());
+        [greatest([
+            error(found.max, expected.max),
+            error(found.one, expected.one),
+            error(found.infinity, expected.infinity),
+            error(found.frobenius, expected.frobenius),
+        ])]
     });
     Ok(measured)
 }
 
-/// The max, one, infinity and Frobenius norms, from the elements. Collective.
-pub fn norms(a: &Factor<'_>) -> [f64; 4] {
+pub struct Norms {
+    pub max: f64,
+    pub one: f64,
+    pub infinity: f64,
+    pub frobenius: f64,
+}
+
+/// From the elements, with no routine of the library's. Collective.
+pub fn norms(a: &Factor<'_>) -> Norms {
     let (m, n) = a.shape;
-    let mut most = 0.0;
-    let mut cols = vec![0.0; n];
-    let mut rows = vec![0.0; m];
-    let mut squares = vec![0.0; n];
+    let mut max = 0.0;
+    let mut col_sums = vec![0.0; n];
+    let mut row_sums = vec![0.0; m];
+    let mut col_squares = vec![0.0; n];
     a.for_each(&mut |i, j, element| {
         let size = element.norm();
-        (most, cols[j], rows[i], squares[j]) =
-            (size.max(most), cols[j] + size, rows[i] + size, squares[j] + size * size);
+        max = size.max(max);
+        col_sums[j] += size;
+        row_sums[i] += size;
+        col_squares[j] += size * size;
     });
-    let [cols, rows, squares] = [cols, rows, squares].map(|sums| all_reduce(&sums, SystemOperation::sum()));
-    [all_reduce_one(most, SystemOperation::max()), greatest(cols), greatest(rows), squares.iter().sum::<f64>().sqrt()]
+    Norms {
+        one: greatest(all_reduce(&col_sums, SystemOperation::sum())),
+        infinity: greatest(all_reduce(&row_sums, SystemOperation::sum())),
+        frobenius: all_reduce(&col_squares, SystemOperation::sum()).iter().sum::<f64>().sqrt(),
+        max: all_reduce_one(max, SystemOperation::max()),
+    }
 }
 
 /// The cases of `b = alpha a + beta b`.
@@ -65,11 +88,15 @@ pub enum Sum {
 }
 
 pub fn add<T: Scalar>(trial: &Trial<'_>, sum: Sum) -> Result<Measured> {
-    let case @ Case { sizes: [m, n, _], trans_a: trans, .. } = trial.case;
-    let [alpha, beta] = match sum {
-        Sum::Add => case.scalars(),
-        Sum::Copy => [Number::ONE, Number::ZERO],
-        Sum::Scale => [Number::ZERO, case.scalars()[1]],
+    let case @ Case { m, n, trans_a: trans, .. } = trial.case;
+    let alpha = match sum {
+        Sum::Add => case.alpha(),
+        Sum::Copy => Number::ONE,
+        Sum::Scale => Number::ZERO,
+    };
+    let beta = match sum {
+        Sum::Add | Sum::Scale => case.beta(),
+        Sum::Copy => Number::ZERO,
     };
     let a0 = &case.input(0, trans.turn((m, n)));
     let b0 = &case.input(1, (m, n));
@@ -82,15 +109,18 @@ pub fn add<T: Scalar>(trial: &Trial<'_>, sum: Sum) -> Result<Measured> {
     })?;
 
     measured.errors = trial.errors(|| {
-        let [mut error, mut scale] = [0.0; 2];
+        let mut error = 0.0;
+        let mut scale = 0.0;
         let seen = a0.under(trans);
         for_each_element(&b, &mut |i, j, found| {
-            let terms = [alpha * seen.at(i, j), beta * b0.at(i, j)];
-            error += (found - terms[0] - terms[1]).norm_sqr();
-            scale += terms[0].norm_sqr() + terms[1].norm_sqr();
+            let from_a = alpha * seen.at(i, j);
+            let from_b = beta * b0.at(i, j);
+            error += (found - from_a - from_b).norm_sqr();
+            scale += from_a.norm_sqr() + from_b.norm_sqr();
         });
-        let sums = all_reduce(&[error, scale], SystemOperation::sum());
-        [relative(sums[0], sums[1]).sqrt()]
+        let error = all_reduce_one(error, SystemOperation::sum());
+        let scale = all_reduce_one(scale, SystemOperation::sum());
+        [relative(error, scale).sqrt()]
     });
     Ok(measured)
 }

@@ -4,7 +4,7 @@ use slate::Scalar;
 use slate_core::scalar::real;
 
 use crate::case::Case;
-use crate::check::mismatch;
+use crate::check::{mismatch, product, scaled};
 use crate::factor::Factor;
 use crate::flops::volume;
 use crate::form::Structure;
@@ -16,14 +16,14 @@ use crate::reference::letter;
 use crate::result::Result;
 use crate::trial::{Measured, Trial};
 
-const ONE: Number = Number::ONE;
-
 pub fn gemm<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
-    let case @ Case { sizes: [m, n, k], trans_a, trans_b, .. } = trial.case;
-    let [alpha, beta] = case.scalars();
+    let case @ Case { m, n, k, trans_a, trans_b, .. } = trial.case;
+    let alpha = case.alpha();
+    let beta = case.beta();
     let holders = &mut Default::default();
-    let [a0, b0, c0] =
-        &[case.input(0, trans_a.turn((m, k))), case.input(1, trans_b.turn((k, n))), case.input(2, (m, n))];
+    let a0 = &case.input(0, trans_a.turn((m, k)));
+    let b0 = &case.input(1, trans_b.turn((k, n)));
+    let c0 = &case.input(2, (m, n));
     let [a, b, mut c] = trial.operands::<T, 3>(holders, [a0, b0, c0])?;
     let ((), mut measured) = trial.measure(2.0 * volume([m, n, k]), |ctx| {
         slate::gemm(
@@ -39,7 +39,7 @@ pub fn gemm<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
     measured.errors = trial.errors(|| {
         let a = Factor::from(a0).under(trans_a);
         let b = Factor::from(b0).under(trans_b);
-        [mismatch((ONE, &[&Factor::found(&c, c0.form)]), &[(alpha, &[&a, &b]), (beta, &[&c0.into()])])]
+        [mismatch(product(&[&Factor::found(&c, c0.form)]), &[scaled(alpha, &[&a, &b]), scaled(beta, &[&c0.into()])])]
     });
     let options = [letter(&trans_a), letter(&trans_b), Size(m), Size(n), Size(k)];
     let operands = [Value(alpha), Matrix(a0), Matrix(b0), Value(beta), Matrix(c0)];
@@ -52,20 +52,24 @@ pub fn gemm<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
 
 /// The square operand of a product from the case's side.
 fn square(case: &Case, structure: Structure) -> Input {
-    let order = case.sizes[usize::from(case.side == Side::Right)];
+    let order = if case.side == Side::Left { case.m } else { case.n };
     case.input(0, (order, order)).seen_as(structure)
 }
 
+/// The two factors of such a product, from left to right.
 fn ordered<F>(side: Side, square: F, other: F) -> [F; 2] {
     if side == Side::Left { [square, other] } else { [other, square] }
 }
 
 /// hemm, or symm.
 pub fn hemm<T: Scalar>(trial: &Trial<'_>, structure: Structure) -> Result<Measured> {
-    let case @ Case { sizes: [m, n, _], side, uplo, .. } = trial.case;
-    let [alpha, beta] = case.scalars();
+    let case @ Case { m, n, side, uplo, .. } = trial.case;
+    let alpha = case.alpha();
+    let beta = case.beta();
     let holders = &mut Default::default();
-    let [a0, b0, c0] = &[square(&case, structure), case.input(1, (m, n)), case.input(2, (m, n))];
+    let a0 = &square(&case, structure);
+    let b0 = &case.input(1, (m, n));
+    let c0 = &case.input(2, (m, n));
     let [a, b, mut c] = trial.operands::<T, 3>(holders, [a0, b0, c0])?;
     let ((), mut measured) = trial.measure(2.0 * volume([m, n, a0.shape.0]), |ctx| {
         let side = side.into();
@@ -81,8 +85,13 @@ pub fn hemm<T: Scalar>(trial: &Trial<'_>, structure: Structure) -> Result<Measur
     })?;
 
     measured.errors = trial.errors(|| {
-        let [a, b, old] = &[a0, b0, c0].map(Factor::from);
-        [mismatch((ONE, &[&Factor::found(&c, c0.form)]), &[(alpha, &ordered(side, a, b)), (beta, &[old])])]
+        let a = &Factor::from(a0);
+        let b = &Factor::from(b0);
+        let old = &Factor::from(c0);
+        [mismatch(
+            product(&[&Factor::found(&c, c0.form)]),
+            &[scaled(alpha, &ordered(side, a, b)), scaled(beta, &[old])],
+        )]
     });
     let options = [letter(&side), letter(&uplo), Size(m), Size(n)];
     let operands = [Value(alpha), Matrix(a0), Matrix(b0), Value(beta), Matrix(c0)];
@@ -96,30 +105,38 @@ struct Update {
     mirror: Trans,
     /// The case's transposition, or the only one that the reference takes.
     reference_trans: Trans,
-    /// alpha and beta, where they must keep the structure.
-    scalars: [Number; 2],
-    inputs: [Input; 3],
+    beta: Number,
+    a0: Input,
+    b0: Input,
+    c0: Input,
 }
 
 impl Update {
     fn new(case: &Case, structure: Structure) -> Self {
         let is_hermitian = structure == Structure::Hermitian;
-        let shape = case.trans_a.turn((case.sizes[1], case.sizes[2]));
+        let shape = case.trans_a.turn((case.n, case.k));
         let mirror = if is_hermitian && case.precision.is_complex() { Trans::C } else { Trans::T };
         Self {
             mirror,
             reference_trans: if case.trans_a == Trans::N { Trans::N } else { mirror },
-            scalars: case.scalars().map(|x| if is_hermitian { x.re.into() } else { x }),
-            inputs: [case.input(0, shape), case.input(1, shape), case.square(2, structure)],
+            beta: keeping(structure, case.beta()),
+            a0: case.input(0, shape),
+            b0: case.input(1, shape),
+            c0: case.square(2, structure),
         }
     }
 }
 
+/// The part of `scalar` by which a matrix may be multiplied and keep its structure.
+fn keeping(structure: Structure, scalar: Number) -> Number {
+    if structure == Structure::Hermitian { scalar.re.into() } else { scalar }
+}
+
 /// herk, or syrk.
 pub fn herk<T: Scalar>(trial: &Trial<'_>, structure: Structure) -> Result<Measured> {
-    let Case { sizes: [_, n, k], uplo, trans_a: trans, .. } = trial.case;
-    let Update { mirror, reference_trans, scalars: [alpha, beta], inputs: [a0, _, c0] } =
-        Update::new(&trial.case, structure);
+    let Case { n, k, uplo, trans_a: trans, .. } = trial.case;
+    let Update { mirror, reference_trans, beta, a0, c0, .. } = Update::new(&trial.case, structure);
+    let alpha = keeping(structure, trial.case.alpha());
     let holders = &mut Default::default();
     let [a, mut c] = trial.operands::<T, 2>(holders, [&a0, &c0])?;
     let ((), mut measured) = trial.measure(volume([n, n, k]), |ctx| {
@@ -135,7 +152,7 @@ pub fn herk<T: Scalar>(trial: &Trial<'_>, structure: Structure) -> Result<Measur
     measured.errors = trial.errors(|| {
         let a = Factor::from(&a0).under(trans);
         let new = Factor::found(&c, c0.form);
-        [mismatch((ONE, &[&new]), &[(alpha, &[&a, &a.under(mirror)]), (beta, &[&Factor::from(&c0)])])]
+        [mismatch(product(&[&new]), &[scaled(alpha, &[&a, &a.under(mirror)]), scaled(beta, &[&Factor::from(&c0)])])]
     });
     let options = [letter(&uplo), letter(&reference_trans), Size(n), Size(k)];
     let operands = [Value(alpha), Matrix(&a0), Value(beta), Matrix(&c0)];
@@ -145,10 +162,9 @@ pub fn herk<T: Scalar>(trial: &Trial<'_>, structure: Structure) -> Result<Measur
 
 /// her2k, or syr2k.
 pub fn her2k<T: Scalar>(trial: &Trial<'_>, structure: Structure) -> Result<Measured> {
-    let Case { sizes: [_, n, k], uplo, trans_a: trans, .. } = trial.case;
-    let Update { mirror, reference_trans, scalars: [_, beta], inputs } = Update::new(&trial.case, structure);
-    let [a0, b0, c0] = &inputs;
-    let [alpha, _] = trial.case.scalars();
+    let Case { n, k, uplo, trans_a: trans, .. } = trial.case;
+    let Update { mirror, reference_trans, beta, ref a0, ref b0, ref c0 } = Update::new(&trial.case, structure);
+    let alpha = trial.case.alpha();
     let holders = &mut Default::default();
     let [a, b, mut c] = trial.operands::<T, 3>(holders, [a0, b0, c0])?;
     let ((), mut measured) = trial.measure(2.0 * volume([n, n, k]), |ctx| {
@@ -163,11 +179,16 @@ pub fn her2k<T: Scalar>(trial: &Trial<'_>, structure: Structure) -> Result<Measu
     })?;
 
     measured.errors = trial.errors(|| {
-        let [a, b] = &[a0, b0].map(|input| Factor::from(input).under(trans));
+        let a = &Factor::from(a0).under(trans);
+        let b = &Factor::from(b0).under(trans);
         let image = if mirror == Trans::C { alpha.conj() } else { alpha };
         [mismatch(
-            (ONE, &[&Factor::found(&c, c0.form)]),
-            &[(alpha, &[a, &b.under(mirror)]), (image, &[b, &a.under(mirror)]), (beta, &[&c0.into()])],
+            product(&[&Factor::found(&c, c0.form)]),
+            &[
+                scaled(alpha, &[a, &b.under(mirror)]),
+                scaled(image, &[b, &a.under(mirror)]),
+                scaled(beta, &[&c0.into()]),
+            ],
         )]
     });
     let options = [letter(&uplo), letter(&reference_trans), Size(n), Size(k)];
@@ -176,31 +197,43 @@ pub fn her2k<T: Scalar>(trial: &Trial<'_>, structure: Structure) -> Result<Measu
     Ok(measured)
 }
 
+/// What is done with a triangular matrix.
+#[derive(Clone, Copy)]
+enum Operation {
+    Multiply,
+    Solve,
+}
+
 pub fn trmm<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
-    triangular::<T>(trial, &square(&trial.case, Structure::Triangular), false)
+    triangular::<T>(trial, &square(&trial.case, Structure::Triangular), Operation::Multiply)
 }
 
 pub fn trsm<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
-    triangular::<T>(trial, &square(&trial.case, Structure::Triangular).tamed(), true)
+    triangular::<T>(trial, &square(&trial.case, Structure::Triangular).tamed(), Operation::Solve)
 }
 
-fn triangular<T: Scalar>(trial: &Trial<'_>, a0: &Input, solves: bool) -> Result<Measured> {
-    let case @ Case { sizes: [m, n, _], side, uplo, diag, trans_a: trans, .. } = trial.case;
-    let [alpha, _] = case.scalars();
+fn triangular<T: Scalar>(trial: &Trial<'_>, a0: &Input, operation: Operation) -> Result<Measured> {
+    let case @ Case { m, n, side, uplo, diag, trans_a: trans, .. } = trial.case;
+    let alpha = case.alpha();
     let b0 = &case.input(1, (m, n));
     let holders = &mut Default::default();
     let [a, mut b] = trial.operands::<T, 2>(holders, [a0, b0])?;
     let ((), mut measured) = trial.measure(volume([m, n, a0.shape.0]), |ctx| {
-        let routine = if solves { slate::trsm } else { slate::trmm };
+        let routine = match operation {
+            Operation::Multiply => slate::trmm,
+            Operation::Solve => slate::trsm,
+        };
         let a = a.view().triangular(uplo.into(), diag.into());
         routine(ctx, side.into(), narrow(alpha), a.with(trans.into()), b.view_mut())
     })?;
 
     measured.errors = trial.errors(|| {
-        let [a, old, new] = &[Factor::from(a0).under(trans), b0.into(), Factor::found(&b, b0.form)];
-        [match solves {
-            true => mismatch((alpha, &[old]), &[(ONE, &ordered(side, a, new))]),
-            false => mismatch((ONE, &[new]), &[(alpha, &ordered(side, a, old))]),
+        let a = &Factor::from(a0).under(trans);
+        let old = &Factor::from(b0);
+        let new = &Factor::found(&b, b0.form);
+        [match operation {
+            Operation::Solve => mismatch(scaled(alpha, &[old]), &[product(&ordered(side, a, new))]),
+            Operation::Multiply => mismatch(product(&[new]), &[scaled(alpha, &ordered(side, a, old))]),
         }]
     });
     let options = [letter(&side), letter(&uplo), letter(&trans), letter(&diag)];

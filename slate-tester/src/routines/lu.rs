@@ -3,7 +3,7 @@
 use slate::{Diag, Double, ErrorKind, Scalar, Uplo};
 
 use crate::case::Case;
-use crate::check::{mismatch, mismatch_of_three, solution_error};
+use crate::check::{mismatch, mismatch_of_three, product, solution_error};
 use crate::factor::Factor;
 use crate::flops::{elimination, volume};
 use crate::form::Structure::General;
@@ -14,8 +14,6 @@ use crate::reference::Argument::{Info, Matrix, Pivots, Size, Vector, VectorLengt
 use crate::reference::letter;
 use crate::result::Result;
 use crate::trial::{Measured, Trial};
-
-const ONE: Number = Number::ONE;
 
 /// P L and U, from the matrix that holds both.
 fn both<'a>(stored: &Factor<'a>, pivots: &[usize]) -> [Factor<'a>; 2] {
@@ -32,12 +30,12 @@ fn factor_error<T: Scalar>(a0: &Input, a: &slate::Matrix<'_, T>, pivots: &[usize
     // A complex pivot is the largest by |re| + |im|.
     let bound = if T::IS_COMPLEX { std::f64::consts::SQRT_2 } else { 1.0 } * (1.0 + 4.0 * f64::from(f32::EPSILON));
     let l = &l.map(l.shape, move |i, j, x| Some((i, j, if in_place && x.norm() <= bound { x } else { x * f64::NAN })));
-    mismatch((ONE, &[l, u]), &[(ONE, &[&a0.into()])]) / m.max(n).max(1) as f64
+    mismatch(product(&[l, u]), &[product(&[&a0.into()])]) / m.max(n).max(1) as f64
 }
 
 /// The family's matrix as it is, singular or not.
 pub fn getrf<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
-    let case @ Case { sizes: [m, n, _], .. } = trial.case;
+    let case @ Case { m, n, .. } = trial.case;
     let a0 = &case.input(0, (m, n));
     let holder = &mut None;
     let mut pivots = Vec::new();
@@ -49,8 +47,8 @@ pub fn getrf<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
         })?;
 
     measured.errors = trial.errors(|| {
-        let zeros =
-            Factor::found(&a, a0.form).map((m, n), |i, j, x| (i == j && x == Number::ZERO).then_some((i, j, ONE)));
+        let zeros = Factor::found(&a, a0.form)
+            .map((m, n), |i, j, x| (i == j && x == Number::ZERO).then_some((i, j, Number::ONE)));
         [if is_singular == (zeros.frobenius() > 0.0) { factor_error(a0, &a, &pivots) } else { f64::NAN }]
     });
     if !is_singular {
@@ -60,7 +58,7 @@ pub fn getrf<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
 }
 
 pub fn getrs<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
-    let case @ Case { sizes: [_, n, _], nrhs, trans_a: trans, .. } = trial.case;
+    let case @ Case { n, nrhs, trans_a: trans, .. } = trial.case;
     let lu0 = &case.square(2, General).tamed();
     let pivots = &random_pivots(n);
     let b0 = &case.input(1, (n, nrhs));
@@ -81,10 +79,10 @@ pub fn getrs<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
 
 /// A and B of a system that cannot be solved without pivots.
 fn system(case: &Case) -> [Input; 2] {
-    [case.square(0, General).tamed().shuffled(), case.input(1, (case.sizes[1], case.nrhs))]
+    [case.square(0, General).tamed().shuffled(), case.input(1, (case.n, case.nrhs))]
 }
 
-fn system_flops(&Case { sizes: [_, n, _], nrhs, .. }: &Case) -> f64 {
+fn system_flops(&Case { n, nrhs, .. }: &Case) -> f64 {
     elimination(n, n) + 2.0 * volume([n, n, nrhs])
 }
 
@@ -116,7 +114,7 @@ pub fn gesv_mixed<T: Double>(trial: &Trial<'_>) -> Result<Measured> {
 }
 
 pub fn getri<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
-    let case @ Case { sizes: [_, n, _], .. } = trial.case;
+    let case @ Case { n, .. } = trial.case;
     let lu0 = &case.square(2, General).tamed();
     let pivots = &random_pivots(n);
     let holder = &mut None;

@@ -3,10 +3,9 @@
 use slate::{Context, Double, View, ViewMut};
 use slate_core::scalar::real;
 
-use crate::check::{mismatch, solution_error};
+use crate::check::{mismatch, product, solution_error};
 use crate::factor::Factor;
 use crate::inputs::Input;
-use crate::number::Number;
 use crate::result::Result;
 use crate::trial::{Measured, Trial};
 
@@ -30,7 +29,7 @@ pub fn test<T: Double>(
     refinements.ok_or("the refinement did not converge, though A is well conditioned")?;
 
     measured.errors = trial.errors(|| {
-        let change = mismatch((Number::ONE, &[&Factor::found(&a, a0.form)]), &[(Number::ONE, &[&a0.into()])]);
+        let change = mismatch(product(&[&Factor::found(&a, a0.form)]), &[product(&[&a0.into()])]);
         [solution_error(a0, &Factor::found(&x, b0.form), &b0.into()), change / (a0.shape.0.max(1) as f64).sqrt()]
     });
     Ok(measured)

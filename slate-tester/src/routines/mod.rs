@@ -15,41 +15,50 @@ use slate::Complex;
 
 use crate::case::Knob::{self, *};
 use crate::form::Structure::{General, Hermitian, Symmetric, Triangular};
-use crate::options::Trans;
+use crate::options::{Trans, Type};
 use crate::result::Result;
 use crate::trial::{Measured, Trial};
 use elementwise::Sum;
 
-type Test = fn(&Trial<'_>) -> Result<Measured>;
+pub type Test = fn(&Trial<'_>) -> Result<Measured>;
 
 #[derive(Clone, Copy)]
 pub struct Routine {
-    /// Its name, and then any others.
-    pub names: &'static [&'static str],
+    pub name: &'static str,
+    aliases: &'static [&'static str],
     /// Its own options and sizes, in the order of their columns.
     pub knobs: &'static [Knob],
     /// The headings of its errors.
     pub errors: &'static [&'static str],
     /// The stages that it may go through.
     pub stages: &'static [&'static str],
-    /// For each [`Type`](crate::options::Type).
-    pub tests: [Test; 4],
+    tests: Tests,
+}
+
+/// A test for each [`Type`].
+#[derive(Clone, Copy)]
+struct Tests {
+    s: Test,
+    d: Test,
+    c: Test,
+    z: Test,
 }
 
 /// A routine with one error and no stages. Its test takes the trial, and then these arguments.
 macro_rules! routine {
-    ($($name:literal)|+, $knobs:expr, $module:ident::$test:ident($($argument:expr),*)) => {
+    ($name:literal $(| $alias:literal)*, $knobs:expr, $module:ident::$test:ident($($argument:expr),*)) => {
         Routine {
-            names: &[$($name),+],
+            name: $name,
+            aliases: &[$($alias),*],
             knobs: &$knobs,
             errors: &["error"],
             stages: &[],
-            tests: [
-                |trial| $module::$test::<f32>(trial, $($argument),*),
-                |trial| $module::$test::<f64>(trial, $($argument),*),
-                |trial| $module::$test::<Complex<f32>>(trial, $($argument),*),
-                |trial| $module::$test::<Complex<f64>>(trial, $($argument),*),
-            ],
+            tests: Tests {
+                s: |trial| $module::$test::<f32>(trial, $($argument),*),
+                d: |trial| $module::$test::<f64>(trial, $($argument),*),
+                c: |trial| $module::$test::<Complex<f32>>(trial, $($argument),*),
+                z: |trial| $module::$test::<Complex<f64>>(trial, $($argument),*),
+            },
         }
     };
 }
@@ -58,11 +67,17 @@ macro_rules! routine {
 macro_rules! mixed {
     ($name:literal, $knobs:expr, $module:ident::$test:ident) => {
         Routine {
-            names: &[$name],
+            name: $name,
+            aliases: &[],
             knobs: &$knobs,
             errors: &["error", "change"],
             stages: &["factor", "refine"],
-            tests: [mixed::refuse, $module::$test::<f64>, mixed::refuse, $module::$test::<Complex<f64>>],
+            tests: Tests {
+                s: mixed::refuse,
+                d: $module::$test::<f64>,
+                c: mixed::refuse,
+                z: $module::$test::<Complex<f64>>,
+            },
         }
     };
 }
@@ -124,8 +139,13 @@ const ALL: &[Routine] = &[
 ];
 
 impl Routine {
-    pub fn name(&self) -> &'static str {
-        self.names[0]
+    pub fn test(&self, precision: Type) -> Test {
+        match precision {
+            Type::S => self.tests.s,
+            Type::D => self.tests.d,
+            Type::C => self.tests.c,
+            Type::Z => self.tests.z,
+        }
     }
 
     const fn errors(self, errors: &'static [&'static str]) -> Self {
@@ -143,6 +163,6 @@ impl clap::ValueEnum for Routine {
     }
 
     fn to_possible_value(&self) -> Option<PossibleValue> {
-        Some(PossibleValue::new(self.name()).aliases(&self.names[1..]))
+        Some(PossibleValue::new(self.name).aliases(self.aliases))
     }
 }

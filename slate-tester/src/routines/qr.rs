@@ -3,7 +3,7 @@
 use slate::{Diag, Scalar, Uplo};
 
 use crate::case::Case;
-use crate::check::{gap, greatest, mismatch, probe, relative, solution_error};
+use crate::check::{gap, greatest, mismatch, probe, product, relative, scaled, solution_error};
 use crate::factor::Factor;
 use crate::flops::{elimination, volume};
 use crate::inputs::Input;
@@ -14,8 +14,6 @@ use crate::reference::letter;
 use crate::reflectors::Reflectors;
 use crate::result::Result;
 use crate::trial::{Measured, Trial};
-
-const ONE: Number = Number::ONE;
 
 /// Rounding in a product of reflectors of this order grows so.
 fn growth(order: usize) -> f64 {
@@ -33,7 +31,7 @@ fn reference_trans(case: &Case) -> Argument<'static> {
 
 /// geqrf, or with `Trans::C` gelqf, which is geqrf of the adjoint.
 pub fn geqrf<T: Scalar>(trial: &Trial<'_>, seen: Trans) -> Result<Measured> {
-    let case @ Case { sizes: [m, n, _], nb, .. } = trial.case;
+    let case @ Case { m, n, nb, .. } = trial.case;
     let a0 = &case.input(0, (m, n));
     let holder = &mut None;
     let mut a = trial.stored::<T>(holder, a0)?;
@@ -41,7 +39,8 @@ pub fn geqrf<T: Scalar>(trial: &Trial<'_>, seen: Trans) -> Result<Measured> {
     let (taus, mut measured) = trial.measure(2.0 * elimination(m, n), |ctx| routine(ctx, a.view_mut()))?;
 
     measured.errors = trial.errors(|| {
-        let [old, new] = &[a0.into(), Factor::found(&a, a0.form)].map(|factor| factor.under(seen));
+        let old = &Factor::from(a0).under(seen);
+        let new = &Factor::found(&a, a0.form).under(seen);
         let q = Reflectors::new(new, &taus, nb);
         let (rows, cols) = old.shape;
         let r = new.trapezoid(Uplo::Upper, Diag::NonUnit).first_rows(rows);
@@ -57,7 +56,7 @@ pub fn geqrf<T: Scalar>(trial: &Trial<'_>, seen: Trans) -> Result<Measured> {
 
 /// Its k reflectors are geqrf's. The check holds for any.
 pub fn unmqr<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
-    let case @ Case { sizes: [m, n, k], side, trans_a: trans, nb, .. } = trial.case;
+    let case @ Case { m, n, k, side, trans_a: trans, nb, .. } = trial.case;
     let (order, other) = if side == Side::Left { (m, n) } else { (n, m) };
     let k = k.min(order);
     let a0 = &case.input(0, (order, k));
@@ -85,7 +84,7 @@ pub fn unmqr<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
 
 /// A is m x n as it is stored.
 pub fn gels<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
-    let case @ Case { sizes: [m, n, _], nrhs, trans_a: trans, .. } = trial.case;
+    let case @ Case { m, n, nrhs, trans_a: trans, .. } = trial.case;
     let long = m.max(n);
     let short = m.min(n);
     let holders = &mut Default::default();
@@ -116,7 +115,8 @@ pub fn gels<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
 /// How far `Aᴴ (A X - B)` is from 0. A's columns are nearly orthonormal, so the norm of Aᴴ would slacken it by √n.
 fn normal_equations_error(a: &Factor<'_>, x: &Factor<'_>, b: &Factor<'_>) -> f64 {
     let ah = &a.under(Trans::C);
-    mismatch((Number::ZERO, &[x]), &[(ONE, &[ah, a, x]), (-ONE, &[ah, b])]) * (a.shape.1 as f64).sqrt()
+    mismatch(scaled(Number::ZERO, &[x]), &[product(&[ah, a, x]), scaled(-Number::ONE, &[ah, b])])
+        * (a.shape.1 as f64).sqrt()
 }
 
 /// A solution has the least norm if it is `Aᴴ Y`. Any Y proves that, so the library may find one.

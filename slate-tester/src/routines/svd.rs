@@ -4,33 +4,36 @@
 use slate::{Context, Scalar, Spectrum};
 use slate_core::scalar::real;
 
-use super::eig::distance;
+use super::eig::{Accuracy, distance};
 use crate::case::Case;
-use crate::check::{greatest, mismatch};
+use crate::check::{greatest, mismatch, product};
 use crate::factor::Factor;
 use crate::flops::elimination;
 use crate::inputs::Input;
-use crate::number::{Number, narrow};
+use crate::number::narrow;
 use crate::options::{Jobz, Trans};
 use crate::reference::Argument::{Info, Matrix, Size, Vector, Work};
 use crate::reference::letter;
 use crate::result::Result;
 use crate::trial::{Measured, Trial};
 
-const ONE: Number = Number::ONE;
-
-/// U and Vᴴ.
-type Sides<'a, T> = [slate::Matrix<'a, T>; 2];
+/// The singular vectors: U and Vᴴ.
+struct Sides<'a, T: Scalar> {
+    u: slate::Matrix<'a, T>,
+    vh: slate::Matrix<'a, T>,
+}
 
 pub fn gesvd<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
-    let case @ Case { sizes: [m, n, _], jobz, .. } = trial.case;
+    let case @ Case { m, n, jobz, .. } = trial.case;
     let a0 = &case.input(0, (m, n));
     let k = m.min(n);
-    let [for_a, for_u, for_vh] = &mut Default::default() as &mut [_; 3];
+    let for_a = &mut None;
+    let for_u = &mut None;
+    let for_vh = &mut None;
     let mut a = trial.stored::<T>(for_a, a0)?;
     let unset = &|_, _| real(f64::NAN);
     let mut sides = match jobz {
-        Jobz::V => Some([trial.operand(for_u, (m, k), unset)?, trial.operand(for_vh, (k, n), unset)?]),
+        Jobz::V => Some(Sides { u: trial.operand(for_u, (m, k), unset)?, vh: trial.operand(for_vh, (k, n), unset)? }),
         Jobz::N => None,
     };
     // The count of a bidiagonal reduction, and as much again for its back-transformations, whatever the method.
@@ -38,17 +41,19 @@ pub fn gesvd<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
     let (values, mut measured) = trial.measure(flops, |ctx| solve(ctx, &mut a, sides.as_mut()))?;
 
     if let Some(sides) = &sides {
-        measured.errors = trial.errors(|| errors(a0, &values, sides));
+        measured.errors = trial.errors(|| accuracy(a0, &values, sides).columns());
     } else if trial.check {
         a.view_mut().fill_with(|i, j| narrow(a0.at(i, j)));
-        let mut sides = [trial.matrix((m, k), unset)?, trial.matrix((k, n), unset)?];
+        let mut sides = Sides { u: trial.matrix((m, k), unset)?, vh: trial.matrix((k, n), unset)? };
         let all = solve(&trial.host, &mut a, Some(&mut sides))?;
-        let [error, orthogonality] = errors(a0, &all, &sides);
-        let [values, all] = [values, all].map(|descending| descending.into_iter().rev().collect::<Vec<_>>());
-        measured.errors = vec![greatest([error, distance(&values, &all, &Spectrum::All, 0.0)]), orthogonality];
+        let Accuracy { residual, orthogonality } = accuracy(a0, &all, &sides);
+        let ascending = |descending: Vec<f64>| descending.into_iter().rev().collect::<Vec<_>>();
+        let distance = distance(&ascending(values), &ascending(all), &Spectrum::All, 0.0);
+        measured.errors = vec![greatest([residual, distance]), orthogonality];
     }
 
-    let [u0, vh0] = &[(m, k), (k, n)].map(|shape| case.input(1, shape));
+    let u0 = &case.input(1, (m, k));
+    let vh0 = &case.input(1, (k, n));
     let first = [letter(&jobz), letter(&jobz), Size(m), Size(n), Matrix(a0), Vector, Matrix(u0), Matrix(vh0), Work];
     let last: &[_] = if T::IS_COMPLEX { &[Vector, Info] } else { &[Info] };
     measured.reference_seconds = trial.time_reference::<T>(&[&first, last].concat())?;
@@ -60,17 +65,18 @@ fn solve<T: Scalar>(
     a: &mut slate::Matrix<'_, T>,
     sides: Option<&mut Sides<'_, T>>,
 ) -> slate::Result<Vec<f64>> {
-    let (u, vh) = sides.map(|[u, vh]| (u.view_mut(), vh.view_mut())).unzip();
+    let (u, vh) = sides.map(|Sides { u, vh }| (u.view_mut(), vh.view_mut())).unzip();
     Ok(slate::gesvd(ctx, a.view_mut(), u, vh)?.into_iter().map(Into::into).collect())
 }
 
 /// `‖U Σ Vᴴ - A‖ / (√max(m, n) ‖A‖)`, and the greater of `‖Uᴴ U - I‖ / k` and the same for V. Collective.
-fn errors<T: Scalar>(a0: &Input, values: &[f64], sides: &Sides<'_, T>) -> [f64; 2] {
+fn accuracy<T: Scalar>(a0: &Input, values: &[f64], sides: &Sides<'_, T>) -> Accuracy {
     let (m, n) = a0.shape;
-    let [u, vh] = &sides.each_ref().map(|side| Factor::found(side, a0.form));
+    let u = &Factor::found(&sides.u, a0.form);
+    let vh = &Factor::found(&sides.vh, a0.form);
     let is_in_order = values.len() == m.min(n) && values.iter().chain(&[0.0]).is_sorted_by(|a, b| a >= b);
-    let scaled = &vh.map(vh.shape, |i, j, x| Some((i, j, x * if is_in_order { values[i] } else { f64::NAN })));
-    let residual = mismatch((ONE, &[u, scaled]), &[(ONE, &[&a0.into()])]) / (m.max(n).max(1) as f64).sqrt();
+    let sigma_vh = &vh.map(vh.shape, |i, j, x| Some((i, j, x * if is_in_order { values[i] } else { f64::NAN })));
+    let residual = mismatch(product(&[u, sigma_vh]), &[product(&[&a0.into()])]) / (m.max(n).max(1) as f64).sqrt();
     let grams = [[&u.under(Trans::C), u], [vh, &vh.under(Trans::C)]];
-    [residual, greatest(grams.map(|gram| mismatch((ONE, &[]), &[(ONE, &gram)])))]
+    Accuracy { residual, orthogonality: greatest(grams.map(|gram| mismatch(product(&[]), &[product(&gram)]))) }
 }
