@@ -6,7 +6,7 @@ use slate_core::scalar::{magnitude, real};
 use slate_core::settings::warn_once;
 
 use super::failure::{agree, all, refuse};
-use super::input::Input;
+use super::input::InputFile;
 use super::slab::Slab;
 use crate::result::Result;
 
@@ -15,7 +15,12 @@ const PLAINLY_UNLIKE: f64 = 1e-3;
 
 /// Replaces A with (A + Aᴴ) / 2, if it is finite and no element of A - Aᴴ is over `tolerance` times A's largest.
 /// Collective.
-pub fn enforce<T: Scalar>(files: &Context, input: &Input<'_>, a: &mut Slab<T>, tolerance: Option<f64>) -> Result<()> {
+pub fn enforce<T: Scalar>(
+    files: &Context,
+    input: &InputFile<'_>,
+    a: &mut Slab<T>,
+    tolerance: Option<f64>,
+) -> Result<()> {
     let tolerance = tolerance.unwrap_or(if input.element.double { 1e-12 } else { 1e-5 });
     let mut adjoint = Slab::of(files, a.matrix.view().adjoint()).or_else(|failure| refuse(input.path, failure))?;
     let n = input.order;
@@ -39,18 +44,20 @@ pub fn enforce<T: Scalar>(files: &Context, input: &Input<'_>, a: &mut Slab<T>, t
         largest = largest.max(magnitude(x));
         let gap = magnitude(x - y);
         if gap > widest {
-            (widest, widest_at) = (gap, Some(k));
+            widest = gap;
+            widest_at = Some(k);
         }
     }
-    let mut sizes = [largest, widest];
-    all(files).all_reduce(&mut sizes, Reduction::Max).wait();
-    let asymmetry = widest / sizes[0];
+    let mut maxima = [largest, widest];
+    all(files).all_reduce(&mut maxima, Reduction::Max).wait();
+    let [largest_of_all, widest_of_all] = maxima;
+    let asymmetry = widest / largest_of_all;
     let contrast = |k: usize| {
         let (i, j) = indices(k);
         let other = if i == j { "is on the diagonal".into() } else { describe((j, i), mirrored[k].conjugate()) };
         format!("the matrix is not Hermitian: {}, but {other}", describe((i, j), mine[k]))
     };
-    let complaint = widest_at.filter(|_| widest == sizes[1] && asymmetry > tolerance).map(|k| {
+    let complaint = widest_at.filter(|_| widest == widest_of_all && asymmetry > tolerance).map(|k| {
         let allowance = format!("--asymmetry allows {tolerance:e}");
         format!("{}. That is off by {asymmetry:.1e} of the largest element, and {allowance}", contrast(k))
     });
@@ -70,7 +77,9 @@ pub fn enforce<T: Scalar>(files: &Context, input: &Input<'_>, a: &mut Slab<T>, t
     let doubt = (0..mine.len())
         .find(is_unlike)
         .map(|k| format!("{}. That is small only beside the largest element; their mean is used", contrast(k)));
-    if let (Err(warning), 0) = (agree(files, input.path, doubt.map_or(Ok(()), Err)), files.grid().rank()) {
+    if let Err(warning) = agree(files, input.path, doubt.map_or(Ok(()), Err))
+        && files.grid().rank() == 0
+    {
         warn_once(&warning.to_string());
     }
 
@@ -80,7 +89,7 @@ pub fn enforce<T: Scalar>(files: &Context, input: &Input<'_>, a: &mut Slab<T>, t
 }
 
 /// An element, with the digits and parts that its file has.
-fn show<T: Scalar>(input: &Input<'_>, x: T) -> String {
+fn show<T: Scalar>(input: &InputFile<'_>, x: T) -> String {
     let part = |x: f64| if input.element.double { format!("{x:?}") } else { format!("{:?}", x as f32) };
     let (re, im) = x.parts();
     if input.element.complex {

@@ -14,16 +14,34 @@ use super::npy;
 use super::slab::Slab;
 use crate::result::Result;
 
-/// Files that are mistaken for ours, by how they begin.
-const FOREIGN: [(&[&[u8]], &str); 4] = [
-    (&[b"PK\x03\x04"], "it is a zip archive, such as .npz; save one dense array with numpy.save"),
-    (&[b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd"], "it is compressed; unpack it first"),
-    (&[b"\x89HDF", b"MATLAB"], "it is an HDF5 or MATLAB file; save the matrix as NumPy or Matrix Market"),
-    (&[b"\xff\xfe", b"\xfe\xff", b"%\0", b"\0%"], "it is UTF-16 text; save it as UTF-8 or ASCII"),
+/// A kind of file that is mistaken for ours.
+struct Foreign {
+    /// How it may begin.
+    starts: &'static [&'static [u8]],
+    advice: &'static str,
+}
+
+const FOREIGN: [Foreign; 4] = [
+    Foreign {
+        starts: &[b"PK\x03\x04"],
+        advice: "it is a zip archive, such as .npz; save one dense array with numpy.save",
+    },
+    Foreign {
+        starts: &[b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd"],
+        advice: "it is compressed; unpack it first",
+    },
+    Foreign {
+        starts: &[b"\x89HDF", b"MATLAB"],
+        advice: "it is an HDF5 or MATLAB file; save the matrix as NumPy or Matrix Market",
+    },
+    Foreign {
+        starts: &[b"\xff\xfe", b"\xfe\xff", b"%\0", b"\0%"],
+        advice: "it is UTF-16 text; save it as UTF-8 or ASCII",
+    },
 ];
 
 /// An open file whose header is sound.
-pub struct Input<'a> {
+pub struct InputFile<'a> {
     pub path: &'a Path,
     pub order: usize,
     pub element: Element,
@@ -33,7 +51,7 @@ pub struct Input<'a> {
     numpy: Option<npy::Array>,
 }
 
-impl<'a> Input<'a> {
+impl<'a> InputFile<'a> {
     /// Collective.
     pub fn open(files: &Context, path: &'a Path) -> Result<Self> {
         let input = agree(files, path, Self::open_here(path))?;
@@ -54,9 +72,8 @@ impl<'a> Input<'a> {
         let len = about.len();
         let mut head = Vec::new();
         (&file).take(npy::LONGEST_HEADER as u64).read_to_end(&mut head).map_err(unreadable)?;
-        if let Some((_, cause)) = FOREIGN.iter().find(|(starts, _)| starts.iter().any(|start| head.starts_with(start)))
-        {
-            return Err((*cause).into());
+        if let Some(kind) = FOREIGN.iter().find(|kind| kind.starts.iter().any(|start| head.starts_with(start))) {
+            return Err(kind.advice.into());
         }
         let numpy = npy::is_start(&head).then(|| npy::Array::parse(&head, len)).transpose()?;
         let (order, element) = match &numpy {
@@ -87,7 +104,7 @@ impl<'a> Input<'a> {
         }
 
         // A line's place in the file cannot be computed, so each rank reads all, and keeps its own.
-        let mut repeats = [0u64];
+        let mut repeats = 0u64;
         let outcome = market(&self.file, self.len).and_then(|market| {
             if market.order != n {
                 return Err("it changed while it was read".into());
@@ -95,15 +112,15 @@ impl<'a> Input<'a> {
             market.read(|i, j, value| {
                 if columns.contains(&j) {
                     let element = &mut mine[i + (j - columns.start) * n];
-                    repeats[0] += u64::from(!element.is_zero());
+                    repeats += u64::from(!element.is_zero());
                     *element += T::from_parts(value.re, value.im);
                 }
             })
         });
         let open_line = agree(files, self.path, outcome)?;
-        all(files).all_reduce(&mut repeats, Reduction::Sum).wait();
+        all(files).all_reduce(std::slice::from_mut(&mut repeats), Reduction::Sum).wait();
         let warnings = [
-            (repeats[0] > 0).then(|| "some elements have several entries, which were added up".to_owned()),
+            (repeats > 0).then(|| "some elements have several entries, which were added up".to_owned()),
             open_line.map(|line| format!("line {line} has no line end; if the file was cut there, its value is wrong")),
         ];
         for warning in warnings.iter().flatten().filter(|_| files.grid().rank() == 0) {

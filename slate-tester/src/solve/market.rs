@@ -10,9 +10,32 @@ use crate::number::Number;
 /// The value of an entry's mirror image.
 type Mirror = fn(Number) -> Number;
 
-const FORMATS: [(&str, bool); 2] = [("coordinate", true), ("array", false)];
+#[derive(Clone, Copy, PartialEq)]
+enum Format {
+    /// Each entry gives its row and column.
+    Coordinate,
+    /// The entries follow one another down the columns.
+    Array,
+}
 
-const FIELDS: [(&str, usize); 5] = [("real", 1), ("double", 1), ("integer", 1), ("complex", 2), ("pattern", 0)];
+/// What an entry's value consists of.
+#[derive(Clone, Copy, PartialEq)]
+enum Field {
+    /// Nothing: each value is 1.
+    Pattern,
+    Real,
+    Complex,
+}
+
+const FORMATS: [(&str, Format); 2] = [("coordinate", Format::Coordinate), ("array", Format::Array)];
+
+const FIELDS: [(&str, Field); 5] = [
+    ("real", Field::Real),
+    ("double", Field::Real),
+    ("integer", Field::Real),
+    ("complex", Field::Complex),
+    ("pattern", Field::Pattern),
+];
 
 const SYMMETRIES: [(&str, Option<Mirror>); 3] =
     [("general", None), ("symmetric", Some(|x| x)), ("hermitian", Some(|x| x.conj()))];
@@ -22,9 +45,13 @@ pub struct Market<R> {
     lines: Lines<R>,
     pub order: usize,
     entries: u128,
-    has_indices: bool,
-    /// Numbers in a value.
-    parts: usize,
+    banner: Banner,
+}
+
+/// What the first line says.
+struct Banner {
+    format: Format,
+    field: Field,
     /// Absent if both triangles are given.
     mirror: Option<Mirror>,
 }
@@ -36,33 +63,33 @@ impl<R: BufRead> Market<R> {
         if !lines.advance_to(|line| !line.text().is_empty())? {
             return Err("the file is empty".into());
         }
-        let (has_indices, parts, mirror) = banner(lines.text()).map_err(|cause| lines.at(cause))?;
+        let banner = banner(lines.text()).map_err(|cause| lines.at(cause))?;
         if !lines.advance_to(has_data)? {
             return Err(lines.at("the file is truncated: it ends before the matrix's size"));
         }
-        let mut market = Self { lines, order: 0, entries: 0, has_indices, parts, mirror };
+        let mut market = Self { lines, order: 0, entries: 0, banner };
         (market.order, market.entries) = market.size(len).map_err(|cause| market.lines.at(cause))?;
         Ok(market)
     }
 
     pub fn element(&self) -> Element {
-        Element { complex: self.parts == 2, double: true }
+        Element { complex: self.banner.field == Field::Complex, double: true }
     }
 
     /// The order, and the number of entries.
     fn size(&self, len: u64) -> Local<(usize, u128)> {
-        let names = ["rows", "columns", "entries"];
-        let [rows, cols, listed, _] = self.words(&names[..2 + usize::from(self.has_indices)], &[])?;
+        let count: &[&str] = if self.banner.format == Format::Coordinate { &["entries"] } else { &[] };
+        let [rows, cols, listed, _] = self.words(&["rows", "columns"], count)?;
         let rows = whole(rows)?;
         let cols = whole(cols)?;
         if rows != cols {
             return Err(format!("the matrix is {rows} x {cols}, which is not square"));
         }
         let n = rows as u128;
-        let entries = match (self.has_indices, self.mirror) {
-            (true, _) => whole(listed)? as u128,
-            (false, Some(_)) => n * (n + 1) / 2,
-            (false, None) => n * n,
+        let entries = match (self.banner.format, self.banner.mirror) {
+            (Format::Coordinate, _) => whole(listed)? as u128,
+            (Format::Array, Some(_)) => n * (n + 1) / 2,
+            (Format::Array, None) => n * n,
         };
         // An entry takes a digit and a line end at least.
         if entries > u128::from(len / 2) {
@@ -79,18 +106,21 @@ impl<R: BufRead> Market<R> {
         let entries = self.entries;
         let mut next = (0, 0);
         // The latest lines with an entry above the diagonal, and below it.
-        let mut sides = [None; 2];
+        let mut above = None;
+        let mut below = None;
         for done in 0..entries {
             if !self.lines.advance_to(has_data)? {
                 return Err(self.lines.at(format!("the file is truncated: it ends after {done} of {entries} entries")));
             }
             let hint = if self.lines.end.is_none() { "; the file ends here, so it may be truncated" } else { "" };
             let (i, j, value) = self.entry(next).map_err(|cause| self.lines.at(cause + hint))?;
-            next = if i + 1 < self.order { (i + 1, j) } else { (self.mirror.map_or(0, |_| j + 1), j + 1) };
+            next = if i + 1 < self.order { (i + 1, j) } else { (self.banner.mirror.map_or(0, |_| j + 1), j + 1) };
             visit(i, j, value);
-            if let Some(mirror) = self.mirror.filter(|_| i != j) {
-                sides[usize::from(i > j)] = Some(self.lines.number);
-                if let Some(other) = sides[usize::from(i < j)] {
+            if let Some(mirror) = self.banner.mirror.filter(|_| i != j) {
+                let latest = if i < j { &mut above } else { &mut below };
+                *latest = Some(self.lines.number);
+                let opposite = if i < j { below } else { above };
+                if let Some(other) = opposite {
                     let cause = format!("this entry and that of line {other} are on opposite sides of the diagonal");
                     return Err(self.lines.at(cause + "; list one triangle only, or call the matrix general"));
                 }
@@ -106,15 +136,30 @@ impl<R: BufRead> Market<R> {
 
     /// The current line's entry, which in an array is at `next`.
     fn entry(&self, next: (usize, usize)) -> Local<(usize, usize, Number)> {
-        let indices: &[&str] = if self.has_indices { &["row", "column"] } else { &[] };
-        let words = self.words(indices, [&[][..], &["value"], &["real part", "imaginary part"]][self.parts])?;
+        let indices: &[&str] = match self.banner.format {
+            Format::Coordinate => &["row", "column"],
+            Format::Array => &[],
+        };
+        let parts: &[&str] = match self.banner.field {
+            Field::Pattern => &[],
+            Field::Real => &["value"],
+            Field::Complex => &["real part", "imaginary part"],
+        };
+        let words = self.words(indices, parts)?;
         let index = |word: &[u8]| match whole(word)? {
             index if (1..=self.order).contains(&index) => Ok(index - 1),
             index => Err(format!("the index {index} is not between 1 and {}", self.order)),
         };
-        let (i, j) = if self.has_indices { (index(words[0])?, index(words[1])?) } else { next };
-        let part = |k: usize, absent: f64| if k < self.parts { real(words[indices.len() + k]) } else { Ok(absent) };
-        Ok((i, j, Number::new(part(0, 1.0)?, part(1, 0.0)?)))
+        let (i, j) = match words[..indices.len()] {
+            [row, col] => (index(row)?, index(col)?),
+            _ => next,
+        };
+        let value = match words[indices.len()..][..parts.len()] {
+            [re, im] => Number::new(real(re)?, real(im)?),
+            [re] => Number::new(real(re)?, 0.0),
+            _ => Number::ONE,
+        };
+        Ok((i, j, value))
     }
 
     /// The current line's words, if there is just one for each name.
@@ -135,7 +180,7 @@ fn has_data<R: BufRead>(line: &Lines<R>) -> bool {
     line.words().next().is_some()
 }
 
-fn banner(text: &[u8]) -> Local<(bool, usize, Option<Mirror>)> {
+fn banner(text: &[u8]) -> Local<Banner> {
     let lower = String::from_utf8_lossy(text).to_ascii_lowercase();
     let Some(rest) = lower.trim_start_matches(['%', ' ']).strip_prefix("matrixmarket") else {
         return Err(format!("it is not a NumPy file, and starts with {} in place of %%MatrixMarket", quoted(text)));
@@ -143,14 +188,14 @@ fn banner(text: &[u8]) -> Local<(bool, usize, Option<Mirror>)> {
     let ["matrix", format, field, symmetry] = rest.split_whitespace().collect::<Vec<_>>()[..] else {
         return Err(format!("expected %%MatrixMarket matrix <format> <field> <symmetry>, but found {}", quoted(text)));
     };
-    let has_indices = choose("format", format, &FORMATS)?;
-    let parts = choose("field", field, &FIELDS)?;
-    if parts == 0 && !has_indices {
+    let format = choose("format", format, &FORMATS)?;
+    let field = choose("field", field, &FIELDS)?;
+    if field == Field::Pattern && format == Format::Array {
         return Err("a pattern needs the coordinate format".into());
     } else if symmetry == "skew-symmetric" {
         return Err("a skew-symmetric matrix is not Hermitian".into());
     }
-    Ok((has_indices, parts, choose("symmetry", symmetry, &SYMMETRIES)?))
+    Ok(Banner { format, field, mirror: choose("symmetry", symmetry, &SYMMETRIES)? })
 }
 
 fn choose<V: Copy>(what: &str, word: &str, choices: &[(&str, V)]) -> Local<V> {

@@ -1,4 +1,7 @@
 //! `slate-tester solve`: the eigenpairs of a matrix, or of a pair, from files and to files.
+//!
+//! `input` reads a file, through `npy` or `market`, into a `slab`. `hermitian` checks the matrix, and
+//! `output` writes the results.
 
 mod element;
 mod failure;
@@ -26,8 +29,8 @@ use crate::result::Result;
 use crate::world::timed;
 use element::Element;
 use failure::{Local, agree, all, refuse};
-use input::Input;
-use output::Output;
+use input::InputFile;
+use output::{OutputFile, Taken};
 use slab::Slab;
 
 /// Solves H z = λ z, or H z = λ S z, for matrices in NumPy or Matrix Market files.
@@ -68,8 +71,11 @@ fn tolerance(text: &str) -> Local<f64> {
     text.parse().ok().filter(|x: &f64| x.is_finite() && *x >= 0.0).ok_or("expected a number that is at least 0".into())
 }
 
-/// The eigenvalues, and their vectors if those are wanted.
-type Solution<T> = (Vec<<T as Scalar>::Real>, Option<Matrix<'static, T>>);
+struct Solution<T: Scalar> {
+    values: Vec<T::Real>,
+    /// The eigenvectors, if those are wanted.
+    z: Option<Matrix<'static, T>>,
+}
 
 /// What is known to be in order before any matrix is read.
 struct Job<'a> {
@@ -77,12 +83,12 @@ struct Job<'a> {
     solver: Context,
     /// All ranks in one row, on the host: the grid of slabs.
     files: Context,
-    h: Input<'a>,
-    s: Option<Input<'a>>,
+    h: InputFile<'a>,
+    s: Option<InputFile<'a>>,
     element: Element,
     wanted: usize,
-    values: Option<Output<'a>>,
-    vectors: Option<Output<'a>>,
+    values: Option<OutputFile<'a>>,
+    vectors: Option<OutputFile<'a>>,
 }
 
 /// Reads, solves and writes, and returns the exit status. Collective over all ranks.
@@ -106,11 +112,11 @@ impl<'a> Job<'a> {
         show_progress(&mut solver, true);
         let files = Options::new().threads(1).context(&arrange((1, grid.size()))?)?;
 
-        let h = Input::open(&files, &arguments.matrix)?;
-        let s = arguments.overlap.as_deref().map(|path| Input::open(&files, path)).transpose()?;
+        let h = InputFile::open(&files, &arguments.matrix)?;
+        let s = arguments.overlap.as_deref().map(|path| InputFile::open(&files, path)).transpose()?;
         let n = h.order;
         let wanted = arguments.lowest.map_or(h.order, NonZero::get);
-        if let Some(Input { path, order, .. }) = s.as_ref().filter(|s| s.order != n) {
+        if let Some(InputFile { path, order, .. }) = s.as_ref().filter(|s| s.order != n) {
             return refuse(path, format!("it is {order} x {order}, but {} is {n} x {n}", h.path.display()));
         }
         if wanted > n {
@@ -121,11 +127,11 @@ impl<'a> Job<'a> {
         let columns = columns + if arguments.vectors.is_some() { wanted as f64 } else { 0.0 };
         agree(&files, h.path, memory::check(all(&files), n, columns * n as f64 * element.bytes() as f64))?;
 
-        let mut taken = vec![("the matrix", h.path)];
-        taken.extend(s.as_ref().map(|s| ("the overlap", s.path)));
-        let values = arguments.values.as_deref().map(|path| Output::new(&files, path, &taken)).transpose()?;
-        taken.extend(arguments.values.as_deref().map(|path| ("the output of --values", path)));
-        let vectors = arguments.vectors.as_deref().map(|path| Output::new(&files, path, &taken)).transpose()?;
+        let mut taken = vec![Taken { role: "the matrix", path: h.path }];
+        taken.extend(s.as_ref().map(|s| Taken { role: "the overlap", path: s.path }));
+        let values = arguments.values.as_deref().map(|path| OutputFile::new(&files, path, &taken)).transpose()?;
+        taken.extend(arguments.values.as_deref().map(|path| Taken { role: "the output of --values", path }));
+        let vectors = arguments.vectors.as_deref().map(|path| OutputFile::new(&files, path, &taken)).transpose()?;
         Ok(Self { arguments, solver, files, h, s, element, wanted, values, vectors })
     }
 
@@ -133,7 +139,7 @@ impl<'a> Job<'a> {
         let files = &self.files;
         let n = self.h.order;
         let wanted = self.wanted;
-        let (values, z) = self.solve::<T>()?;
+        let Solution { values, z } = self.solve::<T>()?;
         // Neither output takes its name until both are whole.
         let mut drafts = Vec::new();
         if let Some(output) = &self.values {
@@ -158,7 +164,7 @@ impl<'a> Job<'a> {
         let wanted = self.wanted;
         let nb = self.arguments.nb.get();
         let layout = |cols| Layout::new(n, cols).blocks(nb.min(n.max(1)), nb.min(n.max(1)));
-        let read = |input: &Input<'_>| -> Result<Matrix<'static, T>> {
+        let read = |input: &InputFile<'_>| -> Result<Matrix<'static, T>> {
             let mut slab = input.read::<T>(&self.files)?;
             hermitian::enforce(&self.files, input, &mut slab, self.arguments.asymmetry)?;
             let stored = slab.matrix.view();
@@ -191,7 +197,7 @@ impl<'a> Job<'a> {
         let target = ctx.target();
         let what = if z.is_some() { "eigenpairs" } else { "eigenvalues" };
         self.say(format!("{wanted} of {n} {what} in {seconds:.3} s ({element}, {p}x{q} grid, {target})"));
-        Ok((values, z))
+        Ok(Solution { values, z })
     }
 
     fn say(&self, text: impl Display) {

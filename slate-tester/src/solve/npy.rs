@@ -36,7 +36,7 @@ pub struct Array {
 impl Array {
     /// Parses the first bytes of a file, and checks them against its length.
     pub fn parse(head: &[u8], len: u64) -> Local<Self> {
-        let (header, start) = header(head)?;
+        let (header, start) = parse_header(head)?;
         let name = header.type_descriptor.as_string().map_or("", String::as_str);
         let element = match name.trim_start_matches(['<', '>', '=']) {
             code @ ("f4" | "f8" | "c8" | "c16") => {
@@ -91,7 +91,7 @@ impl Array {
 
 /// The header and its length. The crate allocates whatever length is claimed, and its parser takes time that is
 /// exponential in the depth of brackets, so it sees only short and flat headers.
-fn header(head: &[u8]) -> Local<(Header, usize)> {
+fn parse_header(head: &[u8]) -> Local<(Header, usize)> {
     let end = match *head.get(MAGIC.len()..).unwrap_or_default() {
         [1, 0, a, b, ..] => 10 + u16::from_le_bytes([a, b]) as usize,
         [2 | 3, 0, a, b, c, d, ..] => 12 + u32::from_le_bytes([a, b, c, d]) as usize,
@@ -118,23 +118,24 @@ fn wrong_type(name: &str) -> String {
     format!("header: the type is {name}; convert it with astype to float32, float64, complex64 or complex128")
 }
 
-/// Writes the elements from number `first` on of an array in Fortran's order, and its header if asked to.
-pub fn write<T: Scalar>(file: &File, shape: &[usize], with_header: bool, first: usize, mine: &[T]) -> io::Result<()> {
-    let Element { complex, double } = Element::of::<T>();
-    let name = format!("'<{}{}'", if complex { 'c' } else { 'f' }, size_of::<T>());
+/// The header of a little-endian array in Fortran's order.
+pub fn header_for<T: Scalar>(shape: &[usize]) -> io::Result<Vec<u8>> {
+    let name = format!("'<{}{}'", if T::IS_COMPLEX { 'c' } else { 'f' }, size_of::<T>());
     let type_descriptor = name.parse().expect("a quoted name is a Python literal");
     let layout = if shape.len() > 1 { Layout::Fortran } else { Layout::Standard };
-    let header = Header { type_descriptor, layout, shape: shape.to_vec() }.to_bytes().map_err(io::Error::other)?;
-    if with_header {
-        file.write_all_at(&header, 0)?;
-    }
+    Header { type_descriptor, layout, shape: shape.to_vec() }.to_bytes().map_err(io::Error::other)
+}
+
+/// Writes the elements from number `first` on of such an array, whose header ends at byte `start`.
+pub fn write<T: Scalar>(file: &File, start: usize, first: usize, mine: &[T]) -> io::Result<()> {
+    let Element { complex, double } = Element::of::<T>();
     let mut bytes = Vec::new();
     for (k, chunk) in mine.chunks(CHUNK).enumerate() {
         bytes.clear();
         for part in chunk.iter().flat_map(|x| <[f64; 2]>::from(x.parts()).into_iter().take(1 + usize::from(complex))) {
             if double { bytes.extend(part.to_le_bytes()) } else { bytes.extend((part as f32).to_le_bytes()) }
         }
-        file.write_all_at(&bytes, (header.len() + (first + k * CHUNK) * size_of::<T>()) as u64)?;
+        file.write_all_at(&bytes, (start + (first + k * CHUNK) * size_of::<T>()) as u64)?;
     }
     Ok(())
 }

@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
@@ -13,23 +14,29 @@ use super::npy;
 use crate::result::Result;
 
 /// A place that all ranks can write to.
-pub struct Output<'a> {
+pub struct OutputFile<'a> {
     /// As the user spelled it.
     path: &'a Path,
     target: PathBuf,
 }
 
+/// A file that the job already uses, which an output must not replace.
+pub struct Taken<'a> {
+    pub role: &'static str,
+    pub path: &'a Path,
+}
+
 /// An output under its hidden name. Dropping it removes it.
 pub struct Draft<'a> {
-    output: &'a Output<'a>,
+    output: &'a OutputFile<'a>,
     path: PathBuf,
     is_owner: bool,
 }
 
-impl<'a> Output<'a> {
+impl<'a> OutputFile<'a> {
     /// Checks that `path` is none of the `taken` files, and can be written. Leaves nothing behind, so that a job
     /// which is killed in the solver does not either. Collective.
-    pub fn new(files: &Context, path: &'a Path, taken: &[(&str, &Path)]) -> Result<Self> {
+    pub fn new(files: &Context, path: &'a Path, taken: &[Taken<'_>]) -> Result<Self> {
         let output = Self { path, target: agree(files, path, vet(path, taken))? };
         output.begin(files)?;
         Ok(output)
@@ -38,16 +45,24 @@ impl<'a> Output<'a> {
     /// Writes an array of which this rank has the elements from number `first` on. Collective.
     pub fn draft<T: Scalar>(&self, files: &Context, shape: &[usize], first: usize, mine: &[T]) -> Result<Draft<'_>> {
         let (draft, file) = self.begin(files)?;
-        // A full disk or quota may show only when the data is flushed.
-        let written = npy::write(&file, shape, draft.is_owner, first, mine).and_then(|()| file.sync_all());
-        agree(files, self.path, written.map_err(unwritable))?;
+        let write = || {
+            let header = npy::header_for::<T>(shape)?;
+            if draft.is_owner {
+                file.write_all_at(&header, 0)?;
+            }
+            npy::write(&file, header.len(), first, mine)?;
+            // A full disk or quota may show only when the data is flushed.
+            file.sync_all()
+        };
+        agree(files, self.path, write().map_err(unwritable))?;
         Ok(draft)
     }
 
     fn begin(&self, files: &Context) -> Result<(Draft<'_>, File)> {
         let mut unique = [std::process::id(), UNIX_EPOCH.elapsed().unwrap_or_default().subsec_nanos()];
         all(files).broadcast(&mut unique, 0).wait();
-        let path = self.target.with_file_name(format!(".slate-{}-{}.partial", unique[0], unique[1]));
+        let [process, nanoseconds] = unique;
+        let path = self.target.with_file_name(format!(".slate-{process}-{nanoseconds}.partial"));
         let is_owner = files.grid().rank() == 0;
         agree(files, self.path, is_owner.then(|| File::create_new(&path)).transpose().map_err(unwritable))?;
         let draft = Draft { output: self, path, is_owner };
@@ -60,7 +75,7 @@ impl<'a> Output<'a> {
 impl Draft<'_> {
     /// Gives the file its name, and the permissions of one that it replaces. Collective.
     pub fn publish(self, files: &Context) -> Result<()> {
-        let Output { path, target } = self.output;
+        let OutputFile { path, target } = self.output;
         let rename = || {
             // Some file systems have no permissions to set.
             let _ = target.metadata().and_then(|old| fs::set_permissions(&self.path, old.permissions()));
@@ -79,9 +94,10 @@ impl Drop for Draft<'_> {
 }
 
 /// The file that writing to `path` would replace or make.
-fn vet(path: &Path, taken: &[(&str, &Path)]) -> Local<PathBuf> {
+fn vet(path: &Path, taken: &[Taken<'_>]) -> Local<PathBuf> {
     let target = resolve(path).map_err(unwritable)?;
-    if let Some((role, _)) = taken.iter().find(|(_, other)| resolve(other).is_ok_and(|other| other == target)) {
+    if let Some(Taken { role, .. }) = taken.iter().find(|other| resolve(other.path).is_ok_and(|other| other == target))
+    {
         return Err(format!("it is also {role}; give this output a name of its own"));
     }
     match target.metadata() {

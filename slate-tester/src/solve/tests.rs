@@ -22,15 +22,21 @@ const SAMPLES: [&str; 4] = [
 const SPLINTERS: &str = "0|1|7|-|+|.|e|D|%| |\n|\r|\0|é|\u{feff}|nan|1e999|4294967296|18446744073709551615|\
                          99999999999999999999999|(|)|[[[[[[[[[[[[[[[[[[[[[[[[|{|'|,|\\|j|0x";
 
-type Entries = Vec<(usize, usize, Number)>;
+#[derive(Debug, PartialEq)]
+struct Contents {
+    order: usize,
+    entries: Vec<(usize, usize, Number)>,
+    /// A last line that has no end.
+    open_line: Option<u64>,
+}
 
-/// The order, the entries, and a last line that has no end, read through a buffer of `capacity` bytes.
-fn market(bytes: &[u8], capacity: usize) -> Local<(usize, Entries, Option<u64>)> {
+/// Reads through a buffer of `capacity` bytes.
+fn market(bytes: &[u8], capacity: usize) -> Local<Contents> {
     let market = Market::parse(BufReader::with_capacity(capacity, bytes), bytes.len() as u64)?;
     let order = market.order;
     let mut entries = Vec::new();
     let open_line = market.read(|i, j, value| entries.push((i, j, value)))?;
-    Ok((order, entries, open_line))
+    Ok(Contents { order, entries, open_line })
 }
 
 /// One of the `samples`, in which a few stretches are replaced by a random byte or a troublesome word.
@@ -54,7 +60,7 @@ fn assert_is_one_clean_line(message: &str) {
 fn numbers_are_read_as_c_and_fortran_write_them() {
     let value = |word: &str| {
         let text = format!("%%MatrixMarket matrix array real general\n1 1\n{word}\n");
-        market(text.as_bytes(), 64).map(|(_, entries, _)| entries[0].2.re).ok()
+        market(text.as_bytes(), 64).map(|contents| contents.entries[0]).map(|(_, _, value)| value.re).ok()
     };
     let good = [("+.5", 0.5), ("5.", 5.0), ("-1.5D+02", -150.0), ("1d3", 1e3), ("2Q-1", 0.2), ("0.25-100", 0.25e-100)];
     for (word, expected) in good {
@@ -68,9 +74,13 @@ fn numbers_are_read_as_c_and_fortran_write_them() {
 #[test]
 fn a_text_cut_anywhere_is_refused_or_suspected() {
     for sample in SAMPLES {
-        assert!(matches!(market(sample.as_bytes(), 64), Ok((_, _, None))));
+        assert!(matches!(market(sample.as_bytes(), 64), Ok(Contents { open_line: None, .. })));
         for len in 0..=sample.trim_end().len() {
-            assert!(!matches!(market(&sample.as_bytes()[..len], 64), Ok((_, _, None))), "{:?}", &sample[..len]);
+            assert!(
+                !matches!(market(&sample.as_bytes()[..len], 64), Ok(Contents { open_line: None, .. })),
+                "{:?}",
+                &sample[..len]
+            );
         }
     }
 }
@@ -82,7 +92,7 @@ fn damaged_text_gives_sound_entries_or_names_a_line_whatever_the_buffer() {
         let outcome = market(&bytes, capacity);
         assert_eq!(outcome, market(&bytes, 1000));
         match outcome {
-            Ok((n, entries, _)) => {
+            Ok(Contents { order: n, entries, .. }) => {
                 assert!(entries.iter().all(|&(i, j, value)| i < n && j < n && value.is_finite()));
                 accepted += 1;
             }
