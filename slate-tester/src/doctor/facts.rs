@@ -82,6 +82,13 @@ pub enum Path {
     Direct,
 }
 
+/// How far a message goes.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reach {
+    WithinNode,
+    BetweenNodes,
+}
+
 /// The pairs of ranks that have tried one path, within or between nodes. Figures are medians, for one direction.
 #[derive(Serialize, Deserialize)]
 pub struct Link {
@@ -124,8 +131,22 @@ impl std::fmt::Display for Rank {
 
 impl Path {
     /// "staged messages between nodes".
-    pub fn describe(self, is_between_nodes: bool) -> String {
-        let reach = if is_between_nodes { "between nodes" } else { "within a node" };
-        format!("{} messages {reach}", ["host", "staged", "direct"][self as usize])
+    pub fn describe(self, reach: Reach) -> String {
+        let path = match self {
+            Self::Host => "host",
+            Self::Staged => "staged",
+            Self::Direct => "direct",
+        };
+        let reach = match reach {
+            Reach::WithinNode => "within a node",
+            Reach::BetweenNodes => "between nodes",
+        };
+        format!("{path} messages {reach}")
+    }
+}
+
+impl Link {
+    pub fn describe(&self) -> String {
+        self.path.describe(if self.is_between_nodes { Reach::BetweenNodes } else { Reach::WithinNode })
     }
 }

@@ -51,7 +51,7 @@ impl Finding {
 pub fn of(facts: &Facts) -> Vec<Finding> {
     let has_gpus = facts.ranks.iter().any(|rank| rank.gpu().is_some());
     let mut each = Vec::from_iter(damaged_payloads(facts).chain(gpu_aware_mpi(facts)));
-    each.extend(facts.ranks.iter().filter_map(|rank| own_gpu(rank, has_gpus)));
+    each.extend(facts.ranks.iter().filter_map(|rank| own_gpu(rank).or_else(|| missing_gpu(rank).filter(|_| has_gpus))));
     for node in facts.nodes() {
         each.extend(wasted_gpus(&node));
         let demand = demand(&node);
@@ -68,16 +68,25 @@ pub fn of(facts: &Facts) -> Vec<Finding> {
     findings
 }
 
-/// For each core that a node's ranks may use: how many may, and the threads on it if all spread theirs evenly.
-type Demand = BTreeMap<usize, (usize, f64)>;
+#[derive(Clone, Copy, Default)]
+struct Load {
+    /// How many may use the core.
+    ranks: usize,
+    /// Those on it, if all ranks spread theirs evenly.
+    threads: f64,
+}
+
+/// The load of each core that a node's ranks may use.
+type Demand = BTreeMap<usize, Load>;
 
 fn demand(node: &[&Rank]) -> Demand {
     let mut demand = Demand::new();
     for rank in node {
         let cores = rank.cores();
         for core in cores.iter() {
-            let (ranks, threads) = demand.entry(core).or_default();
-            (*ranks, *threads) = (*ranks + 1, *threads + rank.threads as f64 / cores.count() as f64);
+            let load = demand.entry(core).or_default();
+            load.ranks += 1;
+            load.threads += rank.threads as f64 / cores.count() as f64;
         }
     }
     demand
@@ -85,8 +94,8 @@ fn demand(node: &[&Rank]) -> Demand {
 
 fn shared_cores(rank: &Rank, demand: &Demand) -> Option<Finding> {
     let own = Vec::from_iter(rank.cores().iter().map(|core| demand[&core]));
-    let others = own.iter().map(|(ranks, _)| ranks - 1).max().filter(|&others| others > 0)?;
-    let load = own.iter().map(|(_, threads)| threads).sum::<f64>() / own.len() as f64;
+    let others = own.iter().map(|load| load.ranks - 1).max().filter(|&others| others > 0)?;
+    let load = own.iter().map(|load| load.threads).sum::<f64>() / own.len() as f64;
     let what = format!("{rank} shares its {} with {}", counted(own.len(), "core"), counted(others, "other rank"));
     let finding = if load > 1.0 + 1e-9 {
         let fix = format!("start fewer ranks or threads, and {BIND}");
@@ -118,21 +127,20 @@ fn wasted_gpus(node: &[&Rank]) -> Option<Finding> {
     let mut loads: BTreeMap<_, usize> = gpus.iter().flat_map(|gpu| &gpu.visible).map(|id| (id, 0)).collect();
     gpus.iter().for_each(|gpu| *loads.entry(&gpu.id).or_default() += 1);
     let waste = Waste::of(&Vec::from_iter(loads.into_values()))?;
-    let (severity, kind) = if let Waste::Crowded(_) = waste { (Fault, "crowded-gpu") } else { (Warning, "idle-gpus") };
-    let finding = Finding::new(severity, kind, format!("{} {waste}", node[0].host), waste.fix());
+    let what = format!("{} {waste}", node[0].host);
+    let finding = match waste {
+        Waste::Crowded(_) => Finding::new(Fault, "crowded-gpu", what, waste.fix()),
+        _ => Finding::new(Warning, "idle-gpus", what, waste.fix()),
+    };
     Some(finding.on(node.iter().map(|rank| rank.rank)))
 }
 
-fn own_gpu(rank: &Rank, others_have_gpus: bool) -> Option<Finding> {
+fn own_gpu(rank: &Rank) -> Option<Finding> {
     let finding = match &rank.gpu {
         Slot::Unusable(cause) => {
             let fix =
                 "load the CUDA or ROCm that suits the driver, and see that nvidia-smi or rocm-smi shows the GPU free";
             Finding::new(Fault, "unusable-gpu", format!("{rank} cannot use its GPU: {cause}"), fix)
-        }
-        Slot::Absent(cause) if others_have_gpus => {
-            let fix = "ask for GPUs on every node, and let each rank see them: srun --gpus-per-node=N --gpu-bind=none";
-            Finding::new(Fault, "missing-gpu", format!("{rank} has no GPU, so no rank can use one: {cause}"), fix)
         }
         Slot::Usable(gpu) if gpu.is_near == Some(false) => {
             let place = gpu.numa.map_or_else(|| "other cores".into(), |numa| format!("NUMA node {numa}"));
@@ -144,6 +152,14 @@ fn own_gpu(rank: &Rank, others_have_gpus: bool) -> Option<Finding> {
         _ => return None,
     };
     Some(finding.on([rank.rank]))
+}
+
+/// It is a fault only if other ranks have GPUs.
+fn missing_gpu(rank: &Rank) -> Option<Finding> {
+    let Slot::Absent(cause) = &rank.gpu else { return None };
+    let what = format!("{rank} has no GPU, so no rank can use one: {cause}");
+    let fix = "ask for GPUs on every node, and let each rank see them: srun --gpus-per-node=N --gpu-bind=none";
+    Some(Finding::new(Fault, "missing-gpu", what, fix).on([rank.rank]))
 }
 
 fn gpu_aware_mpi(facts: &Facts) -> Option<Finding> {
@@ -168,7 +184,7 @@ fn damaged_payloads(facts: &Facts) -> impl Iterator<Item = Finding> {
     let name = |rank: usize| facts.ranks.get(rank).map_or_else(|| format!("rank {rank}"), Rank::to_string);
     facts.links.iter().filter_map(move |link| {
         let [from, to] = link.damaged.first()?.map(name);
-        let what = format!("{} arrived damaged, from {from} to {to}", link.path.describe(link.is_between_nodes));
+        let what = format!("{} arrived damaged, from {from} to {to}", link.describe());
         let fix = match link.path {
             Path::Direct => "set SLATE_GPU_AWARE_MPI=0, and tell the machine's administrators",
             _ => "trust no result from these nodes, and tell the machine's administrators",

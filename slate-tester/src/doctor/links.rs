@@ -11,16 +11,54 @@ use slate_core::device::{Allocation, Device, Memory};
 use slate_core::error::Result;
 use slate_core::layout::Block;
 
-use super::facts::{Link, Path};
+use super::facts::{Link, Path, Reach};
 use super::watchdog::Watchdog;
 
-/// Words in a message and round trips with it: for the latency, and for the bandwidth.
-const SHORT: (usize, usize) = (1, 51);
-const LONG: (usize, usize) = (1 << 19, 5);
+/// Round trips with messages of one length.
+#[derive(Clone, Copy)]
+struct Series {
+    words: usize,
+    trips: usize,
+}
+
+/// For the latency.
+const SHORT: Series = Series { words: 1, trips: 51 };
+/// For the bandwidth.
+const LONG: Series = Series { words: 1 << 19, trips: 5 };
+
+/// What one rank finds in a series.
+struct Timing {
+    /// For a message one way. Only the leader's count.
+    seconds: f64,
+    /// Whether every word that came was right.
+    is_intact: bool,
+}
+
+struct Rate {
+    pair: [usize; 2],
+    gigabytes_per_second: f64,
+}
+
+/// The leader of a pair sends first, and the follower answers.
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Leader,
+    Follower,
+}
 
 /// The halves of a buffer.
-const OUT: usize = 0;
-const IN: usize = 1;
+#[derive(Clone, Copy)]
+enum Half {
+    Outgoing,
+    Incoming,
+}
+
+/// To a GPU, or from it.
+#[derive(Clone, Copy)]
+enum Transfer {
+    Upload,
+    Download,
+}
 
 /// One rank's end of a path.
 pub struct Endpoint<'a> {
@@ -38,20 +76,24 @@ struct Buffers {
 }
 
 /// One half of `buffer`, cut to `len` words.
-fn half(buffer: *mut u64, which: usize, len: usize) -> Block<u64> {
+fn half(buffer: *mut u64, which: Half, len: usize) -> Block<u64> {
+    let start = match which {
+        Half::Outgoing => 0,
+        Half::Incoming => LONG.words,
+    };
     // SAFETY: every buffer has room for two long messages.
-    unsafe { Block::from_raw(buffer.wrapping_add(which * LONG.0), len, 1, len) }
+    unsafe { Block::from_raw(buffer.wrapping_add(start), len, 1, len) }
 }
 
 impl<'a> Endpoint<'a> {
     /// All paths but the host's need a `device`. Collective.
     pub fn new(all: &'a Comm, path: Path, device: Option<Rc<dyn Device>>) -> Result<Self> {
         let buffers = |device: Rc<dyn Device>| {
-            let allocate = |kind| Allocation::new(device.clone(), kind, 2 * LONG.0 * size_of::<u64>(), "messages");
+            let allocate = |kind| Allocation::new(device.clone(), kind, 2 * LONG.words * size_of::<u64>(), "messages");
             Ok(Buffers { own: allocate(Memory::Exchange)?, pinned: allocate(Memory::Pinned)?, device })
         };
         let gpu = all.agree(&Arguments::of("doctor"), device.map(buffers).transpose())?;
-        Ok(Self { all, path, gpu, words: vec![0; 2 * LONG.0] })
+        Ok(Self { all, path, gpu, words: vec![0; 2 * LONG.words] })
     }
 
     /// The links within and between `nodes`, which list their ranks, where there are any. Collective.
@@ -59,95 +101,112 @@ impl<'a> Endpoint<'a> {
         // Between nodes a rank meets those that have its own place on theirs.
         let places = 0..nodes.iter().map(Vec::len).max().unwrap_or(0);
         let across = Vec::from_iter(places.map(|i| nodes.iter().filter_map(|node| node.get(i).copied()).collect()));
-        [self.link(nodes, false, watchdog), self.link(&across, true, watchdog)].into_iter().flatten().collect()
+        [self.link(nodes, Reach::WithinNode, watchdog), self.link(&across, Reach::BetweenNodes, watchdog)]
+            .into_iter()
+            .flatten()
+            .collect()
     }
 
-    fn link(&mut self, groups: &[Vec<usize>], is_between_nodes: bool, watchdog: &Watchdog) -> Option<Link> {
+    fn link(&mut self, groups: &[Vec<usize>], reach: Reach, watchdog: &Watchdog) -> Option<Link> {
         let rank = self.all.rank();
-        let name = self.path.describe(is_between_nodes);
+        let name = self.path.describe(reach);
         let mut latencies = Vec::new();
         let mut rates = Vec::new();
         let mut damaged = Vec::new();
         for pairs in rounds(groups) {
+            // As MPI carries them: the seconds of a short message and of a long one, and 1 if any arrived damaged.
             let mut own = [0.0; 3];
             if let Some(&[first, second]) = pairs.iter().find(|pair| pair.contains(&rank)) {
                 let peer = first + second - rank;
-                let leads = rank == first;
+                let role = if rank == first { Role::Leader } else { Role::Follower };
                 watchdog.begin(format!("on {name}, with rank {peer}"));
-                let [short, long] = [SHORT, LONG].map(|size| self.time(size, peer, leads));
-                own = [short.0, long.0, f64::from(!(short.1 && long.1))];
+                let short = self.time(SHORT, peer, role);
+                let long = self.time(LONG, peer, role);
+                own = [short.seconds, long.seconds, f64::from(!(short.is_intact && long.is_intact))];
             }
             watchdog.begin(format!("waiting for other ranks' {name}"));
             let results = self.all.collect(&own);
             let results = results.as_chunks::<3>().0;
+            let got_damage = |rank: usize| matches!(results[rank], [_, _, damage] if damage != 0.0);
             for [first, second] in pairs {
                 let [short, long, _] = results[first];
                 latencies.push(short * 1e6);
-                rates.push(((LONG.0 * size_of::<u64>()) as f64 / long / 1e9, [first, second]));
-                damaged.extend([[first, second], [second, first]].into_iter().filter(|&[_, to]| results[to][2] != 0.0));
+                let gigabytes_per_second = (LONG.words * size_of::<u64>()) as f64 / long / 1e9;
+                rates.push(Rate { pair: [first, second], gigabytes_per_second });
+                damaged.extend([[first, second], [second, first]].into_iter().filter(|&[_, to]| got_damage(to)));
             }
         }
-        let &(slowest_gigabytes_per_second, slowest_pair) = rates.iter().min_by(|a, b| a.0.total_cmp(&b.0))?;
+        let slowest = rates.iter().min_by(|a, b| a.gigabytes_per_second.total_cmp(&b.gigabytes_per_second))?;
         Some(Link {
             path: self.path,
-            is_between_nodes,
+            is_between_nodes: reach == Reach::BetweenNodes,
             pairs: rates.len(),
             microseconds: median(latencies),
-            gigabytes_per_second: median(rates.iter().map(|&(rate, _)| rate).collect()),
-            slowest_pair,
-            slowest_gigabytes_per_second,
+            gigabytes_per_second: median(rates.iter().map(|rate| rate.gigabytes_per_second).collect()),
+            slowest_pair: slowest.pair,
+            slowest_gigabytes_per_second: slowest.gigabytes_per_second,
             damaged,
         })
     }
 
-    /// The seconds that a message takes one way, if this rank `leads`, and whether all that came were intact.
-    fn time(&mut self, (len, trips): (usize, usize), peer: usize, leads: bool) -> (f64, bool) {
+    fn time(&mut self, Series { words: len, trips }: Series, peer: usize, role: Role) -> Timing {
         let mut seconds = Vec::new();
         let mut is_intact = true;
         for trip in 1..=trips {
             let word = |from: usize, i: usize| slate_core::comm::test_word(trip, from, i);
             self.words[..len].iter_mut().enumerate().for_each(|(i, out)| *out = word(self.all.rank(), i));
             let words = self.words.as_mut_ptr();
-            self.copy(words, OUT, len);
-            seconds.push(self.round_trip(words, len, peer, leads) / 2.0);
-            self.copy(words, IN, len);
-            is_intact &= self.words[LONG.0..][..len].iter().enumerate().all(|(i, &came)| came == word(peer, i));
+            self.copy(words, Half::Outgoing, len);
+            seconds.push(self.round_trip(words, len, peer, role) / 2.0);
+            self.copy(words, Half::Incoming, len);
+            is_intact &= self.words[LONG.words..][..len].iter().enumerate().all(|(i, &came)| came == word(peer, i));
         }
-        (median(seconds), is_intact)
+        Timing { seconds: median(seconds), is_intact }
     }
 
     /// Takes the outgoing half of `words` to the GPU, or brings the incoming one from it, if there is one.
-    fn copy(&self, words: *mut u64, which: usize, len: usize) {
+    fn copy(&self, words: *mut u64, which: Half, len: usize) {
         if let Some(gpu) = &self.gpu {
-            gpu.copy(words, which, len, which == OUT);
+            let transfer = match which {
+                Half::Outgoing => Transfer::Upload,
+                Half::Incoming => Transfer::Download,
+            };
+            gpu.copy(words, which, len, transfer);
         }
     }
 
-    fn round_trip(&self, words: *mut u64, len: usize, peer: usize, leads: bool) -> f64 {
+    fn round_trip(&self, words: *mut u64, len: usize, peer: usize, role: Role) -> f64 {
         let staging = self.gpu.as_ref().filter(|_| self.path == Path::Staged);
         let buffer = self.gpu.as_ref().map_or(words, |gpu| staging.map_or(gpu.own.ptr(), |_| gpu.pinned.ptr()));
-        let pass = |which: usize| {
-            let stage = |is_upload| staging.map_or((), |gpu| gpu.copy(buffer, which, len, is_upload));
+        let pass = |which: Half| {
+            let stage = |transfer| staging.map_or((), |gpu| gpu.copy(buffer, which, len, transfer));
             // SAFETY: nothing queued uses the buffer, and only MPI follows a slice of the device's memory.
             let message = || unsafe { half(buffer, which, len).col_mut(0) };
-            if which == OUT {
-                stage(false);
-                self.all.send(message(), peer).wait();
-            } else {
-                self.all.receive(message(), peer).wait();
-                stage(true);
+            match which {
+                Half::Outgoing => {
+                    stage(Transfer::Download);
+                    self.all.send(message(), peer).wait();
+                }
+                Half::Incoming => {
+                    self.all.receive(message(), peer).wait();
+                    stage(Transfer::Upload);
+                }
             }
+        };
+        let order = match role {
+            Role::Leader => [Half::Outgoing, Half::Incoming],
+            Role::Follower => [Half::Incoming, Half::Outgoing],
         };
         let mut seconds = 0.0;
         let mut trip = || {
             // The clock starts once the peer has its payload ready.
-            if leads {
+            if role == Role::Leader {
                 self.all.receive(&mut [0u8], peer).wait()
             } else {
                 self.all.send(&[0u8], peer).wait()
             }
             let start = Instant::now();
-            (if leads { [OUT, IN] } else { [IN, OUT] }).into_iter().for_each(pass);
+            order.into_iter().for_each(pass);
             seconds = start.elapsed().as_secs_f64();
         };
         match &self.gpu {
@@ -160,12 +219,12 @@ impl<'a> Endpoint<'a> {
 
 impl Buffers {
     /// Copies between one half of a `host` buffer and that of the GPU's own, and waits.
-    fn copy(&self, host: *mut u64, which: usize, len: usize, is_upload: bool) {
-        let [host, own] = [host, self.own.ptr()].map(|buffer| half(buffer, which, len).cast());
-        if is_upload {
-            self.device.upload(host, own)
-        } else {
-            self.device.download(own, host)
+    fn copy(&self, host: *mut u64, which: Half, len: usize, transfer: Transfer) {
+        let host = half(host, which, len).cast();
+        let own = half(self.own.ptr(), which, len).cast();
+        match transfer {
+            Transfer::Upload => self.device.upload(host, own),
+            Transfer::Download => self.device.download(own, host),
         }
         self.device.wait();
     }

@@ -20,6 +20,7 @@ use slate_core::error::{ErrorKind, error};
 use crate::result::Result;
 use facts::Facts;
 use findings::Severity;
+use report::Listing;
 use watchdog::Watchdog;
 
 /// Reports on the job's libraries, cores, GPUs and links. Run it under the job's own launcher.
@@ -54,20 +55,20 @@ pub fn run(arguments: &DoctorArguments) -> Result<u8> {
         };
 
         watchdog.begin("waiting for the report");
-        let mut status = [0u8];
+        let mut status = 0u8;
         if all.rank() == 0 {
             let findings = findings::of(&facts);
-            status[0] = findings.iter().any(|finding| finding.severity == Severity::Fault).into();
+            status = findings.iter().any(|finding| finding.severity == Severity::Fault).into();
             let text = if arguments.json {
                 report::json(&facts, &findings)
             } else {
-                report::text(&facts, &findings, arguments.all)
+                report::text(&facts, &findings, if arguments.all { Listing::All } else { Listing::Abridged })
             };
             // A reader that has gone must not keep the status from the other ranks.
             let _ = writeln!(std::io::stdout(), "{text}");
         }
-        all.all_reduce(&mut status, Reduction::Max).wait();
-        Ok(status[0])
+        all.all_reduce(std::slice::from_mut(&mut status), Reduction::Max).wait();
+        Ok(status)
     })
 }
 

@@ -10,6 +10,13 @@ use super::lists::{abridged, counted, grouped, ranges};
 const MOST_VARIANTS: usize = 3;
 const MOST_ROWS: usize = 8;
 
+/// How much the text shows of where the ranks are.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Listing {
+    Abridged,
+    All,
+}
+
 pub fn json(facts: &Facts, findings: &[Finding]) -> String {
     #[derive(Serialize)]
     struct Report<'a> {
@@ -20,9 +27,9 @@ pub fn json(facts: &Facts, findings: &[Finding]) -> String {
     serde_json::to_string_pretty(&Report { findings, facts }).expect("a report is plain data")
 }
 
-pub fn text(facts: &Facts, findings: &[Finding], lists_all: bool) -> String {
+pub fn text(facts: &Facts, findings: &[Finding], listing: Listing) -> String {
     let faults = findings.iter().filter(|finding| finding.severity == Severity::Fault).count();
-    let mut parts = vec![software(facts), placement(facts, lists_all)];
+    let mut parts = vec![software(facts), placement(facts, listing)];
     parts.extend((!facts.links.is_empty()).then(|| links(&facts.links)));
     parts.extend(findings.iter().map(finding));
     parts.push(format!("{}, {}.", counted(faults, "fault"), counted(findings.len() - faults, "warning")));
@@ -79,10 +86,10 @@ fn software(facts: &Facts) -> String {
 }
 
 /// Of the nodes whose ranks are laid out alike, the first stands for all.
-fn placement(facts: &Facts, lists_all: bool) -> String {
+fn placement(facts: &Facts, listing: Listing) -> String {
     let layout = |rank: &Rank| {
         let numa = rank.gpu().and_then(|gpu| gpu.numa).map(|numa| numa.to_string());
-        let cores = if lists_all { rank.cores.clone() } else { abridged(&rank.cores) };
+        let cores = if listing == Listing::All { rank.cores.clone() } else { abridged(&rank.cores) };
         let bus = rank.gpu().map(|gpu| gpu.bus.clone());
         let cells =
             [cores, rank.threads.to_string(), rank.numa.clone(), bus.unwrap_or_default(), numa.unwrap_or_default()];
@@ -90,7 +97,7 @@ fn placement(facts: &Facts, lists_all: bool) -> String {
     };
     let row = |rank: &Rank| [rank.rank.to_string(), rank.host.clone()].into_iter().chain(layout(rank)).collect();
     let mut rows = vec![["rank", "host", "cores", "threads", "NUMA", "GPU", "GPU's NUMA"].map(String::from).to_vec()];
-    if lists_all || facts.ranks.len() <= MOST_VARIANTS * MOST_ROWS {
+    if listing == Listing::All || facts.ranks.len() <= MOST_VARIANTS * MOST_ROWS {
         rows.extend(facts.ranks.iter().map(row));
         return table(&rows);
     }
@@ -118,7 +125,7 @@ fn links(links: &[Link]) -> String {
     let row = |link: &Link| {
         let [first, second] = link.slowest_pair;
         vec![
-            link.path.describe(link.is_between_nodes),
+            link.describe(),
             link.pairs.to_string(),
             format!("{:.1}", link.microseconds),
             format!("{:.2}", link.gigabytes_per_second),

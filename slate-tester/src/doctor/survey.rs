@@ -31,13 +31,18 @@ pub fn examine(all: &Comm, watchdog: &Watchdog) -> Result<Facts> {
 
     watchdog.begin("testing GPU-aware MPI, which SLATE_GPU_AWARE_MPI=0 skips");
     let is_asked_for = all.collect(&[u8::from(examine::wish(all) == Some(true))]).contains(&1);
-    let (verdict, paths): (_, &[Path]) = match gpu.as_ref().map(|gpu| gpu.verdict(all, &node)) {
-        None => (Verdict::Untried, &[]),
-        Some(examine::Verdict::Declined) => (Verdict::Declined, &[Path::Staged]),
-        Some(examine::Verdict::Refused(cause)) => (Verdict::Refused(cause.to_string()), &[Path::Staged]),
-        Some(examine::Verdict::Passed) => (Verdict::Passed, &[Path::Staged, Path::Direct]),
-        // The path is safe to take, and its measurement shows where the damage is.
-        Some(examine::Verdict::Damaged(cause)) => (Verdict::Damaged(cause.to_string()), &[Path::Staged, Path::Direct]),
+    let verdict = match gpu.as_ref().map(|gpu| gpu.verdict(all, &node)) {
+        None => Verdict::Untried,
+        Some(examine::Verdict::Declined) => Verdict::Declined,
+        Some(examine::Verdict::Refused(cause)) => Verdict::Refused(cause.to_string()),
+        Some(examine::Verdict::Passed) => Verdict::Passed,
+        Some(examine::Verdict::Damaged(cause)) => Verdict::Damaged(cause.to_string()),
+    };
+    let paths: &[Path] = match verdict {
+        Verdict::Untried => &[],
+        Verdict::Declined | Verdict::Refused(_) => &[Path::Staged],
+        // A path that does damage is safe to take, and its measurement shows where the damage is.
+        Verdict::Passed | Verdict::Damaged(_) => &[Path::Staged, Path::Direct],
     };
 
     let mut facts = Facts { ranks, gpu_aware_mpi: GpuAwareMpi { is_asked_for, verdict }, links: Vec::new() };
