@@ -2,41 +2,15 @@
 
 use std::rc::Rc;
 
+use mpi::traits::Communicator;
 use slate::{Diag, Uplo};
 
 use crate::case::Case;
-use crate::check::Factor;
-use crate::cli::{Trans, Type};
-use crate::matrices::{Number, noise};
-
-pub const NAN: Number = Number::new(f64::NAN, f64::NAN);
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Structure {
-    General,
-    Hermitian,
-    Symmetric,
-    Triangular,
-}
-
-/// Which elements are stored, and what they stand for.
-#[derive(Clone, Copy)]
-pub struct Form {
-    pub structure: Structure,
-    pub uplo: Uplo,
-    pub diag: Diag,
-}
-
-impl Form {
-    /// Whether a routine may read or write this element.
-    pub fn stores(self, i: usize, j: usize) -> bool {
-        match self.structure {
-            Structure::General => true,
-            structure if i == j => structure != Structure::Triangular || self.diag == Diag::NonUnit,
-            _ => (i > j) == (self.uplo == Uplo::Lower),
-        }
-    }
-}
+use crate::factor::{Factor, Visitor};
+use crate::form::{Form, Structure};
+use crate::matrices::noise;
+use crate::number::{NAN, Number};
+use crate::options::{Trans, Type};
 
 /// Every rank has all of it, already rounded to the case's type.
 #[derive(Clone)]
@@ -47,38 +21,18 @@ pub struct Input {
     element: Rc<dyn Fn(usize, usize) -> Number>,
 }
 
-impl Type {
-    pub fn is_complex(self) -> bool {
-        matches!(self, Self::C | Self::Z)
-    }
-
-    pub fn epsilon(self) -> f64 {
-        if matches!(self, Self::S | Self::C) { f32::EPSILON.into() } else { f64::EPSILON }
-    }
-
-    pub fn round(self, x: Number) -> Number {
-        let round = |part: f64| if matches!(self, Self::S | Self::C) { f64::from(part as f32) } else { part };
-        Number::new(round(x.re), if self.is_complex() { round(x.im) } else { 0.0 })
-    }
-}
-
 impl Case {
     /// A general matrix of the case's family.
     pub fn input(&self, seed: u64, shape: (usize, usize)) -> Input {
-        let (precision, order) = (self.precision, self.sizes.into_iter().max().unwrap_or(0));
-        let element = self.matrix.elements(order, seed, precision.is_complex(), precision.epsilon());
+        let precision = self.precision;
+        let element = self.matrix.elements(self.largest_size(), seed, precision);
         let form = Form { structure: Structure::General, uplo: self.uplo.into(), diag: self.diag.into() };
         Input { shape, form, precision, element: Rc::new(move |i, j| precision.round(element(i, j))) }
     }
 
     /// One of order n, with the case's triangle and diagonal.
     pub fn square(&self, seed: u64, structure: Structure) -> Input {
-        self.input(seed, (self.sizes[1], self.sizes[1])).seen_as(structure)
-    }
-
-    /// alpha and beta.
-    pub fn scalars(&self) -> [Number; 2] {
-        [Number::new(1.5, 0.5), Number::new(-0.75, 0.25)].map(|x| self.precision.round(x))
+        self.input(seed, (self.n, self.n)).seen_as(structure)
     }
 }
 
@@ -95,7 +49,8 @@ impl Input {
 
     /// The triangle of this matrix, or the matrix that its lower triangle stands for.
     pub fn seen_as(&self, structure: Structure) -> Self {
-        let (old, form) = (self.clone(), Form { structure, ..self.form });
+        let old = self.clone();
+        let form = Form { structure, ..self.form };
         let element = move |i: usize, j: usize| match structure {
             Structure::Hermitian if i == j => old.at(i, j).re.into(),
             Structure::Hermitian if i < j => old.at(j, i).conj(),
@@ -122,13 +77,15 @@ impl Input {
 
     /// With its rows in a random order.
     pub fn shuffled(&self) -> Self {
-        let (old, order) = (self.clone(), order_after(&random_pivots(self.shape.0), self.shape.0));
+        let old = self.clone();
+        let order = order_after(&random_pivots(self.shape.0), self.shape.0);
         Self { element: Rc::new(move |i, j| old.at(order[i], j)), ..*self }
     }
 
     /// `D A D⁻¹`, which makes the middle row large, and so the 1-norm and the infinity norm unlike. It rounds nothing.
     pub fn skewed(&self) -> Self {
-        let (old, middle) = (self.clone(), self.shape.0 / 2);
+        let old = self.clone();
+        let middle = self.shape.0 / 2;
         let d = move |i: usize| if i == middle { 1024.0 } else { 1.0 };
         Self { element: Rc::new(move |i, j| old.at(i, j) * (d(i) / d(j))), ..*self }
     }
@@ -136,12 +93,25 @@ impl Input {
     /// `D (I + A / 2‖A‖) D`, for a random diagonal D near I. Whatever the family, it and its triangles are well
     /// conditioned, and it is positive definite if it is Hermitian. Collective.
     pub fn tamed(&self) -> Self {
-        let (old, size) = (self.clone(), Factor::from(self).frobenius().max(f64::MIN_POSITIVE));
+        let old = self.clone();
+        let size = Factor::from(self).frobenius().max(f64::MIN_POSITIVE);
         let d: Vec<f64> = (0..self.shape.0.max(self.shape.1)).map(|i| 1.0 + 0.25 * noise(4, i, 0).re).collect();
         let element = move |i: usize, j: usize| {
             old.precision.round((old.at(i, j).unscale(2.0 * size) + f64::from(i == j)) * d[i] * d[j])
         };
         Self { element: Rc::new(element), ..*self }.seen_as(self.form.structure)
+    }
+}
+
+impl From<&Input> for Factor<'_> {
+    fn from(input: &Input) -> Self {
+        let (rows, cols) = input.shape;
+        let input = input.clone();
+        let world = slate::world();
+        let own = (world.rank() as usize..cols).step_by(world.size() as usize);
+        let each =
+            move |visit: Visitor<'_>| own.clone().for_each(|j| (0..rows).for_each(|i| visit(i, j, input.at(i, j))));
+        Self::new((rows, cols), each)
     }
 }
 

@@ -3,25 +3,30 @@
 use mpi::collective::SystemOperation;
 use slate::{Diag, Scalar, Uplo};
 
-use crate::check::Factor;
-use crate::cli::Trans;
-use crate::inputs::NAN;
-use crate::matrices::Number;
-use crate::trial::{combined, widen};
+use crate::factor::Factor;
+use crate::number::{NAN, Number, widen};
+use crate::options::Trans;
+use crate::world::{all_reduce, all_reduce_one};
 
 /// The product of the reflectors `I - tau v vᴴ`.
 pub struct Reflectors {
-    /// Each one's tau, and this rank's elements of its v, with their rows.
-    each: Vec<(Number, Vec<(usize, Number)>)>,
+    each: Vec<Reflector>,
     nb: usize,
+}
+
+struct Reflector {
+    tau: Number,
+    /// This rank's elements, each after its row.
+    v: Vec<(usize, Number)>,
 }
 
 impl Reflectors {
     /// Those below the diagonal of `stored`, which is dealt out in blocks of `nb` columns. A missing tau is NaN.
     pub fn new<T: Scalar>(stored: &Factor<'_>, taus: &[T], nb: usize) -> Self {
         let v = stored.trapezoid(Uplo::Lower, Diag::Unit);
-        let mut each: Vec<_> = (0..v.shape.1).map(|j| (taus.get(j).map_or(NAN, |&tau| widen(tau)), vec![])).collect();
-        v.for_each(&mut |i, j, x| each[j].1.push((i, x)));
+        let mut each: Vec<_> =
+            (0..v.shape.1).map(|j| Reflector { tau: taus.get(j).map_or(NAN, |&tau| widen(tau)), v: vec![] }).collect();
+        v.for_each(&mut |i, j, x| each[j].v.push((i, x)));
         Self { each, nb }
     }
 
@@ -36,13 +41,13 @@ impl Reflectors {
         for block in in_order(blocks.len()).map(|index| blocks[index]) {
             // Within a block each row has one owner, so the others need its changes only at the end.
             let mut change = vec![Number::ZERO; x.len()];
-            for (tau, v) in in_order(block.len()).map(|index| &block[index]) {
+            for Reflector { tau, v } in in_order(block.len()).map(|index| &block[index]) {
                 let own: Number = v.iter().map(|&(i, v)| v.conj() * (x[i] + change[i])).sum();
                 let step =
-                    combined(&[own], SystemOperation::sum())[0] * if trans == Trans::N { *tau } else { tau.conj() };
+                    all_reduce_one(own, SystemOperation::sum()) * if trans == Trans::N { *tau } else { tau.conj() };
                 v.iter().for_each(|&(i, v)| change[i] -= step * v);
             }
-            x.iter_mut().zip(combined(&change, SystemOperation::sum())).for_each(|(x, change)| *x += change);
+            x.iter_mut().zip(all_reduce(&change, SystemOperation::sum())).for_each(|(x, change)| *x += change);
         }
         x
     }

@@ -17,15 +17,17 @@ use std::path::{Path, PathBuf};
 use slate_core::comm::{self, Comm, Reduction, guarded};
 use slate_core::error::{ErrorKind, error};
 
+use crate::result::Result;
 use facts::Facts;
 use findings::Severity;
+use report::Listing;
 use watchdog::Watchdog;
 
 /// Reports on the job's libraries, cores, GPUs and links. Run it under the job's own launcher.
 ///
 /// The exit status is 0 if there is no fault, 1 if there is, and 2 if no report could be made.
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct DoctorArguments {
     /// Prints the report as JSON, with every rank
     #[arg(long)]
     json: bool,
@@ -41,7 +43,7 @@ pub struct Arguments {
 }
 
 /// Prints the report on the first rank, and gives all the same exit status. Collective over all ranks.
-pub fn run(arguments: &Arguments) -> crate::Result<u8> {
+pub fn run(arguments: &DoctorArguments) -> Result<u8> {
     guarded("doctor", || {
         let watchdog = Watchdog::start(arguments.timeout);
         let all = Comm::split(&slate::world(), 0, 0);
@@ -53,25 +55,25 @@ pub fn run(arguments: &Arguments) -> crate::Result<u8> {
         };
 
         watchdog.begin("waiting for the report");
-        let mut status = [0u8];
+        let mut status = 0u8;
         if all.rank() == 0 {
             let findings = findings::of(&facts);
-            status[0] = findings.iter().any(|finding| finding.severity == Severity::Fault).into();
+            status = findings.iter().any(|finding| finding.severity == Severity::Fault).into();
             let text = if arguments.json {
                 report::json(&facts, &findings)
             } else {
-                report::text(&facts, &findings, arguments.all)
+                report::text(&facts, &findings, if arguments.all { Listing::All } else { Listing::Abridged })
             };
             // A reader that has gone must not keep the status from the other ranks.
             let _ = writeln!(std::io::stdout(), "{text}");
         }
-        all.all_reduce(&mut status, Reduction::Max).wait();
-        Ok(status[0])
+        all.all_reduce(std::slice::from_mut(&mut status), Reduction::Max).wait();
+        Ok(status)
     })
 }
 
 fn read(file: &Path) -> slate::Result<Facts> {
-    let parse = || -> crate::Result<Facts> { Ok(serde_json::from_slice(&std::fs::read(file)?)?) };
+    let parse = || -> Result<Facts> { Ok(serde_json::from_slice(&std::fs::read(file)?)?) };
     parse().map_err(|cause| {
         error(ErrorKind::Argument, format!("cannot read {}: {cause}; give --from the output of --json", file.display()))
     })

@@ -2,18 +2,19 @@
 
 use slate::{Diag, Double, Scalar};
 
-use crate::Result;
 use crate::case::Case;
-use crate::check::{Factor, mismatch, mismatch_of_three, solution_error};
-use crate::cli::{Itype, Trans, Uplo};
-use crate::inputs::Structure::{Hermitian, Triangular};
-use crate::inputs::{Form, Input};
-use crate::matrices::Number;
+use crate::check::{mismatch, mismatch_of_three, product, solution_error};
+use crate::factor::Factor;
+use crate::flops::volume;
+use crate::form::Form;
+use crate::form::Structure::{Hermitian, Triangular};
+use crate::inputs::Input;
+use crate::number::Number;
+use crate::options::{Itype, Trans, Uplo};
 use crate::reference::Argument::{Info, Matrix, Scalar as Value, Size};
 use crate::reference::letter;
-use crate::trial::{Measured, Trial, volume};
-
-const ONE: Number = Number::ONE;
+use crate::result::Result;
+use crate::trial::{Measured, Trial};
 
 /// A triangle with a positive diagonal.
 pub fn given_factor(case: &Case) -> Input {
@@ -28,12 +29,13 @@ fn both(stored: Factor<'_>, uplo: Uplo) -> [Factor<'_>; 2] {
 
 fn factor_error<T: Scalar>(case: &Case, a0: &Input, a: &slate::Matrix<'_, T>) -> f64 {
     let [l, lh] = &both(Factor::found(a, Form { structure: Triangular, ..a0.form }), case.uplo);
-    mismatch((ONE, &[&a0.into()]), &[(ONE, &[l, lh])])
+    mismatch(product(&[&a0.into()]), &[product(&[l, lh])])
 }
 
 pub fn potrf<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
-    let case @ Case { sizes: [_, n, _], uplo, .. } = trial.case;
-    let (a0, holders) = (&case.square(0, Hermitian).tamed(), &mut Default::default());
+    let case @ Case { n, uplo, .. } = trial.case;
+    let a0 = &case.square(0, Hermitian).tamed();
+    let holders = &mut Default::default();
     let [mut a] = trial.operands::<T, 1>(holders, [a0])?;
     let ((), mut measured) =
         trial.measure(volume([n; 3]) / 3.0, |ctx| slate::potrf(ctx, a.view_mut().hermitian(uplo.into())).map(drop))?;
@@ -44,8 +46,10 @@ pub fn potrf<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
 }
 
 pub fn potrs<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
-    let case @ Case { sizes: [_, n, _], nrhs, uplo, .. } = trial.case;
-    let (l0, b0, holders) = (&given_factor(&case), &case.input(1, (n, nrhs)), &mut Default::default());
+    let case @ Case { n, nrhs, uplo, .. } = trial.case;
+    let l0 = &given_factor(&case);
+    let b0 = &case.input(1, (n, nrhs));
+    let holders = &mut Default::default();
     let [l, mut b] = trial.operands::<T, 2>(holders, [l0, b0])?;
     let ((), mut measured) = trial.measure(2.0 * volume([n, n, nrhs]), |ctx| {
         slate::potrs(ctx, l.view().triangular(uplo.into(), Diag::NonUnit), b.view_mut())
@@ -60,10 +64,10 @@ pub fn potrs<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
 
 /// A and B.
 fn system(case: &Case) -> [Input; 2] {
-    [case.square(0, Hermitian).tamed(), case.input(1, (case.sizes[1], case.nrhs))]
+    [case.square(0, Hermitian).tamed(), case.input(1, (case.n, case.nrhs))]
 }
 
-fn system_flops(&Case { sizes: [_, n, _], nrhs, .. }: &Case) -> f64 {
+fn system_flops(&Case { n, nrhs, .. }: &Case) -> f64 {
     volume([n; 3]) / 3.0 + 2.0 * volume([n, n, nrhs])
 }
 
@@ -73,7 +77,9 @@ fn time_reference_posv<T: Scalar>(trial: &Trial<'_>, a0: &Input, b0: &Input) -> 
 }
 
 pub fn posv<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
-    let (case, [a0, b0], holders) = (&trial.case, &system(&trial.case), &mut Default::default());
+    let case = &trial.case;
+    let [a0, b0] = &system(&trial.case);
+    let holders = &mut Default::default();
     let [mut a, mut b] = trial.operands::<T, 2>(holders, [a0, b0])?;
     let ((), mut measured) = trial
         .measure(system_flops(case), |ctx| slate::posv(ctx, a.view_mut().hermitian(a0.form.uplo), b.view_mut()))?;
@@ -94,49 +100,58 @@ pub fn posv_mixed<T: Double>(trial: &Trial<'_>) -> Result<Measured> {
 }
 
 pub fn potri<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
-    let case @ Case { sizes: [_, n, _], uplo, .. } = trial.case;
-    let (l0, holders) = (&given_factor(&case), &mut Default::default());
+    let case @ Case { n, uplo, .. } = trial.case;
+    let l0 = &given_factor(&case);
+    let holders = &mut Default::default();
     let [mut a] = trial.operands::<T, 1>(holders, [l0])?;
     let ((), mut measured) = trial.measure(2.0 * volume([n; 3]) / 3.0, |ctx| {
         slate::potri(ctx, a.view_mut().triangular(uplo.into(), Diag::NonUnit))
     })?;
 
-    let ([l, lh], inverse) = (&both(l0.into(), uplo), Factor::found(&a, Form { structure: Hermitian, ..l0.form }));
+    let [l, lh] = &both(l0.into(), uplo);
+    let inverse = Factor::found(&a, Form { structure: Hermitian, ..l0.form });
     measured.errors = trial.errors(|| [mismatch_of_three(&[], [l, lh, &inverse])]);
     measured.reference_seconds = trial.time_reference::<T>(&[letter(&uplo), Size(n), Matrix(l0), Info])?;
     Ok(measured)
 }
 
 pub fn trtri<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
-    let case @ Case { sizes: [_, n, _], uplo, diag, .. } = trial.case;
-    let (a0, holders) = (&case.square(0, Triangular).tamed(), &mut Default::default());
+    let case @ Case { n, uplo, diag, .. } = trial.case;
+    let a0 = &case.square(0, Triangular).tamed();
+    let holders = &mut Default::default();
     let [mut a] = trial.operands::<T, 1>(holders, [a0])?;
     let ((), mut measured) = trial
         .measure(volume([n; 3]) / 3.0, |ctx| slate::trtri(ctx, a.view_mut().triangular(uplo.into(), diag.into())))?;
 
-    measured.errors = trial.errors(|| [mismatch((ONE, &[]), &[(ONE, &[&a0.into(), &Factor::found(&a, a0.form)])])]);
+    measured.errors = trial.errors(|| [mismatch(product(&[]), &[product(&[&a0.into(), &Factor::found(&a, a0.form)])])]);
     measured.reference_seconds =
         trial.time_reference::<T>(&[letter(&uplo), letter(&diag), Size(n), Matrix(a0), Info])?;
     Ok(measured)
 }
 
 pub fn hegst<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
-    let case @ Case { sizes: [_, n, _], itype, uplo, .. } = trial.case;
-    let (a0, l0, holders) = (&case.square(0, Hermitian), &given_factor(&case), &mut Default::default());
+    let case @ Case { n, itype, uplo, .. } = trial.case;
+    let a0 = &case.square(0, Hermitian);
+    let l0 = &given_factor(&case);
+    let holders = &mut Default::default();
     let [mut a, l] = trial.operands::<T, 2>(holders, [a0, l0])?;
     let ((), mut measured) = trial.measure(volume([n; 3]), |ctx| {
-        let (a, l) = (a.view_mut().hermitian(uplo.into()), l.view().triangular(uplo.into(), Diag::NonUnit));
+        let a = a.view_mut().hermitian(uplo.into());
+        let l = l.view().triangular(uplo.into(), Diag::NonUnit);
         slate::hegst(ctx, itype.into(), a, l)
     })?;
 
     measured.errors = trial.errors(|| {
-        let ([l, lh], old, new) = (&both(l0.into(), uplo), &a0.into(), &Factor::found(&a, a0.form));
+        let [l, lh] = &both(l0.into(), uplo);
+        let old = &a0.into();
+        let new = &Factor::found(&a, a0.form);
         [match itype {
             Itype::One => mismatch_of_three(&[old], [l, new, lh]),
             _ => mismatch_of_three(&[new], [lh, old, l]),
         }]
     });
-    let arguments = [Size(itype as usize + 1), letter(&uplo), Size(n), Matrix(a0), Matrix(l0), Value(ONE), Info];
+    let arguments =
+        [Size(itype as usize + 1), letter(&uplo), Size(n), Matrix(a0), Matrix(l0), Value(Number::ONE), Info];
     measured.reference_seconds = trial.time_reference::<T>(&arguments)?;
     Ok(measured)
 }

@@ -10,16 +10,22 @@ use mpi::collective::SystemOperation;
 use slate::{Context, Matrix, Norm, Scalar, Spectrum, View};
 use slate_core::scalar::real;
 
-use crate::Result;
 use crate::case::Case;
-use crate::check::{for_each_element, greatest, relative};
-use crate::cli::{Itype, Jobz};
-use crate::inputs::{Input, Structure::Hermitian};
-use crate::trial::{Measured, Trial, combined, narrow, volume};
+use crate::check::{greatest, relative};
+use crate::factor::for_each_element;
+use crate::flops::volume;
+use crate::form::Structure::Hermitian;
+use crate::inputs::Input;
+use crate::number::narrow;
+use crate::options::{Itype, Jobz};
+use crate::result::Result;
+use crate::trial::{Measured, Trial};
+use crate::world::all_reduce_one;
 
 pub fn heev<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
-    let (case, n) = (&trial.case, trial.case.sizes[1]);
-    let problem = Problem { trial, a: case.square(0, Hermitian), b: None };
+    let case = &trial.case;
+    let n = trial.case.n;
+    let problem = Eigenproblem { trial, a: case.square(0, Hermitian), b: None };
     let mut measured = problem.test::<T>()?;
     // The references find the whole spectrum.
     if case.subset.spectrum(n) == Spectrum::All {
@@ -35,20 +41,53 @@ pub fn heev<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
 }
 
 pub fn hegv<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
-    let [a, b] = [0, 1].map(|seed| trial.case.square(seed, Hermitian));
-    Problem { trial, a, b: Some(b.tamed()) }.test::<T>()
+    let a = trial.case.square(0, Hermitian);
+    let b = trial.case.square(1, Hermitian).tamed();
+    Eigenproblem { trial, a, b: Some(b) }.test::<T>()
 }
 
-struct Problem<'a> {
+/// The two errors of a set of vectors.
+pub struct Accuracy {
+    pub residual: f64,
+    pub orthogonality: f64,
+}
+
+impl Accuracy {
+    /// In the order of the table's headings.
+    pub fn columns(self) -> [f64; 2] {
+        [self.residual, self.orthogonality]
+    }
+
+    fn worse(self, other: Self) -> Self {
+        Self {
+            residual: greatest([self.residual, other.residual]),
+            orthogonality: greatest([self.orthogonality, other.orthogonality]),
+        }
+    }
+}
+
+struct Eigenproblem<'a> {
     trial: &'a Trial<'a>,
     a: Input,
     b: Option<Input>,
 }
 
-impl Problem<'_> {
+/// Any form of the problem, as `left = right Λ` with `Zᴴ dual = I`.
+struct Equation<T: Scalar> {
+    left: Matrix<'static, T>,
+    right: Matrix<'static, T>,
+    /// Absent if it is Z.
+    dual: Option<Matrix<'static, T>>,
+}
+
+impl Eigenproblem<'_> {
     fn test<T: Scalar>(&self) -> Result<Measured> {
-        let (trial, Case { sizes: [_, n, _], jobz, subset, .. }) = (self.trial, self.trial.case);
-        let (which, [for_a, for_b, for_z]) = (subset.spectrum(n), &mut Default::default() as &mut [_; 3]);
+        let trial = self.trial;
+        let Case { n, jobz, subset, .. } = self.trial.case;
+        let which = subset.spectrum(n);
+        let for_a = &mut None;
+        let for_b = &mut None;
+        let for_z = &mut None;
         let room = if let Spectrum::Indices(indices) = &which { indices.len().min(n) } else { n };
         let mut a = trial.stored::<T>(for_a, &self.a)?;
         let mut b = self.b.as_ref().map(|b| trial.stored(for_b, b)).transpose()?;
@@ -56,21 +95,22 @@ impl Problem<'_> {
         let (values, mut measured) = trial.measure(0.0, |ctx| self.solve(ctx, &mut a, &mut b, &which, z.as_mut()))?;
 
         // The count of a reduction in one stage and its back-transformation, whatever the method.
-        let (reduction, back) = if b.is_some() { (8.0 / 3.0, 3.0) } else { (4.0 / 3.0, 2.0) };
+        let reduction = if b.is_some() { 8.0 / 3.0 } else { 4.0 / 3.0 };
+        let back = if b.is_some() { 3.0 } else { 2.0 };
         let vectors = z.as_ref().map_or(0, |_| values.len());
         measured.flops = trial.flops(reduction * volume([n; 3]) + back * volume([n, n, vectors]));
         if !trial.check {
             return Ok(measured);
         }
 
-        let operands = [(Some(&a), Some(&self.a)), (b.as_ref(), self.b.as_ref())];
-        let strays = operands.map(|(matrix, input)| {
-            matrix.zip(input).is_some_and(|(matrix, input)| is_written(matrix, &|i, j| !input.form.stores(i, j)))
-        });
-        let overran = z.as_ref().is_some_and(|z| is_written(z, &|_, j| j >= vectors));
-        let mut errors = vec![[if strays.contains(&true) || overran { f64::NAN } else { 0.0 }; 2]];
+        let is_stray = |matrix: &Matrix<'_, T>, input: &Input| is_written(matrix, &|i, j| !input.form.stores(i, j));
+        let stray_in_a = is_stray(&a, &self.a);
+        let stray_in_b = b.as_ref().zip(self.b.as_ref()).is_some_and(|(b, input)| is_stray(b, input));
+        let stray_in_z = z.as_ref().is_some_and(|z| is_written(z, &|_, j| j >= vectors));
+        let penalty = if stray_in_a || stray_in_b || stray_in_z { f64::NAN } else { 0.0 };
+        let mut worst = Accuracy { residual: penalty, orthogonality: penalty };
         if let Some(z) = &z {
-            errors.push(self.errors(&values, z.view().slice(.., ..vectors)?)?);
+            worst = worst.worse(self.accuracy(&values, z.view().slice(.., ..vectors)?)?);
         }
         if z.is_none() || which != Spectrum::All {
             for (matrix, input) in [(&mut a, &self.a)].into_iter().chain(b.as_mut().zip(self.b.as_ref())) {
@@ -79,9 +119,10 @@ impl Problem<'_> {
             let mut z = trial.matrix((n, n), &|_, _| T::zero())?;
             let all = self.solve(&trial.host, &mut a, &mut b, &Spectrum::All, Some(&mut z))?;
             let distance = distance(&values, &all, &which, trial.tolerance);
-            errors.extend([self.errors(&all, z.view())?, [distance, 0.0]]);
+            worst = worst.worse(self.accuracy(&all, z.view())?);
+            worst.residual = greatest([worst.residual, distance]);
         }
-        measured.errors = [0, 1].map(|which| greatest(errors.iter().map(|both| both[which]))).into();
+        measured.errors = worst.columns().into();
         Ok(measured)
     }
 
@@ -93,8 +134,10 @@ impl Problem<'_> {
         which: &Spectrum,
         z: Option<&mut Matrix<'_, T>>,
     ) -> slate::Result<Vec<f64>> {
-        let (uplo, pencil) = (self.a.form.uplo, self.trial.case.itype.into());
-        let (a, z) = (a.view_mut().hermitian(uplo), z.map(Matrix::view_mut));
+        let uplo = self.a.form.uplo;
+        let pencil = self.trial.case.itype.into();
+        let a = a.view_mut().hermitian(uplo);
+        let z = z.map(Matrix::view_mut);
         let values = match b {
             None => slate::heev(ctx, a, which.clone(), z),
             Some(b) => slate::hegv(ctx, pencil, a, b.view_mut().hermitian(uplo), which.clone(), z),
@@ -102,9 +145,12 @@ impl Problem<'_> {
         Ok(values?.into_iter().map(Into::into).collect())
     }
 
-    /// The residual and the orthogonality. B's norm and that of its inverse are near 1, so they scale neither.
-    fn errors<T: Scalar>(&self, values: &[f64], z: View<'_, T>) -> Result<[f64; 2]> {
-        let (trial, ctx, (n, k), one) = (self.trial, &self.trial.host, z.shape(), T::one());
+    /// B's norm and that of its inverse are near 1, so they scale neither.
+    fn accuracy<T: Scalar>(&self, values: &[f64], z: View<'_, T>) -> Result<Accuracy> {
+        let trial = self.trial;
+        let ctx = &self.trial.host;
+        let (n, k) = z.shape();
+        let one = T::one();
         let whole = |input: &Input| trial.matrix::<T>(input.shape, &|i, j| narrow(input.at(i, j)));
         let size = |matrix: &Matrix<'_, T>| slate::norm(ctx, Norm::One, matrix.view()).map(Into::<f64>::into);
         let copy = |x: View<'_, T>| slate::redistribute(ctx, x, trial.layout(x.shape()));
@@ -114,23 +160,27 @@ impl Problem<'_> {
             Ok(product)
         };
 
-        // The equation is `left = right Λ`, and the vectors have `Zᴴ dual = I`.
-        let (a, itype) = (whole(&self.a)?, trial.case.itype);
-        let (left, mut right, dual) = match self.b.as_ref().map(whole).transpose()? {
-            None => (product(a.view(), z)?, copy(z)?, None),
+        let a = whole(&self.a)?;
+        let itype = trial.case.itype;
+        let Equation { left, mut right, dual } = match self.b.as_ref().map(whole).transpose()? {
+            None => Equation { left: product(a.view(), z)?, right: copy(z)?, dual: None },
             Some(mut b) if itype == Itype::Three => {
-                let (left, mut dual) = (product(b.view(), product(a.view(), z)?.view())?, copy(z)?);
+                let left = product(b.view(), product(a.view(), z)?.view())?;
+                let mut dual = copy(z)?;
                 slate::posv(ctx, b.view_mut().hermitian(slate::Uplo::Lower), dual.view_mut())?;
-                (left, copy(z)?, Some(dual))
+                Equation { left, right: copy(z)?, dual: Some(dual) }
             }
             Some(b) => {
                 let dual = product(b.view(), z)?;
-                let [x, y] = if itype == Itype::One { [z, dual.view()] } else { [dual.view(), z] };
-                (product(a.view(), x)?, copy(y)?, Some(dual))
+                if itype == Itype::One {
+                    Equation { left: product(a.view(), z)?, right: copy(dual.view())?, dual: Some(dual) }
+                } else {
+                    Equation { left: product(a.view(), dual.view())?, right: copy(z)?, dual: Some(dual) }
+                }
             }
         };
         for (i, j) in (0..right.tiles().1).flat_map(|j| (0..a.tiles().0).map(move |i| (i, j))) {
-            let cols = right.tile_ranges(i, j)?.1;
+            let (_, cols) = right.tile_ranges(i, j)?;
             if let Some(mut tile) = right.tile_mut(i, j)? {
                 tile.indexed_iter_mut().for_each(|((_, col), x)| *x *= real(values[cols.start + col]));
             }
@@ -141,7 +191,7 @@ impl Problem<'_> {
 
         let mut gram = trial.matrix((k, k), &|i, j| real(f64::from(i == j)))?;
         slate::gemm(ctx, one, z.adjoint(), dual.as_ref().map_or(z, Matrix::view), -one, gram.view_mut())?;
-        Ok([residual, relative(size(&gram)?, n as f64)])
+        Ok(Accuracy { residual, orthogonality: relative(size(&gram)?, n as f64) })
     }
 }
 
@@ -149,7 +199,7 @@ impl Problem<'_> {
 fn is_written<T: Scalar>(matrix: &Matrix<'_, T>, is_forbidden: &dyn Fn(usize, usize) -> bool) -> bool {
     let mut written = false;
     for_each_element(matrix, &mut |i, j, x| written |= is_forbidden(i, j) && !x.re.is_nan());
-    combined(&[written], SystemOperation::logical_or())[0]
+    all_reduce_one(written, SystemOperation::logical_or())
 }
 
 /// How far `values` are from those of `all` that are asked for, over `√n max |λ|`. It is NaN if they are too few or too
@@ -176,7 +226,8 @@ mod tests {
 
     #[test]
     fn a_subset_with_a_value_missing_added_or_shifted_is_no_match() {
-        let (all, interval) = ([1.0, 2.0, 3.0, 4.0], Spectrum::Values { above: 1.5, up_to: 3.0 });
+        let all = [1.0, 2.0, 3.0, 4.0];
+        let interval = Spectrum::Values { above: 1.5, up_to: 3.0 };
         let matches = |values: &[f64], which: &Spectrum| distance(values, &all, which, 1e-15) == 0.0;
         assert!(matches(&[2.0, 3.0], &interval) && matches(&[2.0], &interval) && matches(&[2.0], &(1..2).into()));
         for wrong in [&[][..], &[3.0], &[1.0, 2.0], &[2.0, 3.0, 4.0], &[f64::NAN]] {

@@ -2,18 +2,18 @@
 
 use slate::{Diag, Double, ErrorKind, Scalar, Uplo};
 
-use crate::Result;
 use crate::case::Case;
-use crate::check::{Factor, mismatch, mismatch_of_three, solution_error};
-use crate::cli::Trans;
-use crate::inputs::Structure::General;
+use crate::check::{mismatch, mismatch_of_three, product, solution_error};
+use crate::factor::Factor;
+use crate::flops::{elimination, volume};
+use crate::form::Structure::General;
 use crate::inputs::{Input, order_after, random_pivots};
-use crate::matrices::Number;
+use crate::number::Number;
+use crate::options::Trans;
 use crate::reference::Argument::{Info, Matrix, Pivots, Size, Vector, VectorLength, Work};
 use crate::reference::letter;
-use crate::trial::{Measured, Trial, elimination, volume};
-
-const ONE: Number = Number::ONE;
+use crate::result::Result;
+use crate::trial::{Measured, Trial};
 
 /// P L and U, from the matrix that holds both.
 fn both<'a>(stored: &Factor<'a>, pivots: &[usize]) -> [Factor<'a>; 2] {
@@ -30,13 +30,15 @@ fn factor_error<T: Scalar>(a0: &Input, a: &slate::Matrix<'_, T>, pivots: &[usize
     // A complex pivot is the largest by |re| + |im|.
     let bound = if T::IS_COMPLEX { std::f64::consts::SQRT_2 } else { 1.0 } * (1.0 + 4.0 * f64::from(f32::EPSILON));
     let l = &l.map(l.shape, move |i, j, x| Some((i, j, if in_place && x.norm() <= bound { x } else { x * f64::NAN })));
-    mismatch((ONE, &[l, u]), &[(ONE, &[&a0.into()])]) / m.max(n).max(1) as f64
+    mismatch(product(&[l, u]), &[product(&[&a0.into()])]) / m.max(n).max(1) as f64
 }
 
 /// The family's matrix as it is, singular or not.
 pub fn getrf<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
-    let case @ Case { sizes: [m, n, _], .. } = trial.case;
-    let (a0, holder, mut pivots) = (&case.input(0, (m, n)), &mut None, Vec::new());
+    let case @ Case { m, n, .. } = trial.case;
+    let a0 = &case.input(0, (m, n));
+    let holder = &mut None;
+    let mut pivots = Vec::new();
     let mut a = trial.stored::<T>(holder, a0)?;
     let (is_singular, mut measured) =
         trial.measure(elimination(m, n), |ctx| match slate::getrf(ctx, a.view_mut(), &mut pivots) {
@@ -45,8 +47,8 @@ pub fn getrf<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
         })?;
 
     measured.errors = trial.errors(|| {
-        let zeros =
-            Factor::found(&a, a0.form).map((m, n), |i, j, x| (i == j && x == Number::ZERO).then_some((i, j, ONE)));
+        let zeros = Factor::found(&a, a0.form)
+            .map((m, n), |i, j, x| (i == j && x == Number::ZERO).then_some((i, j, Number::ONE)));
         [if is_singular == (zeros.frobenius() > 0.0) { factor_error(a0, &a, &pivots) } else { f64::NAN }]
     });
     if !is_singular {
@@ -56,15 +58,18 @@ pub fn getrf<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
 }
 
 pub fn getrs<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
-    let case @ Case { sizes: [_, n, _], nrhs, trans_a: trans, .. } = trial.case;
-    let (lu0, pivots, b0) = (&case.square(2, General).tamed(), &random_pivots(n), &case.input(1, (n, nrhs)));
+    let case @ Case { n, nrhs, trans_a: trans, .. } = trial.case;
+    let lu0 = &case.square(2, General).tamed();
+    let pivots = &random_pivots(n);
+    let b0 = &case.input(1, (n, nrhs));
     let holders = &mut Default::default();
     let [lu, mut b] = trial.operands::<T, 2>(holders, [lu0, b0])?;
     let ((), mut measured) = trial
         .measure(2.0 * volume([n, n, nrhs]), |ctx| slate::getrs(ctx, trans.into(), lu.view(), pivots, b.view_mut()))?;
 
     measured.errors = trial.errors(|| {
-        let ([l, u], x) = (&both(&lu0.into(), pivots).map(|factor| factor.under(trans)), &Factor::found(&b, b0.form));
+        let [l, u] = &both(&lu0.into(), pivots).map(|factor| factor.under(trans));
+        let x = &Factor::found(&b, b0.form);
         [mismatch_of_three(&[&b0.into()], if trans == Trans::N { [l, u, x] } else { [u, l, x] })]
     });
     let arguments = [letter(&trans), Size(n), Size(nrhs), Matrix(lu0), Pivots(pivots), Matrix(b0), Info];
@@ -74,10 +79,10 @@ pub fn getrs<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
 
 /// A and B of a system that cannot be solved without pivots.
 fn system(case: &Case) -> [Input; 2] {
-    [case.square(0, General).tamed().shuffled(), case.input(1, (case.sizes[1], case.nrhs))]
+    [case.square(0, General).tamed().shuffled(), case.input(1, (case.n, case.nrhs))]
 }
 
-fn system_flops(&Case { sizes: [_, n, _], nrhs, .. }: &Case) -> f64 {
+fn system_flops(&Case { n, nrhs, .. }: &Case) -> f64 {
     elimination(n, n) + 2.0 * volume([n, n, nrhs])
 }
 
@@ -86,7 +91,9 @@ fn time_reference_gesv<T: Scalar>(trial: &Trial<'_>, a0: &Input, b0: &Input) -> 
 }
 
 pub fn gesv<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
-    let ([a0, b0], holders, mut pivots) = (&system(&trial.case), &mut Default::default(), Vec::new());
+    let [a0, b0] = &system(&trial.case);
+    let holders = &mut Default::default();
+    let mut pivots = Vec::new();
     let [mut a, mut b] = trial.operands::<T, 2>(holders, [a0, b0])?;
     let ((), mut measured) =
         trial.measure(system_flops(&trial.case), |ctx| slate::gesv(ctx, a.view_mut(), &mut pivots, b.view_mut()))?;
@@ -107,8 +114,10 @@ pub fn gesv_mixed<T: Double>(trial: &Trial<'_>) -> Result<Measured> {
 }
 
 pub fn getri<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
-    let case @ Case { sizes: [_, n, _], .. } = trial.case;
-    let (lu0, pivots, holder) = (&case.square(2, General).tamed(), &random_pivots(n), &mut None);
+    let case @ Case { n, .. } = trial.case;
+    let lu0 = &case.square(2, General).tamed();
+    let pivots = &random_pivots(n);
+    let holder = &mut None;
     let mut a = trial.stored::<T>(holder, lu0)?;
     let ((), mut measured) =
         trial.measure(4.0 * volume([n; 3]) / 3.0, |ctx| slate::getri(ctx, a.view_mut(), pivots))?;

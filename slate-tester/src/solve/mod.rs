@@ -1,5 +1,10 @@
 //! `slate-tester solve`: the eigenpairs of a matrix, or of a pair, from files and to files.
+//!
+//! `input` reads a file, through `npy` or `market`, into a `slab`. `hermitian` checks the matrix, and
+//! `output` writes the results.
 
+mod element;
+mod failure;
 mod hermitian;
 mod input;
 mod lines;
@@ -14,25 +19,24 @@ mod tests;
 use std::fmt::Display;
 use std::io::Write;
 use std::num::NonZero;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use slate::{Complex, Context, ErrorKind, Grid, GridOrder, Layout, Matrix, Options, Pencil, Scalar, Uplo};
-use slate_core::comm::{self, Comm, communicator};
 use slate_core::context::show_progress;
-use slate_core::error::error;
-use slate_core::layout::Span;
 
-use crate::Result;
-use crate::cli::{self, Target};
-use crate::trial::timed;
-use input::{Element, Input};
-use output::Output;
+use crate::options::{self, Target};
+use crate::result::Result;
+use crate::world::timed;
+use element::Element;
+use failure::{Local, agree, all, refuse};
+use input::InputFile;
+use output::{OutputFile, Taken};
 use slab::Slab;
 
 /// Solves H z = λ z, or H z = λ S z, for matrices in NumPy or Matrix Market files.
 /// The exit status is 0 on success, and 2 after any error.
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct SolveArguments {
     /// The Hermitian or real symmetric matrix
     #[arg(value_name = "H")]
     matrix: PathBuf,
@@ -56,7 +60,7 @@ pub struct Arguments {
     #[arg(long, default_value = "64")]
     nb: NonZero<usize>,
     /// The grid, as PxQ [default: the most nearly square]
-    #[arg(long, value_parser = cli::grid)]
+    #[arg(long, value_parser = options::grid)]
     grid: Option<(usize, usize)>,
     /// Where the solver runs; host and task are the same
     #[arg(long, ignore_case = true, default_value = "task")]
@@ -67,28 +71,28 @@ fn tolerance(text: &str) -> Local<f64> {
     text.parse().ok().filter(|x: &f64| x.is_finite() && *x >= 0.0).ok_or("expected a number that is at least 0".into())
 }
 
-/// The outcome on one rank, of which the others do not know yet.
-type Local<T> = std::result::Result<T, String>;
-
-/// The eigenvalues, and their vectors if those are wanted.
-type Solution<T> = (Vec<<T as Scalar>::Real>, Option<Matrix<'static, T>>);
+struct Solution<T: Scalar> {
+    values: Vec<T::Real>,
+    /// The eigenvectors, if those are wanted.
+    z: Option<Matrix<'static, T>>,
+}
 
 /// What is known to be in order before any matrix is read.
 struct Job<'a> {
-    arguments: &'a Arguments,
+    arguments: &'a SolveArguments,
     solver: Context,
     /// All ranks in one row, on the host: the grid of slabs.
     files: Context,
-    h: Input<'a>,
-    s: Option<Input<'a>>,
+    h: InputFile<'a>,
+    s: Option<InputFile<'a>>,
     element: Element,
     wanted: usize,
-    values: Option<Output<'a>>,
-    vectors: Option<Output<'a>>,
+    values: Option<OutputFile<'a>>,
+    vectors: Option<OutputFile<'a>>,
 }
 
 /// Reads, solves and writes, and returns the exit status. Collective over all ranks.
-pub fn run(arguments: &Arguments) -> Result<u8> {
+pub fn run(arguments: &SolveArguments) -> Result<u8> {
     let job = Job::new(arguments)?;
     match job.element {
         Element { complex: false, double: false } => job.run::<f32>(),
@@ -100,7 +104,7 @@ pub fn run(arguments: &Arguments) -> Result<u8> {
 }
 
 impl<'a> Job<'a> {
-    fn new(arguments: &'a Arguments) -> Result<Self> {
+    fn new(arguments: &'a SolveArguments) -> Result<Self> {
         let arrange = |(p, q)| Grid::new(&slate::world(), p, q, GridOrder::RowMajor);
         let grid = arguments.grid.map_or_else(Grid::world, arrange)?;
         let target = if arguments.target == Target::Devices { slate::Target::Devices } else { slate::Target::Host };
@@ -108,10 +112,11 @@ impl<'a> Job<'a> {
         show_progress(&mut solver, true);
         let files = Options::new().threads(1).context(&arrange((1, grid.size()))?)?;
 
-        let h = Input::open(&files, &arguments.matrix)?;
-        let s = arguments.overlap.as_deref().map(|path| Input::open(&files, path)).transpose()?;
-        let (n, wanted) = (h.order, arguments.lowest.map_or(h.order, NonZero::get));
-        if let Some(Input { path, order, .. }) = s.as_ref().filter(|s| s.order != n) {
+        let h = InputFile::open(&files, &arguments.matrix)?;
+        let s = arguments.overlap.as_deref().map(|path| InputFile::open(&files, path)).transpose()?;
+        let n = h.order;
+        let wanted = arguments.lowest.map_or(h.order, NonZero::get);
+        if let Some(InputFile { path, order, .. }) = s.as_ref().filter(|s| s.order != n) {
             return refuse(path, format!("it is {order} x {order}, but {} is {n} x {n}", h.path.display()));
         }
         if wanted > n {
@@ -122,17 +127,19 @@ impl<'a> Job<'a> {
         let columns = columns + if arguments.vectors.is_some() { wanted as f64 } else { 0.0 };
         agree(&files, h.path, memory::check(all(&files), n, columns * n as f64 * element.bytes() as f64))?;
 
-        let mut taken = vec![("the matrix", h.path)];
-        taken.extend(s.as_ref().map(|s| ("the overlap", s.path)));
-        let values = arguments.values.as_deref().map(|path| Output::new(&files, path, &taken)).transpose()?;
-        taken.extend(arguments.values.as_deref().map(|path| ("the output of --values", path)));
-        let vectors = arguments.vectors.as_deref().map(|path| Output::new(&files, path, &taken)).transpose()?;
+        let mut taken = vec![Taken { role: "the matrix", path: h.path }];
+        taken.extend(s.as_ref().map(|s| Taken { role: "the overlap", path: s.path }));
+        let values = arguments.values.as_deref().map(|path| OutputFile::new(&files, path, &taken)).transpose()?;
+        taken.extend(arguments.values.as_deref().map(|path| Taken { role: "the output of --values", path }));
+        let vectors = arguments.vectors.as_deref().map(|path| OutputFile::new(&files, path, &taken)).transpose()?;
         Ok(Self { arguments, solver, files, h, s, element, wanted, values, vectors })
     }
 
     fn run<T: Scalar>(&self) -> Result<()> {
-        let (files, n, wanted) = (&self.files, self.h.order, self.wanted);
-        let (values, z) = self.solve::<T>()?;
+        let files = &self.files;
+        let n = self.h.order;
+        let wanted = self.wanted;
+        let Solution { values, z } = self.solve::<T>()?;
         // Neither output takes its name until both are whole.
         let mut drafts = Vec::new();
         if let Some(output) = &self.values {
@@ -152,25 +159,31 @@ impl<'a> Job<'a> {
     }
 
     fn solve<T: Scalar>(&self) -> Result<Solution<T>> {
-        let (ctx, n, wanted, nb) = (&self.solver, self.h.order, self.wanted, self.arguments.nb.get());
+        let ctx = &self.solver;
+        let n = self.h.order;
+        let wanted = self.wanted;
+        let nb = self.arguments.nb.get();
         let layout = |cols| Layout::new(n, cols).blocks(nb.min(n.max(1)), nb.min(n.max(1)));
-        let read = |input: &Input<'_>| -> Result<Matrix<'static, T>> {
+        let read = |input: &InputFile<'_>| -> Result<Matrix<'static, T>> {
             let mut slab = input.read::<T>(&self.files)?;
             hermitian::enforce(&self.files, input, &mut slab, self.arguments.asymmetry)?;
             let stored = slab.matrix.view();
             Ok(slate::redistribute(ctx, if input.is_by_rows() { stored.transpose() } else { stored }, layout(n))?)
         };
-        let (mut h, mut s) = (read(&self.h)?, self.s.as_ref().map(read).transpose()?);
+        let mut h = read(&self.h)?;
+        let mut s = self.s.as_ref().map(read).transpose()?;
         let mut z = self.vectors.as_ref().map(|_| Matrix::zeros(ctx.grid(), layout(wanted))).transpose()?;
 
-        let (a, vectors) = (h.view_mut().hermitian(Uplo::Lower), z.as_mut().map(Matrix::view_mut));
+        let a = h.view_mut().hermitian(Uplo::Lower);
+        let vectors = z.as_mut().map(Matrix::view_mut);
         let (outcome, seconds) = timed(|| match s.as_mut().map(|s| s.view_mut().hermitian(Uplo::Lower)) {
             Some(b) => slate::hegv(ctx, Pencil::AxLambdaBx, a, b, ..wanted, vectors),
             None => slate::heev(ctx, a, ..wanted, vectors),
         });
         let values = outcome.or_else(|failure| match (failure.kind(), failure.index(), &self.s) {
             (ErrorKind::NotPositiveDefinite, Some(k), Some(s)) => {
-                let (pivot, order) = (s.place(k, k), k + 1);
+                let pivot = s.place(k, k);
+                let order = k + 1;
                 let cause = format!("its leading {order} x {order} block is the first that is not");
                 refuse(s.path, format!("element {pivot}: the overlap is not positive definite: {cause}"))
             }
@@ -179,10 +192,12 @@ impl<'a> Job<'a> {
         if !values.iter().all(|value| value.parts().0.is_finite()) {
             return refuse(self.h.path, format!("an eigenvalue is too large for {}; scale the matrix", self.element));
         }
-        let (element, (p, q), target) = (self.element, ctx.grid().shape(), ctx.target());
+        let element = self.element;
+        let (p, q) = ctx.grid().shape();
+        let target = ctx.target();
         let what = if z.is_some() { "eigenpairs" } else { "eigenvalues" };
         self.say(format!("{wanted} of {n} {what} in {seconds:.3} s ({element}, {p}x{q} grid, {target})"));
-        Ok((values, z))
+        Ok(Solution { values, z })
     }
 
     fn say(&self, text: impl Display) {
@@ -203,19 +218,4 @@ fn summary<R: Scalar>(values: &[R]) -> String {
         lines.splice(AT_EACH_END..lines.len() - AT_EACH_END, [format!("{:>8}", "...")]);
     }
     lines.join("\n")
-}
-
-fn all(ctx: &Context) -> &Comm {
-    communicator(ctx.grid(), Span::All)
-}
-
-/// Fails on all ranks, with the file's name, if `outcome` is a failure on any. Collective.
-fn agree<R>(ctx: &Context, path: &Path, outcome: Local<R>) -> Result<R> {
-    let outcome = outcome.map_err(|cause| error(ErrorKind::Argument, format!("{}: {cause}", path.display())));
-    Ok(all(ctx).agree(&comm::Arguments::of("solve"), outcome)?)
-}
-
-/// The same failure, for a cause that all ranks know.
-fn refuse<R>(path: &Path, cause: impl Display) -> Result<R> {
-    Err(format!("solve: {}: {cause}", path.display()).into())
 }
