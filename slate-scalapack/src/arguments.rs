@@ -54,7 +54,8 @@ impl<'a> Arguments<'a> {
     /// # Safety
     /// The words keep ScaLAPACK's contract for the routine that will read them.
     pub unsafe fn new(words: &'a Words) -> Self {
-        let (shared, extents) = (Vec::with_capacity(48), Vec::new());
+        let shared = Vec::with_capacity(48);
+        let extents = Vec::new();
         Self { words, position: 0, shared, extents, invalid: None, first_matrix: None, is_query: false }
     }
 
@@ -130,7 +131,8 @@ impl<'a> Arguments<'a> {
 
     /// An array, the corner of a submatrix, and a descriptor.
     pub fn matrix<T: Scalar>(&mut self) -> Operand<T> {
-        let (array, position) = (self.output().0, self.position);
+        let array = self.output().0;
+        let position = self.position;
         // SAFETY: see the module's note.
         let operand = unsafe { Operand::read(array, [self.value(), self.value()], self.output::<c_int>().0) };
         self.shared.extend(operand.shared(position));

@@ -86,8 +86,9 @@ pub unsafe fn intercept<R: Scalar>(
     serve: fn(&mut Incoming<'_>) -> Outcome,
     forward: fn(&Words) -> R,
 ) -> R {
+    let start = Instant::now();
     // SAFETY: passed on to the caller.
-    let (start, args) = (Instant::now(), unsafe { Arguments::new(words) });
+    let args = unsafe { Arguments::new(words) };
     let mut incoming =
         Incoming { routine, args, reports: FORWARDING.get().unwrap_or(false), session: None, info: None, result: 0.0 };
     // All our arithmetic is in here. ScaLAPACK runs under the caller's traps, and what it returns is not touched: a
@@ -241,7 +242,8 @@ impl Call<'_, '_> {
             self.set_info(index as c_int + 1);
             return Ok(Err(index as c_int + 1));
         }
-        let (text, first) = (failure.to_string(), self.incoming.args.first_matrix.map_or(1, |[.., position]| position));
+        let text = failure.to_string();
+        let first = self.incoming.args.first_matrix.map_or(1, |[.., position]| position);
         Err(match failure.kind() {
             ErrorKind::OutOfMemory if self.can_forward => Exit::Forward(Reason::Memory),
             // All else has been compared. ScaLAPACK puts up with factors that ranks have rounded differently.

@@ -34,9 +34,12 @@ impl<T: Scalar> Operand<T> {
     pub unsafe fn read(array: *mut T, corner: [c_int; 2], descriptor: *const c_int) -> Self {
         // SAFETY: passed on to the caller.
         unsafe {
-            let (kind, pair) = (*descriptor, |at: usize| [*descriptor.add(at), *descriptor.add(at + 1)]);
+            let kind = *descriptor;
+            let pair = |at: usize| [*descriptor.add(at), *descriptor.add(at + 1)];
             let blocks_at = if kind == WITH_FIRST_BLOCK { 6 } else { 4 };
-            let (blocks, source, lld) = (pair(blocks_at), pair(blocks_at + 2), *descriptor.add(blocks_at + 4));
+            let blocks = pair(blocks_at);
+            let source = pair(blocks_at + 2);
+            let lld = *descriptor.add(blocks_at + 4);
             Self {
                 array,
                 corner,
@@ -53,8 +56,8 @@ impl<T: Scalar> Operand<T> {
 
     /// What must be the same on all ranks, for an array that is argument number `position`.
     pub fn shared(&self, position: c_int) -> [Shared; 8] {
-        let (Self { corner, blocks, first_block, source, .. }, entry) =
-            (*self, |index: c_int| 100 * (position + 3) + index);
+        let Self { corner, blocks, first_block, source, .. } = *self;
+        let entry = |index: c_int| 100 * (position + 3) + index;
         [
             (position + 1, "a submatrix's first row", corner[0]),
             (position + 2, "a submatrix's first column", corner[1]),
@@ -145,7 +148,8 @@ impl<T: Scalar> Operand<T> {
     /// The array is as large as a valid descriptor says, and is left alone while the matrix lives.
     pub unsafe fn wrap<'a>(&self, grid: &Grid, context: c_int, shape: [c_int; 2]) -> Result<Matrix<'a, T>, Reason> {
         let require = |holds: bool, what: &'static str| if holds { Ok(()) } else { Err(Reason::Invalid(what)) };
-        let (procs, is_empty) = ([grid.shape().0, grid.shape().1].map(|count| count as c_int), shape.contains(&0));
+        let procs = [grid.shape().0, grid.shape().1].map(|count| count as c_int);
+        let is_empty = shape.contains(&0);
         require([PLAIN, WITH_FIRST_BLOCK].contains(&self.kind), "a descriptor's type")?;
         require(self.context == context, "the operands' contexts differ")?;
         for d in 0..2 {

@@ -61,11 +61,13 @@ pub fn served(routine: &'static str, args: &Arguments<'_>, session: &Session, ti
     if !session.reports() {
         return;
     }
-    let (record, (p, q), nb) =
-        (latest(&session.ctx), session.ctx.grid().shape(), args.first_matrix.map_or(0, |[_, nb, _]| nb));
+    let record = latest(&session.ctx);
+    let (p, q) = session.ctx.grid().shape();
+    let nb = args.first_matrix.map_or(0, |[_, nb, _]| nb);
     let sizes = args.shared.iter().filter(|(_, name, _)| ["M", "N", "K", "NRHS"].contains(name));
     let sizes: String = sizes.map(|(_, name, size)| format!("{}={size} ", name.to_lowercase())).collect();
-    let (threads, seconds) = (session.ctx.threads(), time.as_secs_f64());
+    let threads = session.ctx.threads();
+    let seconds = time.as_secs_f64();
     say(&format!(
         "{routine} served {sizes}grid={p}x{q} nb={nb} target={} threads={threads} seconds={seconds:.6}",
         record.target

@@ -79,11 +79,14 @@ impl Session {
     /// # Safety
     /// The grid is not freed while the result is in use.
     pub unsafe fn of<'a>(position: Position) -> Result<&'a Self, (Reason, bool)> {
-        let (mut handle, mut found, mut kept) = (0, 0, std::ptr::null_mut::<Kept>());
+        let mut handle = 0;
+        let mut found = 0;
+        let mut kept = std::ptr::null_mut::<Kept>();
         // SAFETY: the context is live, and so its communicator is. The attribute is a box that `release` frees.
         unsafe {
             GET.require()(&position.context, &COMMUNICATOR, &mut handle);
-            let (key, comm) = (attribute_key(), ffi::RSMPI_Comm_f2c(handle));
+            let key = attribute_key();
+            let comm = ffi::RSMPI_Comm_f2c(handle);
             ffi::MPI_Comm_get_attr(comm, key, (&raw mut kept).cast(), &mut found);
             if found == 0 {
                 let borrowed = ManuallyDrop::new(SimpleCommunicator::from_raw(comm));

@@ -38,7 +38,8 @@ impl<E: Copy + Default + Equivalence> Tied<E> {
 
     /// The first `len` elements, alike on all ranks. Collective.
     pub fn get(&self, grid: &Grid, len: usize) -> Vec<E> {
-        let (mut all, (row, col)) = (vec![E::default(); len], grid.position());
+        let mut all = vec![E::default(); len];
+        let (row, col) = grid.position();
         if (if self.axis.span == Span::Rows { col } else { row }) == 0 {
             // SAFETY: the caller's array has an element for each of its rows, or columns.
             self.own(len).for_each(|(index, address)| all[index] = unsafe { address.read() });

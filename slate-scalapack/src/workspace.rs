@@ -86,7 +86,9 @@ impl Needs {
         (sizes.iter().chain(&a.blocks).all(|size| (0..1 << 28).contains(size)) && !a.blocks.contains(&0))
             .then_some(())?;
         let formula = |geometry: Geometry| formula(geometry, sizes.map(|size| size as usize));
-        let ([mb, nb], (p, q), (row, col)) = (a.blocks.map(|block| block as usize), grid.shape(), grid.position());
+        let [mb, nb] = a.blocks.map(|block| block as usize);
+        let (p, q) = grid.shape();
+        let (row, col) = grid.position();
         let distance = [(row, p, 0), (col, q, 1)].map(|(me, procs, d)| (me + procs - a.first_owner(d, procs)) % procs);
         let own = Geometry { mb, nb, p, q, distance, is_ample: false };
         let ample = formula(Geometry { is_ample: true, ..own.first() });
@@ -98,7 +100,8 @@ impl Arguments<'_> {
     /// WORK, and RWORK and IWORK if the routine has them, each with its length. A length of -1 in any of the first
     /// `asking` of those three makes the call a query.
     pub fn workspace<T: Scalar>(&mut self, [has_rwork, has_iwork]: [bool; 2], asking: usize) -> Workspace<T> {
-        let (work, position) = ((self.output(), self.value()), self.position);
+        let work = (self.output(), self.value());
+        let position = self.position;
         let rwork = has_rwork.then(|| (self.output(), self.value()));
         let iwork = has_iwork.then(|| (self.output(), self.value()));
         let mut workspace = Workspace { work, rwork, iwork, is_query: false };
@@ -141,7 +144,8 @@ impl<T: Scalar> Workspace<T> {
 
 /// The least element that is no less than `len`.
 fn rounded_up<T: Scalar>(len: usize) -> T {
-    let (exact, nearest) = (len as f64, real::<T>(len as f64));
+    let exact = len as f64;
+    let nearest = real::<T>(len as f64);
     if nearest.parts().0 < exact { real(exact * (1.0 + epsilon::<T>() / 2.0)) } else { nearest }
 }
 

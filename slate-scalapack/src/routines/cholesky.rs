@@ -18,7 +18,8 @@ pub fn potri<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
 }
 
 pub fn trtri<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
-    let (uplo, diag) = (incoming.args.uplo(), incoming.args.diag());
+    let uplo = incoming.args.uplo();
+    let diag = incoming.args.diag();
     in_place::<T>(incoming, |ctx, a| slate::trtri(ctx, a.triangular(uplo, diag)))
 }
 
@@ -27,7 +28,8 @@ fn in_place<T: Scalar>(
     incoming: &mut Incoming<'_>,
     routine: impl Fn(&Context, ViewMut<'_, T>) -> slate::Result<()>,
 ) -> Outcome {
-    let (n, a) = (incoming.args.size("N"), incoming.args.matrix::<T>());
+    let n = incoming.args.size("N");
+    let a = incoming.args.matrix::<T>();
     let call = incoming.open_with_info(a.is_aligned())?;
     let mut a = call.agree(|| call.wrap(&a, [n; 2]))?;
     call.unless_small(&[n], least::FACTORIZATION)?;
@@ -44,7 +46,11 @@ pub fn posv<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
 
 fn solve<T: Scalar>(incoming: &mut Incoming<'_>, factors: bool) -> Outcome {
     let args = &mut incoming.args;
-    let (uplo, n, nrhs, a, b) = (args.uplo(), args.size("N"), args.size("NRHS"), args.matrix::<T>(), args.matrix());
+    let uplo = args.uplo();
+    let n = args.size("N");
+    let nrhs = args.size("NRHS");
+    let a = args.matrix::<T>();
+    let b = args.matrix();
     let call = incoming.open_with_info(a.is_aligned() && b.has_rows_of(&a))?;
     let [mut a, mut b] = call.agree(|| Ok([call.wrap(&a, [n; 2])?, call.wrap(&b, [n, nrhs])?]))?;
     let depth: c_int = if factors { n.max(nrhs) } else { nrhs };

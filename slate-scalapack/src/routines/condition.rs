@@ -22,7 +22,9 @@ pub fn pocon<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
 }
 
 pub fn trcon<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
-    let (which, uplo, diag) = (which(&mut incoming.args), incoming.args.uplo(), incoming.args.diag());
+    let which = which(&mut incoming.args);
+    let uplo = incoming.args.uplo();
+    let diag = incoming.args.diag();
     estimate::<T>(incoming, false, |ctx, a, _| slate::trcon(ctx, which, a.triangular(uplo, diag)))
 }
 
@@ -32,14 +34,19 @@ fn estimate<T: Scalar>(
     routine: impl Fn(&Context, View<'_, T>, T::Real) -> slate::Result<T::Real>,
 ) -> Outcome {
     let args = &mut incoming.args;
-    let (n, a, norm) = (args.size("N"), args.matrix::<T>(), if has_norm { args.value() } else { T::zero().reals().0 });
-    let (rcond, workspace) = (args.output(), args.workspace::<T>([T::IS_COMPLEX, !T::IS_COMPLEX], 3));
+    let n = args.size("N");
+    let a = args.matrix::<T>();
+    let norm = if has_norm { args.value() } else { T::zero().reals().0 };
+    let rcond = args.output();
+    let workspace = args.workspace::<T>([T::IS_COMPLEX, !T::IS_COMPLEX], 3);
     args.require(norm.into() >= 0.0 || norm.into().is_nan(), "ANORM");
     // ScaLAPACK's trcon is wrong for a submatrix.
     let mut call = incoming.open_with_info(a.is_aligned() && (has_norm || a.starts_whole()))?;
     let needs = Needs::of(call.ctx.grid(), &a, [n], |g, [n]| {
-        let (rows, cols) = (g.rows(n) + g.spare(g.mb), g.cols(n) + g.spare(g.nb));
-        let (work, norms) = (2 * rows + 2.max(cols) + g.spare(g.nb * g.p.max(g.q)), cols * (1 + usize::from(has_norm)));
+        let rows = g.rows(n) + g.spare(g.mb);
+        let cols = g.cols(n) + g.spare(g.nb);
+        let work = 2 * rows + 2.max(cols) + g.spare(g.nb * g.p.max(g.q));
+        let norms = cols * (1 + usize::from(has_norm));
         if T::IS_COMPLEX { [work, norms + g.spare(rows), 0] } else { [work + norms, 0, rows] }
     });
     call.require_workspace(&workspace, needs);

@@ -66,7 +66,8 @@ impl Range {
             }
             Self::Indices => {
                 args.skip(2);
-                let (first, last) = (args.integer("IL"), args.integer("IU"));
+                let first = args.integer("IL");
+                let last = args.integer("IU");
                 args.require((1..=n.max(1)).contains(&first) && (n.min(first)..=n).contains(&last), "IL and IU");
                 Spectrum::Indices(first.max(1) as usize - 1..last.max(0) as usize)
             }
@@ -78,26 +79,34 @@ impl Range {
 type Diagnostics<T> = (Output<c_int>, Output<c_int>, Output<<T as Scalar>::Real>);
 
 fn solve<T: Scalar>(incoming: &mut Incoming<'_>, driver: Driver, pencil: Option<Pencil>) -> Outcome {
-    let (args, is_expert) = (&mut incoming.args, driver == Driver::Expert);
-    let (vectors, has_range) = (args.job("JOBZ"), is_expert || driver == Driver::Representations);
+    let args = &mut incoming.args;
+    let is_expert = driver == Driver::Expert;
+    let vectors = args.job("JOBZ");
+    let has_range = is_expert || driver == Driver::Representations;
     let range =
         has_range.then(|| args.option("RANGE", &[(b'A', Range::All), (b'V', Range::Values), (b'I', Range::Indices)]));
-    let (uplo, n, a, b) = (args.uplo(), args.size("N"), args.matrix::<T>(), pencil.map(|_| args.matrix::<T>()));
-    let (after_matrices, which) = (args.position, range.map_or(Spectrum::All, |range| range.read::<T>(args, n)));
+    let uplo = args.uplo();
+    let n = args.size("N");
+    let a = args.matrix::<T>();
+    let b = pencil.map(|_| args.matrix::<T>());
+    let after_matrices = args.position;
+    let which = range.map_or(Spectrum::All, |range| range.read::<T>(args, n));
     // Values are always as accurate as the least ABSTOL asks for, and vectors are orthogonal whatever ORFAC is.
     args.skip(is_expert.into());
-    let (counts, w) = (has_range.then(|| [args.output::<c_int>(), args.output()]), args.output());
+    let counts = has_range.then(|| [args.output::<c_int>(), args.output()]);
+    let w = args.output();
     args.skip(is_expert.into());
     let asking = if driver == Driver::DivideAndConquer && !T::IS_COMPLEX { 1 } else { 3 };
-    let (z, mut workspace) =
-        (args.matrix_if::<T>(vectors), args.workspace::<T>([T::IS_COMPLEX, driver != Driver::Plain], asking));
+    let z = args.matrix_if::<T>(vectors);
+    let mut workspace = args.workspace::<T>([T::IS_COMPLEX, driver != Driver::Plain], asking);
     let diagnostics: Option<Diagnostics<T>> = is_expert.then(|| (args.output(), args.output(), args.output()));
     let grid_position = 100 * (after_matrices - if b.is_some() { 4 } else { 0 }) + 2;
 
     let is_whole = [Some(a), b, z].iter().flatten().all(|x| x.is_whole_like(&a, n));
     let mut call =
         incoming.open_with_info(is_whole && (vectors || !(driver == Driver::DivideAndConquer || b.is_some())))?;
-    let (grid, by_value) = (call.ctx.grid(), matches!(which, Spectrum::Values { .. }));
+    let grid = call.ctx.grid();
+    let by_value = matches!(which, Spectrum::Values { .. });
     let count = if let Spectrum::Indices(indices) = &which { indices.len() as c_int } else { n };
     let sizes =
         Sizes { is_complex: T::IS_COMPLEX, n: n as usize, vectors: vectors.then_some(count as usize), by_value };
@@ -117,11 +126,9 @@ fn solve<T: Scalar>(incoming: &mut Incoming<'_>, driver: Driver, pencil: Option<
     }
     call.unless_small(&[n], least::EIGENPROBLEM)?;
 
-    let (which, a, z) = (
-        common_interval::<T>(&call, which, after_matrices + 1)?,
-        a.view_mut().hermitian(uplo),
-        z.as_mut().map(Matrix::view_mut),
-    );
+    let which = common_interval::<T>(&call, which, after_matrices + 1)?;
+    let a = a.view_mut().hermitian(uplo);
+    let z = z.as_mut().map(Matrix::view_mut);
     let solved = call.conclude(match pencil.zip(b.as_mut()) {
         Some((pencil, b)) => {
             hegv_with_loan(call.ctx, pencil, a, b.view_mut().hermitian(uplo).into(), which, z, workspace.lend())
@@ -159,7 +166,8 @@ fn common_interval<T: Scalar>(call: &Call<'_, '_>, which: Spectrum, position: c_
 
 /// What is wrong with a grid that is not square.
 fn unless_square(grid: &Grid) -> Option<String> {
-    let ((p, q), side) = (grid.shape(), (grid.size() as f64).sqrt().round() as usize);
+    let (p, q) = grid.shape();
+    let side = (grid.size() as f64).sqrt().round() as usize;
     let advice =
         || format!("the nearest square one is {side}x{side}; use that, or unset the variable to solve on any grid");
     (p != q).then(|| format!("SLATE_SCALAPACK_SQUARE_GRID=require refuses the {p}x{q} grid: {}", advice()))
@@ -175,8 +183,13 @@ pub fn hengst<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
 
 fn reduce<T: Scalar>(incoming: &mut Incoming<'_>, has_workspace: bool) -> Outcome {
     let args = &mut incoming.args;
-    let (pencil, uplo, n, a, b) = (pencil(args), args.uplo(), args.size("N"), args.matrix::<T>(), args.matrix::<T>());
-    let (scale, workspace) = (args.output::<T::Real>(), has_workspace.then(|| args.workspace::<T>([false; 2], 1)));
+    let pencil = pencil(args);
+    let uplo = args.uplo();
+    let n = args.size("N");
+    let a = args.matrix::<T>();
+    let b = args.matrix::<T>();
+    let scale = args.output::<T::Real>();
+    let workspace = has_workspace.then(|| args.workspace::<T>([false; 2], 1));
     let mut call = incoming.open_with_info([a, b].iter().all(|x| x.is_whole_like(&a, n)))?;
     let needs = Needs::of(call.ctx.grid(), &a, [n], |geometry, [n]| reduction(n, geometry));
     workspace.iter().for_each(|workspace| call.require_workspace(workspace, needs));

@@ -30,14 +30,19 @@ pub struct Sizes {
 
 impl Driver {
     pub fn lengths(self, sizes: Sizes, g: Geometry) -> Lengths {
-        let (Sizes { is_complex, n, vectors, .. }, Geometry { nb, p, q, .. }, first) = (sizes, g, g.first());
-        let (padded, integers) = (n.max(nb).max(2), n.max(p * q + 1).max(4));
-        let (rows, most_rows, most_cols) =
-            (g.rows(n), first.rows(if g.is_ample { padded } else { n }), first.cols(padded));
+        let Sizes { is_complex, n, vectors, .. } = sizes;
+        let Geometry { nb, p, q, .. } = g;
+        let first = g.first();
+        let padded = n.max(nb).max(2);
+        let integers = n.max(p * q + 1).max(4);
+        let rows = g.rows(n);
+        let most_rows = first.rows(if g.is_ample { padded } else { n });
+        let most_cols = first.cols(padded);
         // The reduction and the back-transformation take panels that some formulas leave out.
         let panels = g.spare(nb * (most_rows + most_cols + 3 * nb) + 4 * n);
         let k = vectors.unwrap_or(0);
-        let (square, each) = (most_rows * first.cols(k + g.spare(nb.max(2).saturating_sub(k))), k.div_ceil(p * q));
+        let square = most_rows * first.cols(k + g.spare(nb.max(2).saturating_sub(k)));
+        let each = k.div_ceil(p * q);
         let [work, rwork, iwork] = match (self, is_complex) {
             (Self::Plain, _) => {
                 let own = nb * (rows + 1) + g.spare(vectors.map_or(0, |_| n * g.rows_in_one_column(n).max(1)));
@@ -71,6 +76,7 @@ impl Driver {
 
 /// The workspace of p?syngst and p?hengst.
 pub fn reduction(n: usize, g: Geometry) -> Lengths {
-    let (rows, cols) = (g.first().rows(n), g.first().cols(n));
+    let rows = g.first().rows(n);
+    let cols = g.first().cols(n);
     [(g.nb * (rows + 1).max(3)).max(g.spare((2 * rows + cols + g.nb) * g.nb)), 0, 0]
 }

@@ -8,9 +8,13 @@ use crate::call::{Incoming, Outcome};
 
 pub fn gemm<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
     let args = &mut incoming.args;
-    let ([trans_a, trans_b], [m, n, k]) =
-        (["TRANSA", "TRANSB"].map(|name| args.trans(name)), ["M", "N", "K"].map(|name| args.size(name)));
-    let (alpha, a, b, beta, c) = (args.value::<T>(), args.matrix(), args.matrix(), args.value(), args.matrix());
+    let [trans_a, trans_b] = ["TRANSA", "TRANSB"].map(|name| args.trans(name));
+    let [m, n, k] = ["M", "N", "K"].map(|name| args.size(name));
+    let alpha = args.value::<T>();
+    let a = args.matrix();
+    let b = args.matrix();
+    let beta = args.value();
+    let c = args.matrix();
     let call = incoming.open()?;
     call.unless_small(&[m, n, k], least::PRODUCT)?;
     let [a, b, mut c] = call.agree(|| {
@@ -29,9 +33,17 @@ pub fn hemm<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
 
 fn mirrored_product<T: Scalar>(incoming: &mut Incoming<'_>, hermitian: bool) -> Outcome {
     let args = &mut incoming.args;
-    let (side, uplo, m, n) = (args.side(), args.uplo(), args.size("M"), args.size("N"));
-    let (alpha, a, b, beta, c) = (args.value::<T>(), args.matrix(), args.matrix(), args.value(), args.matrix());
-    let (call, order) = (incoming.open()?, if side == Side::Left { m } else { n });
+    let side = args.side();
+    let uplo = args.uplo();
+    let m = args.size("M");
+    let n = args.size("N");
+    let alpha = args.value::<T>();
+    let a = args.matrix();
+    let b = args.matrix();
+    let beta = args.value();
+    let c = args.matrix();
+    let call = incoming.open()?;
+    let order = if side == Side::Left { m } else { n };
     call.unless_small(&[m, n, order], least::PRODUCT)?;
     let [a, b, mut c] =
         call.agree(|| Ok([call.wrap(&a, [order; 2])?, call.wrap(&b, [m, n])?, call.wrap(&c, [m, n])?]))?;
@@ -59,18 +71,27 @@ pub fn her2k<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
 
 fn update<T: Scalar>(incoming: &mut Incoming<'_>, hermitian: bool, has_b: bool) -> Outcome {
     let args = &mut incoming.args;
-    let (uplo, trans, n, k) = (args.uplo(), args.trans("TRANS"), args.size("N"), args.size("K"));
+    let uplo = args.uplo();
+    let trans = args.trans("TRANS");
+    let n = args.size("N");
+    let k = args.size("K");
     args.require(!T::IS_COMPLEX || trans != if hermitian { Trans::Transpose } else { Trans::Adjoint }, "TRANS");
     let factor = |args: &mut Arguments<'_>, is_real: bool| {
         if is_real { T::from_parts(args.value::<T::Real>().into(), 0.0) } else { args.value::<T>() }
     };
-    let (alpha, a, b) = (factor(args, hermitian && !has_b), args.matrix(), has_b.then(|| args.matrix()));
-    let (beta, c) = (factor(args, hermitian), args.matrix());
-    let (call, shape) = (incoming.open()?, stored(trans, [n, k]));
+    let alpha = factor(args, hermitian && !has_b);
+    let a = args.matrix();
+    let b = has_b.then(|| args.matrix());
+    let beta = factor(args, hermitian);
+    let c = args.matrix();
+    let call = incoming.open()?;
+    let shape = stored(trans, [n, k]);
     call.unless_small(&[n, n, k], least::PRODUCT)?;
     let (a, b, mut c) = call
         .agree(|| Ok((call.wrap(&a, shape)?, b.map(|b| call.wrap(&b, shape)).transpose()?, call.wrap(&c, [n; 2])?)))?;
-    let (ctx, a, c) = (call.ctx, a.view().with(trans), c.view_mut());
+    let ctx = call.ctx;
+    let a = a.view().with(trans);
+    let c = c.view_mut();
     call.finish(match (hermitian, b.as_ref().map(|b| b.view().with(trans))) {
         (true, None) => slate::herk(ctx, alpha.reals().0, a, beta.reals().0, c.hermitian(uplo)),
         (true, Some(b)) => slate::her2k(ctx, alpha, a, b, beta.reals().0, c.hermitian(uplo)),
@@ -89,10 +110,17 @@ pub fn trsm<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
 
 fn triangular<T: Scalar>(incoming: &mut Incoming<'_>, solves: bool) -> Outcome {
     let args = &mut incoming.args;
-    let (side, uplo, trans, diag, m, n) =
-        (args.side(), args.uplo(), args.trans("TRANSA"), args.diag(), args.size("M"), args.size("N"));
-    let (alpha, a, b) = (args.value::<T>(), args.matrix(), args.matrix());
-    let (call, order) = (incoming.open()?, if side == Side::Left { m } else { n });
+    let side = args.side();
+    let uplo = args.uplo();
+    let trans = args.trans("TRANSA");
+    let diag = args.diag();
+    let m = args.size("M");
+    let n = args.size("N");
+    let alpha = args.value::<T>();
+    let a = args.matrix();
+    let b = args.matrix();
+    let call = incoming.open()?;
+    let order = if side == Side::Left { m } else { n };
     call.unless_small(&[m, n, order], least::TRIANGLE)?;
     let [a, mut b] = call.agree(|| Ok([call.wrap(&a, [order; 2])?, call.wrap(&b, [m, n])?]))?;
     let routine = if solves { slate::trsm } else { slate::trmm };

@@ -15,9 +15,13 @@ const FELL_BACK: c_int = -31;
 
 pub fn getrf<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
     let args = &mut incoming.args;
-    let (m, n, a, ipiv) = (args.size("M"), args.size("N"), args.matrix::<T>(), args.output());
+    let m = args.size("M");
+    let n = args.size("N");
+    let a = args.matrix::<T>();
+    let ipiv = args.output();
     let call = incoming.open_with_info(a.is_aligned())?;
-    let (mut matrix, mut pivots) = (call.agree(|| call.wrap(&a, [m, n]))?, Vec::new());
+    let mut matrix = call.agree(|| call.wrap(&a, [m, n]))?;
+    let mut pivots = Vec::new();
     call.unless_small(&[m, n, m.min(n)], least::FACTORIZATION)?;
     call.finish(slate::getrf(call.ctx, matrix.view_mut(), &mut pivots))?;
     Tied::new(ipiv, call.ctx.grid(), &a, Span::Rows).set_pivots(&pivots);
@@ -26,10 +30,14 @@ pub fn getrf<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
 
 pub fn gesv<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
     let args = &mut incoming.args;
-    let (n, nrhs, a, ipiv, b) = (args.size("N"), args.size("NRHS"), args.matrix::<T>(), args.output(), args.matrix());
+    let n = args.size("N");
+    let nrhs = args.size("NRHS");
+    let a = args.matrix::<T>();
+    let ipiv = args.output();
+    let b = args.matrix();
     let call = incoming.open_with_info(a.is_aligned() && b.has_rows_of(&a))?;
-    let ([mut matrix, mut b], mut pivots) =
-        (call.agree(|| Ok([call.wrap(&a, [n; 2])?, call.wrap(&b, [n, nrhs])?]))?, Vec::new());
+    let [mut matrix, mut b] = call.agree(|| Ok([call.wrap(&a, [n; 2])?, call.wrap(&b, [n, nrhs])?]))?;
+    let mut pivots = Vec::new();
     call.unless_small(&[n, n, n.max(nrhs)], least::FACTORIZATION)?;
     call.finish(slate::gesv(call.ctx, matrix.view_mut(), &mut pivots, b.view_mut()))?;
     Tied::new(ipiv, call.ctx.grid(), &a, Span::Rows).set_pivots(&pivots);
@@ -44,8 +52,12 @@ fn given_pivots(call: &Call<'_, '_>, ipiv: &Tied<c_int>, n: c_int, position: c_i
 
 pub fn getrs<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
     let args = &mut incoming.args;
-    let (trans, n, nrhs, a, ipiv, b) =
-        (args.trans("TRANS"), args.size("N"), args.size("NRHS"), args.matrix::<T>(), args.output(), args.matrix());
+    let trans = args.trans("TRANS");
+    let n = args.size("N");
+    let nrhs = args.size("NRHS");
+    let a = args.matrix::<T>();
+    let ipiv = args.output();
+    let b = args.matrix();
     let call = incoming.open_with_info(a.is_aligned() && b.has_rows_of(&a))?;
     let [factors, mut b] = call.agree(|| Ok([call.wrap(&a, [n; 2])?, call.wrap(&b, [n, nrhs])?]))?;
     call.unless_small(&[n, n, nrhs], least::TRIANGLE)?;
@@ -55,8 +67,10 @@ pub fn getrs<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
 
 pub fn getri<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
     let args = &mut incoming.args;
-    let (n, a, ipiv, workspace) =
-        (args.size("N"), args.matrix::<T>(), args.output(), args.workspace::<T>([false, true], 3));
+    let n = args.size("N");
+    let a = args.matrix::<T>();
+    let ipiv = args.output();
+    let workspace = args.workspace::<T>([false, true], 3);
     let mut call = incoming.open_with_info(a.is_aligned())?;
     let needs = Needs::of(call.ctx.grid(), &a, [n, a.longer_side()], |g, [n, whole]| {
         let padded = whole + g.mb * g.p;
@@ -74,10 +88,16 @@ pub fn getri<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
 /// SLATE's pdsgesv and pzcgesv. ScaLAPACK has none to forward to.
 pub fn gesv_mixed<T: Double>(incoming: &mut Incoming<'_>) -> Outcome {
     let args = &mut incoming.args;
-    let (n, nrhs, a, ipiv) = (args.size("N"), args.size("NRHS"), args.matrix::<T>(), args.output());
-    let (b, x, iter) = (args.matrix(), args.matrix(), args.output::<c_int>());
+    let n = args.size("N");
+    let nrhs = args.size("NRHS");
+    let a = args.matrix::<T>();
+    let ipiv = args.output();
+    let b = args.matrix();
+    let x = args.matrix();
+    let iter = args.output::<c_int>();
     let mut serve = || {
-        let (call, mut pivots) = (incoming.open_with_info(false)?, Vec::new());
+        let call = incoming.open_with_info(false)?;
+        let mut pivots = Vec::new();
         let [mut matrix, b, mut x] =
             call.agree(|| Ok([call.wrap(&a, [n; 2])?, call.wrap(&b, [n, nrhs])?, call.wrap(&x, [n, nrhs])?]))?;
         let steps =

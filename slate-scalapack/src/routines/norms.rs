@@ -8,23 +8,33 @@ use super::least;
 use crate::call::{Incoming, Outcome};
 
 pub fn lange<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
-    let (which, m, n) = (incoming.args.norm(), incoming.args.size("M"), incoming.args.size("N"));
+    let which = incoming.args.norm();
+    let m = incoming.args.size("M");
+    let n = incoming.args.size("N");
     measure::<T, _>(incoming, which, [m, n], true, |a| a)
 }
 
 pub fn lansy<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
-    let (which, uplo, n) = (incoming.args.norm(), incoming.args.uplo(), incoming.args.size("N"));
+    let which = incoming.args.norm();
+    let uplo = incoming.args.uplo();
+    let n = incoming.args.size("N");
     measure::<T, _>(incoming, which, [n; 2], false, |a| a.symmetric(uplo))
 }
 
 pub fn lanhe<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
-    let (which, uplo, n) = (incoming.args.norm(), incoming.args.uplo(), incoming.args.size("N"));
+    let which = incoming.args.norm();
+    let uplo = incoming.args.uplo();
+    let n = incoming.args.size("N");
     measure::<T, _>(incoming, which, [n; 2], false, |a| a.hermitian(uplo))
 }
 
 pub fn lantr<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
     let args = &mut incoming.args;
-    let (which, uplo, diag, m, n) = (args.norm(), args.uplo(), args.diag(), args.size("M"), args.size("N"));
+    let which = args.norm();
+    let uplo = args.uplo();
+    let diag = args.diag();
+    let m = args.size("M");
+    let n = args.size("N");
     measure::<T, _>(incoming, which, [m, n], false, |a| a.triangular(uplo, diag))
 }
 

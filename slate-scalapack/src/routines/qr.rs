@@ -26,9 +26,13 @@ fn panels(g: Geometry, width: usize, [m, n]: [usize; 2]) -> usize {
 /// There is a reflector for each of the columns, or of the rows.
 fn factor<T: Scalar + Default>(incoming: &mut Incoming<'_>, reflectors: Span) -> Outcome {
     let args = &mut incoming.args;
-    let (m, n, a, tau, workspace) =
-        (args.size("M"), args.size("N"), args.matrix::<T>(), args.output(), args.workspace::<T>([false; 2], 1));
-    let (mut call, is_qr) = (incoming.open_with_info(a.is_plain())?, reflectors == Span::Cols);
+    let m = args.size("M");
+    let n = args.size("N");
+    let a = args.matrix::<T>();
+    let tau = args.output();
+    let workspace = args.workspace::<T>([false; 2], 1);
+    let mut call = incoming.open_with_info(a.is_plain())?;
+    let is_qr = reflectors == Span::Cols;
     let needs =
         Needs::of(call.ctx.grid(), &a, [m, n], |g, shape| [panels(g, if is_qr { g.nb } else { g.mb }, shape), 0, 0]);
     call.require_workspace(&workspace, needs);
@@ -48,9 +52,13 @@ fn unitary_trans<T: Scalar>(args: &mut Arguments<'_>) -> Trans {
 
 pub fn unmqr<T: Scalar + Default>(incoming: &mut Incoming<'_>) -> Outcome {
     let args = &mut incoming.args;
-    let (side, trans, [m, n, k]) = (args.side(), unitary_trans::<T>(args), ["M", "N", "K"].map(|name| args.size(name)));
-    let (a, tau, c, workspace) =
-        (args.matrix::<T>(), args.output(), args.matrix::<T>(), args.workspace::<T>([false; 2], 1));
+    let side = args.side();
+    let trans = unitary_trans::<T>(args);
+    let [m, n, k] = ["M", "N", "K"].map(|name| args.size(name));
+    let a = args.matrix::<T>();
+    let tau = args.output();
+    let c = args.matrix::<T>();
+    let workspace = args.workspace::<T>([false; 2], 1);
     let order = if side == Side::Left { m } else { n };
     args.require(k <= order, "K");
     let mut call = incoming.open_with_info(
@@ -70,8 +78,11 @@ pub fn unmqr<T: Scalar + Default>(incoming: &mut Incoming<'_>) -> Outcome {
 
 pub fn gels<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
     let args = &mut incoming.args;
-    let (trans, [m, n, nrhs]) = (unitary_trans::<T>(args), ["M", "N", "NRHS"].map(|name| args.size(name)));
-    let (a, b, workspace) = (args.matrix::<T>(), args.matrix::<T>(), args.workspace::<T>([false; 2], 1));
+    let trans = unitary_trans::<T>(args);
+    let [m, n, nrhs] = ["M", "N", "NRHS"].map(|name| args.size(name));
+    let a = args.matrix::<T>();
+    let b = args.matrix::<T>();
+    let workspace = args.workspace::<T>([false; 2], 1);
     let mut call =
         incoming.open_with_info(a.is_aligned() && a.starts_whole() && b.starts_whole() && b.has_rows_of(&a))?;
     let needs =
@@ -90,15 +101,14 @@ pub fn gels<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
 
 pub fn gesvd<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
     let args = &mut incoming.args;
-    let (wanted, m, n, a, s) = (
-        ["JOBU", "JOBVT"].map(|name| args.job(name)),
-        args.size("M"),
-        args.size("N"),
-        args.matrix::<T>(),
-        args.output(),
-    );
-    let ([u, vt], workspace, k) =
-        (wanted.map(|wanted| args.matrix_if::<T>(wanted)), args.workspace::<T>([false; 2], 1), m.min(n));
+    let wanted = ["JOBU", "JOBVT"].map(|name| args.job(name));
+    let m = args.size("M");
+    let n = args.size("N");
+    let a = args.matrix::<T>();
+    let s = args.output();
+    let [u, vt] = wanted.map(|wanted| args.matrix_if::<T>(wanted));
+    let workspace = args.workspace::<T>([false; 2], 1);
+    let k = m.min(n);
     let rwork = T::IS_COMPLEX.then(|| args.output::<T::Real>());
     let suits = [Some(a), u, vt].iter().flatten().all(|x| x.is_aligned() && x.starts_whole() && x.has_rows_of(&a));
     let mut call = incoming.open_with_info(suits)?;

@@ -17,10 +17,12 @@ fn solve<T: Scalar>(name: &str, uplo: u8, sizes: [usize; 2], operands: [&mut Dis
 }
 
 fn all<T: Scalar>(grid: &Blacs, [uplo, diag]: [u8; 2], [n, nrhs]: [usize; 2], blockings: [Blocking; 2]) {
-    let ([l, whole], x) = (factored::<T>(n), integers::<T>(1, (n, nrhs)));
+    let [l, whole] = factored::<T>(n);
+    let x = integers::<T>(1, (n, nrhs));
     let new = |operand: usize, values: &Dense| Distributed::<T>::new(grid, blockings[operand], values);
     for name in ["posv", "potrs"] {
-        let [mut a, mut b] = [new(0, &stored_hermitian(&whole, uplo)), new(1, &whole.dot(&x))];
+        let mut a = new(0, &stored_hermitian(&whole, uplo));
+        let mut b = new(1, &whole.dot(&x));
         if name == "potrs" {
             assert_eq!(in_place("potrf", &[uplo], n, &mut a), 0);
         }
@@ -29,12 +31,14 @@ fn all<T: Scalar>(grid: &Blacs, [uplo, diag]: [u8; 2], [n, nrhs]: [usize; 2], bl
         b.assert_holds(name, &x, allowed::<T>(&whole.dot(&x)));
     }
 
-    let (mut a, expected) = (new(0, &stored_factor(&l, uplo)), inverse(&whole));
+    let mut a = new(0, &stored_factor(&l, uplo));
+    let expected = inverse(&whole);
     assert_eq!(in_place("potri", &[uplo], n, &mut a), 0);
     a.assert_holds("potri", &stored(&expected, uplo), allowed::<T>(&expected));
 
     let [meant, given] = triangular(&dominant::<T>(n), uplo, diag);
-    let (mut a, expected) = (new(1, &given), inverse(&meant));
+    let mut a = new(1, &given);
+    let expected = inverse(&meant);
     assert_eq!(in_place("trtri", &[uplo, diag], n, &mut a), 0);
     a.assert_holds("trtri", &triangular(&expected, uplo, diag)[1], allowed::<T>(&expected));
 }
@@ -64,14 +68,17 @@ fn a_small_call_is_forwarded_only_if_scalapack_takes_its_alignment() {
 #[test]
 fn info_is_the_first_bad_pivot_within_the_submatrix_on_every_rank() {
     let outcome = preloaded(4, &[], || {
-        let (grid, n, [l, whole]) = (Blacs::new(2, 2), 20, factored::<f64>(20));
+        let grid = Blacs::new(2, 2);
+        let n = 20;
+        let [l, whole] = factored::<f64>(20);
         let spoilt = |mut a: Dense, pivot: f64| {
             [10, 13].into_iter().for_each(|i| a[(i, i)] = pivot.into());
             a
         };
         let new = |values: &Dense| Distributed::<f64>::new(&grid, Blocking { offset: [3, 6], ..ALIGNED }, values);
         for (uplo, pivot) in [(b'L', -1.0), (b'U', 0.0), (b'L', f64::NAN)] {
-            let (indefinite, mut b) = (spoilt(stored(&whole, uplo), pivot), new(&whole));
+            let indefinite = spoilt(stored(&whole, uplo), pivot);
+            let mut b = new(&whole);
             assert_eq!(in_place("potrf", &[uplo], n, &mut new(&indefinite)), 11);
             assert_eq!(solve("posv", uplo, [n; 2], [&mut new(&indefinite), &mut b]), 11);
             b.assert_holds("B", &whole, 0.0);

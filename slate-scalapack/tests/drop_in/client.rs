@@ -151,7 +151,8 @@ impl<T: Scalar> Workspace<T> {
             array.iter().rev().take(GUARD).all(|&x| value(x) == f64::from(UNSET))
         }
         let mut space = Self::new(lengths);
-        let (info, Self { work, rwork, iwork, .. }) = (routine(&mut space), space);
+        let info = routine(&mut space);
+        let Self { work, rwork, iwork, .. } = space;
         assert!(is_guarded(&work, |x| x.parts().0), "WORK was overrun");
         assert!(is_guarded(&rwork, Into::into), "RWORK was overrun");
         assert!(is_guarded(&iwork, Into::into), "IWORK was overrun");
@@ -252,8 +253,8 @@ pub struct Distributed<T> {
 
 impl<T: Scalar> Distributed<T> {
     pub fn new(grid: &Blacs, Blocking { first, blocks, source, offset }: Blocking, values: &Dense) -> Self {
-        let (me, source) =
-            ([rank() % grid.shape[0], rank() / grid.shape[0]], [0, 1].map(|d| source[d] % grid.shape[d]));
+        let me = [rank() % grid.shape[0], rank() / grid.shape[0]];
+        let source = [0, 1].map(|d| source[d] % grid.shape[d]);
         let whole = [0, 1].map(|d| 2 * offset[d] + values.shape()[d]);
         let [rows, cols] = [0, 1].map(|d| {
             let block = |i: usize| if i < first[d] { 0 } else { 1 + (i - first[d]) / blocks[d] };

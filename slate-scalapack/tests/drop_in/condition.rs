@@ -13,8 +13,8 @@ pub fn estimates<T: Scalar>(case @ Case { sizes: [_, n, _], .. }: Case<'_>) {
     whole.diag_mut().fill(1.0.into());
     let check = |name: &str, options: &[u8], a: &mut Distributed<T>, meant: &Dense| {
         let meant = if is(options[0], b'I') { adjoint(meant) } else { meant.clone() };
-        let (norm, mut rcond) =
-            ((name != "trcon").then(|| narrow::<T::Real>(one_norm(&meant))), [narrow::<T::Real>(NAN)]);
+        let norm = (name != "trcon").then(|| narrow::<T::Real>(one_norm(&meant)));
+        let mut rcond = [narrow::<T::Real>(NAN)];
         let info = Workspace::<T>::as_queried(|space| {
             let mut call = Call::of::<T>(name);
             call.values(options.to_vec()).sizes([n]).matrices([&mut *a]).values(norm).array(&mut rcond);

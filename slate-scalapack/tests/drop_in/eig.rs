@@ -56,7 +56,8 @@ impl<T: Scalar> Problem<T> {
         columns: usize,
         blockings: [Blocking; 3],
     ) -> Self {
-        let (n, ranks) = (given.nrows(), grid.ranks());
+        let n = given.nrows();
+        let ranks = grid.ranks();
         let [factor, b] = factored::<T>(if driver.1 > 0 { n } else { 0 });
         let [a, standard] = pencil(driver.1, given, &factor);
         let values =
@@ -64,7 +65,10 @@ impl<T: Scalar> Problem<T> {
         let matrices = [0, 1, 2].map(|i| Distributed::new(grid, blockings[i], &values[i]));
         let [w, gap] = [n, ranks].map(|len| vec![narrow(NAN); len + 1]);
         let [ifail, iclustr] = [n, 2 * ranks].map(|len| vec![UNSET; len + 1]);
-        let (n, interval, indices, counts) = (n as c_int, [f64::NAN; 2], [UNSET; 2], [[UNSET]; 2]);
+        let n = n as c_int;
+        let interval = [f64::NAN; 2];
+        let indices = [UNSET; 2];
+        let counts = [[UNSET]; 2];
         Self {
             driver,
             options,
@@ -96,7 +100,9 @@ impl<T: Scalar> Problem<T> {
 
     fn call(&mut self, workspace: &mut Workspace<T>) -> c_int {
         let Self { driver: (name, form), options: [job, range, uplo], matrices: [a, b, z], counts: [m, nz], .. } = self;
-        let (mut call, has_range, is_expert) = (Call::of::<T>(name), name.ends_with(['r', 'x']), name.ends_with('x'));
+        let mut call = Call::of::<T>(name);
+        let has_range = name.ends_with(['r', 'x']);
+        let is_expert = name.ends_with('x');
         let if_expert = |value: f64| is_expert.then_some(narrow::<T::Real>(value));
         call.values((*form > 0).then_some(*form)).values([*job]).values(has_range.then_some(*range)).values([*uplo]);
         call.values([self.n]).matrices([a]).matrices((*form > 0).then_some(b));
@@ -127,7 +133,8 @@ impl<T: Scalar> Problem<T> {
 
     /// Insists on the `wanted` values, and on the vectors of the first `nz` if there are any. Returns the rest of Z.
     fn assert_accurate(&self, wanted: Range<usize>, nz: usize, epsilon: f64) -> Dense {
-        let (values, z) = (self.values(wanted.len()), self.matrices[2].values());
+        let values = self.values(wanted.len());
+        let z = self.matrices[2].values();
         let vectors = match (self.driver.1, z.slice(s![.., ..nz]).to_owned()) {
             (0, z) => z,
             (3, z) => inverse(&self.factor).dot(&z),
@@ -142,9 +149,10 @@ impl<T: Scalar> Problem<T> {
 
     /// The same, and that every other output is set or left alone as it should be.
     fn assert_served(&self, wanted: Range<usize>, nz: usize) {
-        let (Self { driver: (name, form), options: [job, _, uplo], matrices: [a, b, _], ranks, .. }, m) =
-            (self, wanted.len());
-        let (vectors, is_expert) = (is(*job, b'V'), name.ends_with('x'));
+        let Self { driver: (name, form), options: [job, _, uplo], matrices: [a, b, _], ranks, .. } = self;
+        let m = wanted.len();
+        let vectors = is(*job, b'V');
+        let is_expert = name.ends_with('x');
         let rest = self.assert_accurate(wanted, if vectors { nz } else { 0 }, epsilon::<T>());
         assert!(
             rest.iter().all(|x| x.re.is_nan()) && self.w[m..].iter().all(|&x| x.into().is_nan()),
@@ -187,7 +195,8 @@ fn any_driver_range_descriptors_offsets_and_letters_are_served() {
         problem.assert_served(wanted.clone(), wanted.len());
     }
     let outcome = preloaded(6, &[], || {
-        let (options, sizes) = (["VVN", "AIV", "LU"].map(letters), [0..30usize, 0..30, 1..20]);
+        let options = ["VVN", "AIV", "LU"].map(letters);
+        let sizes = [0..30usize, 0..30, 1..20];
         let cases = (
             select(vec![1, 2, 3, 6]),
             0..4usize,
@@ -206,8 +215,8 @@ fn any_driver_range_descriptors_offsets_and_letters_are_served() {
 #[test]
 fn an_interval_may_hold_no_values_or_more_than_z_has_columns_for() {
     let outcome = preloaded(4, &[], || {
-        let (grid, odd) =
-            (Blacs::new(2, 2), Blocking { first: [3, 1], blocks: [2, 3], source: [1, 1], offset: [2, 0] });
+        let grid = Blacs::new(2, 2);
+        let odd = Blocking { first: [3, 1], blocks: [2, 3], source: [1, 1], offset: [2, 0] };
         for driver in &DRIVERS[1..5] {
             for (n, wanted, columns, info) in [
                 (17, 3..12, 5, 4),
@@ -247,7 +256,9 @@ fn an_interval_holds_its_upper_end_and_not_its_lower() {
 #[test]
 fn an_indefinite_b_gives_info_16_and_the_order_of_its_minor() {
     let outcome = preloaded(4, &[], || {
-        let (grid, given, [_, mut b]) = (Blacs::new(2, 2), hermitian_integers::<f64>(1, 20), factored::<f64>(20));
+        let grid = Blacs::new(2, 2);
+        let given = hermitian_integers::<f64>(1, 20);
+        let [_, mut b] = factored::<f64>(20);
         b[(13, 13)] = (-1.0).into();
         for options in [*b"VAL", *b"NAU"] {
             let mut problem = Problem::<f64>::new(&grid, ("hegvx", 2), options, given.clone(), 20, [ALIGNED; 3]);
@@ -286,18 +297,22 @@ fn a_cluster_of_92_in_a_generalized_problem_of_order_100_has_orthogonal_vectors(
 #[test]
 fn the_frank_matrix_of_order_1000_in_blocks_of_333_is_solved_on_1x3() {
     let outcome = preloaded(3, &[], || {
-        let (grid, n) = (Blacs::new(1, 3), 1000);
+        let grid = Blacs::new(1, 3);
+        let n = 1000;
         let frank = Dense::from_shape_fn((n, n), |(i, j)| ((n - i.max(j)) as f64).into());
         let mut problem = Problem::<f64>::new(&grid, ("heevd", 0), *b"VAU", frank, n, [Blocking::square(333); 3]);
         assert_eq!(problem.solve(), 0);
 
-        let (values, z, allowed) =
-            (problem.values(n), problem.matrices[2].values(), oracle::tolerance(n, f64::EPSILON));
+        let values = problem.values(n);
+        let z = problem.matrices[2].values();
+        let allowed = oracle::tolerance(n, f64::EPSILON);
         let exact =
             |i: usize| 0.25 / ((2 * (n - i) - 1) as f64 / (4 * n + 2) as f64 * std::f64::consts::PI).sin().powi(2);
         let column = |element: &dyn Fn(usize) -> Complex<f64>| Dense::from_shape_fn((n, 1), |(i, _)| element(i));
-        let (w, x) = (column(&|i| values[i].into()), column(&|i| oracle::noise(rank() as u64, i, 0)));
-        let (zx, largest) = (z.dot(&x), exact(n - 1));
+        let w = column(&|i| values[i].into());
+        let x = column(&|i| oracle::noise(rank() as u64, i, 0));
+        let zx = z.dot(&x);
+        let largest = exact(n - 1);
         oracle::assert_near("eigenvalues", &w, &column(&|i| exact(i).into()), allowed * largest);
         oracle::assert_near("residual", &problem.standard.dot(&zx), &z.dot(&(w * &x)), allowed * largest);
         oracle::assert_near("orthogonality", &z.t().dot(&zx), &x, allowed);
@@ -344,7 +359,9 @@ fn a_querys_answer_suffices_when_the_call_is_forwarded() {
 #[test]
 fn the_workspace_for_values_alone_is_served_for_an_interval_and_invalid_calls_get_scalapacks_info() {
     let outcome = preloaded(1, &[], || {
-        let (grid, n, nb) = (Blacs::new(1, 1), 20, 4);
+        let grid = Blacs::new(1, 1);
+        let n = 20;
+        let nb = 4;
         let mut problem =
             Problem::<f64>::new(&grid, DRIVERS[2], *b"VVL", hermitian_integers::<f64>(1, 20), 20, [ALIGNED; 3]);
         let least = [5 * n + (5 * n).max(nb * (n + 1)), 0, 6 * n];
@@ -398,8 +415,8 @@ fn reduce<T: Scalar>(grid: &Blacs, form: c_int, uplo: u8, n: usize, blockings: [
     let [whole, standard] = pencil(form, hermitian_integers::<T>(1, n), &l);
     for name in ["hegst", "hengst"] {
         let mut a = Distributed::<T>::new(grid, blockings[0], &stored(&whole, uplo));
-        let (mut b, mut scale) =
-            (Distributed::new(grid, blockings[1], &stored_factor(&l, uplo)), [narrow::<T::Real>(NAN)]);
+        let mut b = Distributed::new(grid, blockings[1], &stored_factor(&l, uplo));
+        let mut scale = [narrow::<T::Real>(NAN)];
         let mut call = |workspace: Option<&mut Workspace<T>>| {
             let mut call = Call::of::<T>(name);
             call.values([form]).values([uplo]).sizes([n]).matrices([&mut a, &mut b]).array(&mut scale);

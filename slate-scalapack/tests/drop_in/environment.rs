@@ -24,7 +24,8 @@ fn constant(grid: &Blacs, n: usize, value: f64) -> Distributed<f64> {
 #[test]
 fn served_calls_do_not_trap_on_any_thread() {
     let outcome = preloaded(2, &[("SLATE_NUM_THREADS", "2"), ("SLATE_SCALAPACK_VERBOSE", "2")], || {
-        let (grid, n) = (&Blacs::new(1, 2), 400);
+        let grid = &Blacs::new(1, 2);
+        let n = 400;
         let [mut huge, mut c] = [1e200, 0.0].map(|value| constant(grid, n, value));
         let mut overflow = square(n, &mut huge, &mut c);
         with_traps(|| overflow.result::<()>());
@@ -44,7 +45,8 @@ fn served_calls_do_not_trap_on_any_thread() {
 #[test]
 fn under_a_limit_that_leaves_openblas_no_room_a_product_is_served() {
     let outcome = preloaded(1, &[("SLATE_NUM_THREADS", "4")], || {
-        let (grid, n) = (&Blacs::new(1, 1), 900);
+        let grid = &Blacs::new(1, 1);
+        let n = 900;
         let mut ones = constant(grid, n, 1.0);
         for mib in [330, 60, 150, 300, 450] {
             let mut c = constant(grid, n, f64::NAN);

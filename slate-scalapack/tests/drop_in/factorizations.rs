@@ -51,7 +51,8 @@ fn run(
     check: fn(usize, Case<'_>),
 ) -> Outcome {
     let outcome = preloaded(ranks, variables, || {
-        let (sizes, mut precisions) = (|| select(vec![0, 1, 2, 9, 14, 20, 33]), (0..4).cycle());
+        let sizes = || select(vec![0, 1, 2, 9, 14, 20, 33]);
+        let mut precisions = (0..4).cycle();
         let cases = (
             select(Vec::from_iter((1..=ranks).filter(|p| ranks.is_multiple_of(*p)))),
             [sizes(), sizes(), select(vec![1, 5, 12])],

@@ -25,8 +25,8 @@ pub fn multiply<T: Scalar>(
         };
         Distributed::<T>::new(grid, blockings[i], &stored)
     });
-    let (sizes, [alpha, beta]) =
-        ([m, n, k].map(|size| size as c_int), [2.0, -1.0].map(|factor| T::from_parts(factor, 0.0)));
+    let sizes = [m, n, k].map(|size| size as c_int);
+    let [alpha, beta] = [2.0, -1.0].map(|factor| T::from_parts(factor, 0.0));
     let scalars = [at(&trans[0]), at(&trans[1]), at(&sizes[0]), at(&sizes[1]), at(&sizes[2]), at(&alpha)];
     call(symbol, &[&scalars[..], &a.arguments(), &b.arguments(), &[at(&beta)], &c.arguments()].concat());
     assert_near("C", &c.values(), &(seen[0].dot(&seen[1]) * 2.0 - &seen[2]), 0.0);

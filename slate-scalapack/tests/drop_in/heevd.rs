@@ -20,13 +20,12 @@ pub struct Problem<T: Scalar> {
 
 impl<T: Scalar> Problem<T> {
     fn new(symbol: &'static str, grid: &Blacs, options: [u8; 2], whole: Dense, blockings: [Blocking; 2]) -> Self {
-        let (n, lower) = (whole.nrows(), options[1].eq_ignore_ascii_case(&b'L'));
+        let n = whole.nrows();
+        let lower = options[1].eq_ignore_ascii_case(&b'L');
         let stored =
             Dense::from_shape_fn((n, n), |(i, j)| if i == j || (i > j) == lower { whole[(i, j)] } else { NAN });
-        let (a, z) = (
-            Distributed::new(grid, blockings[0], &stored),
-            Distributed::new(grid, blockings[1], &Dense::from_elem((n, n), NAN)),
-        );
+        let a = Distributed::new(grid, blockings[0], &stored);
+        let z = Distributed::new(grid, blockings[1], &Dense::from_elem((n, n), NAN));
         Self { symbol, options, n: n as c_int, whole, a, z, w: vec![Scalar::from_parts(f64::NAN, 0.0); n] }
     }
 
@@ -39,8 +38,10 @@ impl<T: Scalar> Problem<T> {
     fn call(&mut self, lengths: [c_int; 3]) -> (c_int, [c_int; 3]) {
         let len = |i: usize| lengths[i].max(1) as usize;
         let zero: T::Real = Scalar::from_parts(0.0, 0.0);
-        let (mut work, mut rwork, mut iwork, mut info) =
-            (vec![T::zero(); len(0)], vec![zero; len(1)], vec![0; len(2)], 99);
+        let mut work = vec![T::zero(); len(0)];
+        let mut rwork = vec![zero; len(1)];
+        let mut iwork = vec![0; len(2)];
+        let mut info = 99;
         let arguments = [
             &[at(&self.options[0]), at(&self.options[1]), at(&self.n)][..],
             &self.a.arguments(),
@@ -103,7 +104,8 @@ fn any_grid_descriptors_offsets_and_letters_are_served() {
 fn a_querys_answer_suffices_when_the_call_is_forwarded() {
     let outcome = preloaded(4, &[("SLATE_SCALAPACK_MIN_SIZE", "1000")], || {
         for (p, n, nb) in [(2, 50, 4), (1, 40, 16), (4, 33, 32), (2, 70, 35)] {
-            let (grid, blocking) = (Blacs::new(p, 4 / p), Blocking { first: [nb; 2], blocks: [nb; 2], ..ALIGNED });
+            let grid = Blacs::new(p, 4 / p);
+            let blocking = Blocking { first: [nb; 2], blocks: [nb; 2], ..ALIGNED };
             Problem::<f64>::random("pdsyevd_", &grid, *b"VL", n, [blocking; 2]).passes();
             Problem::<Complex<f64>>::random("pzheevd_", &grid, *b"VU", n, [blocking; 2]).passes();
         }
@@ -115,7 +117,9 @@ fn a_querys_answer_suffices_when_the_call_is_forwarded() {
 #[test]
 fn the_documented_workspace_is_served_and_less_gets_scalapacks_error() {
     let outcome = preloaded(1, &[], || {
-        let (grid, n, nb) = (Blacs::new(1, 1), 20, 4);
+        let grid = Blacs::new(1, 1);
+        let n = 20;
+        let nb = 4;
         let mut real = Problem::<f64>::random("pdsyevd_", &grid, *b"VL", 20, [ALIGNED; 2]);
         let least = [1 + 8 * n + 2 * n * n, 0, 7 * n + 10];
         assert_eq!([real.call([least[0] - 1, 0, least[2]]).0, real.call(least).0], [-14, 0]);

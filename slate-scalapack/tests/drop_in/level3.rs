@@ -50,9 +50,10 @@ impl Case {
 }
 
 fn mirrored_product<T: Scalar>(grid: &Blacs, case: Case, name: &str) {
-    let (Case { options: [side, uplo, ..], sizes: [m, n], .. }, [alpha, beta]) = (case, case.factors::<T>());
-    let (half, [b, c]) =
-        (integers::<T>(1, (case.order(), case.order())), [2, 3].map(|seed| integers::<T>(seed, (m, n))));
+    let Case { options: [side, uplo, ..], sizes: [m, n], .. } = case;
+    let [alpha, beta] = case.factors::<T>();
+    let half = integers::<T>(1, (case.order(), case.order()));
+    let [b, c] = [2, 3].map(|seed| integers::<T>(seed, (m, n)));
     let a = &half + op(&half, if name == "hemm" { b'C' } else { b'T' });
     let given = if name == "hemm" { stored_hermitian(&a, uplo) } else { stored(&a, uplo) };
     let [mut da, mut db, mut dc] = case.distribute::<T, 3>(grid, [(&given, alpha), (&b, alpha), (&c, beta)]);
@@ -63,14 +64,18 @@ fn mirrored_product<T: Scalar>(grid: &Blacs, case: Case, name: &str) {
 }
 
 fn update<T: Scalar>(grid: &Blacs, case: Case, name: &str) {
-    let (Case { options: [_, uplo, trans, _], sizes: [n, k], .. }, [alpha, beta]) = (case, case.factors::<T>());
-    let (is_hermitian, has_b) = (name.starts_with("he"), name.ends_with("2k"));
+    let Case { options: [_, uplo, trans, _], sizes: [n, k], .. } = case;
+    let [alpha, beta] = case.factors::<T>();
+    let is_hermitian = name.starts_with("he");
+    let has_b = name.ends_with("2k");
     let mirror = if is_hermitian { b'C' } else { b'T' };
     let trans = if T::IS_COMPLEX && !is(trans, b'N') { mirror } else { trans };
     let real_if = |is_real: bool, x: Complex<f64>| if is_real { x.re.into() } else { x };
-    let (alpha, beta) = (real_if(name == "herk", alpha), real_if(is_hermitian, beta));
+    let alpha = real_if(name == "herk", alpha);
+    let beta = real_if(is_hermitian, beta);
 
-    let ([a, b], c) = ([1, 2].map(|seed| integers::<T>(seed, (n, k))), integers::<T>(3, (n, n)));
+    let [a, b] = [1, 2].map(|seed| integers::<T>(seed, (n, k)));
+    let c = integers::<T>(3, (n, n));
     let given = if is_hermitian { stored_hermitian(&c, uplo) } else { stored(&c, uplo) };
     let [mut da, mut db, mut dc] =
         case.distribute::<T, 3>(grid, [(&op(&a, trans), alpha), (&op(&b, trans), alpha), (&given, beta)]);
@@ -86,9 +91,11 @@ fn update<T: Scalar>(grid: &Blacs, case: Case, name: &str) {
 }
 
 fn triangular_product<T: Scalar>(grid: &Blacs, case: Case, name: &str) {
-    let (Case { options: [_, uplo, trans, diag], sizes: [m, n], .. }, [alpha, _]) = (case, case.factors::<T>());
+    let Case { options: [_, uplo, trans, diag], sizes: [m, n], .. } = case;
+    let [alpha, _] = case.factors::<T>();
     let turn = Complex::new(1.0, if T::IS_COMPLEX { 0.5 } else { 0.0 });
-    let ([a, given], x) = (triangular(&(dominant::<T>(case.order()) * turn), uplo, diag), integers::<T>(2, (m, n)));
+    let [a, given] = triangular(&(dominant::<T>(case.order()) * turn), uplo, diag);
+    let x = integers::<T>(2, (m, n));
     let product = case.product(&op(&a, trans), &x);
     let (b, expected) = if name == "trmm" { (x, product * alpha) } else { (product, x * alpha) };
     let [mut da, mut db] = case.distribute::<T, 2>(grid, [(&given, alpha), (&b, alpha)]);

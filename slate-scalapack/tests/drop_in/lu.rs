@@ -30,14 +30,17 @@ fn getri<T: Scalar>(n: usize, a: &mut Distributed<T>, ipiv: &mut [c_int]) -> c_i
 
 /// INFO and ITER.
 fn mixed<T: Scalar>(sizes: [usize; 2], [a, b, x]: [&mut Distributed<T>; 3], ipiv: &mut [c_int]) -> [c_int; 2] {
-    let (mut call, mut iter) = (Call::named(if T::IS_COMPLEX { "pzcgesv_" } else { "pdsgesv_" }), [UNSET]);
+    let mut call = Call::named(if T::IS_COMPLEX { "pzcgesv_" } else { "pdsgesv_" });
+    let mut iter = [UNSET];
     let info = call.sizes(sizes).matrices([a]).array(ipiv).matrices([b, x]).array(&mut iter).info();
     [info, iter[0]]
 }
 
 pub fn solves_and_inverts<T: Scalar>(case @ Case { sizes: [_, n, nrhs], .. }: Case<'_>) {
-    let (whole, x) = (shuffled(&dominant::<T>(n)), integers::<T>(1, (n, nrhs)));
-    let [mut a, mut b] = [case.place::<T>(0, &whole), case.place(1, &whole.dot(&x))];
+    let whole = shuffled(&dominant::<T>(n));
+    let x = integers::<T>(1, (n, nrhs));
+    let mut a = case.place::<T>(0, &whole);
+    let mut b = case.place(1, &whole.dot(&x));
     let ipiv = &mut a.tied(UNSET);
     assert_eq!(solve(None, [n, nrhs], [&mut a, &mut b], ipiv), 0);
     b.assert_holds("gesv", &x, allowed::<T>(&x));
@@ -59,7 +62,9 @@ const ODD: Blocking = Blocking { first: [3, 7], blocks: [5, 2], source: [1, 1], 
 #[test]
 fn info_is_the_first_zero_pivot_within_the_submatrix_on_every_rank() {
     let outcome = preloaded(4, &[], || {
-        let (grid, n, mut singular) = (Blacs::new(2, 2), 20, shuffled(&dominant::<f64>(20)));
+        let grid = Blacs::new(2, 2);
+        let n = 20;
+        let mut singular = shuffled(&dominant::<f64>(20));
         [10, 13].into_iter().for_each(|j| singular.column_mut(j).fill(Complex::ZERO));
         let [mut a, mut again, mut kept, mut b, mut x] =
             [(); 5].map(|()| Distributed::<f64>::new(&grid, ODD, &singular));
@@ -79,7 +84,8 @@ fn info_is_the_first_zero_pivot_within_the_submatrix_on_every_rank() {
 fn mixed_precision_refines_or_else_leaves_double_factors_however_small_the_call() {
     fn check<T: Scalar>(case @ Case { sizes: [_, n, nrhs], .. }: Case<'_>) {
         // A third has no exact form in single precision.
-        let (mut whole, x) = (shuffled(&dominant::<T>(n)) / 3.0, integers::<T>(1, (n, nrhs)) / 3.0);
+        let mut whole = shuffled(&dominant::<T>(n)) / 3.0;
+        let x = integers::<T>(1, (n, nrhs)) / 3.0;
         let place =
             |whole: &Dense| [(0, whole), (1, &whole.dot(&x)), (0, &(&x * NAN))].map(|(at, a)| case.place::<T>(at, a));
         let [mut a, mut b, mut found] = place(&whole);
@@ -91,7 +97,8 @@ fn mixed_precision_refines_or_else_leaves_double_factors_however_small_the_call(
 
         let nearly_the_first = &whole.row(0) + &whole.row(1) * 1e-11;
         whole.row_mut(1).assign(&nearly_the_first);
-        let ([mut a, mut b, mut found], given) = (place(&whole), whole.dot(&x));
+        let [mut a, mut b, mut found] = place(&whole);
+        let given = whole.dot(&x);
         let mut unrelated = case.place::<T>(1, &x);
         assert_eq!(mixed([n, nrhs], [&mut a, &mut unrelated, &mut found], ipiv), [0, -31]);
         let solution = found.values();
@@ -100,7 +107,8 @@ fn mixed_precision_refines_or_else_leaves_double_factors_however_small_the_call(
         oracle::assert_near("A X, by the factors", &whole.dot(&b.values()), &given, allowed::<T>(&x));
     }
     let outcome = preloaded(4, &[("SLATE_SCALAPACK_MIN_SIZE", "1000")], || {
-        let (grid, sizes) = (&Blacs::new(2, 2), [0, 23, 3]);
+        let grid = &Blacs::new(2, 2);
+        let sizes = [0, 23, 3];
         check::<f64>(Case { grid, sizes, blockings: [ODD, ALIGNED] });
         check::<Complex<f64>>(Case { grid, sizes, blockings: [Blocking { offset: [4, 8], ..ALIGNED }; 2] });
     });
@@ -110,7 +118,9 @@ fn mixed_precision_refines_or_else_leaves_double_factors_however_small_the_call(
 #[test]
 fn a_bad_argument_gives_every_rank_an_info_and_changes_nothing() {
     let outcome = preloaded(4, &[], || {
-        let (grid, n, whole) = (Blacs::new(2, 2), 12, dominant::<f64>(12));
+        let grid = Blacs::new(2, 2);
+        let n = 12;
+        let whole = dominant::<f64>(12);
         let [mut a, mut b, mut x] = [(); 3].map(|()| Distributed::<f64>::new(&grid, ALIGNED, &whole));
         let ipiv = &mut a.tied(13);
         assert_eq!(solve(Some(b'X'), [n; 2], [&mut a, &mut b], ipiv), -1);

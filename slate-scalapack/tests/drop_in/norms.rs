@@ -18,16 +18,18 @@ fn by_definition(norm: u8, a: &Dense) -> f64 {
 
 /// In single precision the result is a C float.
 fn all<T: Scalar>(grid: &Blacs, [norm, uplo, diag]: [u8; 3], [m, n]: [usize; 2], blocking: Blocking) {
-    let (general, half) = (integers::<T>(1, (m, n)), integers::<T>(2, (n, n)));
-    let ([symmetric, hermitian], [trapezoid, given]) =
-        (b"TC".map(|mirror| &half + op(&half, mirror)), triangular(&general, uplo, diag));
+    let general = integers::<T>(1, (m, n));
+    let half = integers::<T>(2, (n, n));
+    let [symmetric, hermitian] = b"TC".map(|mirror| &half + op(&half, mirror));
+    let [trapezoid, given] = triangular(&general, uplo, diag);
     for (name, options, sizes, meant, given) in [
         ("lange", &[norm][..], &[m, n][..], &general, general.clone()),
         ("lansy", &[norm, uplo], &[n], &symmetric, stored(&symmetric, uplo)),
         ("lanhe", &[norm, uplo], &[n], &hermitian, stored_hermitian(&hermitian, uplo)),
         ("lantr", &[norm, uplo, diag], &[m, n], &trapezoid, given),
     ] {
-        let (mut a, mut work) = (Distributed::<T>::new(grid, blocking, &given), [narrow::<T::Real>(0.0); 200]);
+        let mut a = Distributed::<T>::new(grid, blocking, &given);
+        let mut work = [narrow::<T::Real>(0.0); 200];
         let mut call = Call::of::<T>(name);
         call.values(options.to_vec()).sizes(sizes.to_vec()).matrices([&mut a]).array(&mut work);
         let (found, expected): (f64, _) = (call.result::<T::Real>().into(), by_definition(norm, meant));

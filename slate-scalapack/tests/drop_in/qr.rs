@@ -37,7 +37,8 @@ fn gesvd<T: Scalar>(jobs: [u8; 2], [m, n]: [usize; 2], [a, u, vt]: [&mut Distrib
 }
 
 pub fn reflects<T: Scalar>(case @ Case { sizes: [m, n, _], .. }: Case<'_>) {
-    let (whole, k) = (integers::<T>(2, (m, n)), m.min(n));
+    let whole = integers::<T>(2, (m, n));
+    let k = m.min(n);
     let mut a = case.place::<T>(0, &whole);
     let tau = &mut a.tied(narrow(NAN));
     assert_eq!(in_place("geqrf", &[m, n], &mut a, tau), 0);
@@ -71,20 +72,25 @@ pub fn reflects<T: Scalar>(case @ Case { sizes: [m, n, _], .. }: Case<'_>) {
 
 /// Tall and wide, each as it is and as its adjoint. The normal equations give the answers.
 pub fn least_squares<T: Scalar>(case @ Case { sizes: [m, n, nrhs], .. }: Case<'_>) {
-    let (long, short) = (m.max(n), m.min(n));
+    let long = m.max(n);
+    let short = m.min(n);
     let tall = oracle::shuffled(&dominant::<T>(long)).slice(s![.., ..short]).to_owned();
-    let (wide, given) = (adjoint(&tall), integers::<T>(1, (long, nrhs)));
-    let (pseudoinverse, tolerance) = (inverse(&wide.dot(&tall)).dot(&wide), allowed::<T>(&given));
+    let wide = adjoint(&tall);
+    let given = integers::<T>(1, (long, nrhs));
+    let pseudoinverse = inverse(&wide.dot(&tall)).dot(&wide);
+    let tolerance = allowed::<T>(&given);
     let solve = |whole: &Dense, trans: u8, given: &Dense| {
-        let ([mut a, mut b], sizes) =
-            ([case.place(0, whole), case.place(1, given)], [whole.nrows(), whole.ncols(), nrhs]);
+        let mut a = case.place(0, whole);
+        let mut b = case.place(1, given);
+        let sizes = [whole.nrows(), whole.ncols(), nrhs];
         assert_eq!(Workspace::<T>::as_queried(|space| gels(trans, sizes, [&mut a, &mut b], space)), 0);
         b.values()
     };
     let lengths =
         |a: &Dense| a.mapv(|x| Complex::from(x.norm_sqr())).sum_axis(Axis(0)).insert_axis(Axis(0)).mapv(Complex::sqrt);
     for (whole, [over, under]) in [(&tall, [b'N', adjoint_letter::<T>()]), (&wide, [adjoint_letter::<T>(), b'n'])] {
-        let (found, x) = (solve(whole, over, &given), pseudoinverse.dot(&given));
+        let found = solve(whole, over, &given);
+        let x = pseudoinverse.dot(&given);
         oracle::assert_near("least squares", &found.slice(s![..short, ..]).to_owned(), &x, tolerance);
         if short > 0 {
             let [found, expected] =
@@ -98,7 +104,8 @@ pub fn least_squares<T: Scalar>(case @ Case { sizes: [m, n, nrhs], .. }: Case<'_
 
 /// The matrix has half the rank that it could have.
 pub fn singular_values<T: Scalar>(case @ Case { sizes: [m, n, _], .. }: Case<'_>) {
-    let (k, rank) = (m.min(n), m.min(n).div_ceil(2));
+    let k = m.min(n);
+    let rank = m.min(n).div_ceil(2);
     let whole = integers::<T>(1, (m, rank)).dot(&integers::<T>(2, (rank, n)));
     let [mut u, mut vt] = [(m, k), (k, n)].map(|shape| case.place::<T>(1, &Dense::from_elem(shape, NAN)));
     // The vectors of one call stay in place, and must suit the values of the next.
@@ -112,7 +119,9 @@ pub fn singular_values<T: Scalar>(case @ Case { sizes: [m, n, _], .. }: Case<'_>
 #[test]
 fn a_bad_argument_or_nan_gives_every_rank_an_info_and_changes_nothing() {
     let outcome = preloaded(4, &[], || {
-        let (grid, n, whole) = (Blacs::new(2, 2), 12, dominant::<f64>(12));
+        let grid = Blacs::new(2, 2);
+        let n = 12;
+        let whole = dominant::<f64>(12);
         let spoilt = Dense::from_shape_fn((n, n), |at| if at == (9, 5) { NAN } else { whole[at] });
         let [mut a, mut b, mut nan] = [&whole, &whole, &spoilt].map(|a| Distributed::<f64>::new(&grid, ALIGNED, a));
         let solve = |trans: u8, lwork: c_int, operands: [&mut Distributed<f64>; 2]| {
