@@ -8,7 +8,7 @@ use std::ffi::{c_int, c_void};
 use slate::{Diag, Norm, Scalar, Side, Trans, Uplo};
 
 use crate::descriptor::Operand;
-use crate::session::Shared;
+use crate::shared::Shared;
 
 pub type Word = *mut c_void;
 

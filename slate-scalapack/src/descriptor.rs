@@ -6,8 +6,8 @@ use slate::{Grid, Layout, Matrix, Scalar};
 use slate_core::comm::place;
 use slate_core::layout::{Axis, Span};
 
-use crate::call::Reason;
-use crate::session::Shared;
+use crate::reason::Reason;
+use crate::shared::Shared;
 
 /// ScaLAPACK's descriptor of 9 entries, and PBLAS's of 11, whose first block has a size of its own.
 const PLAIN: c_int = 1;

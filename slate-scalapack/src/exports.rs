@@ -7,6 +7,7 @@ use slate::{Complex, Scalar};
 
 use crate::arguments::{Word, Words};
 use crate::call::intercept;
+use crate::catalog::with_catalog;
 use crate::libraries::Symbol;
 use crate::routines::*;
 
@@ -42,13 +43,9 @@ macro_rules! export {
     (@type $word:ident) => { Word };
 }
 
-/// Each row gives a function, and its name in the real precisions and in the complex ones.
-macro_rules! routines {
+/// Exports each row of the catalog in its precisions.
+macro_rules! export_all {
     ($($serve:ident: $(real $real:literal $REAL:literal)? $(complex $complex:literal $COMPLEX:literal)?;)+) => {
-        /// The routines that can be forwarded too.
-        pub const ROUTINES: &[&str] = &[
-            $($(concat!("ps", $real), concat!("pd", $real),)? $(concat!("pc", $complex), concat!("pz", $complex),)?)+
-        ];
         $(
             $(
                 export!(f32, concat!("ps", $real), concat!("PS", $REAL), $serve::<f32>);
@@ -62,51 +59,8 @@ macro_rules! routines {
     };
 }
 
-routines! {
-    gemm: real "gemm" "GEMM" complex "gemm" "GEMM";
-    symm: real "symm" "SYMM" complex "symm" "SYMM";
-    hemm: complex "hemm" "HEMM";
-    syrk: real "syrk" "SYRK" complex "syrk" "SYRK";
-    herk: complex "herk" "HERK";
-    syr2k: real "syr2k" "SYR2K" complex "syr2k" "SYR2K";
-    her2k: complex "her2k" "HER2K";
-    trmm: real "trmm" "TRMM" complex "trmm" "TRMM";
-    trsm: real "trsm" "TRSM" complex "trsm" "TRSM";
+with_catalog!(export_all);
 
-    lange: real "lange" "LANGE" complex "lange" "LANGE";
-    lansy: real "lansy" "LANSY" complex "lansy" "LANSY";
-    lanhe: complex "lanhe" "LANHE";
-    lantr: real "lantr" "LANTR" complex "lantr" "LANTR";
-
-    potrf: real "potrf" "POTRF" complex "potrf" "POTRF";
-    potrs: real "potrs" "POTRS" complex "potrs" "POTRS";
-    posv: real "posv" "POSV" complex "posv" "POSV";
-    potri: real "potri" "POTRI" complex "potri" "POTRI";
-    trtri: real "trtri" "TRTRI" complex "trtri" "TRTRI";
-
-    heev: real "syev" "SYEV" complex "heev" "HEEV";
-    heevd: real "syevd" "SYEVD" complex "heevd" "HEEVD";
-    heevr: real "syevr" "SYEVR" complex "heevr" "HEEVR";
-    heevx: real "syevx" "SYEVX" complex "heevx" "HEEVX";
-    hegvx: real "sygvx" "SYGVX" complex "hegvx" "HEGVX";
-    hegst: real "sygst" "SYGST" complex "hegst" "HEGST";
-    hengst: real "syngst" "SYNGST" complex "hengst" "HENGST";
-
-    getrf: real "getrf" "GETRF" complex "getrf" "GETRF";
-    getrs: real "getrs" "GETRS" complex "getrs" "GETRS";
-    gesv: real "gesv" "GESV" complex "gesv" "GESV";
-    getri: real "getri" "GETRI" complex "getri" "GETRI";
-
-    geqrf: real "geqrf" "GEQRF" complex "geqrf" "GEQRF";
-    gelqf: real "gelqf" "GELQF" complex "gelqf" "GELQF";
-    unmqr: real "ormqr" "ORMQR" complex "unmqr" "UNMQR";
-    gels: real "gels" "GELS" complex "gels" "GELS";
-    gesvd: real "gesvd" "GESVD" complex "gesvd" "GESVD";
-
-    gecon: real "gecon" "GECON" complex "gecon" "GECON";
-    pocon: real "pocon" "POCON" complex "pocon" "POCON";
-    trcon: real "trcon" "TRCON" complex "trcon" "TRCON";
-}
-
+// ScaLAPACK lacks these, so they are not in the catalog.
 export!(f64, "pdsgesv", "PDSGESV", gesv_mixed::<f64>);
 export!(Complex<f64>, "pzcgesv", "PZCGESV", gesv_mixed::<Complex<f64>>);

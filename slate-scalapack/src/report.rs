@@ -10,7 +10,7 @@ use slate_core::context::{breakdown, latest};
 use slate_core::settings::{Reader, say, variable};
 
 use crate::arguments::Arguments;
-use crate::call::Reason;
+use crate::reason::Reason;
 use crate::session::Session;
 use crate::settings::verbosity;
 

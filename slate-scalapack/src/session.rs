@@ -21,10 +21,11 @@ use slate_core::meter::{Counts, time_copies};
 use slate_core::settings::{Reader, warn_once};
 use slate_gpu::Opened;
 
-use crate::call::Reason;
 use crate::guard::require_one_mpi;
 use crate::libraries::Symbol;
+use crate::reason::Reason;
 use crate::settings::Settings;
+use crate::shared::Shared;
 
 static GRIDINFO: Symbol<unsafe extern "C" fn(&c_int, &mut c_int, &mut c_int, &mut c_int, &mut c_int)> =
     Symbol::new(&["blacs_gridinfo_", "blacs_gridinfo", "BLACS_GRIDINFO"]);
@@ -62,9 +63,6 @@ pub struct Session {
 
 /// A grid's session, or why it has none and whether this rank reports that.
 type Kept = Result<Session, (Reason, bool)>;
-
-/// An argument that must be the same on all ranks: its position as `INFO` counts them, its name and its value.
-pub type Shared = (c_int, &'static str, c_int);
 
 /// Why the ranks cannot go on with a call.
 pub enum Objection {

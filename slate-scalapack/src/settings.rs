@@ -4,7 +4,7 @@ use slate::Target;
 use slate_core::comm::Comm;
 use slate_core::settings::Reader;
 
-use crate::exports::ROUTINES;
+use crate::catalog::ROUTINES;
 
 pub struct Settings {
     /// `None` takes devices where every rank has one.

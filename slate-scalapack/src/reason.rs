@@ -1,0 +1,25 @@
+//! Why a call is forwarded, in the words of the verbose lines.
+
+/// The summary lists a routine's reasons in this order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reason {
+    Small,
+    Disabled,
+    Nested,
+    Memory,
+    Unsupported(&'static str),
+    Invalid(&'static str),
+}
+
+impl std::fmt::Display for Reason {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Small => f.write_str("small (under SLATE_SCALAPACK_MIN_SIZE)"),
+            Self::Disabled => f.write_str("disabled (by SLATE_SCALAPACK_DISABLE)"),
+            Self::Nested => f.write_str("nested (inside a forwarded call)"),
+            Self::Memory => f.write_str("memory (the workspace cannot be allocated)"),
+            Self::Unsupported(what) => write!(f, "unsupported ({what})"),
+            Self::Invalid(what) => write!(f, "invalid ({what})"),
+        }
+    }
+}
