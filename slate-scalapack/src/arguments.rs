@@ -24,9 +24,19 @@ pub struct Arguments<'a> {
     pub extents: Vec<Shared>,
     /// The first that is invalid.
     pub invalid: Option<&'static str>,
-    /// The first matrix's context, block size and position.
-    pub first_matrix: Option<[c_int; 3]>,
+    pub first_matrix: Option<FirstMatrix>,
     pub is_query: bool,
+}
+
+/// What a call takes from its first matrix.
+#[derive(Clone, Copy)]
+pub struct FirstMatrix {
+    /// That of the grid on which the call runs.
+    pub context: c_int,
+    /// The block size that the verbose line gives.
+    pub nb: c_int,
+    /// The array's, among the arguments.
+    pub position: c_int,
 }
 
 /// An output argument.
@@ -81,7 +91,7 @@ impl<'a> Arguments<'a> {
 
     pub fn integer(&mut self, name: &'static str) -> c_int {
         let value = self.value();
-        self.shared.push((self.position, name, value));
+        self.shared.push(Shared { position: self.position, name, value });
         value
     }
 
@@ -94,10 +104,11 @@ impl<'a> Arguments<'a> {
     /// An option, in either case. An invalid one reads as the first.
     pub fn option<C: Copy>(&mut self, name: &'static str, choices: &[(u8, C)]) -> C {
         let letter = self.value::<u8>().to_ascii_uppercase();
-        let chosen = choices.iter().find(|choice| choice.0 == letter);
-        self.shared.push((self.position, name, letter.into()));
+        let chosen = choices.iter().find(|&&(known, _)| known == letter);
+        self.shared.push(Shared { position: self.position, name, value: letter.into() });
         self.require(chosen.is_some(), name);
-        chosen.unwrap_or(&choices[0]).1
+        let &(_, choice) = chosen.unwrap_or(&choices[0]);
+        choice
     }
 
     pub fn uplo(&mut self) -> Uplo {
@@ -131,13 +142,16 @@ impl<'a> Arguments<'a> {
 
     /// An array, the corner of a submatrix, and a descriptor.
     pub fn matrix<T: Scalar>(&mut self) -> Operand<T> {
-        let array = self.output().0;
+        let Output(array) = self.output::<T>();
         let position = self.position;
+        let ia = self.value();
+        let ja = self.value();
+        let Output(descriptor) = self.output::<c_int>();
         // SAFETY: see the module's note.
-        let operand = unsafe { Operand::read(array, [self.value(), self.value()], self.output::<c_int>().0) };
-        self.shared.extend(operand.shared(position));
-        self.extents.extend(operand.shared_extent(position));
-        self.first_matrix.get_or_insert([operand.context, operand.blocks[1], position]);
+        let operand = unsafe { Operand::read(position, array, ia, ja, descriptor) };
+        self.shared.extend(operand.shared());
+        self.extents.extend(operand.shared_extent());
+        self.first_matrix.get_or_insert(FirstMatrix { context: operand.context, nb: operand.cols.block, position });
         operand
     }
 

@@ -13,7 +13,8 @@ use crate::arguments::{Arguments, Output, Words};
 use crate::descriptor::Operand;
 use crate::reason::Reason;
 use crate::report;
-use crate::session::{Objection, Position, Session};
+use crate::session::{NoSession, Objection, Position, Session};
+use crate::shared::Shared;
 use crate::workspace::{Needs, Workspace};
 
 /// How a call ends before its routine's last line.
@@ -47,9 +48,16 @@ pub struct Call<'a, 'b> {
     can_forward: bool,
 }
 
+/// A call that ScaLAPACK is running for us.
+#[derive(Clone, Copy)]
+struct Forwarding {
+    /// Whether this rank prints a line for it, and so for the calls nested in it.
+    reports: bool,
+}
+
 thread_local! {
-    /// While ScaLAPACK runs a call for us: whether this rank reports on it.
-    static FORWARDING: Cell<Option<bool>> = const { Cell::new(None) };
+    /// The innermost on this thread.
+    static FORWARDING: Cell<Option<Forwarding>> = const { Cell::new(None) };
 }
 
 /// Lets `serve` compute the call, or else runs `forward`. The result is that of a function.
@@ -66,8 +74,8 @@ pub unsafe fn intercept<R: Scalar>(
     let start = Instant::now();
     // SAFETY: passed on to the caller.
     let args = unsafe { Arguments::new(words) };
-    let mut incoming =
-        Incoming { routine, args, reports: FORWARDING.get().unwrap_or(false), session: None, info: None, result: 0.0 };
+    let reports = FORWARDING.get().is_some_and(|outer| outer.reports);
+    let mut incoming = Incoming { routine, args, reports, session: None, info: None, result: 0.0 };
     // All our arithmetic is in here. ScaLAPACK runs under the caller's traps, and what it returns is not touched: a
     // subroutine leaves any bits there.
     let served = guarded(routine, || match serve(&mut incoming) {
@@ -87,7 +95,7 @@ pub unsafe fn intercept<R: Scalar>(
     if reports {
         report::forwarding(routine, reason);
     }
-    let outer = FORWARDING.replace(Some(reports));
+    let outer = FORWARDING.replace(Some(Forwarding { reports }));
     let result = forward(words);
     FORWARDING.set(outer);
     if reports {
@@ -103,15 +111,16 @@ impl<'b> Incoming<'b> {
         if FORWARDING.get().is_some() {
             return forward(Reason::Nested);
         }
-        let Some(position) = self.args.first_matrix.and_then(|[context, ..]| Position::in_grid(context)) else {
+        let Some(position) = self.args.first_matrix.and_then(|first| Position::in_grid(first.context)) else {
             return forward(Reason::Invalid("the context"));
         };
         // SAFETY: the grid is not freed during a call on it.
-        let session = unsafe { Session::of(position) }.map_err(|(reason, reports)| {
+        let session = unsafe { Session::of(position) }.map_err(|NoSession { reason, reports }| {
             self.reports = reports;
             Exit::Forward(reason)
         })?;
-        (self.session, self.reports) = (Some(session), session.reports());
+        self.session = Some(session);
+        self.reports = session.reports();
         if session.settings.disables(self.routine) {
             return forward(Reason::Disabled);
         }
@@ -138,7 +147,7 @@ impl<'b> Incoming<'b> {
 impl Call<'_, '_> {
     /// The submatrix of this `shape`, if it is valid on this rank.
     pub fn wrap<'m, T: Scalar>(&self, operand: &Operand<T>, shape: [c_int; 2]) -> Result<Matrix<'m, T>, Reason> {
-        let context = self.incoming.args.first_matrix.map_or(operand.context, |[context, ..]| context);
+        let context = self.incoming.args.first_matrix.map_or(operand.context, |first| first.context);
         // SAFETY: the caller has given the array to the call. What is written overlaps no other operand.
         unsafe { operand.wrap(self.ctx.grid(), context, shape) }
     }
@@ -156,7 +165,7 @@ impl Call<'_, '_> {
         let own = invalid.map_or_else(operands, |what| Err(Reason::Invalid(what)));
         self.session.agree(shared, own).map_err(|objection| match objection {
             Objection::Forward(reason) => Exit::Forward(reason),
-            Objection::Differs((position, name, _)) => {
+            Objection::Differs(Shared { position, name, .. }) => {
                 self.refuse(-position, &format!("{name} differs between ranks; pass the same on all"))
             }
         })
@@ -220,7 +229,7 @@ impl Call<'_, '_> {
             return Ok(Err(index as c_int + 1));
         }
         let text = failure.to_string();
-        let first = self.incoming.args.first_matrix.map_or(1, |[.., position]| position);
+        let first = self.incoming.args.first_matrix.map_or(1, |first| first.position);
         Err(match failure.kind() {
             ErrorKind::OutOfMemory if self.can_forward => Exit::Forward(Reason::Memory),
             // All else has been compared. ScaLAPACK puts up with factors that ranks have rounded differently.

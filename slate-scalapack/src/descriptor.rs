@@ -13,70 +13,105 @@ use crate::shared::Shared;
 const PLAIN: c_int = 1;
 const WITH_FIRST_BLOCK: c_int = 2;
 
-/// Each pair is for rows and columns.
+/// The numbers by which INFO names a descriptor's entries.
+const DTYPE: c_int = 1;
+const CTXT: c_int = 2;
+const M: c_int = 3;
+const N: c_int = 4;
+const MB: c_int = 5;
+const NB: c_int = 6;
+const RSRC: c_int = 7;
+const CSRC: c_int = 8;
+
+/// What the arguments say of a matrix's rows, or of its columns. None of it need be valid.
+#[derive(Clone, Copy)]
+pub struct Dimension {
+    /// IA or JA: where the submatrix starts, counted from 1.
+    corner: c_int,
+    /// M or N, of the whole matrix.
+    len: c_int,
+    /// IMB or INB.
+    first_block: c_int,
+    /// MB or NB.
+    pub block: c_int,
+    /// RSRC or CSRC.
+    source: c_int,
+}
+
+impl Dimension {
+    /// The process row, or column, that has the corner. The blocks are valid, and all alike.
+    pub fn first_owner(&self, procs: usize) -> usize {
+        (self.source.max(0) as usize + ((self.corner.max(1) - 1) / self.block) as usize) % procs
+    }
+
+    /// Where the submatrix starts, counted from 0. The corner is valid.
+    pub fn offset(&self) -> usize {
+        self.corner as usize - 1
+    }
+}
+
+/// A matrix argument, as the caller gave it.
 #[derive(Clone, Copy)]
 pub struct Operand<T> {
     array: *mut T,
-    /// Counted from 1.
-    corner: [c_int; 2],
+    /// The array's, among the call's arguments. IA, JA and the descriptor follow it.
+    position: c_int,
     kind: c_int,
     pub context: c_int,
-    shape: [c_int; 2],
-    first_block: [c_int; 2],
-    pub blocks: [c_int; 2],
-    source: [c_int; 2],
+    pub rows: Dimension,
+    pub cols: Dimension,
     lld: c_int,
 }
 
 impl<T: Scalar> Operand<T> {
     /// # Safety
     /// `descriptor` points to as many integers as its first one implies.
-    pub unsafe fn read(array: *mut T, corner: [c_int; 2], descriptor: *const c_int) -> Self {
+    pub unsafe fn read(position: c_int, array: *mut T, ia: c_int, ja: c_int, descriptor: *const c_int) -> Self {
         // SAFETY: passed on to the caller.
-        unsafe {
-            let kind = *descriptor;
-            let pair = |at: usize| [*descriptor.add(at), *descriptor.add(at + 1)];
-            let blocks_at = if kind == WITH_FIRST_BLOCK { 6 } else { 4 };
-            let blocks = pair(blocks_at);
-            let source = pair(blocks_at + 2);
-            let lld = *descriptor.add(blocks_at + 4);
-            Self {
-                array,
-                corner,
-                kind,
-                context: *descriptor.add(1),
-                shape: pair(2),
-                first_block: pair(4),
-                blocks,
-                source,
-                lld,
+        let [kind, context, m, n, imb, inb, mb, nb, rsrc, csrc, lld] = unsafe {
+            if *descriptor == WITH_FIRST_BLOCK {
+                descriptor.cast::<[c_int; 11]>().read()
+            } else {
+                let [kind, context, m, n, mb, nb, rsrc, csrc, lld] = descriptor.cast::<[c_int; 9]>().read();
+                [kind, context, m, n, mb, nb, mb, nb, rsrc, csrc, lld]
             }
-        }
+        };
+        let rows = Dimension { corner: ia, len: m, first_block: imb, block: mb, source: rsrc };
+        let cols = Dimension { corner: ja, len: n, first_block: inb, block: nb, source: csrc };
+        Self { array, position, kind, context, rows, cols, lld }
     }
 
-    /// What must be the same on all ranks, for an array that is argument number `position`.
-    pub fn shared(&self, position: c_int) -> [Shared; 8] {
-        let Self { corner, blocks, first_block, source, .. } = *self;
-        let entry = |index: c_int| 100 * (position + 3) + index;
+    /// The position of an entry of the descriptor, as INFO counts.
+    fn position_of(&self, entry: c_int) -> c_int {
+        100 * (self.position + 3) + entry
+    }
+
+    /// That of the context, at which INFO points for a fault of the grid.
+    pub fn context_position(&self) -> c_int {
+        self.position_of(CTXT)
+    }
+
+    /// What must be the same on all ranks.
+    pub fn shared(&self) -> [Shared; 8] {
+        let Self { position, rows, cols, .. } = *self;
         [
-            (position + 1, "a submatrix's first row", corner[0]),
-            (position + 2, "a submatrix's first column", corner[1]),
-            (entry(5), "MB", blocks[0]),
-            (entry(6), "NB", blocks[1]),
-            (entry(5), "IMB", first_block[0]),
-            (entry(6), "INB", first_block[1]),
-            (entry(7), "RSRC", source[0]),
-            (entry(8), "CSRC", source[1]),
+            Shared { position: position + 1, name: "a submatrix's first row", value: rows.corner },
+            Shared { position: position + 2, name: "a submatrix's first column", value: cols.corner },
+            Shared { position: self.position_of(MB), name: "MB", value: rows.block },
+            Shared { position: self.position_of(NB), name: "NB", value: cols.block },
+            Shared { position: self.position_of(MB), name: "IMB", value: rows.first_block },
+            Shared { position: self.position_of(NB), name: "INB", value: cols.first_block },
+            Shared { position: self.position_of(RSRC), name: "RSRC", value: rows.source },
+            Shared { position: self.position_of(CSRC), name: "CSRC", value: cols.source },
         ]
     }
 
     /// What must be the same too where it decides whether a call can be forwarded.
-    pub fn shared_extent(&self, position: c_int) -> [Shared; 3] {
-        let entry = |index: c_int| 100 * (position + 3) + index;
+    pub fn shared_extent(&self) -> [Shared; 3] {
         [
-            (entry(1), "a descriptor's type", self.kind),
-            (entry(3), "a descriptor's M", self.shape[0]),
-            (entry(4), "a descriptor's N", self.shape[1]),
+            Shared { position: self.position_of(DTYPE), name: "a descriptor's type", value: self.kind },
+            Shared { position: self.position_of(M), name: "a descriptor's M", value: self.rows.len },
+            Shared { position: self.position_of(N), name: "a descriptor's N", value: self.cols.len },
         ]
     }
 
@@ -87,90 +122,101 @@ impl<T: Scalar> Operand<T> {
 
     /// Whether it starts with a whole, square block, as ScaLAPACK's factorizations demand.
     pub fn is_aligned(&self) -> bool {
-        let nb = self.blocks[0];
-        self.is_plain() && nb > 0 && self.blocks[1] == nb && self.corner.iter().all(|&at| at > 0 && (at - 1) % nb == 0)
+        let nb = self.rows.block;
+        let starts_block = |x: Dimension| x.block == nb && x.corner > 0 && (x.corner - 1) % nb == 0;
+        self.is_plain() && nb > 0 && starts_block(self.rows) && starts_block(self.cols)
     }
 
     /// Whether it starts where its whole matrix does, on the grid's first rank.
     pub fn starts_whole(&self) -> bool {
-        (self.corner, self.source) == ([1, 1], [0, 0])
+        [self.rows, self.cols].iter().all(|x| x.corner == 1 && x.source == 0)
     }
 
     /// That of the whole matrix.
     pub fn longer_side(&self) -> c_int {
-        self.shape[0].max(self.shape[1])
+        self.rows.len.max(self.cols.len)
     }
 
-    /// The whole matrix's rows or columns, and the first of the submatrix. The descriptor is valid.
-    pub fn axis(&self, grid: &Grid, span: Span) -> (Axis, usize) {
-        let d = usize::from(span == Span::Cols);
-        let [len, first, block, source, corner] =
-            [self.shape, self.first_block, self.blocks, self.source, self.corner].map(|pair| pair[d] as usize);
-        (Axis { first, source, ..place(grid).cyclic(span, len, block) }, corner - 1)
+    /// Its rows or its columns.
+    pub fn along(&self, span: Span) -> Dimension {
+        if span == Span::Cols { self.cols } else { self.rows }
+    }
+
+    /// How the whole matrix's rows or columns are dealt out. The descriptor is valid.
+    pub fn axis(&self, grid: &Grid, span: Span) -> Axis {
+        let Dimension { len, first_block, block, source, .. } = self.along(span);
+        let cyclic = place(grid).cyclic(span, len as usize, block as usize);
+        Axis { first: first_block as usize, source: source as usize, ..cyclic }
     }
 
     /// Whether its rows are dealt out as those of `other` are.
     pub fn has_rows_of(&self, other: &Self) -> bool {
-        let rows = |x: &Self| (x.kind, x.corner[0], x.blocks[0], x.source[0]);
-        rows(self) == rows(other)
+        self.kind == other.kind
+            && self.rows.corner == other.rows.corner
+            && self.rows.block == other.rows.block
+            && self.rows.source == other.rows.source
+    }
+
+    /// Whether it has the MB and NB of `other`.
+    pub fn has_blocks_of(&self, other: &Self) -> bool {
+        self.rows.block == other.rows.block && self.cols.block == other.cols.block
     }
 
     /// Whether it is a whole matrix of order `n`, in the square blocks of `other`. ScaLAPACK's eigensolvers cannot be
     /// relied on for anything else.
     pub fn is_whole_like(&self, other: &Self, n: c_int) -> bool {
-        (self.kind, self.corner, self.shape, self.blocks, self.source)
-            == (PLAIN, [1, 1], [n, n], [other.blocks[0]; 2], other.source)
+        self.is_plain()
+            && [self.rows, self.cols].iter().all(|x| x.corner == 1 && x.len == n && x.block == other.rows.block)
+            && self.rows.source == other.rows.source
+            && self.cols.source == other.cols.source
     }
 
     /// The columns of the whole matrix from the corner on.
     pub fn columns_left(&self) -> c_int {
-        self.shape[1].saturating_sub(self.corner[1]).saturating_add(1)
+        self.cols.len.saturating_sub(self.cols.corner).saturating_add(1)
     }
 
-    /// The process row, or for `d = 1` the column, that has the corner. The blocks are valid, and all alike.
-    pub fn first_owner(&self, d: usize, procs: usize) -> usize {
-        (self.source[d].max(0) as usize + ((self.corner[d].max(1) - 1) / self.blocks[d]) as usize) % procs
+    /// The distribution of a matrix of this shape that starts with the whole one. The descriptor is valid.
+    fn layout(&self, [m, n]: [c_int; 2]) -> Layout {
+        Layout::new(m as usize, n as usize)
+            .blocks(self.rows.block as usize, self.cols.block as usize)
+            .first_block(self.rows.first_block as usize, self.cols.first_block as usize)
+            .source(self.rows.source as usize, self.cols.source as usize)
     }
 
-    /// The distribution of a matrix of this `shape` that starts with the whole one. The descriptor is valid.
-    fn layout(&self, shape: [c_int; 2]) -> Layout {
-        let [shape, first, blocks, source] =
-            [shape, self.first_block, self.blocks, self.source].map(|pair| pair.map(|x| x as usize));
-        Layout::new(shape[0], shape[1])
-            .blocks(blocks[0], blocks[1])
-            .first_block(first[0], first[1])
-            .source(source[0], source[1])
-    }
-
-    /// The submatrix of this `shape`, if the arguments are valid on this rank by PBLAS's rules.
+    /// The submatrix of this shape, if the arguments are valid on this rank by PBLAS's rules.
     ///
     /// # Safety
     /// The array is as large as a valid descriptor says, and is left alone while the matrix lives.
-    pub unsafe fn wrap<'a>(&self, grid: &Grid, context: c_int, shape: [c_int; 2]) -> Result<Matrix<'a, T>, Reason> {
+    pub unsafe fn wrap<'a>(&self, grid: &Grid, context: c_int, [m, n]: [c_int; 2]) -> Result<Matrix<'a, T>, Reason> {
         let require = |holds: bool, what: &'static str| if holds { Ok(()) } else { Err(Reason::Invalid(what)) };
-        let procs = [grid.shape().0, grid.shape().1].map(|count| count as c_int);
-        let is_empty = shape.contains(&0);
+        let (p, q) = grid.shape();
+        let is_empty = m == 0 || n == 0;
         require([PLAIN, WITH_FIRST_BLOCK].contains(&self.kind), "a descriptor's type")?;
         require(self.context == context, "the operands' contexts differ")?;
-        for d in 0..2 {
-            require(shape[d] >= 0 && self.shape[d] >= 0, "a negative size")?;
-            require(self.blocks[d] > 0 && self.first_block[d] > 0, "a block size")?;
-            require((-1..procs[d]).contains(&self.source[d]), "RSRC or CSRC")?;
+        for (whole, len, procs) in [(self.rows, m, p), (self.cols, n, q)] {
+            require(len >= 0 && whole.len >= 0, "a negative size")?;
+            require(whole.block > 0 && whole.first_block > 0, "a block size")?;
+            require((-1..procs as c_int).contains(&whole.source), "RSRC or CSRC")?;
             require(
-                self.corner[d] > 0 && (is_empty || self.corner[d] - 1 <= self.shape[d] - shape[d]),
+                whole.corner > 0 && (is_empty || whole.corner - 1 <= whole.len - len),
                 "a submatrix is outside its matrix",
             )?;
         }
-        if self.source.contains(&-1) {
+        if self.rows.source == -1 || self.cols.source == -1 {
             return Err(Reason::Unsupported("a replicated matrix"));
         }
 
-        // An empty submatrix may lie anywhere.
-        let (layout, corner) =
-            if is_empty { (self.layout(shape), [1, 1]) } else { (self.layout(self.shape), self.corner) };
+        // An empty submatrix may lie anywhere, so it stands for its whole matrix.
+        let layout = self.layout(if is_empty { [m, n] } else { [self.rows.len, self.cols.len] });
+        let range = |whole: Dimension, len: c_int| {
+            let start = if is_empty { 0 } else { whole.offset() };
+            start..start + len as usize
+        };
         let (local_rows, local_cols) = layout.local_shape(grid).map_err(|_| Reason::Invalid("a descriptor"))?;
         require(self.lld > 0 && (is_empty || local_cols == 0 || self.lld as usize >= local_rows), "LLD")?;
-        let [rows, cols] = [0, 1].map(|d| corner[d] as usize - 1..corner[d] as usize - 1 + shape[d] as usize);
+        let rows = range(self.rows, m);
+        let cols = range(self.cols, n);
         // SAFETY: passed on to the caller.
         unsafe { slate_core::matrix::wrap(grid, layout, rows, cols, self.array, self.lld as usize) }
             .map_err(|_| Reason::Invalid("a descriptor"))

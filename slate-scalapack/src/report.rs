@@ -14,8 +14,21 @@ use crate::reason::Reason;
 use crate::session::Session;
 use crate::settings::verbosity;
 
-/// The calls and their time, for each routine and each reason to forward it, or none.
-type Tally = BTreeMap<(&'static str, Option<Reason>), (usize, Duration)>;
+/// What a line of the summary counts. The lines are sorted by it.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Heading {
+    routine: &'static str,
+    /// Why the calls were forwarded. `None` for those that were served.
+    reason: Option<Reason>,
+}
+
+#[derive(Default)]
+struct Total {
+    calls: usize,
+    time: Duration,
+}
+
+type Tally = BTreeMap<Heading, Total>;
 
 fn tally() -> MutexGuard<'static, Tally> {
     static TALLY: Mutex<Tally> = Mutex::new(BTreeMap::new());
@@ -27,8 +40,9 @@ static HAS_SERVED: AtomicBool = AtomicBool::new(false);
 
 fn count(routine: &'static str, reason: Option<Reason>, time: Duration) {
     let mut tally = tally();
-    let (calls, total) = tally.entry((routine, reason)).or_default();
-    (*calls, *total) = (*calls + 1, *total + time);
+    let total = tally.entry(Heading { routine, reason }).or_default();
+    total.calls += 1;
+    total.time += time;
 }
 
 #[used]
@@ -36,7 +50,7 @@ fn count(routine: &'static str, reason: Option<Reason>, time: Duration) {
 static AT_EXIT: extern "C" fn() = summarise;
 
 extern "C" fn summarise() {
-    for ((routine, reason), (calls, time)) in tally().iter() {
+    for (Heading { routine, reason }, Total { calls, time }) in tally().iter() {
         let fate = reason.map_or("served".to_owned(), |reason| format!("forwarded as {reason}"));
         say(&format!("summary: {routine:8} calls={calls} seconds={:.3} {fate}", time.as_secs_f64()));
     }
@@ -56,16 +70,17 @@ extern "C" fn summarise() {
 /// Collective at verbose level 2.
 pub fn served(routine: &'static str, args: &Arguments<'_>, session: &Session, time: Duration) {
     HAS_SERVED.store(true, Relaxed);
-    let (start, before) = session.entered.get();
-    let stages = (session.settings.verbose > 1).then(|| breakdown(&session.ctx, start.elapsed(), before.elapsed()));
+    let entered = session.entered.get();
+    let stages = (session.settings.verbose > 1)
+        .then(|| breakdown(&session.ctx, entered.time.elapsed(), entered.counts.elapsed()));
     if !session.reports() {
         return;
     }
     let record = latest(&session.ctx);
     let (p, q) = session.ctx.grid().shape();
-    let nb = args.first_matrix.map_or(0, |[_, nb, _]| nb);
-    let sizes = args.shared.iter().filter(|(_, name, _)| ["M", "N", "K", "NRHS"].contains(name));
-    let sizes: String = sizes.map(|(_, name, size)| format!("{}={size} ", name.to_lowercase())).collect();
+    let nb = args.first_matrix.map_or(0, |first| first.nb);
+    let sizes = args.shared.iter().filter(|argument| ["M", "N", "K", "NRHS"].contains(&argument.name));
+    let sizes: String = sizes.map(|size| format!("{}={} ", size.name.to_lowercase(), size.value)).collect();
     let threads = session.ctx.threads();
     let seconds = time.as_secs_f64();
     say(&format!(

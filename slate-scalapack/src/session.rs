@@ -57,12 +57,39 @@ impl Position {
 pub struct Session {
     pub ctx: Context,
     pub settings: Settings,
-    /// The time and the totals at which the current call found the session open.
-    pub entered: Cell<(Instant, Counts)>,
+    /// When the current call found the session open.
+    pub entered: Cell<Snapshot>,
 }
 
-/// A grid's session, or why it has none and whether this rank reports that.
-type Kept = Result<Session, (Reason, bool)>;
+/// The clock and the meter's totals at one moment.
+#[derive(Clone, Copy)]
+pub struct Snapshot {
+    pub time: Instant,
+    pub counts: Counts,
+}
+
+impl Snapshot {
+    fn now() -> Self {
+        Self { time: Instant::now(), counts: Counts::now() }
+    }
+}
+
+/// Why all calls on a grid are forwarded.
+#[derive(Clone, Copy)]
+pub struct NoSession {
+    pub reason: Reason,
+    /// Whether this rank prints a line for each.
+    pub reports: bool,
+}
+
+/// The attribute of a grid's communicator. A failure is kept too, so that a grid is tried only once.
+type Kept = Result<Session, NoSession>;
+
+/// The greatest and the least of the ranks' values.
+pub struct Extremes {
+    pub most: f64,
+    pub least: f64,
+}
 
 /// Why the ranks cannot go on with a call.
 pub enum Objection {
@@ -76,7 +103,7 @@ impl Session {
     ///
     /// # Safety
     /// The grid is not freed while the result is in use.
-    pub unsafe fn of<'a>(position: Position) -> Result<&'a Self, (Reason, bool)> {
+    pub unsafe fn of<'a>(position: Position) -> Result<&'a Self, NoSession> {
         let mut handle = 0;
         let mut found = 0;
         let mut kept = std::ptr::null_mut::<Kept>();
@@ -91,7 +118,7 @@ impl Session {
                 kept = Box::into_raw(Box::new(Self::open(&borrowed, position)));
                 ffi::MPI_Comm_set_attr(comm, key, kept.cast());
             }
-            (*kept).as_ref().inspect(|session| session.enter()).map_err(|&refusal| refusal)
+            (*kept).as_ref().inspect(|session| session.enter()).map_err(|&no_session| no_session)
         }
     }
 
@@ -100,7 +127,7 @@ impl Session {
         if self.settings.verbose > 1 {
             time_copies();
         }
-        self.entered.set((Instant::now(), Counts::now()));
+        self.entered.set(Snapshot::now());
     }
 
     fn open(comm: &SimpleCommunicator, Position { shape: (p, q), at, .. }: Position) -> Kept {
@@ -128,13 +155,13 @@ impl Session {
                 }),
             }?;
             show_progress(&mut ctx, settings.verbose > 0);
-            Ok(Self { ctx, settings, entered: Cell::new((Instant::now(), Counts::now())) })
+            Ok(Self { ctx, settings, entered: Cell::new(Snapshot::now()) })
         });
         opened.map_err(|cause| {
             if loud {
                 warn_once(&format!("forwarding all calls on a {p}x{q} grid: {cause}"));
             }
-            (Reason::Unsupported("the grid"), loud && own.verbose > 0)
+            NoSession { reason: Reason::Unsupported("the grid"), reports: loud && own.verbose > 0 }
         })
     }
 
@@ -152,36 +179,64 @@ impl Session {
         communicator(self.ctx.grid(), Span::All)
     }
 
-    /// The greatest and the least of the ranks' values. Collective.
-    pub fn extremes(&self, value: f64) -> [f64; 2] {
+    /// Collective.
+    pub fn extremes(&self, value: f64) -> Extremes {
         let mut both = [value, -value];
         self.all().all_reduce(&mut both, Reduction::Max).wait();
-        [both[0], -both[1]]
+        let [most, negated_least] = both;
+        Extremes { most, least: -negated_least }
     }
 
     /// Gives every rank its own `outcome` if all have one, from equal arguments, and else an objection of the same
     /// kind. Collective.
     pub fn agree<R>(&self, arguments: &[Shared], outcome: Result<R, Reason>) -> Result<R, Objection> {
-        // The message has a fixed length, since the options decide which arguments are read.
-        const MOST_ARGUMENTS: usize = 47;
-        let mut votes = [[0, !0]; MOST_ARGUMENTS + 1];
-        // The greatest complement gives the least value.
-        arguments.iter().enumerate().for_each(|(index, &(_, _, value))| votes[index] = [value, !value]);
-        votes[MOST_ARGUMENTS] = [matches!(outcome, Err(Reason::Invalid(_))), outcome.is_err()].map(c_int::from);
-        self.all().all_reduce(votes.as_flattened_mut(), Reduction::Max).wait();
-
-        if let Some((&argument, _)) = arguments.iter().zip(&votes).find(|(_, [most, least])| *most != !least) {
+        let Poll { differing, any_invalid, any_objection } = self.poll(arguments, outcome.as_ref().err());
+        if let Some(argument) = differing {
             return Err(Objection::Differs(argument));
         }
-        match (outcome, votes[MOST_ARGUMENTS]) {
-            (Ok(_), [1, _]) => Err(Reason::Invalid("on another rank")),
-            (Ok(_), [_, 1]) => Err(Reason::Unsupported("on another rank")),
-            (outcome, _) => outcome,
+        match outcome {
+            Ok(_) if any_invalid => Err(Reason::Invalid("on another rank")),
+            Ok(_) if any_objection => Err(Reason::Unsupported("on another rank")),
+            own => own,
         }
         .map_err(Objection::Forward)
     }
+
+    /// Compares the ranks' arguments and gathers their objections, in one reduction. Collective.
+    fn poll(&self, arguments: &[Shared], objection: Option<&Reason>) -> Poll {
+        // The message has a fixed length, since the options decide which arguments are read.
+        const MOST_ARGUMENTS: usize = 47;
+        // The greatest complement gives the least value.
+        let with_complement = |value: c_int| [value, !value];
+        let mut message = [with_complement(0); MOST_ARGUMENTS + 1];
+        let [values @ .., flags] = &mut message;
+        for (index, argument) in arguments.iter().enumerate() {
+            values[index] = with_complement(argument.value);
+        }
+        let is_invalid = matches!(objection, Some(Reason::Invalid(_)));
+        *flags = [is_invalid, objection.is_some()].map(c_int::from);
+
+        self.all().all_reduce(message.as_flattened_mut(), Reduction::Max).wait();
+
+        let [values @ .., [any_invalid, any_objection]] = message;
+        let differing = arguments.iter().zip(values).find(|&(_, [most, not_least])| most != !not_least);
+        Poll {
+            differing: differing.map(|(&argument, _)| argument),
+            any_invalid: any_invalid != 0,
+            any_objection: any_objection != 0,
+        }
+    }
 }
 
+/// What the ranks have said of a call. It is the same on all.
+struct Poll {
+    /// The first argument that differs between them.
+    differing: Option<Shared>,
+    any_invalid: bool,
+    any_objection: bool,
+}
+
+/// The key under which a communicator keeps its session.
 fn attribute_key() -> c_int {
     unsafe extern "C" fn never_copy(
         _: ffi::MPI_Comm,

@@ -11,6 +11,7 @@ use slate_core::layout::{Axis, Span};
 use crate::arguments::Output;
 use crate::descriptor::Operand;
 
+/// A vector with an element for each row, or each column, of a submatrix.
 pub struct Tied<E> {
     array: Output<E>,
     /// The whole matrix's.
@@ -22,8 +23,7 @@ pub struct Tied<E> {
 impl<E: Copy + Default + Equivalence> Tied<E> {
     /// `a` is valid, and `span` is that of its rows or of its columns.
     pub fn new<T: Scalar>(array: Output<E>, grid: &Grid, a: &Operand<T>, span: Span) -> Self {
-        let (axis, first) = a.axis(grid, span);
-        Self { array, axis, first }
+        Self { array, axis: a.axis(grid, span), first: a.along(span).offset() }
     }
 
     /// This rank's elements, of so many: their indices, and their addresses.
@@ -40,7 +40,8 @@ impl<E: Copy + Default + Equivalence> Tied<E> {
     pub fn get(&self, grid: &Grid, len: usize) -> Vec<E> {
         let mut all = vec![E::default(); len];
         let (row, col) = grid.position();
-        if (if self.axis.span == Span::Rows { col } else { row }) == 0 {
+        let holds_first_copy = if self.axis.span == Span::Rows { col == 0 } else { row == 0 };
+        if holds_first_copy {
             // SAFETY: the caller's array has an element for each of its rows, or columns.
             self.own(len).for_each(|(index, address)| all[index] = unsafe { address.read() });
         }

@@ -9,6 +9,7 @@ use slate_core::scalar::{epsilon, real};
 
 use crate::arguments::{Arguments, Output};
 use crate::descriptor::Operand;
+use crate::shared::Shared;
 
 /// The lengths of WORK, RWORK and IWORK.
 pub type Lengths = [usize; 3];
@@ -37,8 +38,10 @@ pub struct Geometry {
     pub nb: usize,
     pub p: usize,
     pub q: usize,
-    /// How many process rows and columns lie between the first block's and this rank's.
-    distance: [usize; 2],
+    /// How many process rows lie between the first block's and this rank's.
+    row_distance: usize,
+    /// How many process columns do.
+    col_distance: usize,
     /// Whether the formula is for a query's answer.
     pub is_ample: bool,
 }
@@ -50,17 +53,17 @@ fn numroc(len: usize, block: usize, distance: usize, procs: usize) -> usize {
 impl Geometry {
     /// This rank's rows, of so many.
     pub fn rows(&self, len: usize) -> usize {
-        numroc(len, self.mb, self.distance[0], self.p)
+        numroc(len, self.mb, self.row_distance, self.p)
     }
 
     /// Its columns.
     pub fn cols(&self, len: usize) -> usize {
-        numroc(len, self.nb, self.distance[1], self.q)
+        numroc(len, self.nb, self.col_distance, self.q)
     }
 
     /// The same on the rank that has the most.
     pub fn first(self) -> Self {
-        Self { distance: [0; 2], ..self }
+        Self { row_distance: 0, col_distance: 0, ..self }
     }
 
     /// The most rows that a rank has if all ranks are in one process column.
@@ -82,15 +85,19 @@ impl Needs {
         sizes: [c_int; N],
         formula: impl Fn(Geometry, [usize; N]) -> Lengths,
     ) -> Option<Self> {
+        let blocks = [a.rows.block, a.cols.block];
         // This keeps the products within 64 bits.
-        (sizes.iter().chain(&a.blocks).all(|size| (0..1 << 28).contains(size)) && !a.blocks.contains(&0))
-            .then_some(())?;
+        let are_in_range = sizes.iter().chain(&blocks).all(|size| (0..1 << 28).contains(size));
+        if !are_in_range || blocks.contains(&0) {
+            return None;
+        }
         let formula = |geometry: Geometry| formula(geometry, sizes.map(|size| size as usize));
-        let [mb, nb] = a.blocks.map(|block| block as usize);
+        let [mb, nb] = blocks.map(|block| block as usize);
         let (p, q) = grid.shape();
         let (row, col) = grid.position();
-        let distance = [(row, p, 0), (col, q, 1)].map(|(me, procs, d)| (me + procs - a.first_owner(d, procs)) % procs);
-        let own = Geometry { mb, nb, p, q, distance, is_ample: false };
+        let row_distance = (row + p - a.rows.first_owner(p)) % p;
+        let col_distance = (col + q - a.cols.first_owner(q)) % q;
+        let own = Geometry { mb, nb, p, q, row_distance, col_distance, is_ample: false };
         let ample = formula(Geometry { is_ample: true, ..own.first() });
         ample.iter().all(|&len| len < c_int::MAX as usize - 256).then(|| Self { least: formula(own), ample })
     }
@@ -107,7 +114,7 @@ impl Arguments<'_> {
         let mut workspace = Workspace { work, rwork, iwork, is_query: false };
         workspace.is_query = workspace.given()[..asking].contains(&Some(-1));
         self.is_query = workspace.is_query;
-        self.shared.push((position, "whether the call is a query", self.is_query.into()));
+        self.shared.push(Shared { position, name: "whether the call is a query", value: self.is_query.into() });
         workspace
     }
 }

@@ -10,6 +10,7 @@ use super::eig_workspace::{Driver, Sizes, reduction};
 use super::least;
 use crate::arguments::{Arguments, Output};
 use crate::call::{Call, Incoming, Outcome};
+use crate::session::Extremes;
 use crate::workspace::Needs;
 
 /// The bits of INFO for a Z with too few columns, and for a B that is not positive definite.
@@ -100,7 +101,7 @@ fn solve<T: Scalar>(incoming: &mut Incoming<'_>, driver: Driver, pencil: Option<
     let z = args.matrix_if::<T>(vectors);
     let mut workspace = args.workspace::<T>([T::IS_COMPLEX, driver != Driver::Plain], asking);
     let diagnostics: Option<Diagnostics<T>> = is_expert.then(|| (args.output(), args.output(), args.output()));
-    let grid_position = 100 * (after_matrices - if b.is_some() { 4 } else { 0 }) + 2;
+    let grid_position = a.context_position();
 
     let is_whole = [Some(a), b, z].iter().flatten().all(|x| x.is_whole_like(&a, n));
     let mut call =
@@ -157,7 +158,7 @@ fn solve<T: Scalar>(incoming: &mut Incoming<'_>, driver: Driver, pencil: Option<
 fn common_interval<T: Scalar>(call: &Call<'_, '_>, which: Spectrum, position: c_int) -> Outcome<Spectrum> {
     let Spectrum::Values { above, up_to } = which else { return Ok(which) };
     let [above, up_to] = [(above, position), (up_to, position + 1)].map(|(end, position)| {
-        let [most, least] = call.session.extremes(end);
+        let Extremes { most, least } = call.session.extremes(end);
         if most == least || most - least <= 5.0 * epsilon::<T>() * most.abs() { Ok(most) } else { Err(position) }
     });
     let interval = above.and_then(|above| Ok(Spectrum::Values { above, up_to: up_to? }));

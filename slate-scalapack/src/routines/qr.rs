@@ -62,9 +62,9 @@ pub fn unmqr<T: Scalar + Default>(incoming: &mut Incoming<'_>) -> Outcome {
     let order = if side == Side::Left { m } else { n };
     args.require(k <= order, "K");
     let mut call = incoming.open_with_info(
-        a.is_aligned() && c.is_aligned() && c.blocks == a.blocks && (side == Side::Right || c.has_rows_of(&a)),
+        a.is_aligned() && c.is_aligned() && c.has_blocks_of(&a) && (side == Side::Right || c.has_rows_of(&a)),
     )?;
-    let needs = Needs::of(call.ctx.grid(), &c, [m, n, a.blocks[0], a.blocks[1]], |g, [m, n, mb, nb]| {
+    let needs = Needs::of(call.ctx.grid(), &c, [m, n, a.rows.block, a.cols.block], |g, [m, n, mb, nb]| {
         [panels(g, nb, [m, n]) + g.spare(nb * (nb + g.cols(n) + g.nb + n / g.p + 2 * mb)), 0, 0]
     });
     call.require_workspace(&workspace, needs);
@@ -86,7 +86,7 @@ pub fn gels<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
     let mut call =
         incoming.open_with_info(a.is_aligned() && a.starts_whole() && b.starts_whole() && b.has_rows_of(&a))?;
     let needs =
-        Needs::of(call.ctx.grid(), &a, [m, n, nrhs, b.blocks[1], a.longer_side()], |g, [m, n, nrhs, of_b, whole]| {
+        Needs::of(call.ctx.grid(), &a, [m, n, nrhs, b.cols.block, a.longer_side()], |g, [m, n, nrhs, of_b, whole]| {
             let (width, taus) = if m >= n { (g.nb, g.cols(n)) } else { (g.mb, g.rows(m)) };
             let solving = width * (width + 2 * (m.max(n) / g.p + g.mb + g.nb) + nrhs / g.q + 2 * of_b);
             [taus + panels(g, width, [m, n]) + g.spare(whole + solving), 0, 0]
