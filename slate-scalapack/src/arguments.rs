@@ -5,7 +5,7 @@
 
 use std::ffi::{c_int, c_void};
 
-use slate::{Diag, Norm, Scalar, Side, Trans, Uplo};
+use slate::{Diag, Norm, Pencil, Scalar, Side, Trans, Uplo};
 
 use crate::descriptor::Operand;
 use crate::shared::Shared;
@@ -125,6 +125,17 @@ impl<'a> Arguments<'a> {
 
     pub fn trans(&mut self, name: &'static str) -> Trans {
         self.option(name, &[(b'N', Trans::No), (b'T', Trans::Transpose), (b'C', Trans::Adjoint)])
+    }
+
+    /// IBTYPE, the form of a generalized eigenproblem.
+    pub fn pencil(&mut self) -> Pencil {
+        let ibtype = self.integer("IBTYPE");
+        self.require((1..=3).contains(&ibtype), "IBTYPE");
+        match ibtype {
+            ..=1 => Pencil::AxLambdaBx,
+            2 => Pencil::ABxLambdaX,
+            _ => Pencil::BAxLambdaX,
+        }
     }
 
     /// Whether vectors are wanted.

@@ -127,11 +127,11 @@ impl<'b> Incoming<'b> {
         Ok(Call { incoming: self, session, ctx: &session.ctx, can_forward: true })
     }
 
-    /// Reads INFO, and ends the arguments. `can_forward` says whether they keep ScaLAPACK's rules of alignment.
-    pub fn open_with_info(&mut self, can_forward: bool) -> Outcome<Call<'_, 'b>> {
+    /// Reads INFO, and ends the arguments. Collective on a grid's first call.
+    pub fn open_with_info(&mut self) -> Outcome<Call<'_, 'b>> {
         self.info = Some(self.args.output());
         self.args.shared.append(&mut self.args.extents);
-        Ok(self.open()?.forwarding_only_if(can_forward))
+        self.open()
     }
 
     /// Ends a call that would be forwarded, if only ScaLAPACK had the routine.
@@ -189,9 +189,14 @@ impl Call<'_, '_> {
         if is_small && self.can_forward { Err(Exit::Forward(Reason::Small)) } else { Ok(()) }
     }
 
-    /// Says that ScaLAPACK cannot be relied on for the call unless `holds`.
+    /// Says that ScaLAPACK cannot be relied on for the call unless `holds`, as where it has rules of alignment.
     pub fn forwarding_only_if(self, holds: bool) -> Self {
         Self { can_forward: self.can_forward && holds, ..self }
+    }
+
+    /// Says that ScaLAPACK has no such routine.
+    pub fn never_forwarding(self) -> Self {
+        Self { can_forward: false, ..self }
     }
 
     pub fn set_info(&self, info: c_int) {

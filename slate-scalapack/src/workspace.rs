@@ -11,14 +11,45 @@ use crate::arguments::{Arguments, Output};
 use crate::descriptor::Operand;
 use crate::shared::Shared;
 
-/// The lengths of WORK, RWORK and IWORK.
-pub type Lengths = [usize; 3];
+/// The lengths of the three arrays. That of an array which the routine lacks means nothing.
+#[derive(Clone, Copy)]
+pub struct Lengths {
+    pub work: usize,
+    pub rwork: usize,
+    pub iwork: usize,
+}
 
-/// Those of the three arrays that a routine has, with their lengths.
+impl Lengths {
+    /// For a routine that has only WORK.
+    pub fn of_work(work: usize) -> Self {
+        Self { work, rwork: 0, iwork: 0 }
+    }
+}
+
+/// The arrays that follow a routine's WORK, in this order.
+pub struct OtherArrays {
+    pub rwork: bool,
+    pub iwork: bool,
+}
+
+/// Where a length of -1 makes a call a query.
+pub enum Query {
+    ByLwork,
+    ByAnyLength,
+}
+
+/// An array, and the length that the caller gives for it.
+#[derive(Clone, Copy)]
+struct WorkArray<E> {
+    start: Output<E>,
+    len: c_int,
+}
+
+/// Those of the three arrays that a routine has.
 pub struct Workspace<T: Scalar> {
-    work: (Output<T>, c_int),
-    rwork: Option<(Output<T::Real>, c_int)>,
-    iwork: Option<(Output<c_int>, c_int)>,
+    work: WorkArray<T>,
+    rwork: Option<WorkArray<T::Real>>,
+    iwork: Option<WorkArray<c_int>>,
     is_query: bool,
 }
 
@@ -99,53 +130,87 @@ impl Needs {
         let col_distance = (col + q - a.cols.first_owner(q)) % q;
         let own = Geometry { mb, nb, p, q, row_distance, col_distance, is_ample: false };
         let ample = formula(Geometry { is_ample: true, ..own.first() });
-        ample.iter().all(|&len| len < c_int::MAX as usize - 256).then(|| Self { least: formula(own), ample })
+        let fits = [ample.work, ample.rwork, ample.iwork].iter().all(|&len| len < c_int::MAX as usize - 256);
+        fits.then(|| Self { least: formula(own), ample })
     }
 }
 
 impl Arguments<'_> {
-    /// WORK, and RWORK and IWORK if the routine has them, each with its length. A length of -1 in any of the first
-    /// `asking` of those three makes the call a query.
-    pub fn workspace<T: Scalar>(&mut self, [has_rwork, has_iwork]: [bool; 2], asking: usize) -> Workspace<T> {
-        let work = (self.output(), self.value());
-        let position = self.position;
-        let rwork = has_rwork.then(|| (self.output(), self.value()));
-        let iwork = has_iwork.then(|| (self.output(), self.value()));
-        let mut workspace = Workspace { work, rwork, iwork, is_query: false };
-        workspace.is_query = workspace.given()[..asking].contains(&Some(-1));
-        self.is_query = workspace.is_query;
-        self.shared.push(Shared { position, name: "whether the call is a query", value: self.is_query.into() });
-        workspace
+    /// WORK and the `others`, each with its length.
+    pub fn workspace<T: Scalar>(&mut self, others: OtherArrays, query: Query) -> Workspace<T> {
+        let work = WorkArray::read(self);
+        let lwork_position = self.position;
+        let rwork = others.rwork.then(|| WorkArray::read(self));
+        let iwork = others.iwork.then(|| WorkArray::read(self));
+        let is_query = match query {
+            Query::ByLwork => work.asks(),
+            Query::ByAnyLength => {
+                work.asks() || rwork.is_some_and(WorkArray::asks) || iwork.is_some_and(WorkArray::asks)
+            }
+        };
+        self.is_query = is_query;
+        self.shared.push(Shared {
+            position: lwork_position,
+            name: "whether the call is a query",
+            value: is_query.into(),
+        });
+        Workspace { work, rwork, iwork, is_query }
+    }
+
+    /// WORK and LWORK, of a routine that has no other arrays with lengths.
+    pub fn work<T: Scalar>(&mut self) -> Workspace<T> {
+        self.workspace(OtherArrays { rwork: false, iwork: false }, Query::ByLwork)
+    }
+}
+
+impl<E> WorkArray<E> {
+    fn read(args: &mut Arguments<'_>) -> Self {
+        let start = args.output();
+        let len = args.value();
+        Self { start, len }
+    }
+
+    /// Whether its length is that of a query.
+    fn asks(self) -> bool {
+        self.len == -1
+    }
+
+    fn is_short_of(&self, least: usize) -> bool {
+        self.len < least as c_int
+    }
+
+    fn elements<'a>(self) -> &'a mut [E] {
+        // SAFETY: the caller has given the array to the call, and it is as long as it says.
+        if self.len > 0 { unsafe { std::slice::from_raw_parts_mut(self.start.0, self.len as usize) } } else { &mut [] }
     }
 }
 
 impl<T: Scalar> Workspace<T> {
-    fn given(&self) -> [Option<c_int>; 3] {
-        [Some(self.work.1), self.rwork.map(|(_, len)| len), self.iwork.map(|(_, len)| len)]
-    }
-
-    pub fn is_short_of(&self, needs: Needs) -> bool {
+    pub fn is_short_of(&self, Needs { least, .. }: Needs) -> bool {
         !self.is_query
-            && self.given().into_iter().zip(needs.least).any(|(len, least)| len.is_some_and(|len| len < least as c_int))
+            && (self.work.is_short_of(least.work)
+                || self.rwork.is_some_and(|rwork| rwork.is_short_of(least.rwork))
+                || self.iwork.is_some_and(|iwork| iwork.is_short_of(least.iwork)))
     }
 
-    /// Puts the lengths to allocate in the first element of each array that has one.
+    /// Puts the lengths to allocate, which are at least 1, in the first element of each array that has one.
     pub fn answer(&self, needs: Option<Needs>) {
-        let [work, rwork, iwork] = needs.map_or([1; 3], |needs| needs.ample).map(|len| len.max(1));
-        let exists = |len: c_int| len > 0 || self.is_query;
-        if exists(self.work.1) {
-            self.work.0.set(rounded_up(work));
+        let ample = needs.map_or(Lengths { work: 1, rwork: 1, iwork: 1 }, |needs| needs.ample);
+        let has_element = |len: c_int| len > 0 || self.is_query;
+        if has_element(self.work.len) {
+            self.work.start.set(rounded_up(ample.work.max(1)));
         }
-        self.rwork.filter(|array| exists(array.1)).inspect(|array| array.0.set(rounded_up(rwork)));
-        self.iwork.filter(|array| exists(array.1)).inspect(|array| array.0.set(iwork as c_int));
+        if let Some(rwork) = self.rwork.filter(|rwork| has_element(rwork.len)) {
+            rwork.start.set(rounded_up(ample.rwork.max(1)));
+        }
+        if let Some(iwork) = self.iwork.filter(|iwork| has_element(iwork.len)) {
+            iwork.start.set(ample.iwork.max(1) as c_int);
+        }
     }
 
+    /// Offers RWORK and WORK to the library, in place of memory of its own.
     pub fn lend(&mut self) -> Loan<'_> {
-        fn elements<'a, U>((array, len): (Output<U>, c_int)) -> &'a mut [U] {
-            // SAFETY: the caller has given the array to the call, and it is as long as it says.
-            if len > 0 { unsafe { std::slice::from_raw_parts_mut(array.0, len as usize) } } else { &mut [] }
-        }
-        Loan::default().and(self.rwork.map_or(&mut [], elements)).and(elements(self.work))
+        Loan::default().and(self.rwork.map_or(&mut [], WorkArray::elements)).and(self.work.elements())
     }
 }
 

@@ -1,7 +1,5 @@
 //! The Cholesky factorization, and what follows from it.
 
-use std::ffi::c_int;
-
 use slate::{Context, Diag, Scalar, ViewMut};
 
 use super::least;
@@ -30,33 +28,34 @@ fn in_place<T: Scalar>(
 ) -> Outcome {
     let n = incoming.args.size("N");
     let a = incoming.args.matrix::<T>();
-    let call = incoming.open_with_info(a.is_aligned())?;
+    let call = incoming.open_with_info()?.forwarding_only_if(a.is_aligned());
     let mut a = call.agree(|| call.wrap(&a, [n; 2]))?;
     call.unless_small(&[n], least::FACTORIZATION)?;
     call.finish(routine(call.ctx, a.view_mut()))
 }
 
 pub fn potrs<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
-    solve::<T>(incoming, false)
-}
-
-pub fn posv<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
-    solve::<T>(incoming, true)
-}
-
-fn solve<T: Scalar>(incoming: &mut Incoming<'_>, factors: bool) -> Outcome {
     let args = &mut incoming.args;
     let uplo = args.uplo();
     let n = args.size("N");
     let nrhs = args.size("NRHS");
     let a = args.matrix::<T>();
     let b = args.matrix();
-    let call = incoming.open_with_info(a.is_aligned() && b.has_rows_of(&a))?;
+    let call = incoming.open_with_info()?.forwarding_only_if(a.is_aligned() && b.has_rows_of(&a));
+    let [a, mut b] = call.agree(|| Ok([call.wrap(&a, [n; 2])?, call.wrap(&b, [n, nrhs])?]))?;
+    call.unless_small(&[n, n, nrhs], least::TRIANGLE)?;
+    call.finish(slate::potrs(call.ctx, a.view().triangular(uplo, Diag::NonUnit), b.view_mut()))
+}
+
+pub fn posv<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
+    let args = &mut incoming.args;
+    let uplo = args.uplo();
+    let n = args.size("N");
+    let nrhs = args.size("NRHS");
+    let a = args.matrix::<T>();
+    let b = args.matrix();
+    let call = incoming.open_with_info()?.forwarding_only_if(a.is_aligned() && b.has_rows_of(&a));
     let [mut a, mut b] = call.agree(|| Ok([call.wrap(&a, [n; 2])?, call.wrap(&b, [n, nrhs])?]))?;
-    let depth: c_int = if factors { n.max(nrhs) } else { nrhs };
-    call.unless_small(&[n, n, depth], if factors { least::FACTORIZATION } else { least::TRIANGLE })?;
-    call.finish(match factors {
-        true => slate::posv(call.ctx, a.view_mut().hermitian(uplo), b.view_mut()),
-        false => slate::potrs(call.ctx, a.view().triangular(uplo, Diag::NonUnit), b.view_mut()),
-    })
+    call.unless_small(&[n, n, n.max(nrhs)], least::FACTORIZATION)?;
+    call.finish(slate::posv(call.ctx, a.view_mut().hermitian(uplo), b.view_mut()))
 }

@@ -2,48 +2,248 @@
 
 use std::ffi::c_int;
 
-use slate::{Diag, Grid, Matrix, Pencil, Scalar, Spectrum};
+use slate::{Context, Grid, Matrix, Pencil, Scalar, Spectrum, Uplo};
 use slate_core::algorithms::{heev_with_loan, hegv_with_loan};
 use slate_core::scalar::{epsilon, real};
 
-use super::eig_workspace::{Driver, Sizes, reduction};
+use super::eig_workspace::{Driver, Sizes};
 use super::least;
 use crate::arguments::{Arguments, Output};
 use crate::call::{Call, Incoming, Outcome};
+use crate::descriptor::Operand;
+use crate::reason::Reason;
 use crate::session::Extremes;
-use crate::workspace::Needs;
+use crate::workspace::{Needs, OtherArrays, Query, Workspace};
 
 /// The bits of INFO for a Z with too few columns, and for a B that is not positive definite.
 const NO_ROOM: c_int = 4;
 const INDEFINITE: c_int = 16;
 
 pub fn heev<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
-    solve::<T>(incoming, Driver::Plain, None)
+    solve::<T>(incoming, Driver::Heev, None)
 }
 
 pub fn heevd<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
-    solve::<T>(incoming, Driver::DivideAndConquer, None)
+    solve::<T>(incoming, Driver::Heevd, None)
 }
 
 pub fn heevr<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
-    solve::<T>(incoming, Driver::Representations, None)
+    solve::<T>(incoming, Driver::Heevr, None)
 }
 
 pub fn heevx<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
-    solve::<T>(incoming, Driver::Expert, None)
+    solve::<T>(incoming, Driver::Heevx, None)
 }
 
 pub fn hegvx<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
-    let pencil = pencil(&mut incoming.args);
-    solve::<T>(incoming, Driver::Expert, Some(pencil))
+    let pencil = incoming.args.pencil();
+    solve::<T>(incoming, Driver::Heevx, Some(pencil))
 }
 
-fn pencil(args: &mut Arguments<'_>) -> Pencil {
-    let number = args.integer("IBTYPE");
-    args.require((1..=3).contains(&number), "IBTYPE");
-    [Pencil::AxLambdaBx, Pencil::ABxLambdaX, Pencil::BAxLambdaX][number.clamp(1, 3) as usize - 1]
+fn solve<T: Scalar>(incoming: &mut Incoming<'_>, driver: Driver, pencil: Option<Pencil>) -> Outcome {
+    let mut problem = Eigenproblem::<T>::read(&mut incoming.args, driver, pencil);
+    let mut call = incoming.open_with_info()?.forwarding_only_if(problem.suits_scalapack());
+    let needs = problem.needs(call.ctx.grid());
+    call.require_workspace(&problem.workspace, needs);
+    let mut matrices = call.agree(|| problem.wrap(&call))?;
+    call.unless_query(&problem.workspace, needs)?;
+    unless_grid_is_refused(&call, problem.a.context_position())?;
+    call.unless_small(&[problem.n], least::EIGENPROBLEM)?;
+    let which = problem.common_spectrum(&call)?;
+    let solved = call.conclude(problem.compute(call.ctx, which, &mut matrices))?;
+    problem.workspace.answer(needs);
+    problem.set_outputs(&call, solved);
+    Ok(())
 }
 
+/// The arguments of any driver. Those that it lacks are `None`.
+struct Eigenproblem<T: Scalar> {
+    driver: Driver,
+    pencil: Option<Pencil>,
+    uplo: Uplo,
+    n: c_int,
+    a: Operand<T>,
+    b: Option<Operand<T>>,
+    /// RANGE, with VL and VU or IL and IU, as this rank has them.
+    which: Spectrum,
+    /// Where VL is among the arguments, if the driver has it.
+    vl_position: c_int,
+    found: Option<Found>,
+    w: Output<T::Real>,
+    /// `None` unless vectors are wanted.
+    z: Option<Operand<T>>,
+    workspace: Workspace<T>,
+    diagnostics: Option<Diagnostics<T>>,
+}
+
+/// How much a driver with a RANGE has found.
+struct Found {
+    /// The number of values.
+    m: Output<c_int>,
+    /// The number of vectors.
+    nz: Output<c_int>,
+}
+
+/// What p?heevx tells of vectors that did not converge, and of clusters that it did not orthogonalise.
+struct Diagnostics<T: Scalar> {
+    ifail: Output<c_int>,
+    iclustr: Output<c_int>,
+    gap: Output<T::Real>,
+}
+
+/// An eigenproblem's operands, once they are known to be valid.
+struct Matrices<'m, T: Scalar> {
+    a: Matrix<'m, T>,
+    b: Option<Matrix<'m, T>>,
+    z: Option<Matrix<'m, T>>,
+}
+
+impl<T: Scalar> Eigenproblem<T> {
+    /// Reads from JOBZ up to INFO.
+    fn read(args: &mut Arguments<'_>, driver: Driver, pencil: Option<Pencil>) -> Self {
+        let has_range = matches!(driver, Driver::Heevr | Driver::Heevx);
+        let is_expert = driver == Driver::Heevx;
+        let others = OtherArrays { rwork: T::IS_COMPLEX, iwork: driver != Driver::Heev };
+        let query = if driver == Driver::Heevd && !T::IS_COMPLEX { Query::ByLwork } else { Query::ByAnyLength };
+
+        let wants_vectors = args.job("JOBZ");
+        let range = has_range.then(|| Range::read(args));
+        let uplo = args.uplo();
+        let n = args.size("N");
+        let a = args.matrix();
+        let b = pencil.map(|_| args.matrix());
+        let vl_position = args.position + 1;
+        let which = range.map_or(Spectrum::All, |range| range.read_bounds::<T>(args, n));
+        if is_expert {
+            // ABSTOL. Values are always as accurate as the least one asks for.
+            args.skip(1);
+        }
+        let found = has_range.then(|| Found { m: args.output(), nz: args.output() });
+        let w = args.output();
+        if is_expert {
+            // ORFAC. Vectors are orthogonal whatever it is.
+            args.skip(1);
+        }
+        let z = args.matrix_if(wants_vectors);
+        let workspace = args.workspace(others, query);
+        let diagnostics =
+            is_expert.then(|| Diagnostics { ifail: args.output(), iclustr: args.output(), gap: args.output() });
+        Self { driver, pencil, uplo, n, a, b, which, vl_position, found, w, z, workspace, diagnostics }
+    }
+
+    fn wants_vectors(&self) -> bool {
+        self.z.is_some()
+    }
+
+    fn is_by_value(&self) -> bool {
+        matches!(self.which, Spectrum::Values { .. })
+    }
+
+    /// The most eigenvalues that can be found.
+    fn most_found(&self) -> c_int {
+        if let Spectrum::Indices(indices) = &self.which { indices.len() as c_int } else { self.n }
+    }
+
+    /// The columns of Z that may be written. Nobody knows beforehand how many an interval takes, so Z may have too few.
+    fn room(&self) -> c_int {
+        match self.z {
+            Some(z) if self.is_by_value() => z.columns_left().min(self.n).max(0),
+            _ => self.most_found(),
+        }
+    }
+
+    /// Whether ScaLAPACK can be relied on for it.
+    fn suits_scalapack(&self) -> bool {
+        let are_whole = [Some(self.a), self.b, self.z].iter().flatten().all(|x| x.is_whole_like(&self.a, self.n));
+        let only_with_vectors = self.driver == Driver::Heevd || self.b.is_some();
+        are_whole && (self.wants_vectors() || !only_with_vectors)
+    }
+
+    fn needs(&self, grid: &Grid) -> Option<Needs> {
+        let sizes = Sizes {
+            is_complex: T::IS_COMPLEX,
+            n: self.n as usize,
+            vectors: self.wants_vectors().then_some(self.most_found() as usize),
+            by_value: self.is_by_value(),
+        };
+        Needs::of(grid, &self.a, [self.n], |geometry, _| self.driver.lengths(sizes, geometry))
+    }
+
+    fn wrap<'m>(&self, call: &Call<'_, '_>) -> Result<Matrices<'m, T>, Reason> {
+        Ok(Matrices {
+            a: call.wrap(&self.a, [self.n; 2])?,
+            b: self.b.map(|b| call.wrap(&b, [self.n; 2])).transpose()?,
+            z: self.z.map(|z| call.wrap(&z, [self.n, self.room()])).transpose()?,
+        })
+    }
+
+    /// The part of the spectrum that is wanted, alike on all ranks. ScaLAPACK lets the ends of an interval differ
+    /// between ranks by a few roundings. Collective.
+    fn common_spectrum(&self, call: &Call<'_, '_>) -> Outcome<Spectrum> {
+        let Spectrum::Values { above, up_to } = self.which else { return Ok(self.which.clone()) };
+        let common = |end: f64| {
+            let Extremes { most, least } = call.session.extremes(end);
+            (most == least || most - least <= 5.0 * epsilon::<T>() * most.abs()).then_some(most)
+        };
+        let refuse = |position: c_int| call.refuse(-position, "VL or VU differs between ranks; pass the same on all");
+        match (common(above), common(up_to)) {
+            (Some(above), Some(up_to)) => Ok(Spectrum::Values { above, up_to }),
+            (None, _) => Err(refuse(self.vl_position)),
+            (_, None) => Err(refuse(self.vl_position + 1)),
+        }
+    }
+
+    /// Gives the values, and writes the vectors. Collective.
+    fn compute(
+        &mut self,
+        ctx: &Context,
+        which: Spectrum,
+        matrices: &mut Matrices<'_, T>,
+    ) -> slate::Result<Vec<T::Real>> {
+        let a = matrices.a.view_mut().hermitian(self.uplo);
+        let z = matrices.z.as_mut().map(Matrix::view_mut);
+        let loan = self.workspace.lend();
+        match self.pencil.zip(matrices.b.as_mut()) {
+            Some((pencil, b)) => {
+                hegv_with_loan(ctx, pencil, a, b.view_mut().hermitian(self.uplo).into(), which, z, loan)
+            }
+            None => heev_with_loan(ctx, a, which, z, loan),
+        }
+    }
+
+    /// Sets W, M, NZ, the diagnostics and INFO. `solved` has the values, or else the order of B's leading minor that is
+    /// not positive definite.
+    fn set_outputs(&self, call: &Call<'_, '_>, solved: Result<Vec<T::Real>, c_int>) {
+        let values = solved.as_deref().unwrap_or_default();
+        let count = values.len() as c_int;
+        self.w.fill(values.iter().copied());
+        if let Some(Found { m, nz }) = self.found {
+            m.set(count);
+            if self.wants_vectors() {
+                nz.set(count.min(self.room()));
+            }
+        }
+        if let Some(diagnostics) = self.diagnostics.as_ref().filter(|_| self.wants_vectors()) {
+            diagnostics.clear(count, call.ctx.grid());
+        }
+        call.set_info(if self.wants_vectors() && count > self.room() { NO_ROOM } else { 0 });
+        if let (Err(minor), Some(diagnostics)) = (solved, &self.diagnostics) {
+            diagnostics.ifail.set(minor);
+            call.set_info(INDEFINITE);
+        }
+    }
+}
+
+impl<T: Scalar> Diagnostics<T> {
+    /// Says that all `count` vectors have converged, and that no cluster is left.
+    fn clear(&self, count: c_int, grid: &Grid) {
+        self.ifail.fill((0..count).map(|_| 0));
+        self.iclustr.fill((0..2 * grid.size()).map(|_| 0));
+        self.gap.fill((0..grid.size()).map(|_| real(-1.0)));
+    }
+}
+
+/// RANGE: how the eigenvalues are chosen.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Range {
     All,
@@ -52,15 +252,20 @@ enum Range {
 }
 
 impl Range {
+    fn read(args: &mut Arguments<'_>) -> Self {
+        args.option("RANGE", &[(b'A', Self::All), (b'V', Self::Values), (b'I', Self::Indices)])
+    }
+
     /// Reads VL, VU, IL and IU, or those of them that count.
-    fn read<T: Scalar>(self, args: &mut Arguments<'_>, n: c_int) -> Spectrum {
+    fn read_bounds<T: Scalar>(self, args: &mut Arguments<'_>, n: c_int) -> Spectrum {
         match self {
             Self::All => {
                 args.skip(4);
                 Spectrum::All
             }
             Self::Values => {
-                let [above, up_to] = [(); 2].map(|()| args.value::<T::Real>().into());
+                let above: f64 = args.value::<T::Real>().into();
+                let up_to: f64 = args.value::<T::Real>().into();
                 args.skip(2);
                 args.require(above < up_to || n == 0, "VL and VU");
                 if n == 0 { Spectrum::All } else { Spectrum::Values { above, up_to } }
@@ -76,128 +281,17 @@ impl Range {
     }
 }
 
-/// IFAIL, ICLUSTR and GAP.
-type Diagnostics<T> = (Output<c_int>, Output<c_int>, Output<<T as Scalar>::Real>);
-
-fn solve<T: Scalar>(incoming: &mut Incoming<'_>, driver: Driver, pencil: Option<Pencil>) -> Outcome {
-    let args = &mut incoming.args;
-    let is_expert = driver == Driver::Expert;
-    let vectors = args.job("JOBZ");
-    let has_range = is_expert || driver == Driver::Representations;
-    let range =
-        has_range.then(|| args.option("RANGE", &[(b'A', Range::All), (b'V', Range::Values), (b'I', Range::Indices)]));
-    let uplo = args.uplo();
-    let n = args.size("N");
-    let a = args.matrix::<T>();
-    let b = pencil.map(|_| args.matrix::<T>());
-    let after_matrices = args.position;
-    let which = range.map_or(Spectrum::All, |range| range.read::<T>(args, n));
-    // Values are always as accurate as the least ABSTOL asks for, and vectors are orthogonal whatever ORFAC is.
-    args.skip(is_expert.into());
-    let counts = has_range.then(|| [args.output::<c_int>(), args.output()]);
-    let w = args.output();
-    args.skip(is_expert.into());
-    let asking = if driver == Driver::DivideAndConquer && !T::IS_COMPLEX { 1 } else { 3 };
-    let z = args.matrix_if::<T>(vectors);
-    let mut workspace = args.workspace::<T>([T::IS_COMPLEX, driver != Driver::Plain], asking);
-    let diagnostics: Option<Diagnostics<T>> = is_expert.then(|| (args.output(), args.output(), args.output()));
-    let grid_position = a.context_position();
-
-    let is_whole = [Some(a), b, z].iter().flatten().all(|x| x.is_whole_like(&a, n));
-    let mut call =
-        incoming.open_with_info(is_whole && (vectors || !(driver == Driver::DivideAndConquer || b.is_some())))?;
+/// Ends a call on a grid that is not square, if the settings demand one. INFO then points at `context_position`.
+fn unless_grid_is_refused(call: &Call<'_, '_>, context_position: c_int) -> Outcome {
     let grid = call.ctx.grid();
-    let by_value = matches!(which, Spectrum::Values { .. });
-    let count = if let Spectrum::Indices(indices) = &which { indices.len() as c_int } else { n };
-    let sizes =
-        Sizes { is_complex: T::IS_COMPLEX, n: n as usize, vectors: vectors.then_some(count as usize), by_value };
-    let needs = Needs::of(grid, &a, [n], |geometry, _| driver.lengths(sizes, geometry));
-    call.require_workspace(&workspace, needs);
-    let room = z.filter(|_| by_value).map_or(count, |z| z.columns_left().min(n).max(0));
-    let (mut a, mut b, mut z) = call.agree(|| {
-        Ok((
-            call.wrap(&a, [n; 2])?,
-            b.map(|b| call.wrap(&b, [n; 2])).transpose()?,
-            z.map(|z| call.wrap(&z, [n, room])).transpose()?,
-        ))
-    })?;
-    call.unless_query(&workspace, needs)?;
-    if let Some(complaint) = unless_square(grid).filter(|_| call.session.settings.square_grid) {
-        return Err(call.refuse(-grid_position, &complaint));
-    }
-    call.unless_small(&[n], least::EIGENPROBLEM)?;
-
-    let which = common_interval::<T>(&call, which, after_matrices + 1)?;
-    let a = a.view_mut().hermitian(uplo);
-    let z = z.as_mut().map(Matrix::view_mut);
-    let solved = call.conclude(match pencil.zip(b.as_mut()) {
-        Some((pencil, b)) => {
-            hegv_with_loan(call.ctx, pencil, a, b.view_mut().hermitian(uplo).into(), which, z, workspace.lend())
-        }
-        None => heev_with_loan(call.ctx, a, which, z, workspace.lend()),
-    })?;
-    let found = solved.as_ref().map_or(0, Vec::len) as c_int;
-    workspace.answer(needs);
-    w.fill(solved.iter().flatten().copied());
-    counts.inspect(|[m, _]| m.set(found));
-    counts.filter(|_| vectors).inspect(|[_, nz]| nz.set(found.min(room)));
-    if let Some((failed, clusters, gaps)) = diagnostics.filter(|_| vectors) {
-        failed.fill((0..found).map(|_| 0));
-        clusters.fill((0..2 * grid.size()).map(|_| 0));
-        gaps.fill((0..grid.size()).map(|_| real(-1.0)));
-    }
-    call.set_info(if vectors && found > room { NO_ROOM } else { 0 });
-    if let (Err(minor), Some((failed, ..))) = (solved, diagnostics) {
-        failed.set(minor);
-        call.set_info(INDEFINITE);
-    }
-    Ok(())
-}
-
-/// ScaLAPACK lets the ends of an interval differ between ranks by a few roundings. Collective.
-fn common_interval<T: Scalar>(call: &Call<'_, '_>, which: Spectrum, position: c_int) -> Outcome<Spectrum> {
-    let Spectrum::Values { above, up_to } = which else { return Ok(which) };
-    let [above, up_to] = [(above, position), (up_to, position + 1)].map(|(end, position)| {
-        let Extremes { most, least } = call.session.extremes(end);
-        if most == least || most - least <= 5.0 * epsilon::<T>() * most.abs() { Ok(most) } else { Err(position) }
-    });
-    let interval = above.and_then(|above| Ok(Spectrum::Values { above, up_to: up_to? }));
-    interval.map_err(|position| call.refuse(-position, "VL or VU differs between ranks; pass the same on all"))
-}
-
-/// What is wrong with a grid that is not square.
-fn unless_square(grid: &Grid) -> Option<String> {
     let (p, q) = grid.shape();
+    if p == q || !call.session.settings.square_grid {
+        return Ok(());
+    }
     let side = (grid.size() as f64).sqrt().round() as usize;
-    let advice =
-        || format!("the nearest square one is {side}x{side}; use that, or unset the variable to solve on any grid");
-    (p != q).then(|| format!("SLATE_SCALAPACK_SQUARE_GRID=require refuses the {p}x{q} grid: {}", advice()))
-}
-
-pub fn hegst<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
-    reduce::<T>(incoming, false)
-}
-
-pub fn hengst<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
-    reduce::<T>(incoming, true)
-}
-
-fn reduce<T: Scalar>(incoming: &mut Incoming<'_>, has_workspace: bool) -> Outcome {
-    let args = &mut incoming.args;
-    let pencil = pencil(args);
-    let uplo = args.uplo();
-    let n = args.size("N");
-    let a = args.matrix::<T>();
-    let b = args.matrix::<T>();
-    let scale = args.output::<T::Real>();
-    let workspace = has_workspace.then(|| args.workspace::<T>([false; 2], 1));
-    let mut call = incoming.open_with_info([a, b].iter().all(|x| x.is_whole_like(&a, n)))?;
-    let needs = Needs::of(call.ctx.grid(), &a, [n], |geometry, [n]| reduction(n, geometry));
-    workspace.iter().for_each(|workspace| call.require_workspace(workspace, needs));
-    let [mut a, b] = call.agree(|| Ok([call.wrap(&a, [n; 2])?, call.wrap(&b, [n; 2])?]))?;
-    scale.set(real(1.0));
-    workspace.iter().try_for_each(|workspace| call.unless_query(workspace, needs))?;
-    call.unless_small(&[n], least::FACTORIZATION)?;
-    workspace.iter().for_each(|workspace| workspace.answer(needs));
-    call.finish(slate::hegst(call.ctx, pencil, a.view_mut().hermitian(uplo), b.view().triangular(uplo, Diag::NonUnit)))
+    let complaint = format!(
+        "SLATE_SCALAPACK_SQUARE_GRID=require refuses the {p}x{q} grid: the nearest square one is {side}x{side}; \
+         use that, or unset the variable to solve on any grid"
+    );
+    Err(call.refuse(-context_position, &complaint))
 }

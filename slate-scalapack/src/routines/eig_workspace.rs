@@ -9,13 +9,14 @@ const LARGEST_CLUSTER: usize = 64;
 /// The families of ScaLAPACK's drivers.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Driver {
-    /// p?syev and p?heev.
-    Plain,
-    DivideAndConquer,
-    /// p?syevr and p?heevr.
-    Representations,
-    /// p?syevx, p?heevx and the generalized ones.
-    Expert,
+    /// p?syev and p?heev, by QR iteration.
+    Heev,
+    /// p?syevd and p?heevd, by divide and conquer.
+    Heevd,
+    /// p?syevr and p?heevr, by MRRR.
+    Heevr,
+    /// p?syevx, p?heevx, p?sygvx and p?hegvx, by bisection and inverse iteration.
+    Heevx,
 }
 
 /// What the formulas depend on.
@@ -25,6 +26,7 @@ pub struct Sizes {
     pub n: usize,
     /// The most that may be wanted, if any are.
     pub vectors: Option<usize>,
+    /// Whether RANGE is 'V'.
     pub by_value: bool,
 }
 
@@ -43,40 +45,44 @@ impl Driver {
         let k = vectors.unwrap_or(0);
         let square = most_rows * first.cols(k + g.spare(nb.max(2).saturating_sub(k)));
         let each = k.div_ceil(p * q);
-        let [work, rwork, iwork] = match (self, is_complex) {
-            (Self::Plain, _) => {
+        let lengths = match self {
+            Self::Heev => {
                 let own = nb * (rows + 1) + g.spare(vectors.map_or(0, |_| n * g.rows_in_one_column(n).max(1)));
-                [own + if is_complex { 3 * n } else { 5 * n + 1 }, 2 * n + g.spare(2 * n), 0]
+                let work = own + if is_complex { 3 * n } else { 5 * n + 1 };
+                Lengths { work, rwork: 2 * n + g.spare(2 * n), iwork: 0 }
             }
-            (Self::DivideAndConquer, true) => {
+            Self::Heevd if is_complex => {
                 let work = n + (first.rows(n) + most_cols + nb) * nb;
-                [work, 1 + 9 * n + 3 * rows * g.cols(n) + panels, 7 * n + 8 * q + 2]
+                Lengths { work, rwork: 1 + 9 * n + 3 * rows * g.cols(n) + panels, iwork: 7 * n + 8 * q + 2 }
             }
-            (Self::DivideAndConquer, false) => {
-                [2 * n + (1 + 6 * n + 2 * rows * g.cols(n)).max(3 * n + nb * (rows + 1).max(3)), 0, 7 * n + 8 * q + 2]
+            Self::Heevd => {
+                let work = 2 * n + (1 + 6 * n + 2 * rows * g.cols(n)).max(3 * n + nb * (rows + 1).max(3));
+                Lengths { work, rwork: 0, iwork: 7 * n + 8 * q + 2 }
             }
-            (Self::Representations, _) => {
+            Self::Heevr => {
                 let n = if g.is_ample { padded } else { n };
                 let reals = 2 + 5 * n + vectors.map_or(12 * n, |_| (18 * n).max(square + 2 * nb * nb) + (each + 2) * n);
                 let iwork = 2 * n + integers * (10 + g.spare(2));
-                if is_complex { [n + nb * most_rows, reals, iwork] } else { [reals, 0, iwork] }
+                if is_complex {
+                    Lengths { work: n + nb * most_rows, rwork: reals, iwork }
+                } else {
+                    Lengths { work: reals, rwork: 0, iwork }
+                }
             }
-            (Self::Expert, _) => {
+            Self::Heevx => {
                 // For an interval, it takes the room for the values alone, and then computes the vectors that fit.
                 let counted = vectors.is_some() && (g.is_ample || !sizes.by_value);
                 let reals = 4 * n + if counted { (5 * padded).max(square) + each * padded } else { 5 * padded };
                 // It orthogonalises a cluster on one rank, and gives INFO = 2 if that has no room for it.
                 let reals = reals + g.spare(n * k.min(LARGEST_CLUSTER));
-                if is_complex { [n + nb * most_rows, reals, 6 * integers] } else { [n + reals, 0, 6 * integers] }
+                let iwork = 6 * integers;
+                if is_complex {
+                    Lengths { work: n + nb * most_rows, rwork: reals, iwork }
+                } else {
+                    Lengths { work: n + reals, rwork: 0, iwork }
+                }
             }
         };
-        [work + panels, rwork, iwork]
+        Lengths { work: lengths.work + panels, ..lengths }
     }
-}
-
-/// The workspace of p?syngst and p?hengst.
-pub fn reduction(n: usize, g: Geometry) -> Lengths {
-    let rows = g.first().rows(n);
-    let cols = g.first().cols(n);
-    [(g.nb * (rows + 1).max(3)).max(g.spare((2 * rows + cols + g.nb) * g.nb)), 0, 0]
 }

@@ -23,15 +23,22 @@ pub fn gemm<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
     call.finish(slate::gemm(call.ctx, alpha, a.view().with(trans_a), b.view().with(trans_b), beta, c.view_mut()))
 }
 
+/// How the triangle that is not stored follows from the one that is.
+#[derive(Clone, Copy)]
+enum Symmetry {
+    Symmetric,
+    Hermitian,
+}
+
 pub fn symm<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
-    mirrored_product::<T>(incoming, false)
+    mirrored_product::<T>(incoming, Symmetry::Symmetric)
 }
 
 pub fn hemm<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
-    mirrored_product::<T>(incoming, true)
+    mirrored_product::<T>(incoming, Symmetry::Hermitian)
 }
 
-fn mirrored_product<T: Scalar>(incoming: &mut Incoming<'_>, hermitian: bool) -> Outcome {
+fn mirrored_product<T: Scalar>(incoming: &mut Incoming<'_>, symmetry: Symmetry) -> Outcome {
     let args = &mut incoming.args;
     let side = args.side();
     let uplo = args.uplo();
@@ -47,42 +54,66 @@ fn mirrored_product<T: Scalar>(incoming: &mut Incoming<'_>, hermitian: bool) -> 
     call.unless_small(&[m, n, order], least::PRODUCT)?;
     let [a, b, mut c] =
         call.agree(|| Ok([call.wrap(&a, [order; 2])?, call.wrap(&b, [m, n])?, call.wrap(&c, [m, n])?]))?;
-    call.finish(match hermitian {
-        true => slate::hemm(call.ctx, side, alpha, a.view().hermitian(uplo), b.view(), beta, c.view_mut()),
-        false => slate::symm(call.ctx, side, alpha, a.view().symmetric(uplo), b.view(), beta, c.view_mut()),
+    call.finish(match symmetry {
+        Symmetry::Hermitian => {
+            slate::hemm(call.ctx, side, alpha, a.view().hermitian(uplo), b.view(), beta, c.view_mut())
+        }
+        Symmetry::Symmetric => {
+            slate::symm(call.ctx, side, alpha, a.view().symmetric(uplo), b.view(), beta, c.view_mut())
+        }
     })
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Update {
+    /// By A and its own transpose or adjoint.
+    RankK,
+    /// By A and B.
+    Rank2K,
+}
+
 pub fn syrk<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
-    update::<T>(incoming, false, false)
+    update::<T>(incoming, Symmetry::Symmetric, Update::RankK)
 }
 
 pub fn herk<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
-    update::<T>(incoming, true, false)
+    update::<T>(incoming, Symmetry::Hermitian, Update::RankK)
 }
 
 pub fn syr2k<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
-    update::<T>(incoming, false, true)
+    update::<T>(incoming, Symmetry::Symmetric, Update::Rank2K)
 }
 
 pub fn her2k<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
-    update::<T>(incoming, true, true)
+    update::<T>(incoming, Symmetry::Hermitian, Update::Rank2K)
 }
 
-fn update<T: Scalar>(incoming: &mut Incoming<'_>, hermitian: bool, has_b: bool) -> Outcome {
+/// ALPHA or BETA, where it must be real for C to stay Hermitian.
+fn real_factor<T: Scalar>(args: &mut Arguments<'_>) -> T {
+    T::from_parts(args.value::<T::Real>().into(), 0.0)
+}
+
+fn update<T: Scalar>(incoming: &mut Incoming<'_>, symmetry: Symmetry, kind: Update) -> Outcome {
     let args = &mut incoming.args;
     let uplo = args.uplo();
     let trans = args.trans("TRANS");
     let n = args.size("N");
     let k = args.size("K");
-    args.require(!T::IS_COMPLEX || trans != if hermitian { Trans::Transpose } else { Trans::Adjoint }, "TRANS");
-    let factor = |args: &mut Arguments<'_>, is_real: bool| {
-        if is_real { T::from_parts(args.value::<T::Real>().into(), 0.0) } else { args.value::<T>() }
+    let invalid_if_complex = match symmetry {
+        Symmetry::Symmetric => Trans::Adjoint,
+        Symmetry::Hermitian => Trans::Transpose,
     };
-    let alpha = factor(args, hermitian && !has_b);
+    args.require(!T::IS_COMPLEX || trans != invalid_if_complex, "TRANS");
+    let alpha: T = match (symmetry, kind) {
+        (Symmetry::Hermitian, Update::RankK) => real_factor(args),
+        _ => args.value(),
+    };
     let a = args.matrix();
-    let b = has_b.then(|| args.matrix());
-    let beta = factor(args, hermitian);
+    let b = (kind == Update::Rank2K).then(|| args.matrix());
+    let beta: T = match symmetry {
+        Symmetry::Symmetric => args.value(),
+        Symmetry::Hermitian => real_factor(args),
+    };
     let c = args.matrix();
     let call = incoming.open()?;
     let shape = stored(trans, [n, k]);
@@ -92,23 +123,28 @@ fn update<T: Scalar>(incoming: &mut Incoming<'_>, hermitian: bool, has_b: bool) 
     let ctx = call.ctx;
     let a = a.view().with(trans);
     let c = c.view_mut();
-    call.finish(match (hermitian, b.as_ref().map(|b| b.view().with(trans))) {
-        (true, None) => slate::herk(ctx, alpha.reals().0, a, beta.reals().0, c.hermitian(uplo)),
-        (true, Some(b)) => slate::her2k(ctx, alpha, a, b, beta.reals().0, c.hermitian(uplo)),
-        (false, None) => slate::syrk(ctx, alpha, a, beta, c.symmetric(uplo)),
-        (false, Some(b)) => slate::syr2k(ctx, alpha, a, b, beta, c.symmetric(uplo)),
+    call.finish(match (symmetry, b.as_ref().map(|b| b.view().with(trans))) {
+        (Symmetry::Hermitian, None) => slate::herk(ctx, alpha.reals().0, a, beta.reals().0, c.hermitian(uplo)),
+        (Symmetry::Hermitian, Some(b)) => slate::her2k(ctx, alpha, a, b, beta.reals().0, c.hermitian(uplo)),
+        (Symmetry::Symmetric, None) => slate::syrk(ctx, alpha, a, beta, c.symmetric(uplo)),
+        (Symmetry::Symmetric, Some(b)) => slate::syr2k(ctx, alpha, a, b, beta, c.symmetric(uplo)),
     })
 }
 
+enum TriangularRoutine {
+    Trmm,
+    Trsm,
+}
+
 pub fn trmm<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
-    triangular::<T>(incoming, false)
+    triangular::<T>(incoming, TriangularRoutine::Trmm)
 }
 
 pub fn trsm<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
-    triangular::<T>(incoming, true)
+    triangular::<T>(incoming, TriangularRoutine::Trsm)
 }
 
-fn triangular<T: Scalar>(incoming: &mut Incoming<'_>, solves: bool) -> Outcome {
+fn triangular<T: Scalar>(incoming: &mut Incoming<'_>, routine: TriangularRoutine) -> Outcome {
     let args = &mut incoming.args;
     let side = args.side();
     let uplo = args.uplo();
@@ -123,6 +159,9 @@ fn triangular<T: Scalar>(incoming: &mut Incoming<'_>, solves: bool) -> Outcome {
     let order = if side == Side::Left { m } else { n };
     call.unless_small(&[m, n, order], least::TRIANGLE)?;
     let [a, mut b] = call.agree(|| Ok([call.wrap(&a, [order; 2])?, call.wrap(&b, [m, n])?]))?;
-    let routine = if solves { slate::trsm } else { slate::trmm };
+    let routine = match routine {
+        TriangularRoutine::Trmm => slate::trmm,
+        TriangularRoutine::Trsm => slate::trsm,
+    };
     call.finish(routine(call.ctx, side, alpha, a.view().triangular(uplo, diag).with(trans), b.view_mut()))
 }

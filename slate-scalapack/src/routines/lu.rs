@@ -8,7 +8,7 @@ use slate_core::layout::Span;
 use super::least;
 use crate::call::{Call, Exit, Incoming, Outcome};
 use crate::vectors::Tied;
-use crate::workspace::Needs;
+use crate::workspace::{Lengths, Needs, OtherArrays, Query};
 
 /// ITER where refinement has not converged.
 const FELL_BACK: c_int = -31;
@@ -19,7 +19,7 @@ pub fn getrf<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
     let n = args.size("N");
     let a = args.matrix::<T>();
     let ipiv = args.output();
-    let call = incoming.open_with_info(a.is_aligned())?;
+    let call = incoming.open_with_info()?.forwarding_only_if(a.is_aligned());
     let mut matrix = call.agree(|| call.wrap(&a, [m, n]))?;
     let mut pivots = Vec::new();
     call.unless_small(&[m, n, m.min(n)], least::FACTORIZATION)?;
@@ -35,7 +35,7 @@ pub fn gesv<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
     let a = args.matrix::<T>();
     let ipiv = args.output();
     let b = args.matrix();
-    let call = incoming.open_with_info(a.is_aligned() && b.has_rows_of(&a))?;
+    let call = incoming.open_with_info()?.forwarding_only_if(a.is_aligned() && b.has_rows_of(&a));
     let [mut matrix, mut b] = call.agree(|| Ok([call.wrap(&a, [n; 2])?, call.wrap(&b, [n, nrhs])?]))?;
     let mut pivots = Vec::new();
     call.unless_small(&[n, n, n.max(nrhs)], least::FACTORIZATION)?;
@@ -57,11 +57,12 @@ pub fn getrs<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
     let nrhs = args.size("NRHS");
     let a = args.matrix::<T>();
     let ipiv = args.output();
+    let ipiv_position = args.position;
     let b = args.matrix();
-    let call = incoming.open_with_info(a.is_aligned() && b.has_rows_of(&a))?;
+    let call = incoming.open_with_info()?.forwarding_only_if(a.is_aligned() && b.has_rows_of(&a));
     let [factors, mut b] = call.agree(|| Ok([call.wrap(&a, [n; 2])?, call.wrap(&b, [n, nrhs])?]))?;
     call.unless_small(&[n, n, nrhs], least::TRIANGLE)?;
-    let pivots = given_pivots(&call, &Tied::new(ipiv, call.ctx.grid(), &a, Span::Rows), n, 8)?;
+    let pivots = given_pivots(&call, &Tied::new(ipiv, call.ctx.grid(), &a, Span::Rows), n, ipiv_position)?;
     call.finish(slate::getrs(call.ctx, trans, factors.view(), &pivots, b.view_mut()))
 }
 
@@ -70,17 +71,19 @@ pub fn getri<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
     let n = args.size("N");
     let a = args.matrix::<T>();
     let ipiv = args.output();
-    let workspace = args.workspace::<T>([false, true], 3);
-    let mut call = incoming.open_with_info(a.is_aligned())?;
+    let ipiv_position = args.position;
+    let workspace = args.workspace::<T>(OtherArrays { rwork: false, iwork: true }, Query::ByAnyLength);
+    let mut call = incoming.open_with_info()?.forwarding_only_if(a.is_aligned());
     let needs = Needs::of(call.ctx.grid(), &a, [n, a.longer_side()], |g, [n, whole]| {
         let padded = whole + g.mb * g.p;
-        [g.rows(n) * g.nb, 0, g.cols(n) + g.nb + g.spare(g.cols(padded) + g.rows(padded) + g.nb)]
+        let iwork = g.cols(n) + g.nb + g.spare(g.cols(padded) + g.rows(padded) + g.nb);
+        Lengths { work: g.rows(n) * g.nb, rwork: 0, iwork }
     });
     call.require_workspace(&workspace, needs);
     let mut factors = call.agree(|| call.wrap(&a, [n; 2]))?;
     call.unless_query(&workspace, needs)?;
     call.unless_small(&[n], least::FACTORIZATION)?;
-    let pivots = given_pivots(&call, &Tied::new(ipiv, call.ctx.grid(), &a, Span::Rows), n, 6)?;
+    let pivots = given_pivots(&call, &Tied::new(ipiv, call.ctx.grid(), &a, Span::Rows), n, ipiv_position)?;
     workspace.answer(needs);
     call.finish(slate::getri(call.ctx, factors.view_mut(), &pivots))
 }
@@ -96,7 +99,7 @@ pub fn gesv_mixed<T: Double>(incoming: &mut Incoming<'_>) -> Outcome {
     let x = args.matrix();
     let iter = args.output::<c_int>();
     let mut serve = || {
-        let call = incoming.open_with_info(false)?;
+        let call = incoming.open_with_info()?.never_forwarding();
         let mut pivots = Vec::new();
         let [mut matrix, b, mut x] =
             call.agree(|| Ok([call.wrap(&a, [n; 2])?, call.wrap(&b, [n, nrhs])?, call.wrap(&x, [n, nrhs])?]))?;

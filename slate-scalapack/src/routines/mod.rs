@@ -4,6 +4,7 @@ mod cholesky;
 mod condition;
 mod eig;
 mod eig_workspace;
+mod hegst;
 mod level3;
 mod lu;
 mod norms;
@@ -11,7 +12,8 @@ mod qr;
 
 pub use cholesky::{posv, potrf, potri, potrs, trtri};
 pub use condition::{gecon, pocon, trcon};
-pub use eig::{heev, heevd, heevr, heevx, hegst, hegvx, hengst};
+pub use eig::{heev, heevd, heevr, heevx, hegvx};
+pub use hegst::{hegst, hengst};
 pub use level3::{gemm, hemm, her2k, herk, symm, syr2k, syrk, trmm, trsm};
 pub use lu::{gesv, gesv_mixed, getrf, getri, getrs};
 pub use norms::{lange, lanhe, lansy, lantr};

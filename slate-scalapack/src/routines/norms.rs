@@ -7,25 +7,32 @@ use slate::{Norm, Scalar, Structure, View};
 use super::least;
 use crate::call::{Incoming, Outcome};
 
+/// The part of A that a norm reads.
+#[derive(PartialEq, Eq)]
+enum Stored {
+    Whole,
+    Triangle,
+}
+
 pub fn lange<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
     let which = incoming.args.norm();
     let m = incoming.args.size("M");
     let n = incoming.args.size("N");
-    measure::<T, _>(incoming, which, [m, n], true, |a| a)
+    measure::<T, _>(incoming, which, [m, n], Stored::Whole, |a| a)
 }
 
 pub fn lansy<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
     let which = incoming.args.norm();
     let uplo = incoming.args.uplo();
     let n = incoming.args.size("N");
-    measure::<T, _>(incoming, which, [n; 2], false, |a| a.symmetric(uplo))
+    measure::<T, _>(incoming, which, [n; 2], Stored::Triangle, |a| a.symmetric(uplo))
 }
 
 pub fn lanhe<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
     let which = incoming.args.norm();
     let uplo = incoming.args.uplo();
     let n = incoming.args.size("N");
-    measure::<T, _>(incoming, which, [n; 2], false, |a| a.hermitian(uplo))
+    measure::<T, _>(incoming, which, [n; 2], Stored::Triangle, |a| a.hermitian(uplo))
 }
 
 pub fn lantr<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
@@ -35,18 +42,19 @@ pub fn lantr<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
     let diag = args.diag();
     let m = args.size("M");
     let n = args.size("N");
-    measure::<T, _>(incoming, which, [m, n], false, |a| a.triangular(uplo, diag))
+    measure::<T, _>(incoming, which, [m, n], Stored::Triangle, |a| a.triangular(uplo, diag))
 }
 
+/// The rest of a routine, from A on.
 fn measure<T: Scalar, S: Structure>(
     incoming: &mut Incoming<'_>,
     which: Norm,
     shape: [c_int; 2],
-    is_general: bool,
+    stored: Stored,
     structure: impl for<'a> Fn(View<'a, T>) -> View<'a, T, S>,
 ) -> Outcome {
     let a = incoming.args.matrix::<T>();
-    let mut call = incoming.open()?.forwarding_only_if(a.is_plain() && (is_general || a.is_aligned()));
+    let mut call = incoming.open()?.forwarding_only_if(a.is_plain() && (stored == Stored::Whole || a.is_aligned()));
     call.unless_small(&shape, least::NORM)?;
     let a = call.agree(|| call.wrap(&a, shape))?;
     if let Ok(norm) = call.conclude(slate::norm(call.ctx, which, structure(a.view())))? {

@@ -8,7 +8,7 @@ use super::least;
 use crate::arguments::Arguments;
 use crate::call::{Incoming, Outcome};
 use crate::vectors::Tied;
-use crate::workspace::{Geometry, Needs};
+use crate::workspace::{Geometry, Lengths, Needs};
 
 pub fn geqrf<T: Scalar + Default>(incoming: &mut Incoming<'_>) -> Outcome {
     factor::<T>(incoming, Span::Cols)
@@ -30,11 +30,12 @@ fn factor<T: Scalar + Default>(incoming: &mut Incoming<'_>, reflectors: Span) ->
     let n = args.size("N");
     let a = args.matrix::<T>();
     let tau = args.output();
-    let workspace = args.workspace::<T>([false; 2], 1);
-    let mut call = incoming.open_with_info(a.is_plain())?;
+    let workspace = args.work::<T>();
+    let mut call = incoming.open_with_info()?.forwarding_only_if(a.is_plain());
     let is_qr = reflectors == Span::Cols;
-    let needs =
-        Needs::of(call.ctx.grid(), &a, [m, n], |g, shape| [panels(g, if is_qr { g.nb } else { g.mb }, shape), 0, 0]);
+    let needs = Needs::of(call.ctx.grid(), &a, [m, n], |g, shape| {
+        Lengths::of_work(panels(g, if is_qr { g.nb } else { g.mb }, shape))
+    });
     call.require_workspace(&workspace, needs);
     let mut matrix = call.agree(|| call.wrap(&a, [m, n]))?;
     call.unless_query(&workspace, needs)?;
@@ -58,14 +59,13 @@ pub fn unmqr<T: Scalar + Default>(incoming: &mut Incoming<'_>) -> Outcome {
     let a = args.matrix::<T>();
     let tau = args.output();
     let c = args.matrix::<T>();
-    let workspace = args.workspace::<T>([false; 2], 1);
+    let workspace = args.work::<T>();
     let order = if side == Side::Left { m } else { n };
     args.require(k <= order, "K");
-    let mut call = incoming.open_with_info(
-        a.is_aligned() && c.is_aligned() && c.has_blocks_of(&a) && (side == Side::Right || c.has_rows_of(&a)),
-    )?;
+    let suits = a.is_aligned() && c.is_aligned() && c.has_blocks_of(&a) && (side == Side::Right || c.has_rows_of(&a));
+    let mut call = incoming.open_with_info()?.forwarding_only_if(suits);
     let needs = Needs::of(call.ctx.grid(), &c, [m, n, a.rows.block, a.cols.block], |g, [m, n, mb, nb]| {
-        [panels(g, nb, [m, n]) + g.spare(nb * (nb + g.cols(n) + g.nb + n / g.p + 2 * mb)), 0, 0]
+        Lengths::of_work(panels(g, nb, [m, n]) + g.spare(nb * (nb + g.cols(n) + g.nb + n / g.p + 2 * mb)))
     });
     call.require_workspace(&workspace, needs);
     let [reflectors, mut c] = call.agree(|| Ok([call.wrap(&a, [order, k])?, call.wrap(&c, [m, n])?]))?;
@@ -82,15 +82,16 @@ pub fn gels<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
     let [m, n, nrhs] = ["M", "N", "NRHS"].map(|name| args.size(name));
     let a = args.matrix::<T>();
     let b = args.matrix::<T>();
-    let workspace = args.workspace::<T>([false; 2], 1);
-    let mut call =
-        incoming.open_with_info(a.is_aligned() && a.starts_whole() && b.starts_whole() && b.has_rows_of(&a))?;
-    let needs =
-        Needs::of(call.ctx.grid(), &a, [m, n, nrhs, b.cols.block, a.longer_side()], |g, [m, n, nrhs, of_b, whole]| {
-            let (width, taus) = if m >= n { (g.nb, g.cols(n)) } else { (g.mb, g.rows(m)) };
-            let solving = width * (width + 2 * (m.max(n) / g.p + g.mb + g.nb) + nrhs / g.q + 2 * of_b);
-            [taus + panels(g, width, [m, n]) + g.spare(whole + solving), 0, 0]
-        });
+    let workspace = args.work::<T>();
+    let suits = a.is_aligned() && a.starts_whole() && b.starts_whole() && b.has_rows_of(&a);
+    let mut call = incoming.open_with_info()?.forwarding_only_if(suits);
+    let sizes = [m, n, nrhs, b.cols.block, a.longer_side()];
+    let needs = Needs::of(call.ctx.grid(), &a, sizes, |g, [m, n, nrhs, nb_of_b, whole]| {
+        let width = if m >= n { g.nb } else { g.mb };
+        let taus = if m >= n { g.cols(n) } else { g.rows(m) };
+        let solving = width * (width + 2 * (m.max(n) / g.p + g.mb + g.nb) + nrhs / g.q + 2 * nb_of_b);
+        Lengths::of_work(taus + panels(g, width, [m, n]) + g.spare(whole + solving))
+    });
     call.require_workspace(&workspace, needs);
     let [mut a, mut b] = call.agree(|| Ok([call.wrap(&a, [m, n])?, call.wrap(&b, [m.max(n), nrhs])?]))?;
     call.unless_query(&workspace, needs)?;
@@ -101,22 +102,25 @@ pub fn gels<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
 
 pub fn gesvd<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
     let args = &mut incoming.args;
-    let wanted = ["JOBU", "JOBVT"].map(|name| args.job(name));
+    let wants_u = args.job("JOBU");
+    let wants_vt = args.job("JOBVT");
     let m = args.size("M");
     let n = args.size("N");
     let a = args.matrix::<T>();
     let s = args.output();
-    let [u, vt] = wanted.map(|wanted| args.matrix_if::<T>(wanted));
-    let workspace = args.workspace::<T>([false; 2], 1);
-    let k = m.min(n);
+    let u = args.matrix_if::<T>(wants_u);
+    let vt = args.matrix_if::<T>(wants_vt);
+    let workspace = args.work::<T>();
     let rwork = T::IS_COMPLEX.then(|| args.output::<T::Real>());
+    let k = m.min(n);
     let suits = [Some(a), u, vt].iter().flatten().all(|x| x.is_aligned() && x.starts_whole() && x.has_rows_of(&a));
-    let mut call = incoming.open_with_info(suits)?;
+    let mut call = incoming.open_with_info()?.forwarding_only_if(suits);
     let needs = Needs::of(call.ctx.grid(), &a, [m, n], |g, [m, n]| {
-        let shares =
-            [m, n].iter().zip(wanted).map(|(len, wanted)| usize::from(wanted) * len.div_ceil(g.p * g.q)).sum::<usize>();
-        let vectors = m.min(n) * (shares + 4) + g.nb * 2 * g.nb + m.max(n);
-        [1 + if T::IS_COMPLEX { 2 } else { 6 } * m.max(n) + g.nb * (g.rows(m) + g.cols(n) + 1) + g.spare(vectors), 0, 0]
+        let u_share = if wants_u { m.div_ceil(g.p * g.q) } else { 0 };
+        let vt_share = if wants_vt { n.div_ceil(g.p * g.q) } else { 0 };
+        let vectors = m.min(n) * (u_share + vt_share + 4) + g.nb * 2 * g.nb + m.max(n);
+        let long_arrays = if T::IS_COMPLEX { 2 } else { 6 };
+        Lengths::of_work(1 + long_arrays * m.max(n) + g.nb * (g.rows(m) + g.cols(n) + 1) + g.spare(vectors))
     });
     call.require_workspace(&workspace, needs);
     let (mut a, mut u, mut vt) = call.agree(|| {

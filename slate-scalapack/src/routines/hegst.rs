@@ -1,0 +1,55 @@
+//! The reduction of a generalized eigenproblem to a standard one.
+
+use slate::{Diag, Scalar};
+use slate_core::scalar::real;
+
+use super::least;
+use crate::call::{Incoming, Outcome};
+use crate::workspace::{Geometry, Lengths, Needs};
+
+#[derive(PartialEq, Eq)]
+enum ReductionRoutine {
+    Hegst,
+    /// The same, with WORK and LWORK.
+    Hengst,
+}
+
+pub fn hegst<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
+    reduce::<T>(incoming, ReductionRoutine::Hegst)
+}
+
+pub fn hengst<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
+    reduce::<T>(incoming, ReductionRoutine::Hengst)
+}
+
+fn reduce<T: Scalar>(incoming: &mut Incoming<'_>, routine: ReductionRoutine) -> Outcome {
+    let args = &mut incoming.args;
+    let pencil = args.pencil();
+    let uplo = args.uplo();
+    let n = args.size("N");
+    let a = args.matrix::<T>();
+    let b = args.matrix::<T>();
+    let scale = args.output::<T::Real>();
+    let workspace = (routine == ReductionRoutine::Hengst).then(|| args.work::<T>());
+    let mut call = incoming.open_with_info()?.forwarding_only_if(a.is_whole_like(&a, n) && b.is_whole_like(&a, n));
+    let needs = Needs::of(call.ctx.grid(), &a, [n], hengst_lengths);
+    if let Some(workspace) = &workspace {
+        call.require_workspace(workspace, needs);
+    }
+    let [mut a, b] = call.agree(|| Ok([call.wrap(&a, [n; 2])?, call.wrap(&b, [n; 2])?]))?;
+    scale.set(real(1.0));
+    if let Some(workspace) = &workspace {
+        call.unless_query(workspace, needs)?;
+    }
+    call.unless_small(&[n], least::FACTORIZATION)?;
+    if let Some(workspace) = &workspace {
+        workspace.answer(needs);
+    }
+    call.finish(slate::hegst(call.ctx, pencil, a.view_mut().hermitian(uplo), b.view().triangular(uplo, Diag::NonUnit)))
+}
+
+fn hengst_lengths(g: Geometry, [n]: [usize; 1]) -> Lengths {
+    let rows = g.first().rows(n);
+    let cols = g.first().cols(n);
+    Lengths::of_work((g.nb * (rows + 1).max(3)).max(g.spare((2 * rows + cols + g.nb) * g.nb)))
+}
