@@ -243,7 +243,7 @@ impl Call<'_, '_> {
             ErrorKind::Verification => abort(&text),
             ErrorKind::NotFinite => {
                 let cause = text.split_once(": ").map_or(&*text, |(_, cause)| cause);
-                self.refuse(-first - if cause.starts_with('B') { 4 } else { 0 }, cause)
+                self.refuse(-first - if failure.operand() == Some('B') { 4 } else { 0 }, cause)
             }
             _ => self.refuse(1, &text),
         })

@@ -12,8 +12,8 @@ use std::time::Instant;
 use mpi::ffi;
 use mpi::raw::FromRaw;
 use mpi::topology::SimpleCommunicator;
-use slate::{Context, Grid, GridOrder, Target};
-use slate_core::comm::{Arguments, Comm, Reduction, communicator};
+use slate::{Context, GridOrder, Target};
+use slate_core::comm::{Arguments, Comm, Reduction, communicator, grid_on_any_thread};
 use slate_core::context::{Parts, show_progress};
 use slate_core::error::{ErrorKind, error};
 use slate_core::layout::Span;
@@ -133,7 +133,9 @@ impl Session {
     fn open(comm: &SimpleCommunicator, Position { shape: (p, q), at, .. }: Position) -> Kept {
         let loud = at == (0, 0);
         let own = Settings::read(Reader { loud });
-        let opened = Grid::new(comm, p, q, GridOrder::RowMajor).and_then(|grid| {
+        // SAFETY: the program is in a ScaLAPACK routine, which would call MPI on this thread too.
+        let grid = unsafe { grid_on_any_thread(comm, p, q, GridOrder::RowMajor) };
+        let opened = grid.and_then(|grid| {
             let all = communicator(&grid, Span::All);
             let numbering = (grid.position() == at)
                 .then_some(())
@@ -142,8 +144,8 @@ impl Session {
             let settings = own.of_first_rank(all);
             let parts = || Parts { lookahead: settings.lookahead, ..Parts::default() };
             let on_devices = || {
-                let Opened { device, direct } = slate_gpu::open_for_any_thread(&grid)?;
-                Parts { device: Some(device), direct, ..parts() }.assemble(&grid)
+                let Opened { device, path } = slate_gpu::open_for_any_thread(&grid)?;
+                Parts { device: Some(device), path, ..parts() }.assemble(&grid)
             };
             let mut ctx = match settings.target {
                 Some(Target::Host) => parts().assemble(&grid),

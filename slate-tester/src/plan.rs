@@ -6,7 +6,7 @@ use clap::ValueEnum;
 use slate::{Complex, Layout};
 use slate_core::PlannedHost;
 use slate_core::algorithms::{Forecast, Job};
-use slate_core::context::Machine;
+use slate_core::context::{Machine, Ranks};
 use slate_core::device::Tuning;
 
 use crate::options::{self, Jobz, Stages, Target, Type, name};
@@ -88,7 +88,7 @@ pub fn run(arguments: &PlanArguments) -> Result<u8> {
         vectors: arguments.vectors.unwrap_or(if arguments.jobz == Jobz::V { n } else { 0 }),
         grid: (p, q),
         device: if has_gpu { &slate_gpu::Planned } else { &host },
-        machine: arguments.adjust(Machine::typical(threads, on_node, on_node == ranks, has_gpu)),
+        machine: arguments.adjust(Machine::typical(Ranks { threads, on_node, is_one_node: on_node == ranks, has_gpu })),
     };
     let forecast = match precision {
         Type::S => job.forecast::<f32>(),

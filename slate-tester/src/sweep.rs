@@ -13,7 +13,7 @@ use crate::trial::{Settings, Trial};
 /// Prints the table, and returns the exit status. Collective over all ranks.
 pub fn run(cli: &Cli) -> Result<u8> {
     if cli.trace {
-        slate_core::trace::request("slate-trace.json");
+        slate_core::context::request_trace("slate-trace.json");
     }
     let scalapack = cli.reference.then(|| ScaLapack::load(cli.ref_library.as_deref())).transpose()?;
     let settings =

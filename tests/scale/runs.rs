@@ -6,7 +6,7 @@ use slate::{Complex, Context, Grid, GridOrder, Layout, Matrix, Scalar, Spectrum,
 use slate_core::PlannedHost;
 use slate_core::algorithms::{Forecast, Job};
 use slate_core::comm::communicator;
-use slate_core::context::{Machine, Parts, latest};
+use slate_core::context::{Machine, Parts, Ranks, latest};
 use slate_core::device::Tuning;
 use slate_core::layout::Span;
 use slate_testkit::{NO_VARIABLES, launch_self};
@@ -176,7 +176,8 @@ impl Run {
     /// What `slate-tester plan` would say of it.
     pub fn forecast(&self) -> Forecast {
         let Self { case, grid, .. } = *self;
-        let machine = Machine { stages: Some(case.stages), ..Machine::typical(1, grid.0 * grid.1, true, false) };
+        let ranks = Ranks { threads: 1, on_node: grid.0 * grid.1, is_one_node: true, has_gpu: false };
+        let machine = Machine { stages: Some(case.stages), ..Machine::typical(ranks) };
         let device = &PlannedHost { threads: 1, tuning: TUNING };
         let job = Job { layout: case.layout(case.n), vectors: case.vectors, grid, device, machine };
         if case.is_complex { job.forecast::<Complex<f64>>() } else { job.forecast::<f64>() }.unwrap()

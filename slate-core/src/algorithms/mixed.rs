@@ -120,11 +120,11 @@ fn solve<T: Double>(
 /// Either factorization, in either precision.
 struct Direct<T> {
     a: Dist<T>,
-    method: Factors<T>,
+    method: Factorization<T>,
     work: PanelBuffers<T>,
 }
 
-enum Factors<T> {
+enum Factorization<T> {
     Lu(Lu<T>),
     Cholesky(Cholesky<T>),
 }
@@ -133,9 +133,9 @@ impl<T: Scalar> Direct<T> {
     fn reserve(arena: &mut Arena<'_>, Structured { stored: a, kind }: Structured<T>, x: Dist<T>) -> Self {
         let method = arena.stage(|arena| {
             if kind == Kind::General {
-                Factors::Lu(Lu::reserve(arena, a))
+                Factorization::Lu(Lu::reserve(arena, a))
             } else {
-                Factors::Cholesky(Cholesky::reserve(arena, a, Accuracy::Componentwise))
+                Factorization::Cholesky(Cholesky::reserve(arena, a, Accuracy::Componentwise))
             }
         });
         Self { a, method, work: arena.stage(|arena| PanelBuffers::reserve(arena, a, x)) }
@@ -143,15 +143,15 @@ impl<T: Scalar> Direct<T> {
 
     fn factor(&self, ctx: &Context, routine: &str, pivots: &mut Vec<usize>) -> Result<()> {
         match &self.method {
-            Factors::Lu(lu) => lu.run(ctx, routine, pivots),
-            Factors::Cholesky(cholesky) => cholesky.run(ctx, routine, 'A'),
+            Factorization::Lu(lu) => lu.run(ctx, routine, pivots),
+            Factorization::Cholesky(cholesky) => cholesky.run(ctx, routine, 'A'),
         }
     }
 
     fn solve(&self, ctx: &Context, pivots: &[usize], x: Dist<T>) {
         match self.method {
-            Factors::Lu(_) => solve_with_factors(ctx, &self.work, self.a, pivots, x),
-            Factors::Cholesky(_) => solve_with_factor(ctx, &self.work, self.a.seen_as(Kind::LOWER), x),
+            Factorization::Lu(_) => solve_with_factors(ctx, &self.work, self.a, pivots, x),
+            Factorization::Cholesky(_) => solve_with_factor(ctx, &self.work, self.a.seen_as(Kind::LOWER), x),
         }
     }
 }

@@ -222,7 +222,8 @@ impl Comm {
             let to = (self.rank + self.size - distance) % self.size;
             let (known, unknown) = parts.split_at(distance);
             // SAFETY: passed on to the caller. The parts are disjoint.
-            let pair = |(&new, &old)| unsafe { [self.receive_raw(new, from), self.send_raw(old as *mut [T], to)] };
+            let pair =
+                |(&new, &old): (&*mut [T], &*mut [T])| unsafe { [self.receive_raw(new, from), self.send_raw(old, to)] };
             complete(unknown.iter().zip(known).flat_map(pair).collect());
         }
     }

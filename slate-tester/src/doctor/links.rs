@@ -55,7 +55,7 @@ enum Half {
 
 /// To a GPU, or from it.
 #[derive(Clone, Copy)]
-enum Transfer {
+enum Direction {
     Upload,
     Download,
 }
@@ -168,8 +168,8 @@ impl<'a> Endpoint<'a> {
     fn copy(&self, words: *mut u64, which: Half, len: usize) {
         if let Some(gpu) = &self.gpu {
             let transfer = match which {
-                Half::Outgoing => Transfer::Upload,
-                Half::Incoming => Transfer::Download,
+                Half::Outgoing => Direction::Upload,
+                Half::Incoming => Direction::Download,
             };
             gpu.copy(words, which, len, transfer);
         }
@@ -180,16 +180,17 @@ impl<'a> Endpoint<'a> {
         let buffer = self.gpu.as_ref().map_or(words, |gpu| staging.map_or(gpu.own.ptr(), |_| gpu.pinned.ptr()));
         let pass = |which: Half| {
             let stage = |transfer| staging.map_or((), |gpu| gpu.copy(buffer, which, len, transfer));
-            // SAFETY: nothing queued uses the buffer, and only MPI follows a slice of the device's memory.
-            let message = || unsafe { half(buffer, which, len).col_mut(0) };
+            let message = half(buffer, which, len).as_raw_slice();
             match which {
                 Half::Outgoing => {
-                    stage(Transfer::Download);
-                    self.all.send(message(), peer).wait();
+                    stage(Direction::Download);
+                    // SAFETY: nothing queued uses the buffer, which outlives the wait.
+                    unsafe { self.all.send_raw(message, peer) }.wait();
                 }
                 Half::Incoming => {
-                    self.all.receive(message(), peer).wait();
-                    stage(Transfer::Upload);
+                    // SAFETY: as above.
+                    unsafe { self.all.receive_raw(message, peer) }.wait();
+                    stage(Direction::Upload);
                 }
             }
         };
@@ -219,12 +220,15 @@ impl<'a> Endpoint<'a> {
 
 impl Buffers {
     /// Copies between one half of a `host` buffer and that of the GPU's own, and waits.
-    fn copy(&self, host: *mut u64, which: Half, len: usize, transfer: Transfer) {
+    fn copy(&self, host: *mut u64, which: Half, len: usize, transfer: Direction) {
         let host = half(host, which, len).cast();
         let own = half(self.own.ptr(), which, len).cast();
-        match transfer {
-            Transfer::Upload => self.device.upload(host, own),
-            Transfer::Download => self.device.download(own, host),
+        // SAFETY: both buffers outlive the wait, and no message uses them meanwhile.
+        unsafe {
+            match transfer {
+                Direction::Upload => self.device.upload(host, own),
+                Direction::Download => self.device.download(own, host),
+            }
         }
         self.device.wait();
     }

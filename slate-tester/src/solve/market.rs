@@ -8,7 +8,7 @@ use super::lines::{Lines, quoted};
 use crate::number::Number;
 
 /// The value of an entry's mirror image.
-type Mirror = fn(Number) -> Number;
+type Reflection = fn(Number) -> Number;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Format {
@@ -37,7 +37,7 @@ const FIELDS: [(&str, Field); 5] = [
     ("pattern", Field::Pattern),
 ];
 
-const SYMMETRIES: [(&str, Option<Mirror>); 3] =
+const SYMMETRIES: [(&str, Option<Reflection>); 3] =
     [("general", None), ("symmetric", Some(|x| x)), ("hermitian", Some(|x| x.conj()))];
 
 /// A file whose banner and size have been read.
@@ -53,7 +53,7 @@ struct Banner {
     format: Format,
     field: Field,
     /// Absent if both triangles are given.
-    mirror: Option<Mirror>,
+    mirror: Option<Reflection>,
 }
 
 impl<R: BufRead> Market<R> {
