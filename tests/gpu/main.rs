@@ -88,7 +88,9 @@ impl Counts {
     }
 
     fn during(work: impl FnOnce()) -> Self {
-        let (before, (), after) = (Self::now(), work(), Self::now());
+        let before = Self::now();
+        work();
+        let after = Self::now();
         Self {
             bytes_up: after.bytes_up - before.bytes_up,
             bytes_down: after.bytes_down - before.bytes_down,

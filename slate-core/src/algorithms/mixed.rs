@@ -250,7 +250,7 @@ impl<T: Double> Refinement<T> {
                 convert(ctx, self.residual, self.correction, Band::ALL, factor, Conversion::ToSingle);
                 self.single.solve(ctx, pivots, self.correction);
                 convert(ctx, self.residual, self.correction, Band::ALL, a_factor / factor, Conversion::ToDouble);
-                self.residual.to(x).scaled(one, one).run(ctx);
+                self.residual.to(x).added().run(ctx);
 
                 b.copy_to(ctx, self.residual);
                 Product::new(-one, a, x, one, self.residual.seen_as(Kind::General)).run(ctx, &self.work.pairs);

@@ -28,22 +28,27 @@ impl Context {
         self.look_ahead(steps, buffers, fetch, |_| (), |fetched, ()| apply(fetched));
     }
 
-    /// The same where a fetch depends on the step before it: on the part of that which is `urgent`, and whose
-    /// result the `rest` gets.
+    /// The loop of a right-looking factorization. For each step k, in this order:
+    ///
+    /// 1. `prepare` makes its panel, in the buffers whose turn it is.
+    /// 2. `urgent` does the part of its update that the next panel needs.
+    /// 3. `rest` does the other part, [beside](Context::overlap) the `prepare` of step k + 1. It only submits operations.
+    ///
+    /// A step is drawn just before its `prepare`, so `steps` may end early on what the one before it has found.
     pub(crate) fn look_ahead<S, B, F, U>(
         &self,
         steps: impl IntoIterator<Item = S>,
         buffers: &[B; 2],
-        mut fetch: impl FnMut(S, &B) -> F,
+        mut prepare: impl FnMut(S, &B) -> F,
         mut urgent: impl FnMut(&F) -> U,
         mut rest: impl FnMut(&F, &U),
     ) {
         let mut steps = steps.into_iter().zip(buffers.iter().cycle());
-        let mut fetch_next = || steps.next().map(|(step, buffer)| fetch(step, buffer));
-        let mut next = fetch_next();
-        while let Some(fetched) = next.take() {
-            let shared = urgent(&fetched);
-            self.overlap(|| rest(&fetched, &shared), || next = fetch_next());
+        let mut prepare_next = || steps.next().map(|(step, buffer)| prepare(step, buffer));
+        let mut next = prepare_next();
+        while let Some(prepared) = next.take() {
+            let shared = urgent(&prepared);
+            self.overlap(|| rest(&prepared, &shared), || next = prepare_next());
         }
     }
 }

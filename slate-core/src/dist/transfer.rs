@@ -14,7 +14,7 @@
 use super::Dist;
 use crate::context::{Context, Mailboxes, Message, Staged};
 use crate::device::IndexedCopy;
-use crate::layout::{Band, Block, Line, Place, Route, Runs, Span, routes};
+use crate::layout::{Band, Block, Ends, Line, Place, Route, Runs, Span, routes};
 use crate::scalar::Scalar;
 
 /// A round takes at least this many columns, if there are that many.
@@ -95,8 +95,14 @@ impl<'a, T: Scalar> Transfer<'a, T> {
         }
     }
 
+    /// `to = alpha from + beta to`.
     pub fn scaled(self, alpha: T, beta: T) -> Self {
         Self { alpha, beta, ..self }
+    }
+
+    /// `to += from`.
+    pub fn added(self) -> Self {
+        self.scaled(T::one(), T::one())
     }
 
     /// Reads and writes only the elements in `band`. If indices are picked or placed, an element must be in the source's
@@ -151,13 +157,18 @@ impl<'a, T: Scalar> Transfer<'a, T> {
         }
 
         let room = if place.count(sources) > 1 { ctx.mailboxes::<T>(0).outbox.host.len() } else { usize::MAX };
-        let room = [room, room / terms];
+        // How far a round can go along one dimension, if it goes this far along the other.
+        let fitting = |other: Ends| Ends {
+            source: (room / other.source).max(1),
+            destination: (room / terms / other.destination).max(1),
+        };
         let line = |axis, picks| Line { axis, picks };
         let from_cols = line(from.cols, self.from_columns);
         let to_cols = line(to.cols, self.to_columns);
-        let height = room.map(|room| (room / from_cols.len().clamp(1, FEWEST_COLUMNS)).max(1));
+        let fewest = from_cols.len().clamp(1, FEWEST_COLUMNS);
+        let height = fitting(Ends { source: fewest, destination: fewest });
         for rows in routes(line(from.rows, self.from_rows), line(to.rows, self.to_rows), height) {
-            let stretches = routes(from_cols, to_cols, [0, 1].map(|side| room[side] / rows.longest[side]));
+            let stretches = routes(from_cols, to_cols, fitting(rows.longest));
             if place.count(sources) == 1 {
                 stretches.iter().for_each(|cols| self.deliver(ctx, from.local, &rows.kept, &cols.kept));
                 continue;

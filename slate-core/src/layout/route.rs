@@ -83,13 +83,20 @@ pub(crate) struct Route {
     pub received: Vec<Runs>,
     /// From our storage to our storage.
     pub kept: Runs,
-    /// The most indices that any owner has in the source, and in the destination.
-    pub longest: [usize; 2],
+    /// The most indices that any owner has.
+    pub longest: Ends,
+}
+
+/// A count for each end of a transfer.
+#[derive(Clone, Copy)]
+pub(crate) struct Ends {
+    pub source: usize,
+    pub destination: usize,
 }
 
 /// Cuts a dimension into stretches in which no owner has more than `limits` indices of the source and
 /// of the destination. All ranks cut alike.
-pub(crate) fn routes(from: Line<'_>, to: Line<'_>, limits: [usize; 2]) -> Vec<Route> {
+pub(crate) fn routes(from: Line<'_>, to: Line<'_>, limits: Ends) -> Vec<Route> {
     assert_eq!(from.len(), to.len(), "a transfer keeps the shape");
     let mut all = Vec::new();
     let mut k = 0;
@@ -102,7 +109,8 @@ pub(crate) fn routes(from: Line<'_>, to: Line<'_>, limits: [usize; 2]) -> Vec<Ro
         while k < from.len() {
             let (giver, at_giver, giver_run) = from.locate(k);
             let (taker, at_taker, taker_run) = to.locate(k);
-            let len = giver_run.min(taker_run).min(limits[0] - given[giver]).min(limits[1] - taken[taker]);
+            let room = (limits.source - given[giver]).min(limits.destination - taken[taker]);
+            let len = giver_run.min(taker_run).min(room);
             if len == 0 {
                 break;
             }
@@ -121,8 +129,8 @@ pub(crate) fn routes(from: Line<'_>, to: Line<'_>, limits: [usize; 2]) -> Vec<Ro
             taken[taker] += len;
             k += len;
         }
-        let longest = [given, taken].map(|counts| counts.into_iter().max().unwrap_or(0));
-        all.push(Route { sent, received, kept, longest });
+        let [source, destination] = [given, taken].map(|counts| counts.into_iter().max().unwrap_or(0));
+        all.push(Route { sent, received, kept, longest: Ends { source, destination } });
     }
     all
 }

@@ -12,7 +12,7 @@ use crate::gpu::tables::LONGEST_TABLE;
 pub fn copy<T: Scalar>(gpu: &Gpu, op: &IndexedCopy<T>) {
     let most = LONGEST_TABLE / size_of::<[usize; 3]>();
     for rows in op.rows.as_slice().chunks(most) {
-        op.cols.as_slice().chunks(most).for_each(|cols| copy_runs(gpu, op, [rows, cols], false));
+        op.cols.as_slice().chunks(most).for_each(|cols| copy_runs(gpu, op, [rows, cols], LeftOut::Kept));
     }
 }
 
@@ -21,23 +21,33 @@ pub fn assign<T: Scalar>(gpu: &Gpu, from: Block<T>, to: Block<T>) {
     copy(gpu, &IndexedCopy::whole(from, to));
 }
 
-/// The copy `op` with these maps in place of its own. With `clears`, what its mask leaves out becomes zero.
-pub fn copy_runs<T: Scalar>(gpu: &Gpu, op: &IndexedCopy<T>, maps: [&[Run]; 2], clears: bool) {
-    let [rows, cols] = maps.map(|runs| [runs.iter().map(|run| run.len).sum(), runs.len(), runs[0].from, runs[0].to]);
+/// What becomes of the elements that a copy's mask leaves out.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum LeftOut {
+    Kept,
+    Cleared,
+}
+
+/// The copy `op` with these maps in place of its own.
+pub fn copy_runs<T: Scalar>(gpu: &Gpu, op: &IndexedCopy<T>, maps: [&[Run]; 2], left_out: LeftOut) {
+    // As the kernel's `Runs`.
+    let [rows @ [height, ..], cols @ [width, ..]] =
+        maps.map(|runs| [runs.iter().map(|run| run.len).sum(), runs.len(), runs[0].from, runs[0].to]);
     let tables = maps.map(|runs| {
         let entries = runs.iter().scan(0, |end, run| Some([std::mem::replace(end, *end + run.len), run.from, run.to]));
         if runs.len() > 1 { entries.collect() } else { Vec::new() }
     });
     let [row_table, col_table] = gpu.send_tables(tables.each_ref().map(Vec::as_slice));
     let (down, across) = strides(op.from);
-    let [conjugated, masks_source, clears] = [op.from.is_conjugated(), op.masks_source, clears].map(usize::from);
+    let [conjugated, masks_source, clears] =
+        [op.from.is_conjugated(), op.masks_source, left_out == LeftOut::Cleared].map(usize::from);
     // SAFETY: see the folder's note.
     unsafe {
         launch!(
             gpu,
             T,
             c"copy_indexed",
-            Threads::Plane(rows[0], cols[0]),
+            Threads::Plane(height, width),
             op.alpha,
             op.from.ptr(),
             down,

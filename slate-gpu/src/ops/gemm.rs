@@ -6,14 +6,14 @@ use slate_core::device::{Gemm, IndexedCopy, Map, Masked, Sizing};
 use slate_core::layout::{Block, Mask, Run, Runs, panels};
 use slate_core::scalar::Scalar;
 
-use super::elementwise;
+use super::elementwise::{self, LeftOut};
 use crate::gpu::Gpu;
 use crate::vendor::table::{Pointer, call};
 
 pub fn run<T: Scalar>(gpu: &Gpu, Gemm { alpha, a, b, beta, c, masked, .. }: Gemm<T>) {
     let one = T::one();
     let zero = T::zero();
-    let copy = |from: Block<T>, beta: T, to: Block<T>, mask: Mask, masks_source: bool| IndexedCopy {
+    let copy = |from: Block<T>, beta: T, to: Block<T>, mask: Mask| IndexedCopy {
         alpha: one,
         from,
         beta,
@@ -21,7 +21,7 @@ pub fn run<T: Scalar>(gpu: &Gpu, Gemm { alpha, a, b, beta, c, masked, .. }: Gemm
         rows: Runs::default(),
         cols: Runs::default(),
         mask,
-        masks_source,
+        masks_source: false,
     };
     match masked {
         Masked::No => multiply(gpu, alpha, a, b, beta, c),
@@ -31,7 +31,7 @@ pub fn run<T: Scalar>(gpu: &Gpu, Gemm { alpha, a, b, beta, c, masked, .. }: Gemm
             let Some(tile) = edge else { return multiply(gpu, alpha, a, b, beta, c.sub(rows, cols)) };
             multiply(gpu, alpha, a, b, zero, tile);
             let [rows, cols] = [rows, cols].map(|range| [Run { from: 0, to: range.start, len: range.len() }]);
-            elementwise::copy_runs(gpu, &copy(tile, beta, c, mask, false), [&rows, &cols], false);
+            elementwise::copy_runs(gpu, &copy(tile, beta, c, mask), [&rows, &cols], LeftOut::Kept);
         }),
         Masked::A(mask) => {
             if !beta.is_one() {
@@ -48,7 +48,8 @@ pub fn run<T: Scalar>(gpu: &Gpu, Gemm { alpha, a, b, beta, c, masked, .. }: Gemm
             mask.cover(0..stored.rows(), 0..stored.cols(), edge_scratch(gpu), |rows, cols, edge| {
                 if let Some(tile) = edge {
                     let [rows, cols] = [&rows, &cols].map(|range| [Run { from: range.start, to: 0, len: range.len() }]);
-                    elementwise::copy_runs(gpu, &copy(stored, zero, tile, mask, true), [&rows, &cols], true);
+                    let kept_part = IndexedCopy { masks_source: true, ..copy(stored, zero, tile, mask) };
+                    elementwise::copy_runs(gpu, &kept_part, [&rows, &cols], LeftOut::Cleared);
                 }
                 let piece = edge.unwrap_or(stored.sub(rows.clone(), cols.clone())).oriented_like(a);
                 let (rows, inner) = if a.is_transposed() { (cols, rows) } else { (rows, cols) };

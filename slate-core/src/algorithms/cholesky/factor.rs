@@ -24,7 +24,7 @@ pub(in crate::algorithms) struct Cholesky<T> {
     buffers: PanelBuffers<T>,
     /// LAPACK's INFO: the first pivot that was not positive, counted from 1, or 0.
     info: Staged<f64>,
-    /// That of the updates.
+    /// That of the updates. It is normwise only within `hegv`.
     accuracy: Accuracy,
 }
 
@@ -51,7 +51,7 @@ impl<T: Scalar> Cholesky<T> {
                     a.seen_as(Kind::LOWER).diagonal_block(cols.clone()).whole_triangle(ctx, self.buffers.diagonal);
                 self.local_potrf(ctx, l11.block, cols.start);
                 bad_pivot.set(self.first_bad_pivot(ctx));
-                // The panel ends before a bad pivot.
+                // The panel ends before a bad pivot. It is the last, and its update leaves the Schur complement.
                 let l11 = l11.diagonal_block(0..bad_pivot.get().unwrap_or(cols.end) - cols.start);
                 self.finish_panel(ctx, a.sub(cols.start..n, cols.start..n), l11, buffers)
             },
@@ -94,7 +94,7 @@ impl<T: Scalar> Cholesky<T> {
         self.local_potrf(ctx, a22.local, offset + half);
     }
 
-    /// Collective, since ranks may round differently.
+    /// Collective. Like processors give identical copies of L11. Others may differ by rounding, and must still stop together.
     fn first_bad_pivot(&self, ctx: &Context) -> Option<usize> {
         ctx.first_of_all(ctx.read(self.info, |info| (info[0] as usize).checked_sub(1)))
     }

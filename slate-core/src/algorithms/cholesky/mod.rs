@@ -51,7 +51,10 @@ pub fn potrf<'a, T: Scalar>(ctx: &Context, a: ViewMut<'a, T, Hermitian>) -> Resu
             },
             |ctx, [a], (probe, cholesky)| {
                 let l = a.stored.seen_as(Kind::LOWER);
-                probe.factoring(ctx, "potrf", a, &[l, l.h()], || cholesky.run(ctx, "potrf", 'A'), |(), y| y)
+                let factor = || cholesky.run(ctx, "potrf", 'A');
+                let no_p_or_q = |_: &(), y| y;
+                // It runs `factor`. If verification is on, it checks that A = L Lᴴ.
+                probe.factoring(ctx, "potrf", a, &[l, l.h()], factor, no_p_or_q)
             },
         )?;
     Ok(ViewMut::new(as_factor(a.operand)))
@@ -63,7 +66,7 @@ pub(super) fn as_factor<T: Scalar>(mut a: Operand<'_, T>) -> Operand<'_, T> {
     a
 }
 
-/// `b = A⁻¹ b`, for the A whose `factor` [`potrf`] gave. Collective. That has an example.
+/// `b = A⁻¹ b`, for the A whose `factor` [`potrf`] gave. Collective.
 ///
 /// # Errors
 /// `Shape`, `Grid`, `Inconsistent` and `OutOfMemory`. `b` is then untouched.
@@ -119,7 +122,7 @@ pub fn posv<T: Scalar>(ctx: &Context, a: ViewMut<'_, T, Hermitian>, b: ViewMut<'
         })
 }
 
-/// Overwrites the `factor` that [`potrf`] gave with that triangle of A's inverse. Collective. That has an example.
+/// Overwrites the `factor` that [`potrf`] gave with that triangle of A's inverse. Collective.
 ///
 /// # Errors
 /// As for [`trtri`], and `Argument` if the diagonal is not stored.

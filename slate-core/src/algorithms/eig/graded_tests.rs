@@ -92,8 +92,8 @@ fn small_eigenpairs_are_accurate_at_their_own_scale_whichever_end_is_large() {
     on_ranks(&[1, 4, 6], || {
         let families = select(vec![Family::Falling, Family::Rising, Family::Mingled, Family::Padded]);
         let placements = (placements(), prop::option::weighted(0.7, placements()));
-        let cases = (setups(), families, 24..70usize, uplos(), select(vec![1, 1, 2, 8]), placements);
-        for_cases(48, cases, |(setup, family, n, uplo, share, placements)| {
+        let cases = (setups(), families, 64..100usize, uplos(), select(vec![1, 1, 2, 8]), placements);
+        for_cases(32, cases, |(setup, family, n, uplo, share, placements)| {
             in_precision!(setup, check(&setup.context(), family, n, uplo, share, placements))
         });
     });

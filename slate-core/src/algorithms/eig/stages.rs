@@ -30,7 +30,7 @@ pub(super) struct Workspace<T: Scalar> {
 
 enum Tridiagonalization<T> {
     Direct(direct::Hetrd<T>),
-    Banded(band::Blocks<T>, Box<band::He2hb<T>>, chase::Hb2st<T>),
+    Banded(band::BandFactors<T>, Box<band::He2hb<T>>, chase::Hb2st<T>),
 }
 
 struct Vectors<T: Scalar> {
@@ -118,7 +118,7 @@ impl<T: Scalar> Workspace<T> {
                 Tridiagonalization::Direct(arena.named("hetrd", |arena| direct::Hetrd::reserve(arena, a.dist)))
             }
             Stages::Two => Tridiagonalization::Banded(
-                band::Blocks::reserve(arena, n, schedule.b),
+                band::BandFactors::reserve(arena, n, schedule.b),
                 Box::new(arena.named("he2hb", |arena| band::He2hb::reserve(arena, schedule.b, a.dist))),
                 arena.named("hb2st", |arena| chase::Hb2st::reserve(arena, schedule)),
             ),

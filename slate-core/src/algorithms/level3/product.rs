@@ -56,7 +56,7 @@ struct Slice {
 }
 
 impl<T: Scalar> Product<T> {
-    /// At most one of `a` and `c` has a structure.
+    /// At most one of `a` and `c` has a structure. For a triangular `a`, see [`Product::triangular`].
     pub fn new(alpha: T, a: Structured<T>, b: Dist<T>, beta: T, c: Structured<T>) -> Self {
         Self { alpha, a, b, beta, c, accuracy: Accuracy::Componentwise }
     }
@@ -100,7 +100,7 @@ impl<T: Scalar> Product<T> {
     /// Collective.
     pub fn run(self, ctx: &Context, buffers: &[Pair<T>; 2]) {
         let make_diagonal_real = || {
-            if T::IS_COMPLEX && matches!(self.c.kind, Kind::Hermitian(_)) {
+            if T::IS_COMPLEX && !self.beta.is_zero() && matches!(self.c.kind, Kind::Hermitian(_)) {
                 self.c.stored.map(ctx, Band::DIAGONAL, Map::RealPart);
             }
         };

@@ -39,7 +39,7 @@ pub(in crate::algorithms) fn local_trsm<T: Scalar>(ctx: &Context, a: Triangle<T>
 
 impl<T: Scalar> PanelBuffers<T> {
     /// `x = b a⁻¹`, for a tall `b` and a triangle that every rank has. Each rank solves for some of the rows. `x` has whole
-    /// rows, as they are stored, and may be `b`. Collective.
+    /// rows, as they are stored. With no `b`, it is solved for in place. Collective.
     pub fn panel_trsm(&self, ctx: &Context, a: Triangle<T>, b: Option<Dist<T>>, x: Dist<T>) {
         let vc = ctx.place().refine(x.rows);
         if vc == x.rows {
@@ -141,7 +141,7 @@ impl<T: Scalar> Trsm<'_, T> {
             let a21 = self.a.stored.sub(second.clone(), first.clone());
             let x1 = Dist::whole(for_solving.carve(0, star.len, first.len())).t();
             b1.copy_to(ctx, x1);
-            terms_mc.row_range(first.clone()).to(x1).summed().scaled(T::one(), T::one()).run(ctx);
+            terms_mc.row_range(first.clone()).to(x1).summed().added().run(ctx);
             local_trsm(ctx, self.a11(ctx, first).t(), x1.local.t());
             x1.copy_to(ctx, b1);
             self.subtract(ctx, a21, x1.aligned(ctx, a21.cols, star, for_x), terms_mc.row_range(second));

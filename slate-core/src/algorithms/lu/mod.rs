@@ -66,7 +66,7 @@ fn check_pivots(pivots: &[usize], n: usize) -> Result<()> {
     Ok(())
 }
 
-/// `b = A⁻¹ b`, or with A's transpose or adjoint, from what [`getrf`] gave. Collective. That has an example.
+/// `b = A⁻¹ b`, or with A's transpose or adjoint, from what [`getrf`] gave. Collective.
 ///
 /// # Errors
 /// `Singular`, `Shape`, `Argument` for a pivot outside the matrix, `Grid`, `Inconsistent` and `OutOfMemory`. `b` is then
@@ -180,7 +180,7 @@ pub fn gesv<T: Scalar>(ctx: &Context, a: ViewMut<'_, T>, pivots: &mut Vec<usize>
         })
 }
 
-/// Overwrites what [`getrf`] gave with A's inverse. Its workspace is one more matrix. Collective. That has an example.
+/// Overwrites what [`getrf`] gave with A's inverse. Its workspace is one more matrix. Collective.
 ///
 /// # Errors
 /// As for [`getrs`]. `lu` is then untouched.

@@ -98,14 +98,17 @@ impl<'a, T: Scalar> LuPanel<'a, T> {
         Pivot { row: row as usize, is_zero: size == 0.0 }
     }
 
-    /// Swaps row `j` of the top square with another `row` of the panel. Collective.
+    /// Swaps row `j` of the top square with another `row` of the panel. Ranks round their copies of the square differently, and
+    /// a pivot may be all rounding error, so all take the row from the rank that chose it. Collective.
     fn swap_rows(&self, stack: &mut HostMatrix<'_, T>, j: usize, row: usize) {
         let all = self.ctx.comm(Span::All);
         let width = stack.cols();
-        let Some(below) = row.checked_sub(width) else { return stack.swap_rows(j, row) };
-        let owner = self.vc.owner(below);
-        if owner == all.rank() {
-            stack.swap_rows(j, width + self.vc.before(below, owner));
+        let below = row.checked_sub(width);
+        let owner = below.map_or(0, |below| self.vc.owner(below));
+        match below {
+            None => stack.swap_rows(j, row),
+            Some(below) if owner == all.rank() => stack.swap_rows(j, width + self.vc.before(below, owner)),
+            Some(_) => {}
         }
         let mut pivot_row: Vec<T> = (0..width).map(|k| stack[(j, k)]).collect();
         all.broadcast(&mut pivot_row, owner).wait();

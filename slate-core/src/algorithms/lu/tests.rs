@@ -12,6 +12,17 @@ use crate::matrix::{Diag, Uplo};
 use crate::scalar::epsilon;
 use crate::testing::*;
 
+fn assert_factors<T: Scalar>(whole: &Dense, both: &Dense, pivots: &[usize]) {
+    let m = whole.nrows();
+    let k = m.min(whole.ncols());
+    let l = triangle(&both.slice(s![.., ..k]).to_owned(), Uplo::Lower, |_| 1.0.into(), 0.0.into());
+    let u = triangle(&both.slice(s![..k, ..]).to_owned(), Uplo::Upper, |x| x, 0.0.into());
+    assert!(l.iter().all(|x| x.norm() <= 1.4143), "a pivot was not the largest");
+    let mut order: Vec<usize> = (0..m).collect();
+    pivots.iter().enumerate().for_each(|(i, &row)| order.swap(i, row));
+    assert_near("L U", &l.dot(&u), &whole.select(Axis(0), &order), 4.0 * oracle::tolerance(k, epsilon::<T>()));
+}
+
 #[test]
 fn the_factors_of_any_shape_and_rank_give_the_rows_in_pivot_order() {
     fn check<T: Scalar>(ctx: &Context, (m, n): (usize, usize), placement: Placement, zero: usize) {
@@ -22,14 +33,7 @@ fn the_factors_of_any_shape_and_rank_give_the_rows_in_pivot_order() {
         let mut a = Framed::<T>::new(ctx.grid(), placement, &whole);
         let failure = getrf(ctx, a.view(), &mut pivots).err().map(|failure| (failure.kind(), failure.index()));
         assert_eq!((failure, pivots.len()), ((zero < k).then_some((ErrorKind::Singular, Some(zero))), k));
-
-        let both = a.values(ctx);
-        let l = triangle(&both.slice(s![.., ..k]).to_owned(), Uplo::Lower, |_| 1.0.into(), 0.0.into());
-        let u = triangle(&both.slice(s![..k, ..]).to_owned(), Uplo::Upper, |x| x, 0.0.into());
-        assert!(l.iter().all(|x| x.norm() <= 1.4143), "a pivot was not the largest");
-        let mut order: Vec<usize> = (0..m).collect();
-        pivots.iter().enumerate().for_each(|(i, &row)| order.swap(i, row));
-        assert_near("L U", &l.dot(&u), &whole.select(Axis(0), &order), 4.0 * oracle::tolerance(k, epsilon::<T>()));
+        assert_factors::<T>(&whole, &a.values(ctx), &pivots);
     }
     on_ranks(RANKS, || {
         for_cases(
@@ -37,6 +41,24 @@ fn the_factors_of_any_shape_and_rank_give_the_rows_in_pivot_order() {
             (setups(), (0..60usize, 0..60usize), placements(), 0..120usize),
             |(setup, shape, placement, zero)| in_precision!(setup, check(&setup.context(), shape, placement, zero)),
         );
+    });
+}
+
+#[test]
+fn ranks_agree_on_pivots_that_are_all_rounding_error() {
+    fn check<T: Scalar>(ctx: &Context, n: usize, rank: usize, placement: Placement) {
+        let columns = random::<T>(1, (n, rank));
+        let whole = Dense::from_shape_fn((n, n), |(i, j)| columns[(i, j % rank)]);
+        let mut a = Framed::<T>::new(ctx.grid(), placement, &whole);
+        let mut pivots = Vec::new();
+        let failure = getrf(ctx, a.view(), &mut pivots).err().map(|failure| failure.kind());
+        assert!(matches!(failure, None | Some(ErrorKind::Singular)), "{failure:?}");
+        assert_factors::<T>(&whole, &a.values(ctx), &pivots);
+    }
+    on_ranks(RANKS, || {
+        for_cases(30, (setups(), 8..40usize, 1..6usize, placements()), |(setup, n, rank, placement)| {
+            in_precision!(setup, check(&setup.context(), n, rank, placement))
+        });
     });
 }
 

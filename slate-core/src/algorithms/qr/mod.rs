@@ -110,7 +110,7 @@ fn factor<T: Scalar>(name: &'static str, ctx: &Context, a: Operand<'_, T>) -> Re
 }
 
 /// `c = Q c` or `c Q`, or with Q's transpose or adjoint. Q is made of the first `taus.len()` reflectors that [`geqrf`] left
-/// in `qr`. Collective. That has an example.
+/// in `qr`. Collective.
 ///
 /// # Errors
 /// `Shape`, `Grid`, `Inconsistent` and `OutOfMemory`. `c` is then untouched.

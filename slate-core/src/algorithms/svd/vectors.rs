@@ -79,7 +79,7 @@ impl<T: Scalar> ByPolar<T> {
             // The sign makes the eigensolver's ascending order the descending one.
             Product::triangular(real(-0.5), r.t().conj(), x).run(ctx, &self.work.pairs);
             x.copy_to(ctx, h);
-            x.h().to(h).scaled(T::one(), T::one()).only(Band::LOWER).run(ctx);
+            x.h().to(h).added().only(Band::LOWER).run(ctx);
             Ok(())
         })?;
         self.solver.solve_reduced(ctx, not_converged).map(drop)

@@ -22,6 +22,7 @@ impl<T: Scalar> Probe<T> {
         let Some(matvec) = self.matvec else { return run() };
         let x = random(a.stored.cols.len);
         let expected = matvec.times(ctx, a, &x);
+        // The second term is NaN if the input is not finite.
         let a_size = matvec.size(ctx, a) + 0.0 * length(expected.iter().copied());
         let result = run()?;
 

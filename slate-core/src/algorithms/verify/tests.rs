@@ -39,6 +39,12 @@ const ROUTINES: [(&str, Routine); 17] = [
     }),
 ];
 
+struct Run {
+    result: Result<(), ErrorKind>,
+    products: usize,
+    operands: [ndarray::Array2<f64>; 3],
+}
+
 #[test]
 fn one_wrong_product_on_one_rank_fails_the_routine_on_all() {
     on_ranks(&[1, 4], || {
@@ -52,7 +58,6 @@ fn one_wrong_product_on_one_rank_fails_the_routine_on_all() {
                 Tuning { panel: 8, block: 4, band: 4, leaf: 4, reflectors: 4, subgrid_columns: 1, ..ctx.tuning };
             ctx
         };
-        // The result, and how many products it took.
         let run = |ctx: &Context, routine: Routine, sound: usize| {
             let element =
                 |seed: usize| move |i: usize, j: usize| ((i * j + seed) as f64).sin() + f64::from(i == j) * 40.0;
@@ -60,17 +65,20 @@ fn one_wrong_product_on_one_rank_fails_the_routine_on_all() {
                 [0, 1, 2].map(|seed| Matrix::from_fn(&grid, Layout::new(40, 40).blocks(4, 4), element(seed)).unwrap());
             let sound = if grid.rank() + 1 == grid.size() { sound } else { usize::MAX };
             device.sound_products.set(sound);
-            (
-                routine(ctx, &mut operands).map_err(|failure| failure.kind()),
-                sound.wrapping_sub(device.sound_products.get()),
-            )
+            let result = routine(ctx, &mut operands).map_err(|failure| failure.kind());
+            let products = sound.wrapping_sub(device.sound_products.replace(usize::MAX));
+            Run { result, products, operands: operands.map(|matrix| gather_all(ctx, matrix.view()).unwrap()) }
         };
         let checked = context(true);
         let unchecked = context(false);
         for (name, routine) in ROUTINES {
-            let (sound, products) = run(&checked, routine, usize::MAX);
-            assert_eq!((sound, run(&unchecked, routine, products / 2).0), (Ok(()), Ok(())), "{name}");
-            assert_eq!(run(&checked, routine, products / 2).0, Err(ErrorKind::Verification), "{name}");
+            let sound = run(&checked, routine, usize::MAX);
+            let middle = sound.products / 2;
+            assert_eq!((sound.result, run(&unchecked, routine, middle).result), (Ok(()), Ok(())), "{name}");
+            // Where every rank computes a block and keeps a part, a fault may change nothing.
+            let mut faulty = (middle..middle + 8).map(|first_wrong| run(&checked, routine, first_wrong));
+            let harmed = faulty.find(|faulty| faulty.result.is_err() || faulty.operands != sound.operands);
+            assert_eq!(harmed.map(|harmed| harmed.result), Some(Err(ErrorKind::Verification)), "{name}");
         }
     });
 }

@@ -65,8 +65,16 @@ pub(super) fn reads_b_in_place<T: Scalar>(product: &Gemm<T>, rows: usize) -> boo
 /// The blocks are in host memory, and no other thread uses that rectangle or writes the operands.
 pub(super) unsafe fn multiply<T: Scalar>(product: &Gemm<T>, rows: Range<usize>, cols: Range<usize>) {
     let start = Room::of_thread().expect("a routine has reserved its threads' rooms").as_ptr();
-    let room = [0, STRIP_BYTES, STRIP_BYTES + A_BYTES].map(|offset| start.wrapping_add(offset).cast());
-    let loops = Loops { product, pairings: pairings(product), packs_b: !reads_b_in_place(product, rows.len()), room };
+    let [strip, packed_a, packed_b] =
+        [0, STRIP_BYTES, STRIP_BYTES + A_BYTES].map(|offset| start.wrapping_add(offset).cast());
+    let loops = Loops {
+        product,
+        pairings: pairings(product),
+        packs_b: !reads_b_in_place(product, rows.len()),
+        strip,
+        packed_a,
+        packed_b,
+    };
     // SAFETY: passed on to the caller.
     dispatch!(|simd| unsafe { loops.for_registers(simd, rows, cols) });
 }
@@ -101,8 +109,12 @@ struct Loops<'a, T: Scalar> {
     product: &'a Gemm<T>,
     pairings: &'static [(usize, usize)],
     packs_b: bool,
-    /// For a strip of real products, a block of A, and a block of B.
-    room: [*mut T::Real; 3],
+    /// The thread's room for a strip of real products.
+    strip: *mut T::Real,
+    /// That for a block of A.
+    packed_a: *mut T::Real,
+    /// That for a block of B.
+    packed_b: *mut T::Real,
 }
 
 /// The product of a block of A with one of B, which updates the `kept` elements in some `rows` of `c`.
@@ -169,13 +181,13 @@ impl<T: Scalar> Loops<'_, T> {
                 let beta = if inner.start == terms.start { beta } else { T::one() };
                 // SAFETY: see the module's note. The blocks were sized to fit the room.
                 unsafe {
-                    let right = Packed::new(self.room[2], N, planes, inner.len());
+                    let right = Packed::new(self.packed_b, N, planes, inner.len());
                     if self.packs_b {
                         right.fill(b.sub(inner.clone(), cols.clone()).t());
                     }
                     for block in panels(rows.clone(), height) {
                         let used = intersect(&inner, &of_a.t().rows_of_any(block.clone()));
-                        let left = Packed::new(self.room[1], tile_rows, planes, used.len());
+                        let left = Packed::new(self.packed_a, tile_rows, planes, used.len());
                         left.fill(a.sub(block.clone(), used.clone()));
                         left.confine(of_a, block.clone(), used.clone());
                         let next = a.sub(block.end..rows.end.min(block.end + height), inner.clone()).stored();
@@ -194,7 +206,7 @@ impl<T: Scalar> Loops<'_, T> {
     unsafe fn strips<S: Simd, const V: usize, const N: usize>(&self, simd: S, pass: Pass<'_, T>) {
         let Pass { left, right, b, beta, c, rows, kept, next } = pass;
         let tile_rows = V * width::<T::Real, S>();
-        let strip = self.room[0];
+        let strip = self.strip;
         let height = rows.len().next_multiple_of(tile_rows);
         let calls = self.pairings.len() * height / tile_rows * c.cols().div_ceil(N);
         let mut ahead = Fetcher::new(next, calls);

@@ -3,7 +3,7 @@
 //! ```text
 //!   | D         |   Each panel of b columns has a diagonal block D, and below it V R, where
 //!   | V  D      |   Q = I - V T Vᴴ is unitary. V takes that place in A, with its ones and zeros.
-//!   | V  V  D   |   D and the triangle R, which make up the band, and T go to `Blocks`.
+//!   | V  V  D   |   D and the triangle R, which make up the band, and T go to `BandFactors`.
 //! ```
 
 mod reduce;
@@ -21,12 +21,12 @@ use crate::scalar::Scalar;
 
 /// D, R and T, one above the other, in the columns of their panel. Every rank has them all.
 #[derive(Clone, Copy)]
-pub(super) struct Blocks<T> {
+pub(super) struct BandFactors<T> {
     pub b: usize,
     all: Staged<T>,
 }
 
-impl<T: Scalar> Blocks<T> {
+impl<T: Scalar> BandFactors<T> {
     pub fn reserve(arena: &mut Arena<'_>, n: usize, b: usize) -> Self {
         Self { b, all: arena.staged(3 * b, n) }
     }
@@ -57,7 +57,7 @@ impl<T: Scalar> Blocks<T> {
 }
 
 #[cfg(test)]
-impl<T: Scalar> Blocks<T> {
+impl<T: Scalar> BandFactors<T> {
     /// Sets the band to that of `a`.
     pub fn set(&self, ctx: &Context, a: &slate_testkit::oracle::Dense) {
         let element = |(row, j): (usize, usize)| a.get((j - j % self.b + row, j)).copied().unwrap_or_default();

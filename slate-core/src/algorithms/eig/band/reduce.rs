@@ -10,7 +10,7 @@
 use std::ops::Range;
 
 use super::super::update::Her2k;
-use super::Blocks;
+use super::BandFactors;
 use crate::algorithms::qr::PanelQr;
 use crate::context::{Arena, Context, Staged};
 use crate::device::{Accuracy, Gemm, Masked};
@@ -51,8 +51,8 @@ impl<T: Scalar> He2hb<T> {
         }
     }
 
-    /// Reduces the lower triangle of `a` to the `band`, and sets the reflectors' factors in the row `taus`. Collective.
-    pub fn run(&self, ctx: &Context, a: Dist<T>, band: Blocks<T>, taus: Block<T>) {
+    /// Reduces the lower triangle of `a` to the `band`, and sets the row `taus` to the diagonals of the Ts. Collective.
+    pub fn run(&self, ctx: &Context, a: Dist<T>, band: BandFactors<T>, taus: Block<T>) {
         let n = a.rows.len;
         let vc = ctx.place().refine(a.rows);
         let ahead = |panel: &BandPanel<T>| Ahead::new(n - panel.cols.end, self.b, Direction::Forward);
@@ -67,6 +67,7 @@ impl<T: Scalar> He2hb<T> {
             },
             |panel, ()| panel.her2k.apply(ctx, ahead(panel).rest),
         );
+        // The diagonal blocks are final. Every rank gets a copy.
         for cols in panels(0..n, self.b) {
             let a11 = a.sub(cols.clone(), cols.clone());
             a11.to(Dist::whole(band.d(cols))).only(Band::LOWER).run(ctx);
@@ -78,7 +79,7 @@ impl<T: Scalar> He2hb<T> {
         &self,
         ctx: &Context,
         a: Dist<T>,
-        band: Blocks<T>,
+        band: BandFactors<T>,
         cols: Range<usize>,
         buffers: [Block<T>; 2],
     ) -> BandPanel<T> {
@@ -119,5 +120,5 @@ fn hemm<T: Scalar>(ctx: &Context, her2k: Her2k<T>, y: Dist<T>) {
     local_terms(a22, Band::LOWER, her2k.v.mr, terms.mc);
     local_terms(a22.h(), Band::ABOVE, her2k.v.mc, terms.mr);
     terms.mc.to(y).summed().run(ctx);
-    terms.mr.to(y).summed().scaled(T::one(), T::one()).run(ctx);
+    terms.mr.to(y).summed().added().run(ctx);
 }

@@ -3,7 +3,7 @@ use slate_testkit::oracle::{self, Dense, assert_near};
 use slate_testkit::{for_cases, on_ranks};
 
 use super::super::tests::{Family, families};
-use super::{Blocks, He2hb};
+use super::{BandFactors, He2hb};
 use crate::algorithms::qr::{Reflectors, Unmqr};
 use crate::context::{Arena, Context};
 use crate::device::Accuracy;
@@ -28,7 +28,7 @@ fn check<T: Scalar>(ctx: &Context, family: Family, n: usize, block: usize) {
         (
             a,
             z,
-            Blocks::reserve(arena, n, b),
+            BandFactors::reserve(arena, n, b),
             He2hb::reserve(arena, b, a),
             Unmqr::reserve(arena, z.rows, z.cols, Accuracy::Normwise),
             arena.block(1, n),

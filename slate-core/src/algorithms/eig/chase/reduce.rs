@@ -1,6 +1,6 @@
 //! hb2st: from the band to a tridiagonal matrix, by the host's bulge chase.
 
-use super::super::band::Blocks;
+use super::super::band::BandFactors;
 use super::super::tridiagonal::Tridiagonal;
 use crate::context::host_work::{BulgeChase, SweepReflectors, band_column, stored_rows};
 use crate::context::{Arena, Context};
@@ -25,7 +25,7 @@ impl<T: Scalar> Hb2st<T> {
     }
 
     /// Gives every rank the tridiagonal matrix, and keeps this rank's reflectors in `kept`. Collective.
-    pub fn run(&self, ctx: &Context, blocks: Blocks<T>, kept: Option<&SweepReflectors<T>>) -> Tridiagonal {
+    pub fn run(&self, ctx: &Context, blocks: BandFactors<T>, kept: Option<&SweepReflectors<T>>) -> Tridiagonal {
         let Self { schedule, band, carried } = *self;
         ctx.borrow(band, |band| band.into_slice().fill(T::zero()));
         ctx.borrow(band, |mut band| {

@@ -1,7 +1,7 @@
 use slate_testkit::oracle::{self, Dense, assert_near};
 use slate_testkit::{for_cases, on_ranks};
 
-use super::super::band::Blocks;
+use super::super::band::BandFactors;
 use super::super::tests::Family;
 use super::slabs::Cut;
 use super::{Back, Hb2st, Schedule, Slabs, SlabsOfZ, SweepReflectors};
@@ -50,7 +50,7 @@ fn check<T: Scalar>(ctx: &Context, n: usize, b: usize, width: usize) {
         (
             from,
             z,
-            Blocks::<T>::reserve(arena, n, b),
+            BandFactors::<T>::reserve(arena, n, b),
             SweepReflectors::reserve(arena, schedule),
             Hb2st::reserve(arena, schedule),
             Back::reserve(arena, &slabs),
