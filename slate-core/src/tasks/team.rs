@@ -21,6 +21,16 @@ fn traced(work: impl Fn(usize)) -> impl Fn(usize) {
     }
 }
 
+/// `work`, computed as the caller now computes: with its rounding, and its traps masked. This goes with the job, since a
+/// worker that an earlier call has summoned may be the one to find it.
+fn as_caller(work: impl Fn(usize)) -> impl Fn(usize) {
+    let environment = Environment::current();
+    move |chunk| {
+        environment.install();
+        work(chunk);
+    }
+}
+
 /// `threads - 1` workers in a private pool, and the caller.
 pub(crate) struct Team {
     threads: usize,
@@ -77,23 +87,18 @@ impl Team {
         self.deferring.get()
     }
 
-    /// The workers compute as the caller now does: with its rounding, and its traps masked.
     fn summon(&self, workers: usize) {
         let Some(pool) = &self.pool else { return };
-        let environment = Environment::current();
         for _ in 0..workers.min(self.threads - 1) {
             let board = self.board.clone();
-            pool.spawn(move || {
-                environment.install();
-                board.drain();
-            });
+            pool.spawn(move || board.drain());
         }
     }
 
     /// Runs `lead` on the calling thread while the workers start on the chunks, and then joins them. Up to
     /// `threads - 1` chunks have a worker each, so those may wait for each other and for `lead`.
     pub fn beside(&self, chunks: usize, work: impl Fn(usize) + Sync, lead: impl FnOnce()) {
-        let work: &(dyn Fn(usize) + Sync) = &work;
+        let work: &(dyn Fn(usize) + Sync) = &as_caller(work);
         // SAFETY: only claimed chunks use the reference, and all finish before this function returns.
         // It cannot unwind before then either, since the guard below aborts.
         let work: &'static (dyn Fn(usize) + Sync) = unsafe { std::mem::transmute(work) };
@@ -134,7 +139,7 @@ impl Team {
     /// Runs the chunks after all submitted earlier: now, or later if this is the bulk of an overlap.
     pub fn submit(&self, chunks: usize, work: impl Fn(usize) + Send + Sync + 'static) {
         if self.is_deferring() {
-            self.board.defer(chunks, Box::new(traced(work)));
+            self.board.defer(chunks, Box::new(as_caller(traced(work))));
         } else {
             self.for_each(chunks, work);
         }
