@@ -34,53 +34,49 @@ pub struct Setup {
     pub tuning: Tuning,
 }
 
+/// Block sizes that let small matrices take every path.
+fn tunings() -> impl Strategy<Value = Tuning> {
+    let reductions = [1..20usize, 1..9, 1..12, 1..10, 1..12, 1..5, 1..12];
+    let tridiagonal = [2..7usize, 2..20, 1..8, 1..12, 0..9, 0..4];
+    (reductions, tridiagonal, [1..24usize, 0..8, 1..9]).prop_map(|(reductions, tridiagonal, ranks)| {
+        let [panel, block, band, reflectors, tsqr_rows, chase_sweeps, batch_sweeps] = reductions;
+        let [leaf, subtree, poles, fewest_rows, more_rows, margin_to_form] = tridiagonal;
+        let [subgrid_columns, few_ranks, kib] = ranks;
+        Tuning {
+            panel,
+            factored: 2 * band,
+            block,
+            band,
+            reflectors,
+            subgrid_columns,
+            tsqr_rows,
+            chase_sweeps,
+            batch_sweeps,
+            leaf,
+            subtree,
+            poles,
+            fewest_rows,
+            most_rows: fewest_rows + more_rows,
+            margin_to_form,
+            few_ranks,
+            staging: kib << 10,
+        }
+    })
+}
+
 pub fn setups() -> impl Strategy<Value = Setup> {
-    let sizes = [1..20usize, 1..9, 1..12, 1..12, 1..5, 1..12, 2..7, 2..20, 0..8, 1..9, 1..10, 1..24, 0..5];
-    (0..12usize, any::<[bool; 2]>(), 1..=4usize, prop::bool::weighted(0.8), 0..12usize, sizes).prop_map(
-        |(shape, [by_rows, simulated], threads, lookahead, variant, sizes)| {
-            let [
-                panel,
-                block,
-                band,
-                tsqr_rows,
-                chase_sweeps,
-                batch_sweeps,
-                leaf,
-                subtree,
-                few_ranks,
-                kib,
-                reflectors,
-                subgrid_columns,
-                stages,
-            ] = sizes;
-            let staging = kib << 10;
-            let tuning = Tuning {
-                panel,
-                factored: 2 * band,
-                block,
-                band,
-                tsqr_rows,
-                chase_sweeps,
-                batch_sweeps,
-                leaf,
-                subtree,
-                few_ranks,
-                staging,
-                reflectors,
-                subgrid_columns,
-            };
-            Setup {
-                shape,
-                by_rows,
-                threads,
-                simulated,
-                lookahead,
-                instruction_set: variant / 4,
-                stages: [Some(Stages::One), Some(Stages::Two), None][stages / 2],
-                verify: shape.is_multiple_of(3) == by_rows,
-                precision: variant % 4,
-                tuning,
-            }
+    (0..12usize, any::<[bool; 2]>(), 1..=4usize, prop::bool::weighted(0.8), 0..12usize, 0..5usize, tunings()).prop_map(
+        |(shape, [by_rows, simulated], threads, lookahead, variant, stages, tuning)| Setup {
+            shape,
+            by_rows,
+            threads,
+            simulated,
+            lookahead,
+            instruction_set: variant / 4,
+            stages: [Some(Stages::One), Some(Stages::Two), None][stages / 2],
+            verify: shape.is_multiple_of(3) == by_rows,
+            precision: variant % 4,
+            tuning,
         },
     )
 }

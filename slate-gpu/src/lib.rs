@@ -40,6 +40,10 @@ pub const TUNING: Tuning = Tuning {
     batch_sweeps: 256,
     // `LEAF` in the kernels.
     leaf: 32,
+    subtree: 512,
+    poles: 512,
+    fewest_rows: 512,
+    most_rows: 8192,
     staging: 16 << 20,
     ..Tuning::HOST
 };

@@ -181,12 +181,16 @@ impl Call<'_, '_> {
         Err(Exit::Answered)
     }
 
-    /// Forwards a call whose `sizes` have a geometric mean under the setting, or else under `least`.
-    pub fn unless_small(&self, sizes: &[c_int], least: usize) -> Outcome {
+    /// Whether it is to be forwarded, since its `sizes` have a geometric mean under the setting, or else under `least`.
+    pub fn is_small(&self, sizes: &[c_int], least: usize) -> bool {
         let least = (self.session.settings.min_size.unwrap_or(least) as f64).powi(sizes.len() as i32);
-        let is_small =
-            self.incoming.args.invalid.is_none() && sizes.iter().copied().map(f64::from).product::<f64>() < least;
-        if is_small && self.can_forward { Err(Exit::Forward(Reason::Small)) } else { Ok(()) }
+        let is_under = sizes.iter().copied().map(f64::from).product::<f64>() < least;
+        is_under && self.incoming.args.invalid.is_none() && self.can_forward
+    }
+
+    /// Forwards a call that [is small](Call::is_small).
+    pub fn unless_small(&self, sizes: &[c_int], least: usize) -> Outcome {
+        if self.is_small(sizes, least) { Err(Exit::Forward(Reason::Small)) } else { Ok(()) }
     }
 
     /// Says that ScaLAPACK cannot be relied on for the call unless `holds`, as where it has rules of alignment.

@@ -45,6 +45,9 @@ fn setups() -> impl Strategy<Value = Setup> {
             batch_sweeps,
             leaf,
             subtree,
+            poles: 2 + subtree / 2,
+            fewest_rows: 2 * panel,
+            margin_to_form: block / 3,
             few_ranks,
             staging: kib << 10,
             ..slate_gpu::TUNING

@@ -52,7 +52,7 @@ fn the_busiest_ranks_flops_fall_with_the_ranks_in_every_stage() {
 fn the_busiest_ranks_memory_falls_with_the_ranks_apart_from_panels() {
     all_hold(pairs().flat_map(|(run, base)| {
         // Every rank has eight bands' room for the chase, a Z rounded up to whole stripes, and the buffers for messages.
-        let columns = 8 * TUNING.band + PlannedHost { threads: 1, tuning: TUNING }.opaque_columns(1);
+        let columns = 8 * TUNING.band + PlannedHost { threads: 1, tuning: TUNING }.spare_columns();
         let panels = (run.case.n * columns * run.case.element_size() + 4 * TUNING.staging) as f64;
         let workspace = |run: &Run, stage| most(run.costs(stage).map(|costs| costs.workspace));
         let stages = run.stages().map(move |stage| (stage, [run, base].map(|run| workspace(run, stage))));

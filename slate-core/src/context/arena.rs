@@ -171,14 +171,6 @@ impl<'a> Arena<'a> {
         })
     }
 
-    /// Reserves buffers for use with [`Context::on_host`](super::Context::on_host).
-    pub fn for_host<R>(&mut self, reserve: impl FnOnce(&mut Self) -> R) -> R {
-        let on_host = std::mem::replace(&mut self.on_host, true);
-        let buffers = reserve(self);
-        self.on_host = on_host;
-        buffers
-    }
-
     /// Reserves buffers for use with [`Context::subgrid`](super::Context::subgrid).
     pub fn at<R>(&mut self, place: Place, reserve: impl FnOnce(&mut Self) -> R) -> R {
         let place = std::mem::replace(&mut self.place, place);

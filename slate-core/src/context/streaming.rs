@@ -109,8 +109,8 @@ impl Sizing for Streaming {
         self.host.sweeps_scratch(precision, shape, band, sweeps)
     }
 
-    fn opaque_columns(&self, cols: usize) -> usize {
-        self.host.opaque_columns(cols)
+    fn spare_columns(&self) -> usize {
+        self.host.spare_columns()
     }
 
     fn lanes(&self) -> usize {

@@ -1,5 +1,6 @@
 //! Which blocks each operation touches, and how. The tests' device holds every algorithm to this list.
 
+use super::cauchy::Cauchy;
 use super::op::{Conversion, Gemm, Hemv, IndexedCopy, Map, Op};
 use super::sweeps::{Sweeping, Sweeps};
 use crate::layout::Block;
@@ -53,17 +54,27 @@ impl<T: Scalar> Op<T> {
             Self::TriangularFactor { gram, taus, t } => visit!(Read => gram, Read => taus, Overwrite => t),
             Self::Trsm { a, b } => visit!(Read => &mut a.block, Update => b),
             Self::Cholesky { a, failure, .. } => visit!(Update => a, Update => failure),
-            Self::SecularVectors { poles, roots, u } => visit!(Read => poles, Read => roots, Overwrite => u),
+            Self::Cauchy(Cauchy { points, sources, targets, expansions, .. }) => {
+                visit!(Read => points, Read => sources, Overwrite => targets, Overwrite => expansions)
+            }
             Self::Convert { a, single, conversion: Conversion::ToSingle, .. } => visit!(Read => a, Overwrite => single),
             Self::Convert { a, single, conversion: Conversion::ToDouble, .. } => visit!(Read => single, Overwrite => a),
             Self::Widen { from, to } => visit!(Read => from, Overwrite => to),
-            Self::Sweeping(Sweeping::Start { from, z }) => visit!(Read => from, Overwrite => &mut z.room),
-            Self::Sweeping(Sweeping::Apply(Sweeps { reflectors, z, scratch, .. })) => {
-                visit!(Read => reflectors, Update => &mut z.room, Overwrite => scratch)
+            Self::Sweeping(Sweeping::Start { z, scratch }) => {
+                visit!(Update => &mut z.plain, Overwrite => &mut z.spare, Overwrite => scratch)
             }
-            Self::Sweeping(Sweeping::GetRows { z, to, .. }) => visit!(Read => &mut z.room, Overwrite => to),
-            Self::Sweeping(Sweeping::SetRows { from, z, .. }) => visit!(Read => from, Update => &mut z.room),
-            Self::Sweeping(Sweeping::Finish { z, scratch }) => visit!(Update => &mut z.room, Overwrite => scratch),
+            Self::Sweeping(Sweeping::Apply(Sweeps { reflectors, z, scratch, .. })) => {
+                visit!(Read => reflectors, Update => &mut z.plain, Update => &mut z.spare, Overwrite => scratch)
+            }
+            Self::Sweeping(Sweeping::GetRows { z, to, .. }) => {
+                visit!(Read => &mut z.plain, Read => &mut z.spare, Overwrite => to)
+            }
+            Self::Sweeping(Sweeping::SetRows { from, z, .. }) => {
+                visit!(Read => from, Update => &mut z.plain, Update => &mut z.spare)
+            }
+            Self::Sweeping(Sweeping::Finish { z, scratch }) => {
+                visit!(Read => &mut z.spare, Update => &mut z.plain, Overwrite => scratch)
+            }
         }
     }
 }

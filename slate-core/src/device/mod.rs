@@ -4,12 +4,14 @@
 //! value by a download and a wait.
 
 mod access;
+mod cauchy;
 mod memory;
 mod op;
 mod sweeps;
 mod tuning;
 
 pub use access::{Access, Visitor};
+pub use cauchy::{Array, Cauchy, Effect, Group, Point, Term};
 pub use memory::{Allocation, Memory};
 pub use op::{
     Accuracy, AnyOp, Conversion, Gemm, Hemv, IndexedCopy, Map, Masked, Measure, Op, Part, Rotation, Triangle,
@@ -36,9 +38,9 @@ pub trait Sizing {
     /// band width `band` over a matrix of this `shape`.
     fn sweeps_scratch(&self, precision: Precision, shape: (usize, usize), band: usize, sweeps: usize) -> usize;
 
-    /// For how many columns an [`Opaque`] matrix of `cols` needs room.
-    fn opaque_columns(&self, cols: usize) -> usize {
-        cols
+    /// The spare columns that an [`Opaque`] matrix needs. With none, it stays column-major, and need not be packed.
+    fn spare_columns(&self) -> usize {
+        0
     }
 
     /// The address by which a workspace's buffer of `bytes` at `start` is to be known. The tests' device tells buffers

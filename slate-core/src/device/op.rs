@@ -8,6 +8,7 @@ use std::ops::Range;
 
 use num_complex::Complex;
 
+use super::cauchy::Cauchy;
 use super::sweeps::{Sweeping, Sweeps};
 use crate::layout::{Block, Mask, Runs, Uplo};
 use crate::scalar::{Precision, Scalar};
@@ -228,9 +229,8 @@ pub enum Op<T: Scalar> {
     Cholesky { a: Block<T>, first: usize, failure: Block<f64> },
     /// Rotates pairs of columns of `a`, one pair after the other.
     Rotate { a: Block<T>, rotations: Vec<Rotation> },
-    /// With (pole, weight) in row i of `poles` and (origin, offset, scale) in row j of `roots`, sets
-    /// `u[i, j] = weight scale / ((pole - origin) - offset)`.
-    SecularVectors { poles: Block<f64>, roots: Block<f64>, u: Block<T> },
+    /// A product with a Cauchy-like matrix. Only real types have it.
+    Cauchy(Cauchy<T::Real>),
     /// Sets the kept elements of one of `a` and `single` to `factor` times the other's. `single` has the reals of an element
     /// in adjacent rows.
     Convert { a: Block<T>, single: Block<f32>, mask: Mask, factor: f64, conversion: Conversion },
@@ -255,7 +255,7 @@ impl<T: Scalar> Op<T> {
             Self::Trsm { .. } => "triangular solve",
             Self::Cholesky { .. } => "Cholesky",
             Self::Rotate { .. } => "rotations",
-            Self::SecularVectors { .. } => "secular vectors",
+            Self::Cauchy(_) => "Cauchy product",
             Self::Sweeping(_) => "unmtr_hb2st",
         }
     }
@@ -270,7 +270,10 @@ impl<T: Scalar> Op<T> {
             Self::Hemv(Hemv { a, .. }) => a.len() as f64,
             Self::PanelQr { v, .. } => 1.5 * volume(v, v.cols()),
             Self::Trsm { b, .. } => 0.5 * volume(b, b.cols()),
-            Self::Sweeping(Sweeping::Apply(Sweeps { reflectors, z, .. })) => 2.0 * volume(reflectors, z.cols()),
+            Self::Cauchy(product) => product.sources.rows() as f64 * product.work_in_row() as f64,
+            Self::Sweeping(Sweeping::Apply(Sweeps { reflectors, z, first_col, .. })) => {
+                2.0 * volume(reflectors, z.cols() - first_col)
+            }
             _ => 0.0,
         }
     }

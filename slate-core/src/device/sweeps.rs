@@ -1,40 +1,27 @@
 //! The operations of the back-transformation through the band. They work on a matrix that the device lays out as it likes.
 
 use crate::layout::Block;
-use crate::scalar::Scalar;
 
-/// A matrix whose elements are in an order that only the device knows.
+/// A matrix whose elements are, from its [start](Sweeping::Start) to its [finish](Sweeping::Finish), in an order that only
+/// the device knows.
 #[derive(Clone, Copy)]
 pub struct Opaque<T> {
-    pub(super) room: Block<T>,
-    cols: usize,
+    /// Where it lies before and after, and most of it meanwhile.
+    pub plain: Block<T>,
+    /// As many rows, and the columns that the device [asks for](super::Sizing::spare_columns). If there are any, both
+    /// blocks are packed.
+    pub spare: Block<T>,
 }
 
 impl<T> Opaque<T> {
-    /// One of `cols` columns, in a packed block with its rows and as many columns as the device
-    /// [asks for](super::Sizing::opaque_columns).
-    pub(crate) fn within(room: Block<T>, cols: usize) -> Self {
-        Self { room, cols }
-    }
-
     /// Its rows.
     pub fn rows(&self) -> usize {
-        self.room.rows()
+        self.plain.rows()
     }
 
     /// Its columns.
     pub fn cols(&self) -> usize {
-        self.cols
-    }
-
-    /// All its memory.
-    pub fn room(&self) -> Block<T> {
-        self.room
-    }
-
-    /// The matrix, once it is [finished](Sweeping::Finish).
-    pub fn as_plain(&self) -> Block<T> {
-        self.room.col_range(0..self.cols)
+        self.plain.cols()
     }
 }
 
@@ -49,6 +36,8 @@ pub struct Sweeps<T> {
     pub band: usize,
     /// Where the first reflector of the first sweep starts.
     pub first_row: usize,
+    /// The columns before this one are zero in their rows. There is at least one other.
+    pub first_col: usize,
     /// What they act on.
     pub z: Opaque<T>,
     /// As much as [`Sizing::sweeps_scratch`](super::Sizing::sweeps_scratch) asks for.
@@ -58,15 +47,15 @@ pub struct Sweeps<T> {
 /// The life of an opaque matrix.
 #[derive(Clone, Copy)]
 #[allow(missing_docs, reason = "each variant describes its fields")]
-pub enum Sweeping<T: Scalar> {
-    /// Sets the first rows of `z` to `from`.
-    Start { from: Block<T::Real>, z: Opaque<T> },
+pub enum Sweeping<T> {
+    /// Puts it in the device's order. The scratch is that of [`Sweeps`].
+    Start { z: Opaque<T>, scratch: Block<u8> },
     /// Applies reflectors to it.
     Apply(Sweeps<T>),
     /// Copies its rows from `first` on to a plain block.
     GetRows { z: Opaque<T>, first: usize, to: Block<T> },
     /// Copies them back.
     SetRows { from: Block<T>, z: Opaque<T>, first: usize },
-    /// Makes it column-major, in place. The scratch is that of [`Sweeps`].
+    /// Makes it column-major again.
     Finish { z: Opaque<T>, scratch: Block<u8> },
 }

@@ -4,7 +4,7 @@
 /// use the same values.
 #[derive(Clone, Copy, Debug, Hash)]
 pub struct Tuning {
-    /// The width of a panel in gemm, in a merge, and in the other level-3 work.
+    /// The width of a panel in gemm, and in the other level-3 work.
     pub panel: usize,
     /// The width of a panel in LU and QR, whose own work is far slower than gemm, unless `panel` is less.
     pub factored: usize,
@@ -24,8 +24,16 @@ pub struct Tuning {
     pub batch_sweeps: usize,
     /// The largest block that a recursion leaves to a simple method: the QR iteration, or substitution.
     pub leaf: usize,
-    /// The largest tridiagonal block that one rank solves alone.
+    /// The largest block of a tridiagonal matrix whose vectors are written out.
     pub subtree: usize,
+    /// The poles in a leaf of the multipole method.
+    pub poles: usize,
+    /// The fewest real rows that the tridiagonal matrix's vectors multiply at once, if a rank has that many.
+    pub fewest_rows: usize,
+    /// The most, unless there are many threads.
+    pub most_rows: usize,
+    /// Q is formed if this many more than three quarters of the vectors are wanted.
+    pub margin_to_form: usize,
     /// Up to this many ranks, each applies all reflectors of the first stage to its own columns.
     pub few_ranks: usize,
     /// Bytes in each staging buffer for messages, for every 32 ranks.
@@ -45,7 +53,11 @@ impl Tuning {
         chase_sweeps: 4,
         batch_sweeps: 64,
         leaf: 32,
-        subtree: 512,
+        subtree: 256,
+        poles: 40,
+        fewest_rows: 128,
+        most_rows: 256,
+        margin_to_form: 200,
         few_ranks: 8,
         staging: 1 << 20,
     };

@@ -214,15 +214,3 @@ pub(super) fn rotate<T: Scalar>(team: &Team, a: Block<T>, rotations: Vec<Rotatio
         }
     });
 }
-
-pub(super) fn secular_vectors<T: Scalar>(team: &Team, poles: Block<f64>, roots: Block<f64>, u: Block<T>) {
-    // SAFETY: see the module's note.
-    split(team, u.cols(), u.rows(), move |cols| unsafe {
-        dispatch!(|_simd| for j in cols {
-            let [origin, offset, scale] = [0, 1, 2].map(|field| roots.col(field)[j]);
-            for ((out, pole), weight) in u.col_mut(j).iter_mut().zip(poles.col(0)).zip(poles.col(1)) {
-                *out = real(weight * scale / ((pole - origin) - offset));
-            }
-        });
-    });
-}

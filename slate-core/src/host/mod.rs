@@ -1,6 +1,7 @@
 //! The host as a device: its memory, and the kernels that its threads run.
 
 mod blas;
+mod cauchy;
 pub(crate) mod chase;
 mod columns;
 mod elementwise;
@@ -88,7 +89,7 @@ impl Host {
             Op::Trsm { a, b } => triangle::substitute(team, a, b),
             Op::Cholesky { a, first, failure } => team.submit(1, move |_| triangle::cholesky(a, first, failure)),
             Op::Rotate { a, rotations } => elementwise::rotate(team, a, rotations),
-            Op::SecularVectors { poles, roots, u } => elementwise::secular_vectors(team, poles, roots, u),
+            Op::Cauchy(product) => cauchy::submit(team, product),
             Op::Sweeping(step) => sweeps::run(team, step),
         }
     }
@@ -107,8 +108,8 @@ impl Sizing for Host {
         sweeps::scratch(precision, rows, band, sweeps)
     }
 
-    fn opaque_columns(&self, cols: usize) -> usize {
-        sweeps::striped_columns(cols)
+    fn spare_columns(&self) -> usize {
+        sweeps::STRIPE_COLUMNS
     }
 
     fn lanes(&self) -> usize {
@@ -137,8 +138,8 @@ impl Sizing for PlannedHost {
         sweeps::scratch(precision, rows, band, sweeps)
     }
 
-    fn opaque_columns(&self, cols: usize) -> usize {
-        sweeps::striped_columns(cols)
+    fn spare_columns(&self) -> usize {
+        sweeps::STRIPE_COLUMNS
     }
 
     fn lanes(&self) -> usize {

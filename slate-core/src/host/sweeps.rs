@@ -3,7 +3,7 @@
 //! Z is kept in *stripes*: three vectors wide, row after row, with a complex row as its real row and
 //! its imaginary row. The reflectors of neighbouring sweeps start one row apart, so a few of them make
 //! one update `Z += V (Yᵀ Z)` of real rank four with hardly any zeros in V and Y. The rows of the
-//! stripe that it works on stay in the first cache.
+//! stripe that it works on stay in the first cache. A stripe takes the place of its columns, unless it is short of some.
 //!
 //! An operation owns its blocks while it runs, and its chunks write disjoint parts of them. That is the
 //! reason for every `unsafe` block here.
@@ -22,36 +22,67 @@ use crate::tasks::Team;
 /// Stripes that take each block of updates in turn, while it is in the second cache.
 const STRIPES_TOGETHER: usize = 16;
 
-/// Every instruction set's stripes divide this many columns.
-const STRIPE_COLUMNS: usize = VECTORS * WIDEST / size_of::<f32>();
-
-/// The columns that a matrix of `cols` takes in whole stripes.
-pub(super) fn striped_columns(cols: usize) -> usize {
-    cols.next_multiple_of(STRIPE_COLUMNS)
-}
+/// No instruction set's stripe has more columns.
+pub(super) const STRIPE_COLUMNS: usize = VECTORS * WIDEST / size_of::<f32>();
 
 pub(super) fn run<T: Scalar>(team: &Team, step: Sweeping<T>) {
     match step {
-        Sweeping::Start { from, z } => stripe(team, from, z),
+        Sweeping::Start { z, scratch } => stripe(team, Stripes::of(z), scratch),
         Sweeping::Apply(batch) => apply(team, batch),
         Sweeping::GetRows { z, first, to } => copy_rows(team, z, first, to, |striped, plain| *plain = *striped),
         Sweeping::SetRows { from, z, first } => copy_rows(team, z, first, from, |striped, plain| *striped = *plain),
-        Sweeping::Finish { z, scratch } => unstripe(team, z, scratch),
+        Sweeping::Finish { z, scratch } => unstripe(team, Stripes::of(z), scratch),
     }
 }
 
-fn stripe_columns<T: Scalar>() -> usize {
-    fn lanes<R: Lanes, S: Simd>(_: S) -> usize {
-        width::<R, S>()
-    }
-    VECTORS * dispatch!(|simd| lanes::<T::Real, _>(simd))
+/// A matrix in stripes, with a complex element as two rows.
+#[derive(Clone, Copy)]
+struct Stripes<R> {
+    plain: Block<R>,
+    spare: Block<R>,
+    /// The columns of a stripe.
+    width: usize,
 }
 
-/// A striped matrix with each stripe as one column.
-fn stripes_of<T: Scalar>(z: Opaque<T>) -> Block<T::Real> {
-    let columns = stripe_columns::<T>();
-    let len = z.rows() * components::<T>() * columns;
-    z.room().reals().carve(0, len, z.cols().div_ceil(columns))
+impl<R: Scalar> Stripes<R> {
+    fn of<T: Scalar<Real = R>>(z: Opaque<T>) -> Self {
+        fn lanes<R: Lanes, S: Simd>(_: S) -> usize {
+            width::<R, S>()
+        }
+        Self { plain: z.plain.reals(), spare: z.spare.reals(), width: VECTORS * dispatch!(|simd| lanes::<R, _>(simd)) }
+    }
+
+    fn count(&self) -> usize {
+        self.plain.cols().div_ceil(self.width)
+    }
+
+    /// The columns of stripe `s`, where they lie before and after.
+    fn columns(&self, s: usize) -> Block<R> {
+        self.plain.col_range(s * self.width..self.plain.cols().min((s + 1) * self.width))
+    }
+
+    /// Stripe `s` as one column.
+    #[inline]
+    fn stripe(&self, s: usize) -> Block<R> {
+        let len = self.plain.rows() * self.width;
+        if (s + 1) * self.width <= self.plain.cols() {
+            self.plain.carve(s * len, len, 1)
+        } else {
+            self.spare.carve(0, len, 1)
+        }
+    }
+
+    /// Shows `visit` the index of each stripe, with room for a copy of it, on all threads.
+    fn visit(self, team: &Team, scratch: Block<u8>, visit: impl Fn(usize, &mut [R]) + Send + Sync + 'static) {
+        let scratch = scratch.cast::<R>();
+        let len = self.plain.rows() * self.width;
+        let chunks = (scratch.len() / len).min(team.threads());
+        team.submit(chunks, move |chunk| {
+            // SAFETY: see the module's note.
+            let copy = unsafe { scratch.carve(chunk * len, len, 1).col_mut(0) };
+            share(self.count(), chunk, chunks).for_each(|s| visit(s, copy));
+        });
+    }
 }
 
 /// The updates that a batch of sweeps makes.
@@ -81,15 +112,27 @@ pub(super) fn scratch(precision: Precision, rows: usize, band: usize, sweeps: us
     (rows.div_ceil(band) * updates.per_step * updates.len).max(rows * components * STRIPE_COLUMNS) * real_size
 }
 
-fn stripe<T: Scalar>(team: &Team, from: Block<T::Real>, z: Opaque<T>) {
-    let stripes = stripes_of(z);
-    let columns = stripe_columns::<T>();
+fn stripe<R: Scalar>(team: &Team, z: Stripes<R>, scratch: Block<u8>) {
     // SAFETY: see the module's note.
-    team.submit(stripes.cols(), move |s| unsafe {
-        let sources: Vec<&[T::Real]> = (s * columns..from.cols()).take(columns).map(|j| from.col(j)).collect();
-        for (i, row) in stripes.col_mut(s).chunks_exact_mut(components::<T>() * columns).take(from.rows()).enumerate() {
+    z.visit(team, scratch, move |s, copy| unsafe {
+        let columns = z.columns(s);
+        let sources: Vec<&[R]> = (0..columns.cols()).map(|j| columns.col(j)).collect();
+        for (i, row) in copy.chunks_exact_mut(z.width).enumerate() {
             row.iter_mut().zip(&sources).for_each(|(x, source)| *x = source[i]);
-            row[sources.len()..].fill(real(0.0));
+            row[sources.len()..].fill(R::zero());
+        }
+        z.stripe(s).col_mut(0).copy_from_slice(copy);
+    });
+}
+
+fn unstripe<R: Scalar>(team: &Team, z: Stripes<R>, scratch: Block<u8>) {
+    // SAFETY: see the module's note.
+    z.visit(team, scratch, move |s, copy| unsafe {
+        copy.copy_from_slice(z.stripe(s).col(0));
+        let columns = z.columns(s);
+        let mut targets: Vec<&mut [R]> = (0..columns.cols()).map(|j| columns.col_mut(j)).collect();
+        for (i, row) in copy.chunks_exact(z.width).enumerate() {
+            targets.iter_mut().zip(row).for_each(|(target, &x)| target[i] = x);
         }
     });
 }
@@ -102,34 +145,15 @@ fn copy_rows<T: Scalar>(
     plain: Block<T>,
     copy: impl Fn(&mut T::Real, &mut T::Real) + Send + Sync + 'static,
 ) {
-    let stripes = stripes_of(z);
-    let columns = stripe_columns::<T>();
+    let stripes = Stripes::of(z);
+    let columns = stripes.width;
     let plain = plain.reals();
     // SAFETY: see the module's note.
-    team.submit(stripes.cols(), move |s| unsafe {
-        let rows = stripes.col_mut(s)[first * components::<T>() * columns..].chunks_exact_mut(columns);
+    team.submit(stripes.count(), move |s| unsafe {
+        let rows = stripes.stripe(s).col_mut(0)[first * components::<T>() * columns..].chunks_exact_mut(columns);
         for (i, row) in rows.take(plain.rows()).enumerate() {
             for (j, x) in (s * columns..).zip(row) {
                 if j < plain.cols() { copy(x, &mut *plain.at(i, j)) } else { *x = real(0.0) }
-            }
-        }
-    });
-}
-
-fn unstripe<T: Scalar>(team: &Team, z: Opaque<T>, scratch: Block<u8>) {
-    let stripes = stripes_of(z);
-    let columns = stripe_columns::<T>();
-    let scratch = scratch.cast::<T::Real>();
-    let chunks = (scratch.len() / stripes.rows()).min(team.threads());
-    // SAFETY: see the module's note.
-    team.submit(chunks, move |chunk| unsafe {
-        let copy = scratch.carve(chunk * stripes.rows(), stripes.rows(), 1).col_mut(0);
-        for s in share(stripes.cols(), chunk, chunks) {
-            let stripe = stripes.col_mut(s);
-            copy.copy_from_slice(stripe);
-            let mut targets: Vec<&mut [T::Real]> = stripe.chunks_exact_mut(copy.len() / columns).collect();
-            for (i, row) in copy.chunks_exact(columns).enumerate() {
-                targets.iter_mut().zip(row).for_each(|(target, &x)| target[i] = x);
             }
         }
     });
@@ -144,11 +168,13 @@ fn apply<T: Scalar>(team: &Team, batch: Sweeps<T>) {
         dispatch!(|simd| fuse(simd, &batch, updates, step, unsafe { packed.col_mut(step) }))
     });
 
-    let stripes = stripes_of(batch.z);
-    let chunks = stripes.cols().div_ceil(STRIPES_TOGETHER).next_multiple_of(team.threads()).min(stripes.cols());
+    let stripes = Stripes::of(batch.z);
+    let first = batch.first_col / stripes.width;
+    let count = stripes.count() - first;
+    let chunks = count.div_ceil(STRIPES_TOGETHER).next_multiple_of(team.threads()).min(count);
     team.submit(chunks, move |chunk| {
-        let stripes = stripes.col_range(share(stripes.cols(), chunk, chunks));
-        dispatch!(|simd| sweep_stripes(simd, &batch, updates, packed, stripes));
+        let own: Vec<_> = share(count, chunk, chunks).map(|s| stripes.stripe(first + s)).collect();
+        dispatch!(|simd| sweep_stripes(simd, &batch, updates, packed, &own));
     });
 }
 
@@ -212,7 +238,7 @@ fn sweep_stripes<T: Scalar, S: Simd>(
     batch: &Sweeps<T>,
     updates: Updates,
     packed: Block<T::Real>,
-    stripes: Block<T::Real>,
+    stripes: &[Block<T::Real>],
 ) {
     let real_rows = updates.window * components::<T>();
     let row_len = VECTORS * width::<T::Real, S>();
@@ -222,14 +248,15 @@ fn sweep_stripes<T: Scalar, S: Simd>(
         // SAFETY: see the module's note.
         let coefficients: &[[T::Real; RANK]] = cast_slice(unsafe { packed.col(step) });
         let first_row = (batch.first_row + step * batch.band) * components::<T>();
-        for s in 0..stripes.cols() {
+        for (s, stripe) in stripes.iter().enumerate() {
+            let next = stripes.get(s + 1).unwrap_or(&stripes[0]);
             // SAFETY: see the module's note.
-            let rows: &mut [Row<T::Real, S>] = cast_slice_mut(unsafe { stripes.col_mut(s) });
+            let rows: &mut [Row<T::Real, S>] = cast_slice_mut(unsafe { stripe.col_mut(0) });
             for (update, both) in coefficients.chunks_exact(2 * real_rows).enumerate().rev() {
                 let top = first_row + update * RANK;
                 let window = top.min(rows.len())..(top + real_rows).min(rows.len());
                 let (y, v) = both.split_at(real_rows);
-                prefetch(stripes.at(first_row * row_len + update * fetched, s + 1), fetched);
+                prefetch(next.at(first_row * row_len + update * fetched, 0), fetched);
                 rank_update::<T::Real, S>(simd, y, v, &mut rows[window]);
             }
         }

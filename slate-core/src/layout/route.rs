@@ -26,6 +26,20 @@ impl Runs {
         Self { runs: vec![Run { from: 0, to: 0, len }], len }
     }
 
+    /// Maps `picks[k]` to k.
+    pub(crate) fn picking(picks: &[usize]) -> Self {
+        let mut runs = Self::default();
+        picks.iter().enumerate().for_each(|(k, &pick)| runs.push(pick, k, 1));
+        runs
+    }
+
+    /// Maps k to `places[k]`.
+    pub(crate) fn placing(places: &[usize]) -> Self {
+        let mut runs = Self::default();
+        places.iter().enumerate().for_each(|(k, &place)| runs.push(k, place, 1));
+        runs
+    }
+
     /// How many indices are mapped.
     pub fn len(&self) -> usize {
         self.len

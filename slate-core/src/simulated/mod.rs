@@ -99,8 +99,8 @@ impl Sizing for Simulated {
         self.engine.sweeps_scratch(precision, shape, band, sweeps)
     }
 
-    fn opaque_columns(&self, cols: usize) -> usize {
-        self.engine.opaque_columns(cols)
+    fn spare_columns(&self) -> usize {
+        self.engine.spare_columns()
     }
 
     fn name_buffer(&self, start: *mut u8, bytes: usize) -> *mut u8 {

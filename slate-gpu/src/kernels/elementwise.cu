@@ -95,17 +95,17 @@ extern "C" __global__ void rotate_columns(T* a, Index rows, Index ld, const Rota
     }
 }
 
-extern "C" __global__ void secular_vectors(const double* poles, Index poles_ld, const double* roots, Index roots_ld, T* u,
-                                           Index rows, Index cols, Index ld) {
+// The factor of a term of Op::Cauchy. `xs` and `ys` are rows of its table of points, whose columns are `ld` apart.
+extern "C" __global__ void cauchy_factor(const double* xs, const double* ys, Index ld, double scale, T* factor, Index rows,
+                                         Index cols) {
     EACH(i, rows, x) EACH(j, cols, y) {
-        double distance = (poles[i] - roots[j]) - roots[j + roots_ld];
-        u[i + j * ld] = of(poles[i + poles_ld] * roots[j + 2 * roots_ld] / distance);
+        double distance = (xs[i] - ys[j]) + (xs[i + ld] - ys[j + ld]);
+        factor[i + j * rows] = of(xs[i + 2 * ld] * (scale * ys[j + 2 * ld]) / distance);
     }
 }
 
-extern "C" __global__ void widen_reals(const Real* from, Index from_rows, Index from_ld, T* to, Index rows, Index cols,
-                                       Index ld) {
-    EACH(i, rows, x) EACH(j, cols, y) to[i + j * ld] = make(i < from_rows ? from[i + j * from_ld] : 0, 0);
+extern "C" __global__ void widen_reals(const Real* from, Index from_ld, T* to, Index rows, Index cols, Index ld) {
+    EACH(i, rows, x) EACH(j, cols, y) to[i + j * ld] = make(from[i + j * from_ld], 0);
 }
 
 // Between a matrix and its reals in single precision, as Op::Convert describes it.

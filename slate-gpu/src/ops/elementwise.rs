@@ -151,48 +151,12 @@ pub fn rotate<T: Scalar>(gpu: &Gpu, a: Block<T>, rotations: &[Rotation]) {
     }
 }
 
-pub fn secular_vectors<T: Scalar>(gpu: &Gpu, poles: Block<f64>, roots: Block<f64>, u: Block<T>) {
-    let rows = u.rows();
-    let cols = u.cols();
-    // SAFETY: see the folder's note.
-    unsafe {
-        launch!(
-            gpu,
-            T,
-            c"secular_vectors",
-            Threads::Plane(rows, cols),
-            poles.ptr(),
-            poles.ld(),
-            roots.ptr(),
-            roots.ld(),
-            u.ptr(),
-            rows,
-            cols,
-            u.ld()
-        )
-    };
-}
-
-/// Rows of `to` beyond those of `from` become zero.
 pub fn widen<T: Scalar>(gpu: &Gpu, from: Block<T::Real>, to: Block<T>) {
     let rows = to.rows();
     let cols = to.cols();
+    let threads = Threads::Plane(rows, cols);
     // SAFETY: see the folder's note.
-    unsafe {
-        launch!(
-            gpu,
-            T,
-            c"widen_reals",
-            Threads::Plane(rows, cols),
-            from.ptr(),
-            from.rows(),
-            from.ld(),
-            to.ptr(),
-            rows,
-            cols,
-            to.ld()
-        )
-    };
+    unsafe { launch!(gpu, T, c"widen_reals", threads, from.ptr(), from.ld(), to.ptr(), rows, cols, to.ld()) };
 }
 
 pub fn convert<T: Scalar>(gpu: &Gpu, a: Block<T>, single: Block<f32>, mask: Mask, factor: f64, conversion: Conversion) {

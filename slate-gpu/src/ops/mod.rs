@@ -3,6 +3,7 @@
 //! An operation owns its blocks, and each launch passes the parameters of its kernel in `kernels/`. That is the
 //! reason for every `unsafe` block in this folder.
 
+mod cauchy;
 mod elementwise;
 mod gemm;
 mod hemv;
@@ -38,7 +39,7 @@ pub fn run<T: Scalar>(gpu: &Gpu, op: Op<T>) {
         Op::PanelQr { v, r, t } => qr::factor(gpu, v, r, t),
         Op::Reconstruct { q, u_inverse, r, t } => qr::reconstruct(gpu, q, u_inverse, r, t),
         Op::Rotate { a, rotations } => elementwise::rotate(gpu, a, &rotations),
-        Op::SecularVectors { poles, roots, u } => elementwise::secular_vectors(gpu, poles, roots, u),
+        Op::Cauchy(product) => cauchy::run(gpu, &product),
         Op::Widen { from, to } => elementwise::widen(gpu, from, to),
         Op::Sweeping(step) => sweep(gpu, step),
     }
@@ -46,12 +47,11 @@ pub fn run<T: Scalar>(gpu: &Gpu, op: Op<T>) {
 
 /// A GPU keeps an opaque matrix column-major.
 fn sweep<T: Scalar>(gpu: &Gpu, step: Sweeping<T>) {
-    let rows_of = |z: Opaque<T>, first: usize, like: Block<T>| z.as_plain().row_range(first..first + like.rows());
+    let rows_of = |z: Opaque<T>, first: usize, like: Block<T>| z.plain.row_range(first..first + like.rows());
     match step {
-        Sweeping::Start { from, z } => elementwise::widen(gpu, from, z.as_plain()),
         Sweeping::Apply(batch) => sweeps::apply(gpu, batch),
         Sweeping::GetRows { z, first, to } => elementwise::assign(gpu, rows_of(z, first, to), to),
         Sweeping::SetRows { from, z, first } => elementwise::assign(gpu, from, rows_of(z, first, from)),
-        Sweeping::Finish { .. } => {}
+        Sweeping::Start { .. } | Sweeping::Finish { .. } => {}
     }
 }

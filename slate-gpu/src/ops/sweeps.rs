@@ -55,12 +55,12 @@ pub fn scratch(
     buffers.iter().map(|(rows, cols)| rows * cols).sum::<usize>() * [4, 8, 8, 16][precision as usize]
 }
 
-pub fn apply<T: Scalar>(gpu: &Gpu, Sweeps { reflectors, band, first_row, z, scratch }: Sweeps<T>) {
+pub fn apply<T: Scalar>(gpu: &Gpu, Sweeps { reflectors, band, first_row, first_col, z, scratch }: Sweeps<T>) {
     let one = T::one();
     let zero = T::zero();
     let reach = z.rows() - first_row;
     let skipped = first_row % 2;
-    let z = z.as_plain().row_range(first_row - skipped..z.rows());
+    let z = z.plain.sub(first_row - skipped..z.rows(), first_col..z.cols());
     let shape @ Shape { group, groups, height, .. } = Shape::new(gpu.tuning(), reach, band, reflectors.cols());
     let mut used = 0;
     let [v, y, grams, t, taus, products] = shape.buffers(z.cols()).map(|(rows, cols)| {

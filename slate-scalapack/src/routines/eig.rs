@@ -13,7 +13,7 @@ use crate::call::{Call, Incoming, Outcome};
 use crate::descriptor::Operand;
 use crate::reason::Reason;
 use crate::session::Extremes;
-use crate::workspace::{Needs, OtherArrays, Query, Workspace};
+use crate::workspace::{Geometry, Lengths, Needs, OtherArrays, Query, Workspace};
 
 /// The bits of INFO for a Z with too few columns, and for a B that is not positive definite.
 const NO_ROOM: c_int = 4;
@@ -42,12 +42,19 @@ pub fn hegvx<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
 
 fn solve<T: Scalar>(incoming: &mut Incoming<'_>, driver: Driver, pencil: Option<Pencil>) -> Outcome {
     let mut problem = Eigenproblem::<T>::read(&mut incoming.args, driver, pencil);
-    let mut call = incoming.open_with_info()?.forwarding_only_if(problem.suits_scalapack());
-    let needs = problem.needs(call.ctx.grid());
-    call.require_workspace(&problem.workspace, needs);
+    let call = incoming.open_with_info()?;
+    let if_forwarded = problem.needs(call.ctx.grid(), Driver::lengths);
+    let if_served = problem.needs(call.ctx.grid(), Driver::served_lengths);
+    let mut call = call.forwarding_only_if(problem.suits_scalapack() && if_forwarded.is_some());
+    call.require_workspace(&problem.workspace, if_served);
     let mut matrices = call.agree(|| problem.wrap(&call))?;
+    let needs = if call.is_small(&[problem.n], least::EIGENPROBLEM) { if_forwarded } else { if_served };
     call.unless_query(&problem.workspace, needs)?;
     unless_grid_is_refused(&call, problem.a.context_position())?;
+
+    let is_short = if_forwarded.is_some_and(|needs| problem.workspace.is_short_of(needs));
+    let all_have_room = call.session.extremes(f64::from(is_short)).most == 0.0;
+    let call = call.forwarding_only_if(all_have_room);
     call.unless_small(&[problem.n], least::EIGENPROBLEM)?;
     let which = problem.common_spectrum(&call)?;
     let solved = call.conclude(problem.compute(call.ctx, which, &mut matrices))?;
@@ -159,14 +166,14 @@ impl<T: Scalar> Eigenproblem<T> {
         are_whole && (self.wants_vectors() || !only_with_vectors)
     }
 
-    fn needs(&self, grid: &Grid) -> Option<Needs> {
+    fn needs(&self, grid: &Grid, formula: fn(Driver, Sizes, Geometry) -> Lengths) -> Option<Needs> {
         let sizes = Sizes {
             is_complex: T::IS_COMPLEX,
             n: self.n as usize,
             vectors: self.wants_vectors().then_some(self.most_found() as usize),
             by_value: self.is_by_value(),
         };
-        Needs::of(grid, &self.a, [self.n], |geometry, _| self.driver.lengths(sizes, geometry))
+        Needs::of(grid, &self.a, [self.n], |geometry, _| formula(self.driver, sizes, geometry))
     }
 
     fn wrap<'m>(&self, call: &Call<'_, '_>) -> Result<Matrices<'m, T>, Reason> {

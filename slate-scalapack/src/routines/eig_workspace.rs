@@ -1,5 +1,5 @@
 //! The workspace of ScaLAPACK's eigensolvers. Where its manual and its checks differ, the least is the lesser of them,
-//! and a query's answer the greater.
+//! and a query's answer the greater. A call that we serve needs none, so its query is answered with panels alone.
 
 use crate::workspace::{Geometry, Lengths};
 
@@ -31,6 +31,16 @@ pub struct Sizes {
 }
 
 impl Driver {
+    /// For a call that will be served: no more than O(n nb), since applications allocate what they are told. That is enough for
+    /// the reductions and back-transformations, which some run in the same arrays.
+    pub fn served_lengths(self, sizes: Sizes, g: Geometry) -> Lengths {
+        let first = g.first();
+        let panels = g.nb * (2 * first.rows(sizes.n) + first.cols(sizes.n) + 3 * g.nb) + 16 * sizes.n;
+        let Lengths { work, rwork, iwork } = self.lengths(sizes, g);
+        Lengths { work: work.min(panels), rwork: rwork.min(panels), iwork }
+    }
+
+    /// For ScaLAPACK.
     pub fn lengths(self, sizes: Sizes, g: Geometry) -> Lengths {
         let Sizes { is_complex, n, vectors, .. } = sizes;
         let Geometry { nb, p, q, .. } = g;

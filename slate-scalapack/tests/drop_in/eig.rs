@@ -394,7 +394,8 @@ fn a_single_precision_query_above_2_to_the_24_is_rounded_up() {
         assert_eq!(info, 0);
         lengths
     }
-    let outcome = preloaded(1, &[], || {
+    // Only a call that would be forwarded needs that much.
+    let outcome = preloaded(1, &[("SLATE_SCALAPACK_MIN_SIZE", "10000")], || {
         let grid = Blacs::new(1, 1);
         for (driver, n) in [("heevd", 0), DRIVERS[1], DRIVERS[2], DRIVERS[3]]
             .into_iter()

@@ -115,14 +115,15 @@ fn a_querys_answer_suffices_when_the_call_is_forwarded() {
 }
 
 #[test]
-fn the_documented_workspace_is_served_and_less_gets_scalapacks_error() {
+fn the_documented_workspace_is_served_and_less_than_a_query_answers_gets_scalapacks_error() {
     let outcome = preloaded(1, &[], || {
         let grid = Blacs::new(1, 1);
         let n = 20;
         let nb = 4;
         let mut real = Problem::<f64>::random("pdsyevd_", &grid, *b"VL", 20, [ALIGNED; 2]);
         let least = [1 + 8 * n + 2 * n * n, 0, 7 * n + 10];
-        assert_eq!([real.call([least[0] - 1, 0, least[2]]).0, real.call(least).0], [-14, 0]);
+        let (_, queried) = real.call([-1; 3]);
+        assert_eq!([real.call([queried[0] - 1, 0, least[2]]).0, real.call(least).0], [-14, 0]);
         real.assert_solved();
 
         let mut complex = Problem::<Complex<f64>>::random("pzheevd_", &grid, *b"VL", 20, [ALIGNED; 2]);
@@ -132,7 +133,7 @@ fn the_documented_workspace_is_served_and_less_gets_scalapacks_error() {
 
         let part = Blocking { offset: [1, 2], ..ALIGNED };
         let (_, answer) = Problem::<f64>::random("pdsyevd_", &grid, *b"VL", 20, [part; 2]).call([-1; 3]);
-        assert!(answer.iter().zip(least).all(|(&len, least)| len >= least), "it may serve a whole matrix next");
+        assert!(answer.iter().zip(queried).all(|(&len, queried)| len >= queried), "it may serve a whole matrix next");
 
         real.options[1] = b'X';
         assert_eq!(real.call(least).0, -2);
@@ -141,17 +142,34 @@ fn the_documented_workspace_is_served_and_less_gets_scalapacks_error() {
 }
 
 #[test]
-fn a_query_answers_small_where_scalapacks_need_overflows() {
+fn a_query_answers_panels_that_do_for_hengst_even_where_scalapacks_need_overflows() {
     let outcome = preloaded(1, &[], || {
         let grid = Blacs::new(1, 1);
-        let mut problem = Problem::<Complex<f64>>::random("pzheevd_", &grid, *b"VL", 4, [ALIGNED; 2]);
-        problem.n = 400_000;
-        for descriptor in [&mut problem.a.descriptor, &mut problem.z.descriptor] {
-            [2, 3, 8].into_iter().for_each(|entry| descriptor[entry] = 400_000);
+        let nb = 4;
+        for n in [3000, 400_000] {
+            let mut problem = Problem::<Complex<f64>>::random("pzheevd_", &grid, *b"VL", 4, [ALIGNED; 2]);
+            problem.n = n;
+            for descriptor in [&mut problem.a.descriptor, &mut problem.z.descriptor] {
+                [2, 3, 8].into_iter().for_each(|entry| descriptor[entry] = n);
+            }
+            let (info, lengths) = problem.call([-1; 3]);
+            assert!(info == 0 && lengths.iter().all(|&len| len <= 8 * n * nb), "{info}, {lengths:?}");
+            assert!(lengths[0] >= (3 * n + nb) * nb, "hengst asks for more than {lengths:?}");
         }
-        assert_eq!(problem.call([-1; 3]), (0, [1; 3]));
     });
     outcome.finishes(1).says(0, "pzheevd");
+}
+
+#[test]
+fn a_small_call_is_served_if_one_rank_lacks_scalapacks_workspace() {
+    let outcome = preloaded(2, &[("SLATE_SCALAPACK_MIN_SIZE", "1000")], || {
+        let mut problem = Problem::<f64>::random("pdsyevd_", &Blacs::new(1, 2), *b"VL", 60, [ALIGNED; 2]);
+        let (_, mut lengths) = problem.call([-1; 3]);
+        lengths[0] = if rank() == 1 { 2000 } else { lengths[0] };
+        assert_eq!(problem.call(lengths).0, 0);
+        problem.assert_solved();
+    });
+    outcome.finishes(2).says(1, "pdsyevd served n=60").says(0, "forwarded");
 }
 
 #[test]

@@ -85,7 +85,7 @@ macro_rules! mixed {
 /// The eigensolver's stages, between those of a routine that uses it.
 macro_rules! around_heev {
     ([$($before:literal),*], [$($after:literal),*]) => {
-        &[$($before,)* "hetrd", "he2hb", "hb2st", "stedc", "stein", "stebz", "unmtr", "unmtr_hb2st", "unmtr_he2hb", $($after),*]
+        &[$($before,)* "hetrd", "he2hb", "hb2st", "stedc", "stebz", "unmtr", "unmtr_hb2st", "unmtr_he2hb", "multipole", $($after),*]
     };
 }
 

@@ -3,6 +3,7 @@
 mod band;
 mod chase;
 mod direct;
+mod forecast;
 mod generalized;
 #[cfg(test)]
 mod graded_tests;
@@ -10,18 +11,21 @@ mod model;
 mod phase;
 mod plan;
 mod problem;
+mod reduction;
 mod reverse;
 mod solver;
 mod spectrum;
 mod stages;
+mod start;
 #[cfg(test)]
 pub(super) mod tests;
 mod tridiagonal;
 mod update;
+mod way_back;
 
+pub use forecast::{Forecast, Job};
 pub use generalized::{Metric, hegst, hegv, hegv_with_loan};
 pub use model::Estimate;
-pub use plan::{Forecast, Job};
 pub use spectrum::Spectrum;
 
 use super::frame::{Frame, Use};
@@ -41,7 +45,8 @@ pub(super) use solver::Solver;
 ///
 /// `which` is `..` for all, a range of indices from 0, or [`Spectrum::Values`]. `z` has a column for each, in any layout.
 /// For an interval of values it may have any number: the lowest vectors fill as many as there are, and the rest stay as they are.
-/// Vectors from separate calls are orthogonal only to rounding over the gap between their values.
+/// Vectors from separate calls are orthogonal however close their values, if the calls reduce the matrix alike: with the same
+/// context and layout, and with [`Stages`](crate::context::Stages) set. Else they are only to rounding over the gap.
 /// The stored triangle of `a` is overwritten; the other is neither read nor written.
 ///
 /// Complex vectors have a real first element if the lower triangle is stored, and else a real last one. If the rows of `a`

@@ -1,7 +1,6 @@
 //! What each stage costs a rank, by formula. It chooses between one stage and two, and forecasts large runs.
 //!
-//! Its inputs are the same on all ranks. It assumes that divide and conquer deflates nothing, and that inverse iteration
-//! succeeds.
+//! Its inputs are the same on all ranks. It assumes that divide and conquer deflates nothing.
 //!
 //! Traffic is what all ranks receive, divided by their number. On a p x q grid of P ranks, an element arrives:
 //!
@@ -12,30 +11,28 @@
 //! | one rank | any process row, or the reverse for a sum | q - 1/p |
 //! | a process row | a process column | p - 1 |
 
-use super::chase::{Hb2st, Schedule};
+use super::chase::Hb2st;
+use super::plan::{Plan, Route, VectorPlan};
 use super::problem::Problem;
-use super::stages::{WayBack, schedule};
-use super::tridiagonal::most_of_few;
+use super::tridiagonal::SECULAR_WORK;
 use crate::context::{Arena, Machine, Stages};
 use crate::device::Tuning;
 use crate::dist::{Dist, is_balanced};
-use crate::layout::{Axis, Place, Span};
+use crate::layout::{Place, Span};
 use crate::scalar::{Scalar, components};
 
 /// The share of gemm's rate that each kind of work reaches, as measured on the host.
 const NARROW_PRODUCTS: f64 = 0.85;
 const SWEEPS: f64 = 0.7;
 const CHASE: f64 = 0.35;
+const SECULAR: f64 = 0.12;
+const MULTIPOLE: f64 = 0.7;
 
 /// Bytes a second in the passes over a panel of hetrd, as measured on a Xeon.
 const PANEL_RATE: f64 = 22e9;
 
-/// Multiply-adds that take as long as all the divisions for one pole and one root of a secular equation.
-const SECULAR: f64 = 300.0;
-
-/// The same for one row and one eigenvalue in bisection, and in inverse iteration.
+/// Multiply-adds that take as long as the divisions for one row and one eigenvalue in bisection.
 const BISECTION: f64 = 375.0;
-const ITERATION: f64 = 600.0;
 
 /// What a stage costs a rank, on average.
 #[derive(Clone, Copy, Debug)]
@@ -51,143 +48,201 @@ pub struct Estimate {
 }
 
 pub(super) struct Model<T> {
+    pub plan: Plan,
     place: Place,
     tuning: Tuning,
     machine: Machine,
-    schedule: Schedule,
     a: Dist<T>,
-    z: Option<Dist<T>>,
+}
+
+/// The sizes of a problem and its grid, and how often an element arrives.
+struct Terms {
+    n: f64,
+    triangle: f64,
+    ranks: f64,
+    /// The real multiply-adds in one of the problem's type, and the elements in a double.
+    weight: f64,
+    double: f64,
+    /// 1 unless the rank is alone, when it counts no collective.
+    shared: f64,
+    elsewhere: f64,
+    own_row: f64,
+    any_row: f64,
+    any_column: f64,
+    turned: f64,
+}
+
+/// What all ranks together do in a stage, and what each receives.
+#[derive(Default)]
+struct Load {
+    multiply_adds: f64,
+    elements: f64,
+    collectives: f64,
 }
 
 impl<T: Scalar> Model<T> {
-    pub fn new(arena: &Arena<'_>, problem: &Problem<T>) -> Self {
+    /// That of the plan with the number of stages that the user wants, or else that takes the least time.
+    pub fn cheapest(arena: &Arena<'_>, problem: &Problem<T>) -> Self {
         let &Arena { place, tuning, machine, .. } = arena;
-        let &Problem { a, z, .. } = problem;
-        Self { place, tuning, machine, schedule: schedule(arena, a.rows.len), a, z }
-    }
-
-    pub fn choice(&self) -> Stages {
-        let seconds = |stages: Stages| self.estimates(stages).iter().map(|stage| stage.seconds).sum::<f64>();
-        self.machine
-            .stages
-            .unwrap_or_else(|| if seconds(Stages::One) <= seconds(Stages::Two) { Stages::One } else { Stages::Two })
-    }
-
-    pub fn estimates(&self, stages: Stages) -> Vec<Estimate> {
-        let Self { place, tuning, machine, schedule, .. } = self;
-        let [n, b, p, q, ranks] =
-            [schedule.n, schedule.b, place.p, place.q, place.count(Span::All)].map(|count| count as f64);
-        let triangle = n * n / 2.0;
-        let elsewhere = 1.0 - 1.0 / ranks;
-        let weight = components::<T>().pow(2) as f64;
-        let stage = |stage: &'static str, multiply_adds: f64, rate: f64, elements: f64, collectives: f64| {
-            let flops = 2.0 * multiply_adds / ranks;
-            let received = elements * size_of::<T>() as f64;
-            let latency = collectives * ranks.log2().ceil() * machine.latency;
-            Estimate { stage, flops, received, seconds: flops / rate + received / machine.network + latency }
-        };
-
-        // Ranks share their results of order n as doubles, and a lone rank counts no collective.
-        let doubles = 8.0 / size_of::<T>() as f64;
-        let shared = f64::from(ranks > 1.0);
-        let own_row = q - 1.0;
-        let any_row = q - 1.0 / p;
-        let any_column = p - 1.0 / q;
-        let turned = p - 1.0;
-        let tridiagonal = 2.0 * n * doubles * elsewhere;
-
-        // A message is a rectangle, even if only a triangle is wanted.
-        let stays = is_balanced(&self.a, tuning.block);
-        let copied = if stays { 0.0 } else { n * n * elsewhere / ranks };
-        let mut all = vec![stage("scale", 0.0, 1.0, copied, 0.0)];
-        let third = weight * n * n * n / 3.0;
-        if stages == Stages::One {
-            // A panel goes to all ranks and back, and V and W are spread. Each column is gathered, and its product summed.
-            let panels = triangle * 2.0 * (elsewhere + any_row + turned) / ranks;
-            let columns = triangle * (elsewhere + shared) + 2.0 * n * tuning.reflectors as f64 * shared + tridiagonal;
-            let mut hetrd = stage("hetrd", third, NARROW_PRODUCTS * machine.flops, panels + columns, 2.0 * n);
-            hetrd.seconds += (n * triangle / 3.0 * size_of::<T>() as f64 / ranks / machine.memory)
-                .max(hetrd.flops / machine.flops / SWEEPS);
-            if machine.round_trip > 0.0 {
-                // A GPU waits while one thread makes three passes over the panel.
-                let bytes = 3.0 * triangle * (tuning.reflectors * size_of::<T>()) as f64 / ranks;
-                hetrd.seconds += n * machine.round_trip + bytes / PANEL_RATE;
-            }
-            all.push(Estimate { flops: 2.0 * hetrd.flops, ..hetrd });
-        } else {
-            // A panel is gathered, V is spread, two sets of terms are summed, and W is spread.
-            let arrivals = elsewhere + (any_row + turned) + (own_row + any_column) + (own_row + turned);
-            // Every rank gets D, R, T and Vᴴ A V, and one more square from TSQR.
-            let squares = n * (3.0 * elsewhere + shared) + (n - 3.0 * tuning.tsqr_rows as f64).max(0.0) * elsewhere;
-            let panels = n * (n - b) / 2.0 * arrivals / ranks + squares * b;
-            let mut he2hb = stage("he2hb", 2.0 * third, NARROW_PRODUCTS * machine.flops, panels, 10.0 * n / b);
-            // A short panel waits for the one rank that factors it.
-            he2hb.seconds += weight * 2.0 * b * n * n.min(tuning.tsqr_rows as f64) / machine.flops;
-            let threads = ranks * machine.threads as f64;
-            let rate = CHASE * machine.host_flops * (n / (4.0 * b)).clamp(1.0, threads) / threads;
-            all.extend([
-                he2hb,
-                stage(
-                    "hb2st",
-                    weight * 3.0 * b * n * n,
-                    rate,
-                    Hb2st::<T>::traffic(schedule) / ranks + tridiagonal,
-                    0.0,
-                ),
-            ]);
+        let with =
+            |stages: Stages| Self { plan: Plan::new(arena, problem, stages), place, tuning, machine, a: problem.a };
+        let seconds = |model: &Self| model.estimates().iter().map(|stage| stage.seconds).sum::<f64>();
+        match machine.stages {
+            Some(stages) => with(stages),
+            None => std::cmp::min_by(with(Stages::One), with(Stages::Two), |x, y| seconds(x).total_cmp(&seconds(y))),
         }
+    }
 
-        let Some(z) = self.z else {
-            all.push(stage("stebz", BISECTION * n * n, machine.host_flops, n * doubles * elsewhere, 1.0));
-            return all;
+    /// The stages in order.
+    pub fn estimates(&self) -> Vec<Estimate> {
+        let terms = &self.terms();
+        let Terms { n, ranks, elsewhere, .. } = *terms;
+        // A message is a rectangle, even if only a triangle is wanted.
+        let copied = if is_balanced(&self.a, self.tuning.block) { 0.0 } else { n * n * elsewhere / ranks };
+        let scale = self.estimate("scale", 1.0, Load { elements: copied, ..Load::default() });
+        let reduction = match self.plan.stages {
+            Stages::One => vec![self.hetrd(terms)],
+            Stages::Two => vec![self.he2hb(terms), self.hb2st(terms)],
         };
-        let k = z.cols.len as f64;
-        let route = WayBack::new(*place, *tuning, *schedule, stages, z);
-        let reals = 1.0 / components::<T>() as f64;
-        // The vectors are dealt out, and go along the process rows for each of two products.
-        let moved = n * k * (elsewhere + 2.0 * own_row) + k * k * (any_column + turned);
-        let mut stein =
-            stage("stein", 2.0 * n * k * k, machine.flops, reals * moved / ranks + k * doubles * elsewhere, 8.0);
-        stein.seconds += 2.0 * (BISECTION + ITERATION) * n * k / ranks / machine.host_flops;
-        // A merge of order s brings two squares of order s/2 to their process rows, and shares z and four doubles a column.
-        let levels = (n / (n / ranks).min(tuning.subtree as f64).max(tuning.leaf as f64)).log2().ceil().max(0.0);
-        let subtree = n / levels.exp2();
-        let moved = reals * n * ((n - subtree) * own_row + subtree * elsewhere) / ranks
-            + n * (levels * (reals + 4.0 * doubles) * elsewhere + doubles * shared);
-        let mut stedc =
-            stage("stedc", n * n * (n / 6.0 + k / 2.0), machine.flops, moved, 4.0 * n / tuning.panel as f64);
-        stedc.seconds += 4.0 * SECULAR * n * n / ranks / machine.host_flops;
-        // An interval may hold as many values as Z has columns.
-        all.push(if z.cols.len <= most_of_few(schedule.n) { stein } else { stedc });
+        let rest = match &self.plan.vectors {
+            None => vec![self.stebz(terms)],
+            Some(plan) => {
+                let mut stages = self.way_back(terms, plan);
+                stages.insert(if plan.route == Route::Rows { stages.len() } else { 0 }, self.multipole(terms, plan));
+                [vec![self.stedc(terms, plan)], stages].concat()
+            }
+        };
+        [vec![scale], reduction, rest].concat()
+    }
 
-        let rearranged = n * k * elsewhere / ranks;
-        let back = weight * n * n * k;
-        let balanced = place.cyclic(Span::Rows, schedule.n, tuning.block);
-        let has_rows_of = |rows: Axis| route.in_place && z.rows.matches(&rows);
-        let arrivals = match route.in_place {
-            true if has_rows_of(if stays { self.a.rows } else { balanced }) => own_row,
-            true => any_row,
-            false => ranks - 1.0,
+    fn terms(&self) -> Terms {
+        let [n, p, q] = [self.plan.schedule.n, self.place.p, self.place.q].map(|count| count as f64);
+        Terms {
+            n,
+            triangle: n * n / 2.0,
+            ranks: p * q,
+            weight: components::<T>().pow(2) as f64,
+            double: 8.0 / size_of::<T>() as f64,
+            shared: f64::from(p * q > 1.0),
+            elsewhere: 1.0 - 1.0 / (p * q),
+            own_row: q - 1.0,
+            any_row: q - 1.0 / p,
+            any_column: p - 1.0 / q,
+            turned: p - 1.0,
+        }
+    }
+
+    /// For work that runs at `rate` flops a second.
+    fn estimate(&self, stage: &'static str, rate: f64, load: Load) -> Estimate {
+        let ranks = self.place.count(Span::All) as f64;
+        let flops = 2.0 * load.multiply_adds / ranks;
+        let received = load.elements * size_of::<T>() as f64;
+        let latency = load.collectives * ranks.log2().ceil() * self.machine.latency;
+        Estimate { stage, flops, received, seconds: flops / rate + received / self.machine.network + latency }
+    }
+
+    fn hetrd(
+        &self,
+        &Terms { n, triangle, ranks, weight, double, shared, elsewhere, any_row, turned, .. }: &Terms,
+    ) -> Estimate {
+        let machine = self.machine;
+        let width = self.tuning.reflectors as f64;
+        // A panel goes to all ranks and back, and V and W are spread. Each column is gathered, and its product summed.
+        let panels = triangle * 2.0 * (elsewhere + any_row + turned) / ranks;
+        let columns = triangle * (elsewhere + shared) + 2.0 * n * (width * shared + double * elsewhere);
+        let load = Load { multiply_adds: weight * n * n * n / 3.0, elements: panels + columns, collectives: 2.0 * n };
+        let her2k = self.estimate("hetrd", NARROW_PRODUCTS * machine.flops, load);
+
+        let read = n * triangle / 3.0 * size_of::<T>() as f64 / ranks;
+        let hemv = (read / machine.memory).max(her2k.flops / machine.flops / SWEEPS);
+        // A GPU waits while one thread makes three passes over the panel.
+        let passes = 3.0 * triangle * width * size_of::<T>() as f64 / ranks / PANEL_RATE;
+        let waits = if machine.round_trip > 0.0 { n * machine.round_trip + passes } else { 0.0 };
+        Estimate { flops: 2.0 * her2k.flops, seconds: her2k.seconds + hemv + waits, ..her2k }
+    }
+
+    fn he2hb(&self, terms: &Terms) -> Estimate {
+        let Terms { n, ranks, weight, shared, elsewhere, own_row, any_row, any_column, turned, .. } = *terms;
+        let b = self.plan.schedule.b as f64;
+        let tsqr_rows = self.tuning.tsqr_rows as f64;
+        // A panel is gathered, V is spread, two sets of terms are summed, and W is spread.
+        let arrivals = elsewhere + (any_row + turned) + (own_row + any_column) + (own_row + turned);
+        // Every rank gets D, R, T and Vᴴ A V, and one more square from TSQR.
+        let squares = n * (3.0 * elsewhere + shared) + (n - 3.0 * tsqr_rows).max(0.0) * elsewhere;
+        let elements = n * (n - b) / 2.0 * arrivals / ranks + squares * b;
+        let load = Load { multiply_adds: 2.0 * weight * n * n * n / 3.0, elements, collectives: 10.0 * n / b };
+        let products = self.estimate("he2hb", NARROW_PRODUCTS * self.machine.flops, load);
+        // A short panel waits for the one rank that factors it.
+        Estimate {
+            seconds: products.seconds + weight * 2.0 * b * n * n.min(tsqr_rows) / self.machine.flops,
+            ..products
+        }
+    }
+
+    fn hb2st(&self, &Terms { n, ranks, weight, double, elsewhere, .. }: &Terms) -> Estimate {
+        let b = self.plan.schedule.b as f64;
+        let threads = ranks * self.machine.threads as f64;
+        let rate = CHASE * self.machine.host_flops * (n / (4.0 * b)).clamp(1.0, threads) / threads;
+        let elements = Hb2st::<T>::traffic(&self.plan.schedule) / ranks + 2.0 * n * double * elsewhere;
+        self.estimate("hb2st", rate, Load { multiply_adds: weight * 3.0 * b * n * n, elements, collectives: 0.0 })
+    }
+
+    fn stebz(&self, &Terms { n, double, elsewhere, .. }: &Terms) -> Estimate {
+        let load = Load { multiply_adds: BISECTION * n * n, elements: n * double * elsewhere, collectives: 1.0 };
+        self.estimate("stebz", self.machine.host_flops, load)
+    }
+
+    fn stedc(&self, &Terms { n, double, elsewhere, .. }: &Terms, plan: &VectorPlan) -> Estimate {
+        let tree = plan.basis.shape.tree;
+        let levels = tree.depth as f64;
+        // Every rank gets the leaves' pairs, and six doubles for each root.
+        let elements = n * (tree.order(tree.depth) as f64 + 1.0 + 6.0 * levels) * double * elsewhere;
+        let load = Load { multiply_adds: SECULAR_WORK * 2.0 * n * n, elements, collectives: 3.0 * levels + 2.0 };
+        self.estimate("stedc", SECULAR * self.machine.host_flops, load)
+    }
+
+    fn multipole(&self, &Terms { n, ranks, .. }: &Terms, plan: &VectorPlan) -> Estimate {
+        let k = plan.cols.len as f64;
+        let parts = components::<T>() as f64;
+        // Columns are real when they leave the rank that found them. Rows go there, and come back.
+        let (real_rows, moved, sharers) = match plan.route {
+            Route::Columns => (k, n * k / parts, plan.rows.procs),
+            Route::Rows => (parts * n, n * (n + k), plan.cols.procs),
+        };
+        let elements = moved * (1.0 - 1.0 / sharers as f64) / ranks;
+        let load = Load { multiply_adds: real_rows * n * plan.basis.work(), elements, collectives: 0.0 };
+        self.estimate("multipole", MULTIPOLE * self.machine.flops, load)
+    }
+
+    fn way_back(&self, terms: &Terms, plan: &VectorPlan) -> Vec<Estimate> {
+        let Terms { n, triangle, ranks, weight, shared, elsewhere, own_row, any_row, .. } = *terms;
+        let is_formed = plan.route == Route::Rows;
+        let columns = (plan.cols.len + plan.rest.len) as f64;
+        let whole = weight * n * n * columns;
+        // The stage that starts from the identity does two thirds of the work, on half of the columns on average.
+        let (first, met) = if is_formed { (whole * 2.0 / 3.0, 0.5) } else { (whole, 1.0) };
+        let passes = if plan.rest.len > 0 { 2.0 } else { 1.0 };
+
+        let stays = is_balanced(&self.a, self.tuning.block);
+        let rows_of_a =
+            if stays { self.a.rows } else { self.place.cyclic(Span::Rows, self.a.rows.len, self.tuning.block) };
+        let arrivals = match plan.cols.span {
+            Span::All => ranks - 1.0,
+            _ if plan.rows.matches(&rows_of_a) => own_row,
+            _ => any_row,
         };
         // Vᴴ Z is summed down the process columns, and Vᴴ V over all ranks. A panel has about half the usual width.
-        let projections = if route.in_place && p > 1.0 { n * k / q } else { 0.0 };
-        let width = tuning.panel as f64 / 2.0;
-        let reflectors = (triangle + n * width / 2.0) * arrivals / ranks + projections + n * width * shared;
-        // Sorting the vectors moves them between process columns at least.
-        let sorted = reals * if has_rows_of(balanced) { n * k * (1.0 - 1.0 / q) / ranks } else { rearranged };
-        match route.slabs {
-            None => all.push(stage(
-                "unmtr",
-                back,
-                machine.flops,
-                reflectors + sorted + rearranged * f64::from(!route.in_place),
-                0.0,
-            )),
-            Some(slabs) => all.extend([
-                stage("unmtr_hb2st", back, SWEEPS * machine.flops, slabs.received() + reals * rearranged, 0.0),
-                stage("unmtr_he2hb", back, machine.flops, reflectors + rearranged, 0.0),
-            ]),
-        }
-        all
+        let projections = if plan.rows.procs > 1 { n * columns / plan.cols.procs as f64 } else { 0.0 };
+        let width = self.tuning.panel as f64 / 2.0;
+        let reflectors = passes * ((triangle + n * width / 2.0) * arrivals / ranks + n * width * shared);
+        let stage = |name: &'static str, rate: f64, multiply_adds: f64, elements: f64| {
+            self.estimate(name, rate * self.machine.flops, Load { multiply_adds, elements, collectives: 0.0 })
+        };
+        let Some(slabs) = plan.slabs else { return vec![stage("unmtr", 1.0, first, reflectors + met * projections)] };
+
+        // Unless Z is the one slab, the slabs go to it, and if it is given they also come from it.
+        let copies = if plan.rows.procs == 1 { 0.0 } else { 2.0 - f64::from(is_formed) };
+        let streamed = passes * slabs.received() + copies * n * columns * elsewhere / ranks;
+        vec![stage("unmtr_hb2st", SWEEPS, first, streamed), stage("unmtr_he2hb", 1.0, whole, reflectors + projections)]
     }
 }

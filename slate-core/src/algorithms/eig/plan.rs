@@ -1,109 +1,97 @@
-//! What an eigenproblem would need of each rank, found without MPI and without allocating its matrices.
+//! The choices and sizes of a solve. They are made here once, for the solver, the cost model and a forecast, and are the same on
+//! all ranks.
 
-use super::Spectrum;
-use super::model::{Estimate, Model};
+use super::chase::{Schedule, Slabs};
 use super::problem::Problem;
-use super::solver::{Solver, subgrid_size};
-use crate::algorithms::grading::End;
-use crate::context::{Arena, Machine, Path, Reserved, Stages};
-use crate::device::Sizing;
-use crate::dist::Dist;
-use crate::error::{Result, ensure};
-use crate::layout::{Axis, Place, Span};
-use crate::matrix::Layout;
-use crate::scalar::Scalar;
+use super::tridiagonal::BasisSizes;
+use crate::context::{Arena, Stages};
+use crate::dist::{Dist, is_balanced};
+use crate::layout::{Axis, Span};
+use crate::scalar::{Scalar, components};
 
-/// A plan visits every sweep of the bulge chase and every slab. Within these bounds that takes about a second.
-const LARGEST_ORDER: usize = 4_000_000;
-const MOST_RANKS: usize = 1_000_000;
+/// With at most one vector in this many, a copy of Z is small beside A.
+const FEW: usize = 4;
 
-/// A call of `heev`, for the lowest eigenvalues.
-pub struct Job<'a> {
-    /// A's.
-    pub layout: Layout,
-    /// How many vectors are wanted. With none, all values are.
-    pub vectors: usize,
-    /// The numbers of process rows and columns.
-    pub grid: (usize, usize),
-    /// The processor of each rank.
-    pub device: &'a dyn Sizing,
-    /// Its speed.
-    pub machine: Machine,
-}
-
-/// What a [`Job`] needs.
-#[derive(Debug)]
-pub struct Forecast {
-    /// The method that would be chosen.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Plan {
     pub stages: Stages,
-    /// The bytes of A and Z on the rank that needs the most memory. With a GPU, both it and the host hold them.
-    pub matrices: usize,
-    /// That rank's workspace.
-    pub workspace: Reserved,
-    /// The stages in order.
-    pub estimates: Vec<Estimate>,
+    pub schedule: Schedule,
+    /// Absent if only values are wanted.
+    pub vectors: Option<VectorPlan>,
 }
 
-impl Job<'_> {
-    /// The memory is counted by the plan that `heev` itself reserves by.
-    ///
-    /// # Errors
-    /// `Shape`, `Grid` and `Argument` for a job that `heev` would refuse, or that is too large to plan.
-    pub fn forecast<T: Scalar>(&self) -> Result<Forecast> {
-        let (p, q) = self.grid;
-        let n = self.layout.shape().0;
-        ensure!(p > 0 && q > 0, Grid, "a {p}x{q} grid has no ranks");
-        ensure!(p.saturating_mul(q) <= MOST_RANKS, Grid, "a plan is for at most {MOST_RANKS} ranks, not {p}x{q}");
-        ensure!((1..=LARGEST_ORDER).contains(&n), Shape, "a plan is for an order from 1 to {LARGEST_ORDER}, not {n}");
-        ensure!(self.layout.shape().1 == n, Shape, "A must be square");
-        ensure!(self.vectors <= n, Shape, "a matrix of order {n} does not have {} eigenvectors", self.vectors);
-        // Ranks differ by a block, and by their part of the band. The corners and the middle show both.
-        let mut places: Vec<Place> = [(0, 0), (p - 1, 0), (p / 2, q / 2), (0, q - 1), (p - 1, q - 1)]
-            .map(|(row, col)| Place { p, q, row, col })
-            .into();
-        places.dedup();
-        let all = places.into_iter().map(|place| self.at::<T>(place)).collect::<Result<Vec<_>>>()?;
-        let most = all.into_iter().max_by_key(|forecast| forecast.matrices + forecast.workspace.total());
-        Ok(most.expect("there is a rank"))
+/// How `Z = Q Z_T` is computed, for the reduction's Q and the tridiagonal matrix's vectors.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Route {
+    /// The wanted columns of Z_T are written out, and Q multiplies them.
+    Columns,
+    /// Q is formed from the identity, which takes a third less than a product with it, and Z_T multiplies its rows.
+    Rows,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct VectorPlan {
+    /// That for as many vectors as Z has room for.
+    pub route: Route,
+    /// Whether the work is done in the caller's Z, or in a copy.
+    pub in_place: bool,
+    /// The axes of the matrix that it is done in.
+    pub rows: Axis,
+    pub cols: Axis,
+    /// The columns of a formed Q that Z has no room for.
+    pub rest: Axis,
+    /// Present in two stages.
+    pub slabs: Option<Slabs>,
+    pub basis: BasisSizes,
+}
+
+impl Plan {
+    pub fn new<T: Scalar>(arena: &Arena<'_>, problem: &Problem<T>, stages: Stages) -> Self {
+        let n = problem.a.rows.len;
+        let band = arena.tuning.band.min(n.saturating_sub(1)).max(1);
+        let schedule =
+            Schedule::new(n, band, arena.place.count(Span::All), arena.machine.threads, arena.tuning.chase_sweeps);
+        Self { stages, schedule, vectors: problem.z.map(|z| VectorPlan::new(arena, stages, schedule, z)) }
     }
+}
 
-    fn at<T: Scalar>(&self, place: Place) -> Result<Forecast> {
-        let n = self.layout.shape().0;
-        let tuning = self.device.tuning();
-        let problem = self.problem::<T>(self.layout, place)?;
-        let mut arena = Arena::counting(place, tuning, self.machine, self.device);
-        arena.mailboxes(Path::Staged);
-        Solver::reserve(&mut arena, &problem);
-        let workspace = arena.reserved();
-        let matrices = (problem.a.local.len() + problem.z.map_or(0, |z| z.local.len())) * size_of::<T>();
+impl VectorPlan {
+    fn new<T: Scalar>(arena: &Arena<'_>, stages: Stages, schedule: Schedule, z: Dist<T>) -> Self {
+        let &Arena { place, tuning, machine, .. } = arena;
+        let (n, k) = z.shape();
+        let ranks = place.count(Span::All);
+        let route = if 4 * k >= 3 * n + 4 * tuning.margin_to_form { Route::Rows } else { Route::Columns };
+        let slabs = (stages == Stages::Two).then(|| Slabs::choose(place, tuning, schedule, k));
 
-        let model = match subgrid_size(place, tuning, n) {
-            None => Model::new(&arena, &problem),
-            Some(subgrid) => {
-                arena.place = Place { p: 1, q: subgrid, row: 0, col: 0 };
-                let mut copy =
-                    self.problem(Layout::new(n, n).blocks(tuning.block, n.div_ceil(subgrid)), arena.place)?;
-                copy.z = copy.z.map(|z| self.shaped(place, z.rows, arena.place.in_pieces(Span::Cols, z.cols.len)));
-                Model::new(&arena, &copy)
-            }
+        // With whole columns, every rank needs all reflectors, but none sums with another.
+        let needs_rows = slabs.is_some_and(|slabs| slabs.rows.procs > 1);
+        let is_even = z.rows.procs == 1 && z.cols.longest() * z.cols.procs <= k + k / 32;
+        let gains = is_even || FEW * k > n || (ranks > tuning.few_ranks && z.rows.procs > 1);
+        let is_plain = !z.local.is_transposed() && !z.local.is_conjugated();
+        let in_place = is_plain && (needs_rows || (gains && is_balanced(&z, tuning.block)));
+        let [rows, cols] = match in_place {
+            true => [z.rows, z.cols],
+            false if needs_rows => [place.cyclic(Span::Rows, n, tuning.block), place.cyclic(Span::Cols, k, 1)],
+            false => [Axis::whole(n), place.cyclic(Span::All, k, 1)],
         };
-        Ok(Forecast { stages: model.choice(), matrices, workspace, estimates: model.estimates(model.choice()) })
+
+        let share = match route {
+            Route::Columns => cols.longest().div_ceil(rows.procs),
+            Route::Rows => rows.longest().div_ceil(cols.procs) * components::<T>(),
+        };
+        Self {
+            route,
+            in_place,
+            rows,
+            cols,
+            rest: place.cyclic(cols.span, if route == Route::Rows { n - k } else { 0 }, 1),
+            slabs: slabs.map(|slabs| slabs.over(rows, cols)),
+            basis: BasisSizes::new::<T>(tuning, machine.threads, n, share),
+        }
     }
 
-    fn problem<T: Scalar>(&self, layout: Layout, place: Place) -> Result<Problem<T>> {
-        let (rows, cols) = layout.axes(place)?;
-        let z = (self.vectors > 0).then(|| self.shaped(place, rows, cols.sub(0..self.vectors)));
-        Ok(Problem::new(
-            self.shaped(place, rows, cols),
-            End::First,
-            &z.map_or(Spectrum::All, |_| Spectrum::Indices(0..self.vectors)),
-            z,
-        ))
-    }
-
-    /// A matrix with no memory.
-    fn shaped<T: Scalar>(&self, place: Place, rows: Axis, cols: Axis) -> Dist<T> {
-        let mut arena = Arena::counting(place, self.device.tuning(), self.machine, self.device);
-        Dist::reserve(&mut arena, rows, cols)
+    /// The route for `k` vectors. An interval may hold fewer than Z has room for, and then no other column may be touched.
+    pub fn route_for(&self, k: usize) -> Route {
+        if k == self.cols.len { self.route } else { Route::Columns }
     }
 }

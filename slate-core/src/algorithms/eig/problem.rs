@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::Spectrum;
-use super::tridiagonal::{Tridiagonal, most_of_few};
+use super::tridiagonal::Tridiagonal;
 use crate::algorithms::grading::End;
 use crate::dist::Dist;
 use crate::error::{Result, ensure};
@@ -56,13 +56,6 @@ impl<T: Scalar> Problem<T> {
     /// The most vectors that may be wanted.
     pub fn most_vectors(&self) -> usize {
         self.z.map_or(0, |z| z.cols.len)
-    }
-
-    /// The most vectors for which inverse iteration may be tried.
-    pub fn most_of_few(&self) -> usize {
-        let most = self.most_vectors();
-        let few = most_of_few(self.a.rows.len);
-        if self.indices.is_some() && most > few { 0 } else { most.min(few) }
     }
 
     /// The indices that are wanted, if `t` is similar to `factor` times the matrix.

@@ -67,8 +67,8 @@ impl<T: Scalar> Solver<T> {
         let reversal = arena.stage(|arena| Reversal::reserve(arena, n));
         let phases = problem.z.filter(|_| T::IS_COMPLEX).map(|z| arena.stage(|arena| Phases::reserve(arena, z)));
         let stages = |arena: &mut Arena<'_>, problem: Problem<T>| {
-            let model = Model::new(arena, &problem);
-            let workspace = Workspace::reserve(arena, &problem, model.choice());
+            let model = Model::cheapest(arena, &problem);
+            let workspace = Workspace::reserve(arena, &problem, &model.plan);
             Solving { problem, workspace, model }
         };
         let (subgrid, own) = match subgrid_size(place, arena.tuning, n) {
@@ -98,7 +98,7 @@ impl<T: Scalar> Solver<T> {
 
     /// The stages that this rank will go through.
     pub fn expected(&self) -> Vec<Expected> {
-        let estimates = self.own.iter().flat_map(|Solving { model, .. }| model.estimates(model.choice()));
+        let estimates = self.own.iter().flat_map(|Solving { model, .. }| model.estimates());
         estimates.map(|Estimate { stage, flops, seconds, .. }| Expected { stage, flops, seconds }).collect()
     }
 

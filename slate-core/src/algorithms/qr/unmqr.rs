@@ -88,16 +88,16 @@ impl<T: Scalar> Unmqr<T> {
 
     /// `z = Q z`, or with any other `trans` `Qᴴ z`. Collective.
     pub fn run(&self, ctx: &Context, q: Reflectors<T>, trans: Trans, z: Dist<T>) {
-        self.apply(ctx, q, trans, |rows| z.row_range(rows));
+        self.run_on_parts(ctx, q, trans, |rows| z.row_range(rows));
     }
 
     /// `z = Q z` for a diagonal `z`, whose columns before a panel are zero in that panel's rows. Collective.
     pub fn run_on_diagonal(&self, ctx: &Context, q: Reflectors<T>, z: Dist<T>) {
-        self.apply(ctx, q, Trans::No, |rows| z.sub(rows.clone(), rows.start..z.cols.len));
+        self.run_on_parts(ctx, q, Trans::No, |rows| z.sub(rows.clone(), rows.start..z.cols.len));
     }
 
-    /// `part` gives what is not zero of some rows of Z.
-    fn apply(&self, ctx: &Context, q: Reflectors<T>, trans: Trans, part: impl Fn(Range<usize>) -> Dist<T>) {
+    /// The same for any Z. `part` gives what is not zero of some of its rows. Collective.
+    pub fn run_on_parts(&self, ctx: &Context, q: Reflectors<T>, trans: Trans, part: impl Fn(Range<usize>) -> Dist<T>) {
         let direction = if trans == Trans::No { Direction::Backward } else { Direction::Forward };
         ctx.look_ahead(
             direction.order(panels(0..q.v.cols.len.min(q.v.rows.len), self.width)),

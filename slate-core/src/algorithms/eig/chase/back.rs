@@ -3,29 +3,44 @@
 
 use std::ops::Range;
 
+use super::super::start::Start;
 use super::slabs::Half;
 use super::stream::Stream;
 use super::{Slabs, SweepReflectors};
 use crate::context::{Arena, Context, Message, Staged};
-use crate::device::{Op, Opaque, Sizing, Sweeping, Sweeps};
+use crate::device::{Op, Opaque, Sweeping, Sweeps};
 use crate::dist::Dist;
 use crate::layout::{Block, panels};
 use crate::scalar::Scalar;
 
 pub(in crate::algorithms::eig) struct Back<T> {
+    slabs: Slabs,
+    /// Room for the slabs, unless Z itself can be the only one.
+    array: Option<Block<T>>,
+    /// The [spare columns](Opaque::spare) of each slab, as one column.
+    spares: Block<T>,
     stream: Stream<T>,
     halos_out: Staged<T>,
     halos_in: Staged<T>,
     scratch: Block<u8>,
 }
 
-/// This rank's slabs of Z, each with its halo, in the device's own order.
+/// This rank's slabs of Z, each with its halo.
 #[derive(Clone, Copy)]
-pub(in crate::algorithms::eig) struct SlabsOfZ<T> {
+struct SlabsOfZ<T> {
     slabs: Slabs,
-    array: Block<T>,
-    /// The columns that each has room for.
-    width: usize,
+    home: Home<T>,
+    spares: Block<T>,
+    start: Start,
+}
+
+/// Where slabs lie.
+#[derive(Clone, Copy)]
+enum Home<T> {
+    /// The only one is Z itself.
+    InPlace(Block<T>),
+    /// They follow each other in an array.
+    Array(Block<T>),
 }
 
 /// Some rows at an edge of each of some slabs, and the rank on the other side.
@@ -35,58 +50,76 @@ struct Edge {
 }
 
 impl<T: Scalar> SlabsOfZ<T> {
-    /// The elements that the array needs.
-    pub fn room(device: &dyn Sizing, slabs: &Slabs) -> usize {
-        slabs.extent(0).len() * device.opaque_columns(slabs.cols.longest()) * slabs.of(slabs.rows.me).count()
-    }
-
-    pub fn within(array: Block<T>, device: &dyn Sizing, slabs: Slabs) -> Self {
-        Self { slabs, array, width: device.opaque_columns(slabs.cols.longest()) }
-    }
-
     fn slab(&self, slab: usize) -> Opaque<T> {
         let slabs = &self.slabs;
-        let room = match slab < slabs.rows.blocks() {
-            true => self.array.carve(
-                slab / slabs.rows.procs * slabs.extent(0).len() * self.width,
-                slabs.extent(slab).len(),
-                self.width,
-            ),
-            false => self.array.carve(0, 0, self.width),
+        let (tallest, cols) = (slabs.extent(0).len(), slabs.cols.local_len());
+        let (turn, rows) =
+            if slab < slabs.rows.blocks() { (slab / slabs.rows.procs, slabs.extent(slab).len()) } else { (0, 0) };
+        let plain = match self.home {
+            Home::InPlace(z) => z,
+            Home::Array(array) => array.carve(turn * tallest * cols, rows, cols),
         };
-        Opaque::within(room, slabs.cols.local_len())
+        Opaque { plain, spare: self.spares.carve(turn * self.spares.rows(), rows, self.spares.rows() / tallest) }
     }
 
-    /// The result in parts, each of one slab a rank, and the first row of each.
-    pub fn parts(&self) -> impl Iterator<Item = (usize, Dist<T>)> {
+    /// The slabs without their halos, in parts of one slab a rank, and the rows of each part.
+    fn parts(&self) -> impl Iterator<Item = (Range<usize>, Dist<T>)> {
         let Slabs { rows, cols, .. } = self.slabs;
         panels(0..rows.len, rows.block * rows.procs).map(move |part| {
-            let slab = self.slab(rows.block_of(part.start) + rows.me).as_plain();
+            let slab = self.slab(rows.block_of(part.start) + rows.me).plain;
             let own = rows.sub(part.clone());
-            (part.start, Dist { rows: own, cols, local: slab.row_range(0..own.local_len()) })
+            (part, Dist { rows: own, cols, local: slab.row_range(0..own.local_len()) })
         })
     }
 }
 
 impl<T: Scalar> Back<T> {
-    /// For these slabs, or the same with fewer columns.
-    pub fn reserve(arena: &mut Arena<'_>, slabs: &Slabs) -> Self {
+    /// For `z`, whose `slabs` these are, and for matrices of the routine that have its rows and fewer columns.
+    pub fn reserve(arena: &mut Arena<'_>, slabs: Slabs, z: Dist<T>) -> Self {
         let cols = slabs.cols.longest();
-        let scratch =
-            arena.device.sweeps_scratch(T::PRECISION, (slabs.extent(0).len(), cols), slabs.schedule.b, slabs.batch);
-        let [halos_out, halos_in] =
-            [(); 2].map(|()| arena.staged(slabs.halo() * cols, slabs.of(slabs.rows.me).count()));
-        Self { stream: Stream::reserve(arena, slabs), halos_out, halos_in, scratch: arena.block(scratch, 1) }
+        let tallest = slabs.extent(0).len();
+        let count = slabs.of(slabs.rows.me).count();
+        let spare_columns = arena.device.spare_columns();
+        let is_slab = slabs.rows.procs == 1 && z.rows.procs == 1 && (spare_columns == 0 || z.local.is_packed());
+        let scratch = arena.device.sweeps_scratch(T::PRECISION, (tallest, cols), slabs.schedule.b, slabs.batch);
+        let [halos_out, halos_in] = [(); 2].map(|()| arena.staged(slabs.halo() * cols, count));
+        Self {
+            slabs,
+            array: (!is_slab).then(|| arena.block(tallest * count, cols)),
+            spares: arena.block(tallest * spare_columns, count),
+            stream: Stream::reserve(arena, &slabs),
+            halos_out,
+            halos_in,
+            scratch: arena.block(scratch, 1),
+        }
     }
 
-    /// `z = Q from`, where `from` has the axes of the slabs. Collective.
-    pub fn run(&self, ctx: &Context, reflectors: &SweepReflectors<T>, from: Block<T::Real>, z: SlabsOfZ<T>) {
-        let slabs = &z.slabs;
-        let own = slabs.of(slabs.rows.me).filter(|_| from.cols() > 0);
-        for slab in own.clone() {
-            let from = from.row_range(slabs.rows.local(slabs.rows.block_range(slab)));
-            ctx.submit(Op::Sweeping(Sweeping::Start { from, z: z.slab(slab) }));
+    /// Sets `z` to Q times what it starts from. Collective.
+    pub fn run(&self, ctx: &Context, reflectors: &SweepReflectors<T>, z: Dist<T>, start: Start) {
+        let home = self.array.map_or(Home::InPlace(z.local), Home::Array);
+        let slabs = SlabsOfZ { slabs: self.slabs.over(z.rows, z.cols), home, spares: self.spares, start };
+        if let Some(array) = self.array.filter(|_| self.slabs.halo() > 0) {
+            // A halo that has not been lent yet may still be multiplied by zeros.
+            ctx.clear(array);
         }
+        for (rows, part) in slabs.parts() {
+            start.set(ctx, part, rows.start);
+            if start == Start::Given && self.array.is_some() {
+                z.row_range(rows).copy_to(ctx, part);
+            }
+        }
+        self.sweep(ctx, reflectors, slabs);
+        if self.array.is_some() {
+            slabs.parts().for_each(|(rows, part)| part.copy_to(ctx, z.row_range(rows)));
+        }
+    }
+
+    fn sweep(&self, ctx: &Context, reflectors: &SweepReflectors<T>, z: SlabsOfZ<T>) {
+        let slabs = &z.slabs;
+        let has_columns = slabs.cols.local_len() > 0;
+        let own = slabs.of(slabs.rows.me).filter(|_| has_columns);
+        own.clone()
+            .for_each(|slab| ctx.submit(Op::Sweeping(Sweeping::Start { z: z.slab(slab), scratch: self.scratch })));
         let mut rooms = self.stream.batches.iter().cycle();
         let mut fetch = |t: usize| {
             let room = rooms.next().filter(|_| t < slabs.duration())?;
@@ -98,7 +131,7 @@ impl<T: Scalar> Back<T> {
             let Some(batch) = next else { break };
             let apply = |half: Half| own.clone().for_each(|slab| self.apply(ctx, z, t, slab, half, batch));
             ctx.overlap(|| apply(Half::Top), || next = fetch(t + 1));
-            if slabs.rows.procs > 1 && from.cols() > 0 {
+            if slabs.rows.procs > 1 && has_columns {
                 let lent = lent_rows(slabs, t);
                 let borrowed = borrowed_rows(slabs, t);
                 self.pass_halos(ctx, z, &lent, &borrowed);
@@ -113,12 +146,16 @@ impl<T: Scalar> Back<T> {
         let slabs = &z.slabs;
         let band = slabs.schedule.b;
         let own = slabs.rows.block_range(slab);
-        if let Some((work, fetched)) = slabs.work(t, slab, slabs.half(slab, half)).zip(slabs.work(t, slab, own.clone()))
-        {
+        let Some((work, fetched)) = slabs.work(t, slab, slabs.half(slab, half)).zip(slabs.work(t, slab, own.clone()))
+        else {
+            return;
+        };
+        let first_col = slabs.cols.local(0..z.start.skipped(work.sweeps.start + 1, slabs.cols.len)).end;
+        if first_col < slabs.cols.local_len() {
             let rows = (work.steps.start - fetched.steps.start) * band..(work.steps.end - fetched.steps.start) * band;
             let reflectors = Stream::part(slabs, batch, slab).sub(rows, 0..work.sweeps.len());
             let first_row = work.sweeps.start + 1 + work.steps.start * band - own.start;
-            let sweeps = Sweeps { reflectors, band, first_row, z: z.slab(slab), scratch: self.scratch };
+            let sweeps = Sweeps { reflectors, band, first_row, first_col, z: z.slab(slab), scratch: self.scratch };
             ctx.submit(Op::Sweeping(Sweeping::Apply(sweeps)));
         }
     }

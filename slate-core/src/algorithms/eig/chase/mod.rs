@@ -7,7 +7,7 @@ mod stream;
 #[cfg(test)]
 mod tests;
 
-pub(super) use back::{Back, SlabsOfZ};
+pub(super) use back::Back;
 pub(super) use reduce::Hb2st;
 pub(super) use slabs::Slabs;
 

@@ -69,7 +69,13 @@ impl Slabs {
         } else {
             (Axis::whole(n), Span::All)
         };
-        Self { schedule, rows, cols: place.in_pieces(span, k), batch }
+        Self { schedule, rows, cols: place.cyclic(span, k, 1), batch }
+    }
+
+    /// The same for a matrix with these axes. If that has whole columns too, they stay with their ranks.
+    pub fn over(self, rows: Axis, cols: Axis) -> Self {
+        let cols = if self.rows.procs == 1 && rows.procs == 1 { cols } else { Axis { len: cols.len, ..self.cols } };
+        Self { cols, ..self }
     }
 
     /// The elements of reflectors and halos that a rank receives, on average.

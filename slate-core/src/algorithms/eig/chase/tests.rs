@@ -2,9 +2,10 @@ use slate_testkit::oracle::{self, Dense, assert_near};
 use slate_testkit::{for_cases, on_ranks};
 
 use super::super::band::BandFactors;
+use super::super::start::Start;
 use super::super::tests::Family;
 use super::slabs::Cut;
-use super::{Back, Hb2st, Schedule, Slabs, SlabsOfZ, SweepReflectors};
+use super::{Back, Hb2st, Schedule, Slabs, SweepReflectors};
 use crate::comm::Reduction;
 use crate::context::{Arena, Context};
 use crate::dist::Dist;
@@ -35,7 +36,7 @@ fn product<T: Scalar>(ctx: &Context, schedule: Schedule, reflectors: &SweepRefle
 
 fn check<T: Scalar>(ctx: &Context, n: usize, b: usize, width: usize) {
     let band = Family::Banded(b).matrix::<T>(n);
-    let columns = random::<T::Real>(5, (n, width));
+    let columns = random::<T>(5, (n, width));
     let schedule = Schedule::with_group(n, b, ctx.grid().size(), ctx.tuning.chase_sweeps);
     let slabs = Slabs::new(
         ctx.place(),
@@ -45,18 +46,17 @@ fn check<T: Scalar>(ctx: &Context, n: usize, b: usize, width: usize) {
         if width.is_multiple_of(2) { Cut::Many } else { Cut::One },
     );
     let plan = |arena: &mut Arena<'_>| {
-        let from = Dist::reserve(arena, slabs.rows, slabs.cols);
-        let z = SlabsOfZ::within(arena.block(SlabsOfZ::<T>::room(arena.device, &slabs), 1), arena.device, slabs);
+        let (rows, cols) = (arena.place.cyclic(Span::Rows, n, 3), arena.place.cyclic(Span::Cols, width, 2));
+        let z = Dist::reserve(arena, rows, cols);
         (
-            from,
             z,
             BandFactors::<T>::reserve(arena, n, b),
             SweepReflectors::reserve(arena, schedule),
             Hb2st::reserve(arena, schedule),
-            Back::reserve(arena, &slabs),
+            Back::reserve(arena, slabs.over(rows, cols), z),
         )
     };
-    as_routine(ctx, plan, |(from, z, blocks, reflectors, chase, back)| {
+    as_routine(ctx, plan, |(z, blocks, reflectors, chase, back)| {
         blocks.set(ctx, &band);
         let t = chase.run(ctx, blocks, Some(&reflectors)).dense();
         let q = product(ctx, schedule, &reflectors);
@@ -64,17 +64,14 @@ fn check<T: Scalar>(ctx: &Context, n: usize, b: usize, width: usize) {
         assert_near("Qᴴ Q", &oracle::adjoint(&q).dot(&q), &Dense::eye(n), allowed);
         assert_near("B Q - Q T", &band.dot(&q), &q.dot(&t), allowed * oracle::one_norm(&band));
 
-        set(ctx, from, &columns);
-        back.run(ctx, &reflectors, from.local, z);
-        let expected = q.dot(&columns);
-        for (top, part) in z.parts() {
-            assert_near(
-                "Q Z",
-                &get(ctx, part),
-                &expected.slice(ndarray::s![top..top + part.rows.len, ..]).to_owned(),
-                allowed,
-            );
-        }
+        set(ctx, z, &columns);
+        back.run(ctx, &reflectors, z, Start::Given);
+        assert_near("Q Z", &get(ctx, z), &q.dot(&columns), allowed);
+
+        let first = n / 3;
+        let z = z.col_range(0..width.min(n - first));
+        back.run(ctx, &reflectors, z, Start::Identity { first });
+        assert_near("Q", &get(ctx, z), &q.slice(ndarray::s![.., first..first + z.cols.len]).to_owned(), allowed);
     });
 }
 

@@ -8,7 +8,6 @@ use std::ops::Range;
 
 use super::{Tridiagonal, tabulate};
 use crate::context::Context;
-use crate::layout::Span;
 use crate::scalar::simd::dispatch;
 use crate::scalar::{Scalar, epsilon};
 
@@ -66,7 +65,7 @@ impl Search {
     fn run(&self, ctx: &Context, wanted: Range<usize>, guesses: &[f64]) -> Vec<f64> {
         let steps = if guesses.is_empty() { 3 - self.epsilon.log2() as i32 } else { 12 };
         let divisions = self.t.diagonal.len() * TOGETHER * steps as usize;
-        let batches = tabulate(ctx, Span::All, wanted.len().div_ceil(TOGETHER), divisions, |batch| {
+        let batches = tabulate(ctx, wanted.len().div_ceil(TOGETHER), divisions, |batch| {
             // The last batch is filled up with the last value.
             let places: [usize; TOGETHER] = from_fn(|k| (batch * TOGETHER + k).min(wanted.len() - 1));
             let guesses = (!guesses.is_empty()).then(|| places.map(|place| guesses[place] * self.factor));

@@ -12,27 +12,19 @@ const DEEPEST: f64 = 1e-60;
 /// Under this, a norm counts as zero.
 const LEAST_NORM: f64 = 1e-290;
 
-/// The rows in which a column of the two halves' eigenvectors is not zero.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Support {
-    Top,
-    Both,
-    Bottom,
-}
-
 pub(super) struct Deflation {
     /// What to do to the columns first, so that close values share one weight.
     pub rotations: Vec<Rotation>,
     /// The columns that remain, by strictly ascending value.
-    pub kept: Vec<(usize, Support)>,
+    pub kept: Vec<usize>,
     /// The columns that are eigenvectors.
     pub deflated: Vec<usize>,
     /// The greatest of `rho` and the values that it acts on.
     pub norm: f64,
 }
 
-/// `z` has norm 1, or `rho` is 0. The first `top` columns are those of the top half. `d` and `z` are rotated too.
-pub(super) fn deflate(d: &mut [f64], z: &mut [f64], rho: f64, top: usize, floor: f64, epsilon: f64) -> Deflation {
+/// `z` has norm 1, or `rho` is 0. `d` and `z` are rotated too.
+pub(super) fn deflate(d: &mut [f64], z: &mut [f64], rho: f64, floor: f64, epsilon: f64) -> Deflation {
     let reached = d.iter().zip(&*z).filter(|(_, z)| **z != 0.0);
     let norm = reached.fold(rho.max(LEAST_NORM), |most, (d, _)| d.abs().max(most));
     let rounding = 2.0 * epsilon;
@@ -51,8 +43,7 @@ pub(super) fn deflate(d: &mut [f64], z: &mut [f64], rho: f64, top: usize, floor:
             found.deflated.push(x);
             continue;
         }
-        let mut support = if x < top { Support::Top } else { Support::Bottom };
-        if let Some(&(last, other)) = found.kept.last() {
+        if let Some(&last) = found.kept.last() {
             // Moving the last one's weight to x couples the two by c s gap.
             let (weight, gap) = (z[x].hypot(z[last]), d[x] - d[last]);
             let (c, s) = (z[x] / weight, z[last] / weight);
@@ -64,13 +55,12 @@ pub(super) fn deflate(d: &mut [f64], z: &mut [f64], rho: f64, top: usize, floor:
                     (d[last] + c * c * gap, d[x] - c * c * gap)
                 };
                 (z[x], z[last]) = (weight, 0.0);
-                support = if other == support { support } else { Support::Both };
                 found.rotations.push(Rotation { x, y: last, c, s });
                 found.kept.pop();
                 found.deflated.push(last);
             }
         }
-        found.kept.push((x, support));
+        found.kept.push(x);
     }
     found
 }

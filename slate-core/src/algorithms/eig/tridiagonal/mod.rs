@@ -1,29 +1,33 @@
 //! The eigenproblem of a real symmetric tridiagonal matrix.
 //!
-//! Every rank has the matrix and all else of order n, in double precision whatever the caller's.
+//! Its vectors are an operator, and never an array: `Z = diag(leaves) M_L ... M_1`, with a factor for each level of divide and
+//! conquer. `divide` finds the factors, and `basis` multiplies by them. Every rank has the matrix and all the factors, in double
+//! precision whatever the caller's.
 //!
 //! Values are accurate at their own scale, as far as the matrix determines them. So are vectors, down to a `floor`: the
 //! least size that matters, which is infinite for a matrix that is not graded.
 
+mod basis;
 mod bisect;
 mod deflate;
 mod divide;
-mod few;
-mod iterate;
 mod jacobi;
 mod leaf;
 mod merge;
+mod multipole;
+mod operator;
 mod secular;
 mod tear;
 #[cfg(test)]
 mod tests;
+mod tree;
 
+pub(super) use basis::{Basis, BasisSizes};
 pub(super) use bisect::bisect;
-pub(super) use divide::Divide;
-pub(super) use few::{Few, most_of_few};
+pub(super) use divide::{Factors, stedc};
+pub(super) use merge::SECULAR_WORK;
 
 use crate::context::Context;
-use crate::dist::Dist;
 use crate::layout::{Span, share};
 use crate::scalar::equilibrating_factor;
 
@@ -32,13 +36,6 @@ pub(super) struct Tridiagonal {
     pub diagonal: Vec<f64>,
     /// One shorter.
     pub off_diagonal: Vec<f64>,
-}
-
-/// Eigenpairs in ascending order: `values[j]` belongs to column `columns[j]` of `vectors`.
-pub(super) struct Pairs<R> {
-    pub values: Vec<f64>,
-    pub columns: Vec<usize>,
-    pub vectors: Dist<R>,
 }
 
 impl Tridiagonal {
@@ -64,23 +61,29 @@ impl Tridiagonal {
     }
 }
 
-/// `value(i)` for each `i` in `0..len`, computed once among the threads of the ranks along `span`, and known
-/// to them all. A value costs about `cost` divisions.
+/// `value(i)` for each `i` in `0..len`, computed once among the threads of all ranks, and known to them all. A value costs
+/// about `cost` divisions. Collective.
 fn tabulate<const N: usize>(
     ctx: &Context,
-    span: Span,
     len: usize,
     cost: usize,
     value: impl Fn(usize) -> [f64; N] + Sync,
 ) -> Vec<[f64; N]> {
-    const DIVISIONS_IN_A_CHUNK: usize = 1 << 16;
-    let (ranks, mut all) = (ctx.place().count(span), vec![[0.0; N]; len]);
-    let own = share(len, ctx.place().index(span), ranks);
-    let grain = DIVISIONS_IN_A_CHUNK.div_ceil(cost.max(1));
-    ctx.team().visit(&mut all[own.clone()], grain, |i, slot| *slot = value(own.start + i));
-    if ranks > 1 {
-        let counts: Vec<usize> = (0..ranks).map(|rank| N * share(len, rank, ranks).len()).collect();
-        ctx.complete(ctx.comm(span).all_gather(all.as_flattened_mut(), &counts));
-    }
+    let mut all = vec![[0.0; N]; len];
+    fill_records(ctx, all.as_flattened_mut(), N, cost, |i, record| record.copy_from_slice(&value(i)));
     all
+}
+
+/// The same for a `table` of records that are `width` long.
+fn fill_records(ctx: &Context, table: &mut [f64], width: usize, cost: usize, fill: impl Fn(usize, &mut [f64]) + Sync) {
+    const DIVISIONS_IN_A_CHUNK: usize = 1 << 16;
+    let all = ctx.comm(Span::All);
+    let len = table.len() / width;
+    let own = share(len, all.rank(), all.size());
+    let mut records: Vec<&mut [f64]> = table[own.start * width..own.end * width].chunks_mut(width).collect();
+    ctx.team().visit(&mut records, DIVISIONS_IN_A_CHUNK.div_ceil(cost.max(1)), |i, record| fill(own.start + i, record));
+    if all.size() > 1 && len > 0 {
+        let counts: Vec<usize> = (0..all.size()).map(|rank| width * share(len, rank, all.size()).len()).collect();
+        ctx.complete(all.all_gather(table, &counts));
+    }
 }

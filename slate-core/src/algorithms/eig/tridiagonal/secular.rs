@@ -22,28 +22,26 @@ fn distance(pole: f64, [origin, offset]: Root) -> f64 {
     (pole - origin) - offset
 }
 
-/// The sums of the two values that `terms` gives for each pole and its weight.
+/// The sums of what `terms` gives for each index of some equally long `lists`.
 #[inline(always)]
-fn sums(poles: &[f64], weights: &[f64], terms: impl Fn(f64, f64) -> [f64; 2]) -> [f64; 2] {
-    let ((poles, last_poles), (weights, last_weights)) = (poles.as_chunks::<LANES>(), weights.as_chunks::<LANES>());
-    let mut partial = [[0.0; LANES]; 2];
-    for (poles, weights) in poles.iter().zip(weights) {
+fn sums<const M: usize, const N: usize>(lists: [&[f64]; M], terms: impl Fn([f64; M]) -> [f64; N]) -> [f64; N] {
+    let len = lists[0].len();
+    let chunks: [&[[f64; LANES]]; M] = from_fn(|m| &lists[m].as_chunks().0[..len / LANES]);
+    let mut partial = [[0.0; LANES]; N];
+    #[expect(clippy::needless_range_loop, reason = "it indexes each of the lists")]
+    for i in 0..len / LANES {
         for k in 0..LANES {
-            let [first, second] = terms(poles[k], weights[k]);
-            (partial[0][k], partial[1][k]) = (partial[0][k] + first, partial[1][k] + second);
+            let terms = terms(from_fn(|m| chunks[m][i][k]));
+            (0..N).for_each(|n| partial[n][k] += terms[n]);
         }
     }
-    let totals = partial.map(|lanes| lanes.iter().sum());
-    last_poles
-        .iter()
-        .zip(last_weights)
-        .map(|(&pole, &weight)| terms(pole, weight))
-        .fold(totals, |sum, term| from_fn(|k| sum[k] + term[k]))
+    let rest = (len / LANES * LANES..len).map(|i| terms(from_fn(|m| lists[m][i])));
+    rest.fold(partial.map(|lanes| lanes.iter().sum()), |sum, term| from_fn(|n| sum[n] + term[n]))
 }
 
 /// Some poles' part of f at `x`, and of its slope.
 fn part(poles: &[f64], weights: &[f64], x: Root) -> [f64; 2] {
-    dispatch!(|_simd| sums(poles, weights, |pole, weight| {
+    dispatch!(|_simd| sums([poles, weights], |[pole, weight]| {
         let inverse = 1.0 / distance(pole, x);
         [weight * inverse, weight * inverse * inverse]
     }))
@@ -113,9 +111,11 @@ fn model_root(f: f64, offset: f64, gap: f64, slopes: [f64; 2], outside: bool) ->
     let far = gap - offset;
     let (s, t) = (slopes[0] * offset * offset, slopes[1] * far * far);
     let c = f + slopes[0] * offset - slopes[1] * far;
+    // This is c gap + t. If the other pole is far away, those two are huge and opposite, and f would be lost in them.
+    let b = (f + slopes[0] * offset) * gap - slopes[1] * far * offset;
     // c x² - a x + s gap = 0, in the form that does not cancel.
-    let a = c * gap + s + t;
-    let radical = ((c * gap - s + t).powi(2) + 4.0 * s * t).sqrt() * if outside { -1.0 } else { 1.0 };
+    let a = b + s;
+    let radical = ((b - s).powi(2) + 4.0 * s * t).sqrt() * if outside { -1.0 } else { 1.0 };
     if (a > 0.0) != outside { 2.0 * s * gap / (a + radical) } else { (a - radical) / (2.0 * c) }
 }
 
@@ -140,7 +140,10 @@ pub(super) fn exact_weight(poles: &[f64], roots: &[Root], i: usize) -> f64 {
         .sqrt()
 }
 
-/// The norm of the eigenvector whose element i is `zᵢ / (dᵢ - root)`.
-pub(super) fn vector_norm(poles: &[f64], z: &[f64], root: Root) -> f64 {
-    dispatch!(|_simd| sums(poles, z, |pole, z| [(z / distance(pole, root)).powi(2), 0.0]))[0].sqrt()
+/// Of the eigenvector u whose element i is `zᵢ / (dᵢ - root)`: the square of its norm, and its products with two `rows`.
+pub(super) fn vector_sums(poles: &[f64], z: &[f64], rows: [&[f64]; 2], root: Root) -> [f64; 3] {
+    dispatch!(|_simd| sums([poles, z, rows[0], rows[1]], |[pole, z, first, second]| {
+        let u = z / distance(pole, root);
+        [u * u, u * first, u * second]
+    }))
 }

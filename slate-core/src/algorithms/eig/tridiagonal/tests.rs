@@ -5,10 +5,7 @@ use slate_testkit::oracle::{self, Dense, noise};
 use slate_testkit::{for_cases, on_ranks};
 
 use super::bisect::refine;
-use super::deflate::deflate;
-use super::merge::{Halves, Merger};
-use super::tear::Tear;
-use super::{Divide, Few, Tridiagonal, bisect, secular};
+use super::{Basis, BasisSizes, Tridiagonal, bisect, secular, stedc};
 use crate::context::{Arena, Context};
 use crate::dist::Dist;
 use crate::layout::Span;
@@ -38,47 +35,44 @@ fn tridiagonal(kind: usize, n: usize) -> Tridiagonal {
     Tridiagonal { diagonal: (0..n).map(|i| row(i).0).collect(), off_diagonal: (1..n).map(|i| row(i - 1).1).collect() }
 }
 
-fn squares(ctx: &Context, arena: &mut Arena<'_>, n: usize) -> [Dist<f64>; 2] {
-    let [rows, cols] = [Span::Rows, Span::Cols].map(|span| ctx.place().cyclic(span, n, ctx.tuning.block));
-    [(); 2].map(|()| Dist::reserve(arena, rows, cols))
-}
-
 fn middle(n: usize, cuts: [usize; 2]) -> Range<usize> {
     n * cuts[0] / 10..n - n * cuts[1] / 10
 }
 
+/// The `wanted` values, and their vectors twice: as columns, and as the product with the rows of the identity.
+fn solve(ctx: &Context, t: &Tridiagonal, floor: f64, wanted: Range<usize>) -> (Vec<f64>, [Dense; 2]) {
+    let (n, k) = (t.diagonal.len(), wanted.len());
+    let sizes = BasisSizes::new::<f64>(ctx.tuning, 1, n, n);
+    let [rows, cols] = [Span::Rows, Span::Cols].map(|span| ctx.place().cyclic(span, n, ctx.tuning.block));
+    let plan = |arena: &mut Arena<'_>| (Dist::reserve(arena, rows, cols), Basis::<f64>::reserve(arena, sizes, rows));
+    as_routine(ctx, plan, |(square, basis)| {
+        let factors = || stedc::<f64>(ctx, sizes.shape.tree, t, floor, wanted.clone()).unwrap();
+        let z = square.col_range(0..k);
+        basis.write_columns(ctx, factors(), z);
+        let as_columns = get(ctx, z);
+        square.set_identity(ctx);
+        basis.multiply_rows(ctx, factors(), z, square.col_range(k..n));
+        (factors().values, [as_columns, get(ctx, z)])
+    })
+}
+
 #[test]
-fn divide_and_conquer_finds_the_wanted_pairs_and_bisection_the_values() {
+fn divide_and_conquer_finds_the_wanted_pairs_either_way_and_bisection_the_values() {
     on_ranks(RANKS, || {
-        for_cases(
-            60,
-            (
-                setups(),
-                0..7usize,
-                1..70usize,
-                prop_oneof![Just([0, 0]), [0..5usize, 0..5]],
-                prop::sample::select(vec![f64::INFINITY, 1e-20, 0.0]),
-            ),
-            |(setup, kind, n, cuts, floor)| {
-                let (ctx, t, wanted) = (&setup.context(), tridiagonal(kind, n), middle(n, cuts));
-                let plan = |arena: &mut Arena<'_>| {
-                    let arrays = squares(ctx, arena, n);
-                    Divide::reserve(arena, arrays)
-                };
-                let (values, z, bisected) = as_routine(ctx, plan, |divide| {
-                    let pairs = divide.run(ctx, &t, floor, wanted.clone()).unwrap();
-                    let z = get(ctx, pairs.vectors).select(ndarray::Axis(1), &pairs.columns);
-                    (pairs.values, z, bisect::<f64>(ctx, &t, wanted.clone()))
-                });
-                assert_eq!([values.len(), bisected.len()], [wanted.len(); 2]);
-                if ctx.grid().rank() == 0 {
-                    oracle::assert_eigenpairs(&t.dense(), &values, &z, f64::EPSILON);
-                    [values, bisected]
-                        .iter()
-                        .for_each(|values| oracle::assert_eigenvalues(&t.dense(), wanted.start, values, f64::EPSILON));
+        let cuts = prop_oneof![Just([0, 0]), [0..5usize, 0..5]];
+        let floors = prop::sample::select(vec![f64::INFINITY, 1e-20, 0.0]);
+        for_cases(60, (setups(), 0..7usize, 1..70usize, cuts, floors), |(setup, kind, n, cuts, floor)| {
+            let (ctx, t, wanted) = (&setup.context(), tridiagonal(kind, n), middle(n, cuts));
+            let (values, vectors) = solve(ctx, &t, floor, wanted.clone());
+            let bisected = as_routine(ctx, |_| (), |()| bisect::<f64>(ctx, &t, wanted.clone()));
+            assert_eq!([values.len(), bisected.len()], [wanted.len(); 2]);
+            if ctx.grid().rank() == 0 {
+                vectors.iter().for_each(|z| oracle::assert_eigenpairs(&t.dense(), &values, z, f64::EPSILON));
+                for values in [values, bisected] {
+                    oracle::assert_eigenvalues(&t.dense(), wanted.start, &values, f64::EPSILON);
                 }
-            },
-        );
+            }
+        });
     });
 }
 
@@ -107,40 +101,16 @@ fn bisection_and_refinement_find_values_that_are_far_under_the_norm() {
     });
 }
 
-/// The vectors from `first` on that inverse iteration finds, if it does, checked.
-fn finds_few(ctx: &Context, t: &Tridiagonal, first: usize, k: usize) -> Option<Dense> {
-    let plan = |arena: &mut Arena<'_>| {
-        let (rows, cols) =
-            (arena.place.cyclic(Span::Rows, t.diagonal.len(), ctx.tuning.block), Few::<f64>::columns(arena, k));
-        let arrays = [(); 2].map(|()| Dist::<f64>::reserve(arena, rows, cols));
-        Few::reserve(arena, arrays)
-    };
-    let found = as_routine(ctx, plan, |few| {
-        few.run(ctx, t, f64::INFINITY, first..first + k).map(|pairs| (get(ctx, pairs.vectors), pairs.values))
-    });
-    if let (Some((z, values)), 0) = (&found, ctx.grid().rank()) {
-        oracle::assert_eigenpairs(&t.dense(), values, z, f64::EPSILON);
-        oracle::assert_eigenvalues(&t.dense(), first, values, f64::EPSILON);
-    }
-    found.map(|(z, _)| z)
-}
-
 #[test]
-fn inverse_iteration_finds_few_pairs_even_of_equal_values_or_else_says_so() {
-    on_ranks(RANKS, || {
-        for_cases(40, (setups(), 0..7usize, 30..120usize, 0..6usize), |(setup, kind, n, sixth)| {
-            let found = finds_few(&setup.context(), &tridiagonal(kind, n), sixth * n / 6, n / 6 - n % 3);
-            assert!(found.is_some() || [3, 4, 6].contains(&kind));
-        });
+fn two_ranges_that_cut_a_cluster_get_orthogonal_vectors() {
+    on_ranks(&[1, 4], || {
         for_cases(6, (setups(), 2..12usize), |(setup, copies)| {
             let part = tridiagonal(0, 12);
             let off_diagonal = [&part.off_diagonal[..], &[1e-17]].concat().repeat(copies)[..12 * copies - 1].to_vec();
             let t = Tridiagonal { diagonal: part.diagonal.repeat(copies), off_diagonal };
-            // Two ranges that cut a cluster get different vectors of it.
-            let [low, high] =
-                [(0, 1), (1, 2 * copies)].map(|(first, k)| finds_few(&setup.context(), &t, first, k).unwrap());
-            oracle::assert_near("overlap", &low.t().dot(&high), &Dense::zeros((1, 2 * copies)), 1e-13);
-            assert!(finds_few(&setup.context(), &tridiagonal(6, 200), 0, 3).is_none(), "one cluster is too large");
+            let [(_, [low, _]), (_, [_, high])] =
+                [0..1, 1..2 * copies].map(|wanted| solve(&setup.context(), &t, f64::INFINITY, wanted));
+            oracle::assert_near("overlap", &low.t().dot(&high), &Dense::zeros((1, 2 * copies - 1)), 1e-13);
         });
     });
 }
@@ -148,33 +118,20 @@ fn inverse_iteration_finds_few_pairs_even_of_equal_values_or_else_says_so() {
 #[test]
 fn merges_that_leave_none_one_two_or_three_values_are_right() {
     on_ranks(&[1, 4], || {
-        for_cases(24, (setups(), 0..4usize), |(setup, left)| {
-            // The halves' vectors are columns of I, but for two that share the top half's last row if three are left.
-            let (ctx, n, top) = (&setup.context(), 8, 4);
-            let mut values = [3.0, 1.0, 6.0, 2.0, if left == 1 { 2.0 } else { 5.0 }, 7.0, 0.0, 4.0];
-            let (mut q, coupling) = (Dense::eye(n), if left == 0 { 0.0 } else { -0.5 });
-            if left == 3 {
-                [q[(2, 2)], q[(2, 3)], q[(3, 2)], q[(3, 3)]] = [0.6, 0.8, -0.8, 0.6].map(Into::into);
-            }
-            let v = Dense::from_shape_fn((n, 1), |(i, _)| (f64::from(i == top - 1) - f64::from(i == top)).into());
-            let whole = (&q * &ndarray::arr1(&values)).dot(&q.t()) + v.dot(&v.t()) * f64::abs(coupling);
-            let mut z: Vec<f64> = q.t().dot(&v).iter().map(|x| x.re / 2f64.sqrt()).collect();
-            let (tear, floor) = (Tear { above: coupling.abs(), below: coupling.abs(), coupling }, 8.0);
-            assert_eq!(deflate(&mut values.clone(), &mut z, tear.rho(), top, floor, f64::EPSILON).kept.len(), left);
+        for_cases(24, (setups(), 0..4usize), |(mut setup, left)| {
+            // Both leaves are diagonal, but for a coupling that spreads the first one's last row if three are left.
+            setup.tuning.leaf = 4;
+            let diagonal = vec![3.0, 1.0, 6.0, 2.0, if left == 1 { 2.0 } else { 5.0 }, 7.0, 0.0, 4.0];
+            let mut off_diagonal = vec![0.0; 7];
+            off_diagonal[2] = if left == 3 { 1.0 } else { 0.0 };
+            off_diagonal[3] = if left == 0 { 0.0 } else { -0.5 };
+            let (ctx, t) = (&setup.context(), Tridiagonal { diagonal, off_diagonal });
+            let tree = super::tree::Tree::new(8, 4);
+            let factors = as_routine(ctx, |_| (), |()| stedc::<f64>(ctx, tree, &t, f64::INFINITY, 0..8).unwrap());
+            assert_eq!(factors.merges[0][0].poles.len(), left);
 
-            let plan = |arena: &mut Arena<'_>| {
-                let arrays = squares(ctx, arena, n);
-                (arrays, Merger::reserve(arena, arrays[0]))
-            };
-            let z = as_routine(ctx, plan, |([halves, merged], merger)| {
-                set(ctx, halves, &q);
-                merger.run(ctx, Halves { q: halves, values: &mut values, top, tear, floor }, 0..n, merged);
-                get(ctx, merged)
-            });
-            let mut order: Vec<usize> = (0..n).collect();
-            order.sort_by(|&i, &j| values[i].total_cmp(&values[j]));
-            let sorted: Vec<f64> = order.iter().map(|&j| values[j]).collect();
-            oracle::assert_eigenpairs(&whole, &sorted, &z.select(ndarray::Axis(1), &order), f64::EPSILON);
+            let (values, vectors) = solve(ctx, &t, f64::INFINITY, 0..8);
+            vectors.iter().for_each(|z| oracle::assert_eigenpairs(&t.dense(), &values, z, f64::EPSILON));
         });
     });
 }
@@ -191,7 +148,9 @@ fn secular_vectors_are_orthogonal_even_for_poles_1e_13_apart() {
         let exact: Vec<f64> = (0..k).map(|i| secular::exact_weight(&poles, &roots, i)).collect();
 
         let element = |i: usize, root: secular::Root| {
-            exact[i] / ((poles[i] - root[0]) - root[1]) / secular::vector_norm(&poles, &exact, root)
+            exact[i]
+                / ((poles[i] - root[0]) - root[1])
+                / secular::vector_sums(&poles, &exact, [&exact; 2], root)[0].sqrt()
         };
         let u = Dense::from_shape_fn((k, k), |(i, j)| element(i, roots[j]).into());
         let whole = oracle::hermitian(k, |i, j| (z[i] * z[j] + if i == j { poles[i] } else { 0.0 }).into());
@@ -201,5 +160,19 @@ fn secular_vectors_are_orthogonal_even_for_poles_1e_13_apart() {
             &u,
             f64::EPSILON,
         );
+    });
+}
+
+#[test]
+fn a_root_is_accurate_even_if_the_next_pole_is_many_orders_further_than_the_last() {
+    for_cases(2000, [(); 5].map(|()| (-32.0..0.0f64, -15.0..-1.0f64)), |exponents| {
+        let mut poles = exponents.map(|(pole, _)| 10f64.powf(pole));
+        poles.sort_by(f64::total_cmp);
+        let weights: [f64; 5] = std::array::from_fn(|i| poles[i] * 10f64.powf(exponents[i].1));
+        for [origin, offset] in (0..5).map(|j| secular::root(&poles, &weights, j)) {
+            let terms = poles.iter().zip(weights).map(|(pole, weight)| weight / ((pole - origin) - offset));
+            let (f, size) = terms.fold((1.0, 1.0), |(f, size), term| (f + term, size + term.abs()));
+            assert!(f.abs() <= 8.0 * f64::EPSILON * size, "f = {f}, of terms that come to {size}");
+        }
     });
 }

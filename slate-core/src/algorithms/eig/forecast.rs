@@ -1,0 +1,109 @@
+//! What an eigenproblem would need of each rank, found without MPI and without allocating its matrices.
+
+use super::Spectrum;
+use super::model::{Estimate, Model};
+use super::problem::Problem;
+use super::solver::{Solver, subgrid_size};
+use crate::algorithms::grading::End;
+use crate::context::{Arena, Machine, Path, Reserved, Stages};
+use crate::device::Sizing;
+use crate::dist::Dist;
+use crate::error::{Result, ensure};
+use crate::layout::{Axis, Place, Span};
+use crate::matrix::Layout;
+use crate::scalar::Scalar;
+
+/// A plan visits every sweep of the bulge chase and every slab. Within these bounds that takes about a second.
+const LARGEST_ORDER: usize = 4_000_000;
+const MOST_RANKS: usize = 1_000_000;
+
+/// A call of `heev`, for the lowest eigenvalues.
+pub struct Job<'a> {
+    /// A's.
+    pub layout: Layout,
+    /// How many vectors are wanted. With none, all values are.
+    pub vectors: usize,
+    /// The numbers of process rows and columns.
+    pub grid: (usize, usize),
+    /// The processor of each rank.
+    pub device: &'a dyn Sizing,
+    /// Its speed.
+    pub machine: Machine,
+}
+
+/// What a [`Job`] needs.
+#[derive(Debug)]
+pub struct Forecast {
+    /// The method that would be chosen.
+    pub stages: Stages,
+    /// The bytes of A and Z on the rank that needs the most memory. With a GPU, both it and the host hold them.
+    pub matrices: usize,
+    /// That rank's workspace.
+    pub workspace: Reserved,
+    /// The stages in order.
+    pub estimates: Vec<Estimate>,
+}
+
+impl Job<'_> {
+    /// The memory is counted by the plan that `heev` itself reserves by.
+    ///
+    /// # Errors
+    /// `Shape`, `Grid` and `Argument` for a job that `heev` would refuse, or that is too large to plan.
+    pub fn forecast<T: Scalar>(&self) -> Result<Forecast> {
+        let (p, q) = self.grid;
+        let n = self.layout.shape().0;
+        ensure!(p > 0 && q > 0, Grid, "a {p}x{q} grid has no ranks");
+        ensure!(p.saturating_mul(q) <= MOST_RANKS, Grid, "a plan is for at most {MOST_RANKS} ranks, not {p}x{q}");
+        ensure!((1..=LARGEST_ORDER).contains(&n), Shape, "a plan is for an order from 1 to {LARGEST_ORDER}, not {n}");
+        ensure!(self.layout.shape().1 == n, Shape, "A must be square");
+        ensure!(self.vectors <= n, Shape, "a matrix of order {n} does not have {} eigenvectors", self.vectors);
+        // Ranks differ by a block, and by their part of the band. The corners and the middle show both.
+        let mut places: Vec<Place> = [(0, 0), (p - 1, 0), (p / 2, q / 2), (0, q - 1), (p - 1, q - 1)]
+            .map(|(row, col)| Place { p, q, row, col })
+            .into();
+        places.dedup();
+        let all = places.into_iter().map(|place| self.at::<T>(place)).collect::<Result<Vec<_>>>()?;
+        let most = all.into_iter().max_by_key(|forecast| forecast.matrices + forecast.workspace.total());
+        Ok(most.expect("there is a rank"))
+    }
+
+    fn at<T: Scalar>(&self, place: Place) -> Result<Forecast> {
+        let n = self.layout.shape().0;
+        let tuning = self.device.tuning();
+        let problem = self.problem::<T>(self.layout, place)?;
+        let mut arena = Arena::counting(place, tuning, self.machine, self.device);
+        arena.mailboxes(Path::Staged);
+        Solver::reserve(&mut arena, &problem);
+        let workspace = arena.reserved();
+        let matrices = (problem.a.local.len() + problem.z.map_or(0, |z| z.local.len())) * size_of::<T>();
+
+        let model = match subgrid_size(place, tuning, n) {
+            None => Model::cheapest(&arena, &problem),
+            Some(subgrid) => {
+                arena.place = Place { p: 1, q: subgrid, row: 0, col: 0 };
+                let mut copy =
+                    self.problem(Layout::new(n, n).blocks(tuning.block, n.div_ceil(subgrid)), arena.place)?;
+                copy.z = copy.z.map(|z| self.shaped(place, z.rows, arena.place.in_pieces(Span::Cols, z.cols.len)));
+                Model::cheapest(&arena, &copy)
+            }
+        };
+        Ok(Forecast { stages: model.plan.stages, matrices, workspace, estimates: model.estimates() })
+    }
+
+    fn problem<T: Scalar>(&self, layout: Layout, place: Place) -> Result<Problem<T>> {
+        let (rows, cols) = layout.axes(place)?;
+        let z = (self.vectors > 0).then(|| self.shaped(place, rows, cols.sub(0..self.vectors)));
+        Ok(Problem::new(
+            self.shaped(place, rows, cols),
+            End::First,
+            &z.map_or(Spectrum::All, |_| Spectrum::Indices(0..self.vectors)),
+            z,
+        ))
+    }
+
+    /// A matrix with no memory.
+    fn shaped<T: Scalar>(&self, place: Place, rows: Axis, cols: Axis) -> Dist<T> {
+        let mut arena = Arena::counting(place, self.device.tuning(), self.machine, self.device);
+        Dist::reserve(&mut arena, rows, cols)
+    }
+}

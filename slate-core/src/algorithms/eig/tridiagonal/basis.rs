@@ -1,0 +1,124 @@
+//! Brings the tridiagonal matrix's vectors Z to a distributed matrix, a batch at a time and in place.
+//!
+//! The operator needs whole rows, or in transposition whole columns. So the ranks that share some rows or columns deal those out
+//! among themselves, and no message leaves a process row or column.
+
+use super::divide::Factors;
+use super::multipole::Multipole;
+use super::operator::{Room, Shape, batch_within, stride};
+use super::tree::Tree;
+use crate::context::{Arena, Context};
+use crate::device::{IndexedCopy, Op, Tuning};
+use crate::dist::Dist;
+use crate::layout::{Axis, Block, Runs, Trans, panels};
+use crate::scalar::{Scalar, components, epsilon};
+
+/// A rank takes its share in about this many batches, so that they are small beside its part of the matrix.
+const BATCHES: usize = 8;
+
+/// A batch has a multiple of this many rows, which suits the host's kernel.
+const GRAIN: usize = 32;
+
+#[derive(Clone, Copy, Debug)]
+pub(in crate::algorithms::eig) struct BasisSizes {
+    pub shape: Shape,
+    /// The real rows of a batch.
+    pub rows: usize,
+}
+
+impl BasisSizes {
+    /// For a matrix of order `n`, and ranks that each have a `share` of real rows to multiply, on so many `threads`.
+    pub fn new<T: Scalar>(tuning: Tuning, threads: usize, n: usize, share: usize) -> Self {
+        let tree = Tree::new(n, tuning.leaf);
+        // Multiplying out costs as much as a few batches of the subtrees' order.
+        let subtree = tuning.subtree.min(share / 2).max(tuning.leaf);
+        let multipole = Multipole::new(tuning.poles, epsilon::<T>());
+        // Every thread generates all factors for its rows, so it needs enough of them.
+        let most = tuning.most_rows.max(threads * tuning.fewest_rows / 2);
+        let batches = share.div_ceil((share / BATCHES).clamp(tuning.fewest_rows, most)).max(1);
+        let rows = share.div_ceil(batches).max(1).next_multiple_of(GRAIN.min(tuning.fewest_rows));
+        Self {
+            shape: Shape { tree, dense_level: Tree::new(n, subtree).depth, multipole },
+            rows: rows.next_multiple_of(components::<T>()),
+        }
+    }
+
+    /// About how many multiply-adds it takes for each element of a real row, if nothing deflates.
+    pub fn work(&self) -> f64 {
+        let Shape { tree, dense_level, multipole } = self.shape;
+        tree.order(dense_level) as f64 + (0..dense_level).map(|level| multipole.work(tree.order(level))).sum::<f64>()
+    }
+}
+
+pub(in crate::algorithms::eig) struct Basis<T: Scalar> {
+    sizes: BasisSizes,
+    room: Room<T::Real>,
+    batch: Block<T::Real>,
+    /// A batch of columns in the layout of their matrix.
+    arrived: Block<T::Real>,
+}
+
+impl<T: Scalar> Basis<T> {
+    /// For matrices whose rows are dealt out as `rows` are.
+    pub fn reserve(arena: &mut Arena<'_>, sizes: BasisSizes, rows: Axis) -> Self {
+        let room = Room::reserve(arena, sizes.shape, sizes.rows);
+        let batch = arena.block(stride::<T::Real>(sizes.rows), rows.len);
+        let arrivals = rows.local_len() * rows.procs * sizes.rows;
+        let arrived = if arrivals <= room.scratch().len() { room.scratch() } else { arena.block(arrivals, 1) };
+        Self { sizes, room, batch, arrived }
+    }
+
+    /// Sets `z`, which is neither transposed nor conjugated, to the wanted columns of Z. Collective.
+    pub fn write_columns(&self, ctx: &Context, factors: Factors, z: Dist<T>) {
+        let n = z.rows.len;
+        let wanted: Vec<usize> = z.cols.owned().map(|j| factors.columns[j]).collect();
+        let transposed = self.room.load(ctx, factors, Trans::Transpose);
+        for cols in panels(0..wanted.len(), self.sizes.rows * z.rows.procs) {
+            let dealt = ctx.place().in_pieces(z.rows.span, cols.len());
+            let own = &wanted[cols.clone()][dealt.block_range(dealt.me)];
+            let x = batch_within(self.batch, own.len(), n);
+            if !own.is_empty() {
+                self.set_unit_rows(ctx, x, own);
+                transposed.apply(ctx, x);
+            }
+            let found = Dist { rows: Axis::whole(n), cols: dealt, local: x.row_range(0..own.len()).t() };
+            let arrived = Dist::within(self.arrived, z.rows, Axis::whole(cols.len()));
+            found.copy_to(ctx, arrived);
+            if !arrived.local.is_empty() {
+                ctx.submit(Op::Widen { from: arrived.local, to: z.local.col_range(cols) });
+            }
+        }
+    }
+
+    /// Makes the first rows of `x` the rows of the identity with these `indices`, and the others zero.
+    fn set_unit_rows(&self, ctx: &Context, x: Block<T::Real>, indices: &[usize]) {
+        let identity = self.room.scratch().carve(0, indices.len(), indices.len());
+        Dist::whole(identity).set_identity(ctx);
+        ctx.clear(x);
+        let to = x.row_range(0..indices.len());
+        ctx.copy_indexed(IndexedCopy { cols: Runs::placing(indices), to, ..IndexedCopy::whole(identity, identity) });
+    }
+
+    /// Sets `z` to the wanted columns of `[z rest] Z`. The two have the same rows, and neither is conjugated. Collective.
+    pub fn multiply_rows(&self, ctx: &Context, factors: Factors, z: Dist<T>, rest: Dist<T>) {
+        let n = z.rows.len;
+        let wanted = factors.columns.clone();
+        let operator = self.room.load(ctx, factors, Trans::No);
+        // Z is real, so a complex row is two real ones.
+        for rows in panels(0..z.local.rows(), self.sizes.rows / components::<T>() * z.cols.procs) {
+            let part = |q: Dist<T>| Dist { rows: Axis::whole(rows.len()), local: q.local.row_range(rows.clone()), ..q };
+            let dealt = ctx.place().in_pieces(z.cols.span, rows.len());
+            let real_rows = dealt.local_len() * components::<T>();
+            let x = batch_within(self.batch, real_rows, n);
+            let whole = Dist { rows: dealt, cols: Axis::whole(n), local: x.row_range(0..real_rows).cast() };
+
+            ctx.clear(x.row_range(real_rows..x.rows()));
+            part(z).copy_to(ctx, whole.col_range(0..z.cols.len));
+            part(rest).copy_to(ctx, whole.col_range(z.cols.len..n));
+            if real_rows > 0 {
+                operator.apply(ctx, x);
+            }
+            whole.to(part(z)).picking(&wanted).run(ctx);
+        }
+    }
+}
