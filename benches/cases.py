@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 GRID = (1, 2)
+ROUNDS = 3
 OURS = "ours"
 NAMES = {
     OURS: "The drop-in",
@@ -19,7 +20,6 @@ class Case:
 
     arguments: str
     peers: str
-    rounds: int = 3
 
     @property
     def values(self) -> dict[str, str]:
@@ -46,8 +46,9 @@ class Case:
 
 
 CASES = [
-    Case("routine=heevd type=z n=4000", "scalapack elpa1 elpa2", rounds=5),
-    Case("routine=heevd type=d n=4000", "scalapack elpa1 elpa2", rounds=5),
+    Case("routine=heevd type=z n=4000", "scalapack elpa1 elpa2"),
+    Case("routine=heevd type=d n=4000", "scalapack elpa1 elpa2"),
+    Case("routine=heevd type=d n=8000", "scalapack elpa2"),
     Case("routine=heevx type=z n=4000 nev=400", "elpa2"),
     Case("routine=heevx type=d n=4000 nev=400", "elpa2"),
     Case("routine=hegvx type=z n=3000", "scalapack"),
@@ -55,7 +56,7 @@ CASES = [
     Case("routine=gemm type=d n=4000 trans=TN", "blas"),
     Case("routine=gemm type=d n=4000 trans=NT", "blas"),
     Case("routine=gemm type=d m=200 n=200 k=400000 trans=TN", "scalapack"),
-    Case("routine=heevd type=z n=300 nb=32", "scalapack", rounds=15),
+    Case("routine=heevd type=z n=300 nb=32", "scalapack"),
     Case("routine=posv type=d n=6000", "scalapack"),
     Case("routine=gesv type=d n=6000", "scalapack"),
     Case("routine=gels type=d n=6000", "scalapack"),

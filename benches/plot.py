@@ -17,7 +17,7 @@ def svg(results: Results) -> str:
     shapes = [text(MARGIN, MARGIN, "Seconds: shorter is faster. Each problem has its own scale.")]
     y = MARGIN + LINE
     for case, runs in results.items():
-        seconds = {name: runs[name]["seconds"] for name in COLOURS if name in runs}
+        seconds = {name: runs[name][0]["seconds"] for name in COLOURS if name in runs}
         if len(seconds) < 2:
             continue
         shapes.append(text(MARGIN, y + MARGIN, f"{case.routine}, {case.details}", ' font-weight="bold"'))

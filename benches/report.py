@@ -7,8 +7,8 @@ from pathlib import Path
 from cases import MODELS, NAMES, OURS, Case
 from harness import Run, output_of
 
-# Each contender's fastest run of each case.
-Results = dict[Case, dict[str, Run]]
+# Each contender's runs of each case, the fastest first.
+Results = dict[Case, dict[str, list[Run]]]
 
 
 def figure(value: float) -> str:
@@ -25,10 +25,15 @@ def title(case: Case) -> str:
     return f"`{case.routine}`, {case.details}"
 
 
+def spread(runs: list[Run]) -> str:
+    return f"{figure(runs[0]['seconds'])} to {figure(runs[-1]['seconds'])}"
+
+
 def times(results: Results) -> str:
-    def row(case: Case, peer: str, theirs: Run, ours: Run) -> list[str]:
-        speed, memory = theirs["seconds"] / ours["seconds"], f"{theirs['peak_mib']}, {ours['peak_mib']}"
-        return [title(case), NAMES[peer], figure(theirs["seconds"]), figure(ours["seconds"]), f"{speed:.2f}x", memory]
+    def row(case: Case, peer: str, theirs: list[Run], ours: list[Run]) -> list[str]:
+        speed = theirs[0]["seconds"] / ours[0]["seconds"]
+        memory = f"{theirs[0]['peak_mib']}, {ours[0]['peak_mib']}"
+        return [title(case), NAMES[peer], spread(theirs), spread(ours), f"{speed:.2f}x", memory]
 
     return table(
         ["Problem", "Peer", "Peer's seconds", "Our seconds", "Speed", "Peak MiB a rank: peer, ours"],
@@ -37,7 +42,7 @@ def times(results: Results) -> str:
 
 
 def stages(results: Results, peak: float, bits: int) -> str:
-    solves = {case: runs[OURS]["stages"] for case, runs in results.items() if case.values["routine"].startswith("he")}
+    solves = {case: runs[OURS][0]["stages"] for case, runs in results.items() if case.values["routine"][:2] == "he"}
     # A stage that only some cases have goes after the one that it follows there.
     names: list[str] = []
     for solve in solves.values():

@@ -1,11 +1,10 @@
 """Times the drop-in beside its peers, for `make bench BENCH='OPTIONS'`. Run nothing else meanwhile.
 
-Each case's latest result is kept in the target folder. Once every case has one at full size, the figures go to
-docs/performance.md and docs/performance.svg. Until then they go to copies beside the results.
+Only a run of all cases, at full size and with the usual rounds, goes to docs/performance.md and docs/performance.svg,
+so that no row can be chosen from several runs. Any other goes to copies in the target folder.
 """
 
 import argparse
-import json
 import os
 import re
 import shutil
@@ -13,7 +12,7 @@ from pathlib import Path
 
 import plot
 import report
-from cases import CASES, OURS, Case
+from cases import CASES, OURS, ROUNDS, Case
 from harness import HERE, Harness, Run, output_of
 
 DOCS = HERE.parent / "docs"
@@ -24,7 +23,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("built", type=Path, help="the folder of the drop-in and the tester")
     parser.add_argument("--only", default="", metavar="REGEX", help="run the cases whose arguments match")
     parser.add_argument("--scale", type=float, default=1.0, help="multiply all sizes by this")
-    parser.add_argument("--rounds", type=int, help="instead of each case's own number")
+    parser.add_argument("--rounds", type=int, default=ROUNDS, help="how often each contender runs each case")
     parser.add_argument("--elpa", type=Path, metavar="FOLDER", help="a conda environment with ELPA; else it is fetched")
     parser.add_argument("--no-elpa", action="store_true", help="leave ELPA out")
     return parser.parse_args()
@@ -38,8 +37,8 @@ def fetch_elpa(vendors: Path) -> Path | None:
     return vendors / "elpa"
 
 
-def race(harness: Harness, case: Case, rounds: int) -> dict[str, Run]:
-    """Each contender's fastest run. They take turns, so that a slow spell of the machine hits all alike."""
+def race(harness: Harness, case: Case, rounds: int) -> dict[str, list[Run]]:
+    """Each contender's runs, the fastest first. They take turns, so that a slow spell of the machine hits all alike."""
     runs: dict[str, list[Run]] = {name: [] for name in [*case.peers.split(), OURS] if harness.can_run(name)}
     for _ in range(rounds):
         for name in runs:
@@ -47,7 +46,7 @@ def race(harness: Harness, case: Case, rounds: int) -> dict[str, Run]:
     print(case.arguments)
     for name in runs:
         print(f"    {name:10}", *(report.figure(run["seconds"]) for run in runs[name]), flush=True)
-    return {name: min(runs[name], key=lambda run: run["seconds"]) for name in runs}
+    return {name: sorted(runs[name], key=lambda run: run["seconds"]) for name in runs}
 
 
 def publish(results: report.Results, peak: tuple[float, int], tester: Path, folder: Path) -> None:
@@ -71,17 +70,10 @@ def main() -> None:
     elpa = None if options.no_elpa else options.elpa or fetch_elpa(built.parent / "vendors")
     harness = Harness(folder, built / "libslate_scalapack_api.so", elpa and elpa.resolve())
 
-    store = folder / f"results-{options.scale:g}.json"
-    kept: dict[str, dict[str, Run]] = json.loads(store.read_text()) if store.exists() else {}
-    cases = [case.scaled(options.scale) for case in CASES]
-    for listed, case in zip(CASES, cases, strict=True):
-        if re.search(options.only, listed.arguments):
-            kept[case.arguments] = race(harness, case, options.rounds or case.rounds)
-            store.write_text(json.dumps(kept, indent=1))
-
-    results = {case: kept[case.arguments] for case in cases if case.arguments in kept}
+    cases = [case.scaled(options.scale) for case in CASES if re.search(options.only, case.arguments)]
+    results = {case: race(harness, case, options.rounds) for case in cases}
     print(report.times(results))
-    is_complete = options.scale == 1 and len(results) == len(cases)
+    is_complete = options.scale == 1 and options.rounds == ROUNDS and len(cases) == len(CASES)
     publish(results, harness.peak(), built / "slate-tester", DOCS if is_complete else folder)
 
 

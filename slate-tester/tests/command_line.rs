@@ -132,8 +132,8 @@ fn the_timers_show_the_stages_that_ran() {
         let cells = rows[0].iter().zip(&rows[row]).skip_while(|(heading, _)| **heading != "GFLOP/s").skip(1);
         cells.filter(|(_, cell)| cell.parse::<f64>().is_ok()).map(|(heading, _)| *heading).collect::<Vec<_>>().join(" ")
     };
-    assert_eq!(timed(1), "potrf hegst hetrd stedc unmtr trsm");
-    assert_eq!(timed(2), "potrf hegst he2hb hb2st stedc unmtr_hb2st unmtr_he2hb trsm");
+    assert_eq!(timed(1), "potrf hegst hetrd stedc unmtr multipole trsm");
+    assert_eq!(timed(2), "potrf hegst he2hb hb2st stedc unmtr_hb2st unmtr_he2hb multipole trsm");
 }
 
 #[test]

@@ -35,7 +35,7 @@ fn steps(reports: &[Progress], stage: &str) -> usize {
 fn an_eigensolve_advances_within_its_stages() {
     on_ranks(&[1, 2], || {
         let heard = reports(Options::new().threads(1).eig_stages(Stages::Two), |ctx| solve(ctx, 900));
-        assert_eq!(stages(&heard), ["scale", "he2hb", "hb2st", "stedc", "unmtr_hb2st", "unmtr_he2hb"]);
+        assert_eq!(stages(&heard), ["scale", "he2hb", "hb2st", "stedc", "unmtr_hb2st", "unmtr_he2hb", "multipole"]);
         assert!(["he2hb", "hb2st", "unmtr_hb2st"].iter().all(|stage| steps(&heard, stage) > 2), "{heard:?}");
         assert!(heard[heard.len() - 2].fraction > 0.9, "{heard:?}");
     });
@@ -52,7 +52,7 @@ fn a_generalized_problem_is_one_routine_also_on_ranks_that_only_wait() {
         });
         assert!(heard.iter().all(|now| now.routine == "hegv"));
         if Grid::world().unwrap().rank() == 0 {
-            assert_eq!(stages(&heard), ["potrf", "hegst", "scale", "hetrd", "stedc", "unmtr", "trsm"]);
+            assert_eq!(stages(&heard), ["potrf", "hegst", "scale", "hetrd", "stedc", "multipole", "unmtr", "trsm"]);
         }
     });
 }

@@ -24,7 +24,11 @@ pub const TUNING: Tuning = Tuning {
     tsqr_rows: 64,
     batch_sweeps: 8,
     leaf: 16,
-    subtree: 64,
+    subtree: 32,
+    poles: 16,
+    fewest_rows: 8,
+    most_rows: 16,
+    margin_to_form: 0,
     staging: 16 << 10,
     ..Tuning::HOST
 };

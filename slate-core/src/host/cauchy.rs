@@ -29,12 +29,12 @@ pub(super) fn submit<R: Scalar>(team: &Team, product: Cauchy<R>) {
     team.submit(chunks, move |chunk| {
         let units = share(rows / unit, chunk, chunks);
         let mut factor = Vec::new();
-        dispatch!(|simd| for term in product.terms.iter() {
+        dispatch!(|simd| for (index, term) in product.terms.iter().enumerate() {
             let rows = units.start * unit..units.end * unit;
             // SAFETY: see the module's note.
             unsafe {
                 generate(&product, term, &mut factor);
-                multiply(simd, &product, term, &factor, rows);
+                multiply(simd, Pass::new(&product, index, &factor), rows);
             }
         });
     });
@@ -59,20 +59,39 @@ unsafe fn generate<R: Scalar>(product: &Cauchy<R>, term: &Term, factor: &mut Vec
     }
 }
 
-/// Does the term for some rows, in stripes as tall as the registers allow.
+/// A term, ready for the kernel.
+#[derive(Clone, Copy)]
+struct Pass<'a, R> {
+    from: Block<R>,
+    factor: &'a [R],
+    effect: Effect,
+    to: Block<R>,
+    /// The columns of the next term that this one does not touch. They are fetched meanwhile.
+    coming: [Block<R>; 2],
+}
+
+impl<'a, R> Pass<'a, R> {
+    #[inline(always)]
+    fn new(product: &Cauchy<R>, index: usize, factor: &'a [R]) -> Self {
+        let term = &product.terms[index];
+        let next = product.terms.get(index + 1).unwrap_or(term);
+        let [from, to] = [term.from, term.to].map(|group| product.columns(group));
+        let coming = [next.from, next.to].map(|group| product.columns(group));
+        let unless_here = |x: Block<R>| if [from.ptr(), to.ptr()].contains(&x.ptr()) { x.col_range(0..0) } else { x };
+        Self { from, factor, effect: term.effect, to, coming: coming.map(unless_here) }
+    }
+}
+
+/// Does a term for some rows, in stripes as tall as the registers allow.
 #[inline(always)]
-unsafe fn multiply<R: Scalar, S: Simd>(simd: S, product: &Cauchy<R>, term: &Term, factor: &[R], rows: Range<usize>) {
-    let from = product.columns(term.from);
-    let to = product.columns(term.to);
+unsafe fn multiply<R: Scalar, S: Simd>(simd: S, pass: Pass<'_, R>, rows: Range<usize>) {
     let mut top = rows.start;
     macro_rules! stripes_of {
         ($vectors:literal) => {
             while top + $vectors * width::<R, S>() <= rows.end {
-                let stripe = top..top + $vectors * width::<R, S>();
-                top = stripe.end;
-                let [from, to] = [from.row_range(stripe.clone()), to.row_range(stripe)];
                 // SAFETY: see the module's note.
-                unsafe { multiply_stripe::<R, S, $vectors>(simd, from, factor, term.effect, to) };
+                unsafe { multiply_stripe::<R, S, $vectors>(simd, pass, top) };
+                top += $vectors * width::<R, S>();
             }
         };
     }
@@ -84,27 +103,22 @@ unsafe fn multiply<R: Scalar, S: Simd>(simd: S, product: &Cauchy<R>, term: &Term
     stripes_of!(1);
 }
 
-/// The same for `V` vectors of rows. It fetches those below them meanwhile.
+/// The same for `V` vectors of rows, from `top` on.
 #[inline(always)]
-unsafe fn multiply_stripe<R: Scalar, S: Simd, const V: usize>(
-    simd: S,
-    from: Block<R>,
-    factor: &[R],
-    effect: Effect,
-    to: Block<R>,
-) {
+unsafe fn multiply_stripe<R: Scalar, S: Simd, const V: usize>(simd: S, pass: Pass<'_, R>, top: usize) {
+    let Pass { from, factor, effect, to, coming } = pass;
     let depth = from.cols();
-    let height = V * width::<R, S>();
     let tiles = panels(0..to.cols(), TILE_COLUMNS);
-    let fetched = depth.div_ceil(tiles.len());
+    let count = tiles.len();
     for (tile, cols) in tiles.enumerate() {
-        (tile * fetched..depth.min((tile + 1) * fetched)).for_each(|i| prefetch(from.at(height, i), height));
-        cols.clone().for_each(|j| prefetch(to.at(height, j), height));
+        for block in coming {
+            (tile..block.cols()).step_by(count).for_each(|j| prefetch(block.at(top, j), V * width::<R, S>()));
+        }
 
         // A short tile repeats its last column.
         let cols: [usize; TILE_COLUMNS] = from_fn(|j| (cols.start + j).min(cols.end - 1));
         let factors = cols.map(|j| factor[j * depth..][..depth].as_ptr());
-        let outs = cols.map(|j| to.at(0, j).cast::<[Vector<R, S>; V]>());
+        let outs = cols.map(|j| to.at(top, j).cast::<[Vector<R, S>; V]>());
         let mut sums = [[zeros::<R, S>(); V]; TILE_COLUMNS];
         // SAFETY: see the module's note.
         unsafe {
@@ -112,7 +126,7 @@ unsafe fn multiply_stripe<R: Scalar, S: Simd, const V: usize>(
                 (0..TILE_COLUMNS).for_each(|j| sums[j] = outs[j].read_unaligned());
             }
             for i in 0..depth {
-                let column = from.ptr().add(i * from.ld()).cast::<[Vector<R, S>; V]>().read_unaligned();
+                let column = from.ptr().add(top + i * from.ld()).cast::<[Vector<R, S>; V]>().read_unaligned();
                 for j in 0..TILE_COLUMNS {
                     let element = R::splat(simd, *factors[j].add(i));
                     for v in 0..V {

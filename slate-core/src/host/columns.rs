@@ -10,7 +10,10 @@ use pulp::Simd;
 
 use crate::layout::Block;
 use crate::scalar::Scalar;
-use crate::scalar::simd::{Vector, vectors, vectors_mut, width, zeros};
+use crate::scalar::simd::{LINE, Vector, prefetch_line, vectors, vectors_mut, width, zeros};
+
+/// How far ahead a pass over columns that are not in the cache fetches each.
+const AHEAD_BYTES: usize = 2048;
 
 /// The top of `C` columns that start `stride` apart.
 #[derive(Clone, Copy)]
@@ -97,14 +100,22 @@ impl<T: Scalar, S: Simd, const C: usize> Columns<T, S, C> {
         }
     }
 
-    /// [`Self::accumulate`] and [`Self::dots`] in one pass.
+    /// [`Self::accumulate`] and [`Self::dots`] in one pass. It fetches ahead, and at the end goes on to the top of the `next`
+    /// columns, which have the same stride.
     #[inline(always)]
-    pub fn accumulate_and_dots(self, factors: [T; C], y: &mut [T], x: &[T]) -> [T; C] {
+    pub fn accumulate_and_dots(self, factors: [T; C], y: &mut [T], x: &[T], next: *const T) -> [T; C] {
+        // The processor's own prefetcher starts anew in each page.
+        let ahead = (AHEAD_BYTES / size_of::<T>()).min(y.len());
         let splats = self.splat(factors);
         let len = y.len();
         let (head, tail) = vectors_mut::<T, S>(y);
         let mut sums = [zeros::<T, S>(); C];
         for (i, (y, &x)) in head.iter_mut().zip(vectors::<T, S>(x).0).enumerate() {
+            if (i * size_of::<Vector<T, S>>()).is_multiple_of(LINE) {
+                let row = i * width::<T, S>() + ahead;
+                let coming = if row < len { self.element(row, 0).cast_const() } else { next.wrapping_add(row - len) };
+                (0..C).for_each(|c| prefetch_line(coming.wrapping_add(c * self.stride)));
+            }
             let mut sum = *y;
             for c in 0..C {
                 let element = self.load(i, c);

@@ -11,16 +11,14 @@ use pulp::Simd;
 
 use super::columns::{Columns, axpy, by_groups};
 use crate::device::Hemv;
-use crate::layout::{Band, panels};
+use crate::layout::{Band, Direction, panels};
 use crate::scalar::simd::dispatch;
 use crate::scalar::{Scalar, real};
 use crate::tasks::Team;
 
-/// Columns that are read at once. A core needs this many streams to get its share of the memory's speed.
+/// Columns that are read at once. A core needs this many streams to get its share of the memory's speed. Threads
+/// take such strips in turn.
 const TOGETHER: usize = 8;
-
-/// Threads take strips of this many columns in turn.
-const STRIP: usize = 16;
 
 /// Elements in the smallest chunk that is worth waking a thread for.
 const LEAST_ELEMENTS: usize = 1 << 14;
@@ -33,10 +31,13 @@ pub(super) fn submit<T: Scalar>(team: &Team, op: Hemv<T>) {
     // SAFETY: see the module's note.
     team.submit(lanes, move |lane| unsafe {
         let y = sums(lane).col_mut(0);
-        let mut strips = panels(0..op.a.cols(), STRIP).skip(lane).step_by(lanes);
+        let direction = if op.backward { Direction::Backward } else { Direction::Forward };
+        let mut strips = direction.order(panels(0..op.a.cols(), TOGETHER).skip(lane).step_by(lanes)).peekable();
         y.fill(T::zero());
-        dispatch!(|simd| while let Some(strip) = if op.backward { strips.next_back() } else { strips.next() } {
-            by_groups!(TOGETHER, strip, |j, C| columns::<T, _, C>(simd, &op, j, y));
+        dispatch!(|simd| while let Some(strip) = strips.next() {
+            let next = strips.peek().unwrap_or(&strip).start;
+            let next = op.a.at(op.mask.rows_of(next).start, next);
+            by_groups!(TOGETHER, strip, |j, C| columns::<T, _, C>(simd, &op, j, y, next));
         });
     });
     if lanes > 1 {
@@ -49,9 +50,9 @@ pub(super) fn submit<T: Scalar>(team: &Team, op: Hemv<T>) {
     }
 }
 
-/// Adds the terms of `C` columns to `y`, and sets those of their mirror images.
+/// Adds the terms of `C` columns to `y`, and sets those of their mirror images. It fetches the top of the `next` ones.
 #[inline(always)]
-unsafe fn columns<T: Scalar, S: Simd, const C: usize>(simd: S, op: &Hemv<T>, first: usize, y: &mut [T]) {
+unsafe fn columns<T: Scalar, S: Simd, const C: usize>(simd: S, op: &Hemv<T>, first: usize, y: &mut [T], next: *const T) {
     let Hemv { a, mask, .. } = op;
     let rows = op.a.rows();
     // SAFETY: see the module's note.
@@ -71,12 +72,12 @@ unsafe fn columns<T: Scalar, S: Simd, const C: usize>(simd: S, op: &Hemv<T>, fir
 
         let common = off_diagonal[C - 1].start..off_diagonal[0].end;
         let all = Columns::<T, S, C>::new(simd, a.at(common.start, first), a.ld());
-        let mut dots = all.accumulate_and_dots(factors, &mut y[common.clone()], &x[common.clone()]);
+        let mut dots = all.accumulate_and_dots(factors, &mut y[common.clone()], &x[common.clone()], next);
         for (c, own) in off_diagonal.into_iter().enumerate() {
             let rest = if own.start < common.start { own.start..common.start } else { common.end..own.end };
             if !rest.is_empty() {
                 let one = Columns::<T, S, 1>::new(simd, a.at(rest.start, first + c), 0);
-                dots[c] += one.accumulate_and_dots([factors[c]], &mut y[rest.clone()], &x[rest])[0];
+                dots[c] += one.accumulate_and_dots([factors[c]], &mut y[rest.clone()], &x[rest], next)[0];
             }
             *op.y.at(rows + first + c, 0) = dots[c].conjugate();
         }

@@ -80,17 +80,27 @@ pub fn vectors_mut<T: Lanes, S: Simd>(x: &mut [T]) -> (&mut [Vector<T, S>], &mut
     (bytemuck::cast_slice_mut(head), tail)
 }
 
+/// Bytes in a cache line.
+pub const LINE: usize = 64;
+
 /// Asks for `len` elements to be brought near. Any address is allowed.
 #[inline(always)]
 pub fn prefetch<T>(start: *const T, len: usize) {
-    for line in (0..len * size_of::<T>()).step_by(64) {
-        let _address = start.cast::<i8>().wrapping_add(line);
-        #[cfg(target_arch = "x86_64")]
-        // SAFETY: a hint, which every x86-64 processor knows and which never faults.
-        unsafe {
-            std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(_address)
-        };
+    // A caller's array seldom starts on a line, and then its last elements are on one more.
+    let skew = start.addr() % LINE;
+    for line in 0..(skew + len * size_of::<T>()).div_ceil(LINE) {
+        prefetch_line(start.wrapping_byte_add(line * LINE));
     }
+}
+
+/// The same for the line of one element.
+#[inline(always)]
+pub fn prefetch_line<T>(_address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a hint, which every x86-64 processor knows and which never faults.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(_address.cast())
+    };
 }
 
 /// The best instruction set of this processor. Tests try the lesser ones too.
