@@ -180,7 +180,13 @@ impl Run {
     /// What `slate-tester plan` would say of it.
     pub fn forecast(&self) -> Forecast {
         let Self { case, grid, .. } = *self;
-        let ranks = Ranks { threads: 1, on_node: grid.0 * grid.1, is_one_node: true, has_gpu: false };
+        let ranks = Ranks {
+            threads: 1,
+            on_node: grid.0 * grid.1,
+            is_one_node: true,
+            has_gpu: false,
+            has_widest_vectors: false,
+        };
         let machine = Machine { stages: Some(case.stages), ..Machine::typical(ranks) };
         let device = &PlannedHost { threads: 1, tuning: TUNING };
         let job = Job { layout: case.layout(case.n), vectors: case.vectors, grid, device, machine };

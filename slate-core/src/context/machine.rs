@@ -20,6 +20,8 @@ pub struct Machine {
     pub memory: f64,
     /// The same for the host.
     pub host_memory: f64,
+    /// The bytes, not a rate, that stay in the host's last cache.
+    pub host_cache: f64,
     /// Bytes from other ranks.
     pub network: f64,
     /// The time of a short message.
@@ -45,22 +47,25 @@ pub struct Ranks {
     pub is_one_node: bool,
     /// Whether each has a GPU.
     pub has_gpu: bool,
+    /// Whether each has AVX-512.
+    pub has_widest_vectors: bool,
 }
 
 impl Machine {
-    /// Typical rates for such ranks. The host's were measured on Zen 3
+    /// Typical rates for such ranks. The host's were measured on Zen 3, Zen 4 and Ice Lake
     /// cores; those of a whole node, a network and a GPU are round figures.
-    pub fn typical(Ranks { threads, on_node, is_one_node, has_gpu }: Ranks) -> Self {
+    pub fn typical(Ranks { threads, on_node, is_one_node, has_gpu, has_widest_vectors }: Ranks) -> Self {
         let cores = threads as f64;
         let neighbours = on_node as f64;
         let (network, latency) = if is_one_node { (5e9, 2e-6) } else { ((25e9 / neighbours).min(5e9), 4e-6) };
-        let host_flops = 42e9 * cores;
-        let host_memory = (16e9 * cores).min(200e9 / neighbours);
+        let host_flops = if has_widest_vectors { 60e9 } else { 42e9 } * cores;
+        let host_memory = (11e9 * cores).min(200e9 / neighbours);
         let gpu = Self {
             flops: 20e12,
             host_flops,
             memory: 1.5e12,
             host_memory,
+            host_cache: (12e6 * cores).min(256e6 / neighbours),
             network,
             latency,
             round_trip: 40e-6,
@@ -69,6 +74,11 @@ impl Machine {
             verifies: false,
         };
         if has_gpu { gpu } else { gpu.on_host() }
+    }
+
+    /// Whether the target is the host.
+    pub(crate) fn is_on_host(&self) -> bool {
+        self.round_trip == 0.0
     }
 
     /// The same machine with the host as its target.

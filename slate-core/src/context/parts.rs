@@ -12,6 +12,7 @@ use crate::error::{Result, ensure};
 use crate::fenv::without_traps;
 use crate::host::{Blas, Host};
 use crate::layout::Span;
+use crate::scalar::simd::has_widest_vectors;
 use crate::settings::Reader;
 use crate::tasks::{Cores, Lease};
 
@@ -72,6 +73,7 @@ impl Default for Parts {
 struct Votes {
     negated_threads: i64,
     ranks_on_node: i64,
+    has_narrow_vectors: i64,
     /// The stages that the first rank's environment asks for, or 0.
     stages: i64,
     traces: i64,
@@ -93,6 +95,7 @@ impl Parts {
             let mut votes = Votes {
                 negated_threads: -(threads.min(1 << 20) as i64),
                 ranks_on_node: node.size() as i64,
+                has_narrow_vectors: (!has_widest_vectors()).into(),
                 stages: stages.map_or(0, |index| index as i64 + 1),
                 traces: tracing::is_wanted().into(),
                 verifies: self.verify.unwrap_or_else(|| reader.one_of("SLATE_VERIFY", &["0", "1"]) == Some(1)).into(),
@@ -118,6 +121,7 @@ impl Parts {
             on_node: votes.ranks_on_node as usize,
             is_one_node,
             has_gpu: self.device.is_some(),
+            has_widest_vectors: votes.has_narrow_vectors == 0,
         };
         Machine { stages: self.stages.or(asked), verifies: votes.verifies == 1, ..Machine::typical(ranks) }
     }

@@ -129,7 +129,7 @@ impl Drop for InUse {
 
 impl Blas {
     /// `SLATE_BLAS`, else a known library that the process has loaded, else the system's OpenBLAS,
-    /// else the embedded gemm.
+    /// else the embedded gemm. That also stands in for MKL on AMD's processors, where MKL takes slower kernels.
     pub fn choose(threads: usize, reader: Reader) -> &'static Self {
         static CHOSEN: OnceLock<Blas> = OnceLock::new();
         let chosen = CHOSEN.get_or_init(|| {
@@ -144,6 +144,9 @@ impl Blas {
                     )),
                     None => {}
                 }
+            }
+            if file_defining(MKL).is_some() && is_amd() {
+                return Self::Embedded;
             }
             let resident = [MKL, OPENBLAS, BLIS].into_iter().filter_map(file_defining);
             let system = std::iter::once_with(|| can_load().then(|| "libopenblas.so.0".to_owned())).flatten();
@@ -207,6 +210,10 @@ impl Blas {
             }
         }
     }
+}
+
+fn is_amd() -> bool {
+    std::fs::read_to_string("/proc/cpuinfo").is_ok_and(|facts| facts.contains("AuthenticAMD"))
 }
 
 /// Whether there is room to load a library. OpenBLAS then starts a thread for each core, with a buffer and a stack.

@@ -11,7 +11,7 @@ use pulp::Simd;
 
 use crate::device::{Cauchy, Effect, Point, Term};
 use crate::layout::{Block, panels, share};
-use crate::scalar::simd::{Vector, dispatch, prefetch, width, zeros};
+use crate::scalar::simd::{Vector, dispatch, has_many_registers, prefetch, width, zeros};
 use crate::scalar::{Scalar, real};
 use crate::tasks::Team;
 
@@ -95,8 +95,7 @@ unsafe fn multiply<R: Scalar, S: Simd>(simd: S, pass: Pass<'_, R>, rows: Range<u
             }
         };
     }
-    // The portable code has the larger tile, so that any machine tests both.
-    if S::REGISTER_COUNT >= 32 || width::<R, S>() == 1 {
+    if has_many_registers::<R, S>() {
         stripes_of!(4);
     }
     stripes_of!(2);

@@ -52,7 +52,13 @@ pub(super) fn submit<T: Scalar>(team: &Team, op: Hemv<T>) {
 
 /// Adds the terms of `C` columns to `y`, and sets those of their mirror images. It fetches the top of the `next` ones.
 #[inline(always)]
-unsafe fn columns<T: Scalar, S: Simd, const C: usize>(simd: S, op: &Hemv<T>, first: usize, y: &mut [T], next: *const T) {
+unsafe fn columns<T: Scalar, S: Simd, const C: usize>(
+    simd: S,
+    op: &Hemv<T>,
+    first: usize,
+    y: &mut [T],
+    next: *const T,
+) {
     let Hemv { a, mask, .. } = op;
     let rows = op.a.rows();
     // SAFETY: see the module's note.

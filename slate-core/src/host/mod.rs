@@ -13,7 +13,6 @@ mod matrix;
 mod memory;
 mod product;
 mod qr;
-mod stripe;
 mod sweeps;
 mod triangle;
 pub(crate) mod vectors;

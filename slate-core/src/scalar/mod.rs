@@ -2,6 +2,8 @@
 
 pub(crate) mod simd;
 
+pub use simd::has_widest_vectors;
+
 use std::fmt::Debug;
 use std::ops::Neg;
 

@@ -60,6 +60,11 @@ pub const fn width<T: Lanes, S: Simd>() -> usize {
     size_of::<Vector<T, S>>() / size_of::<T>()
 }
 
+/// Whether a kernel may fill 32 registers. The portable code does, so that any machine tests both kinds of kernel.
+pub const fn has_many_registers<T: Lanes, S: Simd>() -> bool {
+    S::REGISTER_COUNT >= 32 || width::<T, S>() == 1
+}
+
 /// A vector of zeros.
 #[inline(always)]
 pub fn zeros<T: Lanes, S: Simd>() -> Vector<T, S> {
@@ -78,6 +83,60 @@ pub fn vectors<T: Lanes, S: Simd>(x: &[T]) -> (&[Vector<T, S>], &[T]) {
 pub fn vectors_mut<T: Lanes, S: Simd>(x: &mut [T]) -> (&mut [Vector<T, S>], &mut [T]) {
     let (head, tail) = x.split_at_mut(x.len() - x.len() % width::<T, S>());
     (bytemuck::cast_slice_mut(head), tail)
+}
+
+/// Reals in the widest vector.
+pub const MOST_LANES: usize = WIDEST / size_of::<f32>();
+
+/// The even elements of two vectors of reals, and the odd ones.
+#[inline(always)]
+pub fn unzip<R: Lanes, S: Simd>(pair: [Vector<R, S>; 2]) -> [Vector<R, S>; 2] {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: only AVX-512 and AVX2 have vectors of these sizes.
+    unsafe {
+        use bytemuck::cast;
+        use std::arch::x86_64::*;
+        let [a, b] = pair;
+        match size_of::<Vector<R, S>>() {
+            64 => {
+                let words = size_of::<R>() / size_of::<u32>();
+                let indices =
+                    |parity: usize| std::array::from_fn::<u32, 16, _>(|i| (i + (i / words + parity) * words) as u32);
+                let even = _mm512_permutex2var_ps(cast(a), cast(indices(0)), cast(b));
+                return cast([even, _mm512_permutex2var_ps(cast(a), cast(indices(1)), cast(b))]);
+            }
+            32 => {
+                let lows = _mm256_permute2f128_ps::<0x20>(cast(a), cast(b));
+                let highs = _mm256_permute2f128_ps::<0x31>(cast(a), cast(b));
+                return cast(match size_of::<R>() {
+                    4 => [_mm256_shuffle_ps::<0x88>(lows, highs), _mm256_shuffle_ps::<0xdd>(lows, highs)],
+                    _ => [_mm256_shuffle_ps::<0x44>(lows, highs), _mm256_shuffle_ps::<0xee>(lows, highs)],
+                });
+            }
+            _ => {}
+        }
+    }
+    let lanes = width::<R, S>();
+    let mut parts = [zeros::<R, S>(); 2];
+    for (parity, part) in parts.iter_mut().enumerate() {
+        for (i, element) in bytemuck::cast_slice_mut::<_, R>(std::slice::from_mut(part)).iter_mut().enumerate() {
+            let from = 2 * i + parity;
+            *element = bytemuck::cast_slice(std::slice::from_ref(&pair[from / lanes]))[from % lanes];
+        }
+    }
+    parts
+}
+
+/// Transposes the square whose rows are the first of these vectors. Each round rotates the bits of an element's index by one.
+#[inline(always)]
+pub fn transpose<R: Lanes, S: Simd>(rows: &mut [Vector<R, S>; MOST_LANES]) {
+    let half = width::<R, S>() / 2;
+    for _ in 0..width::<R, S>().ilog2() {
+        let before = *rows;
+        for i in 0..half {
+            [rows[i], rows[half + i]] = unzip::<R, S>([before[2 * i], before[2 * i + 1]]);
+        }
+    }
 }
 
 /// Bytes in a cache line.
@@ -118,6 +177,15 @@ pub fn has_only_avx2() -> bool {
     match instruction_set() {
         #[cfg(target_arch = "x86_64")]
         pulp::Arch::V3(_) => true,
+        _ => false,
+    }
+}
+
+/// Whether the processor has AVX-512.
+pub fn has_widest_vectors() -> bool {
+    match pulp::Arch::new() {
+        #[cfg(target_arch = "x86_64")]
+        pulp::Arch::V4(_) => true,
         _ => false,
     }
 }

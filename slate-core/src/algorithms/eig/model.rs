@@ -22,14 +22,16 @@ use crate::layout::{Place, Span};
 use crate::scalar::{Scalar, components};
 
 /// The share of gemm's rate that each kind of work reaches, as measured on the host.
-const NARROW_PRODUCTS: f64 = 0.85;
-const SWEEPS: f64 = 0.7;
-const CHASE: f64 = 0.35;
-const SECULAR: f64 = 0.12;
-const MULTIPOLE: f64 = 0.7;
+const WIDE_PRODUCTS: f64 = 0.9;
+const NARROW_PRODUCTS: f64 = 0.65;
+const SWEEPS: f64 = 0.8;
+const SECULAR: f64 = 0.05;
+const MULTIPOLE: f64 = 0.55;
+/// For each component of an element: a real step has too little work for its fixed costs.
+const CHASE: f64 = 0.14;
 
-/// Bytes a second in the passes over a panel of hetrd, as measured on a Xeon.
-const PANEL_RATE: f64 = 22e9;
+/// Bytes that are read from the last cache, in the time of one of gemm's operations.
+const CACHED_BYTES: f64 = 0.5;
 
 /// Multiply-adds that take as long as the divisions for one row and one eigenvalue in bisection.
 const BISECTION: f64 = 375.0;
@@ -141,6 +143,11 @@ impl<T: Scalar> Model<T> {
         Estimate { stage, flops, received, seconds: flops / rate + received / self.machine.network + latency }
     }
 
+    /// The rate of a large product that need be accurate in norm only. The host makes a complex one from three real ones.
+    fn product_rate(&self) -> f64 {
+        self.machine.flops * if T::IS_COMPLEX && self.machine.is_on_host() { 4.0 / 3.0 } else { 1.0 }
+    }
+
     fn hetrd(
         &self,
         &Terms { n, triangle, ranks, weight, double, shared, elsewhere, any_row, turned, .. }: &Terms,
@@ -151,13 +158,16 @@ impl<T: Scalar> Model<T> {
         let panels = triangle * 2.0 * (elsewhere + any_row + turned) / ranks;
         let columns = triangle * (elsewhere + shared) + 2.0 * n * (width * shared + double * elsewhere);
         let load = Load { multiply_adds: weight * n * n * n / 3.0, elements: panels + columns, collectives: 2.0 * n };
-        let her2k = self.estimate("hetrd", NARROW_PRODUCTS * machine.flops, load);
+        let her2k = self.estimate("hetrd", NARROW_PRODUCTS * self.product_rate(), load);
 
-        let read = n * triangle / 3.0 * size_of::<T>() as f64 / ranks;
-        let hemv = (read / machine.memory).max(her2k.flops / machine.flops / SWEEPS);
-        // A GPU waits while one thread makes three passes over the panel.
-        let passes = 3.0 * triangle * width * size_of::<T>() as f64 / ranks / PANEL_RATE;
-        let waits = if machine.round_trip > 0.0 { n * machine.round_trip + passes } else { 0.0 };
+        // The triangle shrinks, and a pass finds as much of it in the cache as fits there.
+        let bytes = triangle * size_of::<T>() as f64 / ranks;
+        let fitting = if machine.is_on_host() { (machine.host_cache / bytes).min(1.0) } else { 0.0 };
+        let cached = 3.0 * fitting - 2.0 * fitting.powf(1.5);
+        let hemv = n * bytes / 3.0 * ((1.0 - cached) / machine.memory + cached / (CACHED_BYTES * machine.flops));
+        // One thread makes three passes over the panel, and a GPU's result must come back for each column.
+        let thread_rate = CACHED_BYTES * machine.host_flops / machine.threads as f64;
+        let waits = 3.0 * bytes * width / thread_rate + n * machine.round_trip;
         Estimate { flops: 2.0 * her2k.flops, seconds: her2k.seconds + hemv + waits, ..her2k }
     }
 
@@ -171,7 +181,7 @@ impl<T: Scalar> Model<T> {
         let squares = n * (3.0 * elsewhere + shared) + (n - 3.0 * tsqr_rows).max(0.0) * elsewhere;
         let elements = n * (n - b) / 2.0 * arrivals / ranks + squares * b;
         let load = Load { multiply_adds: 2.0 * weight * n * n * n / 3.0, elements, collectives: 10.0 * n / b };
-        let products = self.estimate("he2hb", NARROW_PRODUCTS * self.machine.flops, load);
+        let products = self.estimate("he2hb", NARROW_PRODUCTS * self.product_rate(), load);
         // A short panel waits for the one rank that factors it.
         Estimate {
             seconds: products.seconds + weight * 2.0 * b * n * n.min(tsqr_rows) / self.machine.flops,
@@ -182,7 +192,8 @@ impl<T: Scalar> Model<T> {
     fn hb2st(&self, &Terms { n, ranks, weight, double, elsewhere, .. }: &Terms) -> Estimate {
         let b = self.plan.schedule.b as f64;
         let threads = ranks * self.machine.threads as f64;
-        let rate = CHASE * self.machine.host_flops * (n / (4.0 * b)).clamp(1.0, threads) / threads;
+        let rate =
+            CHASE * components::<T>() as f64 * self.machine.host_flops * (n / (4.0 * b)).clamp(1.0, threads) / threads;
         let elements = Hb2st::<T>::traffic(&self.plan.schedule) / ranks + 2.0 * n * double * elsewhere;
         self.estimate("hb2st", rate, Load { multiply_adds: weight * 3.0 * b * n * n, elements, collectives: 0.0 })
     }
@@ -236,13 +247,19 @@ impl<T: Scalar> Model<T> {
         let width = self.tuning.panel as f64 / 2.0;
         let reflectors = passes * ((triangle + n * width / 2.0) * arrivals / ranks + n * width * shared);
         let stage = |name: &'static str, rate: f64, multiply_adds: f64, elements: f64| {
-            self.estimate(name, rate * self.machine.flops, Load { multiply_adds, elements, collectives: 0.0 })
+            self.estimate(name, rate, Load { multiply_adds, elements, collectives: 0.0 })
         };
-        let Some(slabs) = plan.slabs else { return vec![stage("unmtr", 1.0, first, reflectors + met * projections)] };
+        let in_panels = WIDE_PRODUCTS * self.product_rate();
+        let Some(slabs) = plan.slabs else {
+            return vec![stage("unmtr", in_panels, first, reflectors + met * projections)];
+        };
 
         // Unless Z is the one slab, the slabs go to it, and if it is given they also come from it.
         let copies = if plan.rows.procs == 1 { 0.0 } else { 2.0 - f64::from(is_formed) };
         let streamed = passes * slabs.received() + copies * n * columns * elsewhere / ranks;
-        vec![stage("unmtr_hb2st", SWEEPS, first, streamed), stage("unmtr_he2hb", 1.0, whole, reflectors + projections)]
+        vec![
+            stage("unmtr_hb2st", SWEEPS * self.machine.flops, first, streamed),
+            stage("unmtr_he2hb", in_panels, whole, reflectors + projections),
+        ]
     }
 }

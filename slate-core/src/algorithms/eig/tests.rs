@@ -3,7 +3,7 @@ use slate_testkit::oracle::{self, Dense};
 use slate_testkit::{for_cases, on_ranks};
 
 use super::{Spectrum, heev};
-use crate::context::Context;
+use crate::context::{Context, Stages};
 use crate::matrix::Uplo;
 use crate::scalar::{Scalar, epsilon, least_normal};
 use crate::testing::*;
@@ -153,6 +153,32 @@ fn an_interval_gives_all_its_values_and_the_vectors_that_z_has_room_for() {
         let cases = (setups(), 1..36usize, [placements(), placements()], [0..12usize, 0..20, 0..40]);
         for_cases(30, cases, |(setup, n, placements, counts)| {
             in_precision!(setup, check(&setup.context(), n, placements, counts))
+        });
+    });
+}
+
+#[test]
+fn vectors_of_one_cluster_from_separate_calls_are_orthogonal() {
+    fn check<T: Scalar>(ctx: &Context, n: usize, placements: [Placement; 2], cut: usize) {
+        let whole = Family::Clustered.matrix::<T>(n);
+        let mut values: Vec<f64> = Vec::new();
+        let mut vectors = Dense::zeros((n, n));
+        for wanted in [0..cut, cut..n] {
+            let mut a = Framed::<T>::new(ctx.grid(), placements[0], &whole);
+            let mut z = Framed::<T>::new(ctx.grid(), placements[1], &Dense::from_elem((n, wanted.len()), NAN));
+            let found = heev(ctx, a.view().hermitian(Uplo::Lower), wanted.clone(), Some(z.view())).unwrap();
+            values.extend(found.into_iter().map(Into::<f64>::into));
+            vectors.slice_mut(ndarray::s![.., wanted]).assign(&z.values(ctx));
+        }
+        values.sort_by(f64::total_cmp);
+        oracle::assert_eigenpairs(&whole, &values, &vectors, epsilon::<T>());
+    }
+    on_ranks(&[1, 4], || {
+        let stages = prop::sample::select(vec![Stages::One, Stages::Two]);
+        let cases = (setups(), stages, 30..60usize, [placements(), placements()], 1..30usize);
+        for_cases(12, cases, |(mut setup, stages, n, placements, cut)| {
+            setup.stages = Some(stages);
+            in_precision!(setup, check(&setup.context(), n, placements, cut))
         });
     });
 }

@@ -23,10 +23,13 @@ pub(super) unsafe fn product<R: Lanes, S: Simd, const V: usize, const N: usize, 
     let mut sums = [[zeros::<R, S>(); V]; N];
     // SAFETY: passed on to the caller.
     unsafe {
+        // With an index instead, the compiler works out each address on a port that the multiply-adds need.
+        let mut columns = a;
         for group in 0..depth / UNROLLED {
             for k in 0..UNROLLED {
-                add_term(simd, a.add(group * UNROLLED + k), b, (group * UNROLLED + k) * STEP, &mut sums);
+                add_term(simd, columns.add(k), b, (group * UNROLLED + k) * STEP, &mut sums);
             }
+            columns = columns.add(UNROLLED);
         }
         for k in depth / UNROLLED * UNROLLED..depth {
             add_term(simd, a.add(k), b, k * STEP, &mut sums);

@@ -21,12 +21,15 @@ use pulp::Simd;
 use super::memory;
 use crate::device::{Accuracy, Gemm, Masked};
 use crate::layout::{Block, Mask, intersect, panels};
-use crate::scalar::simd::{WIDEST, dispatch, prefetch, width};
+use crate::scalar::simd::{WIDEST, dispatch, has_many_registers, prefetch, width};
 use crate::scalar::{Scalar, real};
 use pack::Packed;
 
 /// Terms of a sum that the kernel takes at once. A sliver of B then stays in the first cache.
 const DEPTH: usize = 256;
+
+/// With no more columns than this, packing A is a quarter of the time, and goes faster in blocks of half the depth.
+const FEW_COLUMNS: usize = 96;
 
 /// Bytes in the packed block of A, which stays in the second cache. Processors with 16 registers have half as much of that.
 const A_BYTES: usize = 384 << 10;
@@ -132,13 +135,12 @@ struct Pass<'a, T: Scalar> {
 }
 
 impl<T: Scalar> Loops<'_, T> {
-    /// The kernel's tile is `V` vectors by `N` columns, and fills three quarters of the registers. The portable code
-    /// has the larger one, so that any machine tests both.
+    /// The kernel's tile is `V` vectors by `N` columns, and fills three quarters of the registers.
     #[inline(always)]
     unsafe fn for_registers<S: Simd>(&self, simd: S, rows: Range<usize>, cols: Range<usize>) {
         // SAFETY: see the module's note.
         unsafe {
-            if S::REGISTER_COUNT >= 32 || width::<T::Real, S>() == 1 {
+            if has_many_registers::<T::Real, S>() {
                 self.blocks::<S, 3, 8>(simd, rows, cols)
             } else {
                 self.blocks::<S, 2, 6>(simd, rows, cols)
@@ -170,8 +172,9 @@ impl<T: Scalar> Loops<'_, T> {
         let term_bytes = planes * size_of::<T::Real>();
         // An unpacked B is read once, so all rows make one block.
         let deepest = if self.packs_b { DEPTH } else { a_bytes / term_bytes / rows.len().next_multiple_of(tile_rows) };
+        let deepest = deepest.min(if cols.len() <= FEW_COLUMNS { DEPTH / 2 } else { DEPTH });
         let even = |len: usize, most: usize, unit: usize| len.div_ceil(len.div_ceil(most)).next_multiple_of(unit);
-        let depth = even(terms.len().max(1), deepest.min(DEPTH), 1);
+        let depth = even(terms.len().max(1), deepest, 1);
         let fitting = |bytes: usize, unit: usize| bytes / (depth * term_bytes) / unit * unit;
         let height = fitting(a_bytes, tile_rows).min(MOST_ROWS);
         for cols in panels(cols.clone(), even(cols.len(), fitting(B_BYTES, N), N)) {
@@ -183,12 +186,12 @@ impl<T: Scalar> Loops<'_, T> {
                 unsafe {
                     let right = Packed::new(self.packed_b, N, planes, inner.len());
                     if self.packs_b {
-                        right.fill(b.sub(inner.clone(), cols.clone()).t());
+                        right.fill(simd, b.sub(inner.clone(), cols.clone()).t());
                     }
                     for block in panels(rows.clone(), height) {
                         let used = intersect(&inner, &of_a.t().rows_of_any(block.clone()));
                         let left = Packed::new(self.packed_a, tile_rows, planes, used.len());
-                        left.fill(a.sub(block.clone(), used.clone()));
+                        left.fill(simd, a.sub(block.clone(), used.clone()));
                         left.confine(of_a, block.clone(), used.clone());
                         let next = a.sub(block.end..rows.end.min(block.end + height), inner.clone()).stored();
                         let right = right.after(used.start - inner.start);

@@ -4,10 +4,13 @@
 
 use std::ops::Range;
 
-use crate::layout::{Block, Mask, intersect, panels};
-use crate::scalar::{Scalar, real};
+use pulp::Simd;
 
-/// A transposing copy moves this many elements of a stored column at a time.
+use crate::layout::{Block, Mask, intersect, panels};
+use crate::scalar::simd::{MOST_LANES, Vector, transpose, unzip, width, zeros};
+use crate::scalar::{Scalar, components, real};
+
+/// A copy takes this many columns at a time.
 const RUN: usize = 4;
 
 #[derive(Clone, Copy)]
@@ -41,7 +44,115 @@ impl<R: Scalar> Packed<R> {
         self.start.wrapping_add(((sliver * self.planes + plane) * self.depth + column) * self.width)
     }
 
-    /// Sets one column of a sliver.
+    /// # Safety
+    /// There is room for `x`, which has `depth` columns.
+    #[inline(always)]
+    pub unsafe fn fill<T: Scalar<Real = R>, S: Simd>(&self, simd: S, x: Block<T>) {
+        let sign = real::<R>(if x.is_conjugated() { -1.0 } else { 1.0 });
+        let whole = x.rows() / self.width;
+        let lanes = width::<R, S>();
+        let first = x.ptr();
+        let ld = x.ld();
+        // SAFETY: every element read lies within `x`.
+        unsafe {
+            if x.is_transposed() {
+                let has_squares = self.width.is_multiple_of(lanes) && lanes > 1;
+                let in_squares = if has_squares { self.depth / lanes * lanes } else { 0 };
+                for sliver in 0..whole {
+                    let top = first.add(sliver * self.width * ld);
+                    for i in (0..self.width).step_by(lanes) {
+                        for k in (0..in_squares).step_by((lanes / components::<T>()).max(1)) {
+                            self.set_square(simd, self.at(sliver, 0, k).add(i), sign, top.add(i * ld + k), ld);
+                        }
+                    }
+                    let runs = (self.depth - in_squares) / RUN;
+                    for run in 0..runs {
+                        for k in 0..RUN {
+                            let k = in_squares + run * RUN + k;
+                            self.set(sliver, k, sign, |i| *top.add(i * ld + k));
+                        }
+                    }
+                    for k in in_squares + runs * RUN..self.depth {
+                        self.set(sliver, k, sign, |i| *top.add(i * ld + k));
+                    }
+                }
+            } else {
+                for columns in panels(0..self.depth, RUN) {
+                    for sliver in 0..whole {
+                        for k in columns.clone() {
+                            self.set_column(simd, sliver, k, sign, first.add(sliver * self.width + k * ld));
+                        }
+                    }
+                }
+            }
+            let rest = x.row_range(whole * self.width..x.rows());
+            if !rest.is_empty() {
+                self.fill_last(whole, rest, sign);
+            }
+        }
+    }
+
+    /// Sets one column of a sliver to adjacent elements.
+    #[inline(always)]
+    unsafe fn set_column<T: Scalar<Real = R>, S: Simd>(
+        &self,
+        simd: S,
+        sliver: usize,
+        k: usize,
+        sign: R,
+        from: *const T,
+    ) {
+        let lanes = width::<R, S>();
+        // SAFETY: the caller has room for the sliver, and there are that many elements.
+        unsafe {
+            if !T::IS_COMPLEX || !self.width.is_multiple_of(lanes) {
+                return self.set(sliver, k, sign, |i| *from.add(i));
+            }
+            for vector in 0..self.width / lanes {
+                let parts = unzip::<R, S>(from.add(vector * lanes).cast::<[Vector<R, S>; 2]>().read_unaligned());
+                self.set_complex(simd, self.at(sliver, 0, k).add(vector * lanes), sign, parts);
+            }
+        }
+    }
+
+    /// Sets a vector's worth of rows, from the element `to` on, by transposing the tops of that many stored columns.
+    #[inline(always)]
+    unsafe fn set_square<T: Scalar<Real = R>, S: Simd>(&self, simd: S, to: *mut R, sign: R, from: *const T, ld: usize) {
+        let lanes = width::<R, S>();
+        let mut square = [zeros::<R, S>(); MOST_LANES];
+        // SAFETY: the caller has room for the sliver, and the columns are that long.
+        unsafe {
+            for (j, row) in square[..lanes].iter_mut().enumerate() {
+                *row = from.add(j * ld).cast::<Vector<R, S>>().read_unaligned();
+            }
+            transpose::<R, S>(&mut square);
+            for k in 0..lanes / components::<T>() {
+                let to = to.add(k * self.width);
+                if T::IS_COMPLEX {
+                    self.set_complex(simd, to, sign, [square[2 * k], square[2 * k + 1]]);
+                } else {
+                    to.cast::<Vector<R, S>>().write_unaligned(square[k]);
+                }
+            }
+        }
+    }
+
+    /// Sets a vector in each plane, from the element `to` on.
+    #[inline(always)]
+    unsafe fn set_complex<S: Simd>(&self, simd: S, to: *mut R, sign: R, [re, im]: [Vector<R, S>; 2]) {
+        let sign = R::splat(simd, sign);
+        // SAFETY: the caller has room for the sliver.
+        unsafe {
+            let plane = |index: usize| to.add(index * self.depth * self.width).cast::<Vector<R, S>>();
+            plane(0).write_unaligned(re);
+            plane(1).write_unaligned(R::fma(simd, sign, im, zeros::<R, S>()));
+            if self.planes > 2 {
+                plane(2).write_unaligned(R::fma(simd, sign, im, re));
+            }
+        }
+    }
+
+    /// Sets one column of a sliver to any elements.
     #[inline(always)]
     unsafe fn set<T: Scalar<Real = R>>(&self, sliver: usize, column: usize, sign: R, element: impl Fn(usize) -> T) {
         const LONGEST: usize = 48;
@@ -59,44 +170,6 @@ impl<R: Scalar> Packed<R> {
                 if self.planes > 2 {
                     (0..self.width).for_each(|i| *self.at(sliver, 2, column).add(i) = re[i] + im[i]);
                 }
-            }
-        }
-    }
-
-    /// # Safety
-    /// There is room for `x`, which has `depth` columns.
-    #[inline(always)]
-    pub unsafe fn fill<T: Scalar<Real = R>>(&self, x: Block<T>) {
-        let sign = real::<R>(if x.is_conjugated() { -1.0 } else { 1.0 });
-        let whole = x.rows() / self.width;
-        let first = x.ptr();
-        let ld = x.ld();
-        // SAFETY: every element read lies within `x`.
-        unsafe {
-            if x.is_transposed() {
-                for sliver in 0..whole {
-                    let top = first.add(sliver * self.width * ld);
-                    for run in 0..self.depth / RUN {
-                        for k in 0..RUN {
-                            self.set(sliver, run * RUN + k, sign, |i| *top.add(i * ld + run * RUN + k));
-                        }
-                    }
-                    for k in self.depth / RUN * RUN..self.depth {
-                        self.set(sliver, k, sign, |i| *top.add(i * ld + k));
-                    }
-                }
-            } else {
-                for columns in panels(0..self.depth, RUN) {
-                    for sliver in 0..whole {
-                        for k in columns.clone() {
-                            self.set(sliver, k, sign, |i| *first.add(sliver * self.width + i + k * ld));
-                        }
-                    }
-                }
-            }
-            let rest = x.row_range(whole * self.width..x.rows());
-            if !rest.is_empty() {
-                self.fill_last(whole, rest, sign);
             }
         }
     }

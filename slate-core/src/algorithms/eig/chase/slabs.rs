@@ -18,6 +18,9 @@ use crate::layout::{Axis, Place, Schedule, Span, intersect};
 /// Slabs for each process row. The upper rows of Z meet fewer reflectors, and this evens that out to within a quarter.
 const SLABS_EACH: usize = 4;
 
+/// A rank with this many whole columns for each sweep of a batch has room for batches twice as large, and so half the passes.
+const MANY_COLUMNS: usize = 24;
+
 #[derive(Clone, Copy, Debug)]
 pub(in crate::algorithms::eig) struct Slabs {
     pub schedule: Schedule,
@@ -62,7 +65,8 @@ impl Slabs {
 
     pub(super) fn new(place: Place, tuning: Tuning, schedule: Schedule, k: usize, cut: Cut) -> Self {
         let n = schedule.n;
-        let batch = tuning.batch_sweeps.min(schedule.n).max(1);
+        let is_wide = cut == Cut::One && k / place.count(Span::All) >= MANY_COLUMNS * tuning.batch_sweeps;
+        let batch = (if is_wide { 2 } else { 1 } * tuning.batch_sweeps).min(schedule.n).max(1);
         let height = (n / (SLABS_EACH * place.p)).max(2 * (schedule.b + batch));
         let (rows, span) = if cut == Cut::Many && place.p > 1 {
             (place.cyclic(Span::Rows, n, height), Span::Cols)

@@ -14,7 +14,7 @@ use crate::layout::{Axis, Block, Runs, Trans, panels};
 use crate::scalar::{Scalar, components, epsilon};
 
 /// A rank takes its share in about this many batches, so that they are small beside its part of the matrix.
-const BATCHES: usize = 8;
+const BATCHES: usize = 16;
 
 /// A batch has a multiple of this many rows, which suits the host's kernel.
 const GRAIN: usize = 32;

@@ -6,6 +6,8 @@
 
 use std::array::from_fn;
 
+use pulp::Simd;
+
 use crate::scalar::simd::dispatch;
 
 pub(super) type Root = [f64; 2];
@@ -22,29 +24,33 @@ fn distance(pole: f64, [origin, offset]: Root) -> f64 {
     (pole - origin) - offset
 }
 
-/// The sums of what `terms` gives for each index of some equally long `lists`.
-#[inline(always)]
-fn sums<const M: usize, const N: usize>(lists: [&[f64]; M], terms: impl Fn([f64; M]) -> [f64; N]) -> [f64; N] {
-    let len = lists[0].len();
-    let chunks: [&[[f64; LANES]]; M] = from_fn(|m| &lists[m].as_chunks().0[..len / LANES]);
-    let mut partial = [[0.0; LANES]; N];
-    #[expect(clippy::needless_range_loop, reason = "it indexes each of the lists")]
-    for i in 0..len / LANES {
-        for k in 0..LANES {
-            let terms = terms(from_fn(|m| chunks[m][i][k]));
-            (0..N).for_each(|n| partial[n][k] += terms[n]);
-        }
-    }
-    let rest = (len / LANES * LANES..len).map(|i| terms(from_fn(|m| lists[m][i])));
-    rest.fold(partial.map(|lanes| lanes.iter().sum()), |sum, term| from_fn(|n| sum[n] + term[n]))
-}
-
 /// Some poles' part of f at `x`, and of its slope.
 fn part(poles: &[f64], weights: &[f64], x: Root) -> [f64; 2] {
-    dispatch!(|_simd| sums([poles, weights], |[pole, weight]| {
+    let term = |pole: f64, weight: f64| {
         let inverse = 1.0 / distance(pole, x);
         [weight * inverse, weight * inverse * inverse]
-    }))
+    };
+    // The compiler does not vectorise this one by itself.
+    dispatch!(|simd| {
+        let [(poles, last_poles), (weights, last_weights)] = [poles, weights].map(|list| vectors_of(simd, list));
+        let one = simd.splat_f64s(1.0);
+        let origin = simd.splat_f64s(x[0]);
+        let offset = simd.splat_f64s(x[1]);
+        let [mut value, mut slope] = [simd.splat_f64s(0.0); 2];
+        for (&pole, &weight) in poles.iter().zip(weights) {
+            let inverse = simd.div_f64s(one, simd.sub_f64s(simd.sub_f64s(pole, origin), offset));
+            let quotient = simd.mul_f64s(weight, inverse);
+            value = simd.add_f64s(value, quotient);
+            slope = simd.mul_add_e_f64s(quotient, inverse, slope);
+        }
+        let rest = last_poles.iter().zip(last_weights).map(|(&pole, &weight)| term(pole, weight));
+        rest.fold([simd.reduce_sum_f64s(value), simd.reduce_sum_f64s(slope)], |sum, term| from_fn(|n| sum[n] + term[n]))
+    })
+}
+
+#[inline(always)]
+fn vectors_of<S: Simd>(_: S, list: &[f64]) -> (&[S::f64s], &[f64]) {
+    S::as_simd_f64s(list)
 }
 
 /// The root above pole `j`.
@@ -142,8 +148,21 @@ pub(super) fn exact_weight(poles: &[f64], roots: &[Root], i: usize) -> f64 {
 
 /// Of the eigenvector u whose element i is `zᵢ / (dᵢ - root)`: the square of its norm, and its products with two `rows`.
 pub(super) fn vector_sums(poles: &[f64], z: &[f64], rows: [&[f64]; 2], root: Root) -> [f64; 3] {
-    dispatch!(|_simd| sums([poles, z, rows[0], rows[1]], |[pole, z, first, second]| {
+    let terms = |pole: f64, z: f64, first: f64, second: f64| {
         let u = z / distance(pole, root);
         [u * u, u * first, u * second]
-    }))
+    };
+    let len = poles.len();
+    let chunks = [poles, z, rows[0], rows[1]].map(|list| &list.as_chunks::<LANES>().0[..len / LANES]);
+    let mut partial = [[0.0; LANES]; 3];
+    dispatch!(
+        |_simd| for (((poles, z), first), second) in chunks[0].iter().zip(chunks[1]).zip(chunks[2]).zip(chunks[3]) {
+            for k in 0..LANES {
+                let terms = terms(poles[k], z[k], first[k], second[k]);
+                (0..3).for_each(|n| partial[n][k] += terms[n]);
+            }
+        }
+    );
+    let rest = (len / LANES * LANES..len).map(|i| terms(poles[i], z[i], rows[0][i], rows[1][i]));
+    rest.fold(partial.map(|lanes| lanes.iter().sum()), |sum, term| from_fn(|n| sum[n] + term[n]))
 }

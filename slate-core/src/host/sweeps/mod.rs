@@ -1,23 +1,28 @@
 //! The back-transformation through the band.
 //!
-//! Z is kept in *stripes*: three vectors wide, row after row, with a complex row as its real row and
-//! its imaginary row. The reflectors of neighbouring sweeps start one row apart, so a few of them make
+//! Z is kept in [stripes]. The reflectors of neighbouring sweeps start one row apart, so a few of them make
 //! one update `Z += V (Yᵀ Z)` of real rank four with hardly any zeros in V and Y. The rows of the
-//! stripe that it works on stay in the first cache. A stripe takes the place of its columns, unless it is short of some.
+//! stripe that it works on stay in the first cache.
 //!
 //! An operation owns its blocks while it runs, and its chunks write disjoint parts of them. That is the
-//! reason for every `unsafe` block here.
+//! reason for every `unsafe` block in this folder.
+
+mod kernel;
+mod stripes;
+#[cfg(test)]
+mod tests;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use pulp::Simd;
 
 use super::columns::{axpy, dot};
-use super::stripe::{RANK, Row, VECTORS, rank_update};
-use crate::device::{Opaque, Sweeping, Sweeps};
+use crate::device::{Sweeping, Sweeps};
 use crate::layout::{Block, share};
-use crate::scalar::simd::{Lanes, WIDEST, dispatch, prefetch, width};
+use crate::scalar::simd::{WIDEST, dispatch, prefetch, width};
 use crate::scalar::{Precision, Scalar, components, real};
 use crate::tasks::Team;
+use kernel::{RANK, Row, VECTORS, rank_updates};
+use stripes::{Stripes, copy_rows, stripe, unstripe};
 
 /// Stripes that take each block of updates in turn, while it is in the second cache.
 const STRIPES_TOGETHER: usize = 16;
@@ -32,56 +37,6 @@ pub(super) fn run<T: Scalar>(team: &Team, step: Sweeping<T>) {
         Sweeping::GetRows { z, first, to } => copy_rows(team, z, first, to, |striped, plain| *plain = *striped),
         Sweeping::SetRows { from, z, first } => copy_rows(team, z, first, from, |striped, plain| *striped = *plain),
         Sweeping::Finish { z, scratch } => unstripe(team, Stripes::of(z), scratch),
-    }
-}
-
-/// A matrix in stripes, with a complex element as two rows.
-#[derive(Clone, Copy)]
-struct Stripes<R> {
-    plain: Block<R>,
-    spare: Block<R>,
-    /// The columns of a stripe.
-    width: usize,
-}
-
-impl<R: Scalar> Stripes<R> {
-    fn of<T: Scalar<Real = R>>(z: Opaque<T>) -> Self {
-        fn lanes<R: Lanes, S: Simd>(_: S) -> usize {
-            width::<R, S>()
-        }
-        Self { plain: z.plain.reals(), spare: z.spare.reals(), width: VECTORS * dispatch!(|simd| lanes::<R, _>(simd)) }
-    }
-
-    fn count(&self) -> usize {
-        self.plain.cols().div_ceil(self.width)
-    }
-
-    /// The columns of stripe `s`, where they lie before and after.
-    fn columns(&self, s: usize) -> Block<R> {
-        self.plain.col_range(s * self.width..self.plain.cols().min((s + 1) * self.width))
-    }
-
-    /// Stripe `s` as one column.
-    #[inline]
-    fn stripe(&self, s: usize) -> Block<R> {
-        let len = self.plain.rows() * self.width;
-        if (s + 1) * self.width <= self.plain.cols() {
-            self.plain.carve(s * len, len, 1)
-        } else {
-            self.spare.carve(0, len, 1)
-        }
-    }
-
-    /// Shows `visit` the index of each stripe, with room for a copy of it, on all threads.
-    fn visit(self, team: &Team, scratch: Block<u8>, visit: impl Fn(usize, &mut [R]) + Send + Sync + 'static) {
-        let scratch = scratch.cast::<R>();
-        let len = self.plain.rows() * self.width;
-        let chunks = (scratch.len() / len).min(team.threads());
-        team.submit(chunks, move |chunk| {
-            // SAFETY: see the module's note.
-            let copy = unsafe { scratch.carve(chunk * len, len, 1).col_mut(0) };
-            share(self.count(), chunk, chunks).for_each(|s| visit(s, copy));
-        });
     }
 }
 
@@ -110,53 +65,6 @@ pub(super) fn scratch(precision: Precision, rows: usize, band: usize, sweeps: us
     let (components, real_size) = [(1, 4), (1, 8), (2, 4), (2, 8)][precision as usize];
     let updates = Updates::new(components, band, sweeps);
     (rows.div_ceil(band) * updates.per_step * updates.len).max(rows * components * STRIPE_COLUMNS) * real_size
-}
-
-fn stripe<R: Scalar>(team: &Team, z: Stripes<R>, scratch: Block<u8>) {
-    // SAFETY: see the module's note.
-    z.visit(team, scratch, move |s, copy| unsafe {
-        let columns = z.columns(s);
-        let sources: Vec<&[R]> = (0..columns.cols()).map(|j| columns.col(j)).collect();
-        for (i, row) in copy.chunks_exact_mut(z.width).enumerate() {
-            row.iter_mut().zip(&sources).for_each(|(x, source)| *x = source[i]);
-            row[sources.len()..].fill(R::zero());
-        }
-        z.stripe(s).col_mut(0).copy_from_slice(copy);
-    });
-}
-
-fn unstripe<R: Scalar>(team: &Team, z: Stripes<R>, scratch: Block<u8>) {
-    // SAFETY: see the module's note.
-    z.visit(team, scratch, move |s, copy| unsafe {
-        copy.copy_from_slice(z.stripe(s).col(0));
-        let columns = z.columns(s);
-        let mut targets: Vec<&mut [R]> = (0..columns.cols()).map(|j| columns.col_mut(j)).collect();
-        for (i, row) in copy.chunks_exact(z.width).enumerate() {
-            targets.iter_mut().zip(row).for_each(|(target, &x)| target[i] = x);
-        }
-    });
-}
-
-/// Lets `copy` go either way between each real of `plain`, and the same of the rows of `z` from `first` on.
-fn copy_rows<T: Scalar>(
-    team: &Team,
-    z: Opaque<T>,
-    first: usize,
-    plain: Block<T>,
-    copy: impl Fn(&mut T::Real, &mut T::Real) + Send + Sync + 'static,
-) {
-    let stripes = Stripes::of(z);
-    let columns = stripes.width;
-    let plain = plain.reals();
-    // SAFETY: see the module's note.
-    team.submit(stripes.count(), move |s| unsafe {
-        let rows = stripes.stripe(s).col_mut(0)[first * components::<T>() * columns..].chunks_exact_mut(columns);
-        for (i, row) in rows.take(plain.rows()).enumerate() {
-            for (j, x) in (s * columns..).zip(row) {
-                if j < plain.cols() { copy(x, &mut *plain.at(i, j)) } else { *x = real(0.0) }
-            }
-        }
-    });
 }
 
 fn apply<T: Scalar>(team: &Team, batch: Sweeps<T>) {
@@ -252,13 +160,8 @@ fn sweep_stripes<T: Scalar, S: Simd>(
             let next = stripes.get(s + 1).unwrap_or(&stripes[0]);
             // SAFETY: see the module's note.
             let rows: &mut [Row<T::Real, S>] = cast_slice_mut(unsafe { stripe.col_mut(0) });
-            for (update, both) in coefficients.chunks_exact(2 * real_rows).enumerate().rev() {
-                let top = first_row + update * RANK;
-                let window = top.min(rows.len())..(top + real_rows).min(rows.len());
-                let (y, v) = both.split_at(real_rows);
-                prefetch(next.at(first_row * row_len + update * fetched, 0), fetched);
-                rank_update::<T::Real, S>(simd, y, v, &mut rows[window]);
-            }
+            let fetch = |update: usize| prefetch(next.at(first_row * row_len + update * fetched, 0), fetched);
+            rank_updates::<T::Real, S>(simd, coefficients, real_rows, &mut rows[first_row..], fetch);
         }
     }
 }
