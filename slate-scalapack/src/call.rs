@@ -152,7 +152,7 @@ impl Call<'_, '_> {
         unsafe { operand.wrap(self.ctx.grid(), context, shape) }
     }
 
-    /// Notes what ScaLAPACK would need. A call that could be forwarded is invalid with less.
+    /// A call that could be forwarded is invalid with less than it `needs`, as it is to ScaLAPACK.
     pub fn require_workspace<T: Scalar>(&mut self, workspace: &Workspace<T>, needs: Option<Needs>) {
         self.can_forward &= needs.is_some();
         let is_short = self.can_forward && needs.is_some_and(|needs| workspace.is_short_of(needs));

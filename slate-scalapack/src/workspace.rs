@@ -1,4 +1,4 @@
-//! ScaLAPACK's workspace arguments. No routine here depends on them, but a query's answer must do for ScaLAPACK too.
+//! ScaLAPACK's workspace arguments. No routine here depends on them, but ScaLAPACK does if a call is forwarded.
 
 use std::ffi::c_int;
 
@@ -53,10 +53,10 @@ pub struct Workspace<T: Scalar> {
     is_query: bool,
 }
 
-/// What ScaLAPACK would need for a call.
+/// The workspace that a call asks for.
 #[derive(Clone, Copy)]
 pub struct Needs {
-    /// With less on this rank, it reports an error.
+    /// With less on this rank, the call is invalid.
     pub least: Lengths,
     /// What a query answers. ScaLAPACK's own answer can be too small for it.
     pub ample: Lengths,

@@ -148,7 +148,7 @@ fn memory(Forecast { matrices, workspace, .. }: &Forecast, target: Target) -> St
     let gib = |bytes: usize| bytes as f64 / f64::from(1 << 30);
     let host_matrices = gib(*matrices);
     let device_matrices = if target == Target::Devices { host_matrices } else { 0.0 };
-    let host_workspace = gib(workspace.host);
+    let host_workspace = gib(workspace.host + workspace.heap);
     let device_workspace = gib(workspace.device);
     [
         heading("The fullest rank", &["host GiB", "device GiB"]),

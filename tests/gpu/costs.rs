@@ -17,6 +17,9 @@ const SMALL: Tuning = Tuning {
     tsqr_rows: 512,
     batch_sweeps: 32,
     subtree: 64,
+    poles: 64,
+    fewest_rows: 64,
+    margin_to_form: 25,
     ..slate_gpu::TUNING
 };
 
@@ -69,7 +72,7 @@ fn the_eigensolver_costs_what_its_formulas_say() {
     for (ranks, variables) in [(1, &[][..]), (4, &[]), (4, &[("LD_PRELOAD", &*library())])] {
         let outcome = launch_self(ranks, &machine("cuda", variables), || {
             let ctx = tuned(&Grid::world().unwrap(), SMALL, Stages::Two);
-            let Tuning { panel, band, batch_sweeps, subtree, .. } = SMALL;
+            let Tuning { panel, band, batch_sweeps, leaf, subtree, poles, fewest_rows, .. } = SMALL;
             let ranks = ctx.grid().size();
             let is_direct = std::env::var("LD_PRELOAD").is_ok();
             for n in [256, 512, 768] {
@@ -77,29 +80,27 @@ fn the_eigensolver_costs_what_its_formulas_say() {
                 let matrix = 8 * n * n;
                 let steps = n / band;
                 let batches = n / batch_sweeps;
-                let subtrees = 2 * n / subtree;
+                let levels = n.div_ceil(leaf).next_power_of_two().ilog2() as usize;
 
-                // A's triangle, the second stage's reflectors and the subtrees go up, and the band comes down.
-                // With staging, so do the panels of both reductions and the merges.
-                let thin = 8 * n * (3 * band + batch_sweeps + subtree);
+                // A's triangle, the second stage's reflectors, the subtrees and each level's points go up, and the band comes
+                // down. With staging, so do the panels of both reductions and the rows of Q.
+                let thin = 8 * n * (3 * band + batch_sweeps + subtree + 24 * levels);
                 let staged = if ranks > 1 && !is_direct { matrix } else { 0 };
                 // The ranks sum a square for each panel of he2hb, and Vᴴ V for each of the way back, which are narrow here.
                 let inner_products = if ranks > 1 { 8 * n * (band + panel / 4) } else { 0 };
                 within("bytes up", counts.bytes_up, matrix / 2 / ranks + matrix / 2 + thin + 3 * staged);
-                within("bytes down", counts.bytes_down, 8 * n * (3 * band + 8) + inner_products + 2 * staged);
+                within("bytes down", counts.bytes_down, 8 * n * (3 * band + 8) + inner_products + 5 * staged / 2);
 
-                // The staircases of he2hb, the diagonals of unmtr_hb2st, and a few for each panel and merge.
+                // The staircases of he2hb, the diagonals of unmtr_hb2st, a few for each panel, and the multipole method's terms
+                // for each batch of rows.
                 let per_step = if ranks > 1 { 70 } else { 30 + band };
+                let terms = 12 * levels * (n / poles) * (n / ranks / fewest_rows);
                 within(
                     "launches",
                     counts.launches,
-                    steps * (per_step + 10 * n / panel) + 2 * batches * (steps + 8) + 2 * per_step * subtrees,
+                    steps * (per_step + 10 * n / panel) + 2 * batches * (steps + 8) + terms,
                 );
-                within(
-                    "waits",
-                    counts.waits,
-                    batches + 4 * subtrees + if ranks > 1 { 12 * (steps + subtrees) } else { 4 },
-                );
+                within("waits", counts.waits, batches + 12 + if ranks > 1 { 14 * steps } else { 0 });
             }
         });
         outcome.finishes(ranks);

@@ -7,7 +7,7 @@ mod runs;
 
 use runs::{CASES, Costs, FEW_VECTORS, RANKS, Run, TUNING, runs, square};
 use slate_core::PlannedHost;
-use slate_core::device::Sizing;
+use slate_core::device::{Cauchy, Sizing};
 
 /// How far a forecast may be from the count.
 const ACCURACY: f64 = 0.15;
@@ -40,7 +40,10 @@ fn is_forecast(what: String, forecast: f64, counted: f64) -> (bool, String) {
 #[test]
 fn the_busiest_ranks_flops_fall_with_the_ranks_in_every_stage() {
     all_hold(pairs().flat_map(|(run, base)| {
-        run.stages().filter(|stage| !["scale", "stebz"].contains(stage)).map(move |stage| {
+        // The multipole method works on whole vectors of rows, so a rank with fewer does no less.
+        let has_rows = run.case.vectors >= Cauchy::<f64>::ROWS * run.ranks() as usize;
+        let counts = move |stage: &&str| !["scale", "stebz"].contains(stage) && (*stage != "multipole" || has_rows);
+        run.stages().filter(counts).map(move |stage| {
             let even = base.costs(stage).map(|costs| costs.flops).sum::<f64>() / run.ranks();
             let ratio = most(run.costs(stage).map(|costs| costs.flops)) / even;
             (ratio <= IMBALANCE, format!("{run} {stage}: {ratio:.2} times an even share of the flops"))
@@ -54,10 +57,14 @@ fn the_busiest_ranks_memory_falls_with_the_ranks_apart_from_panels() {
         // Every rank has eight bands' room for the chase, a Z rounded up to whole stripes, and the buffers for messages.
         let columns = 8 * TUNING.band + PlannedHost { threads: 1, tuning: TUNING }.spare_columns();
         let panels = (run.case.n * columns * run.case.element_size() + 4 * TUNING.staging) as f64;
+        // With vectors, it also has 24 doubles a row for each level of divide and conquer.
+        let levels =
+            if run.case.vectors > 0 { run.case.n.div_ceil(TUNING.leaf).next_power_of_two().ilog2() } else { 0 };
+        let factors = (24 * 8 * run.case.n) as f64 * f64::from(levels);
         let workspace = |run: &Run, stage| most(run.costs(stage).map(|costs| costs.workspace));
         let stages = run.stages().map(move |stage| (stage, [run, base].map(|run| workspace(run, stage))));
         stages.chain([("the heap", [run.heap, base.heap])]).map(move |(stage, [bytes, before])| {
-            let bound = before * base.ranks() / run.ranks() + panels;
+            let bound = before * base.ranks() / run.ranks() + panels + factors;
             (bytes <= bound, format!("{run} {stage}: {bytes} bytes, of at most {bound:.0}"))
         })
     }));

@@ -37,7 +37,7 @@ pub const TUNING: Tuning = Tuning {
 pub struct Case {
     pub n: usize,
     nb: usize,
-    vectors: usize,
+    pub vectors: usize,
     stages: Stages,
     is_complex: bool,
 }

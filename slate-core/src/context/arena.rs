@@ -13,6 +13,8 @@ pub(super) const ALIGNMENT: usize = 256;
 pub struct Reserved {
     /// On the host, pinned and lent ones included.
     pub host: usize,
+    /// On the host too, but in small allocations that the routine makes as it goes.
+    pub heap: usize,
     /// On a GPU.
     pub device: usize,
     /// What each stage uses of both.
@@ -20,14 +22,14 @@ pub struct Reserved {
 }
 
 impl Reserved {
-    /// On both.
+    /// All of them.
     pub fn total(&self) -> usize {
-        self.host.saturating_add(self.device)
+        total([self.host, self.heap, self.device])
     }
 
     /// What a stage uses: its own buffers, and those that outlive it. For one that has none, that is at most the least.
     pub fn of_stage(&self, name: &str) -> usize {
-        self.stages.get(name).or(self.stages.values().min()).copied().unwrap_or(self.total())
+        self.stages.get(name).or(self.stages.values().min()).copied().unwrap_or(total([self.host, self.device]))
     }
 }
 
@@ -91,6 +93,7 @@ pub(crate) struct Arena<'a> {
     /// Whether the device's blocks come from the host's memory.
     on_host: bool,
     pub(super) pools: Pools,
+    heap: usize,
     stages: BTreeMap<&'static str, usize>,
 }
 
@@ -104,6 +107,7 @@ impl<'a> Arena<'a> {
             device,
             on_host: device.is_host(),
             pools: Pools::default(),
+            heap: 0,
             stages: BTreeMap::new(),
         }
     }
@@ -114,8 +118,14 @@ impl<'a> Arena<'a> {
         Reserved {
             device: total([device.peak, exchange.peak]),
             host: total([pinned, host].iter().chain(&lent).map(|pool| pool.peak)),
+            heap: self.heap,
             stages: self.stages.clone(),
         }
+    }
+
+    /// Has the routine make sure of room for so many `bytes`, which one of its stages will allocate as it goes.
+    pub fn leave_room_on_heap(&mut self, bytes: usize) {
+        self.heap = self.heap.max(bytes);
     }
 
     /// A block on the host.

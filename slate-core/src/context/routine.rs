@@ -32,7 +32,8 @@ impl Context {
                 let engagement = self.host.engage()?;
                 let ((mailboxes, buffers), _memory) =
                     self.allocate(loan, |arena| (arena.mailboxes(self.path), plan(&operands, arena)))?;
-                lacks_room_for_blas = !engagement.has_room_for_blas(self.record.borrow().workspace.host)?;
+                let Reserved { host, heap, .. } = self.record.borrow().workspace;
+                lacks_room_for_blas = !engagement.has_room_for_blas(host, heap)?;
                 Ok(Prepared { operands, mailboxes, buffers, _memory, engagement })
             });
             let Prepared { operands, mailboxes, buffers, _memory, engagement } =

@@ -36,7 +36,7 @@ pub struct Sweeps<T> {
     pub band: usize,
     /// Where the first reflector of the first sweep starts.
     pub first_row: usize,
-    /// The columns before this one are zero in their rows. There is at least one other.
+    /// The columns before this one are zero in their rows. It is one of those of `z`.
     pub first_col: usize,
     /// What they act on.
     pub z: Opaque<T>,

@@ -35,10 +35,10 @@ impl Host {
 }
 
 impl Engagement<'_> {
-    /// Whether the BLAS can allocate its buffers, now that a `workspace` of so many bytes has been. It fails if there is
-    /// not even room to go on without the BLAS.
-    pub fn has_room_for_blas(&self, workspace: usize) -> Result<bool> {
-        let headroom = LEAST_HEADROOM + workspace / HEADROOM_SHARE;
+    /// Whether the BLAS can allocate its buffers, now that a `workspace` of so many bytes has been, and leave those that
+    /// the routine wants of the `heap`. It fails if there is not even room to go on without the BLAS.
+    pub fn has_room_for_blas(&self, workspace: usize, heap: usize) -> Result<bool> {
+        let headroom = LEAST_HEADROOM + workspace / HEADROOM_SHARE + heap;
         if memory::has_room(headroom + self.blas.buffers()) {
             return Ok(true);
         }

@@ -1,5 +1,5 @@
 //! The workspace of ScaLAPACK's eigensolvers. Where its manual and its checks differ, the least is the lesser of them,
-//! and a query's answer the greater. A call that we serve needs none, so its query is answered with panels alone.
+//! and a query's answer the greater. Our own solver uses none, so a call that it will serve is asked for panels alone.
 
 use crate::workspace::{Geometry, Lengths};
 

@@ -163,7 +163,8 @@ fn a_query_answers_panels_that_do_for_hengst_even_where_scalapacks_need_overflow
 #[test]
 fn a_small_call_is_served_if_one_rank_lacks_scalapacks_workspace() {
     let outcome = preloaded(2, &[("SLATE_SCALAPACK_MIN_SIZE", "1000")], || {
-        let mut problem = Problem::<f64>::random("pdsyevd_", &Blacs::new(1, 2), *b"VL", 60, [ALIGNED; 2]);
+        let grid = Blacs::new(1, 2);
+        let mut problem = Problem::<f64>::random("pdsyevd_", &grid, *b"VL", 60, [ALIGNED; 2]);
         let (_, mut lengths) = problem.call([-1; 3]);
         lengths[0] = if rank() == 1 { 2000 } else { lengths[0] };
         assert_eq!(problem.call(lengths).0, 0);

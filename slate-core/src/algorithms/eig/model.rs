@@ -12,7 +12,7 @@
 //! | a process row | a process column | p - 1 |
 
 use super::chase::Hb2st;
-use super::plan::{Plan, Route, VectorPlan};
+use super::plan::{Plan, VectorPlan, Way};
 use super::problem::Problem;
 use super::tridiagonal::SECULAR_WORK;
 use crate::context::{Arena, Machine, Stages};
@@ -110,7 +110,7 @@ impl<T: Scalar> Model<T> {
             None => vec![self.stebz(terms)],
             Some(plan) => {
                 let mut stages = self.way_back(terms, plan);
-                stages.insert(if plan.route == Route::Rows { stages.len() } else { 0 }, self.multipole(terms, plan));
+                stages.insert(if plan.way == Way::Rows { stages.len() } else { 0 }, self.multipole(terms, plan));
                 [vec![self.stedc(terms, plan)], stages].concat()
             }
         };
@@ -216,9 +216,9 @@ impl<T: Scalar> Model<T> {
         let k = plan.cols.len as f64;
         let parts = components::<T>() as f64;
         // Columns are real when they leave the rank that found them. Rows go there, and come back.
-        let (real_rows, moved, sharers) = match plan.route {
-            Route::Columns => (k, n * k / parts, plan.rows.procs),
-            Route::Rows => (parts * n, n * (n + k), plan.cols.procs),
+        let (real_rows, moved, sharers) = match plan.way {
+            Way::Columns => (k, n * k / parts, plan.rows.procs),
+            Way::Rows => (parts * n, n * (n + k), plan.cols.procs),
         };
         let elements = moved * (1.0 - 1.0 / sharers as f64) / ranks;
         let load = Load { multiply_adds: real_rows * n * plan.basis.work(), elements, collectives: 0.0 };
@@ -227,7 +227,7 @@ impl<T: Scalar> Model<T> {
 
     fn way_back(&self, terms: &Terms, plan: &VectorPlan) -> Vec<Estimate> {
         let Terms { n, triangle, ranks, weight, shared, elsewhere, own_row, any_row, .. } = *terms;
-        let is_formed = plan.route == Route::Rows;
+        let is_formed = plan.way == Way::Rows;
         let columns = (plan.cols.len + plan.rest.len) as f64;
         let whole = weight * n * n * columns;
         // The stage that starts from the identity does two thirds of the work, on half of the columns on average.

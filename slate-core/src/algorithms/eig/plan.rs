@@ -22,7 +22,7 @@ pub(super) struct Plan {
 
 /// How `Z = Q Z_T` is computed, for the reduction's Q and the tridiagonal matrix's vectors.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Route {
+pub(super) enum Way {
     /// The wanted columns of Z_T are written out, and Q multiplies them.
     Columns,
     /// Q is formed from the identity, which takes a third less than a product with it, and Z_T multiplies its rows.
@@ -32,7 +32,7 @@ pub(super) enum Route {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct VectorPlan {
     /// That for as many vectors as Z has room for.
-    pub route: Route,
+    pub way: Way,
     /// Whether the work is done in the caller's Z, or in a copy.
     pub in_place: bool,
     /// The axes of the matrix that it is done in.
@@ -60,7 +60,7 @@ impl VectorPlan {
         let &Arena { place, tuning, machine, .. } = arena;
         let (n, k) = z.shape();
         let ranks = place.count(Span::All);
-        let route = if 4 * k >= 3 * n + 4 * tuning.margin_to_form { Route::Rows } else { Route::Columns };
+        let way = if 4 * k >= 3 * n + 4 * tuning.margin_to_form { Way::Rows } else { Way::Columns };
         let slabs = (stages == Stages::Two).then(|| Slabs::choose(place, tuning, schedule, k));
 
         // With whole columns, every rank needs all reflectors, but none sums with another.
@@ -75,23 +75,23 @@ impl VectorPlan {
             false => [Axis::whole(n), place.cyclic(Span::All, k, 1)],
         };
 
-        let share = match route {
-            Route::Columns => cols.longest().div_ceil(rows.procs),
-            Route::Rows => rows.longest().div_ceil(cols.procs) * components::<T>(),
+        let share = match way {
+            Way::Columns => cols.longest().div_ceil(rows.procs),
+            Way::Rows => rows.longest().div_ceil(cols.procs) * components::<T>(),
         };
         Self {
-            route,
+            way,
             in_place,
             rows,
             cols,
-            rest: place.cyclic(cols.span, if route == Route::Rows { n - k } else { 0 }, 1),
+            rest: place.cyclic(cols.span, if way == Way::Rows { n - k } else { 0 }, 1),
             slabs: slabs.map(|slabs| slabs.over(rows, cols)),
             basis: BasisSizes::new::<T>(tuning, machine.threads, n, share),
         }
     }
 
-    /// The route for `k` vectors. An interval may hold fewer than Z has room for, and then no other column may be touched.
-    pub fn route_for(&self, k: usize) -> Route {
-        if k == self.cols.len { self.route } else { Route::Columns }
+    /// The way for `k` vectors. An interval may hold fewer than Z has room for, and then no other column may be touched.
+    pub fn way_for(&self, k: usize) -> Way {
+        if k == self.cols.len { self.way } else { Way::Columns }
     }
 }

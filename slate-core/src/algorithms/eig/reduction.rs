@@ -11,7 +11,7 @@ use crate::dist::Dist;
 use crate::scalar::Scalar;
 
 /// The matrix, and afterwards its Q.
-pub(super) struct Stored<T> {
+pub(super) struct Reduced<T> {
     /// The reflectors of the first stage take the place of its lower triangle.
     a: Dist<T>,
     taus: Staged<T>,
@@ -21,7 +21,7 @@ pub(super) struct Stored<T> {
     pub sweeps: Option<SweepReflectors<T>>,
 }
 
-impl<T: Scalar> Stored<T> {
+impl<T: Scalar> Reduced<T> {
     pub fn reserve(arena: &mut Arena<'_>, plan: &Plan, a: Dist<T>) -> Self {
         let has_band = plan.stages == Stages::Two;
         let sweeps = (has_band && plan.vectors.is_some()).then(|| SweepReflectors::reserve(arena, plan.schedule));
@@ -54,7 +54,7 @@ impl<T: Scalar> Reduction<T> {
     }
 
     /// Gives every rank T, and leaves Q in the matrix's place. Collective.
-    pub fn run(&self, ctx: &Context, Stored { a, taus, sweeps, .. }: &Stored<T>) -> Tridiagonal {
+    pub fn run(&self, ctx: &Context, Reduced { a, taus, sweeps, .. }: &Reduced<T>) -> Tridiagonal {
         match self {
             Self::Direct(hetrd) => ctx.stage("hetrd", || hetrd.run(ctx, *a, *taus)),
             Self::Banded { band, he2hb, hb2st } => {

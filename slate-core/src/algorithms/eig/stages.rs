@@ -6,9 +6,9 @@
 //!   Z = Q Z_T         multipole for Z_T; and for Q unmtr, or in two stages unmtr_hb2st and unmtr_he2hb
 //! ```
 
-use super::plan::{Plan, Route, VectorPlan};
+use super::plan::{Plan, VectorPlan, Way};
 use super::problem::Problem;
-use super::reduction::{Reduction, Stored};
+use super::reduction::{Reduced, Reduction};
 use super::start::Start;
 use super::tridiagonal::{Basis, Factors, bisect, stedc};
 use super::way_back::WayBack;
@@ -21,7 +21,7 @@ use crate::scalar::{Scalar, real};
 
 pub(super) struct Workspace<T: Scalar> {
     a: Balanced<T>,
-    q: Stored<T>,
+    q: Reduced<T>,
     reduction: Reduction<T>,
     vectors: Option<Vectors<T>>,
 }
@@ -69,7 +69,7 @@ impl<T: Scalar> Workspace<T> {
     pub fn reserve(arena: &mut Arena<'_>, problem: &Problem<T>, plan: &Plan) -> Self {
         // What outlives a stage comes first.
         let a = Balanced::reserve(arena, problem.a);
-        let q = Stored::reserve(arena, plan, a.dist);
+        let q = Reduced::reserve(arena, plan, a.dist);
         let vectors = plan.vectors.zip(problem.z).map(|(vector_plan, z)| Vectors::reserve(arena, vector_plan, z));
         Self { a, q, reduction: Reduction::reserve(arena, plan, a.dist), vectors }
     }
@@ -77,15 +77,15 @@ impl<T: Scalar> Workspace<T> {
 
 impl<T: Scalar> Vectors<T> {
     /// Sets a column of Z for each value of the `factors`. Collective.
-    fn compute(&self, ctx: &Context, q: &Stored<T>, factors: Factors) {
+    fn compute(&self, ctx: &Context, q: &Reduced<T>, factors: Factors) {
         let k = factors.values.len();
         let work = self.work.col_range(0..k);
-        match self.plan.route_for(k) {
-            Route::Columns => {
+        match self.plan.way_for(k) {
+            Way::Columns => {
                 ctx.stage("multipole", || self.basis.write_columns(ctx, factors, work));
                 self.way_back.run(ctx, q, &[(work, Start::Given)]);
             }
-            Route::Rows => {
+            Way::Rows => {
                 self.way_back.run(
                     ctx,
                     q,

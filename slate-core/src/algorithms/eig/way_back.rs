@@ -1,7 +1,7 @@
 //! Multiplies by the Q of the reduction, in place: by that of the bulge chase if there was one, and then by that of the first stage.
 
 use super::chase::{Back, Slabs};
-use super::reduction::Stored;
+use super::reduction::Reduced;
 use super::start::Start;
 use crate::algorithms::qr::Unmqr;
 use crate::context::{Arena, Context};
@@ -26,7 +26,7 @@ impl<T: Scalar> WayBack<T> {
     }
 
     /// Sets each of some `matrices` to Q times what it starts from. Collective.
-    pub fn run(&self, ctx: &Context, q: &Stored<T>, matrices: &[(Dist<T>, Start)]) {
+    pub fn run(&self, ctx: &Context, q: &Reduced<T>, matrices: &[(Dist<T>, Start)]) {
         let matrices = || matrices.iter().copied().filter(|(z, _)| z.cols.len > 0);
         match self.through_band.as_ref().zip(q.sweeps.as_ref()) {
             None => ctx.stage("unmtr", || matrices().for_each(|(z, start)| self.unmtr(ctx, q, z, start))),
@@ -37,7 +37,7 @@ impl<T: Scalar> WayBack<T> {
         }
     }
 
-    fn unmtr(&self, ctx: &Context, q: &Stored<T>, z: Dist<T>, start: Start) {
+    fn unmtr(&self, ctx: &Context, q: &Reduced<T>, z: Dist<T>, start: Start) {
         let k = z.cols.len;
         start.set(ctx, z, 0);
         self.unmqr.run_on_parts(ctx, q.reflectors(), Trans::No, |rows| {

@@ -68,7 +68,7 @@ impl<R: Scalar> Stripes<R> {
     /// start of its own. This copies it from one stripe's gap to another's.
     fn move_end(&self, from: usize, to: usize) {
         let gap = |s: usize| self.plain.carve(s * self.len(), self.shift, 1);
-        // SAFETY: see the module's note.
+        // SAFETY: see the folder's note.
         unsafe { gap(to).col_mut(0).copy_from_slice(gap(from).col(0)) };
     }
 
@@ -78,7 +78,7 @@ impl<R: Scalar> Stripes<R> {
         let len = self.len();
         let chunks = (scratch.len() / len).min(team.threads());
         team.submit(chunks, move |chunk| {
-            // SAFETY: see the module's note.
+            // SAFETY: see the folder's note.
             let copy = unsafe { scratch.carve(chunk * len, len, 1).col_mut(0) };
             share(self.count(), chunk, chunks).for_each(|s| visit(s, copy));
         });
@@ -86,7 +86,7 @@ impl<R: Scalar> Stripes<R> {
 }
 
 pub(super) fn stripe<R: Scalar>(team: &Team, z: Stripes<R>, scratch: Block<u8>) {
-    // SAFETY: see the module's note.
+    // SAFETY: see the folder's note.
     z.visit(team, scratch, move |s, copy| unsafe {
         let columns = z.columns(s);
         let sources: Vec<&[R]> = (0..columns.cols()).map(|j| columns.col(j)).collect();
@@ -108,7 +108,7 @@ pub(super) fn stripe<R: Scalar>(team: &Team, z: Stripes<R>, scratch: Block<u8>) 
 
 pub(super) fn unstripe<R: Scalar>(team: &Team, z: Stripes<R>, scratch: Block<u8>) {
     team.submit(1, move |_| (0..z.in_place()).for_each(|s| z.move_end(s + 1, s)));
-    // SAFETY: see the module's note.
+    // SAFETY: see the folder's note.
     z.visit(team, scratch, move |s, copy| unsafe {
         let columns = z.columns(s);
         if s < z.in_place() {
@@ -137,7 +137,7 @@ pub(super) fn copy_rows<T: Scalar>(
     let stripes = Stripes::of(z);
     let columns = stripes.width;
     let plain = plain.reals();
-    // SAFETY: see the module's note.
+    // SAFETY: see the folder's note.
     team.submit(stripes.count(), move |s| unsafe {
         let rows = stripes.stripe(s).col_mut(0)[first * components::<T>() * columns..].chunks_exact_mut(columns);
         for (i, row) in rows.take(plain.rows()).enumerate() {

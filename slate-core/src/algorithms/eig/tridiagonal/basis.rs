@@ -61,6 +61,7 @@ pub(in crate::algorithms::eig) struct Basis<T: Scalar> {
 impl<T: Scalar> Basis<T> {
     /// For matrices whose rows are dealt out as `rows` are.
     pub fn reserve(arena: &mut Arena<'_>, sizes: BasisSizes, rows: Axis) -> Self {
+        arena.leave_room_on_heap(sizes.shape.heap());
         let room = Room::reserve(arena, sizes.shape, sizes.rows);
         let batch = arena.block(stride::<T::Real>(sizes.rows), rows.len);
         let arrivals = rows.local_len() * rows.procs * sizes.rows;

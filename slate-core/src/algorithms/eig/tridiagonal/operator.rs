@@ -24,6 +24,19 @@ pub(in crate::algorithms::eig) struct Shape {
     pub multipole: Multipole,
 }
 
+impl Shape {
+    /// About how many bytes the factors and their plans take.
+    pub fn heap(&self) -> usize {
+        let Self { tree, multipole, .. } = *self;
+        let merge = |order: usize| {
+            order * (2 * size_of::<Point>() + size_of::<usize>()) + multipole.terms(order) * size_of::<Term>()
+        };
+        let leaves = tree.n * (tree.order(tree.depth) + 1) * size_of::<f64>();
+        let planning = multipole.most_points(tree.n) * size_of::<Point>();
+        leaves + planning + (0..tree.depth).map(|level| merge(tree.order(level)) << level).sum::<usize>()
+    }
+}
+
 /// The memory of an operator.
 pub(super) struct Room<R> {
     shape: Shape,

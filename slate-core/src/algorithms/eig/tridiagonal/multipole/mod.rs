@@ -66,6 +66,11 @@ impl Multipole {
         if self.expands(k) { self.nodes * (self.cells(k) + self.cells(k).ilog2() as usize + 2) } else { 0 }
     }
 
+    /// About how many terms it has, if the points are evenly spread.
+    pub fn terms(self, k: usize) -> usize {
+        if self.expands(k) { 7 * self.cells(k) } else { k.div_ceil(self.leaf).pow(2) }
+    }
+
     /// About how many multiply-adds it takes for each element of a row, if the points are evenly spread.
     pub fn work(self, k: usize) -> f64 {
         let [k, leaf, nodes] = [k, self.leaf, self.nodes].map(|count| count as f64);
