@@ -11,7 +11,7 @@ use crate::device::{Accuracy, Gemm, Masked};
 use crate::layout::Block;
 use crate::loader::{file_at, file_defining};
 use crate::scalar::Scalar;
-use crate::scalar::simd::has_only_avx2;
+use crate::scalar::simd::{has_avx2, is_amd};
 use crate::settings::{Reader, variable, warn_once};
 
 /// Fortran's `?gemm`. Integers are passed as 64 bits, which on a little-endian machine suits a
@@ -145,7 +145,7 @@ impl Blas {
                     None => {}
                 }
             }
-            if file_defining(MKL).is_some() && is_amd() {
+            if is_amd() && file_defining(MKL).is_some() {
                 return Self::Embedded;
             }
             let resident = [MKL, OPENBLAS, BLIS].into_iter().filter_map(file_defining);
@@ -190,8 +190,8 @@ impl Blas {
     pub unsafe fn gemm_within<T: Scalar>(&self, product: &Gemm<T>, rows: Range<usize>, cols: Range<usize>) {
         let &Gemm { a, b, c, masked, accuracy, .. } = product;
         let largest = [a.ld(), b.ld(), c.ld(), c.rows(), c.cols(), a.cols()].into_iter().max();
-        // The embedded gemm was a tenth faster for these with AVX2. With other instructions that is not known.
-        let is_flat = c.rows() >= FEWEST_ROWS && product::reads_b_in_place(product, c.rows()) && has_only_avx2();
+        // The embedded gemm was 10 to 50% faster for these with AVX2 and AVX-512. With other instructions that is not known.
+        let is_flat = c.rows() >= FEWEST_ROWS && product::reads_b_in_place(product, c.rows()) && has_avx2();
         let is_standard = matches!(masked, Masked::No)
             && !(accuracy == Accuracy::Normwise && T::IS_COMPLEX)
             && !is_flat
@@ -210,10 +210,6 @@ impl Blas {
             }
         }
     }
-}
-
-fn is_amd() -> bool {
-    std::fs::read_to_string("/proc/cpuinfo").is_ok_and(|facts| facts.contains("AuthenticAMD"))
 }
 
 /// Whether there is room to load a library. OpenBLAS then starts a thread for each core, with a buffer and a stack.

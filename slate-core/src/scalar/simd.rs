@@ -172,11 +172,11 @@ pub fn instruction_set() -> pulp::Arch {
     pulp::Arch::new()
 }
 
-/// Whether that is AVX2.
-pub fn has_only_avx2() -> bool {
+/// Whether that is AVX2, or AVX-512.
+pub fn has_avx2() -> bool {
     match instruction_set() {
         #[cfg(target_arch = "x86_64")]
-        pulp::Arch::V3(_) => true,
+        pulp::Arch::V3(_) | pulp::Arch::V4(_) => true,
         _ => false,
     }
 }
@@ -188,6 +188,14 @@ pub fn has_widest_vectors() -> bool {
         pulp::Arch::V4(_) => true,
         _ => false,
     }
+}
+
+/// Whether the processor is AMD's. No other has SSE4a.
+pub fn is_amd() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    return std::arch::is_x86_feature_detected!("sse4a");
+    #[cfg(not(target_arch = "x86_64"))]
+    false
 }
 
 /// Runs `work`, compiled for the instruction set. The bound makes the closure a plain `FnOnce`: any other kind

@@ -20,8 +20,8 @@ use pulp::Simd;
 
 use super::memory;
 use crate::device::{Accuracy, Gemm, Masked};
-use crate::layout::{Block, Mask, intersect, panels};
-use crate::scalar::simd::{WIDEST, dispatch, has_many_registers, prefetch, width};
+use crate::layout::{Block, Mask, intersect, panels, share};
+use crate::scalar::simd::{WIDEST, dispatch, has_many_registers, has_widest_vectors, is_amd, prefetch, width};
 use crate::scalar::{Scalar, real};
 use pack::Packed;
 
@@ -35,7 +35,7 @@ const FEW_COLUMNS: usize = 96;
 const A_BYTES: usize = 384 << 10;
 
 /// Bytes in the strip of real products.
-const STRIP_BYTES: usize = 4 * MOST_ROWS * WIDEST;
+const STRIP_BYTES: usize = 4 * MOST_FLAT_ROWS * WIDEST;
 
 /// Bytes for both and for the block of B: two huge pages, which spare the kernel its misses of the TLB.
 const ROOM_BYTES: usize = 4 << 20;
@@ -43,6 +43,9 @@ const B_BYTES: usize = ROOM_BYTES - A_BYTES - STRIP_BYTES;
 
 /// The most rows in a block of A. Their products with a sliver of B stay in the first cache too.
 const MOST_ROWS: usize = 192;
+
+/// The same for the one block of a product that does not pack B, with AVX-512: a whole panel of reflectors.
+const MOST_FLAT_ROWS: usize = 288;
 
 /// With fewer terms, the third plane costs more than the fourth product.
 const LEAST_FOR_3M: usize = 16;
@@ -59,7 +62,8 @@ fn pairings<T: Scalar>(product: &Gemm<T>) -> &'static [(usize, usize)] {
 
 /// Whether B is better left unpacked: so few `rows` use each of its elements that a copy would be a tenth of the time.
 pub(super) fn reads_b_in_place<T: Scalar>(product: &Gemm<T>, rows: usize) -> bool {
-    !T::IS_COMPLEX && !product.b.is_transposed() && rows <= MOST_ROWS && product.b.rows() >= 2 * DEPTH
+    let most = if has_widest_vectors() { MOST_FLAT_ROWS } else { MOST_ROWS };
+    !T::IS_COMPLEX && !product.b.is_transposed() && rows <= most && product.b.rows() >= 2 * DEPTH
 }
 
 /// Computes a rectangle of the product's `c` on the calling thread.
@@ -176,7 +180,7 @@ impl<T: Scalar> Loops<'_, T> {
         let even = |len: usize, most: usize, unit: usize| len.div_ceil(len.div_ceil(most)).next_multiple_of(unit);
         let depth = even(terms.len().max(1), deepest, 1);
         let fitting = |bytes: usize, unit: usize| bytes / (depth * term_bytes) / unit * unit;
-        let height = fitting(a_bytes, tile_rows).min(MOST_ROWS);
+        let height = fitting(a_bytes, tile_rows).min(if self.packs_b { MOST_ROWS } else { MOST_FLAT_ROWS });
         for cols in panels(cols.clone(), even(cols.len(), fitting(B_BYTES, N), N)) {
             let kept: Vec<Range<usize>> = cols.clone().map(|j| intersect(&rows, &of_c.rows_of(j))).collect();
             for inner in panels(terms.clone(), depth) {
@@ -193,7 +197,9 @@ impl<T: Scalar> Loops<'_, T> {
                         let left = Packed::new(self.packed_a, tile_rows, planes, used.len());
                         left.fill(simd, a.sub(block.clone(), used.clone()));
                         left.confine(of_a, block.clone(), used.clone());
-                        let next = a.sub(block.end..rows.end.min(block.end + height), inner.clone()).stored();
+                        // Intel's cores stall on so many hints, and stream A better by themselves.
+                        let fetched = if is_amd() { height } else { 0 };
+                        let next = a.sub(block.end..rows.end.min(block.end + fetched), inner.clone()).stored();
                         let right = right.after(used.start - inner.start);
                         let b = b.sub(used, cols.clone());
                         let c = c.col_range(cols.clone());
@@ -221,9 +227,7 @@ impl<T: Scalar> Loops<'_, T> {
             let tiles = (some.start - rows.start) / tile_rows..(some.end - rows.start).div_ceil(tile_rows);
             let cols = sliver * N..sliver * N + kept.len();
             let next_b = b.col_range(cols.end..if self.packs_b { cols.end } else { b.cols().min(cols.end + N) });
-            let steps = self.pairings.len() * tiles.len();
-            let mut coming =
-                [next_b, c.sub(some, cols.end..c.cols().min(cols.end + N))].map(|x| Fetcher::new(x, steps));
+            let mut coming = Fetcher::new(next_b, self.pairings.len() * tiles.len());
 
             // Real tiles that are kept whole go straight into C, and the others by way of the strip.
             let every = intersect(&rows, &(kept[kept.len() - 1].start..kept[0].end));
@@ -233,7 +237,11 @@ impl<T: Scalar> Loops<'_, T> {
             for (index, &(of_a, of_b)) in self.pairings.iter().enumerate() {
                 for tile in tiles.clone() {
                     ahead.step();
-                    coming.iter_mut().for_each(Fetcher::step);
+                    coming.step();
+                    // The tile of C arrives while its products are made.
+                    for j in share(cols.len(), index, self.pairings.len()) {
+                        prefetch(c.at(rows.start + tile * tile_rows, cols.start + j), tile_rows);
+                    }
                     // SAFETY: whole slivers, and a tile within C or the strip.
                     unsafe {
                         let depth = left.depth;

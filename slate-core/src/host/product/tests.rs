@@ -5,7 +5,7 @@ use slate_testkit::oracle::noise;
 use super::{multiply, reads_b_in_place};
 use crate::device::{Gemm, Masked};
 use crate::layout::{Band, Block, Mask};
-use crate::scalar::{Scalar, real};
+use crate::scalar::{Scalar, has_widest_vectors, real};
 
 /// Small integers, whose products are exact.
 fn element(seed: u64, i: usize, j: usize) -> f64 {
@@ -48,7 +48,7 @@ fn a_product_of_few_rows_is_right_with_b_in_place() {
     let betas = prop::sample::select(vec![0.0, 1.0, 3.0]);
     for_cases(
         24,
-        ([1..193usize, 1..30, 512..700], 0..3usize, betas, any::<bool>()),
+        ([1..if has_widest_vectors() { 289 } else { 193usize }, 1..30, 512..700], 0..3usize, betas, any::<bool>()),
         |(sizes, masking, beta, is_single)| {
             (if is_single { check::<f32> } else { check::<f64> })(sizes, masking, beta);
         },

@@ -12,7 +12,7 @@ use crate::scalar::simd::dispatch;
 
 pub(super) type Root = [f64; 2];
 
-/// Partial sums kept side by side, for the compiler to vectorise.
+/// Partial products kept side by side, for the compiler to vectorise.
 const LANES: usize = 8;
 
 /// After this many iterations every other one bisects, which ends the search within 128 more.
@@ -30,7 +30,6 @@ fn part(poles: &[f64], weights: &[f64], x: Root) -> [f64; 2] {
         let inverse = 1.0 / distance(pole, x);
         [weight * inverse, weight * inverse * inverse]
     };
-    // The compiler does not vectorise this one by itself.
     dispatch!(|simd| {
         let [(poles, last_poles), (weights, last_weights)] = [poles, weights].map(|list| vectors_of(simd, list));
         let one = simd.splat_f64s(1.0);
@@ -152,17 +151,20 @@ pub(super) fn vector_sums(poles: &[f64], z: &[f64], rows: [&[f64]; 2], root: Roo
         let u = z / distance(pole, root);
         [u * u, u * first, u * second]
     };
-    let len = poles.len();
-    let chunks = [poles, z, rows[0], rows[1]].map(|list| &list.as_chunks::<LANES>().0[..len / LANES]);
-    let mut partial = [[0.0; LANES]; 3];
-    dispatch!(
-        |_simd| for (((poles, z), first), second) in chunks[0].iter().zip(chunks[1]).zip(chunks[2]).zip(chunks[3]) {
-            for k in 0..LANES {
-                let terms = terms(poles[k], z[k], first[k], second[k]);
-                (0..3).for_each(|n| partial[n][k] += terms[n]);
+    dispatch!(|simd| {
+        let lists = [poles, z, rows[0], rows[1]].map(|list| vectors_of(simd, list).0);
+        let origin = simd.splat_f64s(root[0]);
+        let offset = simd.splat_f64s(root[1]);
+        let mut sums = [simd.splat_f64s(0.0); 3];
+        for (((&pole, &z), &first), &second) in lists[0].iter().zip(lists[1]).zip(lists[2]).zip(lists[3]) {
+            let u = simd.div_f64s(z, simd.sub_f64s(simd.sub_f64s(pole, origin), offset));
+            for (sum, factor) in sums.iter_mut().zip([u, first, second]) {
+                *sum = simd.mul_add_e_f64s(u, factor, *sum);
             }
         }
-    );
-    let rest = (len / LANES * LANES..len).map(|i| terms(poles[i], z[i], rows[0][i], rows[1][i]));
-    rest.fold(partial.map(|lanes| lanes.iter().sum()), |sum, term| from_fn(|n| sum[n] + term[n]))
+        let totals = [simd.reduce_sum_f64s(sums[0]), simd.reduce_sum_f64s(sums[1]), simd.reduce_sum_f64s(sums[2])];
+        let done = poles.len() - vectors_of(simd, poles).1.len();
+        let rest = (done..poles.len()).map(|i| terms(poles[i], z[i], rows[0][i], rows[1][i]));
+        rest.fold(totals, |sum, term| from_fn(|n| sum[n] + term[n]))
+    })
 }
