@@ -42,7 +42,8 @@ def times(results: Results) -> str:
 
 
 def stages(results: Results, peak: float, bits: int) -> str:
-    solves = {case: runs[OURS][0]["stages"] for case, runs in results.items() if case.values["routine"][:2] == "he"}
+    fastest = {case: runs[OURS][0] for case, runs in results.items()}
+    solves = {case: run["stages"] for case, run in fastest.items() if case.values["routine"].startswith("he")}
     # A stage that only some cases have goes after the one that it follows there.
     names: list[str] = []
     for solve in solves.values():
