@@ -4,6 +4,7 @@ mod costs;
 mod factorizations;
 mod faults;
 mod messages;
+mod races;
 mod results;
 mod structured;
 

@@ -24,7 +24,7 @@ struct Program {
 }
 
 /// The signatures in `prelude.hpp`.
-type Run = unsafe extern "C" fn(*mut c_void, *const [c_uint; 4]);
+type Run = unsafe extern "C" fn(*mut c_void, *const [c_uint; 4], u64);
 type Bind = unsafe extern "C" fn(*mut *mut c_void, extern "C" fn(usize) -> usize, &mut Option<Run>) -> *mut c_void;
 
 fn cache() -> PathBuf {
@@ -78,11 +78,14 @@ unsafe fn launch(bind: Bind, shape: [c_uint; 4], stream: usize, parameters: *mut
     let bound = unsafe { bind(parameters, translate, &mut run) };
     let run = run.ok_or(INVALID_VALUE)?;
     machine()?.queue(stream, Count::Launches, 1, move || {
-        if Some(KERNELS_RUN.fetch_add(1, Ordering::Relaxed)) == setting("STANDIN_FAULT") {
+        let number = KERNELS_RUN.fetch_add(1, Ordering::Relaxed);
+        if Some(number) == setting("STANDIN_FAULT") {
             return Err(ILLEGAL_ADDRESS);
         }
+        let mut seed = DefaultHasher::new();
+        (setting("STANDIN_SEED").unwrap_or(0), number).hash(&mut seed);
         // SAFETY: what `bind` gave, used once.
-        unsafe { run(bound, &shape) };
+        unsafe { run(bound, &shape, seed.finish()) };
         Ok(())
     })
 }

@@ -2,8 +2,9 @@
 //!
 //! It is strict. Work runs only when something waits for it, and then only as far as events demand. Fresh memory is
 //! NaN, the host faults on a device's address, and a host's address or a missing context is an error. The kernels are
-//! the real ones, compiled by the system's C++ compiler. It shows nothing about speed, races within a kernel, or the
-//! vendors' own behaviour.
+//! the real ones, compiled by the system's C++ compiler. Their blocks, and a block's threads between barriers, run in
+//! a random order that repeats from run to run. It shows nothing about speed, races that need two threads to run at
+//! once, or the vendors' own behaviour.
 //!
 //! | Variable | Meaning |
 //! |---|---|
@@ -18,6 +19,7 @@
 //! | `STANDIN_LOSE_AFAR` | Preloaded: messages to another of those nodes never arrive |
 //! | `STANDIN_BAD_DRIVER` | The driver does not start |
 //! | `STANDIN_EAGER` | Work runs as soon as it is queued: the other extreme |
+//! | `STANDIN_SEED` | Picks other orders for blocks and threads: 0 |
 //! | `STANDIN_RANK` | All but the number of GPUs and the nodes' size hold for this rank alone |
 //!
 //! Every exported function trusts its pointers as the vendor's does. That is the reason for each `unsafe` block.

@@ -1,5 +1,5 @@
-// What lets a GPU kernel compile and run on the host. Threads run one after the other, last first. Those of a kernel
-// that has barriers run as fibers.
+// What lets a GPU kernel compile and run on the host. Blocks run one after the other in a random order. So do a block's
+// threads, in a fresh order after each barrier. Those of a kernel that has barriers run as fibers.
 #undef _FORTIFY_SOURCE  // It forbids jumps between stacks.
 #include <math.h>
 #include <setjmp.h>
@@ -19,7 +19,7 @@
 #define __device__ static
 #define __shared__ static
 
-static struct {
+static struct Place {
     unsigned x, y;
 } gridDim, blockDim, blockIdx, threadIdx;
 
@@ -27,7 +27,7 @@ namespace standin {
 
 using Kernel = std::function<void()>;
 using Translate = std::uintptr_t (*)(std::uintptr_t);
-using Run = void (*)(void*, const unsigned*);
+using Run = void (*)(void*, const unsigned*, std::uint64_t);
 
 // Fibers are reused, and switch by jumps, since swapcontext calls the operating system.
 struct Fiber {
@@ -41,7 +41,21 @@ static std::deque<Fiber> fibers;
 static Fiber* running;
 static const Kernel* kernel;
 
-static void enter(unsigned thread) { threadIdx = {thread % blockDim.x, thread / blockDim.x}; }
+static std::vector<Place> all_places(Place extent) {
+    std::vector<Place> places(std::size_t{extent.x} * extent.y);
+    Place* next = places.data();
+    for (unsigned y = 0; y < extent.y; y++)
+        for (unsigned x = 0; x < extent.x; x++) *next++ = {x, y};
+    return places;
+}
+
+// Fisher and Yates's method, on the high bits of a linear congruential generator.
+static void shuffle(std::vector<Place>& places, std::uint64_t& state) {
+    for (std::size_t count = places.size(); count > 1; count--) {
+        state = state * 6364136223846793005u + 1442695040888963407u;
+        std::swap(places[count - 1], places[(state >> 32) * count >> 32]);
+    }
+}
 
 __attribute__((noinline)) static void pause() {
     if (!_setjmp(running->place)) _longjmp(scheduler, 1);
@@ -57,35 +71,33 @@ static void add_fiber() {
 }
 
 // Runs a thread to its next barrier, and says whether it has finished instead.
-__attribute__((noinline)) static bool resume(unsigned thread) {
-    enter(thread);
-    running = &fibers[thread];
+__attribute__((noinline)) static bool resume(Place thread) {
+    threadIdx = thread;
+    running = &fibers[thread.x + thread.y * blockDim.x];
     if (!_setjmp(scheduler)) _longjmp(running->place, 1);
     return std::exchange(running, nullptr)->finished;
 }
 
-static void run_block() {
-    unsigned last = blockDim.x * blockDim.y - 1;
-    while (fibers.size() <= last) add_fiber();
-    if (resume(last)) {
-        for (unsigned thread = last; thread-- > 0;) enter(thread), (*kernel)();
-        return;
-    }
-    for (bool finished = false;; finished = resume(last)) {
-        for (unsigned thread = last; thread-- > 0;) {
-            // All threads meet the same barriers.
-            if (resume(thread) != finished) __builtin_trap();
+// All threads meet the same barriers. So if the first meets none, the others need no fibers.
+static void run_block(std::vector<Place>& threads, std::uint64_t& random) {
+    for (bool is_start = true, finished = false; !finished; is_start = false) {
+        shuffle(threads, random);
+        finished = resume(threads[0]);
+        for (std::size_t turn = 1; turn < threads.size(); turn++) {
+            if (is_start && finished) threadIdx = threads[turn], (*kernel)();
+            else if (resume(threads[turn]) != finished) __builtin_trap();
         }
-        if (finished) return;
     }
 }
 
-static void run(void* bound, const unsigned* shape) {
+static void run(void* bound, const unsigned* shape, std::uint64_t seed) {
     kernel = static_cast<Kernel*>(bound);
     gridDim = {shape[0], shape[1]};
     blockDim = {shape[2], shape[3]};
-    for (blockIdx.y = gridDim.y; blockIdx.y-- > 0;)
-        for (blockIdx.x = gridDim.x; blockIdx.x-- > 0;) run_block();
+    std::vector<Place> blocks = all_places(gridDim), threads = all_places(blockDim);
+    while (fibers.size() < threads.size()) add_fiber();
+    shuffle(blocks, seed);
+    for (Place block : blocks) blockIdx = block, run_block(threads, seed);
     delete kernel;
 }
 
