@@ -118,6 +118,21 @@ fn a_few_vectors_go_back_through_the_band_in_slabs_of_rows() {
 }
 
 #[test]
+fn rocblas_may_use_atomics_on_neither_stream() {
+    let outcome = launch_self(1, &machine("hip", &[]), || {
+        let _ctx = crate::on_devices().unwrap();
+        let mut counts = [0; 2];
+        // SAFETY: the stand-in's own function, which fills in two counts.
+        unsafe {
+            let standin = libloading::Library::new(library()).unwrap();
+            standin.get::<unsafe extern "C" fn(&mut [usize; 2])>("standin_handles").unwrap()(&mut counts);
+        }
+        assert_eq!(counts, [2, 0], "all handles, and those that allow atomics");
+    });
+    outcome.finishes(1);
+}
+
+#[test]
 fn a_resident_matrix_times_its_own_transposed_view_is_right_on_a_1x4_grid() {
     for vendor in VENDORS {
         let outcome = launch_self(4, &machine(vendor, &[]), || {

@@ -65,6 +65,7 @@ impl Streams {
                 let mut scratch = null_mut();
                 call!(runtime.create_blas, (&mut blas))?;
                 call!(runtime.set_blas_stream, (blas, stream))?;
+                api.dialect.forbid_atomics(blas)?;
                 call!(runtime.allocate, (&mut scratch, SCRATCH_BYTES))?;
                 Ok(Lane { name, stream, blas, scratch: Block::from_raw(scratch.cast(), SCRATCH_BYTES, 1, 0) })
             };

@@ -9,11 +9,25 @@ use crate::export;
 use crate::machine::{Count, Status, machine, require};
 use crate::memory::resolve;
 
-/// The stream of each handle, by the handle less one.
-static STREAMS: Mutex<Vec<usize>> = Mutex::new(Vec::new());
+#[derive(Clone, Copy)]
+struct Handle {
+    stream: usize,
+    allows_atomics: bool,
+}
+
+/// A handle's number is its index plus one.
+static HANDLES: Mutex<Vec<Handle>> = Mutex::new(Vec::new());
+
+fn create(allows_atomics: bool) -> Status<usize> {
+    drop(machine()?);
+    let mut handles = HANDLES.lock().unwrap();
+    handles.push(Handle { stream: 0, allows_atomics });
+    Ok(handles.len())
+}
 
 pub fn queue(handle: usize, work: impl FnOnce() + 'static) -> Status {
-    let stream = STREAMS.lock().unwrap()[handle - 1];
+    let Handle { stream, allows_atomics } = HANDLES.lock().unwrap()[handle - 1];
+    require(!allows_atomics, "BLAS may not use atomics, so that results repeat")?;
     machine()?.queue(stream, Count::Launches, 1, move || {
         work();
         Ok(())
@@ -132,12 +146,19 @@ gemms!(Complex<f32>, "C", "c");
 gemms!(Complex<f64>, "Z", "z");
 
 export! {
-    ["cublasCreate_v2", "rocblas_create_handle", "cusolverDnCreate"] (out: *mut usize) {
-        let mut streams = STREAMS.lock().unwrap();
-        streams.push(0);
-        machine().map(|_| *out = streams.len())
-    }
+    ["cublasCreate_v2", "cusolverDnCreate"] (out: *mut usize) { create(false).map(|handle| *out = handle) }
+    ["rocblas_create_handle"] (out: *mut usize) { create(true).map(|handle| *out = handle) }
     ["cublasSetStream_v2", "rocblas_set_stream", "cusolverDnSetStream"] (handle: usize, stream: usize) {
-        machine().map(|_| STREAMS.lock().unwrap()[handle - 1] = stream)
+        machine().map(|_| HANDLES.lock().unwrap()[handle - 1].stream = stream)
+    }
+    ["rocblas_set_atomics_mode"] (handle: usize, mode: c_int) {
+        machine().map(|_| HANDLES.lock().unwrap()[handle - 1].allows_atomics = mode != 0)
+    }
+
+    // The number of handles, and of those that allow atomics.
+    ["standin_handles"] (out: *mut [usize; 2]) {
+        let handles = HANDLES.lock().unwrap();
+        *out = [handles.len(), handles.iter().filter(|handle| handle.allows_atomics).count()];
+        Ok(())
     }
 }
