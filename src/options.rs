@@ -52,7 +52,8 @@ impl Options {
     }
 
     /// Whether MPI should be given the GPUs' addresses, in place of `SLATE_GPU_AWARE_MPI`. Either way it is given them
-    /// only if that passes a test. With `true`, an MPI that cannot be asked for its support is tested too.
+    /// only if that passes a test. With `true`, an MPI that cannot be asked for its support is tested too, and
+    /// the direct path is taken even where staging is faster.
     pub fn gpu_aware_mpi(self, wanted: bool) -> Self {
         Self { gpu_aware_mpi: Some(wanted), ..self }
     }

@@ -232,6 +232,17 @@ fn an_mpi_that_is_not_gpu_aware_is_a_fault_only_if_that_was_asked_for() {
 }
 
 #[test]
+fn a_direct_path_that_is_slower_than_staging_is_a_warning_and_is_still_measured() {
+    let job = Job::run(2, nodes_of_two(&[("STANDIN_SLOW_DIRECT", "25")])).finds(&[&[
+        "warning gpu-aware-mpi",
+        "the direct path slower",
+        "SLATE_GPU_AWARE_MPI=1",
+    ]]);
+    assert_eq!(job.links(), ["host 1", "staged 1", "direct 1"]);
+    judge(&job.report, &[]).says(1, "works, but is slower; messages are staged");
+}
+
+#[test]
 fn damage_is_a_fault_that_names_its_path_and_ranks() {
     let job = Job::run(2, nodes_of_two(&[("STANDIN_CORRUPT", "1"), ("STANDIN_RANK", "1")]));
     assert_eq!(job.links(), ["host 1", "staged 1", "direct 1 [[1,0]]"]);

@@ -37,6 +37,16 @@ fn staging_on_request_needs_no_message() {
 }
 
 #[test]
+fn a_direct_path_that_is_slow_on_one_rank_makes_all_stage_unless_it_is_forced() {
+    let slow = |more: &[(&str, &str)]| {
+        run("cuda", true, &[&[("STANDIN_SLOW_DIRECT", "25"), ("STANDIN_RANK", "2")], more].concat())
+    };
+    slow(&[]).says(4, "<staged>").says(1, STAGED).says(1, "finds the direct path slower");
+    slow(&[("SLATE_GPU_AWARE_MPI", "1")]).says(4, "<direct>").says(0, "slate:");
+    slow(&[("WISH", "yes")]).says(4, "<direct>").says(0, "slate:");
+}
+
+#[test]
 fn an_mpi_that_says_no_is_not_forced() {
     run("cuda", false, &[("SLATE_GPU_AWARE_MPI", "1")])
         .says(4, "<staged>")

@@ -2,10 +2,11 @@
 //!
 //! An MPI that cannot take them crashes, or delivers wrong data. So the direct path needs MPI's own word, a message
 //! that a rank sends itself under guard, a preflight of the handles through which the GPUs of a node reach each other,
-//! and a pattern that arrives intact.
+//! and a pattern that arrives intact. Unless it is forced, it must also be no slower than staging.
 
 mod guard;
 mod probes;
+mod speed;
 mod support;
 
 use std::rc::Rc;
@@ -19,7 +20,7 @@ use crate::gpu::Gpu;
 
 /// What the checks have shown. All ranks have the same.
 pub enum Verdict {
-    /// MPI takes the GPUs' addresses.
+    /// MPI is to be given the GPUs' addresses.
     Passed,
     /// Staging was asked for, so nothing was tried.
     Declined,
@@ -27,6 +28,8 @@ pub enum Verdict {
     Refused(Error),
     /// MPI takes them, and delivers wrong data.
     Damaged(Error),
+    /// MPI takes them, but staging is faster.
+    Slower(Error),
 }
 
 /// What `SLATE_GPU_AWARE_MPI` asks for.
@@ -37,7 +40,7 @@ pub fn wish(all: &Comm) -> Option<bool> {
 /// The same answer on all ranks, with one message if it is no and that was not asked for. Collective.
 pub fn decide(gpu: &Rc<Gpu>, all: &Comm, node: &Comm, callers_wish: Option<bool>) -> bool {
     let verdict = judge(gpu, all, node, callers_wish.or_else(|| wish(all)));
-    if let Verdict::Refused(cause) | Verdict::Damaged(cause) = &verdict
+    if let Verdict::Refused(cause) | Verdict::Damaged(cause) | Verdict::Slower(cause) = &verdict
         && all.rank() == 0
     {
         warn_once(&format!("{cause}. SLATE_GPU_AWARE_MPI=0 accepts this without a message"));
@@ -45,13 +48,15 @@ pub fn decide(gpu: &Rc<Gpu>, all: &Comm, node: &Comm, callers_wish: Option<bool>
     matches!(verdict, Verdict::Passed)
 }
 
-/// Runs the checks, unless any rank wishes to stage. Collective.
+/// Runs the checks, unless any rank wishes to stage. Failing that, one rank's wish forces the direct path for all.
+/// Collective.
 pub fn judge(gpu: &Rc<Gpu>, all: &Comm, node: &Comm, wish: Option<bool>) -> Verdict {
-    if all.collect(&[u8::from(wish == Some(false))]).contains(&1) {
+    let any_wishes = |direct: bool| all.collect(&[u8::from(wish == Some(direct))]).contains(&1);
+    if any_wishes(false) {
         return Verdict::Declined;
     }
     let _current = gpu.enter();
-    check(gpu, all, node, wish == Some(true)).unwrap_or_else(Verdict::Refused)
+    check(gpu, all, node, any_wishes(true)).unwrap_or_else(Verdict::Refused)
 }
 
 /// Each check runs only if the one before has passed on all ranks.
@@ -60,11 +65,19 @@ fn check(gpu: &Rc<Gpu>, all: &Comm, node: &Comm, is_forced: bool) -> Result<Verd
     let agree = |outcome: Result<(), String>| {
         all.agree(&arguments, outcome.map_err(|cause| error(ErrorKind::Unavailable, cause)))
     };
+    let allocate = |kind| all.agree(&arguments, Allocation::new(gpu.clone(), kind, probes::BUFFER_BYTES, "a test"));
 
     agree(support::confirm(gpu.api.vendor, is_forced))?;
-    let buffer =
-        all.agree(&arguments, Allocation::new(gpu.clone(), Memory::Exchange, probes::BUFFER_BYTES, "a test"))?;
+    let buffer = allocate(Memory::Exchange)?;
     agree(guard::send_to_self(all, buffer.ptr()))?;
     agree(probes::open_handles(gpu, node, buffer.ptr()))?;
-    Ok(agree(probes::send_pattern(gpu, all, buffer.ptr())).map_or_else(Verdict::Damaged, |()| Verdict::Passed))
+    if let Err(cause) = agree(probes::send_pattern(gpu, all, buffer.ptr())) {
+        return Ok(Verdict::Damaged(cause));
+    }
+    if is_forced {
+        return Ok(Verdict::Passed);
+    }
+    let pinned = allocate(Memory::Pinned)?;
+    let times = speed::Times::measure(gpu, all, buffer.ptr(), pinned.ptr());
+    Ok(agree(times.compare()).map_or_else(Verdict::Slower, |()| Verdict::Passed))
 }

@@ -68,6 +68,7 @@ pub enum Verdict {
     Passed,
     Refused(String),
     Damaged(String),
+    Slower(String),
 }
 
 /// The way that a message takes.

@@ -170,7 +170,7 @@ fn gpu_aware_mpi(facts: &Facts) -> Option<Finding> {
         Verdict::Refused(cause) if is_asked_for => {
             Some(Finding::quoting(Fault, KIND, &format!("GPU-aware MPI is asked for, but {cause}")))
         }
-        Verdict::Refused(cause) => Some(Finding::quoting(Warning, KIND, cause)),
+        Verdict::Refused(cause) | Verdict::Slower(cause) => Some(Finding::quoting(Warning, KIND, cause)),
         Verdict::Untried if is_asked_for && facts.ranks.iter().all(|rank| matches!(rank.gpu, Slot::Absent(_))) => {
             let message =
                 "GPU-aware MPI is asked for, but no rank has a GPU; ask for GPUs, or unset SLATE_GPU_AWARE_MPI";

@@ -79,6 +79,7 @@ fn software(facts: &Facts) -> String {
         Verdict::Untried => None,
         Verdict::Passed => Some("passes its tests; messages go directly"),
         Verdict::Declined => Some("turned off; messages are staged"),
+        Verdict::Slower(_) => Some("works, but is slower; messages are staged"),
         Verdict::Refused(_) | Verdict::Damaged(_) => Some("unusable; messages are staged"),
     };
     rows.extend(verdict.map(|verdict| vec!["GPU-aware MPI".into(), verdict.into()]));

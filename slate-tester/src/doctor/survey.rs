@@ -37,12 +37,13 @@ pub fn examine(all: &Comm, watchdog: &Watchdog) -> Result<Facts> {
         Some(examine::Verdict::Refused(cause)) => Verdict::Refused(cause.to_string()),
         Some(examine::Verdict::Passed) => Verdict::Passed,
         Some(examine::Verdict::Damaged(cause)) => Verdict::Damaged(cause.to_string()),
+        Some(examine::Verdict::Slower(cause)) => Verdict::Slower(cause.to_string()),
     };
     let paths: &[Path] = match verdict {
         Verdict::Untried => &[],
         Verdict::Declined | Verdict::Refused(_) => &[Path::Staged],
         // A path that does damage is safe to take, and its measurement shows where the damage is.
-        Verdict::Passed | Verdict::Damaged(_) => &[Path::Staged, Path::Direct],
+        Verdict::Passed | Verdict::Slower(_) | Verdict::Damaged(_) => &[Path::Staged, Path::Direct],
     };
 
     let mut facts = Facts { ranks, gpu_aware_mpi: GpuAwareMpi { is_asked_for, verdict }, links: Vec::new() };

@@ -14,6 +14,7 @@
 //! | `STANDIN_FAULT` | That many kernels run, and the next one faults |
 //! | `STANDIN_CORRUPT` | Preloaded: long messages from the device's memory are damaged |
 //! | `STANDIN_BOAST` | Preloaded: MPI says that it takes the device's addresses, but faults on them |
+//! | `STANDIN_SLOW_DIRECT` | Preloaded: by MPI's clock, direct messages take so many times as long as staged ones: 1 |
 //! | `STANDIN_NODE_SIZE` | Preloaded: MPI puts so many consecutive ranks on each of `node0`, `node1`, ... |
 //! | `STANDIN_CORRUPT_AFAR` | Preloaded: long messages to another of those nodes are damaged, from any memory |
 //! | `STANDIN_LOSE_AFAR` | Preloaded: messages to another of those nodes never arrive |

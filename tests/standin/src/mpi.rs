@@ -6,7 +6,7 @@
 use std::ffi::{CStr, c_int};
 
 use crate::export;
-use crate::machine::{Count, machine, node_of, setting};
+use crate::machine::{Count, machine, node_of, setting, unchecked};
 use crate::memory::{TAG, export_block, resolve};
 
 /// Calls the MPI library's own function.
@@ -38,6 +38,16 @@ unsafe fn translate(address: usize, count: c_int, kind: usize) -> Result<usize, 
     machine()?.count(Count::BytesDirect, bytes);
     export_block(address);
     resolve::<u8>(address, bytes).map(|real| real as usize)
+}
+
+/// A clock that only the device's bytes advance, so that no test's choice of path depends on real time.
+#[unsafe(export_name = "MPI_Wtime")]
+extern "C" fn clock() -> f64 {
+    const BYTES_PER_SECOND: f64 = 1e10;
+    let counts = unchecked().counts;
+    let [up, down, direct] = [Count::BytesUp, Count::BytesDown, Count::BytesDirect].map(|what| counts[what as usize]);
+    let slowness = setting("STANDIN_SLOW_DIRECT").unwrap_or(1) as u64;
+    (up + down + slowness * direct) as f64 / BYTES_PER_SECOND
 }
 
 export! {

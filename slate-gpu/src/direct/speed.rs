@@ -1,0 +1,96 @@
+//! Times the direct path beside staging. It can be many times slower, above all where ranks share a GPU.
+
+use slate_core::comm::{Comm, Pending, Reduction};
+use slate_core::device::Device;
+use slate_core::layout::Block;
+
+use super::probes::BUFFER_BYTES;
+use crate::gpu::Gpu;
+
+/// A part of a panel: long enough for bandwidth to count, and short enough for latency.
+const MESSAGE_BYTES: usize = BUFFER_BYTES / 2;
+
+/// The first is a warm-up, in which MPI maps and registers the buffers.
+const ROUNDS: usize = 6;
+
+/// The direct path may take this many times as long, so that noise does not turn it off.
+const ALLOWANCE: f64 = 1.25;
+
+/// The seconds that each round took on its slowest rank.
+#[derive(Default)]
+pub struct Times {
+    direct: [f64; ROUNDS],
+    staged: [f64; ROUNDS],
+}
+
+impl Times {
+    /// Sends messages between neighbours and between distant ranks, each way in turn. `device` and `pinned` have
+    /// [`BUFFER_BYTES`]. All ranks get the same times. Collective.
+    pub fn measure(gpu: &Gpu, all: &Comm, device: *mut u8, pinned: *mut u8) -> Self {
+        // SAFETY: each buffer has room for a message out and one in.
+        let [device, pinned] =
+            [device, pinned].map(|start| unsafe { Block::from_raw(start, MESSAGE_BYTES, 2, MESSAGE_BYTES) });
+        let exchange = |buffer: Block<u8>, shift: usize| {
+            let [out, into] = [0..1, 1..2].map(|half| buffer.col_range(half).as_raw_slice());
+            let from = (all.rank() + all.size() - shift) % all.size();
+            let to = (all.rank() + shift) % all.size();
+            // SAFETY: the buffers are the test's own, and the device has been waited for.
+            unsafe { Pending::from_iter([all.receive_raw(into, from), all.send_raw(out, to)]) }.wait();
+        };
+        // SAFETY: as above.
+        let stage = |shift: usize| unsafe {
+            gpu.download(device.col_range(0..1), pinned.col_range(0..1));
+            gpu.wait();
+            exchange(pinned, shift);
+            gpu.upload(pinned.col_range(1..2), device.col_range(1..2));
+            gpu.wait();
+        };
+        // The reduction also starts the ranks on the next one together.
+        let time = |send: &dyn Fn(usize)| {
+            let start = mpi::time();
+            [1, all.size() / 2].into_iter().for_each(send);
+            let mut seconds = [mpi::time() - start];
+            all.all_reduce(&mut seconds, Reduction::Max).wait();
+            seconds[0]
+        };
+
+        let mut times = Self::default();
+        for round in 0..ROUNDS {
+            times.direct[round] = time(&|shift| exchange(device, shift));
+            times.staged[round] = time(&stage);
+        }
+        times
+    }
+
+    /// Whether the direct path is no slower, by the best round of each way. The reason has no figures, so that all
+    /// contexts of a job share one warning.
+    pub fn compare(&self) -> Result<(), String> {
+        let best = |rounds: &[f64]| rounds[1..].iter().copied().fold(f64::INFINITY, f64::min);
+        let advice = "a test finds the direct path slower, as it often is where ranks share a GPU; \
+                      to take it all the same, set SLATE_GPU_AWARE_MPI=1";
+        if best(&self.direct) <= ALLOWANCE * best(&self.staged) { Ok(()) } else { Err(advice.into()) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn goes_directly(direct: [f64; ROUNDS], staged: [f64; ROUNDS]) -> bool {
+        Times { direct, staged }.compare().is_ok()
+    }
+
+    #[test]
+    fn the_direct_path_is_taken_unless_it_is_slower_by_more_than_noise() {
+        let verdicts = [0.1, 1.0, 1.2, 1.3, 25.0].map(|direct| goes_directly([direct; ROUNDS], [1.0; ROUNDS]));
+        assert_eq!(verdicts, [true, true, true, false, false]);
+    }
+
+    #[test]
+    fn neither_the_warm_up_nor_disturbed_rounds_count() {
+        let disturbed = [900.0, 40.0, 30.0, 1.0, 50.0, 20.0];
+        assert!(goes_directly(disturbed, [1.0; ROUNDS]));
+        assert!(!goes_directly([2.0; ROUNDS], disturbed));
+        assert!(!goes_directly([0.1, 2.0, 2.0, 2.0, 2.0, 2.0], [1.0; ROUNDS]));
+    }
+}
