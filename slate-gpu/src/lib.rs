@@ -12,6 +12,7 @@ mod roaming;
 mod vendor;
 
 pub use gpu::compile::compile_all;
+pub use gpu::usage::Usages;
 pub use vendor::{Vendor, assertions, has_gpu};
 
 use std::rc::Rc;

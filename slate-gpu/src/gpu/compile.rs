@@ -12,6 +12,7 @@ use slate_core::loader::file_at;
 use slate_core::scalar::Precision;
 use slate_core::settings::variable;
 
+use super::usage::{Format, Usages};
 use crate::vendor::shared::Compiler;
 use crate::vendor::table::{Failure, call};
 use crate::vendor::{Vendor, text};
@@ -37,11 +38,16 @@ fn options(vendor: Vendor, architecture: &str, precision: Precision) -> [String;
     ]
 }
 
-fn compile(compiler: &Compiler, options: &[String; 4]) -> Result<Vec<u8>, String> {
+struct Compiled {
+    code: Vec<u8>,
+    log: String,
+}
+
+fn compile(compiler: &Compiler, options: &[String]) -> Result<Compiled, String> {
     let describe =
         |failure: Failure| format!("{} failed with status {} for {}", failure.symbol, failure.status, options[0]);
-    let in_c = options.each_ref().map(|option| CString::new(option.as_str()).unwrap_or_default());
-    let mut pointers = in_c.each_ref().map(|option| option.as_ptr());
+    let in_c = Vec::from_iter(options.iter().map(|option| CString::new(option.as_str()).unwrap_or_default()));
+    let mut pointers = Vec::from_iter(in_c.iter().map(|option| option.as_ptr()));
     let mut program = null_mut();
     let mut size = 0;
     // SAFETY: the strings end in zero, and each buffer has the size that the compiler has just given.
@@ -56,13 +62,12 @@ fn compile(compiler: &Compiler, options: &[String; 4]) -> Result<Vec<u8>, String
             let mut code = vec![0u8; size];
             call!(compiler.code, (program, code.as_mut_ptr().cast())).map(|()| code)
         });
-        let code = code.map_err(|failure| {
-            let log = call!(compiler.log_size, (program, &mut size))
-                .and_then(|()| text(size, |log| call!(compiler.log, (program, log))));
-            format!("{}: {}", describe(failure), log.unwrap_or_default().trim())
-        });
+        let log = call!(compiler.log_size, (program, &mut size))
+            .and_then(|()| text(size, |log| call!(compiler.log, (program, log))))
+            .unwrap_or_default();
         call!(compiler.destroy, (&mut program)).map_err(describe)?;
-        code
+        let code = code.map_err(|failure| format!("{}: {}", describe(failure), log.trim()))?;
+        Ok(Compiled { code, log })
     }
 }
 
@@ -85,23 +90,27 @@ pub(super) fn code(
     if let Some(code) = file.as_deref().and_then(read_intact) {
         return Ok(code);
     }
-    let code = compile(compiler, &options)?;
+    let code = compile(compiler, &options)?.code;
     // Without a cache it only starts more slowly.
     file.inspect(|file| _ = write_whole(file, &code));
     Ok(code)
 }
 
-/// Compiles the kernels in all precisions, with no GPU and no cache, and returns the bytes of code.
+/// Compiles the kernels for each architecture in all precisions, with no GPU and no cache, and returns what they need.
 ///
 /// # Errors
 /// What is missing, or the compiler's complaints.
-pub fn compile_all(vendor: Vendor, architecture: &str) -> Result<usize, String> {
+pub fn compile_all(vendor: Vendor, architectures: &[String]) -> Result<Usages, String> {
     let compiler = Compiler::load(vendor)?;
-    let precisions = [Precision::S, Precision::D, Precision::C, Precision::Z];
-    precisions
-        .into_iter()
-        .map(|precision| Ok(compile(&compiler, &options(vendor, architecture, precision))?.len()))
-        .sum()
+    let format = Format::of(vendor);
+    let mut usages = Usages::default();
+    for architecture in architectures {
+        for precision in [Precision::S, Precision::D, Precision::C, Precision::Z] {
+            let options = [&options(vendor, architecture, precision)[..], &[format.option.into()]].concat();
+            usages.read(&format, &compile(&compiler, &options)?.log)?;
+        }
+    }
+    Ok(usages)
 }
 
 fn hash(value: impl Hash) -> u64 {

@@ -6,6 +6,7 @@ mod memory;
 mod streams;
 pub mod tables;
 mod timing;
+pub mod usage;
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeSet;

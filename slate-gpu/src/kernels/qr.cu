@@ -111,9 +111,10 @@ extern "C" __global__ void split_panel(T* v, Index ld, T* r, Index r_ld, Index n
 }
 
 // For each of `count` blocks of n reflectors, the T of I - V T V^H, from V^H V and the taus. A row of T depends on no
-// other. Its thread keeps a few elements at a time in registers.
-extern "C" __global__ void triangular_factors(const T* grams, Index gram_ld, const T* taus, T* factors, Index ld, Index n,
-                                              Index count) {
+// other. Its thread keeps a few elements at a time in registers, of which it gets enough only in a small block.
+extern "C" __launch_bounds__(64)
+__global__ void triangular_factors(const T* grams, Index gram_ld, const T* taus, T* factors, Index ld, Index n,
+                                   Index count) {
     const int few = 16;
     EACH(i, n, x) EACH(block, count, y) for (Index first = 0; first < n; first += few) {
         const T *gram = grams + (block * n + first) * gram_ld, *tau = taus + block * n + first;
