@@ -70,6 +70,7 @@ gpu-check: build-tools
 	scripts/gpu-check $(CARGO_TARGET_DIR)/debug/examples/vendor_check $(CARGO_TARGET_DIR)/vendors
 
 gpu-bundle: all
+	@scripts/require fortran
 	scripts/gpu-bundle $(BUILT) $(CARGO_TARGET_DIR)/vendors
 
 # Cargo does not notice that MPICC has come to mean another MPI.
