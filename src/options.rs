@@ -77,9 +77,8 @@ impl Options {
     /// `Argument` for no threads, and `Inconsistent` if the targets differ.
     pub fn context(self, grid: &Grid) -> Result<Context> {
         agree_on_target(grid, self.target)?;
-        let opened = (self.target == Target::Devices)
-            .then(|| slate_gpu::open(grid, self.gpu_aware_mpi, slate_gpu::TUNING))
-            .transpose()?;
+        let opened =
+            (self.target == Target::Devices).then(|| slate_gpu::open(grid, self.gpu_aware_mpi, None)).transpose()?;
         let path = opened.as_ref().map(|opened| opened.path).unwrap_or_default();
         let device = opened.map(|opened| opened.device);
         Parts {
@@ -89,6 +88,7 @@ impl Options {
             threads: self.threads,
             lookahead: self.lookahead,
             stages: self.stages,
+            chase: None,
             verify: self.verify,
         }
         .assemble(grid)

@@ -27,4 +27,4 @@ pub mod tasks;
 mod testing;
 pub mod trace;
 
-pub use host::PlannedHost;
+pub use host::{PlannedHost, serial_host};

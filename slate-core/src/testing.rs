@@ -9,7 +9,7 @@ use slate_testkit::oracle::{Dense, noise};
 
 use crate::algorithms::gather_all;
 use crate::comm::{Arguments, Grid, GridOrder, world};
-use crate::context::{Arena, Context, Loan, Parts, Stages};
+use crate::context::{Arena, Context, Loan, Parts, Stages, Target};
 use crate::device::Tuning;
 use crate::dist::Dist;
 use crate::layout::Block;
@@ -47,6 +47,8 @@ fn tunings() -> impl Strategy<Value = Tuning> {
             factored: 2 * band,
             block,
             band,
+            chased_band: 2 * reflectors,
+            mirrored: 10 * subtree.saturating_sub(8),
             reflectors,
             subgrid_columns,
             tsqr_rows,
@@ -97,6 +99,7 @@ impl Setup {
             threads: Some(self.threads),
             lookahead: self.lookahead,
             stages: self.stages,
+            chase: [Some(Target::Devices), Some(Target::Host), None][self.threads % 3],
             verify: Some(self.verify),
             ..Parts::default()
         }

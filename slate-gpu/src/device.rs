@@ -8,7 +8,7 @@ use slate_core::scalar::Precision;
 use slate_core::{meter, trace};
 
 use crate::gpu::{COPIES, Gpu, Way};
-use crate::{Planned, ops};
+use crate::ops;
 
 impl Gpu {
     fn transfer(&self, from: Block<u8>, to: Block<u8>, way: Way) {
@@ -26,15 +26,15 @@ impl Gpu {
 
 impl Sizing for Gpu {
     fn tuning(&self) -> Tuning {
-        self.tuning.get()
+        self.sizes.get().tuning()
     }
 
     fn sweeps_scratch(&self, precision: Precision, shape: (usize, usize), band: usize, sweeps: usize) -> usize {
-        ops::sweeps_scratch(self.tuning(), precision, shape, band, sweeps)
+        self.sizes.get().sweeps_scratch(precision, shape, band, sweeps)
     }
 
     fn lanes(&self) -> usize {
-        Planned.lanes()
+        self.sizes.get().lanes()
     }
 }
 

@@ -7,7 +7,7 @@ use slate_core::device::Device;
 use slate_core::tasks::Cores;
 
 use crate::gpu::Gpu;
-use crate::{TUNING, direct, placement, vendor};
+use crate::{Planned, TUNING, direct, placement, vendor};
 
 pub use direct::{Verdict, wish};
 pub use placement::Waste;
@@ -49,7 +49,7 @@ impl Examined {
         let is_present = || vendor::has_gpu() || vendor::has_broken_driver();
         let api = api.map_err(|cause| if is_present() { Lack::Unusable(cause) } else { Lack::Absent(cause) })?;
         let (ordinal, _) = placement::place(api, &alike);
-        let gpu = Gpu::shared(api, ordinal, TUNING).map_err(Lack::Unusable)?;
+        let gpu = Gpu::shared(api, ordinal, Planned(TUNING)).map_err(Lack::Unusable)?;
         let gpus = &api.gpus;
         let identity = gpu.identity;
         Ok(Self {

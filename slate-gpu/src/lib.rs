@@ -9,10 +9,12 @@ mod ops;
 mod placement;
 pub mod reference;
 mod roaming;
+mod tuning;
 mod vendor;
 
 pub use gpu::compile::compile_all;
 pub use gpu::usage::Usages;
+pub use tuning::TUNING;
 pub use vendor::{Vendor, assertions, has_gpu};
 
 use std::rc::Rc;
@@ -23,38 +25,26 @@ use slate_core::device::{Device, Sizing, Tuning};
 use slate_core::error::{ErrorKind, Result, error};
 use slate_core::fenv::without_traps;
 use slate_core::layout::Span;
+use slate_core::settings::Reader;
 use slate_core::tasks::local_rank;
 
 use gpu::Gpu;
 use roaming::Roaming;
 
-/// Block sizes for a GPU. The band and the factored panels were compared with others on one H200, and the rest are
-/// estimates.
-pub const TUNING: Tuning = Tuning {
-    panel: 1024,
-    factored: 256,
-    block: 256,
-    band: 64,
-    reflectors: 16,
-    subgrid_columns: 256,
-    tsqr_rows: 4096,
-    batch_sweeps: 256,
-    // `LEAF` in the kernels.
-    leaf: 32,
-    subtree: 512,
-    poles: 512,
-    fewest_rows: 512,
-    most_rows: 8192,
-    staging: 16 << 20,
-    ..Tuning::HOST
-};
-
 /// Any GPU, for the size of a workspace.
-pub struct Planned;
+#[derive(Clone, Copy)]
+pub struct Planned(Tuning);
+
+impl Planned {
+    /// With the block sizes that the environment asks for.
+    pub fn new(reader: Reader) -> Self {
+        Self(tuning::tuning(reader))
+    }
+}
 
 impl Sizing for Planned {
     fn tuning(&self) -> Tuning {
-        TUNING
+        self.0
     }
 
     fn sweeps_scratch(
@@ -64,7 +54,7 @@ impl Sizing for Planned {
         band: usize,
         sweeps: usize,
     ) -> usize {
-        ops::sweeps_scratch(TUNING, precision, shape, band, sweeps)
+        ops::sweeps_scratch(self.0, precision, shape, band, sweeps)
     }
 
     fn lanes(&self) -> usize {
@@ -81,11 +71,11 @@ pub struct Opened {
 }
 
 /// Picks a GPU for each rank of `grid`, and finds out how their messages can travel. `direct` is the caller's wish
-/// for that, or else the environment's. No size in `tuning` is over that in [`TUNING`]. Collective.
+/// for that, and `tuning` for the block sizes, or else the environment's. No panel is wider than in [`TUNING`]. Collective.
 ///
 /// # Errors
-/// `Unavailable` on every rank if any has no usable GPU, naming what is missing.
-pub fn open(grid: &Grid, direct: Option<bool>, tuning: Tuning) -> Result<Opened> {
+/// `Unavailable` on every rank if any has no usable GPU, naming what is missing. `Inconsistent` if the sizes differ.
+pub fn open(grid: &Grid, direct: Option<bool>, tuning: Option<Tuning>) -> Result<Opened> {
     without_traps(|| open_as(grid, direct, tuning, |gpu, _| gpu))
 }
 
@@ -94,24 +84,29 @@ pub fn open(grid: &Grid, direct: Option<bool>, tuning: Tuning) -> Result<Opened>
 /// # Errors
 /// As for [`open`].
 pub fn open_for_any_thread(grid: &Grid) -> Result<Opened> {
-    without_traps(|| open_as(grid, None, TUNING, |gpu, ordinal| Rc::new(Roaming { api: gpu.api, ordinal })))
+    without_traps(|| {
+        open_as(grid, None, None, |gpu, ordinal| Rc::new(Roaming { api: gpu.api, ordinal, sizes: gpu.sizes.get() }))
+    })
 }
 
 /// `device` gets this thread's GPU, and its ordinal.
 fn open_as(
     grid: &Grid,
     direct: Option<bool>,
-    tuning: Tuning,
+    tuning: Option<Tuning>,
     device: fn(Rc<Gpu>, usize) -> Rc<dyn Device>,
 ) -> Result<Opened> {
     let all = communicator(grid, Span::All);
     let unavailable = |cause: String| error(ErrorKind::Unavailable, cause);
-    let arguments = |vendor: Option<Vendor>| Arguments::of("the target Devices").with("the GPUs' vendor", vendor);
+    let sizes = tuning.map_or_else(|| Planned::new(Reader { loud: all.rank() == 0 }), Planned);
+    let arguments = |vendor: Option<Vendor>| {
+        Arguments::of("the target Devices").with("the GPUs' vendor", vendor).with("SLATE_GPU_TUNING", sizes.0)
+    };
 
     let api = all.agree(&arguments(None), vendor::api().map_err(unavailable))?;
     let node = all.node(local_rank().unwrap_or(grid.rank()));
     let ordinal = placement::choose(api, all, &node);
-    let gpu = all.agree(&arguments(Some(api.vendor)), Gpu::shared(api, ordinal, tuning).map_err(unavailable))?;
+    let gpu = all.agree(&arguments(Some(api.vendor)), Gpu::shared(api, ordinal, sizes).map_err(unavailable))?;
     let path = if all.size() > 1 && direct::decide(&gpu, all, &node, direct) { Path::Direct } else { Path::Staged };
     Ok(Opened { device: device(gpu, ordinal), path })
 }

@@ -1,5 +1,6 @@
 //! The vendors' own routines on one GPU, for the tester to time ours against.
 
+use std::ptr::null_mut;
 use std::rc::Rc;
 use std::time::Instant;
 
@@ -70,33 +71,70 @@ pub fn time_heev<T: Scalar>(n: usize, vectors: bool, lower: impl Fn(usize, usize
     }
     let functions = cuda::Eigensolver::load(Vendor::Cuda)?;
     let _current = gpu.enter();
-    let a = upload(&gpu, (n, n), lower)?;
+    let a = upload(&gpu, (n, n), |i, j| if i < j { T::zero() } else { lower(i, j) })?;
     let values = upload(&gpu, (n, 1), |_, _| T::zero())?;
     let info = upload(&gpu, (1, 1), |_, _| 0f32)?;
     let job = if vectors { cuda::VECTORS } else { cuda::VALUES };
-    let order = n as i32;
-    let lda = n.max(1) as i32;
-    let mut len = 0;
+    let order = n as i64;
+    let lda = order.max(1);
+    let [kind, real_kind] = [T::PRECISION, T::Real::PRECISION]
+        .map(|precision| [cuda::TYPE_S, cuda::TYPE_D, cuda::TYPE_C, cuda::TYPE_Z][precision as usize]);
+    let mut on_device = 0;
+    let mut on_host = 0;
     let mut code = 0i32;
     let a = a.0.ptr().cast();
     let values = values.0.ptr().cast();
     let describe = |failure| gpu.api.describe(&failure);
     // SAFETY: the arrays have the sizes that cuSOLVER asks for, and live until the waits are over.
     unsafe {
-        let mut solver = std::ptr::null_mut();
+        let mut solver = null_mut();
         call!(functions.create, (&mut solver))
             .and_then(|()| call!(functions.set_stream, (solver, gpu.lane().stream)))
             .map_err(describe)?;
-        call!(functions.workspace, T::PRECISION, (solver, job, cuda::LOWER, order, a, lda, values, &mut len))
-            .map_err(describe)?;
-        let work = Allocation::new(gpu.clone(), Memory::Device, len as usize * size_of::<T>(), "cuSOLVER")
+        call!(
+            functions.workspace,
+            (
+                solver,
+                null_mut(),
+                job,
+                cuda::LOWER,
+                order,
+                kind,
+                a,
+                lda,
+                real_kind,
+                values,
+                kind,
+                &mut on_device,
+                &mut on_host
+            )
+        )
+        .map_err(describe)?;
+        let work = Allocation::new(gpu.clone(), Memory::Device, on_device, "cuSOLVER")
             .map_err(|failure| failure.to_string())?;
+        let mut host_work = vec![0u8; on_host];
         let seconds = timed(&gpu, "cuSOLVER's eigensolver", || {
             gpu.lane();
             gpu.must(call!(
                 functions.solve,
-                T::PRECISION,
-                (solver, job, cuda::LOWER, order, a, lda, values, work.ptr(), len, info.0.ptr().cast())
+                (
+                    solver,
+                    null_mut(),
+                    job,
+                    cuda::LOWER,
+                    order,
+                    kind,
+                    a,
+                    lda,
+                    real_kind,
+                    values,
+                    kind,
+                    work.ptr(),
+                    on_device,
+                    host_work.as_mut_ptr().cast(),
+                    on_host,
+                    info.0.ptr().cast()
+                )
             ));
         });
         gpu.download(info.0.cast(), Block::from_raw(&raw mut code, 1, 1, 1).cast());

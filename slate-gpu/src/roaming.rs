@@ -11,32 +11,33 @@ use slate_core::device::{AnyOp, Device, Memory, Sizing, Tuning};
 use slate_core::layout::Block;
 use slate_core::scalar::Precision;
 
+use crate::Planned;
 use crate::gpu::Gpu;
 use crate::vendor::Api;
-use crate::{Planned, TUNING};
 
 pub struct Roaming {
     pub api: &'static Api,
     pub ordinal: usize,
+    pub sizes: Planned,
 }
 
 impl Roaming {
     fn gpu(&self) -> Rc<Gpu> {
-        Gpu::shared(self.api, self.ordinal, TUNING).unwrap_or_else(|cause| abort(&cause))
+        Gpu::shared(self.api, self.ordinal, self.sizes).unwrap_or_else(|cause| abort(&cause))
     }
 }
 
 impl Sizing for Roaming {
     fn tuning(&self) -> Tuning {
-        Planned.tuning()
+        self.sizes.tuning()
     }
 
     fn sweeps_scratch(&self, precision: Precision, shape: (usize, usize), band: usize, sweeps: usize) -> usize {
-        Planned.sweeps_scratch(precision, shape, band, sweeps)
+        self.sizes.sweeps_scratch(precision, shape, band, sweeps)
     }
 
     fn lanes(&self) -> usize {
-        Planned.lanes()
+        self.sizes.lanes()
     }
 }
 
@@ -47,7 +48,7 @@ impl Device for Roaming {
 
     /// A thread that cannot open the GPU gets no memory, so its routine runs on the host.
     fn allocate(&self, kind: Memory, bytes: usize) -> Option<NonNull<u8>> {
-        Gpu::shared(self.api, self.ordinal, TUNING).ok()?.allocate(kind, bytes)
+        Gpu::shared(self.api, self.ordinal, self.sizes).ok()?.allocate(kind, bytes)
     }
 
     unsafe fn free(&self, kind: Memory, ptr: NonNull<u8>, bytes: usize) {

@@ -81,6 +81,9 @@ pub struct Cli {
     /// Whether to check the results
     #[arg(long, value_name = "y|n", action = ArgAction::Set, value_parser = BoolishValueParser::new(), hide_possible_values = true, default_value = "y")]
     pub check: bool,
+    /// heev: whether to check the vectors by one random combination of them, in O(n²), as other routines are
+    #[arg(long, value_name = "y|n", action = ArgAction::Set, value_parser = BoolishValueParser::new(), hide_possible_values = true, default_value = "n")]
+    pub probe: bool,
     /// The greatest error that passes, in units of the type's epsilon
     #[arg(long, default_value_t = 10.0)]
     pub tol: f64,

@@ -9,6 +9,7 @@ use slate_core::algorithms::{Forecast, Job};
 use slate_core::context::{Machine, Ranks};
 use slate_core::device::Tuning;
 use slate_core::scalar::has_widest_vectors;
+use slate_core::settings::Reader;
 
 use crate::options::{self, Jobz, Stages, Target, Type, name};
 use crate::result::Result;
@@ -84,13 +85,14 @@ pub fn run(arguments: &PlanArguments) -> Result<u8> {
     let on_node =
         arguments.ranks_per_node.map_or(if has_gpu { 4 } else { 64 / threads }, usize::from).min(ranks).max(1);
     let host = PlannedHost { threads, tuning: Tuning::HOST };
+    let gpu = slate_gpu::Planned::new(Reader { loud: has_gpu });
     let placed =
         Ranks { threads, on_node, is_one_node: on_node == ranks, has_gpu, has_widest_vectors: has_widest_vectors() };
     let job = Job {
         layout: Layout::new(n, n).blocks(nb as usize, nb as usize),
         vectors: arguments.vectors.unwrap_or(if arguments.jobz == Jobz::V { n } else { 0 }),
         grid: (p, q),
-        device: if has_gpu { &slate_gpu::Planned } else { &host },
+        device: if has_gpu { &gpu } else { &host },
         machine: arguments.adjust(Machine::typical(placed)),
     };
     let forecast = match precision {

@@ -16,8 +16,13 @@ pub fn run(cli: &Cli) -> Result<u8> {
         slate_core::context::request_trace("slate-trace.json");
     }
     let scalapack = cli.reference.then(|| ScaLapack::load(cli.ref_library.as_deref())).transpose()?;
-    let settings =
-        Settings { check: cli.check, tol: cli.tol, times_vendor: cli.ref_vendor, scalapack: scalapack.as_ref() };
+    let settings = Settings {
+        check: cli.check,
+        probes: cli.probe,
+        tol: cli.tol,
+        times_vendor: cli.ref_vendor,
+        scalapack: scalapack.as_ref(),
+    };
     let default_grid = slate::Grid::world()?.shape();
     let mut table = Table::new(cli);
     let mut failures = 0;

@@ -18,6 +18,8 @@ use crate::world::timed;
 #[derive(Clone, Copy)]
 pub struct Settings<'a> {
     pub check: bool,
+    /// Whether heev is checked in O(n²).
+    pub probes: bool,
     /// The greatest error that passes, in units of the type's epsilon.
     pub tol: f64,
     pub times_vendor: bool,
@@ -29,6 +31,8 @@ pub struct Settings<'a> {
 pub struct Trial<'a> {
     pub case: Case,
     pub check: bool,
+    /// Whether heev is checked in O(n²).
+    pub probes: bool,
     /// The greatest error that passes.
     pub tolerance: f64,
     times_vendor: bool,
@@ -59,7 +63,7 @@ pub struct StageTime {
 
 impl<'a> Trial<'a> {
     pub fn new(case: Case, settings: Settings<'a>) -> Result<Self> {
-        let Settings { check, tol, times_vendor, scalapack } = settings;
+        let Settings { check, probes, tol, times_vendor, scalapack } = settings;
         let (p, q) = case.grid;
         let grid = Grid::new(&slate::world(), p, q, GridOrder::RowMajor)?;
         let on_devices = case.target == Target::Devices || case.origin == Origin::Devices;
@@ -68,7 +72,16 @@ impl<'a> Trial<'a> {
         let mut host = options.context(&grid)?;
         // In a log, its lines would break the table.
         devices.iter_mut().chain([&mut host]).for_each(|ctx| show_progress(ctx, false));
-        Ok(Self { case, check, tolerance: tol * case.precision.epsilon(), times_vendor, scalapack, host, devices })
+        Ok(Self {
+            case,
+            check,
+            probes,
+            tolerance: tol * case.precision.epsilon(),
+            times_vendor,
+            scalapack,
+            host,
+            devices,
+        })
     }
 
     /// Where the routine runs.

@@ -21,7 +21,7 @@ fn on_devices() -> Result<Context> {
 
 /// A context on devices with other block sizes, so that small matrices take every path.
 fn tuned(grid: &Grid, tuning: Tuning, stages: Stages) -> Context {
-    let slate_gpu::Opened { device, path } = slate_gpu::open(grid, None, tuning).unwrap();
+    let slate_gpu::Opened { device, path } = slate_gpu::open(grid, None, Some(tuning)).unwrap();
     Parts { device: Some(device), path, threads: Some(2), stages: Some(stages), ..Parts::default() }
         .assemble(grid)
         .unwrap()

@@ -1,5 +1,7 @@
 //! What the choice of a method knows of the machine. It is the same on all ranks of a grid.
 
+use super::Target;
+
 /// The method that reduces a Hermitian matrix to a tridiagonal one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Stages {
@@ -32,6 +34,8 @@ pub struct Machine {
     pub threads: usize,
     /// The user's choice.
     pub stages: Option<Stages>,
+    /// Where the user wants the bulges chased.
+    pub chase: Option<Target>,
     /// Whether the user wants results checked.
     pub verifies: bool,
 }
@@ -71,6 +75,7 @@ impl Machine {
             round_trip: 40e-6,
             threads,
             stages: None,
+            chase: None,
             verifies: false,
         };
         if has_gpu { gpu } else { gpu.on_host() }

@@ -49,6 +49,8 @@ pub struct Parts {
     pub lookahead: bool,
     /// The eigensolver's method, or the environment's choice.
     pub stages: Option<Stages>,
+    /// Where it chases the bulges, or the environment's choice.
+    pub chase: Option<Target>,
     /// Whether results are checked, or the environment's choice. They are if any rank wants it.
     pub verify: Option<bool>,
 }
@@ -62,6 +64,7 @@ impl Default for Parts {
             threads: None,
             lookahead: true,
             stages: None,
+            chase: None,
             verify: None,
         }
     }
@@ -76,6 +79,8 @@ struct Votes {
     has_narrow_vectors: i64,
     /// The stages that the first rank's environment asks for, or 0.
     stages: i64,
+    /// The same for the place of the bulge chase.
+    chase: i64,
     traces: i64,
     verifies: i64,
 }
@@ -91,12 +96,15 @@ impl Parts {
             let neighbours = node.collect(&cores.0);
             let threads = self.threads.unwrap_or_else(|| cores.threads(&neighbours, reader));
 
-            let stages = reader.one_of("SLATE_EIG_STAGES", &["1", "2"]).filter(|_| all.rank() == 0);
+            let choice_of_first_rank = |name: &str, values: &[&str]| {
+                reader.one_of(name, values).filter(|_| all.rank() == 0).map_or(0, |index| index as i64 + 1)
+            };
             let mut votes = Votes {
                 negated_threads: -(threads.min(1 << 20) as i64),
                 ranks_on_node: node.size() as i64,
                 has_narrow_vectors: (!has_widest_vectors()).into(),
-                stages: stages.map_or(0, |index| index as i64 + 1),
+                stages: choice_of_first_rank("SLATE_EIG_STAGES", &["1", "2"]),
+                chase: choice_of_first_rank("SLATE_EIG_CHASE", &["host", "devices"]),
                 traces: tracing::is_wanted().into(),
                 verifies: self.verify.unwrap_or_else(|| reader.one_of("SLATE_VERIFY", &["0", "1"]) == Some(1)).into(),
             };
@@ -111,11 +119,8 @@ impl Parts {
     }
 
     fn machine(&self, votes: Votes, is_one_node: bool) -> Machine {
-        let asked = match votes.stages {
-            1 => Some(Stages::One),
-            2 => Some(Stages::Two),
-            _ => None,
-        };
+        let stages = [None, Some(Stages::One), Some(Stages::Two)][votes.stages as usize];
+        let chase = [None, Some(Target::Host), Some(Target::Devices)][votes.chase as usize];
         let ranks = Ranks {
             threads: -votes.negated_threads as usize,
             on_node: votes.ranks_on_node as usize,
@@ -123,7 +128,12 @@ impl Parts {
             has_gpu: self.device.is_some(),
             has_widest_vectors: votes.has_narrow_vectors == 0,
         };
-        Machine { stages: self.stages.or(asked), verifies: votes.verifies == 1, ..Machine::typical(ranks) }
+        Machine {
+            stages: self.stages.or(stages),
+            chase: self.chase.or(chase),
+            verifies: votes.verifies == 1,
+            ..Machine::typical(ranks)
+        }
     }
 
     fn into_context(self, grid: &Grid, host: Rc<Host>, machine: Machine) -> Context {

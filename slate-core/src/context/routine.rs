@@ -58,12 +58,40 @@ impl Context {
 
     /// Runs one stage of a routine, and records its cost.
     pub(crate) fn stage<R>(&self, name: &'static str, run: impl FnOnce() -> R) -> R {
+        self.recorded(name, || {
+            let result = run();
+            self.device.wait();
+            result
+        })
+    }
+
+    /// Runs a stage, and then one that needs only the host while a GPU works off the `first`. That one's recorded time is what
+    /// the second has not hidden.
+    pub(crate) fn overlapping_stages<R>(
+        &self,
+        names: [&'static str; 2],
+        first: impl FnOnce(),
+        on_host: impl FnOnce() -> R,
+    ) -> R {
+        if self.device.is_host() {
+            self.stage(names[0], first);
+            return self.stage(names[1], on_host);
+        }
+        self.recorded(names[0], first);
+        let index = self.record.borrow().stages.len() - 1;
+        let result = self.recorded(names[1], on_host);
+        let start = Instant::now();
+        self.device.wait();
+        self.record.borrow_mut().stages[index].time += start.elapsed();
+        result
+    }
+
+    fn recorded<R>(&self, name: &'static str, run: impl FnOnce() -> R) -> R {
         let _section = Section::stage(name);
         let start = Instant::now();
         let before = Counts::now();
         progress::enter(name);
         let result = run();
-        self.device.wait();
         let mut record = self.record.borrow_mut();
         let workspace = record.workspace.of_stage(name);
         record.stages.push(Stage { name, time: start.elapsed(), counts: before.elapsed(), workspace });

@@ -1,6 +1,7 @@
 //! Which blocks each operation touches, and how. The tests' device holds every algorithm to this list.
 
 use super::cauchy::Cauchy;
+use super::chase::{Chase, Kept};
 use super::op::{Conversion, Gemm, Hemv, IndexedCopy, Map, Op};
 use super::sweeps::{Sweeping, Sweeps};
 use crate::layout::Block;
@@ -60,6 +61,12 @@ impl<T: Scalar> Op<T> {
             Self::Convert { a, single, conversion: Conversion::ToSingle, .. } => visit!(Read => a, Overwrite => single),
             Self::Convert { a, single, conversion: Conversion::ToDouble, .. } => visit!(Read => single, Overwrite => a),
             Self::Widen { from, to } => visit!(Read => from, Overwrite => to),
+            Self::Chase(Chase { band, work, carried, kept }) => {
+                visit!(Read => band, Overwrite => work, Overwrite => carried);
+                if let Some(Kept { reflectors, shares }) = kept {
+                    visit!(Read => shares, Overwrite => reflectors);
+                }
+            }
             Self::Sweeping(Sweeping::Start { z, scratch }) => {
                 visit!(Update => &mut z.plain, Overwrite => &mut z.spare, Overwrite => scratch)
             }

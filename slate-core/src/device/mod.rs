@@ -5,6 +5,7 @@
 
 mod access;
 mod cauchy;
+mod chase;
 mod memory;
 mod op;
 mod sweeps;
@@ -12,6 +13,7 @@ mod tuning;
 
 pub use access::{Access, Visitor};
 pub use cauchy::{Array, Cauchy, Effect, Group, Point, Term};
+pub use chase::{Chase, Kept, Share};
 pub use memory::{Allocation, Memory};
 pub use op::{
     Accuracy, AnyOp, Conversion, Gemm, Hemv, IndexedCopy, Map, Masked, Measure, Op, Part, Rotation, Triangle,
@@ -70,6 +72,11 @@ pub trait Device: Sizing {
     /// Runs `work` with this as the calling thread's current device, which MPI needs to use its memory.
     fn while_current(&self, work: &mut dyn FnMut()) {
         work();
+    }
+
+    /// Whether [`Op::Chase`] is known to work here. Finding out may use the queue, which must be idle.
+    fn can_chase(&self, _: Precision) -> bool {
+        true
     }
 
     /// Queues a copy from the host.

@@ -9,6 +9,7 @@ use std::ops::Range;
 use num_complex::Complex;
 
 use super::cauchy::Cauchy;
+use super::chase::Chase;
 use super::sweeps::{Sweeping, Sweeps};
 use crate::layout::{Block, Mask, Runs, Uplo};
 use crate::scalar::{Precision, Scalar};
@@ -236,6 +237,8 @@ pub enum Op<T: Scalar> {
     Convert { a: Block<T>, single: Block<f32>, mask: Mask, factor: f64, conversion: Conversion },
     /// `to = from`.
     Widen { from: Block<T::Real>, to: Block<T> },
+    /// The reduction of a band.
+    Chase(Chase<T>),
     /// A step of the back-transformation through the band.
     Sweeping(Sweeping<T>),
 }
@@ -256,6 +259,7 @@ impl<T: Scalar> Op<T> {
             Self::Cholesky { .. } => "Cholesky",
             Self::Rotate { .. } => "rotations",
             Self::Cauchy(_) => "Cauchy product",
+            Self::Chase(_) => "bulge chase",
             Self::Sweeping(_) => "unmtr_hb2st",
         }
     }
@@ -271,6 +275,7 @@ impl<T: Scalar> Op<T> {
             Self::PanelQr { v, .. } => 1.5 * volume(v, v.cols()),
             Self::Trsm { b, .. } => 0.5 * volume(b, b.cols()),
             Self::Cauchy(product) => product.sources.rows() as f64 * product.work_in_row() as f64,
+            Self::Chase(Chase { carried, .. }) => 3.0 * volume(carried, carried.cols()),
             Self::Sweeping(Sweeping::Apply(Sweeps { reflectors, z, first_col, .. })) => {
                 2.0 * volume(reflectors, z.cols() - first_col)
             }

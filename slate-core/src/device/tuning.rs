@@ -12,6 +12,11 @@ pub struct Tuning {
     pub block: usize,
     /// The width of the band between the two stages.
     pub band: usize,
+    /// The widest band that the device can chase by itself.
+    pub chased_band: usize,
+    /// A single rank keeps both triangles of a trailing matrix up to this order, if it has room. That takes half as many flops
+    /// again, but each product is then one plain gemm.
+    pub mirrored: usize,
     /// The width of a panel in the reduction in one stage.
     pub reflectors: usize,
     /// The fewest columns of an eigenproblem that are worth a rank of their own.
@@ -47,6 +52,8 @@ impl Tuning {
         factored: 128,
         block: 64,
         band: 48,
+        chased_band: 0,
+        mirrored: 0,
         reflectors: 32,
         subgrid_columns: 64,
         tsqr_rows: 1024,

@@ -89,6 +89,7 @@ impl Host {
             Op::Cholesky { a, first, failure } => team.submit(1, move |_| triangle::cholesky(a, first, failure)),
             Op::Rotate { a, rotations } => elementwise::rotate(team, a, rotations),
             Op::Cauchy(product) => cauchy::submit(team, product),
+            Op::Chase(op) => team.submit(1, move |_| chase::run_alone(op)),
             Op::Sweeping(step) => sweeps::run(team, step),
         }
     }
@@ -114,6 +115,11 @@ impl Sizing for Host {
     fn lanes(&self) -> usize {
         self.threads
     }
+}
+
+/// The calling thread as a device, for a GPU's kernels to be tried against.
+pub fn serial_host() -> Rc<dyn Device> {
+    Rc::new(Host::serial())
 }
 
 /// Any host, for the size of a workspace.

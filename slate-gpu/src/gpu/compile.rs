@@ -19,6 +19,7 @@ use crate::vendor::{Vendor, text};
 
 const SOURCE: &str = concat!(
     include_str!("../kernels/base.cu"),
+    include_str!("../kernels/chase.cu"),
     include_str!("../kernels/elementwise.cu"),
     include_str!("../kernels/hemv.cu"),
     include_str!("../kernels/qr.cu"),

@@ -12,7 +12,7 @@ use crate::vendor::Api;
 use crate::vendor::table::{Pointer, call};
 
 /// No GPU takes more blocks than this across. Kernels stride over what is left.
-const MOST_BLOCKS: usize = 65535;
+pub const MOST_BLOCKS: usize = 65535;
 
 pub struct Kernels {
     architecture: String,

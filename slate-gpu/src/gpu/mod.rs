@@ -14,10 +14,10 @@ use std::mem::ManuallyDrop;
 use std::rc::Rc;
 
 use slate_core::comm::abort;
-use slate_core::device::Tuning;
 
 use crate::vendor::table::Failure;
 use crate::vendor::{Api, Visible};
+use crate::{Planned, TUNING};
 use launch::Kernels;
 use memory::Pool;
 use streams::Streams;
@@ -29,7 +29,7 @@ pub struct Gpu {
     pub api: &'static Api,
     pub identity: &'static Visible,
     context: usize,
-    pub tuning: Cell<Tuning>,
+    pub sizes: Cell<Planned>,
     streams: Streams,
     pools: [RefCell<Pool>; 3],
     kernels: Kernels,
@@ -52,12 +52,12 @@ impl Gpu {
 
     /// The GPU that this thread has opened, or else the one with this ordinal. All grids share it, since opening
     /// takes long, and so that a matrix can stay there between them.
-    pub fn shared(api: &'static Api, ordinal: usize, tuning: Tuning) -> Result<Rc<Self>, String> {
+    pub fn shared(api: &'static Api, ordinal: usize, sizes: Planned) -> Result<Rc<Self>, String> {
         let identity = &api.gpus[ordinal];
         let blame = |cause: String| format!("cannot use {} {identity}: {cause}", api.vendor.name());
         let gpu = SHARED
             .with(|shared| shared.get_or_init(|| Self::open(api, identity).map(Rc::new).map_err(blame)).clone())?;
-        gpu.tuning.set(tuning);
+        gpu.sizes.set(sizes);
         Ok(gpu)
     }
 
@@ -72,7 +72,7 @@ impl Gpu {
             api,
             identity,
             context,
-            tuning: Cell::new(crate::TUNING),
+            sizes: Cell::new(Planned(TUNING)),
             streams,
             pools,
             kernels,

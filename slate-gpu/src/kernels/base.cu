@@ -32,6 +32,17 @@ __device__ inline T inverse(T x) {
     return make((Real)(re(x) / size / size), (Real)(-im(x) / size / size));
 }
 
+// An exponent below that of any number, or its square.
+#define NO_EXPONENT (-4096)
+
+__device__ inline T shifted(T x, int by) { return make(ldexp(re(x), by), ldexp(im(x), by)); }
+
+__device__ inline int exponent_of(T x) {
+    int exponent = NO_EXPONENT;
+    if (!equals(x, 0)) frexp(fmax(fabs(re(x)), fabs(im(x))), &exponent);
+    return exponent;
+}
+
 #define EACH(i, count, d) \
     for (Index i = (Index)blockIdx.d * blockDim.d + threadIdx.d; i < (count); i += (Index)gridDim.d * blockDim.d)
 

@@ -6,17 +6,6 @@ struct Scaled {
     int exponent;
 };
 
-// Below that of any number, or its square.
-#define NO_EXPONENT (-4096)
-
-__device__ inline T shifted(T x, int by) { return make(ldexp(re(x), by), ldexp(im(x), by)); }
-
-__device__ inline int exponent_of(T x) {
-    int exponent = NO_EXPONENT;
-    if (!equals(x, 0)) frexp(fmax(fabs(re(x)), fabs(im(x))), &exponent);
-    return exponent;
-}
-
 __device__ inline Scaled operator+(Scaled a, Scaled b) {
     Scaled large = a.exponent > b.exponent ? a : b, small = a.exponent > b.exponent ? b : a;
     return Scaled{large.value + shifted(small.value, small.exponent - large.exponent), large.exponent};

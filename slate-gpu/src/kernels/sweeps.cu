@@ -16,3 +16,8 @@ extern "C" __global__ void stagger_reflectors(const T* reflectors, Index ld, Ind
         v[row + column * height] = i == f ? of(1) : element;
     }
 }
+
+// Makes each of some squares, which lie side by side, the identity.
+extern "C" __global__ void set_identities(T* squares, Index order, Index cols) {
+    EACH(i, order, x) EACH(j, cols, y) squares[i + j * order] = of(i == j % order);
+}

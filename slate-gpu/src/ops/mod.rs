@@ -4,6 +4,7 @@
 //! reason for every `unsafe` block in this folder.
 
 mod cauchy;
+mod chase;
 mod elementwise;
 mod gemm;
 mod hemv;
@@ -12,6 +13,7 @@ mod qr;
 mod sweeps;
 mod triangle;
 
+pub use chase::BANDS as CHASED_BANDS;
 pub use gemm::multiply;
 pub use sweeps::scratch as sweeps_scratch;
 
@@ -41,6 +43,7 @@ pub fn run<T: Scalar>(gpu: &Gpu, op: Op<T>) {
         Op::Rotate { a, rotations } => elementwise::rotate(gpu, a, &rotations),
         Op::Cauchy(product) => cauchy::run(gpu, &product),
         Op::Widen { from, to } => elementwise::widen(gpu, from, to),
+        Op::Chase(op) => chase::run(gpu, op),
         Op::Sweeping(step) => sweep(gpu, step),
     }
 }

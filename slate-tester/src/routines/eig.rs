@@ -11,13 +11,14 @@ use slate::{Context, Matrix, Norm, Scalar, Spectrum, View};
 use slate_core::scalar::real;
 
 use crate::case::Case;
-use crate::check::{greatest, relative};
-use crate::factor::for_each_element;
+use crate::check::{gap, greatest, probe, relative};
+use crate::factor::{Factor, for_each_element};
 use crate::flops::volume;
-use crate::form::Structure::Hermitian;
+use crate::form::Form;
+use crate::form::Structure::{General, Hermitian};
 use crate::inputs::Input;
 use crate::number::narrow;
-use crate::options::{Itype, Jobz};
+use crate::options::{Itype, Jobz, Trans};
 use crate::result::Result;
 use crate::trial::{Measured, Trial};
 use crate::world::all_reduce_one;
@@ -103,6 +104,11 @@ impl Eigenproblem<'_> {
             return Ok(measured);
         }
 
+        if let Some(z) = z.as_ref().filter(|_| trial.probes && b.is_none() && which == Spectrum::All) {
+            measured.errors = self.probed_accuracy(&values, z).columns().into();
+            return Ok(measured);
+        }
+
         let is_stray = |matrix: &Matrix<'_, T>, input: &Input| is_written(matrix, &|i, j| !input.form.stores(i, j));
         let stray_in_a = is_stray(&a, &self.a);
         let stray_in_b = b.as_ref().zip(self.b.as_ref()).is_some_and(|(b, input)| is_stray(b, input));
@@ -143,6 +149,22 @@ impl Eigenproblem<'_> {
             Some(b) => slate::hegv(ctx, pencil, a, b.view_mut().hermitian(uplo), which.clone(), z),
         };
         Ok(values?.into_iter().map(Into::into).collect())
+    }
+
+    /// The errors of all pairs of a standard problem along a random x: `‖A Z x - Z Λ x‖₂ / (√n ‖Λ‖ ‖x‖)` and
+    /// `‖Zᴴ Z x - x‖₂ / (√n ‖x‖)`.
+    fn probed_accuracy<T: Scalar>(&self, values: &[f64], z: &Matrix<'_, T>) -> Accuracy {
+        let n = values.len();
+        let z = Factor::found(z, Form { structure: General, ..self.a.form });
+        let x = probe(n);
+        let zx = z.times(&x);
+        let lambda_x = Vec::from_iter(x.iter().zip(values).map(|(x, value)| x * value));
+        let error = gap(&Factor::from(&self.a).times(&zx), &z.times(&lambda_x));
+        let norm = greatest(values.iter().map(|value| value.abs()));
+        Accuracy {
+            residual: if values.is_sorted() { relative(error, n as f64 * norm) } else { f64::NAN },
+            orthogonality: relative(gap(&z.under(Trans::C).times(&zx), &x), n as f64),
+        }
     }
 
     /// B's norm and that of its inverse are near 1, so they scale neither.

@@ -2,35 +2,32 @@
 
 use std::ffi::c_int;
 
-use num_complex::{Complex, ComplexFloat};
-
 use crate::blas::{Matrix, queue};
 use crate::export;
 use crate::machine::require;
+use crate::memory::resolve;
 
-macro_rules! solver {
-    ($t:ty, $name:literal) => {
-        export! {
-            [concat!($name, "_bufferSize")] (_: usize, _: c_int, _: c_int, n: c_int, _: usize, _: c_int, _: usize, out: *mut c_int) {
-                *out = 3 * n;
-                Ok(())
-            }
-            [$name] (handle: usize, _: c_int, _: c_int, n: c_int, a: usize, lda: c_int, values: usize, work: usize, len: c_int, info: usize) {
-                require(len >= 3 * n, "the workspace is as long as was asked for")?;
-                Matrix::<$t>::new(a, n, n, lda).and(Matrix::<$t>::new(work, len, 1, len))?;
-                Matrix::<<$t as ComplexFloat>::Real>::new(values, n, 1, n)?;
-                let info = Matrix::<c_int>::new(info, 1, 1, 1)?;
-                queue(handle, move || info.col(0)[0] = 0)
-            }
-        }
-    };
+/// The bytes of a `cudaDataType`. Its first bit says double, and its third complex.
+fn size(kind: c_int) -> usize {
+    4 << (kind & 1) << (kind >> 2)
 }
 
-solver!(f32, "cusolverDnSsyevd");
-solver!(f64, "cusolverDnDsyevd");
-solver!(Complex<f32>, "cusolverDnCheevd");
-solver!(Complex<f64>, "cusolverDnZheevd");
-
 export! {
+    ["cusolverDnXsyevd_bufferSize"] (_: usize, _: usize, _: c_int, _: c_int, n: usize, _: c_int, _: usize, _: usize, _: c_int,
+                                     _: usize, _: c_int, on_device: *mut usize, on_host: *mut usize) {
+        *on_device = 3 * n;
+        *on_host = n;
+        Ok(())
+    }
+    ["cusolverDnXsyevd"] (handle: usize, _: usize, _: c_int, _: c_int, n: usize, kind: c_int, a: usize, lda: usize, real_kind: c_int,
+                          values: usize, _: c_int, work: usize, on_device: usize, _: usize, on_host: usize, info: usize) {
+        require(on_device >= 3 * n && on_host >= n, "the workspaces are as long as was asked for")?;
+        require(real_kind == kind & 1, "the values are real, in the matrix's precision")?;
+        for (address, bytes) in [(a, lda * n * size(kind)), (values, n * size(real_kind)), (work, on_device)] {
+            resolve::<u8>(address, bytes)?;
+        }
+        let info = Matrix::<c_int>::new(info, 1, 1, 1)?;
+        queue(handle, move || info.col(0)[0] = 0)
+    }
     ["cusolverDnDestroy"] (handle: usize) { require(handle > 0, "a handle was created") }
 }

@@ -15,7 +15,7 @@ use super::chase::Hb2st;
 use super::plan::{Plan, VectorPlan, Way};
 use super::problem::Problem;
 use super::tridiagonal::SECULAR_WORK;
-use crate::context::{Arena, Machine, Stages};
+use crate::context::{Arena, Machine, Stages, Target};
 use crate::device::Tuning;
 use crate::dist::{Dist, is_balanced};
 use crate::layout::{Place, Span};
@@ -29,6 +29,9 @@ const SECULAR: f64 = 0.05;
 const MULTIPOLE: f64 = 0.55;
 /// For each component of an element: a real step has too little work for its fixed costs.
 const CHASE: f64 = 0.14;
+
+/// The seconds that a round of a GPU's chase takes, apart from its work.
+const CHASE_ROUND: f64 = 5e-6;
 
 /// Bytes that are read from the last cache, in the time of one of gemm's operations.
 const CACHED_BYTES: f64 = 0.5;
@@ -83,15 +86,28 @@ struct Load {
 }
 
 impl<T: Scalar> Model<T> {
-    /// That of the plan with the number of stages that the user wants, or else that takes the least time.
+    /// That of the plan that takes the least time, among those that the user's choices leave.
     pub fn cheapest(arena: &Arena<'_>, problem: &Problem<T>) -> Self {
         let &Arena { place, tuning, machine, .. } = arena;
-        let with =
-            |stages: Stages| Self { plan: Plan::new(arena, problem, stages), place, tuning, machine, a: problem.a };
+        let with = |stages: Stages, chase: Target| Self {
+            plan: Plan::new(arena, problem, stages, chase),
+            place,
+            tuning,
+            machine,
+            a: problem.a,
+        };
         let seconds = |model: &Self| model.estimates().iter().map(|stage| stage.seconds).sum::<f64>();
+        let faster = |x: Self, y: Self| std::cmp::min_by(x, y, |x, y| seconds(x).total_cmp(&seconds(y)));
+        let in_one_stage = || with(Stages::One, Target::Host);
+        let in_two_stages = || match machine.chase {
+            _ if tuning.band > tuning.chased_band => with(Stages::Two, Target::Host),
+            Some(chase) => with(Stages::Two, chase),
+            None => faster(with(Stages::Two, Target::Host), with(Stages::Two, Target::Devices)),
+        };
         match machine.stages {
-            Some(stages) => with(stages),
-            None => std::cmp::min_by(with(Stages::One), with(Stages::Two), |x, y| seconds(x).total_cmp(&seconds(y))),
+            Some(Stages::One) => in_one_stage(),
+            Some(Stages::Two) => in_two_stages(),
+            None => faster(in_one_stage(), in_two_stages()),
         }
     }
 
@@ -109,9 +125,9 @@ impl<T: Scalar> Model<T> {
         let rest = match &self.plan.vectors {
             None => vec![self.stebz(terms)],
             Some(plan) => {
-                let mut stages = self.way_back(terms, plan);
-                stages.insert(if plan.way == Way::Rows { stages.len() } else { 0 }, self.multipole(terms, plan));
-                [vec![self.stedc(terms, plan)], stages].concat()
+                let way_back = self.way_back(terms, plan);
+                let tridiagonal = vec![self.stedc(terms, plan), self.multipole(terms, plan)];
+                if plan.way == Way::Rows { [way_back, tridiagonal] } else { [tridiagonal, way_back] }.concat()
             }
         };
         [vec![scale], reduction, rest].concat()
@@ -191,11 +207,19 @@ impl<T: Scalar> Model<T> {
 
     fn hb2st(&self, &Terms { n, ranks, weight, double, elsewhere, .. }: &Terms) -> Estimate {
         let b = self.plan.schedule.b as f64;
+        let multiply_adds = weight * 3.0 * b * n * n;
+        let share_of_gemm = CHASE * components::<T>() as f64;
+        if self.plan.chase == Target::Devices {
+            // Every rank does it all.
+            let load =
+                Load { multiply_adds: ranks * multiply_adds, elements: 2.0 * n * double * elsewhere, collectives: 0.0 };
+            let work = self.estimate("hb2st", share_of_gemm * self.machine.flops, load);
+            return Estimate { seconds: work.seconds + 2.0 * n * CHASE_ROUND, ..work };
+        }
         let threads = ranks * self.machine.threads as f64;
-        let rate =
-            CHASE * components::<T>() as f64 * self.machine.host_flops * (n / (4.0 * b)).clamp(1.0, threads) / threads;
+        let rate = share_of_gemm * self.machine.host_flops * (n / (4.0 * b)).clamp(1.0, threads) / threads;
         let elements = Hb2st::<T>::traffic(&self.plan.schedule) / ranks + 2.0 * n * double * elsewhere;
-        self.estimate("hb2st", rate, Load { multiply_adds: weight * 3.0 * b * n * n, elements, collectives: 0.0 })
+        self.estimate("hb2st", rate, Load { multiply_adds, elements, collectives: 0.0 })
     }
 
     fn stebz(&self, &Terms { n, double, elsewhere, .. }: &Terms) -> Estimate {

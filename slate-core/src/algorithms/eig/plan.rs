@@ -4,7 +4,7 @@
 use super::chase::{Schedule, Slabs};
 use super::problem::Problem;
 use super::tridiagonal::BasisSizes;
-use crate::context::{Arena, Stages};
+use crate::context::{Arena, Stages, Target};
 use crate::dist::{Dist, is_balanced};
 use crate::layout::{Axis, Span};
 use crate::scalar::{Scalar, components};
@@ -16,6 +16,8 @@ const FEW: usize = 4;
 pub(super) struct Plan {
     pub stages: Stages,
     pub schedule: Schedule,
+    /// Where the bulges are chased.
+    pub chase: Target,
     /// Absent if only values are wanted.
     pub vectors: Option<VectorPlan>,
 }
@@ -46,12 +48,12 @@ pub(super) struct VectorPlan {
 }
 
 impl Plan {
-    pub fn new<T: Scalar>(arena: &Arena<'_>, problem: &Problem<T>, stages: Stages) -> Self {
+    pub fn new<T: Scalar>(arena: &Arena<'_>, problem: &Problem<T>, stages: Stages, chase: Target) -> Self {
         let n = problem.a.rows.len;
         let band = arena.tuning.band.min(n.saturating_sub(1)).max(1);
         let schedule =
             Schedule::new(n, band, arena.place.count(Span::All), arena.machine.threads, arena.tuning.chase_sweeps);
-        Self { stages, schedule, vectors: problem.z.map(|z| VectorPlan::new(arena, stages, schedule, z)) }
+        Self { stages, schedule, chase, vectors: problem.z.map(|z| VectorPlan::new(arena, stages, schedule, z)) }
     }
 }
 

@@ -53,6 +53,11 @@ impl<T: Scalar> Problem<T> {
         self.indices.as_ref().map_or(self.a.rows.len, Range::len) == 0
     }
 
+    /// Whether all pairs are wanted, whatever their values.
+    pub fn wants_all(&self) -> bool {
+        self.indices == Some(0..self.a.rows.len)
+    }
+
     /// The most vectors that may be wanted.
     pub fn most_vectors(&self) -> usize {
         self.z.map_or(0, |z| z.cols.len)

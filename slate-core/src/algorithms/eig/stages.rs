@@ -9,7 +9,6 @@
 use super::plan::{Plan, VectorPlan, Way};
 use super::problem::Problem;
 use super::reduction::{Reduced, Reduction};
-use super::start::Start;
 use super::tridiagonal::{Basis, Factors, bisect, stedc};
 use super::way_back::WayBack;
 use crate::context::{Arena, Context};
@@ -41,16 +40,16 @@ impl<T: Scalar> Workspace<T> {
     /// The wanted eigenvalues of `factor` times the matrix, in which no size under `floor` matters. Collective.
     pub fn solve(&self, ctx: &Context, problem: &Problem<T>, factor: f64, floor: f64) -> Result<Vec<f64>> {
         ctx.stage("scale", || self.load(ctx, factor));
-        let t = self.reduction.run(ctx, &self.q);
+        let spare = self.vectors.as_ref().filter(|_| problem.wants_all()).map(|vectors| vectors.work);
+        let t = self.reduction.run(ctx, &self.q, spare);
         let wanted = problem.wanted(&t, factor);
         let with_vectors = wanted.start..wanted.end.min(wanted.start + problem.most_vectors());
 
         let mut values = Vec::new();
         if let Some(vectors) = self.vectors.as_ref().filter(|_| !with_vectors.is_empty()) {
             let tree = vectors.plan.basis.shape.tree;
-            let factors = ctx.stage("stedc", || stedc::<T::Real>(ctx, tree, &t, floor, with_vectors.clone()))?;
-            values.clone_from(&factors.values);
-            vectors.compute(ctx, &self.q, factors);
+            let find_factors = || stedc::<T::Real>(ctx, tree, &t, floor, with_vectors.clone());
+            values = vectors.compute(ctx, &self.q, with_vectors.len(), find_factors)?;
         }
         if with_vectors.end < wanted.end {
             let least = values.last().copied().unwrap_or(f64::NEG_INFINITY);
@@ -71,32 +70,37 @@ impl<T: Scalar> Workspace<T> {
         let a = Balanced::reserve(arena, problem.a);
         let q = Reduced::reserve(arena, plan, a.dist);
         let vectors = plan.vectors.zip(problem.z).map(|(vector_plan, z)| Vectors::reserve(arena, vector_plan, z));
-        Self { a, q, reduction: Reduction::reserve(arena, plan, a.dist), vectors }
+        Self { a, reduction: Reduction::reserve(arena, plan, &q), q, vectors }
     }
 }
 
 impl<T: Scalar> Vectors<T> {
-    /// Sets a column of Z for each value of the `factors`. Collective.
-    fn compute(&self, ctx: &Context, q: &Reduced<T>, factors: Factors) {
-        let k = factors.values.len();
+    /// Sets a column of Z for each of the `k` values that `stedc` finds, and returns those. Collective.
+    fn compute(
+        &self,
+        ctx: &Context,
+        q: &Reduced<T>,
+        k: usize,
+        stedc: impl FnOnce() -> Result<Factors>,
+    ) -> Result<Vec<f64>> {
         let work = self.work.col_range(0..k);
-        match self.plan.way_for(k) {
+        let way = self.plan.way_for(k);
+        let factors = match way {
+            Way::Columns => ctx.stage("stedc", stedc)?,
+            Way::Rows => self.way_back.form(ctx, q, work, self.rest, stedc)?,
+        };
+        let values = factors.values.clone();
+        match way {
             Way::Columns => {
                 ctx.stage("multipole", || self.basis.write_columns(ctx, factors, work));
-                self.way_back.run(ctx, q, &[(work, Start::Given)]);
+                self.way_back.multiply(ctx, q, work);
             }
-            Way::Rows => {
-                self.way_back.run(
-                    ctx,
-                    q,
-                    &[(work, Start::Identity { first: 0 }), (self.rest, Start::Identity { first: k })],
-                );
-                ctx.stage("multipole", || self.basis.multiply_rows(ctx, factors, work, self.rest));
-            }
+            Way::Rows => ctx.stage("multipole", || self.basis.multiply_rows(ctx, factors, work, self.rest)),
         }
         if !self.plan.in_place {
             work.copy_to(ctx, self.z.col_range(0..k));
         }
+        Ok(values)
     }
 
     fn reserve(arena: &mut Arena<'_>, plan: VectorPlan, z: Dist<T>) -> Self {

@@ -55,4 +55,10 @@ impl<T: Scalar> Her2k<T> {
     pub fn apply(&self, ctx: &Context, cols: Range<usize>) {
         self.both.apply(ctx, cols);
     }
+
+    /// Updates all rows of some columns.
+    pub fn apply_to_both_triangles(&self, ctx: &Context, cols: Range<usize>) {
+        let RankUpdate { c, x_mc, y_mr, .. } = self.both;
+        ctx.gemm3m(-T::one(), x_mc.local, y_mr.row_range(cols.clone()).local.h(), T::one(), c.col_range(cols).local);
+    }
 }

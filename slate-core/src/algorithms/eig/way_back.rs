@@ -13,6 +13,8 @@ use crate::scalar::Scalar;
 pub(super) struct WayBack<T> {
     through_band: Option<Back<T>>,
     unmqr: Unmqr<T>,
+    /// The name of its stage.
+    last_stage: &'static str,
 }
 
 impl<T: Scalar> WayBack<T> {
@@ -22,18 +24,35 @@ impl<T: Scalar> WayBack<T> {
         Self {
             through_band: slabs.map(|slabs| arena.named("unmtr_hb2st", |arena| Back::reserve(arena, slabs, z))),
             unmqr: arena.named(last_stage, |arena| Unmqr::reserve(arena, z.rows, z.cols, Accuracy::Normwise)),
+            last_stage,
         }
     }
 
-    /// Sets each of some `matrices` to Q times what it starts from. Collective.
-    pub fn run(&self, ctx: &Context, q: &Reduced<T>, matrices: &[(Dist<T>, Start)]) {
-        let matrices = || matrices.iter().copied().filter(|(z, _)| z.cols.len > 0);
-        match self.through_band.as_ref().zip(q.sweeps.as_ref()) {
-            None => ctx.stage("unmtr", || matrices().for_each(|(z, start)| self.unmtr(ctx, q, z, start))),
-            Some((back, sweeps)) => {
-                ctx.stage("unmtr_hb2st", || matrices().for_each(|(z, start)| back.run(ctx, sweeps, z, start)));
-                ctx.stage("unmtr_he2hb", || matrices().for_each(|(z, _)| self.unmtr(ctx, q, z, Start::Given)));
-            }
+    /// Sets `z` to Q times itself. Collective.
+    pub fn multiply(&self, ctx: &Context, q: &Reduced<T>, z: Dist<T>) {
+        let matrices = [(z, Start::Given)];
+        let last_stage = self.begin(ctx, q, &matrices);
+        ctx.stage(self.last_stage, last_stage);
+    }
+
+    /// Sets `[z rest]` to Q, and runs `stedc` on the host meanwhile. Collective.
+    pub fn form<R>(&self, ctx: &Context, q: &Reduced<T>, z: Dist<T>, rest: Dist<T>, stedc: impl FnOnce() -> R) -> R {
+        let matrices = [(z, Start::Identity { first: 0 }), (rest, Start::Identity { first: z.cols.len })];
+        let last_stage = self.begin(ctx, q, &matrices);
+        ctx.overlapping_stages([self.last_stage, "stedc"], last_stage, stedc)
+    }
+
+    /// Takes each of some `matrices` from what it starts from through the band, if there is one, and returns the work that is left.
+    /// Both are collective.
+    fn begin(&self, ctx: &Context, q: &Reduced<T>, matrices: &[(Dist<T>, Start)]) -> impl FnOnce() {
+        let matrices = matrices.iter().copied().filter(|(z, _)| z.cols.len > 0);
+        let through_band = self.through_band.as_ref().zip(q.sweeps.as_ref());
+        if let Some((back, sweeps)) = through_band {
+            ctx.stage("unmtr_hb2st", || matrices.clone().for_each(|(z, start)| back.run(ctx, sweeps, z, start)));
+        }
+        move || {
+            matrices
+                .for_each(|(z, start)| self.unmtr(ctx, q, z, if through_band.is_some() { Start::Given } else { start }))
         }
     }
 

@@ -3,10 +3,12 @@
 //! The calling thread has a stretch of tiles like the others, and between its tiles it passes columns and reflectors to the
 //! neighbouring ranks.
 
+mod alone;
 mod bulge;
 mod link;
 mod order;
 
+pub(super) use alone::run_alone;
 pub(crate) use bulge::stored_rows;
 
 use std::ops::Range;

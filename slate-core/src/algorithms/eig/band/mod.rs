@@ -44,6 +44,11 @@ impl<T: Scalar> BandFactors<T> {
         PanelFactors(self.all.device.sub(self.b..3 * self.b, cols))
     }
 
+    /// The band, as [`Chase`](crate::device::Chase) takes it.
+    pub fn on_device(&self) -> Block<T> {
+        self.all.device.row_range(0..2 * self.b)
+    }
+
     /// Shows `visit` each column of the band, from the diagonal down, on the host.
     pub fn for_each_column(&self, ctx: &Context, mut visit: impl FnMut(usize, &[T])) {
         let b = self.b;

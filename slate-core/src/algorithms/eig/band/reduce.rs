@@ -31,6 +31,21 @@ pub(in crate::algorithms::eig) struct He2hb<T> {
     correction: Block<T>,
 }
 
+/// The part of the matrix that is left to reduce.
+#[derive(Clone, Copy)]
+struct Trailing<T> {
+    /// Of the whole matrix's order.
+    a: Dist<T>,
+    stored: Stored,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stored {
+    LowerTriangle,
+    /// On a single rank. They differ by rounding errors, which no update enlarges.
+    BothTriangles,
+}
+
 /// A panel that has its V and T, and room for its W.
 struct BandPanel<T> {
     cols: Range<usize>,
@@ -51,30 +66,63 @@ impl<T: Scalar> He2hb<T> {
         }
     }
 
-    /// Reduces the lower triangle of `a` to the `band`, and sets the row `taus` to the diagonals of the Ts. Collective.
-    pub fn run(&self, ctx: &Context, a: Dist<T>, band: BandFactors<T>, taus: Block<T>) {
+    /// Reduces the lower triangle of `a` to the `band`, and sets the row `taus` to the diagonals of the Ts. It may overwrite a
+    /// plain `spare` matrix of the same order. Collective.
+    pub fn run(&self, ctx: &Context, a: Dist<T>, band: BandFactors<T>, taus: Block<T>, spare: Option<Dist<T>>) {
+        let n = a.rows.len;
+        let spare = spare.filter(|_| ctx.grid().size() == 1);
+        let mirrored = if spare.is_some() { ctx.tuning.mirrored } else { 0 };
+        let start = n.saturating_sub(mirrored).next_multiple_of(self.b).min(n);
+        self.reduce(ctx, Trailing { a, stored: Stored::LowerTriangle }, 0..start, a, band, taus);
+        if let Some(spare) = spare.filter(|_| start < n) {
+            let [lower, both] = [a, spare].map(|x| x.sub(start..n, start..n));
+            lower.to(both).only(Band::LOWER).run(ctx);
+            lower.h().to(both).only(Band::ABOVE).run(ctx);
+            self.reduce(ctx, Trailing { a: spare, stored: Stored::BothTriangles }, start..n, a, band, taus);
+        }
+    }
+
+    /// Reduces the panels in some `columns`, and leaves their reflectors in `v`. Collective.
+    fn reduce(
+        &self,
+        ctx: &Context,
+        trailing: Trailing<T>,
+        columns: Range<usize>,
+        v: Dist<T>,
+        band: BandFactors<T>,
+        taus: Block<T>,
+    ) {
+        let Trailing { a, stored } = trailing;
         let n = a.rows.len;
         let vc = ctx.place().refine(a.rows);
         let ahead = |panel: &BandPanel<T>| Ahead::new(n - panel.cols.end, self.b, Direction::Forward);
+        let update = |panel: &BandPanel<T>, cols: Range<usize>| match stored {
+            Stored::LowerTriangle => panel.her2k.apply(ctx, cols),
+            Stored::BothTriangles => panel.her2k.apply_to_both_triangles(ctx, cols),
+        };
         ctx.look_ahead(
-            band.panels(),
+            band.panels().filter(|cols| columns.contains(&cols.start)),
             &self.buffers,
-            |cols, &buffers| self.factor_panel(ctx, a, band, cols, buffers),
+            |cols, &buffers| {
+                let panel = self.factor_panel(ctx, a, band, cols.clone(), buffers);
+                panel.her2k.v.mc.copy_to(ctx, v.sub(cols.end..n, cols));
+                panel
+            },
             |panel| {
                 ctx.assign(panel.t.diagonal(), taus.col_range(panel.cols.clone()));
-                self.form_w(ctx, panel, vc.sub(panel.cols.end..n));
-                panel.her2k.apply(ctx, ahead(panel).next);
+                self.form_w(ctx, panel, stored, vc.sub(panel.cols.end..n));
+                update(panel, ahead(panel).next);
             },
-            |panel, ()| panel.her2k.apply(ctx, ahead(panel).rest),
+            |panel, ()| update(panel, ahead(panel).rest),
         );
         // The diagonal blocks are final. Every rank gets a copy.
-        for cols in panels(0..n, self.b) {
+        for cols in panels(columns, self.b) {
             let a11 = a.sub(cols.clone(), cols.clone());
             a11.to(Dist::whole(band.d(cols))).only(Band::LOWER).run(ctx);
         }
     }
 
-    /// V takes the place of A21, and R and T go to the `band`. Collective.
+    /// Factors A21. Its R and T go to the `band`. Collective.
     fn factor_panel(
         &self,
         ctx: &Context,
@@ -86,17 +134,19 @@ impl<T: Scalar> He2hb<T> {
         let [_, a21, a22] = a.sub(cols.start..a.rows.len, cols.start..a.rows.len).lower_blocks(self.b);
         let factors = band.factors(cols.clone());
         let her2k = Her2k::within(buffers, a22, self.b);
-
-        let v = self.panel_qr.run(ctx, a21, cols.start / self.b, factors);
-        her2k.v.set(ctx, v);
-        her2k.v.mc.copy_to(ctx, a21);
+        her2k.v.set(ctx, self.panel_qr.run(ctx, a21, cols.start / self.b, factors));
         BandPanel { cols, t: factors.t(), her2k }
     }
 
     /// `vc` deals the rows of A22 out to all ranks. Collective.
-    fn form_w(&self, ctx: &Context, &BandPanel { t, her2k, .. }: &BandPanel<T>, vc: Axis) {
+    fn form_w(&self, ctx: &Context, &BandPanel { t, her2k, .. }: &BandPanel<T>, stored: Stored, vc: Axis) {
         let [v_vc, y_vc, w_vc] = self.vc_buffers.map(|buffer| Dist::within(buffer, vc, Axis::whole(self.b)));
-        hemm(ctx, her2k, y_vc);
+        match stored {
+            Stored::LowerTriangle => hemm(ctx, her2k, y_vc),
+            Stored::BothTriangles => {
+                ctx.gemm3m(T::one(), her2k.trailing().local, her2k.v.mr.local, T::zero(), y_vc.local)
+            }
+        }
 
         her2k.v.mc.copy_to(ctx, v_vc);
         ctx.gemm3m(T::one(), v_vc.local.h(), y_vc.local, T::zero(), self.inner.device);

@@ -18,7 +18,7 @@ fn check<T: Scalar>(ctx: &Context, family: Family, n: usize, block: usize) {
     let columns = random::<T>(5, (n, 7));
     let whole = whole.mapv(|x| widen(narrow::<T>(x / oracle::one_norm(&whole).max(1e-300))));
     let plan = |arena: &mut Arena<'_>| {
-        let [a, z] = [n, 7].map(|cols| {
+        let [a, spare, z] = [n, n, 7].map(|cols| {
             Dist::<T>::reserve(
                 arena,
                 ctx.place().cyclic(Span::Rows, n, block),
@@ -26,17 +26,16 @@ fn check<T: Scalar>(ctx: &Context, family: Family, n: usize, block: usize) {
             )
         });
         (
-            a,
-            z,
+            [a, spare, z],
             BandFactors::reserve(arena, n, b),
             He2hb::reserve(arena, b, a),
             Unmqr::reserve(arena, z.rows, z.cols, Accuracy::Normwise),
             arena.block(1, n),
         )
     };
-    as_routine(ctx, plan, |(a, z, blocks, reduction, back, taus)| {
+    as_routine(ctx, plan, |([a, spare, z], blocks, reduction, back, taus)| {
         set(ctx, a, &whole);
-        reduction.run(ctx, a, blocks, taus);
+        reduction.run(ctx, a, blocks, taus, Some(spare));
         let stored = get(ctx, a);
         let mut band = Dense::zeros((n, n));
         let mut q = Dense::eye(n);

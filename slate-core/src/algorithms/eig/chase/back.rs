@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::super::start::Start;
 use super::slabs::Half;
 use super::stream::Stream;
-use super::{Slabs, SweepReflectors};
+use super::{ChaseReflectors, Slabs};
 use crate::context::{Arena, Context, Message, Staged};
 use crate::device::{Op, Opaque, Sweeping, Sweeps};
 use crate::dist::Dist;
@@ -95,7 +95,7 @@ impl<T: Scalar> Back<T> {
     }
 
     /// Sets `z` to Q times what it starts from. Collective.
-    pub fn run(&self, ctx: &Context, reflectors: &SweepReflectors<T>, z: Dist<T>, start: Start) {
+    pub fn run(&self, ctx: &Context, reflectors: &ChaseReflectors<T>, z: Dist<T>, start: Start) {
         let home = self.array.map_or(Home::InPlace(z.local), Home::Array);
         let slabs = SlabsOfZ { slabs: self.slabs.over(z.rows, z.cols), home, spares: self.spares, start };
         if let Some(array) = self.array.filter(|_| self.slabs.halo() > 0) {
@@ -114,7 +114,7 @@ impl<T: Scalar> Back<T> {
         }
     }
 
-    fn sweep(&self, ctx: &Context, reflectors: &SweepReflectors<T>, z: SlabsOfZ<T>) {
+    fn sweep(&self, ctx: &Context, reflectors: &ChaseReflectors<T>, z: SlabsOfZ<T>) {
         let slabs = &z.slabs;
         let has_columns = slabs.cols.local_len() > 0;
         let own = slabs.of(slabs.rows.me).filter(|_| has_columns);

@@ -1,7 +1,9 @@
 //! The second stage, from a band to a tridiagonal matrix, and the way back.
 
 mod back;
+mod on_device;
 mod reduce;
+mod reflectors;
 mod slabs;
 mod stream;
 #[cfg(test)]
@@ -9,7 +11,7 @@ mod tests;
 
 pub(super) use back::Back;
 pub(super) use reduce::Hb2st;
+pub(super) use reflectors::ChaseReflectors;
 pub(super) use slabs::Slabs;
 
-pub(super) use crate::context::host_work::SweepReflectors;
 pub(super) use crate::layout::Schedule;

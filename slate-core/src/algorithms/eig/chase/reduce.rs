@@ -1,22 +1,32 @@
-//! hb2st: from the band to a tridiagonal matrix, by the host's bulge chase.
+//! hb2st: from the band to a tridiagonal matrix, by a bulge chase on the device or through the threads of all ranks.
 
 use super::super::band::BandFactors;
 use super::super::tridiagonal::Tridiagonal;
-use crate::context::host_work::{BulgeChase, SweepReflectors, band_column, stored_rows};
-use crate::context::{Arena, Context};
-use crate::layout::{Block, Schedule, Span};
+use super::ChaseReflectors;
+use super::on_device::DeviceChase;
+use crate::context::host_work::{BulgeChase, band_column, stored_rows};
+use crate::context::{Arena, Context, Target};
+use crate::layout::{Block, Schedule};
 use crate::scalar::Scalar;
 
 pub(in crate::algorithms::eig) struct Hb2st<T> {
     schedule: Schedule,
     band: Block<T>,
     carried: Block<T>,
+    /// It is tried first.
+    on_device: Option<DeviceChase<T>>,
 }
 
 impl<T: Scalar> Hb2st<T> {
-    pub fn reserve(arena: &mut Arena<'_>, schedule: Schedule) -> Self {
+    pub fn reserve(
+        arena: &mut Arena<'_>,
+        schedule: Schedule,
+        chase: Target,
+        kept: Option<&ChaseReflectors<T>>,
+    ) -> Self {
         let Schedule { n, b, .. } = schedule;
-        Self { schedule, band: arena.host(stored_rows::<T>(b), n + b), carried: arena.host(b, n) }
+        let on_device = (chase == Target::Devices).then(|| DeviceChase::reserve(arena, schedule, kept));
+        Self { schedule, band: arena.host(stored_rows::<T>(b), n + b), carried: arena.host(b, n), on_device }
     }
 
     /// About how many elements cross the borders between all ranks.
@@ -25,29 +35,27 @@ impl<T: Scalar> Hb2st<T> {
     }
 
     /// Gives every rank the tridiagonal matrix, and keeps this rank's reflectors in `kept`. Collective.
-    pub fn run(&self, ctx: &Context, blocks: BandFactors<T>, kept: Option<&SweepReflectors<T>>) -> Tridiagonal {
-        let Self { schedule, band, carried } = *self;
+    pub fn run(&self, ctx: &Context, blocks: BandFactors<T>, kept: Option<&ChaseReflectors<T>>) -> Tridiagonal {
+        let by_device = self.on_device.as_ref().and_then(|chase| chase.run(ctx, blocks, kept));
+        by_device.unwrap_or_else(|| self.on_host(ctx, blocks, kept))
+    }
+
+    fn on_host(&self, ctx: &Context, blocks: BandFactors<T>, kept: Option<&ChaseReflectors<T>>) -> Tridiagonal {
+        let Self { schedule, band, carried, .. } = *self;
         ctx.borrow(band, |band| band.into_slice().fill(T::zero()));
         ctx.borrow(band, |mut band| {
             blocks.for_each_column(ctx, |j, column| band_column(&mut band, j)[..column.len()].copy_from_slice(column));
         });
 
-        ctx.chase_bulges(BulgeChase { schedule, band, carried, kept });
+        ctx.chase_bulges(BulgeChase { schedule, band, carried, kept: kept.map(|kept| &kept.on_host) });
+        if let Some(both) = kept.and_then(|kept| Some(kept.staged(kept.resident?))) {
+            ctx.upload(both);
+        }
 
         let entries = ctx.borrow(band, |mut band| {
             let places = (0..schedule.n).map(|j| (0, j)).chain((0..schedule.sweeps()).map(|j| (1, j)));
             places.map(|(below, j)| band_column(&mut band, j)[below].parts().0).collect()
         });
         Tridiagonal::of_first_rank(ctx, entries)
-    }
-}
-
-impl<T> SweepReflectors<T> {
-    /// They stay on the host.
-    pub fn reserve(arena: &mut Arena<'_>, schedule: Schedule) -> Self {
-        let rank = arena.place.index(Span::All);
-        let mut starts = vec![0];
-        (0..schedule.sweeps()).for_each(|sweep| starts.push(starts[sweep] + schedule.steps_of(sweep, rank).len()));
-        Self { all: arena.host(schedule.b, starts[schedule.sweeps()]), starts }
     }
 }

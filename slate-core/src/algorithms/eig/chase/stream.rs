@@ -5,8 +5,9 @@
 use std::ops::Range;
 
 use super::slabs::SlabWork;
-use super::{Slabs, SweepReflectors};
+use super::{ChaseReflectors, Slabs};
 use crate::comm::Pending;
+use crate::context::host_work::SweepReflectors;
 use crate::context::{Arena, Context, Staged};
 use crate::layout::{Block, Schedule, Span, intersect};
 use crate::scalar::Scalar;
@@ -43,7 +44,19 @@ impl<T: Scalar> Stream<T> {
     }
 
     /// The batch for step `t`, on the device side of `room`. Collective.
-    pub fn fetch(&self, ctx: &Context, slabs: &Slabs, own: &SweepReflectors<T>, t: usize, room: Staged<T>) -> Block<T> {
+    pub fn fetch(
+        &self,
+        ctx: &Context,
+        slabs: &Slabs,
+        kept: &ChaseReflectors<T>,
+        t: usize,
+        room: Staged<T>,
+    ) -> Block<T> {
+        if let Some(resident) = kept.resident {
+            let work = slabs.work(t, 0, slabs.extent(0)).expect("the only slab has work at each step");
+            return kept.arrange(ctx, resident, work.sweeps, room.device);
+        }
+        let own = &kept.on_host;
         let lens: Vec<usize> =
             (0..ctx.grid().size()).map(|maker| message_len(slabs, t, maker, slabs.rows.me)).collect();
         ctx.borrow(self.gathered.carve(0, lens.iter().sum(), 1), |gathered| {

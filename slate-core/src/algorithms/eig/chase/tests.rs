@@ -5,16 +5,20 @@ use super::super::band::BandFactors;
 use super::super::start::Start;
 use super::super::tests::Family;
 use super::slabs::Cut;
-use super::{Back, Hb2st, Schedule, Slabs, SweepReflectors};
+use super::{Back, ChaseReflectors, Hb2st, Schedule, Slabs};
 use crate::comm::Reduction;
-use crate::context::{Arena, Context};
+use crate::context::{Arena, Context, Target};
 use crate::dist::Dist;
 use crate::layout::Span;
 use crate::scalar::{Scalar, epsilon};
 use crate::testing::*;
 
 /// The product of all ranks' reflectors, one at a time.
-fn product<T: Scalar>(ctx: &Context, schedule: Schedule, reflectors: &SweepReflectors<T>) -> Dense {
+fn product<T: Scalar>(ctx: &Context, schedule: Schedule, kept: &ChaseReflectors<T>) -> Dense {
+    if let Some(resident) = kept.resident {
+        ctx.read(kept.staged(resident), |_| ());
+    }
+    let reflectors = &kept.on_host;
     let Schedule { n, b, .. } = schedule;
     let all = ctx.comm(Span::All);
     let mut sweeps = Dense::zeros((n + b, n));
@@ -48,15 +52,17 @@ fn check<T: Scalar>(ctx: &Context, n: usize, b: usize, width: usize) {
     let plan = |arena: &mut Arena<'_>| {
         let (rows, cols) = (arena.place.cyclic(Span::Rows, n, 3), arena.place.cyclic(Span::Cols, width, 2));
         let z = Dist::reserve(arena, rows, cols);
+        let chase = if n.is_multiple_of(2) { Target::Devices } else { Target::Host };
+        let reflectors = ChaseReflectors::reserve(arena, schedule, chase);
         (
             z,
             BandFactors::<T>::reserve(arena, n, b),
-            SweepReflectors::reserve(arena, schedule),
-            Hb2st::reserve(arena, schedule),
+            Hb2st::reserve(arena, schedule, chase, Some(&reflectors)),
+            reflectors,
             Back::reserve(arena, slabs.over(rows, cols), z),
         )
     };
-    as_routine(ctx, plan, |(z, blocks, reflectors, chase, back)| {
+    as_routine(ctx, plan, |(z, blocks, chase, reflectors, back)| {
         blocks.set(ctx, &band);
         let t = chase.run(ctx, blocks, Some(&reflectors)).dense();
         let q = product(ctx, schedule, &reflectors);

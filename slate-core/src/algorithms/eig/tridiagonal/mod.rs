@@ -43,6 +43,11 @@ impl Tridiagonal {
     /// having the very same. Collective.
     pub fn of_first_rank(ctx: &Context, mut entries: Vec<f64>) -> Self {
         ctx.comm(Span::All).broadcast(&mut entries, 0).wait();
+        Self::of_entries(entries)
+    }
+
+    /// The same for `entries` that all ranks have.
+    pub fn of_entries(mut entries: Vec<f64>) -> Self {
         Self { off_diagonal: entries.split_off(entries.len().div_ceil(2)), diagonal: entries }
     }
 

@@ -1,0 +1,49 @@
+//! Where a rank keeps its share of the chase's reflectors.
+
+use std::ops::Range;
+
+use super::Schedule;
+use crate::context::host_work::SweepReflectors;
+use crate::context::{Arena, Context, Staged, Target};
+use crate::layout::{Block, Span};
+use crate::scalar::Scalar;
+
+pub(in crate::algorithms::eig) struct ChaseReflectors<T> {
+    /// Those that ranks exchange. If the others are in use, these pages stay untouched unless the host chases after all.
+    pub on_host: SweepReflectors<T>,
+    /// The same columns on the device, for a single rank that chases there. The way back then reads only these.
+    pub resident: Option<Block<T>>,
+}
+
+impl<T: Scalar> ChaseReflectors<T> {
+    pub fn reserve(arena: &mut Arena<'_>, schedule: Schedule, chase: Target) -> Self {
+        let rank = arena.place.index(Span::All);
+        let mut starts = vec![0];
+        (0..schedule.sweeps()).for_each(|sweep| starts.push(starts[sweep] + schedule.steps_of(sweep, rank).len()));
+        let count = starts[schedule.sweeps()];
+        let is_resident = chase == Target::Devices && arena.place.count(Span::All) == 1;
+        Self {
+            on_host: SweepReflectors { all: arena.host(schedule.b, count), starts },
+            resident: is_resident.then(|| arena.block(schedule.b, count)),
+        }
+    }
+
+    /// The host's columns, with their twins on the `device`.
+    pub(super) fn staged(&self, device: Block<T>) -> Staged<T> {
+        Staged { device, host: self.on_host.all }
+    }
+
+    /// Copies some of the `resident` sweeps to `room`, one in each column, and returns them.
+    pub(super) fn arrange(&self, ctx: &Context, resident: Block<T>, sweeps: Range<usize>, room: Block<T>) -> Block<T> {
+        let b = resident.rows();
+        let columns = Vec::from_iter(sweeps.map(|sweep| self.on_host.columns_of(sweep)));
+        let batch = room.carve(0, columns[0].len() * b, room.cols());
+        let mut done = 0;
+        for alike in columns.chunk_by(|x, y| x.len() == y.len()) {
+            let from = resident.carve(alike[0].start * b, alike[0].len() * b, alike.len());
+            ctx.assign(from, batch.sub(0..from.rows(), done..done + alike.len()));
+            done += alike.len();
+        }
+        batch
+    }
+}

@@ -1,0 +1,34 @@
+//! The chase as one operation, sweep after sweep on one thread. It is what a GPU's is compared with.
+
+use super::bulge::{Chaser, padding, stored_rows};
+use crate::device::{Chase, Kept, Share};
+use crate::layout::{Block, Schedule};
+use crate::scalar::Scalar;
+
+pub fn run_alone<T: Scalar>(op: Chase<T>) {
+    let schedule @ Schedule { n, b, .. } = op.schedule();
+    let mut elements = vec![T::zero(); stored_rows::<T>(b) * (n + b)];
+    // SAFETY: the operation owns its blocks, and `elements` is used only through `stored`.
+    unsafe {
+        let stored = Block::from_raw(elements.as_mut_ptr(), stored_rows::<T>(b), n + b, 0);
+        for j in 0..n {
+            let len = (b + 1).min(n - j);
+            stored.col_mut(j)[padding::<T>()..][..len].copy_from_slice(&op.band.col(j)[j % b..][..len]);
+        }
+        let mut chaser = Chaser::new(stored, b);
+        for sweep in 0..schedule.sweeps() {
+            let reflector = op.carried.col_mut(sweep);
+            chaser.begin(sweep, reflector);
+            for step in 0..schedule.steps(sweep) {
+                if let Some(Kept { reflectors, shares }) = op.kept {
+                    let Share { first_step, steps, column } = shares.col(0)[sweep];
+                    if (first_step..first_step + steps).contains(&step) {
+                        reflectors.col_mut(column + step - first_step).copy_from_slice(reflector);
+                    }
+                }
+                chaser.step(sweep + 1 + step * b, reflector);
+            }
+        }
+        (0..n).for_each(|j| op.work.col_mut(j).copy_from_slice(&stored.col(j)[padding::<T>()..][..2 * b]));
+    }
+}
