@@ -8,6 +8,8 @@ use std::time::{Duration, Instant};
 pub struct Counts {
     /// Real operations, with a complex multiply-add as 8.
     pub flops: f64,
+    /// Those of them that a GPU does.
+    pub device_flops: f64,
     /// Bytes given to MPI.
     pub sent: u64,
     /// Those of them that MPI took straight from a device's memory.
@@ -40,6 +42,7 @@ impl Counts {
         let now = Self::now();
         Self {
             flops: now.flops - self.flops,
+            device_flops: now.device_flops - self.device_flops,
             sent: now.sent - self.sent,
             direct: now.direct - self.direct,
             staged: now.staged - self.staged,

@@ -2,13 +2,13 @@
 
 use std::ptr::NonNull;
 
-use slate_core::device::{AnyOp, Device, Memory, Sizing, Tuning};
+use slate_core::device::{AnyOp, Device, Kernel, Memory, Sizing, Tuning};
 use slate_core::layout::Block;
 use slate_core::scalar::Precision;
 use slate_core::{meter, trace};
 
 use crate::gpu::{COPIES, Gpu, Way};
-use crate::ops;
+use crate::{ops, trials};
 
 impl Gpu {
     fn transfer(&self, from: Block<u8>, to: Block<u8>, way: Way) {
@@ -56,6 +56,10 @@ impl Device for Gpu {
     fn while_current(&self, work: &mut dyn FnMut()) {
         let _current = self.enter();
         work();
+    }
+
+    fn trusts(&self, kernel: Kernel, precision: Precision) -> bool {
+        self.verdict(kernel, precision, || trials::passes(Self::opened()?, kernel, precision))
     }
 
     unsafe fn upload(&self, from: Block<u8>, to: Block<u8>) {

@@ -9,6 +9,7 @@ mod ops;
 mod placement;
 pub mod reference;
 mod roaming;
+mod trials;
 mod tuning;
 mod vendor;
 

@@ -7,7 +7,7 @@ use std::ptr::NonNull;
 use std::rc::Rc;
 
 use slate_core::comm::abort;
-use slate_core::device::{AnyOp, Device, Memory, Sizing, Tuning};
+use slate_core::device::{AnyOp, Device, Kernel, Memory, Sizing, Tuning};
 use slate_core::layout::Block;
 use slate_core::scalar::Precision;
 
@@ -58,6 +58,10 @@ impl Device for Roaming {
 
     fn while_current(&self, work: &mut dyn FnMut()) {
         self.gpu().while_current(work);
+    }
+
+    fn trusts(&self, kernel: Kernel, precision: Precision) -> bool {
+        self.gpu().trusts(kernel, precision)
     }
 
     unsafe fn upload(&self, from: Block<u8>, to: Block<u8>) {

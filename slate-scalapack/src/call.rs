@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use slate::{Context, ErrorKind, Matrix, Scalar};
 use slate_core::comm::{abort, guarded};
+use slate_core::context::machine_of;
 use slate_core::scalar::real;
 use slate_core::settings::say;
 
@@ -15,6 +16,7 @@ use crate::reason::Reason;
 use crate::report;
 use crate::session::{NoSession, Objection, Position, Session};
 use crate::shared::Shared;
+use crate::sizes::Class;
 use crate::workspace::{Needs, Workspace};
 
 /// How a call ends before its routine's last line.
@@ -181,16 +183,23 @@ impl Call<'_, '_> {
         Err(Exit::Answered)
     }
 
-    /// Whether it is to be forwarded, since its `sizes` have a geometric mean under the setting, or else under `least`.
-    pub fn is_small(&self, sizes: &[c_int], least: usize) -> bool {
-        let least = (self.session.settings.min_size.unwrap_or(least) as f64).powi(sizes.len() as i32);
+    /// Whether it is to be forwarded, since its `sizes` have a geometric mean under the setting, or else under that of its `class`.
+    pub fn is_small(&self, sizes: &[c_int], class: Class) -> bool {
+        let least = (self.session.settings.min_size.unwrap_or(class.least) as f64).powi(sizes.len() as i32);
         let is_under = sizes.iter().copied().map(f64::from).product::<f64>() < least;
         is_under && self.incoming.args.invalid.is_none() && self.can_forward
     }
 
-    /// Forwards a call that [is small](Call::is_small).
-    pub fn unless_small(&self, sizes: &[c_int], least: usize) -> Outcome {
-        if self.is_small(sizes, least) { Err(Exit::Forward(Reason::Small)) } else { Ok(()) }
+    /// Forwards a call that [is small](Call::is_small), and keeps one on the host that is too small for GPUs that nobody asked for.
+    pub fn unless_small(&mut self, sizes: &[c_int], class: Class) -> Outcome {
+        if self.is_small(sizes, class) {
+            return Err(Exit::Forward(Reason::Small));
+        }
+        let components = if self.incoming.routine[1..].starts_with(['c', 'z']) { 2.0 } else { 1.0 };
+        let suits =
+            |host: &&Context| class.suits_host(sizes, components, host.grid().size(), machine_of(&self.session.ctx));
+        self.ctx = self.session.for_small_calls.as_ref().filter(suits).unwrap_or(self.ctx);
+        Ok(())
     }
 
     /// Says that ScaLAPACK cannot be relied on for the call unless `holds`, as where it has rules of alignment.

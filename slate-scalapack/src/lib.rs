@@ -24,5 +24,6 @@ mod routines;
 mod session;
 mod settings;
 mod shared;
+mod sizes;
 mod vectors;
 mod workspace;

@@ -14,7 +14,7 @@ use mpi::raw::FromRaw;
 use mpi::topology::SimpleCommunicator;
 use slate::{Context, GridOrder, Target};
 use slate_core::comm::{Arguments, Comm, Reduction, communicator, grid_on_any_thread};
-use slate_core::context::{Parts, show_progress};
+use slate_core::context::{Parts, host_twin, show_progress};
 use slate_core::error::{ErrorKind, error};
 use slate_core::layout::Span;
 use slate_core::meter::{Counts, time_copies};
@@ -56,6 +56,8 @@ impl Position {
 
 pub struct Session {
     pub ctx: Context,
+    /// The same on the host, if it has GPUs that no setting asked for.
+    pub for_small_calls: Option<Context>,
     pub settings: Settings,
     /// When the current call found the session open.
     pub entered: Cell<Snapshot>,
@@ -157,7 +159,8 @@ impl Session {
                 }),
             }?;
             show_progress(&mut ctx, settings.verbose > 0);
-            Ok(Self { ctx, settings, entered: Cell::new(Snapshot::now()) })
+            let for_small_calls = host_twin(&ctx).filter(|_| settings.target.is_none());
+            Ok(Self { ctx, for_small_calls, settings, entered: Cell::new(Snapshot::now()) })
         });
         opened.map_err(|cause| {
             if loud {

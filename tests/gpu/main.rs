@@ -7,6 +7,7 @@ mod messages;
 mod races;
 mod results;
 mod structured;
+mod trials;
 
 use proptest::prelude::*;
 use slate::mpi::traits::Communicator;
@@ -50,6 +51,7 @@ fn setups() -> impl Strategy<Value = Setup> {
             fewest_rows: 2 * panel,
             margin_to_form: block / 3,
             few_ranks,
+            mirrored: 10 * (subtree - 2),
             staging: kib << 10,
             ..slate_gpu::TUNING
         };
@@ -78,6 +80,10 @@ struct Counts {
     bytes_direct: usize,
     /// Counted from 1.
     device: usize,
+    /// Multiply-adds in BLAS's products.
+    products: usize,
+    /// Those in products whose three sizes are all 64 or more.
+    large_products: usize,
 }
 
 impl Counts {
@@ -103,6 +109,8 @@ impl Counts {
             allocations: after.allocations - before.allocations,
             bytes_direct: after.bytes_direct - before.bytes_direct,
             device: after.device,
+            products: after.products - before.products,
+            large_products: after.large_products - before.large_products,
         }
     }
 }

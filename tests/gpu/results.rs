@@ -39,11 +39,13 @@ fn all_routines_are_right_in_all_precisions_on_any_grid_staged_or_direct() {
     let preloaded = [("LD_PRELOAD", &*library()), ("SLATE_GPU_AWARE_MPI", "1")];
     let staged = [("SLATE_GPU_AWARE_MPI", "0")];
     let eager = ("STANDIN_EAGER", "1");
+    let on_device = ("SLATE_EIG_CHASE", "devices");
     for (vendor, ranks, variables) in [
         ("cuda", 1, &staged[..]),
+        ("hip", 1, &[on_device]),
         ("hip", 2, &staged),
-        ("hip", 4, &[staged[0], eager]),
-        ("cuda", 2, &[preloaded[0], eager]),
+        ("hip", 4, &[staged[0], eager, on_device]),
+        ("cuda", 2, &[preloaded[0], eager, on_device]),
         ("cuda", 4, &preloaded),
         ("cuda", 6, &staged),
         ("hip", 3, &preloaded),
@@ -56,7 +58,7 @@ fn all_routines_are_right_in_all_precisions_on_any_grid_staged_or_direct() {
                     .for_each(|check| check(&ctx, sizes, nb));
             });
         });
-        outcome.finishes(ranks).says(0, "stand-in:");
+        outcome.finishes(ranks).says(0, "stand-in:").says(0, "its test").says(0, "their test").says(0, "alike");
     }
 }
 
@@ -71,9 +73,18 @@ fn close_eigenvalues_and_panels_whose_columns_underflow_are_right() {
         let values: Vec<f64> = values.into_iter().map(Into::into).collect();
         oracle::assert_eigenpairs(&whole, &values, &dense(ctx, z.view()), slate_core::scalar::epsilon::<T>());
     }
-    let outcome = launch_self(2, &machine("cuda", &[]), || {
-        let tuning =
-            Tuning { leaf: 8, subtree: 8, block: 4, band: 29, reflectors: 13, subgrid_columns: 1, ..slate_gpu::TUNING };
+    let body = || {
+        let tuning = Tuning {
+            batch_sweeps: 8,
+            margin_to_form: 0,
+            leaf: 8,
+            subtree: 8,
+            block: 4,
+            band: 29,
+            reflectors: 13,
+            subgrid_columns: 1,
+            ..slate_gpu::TUNING
+        };
         let contexts = [Stages::One, Stages::Two].map(|stages| tuned(&Grid::world().unwrap(), tuning, stages));
         let string = |i: usize, j: usize| [2.0, -1.0, 0.0][i.abs_diff(j).min(2)];
         let graded = |by: f64| move |i: usize, j: usize| ((i * j) as f64).cos() * by.powi((i + j) as i32);
@@ -83,8 +94,20 @@ fn close_eigenvalues_and_panels_whose_columns_underflow_are_right() {
                 .iter()
                 .for_each(|check| contexts.iter().for_each(|ctx| check(ctx, element)));
         }
-    });
-    outcome.finishes(2);
+    };
+    for (ranks, chase) in [(2, "host"), (1, "devices")] {
+        launch_self(ranks, &machine("cuda", &[("SLATE_EIG_CHASE", chase)]), body).finishes(ranks);
+    }
+}
+
+#[test]
+fn block_sizes_from_the_environment_hold_if_they_are_valid() {
+    let solves = || _ = solve::<f64>(&on_devices().unwrap(), 150, 16, Uplo::Lower);
+    for (tuning, warnings) in [("band=5,sweeps=10,panel=16", 0), ("BAND=100, mirrored=0", 0), ("band=0", 1)] {
+        let variables =
+            machine("hip", &[("SLATE_GPU_TUNING", tuning), ("SLATE_EIG_STAGES", "2"), ("SLATE_EIG_CHASE", "devices")]);
+        launch_self(1, &variables, solves).finishes(1).says(warnings, "ignoring SLATE_GPU_TUNING");
+    }
 }
 
 #[test]

@@ -12,6 +12,8 @@ pub(super) enum Fallback {
     Host,
     /// Its products stream through the device, if even that fits.
     Streaming,
+    /// The host chases the bulges and keeps their reflectors, if the rest then fits.
+    ChaseOnHost,
 }
 
 impl Fallback {
@@ -26,6 +28,9 @@ impl Fallback {
             Err(failure) if failure.kind() == ErrorKind::OutOfMemory && !ctx.device.is_host() => failure,
             outcome => return outcome,
         };
+        if self == Self::ChaseOnHost {
+            return Self::Host.guards(&ctx.chasing_on_host(), operands, routine);
+        }
         operands.iter().for_each(Operand::evict);
         let (smaller, how) = match (self == Self::Streaming).then(|| ctx.streaming::<T>()) {
             Some(Ok(slabs)) => (slabs, "streams slabs through the devices"),

@@ -5,7 +5,7 @@
 
 pub(crate) use crate::host::HostMatrix;
 pub(crate) use crate::host::chase::{BulgeChase, SweepReflectors, band_column, stored_rows};
-pub(crate) use crate::host::vectors::{Householder, Largest, axpy, dot, iamax, larfg};
+pub(crate) use crate::host::vectors::{Householder, Largest, axpy, divide, dot, iamax, larfg};
 
 use super::{Context, Staged};
 use crate::layout::{Block, Span};

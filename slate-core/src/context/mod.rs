@@ -97,6 +97,15 @@ impl Context {
         Self { tuning: self.host.tuning(), machine: self.machine.on_host(), ..self.on_host() }
     }
 
+    /// This context with the eigensolver's bulges chased on the host.
+    pub(crate) fn chasing_on_host(&self) -> Self {
+        Self {
+            machine: Machine { chase: Some(Target::Host), ..self.machine },
+            path: self.path,
+            ..self.on(self.device.clone())
+        }
+    }
+
     /// The running routine's context on a [subgrid](Grid::subgrid). Collective.
     pub(crate) fn subgrid(&self, size: usize) -> Self {
         Self {
@@ -134,6 +143,16 @@ impl Context {
     pub(crate) fn team(&self) -> Rc<Team> {
         self.host.team()
     }
+}
+
+/// A context on devices with the host as its target instead. The two share their [record](latest).
+pub fn host_twin(ctx: &Context) -> Option<Context> {
+    (!ctx.device.is_host()).then(|| ctx.only_on_host())
+}
+
+/// The rates that the context's choices go by.
+pub fn machine_of(ctx: &Context) -> Machine {
+    ctx.machine
 }
 
 /// The file of the BLAS that `ctx` uses, unless gemm is the embedded one, and the instruction set of the host's kernels.

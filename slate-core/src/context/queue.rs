@@ -12,7 +12,7 @@
 use super::{Context, Staged};
 use crate::device::{Accuracy, Gemm, IndexedCopy, Map, Masked, Op};
 use crate::layout::{Block, Mask};
-use crate::meter::count_work;
+use crate::meter::{count, count_work, flops_of};
 use crate::scalar::Scalar;
 use crate::trace::Label;
 
@@ -27,6 +27,9 @@ impl Context {
         let _label = Label::set(op.name());
         // SAFETY: see the module's note.
         unsafe { self.device.submit(op.into()) };
+        if !self.device.is_host() {
+            count(|totals| totals.device_flops += flops_of::<T>(work));
+        }
         count_work::<T>(work);
     }
 

@@ -1,18 +1,22 @@
 //! For products whose operands do not fit a device: they stay on the host, and stream through it in slabs.
 
+use std::ops::Range;
 use std::ptr::NonNull;
 use std::rc::Rc;
 
 use super::Context;
 use crate::comm::Arguments;
-use crate::device::{Allocation, AnyOp, Device, Gemm, Masked, Memory, Op, Sizing, Tuning};
+use crate::device::{Allocation, AnyOp, Device, Gemm, IndexedCopy, Masked, Memory, Op, Sizing, Tuning};
 use crate::error::{ErrorKind, Result, error};
 use crate::host::Host;
 use crate::layout::{Block, Span, panels};
 use crate::scalar::{Precision, Scalar};
 
-/// One slab of C, and two each of A and B, so that the next pair arrives during a product.
-const SLABS: usize = 5;
+/// Two each of A, B and C, so that the next ones arrive, and the last result leaves, during a product.
+const SLABS: usize = 6;
+
+/// A slab passes through pinned memory in this many pieces. The host's threads copy one while the device copies another.
+const PIECES: usize = 4;
 
 /// The sides of a slab that are tried, in panels. A smaller slab would spend its time in copies.
 const SIDES: [(usize, usize); 6] = [(8, 1), (4, 1), (2, 1), (1, 1), (1, 2), (1, 4)];
@@ -24,6 +28,8 @@ const WIDER: usize = 4;
 struct Streaming {
     host: Rc<Host>,
     memory: Allocation,
+    /// Room for two pieces.
+    pinned: Allocation,
     side: usize,
 }
 
@@ -31,10 +37,12 @@ impl Context {
     /// This context with its device used only for products of `T`. Collective.
     pub(crate) fn streaming<T>(&self) -> Result<Self> {
         let allocate = |side: usize| {
-            let memory =
-                Allocation::new(self.device.clone(), Memory::Device, SLABS * side * side * size_of::<T>(), "slabs")
-                    .ok()?;
-            Some(Streaming { host: self.host.clone(), memory, side })
+            let take = |kind: Memory, elements: usize| {
+                Allocation::new(self.device.clone(), kind, elements * size_of::<T>(), "slabs").ok()
+            };
+            let memory = take(Memory::Device, SLABS * side * side)?;
+            let pinned = take(Memory::Pinned, 2 * side * side.div_ceil(PIECES))?;
+            Some(Streaming { host: self.host.clone(), memory, pinned, side })
         };
         let slabs = SIDES.into_iter().find_map(|(times, parts)| allocate((self.tuning.panel * times).div_ceil(parts)));
         let slabs = self
@@ -58,42 +66,103 @@ impl Streaming {
     }
 
     /// # Safety
-    /// As for [`Streaming::run`]. The slabs are this device's alone, and a pair is filled while the other is multiplied.
+    /// As for [`Streaming::run`]. The slabs are this device's alone, and those of a product are not used by the copies beside it.
     unsafe fn multiply<T: Scalar>(&self, gemm: Gemm<T>) {
         let device = self.memory.device();
         let side = self.side;
-        // SAFETY: the allocation is that large, and outlives the wait below.
+        // SAFETY: the allocation is that large, and outlives the last wait.
         let all = unsafe { Block::<T>::from_raw(self.memory.ptr(), side * side, SLABS, 0) };
         let slab = |index: usize, like: Block<T>| {
             all.carve(index * side * side, like.stored().rows(), like.stored().cols()).oriented_like(like)
         };
         let upload = |index: usize, from: Block<T>| {
             // SAFETY: see above.
-            unsafe { device.upload(from.cast(), slab(index, from).cast()) };
+            unsafe { self.upload_slab(from.stored(), slab(index, from).stored()) };
             slab(index, from)
         };
-        for (rows, cols) in panels(0..gemm.c.cols(), side)
-            .flat_map(|cols| panels(0..gemm.c.rows(), side).map(move |rows| (rows, cols.clone())))
-        {
+        // SAFETY: see above.
+        let download = |step: &Step<T>| step.completes.inspect(|&to| unsafe { self.download_slab(step.product.c, to) });
+
+        let tiles = panels(0..gemm.c.cols(), side)
+            .flat_map(|cols| panels(0..gemm.c.rows(), side).map(move |rows| (rows, cols.clone())));
+        let terms =
+            tiles.enumerate().flat_map(|tile| panels(0..gemm.a.cols(), side).map(move |inner| (tile.clone(), inner)));
+        let mut steps = terms.enumerate().map(|(step, ((tile, (rows, cols)), inner))| {
             let result = gemm.c.sub(rows.clone(), cols.clone());
-            let c = if gemm.beta.is_zero() { slab(0, result) } else { upload(0, result) };
-            let mut steps = panels(0..gemm.a.cols(), side).enumerate().map(|(step, inner)| Gemm {
-                a: upload(1 + step % 2, gemm.a.sub(rows.clone(), inner.clone())),
-                b: upload(3 + step % 2, gemm.b.sub(inner, cols.clone())),
-                beta: if step == 0 { gemm.beta } else { T::one() },
-                c,
+            let starts = inner.start == 0;
+            let product = Gemm {
+                a: upload(step % 2, gemm.a.sub(rows, inner.clone())),
+                b: upload(2 + step % 2, gemm.b.sub(inner.clone(), cols)),
+                beta: if starts { gemm.beta } else { T::one() },
+                c: if starts && !gemm.beta.is_zero() {
+                    upload(4 + tile % 2, result)
+                } else {
+                    slab(4 + tile % 2, result)
+                },
                 ..gemm
-            });
-            let mut next = steps.next();
-            while let Some(step) = next {
-                // SAFETY: see above.
-                device.overlap(&mut || unsafe { device.submit(Op::Gemm(step).into()) }, &mut || next = steps.next());
-            }
+            };
+            Step { product, completes: (inner.end == gemm.a.cols()).then_some(result) }
+        });
+        let mut last = None;
+        let mut next = steps.next();
+        while let Some(step) = next.take() {
             // SAFETY: see above.
-            unsafe { device.download(c.cast(), result.cast()) };
+            device.overlap(&mut || unsafe { device.submit(Op::Gemm(step.product).into()) }, &mut || {
+                last.as_ref().map(download);
+                next = steps.next();
+            });
+            last = Some(step);
+        }
+        last.as_ref().map(download);
+    }
+
+    /// The columns of each piece of a slab of this shape, and the pinned block that it passes through.
+    fn pieces<T>(&self, slab: Block<T>) -> impl Iterator<Item = (Range<usize>, Block<T>)> {
+        let room = self.side * self.side.div_ceil(PIECES);
+        // SAFETY: the allocation is that large, and lives as long as this device.
+        let pinned = unsafe { Block::<T>::from_raw(self.pinned.ptr(), room, 2, 0) };
+        let columns = panels(0..slab.cols(), room / slab.rows()).enumerate();
+        columns.map(move |(index, cols)| (cols.clone(), pinned.carve(index % 2 * room, slab.rows(), cols.len())))
+    }
+
+    /// # Safety
+    /// The blocks are the caller's. It leaves the pinned memory idle, as it finds it.
+    unsafe fn upload_slab<T: Scalar>(&self, from: Block<T>, to: Block<T>) {
+        let device = self.memory.device();
+        for (cols, piece) in self.pieces(to) {
+            // SAFETY: passed on to the caller. The piece before the last has been waited for.
+            unsafe {
+                self.host.submit(Op::Copy(IndexedCopy::whole(from.col_range(cols.clone()), piece)).into());
+                device.wait();
+                device.upload(piece.cast(), to.col_range(cols).cast());
+            }
         }
         device.wait();
     }
+
+    /// # Safety
+    /// As for [`Streaming::upload_slab`].
+    unsafe fn download_slab<T: Scalar>(&self, from: Block<T>, to: Block<T>) {
+        let device = self.memory.device();
+        // SAFETY: passed on to the caller.
+        let mut arriving = self
+            .pieces(from)
+            .inspect(|(cols, piece)| unsafe { device.download(from.col_range(cols.clone()).cast(), piece.cast()) });
+        let mut next = arriving.next();
+        while let Some((cols, piece)) = next {
+            device.wait();
+            next = arriving.next();
+            // SAFETY: passed on to the caller. This piece has been waited for.
+            unsafe { self.host.submit(Op::Copy(IndexedCopy::whole(piece, to.col_range(cols))).into()) };
+        }
+    }
+}
+
+/// A product of slabs.
+struct Step<T> {
+    product: Gemm<T>,
+    /// The part of C that its result then is.
+    completes: Option<Block<T>>,
 }
 
 impl Sizing for Streaming {
@@ -149,7 +218,7 @@ impl Device for Streaming {
 
     fn wait(&self) {}
 
-    /// Copies of memory that is not pinned keep the calling thread busy, so nothing overlaps them.
+    /// A product keeps the calling thread busy with its copies, so no message overlaps it.
     fn overlap(&self, bulk: &mut dyn FnMut(), critical: &mut dyn FnMut()) {
         bulk();
         critical();

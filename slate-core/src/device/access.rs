@@ -55,6 +55,7 @@ impl<T: Scalar> Op<T> {
             Self::TriangularFactor { gram, taus, t } => visit!(Read => gram, Read => taus, Overwrite => t),
             Self::Trsm { a, b } => visit!(Read => &mut a.block, Update => b),
             Self::Cholesky { a, failure, .. } => visit!(Update => a, Update => failure),
+            Self::Eliminate { a, pivots, .. } => visit!(Update => a, Overwrite => pivots),
             Self::Cauchy(Cauchy { points, sources, targets, expansions, .. }) => {
                 visit!(Read => points, Read => sources, Overwrite => targets, Overwrite => expansions)
             }

@@ -26,6 +26,17 @@ use std::ptr::NonNull;
 use crate::layout::Block;
 use crate::scalar::Precision;
 
+/// What a GPU tries against the host before its first use, since there is another way if it fails.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Kernel {
+    /// [`Op::Chase`].
+    Chase,
+    /// [`Op::Eliminate`].
+    Eliminate,
+    /// [`Op::Sweeping`] in dense blocks. The device itself takes the other way.
+    DenseSweeps,
+}
+
 /// What the size of a workspace depends on. It can be known without the processor.
 pub trait Sizing {
     /// Whether its memory is the host's, so that nothing needs a mirror.
@@ -74,8 +85,8 @@ pub trait Device: Sizing {
         work();
     }
 
-    /// Whether [`Op::Chase`] is known to work here. Finding out may use the queue, which must be idle.
-    fn can_chase(&self, _: Precision) -> bool {
+    /// Whether a kernel is known to work here. Finding out may use the queue, so no overlap may be under way.
+    fn trusts(&self, _: Kernel, _: Precision) -> bool {
         true
     }
 

@@ -228,6 +228,9 @@ pub enum Op<T: Scalar> {
     /// Factors the lower triangle of a small `a` as `L Lᴴ`. A pivot that is not positive counts as 1, and if
     /// `failure[0]` is 0 sets that to `first` plus its index.
     Cholesky { a: Block<T>, first: usize, failure: Block<f64> },
+    /// Gaussian elimination with partial pivoting in a few `cols` of `a`, from their diagonal down. Whole rows are interchanged.
+    /// Column j of `pivots` gets the row that column j's pivot was in, and the pivot's size.
+    Eliminate { a: Block<T>, cols: Range<usize>, pivots: Block<f64> },
     /// Rotates pairs of columns of `a`, one pair after the other.
     Rotate { a: Block<T>, rotations: Vec<Rotation> },
     /// A product with a Cauchy-like matrix. Only real types have it.
@@ -257,6 +260,7 @@ impl<T: Scalar> Op<T> {
             Self::Reconstruct { .. } => "Householder reconstruction",
             Self::Trsm { .. } => "triangular solve",
             Self::Cholesky { .. } => "Cholesky",
+            Self::Eliminate { .. } => "panel LU",
             Self::Rotate { .. } => "rotations",
             Self::Cauchy(_) => "Cauchy product",
             Self::Chase(_) => "bulge chase",
@@ -274,6 +278,7 @@ impl<T: Scalar> Op<T> {
             Self::Hemv(Hemv { a, .. }) => a.len() as f64,
             Self::PanelQr { v, .. } => 1.5 * volume(v, v.cols()),
             Self::Trsm { b, .. } => 0.5 * volume(b, b.cols()),
+            Self::Eliminate { a, cols, .. } => 0.5 * ((a.rows() - cols.start) * cols.len().pow(2)) as f64,
             Self::Cauchy(product) => product.sources.rows() as f64 * product.work_in_row() as f64,
             Self::Chase(Chase { carried, .. }) => 3.0 * volume(carried, carried.cols()),
             Self::Sweeping(Sweeping::Apply(Sweeps { reflectors, z, first_col, .. })) => {

@@ -39,7 +39,7 @@ pub struct Tuning {
     pub most_rows: usize,
     /// Q is formed if this many more than three quarters of the vectors are wanted.
     pub margin_to_form: usize,
-    /// Up to this many ranks, each applies all reflectors of the first stage to its own columns.
+    /// Up to this many ranks, each applies all reflectors of the first stage to its own columns, and one GPU factors a panel of LU.
     pub few_ranks: usize,
     /// Bytes in each staging buffer for messages, for every 32 ranks.
     pub staging: usize,

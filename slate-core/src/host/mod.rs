@@ -9,6 +9,7 @@ mod engage;
 mod gemm;
 mod hemv;
 mod householder;
+mod lu;
 mod matrix;
 mod memory;
 mod product;
@@ -87,6 +88,7 @@ impl Host {
             Op::Reconstruct { q, u_inverse, r, t } => team.submit(1, move |_| qr::reconstruct(q, u_inverse, r, t)),
             Op::Trsm { a, b } => triangle::substitute(team, a, b),
             Op::Cholesky { a, first, failure } => team.submit(1, move |_| triangle::cholesky(a, first, failure)),
+            Op::Eliminate { a, cols, pivots } => team.submit(1, move |_| lu::eliminate(a, cols.clone(), pivots)),
             Op::Rotate { a, rotations } => elementwise::rotate(team, a, rotations),
             Op::Cauchy(product) => cauchy::submit(team, product),
             Op::Chase(op) => team.submit(1, move |_| chase::run_alone(op)),

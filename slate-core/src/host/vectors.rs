@@ -1,8 +1,8 @@
 //! Level-1 work on the calling thread.
 
 use super::{columns, householder};
-use crate::scalar::Scalar;
 use crate::scalar::simd::dispatch;
+use crate::scalar::{Scalar, equilibrating_factor, magnitude, real, reciprocal};
 
 /// `xᴴ y`.
 pub(crate) fn dot<T: Scalar>(x: &[T], y: &[T]) -> T {
@@ -31,6 +31,13 @@ pub(crate) fn larfg<T: Scalar>(x: &mut [T]) -> Householder<T> {
 pub(crate) struct Largest {
     pub index: usize,
     pub size: f64,
+}
+
+/// Divides `x` by a `divisor` that may be too tiny to have a reciprocal.
+pub(crate) fn divide<T: Scalar>(x: &mut [T], divisor: T) {
+    let factor = real::<T>(equilibrating_factor::<T>(magnitude(divisor)));
+    let inverse = reciprocal(divisor * factor);
+    x.iter_mut().for_each(|x| *x = *x * factor * inverse);
 }
 
 /// The first of the largest elements. NaN is above all sizes.

@@ -12,7 +12,7 @@ use num_complex::Complex;
 use num_traits::{Float, NumAssign};
 
 /// An element type, for code that must choose by type at run time.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Precision {
     /// `f32`
     S,

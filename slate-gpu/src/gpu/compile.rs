@@ -1,21 +1,19 @@
 //! Compiles the kernels for the GPU at hand, and keeps the result on disk.
 //!
-//! A cached file is the code and a checksum. Its name is a hash of the source, the options and the compiler.
+//! A cached file's name is a hash of the source, the options and the compiler.
 
 use std::ffi::{CString, c_int};
-use std::hash::{DefaultHasher, Hash, Hasher};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::ptr::null_mut;
 
-use slate_core::comm::whereabouts;
 use slate_core::loader::file_at;
 use slate_core::scalar::Precision;
-use slate_core::settings::variable;
 
+use super::cache::{self, hash, read_intact, write_whole};
 use super::usage::{Format, Usages};
 use crate::vendor::shared::Compiler;
 use crate::vendor::table::{Failure, call};
-use crate::vendor::{Vendor, text};
+use crate::vendor::{Api, Vendor, text};
 
 const SOURCE: &str = concat!(
     include_str!("../kernels/base.cu"),
@@ -25,6 +23,7 @@ const SOURCE: &str = concat!(
     include_str!("../kernels/qr.cu"),
     include_str!("../kernels/sweeps.cu"),
     include_str!("../kernels/triangle.cu"),
+    include_str!("../kernels/lu.cu"),
     "\0"
 );
 
@@ -72,26 +71,24 @@ fn compile(compiler: &Compiler, options: &[String]) -> Result<Compiled, String> 
     }
 }
 
-/// The kernels' code, from the cache if it is there.
-pub(super) fn code(
-    compiler: &Compiler,
-    vendor: Vendor,
-    architecture: &str,
-    precision: Precision,
-) -> Result<Vec<u8>, String> {
-    let options = options(vendor, architecture, precision);
+/// Where the kernels' code is cached, if it can be.
+pub(super) fn cached_file(api: &Api, architecture: &str, precision: Precision) -> Option<PathBuf> {
+    let options = options(api.vendor, architecture, precision);
     let mut version = (0, 0);
     // SAFETY: a plain query.
-    let known = unsafe { call!(compiler.version, (&mut version.0, &mut version.1)) }.ok();
+    unsafe { call!(api.compiler.version, (&mut version.0, &mut version.1)) }.ok()?;
     // hiprtc gives the same version in many releases, but its file's full name differs.
-    let library = file_at(compiler.version.pointers[0] as *mut _).and_then(|file| std::fs::canonicalize(file).ok());
-    let file = known
-        .and(cache_folder())
-        .map(|folder| folder.join(format!("kernels-{:016x}", hash((SOURCE, &options, version, library)))));
+    let library = file_at(api.compiler.version.pointers[0] as *mut _).and_then(|file| std::fs::canonicalize(file).ok());
+    Some(cache::folder()?.join(format!("kernels-{:016x}", hash((SOURCE, &options, version, library)))))
+}
+
+/// The kernels' code, from the cache if it is there.
+pub(super) fn code(api: &Api, architecture: &str, precision: Precision) -> Result<Vec<u8>, String> {
+    let file = cached_file(api, architecture, precision);
     if let Some(code) = file.as_deref().and_then(read_intact) {
         return Ok(code);
     }
-    let code = compile(compiler, &options)?.code;
+    let code = compile(&api.compiler, &options(api.vendor, architecture, precision))?.code;
     // Without a cache it only starts more slowly.
     file.inspect(|file| _ = write_whole(file, &code));
     Ok(code)
@@ -112,49 +109,4 @@ pub fn compile_all(vendor: Vendor, architectures: &[String]) -> Result<Usages, S
         }
     }
     Ok(usages)
-}
-
-fn hash(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
-}
-
-fn cache_folder() -> Option<PathBuf> {
-    let base = variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")? + "/.cache"))?;
-    Some(Path::new(&base).join("slate"))
-}
-
-/// The driver takes code with no length, so a damaged file must never reach it.
-fn read_intact(file: &Path) -> Option<Vec<u8>> {
-    let contents = std::fs::read(file).ok()?;
-    let (code, checksum) = contents.split_last_chunk()?;
-    (hash(code) == u64::from_le_bytes(*checksum)).then(|| code.to_vec())
-}
-
-/// Many ranks may do this at once, on a shared file system.
-fn write_whole(file: &Path, code: &[u8]) -> std::io::Result<()> {
-    let own = file.with_extension(format!("{:016x}", hash((whereabouts(), std::process::id()))));
-    file.parent().map(std::fs::create_dir_all).transpose()?;
-    let written =
-        std::fs::write(&own, [code, &hash(code).to_le_bytes()].concat()).and_then(|()| std::fs::rename(&own, file));
-    written.inspect_err(|_| _ = std::fs::remove_file(&own))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_cached_file_that_is_cut_short_or_changed_is_not_used() {
-        let file = std::env::temp_dir().join(format!("slate-kernels-{}", std::process::id()));
-        write_whole(&file, b"some code").unwrap();
-        assert_eq!(read_intact(&file).unwrap(), b"some code");
-        let whole = std::fs::read(&file).unwrap();
-        for damaged in [&[][..], &whole[..whole.len() - 1], &whole[1..], &[b"S", &whole[1..]].concat()] {
-            std::fs::write(&file, damaged).unwrap();
-            assert_eq!(read_intact(&file), None);
-        }
-        std::fs::remove_file(file).unwrap();
-    }
 }

@@ -15,7 +15,7 @@ use crate::vendor::table::{Pointer, call};
 pub const MOST_BLOCKS: usize = 65535;
 
 pub struct Kernels {
-    architecture: String,
+    pub(super) architecture: String,
     /// For each precision, once it is needed.
     modules: [Cell<Option<Pointer>>; 4],
     functions: RefCell<HashMap<(usize, &'static CStr), Pointer>>,
@@ -34,7 +34,7 @@ impl Kernels {
             return Ok(module);
         }
         // A driver that loads lazily reads the code later.
-        let code = compile::code(&api.compiler, api.vendor, &self.architecture, precision)?.leak();
+        let code = compile::code(api, &self.architecture, precision)?.leak();
         let mut module = null_mut();
         // SAFETY: the compiler's own output.
         unsafe { call!(api.runtime.load_module, (&mut module, code.as_mut_ptr().cast())) }

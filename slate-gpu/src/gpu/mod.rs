@@ -1,5 +1,6 @@
 //! One GPU, as a [`Device`].
 
+mod cache;
 pub mod compile;
 pub mod launch;
 mod memory;
@@ -7,13 +8,16 @@ mod streams;
 pub mod tables;
 mod timing;
 pub mod usage;
+mod verdicts;
 
 use std::cell::{Cell, OnceCell, RefCell};
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::mem::ManuallyDrop;
 use std::rc::Rc;
 
 use slate_core::comm::abort;
+use slate_core::device::Kernel;
+use slate_core::scalar::Precision;
 
 use crate::vendor::table::Failure;
 use crate::vendor::{Api, Visible};
@@ -33,6 +37,7 @@ pub struct Gpu {
     streams: Streams,
     pools: [RefCell<Pool>; 3],
     kernels: Kernels,
+    verdicts: RefCell<HashMap<(Kernel, Precision), bool>>,
     ring: Ring,
     timing: RefCell<Timing>,
     /// What has been queued since all was last finished. A fault in any of it may come to light in a later call.
@@ -76,6 +81,7 @@ impl Gpu {
             streams,
             pools,
             kernels,
+            verdicts: RefCell::default(),
             ring: Ring::new(api).map_err(describe)?,
             timing: RefCell::default(),
             unfinished: RefCell::default(),

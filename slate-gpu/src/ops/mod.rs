@@ -8,6 +8,7 @@ mod chase;
 mod elementwise;
 mod gemm;
 mod hemv;
+mod lu;
 mod parameters;
 mod qr;
 mod sweeps;
@@ -17,7 +18,7 @@ pub use chase::BANDS as CHASED_BANDS;
 pub use gemm::multiply;
 pub use sweeps::scratch as sweeps_scratch;
 
-use slate_core::device::{Op, Opaque, Sweeping};
+use slate_core::device::{Device, Kernel, Op, Opaque, Sweeping};
 use slate_core::layout::Block;
 use slate_core::scalar::Scalar;
 
@@ -30,6 +31,7 @@ pub fn run<T: Scalar>(gpu: &Gpu, op: Op<T>) {
         Op::Hemv(op) => hemv::run(gpu, op),
         Op::Trsm { a, b } => triangle::substitute(gpu, a, b),
         Op::Cholesky { a, first, failure } => triangle::cholesky(gpu, a, first, failure),
+        Op::Eliminate { a, cols, pivots } => lu::eliminate(gpu, a, cols, pivots),
         Op::TriangularFactor { gram, taus, t } => qr::triangular_factors(gpu, gram, taus, t),
         Op::Copy(copy) => elementwise::copy(gpu, &copy),
         Op::Convert { a, single, mask, factor, conversion } => {
@@ -55,6 +57,8 @@ fn sweep<T: Scalar>(gpu: &Gpu, step: Sweeping<T>) {
         Sweeping::Apply(batch) => sweeps::apply(gpu, batch),
         Sweeping::GetRows { z, first, to } => elementwise::assign(gpu, rows_of(z, first, to), to),
         Sweeping::SetRows { from, z, first } => elementwise::assign(gpu, from, rows_of(z, first, from)),
-        Sweeping::Start { .. } | Sweeping::Finish { .. } => {}
+        // A batch may come within an overlap, where no kernel can be tried.
+        Sweeping::Start { .. } => _ = gpu.trusts(Kernel::DenseSweeps, T::PRECISION),
+        Sweeping::Finish { .. } => {}
     }
 }

@@ -2,8 +2,8 @@
 
 use slate::{Context, Diag, Scalar, ViewMut};
 
-use super::least;
 use crate::call::{Incoming, Outcome};
+use crate::sizes::Class;
 
 pub fn potrf<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
     let uplo = incoming.args.uplo();
@@ -28,9 +28,9 @@ fn in_place<T: Scalar>(
 ) -> Outcome {
     let n = incoming.args.size("N");
     let a = incoming.args.matrix::<T>();
-    let call = incoming.open_with_info()?.forwarding_only_if(a.is_aligned());
+    let mut call = incoming.open_with_info()?.forwarding_only_if(a.is_aligned());
     let mut a = call.agree(|| call.wrap(&a, [n; 2]))?;
-    call.unless_small(&[n], least::FACTORIZATION)?;
+    call.unless_small(&[n], Class::FACTORIZATION)?;
     call.finish(routine(call.ctx, a.view_mut()))
 }
 
@@ -41,9 +41,9 @@ pub fn potrs<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
     let nrhs = args.size("NRHS");
     let a = args.matrix::<T>();
     let b = args.matrix();
-    let call = incoming.open_with_info()?.forwarding_only_if(a.is_aligned() && b.has_rows_of(&a));
+    let mut call = incoming.open_with_info()?.forwarding_only_if(a.is_aligned() && b.has_rows_of(&a));
     let [a, mut b] = call.agree(|| Ok([call.wrap(&a, [n; 2])?, call.wrap(&b, [n, nrhs])?]))?;
-    call.unless_small(&[n, n, nrhs], least::TRIANGLE)?;
+    call.unless_small(&[n, n, nrhs], Class::TRIANGLE)?;
     call.finish(slate::potrs(call.ctx, a.view().triangular(uplo, Diag::NonUnit), b.view_mut()))
 }
 
@@ -54,8 +54,8 @@ pub fn posv<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
     let nrhs = args.size("NRHS");
     let a = args.matrix::<T>();
     let b = args.matrix();
-    let call = incoming.open_with_info()?.forwarding_only_if(a.is_aligned() && b.has_rows_of(&a));
+    let mut call = incoming.open_with_info()?.forwarding_only_if(a.is_aligned() && b.has_rows_of(&a));
     let [mut a, mut b] = call.agree(|| Ok([call.wrap(&a, [n; 2])?, call.wrap(&b, [n, nrhs])?]))?;
-    call.unless_small(&[n, n, n.max(nrhs)], least::FACTORIZATION)?;
+    call.unless_small(&[n, n, n.max(nrhs)], Class::FACTORIZATION)?;
     call.finish(slate::posv(call.ctx, a.view_mut().hermitian(uplo), b.view_mut()))
 }

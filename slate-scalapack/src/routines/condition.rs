@@ -2,9 +2,9 @@
 
 use slate::{Context, Diag, Norm, Scalar, View};
 
-use super::least;
 use crate::arguments::Arguments;
 use crate::call::{Incoming, Outcome};
+use crate::sizes::Class;
 use crate::workspace::{Lengths, Needs, OtherArrays, Query};
 
 /// What the argument A holds.
@@ -74,7 +74,7 @@ fn estimate<T: Scalar>(
     call.require_workspace(&workspace, needs);
     let a = call.agree(|| call.wrap(&a, [n; 2]))?;
     call.unless_query(&workspace, needs)?;
-    call.unless_small(&[n], least::CONDITION)?;
+    call.unless_small(&[n], Class::CONDITION)?;
     workspace.answer(needs);
     rcond.fill(call.conclude(routine(call.ctx, a.view(), anorm))?);
     Ok(())

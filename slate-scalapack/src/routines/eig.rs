@@ -7,12 +7,12 @@ use slate_core::algorithms::{heev_with_loan, hegv_with_loan};
 use slate_core::scalar::{epsilon, real};
 
 use super::eig_workspace::{Driver, Sizes};
-use super::least;
 use crate::arguments::{Arguments, Output};
 use crate::call::{Call, Incoming, Outcome};
 use crate::descriptor::Operand;
 use crate::reason::Reason;
 use crate::session::Extremes;
+use crate::sizes::Class;
 use crate::workspace::{Geometry, Lengths, Needs, OtherArrays, Query, Workspace};
 
 /// The bits of INFO for a Z with too few columns, and for a B that is not positive definite.
@@ -48,14 +48,14 @@ fn solve<T: Scalar>(incoming: &mut Incoming<'_>, driver: Driver, pencil: Option<
     let mut call = call.forwarding_only_if(problem.suits_scalapack() && if_forwarded.is_some());
     call.require_workspace(&problem.workspace, if_served);
     let mut matrices = call.agree(|| problem.wrap(&call))?;
-    let needs = if call.is_small(&[problem.n], least::EIGENPROBLEM) { if_forwarded } else { if_served };
+    let needs = if call.is_small(&[problem.n], Class::EIGENPROBLEM) { if_forwarded } else { if_served };
     call.unless_query(&problem.workspace, needs)?;
     unless_grid_is_refused(&call, problem.a.context_position())?;
 
     let is_short = if_forwarded.is_some_and(|needs| problem.workspace.is_short_of(needs));
     let all_have_room = call.session.extremes(f64::from(is_short)).most == 0.0;
-    let call = call.forwarding_only_if(all_have_room);
-    call.unless_small(&[problem.n], least::EIGENPROBLEM)?;
+    let mut call = call.forwarding_only_if(all_have_room);
+    call.unless_small(&[problem.n], Class::EIGENPROBLEM)?;
     let which = problem.common_spectrum(&call)?;
     let solved = call.conclude(problem.compute(call.ctx, which, &mut matrices))?;
     problem.workspace.answer(needs);

@@ -3,8 +3,8 @@
 use slate::{Diag, Scalar};
 use slate_core::scalar::real;
 
-use super::least;
 use crate::call::{Incoming, Outcome};
+use crate::sizes::Class;
 use crate::workspace::{Geometry, Lengths, Needs};
 
 #[derive(PartialEq, Eq)]
@@ -41,7 +41,7 @@ fn reduce<T: Scalar>(incoming: &mut Incoming<'_>, routine: ReductionRoutine) -> 
     if let Some(workspace) = &workspace {
         call.unless_query(workspace, needs)?;
     }
-    call.unless_small(&[n], least::FACTORIZATION)?;
+    call.unless_small(&[n], Class::FACTORIZATION)?;
     if let Some(workspace) = &workspace {
         workspace.answer(needs);
     }

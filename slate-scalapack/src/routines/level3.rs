@@ -2,9 +2,9 @@
 
 use slate::{Scalar, Side, Trans};
 
-use super::least;
 use crate::arguments::{Arguments, stored};
 use crate::call::{Incoming, Outcome};
+use crate::sizes::Class;
 
 pub fn gemm<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
     let args = &mut incoming.args;
@@ -15,8 +15,8 @@ pub fn gemm<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
     let b = args.matrix();
     let beta = args.value();
     let c = args.matrix();
-    let call = incoming.open()?;
-    call.unless_small(&[m, n, k], least::PRODUCT)?;
+    let mut call = incoming.open()?;
+    call.unless_small(&[m, n, k], Class::PRODUCT)?;
     let [a, b, mut c] = call.agree(|| {
         Ok([call.wrap(&a, stored(trans_a, [m, k]))?, call.wrap(&b, stored(trans_b, [k, n]))?, call.wrap(&c, [m, n])?])
     })?;
@@ -49,9 +49,9 @@ fn mirrored_product<T: Scalar>(incoming: &mut Incoming<'_>, symmetry: Symmetry) 
     let b = args.matrix();
     let beta = args.value();
     let c = args.matrix();
-    let call = incoming.open()?;
+    let mut call = incoming.open()?;
     let order = if side == Side::Left { m } else { n };
-    call.unless_small(&[m, n, order], least::PRODUCT)?;
+    call.unless_small(&[m, n, order], Class::PRODUCT)?;
     let [a, b, mut c] =
         call.agree(|| Ok([call.wrap(&a, [order; 2])?, call.wrap(&b, [m, n])?, call.wrap(&c, [m, n])?]))?;
     call.finish(match symmetry {
@@ -115,9 +115,9 @@ fn update<T: Scalar>(incoming: &mut Incoming<'_>, symmetry: Symmetry, kind: Upda
         Symmetry::Hermitian => real_factor(args),
     };
     let c = args.matrix();
-    let call = incoming.open()?;
+    let mut call = incoming.open()?;
     let shape = stored(trans, [n, k]);
-    call.unless_small(&[n, n, k], least::PRODUCT)?;
+    call.unless_small(&[n, n, k], Class::PRODUCT)?;
     let (a, b, mut c) = call
         .agree(|| Ok((call.wrap(&a, shape)?, b.map(|b| call.wrap(&b, shape)).transpose()?, call.wrap(&c, [n; 2])?)))?;
     let ctx = call.ctx;
@@ -155,9 +155,9 @@ fn triangular<T: Scalar>(incoming: &mut Incoming<'_>, routine: TriangularRoutine
     let alpha = args.value::<T>();
     let a = args.matrix();
     let b = args.matrix();
-    let call = incoming.open()?;
+    let mut call = incoming.open()?;
     let order = if side == Side::Left { m } else { n };
-    call.unless_small(&[m, n, order], least::TRIANGLE)?;
+    call.unless_small(&[m, n, order], Class::TRIANGLE)?;
     let [a, mut b] = call.agree(|| Ok([call.wrap(&a, [order; 2])?, call.wrap(&b, [m, n])?]))?;
     let routine = match routine {
         TriangularRoutine::Trmm => slate::trmm,

@@ -5,8 +5,8 @@ use std::ffi::c_int;
 use slate::{Double, Scalar};
 use slate_core::layout::Span;
 
-use super::least;
 use crate::call::{Call, Exit, Incoming, Outcome};
+use crate::sizes::Class;
 use crate::vectors::Tied;
 use crate::workspace::{Lengths, Needs, OtherArrays, Query};
 
@@ -19,10 +19,10 @@ pub fn getrf<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
     let n = args.size("N");
     let a = args.matrix::<T>();
     let ipiv = args.output();
-    let call = incoming.open_with_info()?.forwarding_only_if(a.is_aligned());
+    let mut call = incoming.open_with_info()?.forwarding_only_if(a.is_aligned());
     let mut matrix = call.agree(|| call.wrap(&a, [m, n]))?;
     let mut pivots = Vec::new();
-    call.unless_small(&[m, n, m.min(n)], least::FACTORIZATION)?;
+    call.unless_small(&[m, n, m.min(n)], Class::FACTORIZATION)?;
     call.finish(slate::getrf(call.ctx, matrix.view_mut(), &mut pivots))?;
     Tied::new(ipiv, call.ctx.grid(), &a, Span::Rows).set_pivots(&pivots);
     Ok(())
@@ -35,10 +35,10 @@ pub fn gesv<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
     let a = args.matrix::<T>();
     let ipiv = args.output();
     let b = args.matrix();
-    let call = incoming.open_with_info()?.forwarding_only_if(a.is_aligned() && b.has_rows_of(&a));
+    let mut call = incoming.open_with_info()?.forwarding_only_if(a.is_aligned() && b.has_rows_of(&a));
     let [mut matrix, mut b] = call.agree(|| Ok([call.wrap(&a, [n; 2])?, call.wrap(&b, [n, nrhs])?]))?;
     let mut pivots = Vec::new();
-    call.unless_small(&[n, n, n.max(nrhs)], least::FACTORIZATION)?;
+    call.unless_small(&[n, n, n.max(nrhs)], Class::FACTORIZATION)?;
     call.finish(slate::gesv(call.ctx, matrix.view_mut(), &mut pivots, b.view_mut()))?;
     Tied::new(ipiv, call.ctx.grid(), &a, Span::Rows).set_pivots(&pivots);
     Ok(())
@@ -59,9 +59,9 @@ pub fn getrs<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
     let ipiv = args.output();
     let ipiv_position = args.position;
     let b = args.matrix();
-    let call = incoming.open_with_info()?.forwarding_only_if(a.is_aligned() && b.has_rows_of(&a));
+    let mut call = incoming.open_with_info()?.forwarding_only_if(a.is_aligned() && b.has_rows_of(&a));
     let [factors, mut b] = call.agree(|| Ok([call.wrap(&a, [n; 2])?, call.wrap(&b, [n, nrhs])?]))?;
-    call.unless_small(&[n, n, nrhs], least::TRIANGLE)?;
+    call.unless_small(&[n, n, nrhs], Class::TRIANGLE)?;
     let pivots = given_pivots(&call, &Tied::new(ipiv, call.ctx.grid(), &a, Span::Rows), n, ipiv_position)?;
     call.finish(slate::getrs(call.ctx, trans, factors.view(), &pivots, b.view_mut()))
 }
@@ -82,7 +82,7 @@ pub fn getri<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
     call.require_workspace(&workspace, needs);
     let mut factors = call.agree(|| call.wrap(&a, [n; 2]))?;
     call.unless_query(&workspace, needs)?;
-    call.unless_small(&[n], least::FACTORIZATION)?;
+    call.unless_small(&[n], Class::FACTORIZATION)?;
     let pivots = given_pivots(&call, &Tied::new(ipiv, call.ctx.grid(), &a, Span::Rows), n, ipiv_position)?;
     workspace.answer(needs);
     call.finish(slate::getri(call.ctx, factors.view_mut(), &pivots))

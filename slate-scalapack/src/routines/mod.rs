@@ -18,17 +18,3 @@ pub use level3::{gemm, hemm, her2k, herk, symm, syr2k, syrk, trmm, trsm};
 pub use lu::{gesv, gesv_mixed, getrf, getri, getrs};
 pub use norms::{lange, lanhe, lansy, lantr};
 pub use qr::{gelqf, gels, geqrf, gesvd, unmqr};
-
-/// Under these sizes ScaLAPACK is faster. A size is the geometric mean of the three extents of a call's work.
-mod least {
-    pub const PRODUCT: usize = 128;
-    pub const TRIANGLE: usize = 64;
-    pub const FACTORIZATION: usize = 512;
-    pub const SVD: usize = 128;
-    /// ScaLAPACK is faster above it too, but there an estimate costs little beside its factorization.
-    pub const CONDITION: usize = 2048;
-    /// Of a norm's two extents.
-    pub const NORM: usize = 512;
-    /// ScaLAPACK's eigensolvers fail on some small problems, and gain little.
-    pub const EIGENPROBLEM: usize = 0;
-}

@@ -19,14 +19,25 @@ fn run(variables: &[(String, String)]) -> slate_testkit::Outcome {
 }
 
 #[test]
-fn devices_serve_the_calls_if_asked_for_or_if_every_rank_has_one() {
+fn devices_serve_the_calls_if_asked_for() {
     for vendor in VENDORS {
         run(&machine(vendor, &[("SLATE_SCALAPACK_TARGET", "Devices")]))
             .says(4, &format!("target={vendor}"))
             .says(1, "warning");
     }
-    run(&machine("cuda", &[])).says(4, "target=cuda");
     run(&machine("cuda", &[("SLATE_SCALAPACK_TARGET", "HostTask")])).says(4, "target=host").says(0, "warning");
+}
+
+#[test]
+fn with_no_target_set_devices_serve_only_the_calls_that_are_worth_it() {
+    let variables = machine("cuda", &[("SLATE_NUM_THREADS", "1")]);
+    let variables: Vec<(&str, &str)> = variables.iter().map(|(name, value)| (&**name, &**value)).collect();
+    let outcome = preloaded(1, &variables, || {
+        for sizes in [[30, 30, 30], [300, 300, 2], [300, 300, 300]] {
+            multiply::<f64>("pdgemm_", &Blacs::new(1, 1), sizes, *b"NN", [ALIGNED; 3]);
+        }
+    });
+    outcome.finishes(1).says(2, "target=host").says(1, "target=cuda").says(0, "warning");
 }
 
 #[test]
@@ -39,5 +50,7 @@ fn a_gpu_that_cannot_be_used_gets_one_warning() {
 
 #[test]
 fn a_call_that_fell_back_on_the_host_says_so() {
-    run(&machine("hip", &[("STANDIN_MIB", "80")])).says(2, "target=hip").says(2, "target=host");
+    run(&machine("hip", &[("STANDIN_MIB", "80"), ("SLATE_SCALAPACK_TARGET", "Devices")]))
+        .says(2, "target=hip")
+        .says(2, "target=host");
 }

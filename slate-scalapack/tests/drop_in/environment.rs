@@ -59,7 +59,7 @@ fn under_a_limit_that_leaves_openblas_no_room_a_product_is_served() {
 
 #[test]
 fn two_threads_solve_at_once_on_grids_that_one_thread_has_opened() {
-    let on_gpus = machine("cuda", &[]);
+    let on_gpus = machine("cuda", &[("SLATE_SCALAPACK_TARGET", "Devices")]);
     let on_gpus: Vec<(&str, &str)> = on_gpus.iter().map(|(name, value)| (&**name, &**value)).collect();
     let settings: [&[(&str, &str)]; 3] =
         [&[("SLATE_NUM_THREADS", "1")], &[("SLATE_NUM_THREADS", "2"), ("SLATE_EIG_STAGES", "2")], &on_gpus];

@@ -73,7 +73,7 @@ fn any_descriptors_and_offsets_are_served() {
 
 #[test]
 fn devices_serve_them_in_every_precision() {
-    let variables = machine("cuda", &[]);
+    let variables = machine("cuda", &[("SLATE_SCALAPACK_TARGET", "Devices")]);
     let variables: Vec<(&str, &str)> = variables.iter().map(|(name, value)| (&**name, &**value)).collect();
     run(&variables, [2, 4], [blockings(), blockings()], |precision, case| in_precision!(precision, all(case)))
         .says(0, "forwarded")

@@ -49,7 +49,12 @@ fn level_two_splits_each_stage_and_a_routine_with_none_is_one() {
 fn level_two_says_which_path_a_gpus_bytes_took() {
     let preload = format!("{}:{}", library(), drop_in());
     for (aware, taken, other) in [("0", "staged", "direct"), ("1", "direct", "staged")] {
-        let more = [("SLATE_SCALAPACK_VERBOSE", "2"), ("SLATE_GPU_AWARE_MPI", aware), ("LD_PRELOAD", &preload)];
+        let more = [
+            ("SLATE_SCALAPACK_VERBOSE", "2"),
+            ("SLATE_GPU_AWARE_MPI", aware),
+            ("SLATE_SCALAPACK_TARGET", "Devices"),
+            ("LD_PRELOAD", &preload),
+        ];
         let variables = machine("cuda", &more);
         let variables: Vec<(&str, &str)> = variables.iter().map(|(name, value)| (&**name, &**value)).collect();
         let outcome = preloaded(2, &variables, two_calls).finishes(2).says(2, "target=cuda");

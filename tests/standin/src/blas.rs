@@ -84,6 +84,9 @@ fn gemm<T: ComplexFloat + 'static>(
         Ok([matrix(a, codes[0], m, k)?, matrix(b, codes[1], k, n)?, matrix(c, 0, m, n)?])
     };
     let products = (0..count.into()).map(product).collect::<Status<Vec<_>>>()?;
+    let multiply_adds = [m, n, k, count].map(|size| size as usize).iter().product();
+    machine()?.count(Count::Products, multiply_adds);
+    machine()?.count(Count::LargeProducts, if m.min(n).min(k) >= 64 { multiply_adds } else { 0 });
     let seen = |x: Matrix<T>, code: c_int, i: usize, j: usize| match code {
         0 => x.col(j)[i],
         1 => x.col(i)[j],

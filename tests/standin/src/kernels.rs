@@ -15,6 +15,9 @@ use crate::memory::resolve;
 const PRELUDE: &str = include_str!("prelude.hpp");
 const MARKER: &str = "__global__ void ";
 
+/// The kernel that `STANDIN_SKIP` names, in the precision that was last looked up.
+static SKIPPED: AtomicUsize = AtomicUsize::new(0);
+
 #[derive(Default)]
 struct Program {
     source: String,
@@ -77,7 +80,11 @@ unsafe fn launch(bind: Bind, shape: [c_uint; 4], stream: usize, parameters: *mut
     // SAFETY: passed on to the caller.
     let bound = unsafe { bind(parameters, translate, &mut run) };
     let run = run.ok_or(INVALID_VALUE)?;
+    let is_skipped = SKIPPED.load(Ordering::Relaxed) == bind as usize;
     machine()?.queue(stream, Count::Launches, 1, move || {
+        if is_skipped {
+            return Ok(());
+        }
         let number = KERNELS_RUN.fetch_add(1, Ordering::Relaxed);
         if Some(number) == setting("STANDIN_FAULT") {
             return Err(ILLEGAL_ADDRESS);
@@ -124,7 +131,11 @@ export! {
         Ok(())
     }
     ["cuModuleGetFunction", "hipModuleGetFunction"] (out: *mut Bind, module: &Library, name: *const c_char) {
-        *out = *module.get(format!("bind_{}", CStr::from_ptr(name).to_string_lossy())).or(Err(INVALID_VALUE))?;
+        let name = CStr::from_ptr(name).to_string_lossy();
+        *out = *module.get(format!("bind_{name}")).or(Err(INVALID_VALUE))?;
+        if std::env::var("STANDIN_SKIP").is_ok_and(|skipped| skipped == name) {
+            SKIPPED.store(*out as usize, Ordering::Relaxed);
+        }
         Ok(())
     }
     ["cuLaunchKernel", "hipModuleLaunchKernel"] (kernel: Bind, x: c_uint, y: c_uint, z: c_uint, across: c_uint, down: c_uint, deep: c_uint,

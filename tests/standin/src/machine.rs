@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::collections::VecDeque;
 use std::ffi::c_int;
 use std::rc::Rc;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread::{self, ThreadId};
 use std::time::Instant;
 
@@ -45,6 +45,11 @@ pub fn setting(name: &str) -> Option<usize> {
     number(&[name]).filter(|_| applies)
 }
 
+pub fn is_dry() -> bool {
+    static IS_DRY: OnceLock<bool> = OnceLock::new();
+    *IS_DRY.get_or_init(|| setting("STANDIN_DRY").is_some())
+}
+
 pub fn gpus() -> usize {
     number(&["STANDIN_GPUS", "OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS"]).unwrap_or(1)
 }
@@ -67,6 +72,10 @@ pub enum Count {
     BytesDirect,
     /// The device in use, plus one.
     Device,
+    /// Multiply-adds in BLAS's products.
+    Products,
+    /// Those in products whose three sizes are all 64 or more.
+    LargeProducts,
 }
 
 enum Task {
@@ -94,7 +103,7 @@ pub struct Machine {
     /// A stream's handle is its index plus one. So is an event's.
     streams: Vec<Stream>,
     pub events: Vec<Event>,
-    pub counts: [u64; 7],
+    pub counts: [u64; 9],
     fault: Option<c_int>,
 }
 
@@ -103,7 +112,7 @@ unsafe impl Send for Machine {}
 
 pub fn unchecked() -> MutexGuard<'static, Machine> {
     static MACHINE: Mutex<Machine> =
-        Mutex::new(Machine { streams: Vec::new(), events: Vec::new(), counts: [0; 7], fault: None });
+        Mutex::new(Machine { streams: Vec::new(), events: Vec::new(), counts: [0; 9], fault: None });
     MACHINE.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -148,6 +157,9 @@ impl Machine {
         work: impl FnOnce() -> Status + 'static,
     ) -> Status {
         self.count(what, amount);
+        if is_dry() && !matches!(what, Count::BytesDown) {
+            return Ok(());
+        }
         self.stream(stream)?.tasks.push_back(Task::Work(Box::new(work)));
         if setting("STANDIN_EAGER").is_some() { self.end_of(stream).and_then(|end| self.run(end)) } else { Ok(()) }
     }

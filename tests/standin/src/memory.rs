@@ -1,15 +1,17 @@
 //! Device memory, pinned memory, copies, and handles for other processes.
 
-use std::alloc::{Layout, alloc, dealloc};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{c_int, c_uint};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::export;
-use crate::machine::{Count, INVALID_VALUE, OUT_OF_MEMORY, Status, machine, require, setting};
+use crate::machine::{Count, INVALID_VALUE, OUT_OF_MEMORY, Status, is_dry, machine, require, setting};
 
 /// No processor accepts an address with this bit.
 pub const TAG: usize = 1 << 55;
+
+/// In a dry run, a copy of more bytes leaves the host's memory untouched.
+const LONGEST_MADE_UP: usize = 1 << 20;
 
 /// The size of each allocation, by its address as the caller knows it.
 fn blocks() -> MutexGuard<'static, BTreeMap<usize, usize>> {
@@ -39,19 +41,23 @@ fn free_and_total() -> (usize, usize) {
     (total - blocks().range(TAG..).map(|(_, size)| size).sum::<usize>(), total)
 }
 
-fn layout(bytes: usize) -> Layout {
-    Layout::from_size_align(bytes, 256).expect("the size is modest")
-}
-
 fn allocate(bytes: usize, tag: usize) -> Status<usize> {
     machine()?.count(Count::Allocations, 1);
     require(bytes > 0, "an allocation is not empty")?;
     if tag != 0 && bytes > free_and_total().0 {
         return Err(OUT_OF_MEMORY);
     }
-    // SAFETY: the size is not zero. All bits set are NaN in both precisions.
-    let start = unsafe { std::ptr::NonNull::new(alloc(layout(bytes))).inspect(|start| start.write_bytes(0xff, bytes)) };
-    let address = start.ok_or(OUT_OF_MEMORY)?.as_ptr() as usize | tag;
+    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+    // SAFETY: fresh pages, wherever the kernel likes.
+    let start = unsafe { libc::mmap(std::ptr::null_mut(), bytes, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0) };
+    if start == libc::MAP_FAILED {
+        return Err(OUT_OF_MEMORY);
+    }
+    if !is_dry() {
+        // SAFETY: the pages above. All bits set are NaN in both precisions.
+        unsafe { start.write_bytes(0xff, bytes) };
+    }
+    let address = start as usize | tag;
     blocks().insert(address, bytes);
     Ok(address)
 }
@@ -64,7 +70,7 @@ fn free(address: usize, tag: usize) -> Status {
         "what MPI has used is never freed",
     )?;
     // SAFETY: it was allocated so.
-    unsafe { dealloc((address & !TAG) as *mut u8, layout(bytes)) };
+    unsafe { libc::munmap((address & !TAG) as *mut _, bytes) };
     Ok(())
 }
 
@@ -84,6 +90,15 @@ fn copy(
     let source = side(from, !is_upload)?;
     let destination = side(to, is_upload)?;
     machine()?.queue(stream, if is_upload { Count::BytesUp } else { Count::BytesDown }, width * height, move || {
+        if is_dry() {
+            let made_up = if width * height <= LONGEST_MADE_UP { width / 8 } else { 0 };
+            for (line, index) in (0..height).flat_map(|line| (0..made_up).map(move |index| (line, index))) {
+                let value = 1.0 + 1e-3 * ((line * made_up + index) as f64).powi(2).sin();
+                // SAFETY: see the crate's note.
+                unsafe { destination.add(line * to.1).cast::<f64>().add(index).write_unaligned(value) };
+            }
+            return Ok(());
+        }
         // SAFETY: see the crate's note.
         (0..height)
             .for_each(|line| unsafe { destination.add(line * to.1).copy_from(source.add(line * from.1), width) });

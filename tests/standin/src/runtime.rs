@@ -91,5 +91,5 @@ export! {
         machine.events[event - 1].point.ok_or(INVALID_VALUE).and_then(|point| machine.queue_wait(stream, point))
     }
 
-    ["standin_counts"] (out: *mut [u64; 7]) { *out = unchecked().counts; Ok(()) }
+    ["standin_counts"] (out: *mut [u64; 9]) { *out = unchecked().counts; Ok(()) }
 }

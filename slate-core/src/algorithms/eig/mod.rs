@@ -28,6 +28,7 @@ pub use generalized::{Metric, hegst, hegv, hegv_with_loan};
 pub use model::Estimate;
 pub use spectrum::Spectrum;
 
+use super::fallback::Fallback;
 use super::frame::{Frame, Use};
 use super::grading::End;
 use super::verify::Probe;
@@ -93,6 +94,7 @@ pub fn heev_with_loan<T: Scalar>(
         Problem::new(a.stored, usual_start, &which, z.map(|z| z.stored))
     };
     Frame::new(arguments("heev", usual_start, &which), (Use::new("A", a, Access::Read), Use::late("Z", z)))
+        .falling_back_on(Fallback::ChaseOnHost)
         .borrowing(loan)
         .requiring(|| check_shapes(a.shape(), &which, z.map(|z| z.shape())))
         .run(

@@ -1,7 +1,7 @@
 //! Gaussian elimination with partial pivoting, right-looking and with lookahead.
 //!
 //! ```text
-//!   | A11 A12 |     P [L11; L21] U11 = [A11; A21]     the panel, on the host
+//!   | A11 A12 |     P [L11; L21] U11 = [A11; A21]     the panel
 //!   | A21 A22 |     [A12; A22] = Pᵀ [A12; A22]        laswp
 //!                   U12 = L11⁻¹ A12                   trsm
 //!                   A22 -= L21 U12                    gemm
@@ -11,23 +11,25 @@
 
 use std::ops::Range;
 
-use super::panel::{LuPanel, Pivot};
+use super::gathered::GatheredPanel;
+use super::panel::{Factored, Pivot};
 use super::permute::order_of;
+use super::shared::SharedPanel;
 use crate::algorithms::level3::{Pair, PanelBuffers};
 use crate::algorithms::norm::singular;
-use crate::context::{Arena, Context, Staged};
+use crate::context::{Arena, Context};
 use crate::device::Triangle;
 use crate::dist::{Balanced, Dist};
 use crate::error::Result;
-use crate::layout::{Ahead, Axis, Band, Block, Direction, Kind, Span, panels};
+use crate::layout::{Ahead, Axis, Band, Direction, Kind, panels};
 use crate::scalar::Scalar;
 
 pub(in crate::algorithms) struct Lu<T> {
     a: Balanced<T>,
     buffers: PanelBuffers<T>,
-    /// A11 above this rank's share of A21.
-    stack: Staged<T>,
-    host_scratch: [Block<T>; 2],
+    shared: SharedPanel<T>,
+    /// It is preferred.
+    gathered: Option<GatheredPanel<T>>,
 }
 
 /// A factored panel, and what it leaves to do.
@@ -47,9 +49,9 @@ impl<T: Scalar> Lu<T> {
         let a = Balanced::reserve(arena, a);
         Self {
             a,
-            stack: arena.staged(width + a.dist.rows.len.div_ceil(arena.place.count(Span::All)), width),
+            shared: SharedPanel::reserve(arena, a.dist.rows.len, width),
+            gathered: GatheredPanel::reserve(arena, a.dist.rows.len, width),
             buffers: PanelBuffers::reserve(arena, a.dist, a.dist),
-            host_scratch: [(); 2].map(|()| arena.host(width, width)),
         }
     }
 
@@ -59,6 +61,7 @@ impl<T: Scalar> Lu<T> {
         let (m, n) = a.shape();
         let width = ctx.tuning.factored_panel();
         let ahead = |panel: &FactoredPanel<T>| Ahead::new(panel.right.cols.len, width, Direction::Forward);
+        let gathered = self.gathered.as_ref().filter(|gathered| gathered.is_trusted(ctx));
         let mut first_zero = None;
 
         ipiv.clear();
@@ -66,7 +69,12 @@ impl<T: Scalar> Lu<T> {
             panels(0..m.min(n), width),
             &self.buffers.pairs,
             |cols, buffers| {
-                let panel = self.factor_panel(ctx, a.sub(cols.start..m, cols.start..n), cols.len(), buffers);
+                let columns = a.sub(cols.start..m, cols.clone());
+                let factored = match gathered {
+                    Some(gathered) => gathered.factor(ctx, columns, cols.start / width),
+                    None => self.shared.factor(ctx, columns),
+                };
+                let panel = self.spread_panel(ctx, a.sub(cols.start..m, cols.start..n), factored, buffers);
                 ipiv.extend(panel.pivots.iter().map(|pivot| cols.start + pivot.row));
                 first_zero = first_zero.or(panel.pivots.iter().position(|pivot| pivot.is_zero).map(|j| cols.start + j));
                 panel
@@ -86,26 +94,24 @@ impl<T: Scalar> Lu<T> {
         first_zero.map_or(Ok(()), |j| Err(singular(routine, j)))
     }
 
-    /// Factors the first `width` columns of `a`. Collective.
-    fn factor_panel(&self, ctx: &Context, a: Dist<T>, width: usize, &[for_l, for_u]: &Pair<T>) -> FactoredPanel<T> {
+    /// Stores the factors of the first columns of `a`, and brings them to where the update needs them. Collective.
+    fn spread_panel(
+        &self,
+        ctx: &Context,
+        a: Dist<T>,
+        Factored { pivots, lu11, l21 }: Factored<T>,
+        &[for_l, for_u]: &Pair<T>,
+    ) -> FactoredPanel<T> {
+        let width = pivots.len();
         let star = Axis::whole(width);
-        let a11 = a.sub(0..width, 0..width);
         let a21 = a.below(width).col_range(0..width);
         let right = a.col_range(width..a.cols.len);
 
-        let vc = ctx.place().in_pieces(Span::All, a21.rows.len);
-        let stack = self.stack.carve(0, width + vc.local_len(), width);
-        let a11_star = Dist::whole(stack.device.row_range(0..width));
-        let a21_vc = Dist { rows: vc, cols: star, local: stack.device.row_range(width..stack.device.rows()) };
-        a11.copy_to(ctx, a11_star);
-        a21.copy_to(ctx, a21_vc);
-        let pivots = ctx.with_host_copy(stack, |stack| LuPanel::factor(&ctx.on_host(), stack, vc, self.host_scratch));
-
         let l21_mc = Dist::within(for_l, a21.rows, star);
-        a21_vc.copy_to(ctx, l21_mc);
-        a11_star.copy_to(ctx, a11);
+        l21.copy_to(ctx, l21_mc);
+        lu11.copy_to(ctx, a.sub(0..width, 0..width));
         l21_mc.copy_to(ctx, a21);
-        let l11 = a11_star.seen_as(Kind::UNIT_LOWER).whole_triangle(ctx, self.buffers.diagonal);
+        let l11 = lu11.seen_as(Kind::UNIT_LOWER).whole_triangle(ctx, self.buffers.diagonal);
         FactoredPanel { pivots, right, l11, l21_mc, u12_mr: Dist::within(for_u, right.cols, star).t() }
     }
 
@@ -116,8 +122,9 @@ impl<T: Scalar> Lu<T> {
         // What moves down into A22 comes from A12 alone.
         let targets: Vec<usize> = (width..order.len()).filter(|&row| order[row] != row).collect();
         let sources: Vec<usize> = targets.iter().map(|&row| order[row]).collect();
-        // Where no message is needed, a few columns go at a time, so that the rows that are read stay in the cache.
-        let at_once = if right.rows.procs == 1 { ctx.tuning.block * right.cols.procs } else { right.cols.len.max(1) };
+        // Where no message is needed, a few columns go at a time, so that the rows that are read stay in the host's cache.
+        let is_cached = right.rows.procs == 1 && ctx.device.is_host();
+        let at_once = if is_cached { ctx.tuning.block * right.cols.procs } else { right.cols.len.max(1) };
         for cols in panels(0..right.cols.len, at_once) {
             let part = right.col_range(cols.clone());
             let a12 = part.row_range(0..width);

@@ -1,8 +1,10 @@
 //! The LU factorization with partial pivoting, and what follows from it.
 
 mod factor;
+mod gathered;
 mod panel;
 mod permute;
+mod shared;
 #[cfg(test)]
 mod tests;
 

@@ -5,7 +5,7 @@ use super::super::tridiagonal::Tridiagonal;
 use super::{ChaseReflectors, Schedule};
 use crate::comm::Arguments;
 use crate::context::{Arena, Context, Staged};
-use crate::device::{Chase, Kept, Op, Share};
+use crate::device::{Chase, Kept, Kernel, Op, Share};
 use crate::layout::{Block, Span};
 use crate::scalar::Scalar;
 use crate::settings::warn_once;
@@ -40,7 +40,7 @@ impl<T: Scalar> DeviceChase<T> {
     /// As [`Hb2st::run`](super::Hb2st::run), unless the devices cannot be relied on. All ranks learn that. Collective.
     pub fn run(&self, ctx: &Context, band: BandFactors<T>, kept: Option<&ChaseReflectors<T>>) -> Option<Tridiagonal> {
         let all = ctx.comm(Span::All);
-        let entries = ctx.device.can_chase(T::PRECISION).then(|| self.chase(ctx, band, kept));
+        let entries = ctx.device.trusts(Kernel::Chase, T::PRECISION).then(|| self.chase(ctx, band, kept));
 
         // Reflectors of different chases do not fit together, and different kinds of GPU may round differently.
         let bits = entries.as_ref().map(|entries| bytemuck::cast_slice::<f64, u64>(entries));

@@ -1,0 +1,58 @@
+//! A panel that one rank's GPU factors alone. It needs no message or wait for each column, but the others do not help.
+
+use super::panel::{Factored, Pivot, recurse};
+use crate::comm::Reduction;
+use crate::context::{Arena, Context, Staged};
+use crate::device::{Kernel, Op};
+use crate::dist::Dist;
+use crate::layout::{Axis, Block, Span};
+use crate::scalar::Scalar;
+
+pub(super) struct GatheredPanel<T> {
+    panel: Block<T>,
+    /// As [`Op::Eliminate`] sets them.
+    pivots: Staged<f64>,
+    scratch: [Block<T>; 2],
+}
+
+impl<T: Scalar> GatheredPanel<T> {
+    /// For panels of at most `m` rows and `width` columns, if the grid has a few GPUs.
+    pub fn reserve(arena: &mut Arena<'_>, m: usize, width: usize) -> Option<Self> {
+        let suits = !arena.device.is_host() && arena.place.count(Span::All) <= arena.tuning.few_ranks;
+        suits.then(|| Self {
+            panel: arena.block(m, width),
+            pivots: arena.staged(2, width),
+            scratch: [(); 2].map(|()| arena.block(width, width)),
+        })
+    }
+
+    /// Whether every rank's GPU can do it. Collective.
+    pub fn is_trusted(&self, ctx: &Context) -> bool {
+        let mut doubts = [f64::from(!ctx.device.trusts(Kernel::Eliminate, T::PRECISION))];
+        ctx.comm(Span::All).all_reduce(&mut doubts, Reduction::Max).wait();
+        doubts == [0.0]
+    }
+
+    /// Factors the panel `a`. The ranks take turns, by its `number`. Collective.
+    pub fn factor(&self, ctx: &Context, a: Dist<T>, number: usize) -> Factored<T> {
+        let (m, width) = a.shape();
+        let root = number % ctx.grid().size();
+        let panel = Dist::within(self.panel, ctx.place().single(m, root), Axis::whole(width));
+        a.copy_to(ctx, panel);
+
+        let mut found = vec![0.0; 2 * width];
+        if !panel.local.is_empty() {
+            let pivots = self.pivots.carve(0, 2, width);
+            recurse(ctx, panel.local, 0..width, ctx.tuning.leaf, self.scratch, &mut |cols| {
+                ctx.submit(Op::Eliminate { a: panel.local, cols, pivots: pivots.device });
+            });
+            ctx.read(pivots, |pivots| found.copy_from_slice(pivots));
+        }
+        ctx.comm(Span::All).broadcast(&mut found, root).wait();
+        let pivots = found.as_chunks().0.iter().map(|&[row, size]| Pivot { row: row as usize, is_zero: size == 0.0 });
+
+        let lu11 = Dist::whole(self.scratch[0].carve(0, width, width));
+        panel.row_range(0..width).copy_to(ctx, lu11);
+        Factored { pivots: pivots.collect(), lu11, l21: panel.below(width) }
+    }
+}

@@ -1,0 +1,76 @@
+// Gaussian elimination with partial pivoting, in a strip of at most LEAF columns.
+
+// An element that may become the pivot. A negative size stands for none.
+struct Candidate {
+    double size;
+    Index row;
+};
+
+// The first of equals wins.
+__device__ inline Candidate better(Candidate a, Candidate b) {
+    return a.size > b.size || (a.size == b.size && a.row < b.row) ? a : b;
+}
+
+// There is a step for each `next` from 0 to `cols`. It eliminates column next - 1, and looks for the pivot of column `next`.
+// A thread has whole rows, and a block has a power of two of threads, at least `cols`.
+//
+// Blocks cannot wait for each other, but launches do. So each block leaves its candidate `after` it, and in `rows_after` a
+// copy of that row. Those copies follow one of row `next`, which the pivot's row will displace.
+extern "C" __launch_bounds__(256)
+__global__ void eliminate_column(T* a, Index rows, Index cols, Index ld, Index next, const Candidate* before,
+                                 const T* rows_before, Candidate* after, T* rows_after, Index first_row, double* pivots) {
+    __shared__ T u[LEAF], displaced[LEAF];
+    auto best_of_block = [](Candidate own) {
+        return *fold(own, 0, threadIdx.x, blockDim.x, [](Candidate a, Candidate b) { return better(a, b); });
+    };
+    Index j = next - 1, t = threadIdx.x;
+    Candidate pivot{-1, -1}, best{-1, -1};
+    T reciprocal = of(1);
+    int exponent = 0;
+
+    if (j >= 0) {
+        for (Index block = t; block < gridDim.x; block += blockDim.x) pivot = better(pivot, before[block]);
+        pivot = best_of_block(pivot);
+        Index winner = pivot.row / blockDim.x % gridDim.x;
+        if (t < cols) u[t] = rows_before[(winner + 1) * cols + t], displaced[t] = rows_before[t];
+        if (blockIdx.x == 0 && t == 0) pivots[2 * j] = first_row + pivot.row, pivots[2 * j + 1] = pivot.size;
+        __syncthreads();
+        // A tiny pivot has no reciprocal.
+        if (pivot.size != 0) exponent = exponent_of(u[j]), reciprocal = inverse(shifted(u[j], -exponent));
+    }
+
+    EACH(i, rows, x) if (i >= j) {
+        T* row = a + i;
+        T coming = next < cols ? row[next * ld] : of(0);
+        if (i == j || i == pivot.row) {
+            for (Index k = 0; k < cols; k++) row[k * ld] = i == j ? u[k] : displaced[k];
+            if (next < cols) coming = displaced[next];
+        }
+        if (0 <= j && j < i) {
+            // All loads come before any store, so that their latencies overlap.
+            T x[LEAF], l = row[j * ld];
+#pragma unroll
+            for (int k = 0; k < LEAF; k++) x[k] = next < k && k < cols ? row[k * ld] : of(0);
+            row[j * ld] = l = shifted(l, -exponent) * reciprocal;
+            if (next < cols) row[next * ld] = coming = coming - l * u[next];
+#pragma unroll
+            for (int k = 0; k < LEAF; k++)
+                if (next < k && k < cols) row[k * ld] = x[k] - l * u[k];
+        }
+        // NaN is as large as any.
+        if (i >= next) best = better(best, Candidate{fmin((double)fabs(re(coming)) + fabs(im(coming)), 1.7976931348623157e308), i});
+    }
+    if (next == cols) return;
+    best = best_of_block(best);
+    if (t == 0) after[blockIdx.x] = best;
+    if (t < cols && best.row >= 0) rows_after[(blockIdx.x + 1) * cols + t] = a[best.row + t * ld];
+    if (t < cols && blockIdx.x == 0) rows_after[t] = a[next + t * ld];
+}
+
+// Makes the interchanges of the strip from column `first` to `end` in all other columns.
+extern "C" __global__ void interchange_rows(T* a, Index cols, Index ld, Index first, Index end, const double* pivots) {
+    EACH(k, cols, x) if (k < first || k >= end) for (Index j = first; j < end; j++) {
+        T *top = a + j + k * ld, *other = a + (Index)pivots[2 * j] + k * ld, x = *top;
+        *top = *other, *other = x;
+    }
+}

@@ -1,0 +1,132 @@
+//! Runs a kernel on a small input, and compares the result with the host's.
+
+use std::rc::Rc;
+
+use num_complex::Complex;
+use slate_core::device::{Allocation, Chase, Device, Kept, Kernel, Memory, Op, Opaque, Share, Sweeping, Sweeps};
+use slate_core::layout::{Block, Schedule};
+use slate_core::scalar::{Precision, Scalar, epsilon};
+use slate_core::serial_host;
+
+use crate::ops::CHASED_BANDS;
+
+/// Whether the `gpu` gets what the host does. `None` if there is no memory to find out.
+pub fn passes(gpu: Rc<dyn Device>, kernel: Kernel, precision: Precision) -> Option<bool> {
+    match precision {
+        Precision::S => agrees::<f32>(gpu, kernel),
+        Precision::D => agrees::<f64>(gpu, kernel),
+        Precision::C => agrees::<Complex<f32>>(gpu, kernel),
+        Precision::Z => agrees::<Complex<f64>>(gpu, kernel),
+    }
+}
+
+fn agrees<T: Scalar>(gpu: Rc<dyn Device>, kernel: Kernel) -> Option<bool> {
+    let [found, expected] = [gpu, serial_host()].map(|device| {
+        let mut bench = Bench { device, memory: Vec::new(), results: Vec::new() };
+        match kernel {
+            Kernel::Chase => CHASED_BANDS.into_iter().try_for_each(|band| bench.chase::<T>(band)),
+            Kernel::Eliminate => bench.eliminate::<T>(),
+            Kernel::DenseSweeps => bench.sweep::<T>(),
+        }
+        .map(|()| bench.results)
+    });
+    // The inputs are of size 1, and a fault changes more than half of the digits.
+    let tolerance = 10.0 * epsilon::<T>().sqrt();
+    Some(found?.iter().zip(expected?).all(|(x, y)| (x - y).abs() <= tolerance))
+}
+
+/// Numbers of no pattern, whose parts are under 1 in size.
+fn noise<T: Scalar>(i: usize, j: usize) -> T {
+    let angle = ((i * i + 7 * j * j + 3 * i * j + i) % 1009) as f64;
+    T::from_parts((angle * angle).sin(), (3.0 * angle * angle).cos())
+}
+
+/// A device, and what the operations on it have given. They own their blocks, which live as long as the bench, and each is
+/// waited for. That is the reason for every `unsafe` block here.
+struct Bench {
+    device: Rc<dyn Device>,
+    memory: Vec<Allocation>,
+    results: Vec<f64>,
+}
+
+impl Bench {
+    fn block<E>(&mut self, rows: usize, cols: usize, element: impl Fn(usize, usize) -> E) -> Option<Block<E>> {
+        let mut elements = Vec::from_iter((0..rows * cols).map(|index| element(index % rows, index / rows)));
+        let memory = Allocation::new(self.device.clone(), Memory::Device, size_of_val(&*elements), "a trial").ok()?;
+        // SAFETY: see the struct's note.
+        let [from, to] =
+            [elements.as_mut_ptr(), memory.ptr()].map(|start| unsafe { Block::from_raw(start, rows, cols, 0) });
+        // SAFETY: see the struct's note.
+        unsafe { self.device.upload(from.cast(), to.cast()) };
+        self.device.wait();
+        self.memory.push(memory);
+        Some(to)
+    }
+
+    fn submit<T: Scalar>(&self, op: Op<T>) {
+        // SAFETY: see the struct's note.
+        unsafe { self.device.submit(op.into()) };
+    }
+
+    fn keep<T: Scalar>(&mut self, result: Block<T>) {
+        let mut elements = vec![T::zero(); result.len()];
+        // SAFETY: see the struct's note.
+        unsafe {
+            self.device
+                .download(result.cast(), Block::from_raw(elements.as_mut_ptr(), result.rows(), result.cols(), 0).cast())
+        };
+        self.device.wait();
+        self.results.extend(elements.iter().flat_map(|x| <[f64; 2]>::from(x.parts())));
+    }
+
+    /// The matrix is large enough for two sweeps to be under way at once.
+    fn chase<T: Scalar>(&mut self, b: usize) -> Option<()> {
+        let n = 2 * b + 12;
+        let schedule = Schedule::with_group(n, b, 1, 1);
+        let steps = schedule.steps(0);
+        let band = self.block(2 * b, n, |i, j| if i == j % b { T::one() } else { noise::<T>(i, j) })?;
+        let work = self.block(2 * b, n, noise::<T>)?;
+        let carried = self.block(b, n, noise::<T>)?;
+        let reflectors = self.block(b, n * steps, noise::<T>)?;
+        let share = |sweep: usize| Share { first_step: 0, steps, column: sweep * steps };
+        let shares = self.block(schedule.sweeps(), 1, |sweep, _| share(sweep))?;
+        self.submit(Op::Chase(Chase { band, work, carried, kept: Some(Kept { reflectors, shares }) }));
+        self.keep(work.sub(0..2, 0..n - 1));
+        self.keep(reflectors);
+        Some(())
+    }
+
+    /// The panel is tall enough for several blocks of threads.
+    fn eliminate<T: Scalar>(&mut self) -> Option<()> {
+        let cols = 3..35;
+        let a = self.block(600, 40, noise::<T>)?;
+        let pivots = self.block(2, 40, |_, _| 0.0)?;
+        self.submit(Op::Eliminate { a, cols, pivots });
+        self.keep(a);
+        self.keep(pivots);
+        Some(())
+    }
+
+    /// There are columns enough for dense blocks, and rows for several.
+    fn sweep<T: Scalar>(&mut self) -> Option<()> {
+        let [band, sweeps, rows, cols] = [8, 16, 70, 64];
+        let first_row = 1;
+        // They need not be unitary, but small ones keep the result of size 1.
+        let element = |i: usize, sweep: usize| {
+            let is_inside = first_row + sweep + i < rows;
+            noise::<T>(i, sweep) * T::from_parts(if is_inside { 0.25 } else { 0.0 }, 0.0)
+        };
+        let reflectors = self.block((rows - first_row).next_multiple_of(band), sweeps, element)?;
+        let z = Opaque {
+            plain: self.block(rows, cols, noise::<T>)?,
+            spare: self.block(rows, self.device.spare_columns(), noise::<T>)?,
+        };
+        let scratch =
+            self.block(self.device.sweeps_scratch(T::PRECISION, (rows, cols), band, sweeps), 1, |_, _| 0u8)?;
+        self.submit(Op::Sweeping(Sweeping::Start { z, scratch }));
+        self.submit(Op::Sweeping(Sweeping::Apply(Sweeps { reflectors, band, first_row, first_col: 0, z, scratch })));
+        self.submit(Op::Sweeping(Sweeping::Finish { z, scratch }));
+        self.keep(z.plain);
+        Some(())
+    }
+}
