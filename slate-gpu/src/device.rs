@@ -8,7 +8,8 @@ use slate_core::scalar::Precision;
 use slate_core::{meter, trace};
 
 use crate::gpu::{COPIES, Gpu, Way};
-use crate::{ops, trials};
+use crate::ops;
+use crate::trials::Method;
 
 impl Gpu {
     fn transfer(&self, from: Block<u8>, to: Block<u8>, way: Way) {
@@ -59,7 +60,11 @@ impl Device for Gpu {
     }
 
     fn trusts(&self, kernel: Kernel, precision: Precision) -> bool {
-        self.verdict(kernel, precision, || trials::passes(Self::opened()?, kernel, precision))
+        let method = match kernel {
+            Kernel::Chase => Method::Chase,
+            Kernel::Eliminate => Method::Eliminate,
+        };
+        self.may_use(method, precision)
     }
 
     unsafe fn upload(&self, from: Block<u8>, to: Block<u8>) {

@@ -19,12 +19,15 @@ pub const TUNING: Tuning = Tuning {
     reflectors: 16,
     subgrid_columns: 256,
     tsqr_rows: 4096,
+    // As many as the kernel has registers for.
+    slice_rows: 512,
     batch_sweeps: 256,
     // `LEAF` in the kernels.
     leaf: 32,
     subtree: 512,
     poles: 512,
     fewest_rows: 512,
+    fewest_elements: 1 << 24,
     most_rows: 8192,
     staging: 16 << 20,
     ..Tuning::HOST
@@ -37,11 +40,12 @@ struct Knob {
     size: fn(&mut Tuning) -> &mut usize,
 }
 
-/// The limits are those of a lane's scratch.
-const KNOBS: [Knob; 9] = [
+/// The limits are those of the kernels and of a lane's scratch.
+const KNOBS: [Knob; 10] = [
     Knob { name: "band", values: 2..=256, size: |tuning| &mut tuning.band },
     Knob { name: "sweeps", values: 2..=2048, size: |tuning| &mut tuning.batch_sweeps },
     Knob { name: "mirrored", values: 0..=1 << 20, size: |tuning| &mut tuning.mirrored },
+    Knob { name: "slice", values: 0..=TUNING.slice_rows, size: |tuning| &mut tuning.slice_rows },
     Knob { name: "panel", values: 16..=TUNING.panel, size: |tuning| &mut tuning.panel },
     Knob { name: "factored", values: 16..=512, size: |tuning| &mut tuning.factored },
     Knob { name: "block", values: 16..=1024, size: |tuning| &mut tuning.block },

@@ -2,11 +2,10 @@
 
 use slate::*;
 use slate_core::device::Tuning;
-use slate_core::meter;
 use slate_testkit::launch_self;
 use slate_testkit::standin::{VENDORS, library, machine};
 
-use crate::{Counts, integer, multiply, on_devices, solve, tuned};
+use crate::{Counts, dry, integer, multiply, on_devices, solve, tuned};
 
 /// An eighth of the real sizes, so that n here stands for 8 n.
 const SMALL: Tuning = Tuning {
@@ -20,6 +19,7 @@ const SMALL: Tuning = Tuning {
     subtree: 64,
     poles: 64,
     fewest_rows: 64,
+    fewest_elements: 0,
     margin_to_form: 25,
     ..slate_gpu::TUNING
 };
@@ -97,7 +97,7 @@ fn with_the_chase_on_the_host_the_eigensolver_costs_what_its_formulas_say() {
 
                 // The staircases of he2hb, the diagonals of unmtr_hb2st, a few for each panel, and the multipole method's terms
                 // for each batch of rows.
-                let per_step = if ranks > 1 { 70 } else { 30 + band };
+                let per_step = if ranks > 1 { 70 } else { 30 };
                 let terms = 12 * levels * (n / poles) * (n / ranks / fewest_rows);
                 within(
                     "launches",
@@ -114,88 +114,81 @@ fn with_the_chase_on_the_host_the_eigensolver_costs_what_its_formulas_say() {
 /// What heev with all vectors costs one rank whose operands are on the device, in a dry run.
 struct Resident {
     counts: Counts,
-    meter: meter::Counts,
+    host_flops: usize,
 }
 
 impl Resident {
-    fn solve(ctx: &Context, n: usize) -> Self {
-        let mut arrays = [(); 2].map(|()| Untouched::new(n * n));
-        let [mut a, mut z] = arrays.each_mut().map(|array| {
-            Matrix::from_scalapack(ctx.grid(), Layout::new(n, n).blocks(256, 256), array.as_slice(), n).unwrap()
-        });
-        for matrix in [&mut a, &mut z] {
-            scale(ctx, 2.0, matrix.view_mut()).unwrap();
-        }
-        let before = meter::Counts::now();
+    fn solve<T: Scalar>(ctx: &Context, n: usize) -> Self {
+        let [mut a, mut z] = [(); 2].map(|()| dry::resident::<T>(ctx, n));
+        let before = slate_core::meter::Counts::now();
         let counts =
             Counts::during(|| _ = heev(ctx, a.view_mut().hermitian(Uplo::Lower), .., Some(z.view_mut())).unwrap());
-        Self { counts, meter: before.elapsed() }
-    }
-
-    fn host_flops(&self) -> usize {
-        (self.meter.flops - self.meter.device_flops) as usize
-    }
-}
-
-/// Doubles that take no memory until they are touched. They are never freed.
-struct Untouched(*mut [f64]);
-
-impl Untouched {
-    fn new(len: usize) -> Self {
-        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
-        // SAFETY: fresh pages, wherever the kernel likes.
-        let start =
-            unsafe { libc::mmap(std::ptr::null_mut(), 8 * len, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0) };
-        assert_ne!(start, libc::MAP_FAILED);
-        Self(std::ptr::slice_from_raw_parts_mut(start.cast(), len))
-    }
-
-    fn as_slice(&mut self) -> &mut [f64] {
-        // SAFETY: the pages are this value's, and read as zeros.
-        unsafe { &mut *self.0 }
-    }
-}
-
-/// Runs `body` with nothing computed, once the kernels have passed their trials in earnest.
-fn in_dry_run(body: impl Fn() + Copy) {
-    let trials = || {
-        let ctx = tuned(&Grid::world().unwrap(), SMALL, Stages::Two);
-        solve::<f64>(&ctx, 40, 8, Uplo::Lower);
-    };
-    let either = || if std::env::var("STANDIN_DRY").is_ok() { body() } else { trials() };
-    for variables in [&[("SLATE_EIG_CHASE", "devices")][..], &[("STANDIN_DRY", "1"), ("STANDIN_MIB", "80000")]] {
-        launch_self(1, &machine("cuda", variables), either).finishes(1).says(0, "warning");
+        let meter = before.elapsed();
+        Self { counts, host_flops: (meter.flops - meter.device_flops) as usize }
     }
 }
 
 #[test]
 fn on_one_rank_the_eigensolver_leaves_the_host_little_to_move_compute_or_wait_for() {
-    in_dry_run(|| {
-        for (n, band) in [(4000, 64), (4000, 16), (8000, 64), (8000, 16)] {
+    dry::run(&[("SLATE_EIG_CHASE", "devices")], || {
+        let Tuning { leaf, subtree, .. } = slate_gpu::TUNING;
+        for (n, band) in [(3000, 64), (3000, 8), (6000, 64), (6000, 8)] {
             let ctx = tuned(&Grid::world().unwrap(), Tuning { band, ..slate_gpu::TUNING }, Stages::Two);
-            let cost = Resident::solve(&ctx, n);
-            let Tuning { leaf, subtree, .. } = slate_gpu::TUNING;
+            let Resident { counts, host_flops } = Resident::solve::<f64>(&ctx, n);
             let levels = n.div_ceil(leaf).next_power_of_two().ilog2() as usize;
-            println!("{n} {band} {:?} {}", cost.counts, cost.host_flops() / n / n);
-            // The subtrees, and for each level its points and tables of indices, go up. The sizes of the columns and T come down.
-            within("bytes up", cost.counts.bytes_up, 8 * n * (subtree + 40 * levels));
-            within("bytes down", cost.counts.bytes_down, 8 * n * 4);
+            // The subtrees, and each level's points and tables of indices, go up. The sizes of the columns, and T, come down.
+            within("bytes up", counts.bytes_up, 8 * n * (subtree + 20 * levels));
+            within("bytes down", counts.bytes_down, 8 * n * 4);
             // Those of the secular equations.
-            within("the host's flops", cost.host_flops(), 60 * n * n);
-            within("waits", cost.counts.waits, 16);
+            within("the host's flops", host_flops, 60 * n * n);
+            // One for each stage, and three if the ring of tables happens to be full.
+            within("waits", counts.waits, 12);
         }
     });
 }
 
 #[test]
+fn a_panel_of_the_first_stage_takes_a_few_launches() {
+    dry::run(&[], || {
+        let n = 6000;
+        let ctx = tuned(&Grid::world().unwrap(), slate_gpu::TUNING, Stages::Two);
+        let mut a = dry::resident::<f64>(&ctx, n);
+        let panel = a.view_mut().slice(.., ..slate_gpu::TUNING.band).unwrap();
+        // With its copies: a launch for each column alone would make 66.
+        within("launches", Counts::during(|| _ = geqrf(&ctx, panel).unwrap()).launches, 32);
+    });
+}
+
+#[test]
 fn at_full_size_four_fifths_of_the_flops_are_in_large_products() {
-    in_dry_run(|| {
+    dry::run(&[], || {
         let n = 30_000;
-        let Resident { counts, .. } = Resident::solve(&on_devices().unwrap(), n);
+        let Resident { counts, .. } = Resident::solve::<f64>(&on_devices().unwrap(), n);
         // The chase takes 3 b n² multiply-adds, and the panels and the triangular factors under 2 b n².
         let kernels = 5 * slate_gpu::TUNING.band * n * n;
         let share = counts.large_products as f64 / (counts.products + kernels) as f64;
-        println!("{share} {counts:?}");
         assert!(share >= 0.8 && counts.products >= 2 * n * n * n, "{share} of {counts:?}");
     });
+}
+
+#[test]
+fn the_eigensolver_takes_3m_if_that_is_faster_and_a_callers_product_never_does() {
+    for slower in ["3", "4"] {
+        dry::run(&[("STANDIN_SLOW_GEMM", slower), ("STANDIN_MODEL", slower)], || {
+            type T = Complex<f64>;
+            let ctx = tuned(&Grid::world().unwrap(), slate_gpu::TUNING, Stages::Two);
+            let n = 2000;
+            // The first has the race among its counts.
+            let [_, Counts { products, products_3m, .. }] = [(); 2].map(|()| Resident::solve::<T>(&ctx, n).counts);
+            let is_faster = std::env::var("STANDIN_SLOW_GEMM").unwrap() == "4";
+            assert!(
+                if is_faster { products_3m > products / 4 } else { products_3m == 0 },
+                "{products_3m} of {products}"
+            );
+
+            let [a, mut c] = [(); 2].map(|()| dry::resident::<T>(&ctx, n));
+            let counts = Counts::during(|| gemm(&ctx, T::ONE, a.view(), a.view(), T::ZERO, c.view_mut()).unwrap());
+            assert_eq!((counts.products, counts.products_3m), (n * n * n, 0));
+        });
+    }
 }

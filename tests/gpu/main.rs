@@ -1,6 +1,7 @@
 //! The CUDA and HIP back ends, over the stand-ins for the vendors' libraries.
 
 mod costs;
+mod dry;
 mod factorizations;
 mod faults;
 mod messages;
@@ -51,6 +52,8 @@ fn setups() -> impl Strategy<Value = Setup> {
             fewest_rows: 2 * panel,
             margin_to_form: block / 3,
             few_ranks,
+            slice_rows: 4 * tsqr_rows,
+            fewest_elements: 0,
             mirrored: 10 * (subtree - 2),
             staging: kib << 10,
             ..slate_gpu::TUNING
@@ -84,6 +87,7 @@ struct Counts {
     products: usize,
     /// Those in products whose three sizes are all 64 or more.
     large_products: usize,
+    products_3m: usize,
 }
 
 impl Counts {
@@ -111,6 +115,7 @@ impl Counts {
             device: after.device,
             products: after.products - before.products,
             large_products: after.large_products - before.large_products,
+            products_3m: after.products_3m - before.products_3m,
         }
     }
 }

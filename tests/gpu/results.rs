@@ -58,7 +58,7 @@ fn all_routines_are_right_in_all_precisions_on_any_grid_staged_or_direct() {
                     .for_each(|check| check(&ctx, sizes, nb));
             });
         });
-        outcome.finishes(ranks).says(0, "stand-in:").says(0, "its test").says(0, "their test").says(0, "alike");
+        outcome.finishes(ranks).says(0, "stand-in:").says(0, "its test").says(0, "alike");
     }
 }
 
@@ -76,6 +76,7 @@ fn close_eigenvalues_and_panels_whose_columns_underflow_are_right() {
     let body = || {
         let tuning = Tuning {
             batch_sweeps: 8,
+            slice_rows: 1,
             margin_to_form: 0,
             leaf: 8,
             subtree: 8,

@@ -26,15 +26,13 @@ use std::ptr::NonNull;
 use crate::layout::Block;
 use crate::scalar::Precision;
 
-/// What a GPU tries against the host before its first use, since there is another way if it fails.
+/// An operation that a GPU tries against the host before its first use. Algorithms do without it if it fails.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kernel {
     /// [`Op::Chase`].
     Chase,
     /// [`Op::Eliminate`].
     Eliminate,
-    /// [`Op::Sweeping`] in dense blocks. The device itself takes the other way.
-    DenseSweeps,
 }
 
 /// What the size of a workspace depends on. It can be known without the processor.
@@ -85,7 +83,7 @@ pub trait Device: Sizing {
         work();
     }
 
-    /// Whether a kernel is known to work here. Finding out may use the queue, so no overlap may be under way.
+    /// Whether a kernel is known to work here.
     fn trusts(&self, _: Kernel, _: Precision) -> bool {
         true
     }

@@ -23,6 +23,8 @@ pub struct Tuning {
     pub subgrid_columns: usize,
     /// The fewest rows of a panel that are worth a rank of their own in TSQR.
     pub tsqr_rows: usize,
+    /// The most rows of a real panel that one block of a GPU's threads factors. With 0, each column takes a launch.
+    pub slice_rows: usize,
     /// The most sweeps of the bulge chase that travel together.
     pub chase_sweeps: usize,
     /// Sweeps in one batch of the back-transformation through the band.
@@ -35,7 +37,9 @@ pub struct Tuning {
     pub poles: usize,
     /// The fewest real rows that the tridiagonal matrix's vectors multiply at once, if a rank has that many.
     pub fewest_rows: usize,
-    /// The most, unless there are many threads.
+    /// Or as many as make this many elements, if those are more.
+    pub fewest_elements: usize,
+    /// The most rows, unless there are many threads.
     pub most_rows: usize,
     /// Q is formed if this many more than three quarters of the vectors are wanted.
     pub margin_to_form: usize,
@@ -57,12 +61,14 @@ impl Tuning {
         reflectors: 32,
         subgrid_columns: 64,
         tsqr_rows: 1024,
+        slice_rows: 0,
         chase_sweeps: 4,
         batch_sweeps: 64,
         leaf: 32,
         subtree: 256,
         poles: 40,
         fewest_rows: 128,
+        fewest_elements: 0,
         most_rows: 256,
         margin_to_form: 200,
         few_ranks: 8,

@@ -175,7 +175,7 @@ pub(crate) fn fingerprint<T: Scalar>(x: T) -> (u64, u64) {
 }
 
 /// Reals in one element.
-pub(crate) const fn components<T: Scalar>() -> usize {
+pub const fn components<T: Scalar>() -> usize {
     if T::IS_COMPLEX { 2 } else { 1 }
 }
 

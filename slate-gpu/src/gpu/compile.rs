@@ -20,10 +20,11 @@ const SOURCE: &str = concat!(
     include_str!("../kernels/chase.cu"),
     include_str!("../kernels/elementwise.cu"),
     include_str!("../kernels/hemv.cu"),
+    include_str!("../kernels/lu.cu"),
     include_str!("../kernels/qr.cu"),
     include_str!("../kernels/sweeps.cu"),
     include_str!("../kernels/triangle.cu"),
-    include_str!("../kernels/lu.cu"),
+    include_str!("../kernels/tsqr.cu"),
     "\0"
 );
 

@@ -3,6 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::ffi::{CStr, c_uint};
+use std::path::PathBuf;
 use std::ptr::null_mut;
 
 use slate_core::scalar::Precision;
@@ -15,7 +16,7 @@ use crate::vendor::table::{Pointer, call};
 pub const MOST_BLOCKS: usize = 65535;
 
 pub struct Kernels {
-    pub(super) architecture: String,
+    architecture: String,
     /// For each precision, once it is needed.
     modules: [Cell<Option<Pointer>>; 4],
     functions: RefCell<HashMap<(usize, &'static CStr), Pointer>>,
@@ -78,6 +79,11 @@ macro_rules! launch {
 pub(crate) use launch;
 
 impl Gpu {
+    /// Where the kernels' code is cached, if it can be.
+    pub fn cached_code(&self, precision: Precision) -> Option<PathBuf> {
+        compile::cached_file(self.api, &self.kernels.architecture, precision)
+    }
+
     /// # Safety
     /// `parameters` point to values of the kernel's parameters, which describe memory that the operation owns.
     pub unsafe fn launch(

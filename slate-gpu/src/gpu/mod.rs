@@ -1,6 +1,6 @@
 //! One GPU, as a [`Device`].
 
-mod cache;
+pub mod cache;
 pub mod compile;
 pub mod launch;
 mod memory;
@@ -8,7 +8,6 @@ mod streams;
 pub mod tables;
 mod timing;
 pub mod usage;
-mod verdicts;
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::{BTreeSet, HashMap};
@@ -16,9 +15,9 @@ use std::mem::ManuallyDrop;
 use std::rc::Rc;
 
 use slate_core::comm::abort;
-use slate_core::device::Kernel;
 use slate_core::scalar::Precision;
 
+use crate::trials::Method;
 use crate::vendor::table::Failure;
 use crate::vendor::{Api, Visible};
 use crate::{Planned, TUNING};
@@ -37,7 +36,7 @@ pub struct Gpu {
     streams: Streams,
     pools: [RefCell<Pool>; 3],
     kernels: Kernels,
-    verdicts: RefCell<HashMap<(Kernel, Precision), bool>>,
+    pub verdicts: RefCell<HashMap<(Method, Precision), bool>>,
     ring: Ring,
     timing: RefCell<Timing>,
     /// What has been queued since all was last finished. A fault in any of it may come to light in a later call.

@@ -68,6 +68,9 @@ __device__ inline bool keeps(Mask mask, Index i, Index j) {
     return mask.lowest <= diagonal && diagonal <= mask.highest;
 }
 
+// The greatest order of a triangle, and width of a strip: `leaf` in the block sizes.
+#define LEAF 32
+
 // The most threads in a block.
 #define MOST_THREADS 512
 
@@ -86,3 +89,29 @@ __device__ inline const V* fold(V value, unsigned line, unsigned lane, unsigned 
     __syncthreads();
     return values;
 }
+
+// The sum of `count` terms that lie `apart`, in four chains so that their latencies overlap.
+template <int count, class V>
+__device__ inline V sum_of(const V* terms, int apart) {
+    V sums[4] = {terms[0], terms[apart], terms[2 * apart], terms[3 * apart]};
+#pragma unroll
+    for (int k = 4; k < count; k++) sums[k % 4] = sums[k % 4] + terms[k * apart];
+    return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+}
+
+// I - tau v v^H turns a column into beta times the first of the identity. Under its leading 1, v is `factor` times the column.
+struct Householder {
+    T tau, beta, factor;
+};
+
+// LAPACK's, for a column whose largest element is about 1, from its `head` and the sum of the squares `below` that.
+__device__ inline Householder householder(T head, double below) {
+    double real = re(head), imaginary = im(head);
+    if (below == 0 && imaginary == 0) return Householder{of(0), head, of(0)};
+    double beta = copysign(sqrt(real * real + imaginary * imaginary + below), -real), gap = real - beta;
+    double reciprocal = 1 / beta, size = 1 / (gap * gap + imaginary * imaginary);
+    T tau = make((Real)(-gap * reciprocal), (Real)(-imaginary * reciprocal));
+    return Householder{tau, of(beta), make((Real)(gap * size), (Real)(-imaginary * size))};
+}
+
+#define UNROLLED(i, count) _Pragma("unroll") for (int i = 0; i < (count); i++)

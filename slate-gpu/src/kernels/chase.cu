@@ -10,16 +10,7 @@ extern "C" __global__ void load_band(const T* band, Index ld, T* work, Index n, 
 
 // A step is made by a square of threads. Each keeps in registers this many rows and columns of D and B, a side apart.
 #define CHASE_EACH 4
-#define OWN(a) _Pragma("unroll") for (int a = 0; a < CHASE_EACH; a++)
-
-// The sum of `count` terms that lie `apart`, in four chains so that their latencies overlap.
-template <int count, class V>
-__device__ inline V sum_of(const V* terms, int apart) {
-    V sums[4] = {terms[0], terms[apart], terms[2 * apart], terms[3 * apart]};
-#pragma unroll
-    for (int k = 4; k < count; k++) sums[k % 4] = sums[k % 4] + terms[k * apart];
-    return (sums[0] + sums[1]) + (sums[2] + sums[3]);
-}
+#define OWN(a) UNROLLED(a, CHASE_EACH)
 
 // I - tau v v^H, which turns a column into beta times the first of the identity.
 template <int len>
@@ -46,16 +37,9 @@ __device__ inline void find_reflector(int t, T x, Reflector<len>& found) {
     }
     __syncthreads();
     if (t < len) {
-        double below = sum_of<len>(squares, 1), real = re(head), imaginary = im(head);
-        T tau = of(0), beta = head, factor = of(0);
-        if (below != 0 || imaginary != 0) {
-            double norm = copysign(sqrt(real * real + imaginary * imaginary + below), -real), gap = real - norm;
-            double reciprocal = 1 / norm, size = 1 / (gap * gap + imaginary * imaginary);
-            beta = of(norm), tau = make((Real)(-gap * reciprocal), (Real)(-imaginary * reciprocal));
-            factor = make((Real)(gap * size), (Real)(-imaginary * size));
-        }
-        found.v[t] = t == 0 ? of(1) : x * factor;
-        if (t == 0) found.tau = tau, found.beta = shifted(beta, exponent);
+        Householder h = householder(head, sum_of<len>(squares, 1));
+        found.v[t] = t == 0 ? of(1) : x * h.factor;
+        if (t == 0) found.tau = h.tau, found.beta = shifted(h.beta, exponent);
     }
     __syncthreads();
 }

@@ -49,13 +49,10 @@ __global__ void eliminate_column(T* a, Index rows, Index cols, Index ld, Index n
         if (0 <= j && j < i) {
             // All loads come before any store, so that their latencies overlap.
             T x[LEAF], l = row[j * ld];
-#pragma unroll
-            for (int k = 0; k < LEAF; k++) x[k] = next < k && k < cols ? row[k * ld] : of(0);
+            UNROLLED(k, LEAF) x[k] = next < k && k < cols ? row[k * ld] : of(0);
             row[j * ld] = l = shifted(l, -exponent) * reciprocal;
             if (next < cols) row[next * ld] = coming = coming - l * u[next];
-#pragma unroll
-            for (int k = 0; k < LEAF; k++)
-                if (next < k && k < cols) row[k * ld] = x[k] - l * u[k];
+            UNROLLED(k, LEAF) if (next < k && k < cols) row[k * ld] = x[k] - l * u[k];
         }
         // NaN is as large as any.
         if (i >= next) best = better(best, Candidate{fmin((double)fabs(re(coming)) + fabs(im(coming)), 1.7976931348623157e308), i});

@@ -1,8 +1,5 @@
 // The leaves of recursions on triangles, which fit in shared memory.
 
-// The greatest order: `leaf` in the block sizes.
-#define LEAF 32
-
 // The rows of b that a block of substitute takes at once.
 #define SOLVED_ROWS 16
 

@@ -2,15 +2,22 @@
 
 use std::ffi::c_int;
 
-use slate_core::device::{Gemm, IndexedCopy, Map, Masked, Sizing};
+use slate_core::device::{Accuracy, Gemm, IndexedCopy, Map, Masked, Sizing};
 use slate_core::layout::{Block, Mask, Run, Runs, panels};
 use slate_core::scalar::Scalar;
 
 use super::elementwise::{self, LeftOut};
 use crate::gpu::Gpu;
+use crate::trials::Method;
+use crate::vendor::GemmFunction;
 use crate::vendor::table::{Pointer, call};
 
-pub fn run<T: Scalar>(gpu: &Gpu, Gemm { alpha, a, b, beta, c, masked, .. }: Gemm<T>) {
+/// A product that is thinner than this in any direction is bound by memory or latency, so 3M gains nothing.
+pub const LEAST_FOR_3M: usize = 256;
+
+pub fn run<T: Scalar>(gpu: &Gpu, gemm @ Gemm { alpha, a, b, beta, c, masked, .. }: Gemm<T>) {
+    let function = function_for(gpu, gemm);
+    let multiply = |a: Block<T>, b: Block<T>, beta: T, c: Block<T>| multiply_by(gpu, function, alpha, a, b, beta, c);
     let one = T::one();
     let zero = T::zero();
     let copy = |from: Block<T>, beta: T, to: Block<T>, mask: Mask| IndexedCopy {
@@ -24,12 +31,12 @@ pub fn run<T: Scalar>(gpu: &Gpu, Gemm { alpha, a, b, beta, c, masked, .. }: Gemm
         masks_source: false,
     };
     match masked {
-        Masked::No => multiply(gpu, alpha, a, b, beta, c),
+        Masked::No => multiply(a, b, beta, c),
         Masked::C(mask) => mask.cover(0..c.rows(), 0..c.cols(), edge_scratch(gpu), |rows, cols, edge| {
             let a = a.row_range(rows.clone());
             let b = b.col_range(cols.clone());
-            let Some(tile) = edge else { return multiply(gpu, alpha, a, b, beta, c.sub(rows, cols)) };
-            multiply(gpu, alpha, a, b, zero, tile);
+            let Some(tile) = edge else { return multiply(a, b, beta, c.sub(rows, cols)) };
+            multiply(a, b, zero, tile);
             let [rows, cols] = [rows, cols].map(|range| [Run { from: 0, to: range.start, len: range.len() }]);
             elementwise::copy_runs(gpu, &copy(tile, beta, c, mask), [&rows, &cols], LeftOut::Kept);
         }),
@@ -53,10 +60,17 @@ pub fn run<T: Scalar>(gpu: &Gpu, Gemm { alpha, a, b, beta, c, masked, .. }: Gemm
                 }
                 let piece = edge.unwrap_or(stored.sub(rows.clone(), cols.clone())).oriented_like(a);
                 let (rows, inner) = if a.is_transposed() { (cols, rows) } else { (rows, cols) };
-                multiply(gpu, alpha, piece, b.row_range(inner), one, c.row_range(rows));
+                multiply(piece, b.row_range(inner), one, c.row_range(rows));
             });
         }
     }
+}
+
+/// The vendor's 3M where that is allowed and faster, and else its usual gemm.
+fn function_for<T: Scalar>(gpu: &Gpu, Gemm { a, c, accuracy, .. }: Gemm<T>) -> &'static GemmFunction {
+    let suits = accuracy == Accuracy::Normwise && a.cols().min(c.rows()).min(c.cols()) >= LEAST_FOR_3M;
+    let gemm3m = gpu.api.dialect.gemm3m(T::PRECISION).filter(|_| suits && gpu.may_use(Method::Gemm3m, T::PRECISION));
+    gemm3m.unwrap_or(&gpu.api.runtime.gemm)
 }
 
 /// The first half of the lane's scratch, half a panel wide, for the edge of a staircase.
@@ -98,12 +112,37 @@ fn is_only_conjugated<T>(x: Block<T>) -> bool {
 #[repr(C, align(16))]
 struct Aligned<T>(T);
 
+impl<T> Aligned<T> {
+    fn pointer(&self) -> Pointer {
+        std::ptr::from_ref(self).cast_mut().cast()
+    }
+}
+
 /// `c = alpha a b + beta c`.
 pub fn multiply<T: Scalar>(gpu: &Gpu, alpha: T, a: Block<T>, b: Block<T>, beta: T, c: Block<T>) {
+    multiply_by(gpu, &gpu.api.runtime.gemm, alpha, a, b, beta, c);
+}
+
+fn multiply_by<T: Scalar>(
+    gpu: &Gpu,
+    function: &GemmFunction,
+    alpha: T,
+    a: Block<T>,
+    b: Block<T>,
+    beta: T,
+    c: Block<T>,
+) {
     if is_only_conjugated(a) || is_only_conjugated(b) {
         return multiply_conjugates(gpu, alpha, a, b, beta, c);
     }
-    multiply_each(gpu, 1, alpha, (a, 0), (b, 0), beta, (c, 0));
+    let factors = [alpha, beta].map(Aligned);
+    let [alpha, beta] = factors.each_ref().map(Aligned::pointer);
+    let [op_a, op_b, m, n, k, lda, ldb, ldc] = integers(gpu, a, b, c);
+    let [a, b, c] = [a, b, c].map(|x| x.ptr().cast());
+    // SAFETY: see the folder's note. The factors are read before the call returns.
+    gpu.must(unsafe {
+        call!(function, T::PRECISION, (gpu.lane().blas, op_a, op_b, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc))
+    });
 }
 
 /// `count` products in one call. Each operand is its first block, and the distance to the next.
@@ -116,28 +155,31 @@ pub fn multiply_each<T: Scalar>(
     beta: T,
     c: (Block<T>, usize),
 ) {
-    let code =
-        |x: Block<T>| gpu.api.dialect.operations()[usize::from(x.is_transposed()) + usize::from(x.is_conjugated())];
-    let [m, n, k, lda, ldb, ldc, count] =
-        [c.0.rows(), c.0.cols(), a.0.cols(), a.0.ld(), b.0.ld(), c.0.ld(), count].map(|size| narrowed(gpu, size));
+    if count == 1 {
+        return multiply(gpu, alpha, a.0, b.0, beta, c.0);
+    }
     let factors = [alpha, beta].map(Aligned);
-    let [alpha, beta]: [Pointer; 2] = factors.each_ref().map(|factor| std::ptr::from_ref(factor).cast_mut().cast());
-    let runtime = &gpu.api.runtime;
-    let blas = gpu.lane().blas;
-    let op_a = code(a.0);
-    let op_b = code(b.0);
+    let [alpha, beta] = factors.each_ref().map(Aligned::pointer);
+    let [op_a, op_b, m, n, k, lda, ldb, ldc] = integers(gpu, a.0, b.0, c.0);
+    let count = narrowed(gpu, count);
     let [(a, next_a), (b, next_b), (c, next_c)] = [a, b, c].map(|(first, stride)| (first.ptr().cast(), stride as i64));
     // SAFETY: see the folder's note. The factors are read before the call returns.
     gpu.must(unsafe {
-        match count {
-            1 => call!(runtime.gemm, T::PRECISION, (blas, op_a, op_b, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc)),
-            _ => call!(
-                runtime.batched_gemm,
-                T::PRECISION,
-                (blas, op_a, op_b, m, n, k, alpha, a, lda, next_a, b, ldb, next_b, beta, c, ldc, next_c, count)
-            ),
-        }
+        call!(
+            gpu.api.runtime.batched_gemm,
+            T::PRECISION,
+            (gpu.lane().blas, op_a, op_b, m, n, k, alpha, a, lda, next_a, b, ldb, next_b, beta, c, ldc, next_c, count)
+        )
     });
+}
+
+/// BLAS's TRANSA, TRANSB, M, N, K, LDA, LDB and LDC.
+fn integers<T>(gpu: &Gpu, a: Block<T>, b: Block<T>, c: Block<T>) -> [c_int; 8] {
+    let code =
+        |x: Block<T>| gpu.api.dialect.operations()[usize::from(x.is_transposed()) + usize::from(x.is_conjugated())];
+    let [m, n, k, lda, ldb, ldc] =
+        [c.rows(), c.cols(), a.cols(), a.ld(), b.ld(), c.ld()].map(|size| narrowed(gpu, size));
+    [code(a), code(b), m, n, k, lda, ldb, ldc]
 }
 
 /// A size as the vendors' libraries take it.

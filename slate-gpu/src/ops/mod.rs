@@ -13,12 +13,13 @@ mod parameters;
 mod qr;
 mod sweeps;
 mod triangle;
+mod tsqr;
 
 pub use chase::BANDS as CHASED_BANDS;
-pub use gemm::multiply;
+pub use gemm::{LEAST_FOR_3M, multiply};
 pub use sweeps::scratch as sweeps_scratch;
 
-use slate_core::device::{Device, Kernel, Op, Opaque, Sweeping};
+use slate_core::device::{Op, Opaque, Sweeping};
 use slate_core::layout::Block;
 use slate_core::scalar::Scalar;
 
@@ -57,8 +58,6 @@ fn sweep<T: Scalar>(gpu: &Gpu, step: Sweeping<T>) {
         Sweeping::Apply(batch) => sweeps::apply(gpu, batch),
         Sweeping::GetRows { z, first, to } => elementwise::assign(gpu, rows_of(z, first, to), to),
         Sweeping::SetRows { from, z, first } => elementwise::assign(gpu, from, rows_of(z, first, from)),
-        // A batch may come within an overlap, where no kernel can be tried.
-        Sweeping::Start { .. } => _ = gpu.trusts(Kernel::DenseSweeps, T::PRECISION),
-        Sweeping::Finish { .. } => {}
+        Sweeping::Start { .. } | Sweeping::Finish { .. } => {}
     }
 }

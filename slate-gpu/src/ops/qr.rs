@@ -8,8 +8,10 @@ use slate_core::layout::{Block, panels};
 use slate_core::scalar::Scalar;
 
 use super::gemm::multiply;
+use super::tsqr::Tsqr;
 use crate::gpu::Gpu;
 use crate::gpu::launch::{Threads, launch};
+use crate::trials::Method;
 
 /// The columns of a strip. A block of `factor_column` has `COLUMN_LANES` threads for each.
 const STRIP: usize = 32;
@@ -21,7 +23,7 @@ const BLOCK_ROWS: usize = 4 * COLUMN_LANES;
 /// Every block adds up the sums of all, so there are no more than a large GPU runs at once.
 const MOST_BLOCKS: usize = 128;
 
-/// Strips are factored a column at a time, and applied to the rest of the panel by products.
+/// Strips are factored in slices, or else a column at a time, and applied to the rest of the panel by products.
 pub fn factor<T: Scalar>(gpu: &Gpu, v: Block<T>, r: Block<T>, t: Block<T>) {
     let m = v.rows();
     let n = v.cols();
@@ -33,13 +35,19 @@ pub fn factor<T: Scalar>(gpu: &Gpu, v: Block<T>, r: Block<T>, t: Block<T>) {
     let sums = [0, room].map(|start| scratch.carve(start, room, 1));
     let [first, second, taus] = [0, 1, 2].map(|index| scratch.carve(2 * room + index * n * n, n, n));
     let width = STRIP.min(gpu.tuning().leaf);
+    let rest_of_scratch = scratch.row_range(2 * room + 3 * n * n..scratch.len());
+    let tsqr =
+        Tsqr::new(gpu, (m, width.min(n)), rest_of_scratch).filter(|_| gpu.may_use(Method::SlicedQr, T::PRECISION));
     for cols in panels(0..n, width) {
         let rest = v.sub(cols.start..m, cols.start..n);
         let strip = rest.col_range(0..cols.len());
         let right = rest.col_range(cols.len()..rest.cols());
         let [r, t] = [r, t].map(|square| square.sub(cols.clone(), cols.clone()));
         let taus = taus.sub(cols, 0..1);
-        factor_strip(gpu, strip, r, taus, sums);
+        match tsqr {
+            Some(tsqr) => tsqr.factor(strip, r, taus),
+            None => factor_strip(gpu, strip, r, taus, sums),
+        }
         if !right.is_empty() {
             // Vᴴ V, and the projection of the rest.
             let products = first.carve(0, t.rows(), rest.cols());

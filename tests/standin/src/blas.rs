@@ -2,11 +2,12 @@
 
 use std::ffi::c_int;
 use std::sync::Mutex;
+use std::time::Duration;
 
 use num_complex::{Complex, ComplexFloat};
 
 use crate::export;
-use crate::machine::{Count, Status, machine, require};
+use crate::machine::{Count, Status, machine, require, setting};
 use crate::memory::resolve;
 
 #[derive(Clone, Copy)]
@@ -122,6 +123,31 @@ unsafe fn factors<T>(addresses: [*const T; 2]) -> Status<[T; 2]> {
     Ok(addresses.map(|address| unsafe { address.read() }))
 }
 
+/// Takes time, if the gemm that needs so many `real_products` is to be the slower. Returns its multiply-adds.
+fn dawdle(real_products: usize, sizes: [c_int; 3]) -> usize {
+    let multiply_adds = sizes.map(|size| size as usize).iter().product();
+    if setting("STANDIN_SLOW_GEMM") == Some(real_products) {
+        std::thread::sleep(Duration::from_nanos(multiply_adds as u64 / 100));
+    }
+    multiply_adds
+}
+
+/// It is counted apart, but computed as any other.
+macro_rules! gemm3m {
+    ($t:ty, $name:literal) => {
+        export! {
+            [$name] (handle: usize, op_a: c_int, op_b: c_int, m: c_int, n: c_int, k: c_int, alpha: *const $t,
+                     a: usize, lda: c_int, b: usize, ldb: c_int, beta: *const $t, c: usize, ldc: c_int) {
+                machine()?.count(Count::Products3m, dawdle(3, [m, n, k]));
+                gemm(handle, [op_a, op_b], [m, n, k], factors([alpha, beta])?, [(a, lda, 0), (b, ldb, 0), (c, ldc, 0)], 1)
+            }
+        }
+    };
+}
+
+gemm3m!(Complex<f32>, "cublasCgemm3m");
+gemm3m!(Complex<f64>, "cublasZgemm3m");
+
 macro_rules! gemms {
     ($t:ty, $upper:literal, $lower:literal) => {
         gemms!($t, 0, concat!("cublas", $upper, "gemm_v2"), concat!("cublas", $upper, "gemmStridedBatched"));
@@ -131,6 +157,7 @@ macro_rules! gemms {
         export! {
             [$single] (handle: usize, op_a: c_int, op_b: c_int, m: c_int, n: c_int, k: c_int, alpha: *const $t,
                        a: usize, lda: c_int, b: usize, ldb: c_int, beta: *const $t, c: usize, ldc: c_int) {
+                dawdle(4, [m, n, k]);
                 gemm(handle, [op_a, op_b].map(|op| op - $plain), [m, n, k], factors([alpha, beta])?, [(a, lda, 0), (b, ldb, 0), (c, ldc, 0)], 1)
             }
             [$batched] (handle: usize, op_a: c_int, op_b: c_int, m: c_int, n: c_int, k: c_int, alpha: *const $t,

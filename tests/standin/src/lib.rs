@@ -9,11 +9,13 @@
 //! | Variable | Meaning |
 //! |---|---|
 //! | `STANDIN_GPUS` | GPUs on the node: as many as it has ranks |
+//! | `STANDIN_MODEL` | Their name: `Stand-in` |
 //! | `STANDIN_MIB` | Memory of each: 2048 |
 //! | `STANDIN_REFUSE_IPC` | Handles of other processes do not open |
 //! | `STANDIN_FAULT` | That many kernels run, and the next one faults |
 //! | `STANDIN_SKIP` | The kernel of this name does nothing |
 //! | `STANDIN_DRY` | Work is only counted, and memory is only addresses. Short copies to the host give doubles near 1. |
+//! | `STANDIN_SLOW_GEMM` | 3 or 4: the complex gemm that takes so many real ones sleeps for 10 ps a multiply-add |
 //! | `STANDIN_CORRUPT` | Preloaded: long messages from the device's memory are damaged |
 //! | `STANDIN_BOAST` | Preloaded: MPI says that it takes the device's addresses, but faults on them |
 //! | `STANDIN_SLOW_DIRECT` | Preloaded: by MPI's clock, direct messages take so many times as long as staged ones: 1 |

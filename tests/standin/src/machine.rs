@@ -76,6 +76,8 @@ pub enum Count {
     Products,
     /// Those in products whose three sizes are all 64 or more.
     LargeProducts,
+    /// Those in products by 3M.
+    Products3m,
 }
 
 enum Task {
@@ -103,7 +105,7 @@ pub struct Machine {
     /// A stream's handle is its index plus one. So is an event's.
     streams: Vec<Stream>,
     pub events: Vec<Event>,
-    pub counts: [u64; 9],
+    pub counts: [u64; 10],
     fault: Option<c_int>,
 }
 
@@ -112,7 +114,7 @@ unsafe impl Send for Machine {}
 
 pub fn unchecked() -> MutexGuard<'static, Machine> {
     static MACHINE: Mutex<Machine> =
-        Mutex::new(Machine { streams: Vec::new(), events: Vec::new(), counts: [0; 9], fault: None });
+        Mutex::new(Machine { streams: Vec::new(), events: Vec::new(), counts: [0; 10], fault: None });
     MACHINE.lock().unwrap_or_else(PoisonError::into_inner)
 }
 

@@ -29,7 +29,9 @@ export! {
     ["hipRuntimeGetVersion"] (out: *mut c_int) { *out = 70_000_000; Ok(()) }
     ["cuDeviceGetCount", "hipGetDeviceCount"] (out: *mut c_int) { *out = gpus() as c_int; Ok(()) }
     ["cuDeviceGet", "hipDeviceGet"] (out: *mut c_int, ordinal: c_int) { exists(ordinal).map(|_| *out = ordinal) }
-    ["cuDeviceGetName", "hipDeviceGetName"] (out: *mut c_char, _: c_int, device: c_int) { exists(device).map(|_| write_text(out, "Stand-in")) }
+    ["cuDeviceGetName", "hipDeviceGetName"] (out: *mut c_char, _: c_int, device: c_int) {
+        exists(device).map(|_| write_text(out, &std::env::var("STANDIN_MODEL").unwrap_or("Stand-in".into())))
+    }
     ["cuDeviceGetUuid_v2", "hipDeviceGetUuid"] (out: *mut [u8; 16], device: c_int) { exists(device).map(|index| *out = [0xa0 + index as u8; 16]) }
     ["cuDeviceGetPCIBusId", "hipDeviceGetPCIBusId"] (out: *mut c_char, _: c_int, device: c_int) {
         exists(device).map(|index| write_text(out, &format!("FFFF:{index:02X}:00.0")))
@@ -91,5 +93,5 @@ export! {
         machine.events[event - 1].point.ok_or(INVALID_VALUE).and_then(|point| machine.queue_wait(stream, point))
     }
 
-    ["standin_counts"] (out: *mut [u64; 9]) { *out = unchecked().counts; Ok(()) }
+    ["standin_counts"] (out: *mut [u64; 10]) { *out = unchecked().counts; Ok(()) }
 }

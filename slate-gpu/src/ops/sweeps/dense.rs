@@ -6,12 +6,12 @@
 //!   g rows | carried |  =  U  | fresh   |     that a U acts on lie in a window, and two windows take turns.
 //! ```
 
-use slate_core::device::Sizing;
+use slate_core::device::{Accuracy, Gemm, Sizing};
 use slate_core::layout::{Block, panels};
 use slate_core::scalar::Scalar;
 
 use super::super::elementwise::assign;
-use super::super::gemm::multiply;
+use super::super::gemm;
 use super::staggered::{Staggered, shapes};
 use super::{Batch, Scratch, Sizes, room_for};
 use crate::gpu::Gpu;
@@ -67,6 +67,9 @@ pub fn apply<T: Scalar>(gpu: &Gpu, batch @ Batch { band, z, .. }: Batch<T>, mut 
             assign(gpu, z.row_range(rows.clone()), to.row_range(0..rows.len()));
         }
     };
+    let multiply = |u: Block<T>, given: Block<T>, to: Block<T>| {
+        gemm::run(gpu, Gemm { accuracy: Accuracy::Normwise, ..Gemm::new(T::one(), u, given, T::zero(), to) });
+    };
 
     fetch(0, window);
     for steps in panels(0..batch.steps(), shape.sizes.steps) {
@@ -78,16 +81,9 @@ pub fn apply<T: Scalar>(gpu: &Gpu, batch @ Batch { band, z, .. }: Batch<T>, mut 
             let u = unitaries.carve(index * 4 * half * half, 2 * half, order);
             let given = window.row_range(0..order);
             let done = if own.end == batch.steps() { order } else { half };
-            multiply(gpu, T::one(), u.row_range(0..done), given, T::zero(), z.row_range(top..top + done));
+            multiply(u.row_range(0..done), given, z.row_range(top..top + done));
             if done < order {
-                multiply(
-                    gpu,
-                    T::one(),
-                    u.row_range(done..order),
-                    given,
-                    T::zero(),
-                    next_window.row_range(0..order - done),
-                );
+                multiply(u.row_range(done..order), given, next_window.row_range(0..order - done));
                 fetch(top + 2 * half, next_window.row_range(half..2 * half));
                 std::mem::swap(&mut window, &mut next_window);
             }

@@ -7,11 +7,12 @@ mod dense;
 mod staggered;
 mod thin;
 
-use slate_core::device::{Device, Kernel, Sizing, Sweeps, Tuning};
+use slate_core::device::{Sizing, Sweeps, Tuning};
 use slate_core::layout::Block;
 use slate_core::scalar::{Precision, Scalar};
 
 use crate::gpu::Gpu;
+use crate::trials::Method;
 
 /// The reflectors of consecutive sweeps, as [`Sweeps`] has them, and the part of a matrix that they act on.
 #[derive(Clone, Copy)]
@@ -86,7 +87,7 @@ pub fn apply<T: Scalar>(gpu: &Gpu, Sweeps { reflectors, band, first_row, first_c
     let skipped = first_row % 2;
     let batch = Batch { reflectors, band, skipped, z: z.plain.sub(first_row - skipped..z.rows(), first_col..z.cols()) };
     let scratch = Scratch { all: scratch.cast(), used: 0 };
-    if dense::pays(batch.sizes(gpu.tuning())) && gpu.trusts(Kernel::DenseSweeps, T::PRECISION) {
+    if dense::pays(batch.sizes(gpu.tuning())) && gpu.may_use(Method::DenseSweeps, T::PRECISION) {
         dense::apply(gpu, batch, scratch)
     } else {
         thin::apply(gpu, batch, scratch)

@@ -35,7 +35,9 @@ impl BasisSizes {
         let multipole = Multipole::new(tuning.poles, epsilon::<T>());
         // Every thread generates all factors for its rows, so it needs enough of them.
         let most = tuning.most_rows.max(threads * tuning.fewest_rows / 2);
-        let batches = share.div_ceil((share / BATCHES).clamp(tuning.fewest_rows, most)).max(1);
+        let batches = share
+            .div_ceil((share / BATCHES).max(tuning.fewest_elements / n.max(1)).clamp(tuning.fewest_rows, most))
+            .max(1);
         let rows = share.div_ceil(batches).max(1).next_multiple_of(GRAIN.min(tuning.fewest_rows));
         Self {
             shape: Shape { tree, dense_level: Tree::new(n, subtree).depth, multipole },

@@ -2,33 +2,18 @@
 
 use std::rc::Rc;
 
-use num_complex::Complex;
-use slate_core::device::{Allocation, Chase, Device, Kept, Kernel, Memory, Op, Opaque, Share, Sweeping, Sweeps};
+use slate_core::device::{Allocation, Chase, Device, Kept, Memory, Op, Opaque, Share, Sweeping, Sweeps};
 use slate_core::layout::{Block, Schedule};
-use slate_core::scalar::{Precision, Scalar, epsilon};
+use slate_core::scalar::{Scalar, epsilon};
 use slate_core::serial_host;
 
 use crate::ops::CHASED_BANDS;
 
-/// Whether the `gpu` gets what the host does. `None` if there is no memory to find out.
-pub fn passes(gpu: Rc<dyn Device>, kernel: Kernel, precision: Precision) -> Option<bool> {
-    match precision {
-        Precision::S => agrees::<f32>(gpu, kernel),
-        Precision::D => agrees::<f64>(gpu, kernel),
-        Precision::C => agrees::<Complex<f32>>(gpu, kernel),
-        Precision::Z => agrees::<Complex<f64>>(gpu, kernel),
-    }
-}
-
-fn agrees<T: Scalar>(gpu: Rc<dyn Device>, kernel: Kernel) -> Option<bool> {
+/// Whether the `gpu` gets the same from some `work` as the host. `None` if there is no memory to find out.
+pub fn agrees_with_host<T: Scalar>(gpu: Rc<dyn Device>, work: fn(&mut Bench) -> Option<()>) -> Option<bool> {
     let [found, expected] = [gpu, serial_host()].map(|device| {
         let mut bench = Bench { device, memory: Vec::new(), results: Vec::new() };
-        match kernel {
-            Kernel::Chase => CHASED_BANDS.into_iter().try_for_each(|band| bench.chase::<T>(band)),
-            Kernel::Eliminate => bench.eliminate::<T>(),
-            Kernel::DenseSweeps => bench.sweep::<T>(),
-        }
-        .map(|()| bench.results)
+        work(&mut bench).map(|()| bench.results)
     });
     // The inputs are of size 1, and a fault changes more than half of the digits.
     let tolerance = 10.0 * epsilon::<T>().sqrt();
@@ -37,13 +22,13 @@ fn agrees<T: Scalar>(gpu: Rc<dyn Device>, kernel: Kernel) -> Option<bool> {
 
 /// Numbers of no pattern, whose parts are under 1 in size.
 fn noise<T: Scalar>(i: usize, j: usize) -> T {
-    let angle = ((i * i + 7 * j * j + 3 * i * j + i) % 1009) as f64;
+    let angle = ((i * i + 7 * j * j + 3 * i * j + i) % 1009 + 1) as f64;
     T::from_parts((angle * angle).sin(), (3.0 * angle * angle).cos())
 }
 
 /// A device, and what the operations on it have given. They own their blocks, which live as long as the bench, and each is
 /// waited for. That is the reason for every `unsafe` block here.
-struct Bench {
+pub struct Bench {
     device: Rc<dyn Device>,
     memory: Vec<Allocation>,
     results: Vec<f64>,
@@ -68,7 +53,7 @@ impl Bench {
         unsafe { self.device.submit(op.into()) };
     }
 
-    fn keep<T: Scalar>(&mut self, result: Block<T>) {
+    fn fetch<T: Scalar>(&self, result: Block<T>) -> Vec<T> {
         let mut elements = vec![T::zero(); result.len()];
         // SAFETY: see the struct's note.
         unsafe {
@@ -76,11 +61,19 @@ impl Bench {
                 .download(result.cast(), Block::from_raw(elements.as_mut_ptr(), result.rows(), result.cols(), 0).cast())
         };
         self.device.wait();
-        self.results.extend(elements.iter().flat_map(|x| <[f64; 2]>::from(x.parts())));
+        elements
+    }
+
+    fn keep<T: Scalar>(&mut self, result: Block<T>) {
+        self.results.extend(self.fetch(result).iter().flat_map(|x| <[f64; 2]>::from(x.parts())));
+    }
+
+    pub fn chase<T: Scalar>(&mut self) -> Option<()> {
+        CHASED_BANDS.into_iter().try_for_each(|band| self.chase_band::<T>(band))
     }
 
     /// The matrix is large enough for two sweeps to be under way at once.
-    fn chase<T: Scalar>(&mut self, b: usize) -> Option<()> {
+    fn chase_band<T: Scalar>(&mut self, b: usize) -> Option<()> {
         let n = 2 * b + 12;
         let schedule = Schedule::with_group(n, b, 1, 1);
         let steps = schedule.steps(0);
@@ -91,13 +84,21 @@ impl Bench {
         let share = |sweep: usize| Share { first_step: 0, steps, column: sweep * steps };
         let shares = self.block(schedule.sweeps(), 1, |sweep, _| share(sweep))?;
         self.submit(Op::Chase(Chase { band, work, carried, kept: Some(Kept { reflectors, shares }) }));
-        self.keep(work.sub(0..2, 0..n - 1));
-        self.keep(reflectors);
+        self.keep(reflectors.col_range(0..4 * steps));
+        // Later sweeps magnify rounding errors, but not in the traces of T's powers.
+        let t = Vec::from_iter(self.fetch(work.row_range(0..2)).iter().map(|x| x.parts().0));
+        let terms = t.windows(3).step_by(2).map(|row| {
+            let [d, e, next] = [row[0], row[1], row[2]];
+            [d, d * d + 2.0 * e * e, d * d * d + 3.0 * e * e * (d + next)]
+        });
+        let last = [1, 2, 3].map(|power| t[2 * n - 2].powi(power));
+        let traces = terms.fold(last, |sums, terms| [0, 1, 2].map(|k| sums[k] + terms[k]));
+        self.results.extend(traces.map(|trace| trace / n as f64));
         Some(())
     }
 
     /// The panel is tall enough for several blocks of threads.
-    fn eliminate<T: Scalar>(&mut self) -> Option<()> {
+    pub fn eliminate<T: Scalar>(&mut self) -> Option<()> {
         let cols = 3..35;
         let a = self.block(600, 40, noise::<T>)?;
         let pivots = self.block(2, 40, |_, _| 0.0)?;
@@ -107,8 +108,21 @@ impl Bench {
         Some(())
     }
 
+    /// One panel has a single slice, and the other has several.
+    pub fn factor<T: Scalar>(&mut self) -> Option<()> {
+        let width = 40;
+        for rows in [width, 900] {
+            let v = self.block(rows, width, noise::<T>)?;
+            let r = self.block(width, width, noise::<T>)?;
+            let t = self.block(width, width, noise::<T>)?;
+            self.submit(Op::PanelQr { v, r, t });
+            [v, r, t].into_iter().for_each(|result| self.keep(result));
+        }
+        Some(())
+    }
+
     /// There are columns enough for dense blocks, and rows for several.
-    fn sweep<T: Scalar>(&mut self) -> Option<()> {
+    pub fn sweep<T: Scalar>(&mut self) -> Option<()> {
         let [band, sweeps, rows, cols] = [8, 16, 70, 64];
         let first_row = 1;
         // They need not be unitary, but small ones keep the result of size 1.

@@ -1,0 +1,114 @@
+// The QR factorization of a strip in even slices of rows. Each block has one slice.
+
+// A block has LEAF threads along x and so many along y. Each keeps in registers some rows and columns, that far apart.
+#define SLICE_ACROSS 8
+#define SLICE_COLUMNS (LEAF / SLICE_ACROSS)
+#define SLICE_DEPTH (IS_COMPLEX ? 8 : 16)
+
+// Factors each slice of `a`. Their Rs go one under the other. A single slice becomes V, if `taus` are wanted, and any other Q.
+extern "C" __launch_bounds__(LEAF * SLICE_ACROSS)
+__global__ void factor_slices(T* a, Index all_rows, Index cols, Index ld, T* r, Index r_ld, T* wanted_taus) {
+    __shared__ T column[LEAF * SLICE_DEPTH], terms[LEAF][LEAF + 1], dots[LEAF], tops[LEAF], taus[LEAF];
+    __shared__ Real sizes[LEAF];
+    const Index top = all_rows * blockIdx.x / gridDim.x;
+    const int rows = (int)(all_rows * (blockIdx.x + 1) / gridDim.x - top), lane = threadIdx.x;
+    auto row = [=](int d) { return lane + d * LEAF; };
+    auto col = [](int c) { return (int)threadIdx.y + c * SLICE_ACROSS; };
+
+    T x[SLICE_DEPTH][SLICE_COLUMNS], p[SLICE_DEPTH];
+    UNROLLED(c, SLICE_COLUMNS) UNROLLED(d, SLICE_DEPTH) {
+        x[d][c] = row(d) < rows && col(c) < cols ? a[top + row(d) + col(c) * ld] : of(0);
+    }
+    // Gives all threads their rows `p` of column j under the diagonal, and the `sizes` of its elements from there down.
+    auto share_column = [&](int j) {
+        UNROLLED(c, SLICE_COLUMNS) if (col(c) == j) {
+            Real size = 0;
+            UNROLLED(d, SLICE_DEPTH) {
+                column[row(d)] = row(d) > j ? x[d][c] : of(0);
+                if (row(d) >= j) size = fmax(size, fmax(fabs(re(x[d][c])), fabs(im(x[d][c]))));
+            }
+            sizes[lane] = size;
+        }
+        __syncthreads();
+        UNROLLED(d, SLICE_DEPTH) p[d] = column[row(d)];
+    };
+    // Gives all threads row j in `tops`, and in `dots` the products of p with itself and with the columns after j.
+    auto project = [&](int j) {
+        UNROLLED(c, SLICE_COLUMNS) if (col(c) >= j) {
+            T sum = of(0);
+            UNROLLED(d, SLICE_DEPTH) sum = sum + conjugate(p[d]) * (col(c) == j ? p[d] : x[d][c]);
+            terms[col(c)][lane] = sum;
+            if (lane == j) tops[col(c)] = x[0][c];
+        }
+        __syncthreads();
+        if (threadIdx.y == 0 && lane >= j) dots[lane] = sum_of<LEAF>(terms[lane], 1);
+        __syncthreads();
+    };
+    // Applies I - tau v v^H to the columns after j, where v is 1 above `factor` times p.
+    auto reflect = [&](int j, T tau, T factor) {
+        UNROLLED(c, SLICE_COLUMNS) if (col(c) > j) {
+            T weight = tau * (tops[col(c)] + conjugate(factor) * dots[col(c)]), scaled = factor * weight;
+            UNROLLED(d, SLICE_DEPTH) x[d][c] = x[d][c] - p[d] * scaled;
+            if (lane == j) x[0][c] = x[0][c] - weight;
+        }
+    };
+
+    for (int j = 0; j < cols; j++) {
+        share_column(j);
+        // The column is scaled so that its largest element is about 1, by two factors that are both in range.
+        Real size = 0;
+        int exponent;
+        UNROLLED(k, LEAF) size = fmax(size, sizes[k]);
+        frexp(size, &exponent);
+        Real first = ldexp((Real)1, -exponent / 2), second = ldexp((Real)1, exponent / 2 - exponent);
+        auto scale = [=](T y) { return make(re(y) * first * second, im(y) * first * second); };
+        UNROLLED(d, SLICE_DEPTH) p[d] = scale(p[d]);
+        project(j);
+        Householder h = householder(scale(tops[j]), re(dots[j]));
+        reflect(j, conjugate(h.tau), h.factor);
+        UNROLLED(c, SLICE_COLUMNS) if (col(c) == j) {
+            UNROLLED(d, SLICE_DEPTH) if (row(d) > j) x[d][c] = p[d] * h.factor;
+            if (lane == j) x[0][c] = shifted(h.beta, exponent), taus[j] = h.tau;
+        }
+    }
+    UNROLLED(c, SLICE_COLUMNS) if (col(c) < cols) {
+        if (lane < cols) r[blockIdx.x * cols + lane + col(c) * r_ld] = lane <= col(c) ? x[0][c] : of(0);
+        if (lane <= col(c)) x[0][c] = of(lane == col(c));
+        if (wanted_taus && lane == col(c)) wanted_taus[lane] = taus[lane];
+    }
+
+    // Q is formed in V's place, from its last column.
+    for (int j = cols - 1; j >= 0 && !wanted_taus; j--) {
+        share_column(j);
+        project(j);
+        reflect(j, taus[j], of(1));
+        UNROLLED(c, SLICE_COLUMNS) if (col(c) == j) {
+            UNROLLED(d, SLICE_DEPTH) x[d][c] = of(row(d) == j) - taus[j] * x[d][c];
+        }
+    }
+    UNROLLED(c, SLICE_COLUMNS) UNROLLED(d, SLICE_DEPTH) {
+        if (row(d) < rows && col(c) < cols) a[top + row(d) + col(c) * ld] = x[d][c];
+    }
+}
+
+// Multiplies each slice of `a` by its own of the `squares`, which lie one under the other. There is a slice for each block
+// along y, and a thread has whole rows.
+extern "C" __launch_bounds__(64)
+__global__ void multiply_slices(T* a, Index rows, Index cols, Index ld, const T* squares, Index squares_ld) {
+    __shared__ T square[LEAF][LEAF];
+    for (int index = threadIdx.x; index < LEAF * cols; index += blockDim.x) {
+        int k = index % LEAF, j = index / LEAF;
+        square[j][k] = k < cols ? squares[blockIdx.y * cols + k + j * squares_ld] : of(0);
+    }
+    __syncthreads();
+    const Index top = rows * blockIdx.y / gridDim.y, height = rows * (blockIdx.y + 1) / gridDim.y - top;
+    EACH(i, height, x) {
+        T *row = a + top + i, x[LEAF];
+        UNROLLED(k, LEAF) x[k] = k < cols ? row[k * ld] : of(0);
+        for (int j = 0; j < cols; j++) {
+            T sums[4] = {of(0), of(0), of(0), of(0)};
+            UNROLLED(k, LEAF) sums[k % 4] = sums[k % 4] + x[k] * square[j][k];
+            row[j * ld] = sum_of<4>(sums, 1);
+        }
+    }
+}

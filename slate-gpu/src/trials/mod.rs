@@ -1,0 +1,94 @@
+//! Methods that a GPU must prove before their first use. A verdict is cached beside the kernels' code, for each model of GPU and
+//! its libraries.
+
+mod bench;
+mod race;
+
+use std::rc::Rc;
+
+use num_complex::Complex;
+use slate_core::scalar::{Precision, Scalar};
+use slate_core::settings::warn_once;
+
+use crate::gpu::Gpu;
+use crate::gpu::cache::{hash, read_intact, write_whole};
+use crate::{Planned, TUNING};
+use bench::{Bench, agrees_with_host};
+
+const PASSED: &[u8] = b"passed";
+const FAILED: &[u8] = b"failed";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Method {
+    Chase,
+    Eliminate,
+    DenseSweeps,
+    SlicedQr,
+    /// The vendor's 3M, which need only be faster.
+    Gemm3m,
+}
+
+impl Method {
+    /// `None` if there is no memory to find out.
+    fn passes<T: Scalar>(self, gpu: Rc<Gpu>) -> Option<bool> {
+        match self {
+            Self::Chase => agrees_with_host::<T>(gpu, Bench::chase::<T>),
+            Self::Eliminate => agrees_with_host::<T>(gpu, Bench::eliminate::<T>),
+            Self::DenseSweeps => agrees_with_host::<T>(gpu, Bench::sweep::<T>),
+            Self::SlicedQr => agrees_with_host::<T>(gpu, Bench::factor::<T>),
+            Self::Gemm3m => race::is_won_by_3m::<T>(gpu),
+        }
+    }
+
+    fn warning(self) -> Option<&'static str> {
+        match self {
+            Self::Chase => Some("the bulge chase failed its test, so the host does it"),
+            Self::Eliminate => Some("LU's panel failed its test, so the host factors it"),
+            Self::DenseSweeps => Some("the way back in dense blocks failed its test, so thin ones are used"),
+            Self::SlicedQr => Some("QR's panel in slices failed its test, so it goes a column at a time"),
+            Self::Gemm3m => None,
+        }
+    }
+}
+
+impl Gpu {
+    /// Whether a method has passed its trial. The first call may run that, which uses the lane's scratch.
+    pub fn may_use(&self, method: Method, precision: Precision) -> bool {
+        let key = (method, precision);
+        if let Some(&verdict) = self.verdicts.borrow().get(&key) {
+            return verdict;
+        }
+        let setting = hash((&self.identity.model, self.api.driver(), self.api.libraries(), env!("CARGO_PKG_VERSION")));
+        let file = self.cached_code(precision).map(|code| code.with_extension(format!("{method:?}-{setting:016x}")));
+        let cached = file.as_deref().and_then(read_intact).map(|text| text == PASSED);
+        let Some(verdict) = cached.or_else(|| self.put_on_trial(method, precision)) else { return false };
+
+        self.verdicts.borrow_mut().insert(key, verdict);
+        if let Some(file) = file.as_ref().filter(|_| cached.is_none()) {
+            _ = write_whole(file, if verdict { PASSED } else { FAILED });
+        }
+        if let Some(warning) = method.warning().filter(|_| !verdict) {
+            let again = file.map_or_else(String::new, |file| format!("; delete {} to try it again", file.display()));
+            warn_once(&format!("on the {}, in precision {precision:?}, {warning}{again}", self.identity.model));
+        }
+        verdict
+    }
+
+    /// Meanwhile the GPU does nothing else, has its usual block sizes, and may use the method.
+    fn put_on_trial(&self, method: Method, precision: Precision) -> Option<bool> {
+        let gpu = Self::opened()?;
+        let _current = self.enter();
+        self.wait_for_everything();
+        let sizes = self.sizes.replace(Planned(TUNING));
+        self.verdicts.borrow_mut().insert((method, precision), true);
+        let verdict = match precision {
+            Precision::S => method.passes::<f32>(gpu),
+            Precision::D => method.passes::<f64>(gpu),
+            Precision::C => method.passes::<Complex<f32>>(gpu),
+            Precision::Z => method.passes::<Complex<f64>>(gpu),
+        };
+        self.verdicts.borrow_mut().remove(&(method, precision));
+        self.sizes.set(sizes);
+        verdict
+    }
+}
