@@ -47,12 +47,16 @@ __global__ void eliminate_column(T* a, Index rows, Index cols, Index ld, Index n
             if (next < cols) coming = displaced[next];
         }
         if (0 <= j && j < i) {
-            // All loads come before any store, so that their latencies overlap.
-            T x[LEAF], l = row[j * ld];
-            UNROLLED(k, LEAF) x[k] = next < k && k < cols ? row[k * ld] : of(0);
-            row[j * ld] = l = shifted(l, -exponent) * reciprocal;
+            T l = row[j * ld] = shifted(row[j * ld], -exponent) * reciprocal;
             if (next < cols) row[next * ld] = coming = coming - l * u[next];
-            UNROLLED(k, LEAF) if (next < k && k < cols) row[k * ld] = x[k] - l * u[k];
+            // Some loads come before their stores, so that their latencies overlap.
+            const int few = 8;
+#pragma unroll 1
+            for (Index first = next + 1; first < cols; first += few) {
+                T x[few];
+                UNROLLED(k, few) x[k] = first + k < cols ? row[(first + k) * ld] : of(0);
+                UNROLLED(k, few) if (first + k < cols) row[(first + k) * ld] = x[k] - l * u[first + k];
+            }
         }
         // NaN is as large as any.
         if (i >= next) best = better(best, Candidate{fmin((double)fabs(re(coming)) + fabs(im(coming)), 1.7976931348623157e308), i});
