@@ -45,6 +45,8 @@ fn tunings() -> impl Strategy<Value = Tuning> {
         Tuning {
             panel,
             factored: 2 * band,
+            lu_turns: 2 * more_rows % 7,
+            interchanged: block,
             block,
             band,
             chased_band: 2 * reflectors,

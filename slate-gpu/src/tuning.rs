@@ -12,6 +12,8 @@ use crate::ops::CHASED_BANDS;
 pub const TUNING: Tuning = Tuning {
     panel: 1024,
     factored: 256,
+    lu_turns: 8,
+    interchanged: 1 << 24,
     block: 256,
     band: 64,
     chased_band: CHASED_BANDS[1],

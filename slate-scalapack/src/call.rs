@@ -191,13 +191,11 @@ impl Call<'_, '_> {
     }
 
     /// Forwards a call that [is small](Call::is_small), and keeps one on the host that is too small for GPUs that nobody asked for.
-    pub fn unless_small(&mut self, sizes: &[c_int], class: Class) -> Outcome {
+    pub fn unless_small<T: Scalar>(&mut self, sizes: &[c_int], class: Class) -> Outcome {
         if self.is_small(sizes, class) {
             return Err(Exit::Forward(Reason::Small));
         }
-        let components = if self.incoming.routine[1..].starts_with(['c', 'z']) { 2.0 } else { 1.0 };
-        let suits =
-            |host: &&Context| class.suits_host(sizes, components, host.grid().size(), machine_of(&self.session.ctx));
+        let suits = |host: &&Context| class.suits_host::<T>(sizes, host.grid().size(), machine_of(&self.session.ctx));
         self.ctx = self.session.for_small_calls.as_ref().filter(suits).unwrap_or(self.ctx);
         Ok(())
     }

@@ -3,6 +3,7 @@
 use std::ffi::c_int;
 
 use slate_core::context::Machine;
+use slate_core::scalar::{Scalar, components};
 
 /// Bytes a second between a GPU and a program's arrays, which are not pinned.
 const LINK: f64 = 10e9;
@@ -34,11 +35,11 @@ impl Class {
     pub const EIGENPROBLEM: Self = Self { least: 0, flops: 8.0, launches: 8.0 };
 
     /// Whether the hosts of so many `ranks` would finish a call before their GPUs have moved its matrices and launched its
-    /// kernels. `components` is 2 for complex elements, and else 1.
-    pub fn suits_host(self, extents: &[c_int], components: f64, ranks: usize, machine: Machine) -> bool {
+    /// kernels.
+    pub fn suits_host<T: Scalar>(self, extents: &[c_int], ranks: usize, machine: Machine) -> bool {
         let [m, n, k] = std::array::from_fn(|index| f64::from(extents[index % extents.len()]));
-        let flops = self.flops * components * components * m * n * k / ranks as f64;
-        let bytes = 8.0 * components * (m * n + n * k + k * m) / ranks as f64;
+        let flops = self.flops * components::<T>().pow(2) as f64 * m * n * k / ranks as f64;
+        let bytes = size_of::<T>() as f64 * (m * n + n * k + k * m) / ranks as f64;
         flops / machine.host_flops < bytes / LINK + self.launches * m.min(n).min(k) * LAUNCH + machine.round_trip
     }
 }
@@ -54,7 +55,7 @@ mod tests {
         for (ranks, threads) in [(1, 1), (1, 16), (64, 8)] {
             let placed = Ranks { threads, on_node: 1, is_one_node: true, has_gpu: true, has_widest_vectors: true };
             let suits =
-                |class: Class, extents: &[c_int]| class.suits_host(extents, 1.0, ranks, Machine::typical(placed));
+                |class: Class, extents: &[c_int]| class.suits_host::<f64>(extents, ranks, Machine::typical(placed));
             assert!(suits(Class::EIGENPROBLEM, &[300]) && suits(Class::PRODUCT, &[50_000, 50_000, 4]));
             assert!(suits(Class::NORM, &[50_000; 2]) && suits(Class::CONDITION, &[50_000]));
             assert!(!suits(Class::EIGENPROBLEM, &[50_000]) && !suits(Class::PRODUCT, &[5000; 3]));

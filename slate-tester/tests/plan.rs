@@ -38,6 +38,16 @@ fn the_options_choose_the_stages() {
 }
 
 #[test]
+fn with_a_few_gpus_the_chase_is_not_the_longest_stage() {
+    for (grid, precision, n) in
+        [("1x2", "d", 12_000), ("2x2", "z", 15_000), ("2x4", "d", 30_000), ("2x4", "z", 100_000)]
+    {
+        let outcome = plan(&format!("--type {precision} --dim {n} --grid {grid} --target d --stages 2")).exits(0);
+        assert!(row(&outcome, "hb2st")[2] < row(&outcome, "he2hb")[2], "{}", outcome.text);
+    }
+}
+
+#[test]
 fn a_machine_that_is_twice_as_fast_takes_half_the_time() {
     let seconds = |speed: f64| {
         let rates = ["gflops", "memory-bandwidth", "network-bandwidth"].map(|rate| format!("--{rate} {speed}"));

@@ -1,28 +1,30 @@
 //! Runs in which the stand-in only counts, so that problems may have their real sizes.
 
+use std::mem::ManuallyDrop;
+
 use slate::*;
 use slate_core::device::Tuning;
-use slate_testkit::launch_self;
 use slate_testkit::standin::machine;
+use slate_testkit::{Outcome, launch_self};
 
 use crate::{solve, tuned};
 
 /// Runs `body` on one rank, once the kernels have passed their trials in earnest.
-pub fn run(more: &[(&str, &str)], body: impl Fn()) {
+pub fn run(more: &[(&str, &str)], body: impl Fn()) -> Outcome {
     let trials = || {
         let ctx = tuned(&Grid::world().unwrap(), Tuning { band: 8, batch_sweeps: 8, ..slate_gpu::TUNING }, Stages::Two);
         solve::<f64>(&ctx, 60, 8, Uplo::Lower);
         solve::<Complex<f64>>(&ctx, 60, 8, Uplo::Lower);
     };
     let either = || if std::env::var("STANDIN_DRY").is_ok() { body() } else { trials() };
-    for variables in [&[("SLATE_EIG_CHASE", "devices")][..], &[("STANDIN_DRY", "1"), ("STANDIN_MIB", "80000")]] {
-        let variables = [variables, more].concat();
-        launch_self(1, &machine("cuda", &variables), either).finishes(1).says(0, "warning");
-    }
+    let launch =
+        |variables: &[(&str, &str)]| launch_self(1, &machine("cuda", &[variables, more].concat()), either).finishes(1);
+    launch(&[("SLATE_EIG_CHASE", "devices")]).says(0, "warning");
+    launch(&[("STANDIN_DRY", "1"), ("STANDIN_MIB", "80000")])
 }
 
-/// A matrix of order `n` on the device. On the host it has only addresses, which are never freed.
-pub fn resident<T: Scalar>(ctx: &Context, n: usize) -> Matrix<'static, T> {
+/// A matrix of order `n` on the device. On the host it has only addresses, which dropping it would fill.
+pub fn resident<T: Scalar>(ctx: &Context, n: usize) -> ManuallyDrop<Matrix<'static, T>> {
     let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
     // SAFETY: fresh pages, wherever the kernel likes. They read as zeros.
     let local = unsafe {
@@ -32,6 +34,6 @@ pub fn resident<T: Scalar>(ctx: &Context, n: usize) -> Matrix<'static, T> {
         std::slice::from_raw_parts_mut(start.cast(), n * n)
     };
     let mut matrix = Matrix::from_scalapack(ctx.grid(), Layout::new(n, n).blocks(256, 256), local, n).unwrap();
-    scale(ctx, -T::one(), matrix.view_mut()).unwrap();
-    matrix
+    scale(ctx, T::zero(), matrix.view_mut()).unwrap();
+    ManuallyDrop::new(matrix)
 }

@@ -2,7 +2,7 @@ use slate::*;
 use slate_testkit::standin::{VENDORS, machine, machine_without};
 use slate_testkit::{NO_VARIABLES, launch_self};
 
-use crate::{multiply, on_devices, solve};
+use crate::{dry, multiply, on_devices, solve};
 
 fn is_refused() {
     let failure = on_devices().unwrap_err();
@@ -67,6 +67,18 @@ fn with_one_device_too_small_gemm_streams_slabs_and_the_eigensolver_uses_the_hos
             .says(1, "heev: a rank needs ")
             .says(1, "runs on the host");
     }
+}
+
+#[test]
+fn a_device_with_no_room_for_the_reflectors_leaves_the_chase_to_the_host() {
+    dry::run(&[("STANDIN_MIB", "2400")], || {
+        let ctx = on_devices().unwrap();
+        let n = 10_000;
+        let [mut a, mut z] = [(); 2].map(|()| dry::resident::<f64>(&ctx, n));
+        heev(&ctx, a.view_mut().hermitian(Uplo::Lower), .., Some(z.view_mut())).unwrap();
+        assert_eq!(slate_core::context::latest(&ctx).target, "cuda");
+    })
+    .says(1, "leaves more of its work to the host");
 }
 
 #[test]

@@ -52,6 +52,7 @@ fn setups() -> impl Strategy<Value = Setup> {
             fewest_rows: 2 * panel,
             margin_to_form: block / 3,
             few_ranks,
+            lu_turns: few_ranks,
             slice_rows: 4 * tsqr_rows,
             fewest_elements: 0,
             mirrored: 10 * (subtree - 2),

@@ -35,7 +35,7 @@ fn steps(reports: &[Progress], stage: &str) -> usize {
 fn an_eigensolve_advances_within_its_stages() {
     on_ranks(&[1, 2], || {
         let heard = reports(Options::new().threads(1).eig_stages(Stages::Two), |ctx| solve(ctx, 900));
-        assert_eq!(stages(&heard), ["scale", "he2hb", "hb2st", "stedc", "unmtr_hb2st", "unmtr_he2hb", "multipole"]);
+        assert_eq!(stages(&heard), ["scale", "he2hb", "hb2st", "unmtr_hb2st", "unmtr_he2hb", "stedc", "multipole"]);
         assert!(["he2hb", "hb2st", "unmtr_hb2st"].iter().all(|stage| steps(&heard, stage) > 2), "{heard:?}");
         assert!(heard[heard.len() - 2].fraction > 0.9, "{heard:?}");
     });

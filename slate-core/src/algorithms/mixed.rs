@@ -125,17 +125,17 @@ struct Direct<T> {
 }
 
 enum Factorization<T> {
-    Lu(Lu<T>),
-    Cholesky(Cholesky<T>),
+    Lu(Box<Lu<T>>),
+    Cholesky(Box<Cholesky<T>>),
 }
 
 impl<T: Scalar> Direct<T> {
     fn reserve(arena: &mut Arena<'_>, Structured { stored: a, kind }: Structured<T>, x: Dist<T>) -> Self {
         let method = arena.stage(|arena| {
             if kind == Kind::General {
-                Factorization::Lu(Lu::reserve(arena, a))
+                Factorization::Lu(Box::new(Lu::reserve(arena, a)))
             } else {
-                Factorization::Cholesky(Cholesky::reserve(arena, a, Accuracy::Componentwise))
+                Factorization::Cholesky(Box::new(Cholesky::reserve(arena, a, Accuracy::Componentwise)))
             }
         });
         Self { a, method, work: arena.stage(|arena| PanelBuffers::reserve(arena, a, x)) }

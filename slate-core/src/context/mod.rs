@@ -97,10 +97,11 @@ impl Context {
         Self { tuning: self.host.tuning(), machine: self.machine.on_host(), ..self.on_host() }
     }
 
-    /// This context with the eigensolver's bulges chased on the host.
-    pub(crate) fn chasing_on_host(&self) -> Self {
+    /// This context with the choices that need the least of the device's memory.
+    pub(crate) fn frugal(&self) -> Self {
         Self {
             machine: Machine { chase: Some(Target::Host), ..self.machine },
+            tuning: Tuning { lu_turns: 0, fewest_elements: 0, ..self.tuning },
             path: self.path,
             ..self.on(self.device.clone())
         }

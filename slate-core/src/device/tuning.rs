@@ -8,6 +8,10 @@ pub struct Tuning {
     pub panel: usize,
     /// The width of a panel in LU and QR, whose own work is far slower than gemm, unless `panel` is less.
     pub factored: usize,
+    /// Up to this many ranks take turns at factoring a whole panel of LU on the device.
+    pub lu_turns: usize,
+    /// The columns whose rows LU interchanges together, where that takes no message.
+    pub interchanged: usize,
     /// The block of the matrices that routines lay out themselves.
     pub block: usize,
     /// The width of the band between the two stages.
@@ -43,7 +47,7 @@ pub struct Tuning {
     pub most_rows: usize,
     /// Q is formed if this many more than three quarters of the vectors are wanted.
     pub margin_to_form: usize,
-    /// Up to this many ranks, each applies all reflectors of the first stage to its own columns, and one GPU factors a panel of LU.
+    /// Up to this many ranks, each applies all reflectors of the first stage to its own columns.
     pub few_ranks: usize,
     /// Bytes in each staging buffer for messages, for every 32 ranks.
     pub staging: usize,
@@ -54,6 +58,9 @@ impl Tuning {
     pub const HOST: Self = Self {
         panel: 256,
         factored: 128,
+        lu_turns: 0,
+        // The rows that are read stay in the cache.
+        interchanged: 64,
         block: 64,
         band: 48,
         chased_band: 0,

@@ -113,7 +113,7 @@ impl<T> Block<T> {
     }
 
     /// The diagonal of a square, as a row.
-    pub fn diagonal(self) -> Self {
+    pub(crate) fn diagonal(self) -> Self {
         Self { rows: self.rows.min(1), ld: self.ld + 1, transposed: false, ..self }
     }
 

@@ -91,6 +91,28 @@ __global__ void factor_slices(T* a, Index all_rows, Index cols, Index ld, T* r, 
     }
 }
 
+// Householder reconstruction for the `top` square of a strip's Q, by one block. With signs S and top - S = L U, it leaves L
+// there, and sets U's inverse, r = S r, and the taus. A pivot's size is from 1 to 2.
+extern "C" __launch_bounds__(LEAF * SLICE_ACROSS)
+__global__ void reconstruct_strip(T* top, Index n, Index ld, T* u_inverse, T* r, Index r_ld, T* taus) {
+    // By columns. The eliminations that make L of q make U's inverse of x.
+    __shared__ T q[LEAF][LEAF + 1], x[LEAF][LEAF + 1], signs[LEAF];
+    const int i = threadIdx.x, first = threadIdx.y;
+    for (int k = first; k < n && i < n; k += SLICE_ACROSS) q[k][i] = top[i + k * ld], x[k][i] = of(i == k);
+    for (int j = 0; j < n; j++) {
+        __syncthreads();
+        if (i >= n) continue;
+        T sign = of(re(q[j][j]) > 0 ? -1 : 1), pivot = q[j][j] - sign;
+        auto* own = i > j ? q : x;
+        T factor = own[j][i] * conjugate(pivot) * of(1 / (double)re(conjugate(pivot) * pivot));
+        for (int k = j + 1 + first; k < n; k += SLICE_ACROSS) own[k][i] = own[k][i] - factor * q[k][j];
+        if (first == 0) top[i + j * ld] = i > j ? factor : of(i == j), u_inverse[i + j * n] = i > j ? of(0) : factor;
+        if (first == 0 && i == j) signs[j] = sign, taus[j] = of(0) - sign * pivot;
+    }
+    __syncthreads();
+    for (int k = first; k < n; k += SLICE_ACROSS) if (i <= k) r[i + k * r_ld] = r[i + k * r_ld] * signs[i];
+}
+
 // Multiplies each slice of `a` by its own of the `squares`, which lie one under the other. There is a slice for each block
 // along y, and a thread has whole rows.
 extern "C" __launch_bounds__(64)

@@ -11,7 +11,8 @@ pub fn run<R: Scalar>(gpu: &Gpu, product: &Cauchy<R>) {
     for term in product.terms.iter() {
         let [xs, ys] = [term.from, term.to].map(|group| product.points(group));
         let factor = gpu.lane().scratch.cast::<R>().carve(0, xs.rows(), ys.rows());
-        let (rows, cols) = (factor.rows(), factor.cols());
+        let rows = factor.rows();
+        let cols = factor.cols();
         let threads = Threads::Plane(rows, cols);
         // SAFETY: see the folder's note.
         unsafe {

@@ -145,15 +145,18 @@ fn multiply_by<T: Scalar>(
     });
 }
 
-/// `count` products in one call. Each operand is its first block, and the distance to the next.
+/// The first of some blocks of one shape, and the distance to the next.
+pub type Strided<T> = (Block<T>, usize);
+
+/// `count` products in one call.
 pub fn multiply_each<T: Scalar>(
     gpu: &Gpu,
     count: usize,
     alpha: T,
-    a: (Block<T>, usize),
-    b: (Block<T>, usize),
+    a: Strided<T>,
+    b: Strided<T>,
     beta: T,
-    c: (Block<T>, usize),
+    c: Strided<T>,
 ) {
     if count == 1 {
         return multiply(gpu, alpha, a.0, b.0, beta, c.0);

@@ -8,17 +8,17 @@ use slate_core::scalar::Scalar;
 use crate::gpu::Gpu;
 use crate::gpu::launch::{Threads, launch};
 
-/// As in the kernel.
-const MOST_THREADS: usize = 256;
+/// The kernel's launch bound.
+const BLOCK_ROWS: usize = 256;
 
 /// Every block compares the candidates of all, so there are no more than a large GPU runs at once.
-const MOST_BLOCKS: usize = 128;
+const BLOCKS_AT_ONCE: usize = 128;
 
 pub fn eliminate<T: Scalar>(gpu: &Gpu, a: Block<T>, cols: Range<usize>, pivots: Block<f64>) {
     assert!(pivots.rows() == 2 && pivots.is_packed());
     let strip = a.sub(cols.start..a.rows(), cols.clone());
-    let across = strip.rows().next_power_of_two().min(MOST_THREADS);
-    let threads = Threads::Blocks([strip.rows().div_ceil(across).min(MOST_BLOCKS), 1], [across, 1]);
+    let across = strip.rows().next_power_of_two().min(BLOCK_ROWS);
+    let threads = Threads::Blocks([strip.rows().div_ceil(across).min(BLOCKS_AT_ONCE), 1], [across, 1]);
     // Steps take turns at two of each.
     let scratch = gpu.lane().scratch;
     let room = scratch.len() / 4;

@@ -21,7 +21,7 @@ const COLUMN_LANES: usize = 16;
 const BLOCK_ROWS: usize = 4 * COLUMN_LANES;
 
 /// Every block adds up the sums of all, so there are no more than a large GPU runs at once.
-const MOST_BLOCKS: usize = 128;
+const BLOCKS_AT_ONCE: usize = 128;
 
 /// Strips are factored in slices, or else a column at a time, and applied to the rest of the panel by products.
 pub fn factor<T: Scalar>(gpu: &Gpu, v: Block<T>, r: Block<T>, t: Block<T>) {
@@ -31,7 +31,7 @@ pub fn factor<T: Scalar>(gpu: &Gpu, v: Block<T>, r: Block<T>, t: Block<T>) {
     let zero = T::zero();
     let scratch = gpu.lane().scratch.cast::<T>();
     // A `Scaled` takes the room of two elements.
-    let room = 2 * (MOST_BLOCKS + 1) * STRIP;
+    let room = 2 * (BLOCKS_AT_ONCE + 1) * STRIP;
     let sums = [0, room].map(|start| scratch.carve(start, room, 1));
     let [first, second, taus] = [0, 1, 2].map(|index| scratch.carve(2 * room + index * n * n, n, n));
     let width = STRIP.min(gpu.tuning().leaf);
@@ -69,7 +69,7 @@ fn factor_strip<T: Scalar>(gpu: &Gpu, v: Block<T>, r: Block<T>, taus: Block<T>, 
     let ld = v.ld();
     let r_ld = r.ld();
     let [strip, r, taus] = [v, r, taus].map(|block| block.ptr());
-    let threads = Threads::Blocks([rows.div_ceil(BLOCK_ROWS).min(MOST_BLOCKS), 1], [COLUMN_LANES, v.cols()]);
+    let threads = Threads::Blocks([rows.div_ceil(BLOCK_ROWS).min(BLOCKS_AT_ONCE), 1], [COLUMN_LANES, v.cols()]);
     for next in 0..=v.cols() {
         let [before, after] = [next + 1, next].map(|step| sums[step % 2].ptr());
         // SAFETY: see the folder's note.

@@ -12,12 +12,12 @@ use crate::gpu::launch::{Threads, launch};
 const SOLVED_ROWS: usize = 16;
 
 /// More blocks than a GPU runs at once would only load the triangle more often.
-const MOST_BLOCKS: usize = 512;
+const BLOCKS_AT_ONCE: usize = 512;
 
 pub fn substitute<T: Scalar>(gpu: &Gpu, Triangle { block: a, uplo }: Triangle<T>, b: Block<T>) {
     let (down, across) = strides(a);
     let [conjugated, upper] = [a.is_conjugated(), uplo == Uplo::Upper].map(usize::from);
-    let threads = Threads::Blocks([b.rows().div_ceil(SOLVED_ROWS).min(MOST_BLOCKS), 1], [SOLVED_ROWS, a.rows()]);
+    let threads = Threads::Blocks([b.rows().div_ceil(SOLVED_ROWS).min(BLOCKS_AT_ONCE), 1], [SOLVED_ROWS, a.rows()]);
     // SAFETY: see the folder's note.
     unsafe {
         launch!(gpu, T, c"substitute", threads, a.ptr(), down, across, conjugated, upper, b.ptr(), b.rows(), b.ld())

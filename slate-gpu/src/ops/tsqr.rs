@@ -7,12 +7,10 @@ use slate_core::device::Sizing;
 use slate_core::layout::Block;
 use slate_core::scalar::{Scalar, components};
 
-use super::elementwise::assign;
-use super::qr::reconstruct;
 use crate::gpu::Gpu;
 use crate::gpu::launch::{MOST_BLOCKS, Threads, launch};
 
-/// A block of `factor_slices`.
+/// A block of `factor_slices`, or of `reconstruct_strip`.
 const SLICE_THREADS: [usize; 2] = [32, 8];
 
 /// A block of `multiply_slices`.
@@ -48,10 +46,25 @@ impl<'a, T: Scalar> Tsqr<'a, T> {
             return self.factor_slices(v, 1, r, taus.ptr());
         }
         self.orthonormalize(v, r);
-        let [u_inverse, t] = [0, 1].map(|index| self.scratch.carve(index * n * n, n, n));
-        reconstruct(self.gpu, v.row_range(0..n), u_inverse, r, t);
+        let u_inverse = self.scratch.carve(0, n, n);
+        let threads = Threads::Blocks([1, 1], SLICE_THREADS);
+        // SAFETY: see the folder's note.
+        unsafe {
+            launch!(
+                self.gpu,
+                T,
+                c"reconstruct_strip",
+                threads,
+                v.ptr(),
+                n,
+                v.ld(),
+                u_inverse.ptr(),
+                r.ptr(),
+                r.ld(),
+                taus.ptr()
+            )
+        };
         self.multiply_slices(v.row_range(n..v.rows()), u_inverse);
-        assign(self.gpu, t.diagonal(), taus.carve(0, 1, n));
     }
 
     /// `a = Q R`, with Q in its place.

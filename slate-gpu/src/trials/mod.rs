@@ -40,12 +40,13 @@ impl Method {
         }
     }
 
-    fn warning(self) -> Option<&'static str> {
+    /// What a warning calls it, and what happens instead.
+    fn words(self) -> Option<[&'static str; 2]> {
         match self {
-            Self::Chase => Some("the bulge chase failed its test, so the host does it"),
-            Self::Eliminate => Some("LU's panel failed its test, so the host factors it"),
-            Self::DenseSweeps => Some("the way back in dense blocks failed its test, so thin ones are used"),
-            Self::SlicedQr => Some("QR's panel in slices failed its test, so it goes a column at a time"),
+            Self::Chase => Some(["the bulge chase", "the host does it"]),
+            Self::Eliminate => Some(["LU's panel", "the host factors it"]),
+            Self::DenseSweeps => Some(["the way back in dense blocks", "thin ones are used"]),
+            Self::SlicedQr => Some(["QR's panel in slices", "it goes a column at a time"]),
             Self::Gemm3m => None,
         }
     }
@@ -61,17 +62,23 @@ impl Gpu {
         let setting = hash((&self.identity.model, self.api.driver(), self.api.libraries(), env!("CARGO_PKG_VERSION")));
         let file = self.cached_code(precision).map(|code| code.with_extension(format!("{method:?}-{setting:016x}")));
         let cached = file.as_deref().and_then(read_intact).map(|text| text == PASSED);
-        let Some(verdict) = cached.or_else(|| self.put_on_trial(method, precision)) else { return false };
+        let verdict = cached.or_else(|| self.put_on_trial(method, precision));
+        self.verdicts.borrow_mut().insert(key, verdict == Some(true));
 
-        self.verdicts.borrow_mut().insert(key, verdict);
-        if let Some(file) = file.as_ref().filter(|_| cached.is_none()) {
-            _ = write_whole(file, if verdict { PASSED } else { FAILED });
+        if let Some((file, passed)) = file.as_ref().zip(verdict).filter(|_| cached.is_none()) {
+            _ = write_whole(file, if passed { PASSED } else { FAILED });
         }
-        if let Some(warning) = method.warning().filter(|_| !verdict) {
-            let again = file.map_or_else(String::new, |file| format!("; delete {} to try it again", file.display()));
-            warn_once(&format!("on the {}, in precision {precision:?}, {warning}{again}", self.identity.model));
+        if let Some([subject, instead]) = method.words().filter(|_| verdict != Some(true)) {
+            let what = if verdict.is_some() { "failed its test" } else { "has no memory for its test" };
+            let again = verdict
+                .and(file)
+                .map_or_else(String::new, |file| format!("; delete {} to try it again", file.display()));
+            warn_once(&format!(
+                "on the {}, in precision {precision:?}, {subject} {what}, so {instead}{again}",
+                self.identity.model
+            ));
         }
-        verdict
+        verdict == Some(true)
     }
 
     /// Meanwhile the GPU does nothing else, has its usual block sizes, and may use the method.
@@ -87,7 +94,6 @@ impl Gpu {
             Precision::C => method.passes::<Complex<f32>>(gpu),
             Precision::Z => method.passes::<Complex<f64>>(gpu),
         };
-        self.verdicts.borrow_mut().remove(&(method, precision));
         self.sizes.set(sizes);
         verdict
     }

@@ -30,7 +30,7 @@ fn in_place<T: Scalar>(
     let a = incoming.args.matrix::<T>();
     let mut call = incoming.open_with_info()?.forwarding_only_if(a.is_aligned());
     let mut a = call.agree(|| call.wrap(&a, [n; 2]))?;
-    call.unless_small(&[n], Class::FACTORIZATION)?;
+    call.unless_small::<T>(&[n], Class::FACTORIZATION)?;
     call.finish(routine(call.ctx, a.view_mut()))
 }
 
@@ -43,7 +43,7 @@ pub fn potrs<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
     let b = args.matrix();
     let mut call = incoming.open_with_info()?.forwarding_only_if(a.is_aligned() && b.has_rows_of(&a));
     let [a, mut b] = call.agree(|| Ok([call.wrap(&a, [n; 2])?, call.wrap(&b, [n, nrhs])?]))?;
-    call.unless_small(&[n, n, nrhs], Class::TRIANGLE)?;
+    call.unless_small::<T>(&[n, n, nrhs], Class::TRIANGLE)?;
     call.finish(slate::potrs(call.ctx, a.view().triangular(uplo, Diag::NonUnit), b.view_mut()))
 }
 
@@ -56,6 +56,6 @@ pub fn posv<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
     let b = args.matrix();
     let mut call = incoming.open_with_info()?.forwarding_only_if(a.is_aligned() && b.has_rows_of(&a));
     let [mut a, mut b] = call.agree(|| Ok([call.wrap(&a, [n; 2])?, call.wrap(&b, [n, nrhs])?]))?;
-    call.unless_small(&[n, n, n.max(nrhs)], Class::FACTORIZATION)?;
+    call.unless_small::<T>(&[n, n, n.max(nrhs)], Class::FACTORIZATION)?;
     call.finish(slate::posv(call.ctx, a.view_mut().hermitian(uplo), b.view_mut()))
 }

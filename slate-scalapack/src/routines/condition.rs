@@ -74,7 +74,7 @@ fn estimate<T: Scalar>(
     call.require_workspace(&workspace, needs);
     let a = call.agree(|| call.wrap(&a, [n; 2]))?;
     call.unless_query(&workspace, needs)?;
-    call.unless_small(&[n], Class::CONDITION)?;
+    call.unless_small::<T>(&[n], Class::CONDITION)?;
     workspace.answer(needs);
     rcond.fill(call.conclude(routine(call.ctx, a.view(), anorm))?);
     Ok(())

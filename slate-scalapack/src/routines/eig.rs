@@ -55,7 +55,7 @@ fn solve<T: Scalar>(incoming: &mut Incoming<'_>, driver: Driver, pencil: Option<
     let is_short = if_forwarded.is_some_and(|needs| problem.workspace.is_short_of(needs));
     let all_have_room = call.session.extremes(f64::from(is_short)).most == 0.0;
     let mut call = call.forwarding_only_if(all_have_room);
-    call.unless_small(&[problem.n], Class::EIGENPROBLEM)?;
+    call.unless_small::<T>(&[problem.n], Class::EIGENPROBLEM)?;
     let which = problem.common_spectrum(&call)?;
     let solved = call.conclude(problem.compute(call.ctx, which, &mut matrices))?;
     problem.workspace.answer(needs);

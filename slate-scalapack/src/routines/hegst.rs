@@ -41,7 +41,7 @@ fn reduce<T: Scalar>(incoming: &mut Incoming<'_>, routine: ReductionRoutine) -> 
     if let Some(workspace) = &workspace {
         call.unless_query(workspace, needs)?;
     }
-    call.unless_small(&[n], Class::FACTORIZATION)?;
+    call.unless_small::<T>(&[n], Class::FACTORIZATION)?;
     if let Some(workspace) = &workspace {
         workspace.answer(needs);
     }

@@ -16,7 +16,7 @@ pub fn gemm<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
     let beta = args.value();
     let c = args.matrix();
     let mut call = incoming.open()?;
-    call.unless_small(&[m, n, k], Class::PRODUCT)?;
+    call.unless_small::<T>(&[m, n, k], Class::PRODUCT)?;
     let [a, b, mut c] = call.agree(|| {
         Ok([call.wrap(&a, stored(trans_a, [m, k]))?, call.wrap(&b, stored(trans_b, [k, n]))?, call.wrap(&c, [m, n])?])
     })?;
@@ -51,7 +51,7 @@ fn mirrored_product<T: Scalar>(incoming: &mut Incoming<'_>, symmetry: Symmetry) 
     let c = args.matrix();
     let mut call = incoming.open()?;
     let order = if side == Side::Left { m } else { n };
-    call.unless_small(&[m, n, order], Class::PRODUCT)?;
+    call.unless_small::<T>(&[m, n, order], Class::PRODUCT)?;
     let [a, b, mut c] =
         call.agree(|| Ok([call.wrap(&a, [order; 2])?, call.wrap(&b, [m, n])?, call.wrap(&c, [m, n])?]))?;
     call.finish(match symmetry {
@@ -117,7 +117,7 @@ fn update<T: Scalar>(incoming: &mut Incoming<'_>, symmetry: Symmetry, kind: Upda
     let c = args.matrix();
     let mut call = incoming.open()?;
     let shape = stored(trans, [n, k]);
-    call.unless_small(&[n, n, k], Class::PRODUCT)?;
+    call.unless_small::<T>(&[n, n, k], Class::PRODUCT)?;
     let (a, b, mut c) = call
         .agree(|| Ok((call.wrap(&a, shape)?, b.map(|b| call.wrap(&b, shape)).transpose()?, call.wrap(&c, [n; 2])?)))?;
     let ctx = call.ctx;
@@ -157,7 +157,7 @@ fn triangular<T: Scalar>(incoming: &mut Incoming<'_>, routine: TriangularRoutine
     let b = args.matrix();
     let mut call = incoming.open()?;
     let order = if side == Side::Left { m } else { n };
-    call.unless_small(&[m, n, order], Class::TRIANGLE)?;
+    call.unless_small::<T>(&[m, n, order], Class::TRIANGLE)?;
     let [a, mut b] = call.agree(|| Ok([call.wrap(&a, [order; 2])?, call.wrap(&b, [m, n])?]))?;
     let routine = match routine {
         TriangularRoutine::Trmm => slate::trmm,

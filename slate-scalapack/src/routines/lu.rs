@@ -22,7 +22,7 @@ pub fn getrf<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
     let mut call = incoming.open_with_info()?.forwarding_only_if(a.is_aligned());
     let mut matrix = call.agree(|| call.wrap(&a, [m, n]))?;
     let mut pivots = Vec::new();
-    call.unless_small(&[m, n, m.min(n)], Class::FACTORIZATION)?;
+    call.unless_small::<T>(&[m, n, m.min(n)], Class::FACTORIZATION)?;
     call.finish(slate::getrf(call.ctx, matrix.view_mut(), &mut pivots))?;
     Tied::new(ipiv, call.ctx.grid(), &a, Span::Rows).set_pivots(&pivots);
     Ok(())
@@ -38,7 +38,7 @@ pub fn gesv<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
     let mut call = incoming.open_with_info()?.forwarding_only_if(a.is_aligned() && b.has_rows_of(&a));
     let [mut matrix, mut b] = call.agree(|| Ok([call.wrap(&a, [n; 2])?, call.wrap(&b, [n, nrhs])?]))?;
     let mut pivots = Vec::new();
-    call.unless_small(&[n, n, n.max(nrhs)], Class::FACTORIZATION)?;
+    call.unless_small::<T>(&[n, n, n.max(nrhs)], Class::FACTORIZATION)?;
     call.finish(slate::gesv(call.ctx, matrix.view_mut(), &mut pivots, b.view_mut()))?;
     Tied::new(ipiv, call.ctx.grid(), &a, Span::Rows).set_pivots(&pivots);
     Ok(())
@@ -61,7 +61,7 @@ pub fn getrs<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
     let b = args.matrix();
     let mut call = incoming.open_with_info()?.forwarding_only_if(a.is_aligned() && b.has_rows_of(&a));
     let [factors, mut b] = call.agree(|| Ok([call.wrap(&a, [n; 2])?, call.wrap(&b, [n, nrhs])?]))?;
-    call.unless_small(&[n, n, nrhs], Class::TRIANGLE)?;
+    call.unless_small::<T>(&[n, n, nrhs], Class::TRIANGLE)?;
     let pivots = given_pivots(&call, &Tied::new(ipiv, call.ctx.grid(), &a, Span::Rows), n, ipiv_position)?;
     call.finish(slate::getrs(call.ctx, trans, factors.view(), &pivots, b.view_mut()))
 }
@@ -82,7 +82,7 @@ pub fn getri<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
     call.require_workspace(&workspace, needs);
     let mut factors = call.agree(|| call.wrap(&a, [n; 2]))?;
     call.unless_query(&workspace, needs)?;
-    call.unless_small(&[n], Class::FACTORIZATION)?;
+    call.unless_small::<T>(&[n], Class::FACTORIZATION)?;
     let pivots = given_pivots(&call, &Tied::new(ipiv, call.ctx.grid(), &a, Span::Rows), n, ipiv_position)?;
     workspace.answer(needs);
     call.finish(slate::getri(call.ctx, factors.view_mut(), &pivots))

@@ -55,7 +55,7 @@ fn measure<T: Scalar, S: Structure>(
 ) -> Outcome {
     let a = incoming.args.matrix::<T>();
     let mut call = incoming.open()?.forwarding_only_if(a.is_plain() && (stored == Stored::Whole || a.is_aligned()));
-    call.unless_small(&shape, Class::NORM)?;
+    call.unless_small::<T>(&shape, Class::NORM)?;
     let a = call.agree(|| call.wrap(&a, shape))?;
     if let Ok(norm) = call.conclude(slate::norm(call.ctx, which, structure(a.view())))? {
         call.set_result(norm.into());

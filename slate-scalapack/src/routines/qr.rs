@@ -39,7 +39,7 @@ fn factor<T: Scalar + Default>(incoming: &mut Incoming<'_>, reflectors: Span) ->
     call.require_workspace(&workspace, needs);
     let mut matrix = call.agree(|| call.wrap(&a, [m, n]))?;
     call.unless_query(&workspace, needs)?;
-    call.unless_small(&[m, n, m.min(n)], Class::FACTORIZATION)?;
+    call.unless_small::<T>(&[m, n, m.min(n)], Class::FACTORIZATION)?;
     let taus = call.conclude((if is_qr { slate::geqrf } else { slate::gelqf })(call.ctx, matrix.view_mut()))?;
     workspace.answer(needs);
     Tied::new(tau, call.ctx.grid(), &a, reflectors).set(&taus.unwrap_or_default());
@@ -70,7 +70,7 @@ pub fn unmqr<T: Scalar + Default>(incoming: &mut Incoming<'_>) -> Outcome {
     call.require_workspace(&workspace, needs);
     let [reflectors, mut c] = call.agree(|| Ok([call.wrap(&a, [order, k])?, call.wrap(&c, [m, n])?]))?;
     call.unless_query(&workspace, needs)?;
-    call.unless_small(&[m, n, k], Class::FACTORIZATION)?;
+    call.unless_small::<T>(&[m, n, k], Class::FACTORIZATION)?;
     let taus = Tied::new(tau, call.ctx.grid(), &a, Span::Cols).get(call.ctx.grid(), k as usize);
     workspace.answer(needs);
     call.finish(slate::unmqr(call.ctx, side, trans, reflectors.view(), &taus, c.view_mut()))
@@ -95,7 +95,7 @@ pub fn gels<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
     call.require_workspace(&workspace, needs);
     let [mut a, mut b] = call.agree(|| Ok([call.wrap(&a, [m, n])?, call.wrap(&b, [m.max(n), nrhs])?]))?;
     call.unless_query(&workspace, needs)?;
-    call.unless_small(&[m, n, m.min(n).max(nrhs)], Class::FACTORIZATION)?;
+    call.unless_small::<T>(&[m, n, m.min(n).max(nrhs)], Class::FACTORIZATION)?;
     workspace.answer(needs);
     call.finish(slate::gels(call.ctx, trans, a.view_mut(), b.view_mut()))
 }
@@ -132,7 +132,7 @@ pub fn gesvd<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
     })?;
     rwork.inspect(|rwork| rwork.set(real(1.0 + 4.0 * f64::from(m.max(n)))));
     call.unless_query(&workspace, needs)?;
-    call.unless_small(&[m, n, k], Class::SVD)?;
+    call.unless_small::<T>(&[m, n, k], Class::SVD)?;
     let values = call.conclude(slate::gesvd(
         call.ctx,
         a.view_mut(),

@@ -28,7 +28,6 @@ pub use generalized::{Metric, hegst, hegv, hegv_with_loan};
 pub use model::Estimate;
 pub use spectrum::Spectrum;
 
-use super::fallback::Fallback;
 use super::frame::{Frame, Use};
 use super::grading::End;
 use super::verify::Probe;
@@ -46,7 +45,7 @@ pub(super) use solver::Solver;
 ///
 /// `which` is `..` for all, a range of indices from 0, or [`Spectrum::Values`]. `z` has a column for each, in any layout.
 /// For an interval of values it may have any number: the lowest vectors fill as many as there are, and the rest stay as they are.
-/// Vectors from separate calls are orthogonal however close their values, if the calls reduce the matrix alike: with the same
+/// Vectors from separate calls for parts of the spectrum are orthogonal however close their values, if the calls reduce the matrix alike: with the same
 /// context and layout, and with [`Stages`](crate::context::Stages) set. Else they are only to rounding over the gap.
 /// The stored triangle of `a` is overwritten; the other is neither read nor written.
 ///
@@ -94,7 +93,6 @@ pub fn heev_with_loan<T: Scalar>(
         Problem::new(a.stored, usual_start, &which, z.map(|z| z.stored))
     };
     Frame::new(arguments("heev", usual_start, &which), (Use::new("A", a, Access::Read), Use::late("Z", z)))
-        .falling_back_on(Fallback::ChaseOnHost)
         .borrowing(loan)
         .requiring(|| check_shapes(a.shape(), &which, z.map(|z| z.shape())))
         .run(

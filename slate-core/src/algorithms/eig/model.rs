@@ -25,6 +25,8 @@ use crate::scalar::{Scalar, components};
 const WIDE_PRODUCTS: f64 = 0.9;
 const NARROW_PRODUCTS: f64 = 0.65;
 const SWEEPS: f64 = 0.8;
+/// A GPU's dense blocks take twice the useful work.
+const DENSE_SWEEPS: f64 = 0.4;
 const SECULAR: f64 = 0.05;
 const MULTIPOLE: f64 = 0.55;
 /// For each component of an element: a real step has too little work for its fixed costs.
@@ -281,8 +283,9 @@ impl<T: Scalar> Model<T> {
         // Unless Z is the one slab, the slabs go to it, and if it is given they also come from it.
         let copies = if plan.rows.procs == 1 { 0.0 } else { 2.0 - f64::from(is_formed) };
         let streamed = passes * slabs.received() + copies * n * columns * elsewhere / ranks;
+        let share_of_gemm = if self.machine.is_on_host() { SWEEPS } else { DENSE_SWEEPS };
         vec![
-            stage("unmtr_hb2st", SWEEPS * self.machine.flops, first, streamed),
+            stage("unmtr_hb2st", share_of_gemm * self.machine.flops, first, streamed),
             stage("unmtr_he2hb", in_panels, whole, reflectors + projections),
         ]
     }

@@ -122,9 +122,8 @@ impl<T: Scalar> Lu<T> {
         // What moves down into A22 comes from A12 alone.
         let targets: Vec<usize> = (width..order.len()).filter(|&row| order[row] != row).collect();
         let sources: Vec<usize> = targets.iter().map(|&row| order[row]).collect();
-        // Where no message is needed, a few columns go at a time, so that the rows that are read stay in the host's cache.
-        let is_cached = right.rows.procs == 1 && ctx.device.is_host();
-        let at_once = if is_cached { ctx.tuning.block * right.cols.procs } else { right.cols.len.max(1) };
+        let at_once =
+            if right.rows.procs == 1 { ctx.tuning.interchanged * right.cols.procs } else { right.cols.len.max(1) };
         for cols in panels(0..right.cols.len, at_once) {
             let part = right.col_range(cols.clone());
             let a12 = part.row_range(0..width);

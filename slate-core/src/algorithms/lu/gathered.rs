@@ -18,7 +18,7 @@ pub(super) struct GatheredPanel<T> {
 impl<T: Scalar> GatheredPanel<T> {
     /// For panels of at most `m` rows and `width` columns, if the grid has a few GPUs.
     pub fn reserve(arena: &mut Arena<'_>, m: usize, width: usize) -> Option<Self> {
-        let suits = !arena.device.is_host() && arena.place.count(Span::All) <= arena.tuning.few_ranks;
+        let suits = arena.place.count(Span::All) <= arena.tuning.lu_turns;
         suits.then(|| Self {
             panel: arena.block(m, width),
             pivots: arena.staged(2, width),

@@ -15,7 +15,6 @@ mod scaling;
 mod tests;
 mod vectors;
 
-use super::fallback::Fallback;
 use super::frame::{Frame, Use};
 use super::level3::{PanelBuffers, Side};
 use super::qr::{Factorization, Unmqr};
@@ -71,7 +70,7 @@ pub fn gesvd<T: Scalar>(
     let tall = if m < n { a.operand.adjoint() } else { a.operand };
     let frame = |a_access: Access| {
         let operands = (Use::new("A", tall, a_access), [Use::late("U", u), Use::late("Vᴴ", v)]);
-        Frame::new(Arguments::of("gesvd"), operands).falling_back_on(Fallback::ChaseOnHost).requiring(|| {
+        Frame::new(Arguments::of("gesvd"), operands).requiring(|| {
             ensure!(fits, Shape, "A is {m} x {n}, so U must be {m} x {k}, and Vᴴ {k} x {n}");
             Ok(())
         })

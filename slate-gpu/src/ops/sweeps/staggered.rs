@@ -8,14 +8,11 @@ use std::ops::Range;
 use slate_core::layout::Block;
 use slate_core::scalar::Scalar;
 
-use super::super::gemm::multiply_each;
+use super::super::gemm::{Strided, multiply_each};
 use super::super::qr::triangular_factors;
 use super::{Batch, Scratch, Sizes};
 use crate::gpu::Gpu;
 use crate::gpu::launch::{Threads, launch};
-
-/// The first of some blocks of one shape, and the distance to the next.
-pub type Strided<T> = (Block<T>, usize);
 
 /// The blocks of some steps, side by side: step after step, and in each group after group.
 pub struct Staggered<T> {

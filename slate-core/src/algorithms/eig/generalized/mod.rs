@@ -8,7 +8,6 @@ use super::problem::{Problem, check_shapes};
 use super::solver::Solver;
 use super::{Spectrum, arguments, filling, usual_start};
 use crate::algorithms::cholesky::{Cholesky, as_factor};
-use crate::algorithms::fallback::Fallback;
 use crate::algorithms::frame::{Frame, Use};
 use crate::algorithms::level3::{PanelBuffers, Product};
 use crate::algorithms::norm::NormWorkspace;
@@ -136,7 +135,6 @@ pub fn hegv_with_loan<T: Scalar>(
         |a: Structured<T>, z: Option<Structured<T>>| Problem::new(a.stored, usual_start, &which, z.map(|z| z.stored));
     let operands = ([Use::new("A", a, Access::Read), Use::new("B", b, Access::Read)], Use::late("Z", z));
     let frame = Frame::new(arguments("hegv", usual_start, &which).with("the form", pencil), operands)
-        .falling_back_on(Fallback::ChaseOnHost)
         .borrowing(loan)
         .requiring(|| {
             ensure!(a.shape() == b.shape(), Shape, "A is {:?}, but B is {:?}", a.shape(), b.shape());
