@@ -2,7 +2,6 @@
 
 use std::ffi::{c_int, c_void};
 use std::marker::PhantomData;
-use std::ops::Range;
 
 use mpi::ffi;
 use mpi::raw::AsRaw;
@@ -10,6 +9,7 @@ use mpi::traits::Equivalence;
 
 use super::Pending;
 use super::call::call;
+use super::collective::raw_part;
 use super::runtime::is_running;
 use crate::layout::panels;
 use crate::meter::count_message;
@@ -28,12 +28,6 @@ const IN_PLACE: *const c_void = (if size_of::<ffi::MPI_Comm>() == size_of::<c_in
 /// Cuts `data` into parts of these lengths.
 fn parts<'a, T>(mut data: &'a mut [T], counts: &[usize]) -> impl Iterator<Item = &'a mut [T]> {
     counts.iter().map(move |&count| data.split_off_mut(..count).expect("the counts add up"))
-}
-
-/// Some elements of a slice that may be in a device's memory.
-fn raw_part<T>(data: *mut [T], range: Range<usize>) -> *mut [T] {
-    assert!(range.end <= data.len());
-    std::ptr::slice_from_raw_parts_mut(data.cast::<T>().wrapping_add(range.start), range.len())
 }
 
 /// How [`Comm::all_reduce`] combines values.
@@ -121,6 +115,15 @@ impl Comm {
     /// It stays allocated and unchanged until the message completes.
     pub unsafe fn send_raw<'a, T: Equivalence>(&self, data: *const [T], peer: usize) -> Pending<'a> {
         count_message::<T>(data.len(), 0);
+        // SAFETY: passed on to the caller.
+        unsafe { self.start_send(data, peer) }
+    }
+
+    /// The same, not counted.
+    ///
+    /// # Safety
+    /// As for [`Comm::send_raw`].
+    pub(super) unsafe fn start_send<'a, T: Equivalence>(&self, data: *const [T], peer: usize) -> Pending<'a> {
         Pending::each(panels(0..data.len(), LONGEST), |range, request| {
             let part = raw_part(data.cast_mut(), range);
             // SAFETY: passed on to the caller.
@@ -136,6 +139,15 @@ impl Comm {
     /// It stays allocated, and nothing else uses it, until the message completes.
     pub unsafe fn receive_raw<'a, T: Equivalence>(&self, data: *mut [T], peer: usize) -> Pending<'a> {
         count_message::<T>(0, data.len());
+        // SAFETY: passed on to the caller.
+        unsafe { self.start_receive(data, peer) }
+    }
+
+    /// The same, not counted.
+    ///
+    /// # Safety
+    /// As for [`Comm::receive_raw`].
+    pub(super) unsafe fn start_receive<'a, T: Equivalence>(&self, data: *mut [T], peer: usize) -> Pending<'a> {
         Pending::each(panels(0..data.len(), LONGEST), |range, request| {
             let part = raw_part(data, range);
             // SAFETY: passed on to the caller.
@@ -183,55 +195,10 @@ impl Comm {
         })
     }
 
-    /// Starts to complete `data`, which is one part for each rank, `counts[rank]` long, and in which
-    /// each rank has filled its own. Collective.
-    pub fn all_gather<'a, T: Equivalence>(&self, data: &'a mut [T], counts: &[usize]) -> Pending<'a> {
-        assert!(counts.len() == self.size && counts.iter().sum::<usize>() == data.len());
-        if data.len() > LONGEST || counts.contains(&data.len()) {
-            return parts(data, counts).enumerate().map(|(root, part)| self.broadcast(part, root)).collect();
-        }
-        self.count_collective::<T>(counts[self.rank], data.len() - counts[self.rank]);
-        let starts = counts.iter().scan(0, |end, &count| Some(std::mem::replace(end, *end + count)));
-        let table: Vec<c_int> = counts.iter().copied().chain(starts).map(|count| count as c_int).collect();
-        let counts = table.as_ptr();
-        let starts = table[self.size..].as_ptr();
-        // SAFETY: the returned value borrows `data`, and keeps the table, until the message completes.
-        let pending = Pending::each([data], |data, request| unsafe {
-            let kind = datatype::<T>();
-            call!(MPI_Iallgatherv(IN_PLACE, 0, kind, data.as_mut_ptr().cast(), counts, starts, kind, self.raw, request))
-        });
-        pending.keeping(table)
-    }
-
-    /// [`Comm::all_gather`] by sends and receives alone: MPIs that take a GPU's addresses there may not in their
-    /// nonblocking collectives. Each round doubles the parts that a rank has, and is waited for by `complete`.
-    ///
-    /// # Safety
-    /// As for [`Comm::receive_raw`].
-    pub unsafe fn all_gather_in_pairs<T: Equivalence>(
-        &self,
-        data: *mut [T],
-        counts: &[usize],
-        complete: impl Fn(Pending<'_>),
-    ) {
-        let ranges = counts.iter().scan(0, |end, &count| Some(std::mem::replace(end, *end + count)..*end));
-        let mut parts: Vec<*mut [T]> = ranges.map(|range| raw_part(data, range)).collect();
-        parts.rotate_left(self.rank);
-        for distance in (0..).map(|round| 1 << round).take_while(|&distance| distance < self.size) {
-            let from = (self.rank + distance) % self.size;
-            let to = (self.rank + self.size - distance) % self.size;
-            let (known, unknown) = parts.split_at(distance);
-            // SAFETY: passed on to the caller. The parts are disjoint.
-            let pair =
-                |(&new, &old): (&*mut [T], &*mut [T])| unsafe { [self.receive_raw(new, from), self.send_raw(old, to)] };
-            complete(unknown.iter().zip(known).flat_map(pair).collect());
-        }
-    }
-
     /// Every rank's `mine`, in the order of the ranks. Collective.
     pub fn collect<T: Equivalence + Copy>(&self, mine: &[T]) -> Vec<T> {
         let mut all = mine.repeat(self.size);
-        self.all_gather(&mut all, &vec![mine.len(); self.size]).wait();
+        self.gather(&mut all, &vec![mine.len(); self.size], |messages| messages.wait());
         all
     }
 
@@ -240,7 +207,7 @@ impl Comm {
         let counts = self.collect(&[mine.len()]);
         let mut all = vec![T::default(); counts.iter().sum()];
         all[counts[..self.rank()].iter().sum()..][..mine.len()].copy_from_slice(mine);
-        self.all_gather(&mut all, &counts).wait();
+        self.gather(&mut all, &counts, |messages| messages.wait());
         parts(&mut all, &counts).map(|part| part.to_vec()).collect()
     }
 
@@ -252,7 +219,7 @@ impl Comm {
         self.broadcast(data, root).wait();
     }
 
-    fn count_collective<T>(&self, given: usize, got: usize) {
+    pub(super) fn count_collective<T>(&self, given: usize, got: usize) {
         if self.size > 1 {
             count_message::<T>(given, got);
         }

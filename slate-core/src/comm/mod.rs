@@ -3,6 +3,7 @@
 mod agree;
 mod call;
 mod channel;
+mod collective;
 mod grid;
 mod pending;
 mod runtime;

@@ -18,7 +18,6 @@ const PATIENCE: Duration = Duration::from_micros(20);
 #[derive(Default)]
 pub struct Pending<'a> {
     requests: Vec<ffi::MPI_Request>,
-    tables: Vec<Vec<c_int>>,
     buffers: PhantomData<(&'a mut [u8], *const ())>,
 }
 
@@ -30,13 +29,7 @@ impl Pending<'_> {
             start(part, &mut request);
             request
         });
-        Self { requests: requests.collect(), tables: Vec::new(), buffers: PhantomData }
-    }
-
-    /// Keeps a `table` that MPI reads until the messages complete.
-    pub(super) fn keeping(mut self, table: Vec<c_int>) -> Self {
-        self.tables.push(table);
-        self
+        Self { requests: requests.collect(), buffers: PhantomData }
     }
 
     /// Lets the messages advance, and says whether all have completed.
@@ -98,7 +91,6 @@ impl FromIterator<Self> for Pending<'_> {
     fn from_iter<I: IntoIterator<Item = Self>>(parts: I) -> Self {
         parts.into_iter().fold(Self::default(), |mut all, mut part| {
             all.requests.append(&mut part.requests);
-            all.tables.append(&mut part.tables);
             all
         })
     }

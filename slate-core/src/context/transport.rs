@@ -70,14 +70,9 @@ impl Context {
     /// Completes such an `inbox`, which is one part for each rank along `span`, and in which each has its own.
     pub(crate) fn all_gather<T: Scalar>(&self, span: Span, inbox: Staged<T>, counts: &[usize]) {
         let comm = self.comm(span);
-        // SAFETY: see the module's note. Unless the path is direct, it is host memory.
+        // SAFETY: see the module's note.
         self.counted(|| unsafe {
-            match self.path {
-                Path::Staged => self.complete(comm.all_gather(inbox.host.elements(), counts)),
-                Path::Direct => {
-                    comm.all_gather_in_pairs(inbox.host.as_raw_slice(), counts, |round| self.complete(round))
-                }
-            }
+            comm.gather_raw(inbox.host.as_raw_slice(), counts, |messages| self.complete(messages))
         });
     }
 
@@ -100,7 +95,7 @@ impl Context {
         let comm = self.comm(span);
         match self.path {
             Path::Staged => self.edit(block.cast::<T::Real>(), |terms| {
-                self.counted(|| self.complete(comm.all_reduce(terms.into_slice(), Reduction::Sum)));
+                self.counted(|| comm.sum(terms.into_slice(), |messages| self.complete(messages)));
             }),
             Path::Direct => self.sum_in_pairs(span, comm, block),
         }

@@ -88,6 +88,14 @@ impl Place {
         Axis { len, first: block, block, source: 0, span, procs: self.count(span), me: self.index(span) }
     }
 
+    /// The width of a panel in a factorization or a solve of order `n`: the `widest`, halved up to three times. Every rank gets each
+    /// panel's diagonal block, `n width` elements in all, and those should be few beside its `n² / √P` of the panels themselves.
+    pub(crate) fn panel_width(self, widest: usize, n: usize) -> usize {
+        let crowding = 8.0 * ((self.count(Span::All) as f64).sqrt() - 1.0);
+        let halved = |times: u32| widest.div_ceil(1 << times);
+        (0..3).map(halved).find(|&width| width as f64 * crowding <= n as f64).unwrap_or(halved(3))
+    }
+
     /// `len` indices in one piece for each owner of `span`.
     pub(crate) fn in_pieces(self, span: Span, len: usize) -> Axis {
         self.cyclic(span, len, len.div_ceil(self.count(span)).max(1))

@@ -86,7 +86,7 @@ pub fn send_pattern(gpu: &Gpu, all: &Comm, buffer: *mut u8) -> Result<(), String
         let counts: Vec<usize> = (0..size).map(|rank| share(len, rank, size).len()).collect();
         test(len, true, &|i| ((i + 1) * size - 1) / len, &|_, data| {
             // SAFETY: the buffer is the test's own.
-            unsafe { all.all_gather_in_pairs(data, &counts, |messages| messages.wait()) }
+            unsafe { all.gather_raw(data, &counts, |messages| messages.wait()) }
         });
     }
     let advice = "a test pattern sent directly between them arrived damaged; tell the machine's administrators, \

@@ -39,12 +39,13 @@ impl<T: Scalar> Cholesky<T> {
     pub fn run(&self, ctx: &Context, routine: &str, operand: char) -> Result<()> {
         let a = self.a.load(ctx, Band::LOWER);
         let n = a.rows.len;
+        let width = ctx.place().panel_width(ctx.tuning.panel, n);
         let bad_pivot = Cell::new(None);
-        let ahead = |herk: &RankUpdate<T>| Ahead::new(herk.c.cols.len, ctx.tuning.panel, Direction::Forward);
+        let ahead = |herk: &RankUpdate<T>| Ahead::new(herk.c.cols.len, width, Direction::Forward);
 
         ctx.clear(self.info.device);
         ctx.look_ahead(
-            panels(0..n, ctx.tuning.panel).take_while(|_| bad_pivot.get().is_none()),
+            panels(0..n, width).take_while(|_| bad_pivot.get().is_none()),
             &self.buffers.pairs,
             |cols, buffers| {
                 let l11 =

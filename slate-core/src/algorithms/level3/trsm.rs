@@ -116,7 +116,7 @@ impl<T: Scalar> Trsm<'_, T> {
             let a21_mc = self.a.stored.sub(second, first).aligned(ctx, b2.rows, star, for_a);
             SolvedRows { a21_mc, x1_mr, b2 }
         };
-        let ahead = |step: &SolvedRows<T>| Ahead::new(step.b2.rows.len, ctx.tuning.panel, self.direction());
+        let ahead = |step: &SolvedRows<T>| Ahead::new(step.b2.rows.len, self.width(ctx), self.direction());
         let update = |step: &SolvedRows<T>, rows: Range<usize>| {
             self.subtract(ctx, step.a21_mc.row_range(rows.clone()), step.x1_mr, step.b2.row_range(rows));
         };
@@ -152,10 +152,14 @@ impl<T: Scalar> Trsm<'_, T> {
         if self.a.kind.is_upper() { Direction::Backward } else { Direction::Forward }
     }
 
+    fn width(&self, ctx: &Context) -> usize {
+        ctx.place().panel_width(ctx.tuning.panel, self.b.rows.len + self.b.cols.len)
+    }
+
     fn steps(&self, ctx: &Context) -> impl Iterator<Item = Split> + use<T> {
         let n = self.b.rows.len;
         let direction = self.direction();
-        direction.order(panels(0..n, ctx.tuning.panel)).map(move |first| Split {
+        direction.order(panels(0..n, self.width(ctx))).map(move |first| Split {
             second: if direction == Direction::Forward { first.end..n } else { 0..first.start },
             first,
         })

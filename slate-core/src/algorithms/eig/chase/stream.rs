@@ -98,7 +98,7 @@ impl<T: Scalar> Stream<T> {
             }
             ctx.complete(Pending::from_iter(messages));
         });
-        ctx.complete(ctx.comm(sharers.span).all_gather(gathered, &counts));
+        ctx.comm(sharers.span).gather(gathered, &counts, |messages| ctx.complete(messages));
     }
 }
 

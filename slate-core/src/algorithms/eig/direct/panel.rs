@@ -5,7 +5,6 @@
 
 use std::ops::Range;
 
-use crate::comm::Reduction;
 use crate::context::Context;
 use crate::context::host_work::{HostMatrix, Householder, axpy, dot, larfg};
 use crate::layout::{Axis, Span, intersect};
@@ -67,7 +66,7 @@ impl<'a, T: Scalar> Latrd<'a, T> {
         for j in 0..self.v.cols() {
             column[self.rows_of(self.owners.me, j)].copy_from_slice(&self.v.col(j)[self.stored_from(j)]);
             let counts: Vec<usize> = (0..all.size()).map(|rank| self.rows_of(rank, j).len()).collect();
-            all.all_gather(&mut column[j..], &counts).wait();
+            all.gather(&mut column[j..], &counts, |messages| messages.wait());
 
             let diagonal = column[j].parts().0;
             let reflector = &mut column[j + 1..];
@@ -83,7 +82,7 @@ impl<'a, T: Scalar> Latrd<'a, T> {
             hemv(j + 1, reflector, std::mem::take(&mut terms.product), &mut || {
                 self.contribute(j, reflector, &mut terms)
             });
-            all.all_reduce(bytemuck::cast_slice_mut::<T, T::Real>(&mut message), Reduction::Sum).wait();
+            all.sum(bytemuck::cast_slice_mut::<T, T::Real>(&mut message), |messages| messages.wait());
             self.advance(j, reflector, tau, &Sums::within(&mut message, j));
         }
     }

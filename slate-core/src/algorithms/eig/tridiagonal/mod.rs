@@ -89,6 +89,6 @@ fn fill_records(ctx: &Context, table: &mut [f64], width: usize, cost: usize, fil
     ctx.team().visit(&mut records, DIVISIONS_IN_A_CHUNK.div_ceil(cost.max(1)), |i, record| fill(own.start + i, record));
     if all.size() > 1 && len > 0 {
         let counts: Vec<usize> = (0..all.size()).map(|rank| width * share(len, rank, all.size()).len()).collect();
-        ctx.complete(all.all_gather(table, &counts));
+        all.gather(table, &counts, |messages| ctx.complete(messages));
     }
 }

@@ -1,0 +1,185 @@
+//! Gathers and sums made of sends and receives, in which every rank's link works in every round.
+//!
+//! MPI's nonblocking collectives are trees that move the whole message at each level, and some MPIs take no GPU's addresses in
+//! them. The methods here are those of Thakur, Rabenseifner and Gropp (Int. J. High Perform. Comput. Appl. 19, 2005), in the
+//! prime factors of the number of ranks. `complete` waits for some messages.
+
+use std::ops::{AddAssign, Range};
+
+use mpi::traits::Equivalence;
+
+use super::{Comm, Pending, Reduction};
+use crate::layout::{panels, share};
+
+/// The bytes of a message that takes about as long to pass a link as to start.
+const SHORT: usize = 8 << 10;
+
+/// A longer sum goes in pieces of this many elements, which bounds the room for arriving terms.
+const LONGEST_SUM: usize = 1 << 17;
+
+/// What a rank and one peer trade in a round of a gather. A sum's rounds are the same in reverse.
+struct Trade {
+    peer: usize,
+    given: Range<usize>,
+    got: Range<usize>,
+}
+
+/// The rounds of a gather of parts that end at these `bounds`, the first of which is 0. In each, the stretch that a rank has grows
+/// by a prime factor of their number.
+fn rounds(rank: usize, bounds: &[usize]) -> Vec<Vec<Trade>> {
+    let size = bounds.len() - 1;
+    let mut rounds = Vec::new();
+    let mut stride = 1;
+    while let Some(radix) = (2..=size / stride).find(|radix| (size / stride).is_multiple_of(*radix)) {
+        let stretch_of = |rank: usize| bounds[rank / stride * stride]..bounds[(rank / stride + 1) * stride];
+        let digit = rank / stride % radix;
+        // Ranks start with different peers.
+        let peers = (1..radix).map(|ahead| rank - digit * stride + (digit + ahead) % radix * stride);
+        rounds.push(peers.map(|peer| Trade { peer, given: stretch_of(rank), got: stretch_of(peer) }).collect());
+        stride *= radix;
+    }
+    rounds
+}
+
+/// Some elements of a slice that may be in a device's memory.
+pub(super) fn raw_part<T>(data: *mut [T], range: Range<usize>) -> *mut [T] {
+    assert!(range.end <= data.len());
+    std::ptr::slice_from_raw_parts_mut(data.cast::<T>().wrapping_add(range.start), range.len())
+}
+
+impl Comm {
+    /// Completes `data`, which is one part for each rank, `counts[rank]` long, and in which each rank has filled its own. Collective.
+    pub fn gather<T: Equivalence>(&self, data: &mut [T], counts: &[usize], complete: impl Fn(Pending<'_>)) {
+        // SAFETY: it is borrowed until all messages have completed.
+        unsafe { self.gather_raw(data, counts, complete) }
+    }
+
+    /// [`Comm::gather`] in any memory that MPI can use.
+    ///
+    /// # Safety
+    /// As for [`Comm::receive_raw`].
+    pub unsafe fn gather_raw<T: Equivalence>(&self, data: *mut [T], counts: &[usize], complete: impl Fn(Pending<'_>)) {
+        let ends = counts.iter().scan(0, |end, &count| Some(std::mem::replace(end, *end + count) + count));
+        let bounds = Vec::from_iter([0].into_iter().chain(ends));
+        assert!(counts.len() == self.size() && bounds[self.size()] == data.len());
+        self.count_collective::<T>(counts[self.rank()], data.len() - counts[self.rank()]);
+        let is_long = self.size() > 2 && data.len() * size_of::<T>() >= self.size() * SHORT;
+        // SAFETY: passed on to the caller.
+        unsafe {
+            if is_long {
+                self.gather_in_ring(data, &bounds, complete)
+            } else {
+                self.gather_in_rounds(data, &rounds(self.rank(), &bounds), complete)
+            }
+        }
+    }
+
+    /// Replaces `data` by its sum over all ranks, which get the very same. Collective.
+    pub fn sum<T: Equivalence + Copy + AddAssign>(&self, data: &mut [T], complete: impl Fn(Pending<'_>)) {
+        // In a tree, a short one takes as many rounds, and fewer messages.
+        if self.size() <= 2 || size_of_val(data) < SHORT / 4 {
+            return complete(self.all_reduce(data, Reduction::Sum));
+        }
+        self.count_collective::<T>(data.len(), data.len());
+        for piece in data.chunks_mut(LONGEST_SUM) {
+            let starts = (0..self.size()).map(|rank| share(piece.len(), rank, self.size()).start);
+            let rounds = rounds(self.rank(), &Vec::from_iter(starts.chain([piece.len()])));
+            for trades in rounds.iter().rev() {
+                let kept = trades[0].given.clone();
+                let mut arriving = vec![piece[kept.clone()].to_vec(); trades.len()];
+                // SAFETY: both outlive the messages.
+                let trade = |(trade, terms): (&Trade, &mut Vec<T>)| unsafe {
+                    [
+                        self.start_receive(&raw mut **terms, trade.peer),
+                        self.start_send(&raw const piece[trade.got.clone()], trade.peer),
+                    ]
+                };
+                complete(trades.iter().zip(&mut arriving).flat_map(trade).collect());
+                for terms in arriving {
+                    piece[kept.clone()].iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
+                }
+            }
+            // SAFETY: it is borrowed until all messages have completed.
+            unsafe { self.gather_in_rounds(piece, &rounds, &complete) };
+        }
+    }
+
+    /// # Safety
+    /// As for [`Comm::receive_raw`].
+    unsafe fn gather_in_rounds<T: Equivalence>(
+        &self,
+        data: *mut [T],
+        rounds: &[Vec<Trade>],
+        complete: impl Fn(Pending<'_>),
+    ) {
+        // SAFETY: passed on to the caller. The stretches are disjoint.
+        let trade = |Trade { peer, given, got }: &Trade| unsafe {
+            [
+                self.start_receive(raw_part(data, got.clone()), *peer),
+                self.start_send(raw_part(data, given.clone()), *peer),
+            ]
+        };
+        rounds.iter().for_each(|trades| complete(trades.iter().flat_map(trade).collect()));
+    }
+
+    /// Each rank passes on to the next what it gets, a segment at a time. So a link carries each element once, however uneven the
+    /// parts are.
+    ///
+    /// # Safety
+    /// As for [`Comm::receive_raw`].
+    unsafe fn gather_in_ring<T: Equivalence>(&self, data: *mut [T], bounds: &[usize], complete: impl Fn(Pending<'_>)) {
+        let size = self.size();
+        let behind = |steps: usize| (self.rank() + size - steps) % size;
+        let next = behind(size - 1);
+        // It takes an eighth of the time to fill the pipeline from a lone source.
+        let segment = (data.len() / (8 * size)).max(SHORT / size_of::<T>());
+        let segments_of =
+            |owner: usize| panels(bounds[owner]..bounds[owner + 1], segment).map(move |range| raw_part(data, range));
+        // SAFETY: passed on to the caller. The segments are disjoint, and each is sent only once it has arrived.
+        unsafe {
+            let expected =
+                (1..size).map(behind).flat_map(|owner| segments_of(owner).map(move |segment| (owner, segment)));
+            let arrivals = Vec::from_iter(
+                expected.map(|(owner, segment)| (owner, segment, self.start_receive(segment, behind(1)))),
+            );
+            let mut sends = Vec::from_iter(segments_of(self.rank()).map(|segment| self.start_send(segment, next)));
+            for (owner, segment, arrival) in arrivals {
+                complete(arrival);
+                sends.extend((owner != next).then(|| self.start_send(segment, next)));
+            }
+            complete(Pending::from_iter(sends));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::comm::{Grid, communicator};
+    use crate::layout::Span;
+
+    #[test]
+    fn gathers_of_even_uneven_and_lone_parts_and_sums_are_right_at_any_length_on_any_ranks() {
+        slate_testkit::on_ranks(&[1, 2, 3, 6, 8], || {
+            let grid = Grid::world().unwrap();
+            let all = communicator(&grid, Span::All);
+            let size = all.size();
+            for len in [0, 1, 300, 5000, LONGEST_SUM + 3] {
+                let shapes: [&dyn Fn(usize) -> usize; 3] =
+                    [&|_| len, &|rank| len * (rank % 3), &|rank| len * usize::from(rank == size / 2)];
+                for shape in shapes {
+                    let counts = Vec::from_iter((0..size).map(shape));
+                    let owners = (0..size).flat_map(|rank| std::iter::repeat_n(rank, counts[rank]));
+                    let mut data = Vec::from_iter(
+                        owners.enumerate().map(|(i, owner)| if owner == all.rank() { i + 1 } else { 0 }),
+                    );
+                    all.gather(&mut data, &counts, |messages| messages.wait());
+                    assert!(data.iter().copied().eq(1..=data.len()), "{counts:?}");
+                }
+                let mut terms = Vec::from_iter((0..len).map(|i| (i + 1) << all.rank()));
+                all.sum(&mut terms, |messages| messages.wait());
+                assert!(terms.into_iter().eq((0..len).map(|i| (i + 1) * ((1 << size) - 1))), "{len}");
+            }
+        });
+    }
+}
