@@ -54,6 +54,7 @@ fn tunings() -> impl Strategy<Value = Tuning> {
             reflectors,
             subgrid_columns,
             tsqr_rows,
+            tall_panel: 16 * tsqr_rows,
             slice_rows: 0,
             chase_sweeps,
             batch_sweeps,

@@ -21,6 +21,7 @@ pub const TUNING: Tuning = Tuning {
     reflectors: 16,
     subgrid_columns: 256,
     tsqr_rows: 4096,
+    tall_panel: 65536,
     // As many as the kernel has registers for.
     slice_rows: 512,
     batch_sweeps: 256,

@@ -45,6 +45,7 @@ fn setups() -> impl Strategy<Value = Setup> {
             reflectors,
             subgrid_columns,
             tsqr_rows,
+            tall_panel: 16 * tsqr_rows,
             batch_sweeps,
             leaf,
             subtree,

@@ -9,7 +9,7 @@ use mpi::traits::Equivalence;
 
 use super::Pending;
 use super::call::call;
-use super::collective::raw_part;
+use super::exchange::raw_part;
 use super::runtime::is_running;
 use crate::layout::panels;
 use crate::meter::count_message;

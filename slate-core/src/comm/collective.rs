@@ -4,12 +4,15 @@
 //! them. The methods here are those of Thakur, Rabenseifner and Gropp (Int. J. High Perform. Comput. Appl. 19, 2005), in the
 //! prime factors of the number of ranks. `complete` waits for some messages.
 
+use std::cmp::Ordering;
+use std::collections::VecDeque;
 use std::ops::{AddAssign, Range};
 
 use mpi::traits::Equivalence;
 
-use super::{Comm, Pending, Reduction};
-use crate::layout::{panels, share};
+use super::exchange::raw_part;
+use super::{Comm, Parcel, Pending, Reduction};
+use crate::layout::{intersect, panels, share};
 
 /// The bytes of a message that takes about as long to pass a link as to start.
 const SHORT: usize = 8 << 10;
@@ -33,18 +36,16 @@ fn rounds(rank: usize, bounds: &[usize]) -> Vec<Vec<Trade>> {
     while let Some(radix) = (2..=size / stride).find(|radix| (size / stride).is_multiple_of(*radix)) {
         let stretch_of = |rank: usize| bounds[rank / stride * stride]..bounds[(rank / stride + 1) * stride];
         let digit = rank / stride % radix;
-        // Ranks start with different peers.
-        let peers = (1..radix).map(|ahead| rank - digit * stride + (digit + ahead) % radix * stride);
+        let peers = (0..radix).filter(|&other| other != digit).map(|other| rank - digit * stride + other * stride);
         rounds.push(peers.map(|peer| Trade { peer, given: stretch_of(rank), got: stretch_of(peer) }).collect());
         stride *= radix;
     }
     rounds
 }
 
-/// Some elements of a slice that may be in a device's memory.
-pub(super) fn raw_part<T>(data: *mut [T], range: Range<usize>) -> *mut [T] {
-    assert!(range.end <= data.len());
-    std::ptr::slice_from_raw_parts_mut(data.cast::<T>().wrapping_add(range.start), range.len())
+/// The bounds of `size` even parts.
+fn even_bounds(len: usize, size: usize) -> Vec<usize> {
+    (0..size).map(|rank| share(len, rank, size).start).chain([len]).collect()
 }
 
 impl Comm {
@@ -63,14 +64,34 @@ impl Comm {
         let bounds = Vec::from_iter([0].into_iter().chain(ends));
         assert!(counts.len() == self.size() && bounds[self.size()] == data.len());
         self.count_collective::<T>(counts[self.rank()], data.len() - counts[self.rank()]);
-        let is_long = self.size() > 2 && data.len() * size_of::<T>() >= self.size() * SHORT;
+        let bytes = data.len() * size_of::<T>();
+        let is_lopsided = counts.iter().any(|count| count * self.size() > 2 * data.len());
         // SAFETY: passed on to the caller.
         unsafe {
-            if is_long {
-                self.gather_in_ring(data, &bounds, complete)
+            if self.size() > 2 && bytes >= self.size() * SHORT {
+                self.gather_in_ring(data, &bounds, complete);
+            } else if is_lopsided && bytes >= SHORT {
+                let even = even_bounds(data.len(), self.size());
+                self.deal_anew(data, &bounds, &even, &complete);
+                self.gather_in_rounds(data, &rounds(self.rank(), &even), complete);
             } else {
-                self.gather_in_rounds(data, &rounds(self.rank(), &bounds), complete)
+                self.gather_in_rounds(data, &rounds(self.rank(), &bounds), complete);
             }
+        }
+    }
+
+    /// Gives every rank the first of all ranks' `record`s, in an `order` that ties only equal ones. Collective.
+    pub fn least<T: Equivalence + Copy>(&self, record: &mut Vec<T>, order: impl Fn(&[T], &[T]) -> Ordering) {
+        self.count_collective::<T>(record.len(), record.len());
+        for trades in rounds(self.rank(), &even_bounds(0, self.size())) {
+            let mut others = vec![record.clone(); trades.len()];
+            // SAFETY: both outlive the messages.
+            let trade = |(trade, other): (&Trade, &mut Vec<T>)| unsafe {
+                [self.start_receive(&raw mut **other, trade.peer), self.start_send(&raw const **record, trade.peer)]
+            };
+            Pending::from_iter(trades.iter().zip(&mut others).flat_map(trade)).wait();
+            *record =
+                others.into_iter().fold(std::mem::take(record), |x, y| std::cmp::min_by(x, y, |x, y| order(x, y)));
         }
     }
 
@@ -82,19 +103,21 @@ impl Comm {
         }
         self.count_collective::<T>(data.len(), data.len());
         for piece in data.chunks_mut(LONGEST_SUM) {
-            let starts = (0..self.size()).map(|rank| share(piece.len(), rank, self.size()).start);
-            let rounds = rounds(self.rank(), &Vec::from_iter(starts.chain([piece.len()])));
+            let rounds = rounds(self.rank(), &even_bounds(piece.len(), self.size()));
             for trades in rounds.iter().rev() {
                 let kept = trades[0].given.clone();
                 let mut arriving = vec![piece[kept.clone()].to_vec(); trades.len()];
+                let sends = Vec::from_iter(
+                    trades.iter().map(|trade| Parcel { peer: trade.peer, data: raw_part(piece, trade.got.clone()) }),
+                );
+                let receives = Vec::from_iter(
+                    trades
+                        .iter()
+                        .zip(&mut arriving)
+                        .map(|(trade, terms)| Parcel { peer: trade.peer, data: &raw mut **terms }),
+                );
                 // SAFETY: both outlive the messages.
-                let trade = |(trade, terms): (&Trade, &mut Vec<T>)| unsafe {
-                    [
-                        self.start_receive(&raw mut **terms, trade.peer),
-                        self.start_send(&raw const piece[trade.got.clone()], trade.peer),
-                    ]
-                };
-                complete(trades.iter().zip(&mut arriving).flat_map(trade).collect());
+                unsafe { self.exchange_uncounted(&sends, &receives, || (), &complete) };
                 for terms in arriving {
                     piece[kept.clone()].iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
                 }
@@ -102,6 +125,27 @@ impl Comm {
             // SAFETY: it is borrowed until all messages have completed.
             unsafe { self.gather_in_rounds(piece, &rounds, &complete) };
         }
+    }
+
+    /// Gives each rank its part by the `new` bounds, from those by the `old`.
+    ///
+    /// # Safety
+    /// As for [`Comm::receive_raw`].
+    unsafe fn deal_anew<T: Equivalence>(
+        &self,
+        data: *mut [T],
+        old: &[usize],
+        new: &[usize],
+        complete: impl Fn(Pending<'_>),
+    ) {
+        let me = self.rank();
+        let moving =
+            |from: usize, to: usize| raw_part(data, intersect(&(old[from]..old[from + 1]), &(new[to]..new[to + 1])));
+        let peers = (0..self.size()).filter(|&peer| peer != me);
+        let sends = Vec::from_iter(peers.clone().map(|peer| Parcel { peer, data: moving(me, peer) }));
+        let receives = Vec::from_iter(peers.map(|peer| Parcel { peer, data: moving(peer, me) }));
+        // SAFETY: passed on to the caller. The pieces are disjoint.
+        unsafe { self.exchange_uncounted(&sends, &receives, || (), complete) };
     }
 
     /// # Safety
@@ -112,18 +156,21 @@ impl Comm {
         rounds: &[Vec<Trade>],
         complete: impl Fn(Pending<'_>),
     ) {
-        // SAFETY: passed on to the caller. The stretches are disjoint.
-        let trade = |Trade { peer, given, got }: &Trade| unsafe {
-            [
-                self.start_receive(raw_part(data, got.clone()), *peer),
-                self.start_send(raw_part(data, given.clone()), *peer),
-            ]
-        };
-        rounds.iter().for_each(|trades| complete(trades.iter().flat_map(trade).collect()));
+        for trades in rounds {
+            let parcels = |side: fn(&Trade) -> &Range<usize>| {
+                Vec::from_iter(
+                    trades.iter().map(|trade| Parcel { peer: trade.peer, data: raw_part(data, side(trade).clone()) }),
+                )
+            };
+            // SAFETY: passed on to the caller. The stretches are disjoint.
+            unsafe {
+                self.exchange_uncounted(&parcels(|trade| &trade.given), &parcels(|trade| &trade.got), || (), &complete)
+            };
+        }
     }
 
     /// Each rank passes on to the next what it gets, a segment at a time. So a link carries each element once, however uneven the
-    /// parts are.
+    /// parts are. A rank keeps only its share of a few segments on their way, as in an [exchange](super::exchange).
     ///
     /// # Safety
     /// As for [`Comm::receive_raw`].
@@ -142,11 +189,18 @@ impl Comm {
             let arrivals = Vec::from_iter(
                 expected.map(|(owner, segment)| (owner, segment, self.start_receive(segment, behind(1)))),
             );
-            let mut sends = Vec::from_iter(segments_of(self.rank()).map(|segment| self.start_send(segment, next)));
+            let mut waiting = VecDeque::from_iter(segments_of(self.rank()));
+            let mut sends = Vec::new();
+            let mut send = |waiting: &mut VecDeque<*mut [T]>, most: usize| {
+                sends.extend(waiting.drain(..most.min(waiting.len())).map(|segment| self.start_send(segment, next)));
+            };
+            send(&mut waiting, (2 * size * (bounds[self.rank() + 1] - bounds[self.rank()])).div_ceil(data.len()));
             for (owner, segment, arrival) in arrivals {
                 complete(arrival);
-                sends.extend((owner != next).then(|| self.start_send(segment, next)));
+                waiting.extend((owner != next).then_some(segment));
+                send(&mut waiting, 1);
             }
+            send(&mut waiting, usize::MAX);
             complete(Pending::from_iter(sends));
         }
     }
@@ -164,7 +218,7 @@ mod tests {
             let grid = Grid::world().unwrap();
             let all = communicator(&grid, Span::All);
             let size = all.size();
-            for len in [0, 1, 300, 5000, LONGEST_SUM + 3] {
+            for len in [0, 1, 300, 1500, 5000, LONGEST_SUM + 3] {
                 let shapes: [&dyn Fn(usize) -> usize; 3] =
                     [&|_| len, &|rank| len * (rank % 3), &|rank| len * usize::from(rank == size / 2)];
                 for shape in shapes {
@@ -180,6 +234,9 @@ mod tests {
                 all.sum(&mut terms, |messages| messages.wait());
                 assert!(terms.into_iter().eq((0..len).map(|i| (i + 1) * ((1 << size) - 1))), "{len}");
             }
+            let mut record = vec![(all.rank() + 1) % size, all.rank()];
+            all.least(&mut record, <[usize]>::cmp);
+            assert_eq!(record, [0, size - 1]);
         });
     }
 }

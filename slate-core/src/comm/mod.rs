@@ -4,12 +4,14 @@ mod agree;
 mod call;
 mod channel;
 mod collective;
+mod exchange;
 mod grid;
 mod pending;
 mod runtime;
 
 pub use agree::Arguments;
 pub use channel::{Comm, Reduction};
+pub use exchange::Parcel;
 pub use grid::{Grid, GridOrder, communicator, grid_on_any_thread, place};
 pub use pending::Pending;
 pub(crate) use runtime::rank_in_job;

@@ -4,7 +4,7 @@
 //! `unsafe` block here.
 
 use super::{Context, Staged};
-use crate::comm::{Comm, Pending, Reduction};
+use crate::comm::{Comm, Parcel, Pending, Reduction};
 use crate::layout::{Block, Span, intersect, panels};
 use crate::meter::count_from_device;
 use crate::scalar::Scalar;
@@ -54,17 +54,29 @@ impl Context {
         receives: impl IntoIterator<Item = Message<T>>,
         meanwhile: impl FnOnce(),
     ) {
-        let comm = self.comm(span);
-        self.counted(|| {
-            // SAFETY: see the module's note.
-            let messages: Pending<'_> = unsafe {
-                let receive = |from: Message<T>| comm.receive_raw(from.data.host.as_raw_slice(), from.peer);
-                let send = |to: Message<T>| comm.send_raw(to.data.host.as_raw_slice(), to.peer);
-                receives.into_iter().map(receive).chain(sends.into_iter().map(send)).collect()
-            };
-            meanwhile();
-            self.complete(messages);
+        let parcel = |Message { peer, data }: Message<T>| Parcel { peer, data: data.host.as_raw_slice() };
+        let sends = Vec::from_iter(sends.into_iter().map(parcel));
+        let receives = Vec::from_iter(receives.into_iter().map(parcel));
+        // SAFETY: see the module's note.
+        self.counted(|| unsafe {
+            self.comm(span).exchange(&sends, &receives, meanwhile, |messages| self.complete(messages))
         });
+    }
+
+    /// The same for slices of the host, each with its peer.
+    pub(crate) fn exchange_slices<T: Scalar>(
+        &self,
+        span: Span,
+        sends: Vec<(usize, &mut [T])>,
+        receives: Vec<(usize, &mut [T])>,
+    ) {
+        if self.place().count(span) == 1 {
+            return;
+        }
+        let [sends, receives] = [sends, receives]
+            .map(|slices| Vec::from_iter(slices.into_iter().map(|(peer, data)| Parcel { peer, data })));
+        // SAFETY: they are borrowed until all messages have completed.
+        unsafe { self.comm(span).exchange(&sends, &receives, || (), |messages| self.complete(messages)) };
     }
 
     /// Completes such an `inbox`, which is one part for each rank along `span`, and in which each has its own.

@@ -1,5 +1,7 @@
 //! Every block size, in one table.
 
+use crate::layout::Place;
+
 /// The sizes that algorithms work in. None depends on the caller's block size. All ranks of a grid
 /// use the same values.
 #[derive(Clone, Copy, Debug, Hash)]
@@ -27,6 +29,8 @@ pub struct Tuning {
     pub subgrid_columns: usize,
     /// The fewest rows of a panel that are worth a rank of their own in TSQR.
     pub tsqr_rows: usize,
+    /// TSQR does twice the work, so two slices gain nothing but room. They are for panels of this many rows.
+    pub tall_panel: usize,
     /// The most rows of a real panel that one block of a GPU's threads factors. With 0, each column takes a launch.
     pub slice_rows: usize,
     /// The most sweeps of the bulge chase that travel together.
@@ -67,7 +71,8 @@ impl Tuning {
         mirrored: 0,
         reflectors: 32,
         subgrid_columns: 64,
-        tsqr_rows: 1024,
+        tsqr_rows: 96,
+        tall_panel: 16384,
         slice_rows: 0,
         chase_sweeps: 4,
         batch_sweeps: 64,
@@ -82,8 +87,8 @@ impl Tuning {
         staging: 1 << 20,
     };
 
-    /// The width of a panel in LU and QR.
-    pub(crate) fn factored_panel(&self) -> usize {
-        self.factored.min(self.panel)
+    /// The width of a panel of so many `rows` in LU and QR. Those give every rank twice as many squares as Cholesky's method, or more.
+    pub(crate) fn factored_panel(&self, place: Place, rows: usize) -> usize {
+        place.panel_width(self.factored.min(self.panel), rows / 2)
     }
 }

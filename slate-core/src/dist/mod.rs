@@ -20,7 +20,7 @@ use std::ops::Range;
 
 use crate::context::{Arena, Context};
 use crate::device::Map;
-use crate::layout::{Axis, Band, Block, Mask, Span};
+use crate::layout::{Axis, Band, Block, Mask, Place, Span};
 use crate::scalar::Scalar;
 
 /// A distributed matrix: its two axes, and this rank's elements in the device's memory.
@@ -101,6 +101,12 @@ impl<T: Scalar> Dist<T> {
     /// The directions of the grid along which ranks hold different elements.
     pub fn span(&self) -> Span {
         self.rows.span.or(self.cols.span)
+    }
+
+    /// A rank that has the first element, by its index in [`Span::All`].
+    pub fn first_owner(&self, place: Place) -> usize {
+        let has_it = |peer: &Place| [self.rows, self.cols].iter().all(|axis| peer.index(axis.span) == axis.owner(0));
+        place.peers(Span::All).position(|peer| has_it(&peer)).expect("an element has an owner")
     }
 
     /// Sets this matrix to the identity.

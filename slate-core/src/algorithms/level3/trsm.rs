@@ -1,7 +1,7 @@
 //! Triangular solves, by substitution a panel at a time. No block is inverted, so they are backward stable.
 //!
 //! ```text
-//!   | A11     | | X1 |   | B1 |     X1 = A11⁻¹ B1     trsm, on a copy of A11 that every rank has
+//!   | A11     | | X1 |   | B1 |     X1 = A11⁻¹ B1     trsm, on a copy of A11
 //!   | A21 A22 | | X2 | = | B2 |     B2 -= A21 X1      gemm
 //! ```
 //!
@@ -121,7 +121,7 @@ impl<T: Scalar> Trsm<'_, T> {
             self.subtract(ctx, step.a21_mc.row_range(rows.clone()), step.x1_mr, step.b2.row_range(rows));
         };
         ctx.look_ahead(
-            self.steps(ctx),
+            self.steps(panels(0..self.b.rows.len, self.width(ctx))),
             &self.buffers.pairs,
             solve,
             |step| update(step, ahead(step).next),
@@ -129,20 +129,36 @@ impl<T: Scalar> Trsm<'_, T> {
         );
     }
 
-    /// For at most a panel of columns. Each rank keeps the sum of its own terms of `-A21 X1`, and only those move.
+    /// For at most a panel of columns. Each rank keeps the sum of its own terms of `-A21 X1`, and only those move. The rank that has
+    /// the start of A11 solves with it. For few columns the steps are A's own blocks, unless those are tiny, and none of A moves.
     fn with_a_in_place(self, ctx: &Context) {
         let [[for_terms, for_x], _] = self.buffers.pairs;
         let [for_solving, _] = self.buffers.scratch;
+        let a = self.a.stored;
         let star = Axis::whole(self.b.cols.len);
-        let terms_mc = Dist::within(for_terms, self.a.stored.rows, star);
+        let width = self.width(ctx);
+        let follows_blocks = ctx.grid().size() > 1 && a.rows.block >= star.len.max(width / 8);
+        let stretches = match follows_blocks {
+            true => (0..a.rows.blocks()).map(|block| a.rows.block_range(block)).collect(),
+            false => vec![Range { start: 0, end: a.rows.len }],
+        };
+        let firsts = Vec::from_iter(stretches.into_iter().flat_map(|stretch| panels(stretch, width)));
+
+        let terms_mc = Dist::within(for_terms, a.rows, star);
         terms_mc.scale(ctx, Band::ALL, T::zero());
-        for Split { first, second } in self.steps(ctx) {
+        for Split { first, second } in self.steps(firsts.into_iter()) {
+            let a11 = self.a.diagonal_block(first.clone());
+            let a21 = a.sub(second.clone(), first.clone());
             let b1 = self.b.row_range(first.clone());
-            let a21 = self.a.stored.sub(second.clone(), first.clone());
-            let x1 = Dist::whole(for_solving.carve(0, star.len, first.len())).t();
+            let on_solver = ctx.place().single(first.len(), a11.stored.first_owner(ctx.place()));
+            let triangle = Dist::within(self.buffers.diagonal, on_solver, Axis::whole(first.len()));
+            let x1 = Dist::within(for_solving, star, on_solver).t();
+
+            a11.write_out(ctx, 0..first.len(), triangle);
             b1.copy_to(ctx, x1);
-            terms_mc.row_range(first.clone()).to(x1).summed().added().run(ctx);
-            local_trsm(ctx, self.a11(ctx, first).t(), x1.local.t());
+            terms_mc.row_range(first).to(x1).summed().added().run(ctx);
+            let uplo = a11.kind.uplo().expect("it is a triangle");
+            local_trsm(ctx, Triangle { block: triangle.local, uplo }.t(), x1.local.t());
             x1.copy_to(ctx, b1);
             self.subtract(ctx, a21, x1.aligned(ctx, a21.cols, star, for_x), terms_mc.row_range(second));
         }
@@ -156,10 +172,11 @@ impl<T: Scalar> Trsm<'_, T> {
         ctx.place().panel_width(ctx.tuning.panel, self.b.rows.len + self.b.cols.len)
     }
 
-    fn steps(&self, ctx: &Context) -> impl Iterator<Item = Split> + use<T> {
+    /// The steps for these rows of B1, which ascend.
+    fn steps(&self, firsts: impl DoubleEndedIterator<Item = Range<usize>>) -> impl Iterator<Item = Split> {
         let n = self.b.rows.len;
         let direction = self.direction();
-        direction.order(panels(0..n, self.width(ctx))).map(move |first| Split {
+        direction.order(firsts).map(move |first| Split {
             second: if direction == Direction::Forward { first.end..n } else { 0..first.start },
             first,
         })

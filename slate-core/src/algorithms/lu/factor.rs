@@ -45,7 +45,7 @@ struct FactoredPanel<T> {
 
 impl<T: Scalar> Lu<T> {
     pub fn reserve(arena: &mut Arena<'_>, a: Dist<T>) -> Self {
-        let width = arena.place.panel_width(arena.tuning.factored_panel(), a.rows.len).min(a.rows.len).min(a.cols.len);
+        let width = arena.tuning.factored_panel(arena.place, a.rows.len).min(a.rows.len).min(a.cols.len);
         let a = Balanced::reserve(arena, a);
         Self {
             a,
@@ -59,7 +59,7 @@ impl<T: Scalar> Lu<T> {
     pub fn run(&self, ctx: &Context, routine: &str, ipiv: &mut Vec<usize>) -> Result<()> {
         let a = self.a.load(ctx, Band::ALL);
         let (m, n) = a.shape();
-        let width = ctx.place().panel_width(ctx.tuning.factored_panel(), m);
+        let width = ctx.tuning.factored_panel(ctx.place(), m);
         let ahead = |panel: &FactoredPanel<T>| Ahead::new(panel.right.cols.len, width, Direction::Forward);
         let gathered = self.gathered.as_ref().filter(|gathered| gathered.is_trusted(ctx));
         let mut first_zero = None;

@@ -1,7 +1,7 @@
 //! A panel that all ranks factor together, on their hosts.
 //!
-//! Every rank has a *stack*: the panel's top square, and under it a share of the other rows. So a column takes one exchange
-//! of candidates and one broadcast of a row, and all else is local.
+//! Every rank has a *stack*: the panel's top square, and under it a share of the other rows. So a column takes one collective,
+//! which finds the best of the ranks' candidates with its row, and all else is local.
 
 use super::panel::{Factored, Pivot, recurse};
 use crate::context::host_work::{HostMatrix, Largest, divide, iamax};
@@ -9,7 +9,7 @@ use crate::context::{Arena, Context, Staged};
 use crate::dist::Dist;
 use crate::layout::{Axis, Block, Span};
 use crate::meter::count_work;
-use crate::scalar::Scalar;
+use crate::scalar::{Scalar, components};
 
 /// Up to this many columns are factored one at a time.
 const NARROW: usize = 8;
@@ -64,8 +64,7 @@ impl Elimination<'_> {
     /// A step of left-looking elimination on column `j`, which has yet to meet the columns from `first` on. Collective.
     fn eliminate<T: Scalar>(&self, stack: &mut HostMatrix<'_, T>, first: usize, j: usize) -> Pivot {
         update_column(stack.sub(first..stack.rows(), first..j + 1));
-        let pivot = self.find_pivot(stack, j);
-        self.swap_rows(stack, j, pivot.row);
+        let pivot = self.bring_pivot(stack, j);
         if !pivot.is_zero {
             let (&mut diagonal, below) = stack.col_mut(j)[j..].split_first_mut().expect("the top square has the row");
             divide(below, diagonal);
@@ -73,38 +72,34 @@ impl Elimination<'_> {
         pivot
     }
 
-    /// The largest element from row `j` down. NaN is above all sizes, and the first of equals wins. Collective.
-    fn find_pivot<T: Scalar>(&self, stack: &HostMatrix<'_, T>, j: usize) -> Pivot {
+    /// Swaps row `j` of the top square with the panel's row that has the largest element from there down. NaN is above all sizes, and
+    /// the first of equals wins. Ranks round their copies of the square differently, and a pivot may be all rounding error, so all take
+    /// the row from the rank that put it forward. Collective.
+    fn bring_pivot<T: Scalar>(&self, stack: &mut HostMatrix<'_, T>, j: usize) -> Pivot {
         let all = self.ctx.comm(Span::All);
         let width = stack.cols();
         // The first rank speaks for the top square.
         let start = if all.rank() == 0 { j } else { width };
         let in_panel = |row: usize| if row < width { row } else { width + self.vc.global(row - width) };
-        let own = match iamax(&stack.col(j)[start..]) {
-            Some(Largest { index, size }) => [size, in_panel(start + index) as f64],
-            None => [-1.0, 0.0],
-        };
-        let candidates = all.collect(&own);
-        let best = candidates.as_chunks().0.iter().min_by(|[size, _], [other, _]| other.total_cmp(size));
-        let &[size, row] = best.expect("there is a rank");
-        Pivot { row: row as usize, is_zero: size == 0.0 }
-    }
+        let (own_row, size) =
+            iamax(&stack.col(j)[start..]).map_or((j, -1.0), |Largest { index, size }| (start + index, size));
 
-    /// Swaps row `j` of the top square with another `row` of the panel. Ranks round their copies of the square differently, and
-    /// a pivot may be all rounding error, so all take the row from the rank that chose it. Collective.
-    fn swap_rows<T: Scalar>(&self, stack: &mut HostMatrix<'_, T>, j: usize, row: usize) {
-        let all = self.ctx.comm(Span::All);
-        let width = stack.cols();
-        let below = row.checked_sub(width);
-        let owner = below.map_or(0, |below| self.vc.owner(below));
-        match below {
+        // A candidate is its size, its row's number, and the parts of that row's elements.
+        let parts =
+            (0..width).flat_map(|k| <[f64; 2]>::from(stack[(own_row, k)].parts()).into_iter().take(components::<T>()));
+        let mut best = Vec::from_iter([size, in_panel(own_row) as f64].into_iter().chain(parts));
+        all.least(&mut best, |x, y| y[0].total_cmp(&x[0]).then(x[1].total_cmp(&y[1])));
+
+        let row = best[1] as usize;
+        match row.checked_sub(width) {
             None => stack.swap_rows(j, row),
-            Some(below) if owner == all.rank() => stack.swap_rows(j, width + self.vc.before(below, owner)),
+            Some(below) if self.vc.owner(below) == all.rank() => stack.swap_rows(j, own_row),
             Some(_) => {}
         }
-        let mut pivot_row: Vec<T> = (0..width).map(|k| stack[(j, k)]).collect();
-        all.broadcast(&mut pivot_row, owner).wait();
-        pivot_row.into_iter().enumerate().for_each(|(k, x)| stack.col_mut(k)[j] = x);
+        for (k, parts) in best[2..].chunks(components::<T>()).enumerate() {
+            stack.col_mut(k)[j] = T::from_parts(parts[0], parts.get(1).copied().unwrap_or(0.0));
+        }
+        Pivot { row, is_zero: best[0] == 0.0 }
     }
 }
 

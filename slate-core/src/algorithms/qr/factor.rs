@@ -26,8 +26,7 @@ pub(in crate::algorithms) struct Qr<T> {
 impl<T: Scalar> Qr<T> {
     /// For `a`, or its first rows.
     pub fn reserve(arena: &mut Arena<'_>, a: Dist<T>) -> Self {
-        let width =
-            arena.place.panel_width(arena.tuning.factored_panel(), a.rows.len).min(a.rows.len).min(a.cols.len).max(1);
+        let width = arena.tuning.factored_panel(arena.place, a.rows.len).min(a.rows.len).min(a.cols.len).max(1);
         Self {
             width,
             panel_qr: PanelQr::reserve(arena, a.rows.len, width),

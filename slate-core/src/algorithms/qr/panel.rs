@@ -10,9 +10,6 @@ use crate::dist::Dist;
 use crate::layout::{Axis, Block, Place, Span};
 use crate::scalar::Scalar;
 
-/// TSQR does twice the work, so two slices gain nothing but room. They are for panels this many times taller than a slice need be.
-const VERY_TALL: usize = 16;
-
 /// A panel's R above its T, so that they travel together.
 #[derive(Clone, Copy)]
 pub(in crate::algorithms) struct PanelFactors<T>(pub Block<T>);
@@ -47,7 +44,7 @@ pub(in crate::algorithms) struct PanelQr<T> {
 /// How many ranks share a panel of `m` rows. The stack of their triangles is no taller than a slice.
 fn slices(place: Place, tuning: Tuning, m: usize, b: usize) -> usize {
     let count = place.count(Span::All).min(m / tuning.tsqr_rows).min((m / b).isqrt());
-    if count == 2 && m < VERY_TALL * tuning.tsqr_rows { 1 } else { count.max(1) }
+    if count == 2 && m < tuning.tall_panel { 1 } else { count.max(1) }
 }
 
 impl<T: Scalar> PanelQr<T> {

@@ -6,7 +6,6 @@ use std::ops::Range;
 
 use super::slabs::SlabWork;
 use super::{ChaseReflectors, Slabs};
-use crate::comm::Pending;
 use crate::context::host_work::SweepReflectors;
 use crate::context::{Arena, Context, Staged};
 use crate::layout::{Block, Schedule, Span, intersect};
@@ -82,7 +81,8 @@ impl<T: Scalar> Stream<T> {
         ctx.borrow(self.outgoing, |outgoing| {
             let mut outgoing = outgoing.into_slice();
             let mut relayed = &mut gathered[counts[..sharers.me].iter().sum()..];
-            let mut messages = Vec::new();
+            let mut sends = Vec::new();
+            let mut receives = Vec::new();
             for peer in 0..rows.procs {
                 let from_peer =
                     relayed.split_off_mut(..lens[peer + rows.procs * sharers.me]).expect("the lengths add up");
@@ -93,10 +93,10 @@ impl<T: Scalar> Stream<T> {
                 let to_peer =
                     outgoing.split_off_mut(..message_len(slabs, t, me, peer)).expect("there is room for all slabs");
                 pack(peer, to_peer);
-                messages
-                    .extend([ctx.comm(rows.span).receive(from_peer, peer), ctx.comm(rows.span).send(to_peer, peer)]);
+                sends.push((peer, to_peer));
+                receives.push((peer, from_peer));
             }
-            ctx.complete(Pending::from_iter(messages));
+            ctx.exchange_slices(rows.span, sends, receives);
         });
         ctx.comm(sharers.span).gather(gathered, &counts, |messages| ctx.complete(messages));
     }
