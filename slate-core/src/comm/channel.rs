@@ -195,10 +195,25 @@ impl Comm {
         })
     }
 
+    /// [`Comm::gather`] by MPI's own collective, for the short records by which ranks arrange their work. Collective.
+    fn all_gather<T: Equivalence>(&self, data: &mut [T], counts: &[usize]) {
+        assert!(counts.len() == self.size && counts.iter().sum::<usize>() == data.len() && data.len() <= LONGEST);
+        self.count_collective::<T>(counts[self.rank], data.len() - counts[self.rank]);
+        let counts = Vec::from_iter(counts.iter().map(|&count| count as c_int));
+        let starts = Vec::from_iter(counts.iter().scan(0, |end, count| Some(std::mem::replace(end, *end + count))));
+        let [counts, starts] = [counts.as_ptr(), starts.as_ptr()];
+        // SAFETY: the data and the two tables outlive the wait.
+        let pending = Pending::each(self.shared(data), |data, request| unsafe {
+            let kind = datatype::<T>();
+            call!(MPI_Iallgatherv(IN_PLACE, 0, kind, data.as_mut_ptr().cast(), counts, starts, kind, self.raw, request))
+        });
+        pending.wait();
+    }
+
     /// Every rank's `mine`, in the order of the ranks. Collective.
     pub fn collect<T: Equivalence + Copy>(&self, mine: &[T]) -> Vec<T> {
         let mut all = mine.repeat(self.size);
-        self.gather(&mut all, &vec![mine.len(); self.size], |messages| messages.wait());
+        self.all_gather(&mut all, &vec![mine.len(); self.size]);
         all
     }
 
@@ -207,7 +222,7 @@ impl Comm {
         let counts = self.collect(&[mine.len()]);
         let mut all = vec![T::default(); counts.iter().sum()];
         all[counts[..self.rank()].iter().sum()..][..mine.len()].copy_from_slice(mine);
-        self.gather(&mut all, &counts, |messages| messages.wait());
+        self.all_gather(&mut all, &counts);
         parts(&mut all, &counts).map(|part| part.to_vec()).collect()
     }
 
