@@ -1,35 +1,31 @@
-//! Gathers and sums made of sends and receives, in which every rank's link works in every round.
+//! Gathers, and the rounds of [sums](super::sum), made of sends and receives, in which every rank's link works in every round.
 //!
 //! MPI's nonblocking collectives are trees that move the whole message at each level, and some MPIs take no GPU's addresses in
 //! them. The methods here are those of Thakur, Rabenseifner and Gropp (Int. J. High Perform. Comput. Appl. 19, 2005), in the
 //! prime factors of the number of ranks. `complete` waits for some messages.
 
-use std::cmp::Ordering;
 use std::collections::VecDeque;
-use std::ops::{AddAssign, Range};
+use std::ops::Range;
 
 use mpi::traits::Equivalence;
 
 use super::exchange::raw_part;
-use super::{Comm, Parcel, Pending, Reduction};
+use super::{Comm, Parcel, Pending};
 use crate::layout::{intersect, panels, share};
 
 /// The bytes of a message that takes about as long to pass a link as to start.
-const SHORT: usize = 8 << 10;
-
-/// A longer sum goes in pieces of this many elements, which bounds the room for arriving terms.
-const LONGEST_SUM: usize = 1 << 17;
+pub(super) const SHORT: usize = 8 << 10;
 
 /// What a rank and one peer trade in a round of a gather. A sum's rounds are the same in reverse.
-struct Trade {
-    peer: usize,
-    given: Range<usize>,
-    got: Range<usize>,
+pub(super) struct Trade {
+    pub peer: usize,
+    pub given: Range<usize>,
+    pub got: Range<usize>,
 }
 
 /// The rounds of a gather of parts that end at these `bounds`, the first of which is 0. In each, the stretch that a rank has grows
 /// by a prime factor of their number.
-fn rounds(rank: usize, bounds: &[usize]) -> Vec<Vec<Trade>> {
+pub(super) fn rounds(rank: usize, bounds: &[usize]) -> Vec<Vec<Trade>> {
     let size = bounds.len() - 1;
     let mut rounds = Vec::new();
     let mut stride = 1;
@@ -43,8 +39,13 @@ fn rounds(rank: usize, bounds: &[usize]) -> Vec<Vec<Trade>> {
     rounds
 }
 
+/// The bounds of parts of these lengths.
+pub(super) fn bounds_of(counts: &[usize]) -> Vec<usize> {
+    counts.iter().chain([&0]).scan(0, |end, &count| Some(std::mem::replace(end, *end + count))).collect()
+}
+
 /// The bounds of `size` even parts.
-fn even_bounds(len: usize, size: usize) -> Vec<usize> {
+pub(super) fn even_bounds(len: usize, size: usize) -> Vec<usize> {
     (0..size).map(|rank| share(len, rank, size).start).chain([len]).collect()
 }
 
@@ -60,8 +61,7 @@ impl Comm {
     /// # Safety
     /// As for [`Comm::receive_raw`].
     pub unsafe fn gather_raw<T: Equivalence>(&self, data: *mut [T], counts: &[usize], complete: impl Fn(Pending<'_>)) {
-        let ends = counts.iter().scan(0, |end, &count| Some(std::mem::replace(end, *end + count) + count));
-        let bounds = Vec::from_iter([0].into_iter().chain(ends));
+        let bounds = bounds_of(counts);
         assert!(counts.len() == self.size() && bounds[self.size()] == data.len());
         self.count_collective::<T>(counts[self.rank()], data.len() - counts[self.rank()]);
         let bytes = data.len() * size_of::<T>();
@@ -77,53 +77,6 @@ impl Comm {
             } else {
                 self.gather_in_rounds(data, &rounds(self.rank(), &bounds), complete);
             }
-        }
-    }
-
-    /// Gives every rank the first of all ranks' `record`s, in an `order` that ties only equal ones. Collective.
-    pub fn least<T: Equivalence + Copy>(&self, record: &mut Vec<T>, order: impl Fn(&[T], &[T]) -> Ordering) {
-        self.count_collective::<T>(record.len(), record.len());
-        for trades in rounds(self.rank(), &even_bounds(0, self.size())) {
-            let mut others = vec![record.clone(); trades.len()];
-            // SAFETY: both outlive the messages.
-            let trade = |(trade, other): (&Trade, &mut Vec<T>)| unsafe {
-                [self.start_receive(&raw mut **other, trade.peer), self.start_send(&raw const **record, trade.peer)]
-            };
-            Pending::from_iter(trades.iter().zip(&mut others).flat_map(trade)).wait();
-            *record =
-                others.into_iter().fold(std::mem::take(record), |x, y| std::cmp::min_by(x, y, |x, y| order(x, y)));
-        }
-    }
-
-    /// Replaces `data` by its sum over all ranks, which get the very same. Collective.
-    pub fn sum<T: Equivalence + Copy + AddAssign>(&self, data: &mut [T], complete: impl Fn(Pending<'_>)) {
-        // In a tree, a short one takes as many rounds, and fewer messages.
-        if self.size() <= 2 || size_of_val(data) < SHORT / 4 {
-            return complete(self.all_reduce(data, Reduction::Sum));
-        }
-        self.count_collective::<T>(data.len(), data.len());
-        for piece in data.chunks_mut(LONGEST_SUM) {
-            let rounds = rounds(self.rank(), &even_bounds(piece.len(), self.size()));
-            for trades in rounds.iter().rev() {
-                let kept = trades[0].given.clone();
-                let mut arriving = vec![piece[kept.clone()].to_vec(); trades.len()];
-                let sends = Vec::from_iter(
-                    trades.iter().map(|trade| Parcel { peer: trade.peer, data: raw_part(piece, trade.got.clone()) }),
-                );
-                let receives = Vec::from_iter(
-                    trades
-                        .iter()
-                        .zip(&mut arriving)
-                        .map(|(trade, terms)| Parcel { peer: trade.peer, data: &raw mut **terms }),
-                );
-                // SAFETY: both outlive the messages.
-                unsafe { self.exchange_uncounted(&sends, &receives, || (), &complete) };
-                for terms in arriving {
-                    piece[kept.clone()].iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
-                }
-            }
-            // SAFETY: it is borrowed until all messages have completed.
-            unsafe { self.gather_in_rounds(piece, &rounds, &complete) };
         }
     }
 
@@ -150,7 +103,7 @@ impl Comm {
 
     /// # Safety
     /// As for [`Comm::receive_raw`].
-    unsafe fn gather_in_rounds<T: Equivalence>(
+    pub(super) unsafe fn gather_in_rounds<T: Equivalence>(
         &self,
         data: *mut [T],
         rounds: &[Vec<Trade>],
@@ -218,7 +171,7 @@ mod tests {
             let grid = Grid::world().unwrap();
             let all = communicator(&grid, Span::All);
             let size = all.size();
-            for len in [0, 1, 300, 1500, 5000, LONGEST_SUM + 3] {
+            for len in [0, 1, 300, 1500, 5000, (1 << 17) + 3] {
                 let shapes: [&dyn Fn(usize) -> usize; 3] =
                     [&|_| len, &|rank| len * (rank % 3), &|rank| len * usize::from(rank == size / 2)];
                 for shape in shapes {
@@ -229,13 +182,19 @@ mod tests {
                     );
                     all.gather(&mut data, &counts, |messages| messages.wait());
                     assert!(data.iter().copied().eq(1..=data.len()), "{counts:?}");
+
+                    let bounds = bounds_of(&counts);
+                    data.iter_mut().for_each(|term| *term <<= all.rank());
+                    all.sum_parts(&mut data, &counts, |messages| messages.wait());
+                    let mut own = bounds[all.rank()]..bounds[all.rank() + 1];
+                    assert!(own.all(|i| data[i] == (i + 1) * ((1 << size) - 1)), "{counts:?}");
                 }
                 let mut terms = Vec::from_iter((0..len).map(|i| (i + 1) << all.rank()));
                 all.sum(&mut terms, |messages| messages.wait());
                 assert!(terms.into_iter().eq((0..len).map(|i| (i + 1) * ((1 << size) - 1))), "{len}");
             }
             let mut record = vec![(all.rank() + 1) % size, all.rank()];
-            all.least(&mut record, <[usize]>::cmp);
+            all.least(&mut record, <[usize]>::cmp, |messages| messages.wait());
             assert_eq!(record, [0, size - 1]);
         });
     }

@@ -1,8 +1,8 @@
 //! Messages between many pairs of ranks at once, paced so that they do not pile up in the network.
 //!
 //! Ranks that send all they have at once fill the queues, behind which acknowledgements then wait: TCP loses a third of its rate.
-//! So long messages go in segments, and a rank sends little more than it has received. All go by one order, in which the next
-//! rank comes first. Then each link has one sender at a time, and no rank waits for one that waits for it.
+//! So long messages go in segments, and a rank sends little more than it has received. All go by one order, in which every
+//! message advances at the same pace, and the next rank comes first. Then no rank waits for one that waits for it.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -28,8 +28,8 @@ pub struct Parcel<T> {
     pub data: *mut [T],
 }
 
-/// A segment's place in the order: how many ranks ahead of its sender its receiver is, and its number in its message.
-type Turn = (usize, usize);
+/// A segment's place in the order: how far through its message it is, and then how many ranks ahead of its sender its receiver is.
+type Turn = usize;
 
 /// Some elements of a slice that may be in a device's memory.
 pub(super) fn raw_part<T>(data: *mut [T], range: Range<usize>) -> *mut [T] {
@@ -100,9 +100,11 @@ impl Comm {
         for &Parcel { peer, data } in parcels {
             let len =
                 data.len().div_ceil(if self.size() > 2 { MOST_SEGMENTS } else { 1 }).max(SEGMENT / size_of::<T>());
-            let ranges = panels(0..data.len(), len).enumerate();
+            let ranges = panels(0..data.len(), len);
+            let count = ranges.len();
+            let turn = |number: usize| (number * self.size() + distance(peer)) * MOST_SEGMENTS / count;
             all.extend(
-                ranges.map(|(number, range)| ((distance(peer), number), Parcel { peer, data: raw_part(data, range) })),
+                ranges.enumerate().map(|(number, range)| (turn(number), Parcel { peer, data: raw_part(data, range) })),
             );
         }
         all.sort_by_key(|&(turn, _)| turn);

@@ -8,6 +8,7 @@ mod exchange;
 mod grid;
 mod pending;
 mod runtime;
+mod sum;
 
 pub use agree::Arguments;
 pub use channel::{Comm, Reduction};

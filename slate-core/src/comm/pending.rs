@@ -13,6 +13,9 @@ use crate::meter::count_waiting;
 /// How long a rank polls before it turns to other work: about a round trip between attentive ranks.
 const PATIENCE: Duration = Duration::from_micros(20);
 
+/// A wait in which the time to the next poll matters.
+const SHORT_WAIT: Duration = Duration::from_millis(1);
+
 /// Messages under way, which borrow their buffers. Dropping it waits for them.
 #[must_use]
 #[derive(Default)]
@@ -53,16 +56,21 @@ impl Pending<'_> {
             return;
         }
         let mut since = Instant::now();
+        let mut polled = since;
         while !self.test() {
-            let waited = since.elapsed();
-            if waited < PATIENCE {
+            let now = Instant::now();
+            // Some MPIs yield as they poll. In a short wait, a second time would only delay the next poll.
+            let has_yielded = now - std::mem::replace(&mut polled, now) > PATIENCE && now - since < SHORT_WAIT;
+            if now - since < PATIENCE {
                 continue;
             }
             if work() {
-                count_waiting(since, waited);
+                count_waiting(since, now - since);
                 since = Instant::now();
-            } else {
+                polled = since;
+            } else if !has_yielded {
                 std::thread::yield_now();
+                polled = Instant::now();
             }
         }
         count_waiting(since, since.elapsed());

@@ -151,7 +151,8 @@ impl<'a> Arena<'a> {
     /// A routine's buffers for two rounds of messages. They leave a loan to larger blocks.
     pub fn mailboxes(&mut self, path: Path) -> [Mailboxes<u8>; 2] {
         let ranks = self.place.count(Span::All);
-        let bytes = if ranks > 1 { self.tuning.staging * ranks.div_ceil(32) } else { 0 };
+        // A round of a sum takes at least an element from each rank, with as much room again.
+        let bytes = if ranks > 1 { self.tuning.staging.max(2 * ranks * size_of::<[f64; 2]>()) } else { 0 };
         let mut mailbox = || {
             let both_sides = match path {
                 _ if self.on_host => self.pools.host.block(bytes, 1),

@@ -5,7 +5,8 @@
 
 pub(crate) use crate::host::HostMatrix;
 pub(crate) use crate::host::chase::{BulgeChase, SweepReflectors, band_column, stored_rows};
-pub(crate) use crate::host::vectors::{Householder, Largest, axpy, divide, dot, iamax, larfg};
+pub(crate) use crate::host::householder::Householder;
+pub(crate) use crate::host::vectors::{Largest, axpy, divide, dot, iamax};
 
 use super::{Context, Staged};
 use crate::layout::{Block, Span};

@@ -57,7 +57,7 @@ pub struct Ranks {
 
 impl Machine {
     /// Typical rates for such ranks. The host's were measured on Zen 3, Zen 4 and Ice Lake
-    /// cores; those of a whole node, a network and a GPU are round figures.
+    /// cores, and a GPU's gemm on an H200. The others are round figures.
     pub fn typical(Ranks { threads, on_node, is_one_node, has_gpu, has_widest_vectors }: Ranks) -> Self {
         let cores = threads as f64;
         let neighbours = on_node as f64;
@@ -65,7 +65,7 @@ impl Machine {
         let host_flops = if has_widest_vectors { 60e9 } else { 42e9 } * cores;
         let host_memory = (11e9 * cores).min(200e9 / neighbours);
         let gpu = Self {
-            flops: 20e12,
+            flops: 60e12,
             host_flops,
             memory: 1.5e12,
             host_memory,

@@ -3,6 +3,7 @@
 mod arena;
 mod breakdown;
 pub(crate) mod host_work;
+mod links;
 mod lookahead;
 mod machine;
 mod parts;

@@ -112,7 +112,9 @@ impl Parts {
             if votes.traces == 1 {
                 tracing::join(all);
             }
-            let machine = self.machine(votes, node.size() == all.size());
+            let is_one_node = node.size() == all.size();
+            let typical = self.machine(votes, is_one_node);
+            let machine = if is_one_node { typical } else { typical.with_links_of(all) };
             let arguments = Arguments::of("Context").with("the eigensolver's stages", self.stages);
             all.agree(&arguments, start_host(threads, cores, reader).map(|host| self.into_context(grid, host, machine)))
         })

@@ -3,8 +3,10 @@
 //! Every block here is the routine's own, and the device has been waited for before MPI gets it. That is the reason for every
 //! `unsafe` block here.
 
+use std::ops::Range;
+
 use super::{Context, Staged};
-use crate::comm::{Comm, Parcel, Pending, Reduction};
+use crate::comm::{Comm, Parcel, Pending};
 use crate::layout::{Block, Span, intersect, panels};
 use crate::meter::count_from_device;
 use crate::scalar::Scalar;
@@ -91,7 +93,7 @@ impl Context {
     /// Sends one block of the device, and receives another. Either may be empty.
     pub(crate) fn send_receive<T: Scalar>(&self, span: Span, send: Message<T>, receive: Message<T>) {
         if self.path == Path::Direct {
-            return self.pass_through_mailboxes(span, send, receive, |arrived, place| self.assign(arrived, place));
+            return self.pass_through_mailboxes(span, send, receive);
         }
         self.download(send.data);
         self.device.wait();
@@ -109,44 +111,39 @@ impl Context {
             Path::Staged => self.edit(block.cast::<T::Real>(), |terms| {
                 self.counted(|| comm.sum(terms.into_slice(), |messages| self.complete(messages)));
             }),
-            Path::Direct => self.sum_in_pairs(span, comm, block),
+            Path::Direct => self.sum_directly(comm, block.device),
         }
     }
 
     /// The least `index` that any rank has. Collective.
     pub(crate) fn first_of_all(&self, index: Option<usize>) -> Option<usize> {
-        let mut negated = [index.map_or(i64::MIN, |index| -(index as i64))];
-        self.complete(self.comm(Span::All).all_reduce(&mut negated, Reduction::Max));
-        negated[0].checked_neg().map(|index| index as usize)
+        let mut least = [index.unwrap_or(usize::MAX)];
+        self.comm(Span::All).least(&mut least, <[usize]>::cmp, |messages| self.complete(messages));
+        Some(least[0]).filter(|&index| index < usize::MAX)
     }
 
-    /// Recursive doubling among the first 2ᵏ ranks, each of which answers for one of the others too. The device adds.
-    fn sum_in_pairs<T: Scalar>(&self, span: Span, comm: &Comm, block: Staged<T>) {
-        let me = comm.rank();
-        let doubling = 1 << comm.size().ilog2();
-        let whole = |peer: usize| Message { peer, data: block };
-        let nothing = Message { peer: me, data: block.carve(0, 0, 0) };
-        let add = |arrived: Block<T>, place: Block<T>| self.accumulate(arrived, place);
-        if me >= doubling {
-            self.pass_through_mailboxes(span, whole(me - doubling), nothing, add);
-            return self.send_receive(span, nothing, whole(me - doubling));
+    /// The device adds, in the mailboxes. Only those have addresses that MPI may be given.
+    fn sum_directly<T: Scalar>(&self, comm: &Comm, block: Block<T>) {
+        let Mailboxes { outbox, inbox } = self.mailboxes::<T>(0);
+        for range in panels(0..block.len(), inbox.device.len() - comm.size()) {
+            let piece = block.carve(range.start, range.len(), 1);
+            let [sums, room] = [outbox.device.carve(0, range.len(), 1), inbox.device];
+            let add = |starts: &[usize], stretch: Range<usize>| {
+                let terms = starts.iter().map(|&start| room.carve(start, stretch.len(), 1));
+                terms.for_each(|terms| self.accumulate(terms, sums.row_range(stretch.clone())));
+                self.device.wait();
+            };
+            self.assign(piece, sums);
+            self.device.wait();
+            // SAFETY: see the module's note.
+            self.counted(|| unsafe {
+                comm.sum_raw(sums.as_raw_slice(), room.as_raw_slice(), add, |messages| self.complete(messages))
+            });
+            self.assign(sums, piece);
         }
-        let guest = Some(me + doubling).filter(|&guest| guest < comm.size());
-        guest.inspect(|&guest| self.pass_through_mailboxes(span, nothing, whole(guest), add));
-        for partner in (0..doubling.ilog2()).map(|bit| me ^ (1 << bit)) {
-            self.pass_through_mailboxes(span, whole(partner), whole(partner), add);
-        }
-        guest.inspect(|&guest| self.send_receive(span, whole(guest), nothing));
     }
 
-    /// Only the mailboxes have addresses that MPI may be given. `deliver` queues a piece's way from there to its place.
-    fn pass_through_mailboxes<T: Scalar>(
-        &self,
-        span: Span,
-        send: Message<T>,
-        receive: Message<T>,
-        deliver: impl Fn(Block<T>, Block<T>),
-    ) {
+    fn pass_through_mailboxes<T: Scalar>(&self, span: Span, send: Message<T>, receive: Message<T>) {
         let Mailboxes { outbox, inbox } = self.mailboxes::<T>(0);
         for range in panels(0..send.data.device.len().max(receive.data.device.len()), outbox.device.len()) {
             let [from, to] = [send, receive].map(|message| {
@@ -158,7 +155,7 @@ impl Context {
             self.assign(from, outgoing.data.device);
             self.device.wait();
             self.exchange(span, [outgoing], [incoming], || ());
-            deliver(incoming.data.device, to);
+            self.assign(incoming.data.device, to);
         }
     }
 

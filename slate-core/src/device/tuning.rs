@@ -25,7 +25,7 @@ pub struct Tuning {
     pub mirrored: usize,
     /// The width of a panel in the reduction in one stage.
     pub reflectors: usize,
-    /// The fewest columns of an eigenproblem that are worth a rank of their own.
+    /// An eigenproblem is left to fewer ranks only if they then have at least this many columns each, and under twice as many.
     pub subgrid_columns: usize,
     /// The fewest rows of a panel that are worth a rank of their own in TSQR.
     pub tsqr_rows: usize,
@@ -53,7 +53,7 @@ pub struct Tuning {
     pub margin_to_form: usize,
     /// Up to this many ranks, each applies all reflectors of the first stage to its own columns.
     pub few_ranks: usize,
-    /// Bytes in each staging buffer for messages, for every 32 ranks.
+    /// Bytes in each staging buffer for messages.
     pub staging: usize,
 }
 
@@ -90,5 +90,15 @@ impl Tuning {
     /// The width of a panel of so many `rows` in LU and QR. Those give every rank twice as many squares as Cholesky's method, or more.
     pub(crate) fn factored_panel(&self, place: Place, rows: usize) -> usize {
         place.panel_width(self.factored.min(self.panel), rows / 2)
+    }
+
+    /// The width of a panel in the reduction of order `n` in one stage. Each column sends two panels' rows several times.
+    pub(crate) fn reflectors_for(&self, place: Place, n: usize) -> usize {
+        place.panel_width(self.reflectors, n / 4)
+    }
+
+    /// The width of the band of order `n`. A panel sends a dozen squares, mostly through one rank.
+    pub(crate) fn band_for(&self, place: Place, n: usize) -> usize {
+        place.panel_width(self.band, n / 2).min(n.saturating_sub(1)).max(1)
     }
 }

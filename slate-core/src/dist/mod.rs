@@ -10,11 +10,13 @@ mod column;
 mod diagonal;
 mod structured;
 mod transfer;
+mod turn;
 
 pub(crate) use balanced::{Balanced, is_balanced};
 pub(crate) use column::Column;
 pub(crate) use structured::Structured;
 pub(crate) use transfer::Transfer;
+pub(crate) use turn::Turn;
 
 use std::ops::Range;
 

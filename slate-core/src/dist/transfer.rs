@@ -8,6 +8,9 @@
 //! | different parts | different parts | ranks send each other pieces |
 //! | different parts | copies | ranks then gather the pieces that each has received |
 //!
+//! A panel that turns from the process rows to the process columns, or back, needs no gather if that leaves it in no fewer parts: each
+//! rank gets its pieces straight from its [partners](Place::partner).
+//!
 //! The matrix goes in rounds that fit the staging buffers, so a transfer of any size needs no more memory.
 //! While the messages of one round travel, the device unpacks the round before and packs the next.
 
@@ -141,7 +144,7 @@ impl<'a, T: Scalar> Transfer<'a, T> {
         Self { from_places: places, ..self }
     }
 
-    /// Collective over the ranks that hold different parts of the source.
+    /// Collective.
     pub fn run(mut self, ctx: &Context) {
         let place = ctx.place();
         let Self { from, to, .. } = self;
@@ -192,8 +195,15 @@ impl<'a, T: Scalar> Transfer<'a, T> {
     fn prepare<'r>(&self, ctx: &Context, sources: Span, index: usize, [rows, cols]: [&'r Route; 2]) -> Round<'r, T> {
         let me = ctx.place();
         let Mailboxes { outbox, inbox } = ctx.mailboxes(index);
-        let gathered = sources.without(self.to.span());
+        let targets = self.to.span();
+        let turns = targets == Span::All.without(sources)
+            && me.count(sources) <= me.count(targets)
+            && self.from_places.is_none();
+        let gathered = if turns { Span::None } else { sources.without(targets) };
         let pairwise = sources.without(gathered);
+        let peers_of = |rank: Place| {
+            rank.peers(pairwise).map(move |peer| if turns { rank.partner(sources, peer.index(sources)) } else { peer })
+        };
         let gathers = me.count(gathered) > 1;
 
         // A rank's own piece needs no staging, unless others gather it.
@@ -203,8 +213,8 @@ impl<'a, T: Scalar> Transfer<'a, T> {
             let there = self.from_places.map_or(peer, |places| places[peer.index(Span::All)]);
             (peer, &rows.received[there.index(self.from.rows.span)], &cols.received[there.index(self.from.cols.span)])
         };
-        let outgoing = pieces(me.peers(pairwise).filter(|&peer| peer != me).map(maps_to));
-        let senders = me.peers(gathered).flat_map(|relay| relay.peers(pairwise));
+        let outgoing = pieces(peers_of(me).filter(|&peer| peer != me).map(maps_to));
+        let senders = me.peers(gathered).flat_map(peers_of);
         let incoming = pieces(senders.filter(|&peer| gathers || peer != me).map(maps_from));
         let used = |buffer: Staged<T>, pieces: &[Piece<'_>]| buffer.carve(0, pieces.last().map_or(0, Piece::end), 1);
         let outbox = used(outbox, &outgoing);

@@ -5,34 +5,51 @@ use pulp::Simd;
 use super::columns::dot;
 use crate::scalar::{Scalar, epsilon, equilibrating_factor, least_normal, magnitude, real};
 
-/// Finds `H = I - tau v vᴴ` with `Hᴴ x = beta e₁` and a real `beta`. Overwrites `x` with `v`, whose
-/// first element is 1, and returns (`tau`, `beta`).
+/// `H = I - tau v vᴴ`, for which `Hᴴ x = beta e₁`. Under its leading 1, v is `factor` times x.
+pub(crate) struct Householder<T> {
+    pub tau: T,
+    pub beta: f64,
+    pub factor: T,
+}
+
+impl<T: Scalar> Householder<T> {
+    /// That of an x with the first element `re + i im`, and the sum of squares `below` it.
+    #[inline(always)]
+    pub fn new(re: f64, im: f64, below: f64) -> Self {
+        if below == 0.0 && im == 0.0 {
+            return Self { tau: T::zero(), beta: re, factor: T::zero() };
+        }
+        let beta = -(re * re + im * im + below).sqrt().copysign(re);
+        // 1 / (x₀ - beta) = -1 / (beta tau), and 1 <= |tau| <= 2 keeps this quotient in range.
+        let tau_re = 1.0 - re / beta;
+        let tau_im = -im / beta;
+        let divisor = -beta * (tau_re * tau_re + tau_im * tau_im);
+        Self { tau: T::from_parts(tau_re, tau_im), beta, factor: T::from_parts(tau_re / divisor, -tau_im / divisor) }
+    }
+
+    /// Whether a sum of `squares` is in the range in which it is accurate. If not, x must be scaled first.
+    #[inline(always)]
+    pub fn can_use(squares: f64) -> bool {
+        (least_normal::<T>() / epsilon::<T>().powi(2)..1.0 / least_normal::<T>()).contains(&squares)
+    }
+}
+
+/// Overwrites `x` with the v of its [reflector](Householder), and returns (`tau`, `beta`).
 #[inline(always)]
 pub(super) fn reflect<T: Scalar, S: Simd>(simd: S, x: &mut [T]) -> (T, T) {
     let mut below = dot(simd, &x[1..], &x[1..]).parts().0;
-    let mut factor = 1.0;
-    let rough = below + magnitude(x[0]).powi(2);
-    if !(least_normal::<T>() / epsilon::<T>().powi(2)..1.0 / least_normal::<T>()).contains(&rough) {
-        // The squares have left the range in which they are accurate.
-        factor = equilibrating_factor::<T>(x.iter().map(|&x| magnitude(x)).fold(0.0, f64::max));
-        x.iter_mut().for_each(|x| *x *= real(factor));
+    let mut scale = 1.0;
+    if !Householder::<T>::can_use(below + magnitude(x[0]).powi(2)) {
+        scale = equilibrating_factor::<T>(x.iter().map(|&x| magnitude(x)).fold(0.0, f64::max));
+        x.iter_mut().for_each(|x| *x *= real(scale));
         below = dot(simd, &x[1..], &x[1..]).parts().0;
     }
 
     let (re, im) = x[0].parts();
+    let Householder { tau, beta, factor } = Householder::new(re, im, below);
     x[0] = T::one();
-    if below == 0.0 && im == 0.0 {
-        x[1..].fill(T::zero());
-        return (T::zero(), real(re / factor));
-    }
-    let beta = -(re * re + im * im + below).sqrt().copysign(re);
-    // 1 / (x₀ - beta) = -1 / (beta tau), and 1 <= |tau| <= 2 keeps this quotient in range.
-    let tau_re = 1.0 - re / beta;
-    let tau_im = -im / beta;
-    let divisor = -beta * (tau_re * tau_re + tau_im * tau_im);
-    let inverse = T::from_parts(tau_re / divisor, -tau_im / divisor);
     for x in &mut x[1..] {
-        *x *= inverse;
+        *x *= factor;
     }
-    (T::from_parts(tau_re, tau_im), real(beta / factor))
+    (tau, real(beta / scale))
 }

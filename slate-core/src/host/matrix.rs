@@ -96,10 +96,10 @@ impl<T: Scalar> HostMatrix<'_, T> {
         dispatch!(|simd| unsafe { columns::subtract(simd, y, self.block, 0..self.cols(), |j| x[j]) });
     }
 
-    /// gemv: `y = Aᴴ x`.
-    pub fn adjoint_product(&self, x: &[T], y: &mut [T]) {
-        assert!(x.len() == self.rows() && y.len() == self.cols());
-        let a = self.block;
+    /// gemv: `y = Aᴴ x`, for some `rows` of the first columns.
+    pub fn adjoint_product(&self, rows: Range<usize>, x: &[T], y: &mut [T]) {
+        assert_eq!(x.len(), rows.len());
+        let a = self.block.sub(rows, 0..y.len());
         dispatch!(|simd| by_groups!(4, 0..a.cols(), |j, C| {
             // SAFETY: see the module's note.
             let dots = unsafe { Columns::<T, _, C>::new(simd, a.at(0, j), a.ld()) }.dots(x);

@@ -8,7 +8,7 @@ mod elementwise;
 mod engage;
 mod gemm;
 mod hemv;
-mod householder;
+pub(crate) mod householder;
 mod lu;
 mod matrix;
 mod memory;

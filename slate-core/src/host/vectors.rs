@@ -1,6 +1,6 @@
 //! Level-1 work on the calling thread.
 
-use super::{columns, householder};
+use super::columns;
 use crate::scalar::simd::dispatch;
 use crate::scalar::{Scalar, equilibrating_factor, magnitude, real, reciprocal};
 
@@ -12,18 +12,6 @@ pub(crate) fn dot<T: Scalar>(x: &[T], y: &[T]) -> T {
 /// `y += alpha x`.
 pub(crate) fn axpy<T: Scalar>(alpha: T, x: &[T], y: &mut [T]) {
     dispatch!(|simd| columns::axpy(simd, alpha, x, y));
-}
-
-/// `H = I - tau v vᴴ`, for which `Hᴴ x = beta e₁`.
-pub(crate) struct Householder<T> {
-    pub tau: T,
-    pub beta: f64,
-}
-
-/// Overwrites `x` with the v of its reflector, whose first element is 1.
-pub(crate) fn larfg<T: Scalar>(x: &mut [T]) -> Householder<T> {
-    let (tau, beta) = dispatch!(|simd| householder::reflect(simd, x));
-    Householder { tau, beta: beta.parts().0 }
 }
 
 /// An element's `|re| + |im|`, and where it is.

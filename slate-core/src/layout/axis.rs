@@ -83,6 +83,16 @@ impl Place {
         cols.flat_map(move |col| rows.clone().map(move |row| Self { row, col, ..self }))
     }
 
+    /// The rank on this one's antidiagonal of the grid that has this `index` along one direction, `span`. It has this one as a partner
+    /// too. What ranks hold in copies along the other direction, each can get from a partner: on a square grid, its mirror image.
+    pub(crate) fn partner(self, span: Span, index: usize) -> Self {
+        let other = |count: usize| (self.row + self.col + self.p * self.q - index) % count;
+        match span {
+            Span::Rows => Self { row: index, col: other(self.q), ..self },
+            _ => Self { row: other(self.p), col: index, ..self },
+        }
+    }
+
     /// `len` indices dealt out to `span` in blocks, starting with owner 0.
     pub fn cyclic(self, span: Span, len: usize, block: usize) -> Axis {
         Axis { len, first: block, block, source: 0, span, procs: self.count(span), me: self.index(span) }
@@ -231,13 +241,6 @@ impl Axis {
         (0..self.local_len()).map(move |local| self.global(local))
     }
 
-    /// The same, in ranges.
-    pub(crate) fn stretches(self) -> impl Iterator<Item = Range<usize>> {
-        let blocks = if self.procs == 1 { Self::whole(self.len) } else { self };
-        let first = (blocks.me + blocks.procs - blocks.source) % blocks.procs;
-        (first..blocks.blocks()).step_by(blocks.procs).map(move |k| blocks.block_range(k))
-    }
-
     /// The indices of `range`, renumbered from 0.
     pub fn sub(&self, range: Range<usize>) -> Self {
         assert!(range.start <= range.end && range.end <= self.len, "{range:?} is outside 0..{}", self.len);
@@ -278,7 +281,6 @@ mod tests {
             let axis = Axis { len, first, block, source, span: Span::Rows, procs, me }.sub(start..len);
             let mine: Vec<usize> = (0..axis.len).filter(|&i| owners[i] == me).collect();
             assert_eq!(axis.owned().collect::<Vec<_>>(), mine);
-            assert_eq!(axis.stretches().flatten().collect::<Vec<_>>(), mine);
             for (i, &owner) in owners.iter().enumerate() {
                 assert_eq!(axis.owner(i), owner);
                 assert_eq!(axis.before(i, me), mine.partition_point(|&k| k < i));

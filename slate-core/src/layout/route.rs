@@ -40,6 +40,11 @@ impl Runs {
         runs
     }
 
+    /// The map back.
+    pub(crate) fn reversed(&self) -> Self {
+        Self { runs: self.runs.iter().map(|run| Run { from: run.to, to: run.from, ..*run }).collect(), len: self.len }
+    }
+
     /// How many indices are mapped.
     pub fn len(&self) -> usize {
         self.len

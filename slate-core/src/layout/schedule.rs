@@ -55,7 +55,8 @@ impl Schedule {
         self.n.saturating_sub(1)
     }
 
-    fn groups(&self) -> usize {
+    /// How many groups of sweeps there are.
+    pub fn groups(&self) -> usize {
         self.sweeps().div_ceil(self.group)
     }
 

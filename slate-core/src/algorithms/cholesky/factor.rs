@@ -11,7 +11,7 @@
 
 use std::cell::Cell;
 
-use crate::algorithms::level3::{Pair, PanelBuffers, RankUpdate, local_trsm};
+use crate::algorithms::level3::{Pair, PanelBuffers, RankUpdate, local_trsm, panel_trsm};
 use crate::context::{Arena, Context, Staged};
 use crate::device::{Accuracy, Op, Triangle};
 use crate::dist::{Balanced, Dist};
@@ -76,7 +76,7 @@ impl<T: Scalar> Cholesky<T> {
         let l21_mr = Dist::within(for_mr, a22.cols, star);
 
         Dist::whole(l11.block).to(a11).only(Band::LOWER).run(ctx);
-        self.buffers.panel_trsm(ctx, l11.h(), Some(a21), l21_mc);
+        panel_trsm(ctx, l11.h(), a21, l21_mc, self.buffers.vc);
         l21_mc.copy_to(ctx, a21);
         l21_mc.copy_to(ctx, l21_mr);
         RankUpdate { c: a22, x_mc: l21_mc, y_mr: l21_mr, accuracy: self.accuracy }

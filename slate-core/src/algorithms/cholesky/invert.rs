@@ -15,7 +15,7 @@ impl<T: Scalar> PanelBuffers<T> {
         let n = a.stored.rows.len;
         if n <= ctx.tuning.panel {
             let whole = a.whole_triangle(ctx, self.diagonal);
-            let inverse = Dist::whole(self.scratch[0].carve(0, n, n));
+            let inverse = Dist::whole(self.scratch.carve(0, n, n));
             inverse.set_identity(ctx);
             local_trsm(ctx, whole, inverse.local);
             return inverse.to(a.stored).only(a.kind.band()).run(ctx);
@@ -37,7 +37,7 @@ impl<T: Scalar> PanelBuffers<T> {
         let hermitian = Kind::Hermitian(Uplo::Lower);
         if n <= ctx.tuning.panel {
             let whole = Dist::whole(l.seen_as(Kind::LOWER).whole(ctx, self.diagonal));
-            let product = Dist::whole(self.scratch[0].carve(0, n, n));
+            let product = Dist::whole(self.scratch.carve(0, n, n));
             Product::new(one, whole.h().seen_as(Kind::General), whole, T::zero(), product.seen_as(hermitian))
                 .run(ctx, &self.pairs);
             return product.to(l).only(Band::LOWER).run(ctx);

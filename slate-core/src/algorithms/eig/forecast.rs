@@ -3,13 +3,13 @@
 use super::Spectrum;
 use super::model::{Estimate, Model};
 use super::problem::Problem;
-use super::solver::{Solver, subgrid_size};
+use super::solver::Solver;
 use crate::algorithms::grading::End;
 use crate::context::{Arena, Machine, Path, Reserved, Stages};
 use crate::device::Sizing;
 use crate::dist::Dist;
 use crate::error::{Result, ensure};
-use crate::layout::{Axis, Place, Span};
+use crate::layout::{Axis, Place};
 use crate::matrix::Layout;
 use crate::scalar::Scalar;
 
@@ -68,30 +68,19 @@ impl Job<'_> {
     }
 
     fn at<T: Scalar>(&self, place: Place) -> Result<Forecast> {
-        let n = self.layout.shape().0;
-        let tuning = self.device.tuning();
-        let problem = self.problem::<T>(self.layout, place)?;
-        let mut arena = Arena::counting(place, tuning, self.machine, self.device);
+        let problem = self.problem::<T>(place)?;
+        let mut arena = Arena::counting(place, self.device.tuning(), self.machine, self.device);
         arena.mailboxes(Path::Staged);
         Solver::reserve(&mut arena, &problem);
         let workspace = arena.reserved();
         let matrices = (problem.a.local.len() + problem.z.map_or(0, |z| z.local.len())) * size_of::<T>();
 
-        let model = match subgrid_size(place, tuning, n) {
-            None => Model::cheapest(&arena, &problem),
-            Some(subgrid) => {
-                arena.place = Place { p: 1, q: subgrid, row: 0, col: 0 };
-                let mut copy =
-                    self.problem(Layout::new(n, n).blocks(tuning.block, n.div_ceil(subgrid)), arena.place)?;
-                copy.z = copy.z.map(|z| self.shaped(place, z.rows, arena.place.in_pieces(Span::Cols, z.cols.len)));
-                Model::cheapest(&arena, &copy)
-            }
-        };
+        let model = Model::on_best_ranks(&mut arena, &problem);
         Ok(Forecast { stages: model.plan.stages, matrices, workspace, estimates: model.estimates() })
     }
 
-    fn problem<T: Scalar>(&self, layout: Layout, place: Place) -> Result<Problem<T>> {
-        let (rows, cols) = layout.axes(place)?;
+    fn problem<T: Scalar>(&self, place: Place) -> Result<Problem<T>> {
+        let (rows, cols) = self.layout.axes(place)?;
         let z = (self.vectors > 0).then(|| self.shaped(place, rows, cols.sub(0..self.vectors)));
         Ok(Problem::new(
             self.shaped(place, rows, cols),

@@ -50,7 +50,7 @@ pub(super) struct VectorPlan {
 impl Plan {
     pub fn new<T: Scalar>(arena: &Arena<'_>, problem: &Problem<T>, stages: Stages, chase: Target) -> Self {
         let n = problem.a.rows.len;
-        let band = arena.tuning.band.min(n.saturating_sub(1)).max(1);
+        let band = arena.tuning.band_for(arena.place, n);
         let schedule =
             Schedule::new(n, band, arena.place.count(Span::All), arena.machine.threads, arena.tuning.chase_sweeps);
         Self { stages, schedule, chase, vectors: problem.z.map(|z| VectorPlan::new(arena, stages, schedule, z)) }

@@ -7,6 +7,7 @@ use super::tridiagonal::Tridiagonal;
 use crate::algorithms::grading::End;
 use crate::dist::Dist;
 use crate::error::{Result, ensure};
+use crate::layout::{Block, Place, Span};
 use crate::scalar::Scalar;
 
 #[derive(Clone)]
@@ -46,6 +47,13 @@ impl<T: Scalar> Problem<T> {
     /// The same problem in other matrices.
     pub fn moved_to(&self, a: Dist<T>, z: Option<Dist<T>>) -> Self {
         Self { a, z, ..self.clone() }
+    }
+
+    /// The same problem as a rank of a subgrid sees it, in its `locals` of A and Z. Each has one piece of the columns.
+    pub fn in_subgrid(&self, place: Place, block: usize, [a, z]: [Block<T>; 2]) -> Self {
+        let rows = place.cyclic(Span::Rows, self.a.rows.len, block);
+        let seen = |x: Dist<T>, local: Block<T>| Dist { rows, cols: place.in_pieces(Span::Cols, x.cols.len), local };
+        self.moved_to(seen(self.a, a), self.z.map(|x| seen(x, z)))
     }
 
     /// Whether nothing is wanted.

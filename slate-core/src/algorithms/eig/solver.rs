@@ -10,18 +10,14 @@ use crate::algorithms::grading::{End, Grading};
 use crate::algorithms::norm::NormWorkspace;
 use crate::comm::Arguments;
 use crate::context::{Arena, Context};
-use crate::device::Tuning;
 use crate::dist::Dist;
 use crate::error::{Error, Result};
-use crate::layout::{Axis, Band, Kind, Place, Span, Uplo};
+use crate::layout::{Axis, Band, Kind, Span, Uplo};
 use crate::progress::Expected;
 use crate::scalar::{Scalar, equilibrating_factor, least_normal, real};
 
 /// A matrix whose largest element is under this is scaled up.
 const LEAST_UNSCALED: f64 = 1e-6;
-
-/// A subgrid is one process row, which suits no more ranks than this.
-const LARGEST_SUBGRID: usize = 16;
 
 pub(in crate::algorithms) struct Solver<T: Scalar> {
     problem: Problem<T>,
@@ -48,13 +44,6 @@ struct Solving<T: Scalar> {
     model: Model<T>,
 }
 
-/// The first ranks, if the others would cost more in messages than they save. It is a power of two, so that a grid
-/// needs few communicators for its subgrids.
-pub(super) fn subgrid_size(place: Place, tuning: Tuning, n: usize) -> Option<usize> {
-    let size = 1 << (n / tuning.subgrid_columns).max(1).ilog2();
-    (2 * size <= place.count(Span::All) && size <= LARGEST_SUBGRID).then_some(size)
-}
-
 impl<T: Scalar> Solver<T> {
     /// For a routine that has made the lower triangle `a`, and a `z` that fits it.
     pub fn within_routine(arena: &mut Arena<'_>, a: Dist<T>, which: &Spectrum, z: Option<Dist<T>>) -> Self {
@@ -66,31 +55,25 @@ impl<T: Scalar> Solver<T> {
         let n = problem.a.rows.len;
         let reversal = arena.stage(|arena| Reversal::reserve(arena, n));
         let phases = problem.z.filter(|_| T::IS_COMPLEX).map(|z| arena.stage(|arena| Phases::reserve(arena, z)));
-        let stages = |arena: &mut Arena<'_>, problem: Problem<T>| {
-            let model = Model::cheapest(arena, &problem);
+        let stages = |arena: &mut Arena<'_>, problem: Problem<T>, model: Model<T>| {
             let workspace = Workspace::reserve(arena, &problem, &model.plan);
             Solving { problem, workspace, model }
         };
-        let (subgrid, own) = match subgrid_size(place, arena.tuning, n) {
-            None => (None, Some(stages(arena, problem.clone()))),
-            Some(size) => {
-                let mut copy = |cols: usize| {
-                    Dist::reserve(arena, Axis::whole(n), place.cyclic(Span::All, cols, cols.div_ceil(size).max(1)))
-                };
-                let copy = problem.moved_to(copy(n), problem.z.map(|z| copy(z.cols.len)));
-                let within = place.in_subgrid(size).map(|within| {
-                    let seen = |x: Dist<T>| Dist {
-                        rows: within.cyclic(Span::Rows, n, arena.tuning.block),
-                        cols: within.cyclic(Span::Cols, x.cols.len, x.cols.block),
-                        ..x
-                    };
-                    (within, copy.moved_to(seen(copy.a), copy.z.map(seen)))
-                });
-                (
-                    Some(Subgrid { size, copy }),
-                    within.map(|(within, problem)| arena.at(within, |arena| stages(arena, problem))),
-                )
-            }
+        let model = Model::on_best_ranks(arena, problem);
+        let size = model.ranks();
+        let (subgrid, own) = if size == place.count(Span::All) {
+            (None, Some(stages(arena, problem.clone(), model)))
+        } else {
+            let mut copy = |cols: usize| {
+                Dist::reserve(arena, Axis::whole(n), place.cyclic(Span::All, cols, cols.div_ceil(size).max(1)))
+            };
+            let copy = problem.moved_to(copy(n), problem.z.map(|z| copy(z.cols.len)));
+            let own = place.in_subgrid(size).map(|within| {
+                let locals = [copy.a, copy.z.unwrap_or(copy.a)].map(|x| x.local);
+                let problem = problem.in_subgrid(within, arena.tuning.block, locals);
+                arena.at(within, |arena| stages(arena, problem.clone(), Model::cheapest(arena, &problem)))
+            });
+            (Some(Subgrid { size, copy }), own)
         };
         let norms = arena.stage(|arena| NormWorkspace::reserve(arena, problem.a, Kind::Hermitian(Uplo::Lower)));
         Self { problem: problem.clone(), norms, reversal, phases, subgrid, own }

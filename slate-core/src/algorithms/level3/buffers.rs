@@ -16,8 +16,8 @@ pub(in crate::algorithms) struct PanelBuffers<T> {
     pub vc: Block<T>,
     /// For a block of the diagonal, of which every rank has a copy.
     pub diagonal: Block<T>,
-    /// Two more of that size.
-    pub scratch: [Block<T>; 2],
+    /// Another of that size.
+    pub scratch: Block<T>,
 }
 
 impl<T: Scalar> PanelBuffers<T> {
@@ -31,7 +31,7 @@ impl<T: Scalar> PanelBuffers<T> {
             pairs: [(); 2].map(|()| [(); 2].map(|()| arena.block(room, 1))),
             vc: arena.block(room, 1),
             diagonal: arena.block(width, width.max(either)),
-            scratch: [(); 2].map(|()| arena.block(width, width.max(either))),
+            scratch: arena.block(width, width.max(either)),
         }
     }
 }

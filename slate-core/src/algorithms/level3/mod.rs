@@ -10,7 +10,7 @@ mod trsm;
 pub(super) use buffers::{Pair, PanelBuffers};
 pub(super) use herk::RankUpdate;
 pub(super) use product::Product;
-pub(super) use trsm::local_trsm;
+pub(super) use trsm::{local_trsm, panel_trsm};
 
 use super::fallback::Fallback;
 use super::frame::{Frame, Use, solving_work};

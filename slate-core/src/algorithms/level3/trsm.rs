@@ -37,21 +37,27 @@ pub(in crate::algorithms) fn local_trsm<T: Scalar>(ctx: &Context, a: Triangle<T>
     local_trsm(ctx, a.diagonal_block(second), b2);
 }
 
-impl<T: Scalar> PanelBuffers<T> {
-    /// `x = b a⁻¹`, for a tall `b` and a triangle that every rank has. Each rank solves for some of the rows. `x` has whole
-    /// rows, as they are stored. With no `b`, it is solved for in place. Collective.
-    pub fn panel_trsm(&self, ctx: &Context, a: Triangle<T>, b: Option<Dist<T>>, x: Dist<T>) {
-        let vc = ctx.place().refine(x.rows);
-        if vc == x.rows {
-            b.inspect(|b| b.copy_to(ctx, x));
-            return local_trsm(ctx, a, x.local);
-        }
-        let x_vc = Dist::within(self.vc, vc, x.cols);
-        b.unwrap_or(x).copy_to(ctx, x_vc);
-        local_trsm(ctx, a, x_vc.local);
-        x_vc.copy_to(ctx, x);
+/// `x = b a⁻¹`, for a tall `b` and a triangle that every rank has. Each rank solves for some of the rows, in its `room`. `x` has whole
+/// rows, as they are stored. Collective.
+pub(in crate::algorithms) fn panel_trsm<T: Scalar>(
+    ctx: &Context,
+    a: Triangle<T>,
+    b: Dist<T>,
+    x: Dist<T>,
+    room: Block<T>,
+) {
+    let vc = ctx.place().refine(x.rows);
+    if vc == x.rows {
+        b.copy_to(ctx, x);
+        return local_trsm(ctx, a, x.local);
     }
+    let x_vc = Dist::within(room, vc, x.cols);
+    b.copy_to(ctx, x_vc);
+    local_trsm(ctx, a, x_vc.local);
+    x_vc.copy_to(ctx, x);
+}
 
+impl<T: Scalar> PanelBuffers<T> {
     /// `b = a⁻¹ b`, for a triangular `a`. Collective.
     pub fn trsm(&self, ctx: &Context, a: Structured<T>, b: Dist<T>, accuracy: Accuracy) {
         let (a, b) = if b.local.is_conjugated() { (a.conj(), b.conj()) } else { (a, b) };
@@ -111,7 +117,7 @@ impl<T: Scalar> Trsm<'_, T> {
             let b1 = self.b.row_range(first.clone());
             let b2 = self.b.row_range(second.clone());
             let x1_mr = Dist::within(for_x, self.b.cols, star).t();
-            self.buffers.panel_trsm(ctx, self.a11(ctx, first.clone()).t(), Some(b1.t()), x1_mr.t());
+            panel_trsm(ctx, self.a11(ctx, first.clone()).t(), b1.t(), x1_mr.t(), self.buffers.vc);
             x1_mr.copy_to(ctx, b1);
             let a21_mc = self.a.stored.sub(second, first).aligned(ctx, b2.rows, star, for_a);
             SolvedRows { a21_mc, x1_mr, b2 }
@@ -133,7 +139,6 @@ impl<T: Scalar> Trsm<'_, T> {
     /// the start of A11 solves with it. For few columns the steps are A's own blocks, unless those are tiny, and none of A moves.
     fn with_a_in_place(self, ctx: &Context) {
         let [[for_terms, for_x], _] = self.buffers.pairs;
-        let [for_solving, _] = self.buffers.scratch;
         let a = self.a.stored;
         let star = Axis::whole(self.b.cols.len);
         let width = self.width(ctx);
@@ -152,7 +157,7 @@ impl<T: Scalar> Trsm<'_, T> {
             let b1 = self.b.row_range(first.clone());
             let on_solver = ctx.place().single(first.len(), a11.stored.first_owner(ctx.place()));
             let triangle = Dist::within(self.buffers.diagonal, on_solver, Axis::whole(first.len()));
-            let x1 = Dist::within(for_solving, star, on_solver).t();
+            let x1 = Dist::within(self.buffers.scratch, star, on_solver).t();
 
             a11.write_out(ctx, 0..first.len(), triangle);
             b1.copy_to(ctx, x1);

@@ -15,7 +15,7 @@ use super::gathered::GatheredPanel;
 use super::panel::{Factored, Pivot};
 use super::permute::order_of;
 use super::shared::SharedPanel;
-use crate::algorithms::level3::{Pair, PanelBuffers};
+use crate::algorithms::level3::{Pair, PanelBuffers, local_trsm};
 use crate::algorithms::norm::singular;
 use crate::context::{Arena, Context};
 use crate::device::Triangle;
@@ -80,7 +80,6 @@ impl<T: Scalar> Lu<T> {
                 panel
             },
             |panel| {
-                self.interchange_rows(ctx, panel);
                 self.solve_for_u12(ctx, panel);
                 panel.update(ctx, ahead(panel).next);
             },
@@ -115,29 +114,31 @@ impl<T: Scalar> Lu<T> {
         FactoredPanel { pivots, right, l11, l21_mc, u12_mr: Dist::within(for_u, right.cols, star).t() }
     }
 
-    /// laswp, in which the pivots' rows go straight to the room for U12. Collective.
-    fn interchange_rows(&self, ctx: &Context, &FactoredPanel { ref pivots, right, u12_mr, .. }: &FactoredPanel<T>) {
+    /// laswp, in which the pivots' rows go straight to the ranks that solve for them, and then trsm. Collective.
+    fn solve_for_u12(&self, ctx: &Context, &FactoredPanel { ref pivots, right, l11, u12_mr, .. }: &FactoredPanel<T>) {
         let width = pivots.len();
         let order = order_of(&Vec::from_iter(pivots.iter().map(|pivot| pivot.row)), 0, right.rows.len);
         // What moves down into A22 comes from A12 alone.
         let targets: Vec<usize> = (width..order.len()).filter(|&row| order[row] != row).collect();
         let sources: Vec<usize> = targets.iter().map(|&row| order[row]).collect();
-        let at_once =
-            if right.rows.procs == 1 { ctx.tuning.interchanged * right.cols.procs } else { right.cols.len.max(1) };
+        let vr = ctx.place().refine(right.cols);
+        let (u12_vr, spare, at_once) = match right.rows.procs {
+            1 => (u12_mr, self.buffers.vc, ctx.tuning.interchanged * right.cols.procs),
+            _ => (Dist::within(self.buffers.vc, vr, u12_mr.rows).t(), u12_mr.local.stored(), right.cols.len.max(1)),
+        };
         for cols in panels(0..right.cols.len, at_once) {
             let part = right.col_range(cols.clone());
             let a12 = part.row_range(0..width);
-            let displaced = a12.stand_in(Axis::whole(sources.len()), part.cols, self.buffers.vc);
-            a12.t().to(displaced.t()).picking(&sources).run(ctx);
-            part.t().to(u12_mr.col_range(cols).t()).picking(&order[..width]).run(ctx);
-            displaced.t().to(part.t()).placing(&targets).run(ctx);
+            let displaced = a12.stand_in(a12.rows, a12.cols, spare);
+            a12.copy_to(ctx, displaced);
+            part.t().to(u12_vr.col_range(cols).t()).picking(&order[..width]).run(ctx);
+            displaced.t().to(part.t()).picking(&sources).placing(&targets).run(ctx);
         }
-    }
-
-    /// Collective.
-    fn solve_for_u12(&self, ctx: &Context, panel: &FactoredPanel<T>) {
-        self.buffers.panel_trsm(ctx, panel.l11.t(), None, panel.u12_mr.t());
-        panel.u12_mr.copy_to(ctx, panel.right.row_range(0..panel.pivots.len()));
+        local_trsm(ctx, l11.t(), u12_vr.local.t());
+        if right.rows.procs > 1 {
+            u12_vr.copy_to(ctx, u12_mr);
+        }
+        u12_mr.copy_to(ctx, right.row_range(0..width));
     }
 }
 

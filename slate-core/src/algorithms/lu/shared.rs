@@ -88,7 +88,7 @@ impl Elimination<'_> {
         let parts =
             (0..width).flat_map(|k| <[f64; 2]>::from(stack[(own_row, k)].parts()).into_iter().take(components::<T>()));
         let mut best = Vec::from_iter([size, in_panel(own_row) as f64].into_iter().chain(parts));
-        all.least(&mut best, |x, y| y[0].total_cmp(&x[0]).then(x[1].total_cmp(&y[1])));
+        all.least(&mut best, |x, y| y[0].total_cmp(&x[0]).then(x[1].total_cmp(&y[1])), |messages| messages.wait());
 
         let row = best[1] as usize;
         match row.checked_sub(width) {

@@ -10,8 +10,8 @@ mod vector;
 
 pub(super) use factor::Qr;
 pub use least_squares::gels;
-pub(super) use panel::{PanelFactors, PanelQr};
-pub(super) use unmqr::{Reflectors, Unmqr};
+pub(super) use panel::{PanelFactors, PanelQr, tsqr_slices};
+pub(super) use unmqr::{Reflectors, Unmqr, unmqr_width};
 
 use super::frame::{Frame, Use, elimination_work};
 use super::level3::Side;

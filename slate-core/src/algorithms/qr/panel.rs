@@ -42,7 +42,7 @@ pub(in crate::algorithms) struct PanelQr<T> {
 }
 
 /// How many ranks share a panel of `m` rows. The stack of their triangles is no taller than a slice.
-fn slices(place: Place, tuning: Tuning, m: usize, b: usize) -> usize {
+pub(in crate::algorithms) fn tsqr_slices(place: Place, tuning: Tuning, m: usize, b: usize) -> usize {
     let count = place.count(Span::All).min(m / tuning.tsqr_rows).min((m / b).isqrt());
     if count == 2 && m < tuning.tall_panel { 1 } else { count.max(1) }
 }
@@ -51,8 +51,8 @@ impl<T: Scalar> PanelQr<T> {
     /// For panels of at most `n` rows and `width` columns.
     pub fn reserve(arena: &mut Arena<'_>, n: usize, width: usize) -> Self {
         let Arena { place, tuning, .. } = *arena;
-        let tallest = (0..=n).map(|m| m.div_ceil(slices(place, tuning, m, width))).fold(width, usize::max);
-        let most = slices(place, tuning, n, width);
+        let tallest = (0..=n).map(|m| m.div_ceil(tsqr_slices(place, tuning, m, width))).fold(width, usize::max);
+        let most = tsqr_slices(place, tuning, n, width);
         Self {
             width,
             slice: arena.block(tallest, width),
@@ -72,7 +72,7 @@ impl<T: Scalar> PanelQr<T> {
     pub fn run(&self, ctx: &Context, panel: Dist<T>, number: usize, factors: PanelFactors<T>) -> Dist<T> {
         let root = number % ctx.grid().size();
         let at_root = PanelFactors(self.factors.carve(0, 2 * panel.cols.len, panel.cols.len));
-        let v = match slices(ctx.place(), ctx.tuning, panel.rows.len, self.width) {
+        let v = match tsqr_slices(ctx.place(), ctx.tuning, panel.rows.len, self.width) {
             1 => self.on_one_rank(ctx, panel, root, at_root),
             count => self.tsqr(ctx, panel, root, count, at_root),
         };

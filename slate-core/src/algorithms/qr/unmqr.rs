@@ -11,13 +11,20 @@
 use std::ops::Range;
 
 use crate::context::{Arena, Context, Staged};
-use crate::device::{Accuracy, Gemm, Masked, Op};
+use crate::device::{Accuracy, Gemm, Masked, Op, Tuning};
 use crate::dist::Dist;
-use crate::layout::{Axis, Band, Block, Direction, Kind, Span, Trans, panels, share};
+use crate::layout::{Axis, Band, Block, Direction, Kind, Place, Span, Trans, panels, share};
 use crate::scalar::Scalar;
 
 /// T costs as much as applying a panel to this share of its width in columns, so few columns get narrow panels.
 const COLUMNS_FOR_EACH_REFLECTOR: usize = 6;
+
+/// The reflectors in a panel, for a matrix that has these axes.
+pub(in crate::algorithms) fn unmqr_width(place: Place, tuning: Tuning, rows: Axis, cols: Axis) -> usize {
+    let widest = tuning.panel;
+    let width = (cols.longest() / COLUMNS_FOR_EACH_REFLECTOR).next_power_of_two().clamp(widest.div_ceil(4), widest);
+    place.panel_width(width, rows.len / 2).min(rows.len.max(1))
+}
 
 /// Reflector j is column j of `v`, from its unit diagonal down, and `taus[0, j]`, which every rank has.
 #[derive(Clone, Copy)]
@@ -69,9 +76,7 @@ pub(in crate::algorithms) struct Unmqr<T> {
 impl<T: Scalar> Unmqr<T> {
     /// For a matrix that has these axes, or fewer columns.
     pub fn reserve(arena: &mut Arena<'_>, rows: Axis, cols: Axis, accuracy: Accuracy) -> Self {
-        let widest = arena.tuning.panel;
-        let width = (cols.longest() / COLUMNS_FOR_EACH_REFLECTOR).next_power_of_two().clamp(widest.div_ceil(4), widest);
-        Self::with_width(arena, width.min(rows.len.max(1)), rows, cols, accuracy)
+        Self::with_width(arena, unmqr_width(arena.place, arena.tuning, rows, cols), rows, cols, accuracy)
     }
 
     pub(super) fn with_width(arena: &mut Arena<'_>, width: usize, rows: Axis, cols: Axis, accuracy: Accuracy) -> Self {

@@ -1,4 +1,4 @@
-//! A rank's terms of `A x`, for a vector that every rank has on the host.
+//! A rank's terms of `A x`, for a vector on the host.
 
 use crate::context::{Arena, Context, Staged};
 use crate::device::{Hemv, Op};
@@ -19,36 +19,38 @@ impl<T: Scalar> Multiplier<T> {
         Self { x, y, partial: arena.block(a.local.stored().rows(), lanes) }
     }
 
-    /// Adds the terms of this rank's part of the lower triangle `a` to `y`. While a GPU works, it runs `meanwhile`.
-    pub fn run(&self, ctx: &Context, a: Dist<T>, x: &[T], y: &mut [T], meanwhile: &mut dyn FnMut()) {
-        let (a, band) = if a.local.is_transposed() { (a.h(), Band::UPPER) } else { (a, Band::LOWER) };
+    /// Sets `y` to the terms of this rank's part of a `triangle` of `a`. Both vectors are given by its rows, and by its columns. While
+    /// a GPU works, it runs `meanwhile`.
+    pub fn run(
+        &self,
+        ctx: &Context,
+        a: Dist<T>,
+        triangle: Band,
+        [x_mc, x_mr]: [&[T]; 2],
+        [y_mc, y_mr]: [&mut [T]; 2],
+        meanwhile: &mut dyn FnMut(),
+    ) {
+        if a.local.is_transposed() {
+            return self.run(ctx, a.h(), triangle.t(), [x_mr, x_mc], [y_mr, y_mc], meanwhile);
+        }
         if a.local.is_empty() {
+            y_mc.fill(T::zero());
+            y_mr.fill(T::zero());
             return meanwhile();
         }
-        let [own_x, own_y] = [self.x, self.y].map(|vector| vector.carve(0, a.local.rows() + a.local.cols(), 1));
-        let stretches = || a.rows.stretches().chain(a.cols.stretches());
-        ctx.write(own_x, |mut own| {
-            for stretch in stretches() {
-                own.split_off_mut(..stretch.len()).expect("the stretches add up").copy_from_slice(&x[stretch]);
-            }
+        let [x, y] = [self.x, self.y].map(|vector| vector.carve(0, x_mc.len() + x_mr.len(), 1));
+        ctx.write(x, |both| {
+            both[..x_mc.len()].copy_from_slice(x_mc);
+            both[x_mc.len()..].copy_from_slice(x_mr);
         });
         // Each pass starts where the last one ended, in what is still in the cache.
-        let mask = a.mask(band);
-        let backward = x.len().is_multiple_of(2);
-        ctx.submit(Op::Hemv(Hemv {
-            a: a.local,
-            mask,
-            x: own_x.device,
-            y: own_y.device,
-            partial: self.partial,
-            backward,
-        }));
+        let backward = a.rows.len.is_multiple_of(2);
+        let mask = a.mask(triangle);
+        ctx.submit(Op::Hemv(Hemv { a: a.local, mask, x: x.device, y: y.device, partial: self.partial, backward }));
         meanwhile();
-        ctx.read(own_y, |mut own| {
-            for stretch in stretches() {
-                let terms = own.split_off(..stretch.len()).expect("the stretches add up");
-                y[stretch].iter_mut().zip(terms).for_each(|(sum, term)| *sum += *term);
-            }
+        ctx.read(y, |both| {
+            y_mc.copy_from_slice(&both[..x_mc.len()]);
+            y_mr.copy_from_slice(&both[x_mc.len()..]);
         });
     }
 }

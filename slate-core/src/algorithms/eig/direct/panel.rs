@@ -1,35 +1,48 @@
-//! latrd: the columns of one panel, on the host, at two collectives each.
+//! latrd: the columns of one panel, on the host. Vectors move only within process rows, and between partners.
 //!
-//! One completes the column on every rank, which then all find its reflector v. The other sums `A v`, and carries
-//! along all that the new column of W and the next column need from other ranks: `Wᴴ v`, `Vᴴ v`, and one row of each.
+//! The ranks of a process row share out its rows of the panel. For each column:
+//!
+//! 1. They gather it, and the process columns find its reflector v.
+//! 2. v is turned to the matrix's columns, each rank forms its terms of `A v`, and those of the columns are turned back.
+//! 3. The process row sums each share on its owner. A few [numbers](Sums), which all ranks need, go with that.
+//! 4. The owners find the column of W, and bring the next column up to date.
+//!
+//! So each element of a column is computed on one rank only. Copies would not do: a column may be all rounding error.
 
 use std::ops::Range;
 
+use super::larfg::larfg;
+use super::multiply::Multiplier;
 use crate::context::Context;
-use crate::context::host_work::{HostMatrix, Householder, axpy, dot, larfg};
-use crate::layout::{Axis, Span, intersect};
+use crate::context::host_work::{HostMatrix, Householder, axpy, dot};
+use crate::dist::{Dist, Turn};
+use crate::layout::{Band, intersect, share};
 use crate::meter::count_work;
 use crate::scalar::{Scalar, magnitude, real};
 
 /// What a column leaves: two elements of the tridiagonal matrix, and its reflector's factor.
 pub(super) struct Found<T> {
+    /// Zero, except in the process row that has it.
     pub diagonal: f64,
     pub below: f64,
     pub tau: T,
 }
 
 pub(super) struct Latrd<'a, T> {
-    /// Deals the rows out to all ranks, in one piece each.
-    owners: Axis,
-    /// This rank's rows. The columns of V that have no reflector yet are the panel's own.
-    v: HostMatrix<'a, T>,
-    w: HostMatrix<'a, T>,
+    /// The matrix from the panel on, and its stored triangle.
+    pub a: Dist<T>,
+    pub triangle: Band,
+    /// The process row's rows. The columns of V that have no reflector yet are the panel's own.
+    pub v: HostMatrix<'a, T>,
+    pub w: HostMatrix<'a, T>,
+    /// V again, dealt out as the columns are.
+    pub v_mr: HostMatrix<'a, T>,
 }
 
-/// What is summed over the ranks for column j, in one message.
+/// What is summed over all ranks for column j, in one message.
 struct Sums<'a, T> {
-    /// `A v`.
-    product: &'a mut [T],
+    /// `vᴴ A v`, and the first element of `A v`.
+    of_product: &'a mut [T],
     /// The conjugates of row j + 1 of W and V come with `Wᴴ v` and `Vᴴ v`. Each has j elements.
     w_dots: &'a mut [T],
     v_dots: &'a mut [T],
@@ -39,93 +52,104 @@ struct Sums<'a, T> {
 
 impl<'a, T> Sums<'a, T> {
     fn within(mut message: &'a mut [T], j: usize) -> Self {
-        let product = message.split_off_mut(..message.len() - 4 * j).expect("there is room");
         let [w_dots, v_dots, w_row, v_row] = [(); 4].map(|()| message.split_off_mut(..j).expect("there is room"));
-        Self { product, w_dots, v_dots, w_row, v_row }
+        Self { of_product: message, w_dots, v_dots, w_row, v_row }
     }
 }
 
-impl<'a, T: Scalar> Latrd<'a, T> {
-    /// `both` is V beside W.
-    pub fn new(owners: Axis, both: HostMatrix<'a, T>) -> Self {
-        let width = both.cols() / 2;
-        let (v, w) = both.split_at_col(width);
-        Self { owners, v, w }
-    }
-
-    /// `hemv(top, x, y, meanwhile)` adds this rank's terms of the product with the matrix from row `top` on. Collective.
-    pub fn reduce(
-        &mut self,
-        ctx: &Context,
-        found: &mut Vec<Found<T>>,
-        hemv: impl Fn(usize, &[T], &mut [T], &mut dyn FnMut()),
-    ) {
-        let all = ctx.comm(Span::All);
-        let mut column = vec![T::zero(); self.owners.len];
-        let mut message = Vec::new();
+impl<T: Scalar> Latrd<'_, T> {
+    /// Leaves all ranks of a process row with its rows of V and W. Collective.
+    pub fn reduce(&mut self, ctx: &Context, multiplier: &Multiplier<T>, found: &mut Vec<Found<T>>) {
+        let Dist { rows, cols, .. } = self.a;
+        let turn = Turn::new(ctx.place(), rows, cols);
+        let turn_back = turn.reversed();
+        let [mut y_mc, mut y_mr] = [rows, cols].map(|axis| vec![T::zero(); axis.local_len()]);
         for j in 0..self.v.cols() {
-            column[self.rows_of(self.owners.me, j)].copy_from_slice(&self.v.col(j)[self.stored_from(j)]);
-            let counts: Vec<usize> = (0..all.size()).map(|rank| self.rows_of(rank, j).len()).collect();
-            all.gather(&mut column[j..], &counts, |messages| messages.wait());
-
-            let diagonal = column[j].parts().0;
-            let reflector = &mut column[j + 1..];
-            if reflector.is_empty() {
+            let from_diagonal = rows.before(j, rows.me);
+            if j > 0 {
+                let counts = self.counts(j, 1);
+                ctx.comm(cols.span)
+                    .gather(&mut self.v.col_mut(j)[from_diagonal..], &counts, |messages| messages.wait());
+            }
+            let diagonal = if rows.owner(j) == rows.me { self.v.col(j)[from_diagonal].parts().0 } else { 0.0 };
+            if j + 1 == rows.len {
                 return found.push(Found { diagonal, below: 0.0, tau: T::zero() });
             }
-            let Householder { tau, beta } = larfg(reflector);
+            let [top, left] = [rows, cols].map(|axis| axis.before(j + 1, axis.me));
+            let has_head = rows.owner(j + 1) == rows.me;
+            let Householder { tau, beta, .. } = larfg(ctx.comm(rows.span), &mut self.v.col_mut(j)[top..], has_head);
             found.push(Found { diagonal, below: beta, tau });
 
-            message.clear();
-            message.resize(reflector.len() + 4 * j, T::zero());
+            turn.run(ctx, self.v.col(j), self.v_mr.col_mut(j), |from, to| to.copy_from_slice(from));
+            let mut message = vec![T::zero(); 4 * j + 2];
             let mut terms = Sums::within(&mut message, j);
-            hemv(j + 1, reflector, std::mem::take(&mut terms.product), &mut || {
-                self.contribute(j, reflector, &mut terms)
-            });
-            all.sum(bytemuck::cast_slice_mut::<T, T::Real>(&mut message), |messages| messages.wait());
-            self.advance(j, reflector, tau, &Sums::within(&mut message, j));
+            let a22 = self.a.sub(j + 1..rows.len, j + 1..rows.len);
+            let v = [&self.v.col(j)[top..], &self.v_mr.col(j)[left..]];
+            let y = [&mut y_mc[top..], &mut y_mr[left..]];
+            multiplier.run(ctx, a22, self.triangle, v, y, &mut || self.contribute(j, &mut terms));
+            turn_back.run(ctx, &y_mr, &mut y_mc, |from, to| to.iter_mut().zip(from).for_each(|(sum, x)| *sum += *x));
+            terms.of_product[0] = dot(v[0], &y_mc[top..]);
+            terms.of_product[1] = if has_head { y_mc[top] } else { T::zero() };
+
+            let product = self.sum(ctx, j, &y_mc, &mut message);
+            self.advance(j, tau, &product, &Sums::within(&mut message, j));
         }
+        self.gather_w(ctx);
     }
 
-    /// Sets this rank's terms of all but `A v`.
-    fn contribute(&mut self, j: usize, reflector: &[T], terms: &mut Sums<'_, T>) {
-        let own = self.within_reflector(j);
-        let stored = self.stored_from(j + 1);
+    /// Sets this rank's terms of what does not depend on `A v`.
+    fn contribute(&self, j: usize, terms: &mut Sums<'_, T>) {
+        let rows = self.a.rows;
+        let own = self.share_of(self.a.cols.me, j + 1);
+        let has_head = rows.owner(j + 1) == rows.me && own.contains(&rows.before(j + 1, rows.me));
         for (matrix, dots, row) in
-            [(&mut self.w, &mut terms.w_dots, &mut terms.w_row), (&mut self.v, &mut terms.v_dots, &mut terms.v_row)]
+            [(&self.w, &mut terms.w_dots, &mut terms.w_row), (&self.v, &mut terms.v_dots, &mut terms.v_row)]
         {
-            let earlier = matrix.sub(stored.clone(), 0..j);
-            earlier.adjoint_product(&reflector[own.clone()], dots);
-            if own.contains(&0) {
-                (0..j).for_each(|k| row[k] = earlier[(0, k)].conjugate());
+            matrix.adjoint_product(own.clone(), &self.v.col(j)[own.clone()], dots);
+            if has_head {
+                (0..j).for_each(|k| row[k] = matrix[(own.start, k)].conjugate());
             }
         }
     }
 
-    /// Stores column j of V and W, and brings the next column up to date. With `y = (A - V Wᴴ - W Vᴴ) v`, the column of
-    /// W is `tau y - ½ |tau|² (vᴴ y) v`.
-    fn advance(&mut self, j: usize, reflector: &[T], tau: T, sums: &Sums<'_, T>) {
-        let Sums { product, w_dots, v_dots, w_row, v_row } = sums;
-        let energy = dot(reflector, product).parts().0 - 2.0 * dot(v_dots, w_dots).parts().0;
-        let shift = real::<T>(-0.5 * magnitude(tau).powi(2) * energy);
-        let w_top = tau * (product[0] - dot(v_row, w_dots) - dot(w_row, v_dots)) + shift;
+    /// Returns this rank's share of the sum of the process row's `terms`, and sums some `numbers` over all ranks. Collective.
+    fn sum(&self, ctx: &Context, j: usize, terms: &[T], numbers: &mut [T]) -> Vec<T> {
+        let Dist { rows, cols, .. } = self.a;
+        ctx.comm(rows.span).sum(numbers, |messages| messages.wait());
+        // The numbers cross the process row behind each share.
+        let parts = Vec::from_iter((0..cols.procs).map(|rank| [&terms[self.share_of(rank, j + 1)], &*numbers]));
+        let counts = Vec::from_iter(parts.iter().map(|[share, numbers]| share.len() + numbers.len()));
+        let mut all = parts.as_flattened().concat();
+        ctx.comm(cols.span).sum_parts(&mut all, &counts, |messages| messages.wait());
+        let own = &all[counts[..cols.me].iter().sum()..][..counts[cols.me]];
+        let (share, sums) = own.split_at(own.len() - numbers.len());
+        numbers.copy_from_slice(sums);
+        share.to_vec()
+    }
 
-        let own = self.within_reflector(j);
-        let stored = self.stored_from(j + 1);
+    /// Stores this rank's share of column j of W, and brings that of the next column up to date. With `y = (A - V Wᴴ - W Vᴴ) v`, the
+    /// column of W is `tau y - ½ |tau|² (vᴴ y) v`.
+    fn advance(&mut self, j: usize, tau: T, product: &[T], sums: &Sums<'_, T>) {
+        let Sums { of_product, w_dots, v_dots, w_row, v_row } = sums;
+        let energy = of_product[0].parts().0 - 2.0 * dot(v_dots, w_dots).parts().0;
+        let shift = real::<T>(-0.5 * magnitude(tau).powi(2) * energy);
+        let w_top = tau * (of_product[1] - dot(v_row, w_dots) - dot(w_row, v_dots)) + shift;
+
+        let own = self.share_of(self.a.cols.me, j + 1);
         let width = self.v.cols();
-        let (earlier_v, mut later_v) = self.v.sub(stored.clone(), 0..width).split_at_col(j);
-        let (earlier_w, mut later_w) = self.w.sub(stored, 0..width).split_at_col(j);
-        let new_v = &reflector[own.clone()];
+        let (earlier_v, later_v) = self.v.sub(own.clone(), 0..width).split_at_col(j);
+        let (earlier_w, mut later_w) = self.w.sub(own.clone(), 0..width).split_at_col(j);
+        let (new_v, mut unreduced) = later_v.split_at_col(1);
+        let new_v = new_v.col(0);
         let new_w = later_w.col_mut(0);
         count_work::<T>((6 * j * own.len()) as f64);
 
-        later_v.col_mut(0).copy_from_slice(new_v);
-        new_w.copy_from_slice(&product[own]);
+        new_w.copy_from_slice(product);
         earlier_v.subtract_product(w_dots, new_w);
         earlier_w.subtract_product(v_dots, new_w);
         new_w.iter_mut().zip(new_v).for_each(|(w, &v)| *w = tau * *w + shift * v);
         if j + 1 < width {
-            let next = later_v.col_mut(1);
+            let next = unreduced.col_mut(0);
             earlier_w.subtract_product(v_row, next);
             earlier_v.subtract_product(w_row, next);
             axpy(-w_top.conjugate(), new_v, next);
@@ -133,19 +157,31 @@ impl<'a, T: Scalar> Latrd<'a, T> {
         }
     }
 
-    /// The rows of `rank`, from `top` on.
-    fn rows_of(&self, rank: usize, top: usize) -> Range<usize> {
-        intersect(&(top..self.owners.len), &self.owners.block_range(rank))
+    /// Completes the rows of W below the panel's top square. Collective.
+    fn gather_w(&mut self, ctx: &Context) {
+        let sharers = self.a.cols;
+        let width = self.w.cols();
+        if sharers.procs == 1 {
+            return;
+        }
+        let shares = Vec::from_iter((0..sharers.procs).map(|rank| self.share_of(rank, width)));
+        let columns = || shares.iter().flat_map(|rows| (0..width).map(move |j| (j, rows.clone())));
+        let mut all = Vec::from_iter(columns().map(|(j, rows)| &self.w.col(j)[rows])).concat();
+        ctx.comm(sharers.span).gather(&mut all, &self.counts(width, width), |messages| messages.wait());
+        let mut rest = &all[..];
+        for (j, rows) in columns() {
+            self.w.col_mut(j)[rows.clone()].copy_from_slice(rest.split_off(..rows.len()).expect("the shares add up"));
+        }
     }
 
-    /// Where this rank stores its rows from `top` on.
-    fn stored_from(&self, top: usize) -> Range<usize> {
-        self.owners.local(top..self.owners.len)
+    /// Where the process row stores the share of one `rank` in the rows from `top` on.
+    fn share_of(&self, rank: usize, top: usize) -> Range<usize> {
+        let stored = self.v.rows();
+        intersect(&(self.a.rows.before(top, self.a.rows.me)..stored), &share(stored, rank, self.a.cols.procs))
     }
 
-    /// This rank's elements of the reflector of column j, which starts in row j + 1.
-    fn within_reflector(&self, j: usize) -> Range<usize> {
-        let own = self.rows_of(self.owners.me, j + 1);
-        own.start - (j + 1)..own.end - (j + 1)
+    /// The elements in each such share of so many `columns`.
+    fn counts(&self, top: usize, columns: usize) -> Vec<usize> {
+        (0..self.a.cols.procs).map(|rank| self.share_of(rank, top).len() * columns).collect()
     }
 }

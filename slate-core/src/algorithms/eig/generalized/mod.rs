@@ -76,7 +76,7 @@ pub fn hegst<T: Scalar>(
     ];
     Frame::new(Arguments::of("hegst").with("the form", pencil), uses).square().run(
         ctx,
-        |[l, a], arena| Hegst::reserve(arena, a.stored, l.stored),
+        |[_, a], arena| Hegst::reserve(arena, a.stored),
         |ctx, [l, _], hegst| {
             hegst.run(ctx, pencil, l);
             Ok(())
@@ -190,7 +190,7 @@ impl<T: Scalar> Hegv<T> {
                 .kind
                 .is_mirrored()
                 .then(|| arena.named("potrf", |arena| Cholesky::reserve(arena, l, Accuracy::Normwise))),
-            hegst: arena.named("hegst", |arena| Hegst::reserve(arena, a, l)),
+            hegst: arena.named("hegst", |arena| Hegst::reserve(arena, a)),
             back: z.map(|z| arena.named("trsm", |arena| PanelBuffers::reserve(arena, l, z))),
             solver: Solver::reserve(arena, problem),
         }

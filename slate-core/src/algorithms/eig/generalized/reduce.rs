@@ -1,91 +1,204 @@
-//! hegst: `L⁻¹ A L⁻ᴴ` or `Lᴴ A L`, in the lower triangle of A.
+//! hegst, in the lower triangle of A, by the variant that moves only panels (the fourth of Poulson, van de Geijn and Bennighof, FLAME
+//! Working Note 56, 2011). Half of a term is added before the update of rank 2k and half after it, which keeps that update symmetric.
 //!
-//! Each recurses on two blocks of the diagonal. Half of a term is added before the update of rank 2k and half after it,
-//! which keeps that update symmetric (Poulson, van de Geijn and Bennighof, FLAME Working Note 56, 2011).
+//! ```text
+//!                       L⁻¹ A L⁻ᴴ                          Lᴴ A L
+//!   | A00         |     A11 = L11⁻¹ A11 L11⁻ᴴ              W = A10ᴴ + ½ L10ᴴ A11
+//!   | A10 A11     |     W = A21 L11⁻ᴴ - ½ L21 A11          A10 = L11ᴴ (Wᴴ + ½ A11 L10)
+//!   | A20 A21 A22 |     A21 = W - ½ L21 A11                A11 = L11ᴴ A11 L11
+//!                       A10 = L11⁻¹ A10                    A20 += A21 L10
+//!                       A20 -= L21 A10                     A21 = A21 L11
+//!                       A22 -= L21 Wᴴ + W L21ᴴ             A00 += L10ᴴ Wᴴ + W L10
+//! ```
 
-use crate::algorithms::level3::{PanelBuffers, Product, local_trsm};
+use std::ops::Range;
+
+use super::super::update::Her2k;
+use crate::algorithms::level3::{local_trsm, panel_trsm};
 use crate::algorithms::pencil::Pencil;
 use crate::context::{Arena, Context};
-use crate::device::Accuracy;
+use crate::device::{Map, Triangle};
 use crate::dist::{Balanced, Dist, Structured};
-use crate::layout::{Band, Kind, Uplo};
+use crate::layout::{Ahead, Axis, Band, Block, Direction, Kind, Uplo, panels};
 use crate::scalar::{Scalar, real};
-
-const HERMITIAN: Kind = Kind::Hermitian(Uplo::Lower);
-
-/// The block that is multiplied twice is this part of the matrix. Halves would take a seventh more work.
-const PARTS: usize = 4;
 
 pub(super) struct Hegst<T> {
     a: Balanced<T>,
-    work: PanelBuffers<T>,
+    width: usize,
+    /// For this step and the next.
+    buffers: [StepBuffers<T>; 2],
+    /// For panels with each row on one rank.
+    vc: [Block<T>; 2],
+    /// For every rank's L11, A11 and their product, and for its own columns of one.
+    squares: [Block<T>; 4],
+}
+
+struct StepBuffers<T> {
+    her2k: [Block<T>; 2],
+    /// For the factor of A20's update that her2k does not have.
+    other: Block<T>,
+}
+
+/// A matrix around a block of its diagonal.
+#[derive(Clone, Copy)]
+struct Partition<T> {
+    x00: Dist<T>,
+    x10: Dist<T>,
+    x11: Dist<T>,
+    x20: Dist<T>,
+    x21: Dist<T>,
+    x22: Dist<T>,
+}
+
+impl<T: Scalar> Partition<T> {
+    fn new(x: Dist<T>, middle: Range<usize>) -> Self {
+        let [x00, left, rest] = x.lower_blocks(middle.start);
+        let [x11, x21, x22] = rest.lower_blocks(middle.len());
+        Self { x00, x10: left.row_range(0..middle.len()), x11, x20: left.below(middle.len()), x21, x22 }
+    }
+}
+
+/// What a step leaves to do: its her2k, and `A20 -= X Yᴴ`.
+struct Updates<T> {
+    her2k: Her2k<T>,
+    a20: Dist<T>,
+    x_mc: Dist<T>,
+    y_mr: Dist<T>,
 }
 
 impl<T: Scalar> Hegst<T> {
-    pub fn reserve(arena: &mut Arena<'_>, a: Dist<T>, l: Dist<T>) -> Self {
+    pub fn reserve(arena: &mut Arena<'_>, a: Dist<T>) -> Self {
         let a = Balanced::reserve(arena, a);
-        Self { a, work: PanelBuffers::reserve(arena, l, a.dist) }
+        let Dist { rows, cols, .. } = a.dist;
+        let width = arena.tuning.factored_panel(arena.place, rows.len).min(rows.len).max(1);
+        let longer = |axes: [Axis; 2]| axes[0].local_len().max(axes[1].local_len());
+        let shares = longer([rows, cols].map(|axis| arena.place.refine(axis)));
+        Self {
+            a,
+            width,
+            buffers: [(); 2].map(|()| StepBuffers {
+                her2k: Her2k::reserve_buffers(arena, a.dist, width),
+                other: arena.block(longer([rows, cols]), width),
+            }),
+            vc: [(); 2].map(|()| arena.block(shares, width)),
+            squares: [(); 4].map(|()| arena.block(width, width)),
+        }
     }
 
     /// Collective.
     pub fn run(&self, ctx: &Context, pencil: Pencil, l: Structured<T>) {
-        self.recurse(ctx, pencil, self.a.load(ctx, Band::LOWER), l);
+        let a = self.a.load(ctx, Band::LOWER);
+        let divides = pencil == Pencil::AxLambdaBx;
+        // The next step needs the first rows of A20, and the first columns of A22.
+        let rows = |step: &Updates<T>| Ahead::new(step.a20.rows.len, self.width, Direction::Forward);
+        let cols = |step: &Updates<T>| {
+            Ahead::new(step.her2k.trailing().cols.len, if divides { self.width } else { 0 }, Direction::Forward)
+        };
+        let update = |step: &Updates<T>, rows: Range<usize>, cols: Range<usize>| {
+            let x = step.x_mc.row_range(rows.clone());
+            ctx.gemm3m(-T::one(), x.local, step.y_mr.local.h(), T::one(), step.a20.row_range(rows).local);
+            step.her2k.apply(ctx, cols);
+        };
+        ctx.look_ahead(
+            panels(0..a.rows.len, self.width),
+            &self.buffers,
+            |cols, buffers| {
+                let l11 = l.diagonal_block(cols.clone()).whole_triangle(ctx, self.squares[0]);
+                let [a, l] = [a, l.stored].map(|x| Partition::new(x, cols.clone()));
+                let a11 = a.x11.seen_as(Kind::Hermitian(Uplo::Lower)).whole(ctx, self.squares[1]);
+                match divides {
+                    true => self.divide(ctx, a, a11, l.x21, l11, buffers),
+                    false => self.multiply(ctx, a, a11, l.x10, l11.block, buffers),
+                }
+            },
+            |step| update(step, rows(step).next, cols(step).next),
+            |step, ()| update(step, rows(step).rest, cols(step).rest),
+        );
         self.a.store(ctx, Band::LOWER);
     }
 
-    fn recurse(&self, ctx: &Context, pencil: Pencil, a: Dist<T>, l: Structured<T>) {
-        let n = a.rows.len;
-        let panel = ctx.tuning.panel;
-        let one = T::one();
-        if n <= panel {
-            return self.one_panel(ctx, pencil, a, l);
-        }
-        let small = n.div_ceil(PARTS).next_multiple_of(panel);
-        let first = if pencil == Pencil::AxLambdaBx { small } else { (n - small).next_multiple_of(panel) };
-        let [a11, a21, a22] = a.lower_blocks(first);
-        let [l11, l21, l22] = l.stored.lower_blocks(first);
-        let [l11, l22] = [l11, l22].map(|block| block.seen_as(l.kind));
-        let run = |product: Product<T>| product.with(Accuracy::Normwise).run(ctx, &self.work.pairs);
-        let around =
-            |half: Product<T>, rank_2k: Product<T>| [half, rank_2k, rank_2k.mirrored(), half].into_iter().for_each(run);
+    /// A step of `L⁻¹ A L⁻ᴴ`. Collective.
+    fn divide(
+        &self,
+        ctx: &Context,
+        a: Partition<T>,
+        a11: Block<T>,
+        l21: Dist<T>,
+        l11: Triangle<T>,
+        buffers: &StepBuffers<T>,
+    ) -> Updates<T> {
+        let width = a11.rows();
+        let new_a11 = self.squares[2].carve(0, width, width);
+        local_trsm(ctx, l11.h(), a11);
+        ctx.assign(a11.h(), new_a11);
+        local_trsm(ctx, l11.h(), new_a11);
+        store_hermitian(ctx, new_a11, a.x11);
 
-        self.recurse(ctx, pencil, a11, l11);
-        if pencil == Pencil::AxLambdaBx {
-            self.work.trsm(ctx, l11.conj(), a21.t(), Accuracy::Normwise);
-            around(
-                Product::new(real(-0.5), a11.seen_as(HERMITIAN).t(), l21.t(), one, a21.t().seen_as(Kind::General)),
-                Product::new(-one, a21.seen_as(Kind::General), l21.h(), one, a22.seen_as(HERMITIAN)),
-            );
-            self.work.trsm(ctx, l22, a21, Accuracy::Normwise);
-        } else {
-            run(Product::triangular(one, l11.t(), a21.t()));
-            around(
-                Product::new(real(0.5), a22.seen_as(HERMITIAN), l21, one, a21.seen_as(Kind::General)),
-                Product::new(one, a21.h().seen_as(Kind::General), l21, one, a11.seen_as(HERMITIAN)),
-            );
-            run(Product::triangular(one, l22.h(), a21));
-        }
-        self.recurse(ctx, pencil, a22, l22);
+        let her2k = Her2k::within(buffers.her2k, a.x22, width);
+        her2k.v.set(ctx, l21);
+        let [l21_vc, w_vc] = self.shared_out(ctx, [her2k.v.mc, a.x21]);
+        local_trsm(ctx, l11.h(), w_vc.local);
+        ctx.gemm3m(real(-0.5), l21_vc.local, new_a11, T::one(), w_vc.local);
+        her2k.w.set(ctx, w_vc);
+        her2k.w.mc.copy_to(ctx, a.x21);
+        self.multiply_into(ctx, real(-0.5), her2k.v.mc, new_a11, T::one(), a.x21);
+
+        let y_mr = Dist::within(buffers.other, a.x10.cols, Axis::whole(width));
+        panel_trsm(ctx, l11.h(), a.x10.h(), y_mr, self.vc[0]);
+        y_mr.h().copy_to(ctx, a.x10);
+        Updates { her2k, a20: a.x20, x_mc: her2k.v.mc, y_mr }
     }
 
-    /// Every rank transforms its own copy.
-    fn one_panel(&self, ctx: &Context, pencil: Pencil, a: Dist<T>, l: Structured<T>) {
-        let [for_l, for_half] = self.work.scratch;
-        let n = a.rows.len;
-        let whole = a.seen_as(HERMITIAN).whole(ctx, self.work.diagonal);
-        let l = l.whole_triangle(ctx, for_l);
-        let half = for_half.carve(0, n, n);
-        let result = if pencil == Pencil::AxLambdaBx {
-            local_trsm(ctx, l.h(), whole);
-            ctx.assign(whole.h(), half);
-            local_trsm(ctx, l.h(), half);
-            half
-        } else {
-            ctx.gemm(T::one(), whole, l.block, T::zero(), half);
-            ctx.gemm(T::one(), l.block.h(), half, T::zero(), whole);
-            whole
-        };
-        Dist::whole(result).map(ctx, Band::DIAGONAL, crate::device::Map::RealPart);
-        Dist::whole(result).to(a).only(Band::LOWER).run(ctx);
+    /// A step of `Lᴴ A L`. The updates subtract, so their V is `-L10ᴴ`. Collective.
+    fn multiply(
+        &self,
+        ctx: &Context,
+        a: Partition<T>,
+        a11: Block<T>,
+        l10: Dist<T>,
+        l11: Block<T>,
+        buffers: &StepBuffers<T>,
+    ) -> Updates<T> {
+        let width = a11.rows();
+        let her2k = Her2k::within(buffers.her2k, a.x00, width);
+        l10.h().to(her2k.v.mr).scaled(-T::one(), T::zero()).run(ctx);
+        her2k.v.mr.copy_to(ctx, her2k.v.mc);
+        let [v_vc, w_vc] = self.shared_out(ctx, [her2k.v.mc, a.x10.h()]);
+        ctx.gemm3m(real(-0.5), v_vc.local, a11, T::one(), w_vc.local);
+        her2k.w.set(ctx, w_vc);
+
+        let a11_l11 = self.squares[2].carve(0, width, width);
+        ctx.gemm(T::one(), a11, l11, T::zero(), a11_l11);
+        self.multiply_into(ctx, T::one(), her2k.w.mr, l11, T::zero(), a.x10.h());
+        self.multiply_into(ctx, real(-0.5), her2k.v.mr, a11_l11, T::one(), a.x10.h());
+        ctx.gemm(T::one(), l11.h(), a11_l11, T::zero(), a11);
+        store_hermitian(ctx, a11, a.x11);
+
+        let x_mc = Dist::within(buffers.other, a.x21.rows, Axis::whole(width));
+        a.x21.copy_to(ctx, x_mc);
+        self.multiply_into(ctx, T::one(), x_mc, l11, T::zero(), a.x21);
+        Updates { her2k, a20: a.x20, x_mc, y_mr: her2k.v.mr }
     }
+
+    /// Copies of two `panels` with each row on one rank, which has that row of the first already. Collective.
+    fn shared_out(&self, ctx: &Context, panels: [Dist<T>; 2]) -> [Dist<T>; 2] {
+        let vc = ctx.place().refine(panels[0].rows);
+        [0, 1].map(|index| {
+            let copy = Dist::within(self.vc[index], vc, Axis::whole(panels[index].cols.len));
+            panels[index].copy_to(ctx, copy);
+            copy
+        })
+    }
+
+    /// `c = alpha x square + beta c`, for an `x` that has the whole of each rank's rows of `c`.
+    fn multiply_into(&self, ctx: &Context, alpha: T, x: Dist<T>, square: Block<T>, beta: T, c: Dist<T>) {
+        let own = Dist::whole(square).aligned(ctx, x.cols, c.cols, self.squares[3]);
+        ctx.gemm3m(alpha, x.local, own.local, beta, c.local);
+    }
+}
+
+/// Sets the lower triangle `to` from a `square` that every rank has.
+fn store_hermitian<T: Scalar>(ctx: &Context, square: Block<T>, to: Dist<T>) {
+    Dist::whole(square).map(ctx, Band::DIAGONAL, Map::RealPart);
+    Dist::whole(square).to(to).only(Band::LOWER).run(ctx);
 }

@@ -1,0 +1,38 @@
+//! Tells a slow network from a usual one, for the choice of a method.
+
+use std::time::Instant;
+
+use super::Machine;
+use crate::comm::{Comm, Pending};
+
+/// Links are sorted into classes this far apart, so that one job on one machine chooses alike in every run.
+const CLASSES_APART: f64 = 16.0;
+
+/// The bytes of the long message. On a usual network it takes a few times as long as a short one.
+const LONG: usize = 48 << 10;
+
+impl Machine {
+    /// This machine, with its network slowed to the class of the slowest link between distant ranks of `all`. Collective.
+    pub(super) fn with_links_of(self, all: &Comm) -> Self {
+        let class = |seconds: f64, usual: f64| (seconds / usual).max(1.0).log(CLASSES_APART) as i64;
+        let short = least_time(all, 8, 4, 8);
+        let long = least_time(all, LONG, 2, 1);
+        let mut classes = [class(short, self.latency), class(long - short, LONG as f64 / self.network)];
+        all.keep_greatest(&mut classes);
+        let [latency, slowness] = classes.map(|class| CLASSES_APART.powi(class as i32));
+        Self { latency: self.latency * latency, network: self.network / slowness, ..self }
+    }
+}
+
+/// The seconds of a round in which each rank sends so many `bytes` to the one opposite: the least of some `trials` of some `rounds`.
+fn least_time(all: &Comm, bytes: usize, trials: usize, rounds: u32) -> f64 {
+    let [to, from] = [all.size() / 2, all.size().div_ceil(2)].map(|ahead| (all.rank() + ahead) % all.size());
+    let message = vec![0u8; bytes];
+    let mut arriving = message.clone();
+    let trial = |_| {
+        let start = Instant::now();
+        (0..rounds).for_each(|_| Pending::from_iter([all.receive(&mut arriving, from), all.send(&message, to)]).wait());
+        (start.elapsed() / rounds).as_secs_f64()
+    };
+    (0..trials).map(trial).fold(f64::INFINITY, f64::min)
+}
