@@ -1,9 +1,12 @@
 """What is measured, and what is modelled."""
 
+import math
 from dataclasses import dataclass, replace
 
 GRID = (1, 2)
 ROUNDS = 3
+# The megabytes a second into and out of each host of the emulated network.
+LINK_MB = 4
 OURS = "ours"
 NAMES = {
     OURS: "The drop-in",
@@ -20,6 +23,8 @@ class Case:
 
     arguments: str
     peers: str
+    # Ours is made to take so many stages.
+    stages: int | None = None
 
     @property
     def values(self) -> dict[str, str]:
@@ -33,7 +38,13 @@ class Case:
 
     @property
     def details(self) -> str:
-        return ", ".join(f"{key} = {value}" for key, value in self.values.items() if key not in ("routine", "type"))
+        values = self.values | ({"stages": str(self.stages)} if self.stages else {})
+        return ", ".join(f"{key} = {value}" for key, value in values.items() if key not in ("routine", "type"))
+
+    @property
+    def hosts(self) -> int | None:
+        """Those of a case on the emulated network, which names its grid."""
+        return math.prod(map(int, self.values["grid"].split("x"))) if "grid" in self.values else None
 
     def scaled(self, factor: float) -> "Case":
         values = self.values
@@ -61,6 +72,18 @@ CASES = [
     Case("routine=gesv type=d n=6000", "scalapack"),
     Case("routine=gels type=d n=6000", "scalapack"),
     Case("routine=gesvd type=d n=2000", "scalapack"),
+]
+
+NETWORK_CASES = [
+    Case("routine=heevd type=z n=1200 grid=4x4", "scalapack elpa1"),
+    Case("routine=heevd type=z n=1200 grid=4x4", "elpa2", stages=2),
+    Case("routine=heevd type=d n=2000 grid=6x6", "elpa1 elpa2"),
+    Case("routine=heevx type=d n=1600 nev=160 grid=4x4", "scalapack elpa1"),
+    Case("routine=hegvx type=d n=1200 grid=4x4", "scalapack"),
+    Case("routine=gemm type=d n=1600 grid=4x4", "scalapack"),
+    Case("routine=posv type=d n=2000 grid=4x4", "scalapack"),
+    Case("routine=gesv type=d n=1600 grid=4x4", "scalapack"),
+    Case("routine=gels type=d n=1600 grid=4x4", "scalapack"),
 ]
 
 # The order and the grid of each plan.

@@ -12,6 +12,7 @@ from cases import GRID, OURS, Case
 
 HERE = Path(__file__).resolve().parent
 CORES = GRID[0] * GRID[1]
+ELPA_API = "-DELPA_API=20221109"
 # All ranks share one machine. A launcher ignores the settings that it does not know.
 LAUNCH_SETTINGS = {
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
@@ -30,6 +31,8 @@ class Stage(TypedDict):
 class Run(TypedDict):
     seconds: float
     peak_mib: int
+    # Into a host of the emulated network, on average.
+    received_mb: float | None
     stages: dict[str, Stage]
 
 
@@ -54,14 +57,19 @@ def stages_in(text: str) -> dict[str, Stage]:
 
 
 class Harness:
-    def __init__(self, folder: Path, drop_in: Path, elpa: Path | None) -> None:
-        self.folder, self.drop_in, self.elpa = folder, drop_in, elpa
+    def __init__(self, folder: Path, drop_in: Path, elpa: Path | None, uses_system_elpa: bool) -> None:
+        """`elpa` is a conda environment, for the cores. The network needs the system's, which has the same MPI."""
+        self.folder, self.drop_in, self.elpa, self.uses_system_elpa = folder, drop_in, elpa, uses_system_elpa
         # MPI's C compiler takes C++ too, which saves naming another.
         libraries = os.environ.get("SCALAPACK_LIBS") or output_of(HERE.parent / "scripts/scalapack-libs") + " -lblas"
         flags = [*shlex.split(libraries), "-lstdc++", "-lm"]
-        self.client = self.build("yardstick", os.environ.get("MPICC", "mpicc"), "yardstick.cc", flags)
+        compiler = os.environ.get("MPICC", "mpicc")
+        self.client = self.build("yardstick", compiler, "yardstick.cc", flags)
+        if uses_system_elpa:
+            flags = [ELPA_API, "-lelpa", *flags]
+            self.system_elpa_client = self.build("yardstick-system-elpa", compiler, "yardstick.cc", flags)
         if elpa:
-            flags = ["-DELPA_API=20221109", f"-I{elpa}/include", f"-L{elpa}/lib", f"-Wl,-rpath,{elpa}/lib"]
+            flags = [ELPA_API, f"-I{elpa}/include", f"-L{elpa}/lib", f"-Wl,-rpath,{elpa}/lib"]
             flags += ["-lelpa", "-lscalapack", "-lblas", "-lmpi"]
             self.elpa_client = self.build("yardstick-elpa", "c++", "yardstick.cc", flags)
 
@@ -75,26 +83,32 @@ class Harness:
         gflops, bits = output_of(self.build("peak", "c++", "peak.cc", ["-march=native", "-ffp-contract=fast"])).split()
         return float(gflops), int(bits)
 
-    def can_run(self, contender: str) -> bool:
-        return self.elpa is not None or not contender.startswith("elpa")
+    def can_run(self, contender: str, case: Case) -> bool:
+        has_elpa = self.uses_system_elpa if case.hosts else self.elpa is not None
+        return has_elpa or not contender.startswith("elpa")
 
     def run(self, contender: str, case: Case) -> Run:
-        launcher, ranks = os.environ.get("MPIEXEC", "mpirun"), CORES
-        program, arguments = [str(self.client)], [f"grid={GRID[0]}x{GRID[1]}", *case.arguments.split()]
+        launcher, ranks, program = os.environ.get("MPIEXEC", "mpirun"), CORES, self.client
+        arguments = [*(["nb=32"] if case.hosts else [f"grid={GRID[0]}x{GRID[1]}"]), *case.arguments.split()]
+        settings: list[str] = []
         if contender == OURS:
             settings = [f"LD_PRELOAD={self.drop_in}", "SLATE_SCALAPACK_VERBOSE=2", "SLATE_SCALAPACK_TARGET=Host"]
-            program = ["env", *settings, *program]
+            settings += [f"SLATE_EIG_STAGES={case.stages}"] if case.stages else []
         elif contender == "blas":
             ranks, arguments = 1, [*arguments, "routine=blas", "grid=1x1"]
         elif contender.startswith("elpa"):
-            launcher, program = f"{self.elpa}/bin/mpiexec", [str(self.elpa_client)]
+            launcher, program = f"{self.elpa}/bin/mpiexec", self.system_elpa_client if case.hosts else self.elpa_client
             arguments += [f"routine={contender}", "nb=32"]
 
-        threads = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "SLATE_NUM_THREADS"], str(CORES // ranks))
-        placement = ["--bind-to", "core" if ranks == CORES else "none", "-n", str(ranks)]
-        text = output_of(launcher, *placement, *program, *arguments, settings=LAUNCH_SETTINGS | threads)
+        settings += [f"{name}_NUM_THREADS={CORES // ranks}" for name in ("OMP", "OPENBLAS", "SLATE")]
+        launch = [launcher, "--bind-to", "core" if ranks == CORES else "none", "-n", str(ranks)]
+        if case.hosts:
+            launch = [sys.executable, str(HERE / "cluster.py"), str(case.hosts)]
+        text = output_of(*launch, "env", *settings, program, *arguments, settings=LAUNCH_SETTINGS)
         figures = re.search(r"yardstick: seconds=(\S+) peak_mib=(\d+) .* pass", text)
         # A forwarded call would time ScaLAPACK under our name.
         if not figures or (contender == OURS and f"slate: {case.routine} served" not in text):
             sys.exit(f"{text}\n{contender} did not serve {case.arguments}")
-        return Run(seconds=float(figures[1]), peak_mib=int(figures[2]), stages=stages_in(text))
+        received = re.search(r"cluster: mean_mb=(\S+)", text)
+        megabytes = float(received[1]) if received else None
+        return Run(seconds=float(figures[1]), peak_mib=int(figures[2]), received_mb=megabytes, stages=stages_in(text))

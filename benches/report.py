@@ -41,6 +41,19 @@ def times(results: Results) -> str:
     )
 
 
+def network(results: Results) -> str:
+    def row(case: Case, peer: str, theirs: Run, ours: Run) -> list[str]:
+        seconds = [figure(run["seconds"]) for run in (theirs, ours)]
+        received = ", ".join(f"{run['received_mb']:.0f}" for run in (theirs, ours))
+        return [title(case), NAMES[peer], *seconds, f"{theirs['seconds'] / ours['seconds']:.2f}x", received]
+
+    pairs = [(case, peer, runs) for case, runs in results.items() for peer in runs if peer != OURS]
+    return table(
+        ["Problem", "Peer", "Peer's seconds", "Our seconds", "Speed", "MB into a host: peer, ours"],
+        [row(case, peer, runs[peer][0], runs[OURS][0]) for case, peer, runs in pairs],
+    )
+
+
 def stages(results: Results, peak: float, bits: int) -> str:
     fastest = {case: runs[OURS][0] for case, runs in results.items()}
     solves = {case: run["stages"] for case, run in fastest.items() if case.values["routine"].startswith("he")}

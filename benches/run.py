@@ -1,7 +1,8 @@
 """Times the drop-in beside its peers, for `make bench BENCH='OPTIONS'`. Run nothing else meanwhile.
 
-Only a run of all cases, at full size and with the usual rounds, goes to docs/performance.md and docs/performance.svg,
-so that no row can be chosen from several runs. Any other goes to copies in the target folder.
+There are two parts: on the cores of this machine, and on an emulated network, which needs root. Only a run of all of a
+part's cases, at full size and with the usual rounds, goes to docs/performance.md and docs/performance.svg, so that no
+row can be chosen from several runs. Any other goes to copies in the target folder.
 """
 
 import argparse
@@ -12,7 +13,7 @@ from pathlib import Path
 
 import plot
 import report
-from cases import CASES, OURS, ROUNDS, Case
+from cases import CASES, NETWORK_CASES, OURS, ROUNDS, Case
 from harness import HERE, Harness, Run, output_of
 
 DOCS = HERE.parent / "docs"
@@ -21,9 +22,12 @@ DOCS = HERE.parent / "docs"
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("built", type=Path, help="the folder of the drop-in and the tester")
+    parser.add_argument("--part", choices=["cores", "network"], help="run only this part")
     parser.add_argument("--only", default="", metavar="REGEX", help="run the cases whose arguments match")
     parser.add_argument("--scale", type=float, default=1.0, help="multiply all sizes by this")
-    parser.add_argument("--rounds", type=int, default=ROUNDS, help="how often each contender runs each case")
+    parser.add_argument(
+        "--rounds", type=int, default=ROUNDS, help="how often each contender runs each case on the cores"
+    )
     parser.add_argument("--elpa", type=Path, metavar="FOLDER", help="a conda environment with ELPA; else it is fetched")
     parser.add_argument("--no-elpa", action="store_true", help="leave ELPA out")
     return parser.parse_args()
@@ -39,7 +43,7 @@ def fetch_elpa(vendors: Path) -> Path | None:
 
 def race(harness: Harness, case: Case, rounds: int) -> dict[str, list[Run]]:
     """Each contender's runs, the fastest first. They take turns, so that a slow spell of the machine hits all alike."""
-    runs: dict[str, list[Run]] = {name: [] for name in [*case.peers.split(), OURS] if harness.can_run(name)}
+    runs: dict[str, list[Run]] = {name: [] for name in [*case.peers.split(), OURS] if harness.can_run(name, case)}
     for _ in range(rounds):
         for name in runs:
             runs[name].append(harness.run(name, case))
@@ -49,17 +53,16 @@ def race(harness: Harness, case: Case, rounds: int) -> dict[str, list[Run]]:
     return {name: sorted(runs[name], key=lambda run: run["seconds"]) for name in runs}
 
 
-def publish(results: report.Results, peak: tuple[float, int], tester: Path, folder: Path) -> None:
-    regions = {
-        "times": report.times(results),
-        "plot": "![Our seconds beside ScaLAPACK's and ELPA's](performance.svg)",
-        "stages": report.stages(results, *peak),
-        "model": report.model(tester),
-    }
-    page = report.with_regions((DOCS / "performance.md").read_text(), regions)
-    (folder / "performance.md").write_text(page)
-    (folder / "performance.svg").write_text(plot.svg(results))
-    print(f"Wrote performance.md and performance.svg in {os.path.relpath(folder)}")
+def publish(regions: dict[str, str], folder: Path) -> None:
+    """Adds to the page in the folder, or starts one from the manual's."""
+    page = folder / "performance.md"
+    page.write_text(report.with_regions((page if page.exists() else DOCS / page.name).read_text(), regions))
+    print(f"Wrote {os.path.relpath(page)}")
+
+
+def run_part(harness: Harness, options: argparse.Namespace, cases: list[Case], rounds: int) -> report.Results:
+    chosen = [case.scaled(options.scale) for case in cases if re.search(options.only, case.arguments)]
+    return {case: race(harness, case, rounds) for case in chosen}
 
 
 def main() -> None:
@@ -67,14 +70,31 @@ def main() -> None:
     built = options.built.resolve()
     folder = built / "bench"
     folder.mkdir(exist_ok=True)
-    elpa = None if options.no_elpa else options.elpa or fetch_elpa(built.parent / "vendors")
-    harness = Harness(folder, built / "libslate_scalapack_api.so", elpa and elpa.resolve())
+    (folder / "performance.md").unlink(missing_ok=True)
+    on_cores, on_network = options.part != "network", options.part != "cores"
+    if on_network and os.geteuid() != 0:
+        print("Leaving the network out: emulating it needs root")
+        on_network = False
+    elpa = None if options.no_elpa or not on_cores else options.elpa or fetch_elpa(built.parent / "vendors")
+    if on_network:
+        output_of(HERE.parent / "scripts/require", "network", *([] if options.no_elpa else ["elpa"]))
+    drop_in = built / "libslate_scalapack_api.so"
+    harness = Harness(folder, drop_in, elpa and elpa.resolve(), on_network and not options.no_elpa)
+    model = {"model": report.model(built / "slate-tester")}
 
-    cases = [case.scaled(options.scale) for case in CASES if re.search(options.only, case.arguments)]
-    results = {case: race(harness, case, options.rounds) for case in cases}
-    print(report.times(results))
-    is_complete = options.scale == 1 and options.rounds == ROUNDS and len(cases) == len(CASES)
-    publish(results, harness.peak(), built / "slate-tester", DOCS if is_complete else folder)
+    if on_cores and (results := run_part(harness, options, CASES, options.rounds)):
+        print(report.times(results))
+        is_complete = options.scale == 1 and options.rounds == ROUNDS and len(results) == len(CASES)
+        target = DOCS if is_complete else folder
+        picture = "![Our seconds beside ScaLAPACK's and ELPA's](performance.svg)"
+        stages = report.stages(results, *harness.peak())
+        publish({"times": report.times(results), "plot": picture, "stages": stages} | model, target)
+        (target / "performance.svg").write_text(plot.svg(results))
+    # The links set these times, so one round does.
+    if on_network and (results := run_part(harness, options, NETWORK_CASES, 1)):
+        print(report.network(results))
+        is_complete = options.scale == 1 and len(results) == len(NETWORK_CASES)
+        publish({"network": report.network(results)} | model, DOCS if is_complete else folder)
 
 
 if __name__ == "__main__":

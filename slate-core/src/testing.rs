@@ -111,6 +111,8 @@ impl Setup {
         .assemble(&self.grid())
         .unwrap();
         ctx.tuning = self.tuning;
+        // The choices that weigh messages against arithmetic go both ways.
+        ctx.slow_network_by([1e-6, 1.0][self.tuning.poles % 2], [1e-6, 1.0, 1e6][self.tuning.leaf % 3]);
         ctx
     }
 }

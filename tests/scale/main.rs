@@ -71,6 +71,28 @@ fn the_busiest_ranks_memory_falls_with_the_ranks_apart_from_panels() {
 }
 
 #[test]
+fn the_busiest_ranks_bytes_fall_with_the_side_of_the_grid() {
+    all_hold(pairs().map(|(run, _)| {
+        let triangle = (run.case.n.pow(2) * run.case.element_size()) as f64 / 2.0;
+        let panels = run.busiest(|costs| costs.received) / (triangle / run.ranks().sqrt());
+        (
+            false,
+            format!(
+                "{run}: the panels' elements arrive {panels:.1} times {:?}",
+                run.stages()
+                    .map(|stage| (
+                        stage,
+                        most(run.costs(stage).map(|costs| costs.received)) / (triangle / run.ranks().sqrt()),
+                        most(run.costs(stage).map(|costs| costs.receives)) / run.case.n as f64
+                    ))
+                    .map(|(s, a, b)| format!("{s} {a:.1} {b:.2}"))
+                    .collect::<Vec<_>>()
+            ),
+        )
+    }));
+}
+
+#[test]
 fn no_stage_is_left_to_one_rank() {
     all_hold(runs().iter().flat_map(|run| {
         run.stages().map(move |stage| {

@@ -13,7 +13,7 @@ use slate_testkit::{NO_VARIABLES, launch_self};
 
 use crate::heap;
 
-pub const RANKS: [usize; 3] = [4, 9, 16];
+pub const RANKS: [usize; 4] = [4, 9, 16, 64];
 
 pub const TUNING: Tuning = Tuning {
     panel: 16,
@@ -170,6 +170,11 @@ impl Run {
     /// Every rank's.
     pub fn costs(&self, stage: &str) -> std::slice::Iter<'_, Costs> {
         self.stages.iter().find(|(name, _)| name == stage).expect("the stage ran").1.iter()
+    }
+
+    /// The sum over the stages of the most that a rank has of some `cost`.
+    pub fn busiest(&self, cost: impl Fn(&Costs) -> f64) -> f64 {
+        self.stages.iter().map(|(_, costs)| costs.iter().map(&cost).fold(0.0, f64::max)).sum()
     }
 
     /// The bytes that a rank has received, on average.

@@ -24,6 +24,14 @@ impl Machine {
     }
 }
 
+#[cfg(test)]
+impl super::Context {
+    pub(crate) fn slow_network_by(&mut self, latency: f64, slowness: f64) {
+        self.machine.latency *= latency;
+        self.machine.network /= slowness;
+    }
+}
+
 /// The seconds of a round in which each rank sends so many `bytes` to the one opposite: the least of some `trials` of some `rounds`.
 fn least_time(all: &Comm, bytes: usize, trials: usize, rounds: u32) -> f64 {
     let [to, from] = [all.size() / 2, all.size().div_ceil(2)].map(|ahead| (all.rank() + ahead) % all.size());

@@ -86,6 +86,11 @@ impl Machine {
         self.round_trip == 0.0
     }
 
+    /// The seconds that the target takes for a panel of QR, apart from its work. A GPU's were measured on an H200.
+    pub(crate) fn panel_delay(&self) -> f64 {
+        if self.is_on_host() { 0.0 } else { 1.5e-3 }
+    }
+
     /// The same machine with the host as its target.
     pub(super) fn on_host(self) -> Self {
         Self { flops: self.host_flops, memory: self.host_memory, round_trip: 0.0, ..self }

@@ -53,6 +53,8 @@ pub struct Parts {
     pub chase: Option<Target>,
     /// Whether results are checked, or the environment's choice. They are if any rank wants it.
     pub verify: Option<bool>,
+    /// Whether links between nodes are timed, or taken to be usual ones.
+    pub times_links: bool,
 }
 
 impl Default for Parts {
@@ -66,6 +68,7 @@ impl Default for Parts {
             stages: None,
             chase: None,
             verify: None,
+            times_links: true,
         }
     }
 }
@@ -114,7 +117,7 @@ impl Parts {
             }
             let is_one_node = node.size() == all.size();
             let typical = self.machine(votes, is_one_node);
-            let machine = if is_one_node { typical } else { typical.with_links_of(all) };
+            let machine = if self.times_links && !is_one_node { typical.with_links_of(all) } else { typical };
             let arguments = Arguments::of("Context").with("the eigensolver's stages", self.stages);
             all.agree(&arguments, start_host(threads, cores, reader).map(|host| self.into_context(grid, host, machine)))
         })

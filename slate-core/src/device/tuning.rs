@@ -87,7 +87,7 @@ impl Tuning {
         staging: 1 << 20,
     };
 
-    /// The width of a panel of so many `rows` in LU and QR. Those give every rank twice as many squares as Cholesky's method, or more.
+    /// The width of a panel of so many `rows` in LU, QR and hegst. Those give every rank twice as many squares as Cholesky's method, or more.
     pub(crate) fn factored_panel(&self, place: Place, rows: usize) -> usize {
         place.panel_width(self.factored.min(self.panel), rows / 2)
     }

@@ -35,7 +35,13 @@ impl<T: Scalar> Balanced<T> {
 
     /// The matrix to work in, with the original's elements in `band`. Collective.
     pub fn load(&self, ctx: &Context, band: Band) -> Dist<T> {
-        self.original.inspect(|original| original.to(self.dist).only(band).run(ctx));
+        if let Some(original) = self.original {
+            original.to(self.dist).only(band).run(ctx);
+            // A rank that has none of the band still starts its part afresh, as the memory rules ask.
+            if self.dist.mask(band).rows_of_any(0..self.dist.local.cols()).is_empty() {
+                ctx.clear(self.dist.local);
+            }
+        }
         self.dist
     }
 

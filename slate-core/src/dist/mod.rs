@@ -8,6 +8,7 @@ mod array;
 mod balanced;
 mod column;
 mod diagonal;
+mod piece;
 mod structured;
 mod transfer;
 mod turn;

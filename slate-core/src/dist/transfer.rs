@@ -14,10 +14,13 @@
 //! The matrix goes in rounds that fit the staging buffers, so a transfer of any size needs no more memory.
 //! While the messages of one round travel, the device unpacks the round before and packs the next.
 
+use std::ops::Range;
+
 use super::Dist;
+use super::piece::{Piece, Wanted, messages, pieces};
 use crate::context::{Context, Mailboxes, Message, Staged};
 use crate::device::IndexedCopy;
-use crate::layout::{Band, Block, Ends, Line, Place, Route, Runs, Span, routes};
+use crate::layout::{Band, Block, Ends, Line, Place, Route, Runs, Side, Span, routes};
 use crate::scalar::Scalar;
 
 /// A round takes at least this many columns, if there are that many.
@@ -40,45 +43,16 @@ pub(crate) struct Transfer<'a, T> {
     from_places: Option<&'a [Place]>,
 }
 
-/// A piece in a staging buffer, and the rank that it is for or from.
-struct Piece<'a> {
-    peer: Place,
-    rows: &'a Runs,
-    cols: &'a Runs,
-    offset: usize,
-}
-
-impl Piece<'_> {
-    fn len(&self) -> usize {
-        self.rows.len() * self.cols.len()
-    }
-
-    fn end(&self) -> usize {
-        self.offset + self.len()
-    }
-}
-
 /// What one round moves.
 struct Round<'a, T> {
     /// The directions along which ranks gather what they have received.
     gathered: Span,
-    outgoing: Vec<Piece<'a>>,
-    incoming: Vec<Piece<'a>>,
+    outgoing: Vec<Piece>,
+    incoming: Vec<Piece>,
     outbox: Staged<T>,
     inbox: Staged<T>,
     /// The rows and columns that stay on this rank, unless they are gathered.
     kept: Option<[&'a Runs; 2]>,
-}
-
-/// Lays the pieces that are not empty one after the other.
-fn pieces<'a>(maps: impl Iterator<Item = (Place, &'a Runs, &'a Runs)>) -> Vec<Piece<'a>> {
-    let mut end = 0;
-    let laid = maps.map(|(peer, rows, cols)| {
-        let piece = Piece { peer, rows, cols, offset: end };
-        end = piece.end();
-        piece
-    });
-    laid.filter(|piece| piece.len() > 0).collect()
 }
 
 impl<'a, T: Scalar> Transfer<'a, T> {
@@ -150,8 +124,7 @@ impl<'a, T: Scalar> Transfer<'a, T> {
         let Self { from, to, .. } = self;
         let sources = if self.summed { Span::All } else { from.span() };
         let terms = place.count(sources) / place.count(from.span());
-        let lists = [self.from_rows, self.to_rows, self.from_columns, self.to_columns];
-        let plain = lists.iter().all(Option::is_none) && self.from_places.is_none();
+        let plain = self.keeps_indices() && self.from_places.is_none();
         if plain && terms == 1 && from.rows.matches(&to.rows) && from.cols.matches(&to.cols) {
             return self.deliver(ctx, from.local, &Runs::identity(to.local.rows()), &Runs::identity(to.local.cols()));
         }
@@ -191,6 +164,10 @@ impl<'a, T: Scalar> Transfer<'a, T> {
         }
     }
 
+    fn keeps_indices(&self) -> bool {
+        [self.from_rows, self.to_rows, self.from_columns, self.to_columns].iter().all(Option::is_none)
+    }
+
     /// Queues the packing of a round's pieces.
     fn prepare<'r>(&self, ctx: &Context, sources: Span, index: usize, [rows, cols]: [&'r Route; 2]) -> Round<'r, T> {
         let me = ctx.place();
@@ -213,19 +190,23 @@ impl<'a, T: Scalar> Transfer<'a, T> {
             let there = self.from_places.map_or(peer, |places| places[peer.index(Span::All)]);
             (peer, &rows.received[there.index(self.from.rows.span)], &cols.received[there.index(self.from.cols.span)])
         };
-        let outgoing = pieces(peers_of(me).filter(|&peer| peer != me).map(maps_to));
+        let trims = self.band != Band::ALL && self.keeps_indices();
+        let wanted = |x: Dist<T>, side: Side| trims.then(|| Wanted { mask: x.mask(self.band), side });
+        let outgoing = pieces(peers_of(me).filter(|&peer| peer != me).map(maps_to), wanted(self.from, Side::From));
         let senders = me.peers(gathered).flat_map(peers_of);
-        let incoming = pieces(senders.filter(|&peer| gathers || peer != me).map(maps_from));
-        let used = |buffer: Staged<T>, pieces: &[Piece<'_>]| buffer.carve(0, pieces.last().map_or(0, Piece::end), 1);
+        let incoming = pieces(senders.filter(|&peer| gathers || peer != me).map(maps_from), wanted(self.to, Side::To));
+        let used = |buffer: Staged<T>, pieces: &[Piece]| buffer.carve(0, pieces.last().map_or(0, Piece::end), 1);
         let outbox = used(outbox, &outgoing);
         let inbox = used(inbox, &incoming);
 
         outgoing.iter().for_each(|piece| self.pack(ctx, piece, outbox));
         ctx.download(outbox);
-        if let Some(own) = incoming.iter().find(|piece| piece.peer == me) {
-            let (peer, rows, cols) = maps_to(me);
-            self.pack(ctx, &Piece { peer, rows, cols, offset: own.offset }, inbox);
-            ctx.download(inbox.carve(own.offset, own.len(), 1));
+        if let Some((_, own)) = messages(&incoming).find(|(peer, _)| *peer == me) {
+            let own = inbox.carve(own.start, own.len(), 1);
+            pieces([maps_to(me)].into_iter(), wanted(self.from, Side::From))
+                .iter()
+                .for_each(|piece| self.pack(ctx, piece, own));
+            ctx.download(own);
         }
         Round { gathered, outgoing, incoming, outbox, inbox, kept: (!gathers).then_some([&rows.kept, &cols.kept]) }
     }
@@ -233,15 +214,14 @@ impl<'a, T: Scalar> Transfer<'a, T> {
     fn exchange(&self, ctx: &Context, round: &Round<'_, T>) {
         let me = ctx.place();
         let &Round { gathered, outbox, inbox, .. } = round;
-        let message = |mailbox: Staged<T>, piece: &Piece<'_>| Message {
-            peer: piece.peer.index(Span::All),
-            data: mailbox.carve(piece.offset, piece.len(), 1),
+        let message = |mailbox: Staged<T>, (peer, place): (Place, Range<usize>)| Message {
+            peer: peer.index(Span::All),
+            data: mailbox.carve(place.start, place.len(), 1),
         };
-        let relayed_by = |piece: &Piece<'_>| piece.peer.index(gathered);
         let expected =
-            round.incoming.iter().filter(|piece| piece.peer != me && relayed_by(piece) == me.index(gathered));
-        let sends = round.outgoing.iter().map(|piece| message(outbox, piece));
-        ctx.exchange(Span::All, sends, expected.map(|piece| message(inbox, piece)), || {
+            messages(&round.incoming).filter(|(peer, _)| *peer != me && peer.index(gathered) == me.index(gathered));
+        let sends = messages(&round.outgoing).map(|sent| message(outbox, sent));
+        ctx.exchange(Span::All, sends, expected.map(|expected| message(inbox, expected)), || {
             if let Some([rows, cols]) = round.kept {
                 self.deliver(ctx, self.from.local, rows, cols);
             }
@@ -249,7 +229,7 @@ impl<'a, T: Scalar> Transfer<'a, T> {
 
         if round.kept.is_none() && !round.incoming.is_empty() {
             let mut counts = vec![0; me.count(gathered)];
-            round.incoming.iter().for_each(|piece| counts[relayed_by(piece)] += piece.len());
+            round.incoming.iter().for_each(|piece| counts[piece.peer.index(gathered)] += piece.len());
             ctx.all_gather(gathered, inbox, &counts);
         }
     }
@@ -259,18 +239,18 @@ impl<'a, T: Scalar> Transfer<'a, T> {
         round
             .incoming
             .iter()
-            .for_each(|piece| self.deliver(ctx, self.packed(piece, round.inbox), piece.rows, piece.cols));
+            .for_each(|piece| self.deliver(ctx, self.packed(piece, round.inbox), &piece.rows, &piece.cols));
     }
 
     /// A piece lies as the source does, so that packing is a plain copy.
-    fn packed(&self, piece: &Piece<'_>, buffer: Staged<T>) -> Block<T> {
+    fn packed(&self, piece: &Piece, buffer: Staged<T>) -> Block<T> {
         let rows = piece.rows.len();
         let cols = piece.cols.len();
         let (rows, cols) = if self.from.local.is_transposed() { (cols, rows) } else { (rows, cols) };
         buffer.device.carve(piece.offset, rows, cols).oriented_like(self.from.local)
     }
 
-    fn pack(&self, ctx: &Context, piece: &Piece<'_>, buffer: Staged<T>) {
+    fn pack(&self, ctx: &Context, piece: &Piece, buffer: Staged<T>) {
         let from = self.from.local;
         let to = self.packed(piece, buffer);
         let mask = self.from.mask(self.band);

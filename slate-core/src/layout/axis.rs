@@ -251,6 +251,11 @@ impl Axis {
         Self { len: range.len(), first, source: self.owner(range.start), ..*self }
     }
 
+    /// The same indices, all with the owner of the first.
+    pub(crate) fn with_first_owner(self) -> Self {
+        Self { first: self.len.max(1), block: self.len.max(1), ..self }
+    }
+
     /// Whether both axes give every index to the same ranks.
     pub(crate) fn matches(&self, other: &Self) -> bool {
         let key = |a: &Self| (a.procs > 1).then_some((a.span, a.source, a.first.min(a.len), a.block));

@@ -10,7 +10,7 @@ mod structure;
 pub use axis::{Axis, Place, Span};
 pub use block::Block;
 pub use mask::{Band, Mask};
-pub(crate) use route::{Ends, Line, Route, routes};
+pub(crate) use route::{Ends, Line, Route, Side, routes};
 pub use route::{Run, Runs};
 pub use schedule::{Handover, Schedule};
 pub(crate) use structure::Kind;

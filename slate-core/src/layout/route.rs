@@ -1,6 +1,8 @@
 //! Index maps between two distributions of one dimension: what each rank sends, receives and keeps.
 
-use super::Axis;
+use std::ops::Range;
+
+use super::{Axis, intersect};
 
 /// `len` consecutive indices that move from `from` on to `to` on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -11,6 +13,20 @@ pub struct Run {
     pub to: usize,
     /// How many indices.
     pub len: usize,
+}
+
+/// The side of a map between a rank's storage and a message that the storage is on.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Side {
+    From,
+    To,
+}
+
+impl Run {
+    fn on(&self, side: Side) -> Range<usize> {
+        let start = if side == Side::From { self.from } else { self.to };
+        start..start + self.len
+    }
 }
 
 /// An index map, as runs.
@@ -43,6 +59,33 @@ impl Runs {
     /// The map back.
     pub(crate) fn reversed(&self) -> Self {
         Self { runs: self.runs.iter().map(|run| Run { from: run.to, to: run.from, ..*run }).collect(), len: self.len }
+    }
+
+    /// The map for a `range` of its message, as a message of its own.
+    pub(crate) fn part(&self, range: Range<usize>, storage: Side) -> Self {
+        let mut part = Self::default();
+        let mut start = 0;
+        for run in &self.runs {
+            let within = intersect(&(start..start + run.len), &range);
+            let stored = run.on(storage).start + within.start - start;
+            start += run.len;
+            match storage {
+                _ if within.is_empty() => {}
+                Side::From => part.push(stored, part.len, within.len()),
+                Side::To => part.push(part.len, stored, within.len()),
+            }
+        }
+        part
+    }
+
+    /// From the first to the last index on one `side`, where they ascend.
+    pub(crate) fn extent(&self, side: Side) -> Range<usize> {
+        self.runs.first().zip(self.runs.last()).map_or(0..0, |(first, last)| first.on(side).start..last.on(side).end)
+    }
+
+    /// How many indices on one `side` are under `end`.
+    pub(crate) fn count_before(&self, end: usize, side: Side) -> usize {
+        self.runs.iter().map(|run| intersect(&run.on(side), &(0..end)).len()).sum()
     }
 
     /// How many indices are mapped.

@@ -101,6 +101,18 @@ impl Schedule {
         self.steps_in(sweep, self.tiles_of(sweep / self.group, rank))
     }
 
+    /// The ranks that make some `steps` of a sweep.
+    pub fn makers(&self, sweep: usize, steps: &Range<usize>) -> Range<usize> {
+        let tiles = self.tiles(sweep / self.group);
+        // It inverts `border`.
+        let maker = |step: usize| {
+            let tile = (step + sweep % self.group) / self.group;
+            (((tile + 1) * self.ranks - 1) / tiles).min(tile / FEWEST_TILES)
+        };
+        let steps = steps.start..steps.end.min(self.steps(sweep));
+        if steps.is_empty() { 0..0 } else { maker(steps.start)..maker(steps.end - 1) + 1 }
+    }
+
     /// The columns that a group touches on both sides of the border before `rank`. If that has no tiles, the
     /// range is empty, at the matrix's end.
     fn shared(&self, group: usize, rank: usize) -> Range<usize> {

@@ -6,6 +6,7 @@ use std::fs::{read_dir, read_to_string};
 use mpi::environment::{library_version, processor_name, threading_support};
 use slate::{Context, Grid};
 use slate_core::comm::{Arguments, Comm};
+use slate_core::context::Parts;
 use slate_core::context::kernels;
 use slate_core::error::{ErrorKind, Result, error};
 use slate_core::tasks::{Cores, local_rank};
@@ -21,7 +22,8 @@ const SYSTEM: &str = "/sys/devices/system";
 /// The same facts on all ranks. Collective.
 pub fn examine(all: &Comm, watchdog: &Watchdog) -> Result<Facts> {
     watchdog.begin("starting its threads and the BLAS");
-    let ctx = Context::new(&Grid::world()?)?;
+    // The links may be what is broken, and get their own test.
+    let ctx = Parts { times_links: false, ..Parts::default() }.assemble(&Grid::world()?)?;
     let node = all.node(local_rank().unwrap_or(all.rank()));
     watchdog.begin("opening its GPU");
     let gpu = Examined::new(&node);

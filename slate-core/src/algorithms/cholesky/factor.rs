@@ -12,12 +12,15 @@
 use std::cell::Cell;
 
 use crate::algorithms::level3::{Pair, PanelBuffers, RankUpdate, local_trsm, panel_trsm};
-use crate::context::{Arena, Context, Staged};
+use crate::context::{Arena, Context, Machine, Staged};
 use crate::device::{Accuracy, Op, Triangle};
 use crate::dist::{Balanced, Dist};
 use crate::error::{ErrorKind, Result, error};
 use crate::layout::{Ahead, Axis, Band, Block, Direction, Kind, panels};
-use crate::scalar::Scalar;
+use crate::scalar::{Scalar, components};
+
+/// The share of gemm's rate that a panel's solve reaches.
+const TRSM_SHARE_OF_GEMM: f64 = 0.25;
 
 pub(in crate::algorithms) struct Cholesky<T> {
     a: Balanced<T>,
@@ -26,13 +29,18 @@ pub(in crate::algorithms) struct Cholesky<T> {
     info: Staged<f64>,
     /// That of the updates. It is normwise only within `hegv`.
     accuracy: Accuracy,
+    /// Up to this width, all ranks of a process row solve for its part of a panel sooner than they could share it out.
+    repeated: usize,
 }
 
 impl<T: Scalar> Cholesky<T> {
     /// For the lower triangle of `a`.
     pub fn reserve(arena: &mut Arena<'_>, a: Dist<T>, accuracy: Accuracy) -> Self {
+        let Machine { flops, network, .. } = arena.machine;
+        let spare_flops = TRSM_SHARE_OF_GEMM * flops * size_of::<T>() as f64 / network;
+        let repeated = spare_flops as usize / (components::<T>().pow(2) * a.cols.procs);
         let a = Balanced::reserve(arena, a);
-        Self { a, buffers: PanelBuffers::reserve(arena, a.dist, a.dist), info: arena.staged(1, 1), accuracy }
+        Self { a, buffers: PanelBuffers::reserve(arena, a.dist, a.dist), info: arena.staged(1, 1), accuracy, repeated }
     }
 
     /// Overwrites the triangle with L. An error names the `routine` and its `operand`. Collective.
@@ -76,7 +84,12 @@ impl<T: Scalar> Cholesky<T> {
         let l21_mr = Dist::within(for_mr, a22.cols, star);
 
         Dist::whole(l11.block).to(a11).only(Band::LOWER).run(ctx);
-        panel_trsm(ctx, l11.h(), a21, l21_mc, self.buffers.vc);
+        if star.len <= self.repeated {
+            a21.copy_to(ctx, l21_mc);
+            local_trsm(ctx, l11.h(), l21_mc.local);
+        } else {
+            panel_trsm(ctx, l11.h(), a21, l21_mc, self.buffers.vc);
+        }
         l21_mc.copy_to(ctx, a21);
         l21_mc.copy_to(ctx, l21_mr);
         RankUpdate { c: a22, x_mc: l21_mc, y_mr: l21_mr, accuracy: self.accuracy }

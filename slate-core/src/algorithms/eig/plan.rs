@@ -63,7 +63,7 @@ impl VectorPlan {
         let (n, k) = z.shape();
         let ranks = place.count(Span::All);
         let way = if 4 * k >= 3 * n + 4 * tuning.margin_to_form { Way::Rows } else { Way::Columns };
-        let slabs = (stages == Stages::Two).then(|| Slabs::choose(place, tuning, schedule, k));
+        let slabs = (stages == Stages::Two).then(|| Slabs::choose::<T>(arena, schedule, k));
 
         // With whole columns, every rank needs all reflectors, but none sums with another.
         let needs_rows = slabs.is_some_and(|slabs| slabs.rows.procs > 1);

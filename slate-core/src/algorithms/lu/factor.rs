@@ -49,7 +49,7 @@ impl<T: Scalar> Lu<T> {
         let a = Balanced::reserve(arena, a);
         Self {
             a,
-            shared: SharedPanel::reserve(arena, a.dist.rows.len, width),
+            shared: SharedPanel::reserve(arena, a.dist, width),
             gathered: GatheredPanel::reserve(arena, a.dist.rows.len, width),
             buffers: PanelBuffers::reserve(arena, a.dist, a.dist),
         }

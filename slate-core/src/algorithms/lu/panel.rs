@@ -18,7 +18,7 @@ pub(super) struct Pivot {
 /// A panel's factors, in buffers that last until the next panel.
 pub(super) struct Factored<T> {
     pub pivots: Vec<Pivot>,
-    /// L11 and U11, on every rank.
+    /// L11 and U11.
     pub lu11: Dist<T>,
     pub l21: Dist<T>,
 }

@@ -1,11 +1,12 @@
-//! A panel that all ranks factor together, on their hosts.
+//! A panel that a *team* of ranks factors together, on their hosts: all of them, or for a short panel the process column that has it.
 //!
-//! Every rank has a *stack*: the panel's top square, and under it a share of the other rows. So a column takes one collective,
+//! Each has a *stack*: the panel's top square, and under it a share of the other rows. So a column takes one collective,
 //! which finds the best of the ranks' candidates with its row, and all else is local.
 
 use super::panel::{Factored, Pivot, recurse};
+use crate::comm::Comm;
 use crate::context::host_work::{HostMatrix, Largest, divide, iamax};
-use crate::context::{Arena, Context, Staged};
+use crate::context::{Arena, Context, Machine, Staged};
 use crate::dist::Dist;
 use crate::layout::{Axis, Block, Span};
 use crate::meter::count_work;
@@ -14,18 +15,25 @@ use crate::scalar::{Scalar, components};
 /// Up to this many columns are factored one at a time.
 const NARROW: usize = 8;
 
+/// The share of gemm's rate at which a panel is factored.
+const SHARE_OF_GEMM: f64 = 0.25;
+
 pub(super) struct SharedPanel<T> {
     stack: Staged<T>,
     scratch: [Block<T>; 2],
+    /// The most rows on a rank of a short panel.
+    short: usize,
 }
 
 impl<T: Scalar> SharedPanel<T> {
-    /// For panels of at most `m` rows and `width` columns.
-    pub fn reserve(arena: &mut Arena<'_>, m: usize, width: usize) -> Self {
-        Self {
-            stack: arena.staged(width + m.div_ceil(arena.place.count(Span::All)), width),
-            scratch: [(); 2].map(|()| arena.host(width, width)),
-        }
+    /// For panels of `a` of at most `width` columns.
+    pub fn reserve(arena: &mut Arena<'_>, a: Dist<T>, width: usize) -> Self {
+        // More ranks would add rounds to each pivot that take longer than the work that they save.
+        let Machine { latency, host_flops, .. } = arena.machine;
+        let seconds_for_row = (width * components::<T>().pow(2)) as f64 / (SHARE_OF_GEMM * host_flops);
+        let short = (latency * (a.cols.procs as f64).log2() / seconds_for_row) as usize;
+        let rows = a.rows.len.div_ceil(arena.place.count(Span::All)).max(a.rows.longest().min(short));
+        Self { stack: arena.staged(width + rows, width), scratch: [(); 2].map(|()| arena.host(width, width)), short }
     }
 
     /// Factors the panel `a`. Collective.
@@ -33,31 +41,46 @@ impl<T: Scalar> SharedPanel<T> {
         let width = a.cols.len;
         let a11 = a.row_range(0..width);
         let a21 = a.below(width);
-        let vc = ctx.place().in_pieces(Span::All, a21.rows.len);
-        let stack = self.stack.carve(0, width + vc.local_len(), width);
-        let lu11 = Dist::whole(stack.device.row_range(0..width));
-        let l21 = Dist { rows: vc, cols: lu11.cols, local: stack.device.row_range(width..stack.device.rows()) };
+        let (rows, cols) = match a21.rows.longest() < self.short {
+            true => (a21.rows, a.cols.with_first_owner()),
+            false => (ctx.place().in_pieces(Span::All, a21.rows.len), Axis::whole(width)),
+        };
+        let stack = self.stack.carve(0, width + rows.local_len(), cols.local_len());
+        let lu11 = Dist { rows: Axis::whole(width), cols, local: stack.device.row_range(0..width) };
+        let l21 = Dist { rows, cols, local: stack.device.row_range(width..stack.device.rows()) };
         a11.copy_to(ctx, lu11);
         a21.copy_to(ctx, l21);
 
+        let mut pivots = if stack.device.is_empty() { Vec::new() } else { self.eliminate(ctx, stack, rows) };
+        if cols.procs > 1 {
+            let mut codes = Vec::from_iter(pivots.iter().map(|pivot| 2 * pivot.row + usize::from(pivot.is_zero)));
+            codes.resize(width, 0);
+            ctx.complete(ctx.comm(cols.span).broadcast(&mut codes, cols.source));
+            pivots = codes.iter().map(|code| Pivot { row: code / 2, is_zero: code % 2 == 1 }).collect();
+        }
+        Factored { pivots, lu11, l21 }
+    }
+
+    /// Collective over the team, whose ranks have these `rows` below the top square.
+    fn eliminate(&self, ctx: &Context, stack: Staged<T>, rows: Axis) -> Vec<Pivot> {
         let mut pivots = Vec::new();
         ctx.with_host_copy(stack, |stack| {
             let ctx = &ctx.on_host();
-            let steps = Elimination { ctx, vc };
-            recurse(ctx, stack, 0..width, NARROW.min(ctx.tuning.leaf), self.scratch, &mut |cols| {
+            let steps = Elimination { team: ctx.comm(rows.span), rows };
+            recurse(ctx, stack, 0..stack.cols(), NARROW.min(ctx.tuning.leaf), self.scratch, &mut |cols| {
                 ctx.borrow(stack, |mut stack| {
                     pivots.extend(cols.clone().map(|j| steps.eliminate(&mut stack, cols.start, j)))
                 });
             });
         });
-        Factored { pivots, lu11, l21 }
+        pivots
     }
 }
 
 struct Elimination<'a> {
-    ctx: &'a Context,
+    team: &'a Comm,
     /// Deals out the rows below the top square.
-    vc: Axis,
+    rows: Axis,
 }
 
 impl Elimination<'_> {
@@ -76,11 +99,10 @@ impl Elimination<'_> {
     /// the first of equals wins. Ranks round their copies of the square differently, and a pivot may be all rounding error, so all take
     /// the row from the rank that put it forward. Collective.
     fn bring_pivot<T: Scalar>(&self, stack: &mut HostMatrix<'_, T>, j: usize) -> Pivot {
-        let all = self.ctx.comm(Span::All);
         let width = stack.cols();
         // The first rank speaks for the top square.
-        let start = if all.rank() == 0 { j } else { width };
-        let in_panel = |row: usize| if row < width { row } else { width + self.vc.global(row - width) };
+        let start = if self.team.rank() == 0 { j } else { width };
+        let in_panel = |row: usize| if row < width { row } else { width + self.rows.global(row - width) };
         let (own_row, size) =
             iamax(&stack.col(j)[start..]).map_or((j, -1.0), |Largest { index, size }| (start + index, size));
 
@@ -88,12 +110,16 @@ impl Elimination<'_> {
         let parts =
             (0..width).flat_map(|k| <[f64; 2]>::from(stack[(own_row, k)].parts()).into_iter().take(components::<T>()));
         let mut best = Vec::from_iter([size, in_panel(own_row) as f64].into_iter().chain(parts));
-        all.least(&mut best, |x, y| y[0].total_cmp(&x[0]).then(x[1].total_cmp(&y[1])), |messages| messages.wait());
+        self.team.least(
+            &mut best,
+            |x, y| y[0].total_cmp(&x[0]).then(x[1].total_cmp(&y[1])),
+            |messages| messages.wait(),
+        );
 
         let row = best[1] as usize;
         match row.checked_sub(width) {
             None => stack.swap_rows(j, row),
-            Some(below) if self.vc.owner(below) == all.rank() => stack.swap_rows(j, own_row),
+            Some(below) if self.rows.owner(below) == self.team.rank() => stack.swap_rows(j, own_row),
             Some(_) => {}
         }
         for (k, parts) in best[2..].chunks(components::<T>()).enumerate() {

@@ -29,7 +29,7 @@ impl<T: Scalar> Qr<T> {
         let width = arena.tuning.factored_panel(arena.place, a.rows.len).min(a.rows.len).min(a.cols.len).max(1);
         Self {
             width,
-            panel_qr: PanelQr::reserve(arena, a.rows.len, width),
+            panel_qr: PanelQr::reserve(arena, a.rows, width),
             unmqr: Unmqr::with_width(arena, width, a.rows, a.cols, Accuracy::Componentwise),
             factors: [(); 2].map(|()| arena.block(2 * width, width)),
         }
@@ -45,11 +45,10 @@ impl<T: Scalar> Qr<T> {
             &[0, 1].map(|turn| [self.unmqr.buffers[turn].v, self.factors[turn]]),
             |cols, &buffers| self.factor_panel(ctx, a.row_range(q.rows_of(cols.clone())), cols, q.taus, buffers),
             |h| {
-                let w = self.unmqr.form_w(ctx, h, Trans::Adjoint);
-                self.unmqr.update(ctx, h, w, ahead(h).next);
-                w
+                self.unmqr.project_all(ctx, h);
+                self.unmqr.update(ctx, h, Trans::Adjoint, ahead(h).next);
             },
-            |h, &w| self.unmqr.update(ctx, h, w, ahead(h).rest),
+            |h, ()| self.unmqr.update(ctx, h, Trans::Adjoint, ahead(h).rest),
         );
         q
     }

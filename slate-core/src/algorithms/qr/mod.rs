@@ -3,6 +3,7 @@
 mod factor;
 mod least_squares;
 mod panel;
+mod slicing;
 #[cfg(test)]
 mod tests;
 mod unmqr;
@@ -10,7 +11,8 @@ mod vector;
 
 pub(super) use factor::Qr;
 pub use least_squares::gels;
-pub(super) use panel::{PanelFactors, PanelQr, tsqr_slices};
+pub(super) use panel::{PanelFactors, PanelQr};
+pub(super) use slicing::Slicing;
 pub(super) use unmqr::{Reflectors, Unmqr, unmqr_width};
 
 use super::frame::{Frame, Use, elimination_work};

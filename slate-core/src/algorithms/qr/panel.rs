@@ -1,13 +1,14 @@
 //! The QR factorization of one distributed panel.
 //!
-//! A short panel is gathered to one rank. A tall one is factored in slices, whose triangles are then factored
-//! together (TSQR: Demmel, Grigori, Hoemmen and Langou, SIAM J. Sci. Comput. 34, 2012), and its Householder
-//! form is reconstructed from Q. Both ways survive a panel of any rank.
+//! A short panel is gathered to one rank. Of a tall one, the rows under the top square are factored in slices, and then their triangles
+//! under that square (TSQR: Demmel, Grigori, Hoemmen and Langou, SIAM J. Sci. Comput. 34, 2012). So the pivots are in the first rows, as a
+//! graded matrix needs. The Householder form is reconstructed from Q. Both ways survive a panel of any rank.
 
-use crate::context::{Arena, Context};
-use crate::device::{Op, Tuning};
+use super::slicing::Slicing;
+use crate::context::{Arena, Context, Machine};
+use crate::device::Op;
 use crate::dist::Dist;
-use crate::layout::{Axis, Block, Place, Span};
+use crate::layout::{Axis, Block, Span};
 use crate::scalar::Scalar;
 
 /// A panel's R above its T, so that they travel together.
@@ -26,10 +27,11 @@ impl<T> PanelFactors<T> {
 
 pub(in crate::algorithms) struct PanelQr<T> {
     width: usize,
+    machine: Machine,
     /// For a rank's slice of the panel, and of Q.
     slice: Block<T>,
     slice_q: Block<T>,
-    /// For the triangles of all slices on the root, and for their Q.
+    /// For the top square and the triangles of all slices on the root, and for their Q.
     stack: Block<T>,
     stack_q: Block<T>,
     /// For the root's factors of the whole panel.
@@ -41,24 +43,22 @@ pub(in crate::algorithms) struct PanelQr<T> {
     scratch: [Block<T>; 2],
 }
 
-/// How many ranks share a panel of `m` rows. The stack of their triangles is no taller than a slice.
-pub(in crate::algorithms) fn tsqr_slices(place: Place, tuning: Tuning, m: usize, b: usize) -> usize {
-    let count = place.count(Span::All).min(m / tuning.tsqr_rows).min((m / b).isqrt());
-    if count == 2 && m < tuning.tall_panel { 1 } else { count.max(1) }
-}
-
 impl<T: Scalar> PanelQr<T> {
-    /// For panels of at most `n` rows and `width` columns.
-    pub fn reserve(arena: &mut Arena<'_>, n: usize, width: usize) -> Self {
-        let Arena { place, tuning, .. } = *arena;
-        let tallest = (0..=n).map(|m| m.div_ceil(tsqr_slices(place, tuning, m, width))).fold(width, usize::max);
-        let most = tsqr_slices(place, tuning, n, width);
+    /// For panels of some of these `rows`, and at most `width` columns.
+    pub fn reserve(arena: &mut Arena<'_>, rows: Axis, width: usize) -> Self {
+        let Arena { place, tuning, machine, .. } = *arena;
+        let even = |m: usize| Slicing::even_count(place, tuning, m, width);
+        let in_place = if rows.procs > 1 { rows.longest() } else { 0 };
+        let tallest = (0..=rows.len).map(|m| m.div_ceil(even(m))).fold(width.max(in_place), usize::max);
+        let most = even(rows.len).max(rows.procs);
+        let stacked = if most > 1 { most + 1 } else { 0 };
         Self {
             width,
+            machine,
             slice: arena.block(tallest, width),
             slice_q: arena.block(if most > 1 { tallest } else { 0 }, width),
-            stack: arena.block(most * width, width),
-            stack_q: arena.block(most * width, width),
+            stack: arena.block(stacked * width, width),
+            stack_q: arena.block(stacked * width, width),
             factors: arena.block(2 * width, width),
             slice_r: arena.block(width, width),
             slice_t: arena.block(width, width),
@@ -70,13 +70,23 @@ impl<T: Scalar> PanelQr<T> {
     /// Gives every rank the `factors`, and returns V. The ranks take turns at doing the most, by the panel's `number`.
     /// Collective.
     pub fn run(&self, ctx: &Context, panel: Dist<T>, number: usize, factors: PanelFactors<T>) -> Dist<T> {
-        let root = number % ctx.grid().size();
-        let at_root = PanelFactors(self.factors.carve(0, 2 * panel.cols.len, panel.cols.len));
-        let v = match tsqr_slices(ctx.place(), ctx.tuning, panel.rows.len, self.width) {
-            1 => self.on_one_rank(ctx, panel, root, at_root),
-            count => self.tsqr(ctx, panel, root, count, at_root),
+        let place = ctx.place();
+        let (m, b) = panel.shape();
+        let slicing = Slicing::choose::<T>(place, ctx.tuning, self.machine, panel.rows, self.width);
+        let root = if slicing == Slicing::InPlace { panel.first_owner(place) } else { number % ctx.grid().size() };
+        let at_root = PanelFactors(self.factors.carve(0, 2 * b, b));
+        let v = match slicing {
+            Slicing::Even(1) => self.on_one_rank(ctx, panel, root, at_root),
+            Slicing::Even(count) => {
+                let rows = Axis { source: root, ..place.cyclic(Span::All, m, m.div_ceil(count)) };
+                self.tsqr(ctx, panel, Dist::within(self.slice, rows, Axis::whole(b)), count, at_root)
+            }
+            Slicing::InPlace => {
+                let v = Dist::within(self.slice, panel.rows, panel.cols.with_first_owner());
+                self.tsqr(ctx, panel, v, panel.rows.procs, at_root)
+            }
         };
-        broadcast(ctx, at_root.0, root, factors.0);
+        Dist::within(at_root.0, place.single(2 * b, root), Axis::whole(b)).copy_to(ctx, Dist::whole(factors.0));
         v
     }
 
@@ -90,52 +100,53 @@ impl<T: Scalar> PanelQr<T> {
         padded.row_range(0..m)
     }
 
-    fn tsqr(&self, ctx: &Context, panel: Dist<T>, root: usize, count: usize, factors: PanelFactors<T>) -> Dist<T> {
-        let (m, b) = panel.shape();
-        let star = Axis::whole(b);
-        let sliced = |len: usize| Axis { source: root, ..ctx.place().cyclic(Span::All, len, len.div_ceil(count)) };
-        let [v, q] = [self.slice, self.slice_q].map(|buffer| Dist::within(buffer, sliced(m), star));
-        let [stack, stack_q] =
-            [self.stack, self.stack_q].map(|buffer| Dist::within(buffer, ctx.place().single(count * b, root), star));
-        let [own_square, slice_t, u_inverse] =
-            [self.slice_r, self.slice_t, self.u_inverse].map(|buffer| buffer.carve(0, b, b));
+    /// `v` has the layout of `count` slices. Its first owner is the root.
+    fn tsqr(&self, ctx: &Context, panel: Dist<T>, v: Dist<T>, count: usize, factors: PanelFactors<T>) -> Dist<T> {
+        let b = panel.cols.len;
+        let root = v.first_owner(ctx.place());
+        let on_root = ctx.place().single((count + 1) * b, root);
+        let [stack, stack_q] = [self.stack, self.stack_q].map(|buffer| Dist::within(buffer, on_root, Axis::whole(b)));
+        let slice = v.below(b).local;
+        let q = self.slice_q.carve(0, slice.rows(), slice.cols());
+        let [own_square, slice_t] = [self.slice_r, self.slice_t].map(|buffer| buffer.carve(0, b, b));
         // A square on each rank that has a slice: first its R, and then its part of the stack's Q.
-        let squares = Dist::within(own_square, sliced(count * b), star);
+        let squares = Dist::within(own_square, Axis { len: count * b, first: b, block: b, ..v.rows }, v.cols);
 
-        // Up the tree: each slice is factored, and then the stack of their triangles.
+        // Up the tree: each slice is factored, and then the stack.
         panel.copy_to(ctx, v);
-        local_geqrt(ctx, v.local, squares.local, slice_t);
-        squares.copy_to(ctx, stack);
+        local_geqrt(ctx, slice, squares.local, slice_t);
+        v.row_range(0..b).copy_to(ctx, stack.row_range(0..b));
+        squares.copy_to(ctx, stack.below(b));
         local_geqrt(ctx, stack.local, factors.r(), factors.t());
 
-        // Down again: Q is formed.
-        stack_q.set_identity(ctx);
-        self.local_larfb(ctx, stack.local, factors.t(), stack_q.local);
-        stack_q.copy_to(ctx, squares);
-        ctx.clear(q.local);
-        ctx.assign(squares.local, q.local.row_range(0..squares.local.rows()));
-        self.local_larfb(ctx, v.local, slice_t, q.local);
-
-        // The Householder form: with Q1 - S = L U on the root, V = [L; Q2 U⁻¹].
-        let q1 = q.row_range(0..b).local;
-        if !q1.is_empty() {
-            ctx.submit(Op::Reconstruct { q: q1, u_inverse: own_square, r: factors.r(), t: factors.t() });
+        // The Householder form: with Q1 - S = L U, V = [L; Q2 U⁻¹]. The root does all it can of that on the stack.
+        if !stack.local.is_empty() {
+            let u_inverse = self.u_inverse.carve(0, b, b);
+            stack_q.set_identity(ctx);
+            self.local_larfb(ctx, stack.local, factors.t(), stack_q.local);
+            ctx.submit(Op::Reconstruct { q: stack_q.row_range(0..b).local, u_inverse, r: factors.r(), t: factors.t() });
+            ctx.gemm(T::one(), stack_q.below(b).local, u_inverse, T::zero(), stack.below(b).local);
         }
-        broadcast(ctx, own_square, root, u_inverse);
-        ctx.assign(q1, v.row_range(0..b).local);
-        ctx.gemm(T::one(), q.below(b).local, u_inverse, T::zero(), v.below(b).local);
+
+        // Down again.
+        stack_q.row_range(0..b).copy_to(ctx, v.row_range(0..b));
+        stack.below(b).copy_to(ctx, squares);
+        if !slice.is_empty() {
+            ctx.clear(q);
+            ctx.assign(squares.local, q.row_range(0..b));
+            self.local_larfb(ctx, slice, slice_t, q);
+            ctx.assign(q, slice);
+        }
         v
     }
 
-    /// `x = (I - V T Vᴴ) x` on the ranks that have a V, where `x` is zero below its top square.
+    /// `x = (I - V T Vᴴ) x`, where `x` is zero below its top square.
     fn local_larfb(&self, ctx: &Context, v: Block<T>, t: Block<T>, x: Block<T>) {
         let b = t.rows();
         let [projection, w] = self.scratch.map(|buffer| buffer.carve(0, b, b));
-        if !v.is_empty() {
-            ctx.gemm(T::one(), v.row_range(0..b).h(), x.row_range(0..b), T::zero(), projection);
-            ctx.gemm(T::one(), t, projection, T::zero(), w);
-            ctx.gemm(-T::one(), v, w, T::one(), x);
-        }
+        ctx.gemm(T::one(), v.row_range(0..b).h(), x.row_range(0..b), T::zero(), projection);
+        ctx.gemm(T::one(), t, projection, T::zero(), w);
+        ctx.gemm(-T::one(), v, w, T::one(), x);
     }
 }
 
@@ -144,9 +155,4 @@ fn local_geqrt<T: Scalar>(ctx: &Context, v: Block<T>, r: Block<T>, t: Block<T>) 
     if !v.is_empty() {
         ctx.submit(Op::PanelQr { v, r, t });
     }
-}
-
-/// Sets every rank's `to` to the `from` of `root`.
-fn broadcast<T: Scalar>(ctx: &Context, from: Block<T>, root: usize, to: Block<T>) {
-    Dist::within(from, ctx.place().single(to.rows(), root), Axis::whole(to.cols())).copy_to(ctx, Dist::whole(to));
 }

@@ -108,8 +108,8 @@ impl<T: Scalar> Unmqr<T> {
             direction.order(panels(0..q.v.cols.len.min(q.v.rows.len), self.width)),
             &self.buffers,
             |cols, buffers| self.larft(ctx, q, cols.clone(), part(q.rows_of(cols)), buffers),
-            |h| self.form_w(ctx, h, trans),
-            |h, &w| self.update(ctx, h, w, 0..h.z.cols.len),
+            |h| self.start(ctx, h, trans),
+            |h, right| self.update(ctx, h, trans, right.clone()),
         );
     }
 
@@ -141,27 +141,47 @@ impl<T: Scalar> Unmqr<T> {
         BlockReflector { v_mc, t, z }
     }
 
-    /// `T Vᴴ Z`, or `Tᴴ Vᴴ Z`, for this rank's columns. Collective.
-    pub(super) fn form_w(
-        &self,
-        ctx: &Context,
-        &BlockReflector { v_mc, t, z }: &BlockReflector<T>,
-        trans: Trans,
-    ) -> Block<T> {
-        let projection = self.projection.carve(0, t.rows(), z.local.cols());
-        ctx.multiply(self.gemm(T::one(), v_mc.local.h(), z.local, T::zero(), projection.device));
-        ctx.sum_over(z.rows.span, projection);
-
-        let w = self.w.carve(0, t.rows(), z.local.cols());
-        let (t, triangle) = if trans == Trans::No { (t, Band::UPPER) } else { (t.h(), Band::LOWER) };
-        let masked = Masked::A(Dist::whole(t).mask(triangle));
-        ctx.multiply(Gemm { masked, ..self.gemm(T::one(), t, projection.device, T::zero(), w) });
-        w
+    /// Sums `Vᴴ Z`, and returns the columns that are left to update. The sum for each half of them overlaps a product with the other.
+    /// Collective.
+    fn start(&self, ctx: &Context, h: &BlockReflector<T>, trans: Trans) -> Range<usize> {
+        let count = h.z.cols.len;
+        if h.z.rows.procs == 1 {
+            self.project_all(ctx, h);
+            return 0..count;
+        }
+        let [left, right] = [0..count / 2, count / 2..count];
+        let sum = |cols: &Range<usize>| ctx.sum_over(h.z.rows.span, self.projection_of(h, cols));
+        self.project(ctx, h, &left);
+        ctx.overlap(|| self.project(ctx, h, &right), || sum(&left));
+        ctx.overlap(|| self.update(ctx, h, trans, left.clone()), || sum(&right));
+        right
     }
 
-    /// `Z -= V W`, in some columns.
-    pub(super) fn update(&self, ctx: &Context, h: &BlockReflector<T>, w: Block<T>, cols: Range<usize>) {
-        let w = w.col_range(h.z.cols.local(cols.clone()));
+    /// Sums `Vᴴ Z`, for all of this rank's columns. Collective.
+    pub(super) fn project_all(&self, ctx: &Context, h: &BlockReflector<T>) {
+        let all = 0..h.z.cols.len;
+        self.project(ctx, h, &all);
+        ctx.sum_over(h.z.rows.span, self.projection_of(h, &all));
+    }
+
+    /// This rank's terms of `Vᴴ Z`, in some columns.
+    fn project(&self, ctx: &Context, h: &BlockReflector<T>, cols: &Range<usize>) {
+        let z = h.z.col_range(cols.clone()).local;
+        ctx.multiply(self.gemm(T::one(), h.v_mc.local.h(), z, T::zero(), self.projection_of(h, cols).device));
+    }
+
+    fn projection_of(&self, h: &BlockReflector<T>, cols: &Range<usize>) -> Staged<T> {
+        let own = h.z.cols.local(cols.clone());
+        self.projection.carve(own.start * h.t.rows(), h.t.rows(), own.len())
+    }
+
+    /// `Z -= V W` in some columns, where W is T or Tᴴ times their projection.
+    pub(super) fn update(&self, ctx: &Context, h: &BlockReflector<T>, trans: Trans, cols: Range<usize>) {
+        let projection = self.projection_of(h, &cols).device;
+        let w = self.w.carve(0, projection.rows(), projection.cols());
+        let (t, triangle) = if trans == Trans::No { (h.t, Band::UPPER) } else { (h.t.h(), Band::LOWER) };
+        let masked = Masked::A(Dist::whole(t).mask(triangle));
+        ctx.multiply(Gemm { masked, ..self.gemm(T::one(), t, projection, T::zero(), w) });
         ctx.multiply(self.gemm(-T::one(), h.v_mc.local, w, T::one(), h.z.col_range(cols).local));
     }
 

@@ -58,7 +58,7 @@ impl<T: Scalar> He2hb<T> {
         let vc = arena.place.refine(a.rows);
         Self {
             b,
-            panel_qr: PanelQr::reserve(arena, a.rows.len, b),
+            panel_qr: PanelQr::reserve(arena, a.rows, b),
             buffers: [(); 2].map(|()| Her2k::reserve_buffers(arena, a, b)),
             vc_buffers: [(); 3].map(|()| arena.block(vc.local_len(), b)),
             inner: arena.staged(b, b),
@@ -168,7 +168,6 @@ fn hemm<T: Scalar>(ctx: &Context, her2k: Her2k<T>, y: Dist<T>) {
     let a22 = her2k.trailing();
     let terms = her2k.w;
     local_terms(a22, Band::LOWER, her2k.v.mr, terms.mc);
-    local_terms(a22.h(), Band::ABOVE, her2k.v.mc, terms.mr);
-    terms.mc.to(y).summed().run(ctx);
+    ctx.overlap(|| local_terms(a22.h(), Band::ABOVE, her2k.v.mc, terms.mr), || terms.mc.to(y).summed().run(ctx));
     terms.mr.to(y).summed().added().run(ctx);
 }

@@ -12,11 +12,14 @@
 
 use std::ops::Range;
 
+use crate::context::{Arena, Machine};
 use crate::device::Tuning;
 use crate::layout::{Axis, Place, Schedule, Span, intersect};
+use crate::scalar::{Scalar, components};
 
-/// Slabs for each process row. The upper rows of Z meet fewer reflectors, and this evens that out to within a quarter.
-const SLABS_EACH: usize = 4;
+/// The share of gemm's rate that the host reaches. A GPU's dense blocks take twice the useful work.
+const ON_HOST: f64 = 0.8;
+const ON_GPU: f64 = 0.4;
 
 /// A rank with this many whole columns for each sweep of a batch has room for batches twice as large, and so half the passes.
 const MANY_COLUMNS: usize = 24;
@@ -35,7 +38,8 @@ pub(in crate::algorithms::eig) struct Slabs {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Cut {
     One,
-    Many,
+    /// So many for each process row. The upper rows of Z meet fewer reflectors: more slabs even that out, but have more halos.
+    Each(usize),
 }
 
 /// Some sweeps, and some of the reflectors of each.
@@ -52,26 +56,32 @@ pub(super) enum Half {
 }
 
 impl Slabs {
-    /// The layout for `k` vectors in which a rank receives the least.
-    pub fn choose(place: Place, tuning: Tuning, schedule: Schedule, k: usize) -> Self {
-        let [one, many] = [Cut::One, Cut::Many].map(|cut| Self::new(place, tuning, schedule, k, cut));
-        // The halos make ranks wait for each other, so a small gain is none.
-        if place.p > 1 && many.rows.blocks() >= SLABS_EACH * place.p && many.received() < 0.75 * one.received() {
-            many
-        } else {
-            one
-        }
+    /// The layout for `k` vectors that takes the least time.
+    pub fn choose<T: Scalar>(&Arena { place, tuning, machine, .. }: &Arena<'_>, schedule: Schedule, k: usize) -> Self {
+        let flops =
+            2.0 * (components::<T>() as f64 * schedule.n as f64).powi(2) * k as f64 / place.count(Span::All) as f64;
+        let seconds =
+            |slabs: &Self| flops / slabs.rate(machine) + slabs.received() * size_of::<T>() as f64 / machine.network;
+        let all = [Cut::One, Cut::Each(2), Cut::Each(4)].map(|cut| Self::new(place, tuning, schedule, k, cut));
+        all.into_iter().min_by(|x, y| seconds(x).total_cmp(&seconds(y))).expect("there are three")
+    }
+
+    /// The flops that the average rank does in a second, while it keeps step with the busiest.
+    pub fn rate(&self, machine: Machine) -> f64 {
+        let surplus = (self.rows.procs - 1) as f64 * self.rows.block as f64 / self.rows.len as f64;
+        machine.flops * if machine.is_on_host() { ON_HOST } else { ON_GPU } / (1.0 + surplus)
     }
 
     pub(super) fn new(place: Place, tuning: Tuning, schedule: Schedule, k: usize, cut: Cut) -> Self {
         let n = schedule.n;
         let is_wide = cut == Cut::One && k / place.count(Span::All) >= MANY_COLUMNS * tuning.batch_sweeps;
         let batch = (if is_wide { 2 } else { 1 } * tuning.batch_sweeps).min(schedule.n).max(1);
-        let height = (n / (SLABS_EACH * place.p)).max(2 * (schedule.b + batch));
-        let (rows, span) = if cut == Cut::Many && place.p > 1 {
-            (place.cyclic(Span::Rows, n, height), Span::Cols)
-        } else {
-            (Axis::whole(n), Span::All)
+        let (rows, span) = match cut {
+            Cut::Each(count) if place.p > 1 => {
+                let height = n.div_ceil(count * place.p).max(2 * (schedule.b + batch));
+                (place.cyclic(Span::Rows, n, height), Span::Cols)
+            }
+            _ => (Axis::whole(n), Span::All),
         };
         Self { schedule, rows, cols: place.cyclic(span, k, 1), batch }
     }

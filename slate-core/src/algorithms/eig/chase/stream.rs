@@ -56,12 +56,15 @@ impl<T: Scalar> Stream<T> {
             return kept.arrange(ctx, resident, work.sweeps, room.device);
         }
         let own = &kept.on_host;
-        let lens: Vec<usize> =
-            (0..ctx.grid().size()).map(|maker| message_len(slabs, t, maker, slabs.rows.me)).collect();
+        let mut arriving =
+            Vec::from_iter(pieces(slabs, t, slabs.rows.me, |sweep, steps| slabs.schedule.makers(sweep, steps)));
+        arriving.sort_by_key(|piece| piece.maker);
+        let mut lens = vec![0; ctx.grid().size()];
+        arriving.iter().for_each(|piece| lens[piece.maker] += piece.steps.len() * slabs.schedule.b);
         ctx.borrow(self.gathered.carve(0, lens.iter().sum(), 1), |gathered| {
             let gathered = gathered.into_slice();
             ctx.borrow(own.all, |all| self.gather(ctx, slabs, t, &lens, Made { all: all.into_slice(), own }, gathered));
-            arrange(ctx, slabs, t, &lens, gathered, room)
+            arrange(ctx, slabs, t, &arriving, gathered, room)
         })
     }
 
@@ -70,8 +73,9 @@ impl<T: Scalar> Stream<T> {
         let Slabs { rows, cols: sharers, schedule, .. } = *slabs;
         let me = ctx.place().index(Span::All);
         let counts: Vec<usize> = lens.chunks(rows.procs).map(|column| column.iter().sum()).collect();
+        let made_for = |taker: usize| pieces(slabs, t, taker, move |_, _| me..me + 1);
         let pack = |taker: usize, mut to: &mut [T]| {
-            ctx.team().copy(pieces(slabs, t, me, taker).map(|SweepPiece { sweep, steps, .. }| {
+            ctx.team().copy(made_for(taker).map(|SweepPiece { sweep, steps, .. }| {
                 let first = made.own.columns_of(sweep).start + steps.start - schedule.steps_of(sweep, me).start;
                 let from = &made.all[first * schedule.b..][..steps.len() * schedule.b];
                 (from, to.split_off_mut(..from.len()).expect("the lengths add up"))
@@ -90,8 +94,8 @@ impl<T: Scalar> Stream<T> {
                     pack(peer, from_peer);
                     continue;
                 }
-                let to_peer =
-                    outgoing.split_off_mut(..message_len(slabs, t, me, peer)).expect("there is room for all slabs");
+                let len: usize = made_for(peer).map(|piece| piece.steps.len() * schedule.b).sum();
+                let to_peer = outgoing.split_off_mut(..len).expect("there is room for all slabs");
                 pack(peer, to_peer);
                 sends.push((peer, to_peer));
                 receives.push((peer, from_peer));
@@ -113,7 +117,7 @@ fn arrange<T: Scalar>(
     ctx: &Context,
     slabs: &Slabs,
     t: usize,
-    lens: &[usize],
+    arrived: &[SweepPiece],
     mut gathered: &[T],
     room: Staged<T>,
 ) -> Block<T> {
@@ -123,9 +127,8 @@ fn arrange<T: Scalar>(
     let height = work.map(|work| work.steps.len() * b).max().unwrap_or(0);
     let batch = room.carve(0, height, room.host.cols());
 
-    let makers = (0..lens.len()).filter(|&maker| lens[maker] > 0);
-    let mut placed: Vec<(usize, &[T])> = makers
-        .flat_map(|maker| pieces(slabs, t, maker, rows.me))
+    let mut placed: Vec<(usize, &[T])> = arrived
+        .iter()
         .map(|piece| {
             let column = first_column(slabs, piece.slab) + piece.sweep - piece.first_sweep;
             let from = gathered.split_off(..piece.steps.len() * b).expect("the lengths add up");
@@ -148,13 +151,9 @@ fn first_column(slabs: &Slabs, slab: usize) -> usize {
     slab / slabs.rows.procs * slabs.batch
 }
 
-/// The elements that the rank `maker` has for the process row `taker` at step `t`.
-fn message_len(slabs: &Slabs, t: usize, maker: usize, taker: usize) -> usize {
-    pieces(slabs, t, maker, taker).map(|piece| piece.steps.len() * slabs.schedule.b).sum()
-}
-
 /// Consecutive reflectors of one sweep.
 struct SweepPiece {
+    maker: usize,
     slab: usize,
     sweep: usize,
     steps: Range<usize>,
@@ -163,18 +162,27 @@ struct SweepPiece {
     first_sweep: usize,
 }
 
-/// What the rank `maker` has for the process row `taker` at step `t`, in the order of their message.
-fn pieces(slabs: &Slabs, t: usize, maker: usize, taker: usize) -> impl Iterator<Item = SweepPiece> {
+/// What some `makers` of each sweep's steps have for the process row `taker` at step `t`. Each maker's are in the order of its message.
+fn pieces(
+    slabs: &Slabs,
+    t: usize,
+    taker: usize,
+    makers: impl Fn(usize, &Range<usize>) -> Range<usize> + Copy,
+) -> impl Iterator<Item = SweepPiece> {
     let batches =
         slabs.of(taker).filter_map(move |slab| Some((slab, slabs.work(t, slab, slabs.rows.block_range(slab))?)));
     let all = batches.flat_map(move |(slab, SlabWork { sweeps, steps })| {
         let first_sweep = sweeps.start;
-        sweeps.map(move |sweep| SweepPiece {
-            slab,
-            sweep,
-            steps: intersect(&steps, &slabs.schedule.steps_of(sweep, maker)),
-            first_step: steps.start,
-            first_sweep,
+        sweeps.flat_map(move |sweep| {
+            let steps = steps.clone();
+            makers(sweep, &steps).map(move |maker| SweepPiece {
+                maker,
+                slab,
+                sweep,
+                steps: intersect(&steps, &slabs.schedule.steps_of(sweep, maker)),
+                first_step: steps.start,
+                first_sweep,
+            })
         })
     });
     all.filter(|piece| !piece.steps.is_empty())

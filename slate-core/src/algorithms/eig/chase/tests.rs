@@ -47,7 +47,7 @@ fn check<T: Scalar>(ctx: &Context, n: usize, b: usize, width: usize) {
         ctx.tuning,
         schedule,
         width,
-        if width.is_multiple_of(2) { Cut::Many } else { Cut::One },
+        if width.is_multiple_of(2) { Cut::Each(2 + n % 3) } else { Cut::One },
     );
     let plan = |arena: &mut Arena<'_>| {
         let (rows, cols) = (arena.place.cyclic(Span::Rows, n, 3), arena.place.cyclic(Span::Cols, width, 2));

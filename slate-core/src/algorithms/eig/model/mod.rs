@@ -11,13 +11,16 @@ use super::problem::Problem;
 use crate::context::{Arena, Machine, Stages, Target};
 use crate::device::Tuning;
 use crate::dist::{Dist, is_balanced};
-use crate::layout::{Place, Span};
+use crate::layout::{Axis, Place, Span};
 use crate::scalar::{Scalar, components};
 use traffic::{Moves, Traffic};
 
 /// The share of gemm's rate that products reach. It is about the same on the host and on an H200.
 const WIDE_PRODUCTS: f64 = 0.9;
 const NARROW_PRODUCTS: f64 = 0.65;
+
+/// The share of a square that moves with its triangle.
+const TRIANGLE: f64 = 0.55;
 
 /// A subgrid is one process row, which suits no more ranks than this.
 const LARGEST_SUBGRID: usize = 16;
@@ -83,7 +86,10 @@ impl<T: Scalar> Model<T> {
             let shape = problem.a.local.stored().sub(0..0, 0..0);
             Self::cheapest(arena, &problem.in_subgrid(arena.place, arena.tuning.block, [shape; 2]))
         });
-        on_all.or_faster(Self { fetched: (n * (n + problem.most_vectors()) / size) as f64, ..on_first })
+        on_all.or_faster(Self {
+            fetched: (TRIANGLE * n as f64 + problem.most_vectors() as f64) * (n / size) as f64,
+            ..on_first
+        })
     }
 
     /// How many ranks take part.
@@ -94,7 +100,7 @@ impl<T: Scalar> Model<T> {
     /// The stages in order.
     pub fn estimates(&self) -> Vec<Estimate> {
         let moves = self.moves();
-        let copied = if is_balanced(&self.a, self.tuning.block) { 0.0 } else { self.n() * self.n() };
+        let copied = if is_balanced(&self.a, self.tuning.block) { 0.0 } else { TRIANGLE * self.n() * self.n() };
         let loading = moves.dealt_anew() * copied + Traffic { waited: self.fetched, ..Traffic::default() };
         let scale = self.estimate("scale", 0.0, 1.0, loading);
         let reduction = match self.plan.stages {
@@ -127,6 +133,12 @@ impl<T: Scalar> Model<T> {
 
     fn n(&self) -> f64 {
         self.plan.schedule.n as f64
+    }
+
+    /// Those of the matrix that is reduced.
+    fn rows_of_a(&self) -> Axis {
+        let copied = self.place.cyclic(Span::Rows, self.a.rows.len, self.tuning.block);
+        if is_balanced(&self.a, self.tuning.block) { self.a.rows } else { copied }
     }
 
     fn moves(&self) -> Moves {

@@ -2,8 +2,8 @@
 
 use super::super::chase::Hb2st;
 use super::traffic::{Moves, Traffic, several};
-use super::{Estimate, Model, NARROW_PRODUCTS};
-use crate::algorithms::qr::tsqr_slices;
+use super::{Estimate, Model, NARROW_PRODUCTS, TRIANGLE};
+use crate::algorithms::qr::Slicing;
 use crate::context::Target;
 use crate::scalar::{Scalar, components};
 
@@ -13,11 +13,13 @@ const CHASE: f64 = 0.14;
 /// The seconds that a round of a GPU's chase takes, apart from its work.
 const CHASE_ROUND: f64 = 5e-6;
 
-/// The same for a panel of he2hb, as measured on an H200.
-const GPU_PANEL: f64 = 1.5e-3;
-
 /// Bytes that are read from the last cache, in the time of one of gemm's operations.
 const CACHED_BYTES: f64 = 0.5;
+
+/// The share of a square of order `b` that moves with its triangle. A small one goes whole.
+fn triangle_share(b: f64) -> f64 {
+    (0.5 + 4.0 / b).clamp(TRIANGLE, 1.0)
+}
 
 impl<T: Scalar> Model<T> {
     pub(super) fn hetrd(&self) -> Estimate {
@@ -54,22 +56,31 @@ impl<T: Scalar> Model<T> {
         let b = self.plan.schedule.b as f64;
         let moves = self.moves();
         // Half of the panels' elements lie in those that are taller than this.
-        let slices = tsqr_slices(self.place, self.tuning, self.plan.schedule.n * 7 / 10, self.plan.schedule.b) as f64;
-        // A panel goes to its slices and on from there. V, two sets of terms and W move within the process rows, and are turned.
-        let to_slices = moves.through(slices.min(moves.p)) + moves.through(slices);
-        let panels = to_slices + (moves.within_rows() + moves.turned()) * 3.0;
-        // Every rank gets D, R, T and Vᴴ A V. In TSQR it gets one more square, and the root trades one with each slice.
-        let tsqr = moves.broadcast() * several(slices) + moves.through(1.0) * (2.0 * (slices - 1.0));
-        let squares = moves.broadcast() * 3.0 + Moves::summed(moves.ranks()) + tsqr;
+        let rows = self.rows_of_a().sub(0..self.plan.schedule.n * 7 / 10);
+        let (slices, to_rows) =
+            match Slicing::choose::<T>(self.place, self.tuning, self.machine, rows, self.plan.schedule.b) {
+                Slicing::InPlace => {
+                    // What lies beyond its first block is in another process column.
+                    let beyond = several(moves.q) * ((b - 1.0) / (2.0 * rows.block as f64)).min(0.75);
+                    (moves.p, moves.through(moves.p) * beyond + moves.along_rows(1.0))
+                }
+                Slicing::Even(count) => {
+                    let slices = count as f64;
+                    (slices, moves.through(slices.min(moves.p)) + moves.through(slices) + moves.within_rows())
+                }
+            };
+        // V, two sets of terms and W move within the process rows, and are turned.
+        let panels = to_rows + moves.within_rows() * 2.0 + moves.turned() * 3.0;
+        // Every rank gets the triangle D, R, T and Vᴴ A V. In TSQR the root trades a square with each slice.
+        let tsqr = moves.through(1.0) * (2.0 * (slices - 1.0));
+        let squares = moves.broadcast() * (2.0 + triangle_share(b)) + Moves::summed(moves.ranks()) + tsqr;
         let waits = Traffic::rounds(12.0 * several(moves.ranks())) + moves.collectives(8.0);
         let traffic = panels * (n * (n - b) / 2.0) + squares * (n * b) + waits * (n / b);
         let rate = NARROW_PRODUCTS * self.product_rate();
         let products = self.estimate("he2hb", 2.0 * Self::weight() * n * n * n / 3.0, rate, traffic);
         // A panel waits for the ranks that factor it.
-        let factoring = match self.machine.is_on_host() {
-            true => Self::weight() * 2.0 * b * n * n / slices / self.machine.flops,
-            false => GPU_PANEL * n / b * (1.0 + several(slices)),
-        };
+        let work = Self::weight() * 2.0 * b * n * n / slices / self.machine.flops;
+        let factoring = (work + self.machine.panel_delay() * n / b) * (1.0 + several(slices));
         Estimate { seconds: products.seconds + factoring, ..products }
     }
 

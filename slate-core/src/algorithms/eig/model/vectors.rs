@@ -5,16 +5,12 @@ use super::super::tridiagonal::SECULAR_WORK;
 use super::traffic::{Moves, Traffic};
 use super::{Estimate, Model, WIDE_PRODUCTS};
 use crate::algorithms::qr::unmqr_width;
-use crate::dist::is_balanced;
 use crate::layout::Span;
 use crate::scalar::{Scalar, components};
 
 /// The share of gemm's rate that each kind of work reaches, as measured on the host.
-const SWEEPS: f64 = 0.8;
 const SECULAR: f64 = 0.05;
 const MULTIPOLE: f64 = 0.55;
-/// A GPU's dense blocks take twice the useful work.
-const DENSE_SWEEPS: f64 = 0.4;
 
 /// Multiply-adds that take as long as the divisions for one row and one eigenvalue in bisection.
 const BISECTION: f64 = 375.0;
@@ -63,9 +59,7 @@ impl<T: Scalar> Model<T> {
         let (first, met) = if is_formed { (whole * 2.0 / 3.0, 0.5) } else { (whole, 1.0) };
         let passes = if plan.rest.len > 0 { 2.0 } else { 1.0 };
 
-        let stays = is_balanced(&self.a, self.tuning.block);
-        let rows_of_a =
-            if stays { self.a.rows } else { self.place.cyclic(Span::Rows, self.a.rows.len, self.tuning.block) };
+        let rows_of_a = self.rows_of_a();
         let width = unmqr_width(self.place, self.tuning, plan.rows, plan.cols) as f64;
         let along_rows = moves.along_rows(width / rows_of_a.block as f64);
         let spread = match plan.cols.span {
@@ -86,9 +80,8 @@ impl<T: Scalar> Model<T> {
         let copies = if plan.rows.procs == 1 { 0.0 } else { 2.0 - f64::from(is_formed) };
         let stream = Traffic::even(slabs.received()) + moves.collectives(2.0 * slabs.duration() as f64);
         let streamed = stream * passes + moves.dealt_anew() * (copies * n * columns);
-        let share_of_gemm = if self.machine.is_on_host() { SWEEPS } else { DENSE_SWEEPS };
         vec![
-            self.estimate("unmtr_hb2st", first, share_of_gemm * self.machine.flops, streamed),
+            self.estimate("unmtr_hb2st", first, slabs.rate(self.machine), streamed),
             self.estimate("unmtr_he2hb", whole, in_panels, reflectors + projections),
         ]
     }
