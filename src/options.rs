@@ -90,6 +90,7 @@ impl Options {
             stages: self.stages,
             chase: None,
             verify: self.verify,
+            times_links: true,
         }
         .assemble(grid)
     }

@@ -104,7 +104,9 @@ fn with_the_chase_on_the_host_the_eigensolver_costs_what_its_formulas_say() {
                     counts.launches,
                     steps * (per_step + 10 * n / panel) + 2 * batches * (steps + 8) + terms,
                 );
-                within("waits", counts.waits, batches + 12 + if ranks > 1 { 14 * steps } else { 0 });
+                // A panel of the way back sums its columns in two halves.
+                let for_messages = if ranks > 1 { 14 * steps + n / (panel / 4) } else { 0 };
+                within("waits", counts.waits, batches + 12 + for_messages);
             }
         });
         outcome.finishes(ranks);

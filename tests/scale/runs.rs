@@ -172,11 +172,6 @@ impl Run {
         self.stages.iter().find(|(name, _)| name == stage).expect("the stage ran").1.iter()
     }
 
-    /// The sum over the stages of the most that a rank has of some `cost`.
-    pub fn busiest(&self, cost: impl Fn(&Costs) -> f64) -> f64 {
-        self.stages.iter().map(|(_, costs)| costs.iter().map(&cost).fold(0.0, f64::max)).sum()
-    }
-
     /// The bytes that a rank has received, on average.
     pub fn received(&self, stage: &str) -> f64 {
         self.costs(stage).map(|costs| costs.received).sum::<f64>() / self.ranks()

@@ -112,11 +112,16 @@ impl<T: Scalar> PanelQr<T> {
         // A square on each rank that has a slice: first its R, and then its part of the stack's Q.
         let squares = Dist::within(own_square, Axis { len: count * b, first: b, block: b, ..v.rows }, v.cols);
 
+        // The stack keeps the order of the panel's rows, since a GPU cuts it into slices again.
+        let pivot_row = |row: usize| Axis { me: squares.rows.owner(row), ..v.below(b).rows }.global(row % b);
+        let mut order = Vec::from_iter(0..count * b);
+        order.sort_by_cached_key(|&row| pivot_row(row));
+
         // Up the tree: each slice is factored, and then the stack.
         panel.copy_to(ctx, v);
         local_geqrt(ctx, slice, squares.local, slice_t);
         v.row_range(0..b).copy_to(ctx, stack.row_range(0..b));
-        squares.copy_to(ctx, stack.below(b));
+        squares.to(stack.below(b)).picking_rows(&order).run(ctx);
         local_geqrt(ctx, stack.local, factors.r(), factors.t());
 
         // The Householder form: with Q1 - S = L U, V = [L; Q2 U⁻¹]. The root does all it can of that on the stack.
@@ -130,7 +135,7 @@ impl<T: Scalar> PanelQr<T> {
 
         // Down again.
         stack_q.row_range(0..b).copy_to(ctx, v.row_range(0..b));
-        stack.below(b).copy_to(ctx, squares);
+        stack.below(b).to(squares).placing_rows(&order).run(ctx);
         if !slice.is_empty() {
             ctx.clear(q);
             ctx.assign(squares.local, q.row_range(0..b));

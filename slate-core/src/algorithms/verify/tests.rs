@@ -75,9 +75,11 @@ fn one_wrong_product_on_one_rank_fails_the_routine_on_all() {
             let sound = run(&checked, routine, usize::MAX);
             let middle = sound.products / 2;
             assert_eq!((sound.result, run(&unchecked, routine, middle).result), (Ok(()), Ok(())), "{name}");
-            // Where every rank computes a block and keeps a part, a fault may change nothing.
+            // Where every rank computes a block and keeps a part, or in a negligible term, a fault changes at most the rounding.
+            let change =
+                |faulty: &Run| (0..3).map(|i| (&faulty.operands[i] - &sound.operands[i]).abs().sum()).sum::<f64>();
             let mut faulty = (middle..middle + 8).map(|first_wrong| run(&checked, routine, first_wrong));
-            let harmed = faulty.find(|faulty| faulty.result.is_err() || faulty.operands != sound.operands);
+            let harmed = faulty.find(|faulty| faulty.result.is_err() || !(..1e-12).contains(&change(faulty)));
             assert_eq!(harmed.map(|harmed| harmed.result), Some(Err(ErrorKind::Verification)), "{name}");
         }
     });
