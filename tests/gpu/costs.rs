@@ -104,8 +104,10 @@ fn with_the_chase_on_the_host_the_eigensolver_costs_what_its_formulas_say() {
                     counts.launches,
                     steps * (per_step + 10 * n / panel) + 2 * batches * (steps + 8) + terms,
                 );
-                // A panel of the way back sums its columns in two halves.
-                let for_messages = if ranks > 1 { 14 * steps + n / (panel / 4) } else { 0 };
+                // A narrow panel of the way back has three sums. On the direct path, each waits again for every round's additions.
+                let narrow_panels = n / (panel / 8);
+                let additions = if is_direct { 2 * steps + 4 * narrow_panels } else { 0 };
+                let for_messages = if ranks > 1 { 14 * steps + narrow_panels + additions } else { 0 };
                 within("waits", counts.waits, batches + 12 + for_messages);
             }
         });

@@ -48,7 +48,7 @@ impl<T: Scalar> Op<T> {
             Self::Map { a, .. } | Self::Rotate { a, .. } => visit!(Update => a),
             Self::ScaleColumns { a, factors } => visit!(Read => factors, Update => a),
             Self::Measure { a, out, .. } => visit!(Read => a, Update => out),
-            Self::PanelQr { v, r, t } => visit!(Update => v, Overwrite => r, Overwrite => t),
+            Self::PanelQr { v, r, t, .. } => visit!(Update => v, Overwrite => r, Overwrite => t),
             Self::Reconstruct { q, u_inverse, r, t } => {
                 visit!(Update => q, Update => r, Overwrite => u_inverse, Overwrite => t)
             }

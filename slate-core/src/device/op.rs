@@ -198,6 +198,15 @@ pub struct Rotation {
     pub s: f64,
 }
 
+/// What the rows of a panel are.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum PanelRows {
+    /// A matrix's own.
+    Plain,
+    /// Triangles in no order. They must not be factored in slices, whose pivots could then be far smaller than their other rows.
+    Triangles,
+}
+
 /// An operation on blocks of `T`.
 #[derive(Clone)]
 #[allow(missing_docs, reason = "each variant describes its fields")]
@@ -216,7 +225,7 @@ pub enum Op<T: Scalar> {
     Measure { a: Block<T>, mask: Mask, part: Part, measure: Measure, out: Block<f64> },
     /// Factors `v`, which has no more columns than rows, as `(I - V T Vᴴ) [R; 0]`, and overwrites it with V.
     /// The zeros of V, R and T and the ones of V are stored.
-    PanelQr { v: Block<T>, r: Block<T>, t: Block<T> },
+    PanelQr { v: Block<T>, r: Block<T>, t: Block<T>, rows: PanelRows },
     /// Householder reconstruction. `q` is the top square of an orthonormal Q. With signs S and
     /// `q - S = L U`, it sets `q = L`, `u_inverse = U⁻¹`, `r = S r` and `t = -U S L⁻ᴴ`.
     /// Then `V = (Q - [S; 0]) U⁻¹` and `t` are as [`Op::PanelQr`] gives them.

@@ -84,7 +84,7 @@ impl Host {
             Op::Map { a, mask, map } => elementwise::map(team, a, mask, map),
             Op::ScaleColumns { a, factors } => elementwise::scale_columns(team, a, factors),
             Op::Measure { a, mask, part, measure, out } => elementwise::measure(team, a, mask, part, measure, out),
-            Op::PanelQr { v, r, t } => team.submit(1, move |_| qr::factor(blas, v, r, t)),
+            Op::PanelQr { v, r, t, .. } => team.submit(1, move |_| qr::factor(blas, v, r, t)),
             Op::Reconstruct { q, u_inverse, r, t } => team.submit(1, move |_| qr::reconstruct(q, u_inverse, r, t)),
             Op::Trsm { a, b } => triangle::substitute(team, a, b),
             Op::Cholesky { a, first, failure } => team.submit(1, move |_| triangle::cholesky(a, first, failure)),

@@ -5,13 +5,18 @@
 #define SLICE_COLUMNS (LEAF / SLICE_ACROSS)
 #define SLICE_DEPTH (IS_COMPLEX ? 8 : 16)
 
+// The first row of one of `count` slices, each a multiple of `unit` rows.
+__device__ inline Index slice_start(Index rows, Index unit, Index slice, Index count) {
+    return rows / unit * slice / count * unit;
+}
+
 // Factors each slice of `a`. Their Rs go one under the other. A single slice becomes V, if `taus` are wanted, and any other Q.
 extern "C" __launch_bounds__(LEAF * SLICE_ACROSS)
-__global__ void factor_slices(T* a, Index all_rows, Index cols, Index ld, T* r, Index r_ld, T* wanted_taus) {
+__global__ void factor_slices(T* a, Index all_rows, Index unit, Index cols, Index ld, T* r, Index r_ld, T* wanted_taus) {
     __shared__ T column[LEAF * SLICE_DEPTH], terms[LEAF][LEAF + 1], dots[LEAF], tops[LEAF], taus[LEAF];
     __shared__ Real sizes[LEAF];
-    const Index top = all_rows * blockIdx.x / gridDim.x;
-    const int rows = (int)(all_rows * (blockIdx.x + 1) / gridDim.x - top), lane = threadIdx.x;
+    const Index top = slice_start(all_rows, unit, blockIdx.x, gridDim.x);
+    const int rows = (int)(slice_start(all_rows, unit, blockIdx.x + 1, gridDim.x) - top), lane = threadIdx.x;
     auto row = [=](int d) { return lane + d * LEAF; };
     auto col = [](int c) { return (int)threadIdx.y + c * SLICE_ACROSS; };
 
@@ -116,14 +121,15 @@ __global__ void reconstruct_strip(T* top, Index n, Index ld, T* u_inverse, T* r,
 // Multiplies each slice of `a` by its own of the `squares`, which lie one under the other. There is a slice for each block
 // along y, and a thread has whole rows.
 extern "C" __launch_bounds__(64)
-__global__ void multiply_slices(T* a, Index rows, Index cols, Index ld, const T* squares, Index squares_ld) {
+__global__ void multiply_slices(T* a, Index rows, Index unit, Index cols, Index ld, const T* squares, Index squares_ld) {
     __shared__ T square[LEAF][LEAF];
     for (int index = threadIdx.x; index < LEAF * cols; index += blockDim.x) {
         int k = index % LEAF, j = index / LEAF;
         square[j][k] = k < cols ? squares[blockIdx.y * cols + k + j * squares_ld] : of(0);
     }
     __syncthreads();
-    const Index top = rows * blockIdx.y / gridDim.y, height = rows * (blockIdx.y + 1) / gridDim.y - top;
+    const Index top = slice_start(rows, unit, blockIdx.y, gridDim.y);
+    const Index height = slice_start(rows, unit, blockIdx.y + 1, gridDim.y) - top;
     EACH(i, height, x) {
         T *row = a + top + i, x[LEAF];
         UNROLLED(k, LEAF) x[k] = k < cols ? row[k * ld] : of(0);

@@ -22,6 +22,8 @@ pub struct Tsqr<'a, T> {
     gpu: &'a Gpu,
     /// The most rows in a slice.
     height: usize,
+    /// A slice has a multiple of so many. A triangle that was cut in two would give a slice small pivots beside large elements.
+    unit: usize,
     scratch: Block<T>,
 }
 
@@ -35,6 +37,7 @@ impl<'a, T: Scalar> Tsqr<'a, T> {
         (wanted > 0 && squares <= MOST_BLOCKS && squares * cols * cols <= scratch.len()).then_some(Self {
             gpu,
             height,
+            unit: 1,
             scratch,
         })
     }
@@ -69,14 +72,14 @@ impl<'a, T: Scalar> Tsqr<'a, T> {
 
     /// `a = Q R`, with Q in its place.
     fn orthonormalize(self, a: Block<T>, r: Block<T>) {
-        let count = a.rows().div_ceil(self.height);
+        let count = a.rows().div_ceil(self.height / self.unit * self.unit);
         if count == 1 {
             return self.factor_slices(a, 1, r, null_mut());
         }
         let stack = self.scratch.carve(0, count * a.cols(), a.cols());
         let scratch = self.scratch.row_range(stack.len()..self.scratch.len());
         self.factor_slices(a, count, stack, null_mut());
-        Self { scratch, ..self }.orthonormalize(stack, r);
+        Self { scratch, unit: a.cols(), ..self }.orthonormalize(stack, r);
         self.multiply_slices(a, stack);
     }
 
@@ -84,7 +87,20 @@ impl<'a, T: Scalar> Tsqr<'a, T> {
         let threads = Threads::Blocks([count, 1], SLICE_THREADS);
         // SAFETY: see the folder's note.
         unsafe {
-            launch!(self.gpu, T, c"factor_slices", threads, a.ptr(), a.rows(), a.cols(), a.ld(), r.ptr(), r.ld(), taus)
+            launch!(
+                self.gpu,
+                T,
+                c"factor_slices",
+                threads,
+                a.ptr(),
+                a.rows(),
+                self.unit,
+                a.cols(),
+                a.ld(),
+                r.ptr(),
+                r.ld(),
+                taus
+            )
         };
     }
 
@@ -100,6 +116,7 @@ impl<'a, T: Scalar> Tsqr<'a, T> {
                 threads,
                 a.ptr(),
                 a.rows(),
+                self.unit,
                 a.cols(),
                 a.ld(),
                 squares.ptr(),

@@ -6,7 +6,7 @@
 
 use super::slicing::Slicing;
 use crate::context::{Arena, Context, Machine};
-use crate::device::Op;
+use crate::device::{Op, PanelRows};
 use crate::dist::Dist;
 use crate::layout::{Axis, Block, Span};
 use crate::scalar::Scalar;
@@ -96,7 +96,7 @@ impl<T: Scalar> PanelQr<T> {
         let padded = Dist::within(self.slice, ctx.place().single(m.max(b), root), Axis::whole(b));
         ctx.clear(padded.below(m).local);
         panel.copy_to(ctx, padded.row_range(0..m));
-        local_geqrt(ctx, padded.local, factors.r(), factors.t());
+        local_geqrt(ctx, padded.local, factors.r(), factors.t(), PanelRows::Plain);
         padded.row_range(0..m)
     }
 
@@ -112,17 +112,12 @@ impl<T: Scalar> PanelQr<T> {
         // A square on each rank that has a slice: first its R, and then its part of the stack's Q.
         let squares = Dist::within(own_square, Axis { len: count * b, first: b, block: b, ..v.rows }, v.cols);
 
-        // The stack keeps the order of the panel's rows, since a GPU cuts it into slices again.
-        let pivot_row = |row: usize| Axis { me: squares.rows.owner(row), ..v.below(b).rows }.global(row % b);
-        let mut order = Vec::from_iter(0..count * b);
-        order.sort_by_cached_key(|&row| pivot_row(row));
-
         // Up the tree: each slice is factored, and then the stack.
         panel.copy_to(ctx, v);
-        local_geqrt(ctx, slice, squares.local, slice_t);
+        local_geqrt(ctx, slice, squares.local, slice_t, PanelRows::Plain);
         v.row_range(0..b).copy_to(ctx, stack.row_range(0..b));
-        squares.to(stack.below(b)).picking_rows(&order).run(ctx);
-        local_geqrt(ctx, stack.local, factors.r(), factors.t());
+        squares.copy_to(ctx, stack.below(b));
+        local_geqrt(ctx, stack.local, factors.r(), factors.t(), PanelRows::Triangles);
 
         // The Householder form: with Q1 - S = L U, V = [L; Q2 U⁻¹]. The root does all it can of that on the stack.
         if !stack.local.is_empty() {
@@ -135,7 +130,7 @@ impl<T: Scalar> PanelQr<T> {
 
         // Down again.
         stack_q.row_range(0..b).copy_to(ctx, v.row_range(0..b));
-        stack.below(b).to(squares).placing_rows(&order).run(ctx);
+        stack.below(b).copy_to(ctx, squares);
         if !slice.is_empty() {
             ctx.clear(q);
             ctx.assign(squares.local, q.row_range(0..b));
@@ -156,8 +151,8 @@ impl<T: Scalar> PanelQr<T> {
 }
 
 /// Factors `v` on the ranks that have one.
-fn local_geqrt<T: Scalar>(ctx: &Context, v: Block<T>, r: Block<T>, t: Block<T>) {
+fn local_geqrt<T: Scalar>(ctx: &Context, v: Block<T>, r: Block<T>, t: Block<T>, rows: PanelRows) {
     if !v.is_empty() {
-        ctx.submit(Op::PanelQr { v, r, t });
+        ctx.submit(Op::PanelQr { v, r, t, rows });
     }
 }
