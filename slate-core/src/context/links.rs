@@ -6,7 +6,7 @@ use super::Machine;
 use crate::comm::{Comm, Pending};
 
 /// Links are sorted into classes this far apart, so that one job on one machine chooses alike in every run.
-const CLASSES_APART: f64 = 16.0;
+const CLASSES_APART: f64 = 8.0;
 
 /// The bytes of the long message. On a usual network it takes a few times as long as a short one.
 const LONG: usize = 48 << 10;

@@ -68,8 +68,12 @@ impl Slabs {
 
     /// The flops that the average rank does in a second, while it keeps step with the busiest.
     pub fn rate(&self, machine: Machine) -> f64 {
-        let surplus = (self.rows.procs - 1) as f64 * self.rows.block as f64 / self.rows.len as f64;
-        machine.flops * if machine.is_on_host() { ON_HOST } else { ON_GPU } / (1.0 + surplus)
+        machine.flops * if machine.is_on_host() { ON_HOST } else { ON_GPU } / self.imbalance()
+    }
+
+    /// How many times the average rank's reflectors the busiest one meets.
+    pub fn imbalance(&self) -> f64 {
+        1.0 + ((self.rows.procs - 1) * self.rows.block) as f64 / self.rows.len as f64
     }
 
     pub(super) fn new(place: Place, tuning: Tuning, schedule: Schedule, k: usize, cut: Cut) -> Self {

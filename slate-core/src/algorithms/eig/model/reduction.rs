@@ -99,8 +99,8 @@ impl<T: Scalar> Model<T> {
         }
         let threads = ranks * self.machine.threads as f64;
         let rate = share_of_gemm * self.machine.host_flops * (n / (4.0 * b)).clamp(1.0, threads) / threads;
-        // Each group of sweeps waits for columns to cross a border, and to come back.
-        let handovers = Traffic::rounds(2.0 * several(ranks) * schedule.groups() as f64);
+        // Each group of sweeps waits for columns to cross a border and to come back, and for its reflectors.
+        let handovers = Traffic::rounds(3.0 * several(ranks) * schedule.groups() as f64);
         self.estimate(
             "hb2st",
             multiply_adds,

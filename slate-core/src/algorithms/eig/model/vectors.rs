@@ -2,7 +2,7 @@
 
 use super::super::plan::{VectorPlan, Way};
 use super::super::tridiagonal::SECULAR_WORK;
-use super::traffic::{Moves, Traffic};
+use super::traffic::{Moves, Traffic, several};
 use super::{Estimate, Model, WIDE_PRODUCTS};
 use crate::algorithms::qr::unmqr_width;
 use crate::layout::Span;
@@ -78,7 +78,9 @@ impl<T: Scalar> Model<T> {
 
         // Unless Z is the one slab, the slabs go to it, and if it is given they also come from it.
         let copies = if plan.rows.procs == 1 { 0.0 } else { 2.0 - f64::from(is_formed) };
-        let stream = Traffic::even(slabs.received()) + moves.collectives(2.0 * slabs.duration() as f64);
+        // The reflectors first leave the ranks that made them, of which the first has about twice its share.
+        let waited = slabs.received() * slabs.imbalance() + several(slabs.rows.procs as f64) * n * n / moves.ranks();
+        let stream = Traffic { mean: slabs.received(), waited, ..moves.collectives(2.0 * slabs.duration() as f64) };
         let streamed = stream * passes + moves.dealt_anew() * (copies * n * columns);
         vec![
             self.estimate("unmtr_hb2st", first, slabs.rate(self.machine), streamed),
