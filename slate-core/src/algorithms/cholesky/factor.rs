@@ -47,7 +47,8 @@ impl<T: Scalar> Cholesky<T> {
     pub fn run(&self, ctx: &Context, routine: &str, operand: char) -> Result<()> {
         let a = self.a.load(ctx, Band::LOWER);
         let n = a.rows.len;
-        let width = ctx.place().panel_width(ctx.tuning.panel, n);
+        // Every rank gets only the triangle of a diagonal block, so it may be as wide as for twice the order.
+        let width = ctx.place().panel_width(ctx.tuning.panel, 2 * n);
         let bad_pivot = Cell::new(None);
         let ahead = |herk: &RankUpdate<T>| Ahead::new(herk.c.cols.len, width, Direction::Forward);
 
