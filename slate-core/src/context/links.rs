@@ -12,14 +12,18 @@ const CLASSES_APART: f64 = 8.0;
 const LONG: usize = 48 << 10;
 
 impl Machine {
-    /// This machine, with its network slowed to the class of the slowest link between distant ranks of `all`. Collective.
+    /// This machine, with its network slowed to the class of the median link between distant ranks of `all`. Collective.
     pub(super) fn with_links_of(self, all: &Comm) -> Self {
-        let class = |seconds: f64, usual: f64| (seconds / usual).max(1.0).log(CLASSES_APART) as i64;
-        let short = least_time(all, 8, 4, 8);
-        let long = least_time(all, LONG, 2, 1);
-        let mut classes = [class(short, self.latency), class(long - short, LONG as f64 / self.network)];
-        all.keep_greatest(&mut classes);
-        let [latency, slowness] = classes.map(|class| CLASSES_APART.powi(class as i32));
+        let median = |own: f64| {
+            let mut times = all.collect(&[own]);
+            times.sort_by(f64::total_cmp);
+            times[times.len() / 2]
+        };
+        let class = |seconds: f64, usual: f64| CLASSES_APART.powi((seconds / usual).max(1.0).log(CLASSES_APART) as i32);
+        let short = median(least_time(all, 8, 12, 4));
+        let long = median(least_time(all, LONG, 2, 1));
+        let latency = class(short, self.latency);
+        let slowness = class(long - short, LONG as f64 / self.network);
         Self { latency: self.latency * latency, network: self.network / slowness, ..self }
     }
 }
