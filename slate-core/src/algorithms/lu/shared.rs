@@ -1,4 +1,4 @@
-//! A panel that a *team* of ranks factors together, on their hosts: all of them, or for a short panel the process column that has it.
+//! A panel that some ranks factor together, on their hosts: all of them, or for a short panel the process column that has it.
 //!
 //! Each has a *stack*: the panel's top square, and under it a share of the other rows. So a column takes one collective,
 //! which finds the best of the ranks' candidates with its row, and all else is local.
@@ -61,12 +61,12 @@ impl<T: Scalar> SharedPanel<T> {
         Factored { pivots, lu11, l21 }
     }
 
-    /// Collective over the team, whose ranks have these `rows` below the top square.
+    /// Collective over the ranks that have these `rows` below the top square.
     fn eliminate(&self, ctx: &Context, stack: Staged<T>, rows: Axis) -> Vec<Pivot> {
         let mut pivots = Vec::new();
         ctx.with_host_copy(stack, |stack| {
             let ctx = &ctx.on_host();
-            let steps = Elimination { team: ctx.comm(rows.span), rows };
+            let steps = Elimination { comm: ctx.comm(rows.span), rows };
             recurse(ctx, stack, 0..stack.cols(), NARROW.min(ctx.tuning.leaf), self.scratch, &mut |cols| {
                 ctx.borrow(stack, |mut stack| {
                     pivots.extend(cols.clone().map(|j| steps.eliminate(&mut stack, cols.start, j)))
@@ -78,7 +78,7 @@ impl<T: Scalar> SharedPanel<T> {
 }
 
 struct Elimination<'a> {
-    team: &'a Comm,
+    comm: &'a Comm,
     /// Deals out the rows below the top square.
     rows: Axis,
 }
@@ -101,7 +101,7 @@ impl Elimination<'_> {
     fn bring_pivot<T: Scalar>(&self, stack: &mut HostMatrix<'_, T>, j: usize) -> Pivot {
         let width = stack.cols();
         // The first rank speaks for the top square.
-        let start = if self.team.rank() == 0 { j } else { width };
+        let start = if self.comm.rank() == 0 { j } else { width };
         let in_panel = |row: usize| if row < width { row } else { width + self.rows.global(row - width) };
         let (own_row, size) =
             iamax(&stack.col(j)[start..]).map_or((j, -1.0), |Largest { index, size }| (start + index, size));
@@ -110,7 +110,7 @@ impl Elimination<'_> {
         let parts =
             (0..width).flat_map(|k| <[f64; 2]>::from(stack[(own_row, k)].parts()).into_iter().take(components::<T>()));
         let mut best = Vec::from_iter([size, in_panel(own_row) as f64].into_iter().chain(parts));
-        self.team.least(
+        self.comm.least(
             &mut best,
             |x, y| y[0].total_cmp(&x[0]).then(x[1].total_cmp(&y[1])),
             |messages| messages.wait(),
@@ -119,7 +119,7 @@ impl Elimination<'_> {
         let row = best[1] as usize;
         match row.checked_sub(width) {
             None => stack.swap_rows(j, row),
-            Some(below) if self.rows.owner(below) == self.team.rank() => stack.swap_rows(j, own_row),
+            Some(below) if self.rows.owner(below) == self.comm.rank() => stack.swap_rows(j, own_row),
             Some(_) => {}
         }
         for (k, parts) in best[2..].chunks(components::<T>()).enumerate() {

@@ -10,6 +10,9 @@ use crate::scalar::{Scalar, components};
 /// The chase's share of gemm's rate, for each component of an element: a real step has too little work for its fixed costs.
 const CHASE: f64 = 0.14;
 
+/// A GPU's chase cannot use the matrix units, so it is taken to reach only this part of that.
+const GPU_CHASE: f64 = 1.0 / 3.0;
+
 /// The seconds that a round of a GPU's chase takes, apart from its work.
 const CHASE_ROUND: f64 = 5e-6;
 
@@ -94,7 +97,8 @@ impl<T: Scalar> Model<T> {
         let result = self.moves().broadcast() * (2.0 * n * Self::double());
         if self.plan.chase == Target::Devices {
             // Every rank does it all.
-            let work = self.estimate("hb2st", ranks * multiply_adds, share_of_gemm * self.machine.flops, result);
+            let rate = GPU_CHASE * share_of_gemm * self.machine.flops;
+            let work = self.estimate("hb2st", ranks * multiply_adds, rate, result);
             return Estimate { seconds: work.seconds + 2.0 * n * CHASE_ROUND, ..work };
         }
         let threads = ranks * self.machine.threads as f64;
