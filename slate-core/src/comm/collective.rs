@@ -65,7 +65,7 @@ impl Comm {
         assert!(counts.len() == self.size() && bounds[self.size()] == data.len());
         self.count_collective::<T>(counts[self.rank()], data.len() - counts[self.rank()]);
         let bytes = data.len() * size_of::<T>();
-        let is_lopsided = counts.iter().any(|count| count * self.size() > 2 * data.len());
+        let is_lopsided = counts.iter().any(|count| 4 * count * self.size() > 5 * data.len());
         // SAFETY: passed on to the caller.
         unsafe {
             if self.size() > 2 && bytes >= self.size() * SHORT {

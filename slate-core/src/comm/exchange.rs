@@ -29,7 +29,7 @@ pub struct Parcel<T> {
 }
 
 /// A segment's place in the order: how far through its message it is, and then how many ranks ahead of its sender its receiver is.
-type Turn = usize;
+type Sequence = usize;
 
 /// Some elements of a slice that may be in a device's memory.
 pub(super) fn raw_part<T>(data: *mut [T], range: Range<usize>) -> *mut [T] {
@@ -70,7 +70,7 @@ impl Comm {
             meanwhile.take().into_iter().for_each(|work| work());
             complete(messages);
         };
-        let receive = |(turn, segment): (Turn, Parcel<T>)| {
+        let receive = |(turn, segment): (Sequence, Parcel<T>)| {
             // SAFETY: passed on to the caller.
             (turn, segment.data.len(), unsafe { self.start_receive(segment.data, segment.peer) })
         };
@@ -95,7 +95,7 @@ impl Comm {
     }
 
     /// The segments of some `parcels`, in their order. Two ranks need none.
-    fn segments<T>(&self, parcels: &[Parcel<T>], distance: impl Fn(usize) -> usize) -> Vec<(Turn, Parcel<T>)> {
+    fn segments<T>(&self, parcels: &[Parcel<T>], distance: impl Fn(usize) -> usize) -> Vec<(Sequence, Parcel<T>)> {
         let mut all = Vec::new();
         for &Parcel { peer, data } in parcels {
             let len =

@@ -42,9 +42,8 @@ pub(super) fn pieces<'a>(
 ) -> Vec<Piece> {
     let mut all = Vec::new();
     for (peer, rows, cols) in maps.filter(|(_, rows, cols)| !rows.is_empty() && !cols.is_empty()) {
-        for [rows, cols] in
-            wanted.map_or_else(|| vec![[rows.clone(), cols.clone()]], |wanted| strips(rows, cols, wanted))
-        {
+        let whole = || vec![[rows.clone(), cols.clone()]];
+        for [rows, cols] in wanted.map_or_else(whole, |wanted| strips(rows, cols, wanted)) {
             all.push(Piece { peer, rows, cols, offset: all.last().map_or(0, Piece::end) });
         }
     }

@@ -29,7 +29,8 @@ pub(in crate::algorithms) struct Cholesky<T> {
     info: Staged<f64>,
     /// That of the updates. It is normwise only within `hegv`.
     accuracy: Accuracy,
-    /// Up to this width, all ranks of a process row solve for its part of a panel sooner than they could share it out.
+    /// Up to this width, all ranks of a process row solve for its part of a panel sooner than they could share it out. Their
+    /// copies of L21 are then as alike as those of L11.
     repeated: usize,
 }
 

@@ -41,8 +41,10 @@ pub(super) struct Latrd<'a, T> {
 
 /// What is summed over all ranks for column j, in one message.
 struct Sums<'a, T> {
-    /// `vᴴ A v`, and the first element of `A v`.
-    of_product: &'a mut [T],
+    /// `vᴴ A v`.
+    quadratic: &'a mut T,
+    /// The first element of `A v`.
+    head: &'a mut T,
     /// The conjugates of row j + 1 of W and V come with `Wᴴ v` and `Vᴴ v`. Each has j elements.
     w_dots: &'a mut [T],
     v_dots: &'a mut [T],
@@ -53,7 +55,8 @@ struct Sums<'a, T> {
 impl<'a, T> Sums<'a, T> {
     fn within(mut message: &'a mut [T], j: usize) -> Self {
         let [w_dots, v_dots, w_row, v_row] = [(); 4].map(|()| message.split_off_mut(..j).expect("there is room"));
-        Self { of_product: message, w_dots, v_dots, w_row, v_row }
+        let [quadratic, head] = message else { unreachable!("two numbers are left") };
+        Self { quadratic, head, w_dots, v_dots, w_row, v_row }
     }
 }
 
@@ -87,9 +90,9 @@ impl<T: Scalar> Latrd<'_, T> {
             let v = [&self.v.col(j)[top..], &self.v_mr.col(j)[left..]];
             let y = [&mut y_mc[top..], &mut y_mr[left..]];
             multiplier.run(ctx, a22, self.triangle, v, y, &mut || self.contribute(j, &mut terms));
-            turn_back.run(ctx, &y_mr, &mut y_mc, |from, to| to.iter_mut().zip(from).for_each(|(sum, x)| *sum += *x));
-            terms.of_product[0] = dot(v[0], &y_mc[top..]);
-            terms.of_product[1] = if has_head { y_mc[top] } else { T::zero() };
+            turn_back.run(ctx, &y_mr, &mut y_mc, |from, to| axpy(T::one(), from, to));
+            *terms.quadratic = dot(v[0], &y_mc[top..]);
+            *terms.head = if has_head { y_mc[top] } else { T::zero() };
 
             let product = self.sum(ctx, j, &y_mc, &mut message);
             self.advance(j, tau, &product, &Sums::within(&mut message, j));
@@ -130,10 +133,10 @@ impl<T: Scalar> Latrd<'_, T> {
     /// Stores this rank's share of column j of W, and brings that of the next column up to date. With `y = (A - V Wᴴ - W Vᴴ) v`, the
     /// column of W is `tau y - ½ |tau|² (vᴴ y) v`.
     fn advance(&mut self, j: usize, tau: T, product: &[T], sums: &Sums<'_, T>) {
-        let Sums { of_product, w_dots, v_dots, w_row, v_row } = sums;
-        let energy = of_product[0].parts().0 - 2.0 * dot(v_dots, w_dots).parts().0;
+        let Sums { quadratic, head, w_dots, v_dots, w_row, v_row } = sums;
+        let energy = quadratic.parts().0 - 2.0 * dot(v_dots, w_dots).parts().0;
         let shift = real::<T>(-0.5 * magnitude(tau).powi(2) * energy);
-        let w_top = tau * (of_product[1] - dot(v_row, w_dots) - dot(w_row, v_dots)) + shift;
+        let w_top = tau * (**head - dot(v_row, w_dots) - dot(w_row, v_dots)) + shift;
 
         let own = self.share_of(self.a.cols.me, j + 1);
         let width = self.v.cols();
