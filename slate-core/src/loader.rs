@@ -1,8 +1,11 @@
 //! Questions to the dynamic loader.
 
-use std::ffi::{CStr, c_void};
+use std::error::Error;
+use std::ffi::{CStr, c_int, c_void};
+use std::mem::ManuallyDrop;
+use std::path::PathBuf;
 
-use libloading::os::unix::Library;
+use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_LAZY};
 
 /// The file of the loaded library or program that `address` lies in.
 #[expect(clippy::not_unsafe_ptr_arg_deref, reason = "the address is compared, not followed")]
@@ -23,4 +26,48 @@ pub fn address_of(symbol: &str) -> Option<*mut c_void> {
 /// The file that defines `symbol` for the whole process.
 pub(crate) fn file_defining(symbol: &str) -> Option<String> {
     file_at(address_of(symbol)?)
+}
+
+/// `name` in a loaded library or those that it depends on. The library then stays loaded.
+pub fn address_in(file: &str, name: &str) -> Option<*mut c_void> {
+    // SAFETY: nothing new is loaded, and the symbol is only looked up.
+    unsafe {
+        let library = ManuallyDrop::new(Library::open(Some(file), RTLD_LAZY | libc::RTLD_NOLOAD).ok()?);
+        library.get::<*mut c_void>(name).ok().map(|symbol| *symbol)
+    }
+}
+
+/// The files of all loaded libraries.
+pub fn loaded() -> Vec<String> {
+    unsafe extern "C" fn visit(library: *mut libc::dl_phdr_info, _: usize, files: *mut c_void) -> c_int {
+        // SAFETY: the loader passes a description with a name, and the vector below.
+        unsafe {
+            (*files.cast::<Vec<String>>()).push(CStr::from_ptr((*library).dlpi_name).to_string_lossy().into_owned())
+        };
+        0
+    }
+    let mut files: Vec<String> = Vec::new();
+    // SAFETY: the vector outlives the call.
+    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut files).cast()) };
+    files.retain(|file| !file.is_empty());
+    files
+}
+
+/// Loads the first of some `files` that loads, for good and for the whole process.
+///
+/// # Errors
+/// The loader's words for the first file that exists, or else for the last.
+pub(crate) fn load_first(files: &[PathBuf]) -> Result<(), String> {
+    let mut causes = Vec::new();
+    for file in files {
+        // SAFETY: these are libraries that a program would otherwise link.
+        match unsafe { Library::open(Some(file), RTLD_LAZY | RTLD_GLOBAL) } {
+            Ok(library) => {
+                std::mem::forget(library);
+                return Ok(());
+            }
+            Err(cause) => causes.push(cause.source().unwrap_or(&cause).to_string()),
+        }
+    }
+    Err(causes.swap_remove(files.iter().position(|file| file.exists()).unwrap_or(files.len() - 1)))
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use slate_core::comm::{Arguments, Comm};
+use slate_core::comm::{Arguments, Comm, processor_name};
 use slate_core::error::{ErrorKind, error};
 use slate_core::settings::warn_once;
 use slate_core::tasks::{Cores, launched_here, local_rank};
@@ -69,7 +69,7 @@ impl std::fmt::Display for Waste {
 pub fn choose(api: &Api, all: &Comm, node: &Comm) -> usize {
     let (ordinal, waste) = place(api, node);
     let finding = waste.map(|waste| {
-        let host = mpi::environment::processor_name().unwrap_or_default();
+        let host = processor_name();
         error(ErrorKind::Unavailable, format!("{host} {waste}; {}", waste.fix()))
     });
     if let Err(finding) = all.agree(&Arguments::of("GPU placement"), finding.map_or(Ok(()), Err))

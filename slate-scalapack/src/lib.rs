@@ -6,7 +6,7 @@
 //! A module imports only from those before it:
 //!
 //! 1. Terms that all use: `catalog`, `reason`, `shared`.
-//! 2. The process: `libraries`, `guard`, `settings`.
+//! 2. The process: `libraries`, `settings`.
 //! 3. A call's arguments: `descriptor`, `arguments`, `vectors`, `workspace`.
 //! 4. A call's life: `session`, `report`, `call`.
 //! 5. The interface: `routines`, `exports`.
@@ -16,7 +16,6 @@ mod call;
 mod catalog;
 mod descriptor;
 mod exports;
-mod guard;
 mod libraries;
 mod reason;
 mod report;

@@ -1,12 +1,10 @@
 //! The other libraries in the process: where ScaLAPACK and BLACS are.
 
-use std::ffi::{CStr, c_int, c_void};
-use std::mem::ManuallyDrop;
+use std::ffi::{c_int, c_void};
 use std::sync::OnceLock;
 
-use libloading::os::unix::{Library, RTLD_LAZY};
 use slate_core::comm::abort;
-use slate_core::loader::file_at;
+use slate_core::loader::{address_in, file_at, loaded};
 
 /// A function of ScaLAPACK or BLACS, under the first of some names that is found.
 pub struct Symbol<F> {
@@ -45,16 +43,7 @@ fn find(name: &str) -> Option<*mut c_void> {
     global
         .into_iter()
         .find(is_theirs)
-        .or_else(|| callers().into_iter().chain(loaded()).filter_map(|file| look_up(&file, name)).find(is_theirs))
-}
-
-/// `name` in a loaded library or those that it depends on. The library then stays loaded.
-pub fn look_up(file: &str, name: &str) -> Option<*mut c_void> {
-    // SAFETY: nothing new is loaded, and the symbol is only looked up.
-    unsafe {
-        let library = ManuallyDrop::new(Library::open(Some(file), RTLD_LAZY | libc::RTLD_NOLOAD).ok()?);
-        library.get::<*mut c_void>(name).ok().map(|symbol| *symbol)
-    }
+        .or_else(|| callers().into_iter().chain(loaded()).filter_map(|file| address_in(&file, name)).find(is_theirs))
 }
 
 /// The files of the functions on the stack, nearest first.
@@ -63,20 +52,4 @@ fn callers() -> Vec<String> {
     // SAFETY: the array has that many entries.
     let depth = unsafe { libc::backtrace(frames.as_mut_ptr(), frames.len() as c_int) };
     frames[..depth as usize].iter().filter_map(|&address| file_at(address)).collect()
-}
-
-/// The files of all loaded libraries.
-pub fn loaded() -> Vec<String> {
-    unsafe extern "C" fn visit(library: *mut libc::dl_phdr_info, _: usize, files: *mut c_void) -> c_int {
-        // SAFETY: the loader passes a description with a name, and the vector below.
-        unsafe {
-            (*files.cast::<Vec<String>>()).push(CStr::from_ptr((*library).dlpi_name).to_string_lossy().into_owned())
-        };
-        0
-    }
-    let mut files: Vec<String> = Vec::new();
-    // SAFETY: the vector outlives the call.
-    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut files).cast()) };
-    files.retain(|file| !file.is_empty());
-    files
 }

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use slate_core::comm::has_started_any;
 use slate_core::context::{breakdown, latest};
 use slate_core::settings::{Reader, say, variable};
 
@@ -57,7 +58,7 @@ extern "C" fn summarise() {
     // MPI has ended by now, so only the launcher's variables tell the first rank. Shells and launchers never started it.
     let rank = ["OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"].into_iter().find_map(variable);
     let speaks = verbosity(Reader { loud: false }) > 0 && rank.is_none_or(|rank| rank == "0");
-    if speaks && !HAS_SERVED.load(Relaxed) && mpi::environment::is_initialized() {
+    if speaks && !HAS_SERVED.load(Relaxed) && has_started_any() {
         say(if tally().is_empty() {
             "summary: nothing was served on rank 0. The program called none of the drop-in's routines there, or it links \
              ScaLAPACK statically, or it uses another library, such as ELPA"

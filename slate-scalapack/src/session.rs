@@ -4,16 +4,11 @@
 //! communicator, and is freed with that. Any thread may call on a grid, so sessions share nothing that belongs to a thread.
 
 use std::cell::Cell;
-use std::ffi::{c_int, c_void};
-use std::mem::ManuallyDrop;
-use std::sync::OnceLock;
+use std::ffi::c_int;
 use std::time::Instant;
 
-use mpi::ffi;
-use mpi::raw::FromRaw;
-use mpi::topology::SimpleCommunicator;
 use slate::{Context, GridOrder, Target};
-use slate_core::comm::{Arguments, Comm, Reduction, communicator, grid_on_any_thread};
+use slate_core::comm::{Arguments, Attribute, Comm, Reduction, attach, communicator, grid_on_any_thread};
 use slate_core::context::{Parts, host_twin, show_progress};
 use slate_core::error::{ErrorKind, error};
 use slate_core::layout::Span;
@@ -21,10 +16,9 @@ use slate_core::meter::{Counts, time_copies};
 use slate_core::settings::{Reader, warn_once};
 use slate_gpu::Opened;
 
-use crate::guard::require_one_mpi;
 use crate::libraries::Symbol;
 use crate::reason::Reason;
-use crate::settings::Settings;
+use crate::settings::{Settings, verbosity};
 use crate::shared::Shared;
 
 static GRIDINFO: Symbol<unsafe extern "C" fn(&c_int, &mut c_int, &mut c_int, &mut c_int, &mut c_int)> =
@@ -106,22 +100,23 @@ impl Session {
     /// # Safety
     /// The grid is not freed while the result is in use.
     pub unsafe fn of<'a>(position: Position) -> Result<&'a Self, NoSession> {
-        let mut handle = 0;
-        let mut found = 0;
-        let mut kept = std::ptr::null_mut::<Kept>();
-        // SAFETY: the context is live, and so its communicator is. The attribute is a box that `release` frees.
-        unsafe {
-            GET.require()(&position.context, &COMMUNICATOR, &mut handle);
-            let key = attribute_key();
-            let comm = ffi::RSMPI_Comm_f2c(handle);
-            ffi::MPI_Comm_get_attr(comm, key, (&raw mut kept).cast(), &mut found);
-            if found == 0 {
-                let borrowed = ManuallyDrop::new(SimpleCommunicator::from_raw(comm));
-                kept = Box::into_raw(Box::new(Self::open(&borrowed, position)));
-                ffi::MPI_Comm_set_attr(comm, key, kept.cast());
+        static KEPT: Attribute<Kept> = Attribute::new();
+        if let Err(cause) = attach() {
+            let loud = position.at == (0, 0);
+            if loud {
+                warn_once(&format!("forwarding all calls: {cause}"));
             }
-            (*kept).as_ref().inspect(|session| session.enter()).map_err(|&no_session| no_session)
+            let reports = loud && verbosity(Reader { loud }) > 0;
+            return Err(NoSession { reason: Reason::Unsupported("the MPI"), reports });
         }
+        let mut handle = 0;
+        // SAFETY: the context is live, and so its communicator is.
+        let kept = unsafe {
+            GET.require()(&position.context, &COMMUNICATOR, &mut handle);
+            let comm = Comm::from_fortran(handle);
+            KEPT.get_or_insert(&comm, || Self::open(&comm, position))
+        };
+        kept.as_ref().inspect(|session| session.enter()).map_err(|&no_session| no_session)
     }
 
     /// Starts a call on the calling thread.
@@ -132,7 +127,7 @@ impl Session {
         self.entered.set(Snapshot::now());
     }
 
-    fn open(comm: &SimpleCommunicator, Position { shape: (p, q), at, .. }: Position) -> Kept {
+    fn open(comm: &Comm, Position { shape: (p, q), at, .. }: Position) -> Kept {
         let loud = at == (0, 0);
         let own = Settings::read(Reader { loud });
         // SAFETY: the program is in a ScaLAPACK routine, which would call MPI on this thread too.
@@ -239,34 +234,4 @@ struct Poll {
     differing: Option<Shared>,
     any_invalid: bool,
     any_objection: bool,
-}
-
-/// The key under which a communicator keeps its session.
-fn attribute_key() -> c_int {
-    unsafe extern "C" fn never_copy(
-        _: ffi::MPI_Comm,
-        _: c_int,
-        _: *mut c_void,
-        _: *mut c_void,
-        _: *mut c_void,
-        copy: *mut c_int,
-    ) -> c_int {
-        // SAFETY: MPI passes a flag to set.
-        unsafe { *copy = 0 };
-        0
-    }
-    unsafe extern "C" fn release(_: ffi::MPI_Comm, _: c_int, kept: *mut c_void, _: *mut c_void) -> c_int {
-        // SAFETY: the box that `Session::of` made, which MPI releases once.
-        drop(unsafe { Box::from_raw(kept.cast::<Kept>()) });
-        0
-    }
-    static KEY: OnceLock<c_int> = OnceLock::new();
-    *KEY.get_or_init(|| {
-        // An interpreter loads its MPI long after this library.
-        require_one_mpi();
-        let mut key = 0;
-        // SAFETY: the callbacks have MPI's signatures.
-        unsafe { ffi::MPI_Comm_create_keyval(Some(never_copy), Some(release), &mut key, std::ptr::null_mut()) };
-        key
-    })
 }

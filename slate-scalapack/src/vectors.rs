@@ -3,9 +3,8 @@
 
 use std::ffi::c_int;
 
-use mpi::traits::Equivalence;
 use slate::{Grid, Scalar};
-use slate_core::comm::{Reduction, communicator};
+use slate_core::comm::{Datum, Reduction, communicator};
 use slate_core::layout::{Axis, Span};
 
 use crate::arguments::Output;
@@ -20,7 +19,7 @@ pub struct Tied<E> {
     pub first: usize,
 }
 
-impl<E: Copy + Default + Equivalence> Tied<E> {
+impl<E: Default + Datum> Tied<E> {
     /// `a` is valid, and `span` is that of its rows or of its columns.
     pub fn new<T: Scalar>(array: Output<E>, grid: &Grid, a: &Operand<T>, span: Span) -> Self {
         Self { array, axis: a.axis(grid, span), first: a.along(span).offset() }
@@ -45,10 +44,7 @@ impl<E: Copy + Default + Equivalence> Tied<E> {
             // SAFETY: the caller's array has an element for each of its rows, or columns.
             self.own(len).for_each(|(index, address)| all[index] = unsafe { address.read() });
         }
-        // As bytes, since only one rank has each element, and not every MPI adds complex numbers.
-        // SAFETY: the elements are plain numbers.
-        let bytes = unsafe { std::slice::from_raw_parts_mut(all.as_mut_ptr().cast::<u8>(), size_of_val(&*all)) };
-        communicator(grid, Span::All).all_reduce(bytes, Reduction::Sum).wait();
+        communicator(grid, Span::All).all_reduce(&mut all, Reduction::Sum).wait();
         all
     }
 }

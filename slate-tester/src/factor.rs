@@ -2,8 +2,8 @@
 
 use std::rc::Rc;
 
-use mpi::collective::SystemOperation;
 use slate::{Diag, Matrix, Scalar, Uplo};
+use slate_core::comm::Reduction;
 
 use crate::form::{Form, Structure};
 use crate::number::{NAN, Number, widen};
@@ -83,14 +83,14 @@ impl<'a> Factor<'a> {
     pub fn frobenius(&self) -> f64 {
         let mut squares = 0.0;
         self.for_each(&mut |_, _, x| squares += x.norm_sqr());
-        all_reduce_one(squares, SystemOperation::sum()).sqrt()
+        all_reduce_one(squares, Reduction::Sum).sqrt()
     }
 
     /// The product with a vector that every rank has. Collective.
     pub fn times(&self, x: &[Number]) -> Vec<Number> {
         let mut terms = vec![Number::ZERO; self.shape.0];
         self.for_each(&mut |i, j, element| terms[i] += element * x[j]);
-        all_reduce(&terms, SystemOperation::sum())
+        all_reduce(&terms, Reduction::Sum)
     }
 }
 

@@ -2,8 +2,8 @@
 
 use std::rc::Rc;
 
-use mpi::traits::Communicator;
 use slate::{Diag, Uplo};
+use slate_core::comm::Comm;
 
 use crate::case::Case;
 use crate::factor::{Factor, Visitor};
@@ -107,8 +107,8 @@ impl From<&Input> for Factor<'_> {
     fn from(input: &Input) -> Self {
         let (rows, cols) = input.shape;
         let input = input.clone();
-        let world = slate::world();
-        let own = (world.rank() as usize..cols).step_by(world.size() as usize);
+        let world = Comm::world();
+        let own = (world.rank()..cols).step_by(world.size());
         let each =
             move |visit: Visitor<'_>| own.clone().for_each(|j| (0..rows).for_each(|i| visit(i, j, input.at(i, j))));
         Self::new((rows, cols), each)

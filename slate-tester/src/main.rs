@@ -32,15 +32,22 @@ mod world;
 use std::process::ExitCode;
 
 use clap::Parser;
-use slate::mpi::traits::Communicator;
+use slate_core::comm::{Comm, Threading, finalize, start};
 
 use cli::{Cli, Command};
 
 fn main() -> ExitCode {
     // A plan is made on a login node, where MPI may refuse to start.
     let needs_mpi = std::env::args_os().nth(1).is_none_or(|command| command != "plan");
-    let mpi = needs_mpi.then(|| mpi::initialize_with_threading(mpi::Threading::Funneled).expect("MPI starts once"));
-    let is_first = mpi.as_ref().is_none_or(|(universe, _)| universe.world().rank() == 0);
+    let started = needs_mpi.then(|| start(Threading::Funneled));
+    let status = run(started);
+    finalize();
+    status
+}
+
+/// `started` tells what came of starting MPI. The help needs none.
+fn run(started: Option<Result<(), String>>) -> ExitCode {
+    let is_first = started != Some(Ok(())) || Comm::world().rank() == 0;
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(complaint) => {
@@ -50,13 +57,13 @@ fn main() -> ExitCode {
             return ExitCode::from(complaint.exit_code() as u8);
         }
     };
-    let status = match &cli.command {
+    let command = || match &cli.command {
         Some(Command::Doctor(arguments)) => doctor::run(arguments),
         Some(Command::Plan(arguments)) => plan::run(arguments),
         Some(Command::Solve(arguments)) => solve::run(arguments),
         None => sweep::run(&cli),
     };
-    match status {
+    match started.transpose().map_err(Into::into).and_then(|_| command()) {
         Ok(status) => ExitCode::from(status),
         Err(cause) => {
             if is_first {

@@ -4,16 +4,15 @@ use std::ffi::{c_int, c_void};
 use std::mem::ManuallyDrop;
 
 use libloading::Library;
-use mpi::collective::SystemOperation;
-use mpi::traits::Communicator;
 use slate::Scalar;
+use slate_core::comm::{Comm, Family, Reduction, attach};
 
 use crate::case::Case;
 use crate::inputs::Input;
 use crate::number::{Number, narrow};
 use crate::options::{Jobz, name};
 use crate::result::Result;
-use crate::world::{all_reduce_one, timed};
+use crate::world::{all_reduce_one, anywhere, timed};
 
 type Address = *mut c_void;
 
@@ -88,15 +87,15 @@ fn full_name(case: &Case) -> String {
 /// The interchanges of this rank's rows, counted from 1, and the block of room that ScaLAPACK wants after them.
 fn own_pivots(case: &Case, pivots: &[usize]) -> Vec<c_int> {
     let (p, q) = case.grid;
-    let rank = slate::world().rank() as usize;
+    let rank = Comm::world().rank();
     let own = pivots.chunks(case.nb).skip(rank / q).step_by(p).flatten();
     own.map(|&pivot| pivot as c_int + 1).chain(std::iter::repeat_n(0, pivots.len() + case.nb)).collect()
 }
 
 /// ScaLAPACK can fail on some ranks alone, and all must leave together. Collective.
 fn agree(routine: &str, info: c_int) -> Result<()> {
-    let least = all_reduce_one(info, SystemOperation::min());
-    let most = all_reduce_one(info, SystemOperation::max());
+    let least = all_reduce_one(info, Reduction::Min);
+    let most = all_reduce_one(info, Reduction::Max);
     let info = if least < 0 { least } else { most };
     if info == 0 { Ok(()) } else { Err(format!("ScaLAPACK's {routine} returned INFO = {info}").into()) }
 }
@@ -108,7 +107,7 @@ fn integer(size: usize) -> Result<c_int> {
 impl ScaLapack {
     /// Loads `file`, or else the system's library for our MPI. Collective.
     pub fn load(file: Option<&str>) -> Result<Self> {
-        let is_open_mpi = mpi::environment::library_version().is_ok_and(|version| version.contains("Open MPI"));
+        let is_open_mpi = attach() == Ok(Family::OpenMpi);
         let stems = [if is_open_mpi { "libscalapack-openmpi" } else { "libscalapack-mpich" }, "libscalapack"];
         let usual =
             stems.iter().flat_map(|stem| ["", ".2.2", ".2.1", ".2"].map(|version| format!("{stem}.so{version}")));
@@ -116,7 +115,7 @@ impl ScaLapack {
         // SAFETY: loading ScaLAPACK runs nothing but its libraries' initialisers.
         let library = files.iter().find_map(|file| unsafe { Library::new(file) }.ok());
 
-        let everywhere = all_reduce_one(library.is_some(), SystemOperation::logical_and());
+        let everywhere = !anywhere(library.is_none());
         let missing = || {
             format!("--ref y needs ScaLAPACK, but {} does not load on every rank; name it with --ref-library", files[0])
         };
@@ -226,7 +225,7 @@ impl ScaLapack {
                 run(operands, &mut answer, -1)?;
             }
             // The answer has no margin, and single precision may have rounded it down.
-            let length = 2 * all_reduce_one(answer[0].parts().0, SystemOperation::max()) as usize + room;
+            let length = 2 * all_reduce_one(answer[0].parts().0, Reduction::Max) as usize + room;
             run(operands, &mut vec![T::zero(); length], integer(length)?)
         })
     }

@@ -1,7 +1,7 @@
 //! Applies the Q of a QR factorization to a vector, one reflector at a time and with no routine of the library's.
 
-use mpi::collective::SystemOperation;
 use slate::{Diag, Scalar, Uplo};
+use slate_core::comm::Reduction;
 
 use crate::factor::Factor;
 use crate::number::{NAN, Number, widen};
@@ -43,11 +43,10 @@ impl Reflectors {
             let mut change = vec![Number::ZERO; x.len()];
             for Reflector { tau, v } in in_order(block.len()).map(|index| &block[index]) {
                 let own: Number = v.iter().map(|&(i, v)| v.conj() * (x[i] + change[i])).sum();
-                let step =
-                    all_reduce_one(own, SystemOperation::sum()) * if trans == Trans::N { *tau } else { tau.conj() };
+                let step = all_reduce_one(own, Reduction::Sum) * if trans == Trans::N { *tau } else { tau.conj() };
                 v.iter().for_each(|&(i, v)| change[i] -= step * v);
             }
-            x.iter_mut().zip(all_reduce(&change, SystemOperation::sum())).for_each(|(x, change)| *x += change);
+            x.iter_mut().zip(all_reduce(&change, Reduction::Sum)).for_each(|(x, change)| *x += change);
         }
         x
     }

@@ -1,5 +1,7 @@
 //! Multiplies the command line's lists out into cases, and runs them all.
 
+use slate_core::comm::{Comm, squarest};
+
 use crate::case::{Case, Knob};
 use crate::cli::Cli;
 use crate::matrices::Family;
@@ -23,7 +25,7 @@ pub fn run(cli: &Cli) -> Result<u8> {
         times_vendor: cli.ref_vendor,
         scalapack: scalapack.as_ref(),
     };
-    let default_grid = slate::Grid::world()?.shape();
+    let default_grid = squarest(Comm::world().size());
     let mut table = Table::new(cli);
     let mut failures = 0;
     let mut total = 0;

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use mpi::traits::Communicator;
+use slate_core::comm::Comm;
 
 use crate::case::{Case, Knob};
 use crate::cli::Cli;
@@ -20,7 +20,7 @@ pub struct Table<'a> {
 
 impl<'a> Table<'a> {
     pub fn new(cli: &'a Cli) -> Self {
-        Self { cli, prints: slate::world().rank() == 0, needs_heading: true }
+        Self { cli, prints: Comm::world().rank() == 0, needs_heading: true }
     }
 
     /// Starts the rows of another routine.

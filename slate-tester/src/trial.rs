@@ -1,6 +1,6 @@
 //! What the tests of all routines share: their contexts, operands and clock.
 
-use slate::{Context, Grid, GridOrder, Layout, Matrix, Options, Scalar};
+use slate::{Context, Layout, Matrix, Options, Scalar};
 use slate_core::comm::{Arguments, communicator};
 use slate_core::context::{latest, show_progress};
 use slate_core::error::{ErrorKind, error};
@@ -65,7 +65,7 @@ impl<'a> Trial<'a> {
     pub fn new(case: Case, settings: Settings<'a>) -> Result<Self> {
         let Settings { check, probes, tol, times_vendor, scalapack } = settings;
         let (p, q) = case.grid;
-        let grid = Grid::new(&slate::world(), p, q, GridOrder::RowMajor)?;
+        let grid = crate::world::grid(Some((p, q)))?;
         let on_devices = case.target == Target::Devices || case.origin == Origin::Devices;
         let options = case.stages.map_or(Options::new(), |stages| Options::new().eig_stages(stages.into()));
         let mut devices = on_devices.then(|| options.target(slate::Target::Devices).context(&grid)).transpose()?;

@@ -1,15 +1,15 @@
 //! Calls of MPI, any failure of which ends the job.
 
-use std::ffi::c_int;
+use std::ffi::{c_char, c_int};
 
-use mpi::ffi;
-
+use super::abi::LONGEST_TEXT;
+use super::library::mpi;
 use super::runtime::abort;
 
 /// Calls an MPI function, and ends the job if that fails.
 macro_rules! call {
     ($function:ident($($argument:expr),* $(,)?)) => {{
-        let code = mpi::ffi::$function($($argument),*);
+        let code = ($crate::comm::library::mpi().functions.$function)($($argument),*);
         if code != 0 {
             $crate::comm::call::fail(stringify!($function), code);
         }
@@ -18,9 +18,15 @@ macro_rules! call {
 pub(super) use call;
 
 pub(super) fn fail(function: &str, code: c_int) -> ! {
-    let mut text = [0u8; ffi::MPI_MAX_ERROR_STRING as usize];
-    let mut len = 0;
     // SAFETY: the buffer has the size that MPI asks for.
-    unsafe { ffi::MPI_Error_string(code, text.as_mut_ptr().cast(), &mut len) };
-    abort(&format!("{function} failed: {}", String::from_utf8_lossy(&text[..len as usize])))
+    let cause = text(|text, len| unsafe { (mpi().functions.MPI_Error_string)(code, text, len) });
+    abort(&format!("{function} failed: {cause}"))
+}
+
+/// The text that MPI writes, with its length.
+pub(super) fn text(write: impl FnOnce(*mut c_char, &mut c_int) -> c_int) -> String {
+    let mut text = vec![0u8; LONGEST_TEXT];
+    let mut len = 0;
+    write(text.as_mut_ptr().cast(), &mut len);
+    String::from_utf8_lossy(&text[..len as usize]).trim_end_matches('\0').to_owned()
 }

@@ -1,29 +1,20 @@
 //! Private communicators and their nonblocking messages.
 
-use std::ffi::{c_int, c_void};
+use std::ffi::c_int;
 use std::marker::PhantomData;
 
-use mpi::ffi;
-use mpi::raw::AsRaw;
-use mpi::traits::Equivalence;
-
 use super::Pending;
+use super::abi::{Handle, UNEQUAL};
 use super::call::call;
+use super::datum::{Datum, count};
 use super::exchange::raw_part;
+use super::library::mpi;
 use super::runtime::is_running;
 use crate::layout::panels;
 use crate::meter::count_message;
 
 /// Elements in one MPI call. Longer messages are cut, since MPI counts in 32 bits.
 const LONGEST: usize = 1 << 26;
-
-fn datatype<T: Equivalence>() -> ffi::MPI_Datatype {
-    T::equivalent_datatype().as_raw()
-}
-
-/// `MPI_IN_PLACE` is a macro, which the bindings lack: 1 in Open MPI, and -1 in MPICH's family.
-/// Open MPI's handles are pointers, and MPICH's are `int`s.
-const IN_PLACE: *const c_void = (if size_of::<ffi::MPI_Comm>() == size_of::<c_int>() { -1isize } else { 1 }) as _;
 
 /// Cuts `data` into parts of these lengths.
 fn parts<'a, T>(mut data: &'a mut [T], counts: &[usize]) -> impl Iterator<Item = &'a mut [T]> {
@@ -37,43 +28,73 @@ pub enum Reduction {
     Sum,
     /// Keeps the greatest.
     Max,
+    /// Keeps the least.
+    Min,
 }
 
-/// A communicator that belongs to this library.
+/// A communicator. All messages of the routines go through those that this library has made.
 pub struct Comm {
-    raw: ffi::MPI_Comm,
+    pub(super) raw: Handle,
     rank: usize,
     size: usize,
+    is_owned: bool,
     thread_bound: PhantomData<*const ()>,
 }
 
 impl Comm {
-    /// Takes over the communicator that `make` writes.
-    fn adopt(make: impl FnOnce(&mut ffi::MPI_Comm)) -> Self {
+    /// All ranks of the job, whose MPI is running. It sends no message.
+    pub fn world() -> Self {
+        // SAFETY: it is never freed.
+        unsafe { Self::borrow(mpi().constants.world) }
+    }
+
+    /// A program's communicator, by its handle in Fortran. It sends no message.
+    ///
+    /// # Safety
+    /// MPI has been [attached](super::attach), and the communicator outlives the result.
+    pub unsafe fn from_fortran(handle: c_int) -> Self {
+        // SAFETY: passed on to the caller.
+        unsafe { Self::borrow(mpi().from_fortran.map_or(Handle(handle as u32 as usize), |convert| convert(handle))) }
+    }
+
+    /// # Safety
+    /// The communicator outlives the result.
+    pub(super) unsafe fn borrow(raw: Handle) -> Self {
         let mut rank = 0;
         let mut size = 0;
-        // SAFETY: `make` leaves a live communicator, and the outputs are local variables.
+        // SAFETY: passed on to the caller.
         unsafe {
-            let mut raw = ffi::RSMPI_COMM_NULL;
-            make(&mut raw);
-            call!(MPI_Comm_set_errhandler(raw, ffi::RSMPI_ERRORS_RETURN));
             call!(MPI_Comm_rank(raw, &mut rank));
             call!(MPI_Comm_size(raw, &mut size));
-            Self { raw, rank: rank as usize, size: size as usize, thread_bound: PhantomData }
         }
+        Self { raw, rank: rank as usize, size: size as usize, is_owned: false, thread_bound: PhantomData }
+    }
+
+    /// Takes over the communicator that `make` writes.
+    fn adopt(make: impl FnOnce(&mut Handle)) -> Self {
+        let mut raw = Handle::default();
+        make(&mut raw);
+        // SAFETY: `make` leaves a live communicator.
+        let mut comm = unsafe {
+            call!(MPI_Comm_set_errhandler(raw, mpi().constants.errors_return));
+            Self::borrow(raw)
+        };
+        comm.is_owned = true;
+        comm
     }
 
     /// The ranks of `parent` that give the same `colour`, ordered by `key`. Collective.
-    pub fn split(parent: &impl AsRaw<Raw = ffi::MPI_Comm>, colour: usize, key: usize) -> Self {
+    pub fn split(parent: &Self, colour: usize, key: usize) -> Self {
         // SAFETY: `parent` is live.
-        Self::adopt(|raw| unsafe { call!(MPI_Comm_split(parent.as_raw(), colour as c_int, key as c_int, raw)) })
+        Self::adopt(|raw| unsafe { call!(MPI_Comm_split(parent.raw, colour as c_int, key as c_int, raw)) })
     }
 
     /// The ranks that share this one's node, ordered by `key`. Collective.
     pub fn node(&self, key: usize) -> Self {
+        let kind = mpi().family.shared_memory();
         // SAFETY: `self` is live.
         Self::adopt(|raw| unsafe {
-            call!(MPI_Comm_split_type(self.raw, ffi::RSMPI_COMM_TYPE_SHARED, key as c_int, ffi::RSMPI_INFO_NULL, raw))
+            call!(MPI_Comm_split_type(self.raw, kind, key as c_int, mpi().constants.no_info, raw))
         })
     }
 
@@ -91,20 +112,18 @@ impl Comm {
     pub(crate) fn has_ranks_of(&self, other: &Self) -> bool {
         let mut relation = 0;
         // SAFETY: both are live.
-        unsafe {
-            call!(MPI_Comm_compare(self.raw, other.raw, &mut relation));
-            relation != ffi::RSMPI_UNEQUAL
-        }
+        unsafe { call!(MPI_Comm_compare(self.raw, other.raw, &mut relation)) };
+        relation != UNEQUAL
     }
 
     /// Starts to send `data` to `peer`. Messages between two ranks arrive in order.
-    pub fn send<'a, T: Equivalence>(&self, data: &'a [T], peer: usize) -> Pending<'a> {
+    pub fn send<'a, T: Datum>(&self, data: &'a [T], peer: usize) -> Pending<'a> {
         // SAFETY: the returned value borrows `data` until the message completes.
         unsafe { self.send_raw(data, peer) }
     }
 
     /// Starts to receive `data` from `peer`. An empty slice needs no message.
-    pub fn receive<'a, T: Equivalence>(&self, data: &'a mut [T], peer: usize) -> Pending<'a> {
+    pub fn receive<'a, T: Datum>(&self, data: &'a mut [T], peer: usize) -> Pending<'a> {
         // SAFETY: the returned value borrows `data` until the message completes.
         unsafe { self.receive_raw(data, peer) }
     }
@@ -113,7 +132,7 @@ impl Comm {
     ///
     /// # Safety
     /// It stays allocated and unchanged until the message completes.
-    pub unsafe fn send_raw<'a, T: Equivalence>(&self, data: *const [T], peer: usize) -> Pending<'a> {
+    pub unsafe fn send_raw<'a, T: Datum>(&self, data: *const [T], peer: usize) -> Pending<'a> {
         count_message::<T>(data.len(), 0);
         // SAFETY: passed on to the caller.
         unsafe { self.start_send(data, peer) }
@@ -123,12 +142,20 @@ impl Comm {
     ///
     /// # Safety
     /// As for [`Comm::send_raw`].
-    pub(super) unsafe fn start_send<'a, T: Equivalence>(&self, data: *const [T], peer: usize) -> Pending<'a> {
+    pub(super) unsafe fn start_send<'a, T: Datum>(&self, data: *const [T], peer: usize) -> Pending<'a> {
         Pending::each(panels(0..data.len(), LONGEST), |range, request| {
             let part = raw_part(data.cast_mut(), range);
             // SAFETY: passed on to the caller.
             unsafe {
-                call!(MPI_Isend(part.cast(), part.len() as c_int, datatype::<T>(), peer as c_int, 0, self.raw, request))
+                call!(MPI_Isend(
+                    part.cast(),
+                    count::<T>(part.len()),
+                    T::datatype(),
+                    peer as c_int,
+                    0,
+                    self.raw,
+                    request
+                ))
             }
         })
     }
@@ -137,7 +164,7 @@ impl Comm {
     ///
     /// # Safety
     /// It stays allocated, and nothing else uses it, until the message completes.
-    pub unsafe fn receive_raw<'a, T: Equivalence>(&self, data: *mut [T], peer: usize) -> Pending<'a> {
+    pub unsafe fn receive_raw<'a, T: Datum>(&self, data: *mut [T], peer: usize) -> Pending<'a> {
         count_message::<T>(0, data.len());
         // SAFETY: passed on to the caller.
         unsafe { self.start_receive(data, peer) }
@@ -147,26 +174,34 @@ impl Comm {
     ///
     /// # Safety
     /// As for [`Comm::receive_raw`].
-    pub(super) unsafe fn start_receive<'a, T: Equivalence>(&self, data: *mut [T], peer: usize) -> Pending<'a> {
+    pub(super) unsafe fn start_receive<'a, T: Datum>(&self, data: *mut [T], peer: usize) -> Pending<'a> {
         Pending::each(panels(0..data.len(), LONGEST), |range, request| {
             let part = raw_part(data, range);
             // SAFETY: passed on to the caller.
             unsafe {
-                call!(MPI_Irecv(part.cast(), part.len() as c_int, datatype::<T>(), peer as c_int, 0, self.raw, request))
+                call!(MPI_Irecv(
+                    part.cast(),
+                    count::<T>(part.len()),
+                    T::datatype(),
+                    peer as c_int,
+                    0,
+                    self.raw,
+                    request
+                ))
             }
         })
     }
 
     /// Starts to give every rank `root`'s `data`. Collective.
-    pub fn broadcast<'a, T: Equivalence>(&self, data: &'a mut [T], root: usize) -> Pending<'a> {
+    pub fn broadcast<'a, T: Datum>(&self, data: &'a mut [T], root: usize) -> Pending<'a> {
         let (given, got) = if self.rank == root { (data.len(), 0) } else { (0, data.len()) };
         self.count_collective::<T>(given, got);
         // SAFETY: the returned value borrows `data` until the message completes.
         Pending::each(self.shared(data), |part, request| unsafe {
             call!(MPI_Ibcast(
                 part.as_mut_ptr().cast(),
-                part.len() as c_int,
-                datatype::<T>(),
+                count::<T>(part.len()),
+                T::datatype(),
                 root as c_int,
                 self.raw,
                 request
@@ -175,19 +210,20 @@ impl Comm {
     }
 
     /// Starts to combine all ranks' `data`, element by element. Collective.
-    pub fn all_reduce<'a, T: Equivalence>(&self, data: &'a mut [T], reduction: Reduction) -> Pending<'a> {
+    pub fn all_reduce<'a, T: Datum>(&self, data: &'a mut [T], reduction: Reduction) -> Pending<'a> {
         self.count_collective::<T>(data.len(), data.len());
         // SAFETY: the returned value borrows `data` until the message completes.
         Pending::each(self.shared(data), |part, request| unsafe {
             let op = match reduction {
-                Reduction::Sum => ffi::RSMPI_SUM,
-                Reduction::Max => ffi::RSMPI_MAX,
+                Reduction::Sum => mpi().constants.sum,
+                Reduction::Max => mpi().constants.max,
+                Reduction::Min => mpi().constants.min,
             };
             call!(MPI_Iallreduce(
-                IN_PLACE,
+                mpi().family.in_place(),
                 part.as_mut_ptr().cast(),
-                part.len() as c_int,
-                datatype::<T>(),
+                count::<T>(part.len()),
+                T::datatype(),
                 op,
                 self.raw,
                 request
@@ -196,29 +232,39 @@ impl Comm {
     }
 
     /// [`Comm::gather`] by MPI's own collective, for the short records by which ranks arrange their work. Collective.
-    fn all_gather<T: Equivalence>(&self, data: &mut [T], counts: &[usize]) {
+    fn all_gather<T: Datum>(&self, data: &mut [T], counts: &[usize]) {
         assert!(counts.len() == self.size && counts.iter().sum::<usize>() == data.len() && data.len() <= LONGEST);
         self.count_collective::<T>(counts[self.rank], data.len() - counts[self.rank]);
-        let counts = Vec::from_iter(counts.iter().map(|&count| count as c_int));
+        let counts = Vec::from_iter(counts.iter().map(|&len| count::<T>(len)));
         let starts = Vec::from_iter(counts.iter().scan(0, |end, count| Some(std::mem::replace(end, *end + count))));
         let [counts, starts] = [counts.as_ptr(), starts.as_ptr()];
         // SAFETY: the data and the two tables outlive the wait.
         let pending = Pending::each(self.shared(data), |data, request| unsafe {
-            let kind = datatype::<T>();
-            call!(MPI_Iallgatherv(IN_PLACE, 0, kind, data.as_mut_ptr().cast(), counts, starts, kind, self.raw, request))
+            let kind = T::datatype();
+            call!(MPI_Iallgatherv(
+                mpi().family.in_place(),
+                0,
+                kind,
+                data.as_mut_ptr().cast(),
+                counts,
+                starts,
+                kind,
+                self.raw,
+                request
+            ))
         });
         pending.wait();
     }
 
     /// Every rank's `mine`, in the order of the ranks. Collective.
-    pub fn collect<T: Equivalence + Copy>(&self, mine: &[T]) -> Vec<T> {
+    pub fn collect<T: Datum>(&self, mine: &[T]) -> Vec<T> {
         let mut all = mine.repeat(self.size);
         self.all_gather(&mut all, &vec![mine.len(); self.size]);
         all
     }
 
     /// The same where their lengths differ. Collective.
-    pub fn collect_each<T: Equivalence + Copy + Default>(&self, mine: &[T]) -> Vec<Vec<T>> {
+    pub fn collect_each<T: Datum + Default>(&self, mine: &[T]) -> Vec<Vec<T>> {
         let counts = self.collect(&[mine.len()]);
         let mut all = vec![T::default(); counts.iter().sum()];
         all[counts[..self.rank()].iter().sum()..][..mine.len()].copy_from_slice(mine);
@@ -227,7 +273,7 @@ impl Comm {
     }
 
     /// Gives every rank `root`'s `data`, whatever their lengths. Collective.
-    pub fn broadcast_vec<T: Equivalence + Clone + Default>(&self, data: &mut Vec<T>, root: usize) {
+    pub fn broadcast_vec<T: Datum + Default>(&self, data: &mut Vec<T>, root: usize) {
         let mut len = [data.len() as u64];
         self.broadcast(&mut len, root).wait();
         data.resize(len[0] as usize, T::default());
@@ -246,21 +292,12 @@ impl Comm {
     }
 }
 
-// SAFETY: the handle is live for as long as `self` is.
-unsafe impl AsRaw for Comm {
-    type Raw = ffi::MPI_Comm;
-
-    fn as_raw(&self) -> ffi::MPI_Comm {
-        self.raw
-    }
-}
-
 impl Drop for Comm {
     /// Neither Open MPI nor MPICH sends a message to free a communicator, so ranks need not do it in step.
     fn drop(&mut self) {
-        if is_running() {
+        if self.is_owned && is_running() {
             // SAFETY: the handle is live, and is not used again.
-            unsafe { ffi::MPI_Comm_free(&mut self.raw) };
+            unsafe { (mpi().functions.MPI_Comm_free)(&mut self.raw) };
         }
     }
 }

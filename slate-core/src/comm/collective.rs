@@ -7,10 +7,8 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use mpi::traits::Equivalence;
-
 use super::exchange::raw_part;
-use super::{Comm, Parcel, Pending};
+use super::{Comm, Datum, Parcel, Pending};
 use crate::layout::{intersect, panels, share};
 
 /// The bytes of a message that takes about as long to pass a link as to start.
@@ -51,7 +49,7 @@ pub(super) fn even_bounds(len: usize, size: usize) -> Vec<usize> {
 
 impl Comm {
     /// Completes `data`, which is one part for each rank, `counts[rank]` long, and in which each rank has filled its own. Collective.
-    pub fn gather<T: Equivalence>(&self, data: &mut [T], counts: &[usize], complete: impl Fn(Pending<'_>)) {
+    pub fn gather<T: Datum>(&self, data: &mut [T], counts: &[usize], complete: impl Fn(Pending<'_>)) {
         // SAFETY: it is borrowed until all messages have completed.
         unsafe { self.gather_raw(data, counts, complete) }
     }
@@ -60,7 +58,7 @@ impl Comm {
     ///
     /// # Safety
     /// As for [`Comm::receive_raw`].
-    pub unsafe fn gather_raw<T: Equivalence>(&self, data: *mut [T], counts: &[usize], complete: impl Fn(Pending<'_>)) {
+    pub unsafe fn gather_raw<T: Datum>(&self, data: *mut [T], counts: &[usize], complete: impl Fn(Pending<'_>)) {
         let bounds = bounds_of(counts);
         assert!(counts.len() == self.size() && bounds[self.size()] == data.len());
         self.count_collective::<T>(counts[self.rank()], data.len() - counts[self.rank()]);
@@ -84,13 +82,7 @@ impl Comm {
     ///
     /// # Safety
     /// As for [`Comm::receive_raw`].
-    unsafe fn deal_anew<T: Equivalence>(
-        &self,
-        data: *mut [T],
-        old: &[usize],
-        new: &[usize],
-        complete: impl Fn(Pending<'_>),
-    ) {
+    unsafe fn deal_anew<T: Datum>(&self, data: *mut [T], old: &[usize], new: &[usize], complete: impl Fn(Pending<'_>)) {
         let me = self.rank();
         let moving =
             |from: usize, to: usize| raw_part(data, intersect(&(old[from]..old[from + 1]), &(new[to]..new[to + 1])));
@@ -103,7 +95,7 @@ impl Comm {
 
     /// # Safety
     /// As for [`Comm::receive_raw`].
-    pub(super) unsafe fn gather_in_rounds<T: Equivalence>(
+    pub(super) unsafe fn gather_in_rounds<T: Datum>(
         &self,
         data: *mut [T],
         rounds: &[Vec<Trade>],
@@ -127,7 +119,7 @@ impl Comm {
     ///
     /// # Safety
     /// As for [`Comm::receive_raw`].
-    unsafe fn gather_in_ring<T: Equivalence>(&self, data: *mut [T], bounds: &[usize], complete: impl Fn(Pending<'_>)) {
+    unsafe fn gather_in_ring<T: Datum>(&self, data: *mut [T], bounds: &[usize], complete: impl Fn(Pending<'_>)) {
         let size = self.size();
         let behind = |steps: usize| (self.rank() + size - steps) % size;
         let next = behind(size - 1);

@@ -7,9 +7,7 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use mpi::traits::Equivalence;
-
-use super::{Comm, Pending};
+use super::{Comm, Datum, Pending};
 use crate::layout::panels;
 use crate::meter::count_message;
 
@@ -42,7 +40,7 @@ impl Comm {
     ///
     /// # Safety
     /// As for [`Comm::send_raw`] and [`Comm::receive_raw`].
-    pub unsafe fn exchange<T: Equivalence>(
+    pub unsafe fn exchange<T: Datum>(
         &self,
         sends: &[Parcel<T>],
         receives: &[Parcel<T>],
@@ -57,7 +55,7 @@ impl Comm {
 
     /// # Safety
     /// As for [`Comm::exchange`].
-    pub(super) unsafe fn exchange_uncounted<T: Equivalence>(
+    pub(super) unsafe fn exchange_uncounted<T: Datum>(
         &self,
         sends: &[Parcel<T>],
         receives: &[Parcel<T>],

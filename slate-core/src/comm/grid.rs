@@ -4,10 +4,7 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use mpi::Threading;
-use mpi::traits::Communicator;
-
-use super::{Arguments, Comm, runtime};
+use super::{Arguments, Comm};
 use crate::error::{Result, ensure};
 use crate::layout::{Place, Span};
 
@@ -41,30 +38,6 @@ struct Shared {
 }
 
 impl Grid {
-    /// Arranges all ranks of `comm` in a `p` x `q` grid. Collective over `comm`.
-    ///
-    /// # Errors
-    /// `Grid` unless `comm` has exactly `p q` ranks; `Inconsistent` if the ranks ask for different grids. `Unavailable`,
-    /// on this rank alone, if MPI does not admit calls from this thread.
-    ///
-    /// # Example
-    /// ```
-    /// use slate::mpi::traits::Communicator;
-    /// let world = slate::world();
-    /// let row = slate::Grid::new(&world, 1, world.size() as usize, slate::GridOrder::RowMajor)?;
-    /// assert_eq!(row.position(), (0, row.rank()));
-    /// # Ok::<(), slate::Error>(())
-    /// ```
-    pub fn new(comm: &impl Communicator, p: usize, q: usize, order: GridOrder) -> Result<Self> {
-        ensure!(runtime::is_running(), Unavailable, "Grid::new: MPI is not running; call slate::world() first");
-        ensure!(
-            runtime::admits_this_thread(Threading::Serialized),
-            Unavailable,
-            "Grid::new: another thread started MPI; make all grids on that one"
-        );
-        // SAFETY: just checked.
-        unsafe { grid_on_any_thread(comm, p, q, order) }
-    }
     fn arrange(all: Comm, place: Place, order: GridOrder) -> Self {
         let rows = Comm::split(&all, place.col, place.row);
         let cols = Comm::split(&all, place.row, place.col);
@@ -83,24 +56,6 @@ impl Grid {
         let subgrid = Self::arrange(all, place, order);
         subgrids.borrow_mut().insert(size, subgrid.clone());
         subgrid
-    }
-
-    /// The most nearly square grid, in row-major order, of all ranks of [`world`](super::world).
-    /// Collective over them.
-    ///
-    /// # Errors
-    /// `Unavailable` once MPI is finalised, and on another thread than the one that started it.
-    pub fn world() -> Result<Self> {
-        let world = runtime::world();
-        ensure!(runtime::is_running(), Unavailable, "Grid::world: MPI has been finalised");
-        ensure!(
-            runtime::admits_this_thread(Threading::Multiple),
-            Unavailable,
-            "Grid::world: another thread started MPI; make all grids on that one"
-        );
-        let size = world.size() as usize;
-        let p = (1..=size.isqrt()).rfind(|&p| size.is_multiple_of(p)).unwrap_or(1);
-        Self::new(&world, p, size / p, GridOrder::RowMajor)
     }
 
     /// The numbers of process rows and columns.
@@ -147,20 +102,26 @@ impl std::fmt::Debug for Grid {
     }
 }
 
-/// [`Grid::new`] for a caller that answers for its own threads, as ScaLAPACK's callers do.
+/// `Grid::new` for a caller that answers for its own threads, as ScaLAPACK's callers do.
 ///
 /// # Safety
 /// MPI is running, and no other thread calls it while this one does, unless MPI allows that.
 ///
 /// # Errors
 /// `Grid` and `Inconsistent`.
-pub unsafe fn grid_on_any_thread(comm: &impl Communicator, p: usize, q: usize, order: GridOrder) -> Result<Grid> {
-    let rank = comm.rank() as usize;
-    let size = comm.size() as usize;
+pub unsafe fn grid_on_any_thread(comm: &Comm, p: usize, q: usize, order: GridOrder) -> Result<Grid> {
+    let rank = comm.rank();
+    let size = comm.size();
     let place = locate(rank, size, p, q, order);
     let all = Comm::split(comm, 0, place.as_ref().map_or(rank, |place| place.index(Span::All)));
     let place = all.agree(&Arguments::of("Grid::new").with("the grid", (p, q, order)), place)?;
     Ok(Grid::arrange(all, place, order))
+}
+
+/// The most nearly square shape for a grid of `size` ranks, with no more rows than columns.
+pub fn squarest(size: usize) -> (usize, usize) {
+    let p = (1..=size.isqrt()).rfind(|&p| size.is_multiple_of(p)).unwrap_or(1);
+    (p, size / p)
 }
 
 fn locate(rank: usize, size: usize, p: usize, q: usize, order: GridOrder) -> Result<Place> {

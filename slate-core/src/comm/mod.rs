@@ -1,22 +1,38 @@
 //! Everything that calls MPI. The types are `!Send`, so only the calling thread can.
 
+mod abi;
 mod agree;
+mod attribute;
 mod call;
 mod channel;
 mod collective;
+mod datum;
 mod exchange;
 mod grid;
+mod launcher;
+mod library;
 mod pending;
+#[cfg(feature = "rsmpi")]
+mod rsmpi;
 mod runtime;
 mod sum;
 
+pub use abi::Family;
 pub use agree::Arguments;
+pub use attribute::Attribute;
 pub use channel::{Comm, Reduction};
+pub use datum::Datum;
 pub use exchange::Parcel;
-pub use grid::{Grid, GridOrder, communicator, grid_on_any_thread, place};
+pub use grid::{Grid, GridOrder, communicator, grid_on_any_thread, place, squarest};
+pub use launcher::start;
+pub use library::{attach, extension, has_started_any};
 pub use pending::Pending;
-pub(crate) use runtime::rank_in_job;
-pub use runtime::{abort, guarded, whereabouts, world};
+#[cfg(feature = "rsmpi")]
+pub use rsmpi::world;
+pub use runtime::{
+    Threading, abort, admits_this_thread, finalize, guarded, library_version, processor_name, threading, wall_time,
+    whereabouts,
+};
 
 /// Word `index` of the message with which `rank` makes a `test` of a link. No two are alike, so a stale one shows.
 pub fn test_word(test: usize, rank: usize, index: usize) -> u64 {

@@ -1,11 +1,9 @@
 //! Messages under way, and the wait for them.
 
-use std::ffi::c_int;
 use std::marker::PhantomData;
 use std::time::{Duration, Instant};
 
-use mpi::ffi;
-
+use super::abi::{Handle, Status};
 use super::call::call;
 use super::runtime::abort;
 use crate::meter::count_waiting;
@@ -20,15 +18,14 @@ const SHORT_WAIT: Duration = Duration::from_millis(1);
 #[must_use]
 #[derive(Default)]
 pub struct Pending<'a> {
-    requests: Vec<ffi::MPI_Request>,
+    requests: Vec<Handle>,
     buffers: PhantomData<(&'a mut [u8], *const ())>,
 }
 
 impl Pending<'_> {
-    pub(super) fn each<P>(parts: impl IntoIterator<Item = P>, mut start: impl FnMut(P, &mut ffi::MPI_Request)) -> Self {
+    pub(super) fn each<P>(parts: impl IntoIterator<Item = P>, mut start: impl FnMut(P, &mut Handle)) -> Self {
         let requests = parts.into_iter().map(|part| {
-            // SAFETY: a constant of the MPI library.
-            let mut request = unsafe { ffi::RSMPI_REQUEST_NULL };
+            let mut request = Handle::default();
             start(part, &mut request);
             request
         });
@@ -37,16 +34,17 @@ impl Pending<'_> {
 
     /// Lets the messages advance, and says whether all have completed.
     pub fn test(&mut self) -> bool {
-        let mut done = 1;
-        if !self.requests.is_empty() {
-            let count = self.requests.len() as c_int;
-            // SAFETY: the requests are live or null.
-            unsafe { call!(MPI_Testall(count, self.requests.as_mut_ptr(), &mut done, ffi::RSMPI_STATUSES_IGNORE)) };
+        // A test of any request lets all advance.
+        while let Some(request) = self.requests.last_mut() {
+            let mut done = 0;
+            // SAFETY: the request is live.
+            unsafe { call!(MPI_Test(request, &mut done, &mut Status::default())) };
+            if done == 0 {
+                return false;
+            }
+            self.requests.pop();
         }
-        if done != 0 {
-            self.requests.clear();
-        }
-        done != 0
+        true
     }
 
     /// Waits for the messages. Meanwhile it calls `work`, which does a little and says whether there

@@ -1,58 +1,80 @@
-//! Starting MPI, and ending the job.
+//! MPI as a whole: starting it, questions to it, and ending the job.
 
-use std::ffi::{c_int, c_void};
+use std::ffi::c_int;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Once;
+use std::ptr::null_mut;
 
-use mpi::environment::{is_finalized, is_initialized};
-use mpi::ffi;
-use mpi::topology::SimpleCommunicator;
-use mpi::traits::Communicator;
-
+use super::Comm;
+use super::call::{call, text};
+use super::library::{MPI, mpi};
 use crate::fenv::without_traps;
 use crate::settings::say;
 
-/// The communicator of all ranks. A program started without `mpirun` is one rank.
-///
-/// If MPI is not running yet, this starts it, and finalises it when the process exits successfully.
-/// After a failure it does not, so that the launcher ends the other ranks where they would wait
-/// for ever.
-pub fn world() -> SimpleCommunicator {
-    static START: Once = Once::new();
-    START.call_once(|| {
-        if let Some((universe, _)) = without_traps(|| mpi::initialize_with_threading(mpi::Threading::Funneled)) {
-            std::mem::forget(universe);
-            finalize_on_success();
-        }
-    });
-    SimpleCommunicator::world()
+/// Which threads may call MPI. The values are MPI's own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Threading {
+    /// There is only one.
+    Single,
+    /// The one that started it.
+    Funneled,
+    /// Any, one at a time.
+    Serialized,
+    /// Any, at once.
+    Multiple,
 }
 
-fn finalize_on_success() {
-    unsafe extern "C" {
-        /// Like `atexit`, but the handler learns the exit status.
-        fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
+/// Starts the MPI that has been attached.
+pub(super) fn initialize(level: Threading) {
+    // SAFETY: MPI takes no arguments of the program's.
+    without_traps(|| unsafe { call!(MPI_Init_thread(null_mut(), null_mut(), level as c_int, &mut 0)) });
+}
+
+/// Ends MPI, if it is running. Collective over the job.
+pub fn finalize() {
+    if is_running() {
+        // SAFETY: it is running.
+        unsafe { (mpi().functions.MPI_Finalize)() };
     }
-    extern "C" fn finalize(status: c_int, _: *mut c_void) {
-        if status == 0 && !is_finalized() {
-            // SAFETY: MPI is running.
-            unsafe { ffi::MPI_Finalize() };
-        }
-    }
-    // SAFETY: the handler is a plain function that ignores its argument.
-    unsafe { on_exit(finalize, std::ptr::null_mut()) };
+}
+
+fn ask(question: unsafe extern "C" fn(*mut c_int) -> c_int) -> c_int {
+    let mut answer = 0;
+    // SAFETY: any thread may ask these.
+    unsafe { question(&mut answer) };
+    answer
+}
+
+/// The level that the running MPI was started with.
+pub fn threading() -> Threading {
+    use Threading::{Funneled, Multiple, Serialized, Single};
+    [Single, Funneled, Serialized, Multiple][ask(mpi().functions.MPI_Query_thread) as usize]
 }
 
 /// Whether this thread started MPI, or else MPI has at least this `level` of support for others.
-pub(super) fn admits_this_thread(level: mpi::Threading) -> bool {
-    let mut is_main = 0;
-    // SAFETY: any thread may ask this.
-    unsafe { ffi::MPI_Is_thread_main(&mut is_main) };
-    is_main != 0 || mpi::environment::threading_support() >= level
+pub fn admits_this_thread(level: Threading) -> bool {
+    ask(mpi().functions.MPI_Is_thread_main) != 0 || threading() >= level
 }
 
 pub(super) fn is_running() -> bool {
-    is_initialized() && !is_finalized()
+    MPI.get().is_some_and(|mpi| ask(mpi.functions.MPI_Initialized) != 0 && ask(mpi.functions.MPI_Finalized) == 0)
+}
+
+/// What the running MPI says of itself.
+pub fn library_version() -> String {
+    // SAFETY: the buffer has the size that MPI asks for.
+    text(|text, len| unsafe { (mpi().functions.MPI_Get_library_version)(text, len) })
+}
+
+/// What the running MPI calls this node.
+pub fn processor_name() -> String {
+    // SAFETY: the buffer has the size that MPI asks for.
+    text(|text, len| unsafe { (mpi().functions.MPI_Get_processor_name)(text, len) })
+}
+
+/// The seconds on the running MPI's clock.
+pub fn wall_time() -> f64 {
+    // SAFETY: a plain query.
+    unsafe { (mpi().functions.MPI_Wtime)() }
 }
 
 /// "rank 3 on node17", by the numbering of the launcher.
@@ -60,14 +82,7 @@ pub fn whereabouts() -> String {
     if !is_running() {
         return format!("process {}", std::process::id());
     }
-    let host = mpi::environment::processor_name().unwrap_or_default();
-    format!("rank {} on {host}", SimpleCommunicator::world().rank())
-}
-
-/// This rank's number by the launcher, and how many it has started. It sends no message.
-pub(crate) fn rank_in_job() -> (usize, usize) {
-    let job = SimpleCommunicator::world();
-    (job.rank() as usize, job.size() as usize)
+    format!("rank {} on {}", Comm::world().rank(), processor_name())
 }
 
 /// Reports a fault that the other ranks cannot be told of, and ends the whole job.
@@ -75,7 +90,8 @@ pub fn abort(cause: &str) -> ! {
     say(&format!("fatal: {}: {cause}", whereabouts()));
     crate::trace::save();
     if is_running() {
-        SimpleCommunicator::world().abort(1)
+        // SAFETY: it is running.
+        unsafe { (mpi().functions.MPI_Abort)(mpi().constants.world, 1) };
     }
     std::process::abort()
 }

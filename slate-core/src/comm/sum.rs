@@ -4,11 +4,9 @@
 use std::cmp::Ordering;
 use std::ops::{AddAssign, Range};
 
-use mpi::traits::Equivalence;
-
 use super::collective::{SHORT, Trade, bounds_of, even_bounds, rounds};
 use super::exchange::raw_part;
-use super::{Comm, Parcel, Pending, Reduction};
+use super::{Comm, Datum, Parcel, Pending, Reduction};
 
 /// A longer sum goes in pieces of this many elements, which bounds the room for arriving terms.
 const LONGEST: usize = 1 << 17;
@@ -18,7 +16,7 @@ const LARGEST_RADIX: usize = 7;
 
 impl Comm {
     /// Gives every rank the first of all ranks' `record`s, in an `order` that ties only equal ones. Collective.
-    pub fn least<T: Equivalence + Copy>(
+    pub fn least<T: Datum>(
         &self,
         record: &mut [T],
         order: impl Fn(&[T], &[T]) -> Ordering,
@@ -33,7 +31,7 @@ impl Comm {
     }
 
     /// Replaces `data` by its sum over all ranks, which get the very same. Collective.
-    pub fn sum<T: Equivalence + Copy + AddAssign>(&self, data: &mut [T], complete: impl Fn(Pending<'_>)) {
+    pub fn sum<T: Datum + AddAssign>(&self, data: &mut [T], complete: impl Fn(Pending<'_>)) {
         if size_of_val(data) < SHORT / 4 {
             let rounds = rounds(self.rank(), &even_bounds(0, self.size()));
             return match rounds.iter().all(|trades| trades.len() < LARGEST_RADIX) {
@@ -58,7 +56,7 @@ impl Comm {
     ///
     /// # Safety
     /// As for [`Comm::receive_raw`], but for what `add` does.
-    pub unsafe fn sum_raw<T: Equivalence>(
+    pub unsafe fn sum_raw<T: Datum>(
         &self,
         data: *mut [T],
         room: *mut [T],
@@ -77,23 +75,13 @@ impl Comm {
     }
 
     /// Gives each rank the sum of its own part of `data`, `counts[rank]` long, and leaves nothing of use in the others. Collective.
-    pub fn sum_parts<T: Equivalence + Copy + AddAssign>(
-        &self,
-        data: &mut [T],
-        counts: &[usize],
-        complete: impl Fn(Pending<'_>),
-    ) {
+    pub fn sum_parts<T: Datum + AddAssign>(&self, data: &mut [T], counts: &[usize], complete: impl Fn(Pending<'_>)) {
         let own = counts[self.rank()];
         self.count_collective::<T>(data.len() - own, own * (self.size() - 1));
         self.sum_on_host(data, &rounds(self.rank(), &bounds_of(counts)), complete);
     }
 
-    fn sum_on_host<T: Equivalence + Copy + AddAssign>(
-        &self,
-        data: &mut [T],
-        rounds: &[Vec<Trade>],
-        complete: impl Fn(Pending<'_>),
-    ) {
+    fn sum_on_host<T: Datum + AddAssign>(&self, data: &mut [T], rounds: &[Vec<Trade>], complete: impl Fn(Pending<'_>)) {
         for trades in rounds.iter().rev() {
             let kept = trades[0].given.clone();
             let mut room = data[kept.clone()].repeat(trades.len());
@@ -108,7 +96,7 @@ impl Comm {
     ///
     /// # Safety
     /// As for [`Comm::receive_raw`].
-    unsafe fn trade_terms<T: Equivalence>(
+    unsafe fn trade_terms<T: Datum>(
         &self,
         data: *mut [T],
         room: *mut [T],
@@ -128,7 +116,7 @@ impl Comm {
     }
 
     /// All ranks `merge` the records of a round in the same order, so they get the very same.
-    fn merge<T: Equivalence + Copy>(
+    fn merge<T: Datum>(
         &self,
         record: &mut [T],
         rounds: &[Vec<Trade>],

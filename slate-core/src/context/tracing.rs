@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::comm::{Arguments, Comm, rank_in_job, whereabouts};
+use crate::comm::{Arguments, Comm, whereabouts};
 use crate::error::{ErrorKind, error};
 use crate::settings::{Reader, variable, warn_once};
 use crate::trace::{self, Clock, EMPTY, Timeline, TraceFile, loaded};
@@ -79,7 +79,7 @@ pub(super) fn join(all: &Comm) {
 
     match all.agree(&Arguments::of("SLATE_TRACE"), claimed) {
         Ok((file, began)) if is_new => {
-            let (rank, ranks) = rank_in_job();
+            let (rank, ranks) = (Comm::world().rank(), Comm::world().size());
             let room = (((mib as usize) << 20) - EMPTY) / ranks;
             trace::start(Timeline::new((path, file), (clock, began), (rank, &whereabouts()), room, leads));
         }

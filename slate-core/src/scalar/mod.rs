@@ -7,9 +7,17 @@ pub use simd::has_widest_vectors;
 use std::fmt::Debug;
 use std::ops::Neg;
 
-use mpi::traits::Equivalence;
 use num_complex::Complex;
 use num_traits::{Float, NumAssign};
+
+#[cfg(feature = "rsmpi")]
+use mpi::traits::Equivalence as Sendable;
+
+/// A Rust program may hand any scalar to the `mpi` crate. Without that crate, this asks nothing more.
+#[cfg(not(feature = "rsmpi"))]
+use std::marker::Sized as Sendable;
+
+use crate::comm::Datum;
 
 /// An element type, for code that must choose by type at run time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -26,7 +34,7 @@ pub enum Precision {
 
 /// A matrix element: `f32`, `f64`, `Complex<f32>` or `Complex<f64>`. The trait is sealed.
 pub trait Scalar:
-    Copy + Debug + Send + Sync + 'static + NumAssign + Neg<Output = Self> + Equivalence + simd::Lanes
+    Copy + Debug + Send + Sync + 'static + NumAssign + Neg<Output = Self> + Datum + Sendable + simd::Lanes
 {
     /// The type of this type's norms and eigenvalues.
     type Real: Scalar<Real = Self::Real> + Float + Into<f64>;

@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicPtr};
 use std::sync::{Mutex, PoisonError};
 
-use slate_core::comm::{Comm, Pending, abort};
+use slate_core::comm::{Comm, Pending, Threading, abort, threading};
 
 const STACK_BYTES: usize = 16 << 20;
 const MESSAGE_BYTES: usize = 64;
@@ -27,7 +27,7 @@ pub fn send_to_self(all: &Comm, buffer: *mut u8) -> Result<(), String> {
     if survives(&mut || unsafe { Pending::from_iter([alone.receive_raw(into, 0), alone.send_raw(out, 0)]) }.wait()) {
         return Ok(());
     }
-    if mpi::environment::threading_support() == mpi::Threading::Multiple {
+    if threading() == Threading::Multiple {
         // The abandoned call may hold a lock.
         abort(&format!("cannot send messages directly between GPUs: {CAUSE}, or set SLATE_GPU_AWARE_MPI=0"));
     }

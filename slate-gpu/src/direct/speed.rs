@@ -1,6 +1,6 @@
 //! Times the direct path beside staging. It can be many times slower, above all where ranks share a GPU.
 
-use slate_core::comm::{Comm, Pending, Reduction};
+use slate_core::comm::{Comm, Pending, Reduction, wall_time};
 use slate_core::device::Device;
 use slate_core::layout::Block;
 
@@ -47,9 +47,9 @@ impl Times {
         };
         // The reduction also starts the ranks on the next one together.
         let time = |send: &dyn Fn(usize)| {
-            let start = mpi::time();
+            let start = wall_time();
             [1, all.size() / 2].into_iter().for_each(send);
-            let mut seconds = [mpi::time() - start];
+            let mut seconds = [wall_time() - start];
             all.all_reduce(&mut seconds, Reduction::Max).wait();
             seconds[0]
         };

@@ -3,7 +3,7 @@
 use std::ffi::{c_int, c_void};
 use std::mem::transmute;
 
-use slate_core::loader::address_of;
+use slate_core::comm::{extension, library_version};
 use slate_core::settings::variable;
 
 use crate::vendor::Vendor;
@@ -47,15 +47,15 @@ fn ask(vendor: Vendor, mapped: &str) -> Option<bool> {
         Vendor::Hip => (&["MPIX_Query_rocm_support", "MPIX_Query_hip_support"], 2),
     };
     // Cray's MPI needs both its setting and its transport library.
-    if mpi::environment::library_version().is_ok_and(|version| version.contains("CRAY")) {
+    if library_version().contains("CRAY") {
         return Some(mapped.contains("libmpi_gtl_") && variable("MPICH_GPU_SUPPORT_ENABLED").as_deref() == Some("1"));
     }
     // SAFETY: these are the extensions' signatures.
     unsafe {
-        if let Some(query) = names.iter().find_map(|name| address_of(name)) {
+        if let Some(query) = names.iter().find_map(|name| extension(name)) {
             return Some(transmute::<*mut c_void, unsafe extern "C" fn() -> c_int>(query)() == 1);
         }
-        let query = address_of("MPIX_GPU_query_support")?;
+        let query = extension("MPIX_GPU_query_support")?;
         let mut answer = 0;
         let status =
             transmute::<*mut c_void, unsafe extern "C" fn(c_int, &mut c_int) -> c_int>(query)(code, &mut answer);

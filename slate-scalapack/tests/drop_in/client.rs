@@ -5,10 +5,8 @@ use std::ffi::{c_int, c_void};
 use std::sync::LazyLock;
 
 use libloading::os::unix::Library;
-use mpi::collective::SystemOperation;
-use mpi::topology::SimpleCommunicator;
-use mpi::traits::{Communicator, CommunicatorCollectives};
 use slate::{Complex, Scalar};
+use slate_core::comm::{Comm, Family, Reduction, attach};
 use slate_testkit::oracle::{self, Dense};
 
 pub type Argument = *const c_void;
@@ -20,14 +18,13 @@ pub fn at<T>(value: *const T) -> Argument {
 }
 
 pub fn rank() -> usize {
-    SimpleCommunicator::world().rank() as usize
+    Comm::world().rank()
 }
 
 /// The drop-in's `symbol`, or else ScaLAPACK's.
 fn address(symbol: &str) -> Argument {
     static SCALAPACK: LazyLock<Library> = LazyLock::new(|| {
-        let flavour =
-            if mpi::environment::library_version().unwrap().contains("Open MPI") { "openmpi" } else { "mpich" };
+        let flavour = if attach() == Ok(Family::OpenMpi) { "openmpi" } else { "mpich" };
         // SAFETY: ScaLAPACK's initialisers are harmless.
         let open = |file: &str| unsafe { Library::new(file) };
         open(&format!("libscalapack-{flavour}.so")).or_else(|_| open("libscalapack.so")).unwrap()
@@ -189,6 +186,13 @@ impl Blacs {
         Self { context, shape: [p, q] }
     }
 
+    /// Its handle in Fortran.
+    pub fn communicator(&self) -> c_int {
+        let mut handle = 0;
+        call("blacs_get_", &[at(&self.context), at(&10), at(&raw mut handle)]);
+        handle
+    }
+
     pub fn ranks(&self) -> usize {
         self.shape[0] * self.shape[1]
     }
@@ -291,13 +295,8 @@ impl<T: Scalar> Distributed<T> {
                 None => assert!(x.parts().0.is_nan(), "something outside the submatrix changed"),
             }
         }
-        let mut all = own.clone();
-        SimpleCommunicator::world().all_reduce_into(
-            own.as_slice().unwrap(),
-            all.as_slice_mut().unwrap(),
-            SystemOperation::sum(),
-        );
-        all
+        Comm::world().all_reduce(own.as_slice_mut().unwrap(), Reduction::Sum).wait();
+        own
     }
 
     /// Insists on these values, and on NaN exactly where they have it.

@@ -1,7 +1,7 @@
 //! Programs with traps, a limit on their memory, or threads of their own.
 
-use mpi::Threading;
 use slate::Complex;
+use slate_core::comm::Threading;
 use slate_testkit::oracle::Dense;
 use slate_testkit::process::{with_room, with_traps};
 use slate_testkit::standin::machine;

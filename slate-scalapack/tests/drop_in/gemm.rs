@@ -96,14 +96,12 @@ fn sizes_that_differ_between_ranks_end_the_job_with_a_message() {
 #[test]
 fn thousands_of_grids_are_freed_with_their_sessions() {
     let outcome = preloaded(2, &[("SLATE_SCALAPACK_VERBOSE", "0")], || {
-        use mpi::raw::AsRaw;
-        use mpi::traits::Communicator;
         let handle_after = |grids: usize| {
             (0..grids).for_each(|i| {
                 multiply::<f64>("pdgemm_", &Blacs::new(1 + i % 2, 2 - i % 2), [5; 3], *b"NN", [ALIGNED; 3])
             });
-            // SAFETY: the communicator is live. MPI hands out the lowest handle that is free.
-            unsafe { mpi::ffi::RSMPI_Comm_c2f(mpi::topology::SimpleCommunicator::world().duplicate().as_raw()) }
+            // MPI hands out the lowest handle that is free.
+            Blacs::new(1, 2).communicator()
         };
         assert!(handle_after(10).abs_diff(handle_after(2000)) < 16);
     });

@@ -17,7 +17,7 @@ mod observe;
 mod qr;
 mod summary;
 
-use mpi::Threading;
+use slate_core::comm::{Threading, finalize, start, threading};
 use slate_testkit::{Outcome, launch_self};
 
 fn drop_in() -> String {
@@ -33,8 +33,9 @@ fn preloaded(ranks: usize, variables: &[(&str, &str)], body: impl FnOnce()) -> O
 fn preloaded_at(level: Threading, ranks: usize, variables: &[(&str, &str)], body: impl FnOnce()) -> Outcome {
     let usual = [("LD_PRELOAD", &*drop_in()), ("SLATE_SCALAPACK_VERBOSE", "1"), ("SLATE_SCALAPACK_MIN_SIZE", "0")];
     launch_self(ranks, &[&usual, variables].concat(), || {
-        let (_universe, given) = mpi::initialize_with_threading(level).unwrap();
-        assert!(given >= level);
+        start(level).unwrap();
+        assert!(threading() >= level);
         body();
+        finalize();
     })
 }

@@ -46,7 +46,7 @@ pub struct DoctorArguments {
 pub fn run(arguments: &DoctorArguments) -> Result<u8> {
     guarded("doctor", || {
         let watchdog = Watchdog::start(arguments.timeout);
-        let all = Comm::split(&slate::world(), 0, 0);
+        let all = Comm::split(&Comm::world(), 0, 0);
         let call = comm::Arguments::of("doctor").with("--from", &arguments.from);
         all.agree(&call, Ok(()))?;
         let facts = match &arguments.from {

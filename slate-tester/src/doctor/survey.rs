@@ -3,9 +3,8 @@
 use std::collections::BTreeSet;
 use std::fs::{read_dir, read_to_string};
 
-use mpi::environment::{library_version, processor_name, threading_support};
-use slate::{Context, Grid};
-use slate_core::comm::{Arguments, Comm};
+use slate::Context;
+use slate_core::comm::{Arguments, Comm, library_version, processor_name, threading};
 use slate_core::context::Parts;
 use slate_core::context::kernels;
 use slate_core::error::{ErrorKind, Result, error};
@@ -23,7 +22,7 @@ const SYSTEM: &str = "/sys/devices/system";
 pub fn examine(all: &Comm, watchdog: &Watchdog) -> Result<Facts> {
     watchdog.begin("starting its threads and the BLAS");
     // The links may be what is broken, and get their own test.
-    let ctx = Parts { times_links: false, ..Parts::default() }.assemble(&Grid::world()?)?;
+    let ctx = Parts { times_links: false, ..Parts::default() }.assemble(&crate::world::grid(None)?)?;
     let node = all.node(local_rank().unwrap_or(all.rank()));
     watchdog.begin("opening its GPU");
     let gpu = Examined::new(&node);
@@ -69,15 +68,15 @@ fn describe(ctx: &Context, all: &Comm, node: &Comm, gpu: &Result<Examined, Lack>
         .filter(|numa| listed(format!("node/node{numa}/cpulist")).is_some_and(|members| members.meets(&cores)));
     Rank {
         rank: all.rank(),
-        host: processor_name().unwrap_or_default(),
+        host: processor_name(),
         node: node.collect(&[all.rank()]).into_iter().min().unwrap_or(0),
         cores: ranges(cores.iter()),
         physical_cores: BTreeSet::from_iter(cores.iter().map(|core| first_sibling(core).unwrap_or(core))).len(),
         cores_of_node: listed("cpu/online".into()).unwrap_or(cores).count(),
         numa: ranges(BTreeSet::from_iter(numa)),
         threads: ctx.threads(),
-        mpi: library_name(&library_version().unwrap_or_default()),
-        thread_level: format!("MPI_THREAD_{:?}", threading_support()).to_uppercase(),
+        mpi: library_name(&library_version()),
+        thread_level: format!("MPI_THREAD_{:?}", threading()).to_uppercase(),
         blas: blas.unwrap_or_else(|| "embedded (our own gemm)".into()),
         simd: simd.into(),
         gpu: match gpu {

@@ -6,7 +6,6 @@
 
 use std::ops::Range;
 
-use mpi::collective::SystemOperation;
 use slate::{Context, Matrix, Norm, Scalar, Spectrum, View};
 use slate_core::scalar::real;
 
@@ -21,7 +20,7 @@ use crate::number::narrow;
 use crate::options::{Itype, Jobz, Trans};
 use crate::result::Result;
 use crate::trial::{Measured, Trial};
-use crate::world::all_reduce_one;
+use crate::world::anywhere;
 
 pub fn heev<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
     let case = &trial.case;
@@ -221,7 +220,7 @@ impl Eigenproblem<'_> {
 fn is_written<T: Scalar>(matrix: &Matrix<'_, T>, is_forbidden: &dyn Fn(usize, usize) -> bool) -> bool {
     let mut written = false;
     for_each_element(matrix, &mut |i, j, x| written |= is_forbidden(i, j) && !x.re.is_nan());
-    all_reduce_one(written, SystemOperation::logical_or())
+    anywhere(written)
 }
 
 /// How far `values` are from those of `all` that are asked for, over `√n max |λ|`. It is NaN if they are too few or too

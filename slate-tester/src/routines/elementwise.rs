@@ -1,7 +1,7 @@
 //! The tests of the norms, add, copy and scale, against sums over the elements themselves.
 
-use mpi::collective::SystemOperation;
 use slate::{Context, Norm, Scalar, View};
+use slate_core::comm::Reduction;
 
 use crate::case::Case;
 use crate::check::{greatest, relative};
@@ -72,10 +72,10 @@ pub fn norms(a: &Factor<'_>) -> Norms {
         col_squares[j] += size * size;
     });
     Norms {
-        one: greatest(all_reduce(&col_sums, SystemOperation::sum())),
-        infinity: greatest(all_reduce(&row_sums, SystemOperation::sum())),
-        frobenius: all_reduce(&col_squares, SystemOperation::sum()).iter().sum::<f64>().sqrt(),
-        max: all_reduce_one(max, SystemOperation::max()),
+        one: greatest(all_reduce(&col_sums, Reduction::Sum)),
+        infinity: greatest(all_reduce(&row_sums, Reduction::Sum)),
+        frobenius: all_reduce(&col_squares, Reduction::Sum).iter().sum::<f64>().sqrt(),
+        max: all_reduce_one(max, Reduction::Max),
     }
 }
 
@@ -118,8 +118,8 @@ pub fn add<T: Scalar>(trial: &Trial<'_>, sum: Sum) -> Result<Measured> {
             error += (found - from_a - from_b).norm_sqr();
             scale += from_a.norm_sqr() + from_b.norm_sqr();
         });
-        let error = all_reduce_one(error, SystemOperation::sum());
-        let scale = all_reduce_one(scale, SystemOperation::sum());
+        let error = all_reduce_one(error, Reduction::Sum);
+        let scale = all_reduce_one(scale, Reduction::Sum);
         [relative(error, scale).sqrt()]
     });
     Ok(measured)

@@ -21,11 +21,12 @@ use std::io::Write;
 use std::num::NonZero;
 use std::path::PathBuf;
 
-use slate::{Complex, Context, ErrorKind, Grid, GridOrder, Layout, Matrix, Options, Pencil, Scalar, Uplo};
+use slate::{Complex, Context, ErrorKind, Layout, Matrix, Options, Pencil, Scalar, Uplo};
 use slate_core::context::show_progress;
 
 use crate::options::{self, Target};
 use crate::result::Result;
+use crate::world;
 use crate::world::timed;
 use element::Element;
 use failure::{Local, agree, all, refuse};
@@ -105,12 +106,11 @@ pub fn run(arguments: &SolveArguments) -> Result<u8> {
 
 impl<'a> Job<'a> {
     fn new(arguments: &'a SolveArguments) -> Result<Self> {
-        let arrange = |(p, q)| Grid::new(&slate::world(), p, q, GridOrder::RowMajor);
-        let grid = arguments.grid.map_or_else(Grid::world, arrange)?;
+        let grid = world::grid(arguments.grid)?;
         let target = if arguments.target == Target::Devices { slate::Target::Devices } else { slate::Target::Host };
         let mut solver = Options::new().target(target).context(&grid)?;
         show_progress(&mut solver, true);
-        let files = Options::new().threads(1).context(&arrange((1, grid.size()))?)?;
+        let files = Options::new().threads(1).context(&world::grid(Some((1, grid.size())))?)?;
 
         let h = InputFile::open(&files, &arguments.matrix)?;
         let s = arguments.overlap.as_deref().map(|path| InputFile::open(&files, path)).transpose()?;

@@ -1,0 +1,22 @@
+//! All of the `slate` crate that needs no MPI at build time. The drop-in and the tester use it under that name.
+
+mod options;
+
+pub use ndarray;
+pub use num_complex::Complex;
+
+pub use options::Options;
+pub use slate_core::algorithms::{
+    Double, Metric, Norm, Pencil, Scope, Side, Spectrum, add, broadcast_tile, copy, gather, gather_all, gecon, gelqf,
+    gels, gemm, geqrf, gesv, gesv_mixed, gesvd, getrf, getri, getrs, heev, hegst, hegv, hemm, her2k, herk, norm, pocon,
+    posv, posv_mixed, potrf, potri, potrs, redistribute, scale, scatter, symm, syr2k, syrk, trcon, trmm, trsm, trtri,
+    unmqr,
+};
+pub use slate_core::comm::{Grid, GridOrder};
+pub use slate_core::context::{Context, Stages, Target};
+pub use slate_core::error::{Error, ErrorKind, Result};
+pub use slate_core::matrix::{
+    Diag, General, Hermitian, Layout, Matrix, Residency, Structure, Symmetric, Trans, Triangular, Uplo, View, ViewMut,
+};
+pub use slate_core::progress::Progress;
+pub use slate_core::scalar::Scalar;

@@ -1,0 +1,111 @@
+//! The MPI library of the process. None is linked: another beside the program's would shadow it, and crash it.
+
+use std::ffi::{c_int, c_void};
+use std::mem::transmute;
+use std::sync::OnceLock;
+
+use super::abi::{Constants, Family, Functions, Handle};
+use crate::loader::{address_in, address_of, file_at, loaded};
+
+/// Every MPI has it, and neither a profiler nor a serial stub does.
+const MARK: &str = "PMPI_Initialized";
+
+pub(super) struct Mpi {
+    pub family: Family,
+    pub functions: Functions,
+    pub constants: Constants,
+    /// `MPI_Comm_f2c`, where a Fortran handle is not the same as C's.
+    pub from_fortran: Option<unsafe extern "C" fn(c_int) -> Handle>,
+    /// Its file, if the program has loaded it privately, as Python does.
+    pub private_file: Option<String>,
+}
+
+pub(super) static MPI: OnceLock<Mpi> = OnceLock::new();
+
+/// The library, which every communicator implies.
+pub(super) fn mpi() -> &'static Mpi {
+    MPI.get().expect("MPI has been attached")
+}
+
+/// Takes the MPI that is loaded, for all that follows. It calls only what may be called before `MPI_Init`.
+///
+/// # Errors
+/// If there is none, or its interface is unknown.
+pub fn attach() -> Result<Family, String> {
+    if MPI.get().is_none() {
+        let found = Mpi::in_process()?;
+        MPI.get_or_init(|| found);
+    }
+    Ok(mpi().family)
+}
+
+/// Whether the process has an MPI, of any interface, that has ever been started.
+pub fn has_started_any() -> bool {
+    address_of(MARK).is_some_and(has_started) || started_privately().is_some()
+}
+
+/// Whether the process has an MPI among its global symbols.
+pub(super) fn is_loaded() -> bool {
+    address_of(MARK).is_some()
+}
+
+/// The address of one of MPI's extensions.
+pub fn extension(name: &str) -> Option<*mut c_void> {
+    symbol(mpi().private_file.as_deref(), name)
+}
+
+/// As for the program's own calls, the global symbols come first. They may be a profiler's, or the program's copies of MPI's objects.
+fn symbol(private_file: Option<&str>, name: &str) -> Option<*mut c_void> {
+    address_of(name).or_else(|| address_in(private_file?, name))
+}
+
+fn has_started(mark: *mut c_void) -> bool {
+    let mut flag = 0;
+    // SAFETY: the signature is the same in every MPI.
+    unsafe { transmute::<*mut c_void, unsafe extern "C" fn(&mut c_int) -> c_int>(mark)(&mut flag) };
+    flag != 0
+}
+
+/// An interpreter may have loaded several, with several packages.
+fn started_privately() -> Option<String> {
+    loaded().iter().filter_map(|file| address_in(file, MARK)).find(|&mark| has_started(mark)).and_then(file_at)
+}
+
+impl Mpi {
+    fn in_process() -> Result<Self, String> {
+        let private_file = match is_loaded() {
+            true => None,
+            false => Some(started_privately().ok_or("the process has no MPI as a shared library")?),
+        };
+        let find = |name: &str| symbol(private_file.as_deref(), name);
+        let file = find(MARK).and_then(file_at).unwrap_or_default();
+        let symbols = |name: &str| find(name).ok_or_else(|| format!("{file} lacks {name}"));
+        let family = family(find).ok_or_else(|| format!("{file} has neither Open MPI's interface nor MPICH's"))?;
+        let from_fortran = (family == Family::OpenMpi).then(|| symbols("MPI_Comm_f2c")).transpose()?;
+        // SAFETY: it has the family's interface, and a library that has been searched stays loaded.
+        unsafe {
+            Ok(Self {
+                family,
+                functions: Functions::among(&symbols)?,
+                constants: Constants::among(&symbols, family)?,
+                from_fortran: from_fortran.map(|address| std::mem::transmute_copy(&address)),
+                private_file,
+            })
+        }
+    }
+}
+
+/// Each is known by a symbol that its `mpi.h` refers to. A build for the standard interface of MPI 5 may keep those.
+fn family(find: impl Fn(&str) -> Option<*mut c_void>) -> Option<Family> {
+    let [mut major, mut minor] = [-1; 2];
+    if let Some(version) = find("MPI_Abi_get_version") {
+        // SAFETY: the standard's signature.
+        unsafe {
+            transmute::<*mut c_void, unsafe extern "C" fn(&mut c_int, &mut c_int) -> c_int>(version)(
+                &mut major, &mut minor,
+            )
+        };
+    }
+    let marks = [("ompi_mpi_comm_world", Family::OpenMpi), ("MPIR_Dup_fn", Family::Mpich)];
+    marks.into_iter().find(|(mark, _)| major < 1 && find(mark).is_some()).map(|(_, family)| family)
+}

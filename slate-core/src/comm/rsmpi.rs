@@ -1,0 +1,112 @@
+//! The way in for a Rust program, which links its MPI through the `mpi` crate.
+
+use std::ffi::{c_int, c_void};
+use std::sync::Once;
+
+use mpi::topology::SimpleCommunicator;
+use mpi::traits::Communicator;
+
+use super::abi::{Constants, Family, Functions, Handle};
+use super::library::{MPI, Mpi};
+use super::runtime::{Threading, admits_this_thread, finalize, is_running};
+use super::{Comm, Grid, GridOrder, grid_on_any_thread, squarest};
+use crate::error::{Result, ensure};
+use crate::fenv::without_traps;
+
+impl Handle {
+    /// For a handle of the `mpi` crate's.
+    pub(super) fn of<Raw: Copy>(raw: Raw) -> Self {
+        const { assert!(size_of::<Raw>() <= size_of::<Self>()) };
+        let mut handle = Self::default();
+        // SAFETY: it fits.
+        unsafe { (&raw mut handle).cast::<Raw>().write(raw) };
+        handle
+    }
+}
+
+/// Takes the linked MPI, which may be a static library.
+fn attach_linked() {
+    MPI.get_or_init(|| Mpi {
+        family: if size_of::<mpi::ffi::MPI_Comm>() == size_of::<c_int>() { Family::Mpich } else { Family::OpenMpi },
+        functions: Functions::linked(),
+        constants: Constants::linked(),
+        from_fortran: None,
+        private_file: None,
+    });
+}
+
+/// The communicator of all ranks. A program started without `mpirun` is one rank.
+///
+/// If MPI is not running yet, this starts it, and finalises it when the process exits successfully.
+/// After a failure it does not, so that the launcher ends the other ranks where they would wait
+/// for ever.
+pub fn world() -> SimpleCommunicator {
+    static START: Once = Once::new();
+    attach_linked();
+    START.call_once(|| {
+        if let Some((universe, _)) = without_traps(|| mpi::initialize_with_threading(mpi::Threading::Funneled)) {
+            std::mem::forget(universe);
+            finalize_on_success();
+        }
+    });
+    SimpleCommunicator::world()
+}
+
+fn finalize_on_success() {
+    unsafe extern "C" {
+        /// Like `atexit`, but the handler learns the exit status.
+        fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
+    }
+    extern "C" fn at_exit(status: c_int, _: *mut c_void) {
+        if status == 0 {
+            finalize();
+        }
+    }
+    // SAFETY: the handler is a plain function that ignores its argument.
+    unsafe { on_exit(at_exit, std::ptr::null_mut()) };
+}
+
+impl Grid {
+    /// Arranges all ranks of `comm` in a `p` x `q` grid. Collective over `comm`.
+    ///
+    /// # Errors
+    /// `Grid` unless `comm` has exactly `p q` ranks; `Inconsistent` if the ranks ask for different grids. `Unavailable`,
+    /// on this rank alone, if MPI does not admit calls from this thread.
+    ///
+    /// # Example
+    /// ```
+    /// use slate::mpi::traits::Communicator;
+    /// let world = slate::world();
+    /// let row = slate::Grid::new(&world, 1, world.size() as usize, slate::GridOrder::RowMajor)?;
+    /// assert_eq!(row.position(), (0, row.rank()));
+    /// # Ok::<(), slate::Error>(())
+    /// ```
+    pub fn new(comm: &impl Communicator, p: usize, q: usize, order: GridOrder) -> Result<Self> {
+        attach_linked();
+        ensure!(is_running(), Unavailable, "Grid::new: MPI is not running; call slate::world() first");
+        ensure!(
+            admits_this_thread(Threading::Serialized),
+            Unavailable,
+            "Grid::new: another thread started MPI; make all grids on that one"
+        );
+        // SAFETY: just checked, and the communicator outlives the call.
+        unsafe { grid_on_any_thread(&Comm::borrow(Handle::of(comm.as_raw())), p, q, order) }
+    }
+
+    /// The most nearly square grid, in row-major order, of all ranks of [`world()`].
+    /// Collective over them.
+    ///
+    /// # Errors
+    /// `Unavailable` once MPI is finalised, and on another thread than the one that started it.
+    pub fn world() -> Result<Self> {
+        let world = world();
+        ensure!(is_running(), Unavailable, "Grid::world: MPI has been finalised");
+        ensure!(
+            admits_this_thread(Threading::Multiple),
+            Unavailable,
+            "Grid::world: another thread started MPI; make all grids on that one"
+        );
+        let (p, q) = squarest(world.size() as usize);
+        Self::new(&world, p, q, GridOrder::RowMajor)
+    }
+}
