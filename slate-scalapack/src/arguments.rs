@@ -8,6 +8,7 @@ use std::ffi::{c_int, c_void};
 use slate::{Diag, Norm, Pencil, Scalar, Side, Trans, Uplo};
 
 use crate::descriptor::Operand;
+use crate::reason::Fault;
 use crate::shared::Shared;
 
 pub type Word = *mut c_void;
@@ -23,7 +24,7 @@ pub struct Arguments<'a> {
     /// What else must be the same where it decides whether a call can be forwarded.
     pub extents: Vec<Shared>,
     /// The first that is invalid.
-    pub invalid: Option<&'static str>,
+    pub invalid: Option<Fault>,
     pub first_matrix: Option<FirstMatrix>,
     pub is_query: bool,
 }
@@ -37,6 +38,9 @@ pub struct FirstMatrix {
     pub nb: c_int,
     /// The array's, among the arguments.
     pub position: c_int,
+    pub context_position: c_int,
+    /// Whether its descriptor is one of 64-bit integers.
+    pub has_wide_integers: bool,
 }
 
 /// An output argument.
@@ -85,8 +89,18 @@ impl<'a> Arguments<'a> {
         unsafe { self.output::<T>().0.read() }
     }
 
+    /// Blames the latest argument unless something `holds`.
     pub fn require(&mut self, holds: bool, what: &'static str) {
-        self.invalid = self.invalid.or((!holds).then_some(what));
+        self.require_at(self.position, holds, what);
+    }
+
+    pub fn require_at(&mut self, position: c_int, holds: bool, what: &'static str) {
+        self.invalid = self.invalid.or((!holds).then_some(Fault { what, position }));
+    }
+
+    /// The position of the first argument of this name.
+    pub fn position_of(&self, name: &str) -> c_int {
+        self.shared.iter().find(|argument| argument.name == name).map_or(0, |argument| argument.position)
     }
 
     pub fn integer(&mut self, name: &'static str) -> c_int {
@@ -159,14 +173,24 @@ impl<'a> Arguments<'a> {
         let ja = self.value();
         let Output(descriptor) = self.output::<c_int>();
         // SAFETY: see the module's note.
-        let operand = unsafe { Operand::read(position, array, ia, ja, descriptor) };
+        self.note(unsafe { Operand::read(position, array, ia, ja, descriptor) })
+    }
+
+    /// Counts a matrix among the arguments.
+    pub fn note<T: Scalar>(&mut self, operand: Operand<T>) -> Operand<T> {
         self.shared.extend(operand.shared());
         self.extents.extend(operand.shared_extent());
-        self.first_matrix.get_or_insert(FirstMatrix { context: operand.context, nb: operand.cols.block, position });
+        self.first_matrix.get_or_insert(FirstMatrix {
+            context: operand.context,
+            nb: operand.cols.block,
+            position: operand.position,
+            context_position: operand.context_position(),
+            has_wide_integers: operand.has_wide_integers,
+        });
         operand
     }
 
-    /// The same, which is not even looked at unless it is `wanted`.
+    /// A [matrix](Self::matrix) that is not even looked at unless it is `wanted`.
     pub fn matrix_if<T: Scalar>(&mut self, wanted: bool) -> Option<Operand<T>> {
         if !wanted {
             self.skip(4);

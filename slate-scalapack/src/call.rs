@@ -5,18 +5,22 @@ use std::ffi::c_int;
 use std::time::Instant;
 
 use slate::{Context, ErrorKind, Matrix, Scalar};
-use slate_core::comm::{abort, guarded};
-use slate_core::context::machine_of;
+use slate_core::comm::{abort, attach, guarded};
+use slate_core::context::{Record, latest, machine_of};
 use slate_core::scalar::real;
-use slate_core::settings::say;
+use slate_core::settings::warn_once;
 
-use crate::arguments::{Arguments, Output, Words};
+use crate::arguments::{Arguments, Words};
+use crate::blacs;
 use crate::descriptor::Operand;
-use crate::reason::Reason;
+use crate::reason::{Fault, Reason};
 use crate::report;
-use crate::session::{NoSession, Objection, Position, Session};
+use crate::session::{NoSession, Objection, Session};
+use crate::settings::{Verbosity, is_first_in_job};
 use crate::shared::Shared;
 use crate::sizes::Class;
+use crate::status::Status;
+use crate::summary::{is_elpas, way_to_scalapack};
 use crate::workspace::{Needs, Workspace};
 
 /// How a call ends before its routine's last line.
@@ -33,10 +37,14 @@ pub type Outcome<R = ()> = Result<R, Exit>;
 pub struct Incoming<'a> {
     routine: &'static str,
     pub args: Arguments<'a>,
-    /// Whether this rank prints a line for it.
-    reports: bool,
+    /// Whether the process has a routine to forward it to.
+    has_original: bool,
+    /// This rank's.
+    verbosity: Verbosity,
     session: Option<&'a Session>,
-    info: Option<Output<c_int>>,
+    status: Status,
+    /// That of its main routine, where others follow that.
+    record: Option<Record>,
     /// What a function returns.
     result: f64,
 }
@@ -50,19 +58,12 @@ pub struct Call<'a, 'b> {
     can_forward: bool,
 }
 
-/// A call that ScaLAPACK is running for us.
-#[derive(Clone, Copy)]
-struct Forwarding {
-    /// Whether this rank prints a line for it, and so for the calls nested in it.
-    reports: bool,
-}
-
 thread_local! {
-    /// The innermost on this thread.
-    static FORWARDING: Cell<Option<Forwarding>> = const { Cell::new(None) };
+    /// The verbosity of the forwarded call that this thread is in, which holds for the calls nested in it.
+    static FORWARDING: Cell<Option<Verbosity>> = const { Cell::new(None) };
 }
 
-/// Lets `serve` compute the call, or else runs `forward`. The result is that of a function.
+/// Lets `serve` compute the call, or else runs `forward`, if the process `has_original`. The result is that of a function.
 ///
 /// # Safety
 /// As for [`Arguments::new`].
@@ -72,99 +73,140 @@ pub unsafe fn intercept<R: Scalar>(
     words: &Words,
     serve: fn(&mut Incoming<'_>) -> Outcome,
     forward: fn(&Words) -> R,
+    has_original: bool,
 ) -> R {
     let start = Instant::now();
     // SAFETY: passed on to the caller.
     let args = unsafe { Arguments::new(words) };
-    let reports = FORWARDING.get().is_some_and(|outer| outer.reports);
-    let mut incoming = Incoming { routine, args, reports, session: None, info: None, result: 0.0 };
+    let verbosity = FORWARDING.get().unwrap_or(Verbosity::Quiet);
+    let mut incoming = Incoming {
+        routine,
+        args,
+        has_original,
+        verbosity,
+        session: None,
+        status: Status::Absent,
+        record: None,
+        result: 0.0,
+    };
     // All our arithmetic is in here. ScaLAPACK runs under the caller's traps, and what it returns is not touched: a
     // subroutine leaves any bits there.
-    let served = guarded(routine, || match serve(&mut incoming) {
-        Err(Exit::Forward(reason)) => Err(reason),
-        outcome => {
-            if let (Ok(()), Some(session)) = (outcome, incoming.session) {
-                report::served(routine, &incoming.args, session, start.elapsed());
+    let served = guarded(routine, || {
+        match (serve(&mut incoming), incoming.session) {
+            (Err(Exit::Forward(reason)), _) if has_original => return Err(reason),
+            (Err(Exit::Forward(reason)), _) => incoming.fail_as_scalapack(reason),
+            (Ok(()), Some(session)) => {
+                report::served(routine, &incoming.args, session, incoming.record.take(), start.elapsed())
             }
-            Ok(real(incoming.result))
+            _ => {}
         }
+        Ok(real(incoming.result))
     });
-    let reason = match served {
-        Ok(result) => return result,
-        Err(reason) => reason,
-    };
-    let reports = incoming.reports && !incoming.args.is_query;
-    if reports {
-        report::forwarding(routine, reason);
-    }
-    let outer = FORWARDING.replace(Some(Forwarding { reports }));
-    let result = forward(words);
-    FORWARDING.set(outer);
-    if reports {
-        report::forwarded(routine, reason, start.elapsed());
-    }
-    result
+    served.unwrap_or_else(|reason| {
+        if is_elpas(routine) && matches!(reason, Reason::Unsupported(_)) && is_first_in_job() {
+            warn_once(&format!("{routine} is left to ELPA, as {reason}; to have it served, {}", way_to_scalapack()));
+        }
+        let verbosity = if incoming.args.is_query { Verbosity::Quiet } else { incoming.verbosity };
+        let outer = FORWARDING.replace(Some(verbosity));
+        let result = report::forwarded(routine, reason, verbosity, start, || forward(words));
+        FORWARDING.set(outer);
+        result
+    })
 }
 
 impl<'b> Incoming<'b> {
     /// Ends the arguments of a routine that has no INFO. Collective on a grid's first call.
     pub fn open(&mut self) -> Outcome<Call<'_, 'b>> {
-        let forward = |reason: Reason| Err(Exit::Forward(reason));
-        if FORWARDING.get().is_some() {
-            return forward(Reason::Nested);
-        }
-        let Some(position) = self.args.first_matrix.and_then(|first| Position::in_grid(first.context)) else {
-            return forward(Reason::Invalid("the context"));
-        };
-        // SAFETY: the grid is not freed during a call on it.
-        let session = unsafe { Session::of(position) }.map_err(|NoSession { reason, reports }| {
-            self.reports = reports;
-            Exit::Forward(reason)
-        })?;
-        self.session = Some(session);
-        self.reports = session.reports();
-        if session.settings.disables(self.routine) {
-            return forward(Reason::Disabled);
-        }
-        Ok(Call { incoming: self, session, ctx: &session.ctx, can_forward: true })
+        self.open_on_blacs(Status::Absent)
     }
 
     /// Reads INFO, and ends the arguments. Collective on a grid's first call.
     pub fn open_with_info(&mut self) -> Outcome<Call<'_, 'b>> {
-        self.info = Some(self.args.output());
+        let info = self.args.output();
         self.args.shared.append(&mut self.args.extents);
-        self.open()
+        self.open_on_blacs(Status::Info(info))
     }
 
-    /// Ends a call that would be forwarded, if only ScaLAPACK had the routine.
-    pub fn reject(&self, reason: Reason) -> Exit {
-        if self.session.is_none_or(Session::is_first) {
-            say(&format!("error: {}: the call is {reason} (INFO = -1)", self.routine));
+    fn open_on_blacs(&mut self, status: Status) -> Outcome<Call<'_, 'b>> {
+        let first = self.args.first_matrix.expect("every routine has a matrix");
+        // SAFETY: the grid is not freed during a call on it.
+        self.open_on(status, || unsafe { blacs::session(first) })
+    }
+
+    /// Ends the arguments of a call on some `session`.
+    pub fn open_on(
+        &mut self,
+        status: Status,
+        session: impl FnOnce() -> Result<&'b Session, NoSession>,
+    ) -> Outcome<Call<'_, 'b>> {
+        self.status = status;
+        if self.has_original && FORWARDING.get().is_some() {
+            return Err(Exit::Forward(Reason::Nested));
         }
-        self.info.inspect(|info| info.set(-1));
+        let session = session().map_err(|NoSession { reason, verbosity }| {
+            self.verbosity = verbosity;
+            Exit::Forward(reason)
+        })?;
+        session.enter();
+        self.session = Some(session);
+        self.verbosity = session.verbosity();
+        if self.has_original && session.settings.disables(self.routine) {
+            return Err(Exit::Forward(Reason::Disabled));
+        }
+        Ok(Call { incoming: self, session, ctx: &session.ctx, can_forward: true })
+    }
+
+    /// Ends a call that would be forwarded, if only the process had the routine.
+    pub fn reject(&self, reason: Reason, info: c_int) -> Exit {
+        // Outside a grid nothing has taken MPI yet, which ends a job better than a signal does.
+        let _ = attach();
+        // An INFO of 64 bits cannot be set.
+        let status = if reason == blacs::WIDE_INTEGERS { Status::Absent } else { self.status };
+        let message = match reason {
+            Reason::Invalid(Fault { position, .. }) => {
+                format!("the call is {reason}: parameter number {position} had an illegal value")
+            }
+            _ => format!("the call is {reason}, and the program has no other {}", self.routine),
+        };
+        status.fail(info, &format!("{}: {message}", self.routine), self.session.is_none_or(Session::is_first));
         Exit::Answered
+    }
+
+    /// The same, with ScaLAPACK's INFO and its error handler.
+    fn fail_as_scalapack(&self, reason: Reason) {
+        let position = if let Reason::Invalid(fault) = reason { fault.position } else { 1 };
+        self.reject(reason, -position);
+        if let (Reason::Invalid(_), Some(first)) = (reason, self.args.first_matrix) {
+            blacs::pxerbla(first.context, self.routine, position);
+        }
     }
 }
 
 impl Call<'_, '_> {
     /// The submatrix of this `shape`, if it is valid on this rank.
     pub fn wrap<'m, T: Scalar>(&self, operand: &Operand<T>, shape: [c_int; 2]) -> Result<Matrix<'m, T>, Reason> {
-        let context = self.incoming.args.first_matrix.map_or(operand.context, |first| first.context);
+        let args = &self.incoming.args;
+        let context = args.first_matrix.map_or(operand.context, |first| first.context);
+        let blamed = |len: c_int| {
+            let size = args.shared.iter().find(|argument| argument.is_size() && argument.value == len);
+            size.map_or(operand.position, |size| size.position)
+        };
         // SAFETY: the caller has given the array to the call. What is written overlaps no other operand.
-        unsafe { operand.wrap(self.ctx.grid(), context, shape) }
+        unsafe { operand.wrap(self.ctx.grid(), context, shape, blamed) }
     }
 
     /// A call that could be forwarded is invalid with less than it `needs`, as it is to ScaLAPACK.
     pub fn require_workspace<T: Scalar>(&mut self, workspace: &Workspace<T>, needs: Option<Needs>) {
         self.can_forward &= needs.is_some();
-        let is_short = self.can_forward && needs.is_some_and(|needs| workspace.is_short_of(needs));
-        self.incoming.args.require(!is_short, "the workspace is too short");
+        if let Some(position) = needs.filter(|_| self.can_forward).and_then(|needs| workspace.short_of(needs)) {
+            self.incoming.args.require_at(position, false, "the workspace is too short");
+        }
     }
 
     /// Goes on if the arguments are the same on all ranks, and valid on each. Collective.
     pub fn agree<R>(&self, operands: impl FnOnce() -> Result<R, Reason>) -> Outcome<R> {
         let Arguments { shared, invalid, .. } = &self.incoming.args;
-        let own = invalid.map_or_else(operands, |what| Err(Reason::Invalid(what)));
+        let own = invalid.map_or_else(operands, |fault| Err(Reason::Invalid(fault)));
         self.session.agree(shared, own).map_err(|objection| match objection {
             Objection::Forward(reason) => Exit::Forward(reason),
             Objection::Differs(Shared { position, name, .. }) => {
@@ -187,7 +229,11 @@ impl Call<'_, '_> {
     pub fn is_small(&self, sizes: &[c_int], class: Class) -> bool {
         let least = (self.session.settings.min_size.unwrap_or(class.least) as f64).powi(sizes.len() as i32);
         let is_under = sizes.iter().copied().map(f64::from).product::<f64>() < least;
-        is_under && self.incoming.args.invalid.is_none() && self.can_forward
+        is_under && self.incoming.args.invalid.is_none() && self.may_forward()
+    }
+
+    fn may_forward(&self) -> bool {
+        self.can_forward && self.incoming.has_original
     }
 
     /// Forwards a call that [is small](Call::is_small), and keeps one on the host that is too small for GPUs that nobody asked for.
@@ -205,13 +251,18 @@ impl Call<'_, '_> {
         Self { can_forward: self.can_forward && holds, ..self }
     }
 
-    /// Says that ScaLAPACK has no such routine.
+    /// Says that ScaLAPACK has no such routine, or that the arguments have been changed.
     pub fn never_forwarding(self) -> Self {
         Self { can_forward: false, ..self }
     }
 
     pub fn set_info(&self, info: c_int) {
-        self.incoming.info.inspect(|output| output.set(info));
+        self.incoming.status.set(info);
+    }
+
+    /// Makes the latest routine the one whose stages are reported.
+    pub fn report_latest(&mut self) {
+        self.incoming.record = Some(latest(&self.session.ctx));
     }
 
     pub fn set_result(&mut self, result: f64) {
@@ -220,14 +271,7 @@ impl Call<'_, '_> {
 
     /// Gives every rank an INFO, with one message. Without INFO, the job ends.
     pub fn refuse(&self, info: c_int, cause: &str) -> Exit {
-        let routine = self.incoming.routine;
-        if self.incoming.info.is_none() {
-            abort(&format!("{routine}: {cause}"));
-        }
-        if self.session.is_first() {
-            say(&format!("error: {routine}: {cause} (INFO = {info})"));
-        }
-        self.set_info(info);
+        self.incoming.status.fail(info, &format!("{}: {cause}", self.incoming.routine), self.session.is_first());
         Exit::Answered
     }
 
@@ -247,7 +291,7 @@ impl Call<'_, '_> {
         let text = failure.to_string();
         let first = self.incoming.args.first_matrix.map_or(1, |first| first.position);
         Err(match failure.kind() {
-            ErrorKind::OutOfMemory if self.can_forward => Exit::Forward(Reason::Memory),
+            ErrorKind::OutOfMemory if self.may_forward() => Exit::Forward(Reason::Memory),
             // All else has been compared. ScaLAPACK puts up with factors that ranks have rounded differently.
             ErrorKind::Inconsistent => Exit::Forward(Reason::Unsupported("a scalar differs between ranks")),
             // Few programs look at INFO, and none expects this.

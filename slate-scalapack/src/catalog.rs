@@ -56,9 +56,10 @@ pub(crate) use with_catalog;
 
 macro_rules! list_names {
     ($($serve:ident: $(real $real:literal $REAL:literal)? $(complex $complex:literal $COMPLEX:literal)?;)+) => {
-        /// Each routine's name in each of its precisions, such as `pdgemm`.
+        /// Each routine's name in each of its precisions, such as `pdgemm`, and ELPA's, which stand for all precisions.
         pub const ROUTINES: &[&str] = &[
             $($(concat!("ps", $real), concat!("pd", $real),)? $(concat!("pc", $complex), concat!("pz", $complex),)?)+
+            "elpa_eigenvectors", "elpa_eigenvalues", "elpa_generalized_eigenvectors", "elpa_generalized_eigenvalues",
         ];
     };
 }

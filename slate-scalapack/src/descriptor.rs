@@ -22,6 +22,7 @@ const MB: c_int = 5;
 const NB: c_int = 6;
 const RSRC: c_int = 7;
 const CSRC: c_int = 8;
+const LLD: c_int = 9;
 
 /// What the arguments say of a matrix's rows, or of its columns. None of it need be valid.
 #[derive(Clone, Copy)]
@@ -55,12 +56,14 @@ impl Dimension {
 pub struct Operand<T> {
     array: *mut T,
     /// The array's, among the call's arguments. IA, JA and the descriptor follow it.
-    position: c_int,
+    pub position: c_int,
     kind: c_int,
     pub context: c_int,
     pub rows: Dimension,
     pub cols: Dimension,
     lld: c_int,
+    /// Whether the descriptor is one of 64-bit integers. All else is then wrong.
+    pub has_wide_integers: bool,
 }
 
 impl<T: Scalar> Operand<T> {
@@ -78,7 +81,19 @@ impl<T: Scalar> Operand<T> {
         };
         let rows = Dimension { corner: ia, len: m, first_block: imb, block: mb, source: rsrc };
         let cols = Dimension { corner: ja, len: n, first_block: inb, block: nb, source: csrc };
-        Self { array, position, kind, context, rows, cols, lld }
+        // Every other integer would be the upper half of one, and the context alone may be negative. No block has size zero.
+        // SAFETY: passed on to the caller.
+        let has_wide_integers = matches!(
+            unsafe { descriptor.cast::<[c_int; 9]>().read() },
+            [1 | 2, 0, _, 0 | -1, _, 0, _, 0, 1..=c_int::MAX]
+        );
+        Self { array, position, kind, context, rows, cols, lld, has_wide_integers }
+    }
+
+    /// A whole matrix of order `n`, in square blocks from the grid's first rank on.
+    pub fn whole(position: c_int, array: *mut T, n: c_int, block: c_int, lld: c_int) -> Self {
+        let rows = Dimension { corner: 1, len: n, first_block: block, block, source: 0 };
+        Self { array, position, kind: PLAIN, context: 0, rows, cols: rows, lld, has_wide_integers: false }
     }
 
     /// The position of an entry of the descriptor, as INFO counts.
@@ -184,24 +199,33 @@ impl<T: Scalar> Operand<T> {
             .source(self.rows.source as usize, self.cols.source as usize)
     }
 
-    /// The submatrix of this shape, if the arguments are valid on this rank by PBLAS's rules.
+    /// The submatrix of this shape, if the arguments are valid on this rank by PBLAS's rules. `blamed` gives the position of
+    /// the argument that has a size.
     ///
     /// # Safety
     /// The array is as large as a valid descriptor says, and is left alone while the matrix lives.
-    pub unsafe fn wrap<'a>(&self, grid: &Grid, context: c_int, [m, n]: [c_int; 2]) -> Result<Matrix<'a, T>, Reason> {
-        let require = |holds: bool, what: &'static str| if holds { Ok(()) } else { Err(Reason::Invalid(what)) };
+    pub unsafe fn wrap<'a>(
+        &self,
+        grid: &Grid,
+        context: c_int,
+        [m, n]: [c_int; 2],
+        blamed: impl Fn(c_int) -> c_int,
+    ) -> Result<Matrix<'a, T>, Reason> {
+        const OUTSIDE: &str = "a submatrix is outside its matrix";
+        let require = |holds: bool, what: &'static str, position: c_int| {
+            holds.then_some(()).ok_or(Reason::invalid(what, position))
+        };
         let (p, q) = grid.shape();
         let is_empty = m == 0 || n == 0;
-        require([PLAIN, WITH_FIRST_BLOCK].contains(&self.kind), "a descriptor's type")?;
-        require(self.context == context, "the operands' contexts differ")?;
-        for (whole, len, procs) in [(self.rows, m, p), (self.cols, n, q)] {
-            require(len >= 0 && whole.len >= 0, "a negative size")?;
-            require(whole.block > 0 && whole.first_block > 0, "a block size")?;
-            require((-1..procs as c_int).contains(&whole.source), "RSRC or CSRC")?;
-            require(
-                whole.corner > 0 && (is_empty || whole.corner - 1 <= whole.len - len),
-                "a submatrix is outside its matrix",
-            )?;
+        require([PLAIN, WITH_FIRST_BLOCK].contains(&self.kind), "a descriptor's type", self.position_of(DTYPE))?;
+        require(self.context == context, "the operands' contexts differ", self.context_position())?;
+        // Each argument of the columns follows that of the rows.
+        for (whole, len, procs, shift) in [(self.rows, m, p, 0), (self.cols, n, q, 1)] {
+            require(len >= 0 && whole.len >= 0, "a negative size", self.position_of(M + shift))?;
+            require(whole.block > 0 && whole.first_block > 0, "a block size", self.position_of(MB + shift))?;
+            require((-1..procs as c_int).contains(&whole.source), "RSRC or CSRC", self.position_of(RSRC + shift))?;
+            require(whole.corner > 0 && (is_empty || whole.corner <= whole.len), OUTSIDE, self.position + 1 + shift)?;
+            require(is_empty || whole.corner - 1 <= whole.len - len, OUTSIDE, blamed(len))?;
         }
         if self.rows.source == -1 || self.cols.source == -1 {
             return Err(Reason::Unsupported("a replicated matrix"));
@@ -213,12 +237,17 @@ impl<T: Scalar> Operand<T> {
             let start = if is_empty { 0 } else { whole.offset() };
             start..start + len as usize
         };
-        let (local_rows, local_cols) = layout.local_shape(grid).map_err(|_| Reason::Invalid("a descriptor"))?;
-        require(self.lld > 0 && (is_empty || local_cols == 0 || self.lld as usize >= local_rows), "LLD")?;
+        let (local_rows, local_cols) =
+            layout.local_shape(grid).map_err(|_| Reason::invalid("a descriptor", self.position + 3))?;
+        require(
+            self.lld > 0 && (is_empty || local_cols == 0 || self.lld as usize >= local_rows),
+            "LLD",
+            self.position_of(LLD),
+        )?;
         let rows = range(self.rows, m);
         let cols = range(self.cols, n);
         // SAFETY: passed on to the caller.
         unsafe { slate_core::matrix::wrap(grid, layout, rows, cols, self.array, self.lld as usize) }
-            .map_err(|_| Reason::Invalid("a descriptor"))
+            .map_err(|_| Reason::invalid("a descriptor", self.position + 3))
     }
 }

@@ -3,26 +3,30 @@
 //! Every argument is one word: a pointer, or the hidden length of a string. So one signature, as long as the longest,
 //! serves all routines. The words beyond a call's own are passed on, and never followed.
 
+use std::ffi::c_int;
+
 use slate::{Complex, Scalar};
 
 use crate::arguments::{Word, Words};
 use crate::call::intercept;
 use crate::catalog::with_catalog;
+use crate::elpa::{self, Caller};
 use crate::libraries::Symbol;
 use crate::routines::*;
 
 macro_rules! export {
     ($t:ty, $lower:expr, $upper:expr, $serve:expr) => {
-        export!(@one $t, $lower, concat!($lower, "_"), $serve);
-        export!(@one $t, $lower, $lower, $serve);
-        export!(@one $t, $lower, concat!($upper, "_"), $serve);
-        export!(@one $t, $lower, $upper, $serve);
+        export!(@one $t, $lower, [concat!($lower, "_")], $serve);
+        export!(@one $t, $lower, [$lower, concat!($lower, "_")], $serve);
+        export!(@one $t, $lower, [concat!($upper, "_"), concat!($lower, "_")], $serve);
+        export!(@one $t, $lower, [$upper, concat!($lower, "_")], $serve);
     };
-    (@one $t:ty, $routine:expr, $symbol:expr, $serve:expr) => {
-        export!(@words $t, $routine, $symbol, $serve, a0 a1 a2 a3 a4 a5 a6 a7 a8 a9 b0 b1 b2 b3 b4 b5 b6 b7 b8 b9
+    // The original has the symbol's name, or else the other.
+    (@one $t:ty, $routine:expr, $names:tt, $serve:expr) => {
+        export!(@words $t, $routine, $names, $serve, a0 a1 a2 a3 a4 a5 a6 a7 a8 a9 b0 b1 b2 b3 b4 b5 b6 b7 b8 b9
             c0 c1 c2 c3 c4 c5 c6 c7 c8 c9 d0 d1 d2 d3 d4 d5 d6 d7 d8);
     };
-    (@words $t:ty, $routine:expr, $symbol:expr, $serve:expr, $($word:ident)+) => {
+    (@words $t:ty, $routine:expr, [$symbol:expr $(, $other:expr)?], $serve:expr, $($word:ident)+) => {
         const _: () = {
             type T = $t;
             type Real = <T as Scalar>::Real;
@@ -30,13 +34,13 @@ macro_rules! export {
             #[unsafe(export_name = $symbol)]
             unsafe extern "C" fn exported($($word: Word),+) -> Real {
                 static ORIGINAL: Symbol<unsafe extern "C" fn($(export!(@type $word)),+) -> Real> =
-                    Symbol::new(&[$symbol, concat!($routine, "_")]);
+                    Symbol::new(&[$symbol $(, $other)?]);
                 let forward = |&[$($word),+]: &Words| {
                     // SAFETY: the caller's own arguments.
                     unsafe { ORIGINAL.require()($($word),+) }
                 };
                 // SAFETY: the caller keeps ScaLAPACK's contract for this routine.
-                unsafe { intercept($routine, &[$($word),+], $serve, forward) }
+                unsafe { intercept($routine, &[$($word),+], $serve, forward, ORIGINAL.find().is_some()) }
             }
         };
     };
@@ -64,3 +68,43 @@ with_catalog!(export_all);
 // ScaLAPACK lacks these, so they are not in the catalog.
 export!(f64, "pdsgesv", "PDSGESV", gesv_mixed::<f64>);
 export!(Complex<f64>, "pzcgesv", "PZCGESV", gesv_mixed::<Complex<f64>>);
+
+/// Exports one of ELPA's routines for C and for gfortran, under each stem that its symbols have had.
+macro_rules! export_elpa {
+    ($routine:literal, $serve:ident, $($stem:literal),+) => {$(
+        export_elpa!(@one f32, $routine, concat!($routine, $stem, "_f"), $serve);
+        export_elpa!(@one f64, $routine, concat!($routine, $stem, "_d"), $serve);
+        export_elpa!(@one Complex<f32>, $routine, concat!($routine, $stem, "_fc"), $serve);
+        export_elpa!(@one Complex<f64>, $routine, concat!($routine, $stem, "_dc"), $serve);
+    )+};
+    (@one $t:ty, $routine:expr, $symbol:expr, $serve:ident) => {
+        export!(@one $t, $routine, [$symbol], |call| elpa::$serve::<$t>(call, Caller::C));
+        export!(@one $t, $routine, [concat!("__elpa_impl_MOD_", $symbol)], |call| elpa::$serve::<$t>(call, Caller::Fortran));
+    };
+}
+
+export_elpa!("elpa_eigenvectors", eigenvectors, "_a_h_a");
+export_elpa!("elpa_eigenvalues", eigenvalues, "_a_h_a");
+export_elpa!("elpa_generalized_eigenvectors", generalized_eigenvectors, "", "_a_h_a");
+export_elpa!("elpa_generalized_eigenvalues", generalized_eigenvalues, "", "_a_h_a");
+
+/// Passes a step of ELPA's autotuning on, and notes whether more follow.
+macro_rules! export_autotune_step {
+    ($symbol:literal, $caller:expr) => {
+        const _: () = {
+            #[unsafe(export_name = $symbol)]
+            unsafe extern "C" fn exported(object: Word, state: Word, error: Word) -> c_int {
+                static ORIGINAL: Symbol<unsafe extern "C" fn(Word, Word, Word) -> c_int> = Symbol::new(&[$symbol]);
+                // SAFETY: the caller's own arguments.
+                unsafe {
+                    let unfinished = ORIGINAL.require()(object, state, error);
+                    elpa::Object::new(object, $caller).note_tuning(unfinished != 0);
+                    unfinished
+                }
+            }
+        };
+    };
+}
+
+export_autotune_step!("elpa_autotune_step", Caller::C);
+export_autotune_step!("__elpa_impl_MOD_elpa_autotune_step", Caller::Fortran);

@@ -1,20 +1,22 @@
-//! ScaLAPACK's symbols, for `LD_PRELOAD`. This crate translates arguments; the `slate` crate computes.
+//! The symbols of ScaLAPACK and ELPA, for `LD_PRELOAD`. This crate translates arguments; the `slate` crate computes.
 //!
 //! A call enters through `exports`. One of the `routines` reads its `arguments`, and `call` serves it or forwards it to
-//! ScaLAPACK's own, alike on all ranks of its `session`.
+//! the original, alike on all ranks of its `session`.
 //!
 //! A module imports only from those before it:
 //!
-//! 1. Terms that all use: `catalog`, `reason`, `shared`.
-//! 2. The process: `libraries`, `settings`.
-//! 3. A call's arguments: `descriptor`, `arguments`, `vectors`, `workspace`.
-//! 4. A call's life: `session`, `report`, `call`.
-//! 5. The interface: `routines`, `exports`.
+//! 1. Terms that all use: `catalog`, `reason`, `shared`, `sizes`.
+//! 2. The process: `libraries`, `settings`, `summary`.
+//! 3. A call's arguments: `descriptor`, `arguments`, `vectors`, `workspace`, `status`.
+//! 4. A call's life: `session`, `blacs`, `report`, `call`.
+//! 5. The interface: `routines`, `elpa`, `exports`.
 
 mod arguments;
+mod blacs;
 mod call;
 mod catalog;
 mod descriptor;
+mod elpa;
 mod exports;
 mod libraries;
 mod reason;
@@ -24,5 +26,7 @@ mod session;
 mod settings;
 mod shared;
 mod sizes;
+mod status;
+mod summary;
 mod vectors;
 mod workspace;

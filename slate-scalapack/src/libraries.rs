@@ -1,4 +1,4 @@
-//! The other libraries in the process: where ScaLAPACK and BLACS are.
+//! The other libraries in the process: where ScaLAPACK, BLACS and ELPA are.
 
 use std::ffi::{c_int, c_void};
 use std::sync::OnceLock;
@@ -6,10 +6,10 @@ use std::sync::OnceLock;
 use slate_core::comm::abort;
 use slate_core::loader::{address_in, file_at, loaded};
 
-/// A function of ScaLAPACK or BLACS, under the first of some names that is found.
+/// A function of one of them, under the first of some names that is found.
 pub struct Symbol<F> {
     names: &'static [&'static str],
-    function: OnceLock<F>,
+    function: OnceLock<Option<F>>,
 }
 
 impl<F: Copy> Symbol<F> {
@@ -17,17 +17,22 @@ impl<F: Copy> Symbol<F> {
         Self { names, function: OnceLock::new() }
     }
 
-    /// The function. Without it the job ends.
-    pub fn require(&self) -> F {
+    /// The function. A static link leaves out those that we define.
+    pub fn find(&self) -> Option<F> {
         *self.function.get_or_init(|| {
-            let address = self.names.iter().find_map(|name| find(name)).unwrap_or_else(|| {
-                abort(&format!(
-                    "cannot find {}; the program must load ScaLAPACK and BLACS as shared libraries",
-                    self.names[0]
-                ))
-            });
+            let address = self.names.iter().find_map(|name| find(name))?;
             // SAFETY: `F` is the type of a pointer to the function of that name.
-            unsafe { std::mem::transmute_copy(&address) }
+            Some(unsafe { std::mem::transmute_copy(&address) })
+        })
+    }
+
+    /// The same, without which the job ends.
+    pub fn require(&self) -> F {
+        self.find().unwrap_or_else(|| {
+            abort(&format!(
+                "cannot find {}; link a static ScaLAPACK behind the flags of `pkg-config --libs slate-scalapack`",
+                self.names[0]
+            ))
         })
     }
 }

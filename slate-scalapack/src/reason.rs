@@ -1,5 +1,15 @@
 //! Why a call is forwarded, in the words of the verbose lines.
 
+use std::ffi::c_int;
+
+/// An invalid argument.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Fault {
+    pub what: &'static str,
+    /// As INFO counts: from 1, and `100 * i + j` for entry `j` of the descriptor that is argument `i`.
+    pub position: c_int,
+}
+
 /// The summary lists a routine's reasons in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Reason {
@@ -8,7 +18,13 @@ pub enum Reason {
     Nested,
     Memory,
     Unsupported(&'static str),
-    Invalid(&'static str),
+    Invalid(Fault),
+}
+
+impl Reason {
+    pub fn invalid(what: &'static str, position: c_int) -> Self {
+        Self::Invalid(Fault { what, position })
+    }
 }
 
 impl std::fmt::Display for Reason {
@@ -19,7 +35,7 @@ impl std::fmt::Display for Reason {
             Self::Nested => f.write_str("nested (inside a forwarded call)"),
             Self::Memory => f.write_str("memory (the workspace cannot be allocated)"),
             Self::Unsupported(what) => write!(f, "unsupported ({what})"),
-            Self::Invalid(what) => write!(f, "invalid ({what})"),
+            Self::Invalid(Fault { what, .. }) => write!(f, "invalid ({what})"),
         }
     }
 }

@@ -1,14 +1,13 @@
-//! What is kept for a BLACS grid: its context, and the settings that its ranks share.
+//! What is kept for a program's grid: its context, and the settings that its ranks share.
 //!
-//! BLACS reuses its context numbers, and they differ between ranks. So a session is an attribute of the grid's
-//! communicator, and is freed with that. Any thread may call on a grid, so sessions share nothing that belongs to a thread.
+//! Any thread may call on a grid, so sessions share nothing that belongs to a thread.
 
 use std::cell::Cell;
 use std::ffi::c_int;
 use std::time::Instant;
 
 use slate::{Context, GridOrder, Target};
-use slate_core::comm::{Arguments, Attribute, Comm, Reduction, attach, communicator, grid_on_any_thread};
+use slate_core::comm::{Arguments, Comm, Reduction, attach, communicator, grid_on_any_thread};
 use slate_core::context::{Parts, host_twin, show_progress};
 use slate_core::error::{ErrorKind, error};
 use slate_core::layout::Span;
@@ -16,36 +15,37 @@ use slate_core::meter::{Counts, time_copies};
 use slate_core::settings::{Reader, warn_once};
 use slate_gpu::Opened;
 
-use crate::libraries::Symbol;
-use crate::reason::Reason;
-use crate::settings::{Settings, verbosity};
+use crate::reason::{Fault, Reason};
+use crate::settings::{Settings, Verbosity};
 use crate::shared::Shared;
 
-static GRIDINFO: Symbol<unsafe extern "C" fn(&c_int, &mut c_int, &mut c_int, &mut c_int, &mut c_int)> =
-    Symbol::new(&["blacs_gridinfo_", "blacs_gridinfo", "BLACS_GRIDINFO"]);
-static GET: Symbol<unsafe extern "C" fn(&c_int, &c_int, &mut c_int)> =
-    Symbol::new(&["blacs_get_", "blacs_get", "BLACS_GET"]);
-
-/// What `blacs_get` is asked for a grid's communicator.
-const COMMUNICATOR: c_int = 10;
-
-/// A rank's place in a BLACS grid.
+/// A rank's place in a grid.
 #[derive(Clone, Copy)]
 pub struct Position {
-    context: c_int,
-    shape: (usize, usize),
-    at: (usize, usize),
+    pub shape: (usize, usize),
+    pub at: (usize, usize),
 }
 
 impl Position {
-    /// `None` on a rank outside the grid. It makes no MPI call.
-    pub fn in_grid(context: c_int) -> Option<Self> {
-        let [mut p, mut q, mut row, mut col] = [-1; 4];
-        // SAFETY: BLACS answers for any context.
-        unsafe { GRIDINFO.require()(&context, &mut p, &mut q, &mut row, &mut col) };
-        let [p, q, row, col] = [p, q, row, col].map(|value| usize::try_from(value).ok());
-        Some(Self { context, shape: (p?, q?), at: (row?, col?) })
+    /// `None` on a rank outside the grid.
+    pub fn new([p, q]: [c_int; 2], [row, col]: [c_int; 2]) -> Option<Self> {
+        let is_inside = (0..p).contains(&row) && (0..q).contains(&col);
+        is_inside.then_some(Self { shape: (p as usize, q as usize), at: (row as usize, col as usize) })
     }
+
+    pub fn is_first(self) -> bool {
+        self.at == (0, 0)
+    }
+}
+
+/// Takes the program's MPI, if its interface is known.
+pub fn require_mpi(position: Position) -> Result<(), NoSession> {
+    attach().map(drop).map_err(|cause| {
+        if position.is_first() {
+            warn_once(&format!("forwarding all calls: {cause}"));
+        }
+        NoSession { reason: Reason::Unsupported("the MPI"), verbosity: Verbosity::of_rank(position.is_first()) }
+    })
 }
 
 pub struct Session {
@@ -74,12 +74,12 @@ impl Snapshot {
 #[derive(Clone, Copy)]
 pub struct NoSession {
     pub reason: Reason,
-    /// Whether this rank prints a line for each.
-    pub reports: bool,
+    /// This rank's.
+    pub verbosity: Verbosity,
 }
 
-/// The attribute of a grid's communicator. A failure is kept too, so that a grid is tried only once.
-type Kept = Result<Session, NoSession>;
+/// A failure is kept too, so that a grid is tried only once.
+pub type Kept = Result<Session, NoSession>;
 
 /// The greatest and the least of the ranks' values.
 pub struct Extremes {
@@ -95,40 +95,17 @@ pub enum Objection {
 }
 
 impl Session {
-    /// The grid's session. Collective over the grid the first time.
-    ///
-    /// # Safety
-    /// The grid is not freed while the result is in use.
-    pub unsafe fn of<'a>(position: Position) -> Result<&'a Self, NoSession> {
-        static KEPT: Attribute<Kept> = Attribute::new();
-        if let Err(cause) = attach() {
-            let loud = position.at == (0, 0);
-            if loud {
-                warn_once(&format!("forwarding all calls: {cause}"));
-            }
-            let reports = loud && verbosity(Reader { loud }) > 0;
-            return Err(NoSession { reason: Reason::Unsupported("the MPI"), reports });
-        }
-        let mut handle = 0;
-        // SAFETY: the context is live, and so its communicator is.
-        let kept = unsafe {
-            GET.require()(&position.context, &COMMUNICATOR, &mut handle);
-            let comm = Comm::from_fortran(handle);
-            KEPT.get_or_insert(&comm, || Self::open(&comm, position))
-        };
-        kept.as_ref().inspect(|session| session.enter()).map_err(|&no_session| no_session)
-    }
-
     /// Starts a call on the calling thread.
-    fn enter(&self) {
-        if self.settings.verbose > 1 {
+    pub fn enter(&self) {
+        if self.settings.verbosity == Verbosity::Stages {
             time_copies();
         }
         self.entered.set(Snapshot::now());
     }
 
-    fn open(comm: &Comm, Position { shape: (p, q), at, .. }: Position) -> Kept {
-        let loud = at == (0, 0);
+    /// Collective over `comm`, which numbers the grid's ranks row by row.
+    pub fn open(comm: &Comm, position @ Position { shape: (p, q), at }: Position) -> Kept {
+        let loud = position.is_first();
         let own = Settings::read(Reader { loud });
         // SAFETY: the program is in a ScaLAPACK routine, which would call MPI on this thread too.
         let grid = unsafe { grid_on_any_thread(comm, p, q, GridOrder::RowMajor) };
@@ -153,7 +130,7 @@ impl Session {
                     parts().assemble(&grid)
                 }),
             }?;
-            show_progress(&mut ctx, settings.verbose > 0);
+            show_progress(&mut ctx, settings.verbosity >= Verbosity::Calls);
             let for_small_calls = host_twin(&ctx).filter(|_| settings.target.is_none());
             Ok(Self { ctx, for_small_calls, settings, entered: Cell::new(Snapshot::now()) })
         });
@@ -161,7 +138,7 @@ impl Session {
             if loud {
                 warn_once(&format!("forwarding all calls on a {p}x{q} grid: {cause}"));
             }
-            NoSession { reason: Reason::Unsupported("the grid"), reports: loud && own.verbose > 0 }
+            NoSession { reason: Reason::Unsupported("the grid"), verbosity: Verbosity::of_rank(loud) }
         })
     }
 
@@ -170,9 +147,9 @@ impl Session {
         self.ctx.grid().rank() == 0
     }
 
-    /// Whether this rank prints a line for each call.
-    pub fn reports(&self) -> bool {
-        self.is_first() && self.settings.verbose > 0
+    /// This rank's.
+    pub fn verbosity(&self) -> Verbosity {
+        if self.is_first() { self.settings.verbosity } else { Verbosity::Quiet }
     }
 
     fn all(&self) -> &Comm {
@@ -190,14 +167,15 @@ impl Session {
     /// Gives every rank its own `outcome` if all have one, from equal arguments, and else an objection of the same
     /// kind. Collective.
     pub fn agree<R>(&self, arguments: &[Shared], outcome: Result<R, Reason>) -> Result<R, Objection> {
-        let Poll { differing, any_invalid, any_objection } = self.poll(arguments, outcome.as_ref().err());
+        let Poll { differing, invalid, any_objection } = self.poll(arguments, outcome.as_ref().err());
         if let Some(argument) = differing {
             return Err(Objection::Differs(argument));
         }
-        match outcome {
-            Ok(_) if any_invalid => Err(Reason::Invalid("on another rank")),
-            Ok(_) if any_objection => Err(Reason::Unsupported("on another rank")),
-            own => own,
+        match (outcome, invalid) {
+            (Err(Reason::Invalid(Fault { what, .. })), Some(position)) => Err(Reason::invalid(what, position)),
+            (_, Some(position)) => Err(Reason::invalid("on another rank", position)),
+            (Ok(_), None) if any_objection => Err(Reason::Unsupported("on another rank")),
+            (own, None) => own,
         }
         .map_err(Objection::Forward)
     }
@@ -213,16 +191,16 @@ impl Session {
         for (index, argument) in arguments.iter().enumerate() {
             values[index] = with_complement(argument.value);
         }
-        let is_invalid = matches!(objection, Some(Reason::Invalid(_)));
-        *flags = [is_invalid, objection.is_some()].map(c_int::from);
+        let invalid = if let Some(Reason::Invalid(fault)) = objection { fault.position } else { c_int::MAX };
+        *flags = [!invalid, objection.is_some().into()];
 
         self.all().all_reduce(message.as_flattened_mut(), Reduction::Max).wait();
 
-        let [values @ .., [any_invalid, any_objection]] = message;
+        let [values @ .., [not_invalid, any_objection]] = message;
         let differing = arguments.iter().zip(values).find(|&(_, [most, not_least])| most != !not_least);
         Poll {
             differing: differing.map(|(&argument, _)| argument),
-            any_invalid: any_invalid != 0,
+            invalid: Some(!not_invalid).filter(|&position| position != c_int::MAX),
             any_objection: any_objection != 0,
         }
     }
@@ -232,6 +210,7 @@ impl Session {
 struct Poll {
     /// The first argument that differs between them.
     differing: Option<Shared>,
-    any_invalid: bool,
+    /// The least position of an argument that is invalid on any.
+    invalid: Option<c_int>,
     any_objection: bool,
 }

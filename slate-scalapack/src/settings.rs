@@ -2,14 +2,36 @@
 
 use slate::Target;
 use slate_core::comm::Comm;
-use slate_core::settings::Reader;
+use slate_core::settings::{Reader, variable};
 
 use crate::catalog::ROUTINES;
+
+/// How much is said, beside warnings.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Verbosity {
+    Quiet,
+    Summary,
+    Calls,
+    Stages,
+}
+
+impl Verbosity {
+    const ALL: [Self; 4] = [Self::Quiet, Self::Summary, Self::Calls, Self::Stages];
+
+    pub fn read(reader: Reader) -> Self {
+        Self::ALL[reader.one_of("SLATE_SCALAPACK_VERBOSE", &["0", "summary", "1", "2"]).unwrap_or(0)]
+    }
+
+    /// That of a rank, which is quiet unless it `speaks` for others.
+    pub fn of_rank(speaks: bool) -> Self {
+        if speaks { Self::read(Reader { loud: true }) } else { Self::Quiet }
+    }
+}
 
 pub struct Settings {
     /// `None` takes devices where every rank has one.
     pub target: Option<Target>,
-    pub verbose: u8,
+    pub verbosity: Verbosity,
     pub lookahead: bool,
     /// `None` leaves it to each routine.
     pub min_size: Option<usize>,
@@ -28,7 +50,7 @@ impl Settings {
         let routines = "all, or a list of routines that are served, such as pdgemm,pzheevd";
         Self {
             target: target.map(|index| if index == 0 { Target::Devices } else { Target::Host }),
-            verbose: verbosity(reader),
+            verbosity: Verbosity::read(reader),
             lookahead: reader.count("SLATE_SCALAPACK_LOOKAHEAD", 0) != Some(0),
             min_size: reader.count("SLATE_SCALAPACK_MIN_SIZE", 0),
             disabled: reader.read("SLATE_SCALAPACK_DISABLE", routines, parse_routines).unwrap_or_default(),
@@ -41,7 +63,7 @@ impl Settings {
         const TARGETS: [Option<Target>; 3] = [None, Some(Target::Host), Some(Target::Devices)];
         let mut words = [
             TARGETS.iter().position(|&target| target == self.target).unwrap_or(0) as u64,
-            self.verbose.into(),
+            self.verbosity as u64,
             self.lookahead.into(),
             self.min_size.map_or(u64::MAX, |size| size as u64),
             self.square_grid.into(),
@@ -49,10 +71,10 @@ impl Settings {
         let mut disabled = self.disabled.clone();
         all.broadcast(&mut words, 0).wait();
         all.broadcast_vec(&mut disabled, 0);
-        let [target, verbose, lookahead, min_size, square_grid] = words;
+        let [target, verbosity, lookahead, min_size, square_grid] = words;
         Self {
             target: TARGETS[target as usize],
-            verbose: verbose as u8,
+            verbosity: Verbosity::ALL[verbosity as usize],
             lookahead: lookahead != 0,
             min_size: (min_size != u64::MAX).then_some(min_size as usize),
             disabled,
@@ -65,9 +87,11 @@ impl Settings {
     }
 }
 
-/// How much is reported.
-pub fn verbosity(reader: Reader) -> u8 {
-    reader.one_of("SLATE_SCALAPACK_VERBOSE", &["0", "1", "2"]).unwrap_or(0) as u8
+/// Whether this is the job's first rank, by the launcher's variables. They need no MPI, which may have ended.
+pub fn is_first_in_job() -> bool {
+    let rank =
+        ["OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "PALS_RANKID", "SLURM_PROCID"].into_iter().find_map(variable);
+    rank.is_none_or(|rank| rank == "0")
 }
 
 fn parse_routines(list: &str) -> Option<Vec<u32>> {

@@ -5,8 +5,14 @@ use std::ffi::c_int;
 /// An argument that must be the same on all ranks.
 #[derive(Clone, Copy)]
 pub struct Shared {
-    /// As INFO counts: from 1, and `100 * i + j` for entry `j` of the descriptor that is argument `i`.
+    /// As for a [`Fault`](crate::reason::Fault).
     pub position: c_int,
     pub name: &'static str,
     pub value: c_int,
+}
+
+impl Shared {
+    pub fn is_size(&self) -> bool {
+        ["M", "N", "K", "NRHS"].contains(&self.name)
+    }
 }

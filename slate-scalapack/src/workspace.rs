@@ -43,6 +43,8 @@ pub enum Query {
 struct WorkArray<E> {
     start: Output<E>,
     len: c_int,
+    /// The length's, among the arguments.
+    position: c_int,
 }
 
 /// Those of the three arrays that a routine has.
@@ -139,7 +141,6 @@ impl Arguments<'_> {
     /// WORK and the `others`, each with its length.
     pub fn workspace<T: Scalar>(&mut self, others: OtherArrays, query: Query) -> Workspace<T> {
         let work = WorkArray::read(self);
-        let lwork_position = self.position;
         let rwork = others.rwork.then(|| WorkArray::read(self));
         let iwork = others.iwork.then(|| WorkArray::read(self));
         let is_query = match query {
@@ -150,7 +151,7 @@ impl Arguments<'_> {
         };
         self.is_query = is_query;
         self.shared.push(Shared {
-            position: lwork_position,
+            position: work.position,
             name: "whether the call is a query",
             value: is_query.into(),
         });
@@ -167,7 +168,7 @@ impl<E> WorkArray<E> {
     fn read(args: &mut Arguments<'_>) -> Self {
         let start = args.output();
         let len = args.value();
-        Self { start, len }
+        Self { start, len, position: args.position }
     }
 
     /// Whether its length is that of a query.
@@ -175,8 +176,8 @@ impl<E> WorkArray<E> {
         self.len == -1
     }
 
-    fn is_short_of(&self, least: usize) -> bool {
-        self.len < least as c_int
+    fn short_of(self, least: usize) -> Option<c_int> {
+        (self.len < least as c_int).then_some(self.position)
     }
 
     fn elements<'a>(self) -> &'a mut [E] {
@@ -186,11 +187,12 @@ impl<E> WorkArray<E> {
 }
 
 impl<T: Scalar> Workspace<T> {
-    pub fn is_short_of(&self, Needs { least, .. }: Needs) -> bool {
-        !self.is_query
-            && (self.work.is_short_of(least.work)
-                || self.rwork.is_some_and(|rwork| rwork.is_short_of(least.rwork))
-                || self.iwork.is_some_and(|iwork| iwork.is_short_of(least.iwork)))
+    /// The position of the first length that is too small.
+    pub fn short_of(&self, Needs { least, .. }: Needs) -> Option<c_int> {
+        let work = self.work.short_of(least.work);
+        let rwork = self.rwork.and_then(|rwork| rwork.short_of(least.rwork));
+        let iwork = self.iwork.and_then(|iwork| iwork.short_of(least.iwork));
+        work.or(rwork).or(iwork).filter(|_| !self.is_query)
     }
 
     /// Puts the lengths to allocate, which are at least 1, in the first element of each array that has one.

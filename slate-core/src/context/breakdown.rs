@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Context, Stage};
+use super::{Context, Record, Stage};
 use crate::comm::Reduction;
 use crate::layout::Span;
 use crate::meter::Counts;
@@ -39,11 +39,10 @@ impl Cost {
     }
 }
 
-/// A line for each stage of the context's latest routine, which was part of a call with this `time` and these `counts`.
+/// A line for each stage in the `record` of a routine, which was part of a call with this `time` and these `counts`.
 /// The stages and their `seconds` are the first rank's. Collective.
-pub fn breakdown(ctx: &Context, time: Duration, counts: Counts) -> Vec<String> {
+pub fn breakdown(ctx: &Context, record: &Record, time: Duration, counts: Counts) -> Vec<String> {
     let all = ctx.comm(Span::All);
-    let record = ctx.record.borrow();
     // The ranks outside a subgrid lack its stages.
     let mut names = Vec::new();
     for stage in &record.stages {

@@ -7,7 +7,8 @@ mod clock;
 mod file;
 mod timeline;
 
-pub(crate) use clock::{Clock, loaded};
+pub(crate) use clock::Clock;
+pub use clock::loaded;
 pub(crate) use file::{EMPTY, TraceFile};
 pub(crate) use timeline::Timeline;
 
@@ -99,18 +100,23 @@ impl Drop for Activity {
 }
 
 /// A routine or a stage, until the value is dropped. It encloses the calling thread's activities.
-pub(crate) struct Section {
+pub struct Section {
     category: &'static str,
     name: &'static str,
     start: Instant,
 }
 
 impl Section {
-    pub fn routine(name: &'static str) -> Option<Self> {
+    /// A call that another library computes.
+    pub fn forwarded(name: &'static str) -> Option<Self> {
+        Self::begin("forwarded", name)
+    }
+
+    pub(crate) fn routine(name: &'static str) -> Option<Self> {
         Self::begin("routine", name)
     }
 
-    pub fn stage(name: &'static str) -> Option<Self> {
+    pub(crate) fn stage(name: &'static str) -> Option<Self> {
         Self::begin("stage", name)
     }
 

@@ -53,10 +53,10 @@ fn estimate<T: Scalar>(
         Given::Factors => args.value(),
         Given::Triangle => T::zero().reals().0,
     };
+    args.require(anorm.into() >= 0.0 || anorm.into().is_nan(), "ANORM");
     let rcond = args.output();
     let workspace =
         args.workspace::<T>(OtherArrays { rwork: T::IS_COMPLEX, iwork: !T::IS_COMPLEX }, Query::ByAnyLength);
-    args.require(anorm.into() >= 0.0 || anorm.into().is_nan(), "ANORM");
     // ScaLAPACK's trcon is wrong for a submatrix.
     let mut call =
         incoming.open_with_info()?.forwarding_only_if(a.is_aligned() && (given == Given::Factors || a.starts_whole()));

@@ -52,7 +52,7 @@ fn solve<T: Scalar>(incoming: &mut Incoming<'_>, driver: Driver, pencil: Option<
     call.unless_query(&problem.workspace, needs)?;
     unless_grid_is_refused(&call, problem.a.context_position())?;
 
-    let is_short = if_forwarded.is_some_and(|needs| problem.workspace.is_short_of(needs));
+    let is_short = if_forwarded.is_some_and(|needs| problem.workspace.short_of(needs).is_some());
     let all_have_room = call.session.extremes(f64::from(is_short)).most == 0.0;
     let mut call = call.forwarding_only_if(all_have_room);
     call.unless_small::<T>(&[problem.n], Class::EIGENPROBLEM)?;
@@ -273,15 +273,16 @@ impl Range {
             Self::Values => {
                 let above: f64 = args.value::<T::Real>().into();
                 let up_to: f64 = args.value::<T::Real>().into();
-                args.skip(2);
                 args.require(above < up_to || n == 0, "VL and VU");
+                args.skip(2);
                 if n == 0 { Spectrum::All } else { Spectrum::Values { above, up_to } }
             }
             Self::Indices => {
                 args.skip(2);
                 let first = args.integer("IL");
+                args.require((1..=n.max(1)).contains(&first), "IL and IU");
                 let last = args.integer("IU");
-                args.require((1..=n.max(1)).contains(&first) && (n.min(first)..=n).contains(&last), "IL and IU");
+                args.require((n.min(first)..=n).contains(&last), "IL and IU");
                 Spectrum::Indices(first.max(1) as usize - 1..last.max(0) as usize)
             }
         }

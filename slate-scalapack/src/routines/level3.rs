@@ -103,7 +103,7 @@ fn update<T: Scalar>(incoming: &mut Incoming<'_>, symmetry: Symmetry, kind: Upda
         Symmetry::Symmetric => Trans::Adjoint,
         Symmetry::Hermitian => Trans::Transpose,
     };
-    args.require(!T::IS_COMPLEX || trans != invalid_if_complex, "TRANS");
+    args.require_at(args.position_of("TRANS"), !T::IS_COMPLEX || trans != invalid_if_complex, "TRANS");
     let alpha: T = match (symmetry, kind) {
         (Symmetry::Hermitian, Update::RankK) => real_factor(args),
         _ => args.value(),

@@ -109,5 +109,5 @@ pub fn gesv_mixed<T: Double>(incoming: &mut Incoming<'_>) -> Outcome {
         Tied::new(ipiv, call.ctx.grid(), &a, Span::Rows).set_pivots(&pivots);
         Ok(())
     };
-    serve().map_err(|exit| if let Exit::Forward(reason) = exit { incoming.reject(reason) } else { exit })
+    serve().map_err(|exit| if let Exit::Forward(reason) = exit { incoming.reject(reason, -1) } else { exit })
 }

@@ -61,7 +61,7 @@ pub fn unmqr<T: Scalar + Default>(incoming: &mut Incoming<'_>) -> Outcome {
     let c = args.matrix::<T>();
     let workspace = args.work::<T>();
     let order = if side == Side::Left { m } else { n };
-    args.require(k <= order, "K");
+    args.require_at(args.position_of("K"), k <= order, "K");
     let suits = a.is_aligned() && c.is_aligned() && c.has_blocks_of(&a) && (side == Side::Right || c.has_rows_of(&a));
     let mut call = incoming.open_with_info()?.forwarding_only_if(suits);
     let needs = Needs::of(call.ctx.grid(), &c, [m, n, a.rows.block, a.cols.block], |g, [m, n, mb, nb]| {

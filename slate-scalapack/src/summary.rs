@@ -1,0 +1,122 @@
+//! What is said at exit: where the run's time went, and why nothing was served.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use slate_core::comm::has_started_any;
+use slate_core::loader::{address_of, loaded};
+use slate_core::settings::{Reader, say};
+use slate_core::trace;
+
+use crate::reason::Reason;
+use crate::settings::{Verbosity, is_first_in_job};
+
+/// What a line counts. The lines are sorted by it.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Heading {
+    routine: &'static str,
+    /// Why the calls were forwarded. `None` for those that were served.
+    reason: Option<Reason>,
+}
+
+#[derive(Default)]
+struct Total {
+    calls: usize,
+    time: Duration,
+}
+
+type Tally = BTreeMap<Heading, Total>;
+
+fn tally() -> MutexGuard<'static, Tally> {
+    static TALLY: Mutex<Tally> = Mutex::new(BTreeMap::new());
+    TALLY.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Whether this rank has taken part in a call that was served, and in one of ELPA's.
+static HAS_SERVED: AtomicBool = AtomicBool::new(false);
+static HAS_SERVED_ELPA: AtomicBool = AtomicBool::new(false);
+
+pub fn is_elpas(routine: &str) -> bool {
+    routine.starts_with("elpa_")
+}
+
+pub fn note_served(routine: &str) {
+    HAS_SERVED.store(true, Relaxed);
+    HAS_SERVED_ELPA.fetch_or(is_elpas(routine), Relaxed);
+}
+
+/// Counts a call that is within no other.
+pub fn count(routine: &'static str, reason: Option<Reason>, time: Duration) {
+    let mut tally = tally();
+    let total = tally.entry(Heading { routine, reason }).or_default();
+    total.calls += 1;
+    total.time += time;
+}
+
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static AT_EXIT: extern "C" fn() = summarise;
+
+extern "C" fn summarise() {
+    let tally = tally();
+    let run = trace::loaded().elapsed();
+    let share = |time: Duration| 100.0 * time.div_duration_f64(run);
+    let mut served = Duration::ZERO;
+    let mut forwarded = Duration::ZERO;
+    for (Heading { routine, reason }, &Total { calls, time }) in tally.iter() {
+        let fate = reason.map_or("served".to_owned(), |reason| format!("forwarded as {reason}"));
+        let seconds = time.as_secs_f64();
+        say(&format!("summary: {routine:8} calls={calls} seconds={seconds:.3} {fate} share={:.1}%", share(time)));
+        *(if reason.is_none() { &mut served } else { &mut forwarded }) += time;
+    }
+    if !tally.is_empty() {
+        let [served, forwarded] = [served, forwarded].map(share);
+        let seconds = run.as_secs_f64();
+        say(&format!(
+            "summary: of {seconds:.3} seconds, served calls took {served:.1}% and forwarded ones {forwarded:.1}%"
+        ));
+    }
+
+    // Shells and launchers never started MPI.
+    if Verbosity::read(Reader { loud: false }) == Verbosity::Quiet || !is_first_in_job() || !has_started_any() {
+        return;
+    }
+    if !HAS_SERVED.load(Relaxed) {
+        say(if tally.is_empty() {
+            "summary: nothing was served on rank 0. The program called none of the drop-in's routines there, or it links \
+             ScaLAPACK or ELPA statically: then link the drop-in ahead of them"
+        } else {
+            "summary: nothing was served on rank 0: every call was forwarded"
+        });
+    }
+    let has_elpa = || address_of("elpa_init").is_some() || loaded().iter().any(|file| file.contains("/libelpa"));
+    if !HAS_SERVED_ELPA.load(Relaxed) && has_elpa() {
+        say(&format!(
+            "summary: ELPA is in the process, and was not served on rank 0. If the program calls it, {}",
+            way_to_scalapack()
+        ));
+    }
+}
+
+/// How the program's input chooses ScaLAPACK over ELPA. Where the program is unknown, that of each known one.
+pub fn way_to_scalapack() -> String {
+    /// Part of the name of a code's program or library, and its keyword.
+    const CODES: [(&str, &str); 5] = [
+        ("cp2k", "PREFERRED_DIAG_LIBRARY ScaLAPACK in CP2K's &GLOBAL"),
+        ("gpaw", "'use_elpa': False in GPAW's parallel"),
+        ("siesta", "Diag.Algorithm Divide-and-Conquer in Siesta"),
+        ("parabands", "solver_algorithm 1 in ParaBands"),
+        ("pw.x", "a build of Quantum ESPRESSO without ELPA"),
+    ];
+    let files =
+        Vec::from_iter(std::env::args_os().take(1).map(|name| name.to_string_lossy().into_owned()).chain(loaded()));
+    let is_running =
+        |code: &str| files.iter().filter_map(|file| file.rsplit('/').next()).any(|name| name.contains(code));
+    let known = CODES.into_iter().find(|(code, _)| is_running(code));
+    let keywords =
+        known.map_or_else(|| CODES.map(|(_, keyword)| keyword).join("; "), |(_, keyword)| keyword.to_owned());
+    format!("choose ScaLAPACK instead: {keywords}")
+}
