@@ -2,13 +2,26 @@
 # make demo      runs a Fortran ScaLAPACK program without and with the drop-in
 # make test      runs all tests
 # make install   puts the drop-in, the tester and a pkg-config file under PREFIX
-# make dist      packs the same files
+# make dist      packs the same files, built for glibc 2.28
 # make bench     times the drop-in beside its peers, for docs/performance.md. BENCH=--help lists the options.
 #
+# make arm-check    builds for aarch64, and runs the kernels' tests under qemu
 # make gpu-check    checks the GPU back ends against the vendors' compilers and headers, which it fetches
 # make gpu-bundle   packs a check for a machine that has GPUs, and nothing else
 #
 # docs/install.md has the variables, which choose another MPI or ScaLAPACK.
+
+# Under a PrgEnv, cc would link Cray's MPI and LibSci into everything. ftn is meant to.
+ifdef PE_ENV
+export CC = gcc
+export CARGO_TARGET_$(shell uname -m | tr a-z A-Z)_UNKNOWN_LINUX_GNU_LINKER ?= gcc
+export MPIFC ?= ftn
+export MPIEXEC ?= srun
+ROCM_CLANG = $(firstword $(wildcard $(addsuffix /libclang.so*,$(ROCM_PATH)/llvm/lib /opt/rocm*/llvm/lib)))
+ifneq ($(ROCM_CLANG),)
+export LIBCLANG_PATH ?= $(dir $(ROCM_CLANG))
+endif
+endif
 
 export MPICC ?= mpicc
 export MPIFC ?= mpifort
@@ -26,9 +39,15 @@ DROP_IN = $(BUILT)/libslate_scalapack_api.so
 VERSION = $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 YIELD = $(if $(findstring mpich,$(shell $(MPICC) -show 2>&1)),$(TARGET)/yield.so)
 
-.PHONY: all install dist demo test bench lint gpu-check gpu-bundle build-tools scalapack
+# The C library that an archive is linked against. With none it is this machine's.
+OLD_GLIBC = $(TARGET)/vendors/glibc/$(shell uname -m)-conda-linux-gnu/sysroot
+SYSROOT ?= $(OLD_GLIBC)
+IN_SYSROOT = CARGO_TARGET_DIR=$(TARGET)/dist \
+    RUSTFLAGS="$(RUSTFLAGS) $(addprefix -Clink-arg=,--sysroot=$(SYSROOT) -B$(SYSROOT)/usr/lib64 -L$(SYSROOT)/usr/lib64)"
 
-all: build-tools
+.PHONY: all install dist demo test bench lint arm-check gpu-check gpu-bundle compilers mpi scalapack
+
+all: compilers
 	cargo build --locked --profile $(PROFILE) -p slate-scalapack -p slate-tester $(CARGO_FLAGS)
 
 install: all
@@ -40,7 +59,8 @@ install: all
 
 dist:
 	rm -rf $(BUILT)/slate-$(VERSION)
-	$(MAKE) install DESTDIR=$(BUILT) PREFIX=/slate-$(VERSION)
+	$(if $(filter $(OLD_GLIBC),$(SYSROOT)),scripts/fetch-vendors $(TARGET)/vendors old_glibc)
+	$(MAKE) install $(if $(SYSROOT),$(IN_SYSROOT)) DESTDIR=$(BUILT) PREFIX=/slate-$(VERSION)
 	tar -C $(BUILT) --owner=0 --group=0 -czf $(BUILT)/slate-$(VERSION).tar.gz slate-$(VERSION)
 
 demo: scalapack all
@@ -50,22 +70,28 @@ demo: scalapack all
 	@echo "The same program with LD_PRELOAD=$(DROP_IN):"
 	@scripts/mpirun-here -n $(RANKS) env LD_PRELOAD=$(DROP_IN) SLATE_SCALAPACK_VERBOSE=1 $(BUILT)/scalapack_demo $(N)
 
-test: scalapack build-tools $(YIELD)
+test: scalapack mpi $(YIELD)
+	@scripts/require link elpa
 	MPIEXEC_PRELOAD=$(YIELD) cargo test --locked --workspace $(CARGO_FLAGS)
 
-$(TARGET)/yield.so: tests/kit/yield.c | build-tools
+$(TARGET)/yield.so: tests/kit/yield.c | compilers
+	@mkdir -p $(@D)
 	$(CC) -O2 -shared -fPIC $< -o $@ -ldl
 
 bench: scalapack all
 	@scripts/require bench
 	python3 benches/run.py $(BUILT) $(BENCH)
 
-lint: build-tools
+lint: mpi
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	RUSTDOCFLAGS=-Dwarnings cargo doc --locked --workspace --no-deps
 
-gpu-check: build-tools
+arm-check: compilers
+	@MPICC=mpicc.mpich scripts/require arm mpi bindings link
+	scripts/arm-check $(TARGET)
+
+gpu-check: compilers
 	cargo build --locked -p slate-gpu --example vendor_check
 	scripts/gpu-check $(CARGO_TARGET_DIR)/debug/examples/vendor_check $(CARGO_TARGET_DIR)/vendors
 
@@ -73,13 +99,16 @@ gpu-bundle: all
 	@scripts/require fortran
 	scripts/gpu-bundle $(BUILT) $(CARGO_TARGET_DIR)/vendors
 
-# Cargo does not notice that MPICC has come to mean another MPI.
-build-tools:
+compilers:
 	@scripts/require build
+
+# Only the Rust API links an MPI. Cargo does not notice that MPICC has come to mean another.
+mpi:
+	@scripts/require build mpi bindings
 	@mkdir -p $(CARGO_TARGET_DIR); stamp=$(CARGO_TARGET_DIR)/mpi.txt; mpi=$$($(MPICC) -show 2>&1); \
 	if [ -f $$stamp ] && [ "$$mpi" != "$$(cat $$stamp)" ]; then \
 	    cargo clean -p mpi-sys && cargo clean --release -p mpi-sys; \
 	fi; printf '%s\n' "$$mpi" > $$stamp
 
 scalapack:
-	@scripts/require build scalapack
+	@scripts/require build mpi scalapack

@@ -1,6 +1,6 @@
 //! Which GPU each rank takes. GPUs are known by their UUIDs, since each rank may number them differently.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use slate_core::comm::{Arguments, Comm, processor_name};
@@ -22,6 +22,8 @@ struct Candidate {
     is_near: bool,
     /// Whether the rank may take it.
     is_open: bool,
+    /// Whether the rank's program uses it.
+    is_in_use: bool,
 }
 
 /// A poor use of a node's GPUs.
@@ -89,14 +91,18 @@ pub fn place(api: &Api, node: &Comm) -> (usize, Option<Waste>) {
         local_rank().filter(|_| launched > node.size()).map(|rank| rank * api.gpus.len() / launched % api.gpus.len());
     let held = Gpu::opened().and_then(|held| api.gpus.iter().position(|gpu| gpu.device == held.identity.device));
     let fixed = held.or(numbered);
+    // A rank that is alone in its grid cannot tell whether the others have the first GPU too, as they do by default.
+    let programs = api.dialect.current_device().and_then(|device| api.gpus.iter().position(|gpu| gpu.device == device));
+    let in_use = held.or(programs.filter(|&ordinal| ordinal > 0 || node.size() > 1 || launched == 1));
     let cores = Cores::of_rank();
     let candidate = |(ordinal, gpu): (usize, &Visible)| Candidate {
         uuid: distinct_uuid(gpu, &api.gpus[..ordinal]),
         is_near: is_near(gpu, &cores) == Some(true),
         is_open: fixed.is_none_or(|fixed| fixed == ordinal),
+        is_in_use: in_use == Some(ordinal),
     };
     let ranks = exchange(node, api.gpus.iter().enumerate().map(candidate).collect());
-    let choices = assign(&ranks);
+    let choices = choices_of_program(&ranks).unwrap_or_else(|| assign(&ranks));
     (choices[node.rank()], finding(&ranks, &choices, launched))
 }
 
@@ -115,19 +121,30 @@ pub fn is_near(gpu: &Visible, cores: &Cores) -> Option<bool> {
 
 /// Every rank's candidates. Collective.
 fn exchange(node: &Comm, own: Vec<Candidate>) -> Vec<Vec<Candidate>> {
-    let words: Vec<[u64; 4]> = own
+    let words: Vec<[u64; 5]> = own
         .iter()
-        .map(|gpu| [(gpu.uuid >> 64) as u64, gpu.uuid as u64, gpu.is_near.into(), gpu.is_open.into()])
+        .map(|gpu| {
+            [(gpu.uuid >> 64) as u64, gpu.uuid as u64, gpu.is_near.into(), gpu.is_open.into(), gpu.is_in_use.into()]
+        })
         .collect();
-    let decode = |&[high, low, near, open]: &[u64; 4]| Candidate {
+    let decode = |&[high, low, near, open, in_use]: &[u64; 5]| Candidate {
         uuid: u128::from(high) << 64 | u128::from(low),
         is_near: near == 1,
         is_open: open == 1,
+        is_in_use: in_use == 1,
     };
     node.collect_each(words.as_flattened())
         .iter()
         .map(|words| words.as_chunks().0.iter().map(decode).collect())
         .collect()
+}
+
+/// The ordinal that each rank's program uses, if all use one and no two the same. Their memory and their contexts are there.
+fn choices_of_program(ranks: &[Vec<Candidate>]) -> Option<Vec<usize>> {
+    let choices: Vec<usize> =
+        ranks.iter().map(|gpus| gpus.iter().position(|gpu| gpu.is_in_use)).collect::<Option<_>>()?;
+    let distinct: BTreeSet<u128> = ranks.iter().zip(&choices).map(|(gpus, &choice)| gpus[choice].uuid).collect();
+    (distinct.len() == ranks.len()).then_some(choices)
 }
 
 /// The ordinal for each rank. An even load matters more than nearness: ranks first take near GPUs, up to an even
@@ -177,7 +194,10 @@ mod tests {
 
     /// A rank that sees the GPUs of `visible`, and is near those of `near`.
     fn rank(visible: &[u128], near: &[u128]) -> Vec<Candidate> {
-        visible.iter().map(|&uuid| Candidate { uuid, is_near: near.contains(&uuid), is_open: true }).collect()
+        visible
+            .iter()
+            .map(|&uuid| Candidate { uuid, is_near: near.contains(&uuid), is_open: true, is_in_use: false })
+            .collect()
     }
 
     fn taken(ranks: &[Vec<Candidate>]) -> Vec<u128> {

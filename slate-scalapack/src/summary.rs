@@ -63,21 +63,11 @@ static AT_EXIT: extern "C" fn() = summarise;
 extern "C" fn summarise() {
     let tally = tally();
     let run = trace::loaded().elapsed();
-    let share = |time: Duration| 100.0 * time.div_duration_f64(run);
-    let mut served = Duration::ZERO;
-    let mut forwarded = Duration::ZERO;
-    for (Heading { routine, reason }, &Total { calls, time }) in tally.iter() {
+    for (Heading { routine, reason }, Total { calls, time }) in tally.iter() {
         let fate = reason.map_or("served".to_owned(), |reason| format!("forwarded as {reason}"));
         let seconds = time.as_secs_f64();
-        say(&format!("summary: {routine:8} calls={calls} seconds={seconds:.3} {fate} share={:.1}%", share(time)));
-        *(if reason.is_none() { &mut served } else { &mut forwarded }) += time;
-    }
-    if !tally.is_empty() {
-        let [served, forwarded] = [served, forwarded].map(share);
-        let seconds = run.as_secs_f64();
-        say(&format!(
-            "summary: of {seconds:.3} seconds, served calls took {served:.1}% and forwarded ones {forwarded:.1}%"
-        ));
+        let share = 100.0 * time.div_duration_f64(run);
+        say(&format!("summary: {routine:8} calls={calls} seconds={seconds:.3} {fate} share={share:.1}%"));
     }
 
     // Shells and launchers never started MPI.

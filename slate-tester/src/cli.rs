@@ -5,7 +5,9 @@ use clap::{ArgAction, Parser};
 
 use crate::doctor::DoctorArguments;
 use crate::matrices::Family;
-use crate::options::{Diag, Each, Itype, Jobz, Norm, Origin, Side, Sizes, Stages, Subset, Target, Trans, Type, Uplo};
+use crate::options::{
+    Diag, Each, Format, Itype, Jobz, Norm, Origin, Side, Sizes, Stages, Subset, Target, Trans, Type, Uplo,
+};
 use crate::options::{dimensions, grid, range};
 use crate::plan::PlanArguments;
 use crate::routines::Routine;
@@ -96,6 +98,9 @@ pub struct Cli {
     /// Whether to time cuBLAS, cuSOLVER or rocBLAS too, on the first rank's GPU alone
     #[arg(long, value_name = "y|n", action = ArgAction::Set, value_parser = BoolishValueParser::new(), hide_possible_values = true, default_value = "n")]
     pub ref_vendor: bool,
+    /// How the results are printed
+    #[arg(long, ignore_case = true, default_value = "table")]
+    pub format: Format,
     /// How often to run each case
     #[arg(long, value_parser = clap::value_parser!(u16).range(1..), default_value_t = 1)]
     pub repeat: u16,

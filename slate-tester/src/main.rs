@@ -5,7 +5,7 @@
 //! 2. Operands and their checks: `factor`, `inputs`, `check`, `reflectors`.
 //! 3. Running one case: `reference`, `trial`, `routines`.
 //! 4. The subcommands: `doctor`, `plan`, `solve`.
-//! 5. Running a command line: `cli`, `table`, `sweep`.
+//! 5. Running a command line: `cli`, `output`, `sweep`.
 
 mod case;
 mod check;
@@ -18,6 +18,7 @@ mod inputs;
 mod matrices;
 mod number;
 mod options;
+mod output;
 mod plan;
 mod reference;
 mod reflectors;
@@ -25,7 +26,6 @@ mod result;
 mod routines;
 mod solve;
 mod sweep;
-mod table;
 mod trial;
 mod world;
 

@@ -57,6 +57,14 @@ pub enum Jobz {
     V,
 }
 
+/// How results are printed.
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Format {
+    Table,
+    Csv,
+    Json,
+}
+
 /// An option whose values stand for those of one of the library's enums.
 macro_rules! choice {
     ($name:ident for $library:ty { $($(#[$attribute:meta])* $value:ident => $meaning:ident,)+ }) => {

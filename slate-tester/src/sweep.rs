@@ -6,13 +6,13 @@ use crate::case::{Case, Knob};
 use crate::cli::Cli;
 use crate::matrices::Family;
 use crate::options::{Diag, Itype, Jobz, Norm, Origin, Side, Sizes, Target, Trans, Type, Uplo};
+use crate::output::{Output, row};
 use crate::reference::ScaLapack;
 use crate::result::Result;
 use crate::routines::Routine;
-use crate::table::Table;
 use crate::trial::{Settings, Trial};
 
-/// Prints the table, and returns the exit status. Collective over all ranks.
+/// Prints the results, and returns the exit status. Collective over all ranks.
 pub fn run(cli: &Cli) -> Result<u8> {
     if cli.trace {
         slate_core::context::request_trace("slate-trace.json");
@@ -26,22 +26,28 @@ pub fn run(cli: &Cli) -> Result<u8> {
         scalapack: scalapack.as_ref(),
     };
     let default_grid = squarest(Comm::world().size());
-    let mut table = Table::new(cli);
+    let cases = Vec::from_iter(cli.routines.iter().map(|routine| (routine, cases(cli, routine, default_grid))));
+    let blank = |(routine, cases): &(&Routine, Vec<Case>)| {
+        Vec::from_iter(cases.iter().map(|case| row::cells(cli, routine, case, None)))
+    };
+    let blanks = Vec::from_iter(cases.iter().map(blank));
+    let mut output = Output::new(cli.format, blanks.iter().flatten().flatten());
     let mut failures = 0;
-    let mut total = 0;
-    for routine in &cli.routines {
-        table.start();
-        for case in cases(cli, routine, default_grid) {
+    for ((routine, cases), rows) in cases.iter().zip(&blanks) {
+        output.start(rows);
+        for case in cases {
             let test = routine.test(case.precision);
-            let outcome = Trial::new(case, settings).and_then(|trial| test(&trial));
-            failures += usize::from(!table.add(routine, &case, &outcome));
-            total += 1;
+            let outcome = Trial::new(*case, settings).and_then(|trial| test(&trial));
+            let status = row::status(cli, case, &outcome);
+            output.add(&row::cells(cli, routine, case, outcome.as_ref().ok()), &status);
+            failures += usize::from(status.starts_with("FAILED"));
         }
     }
-    table.say(&if failures == 0 {
-        format!("\nAll {total} passed.")
-    } else {
-        format!("\n{failures} of {total} FAILED.")
+    let total: usize = blanks.iter().map(Vec::len).sum();
+    output.finish(&match failures {
+        0 if cli.check => format!("All {total} passed."),
+        0 => format!("All {total} ran, and none was checked."),
+        _ => format!("{failures} of {total} FAILED."),
     });
     Ok(u8::from(failures > 0))
 }

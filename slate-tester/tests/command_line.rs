@@ -28,7 +28,7 @@ fn lists_and_ranges_multiply_out_into_one_aligned_table() {
 fn every_family_passes_in_every_type_with_and_without_vectors() {
     let arguments =
         format!("--type s,d,c,z --dim 0,1,130 --nb 16 --jobz n,v --uplo u --timer-level 2 --matrix {FAMILIES} heev");
-    run(2, &arguments).exits(0).says(336, "  pass\n").says(1, "unmtr_hb2st");
+    run(2, &arguments).exits(0).says(336, "  pass\n").says(1, "All 336 passed.");
 }
 
 #[test]
@@ -115,9 +115,9 @@ fn a_trace_is_written_on_request() {
 
 #[test]
 fn every_form_passes_with_either_method_and_any_part_of_the_spectrum() {
-    let options = "--type s,z --dim 90 --nb 16 --itype 1,2,3 --jobz n,v --uplo u --stages 1,2";
-    for (subset, shown) in [("--il 5 --iu 30", " 5:30 "), ("--vl -1 --vu 2.5", "(-1.0,2.5]"), ("--vl 1e9", ",inf]")] {
-        run(2, &format!("{options} {subset} heev hegv")).exits(0).says(32, "  pass\n").says(32, shown);
+    let options = "--type s,z --dim 90 --nb 16 --itype 1,2,3 --jobz n,v --uplo u --stages 1,2 --format csv";
+    for (subset, shown) in [("--il 5 --iu 30", ",5:30,"), ("--vl -1 --vu 2.5", "(-1.0,2.5]"), ("--vl 1e9", ",inf]")] {
+        run(2, &format!("{options} {subset} heev hegv")).exits(0).says(32, ",pass\n").says(32, shown);
     }
     run(1, "--dim 20 --matrix diagonal --vl 3 --vu 7 heev").exits(0);
     run(1, "--dim 20 --iu 21 heev").exits(1).says(1, "not within 0..20");
@@ -127,20 +127,64 @@ fn every_form_passes_with_either_method_and_any_part_of_the_spectrum() {
 #[test]
 fn the_timers_show_the_stages_that_ran() {
     let outcome = run(2, "--dim 150 --stages 1,2 --timer-level 2 hegv").exits(0);
-    let rows: Vec<Vec<&str>> = outcome.text.lines().map(|line| line.split_whitespace().collect()).collect();
+    let rows = Vec::from_iter(outcome.text.split("  pass\n"));
     let timed = |row: usize| {
-        let cells = rows[0].iter().zip(&rows[row]).skip_while(|(heading, _)| **heading != "GFLOP/s").skip(1);
-        cells.filter(|(_, cell)| cell.parse::<f64>().is_ok()).map(|(heading, _)| *heading).collect::<Vec<_>>().join(" ")
+        Vec::from_iter(rows[row].split_whitespace().filter_map(|item| Some(item.split_once('=')?.0))).join(" ")
     };
     assert_eq!(timed(1), "potrf hegst hetrd stedc unmtr multipole trsm");
     assert_eq!(timed(2), "potrf hegst he2hb hb2st stedc unmtr_hb2st unmtr_he2hb multipole trsm");
 }
 
 #[test]
+fn the_table_fits_120_columns_whatever_is_asked_for() {
+    let options = "--dim 40 --ref y --ref-vendor y --timer-level 2 --stages 2 --vl -1.5 --vu 2.5";
+    for varied in ["--origin s", "--origin h,s --matrix random,glued-wilkinson --uplo l,u"] {
+        let outcome = run(2, &format!("{options} {varied} hegv trsm gesvd")).exits(0);
+        assert!(outcome.text.lines().all(|line| line.len() <= 120), "{}", outcome.text);
+        assert!(["scalapack", "(-1.5,2.5]", "ref_seconds", "hb2st="].iter().all(|word| outcome.text.contains(word)));
+    }
+}
+
+#[test]
+fn csv_and_json_have_the_columns_of_all_routines() {
+    let output = |format: &str| {
+        mpirun(2)
+            .arg(TESTER)
+            .args(["--dim", "30", "--vu", "0", "--format", format, "gemm", "heev"])
+            .output()
+            .unwrap()
+            .stdout
+    };
+    let json: Vec<serde_json::Value> = serde_json::from_slice(&output("json")).unwrap();
+    assert!(
+        json.len() == 2
+            && json[0]["k"] == 30
+            && json[1]["error"].as_f64().unwrap() < 1e-15
+            && json[1]["status"] == "pass"
+    );
+    let csv = output("csv");
+    let rows: Vec<_> =
+        csv::ReaderBuilder::new().has_headers(false).from_reader(&*csv).into_records().map(Result::unwrap).collect();
+    let column =
+        |heading: &str| [1, 2].map(|row| &rows[row][rows[0].iter().position(|known| known == heading).unwrap()]);
+    assert_eq!([column("k"), column("range"), column("status")], [["30", ""], ["", "(-inf,0.0]"], ["pass"; 2]]);
+}
+
+#[test]
+fn scalapack_is_timed_for_generalized_problems_and_subsets() {
+    for subset in ["--itype 1,3", "--il 3 --iu 9", "--vu 0.5"] {
+        let arguments = format!("--type d,c --dim 60 --nb 8 --jobz n,v --ref y --format json {subset} heev hegv");
+        run(4, &arguments).exits(0).says(0, "null").says(if subset.contains("itype") { 12 } else { 8 }, "ref_seconds");
+    }
+}
+
+#[test]
 fn it_runs_with_no_launcher() {
     Outcome::of(Command::new(TESTER).args(["--dim", "40", "--check", "n", "gemm", "heev"]))
         .exits(0)
-        .says(2, "no check");
+        .says(2, "no check")
+        .says(0, "passed")
+        .says(1, "none was checked");
 }
 
 #[test]

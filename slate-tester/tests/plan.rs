@@ -4,10 +4,14 @@ use std::process::Command;
 
 use slate_testkit::Outcome;
 
-/// An MPI that was started with these settings would fail.
 fn plan(arguments: &str) -> Outcome {
+    plan_of("heev", arguments)
+}
+
+/// An MPI that was started with these settings would fail.
+fn plan_of(routine: &str, arguments: &str) -> Outcome {
     let mut command = Command::new(env!("CARGO_BIN_EXE_slate-tester"));
-    Outcome::of(command.env("OMPI_MCA_pml", "none").arg("plan").args(arguments.split(' ')).arg("heev"))
+    Outcome::of(command.env("OMPI_MCA_pml", "none").arg("plan").args(arguments.split(' ')).arg(routine))
 }
 
 fn row(outcome: &Outcome, label: &str) -> Vec<f64> {
@@ -28,6 +32,29 @@ fn a_run_of_terabytes_is_planned_for_the_host_and_for_devices() {
             all[0] > matrices[0] && (all[1] > matrices[1]) == (gpus > 0.0) && all[0].max(all[1]) < 4.0 * even_share
         );
     }
+}
+
+#[test]
+fn a_generalized_problem_has_a_third_matrix_and_three_more_stages() {
+    let [standard, generalized] = ["heev", "hegv"].map(|routine| plan_of(routine, "--dim 12800 --grid 2x2").exits(0));
+    assert!((row(&generalized, "matrices")[0] / row(&standard, "matrices")[0] - 1.5).abs() < 0.01);
+    for (stage, cubes) in [("potrf", 1.0 / 3.0), ("hegst", 1.0), ("trsm", 1.0)] {
+        assert!((row(&generalized, stage)[0] - cubes * 12.8f64.powi(3) / 4.0).abs() < 0.01, "{}", generalized.text);
+    }
+}
+
+#[test]
+fn the_fewest_nodes_fit_and_one_fewer_does_not() {
+    for machine in ["--machine frontier", "--machine Perlmutter --gpu-memory 80", "--node-memory 128 --threads 8"] {
+        let plan = |nodes: &str| plan_of("hegv", &format!("--type z --dim 150000 {machine}{nodes}")).exits(0);
+        let outcome = plan("").says(1, "It fits ");
+        let advice = outcome.text.lines().last().unwrap();
+        let fewest: usize =
+            advice.strip_prefix("The fewest that it fits: ").unwrap().split(' ').next().unwrap().parse().unwrap();
+        plan(&format!(" --nodes {fewest}")).says(1, &format!("It fits {fewest} nodes")).says(0, "fewest");
+        plan(&format!(" --nodes {}", fewest - 1)).says(1, "It does not fit").says(1, advice);
+    }
+    plan("--dim 100000 --machine perlmutter --gpu-memory 0.01").exits(0).says(1, "does not fit 1536 nodes either");
 }
 
 #[test]
@@ -71,6 +98,8 @@ fn bad_and_huge_input_is_explained() {
         ("--dim 10 --grid 0x4", "has no ranks"),
         ("--dim 10 --grid 99999999999x99999999999", "at most 1000000 ranks"),
         ("--dim 10 --vectors 11", "does not have 11 eigenvectors"),
+        ("--dim 10 --gpu-memory 40", "needs --target d"),
+        ("--dim 10 --machine summit", "frontier, perlmutter"),
         ("--dim 10 --nb 0", "0 is not in"),
         ("--dim 10 --gflops nan", "expected a number"),
         ("--dim 10 --latency -1", "expected a number"),

@@ -189,7 +189,8 @@ impl Run {
         };
         let machine = Machine { stages: Some(case.stages), ..Machine::typical(ranks) };
         let device = &PlannedHost { threads: 1, tuning: TUNING };
-        let job = Job { layout: case.layout(case.n), vectors: case.vectors, grid, device, machine };
+        let job =
+            Job { layout: case.layout(case.n), is_generalized: false, vectors: case.vectors, grid, device, machine };
         if case.is_complex { job.forecast::<Complex<f64>>() } else { job.forecast::<f64>() }.unwrap()
     }
 }

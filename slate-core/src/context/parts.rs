@@ -13,7 +13,7 @@ use crate::fenv::without_traps;
 use crate::host::{Blas, Host};
 use crate::layout::Span;
 use crate::scalar::simd::has_widest_vectors;
-use crate::settings::Reader;
+use crate::settings::{Reader, warn_once};
 use crate::tasks::{Cores, Lease};
 
 /// The processors that routines run on.
@@ -86,6 +86,8 @@ struct Votes {
     chase: i64,
     traces: i64,
     verifies: i64,
+    /// A rank's threads, if they outnumber its cores.
+    crowded_threads: i64,
 }
 
 impl Parts {
@@ -110,8 +112,15 @@ impl Parts {
                 chase: choice_of_first_rank("SLATE_EIG_CHASE", &["host", "devices"]),
                 traces: tracing::is_wanted().into(),
                 verifies: self.verify.unwrap_or_else(|| reader.one_of("SLATE_VERIFY", &["0", "1"]) == Some(1)).into(),
+                crowded_threads: if threads > cores.count() { threads.min(1 << 20) as i64 } else { 0 },
             };
             all.keep_greatest(&mut votes);
+            if votes.crowded_threads > 0 && reader.loud {
+                warn_once(&format!(
+                    "a rank has {} threads, which outnumber its cores; ask the launcher for more, as by srun -c, or lower SLATE_NUM_THREADS",
+                    votes.crowded_threads
+                ));
+            }
             if votes.traces == 1 {
                 tracing::join(all);
             }

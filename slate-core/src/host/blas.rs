@@ -9,7 +9,7 @@ use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 use super::{memory, product};
 use crate::device::{Accuracy, Gemm, Masked};
 use crate::layout::Block;
-use crate::loader::{file_at, file_defining};
+use crate::loader::{file_at, file_defining, loaded};
 use crate::scalar::Scalar;
 use crate::scalar::simd::{has_avx2, is_amd};
 use crate::settings::{Reader, variable, warn_once};
@@ -45,6 +45,11 @@ const OPENBLAS: &str = "openblas_get_parallel";
 const MKL: &str = "MKL_Set_Num_Threads_Local";
 const BLIS: &str = "bli_thread_set_num_threads";
 
+/// Cray's LibSci is known by its file. `libsci_acc` is another library, which moves work to a GPU.
+fn is_libsci(file: &str) -> bool {
+    file.rsplit('/').next().is_some_and(|name| name.starts_with("libsci_") && !name.starts_with("libsci_acc"))
+}
+
 /// How a library's thread count is set.
 #[derive(Clone, Copy)]
 enum Threading {
@@ -52,10 +57,14 @@ enum Threading {
     Process { get: unsafe extern "C" fn() -> c_int, set: unsafe extern "C" fn(i64) },
     /// For the calling thread, as in OpenMP.
     Thread { get: unsafe extern "C" fn() -> c_int, set: unsafe extern "C" fn(i64) },
+    /// In one of those ways. BLIS's is the process's before version 1.0, and since then the thread's.
+    Either { get: unsafe extern "C" fn() -> c_int, set: unsafe extern "C" fn(i64) },
     /// For the calling thread, by a function that returns the old value.
     Swap(unsafe extern "C" fn(c_int) -> c_int),
     /// It has no threads, and two of ours must not call it at once.
     Exclusive,
+    /// It has no threads, and any of ours may call it.
+    Serial,
 }
 
 /// A BLAS library, which stays loaded.
@@ -140,7 +149,7 @@ impl Blas {
                 match Loaded::open(&name) {
                     Some(library) => return Self::Loaded(library),
                     None if reader.loud => warn_once(&format!(
-                        "ignoring SLATE_BLAS={name}; valid values: embedded, or the file of OpenBLAS, MKL or BLIS"
+                        "ignoring SLATE_BLAS={name}; valid values: embedded, or the file of OpenBLAS, MKL, BLIS or LibSci"
                     )),
                     None => {}
                 }
@@ -149,6 +158,7 @@ impl Blas {
                 return Self::Embedded;
             }
             let resident = [MKL, OPENBLAS, BLIS].into_iter().filter_map(file_defining);
+            let resident = resident.chain(loaded().into_iter().filter(|file| is_libsci(file) && !file.contains("_mpi")));
             let system = std::iter::once_with(|| can_load().then(|| "libopenblas.so.0".to_owned())).flatten();
             resident.chain(system).find_map(|file| Loaded::open(&file)).map_or(Self::Embedded, Self::Loaded)
         });
@@ -168,7 +178,7 @@ impl Blas {
         let Self::Loaded(library) = self else { return InUse(0) };
         let mut users = users();
         users.threads += threads;
-        if let Threading::Process { get, set } = library.threading {
+        if let Threading::Process { get, set } | Threading::Either { get, set } = library.threading {
             users.held.get_or_insert_with(|| Serialized::new(get, set));
         }
         InUse(threads)
@@ -230,17 +240,19 @@ impl Loaded {
                 };
             }
             let parallelism: Option<unsafe extern "C" fn() -> c_int> = symbol!(OPENBLAS);
+            let openmp = || {
+                Some(Threading::Thread { get: symbol!("omp_get_max_threads")?, set: symbol!("omp_set_num_threads")? })
+            };
             let threading = match (parallelism.map(|kind| kind()), symbol!(MKL)) {
+                _ if is_libsci(file) => openmp().unwrap_or(Threading::Serial),
                 (Some(0), _) => Threading::Exclusive,
                 (Some(1), _) => Threading::Process {
                     get: symbol!("openblas_get_num_threads")?,
                     set: symbol!("openblas_set_num_threads")?,
                 },
-                (Some(_), _) => {
-                    Threading::Thread { get: symbol!("omp_get_max_threads")?, set: symbol!("omp_set_num_threads")? }
-                }
+                (Some(_), _) => openmp()?,
                 (None, Some(swap)) => Threading::Swap(swap),
-                (None, None) => Threading::Process { get: symbol!("bli_thread_get_num_threads")?, set: symbol!(BLIS)? },
+                (None, None) => Threading::Either { get: symbol!("bli_thread_get_num_threads")?, set: symbol!(BLIS)? },
             };
             let gemm = [symbol!("sgemm_")?, symbol!("dgemm_")?, symbol!("cgemm_")?, symbol!("zgemm_")?];
             Some(Self { gemm, threading })
@@ -277,7 +289,7 @@ impl Loaded {
                 );
             };
             match self.threading {
-                Threading::Thread { get, set } => {
+                Threading::Thread { get, set } | Threading::Either { get, set } => {
                     let _restore = Serialized::new(get, set);
                     call();
                 }
@@ -291,7 +303,7 @@ impl Loaded {
                     let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
                     call();
                 }
-                Threading::Process { .. } => call(),
+                Threading::Process { .. } | Threading::Serial => call(),
             }
         }
     }

@@ -1,9 +1,11 @@
 //! Which cores a rank may use, and how many threads that is worth.
 
 use std::ffi::c_int;
+use std::sync::OnceLock;
 
 use libloading::os::unix::Library;
 
+use crate::loader::loaded;
 use crate::settings::{Reader, variable};
 
 const WORDS: usize = 64;
@@ -37,16 +39,37 @@ pub struct Cores(pub(crate) [u64; WORDS]);
 
 impl Cores {
     /// The cores that the launcher gave this rank.
+    ///
+    /// An OpenMP runtime that binds threads has narrowed the calling thread's mask to one place before we can look. Its list of
+    /// places still covers the rank's cores. Cray's binds with no variable set, and need not have places then.
     pub fn of_rank() -> Self {
+        let mut cores = Self::of_thread();
+        let has_crays_openmp = loaded().iter().any(|file| file.contains("/libcraymp"));
+        let at_load = has_crays_openmp.then(Self::at_load).into_iter().flat_map(Self::iter);
+        let places = openmp_places().unwrap_or_default().into_iter().map(|core| core as usize);
+        at_load.chain(places).filter(|&core| core < 64 * WORDS).for_each(|core| cores.0[core / 64] |= 1 << (core % 64));
+        cores
+    }
+
+    fn of_thread() -> Self {
         let mut cores = Self([0; WORDS]);
         // SAFETY: the mask has the size passed.
         unsafe { libc::sched_getaffinity(0, size_of::<Self>(), cores.0.as_mut_ptr().cast()) };
-        for core in openmp_places().unwrap_or_default() {
-            if let Some(word) = cores.0.get_mut(core as usize / 64) {
-                *word |= 1 << (core % 64);
-            }
-        }
         cores
+    }
+
+    /// Those of the thread that loaded this code, when it did.
+    fn at_load() -> Self {
+        static AT_LOAD: OnceLock<Cores> = OnceLock::new();
+        #[used]
+        #[unsafe(link_section = ".init_array")]
+        static NOTE: extern "C" fn() = {
+            extern "C" fn note() {
+                Cores::at_load();
+            }
+            note
+        };
+        *AT_LOAD.get_or_init(Self::of_thread)
     }
 
     /// The cores of a list in the kernel's form, such as `0-3,8`.
@@ -105,10 +128,8 @@ impl Cores {
     }
 }
 
-/// An OpenMP runtime that binds threads has narrowed the calling thread's mask to one place before we
-/// can look. Its list of places still covers the rank's cores.
+/// The cores of all places, if the process has an OpenMP runtime.
 fn openmp_places() -> Option<Vec<c_int>> {
-    ["OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY", "KMP_AFFINITY"].into_iter().find_map(variable)?;
     let process = Library::this();
     // SAFETY: these are the OpenMP standard's signatures, and each list has room for its place's cores.
     unsafe {

@@ -5,6 +5,7 @@ mod client;
 mod condition;
 mod devices;
 mod eig;
+mod elpa;
 mod environment;
 mod factorizations;
 mod gemm;

@@ -13,15 +13,21 @@ fn two_calls() {
 }
 
 #[test]
-fn the_calls_on_all_grids_are_in_one_timeline() {
+fn served_and_forwarded_calls_on_all_grids_are_in_one_timeline() {
     let path = concat!(env!("CARGO_TARGET_TMPDIR"), "/drop-in.json");
-    preloaded(2, &[("SLATE_TRACE", path)], two_calls).finishes(2).says(0, "warning");
+    preloaded(2, &[("SLATE_TRACE", path), ("SLATE_SCALAPACK_MIN_SIZE", "55")], two_calls)
+        .finishes(2)
+        .says(0, "warning");
     let trace: serde_json::Value = serde_json::from_str(&std::fs::read_to_string(path).unwrap()).unwrap();
-    let routines = trace["traceEvents"].as_array().unwrap().iter().filter(|event| event["cat"] == "routine");
+    let routines = trace["traceEvents"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|event| event["cat"] == "routine" || event["cat"] == "forwarded");
     let mut calls: Vec<_> =
         routines.map(|call| (call["pid"].as_u64().unwrap(), call["name"].as_str().unwrap())).collect();
     calls.sort_unstable();
-    assert_eq!(calls, [(0, "gemm"), (0, "heev"), (1, "gemm"), (1, "heev")]);
+    assert_eq!(calls, [(0, "heev"), (0, "pdgemm"), (1, "heev"), (1, "pdgemm")]);
 }
 
 /// The numbers of a stage's `field`: one, or the mean, the least and the most.

@@ -26,14 +26,10 @@ pub fn heev<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
     let case = &trial.case;
     let n = trial.case.n;
     let problem = Eigenproblem { trial, a: case.square(0, Hermitian), b: None };
-    let mut measured = problem.test::<T>()?;
-    // The references find the whole spectrum.
+    let mut measured = problem.test_beside_reference::<T>()?;
+    // The vendor's solver finds the whole spectrum.
     if case.subset.spectrum(n) == Spectrum::All {
         let whole = |i: usize, j: usize| narrow::<T>(problem.a.at(i, j));
-        if let Some(scalapack) = trial.scalapack {
-            let arrays = [trial.array((n, n), &whole)?, trial.array((n, n), &|_, _| T::zero())?];
-            measured.reference_seconds = Some(scalapack.heev(case, &problem.a, arrays)?);
-        }
         measured.vendor_seconds =
             trial.time_vendor(|| slate_gpu::reference::time_heev(n, case.jobz == Jobz::V, whole))?;
     }
@@ -43,7 +39,7 @@ pub fn heev<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
 pub fn hegv<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
     let a = trial.case.square(0, Hermitian);
     let b = trial.case.square(1, Hermitian).tamed();
-    Eigenproblem { trial, a, b: Some(b) }.test::<T>()
+    Eigenproblem { trial, a, b: Some(b) }.test_beside_reference::<T>()
 }
 
 /// The two errors of a set of vectors.
@@ -81,6 +77,18 @@ struct Equation<T: Scalar> {
 }
 
 impl Eigenproblem<'_> {
+    fn test_beside_reference<T: Scalar>(&self) -> Result<Measured> {
+        let Self { trial, a, b } = self;
+        let mut measured = self.test::<T>()?;
+        if let Some(scalapack) = trial.scalapack {
+            // Z starts as a copy of A.
+            let array = |input: &Input| trial.array::<T>(input.shape, &|i, j| narrow(input.at(i, j)));
+            let arrays = [Some(a), b.as_ref(), Some(a)].into_iter().flatten().map(array).collect::<Result<_>>()?;
+            measured.reference_seconds = Some(scalapack.eigensolver(&trial.case, a, b.as_ref(), arrays)?);
+        }
+        Ok(measured)
+    }
+
     fn test<T: Scalar>(&self) -> Result<Measured> {
         let trial = self.trial;
         let Case { n, jobz, subset, .. } = self.trial.case;

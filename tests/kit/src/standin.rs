@@ -50,7 +50,11 @@ fn machine_with(name: &str, vendor: &str, library: &Path, more: &[(&str, &str)])
     }
     let path = format!("{}:{}", folder.display(), std::env::var("LD_LIBRARY_PATH").unwrap_or_default());
     // An MPI with real GPU support must leave the stand-in alone.
-    let usual =
-        [("LD_LIBRARY_PATH", &*path), ("XDG_CACHE_HOME", &cache.to_string_lossy()), ("OMPI_MCA_accelerator", "null")];
+    let usual = [
+        ("LD_LIBRARY_PATH", &*path),
+        ("XDG_CACHE_HOME", &cache.to_string_lossy()),
+        ("OMPI_MCA_accelerator", "null"),
+        ("ROCM_PATH", ""),
+    ];
     usual.iter().chain(more).map(|&(name, value)| (name.to_owned(), value.to_owned())).collect()
 }

@@ -10,6 +10,7 @@
 //! |---|---|
 //! | `STANDIN_GPUS` | GPUs on the node: as many as it has ranks |
 //! | `STANDIN_MODEL` | Their name: `Stand-in` |
+//! | `STANDIN_ROCM` | The release that HIP says it is: 7 |
 //! | `STANDIN_MIB` | Memory of each: 2048 |
 //! | `STANDIN_REFUSE_IPC` | Handles of other processes do not open |
 //! | `STANDIN_FAULT` | That many kernels run, and the next one faults |

@@ -26,7 +26,7 @@ export! {
         setting("STANDIN_BAD_DRIVER").map_or(if gpus() > 0 { Ok(()) } else { Err(NO_DEVICE) }, |_| Err(DRIVER_MISMATCH))
     }
     ["cuDriverGetVersion"] (out: *mut c_int) { *out = 13_000; Ok(()) }
-    ["hipRuntimeGetVersion"] (out: *mut c_int) { *out = 70_000_000; Ok(()) }
+    ["hipRuntimeGetVersion"] (out: *mut c_int) { *out = setting("STANDIN_ROCM").unwrap_or(7) as c_int * 10_000_000; Ok(()) }
     ["cuDeviceGetCount", "hipGetDeviceCount"] (out: *mut c_int) { *out = gpus() as c_int; Ok(()) }
     ["cuDeviceGet", "hipDeviceGet"] (out: *mut c_int, ordinal: c_int) { exists(ordinal).map(|_| *out = ordinal) }
     ["cuDeviceGetName", "hipDeviceGetName"] (out: *mut c_char, _: c_int, device: c_int) {
@@ -58,6 +58,7 @@ export! {
 
     ["cuDevicePrimaryCtxRetain"] (out: *mut usize, device: c_int) { exists(device).map(|index| *out = index + 1) }
     ["cuCtxGetCurrent"] (out: *mut usize) { *out = CURRENT.get(); Ok(()) }
+    ["cuCtxGetDevice"] (out: *mut c_int) { exists(CURRENT.get() as c_int - 1).map(|index| *out = index as c_int) }
     ["cuCtxSetCurrent"] (context: usize) { CURRENT.set(context); Ok(()) }
     // In HIP a thread starts on device 0.
     ["hipGetDevice"] (out: *mut c_int) { CURRENT.set(CURRENT.get().max(1)); *out = CURRENT.get() as c_int - 1; Ok(()) }

@@ -1,6 +1,7 @@
 //! What an eigenproblem would need of each rank, found without MPI and without allocating its matrices.
 
 use super::Spectrum;
+use super::generalized::Hegv;
 use super::model::{Estimate, Model};
 use super::problem::Problem;
 use super::solver::Solver;
@@ -9,7 +10,7 @@ use crate::context::{Arena, Machine, Path, Reserved, Stages};
 use crate::device::Sizing;
 use crate::dist::Dist;
 use crate::error::{Result, ensure};
-use crate::layout::{Axis, Place};
+use crate::layout::{Axis, Kind, Place, Uplo};
 use crate::matrix::Layout;
 use crate::scalar::Scalar;
 
@@ -17,10 +18,12 @@ use crate::scalar::Scalar;
 const LARGEST_ORDER: usize = 4_000_000;
 const MOST_RANKS: usize = 1_000_000;
 
-/// A call of `heev`, for the lowest eigenvalues.
+/// A call of `heev` or `hegv`, for the lowest eigenvalues.
 pub struct Job<'a> {
     /// A's.
     pub layout: Layout,
+    /// Whether there is a B, laid out as A is.
+    pub is_generalized: bool,
     /// How many vectors are wanted. With none, all values are.
     pub vectors: usize,
     /// The numbers of process rows and columns.
@@ -36,7 +39,7 @@ pub struct Job<'a> {
 pub struct Forecast {
     /// The method that would be chosen.
     pub stages: Stages,
-    /// The bytes of A and Z on the rank that needs the most memory. With a GPU, both it and the host hold them.
+    /// The bytes of A, B and Z on the rank that needs the most memory. With a GPU, both it and the host hold them.
     pub matrices: usize,
     /// That rank's workspace.
     pub workspace: Reserved,
@@ -45,7 +48,7 @@ pub struct Forecast {
 }
 
 impl Job<'_> {
-    /// The memory is counted by the plan that `heev` itself reserves by.
+    /// The memory is counted by the plan that the routine itself reserves by.
     ///
     /// # Errors
     /// `Shape`, `Grid` and `Argument` for a job that `heev` would refuse, or that is too large to plan.
@@ -71,12 +74,21 @@ impl Job<'_> {
         let problem = self.problem::<T>(place)?;
         let mut arena = Arena::counting(place, self.device.tuning(), self.machine, self.device);
         arena.mailboxes(Path::Staged);
-        Solver::reserve(&mut arena, &problem);
+        if self.is_generalized {
+            Hegv::reserve(&mut arena, &problem, problem.a, problem.a.seen_as(Kind::Hermitian(Uplo::Lower)), problem.z);
+        } else {
+            Solver::reserve(&mut arena, &problem);
+        }
         let workspace = arena.reserved();
-        let matrices = (problem.a.local.len() + problem.z.map_or(0, |z| z.local.len())) * size_of::<T>();
+        let squares = if self.is_generalized { 2 } else { 1 };
+        let matrices = (squares * problem.a.local.len() + problem.z.map_or(0, |z| z.local.len())) * size_of::<T>();
 
         let model = Model::on_best_ranks(&mut arena, &problem);
-        Ok(Forecast { stages: model.plan.stages, matrices, workspace, estimates: model.estimates() })
+        let mut estimates = model.estimates();
+        if self.is_generalized {
+            estimates = Model::cheapest(&arena, &problem).generalized(estimates, self.vectors);
+        }
+        Ok(Forecast { stages: model.plan.stages, matrices, workspace, estimates })
     }
 
     fn problem<T: Scalar>(&self, place: Place) -> Result<Problem<T>> {

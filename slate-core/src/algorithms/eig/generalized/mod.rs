@@ -170,7 +170,7 @@ pub fn hegv_with_loan<T: Scalar>(
     )
 }
 
-struct Hegv<T: Scalar> {
+pub(super) struct Hegv<T: Scalar> {
     probe: Probe<T>,
     of_b: NormWorkspace<T>,
     /// Absent if the caller has given the factor.
@@ -181,7 +181,13 @@ struct Hegv<T: Scalar> {
 }
 
 impl<T: Scalar> Hegv<T> {
-    fn reserve(arena: &mut Arena<'_>, problem: &Problem<T>, a: Dist<T>, b: Structured<T>, z: Option<Dist<T>>) -> Self {
+    pub fn reserve(
+        arena: &mut Arena<'_>,
+        problem: &Problem<T>,
+        a: Dist<T>,
+        b: Structured<T>,
+        z: Option<Dist<T>>,
+    ) -> Self {
         let l = b.stored;
         Self {
             probe: Probe::reserve(arena, &[a]),

@@ -2,6 +2,7 @@
 //!
 //! Its inputs are the same on all ranks. It assumes that divide and conquer deflates nothing.
 
+mod pencil;
 mod reduction;
 mod traffic;
 mod vectors;

@@ -1,0 +1,82 @@
+//! Programs that call ELPA. Each checks its own results.
+
+use slate_testkit::{Outcome, mpirun};
+
+use crate::drop_in;
+use crate::loading::{SCRATCH, shell};
+
+/// Builds `elpa.c` for a type, under the test's own name.
+fn in_c(element: &str, real: &str) -> String {
+    let program = format!("{SCRATCH}/{}", std::thread::current().name().unwrap());
+    let source = r#""$ROOT/slate-scalapack/tests/programs/elpa.c" $(pkg-config --cflags --libs elpa) -lm"#;
+    shell(&format!("${{MPICC:-mpicc}} -O1 '-DT={element}' -DR={real} -o '{program}' {source}")).exits(0);
+    program
+}
+
+fn run(program: &str, ranks: usize, arguments: &str, disabled: &str) -> Outcome {
+    let variables = [
+        ("LD_PRELOAD", &*drop_in()),
+        ("SLATE_SCALAPACK_VERBOSE", "1"),
+        ("SLATE_SCALAPACK_DISABLE", disabled),
+        ("OMP_NUM_THREADS", "1"),
+    ];
+    Outcome::of(mpirun(ranks).envs(variables).arg(program).args(arguments.split_whitespace()))
+        .exits(0)
+        .says(1, "all is right")
+}
+
+#[test]
+fn all_four_routines_are_served_in_every_precision() {
+    for (element, real) in
+        [("float", "float"), ("double", "double"), ("float complex", "float"), ("double complex", "double")]
+    {
+        let program = in_c(element, real);
+        for (ranks, arguments, grids) in [(4, "2 45 columns", 2), (3, "3 10 communicators", 1), (2, "1 0 plain", 1)] {
+            run(&program, ranks, arguments, "")
+                .says(grids, "slate: elpa_eigenvectors served n=45 ")
+                .says(grids, "slate: elpa_eigenvalues served n=45 ")
+                .says(2 * grids, "slate: elpa_generalized_eigenvectors served n=45 ")
+                .says(grids, "slate: elpa_generalized_eigenvalues served n=45 ")
+                .says(0, " forwarded: ")
+                .says(0, "ELPA");
+        }
+    }
+}
+
+#[test]
+fn a_decomposed_b_passes_between_elpa_and_the_drop_in() {
+    let program = in_c("double complex", "double");
+    run(&program, 4, "2 45 plain", "elpa_generalized_eigenvalues").says(2, "elpa_generalized_eigenvectors served");
+    run(&program, 4, "2 45 plain", "elpa_generalized_eigenvectors").says(1, "elpa_generalized_eigenvalues served");
+}
+
+#[test]
+fn what_is_not_understood_is_left_to_elpa_with_the_way_to_scalapack() {
+    let program = in_c("double", "double");
+    run(&program, 2, "1 45 banded", "")
+        .says(1, "elpa_eigenvectors forwarded: unsupported (a banded matrix)")
+        .says(1, "warning: elpa_eigenvectors is left to ELPA")
+        .says(1, "ELPA is in the process, and was not served")
+        .says(3, "PREFERRED_DIAG_LIBRARY ScaLAPACK");
+    let outcome = run(&program, 2, "1 45 tuned", "").says(1, "slate: elpa_eigenvectors served");
+    assert!(outcome.text.contains("elpa_eigenvectors forwarded: unsupported (autotuning)"), "{}", outcome.text);
+}
+
+#[test]
+fn bad_matrices_give_every_rank_an_error() {
+    let program = in_c("double", "double");
+    run(&program, 4, "2 45 indefinite", "")
+        .says(1, "B's leading minor of order 8 is not positive definite (ELPA_ERROR)");
+    run(&program, 4, "2 45 nan", "").says(1, "A holds NaN or Inf (ELPA_ERROR)");
+}
+
+#[test]
+fn fortran_callers_are_served() {
+    let flags = r#"-I"$(pkg-config --variable=includedir elpa)/elpa/modules" $(pkg-config --cflags --libs elpa)"#;
+    shell(&format!(r#"${{MPIFC:-mpifort}} "$ROOT/slate-scalapack/tests/programs/elpa.f90" -o elpa_caller {flags}"#))
+        .exits(0);
+    run(&format!("{SCRATCH}/elpa_caller"), 2, "", "")
+        .says(1, "elpa_eigenvectors served n=24 grid=1x2 nb=4")
+        .says(1, "elpa_eigenvalues served")
+        .says(2, "elpa_generalized_eigenvectors served");
+}

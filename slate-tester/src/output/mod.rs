@@ -1,0 +1,110 @@
+//! The results, as a table, CSV or JSON. A row appears as soon as its case has run. Only the first rank prints.
+
+pub mod row;
+mod table;
+
+use std::io::Write;
+
+use slate_core::comm::Comm;
+
+use crate::options::Format;
+use row::{Cell, Value};
+use table::Table;
+
+pub struct Output {
+    format: Format,
+    prints: bool,
+    /// Those of all routines.
+    headings: Vec<&'static str>,
+    /// That of the current routine.
+    table: Option<Table>,
+    rows: usize,
+}
+
+impl Output {
+    /// For rows that have these `cells` among them.
+    pub fn new<'a>(format: Format, cells: impl Iterator<Item = &'a Cell>) -> Self {
+        let mut headings = Vec::new();
+        for cell in cells {
+            if !headings.contains(&cell.heading) {
+                headings.push(cell.heading);
+            }
+        }
+        let output = Self { format, prints: Comm::world().rank() == 0, headings, table: None, rows: 0 };
+        match format {
+            Format::Table => {}
+            Format::Csv => output.record(output.headings.iter().copied().chain(["status"])),
+            Format::Json => output.say("["),
+        }
+        output
+    }
+
+    /// Starts the `rows` of another routine, whose results are still missing.
+    pub fn start(&mut self, rows: &[Vec<Cell>]) {
+        if self.format == Format::Table {
+            let table = Table::new(rows);
+            self.say(&format!("{}{}\n", if self.table.is_some() { "\n" } else { "" }, table.heading()));
+            self.table = Some(table);
+        }
+    }
+
+    pub fn add(&mut self, cells: &[Cell], status: &str) {
+        if let Some(table) = &self.table {
+            self.say(&(table.row(cells, status) + "\n"));
+        } else if self.format == Format::Csv {
+            let field = |&heading: &&str| {
+                cells.iter().find(|cell| cell.heading == heading).map_or_else(String::new, |cell| exact(&cell.value))
+            };
+            self.record(self.headings.iter().map(field).chain([status.into()]));
+        } else {
+            let members = cells.iter().map(|cell| (cell.heading, json(&cell.value))).chain([("status", status.into())]);
+            let members = Vec::from_iter(members.map(|(heading, value)| format!("\"{heading}\": {value}")));
+            self.say(&format!("{}\n  {{{}}}", if self.rows > 0 { "," } else { "" }, members.join(", ")));
+        }
+        self.rows += 1;
+    }
+
+    /// Ends with a `verdict`, which is no part of a file's data.
+    pub fn finish(self, verdict: &str) {
+        match self.format {
+            Format::Table => return self.say(&format!("\n{verdict}\n")),
+            Format::Csv => {}
+            Format::Json => self.say("\n]\n"),
+        }
+        if self.prints {
+            let _ = writeln!(std::io::stderr(), "{verdict}");
+        }
+    }
+
+    /// A closed pipe must not leave the other ranks waiting, so no failure to write counts.
+    fn say(&self, text: &str) {
+        if self.prints {
+            let _ = write!(std::io::stdout(), "{text}").and_then(|()| std::io::stdout().flush());
+        }
+    }
+
+    fn record(&self, fields: impl Iterator<Item: AsRef<[u8]>>) {
+        if self.prints {
+            let _ = csv::Writer::from_writer(std::io::stdout()).write_record(fields);
+        }
+    }
+}
+
+fn exact(value: &Value) -> String {
+    match value {
+        Value::Word(word) => word.clone(),
+        Value::Size(size) => size.to_string(),
+        Value::Error(number) | Value::Seconds(number) | Value::Stage(number) | Value::Rate(number) => {
+            number.map_or_else(String::new, |number| format!("{number:?}"))
+        }
+    }
+}
+
+/// JSON has no NaN, so that is null too.
+fn json(value: &Value) -> serde_json::Value {
+    match *value {
+        Value::Word(ref word) => word.as_str().into(),
+        Value::Size(size) => size.into(),
+        Value::Error(number) | Value::Seconds(number) | Value::Stage(number) | Value::Rate(number) => number.into(),
+    }
+}

@@ -1,0 +1,215 @@
+//! The machine that a run is planned for: a preset, with what the user says of it.
+
+use clap::ValueEnum;
+use slate_core::algorithms::Forecast;
+use slate_core::comm::squarest;
+use slate_core::context::{Machine, Ranks};
+use slate_core::scalar::has_widest_vectors;
+
+use crate::options::Target;
+use crate::result::Result;
+
+/// The share of a memory that a job may fill. The rest is for the system, MPI, the BLAS and a GPU's context.
+pub const USABLE: f64 = 0.9;
+
+/// Of a machine with no preset, so many ranks are tried.
+const MOST_RANKS: usize = 1 << 18;
+
+#[derive(clap::Args)]
+pub struct ClusterArguments {
+    /// A machine's GPU nodes, for the defaults of the options that follow
+    #[arg(long, ignore_case = true)]
+    machine: Option<Preset>,
+    /// Where the routine runs; devices are a GPU for each rank [default: host]
+    #[arg(long, ignore_case = true)]
+    target: Option<Target>,
+    /// A node's GiB of host memory
+    #[arg(long, value_name = "GIB", value_parser = rate)]
+    node_memory: Option<f64>,
+    /// A GPU's GiB
+    #[arg(long, value_name = "GIB", value_parser = rate)]
+    gpu_memory: Option<f64>,
+    /// Threads for each rank [default: 1, or 8 with GPUs]
+    #[arg(long, value_parser = clap::value_parser!(u16).range(1..))]
+    threads: Option<u16>,
+    /// Ranks on a node [default: enough for 64 cores, or 4 with GPUs]
+    #[arg(long, value_parser = clap::value_parser!(u16).range(1..))]
+    ranks_per_node: Option<u16>,
+    /// A rank's GFLOP/s in gemm, on the target
+    #[arg(long, value_parser = rate)]
+    gflops: Option<f64>,
+    /// The same on the host's cores, which run a part of the work even with GPUs
+    #[arg(long, value_parser = rate)]
+    host_gflops: Option<f64>,
+    /// A rank's GB/s from the target's memory
+    #[arg(long, value_parser = rate)]
+    memory_bandwidth: Option<f64>,
+    /// A rank's GB/s from other ranks
+    #[arg(long, value_parser = rate)]
+    network_bandwidth: Option<f64>,
+    /// The microseconds of a short message
+    #[arg(long, value_parser = rate)]
+    latency: Option<f64>,
+}
+
+fn rate(text: &str) -> std::result::Result<f64, &'static str> {
+    text.parse().ok().filter(|rate| (1e-6..=1e9).contains(rate)).ok_or("expected a number from 1e-6 to 1e9")
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Preset {
+    /// 4 MI250X, which are 8 GPUs
+    Frontier,
+    /// 4 A100 of 40 GiB
+    Perlmutter,
+}
+
+/// A preset's figures, from its centre's user guide. Rates are a rank's, in the units of the options.
+#[derive(Clone, Copy)]
+struct Specification {
+    nodes: usize,
+    gpus: usize,
+    threads: usize,
+    node_memory: f64,
+    gpu_memory: f64,
+    gflops: f64,
+    memory_bandwidth: f64,
+    network_bandwidth: f64,
+}
+
+impl Preset {
+    /// None of the rates was measured. They are 60 to 90% of the published peaks.
+    fn specification(self) -> Specification {
+        match self {
+            Self::Frontier => Specification {
+                nodes: 9408,
+                gpus: 8,
+                threads: 7,
+                node_memory: 512.0,
+                gpu_memory: 64.0,
+                gflops: 30e3,
+                memory_bandwidth: 1200.0,
+                network_bandwidth: 10.0,
+            },
+            Self::Perlmutter => Specification {
+                nodes: 1536,
+                gpus: 4,
+                threads: 16,
+                node_memory: 256.0,
+                gpu_memory: 40.0,
+                gflops: 17e3,
+                memory_bandwidth: 1200.0,
+                network_bandwidth: 20.0,
+            },
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Cluster<'a> {
+    arguments: &'a ClusterArguments,
+    preset: Option<Specification>,
+    pub has_gpu: bool,
+    pub threads: usize,
+    /// The ranks on a full node.
+    pub on_node: usize,
+    node_memory: Option<f64>,
+    gpu_memory: Option<f64>,
+}
+
+/// What a job takes of one memory, in GiB.
+pub struct Demand {
+    pub memory: &'static str,
+    pub needed: f64,
+    pub size: f64,
+}
+
+impl ClusterArguments {
+    pub fn resolve(&self) -> Result<Cluster<'_>> {
+        let preset = self.machine.map(Preset::specification);
+        let has_gpu = self.target.map_or(preset.is_some(), |target| target == Target::Devices);
+        if self.gpu_memory.is_some() && !has_gpu {
+            return Err("--gpu-memory needs --target d".into());
+        }
+        let threads = self.threads.map(usize::from).or(preset.map(|preset| preset.threads)).unwrap_or(if has_gpu {
+            8
+        } else {
+            1
+        });
+        let usual = if has_gpu {
+            preset.map_or(4, |preset| preset.gpus)
+        } else {
+            preset.map_or(64, |preset| preset.gpus * preset.threads) / threads
+        };
+        Ok(Cluster {
+            arguments: self,
+            preset,
+            has_gpu,
+            threads,
+            on_node: self.ranks_per_node.map_or(usual, usize::from).max(1),
+            node_memory: self.node_memory.or(preset.map(|preset| preset.node_memory)),
+            gpu_memory: self.gpu_memory.or(preset.map(|preset| preset.gpu_memory)).filter(|_| has_gpu),
+        })
+    }
+}
+
+pub fn gib(bytes: usize) -> f64 {
+    bytes as f64 / f64::from(1 << 30)
+}
+
+impl Cluster<'_> {
+    pub fn grid_of(&self, nodes: usize) -> (usize, usize) {
+        squarest(nodes * self.on_node)
+    }
+
+    pub fn most_nodes(&self) -> usize {
+        self.preset.map_or(usize::MAX, |preset| preset.nodes).min(MOST_RANKS / self.on_node)
+    }
+
+    pub fn ranks_on_node(&self, (p, q): (usize, usize)) -> usize {
+        self.on_node.min(p.saturating_mul(q)).max(1)
+    }
+
+    /// Whether the size of any memory is known.
+    pub fn has_limit(&self) -> bool {
+        self.node_memory.or(self.gpu_memory).is_some()
+    }
+
+    /// Of each memory whose size is known.
+    pub fn demands(&self, Forecast { matrices, workspace, .. }: &Forecast, grid: (usize, usize)) -> Vec<Demand> {
+        let ranks = self.ranks_on_node(grid);
+        let on_host = gib(matrices + workspace.host + workspace.heap) * ranks as f64;
+        let on_gpu =
+            gib(matrices + workspace.device) * self.preset.map_or(1, |preset| ranks.div_ceil(preset.gpus)) as f64;
+        let memories = [("a node", on_host, self.node_memory), ("a GPU", on_gpu, self.gpu_memory)];
+        memories.into_iter().filter_map(|(memory, needed, size)| Some(Demand { memory, needed, size: size? })).collect()
+    }
+
+    pub fn holds(&self, forecast: &Forecast, grid: (usize, usize)) -> bool {
+        self.demands(forecast, grid).iter().all(|demand| demand.needed <= USABLE * demand.size)
+    }
+
+    /// The user's rates, else the preset's, else typical ones.
+    pub fn machine(&self, grid @ (p, q): (usize, usize)) -> Machine {
+        let Self { arguments, threads, has_gpu, .. } = *self;
+        let on_node = self.ranks_on_node(grid);
+        let is_one_node = on_node == p.saturating_mul(q);
+        let has_widest_vectors = self.preset.is_none() && has_widest_vectors();
+        let typical = Machine::typical(Ranks { threads, on_node, is_one_node, has_gpu, has_widest_vectors });
+        let gpus = self.preset.filter(|_| has_gpu);
+        let network = self
+            .preset
+            .map(|preset| preset.network_bandwidth * preset.gpus as f64 / self.on_node.max(preset.gpus) as f64);
+        let giga = |rate: Option<f64>, default: f64| rate.map_or(default, |rate| rate * 1e9);
+        // With no GPU the target is the host, so either rate stands for the other.
+        let either = arguments.gflops.or(arguments.host_gflops).filter(|_| !has_gpu);
+        Machine {
+            flops: giga(arguments.gflops.or(either).or(gpus.map(|gpus| gpus.gflops)), typical.flops),
+            host_flops: giga(arguments.host_gflops.or(either), typical.host_flops),
+            memory: giga(arguments.memory_bandwidth.or(gpus.map(|gpus| gpus.memory_bandwidth)), typical.memory),
+            network: giga(arguments.network_bandwidth.or(network), typical.network),
+            latency: arguments.latency.map_or(typical.latency, |microseconds| microseconds * 1e-6),
+            ..typical
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! What Cray's machines and others do to a process, with a small library in the place of each of theirs.
+
+use std::process::Command;
+
+use serde_json::Value;
+use slate_testkit::standin::{library, machine};
+use slate_testkit::{Outcome, library_of, mpirun};
+
+const TESTER: &str = env!("CARGO_BIN_EXE_slate-tester");
+
+/// What `doctor` finds of each rank.
+fn ranks(launcher: &mut Command) -> Vec<Value> {
+    let outcome = Outcome::of(launcher.args([TESTER, "doctor", "--json"]));
+    let report: Option<Value> =
+        serde_json::Deserializer::from_str(&outcome.text).into_iter().next().and_then(Result::ok);
+    report.unwrap_or_else(|| panic!("no JSON in:\n{}", outcome.text))["ranks"].as_array().unwrap().clone()
+}
+
+/// `ranks` ranks that preload a `library`, which the launcher does not.
+fn preloading(ranks: usize, library: &str) -> Command {
+    let mut launcher = mpirun(ranks);
+    launcher.args(["env", &format!("LD_PRELOAD={library}")]);
+    launcher
+}
+
+#[test]
+fn a_rank_keeps_its_cores_when_openmp_binds_its_thread_unasked() {
+    let bind = "#include <sched.h>
+        static cpu_set_t all, one;
+        static void bind(void) { sched_getaffinity(0, sizeof all, &all); CPU_SET(sched_getcpu(), &one); sched_setaffinity(0, sizeof one, &one); }";
+    let with_places = "__attribute__((constructor)) void start(void) { bind(); }
+        int omp_get_num_places(void) { return CPU_SETSIZE; }
+        int omp_get_place_num_procs(int place) { return CPU_ISSET(place, &all); }
+        void omp_get_place_proc_ids(int place, int *ids) { if (CPU_ISSET(place, &all)) *ids = place; }";
+    let later = "int PMPI_Init_thread(void *, void *, int, int *);
+        int MPI_Init_thread(void *c, void *v, int level, int *got) { bind(); return PMPI_Init_thread(c, v, level, got); }";
+    let cores = &ranks(&mut mpirun(1))[0]["cores"];
+    for (file, source) in [("libplaces.so", with_places), ("libcraymp.so.1", later)] {
+        let openmp = library_of(file, &format!("{bind}\n{source}"), &[]);
+        assert_eq!(&ranks(&mut preloading(1, &openmp))[0]["cores"], cores, "{file}");
+    }
+}
+
+#[test]
+fn threads_that_outnumber_the_cores_get_one_warning() {
+    let run = |threads: &str| {
+        Outcome::of(
+            mpirun(2).env("SLATE_NUM_THREADS", threads).args(["taskset", "-c", "0", TESTER, "--dim", "20,30", "gemm"]),
+        )
+        .exits(0)
+    };
+    run("3").says(1, "warning: a rank has 3 threads, which outnumber its cores");
+    run("1").says(0, "warning");
+}
+
+#[test]
+fn ranks_take_their_programs_gpus_if_those_are_distinct() {
+    for (vendor, choose) in [("cuda", "cuCtxSetCurrent(1L + device)"), ("hip", "hipSetDevice(device)")] {
+        let taken = |device: &str| {
+            let source = format!(
+                r#"#include <stdlib.h>
+                int cuCtxSetCurrent(long), hipSetDevice(int);
+                __attribute__((constructor)) void start(void) {{
+                    int rank = atoi(getenv("PMI_RANK") ? getenv("PMI_RANK") : getenv("OMPI_COMM_WORLD_RANK")), device = {device};
+                    {choose};
+                }}"#
+            );
+            let program = library_of("libchooser.so", &source, &["-x", "none", &library()]);
+            let found = ranks(preloading(3, &program).envs(machine(vendor, &[])));
+            Vec::from_iter(found.iter().map(|rank| rank["gpu"]["usable"]["bus"].as_str().unwrap()[5..7].to_owned()))
+        };
+        assert_eq!(taken("2 - rank"), ["02", "01", "00"], "{vendor}");
+        assert_eq!(taken("2 - rank / 2"), ["00", "01", "02"], "{vendor}");
+    }
+}
+
+#[test]
+fn the_loaded_modules_hip_comes_before_a_newer_one_on_the_path() {
+    let module = concat!(env!("CARGO_TARGET_TMPDIR"), "/rocm-6");
+    std::fs::create_dir_all(format!("{module}/lib")).unwrap();
+    for file in ["libamdhip64.so.6", "librocblas.so.4", "libhiprtc.so.6"] {
+        let _ = std::os::unix::fs::symlink(library(), format!("{module}/lib/{file}"));
+    }
+    let found = ranks(mpirun(1).envs(machine("hip", &[("ROCM_PATH", module), ("STANDIN_ROCM", "6")])));
+    assert_eq!(found[0]["gpu"]["usable"]["libraries"][0], format!("{module}/lib/libamdhip64.so.6"));
+}
+
+#[test]
+fn crays_gpu_transport_is_loaded_before_mpi_starts() {
+    let transport = library_of("cray/gtl/lib/libmpi_gtl_hsa.so", "int mpix_gtl_init;", &[]);
+    let mpi = "#include <dlfcn.h>
+        #include <stdlib.h>
+        int PMPI_Init_thread(void *, void *, int, int *);
+        int MPI_Init_thread(void *c, void *v, int level, int *got) {
+            if (!dlsym(RTLD_DEFAULT, \"mpix_gtl_init\")) abort();
+            return PMPI_Init_thread(c, v, level, got);
+        }";
+    let mpi = library_of("libneedsgtl.so", mpi, &["-ldl"]);
+    let run = |root: &str| {
+        let variables = [("MPICH_GPU_SUPPORT_ENABLED", "1"), ("CRAY_MPICH_ROOTDIR", root)];
+        Outcome::of(preloading(1, &mpi).envs(variables).args([TESTER, "--dim", "20", "gemm"]))
+    };
+    run(transport.split("/gtl/").next().unwrap()).exits(0);
+    run("/nowhere").exits(2).says(1, "needs Cray's GPU transport");
+}
+
+/// A BLAS that fails unless the calling thread's count of threads is 1.
+const BLAS: &str = "#include <stdio.h>
+    #include <stdlib.h>
+    static __thread long threads = 4;
+    long GET(void) { return threads; }
+    void SET(int count) { threads = count; }
+    void dgemm_(char *ta, char *tb, int *m, int *n, int *k, double *alpha, double *a, int *lda, double *b, int *ldb, double *beta, double *c, int *ldc) {
+        if (threads != 1) abort();
+        fputs(\"<gemm>\", stderr);
+        for (int j = 0; j < *n; j++)
+            for (int i = 0; i < *m; i++) {
+                double sum = 0;
+                for (int l = 0; l < *k; l++) sum += a[*ta == 'N' ? i + l * *lda : l + i * *lda] * b[*tb == 'N' ? l + j * *ldb : j + l * *ldb];
+                c[i + j * *ldc] = *alpha * sum + (*beta == 0 ? 0 : *beta * c[i + j * *ldc]);
+            }
+    }
+    void sgemm_(void) {} void cgemm_(void) {} void zgemm_(void) {}";
+
+#[test]
+fn blis_and_libsci_are_held_to_one_thread_on_every_worker() {
+    let blis = ["-O2", "-DGET=bli_thread_get_num_threads", "-DSET=bli_thread_set_num_threads"];
+    let libsci = ["-O2", "-DGET=omp_get_max_threads", "-DSET=omp_set_num_threads"];
+    for (file, flags) in [("libblis.so.4", blis), ("libsci_gnu_mp.so.6", libsci)] {
+        let mut launcher = preloading(1, &library_of(file, BLAS, &flags));
+        let variables = [("SLATE_NUM_THREADS", "3"), ("SLATE_BLAS", "")];
+        let outcome = Outcome::of(launcher.envs(variables).args([TESTER, "--dim", "700x700x200", "gemm"])).exits(0);
+        assert!(outcome.text.matches("<gemm>").count() > 1, "{file}: {}", outcome.text);
+    }
+}
+
+#[test]
+fn an_mpi_that_does_not_load_is_explained_and_the_help_needs_none() {
+    let run = |argument: &str| Outcome::of(Command::new(TESTER).env("SLATE_MPI", "/nowhere/libmpi.so").arg(argument));
+    run("gemm").exits(2).says(1, "cannot load MPI: /nowhere/libmpi.so").says(1, "set SLATE_MPI");
+    run("--help").exits(0).says(1, "Usage:");
+}

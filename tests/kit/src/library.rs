@@ -1,0 +1,16 @@
+//! Small libraries in C, which stand in for those of other machines.
+
+use std::io::Write;
+use std::process::{Command, Stdio};
+
+/// Builds `source` as the shared library `file`, which is a path within the tests' folder, and gives its whole path.
+pub fn library_of(file: &str, source: &str, flags: &[&str]) -> String {
+    let path = std::env::current_exe().expect("the test has a file").with_file_name(file);
+    std::fs::create_dir_all(path.parent().expect("it is in a folder")).expect("the target folder is writable");
+    let mut command = Command::new("cc");
+    command.args(["-shared", "-fPIC", "-D_GNU_SOURCE", "-x", "c", "-", "-o"]).arg(&path).args(flags);
+    let mut compiler = command.stdin(Stdio::piped()).spawn().expect("there is a C compiler");
+    compiler.stdin.take().expect("it has a pipe").write_all(source.as_bytes()).expect("it reads the source");
+    assert!(compiler.wait().is_ok_and(|status| status.success()), "{file} does not compile");
+    path.to_str().expect("the path is text").to_owned()
+}
