@@ -1,7 +1,7 @@
-# make           builds the drop-in and the tester, in target/release
+# make           builds the drop-in, the C library and the tester, in target/release
 # make demo      runs a Fortran ScaLAPACK program without and with the drop-in
 # make test      runs all tests
-# make install   puts the drop-in, the tester and a pkg-config file under PREFIX
+# make install   puts those, their headers and pkg-config files under PREFIX
 # make dist      packs the same files, built for glibc 2.28
 # make bench     times the drop-in beside its peers, for docs/performance.md. BENCH=--help lists the options.
 #
@@ -37,25 +37,31 @@ TARGET = $(abspath $(CARGO_TARGET_DIR))
 BUILT = $(TARGET)/$(PROFILE:dev=debug)
 DROP_IN = $(BUILT)/libslate_scalapack_api.so
 VERSION = $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+FORTRAN = $(firstword $(shell command -v $(MPIFC); command -v gfortran))
 YIELD = $(if $(findstring mpich,$(shell $(MPICC) -show 2>&1)),$(TARGET)/yield.so)
 
 # The C library that an archive is linked against. With none it is this machine's.
 OLD_GLIBC = $(TARGET)/vendors/glibc/$(shell uname -m)-conda-linux-gnu/sysroot
 SYSROOT ?= $(OLD_GLIBC)
-IN_SYSROOT = CARGO_TARGET_DIR=$(TARGET)/dist \
-    RUSTFLAGS="$(RUSTFLAGS) $(addprefix -Clink-arg=,--sysroot=$(SYSROOT) -B$(SYSROOT)/usr/lib64 -L$(SYSROOT)/usr/lib64)"
+# This machine's libgcc_s wants its own glibc, but another machine has its own libgcc_s.
+SYSROOT_FLAGS = --sysroot=$(SYSROOT) -B$(SYSROOT)/usr/lib64 -L$(SYSROOT)/usr/lib64 -Wl,--allow-shlib-undefined
+IN_SYSROOT = CARGO_TARGET_DIR=$(TARGET)/dist RUSTFLAGS="$(RUSTFLAGS) $(addprefix -Clink-arg=,$(SYSROOT_FLAGS))"
 
 .PHONY: all install dist demo test bench lint arm-check gpu-check gpu-bundle compilers mpi scalapack
 
 all: compilers
-	cargo build --locked --profile $(PROFILE) -p slate-scalapack -p slate-tester $(CARGO_FLAGS)
+	cargo build --locked --profile $(PROFILE) -p slate-scalapack -p slate-c -p slate-tester $(CARGO_FLAGS)
 
 install: all
 	install -D -m 755 $(DROP_IN) "$(DESTDIR)$(PREFIX)/lib/libslate_scalapack_api.so"
 	install -D -m 755 $(BUILT)/slate-tester "$(DESTDIR)$(PREFIX)/bin/slate-tester"
 	install -D -m 644 LICENSE "$(DESTDIR)$(PREFIX)/share/doc/slate/LICENSE"
+	install -D -m 755 $(BUILT)/libslate_c.so "$(DESTDIR)$(PREFIX)/lib/libslate_c.so"
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/include" slate-c/include/slate.h slate-c/include/slate.f90
+	$(if $(FORTRAN),cd "$(DESTDIR)$(PREFIX)/include" && $(FORTRAN) -c slate.f90 -o $(BUILT)/slate.o)
 	sed 's/@VERSION@/$(VERSION)/' slate-scalapack/slate-scalapack.pc.in > $(BUILT)/slate-scalapack.pc
-	install -D -m 644 $(BUILT)/slate-scalapack.pc "$(DESTDIR)$(PREFIX)/lib/pkgconfig/slate-scalapack.pc"
+	sed 's/@VERSION@/$(VERSION)/' slate-c/slate.pc.in > $(BUILT)/slate.pc
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/lib/pkgconfig" $(BUILT)/slate-scalapack.pc $(BUILT)/slate.pc
 
 dist:
 	rm -rf $(BUILT)/slate-$(VERSION)
@@ -63,7 +69,8 @@ dist:
 	$(MAKE) install $(if $(SYSROOT),$(IN_SYSROOT)) DESTDIR=$(BUILT) PREFIX=/slate-$(VERSION)
 	tar -C $(BUILT) --owner=0 --group=0 -czf $(BUILT)/slate-$(VERSION).tar.gz slate-$(VERSION)
 
-demo: scalapack all
+demo: scalapack
+	cargo build --locked --profile $(PROFILE) -p slate-scalapack $(CARGO_FLAGS)
 	$(MPIFC) -O2 examples/scalapack_demo.f90 -o $(BUILT)/scalapack_demo $$(scripts/scalapack-libs)
 	@echo "ScaLAPACK alone:"
 	@scripts/mpirun-here -n $(RANKS) $(BUILT)/scalapack_demo $(N)
@@ -71,8 +78,9 @@ demo: scalapack all
 	@scripts/mpirun-here -n $(RANKS) env LD_PRELOAD=$(DROP_IN) SLATE_SCALAPACK_VERBOSE=1 $(BUILT)/scalapack_demo $(N)
 
 test: scalapack mpi $(YIELD)
-	@scripts/require link elpa
+	@scripts/require link elpa python
 	MPIEXEC_PRELOAD=$(YIELD) cargo test --locked --workspace $(CARGO_FLAGS)
+	MPIEXEC_PRELOAD=$(YIELD) scripts/test-python $(TARGET)
 
 $(TARGET)/yield.so: tests/kit/yield.c | compilers
 	@mkdir -p $(@D)

@@ -26,11 +26,13 @@ pub enum ErrorKind {
     Singular,
     /// Verification was asked for, and the result has failed it. The outputs are wrong.
     Verification,
+    /// A file cannot be read or written, or does not hold what it should.
+    File,
 }
 
 impl ErrorKind {
     /// Every kind, in the order of its code in messages between ranks.
-    const ALL: [Self; 11] = [
+    const ALL: [Self; 12] = [
         Self::Shape,
         Self::Grid,
         Self::Argument,
@@ -42,6 +44,7 @@ impl ErrorKind {
         Self::NotPositiveDefinite,
         Self::Singular,
         Self::Verification,
+        Self::File,
     ];
 }
 

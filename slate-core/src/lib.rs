@@ -2,7 +2,7 @@
 //! the workspace's other crates, and may change.
 //!
 //! Imports point one way: `scalar` and `layout`; `trace`, `progress` and `meter`; `comm`, `tasks` and `device`; `host`;
-//! `context`; `dist`; `matrix`; `algorithms`.
+//! `context`; `dist`; `matrix`; `algorithms`; `files`.
 
 pub mod algorithms;
 pub mod comm;
@@ -11,6 +11,7 @@ pub mod device;
 mod dist;
 pub mod error;
 pub mod fenv;
+pub mod files;
 mod host;
 pub mod layout;
 pub mod loader;

@@ -1,5 +1,6 @@
 //! A GPU as core's [`Device`]: its memory and streams, and the operations.
 
+use std::ffi::c_int;
 use std::ptr::NonNull;
 
 use slate_core::device::{AnyOp, Device, Kernel, Memory, Sizing, Tuning};
@@ -10,6 +11,9 @@ use slate_core::{meter, trace};
 use crate::gpu::{COPIES, Gpu, Way};
 use crate::ops;
 use crate::trials::Method;
+use crate::vendor::Api;
+use crate::vendor::shared::DEVICE_OF_ADDRESS;
+use crate::vendor::table::call;
 
 impl Gpu {
     fn transfer(&self, from: Block<u8>, to: Block<u8>, way: Way) {
@@ -57,6 +61,20 @@ impl Device for Gpu {
     fn while_current(&self, work: &mut dyn FnMut()) {
         let _current = self.enter();
         work();
+    }
+
+    fn adopts(&self, address: *mut u8) -> bool {
+        let _current = self.enter();
+        let Api { runtime, dialect, .. } = self.api;
+        let mut device: c_int = -1;
+        // SAFETY: the attribute is an integer, and the address is only looked up.
+        let is_known = unsafe {
+            call!(runtime.attribute_of_address, ((&raw mut device).cast(), DEVICE_OF_ADDRESS, address.cast()))
+        }
+        .is_ok();
+        dialect.forget_failure();
+        // SAFETY: it takes no argument.
+        is_known && device == self.identity.device && unsafe { call!(runtime.synchronize_all, ()) }.is_ok()
     }
 
     fn trusts(&self, kernel: Kernel, precision: Precision) -> bool {

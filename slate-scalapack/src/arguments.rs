@@ -6,10 +6,10 @@
 use std::ffi::{c_int, c_void};
 
 use slate::{Diag, Norm, Pencil, Scalar, Side, Trans, Uplo};
-
-use crate::descriptor::Operand;
-use crate::reason::Fault;
-use crate::shared::Shared;
+use slate_arguments::descriptor::Operand;
+use slate_arguments::letters;
+use slate_arguments::reason::Fault;
+use slate_arguments::shared::Shared;
 
 pub type Word = *mut c_void;
 
@@ -118,15 +118,14 @@ impl<'a> Arguments<'a> {
     /// An option, in either case. An invalid one reads as the first.
     pub fn option<C: Copy>(&mut self, name: &'static str, choices: &[(u8, C)]) -> C {
         let letter = self.value::<u8>().to_ascii_uppercase();
-        let chosen = choices.iter().find(|&&(known, _)| known == letter);
+        let chosen = letters::choose(letter, choices);
         self.shared.push(Shared { position: self.position, name, value: letter.into() });
         self.require(chosen.is_some(), name);
-        let &(_, choice) = chosen.unwrap_or(&choices[0]);
-        choice
+        chosen.unwrap_or(choices[0].1)
     }
 
     pub fn uplo(&mut self) -> Uplo {
-        self.option("UPLO", &[(b'L', Uplo::Lower), (b'U', Uplo::Upper)])
+        self.option("UPLO", letters::UPLO)
     }
 
     pub fn diag(&mut self) -> Diag {
@@ -138,18 +137,14 @@ impl<'a> Arguments<'a> {
     }
 
     pub fn trans(&mut self, name: &'static str) -> Trans {
-        self.option(name, &[(b'N', Trans::No), (b'T', Trans::Transpose), (b'C', Trans::Adjoint)])
+        self.option(name, letters::TRANS)
     }
 
     /// IBTYPE, the form of a generalized eigenproblem.
     pub fn pencil(&mut self) -> Pencil {
-        let ibtype = self.integer("IBTYPE");
-        self.require((1..=3).contains(&ibtype), "IBTYPE");
-        match ibtype {
-            ..=1 => Pencil::AxLambdaBx,
-            2 => Pencil::ABxLambdaX,
-            _ => Pencil::BAxLambdaX,
-        }
+        let pencil = letters::pencil(self.integer("IBTYPE"));
+        self.require(pencil.is_some(), "IBTYPE");
+        pencil.unwrap_or(Pencil::AxLambdaBx)
     }
 
     /// Whether vectors are wanted.

@@ -5,12 +5,12 @@
 
 use std::ffi::c_int;
 
+use slate_arguments::reason::Reason;
 use slate_core::comm::{Attribute, Comm};
 use slate_core::settings::warn_once;
 
 use crate::arguments::FirstMatrix;
 use crate::libraries::Symbol;
-use crate::reason::Reason;
 use crate::session::{Kept, NoSession, Position, Session, require_mpi};
 use crate::settings::{Verbosity, is_first_in_job};
 

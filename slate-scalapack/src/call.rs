@@ -5,6 +5,9 @@ use std::ffi::c_int;
 use std::time::Instant;
 
 use slate::{Context, ErrorKind, Matrix, Scalar};
+use slate_arguments::descriptor::Operand;
+use slate_arguments::reason::{Fault, Reason};
+use slate_arguments::shared::Shared;
 use slate_core::comm::{abort, attach, guarded};
 use slate_core::context::{Record, latest, machine_of};
 use slate_core::scalar::real;
@@ -12,12 +15,9 @@ use slate_core::settings::warn_once;
 
 use crate::arguments::{Arguments, Words};
 use crate::blacs;
-use crate::descriptor::Operand;
-use crate::reason::{Fault, Reason};
 use crate::report;
 use crate::session::{NoSession, Objection, Session};
 use crate::settings::{Verbosity, is_first_in_job};
-use crate::shared::Shared;
 use crate::sizes::Class;
 use crate::status::Status;
 use crate::summary::{is_elpas, way_to_scalapack};

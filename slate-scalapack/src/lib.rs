@@ -5,9 +5,9 @@
 //!
 //! A module imports only from those before it:
 //!
-//! 1. Terms that all use: `catalog`, `reason`, `shared`, `sizes`.
+//! 1. Terms that all use: `catalog`, `sizes`, and the crate `slate-arguments`.
 //! 2. The process: `libraries`, `settings`, `summary`.
-//! 3. A call's arguments: `descriptor`, `arguments`, `vectors`, `workspace`, `status`.
+//! 3. A call's arguments: `arguments`, `vectors`, `workspace`, `status`.
 //! 4. A call's life: `session`, `blacs`, `report`, `call`.
 //! 5. The interface: `routines`, `elpa`, `exports`.
 
@@ -15,16 +15,13 @@ mod arguments;
 mod blacs;
 mod call;
 mod catalog;
-mod descriptor;
 mod elpa;
 mod exports;
 mod libraries;
-mod reason;
 mod report;
 mod routines;
 mod session;
 mod settings;
-mod shared;
 mod sizes;
 mod status;
 mod summary;

@@ -2,12 +2,12 @@
 
 use std::time::{Duration, Instant};
 
+use slate_arguments::reason::Reason;
 use slate_core::context::{Record, breakdown, latest};
 use slate_core::settings::say;
 use slate_core::trace::Section;
 
 use crate::arguments::Arguments;
-use crate::reason::Reason;
 use crate::session::Session;
 use crate::settings::Verbosity;
 use crate::summary::{count, note_served};

@@ -7,6 +7,8 @@ use std::ffi::c_int;
 use std::time::Instant;
 
 use slate::{Context, GridOrder, Target};
+use slate_arguments::reason::{Fault, Reason};
+use slate_arguments::shared::Shared;
 use slate_core::comm::{Arguments, Comm, Reduction, attach, communicator, grid_on_any_thread};
 use slate_core::context::{Parts, host_twin, show_progress};
 use slate_core::error::{ErrorKind, error};
@@ -15,9 +17,7 @@ use slate_core::meter::{Counts, time_copies};
 use slate_core::settings::{Reader, warn_once};
 use slate_gpu::Opened;
 
-use crate::reason::{Fault, Reason};
 use crate::settings::{Settings, Verbosity};
-use crate::shared::Shared;
 
 /// A rank's place in a grid.
 #[derive(Clone, Copy)]

@@ -6,12 +6,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use slate_arguments::reason::Reason;
 use slate_core::comm::has_started_any;
 use slate_core::loader::{address_of, loaded};
 use slate_core::settings::{Reader, say};
 use slate_core::trace;
 
-use crate::reason::Reason;
 use crate::settings::{Verbosity, is_first_in_job};
 
 /// What a line counts. The lines are sorted by it.

@@ -4,11 +4,11 @@
 use std::ffi::c_int;
 
 use slate::{Grid, Scalar};
+use slate_arguments::descriptor::Operand;
 use slate_core::comm::{Datum, Reduction, communicator};
 use slate_core::layout::{Axis, Span};
 
 use crate::arguments::Output;
-use crate::descriptor::Operand;
 
 /// A vector with an element for each row, or each column, of a submatrix.
 pub struct Tied<E> {

@@ -3,13 +3,13 @@
 use std::ffi::c_int;
 
 use slate::{Grid, Scalar};
+use slate_arguments::descriptor::Operand;
+use slate_arguments::shared::Shared;
 use slate_core::context::Loan;
 use slate_core::layout::{Axis, Span};
 use slate_core::scalar::{epsilon, real};
 
 use crate::arguments::{Arguments, Output};
-use crate::descriptor::Operand;
-use crate::shared::Shared;
 
 /// The lengths of the three arrays. That of an array which the routine lacks means nothing.
 #[derive(Clone, Copy)]

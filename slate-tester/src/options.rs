@@ -130,13 +130,13 @@ impl Trans {
 /// A part of the spectrum. Indices count from 1, and include both ends.
 #[derive(Clone, Copy, clap::Args)]
 pub struct Subset {
-    /// heev, hegv: the first eigenvalue that is wanted, from 1
+    /// The first eigenvalue that is wanted, from 1
     #[arg(long, value_parser = clap::value_parser!(u32).range(1..), conflicts_with_all = ["vl", "vu"])]
     il: Option<u32>,
     /// The last
     #[arg(long, conflicts_with_all = ["vl", "vu"])]
     iu: Option<u32>,
-    /// heev, hegv: only eigenvalues above this
+    /// Only eigenvalues above this
     #[arg(long, allow_hyphen_values = true)]
     vl: Option<f64>,
     /// Only those up to this

@@ -4,3 +4,4 @@ mod bad_input;
 mod environment;
 mod lifetimes;
 mod matrices;
+mod programs;

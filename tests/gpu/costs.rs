@@ -30,6 +30,34 @@ fn within(what: &str, found: usize, formula: usize) {
 }
 
 #[test]
+fn the_operations_around_a_solver_leave_a_matrix_on_its_gpu() {
+    for vendor in VENDORS {
+        let outcome = launch_self(1, &machine(vendor, &[]), || {
+            let ctx = on_devices().unwrap();
+            let n = 300;
+            let mut a = Matrix::from_fn(ctx.grid(), (n, n), |i, j| f64::from(i >= j)).unwrap();
+            scale(&ctx, 2.0, a.view_mut()).unwrap();
+            let counts = Counts::during(&mut || {
+                fill_other_triangle(&ctx, a.view_mut().hermitian(Uplo::Lower)).unwrap();
+                let b = a.try_clone(&ctx).unwrap();
+                hadamard(&ctx, b.view().transpose(), a.view_mut()).unwrap();
+                scale_rows(&ctx, &vec![0.5; n], a.view_mut()).unwrap();
+                scale_columns(&ctx, &vec![1.5; n], a.view_mut()).unwrap();
+                assert_eq!(row_sums(&ctx, a.view()).unwrap(), vec![3.0 * n as f64; n]);
+                assert_eq!(
+                    [trace(&ctx, a.view()), element(&ctx, a.view(), 1, 7)].map(Result::unwrap),
+                    [3.0 * n as f64, 3.0]
+                );
+                assert_eq!(trace_of_product(&ctx, a.view(), b.view()).unwrap(), (6 * n * n) as f64);
+            });
+            within("bytes down", counts.bytes_down, 4 * 8 * n);
+            assert!(counts.bytes_up < 8 * n * n / 10);
+        });
+        outcome.finishes(1);
+    }
+}
+
+#[test]
 fn two_products_in_a_row_move_nothing_to_the_host() {
     for vendor in VENDORS {
         let outcome = launch_self(1, &machine(vendor, &[]), || {

@@ -96,6 +96,16 @@ pub fn redistribute<T: Scalar>(ctx: &Context, a: View<'_, T>, layout: Layout) ->
     Ok(b)
 }
 
+impl<T: Scalar> Matrix<'_, T> {
+    /// A copy that owns its elements, with the same layout. It is made where the context's routines run. Collective.
+    ///
+    /// # Errors
+    /// As for [`redistribute`].
+    pub fn try_clone(&self, ctx: &Context) -> Result<Matrix<'static, T>> {
+        redistribute(ctx, self.view(), self.layout())
+    }
+}
+
 fn combine<T: Scalar>(
     name: &'static str,
     ctx: &Context,

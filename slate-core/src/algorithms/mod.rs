@@ -19,6 +19,10 @@ mod mixed;
 mod norm;
 mod pencil;
 mod qr;
+mod scaling;
+mod sums;
+#[cfg(test)]
+mod sums_tests;
 mod svd;
 #[cfg(test)]
 mod tests;
@@ -35,4 +39,6 @@ pub use mixed::{Double, gesv_mixed, posv_mixed};
 pub use norm::{Norm, norm};
 pub use pencil::Pencil;
 pub use qr::{gelqf, gels, geqrf, unmqr};
+pub use scaling::{fill_other_triangle, hadamard, scale_columns, scale_rows};
+pub use sums::{diagonal, element, row_sums, trace, trace_of_product};
 pub use svd::gesvd;

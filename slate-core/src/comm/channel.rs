@@ -32,20 +32,36 @@ pub enum Reduction {
     Min,
 }
 
+/// Where a communicator comes from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Origin {
+    Program,
+    Library,
+    /// It is one process, and MPI does not know of it.
+    Alone,
+}
+
 /// A communicator. All messages of the routines go through those that this library has made.
 pub struct Comm {
     pub(super) raw: Handle,
     rank: usize,
     size: usize,
-    is_owned: bool,
+    origin: Origin,
     thread_bound: PhantomData<*const ()>,
 }
 
 impl Comm {
-    /// All ranks of the job, whose MPI is running. It sends no message.
+    /// All ranks of the job, or this process alone if MPI is not running. It sends no message.
     pub fn world() -> Self {
+        if !is_running() {
+            return Self::alone();
+        }
         // SAFETY: it is never freed.
         unsafe { Self::borrow(mpi().constants.world) }
+    }
+
+    fn alone() -> Self {
+        Self { raw: Handle::default(), rank: 0, size: 1, origin: Origin::Alone, thread_bound: PhantomData }
     }
 
     /// A program's communicator, by its handle in Fortran. It sends no message.
@@ -67,11 +83,14 @@ impl Comm {
             call!(MPI_Comm_rank(raw, &mut rank));
             call!(MPI_Comm_size(raw, &mut size));
         }
-        Self { raw, rank: rank as usize, size: size as usize, is_owned: false, thread_bound: PhantomData }
+        Self { raw, rank: rank as usize, size: size as usize, origin: Origin::Program, thread_bound: PhantomData }
     }
 
-    /// Takes over the communicator that `make` writes.
-    fn adopt(make: impl FnOnce(&mut Handle)) -> Self {
+    /// Takes over the part of this communicator that `make` writes.
+    fn adopt(&self, make: impl FnOnce(&mut Handle)) -> Self {
+        if self.origin == Origin::Alone {
+            return Self::alone();
+        }
         let mut raw = Handle::default();
         make(&mut raw);
         // SAFETY: `make` leaves a live communicator.
@@ -79,21 +98,21 @@ impl Comm {
             call!(MPI_Comm_set_errhandler(raw, mpi().constants.errors_return));
             Self::borrow(raw)
         };
-        comm.is_owned = true;
+        comm.origin = Origin::Library;
         comm
     }
 
     /// The ranks of `parent` that give the same `colour`, ordered by `key`. Collective.
     pub fn split(parent: &Self, colour: usize, key: usize) -> Self {
         // SAFETY: `parent` is live.
-        Self::adopt(|raw| unsafe { call!(MPI_Comm_split(parent.raw, colour as c_int, key as c_int, raw)) })
+        parent.adopt(|raw| unsafe { call!(MPI_Comm_split(parent.raw, colour as c_int, key as c_int, raw)) })
     }
 
     /// The ranks that share this one's node, ordered by `key`. Collective.
     pub fn node(&self, key: usize) -> Self {
-        let kind = mpi().family.shared_memory();
         // SAFETY: `self` is live.
-        Self::adopt(|raw| unsafe {
+        self.adopt(|raw| unsafe {
+            let kind = mpi().family.shared_memory();
             call!(MPI_Comm_split_type(self.raw, kind, key as c_int, mpi().constants.no_info, raw))
         })
     }
@@ -110,6 +129,9 @@ impl Comm {
 
     /// Whether both communicators have the same ranks, in any order.
     pub(crate) fn has_ranks_of(&self, other: &Self) -> bool {
+        if self.size == 1 || other.size == 1 {
+            return self.size == other.size;
+        }
         let mut relation = 0;
         // SAFETY: both are live.
         unsafe { call!(MPI_Comm_compare(self.raw, other.raw, &mut relation)) };
@@ -295,7 +317,7 @@ impl Comm {
 impl Drop for Comm {
     /// Neither Open MPI nor MPICH sends a message to free a communicator, so ranks need not do it in step.
     fn drop(&mut self) {
-        if self.is_owned && is_running() {
+        if self.origin == Origin::Library && is_running() {
             // SAFETY: the handle is live, and is not used again.
             unsafe { (mpi().functions.MPI_Comm_free)(&mut self.raw) };
         }

@@ -4,9 +4,10 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use super::{Arguments, Comm};
+use super::{Arguments, Comm, Reduction};
 use crate::error::{Result, ensure};
 use crate::layout::{Place, Span};
+use crate::scalar::Scalar;
 
 /// How the ranks of a communicator fill a grid.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -76,6 +77,28 @@ impl Grid {
     /// How many ranks the grid has.
     pub fn size(&self) -> usize {
         self.0.all.size()
+    }
+
+    /// Replaces each of the `values` with its sum over all ranks. Collective.
+    ///
+    /// # Errors
+    /// `Inconsistent` if their number or type differs between ranks. They are then unchanged.
+    ///
+    /// # Example
+    /// ```
+    /// let grid = slate::Grid::world()?;
+    /// let mut ranks = [1.0];
+    /// grid.sum(&mut ranks)?;
+    /// assert_eq!(ranks, [grid.size() as f64]);
+    /// # Ok::<(), slate::Error>(())
+    /// ```
+    pub fn sum<T: Scalar>(&self, values: &mut [T]) -> Result<()> {
+        let arguments = Arguments::of("Grid::sum")
+            .with("the number of values", values.len())
+            .with("the element type", T::PRECISION as u8);
+        self.0.all.agree(&arguments, Ok(()))?;
+        self.0.all.all_reduce(values, Reduction::Sum).wait();
+        Ok(())
     }
 
     pub(crate) fn rank_at(&self, row: usize, col: usize) -> usize {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::Comm;
 use super::abi::Family;
 use super::library::{attach, is_loaded};
-use super::runtime::{Threading, initialize};
+use super::runtime::{Threading, finalize_on_success, initialize, is_running};
 use crate::loader::load_first;
 use crate::settings::variable;
 
@@ -25,6 +25,35 @@ const LAUNCHERS: [(&str, Family); 5] = [
 /// # Errors
 /// If no library loads, or it is not the launcher's, so that each rank is alone.
 pub fn start(level: Threading) -> Result<(), String> {
+    if variable("SLATE_MPI").as_deref() != Some("none") {
+        load()?;
+        initialize(level);
+    }
+    match launched_ranks() {
+        ranks @ 2.. if Comm::world().size() == 1 => {
+            Err(format!("the launcher started {ranks} ranks, but MPI sees only one; {ADVICE}"))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Makes [`Comm::world`] the job's. MPI is started only if a launcher has started several ranks, and the program has not. Collective.
+///
+/// # Errors
+/// As for [`start`].
+pub fn join_job() -> Result<(), String> {
+    if (attach().is_ok() && is_running()) || launched_ranks() < 2 {
+        return Ok(());
+    }
+    start(Threading::Serialized).map(|()| finalize_on_success())
+}
+
+fn launched_ranks() -> usize {
+    let size = ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"].into_iter().find_map(variable);
+    size.and_then(|size| size.parse().ok()).unwrap_or(1)
+}
+
+fn load() -> Result<(), String> {
     if !is_loaded() {
         let files = variable("SLATE_MPI").map_or_else(usual_files, |file| vec![file.into()]);
         load_first(&files).map_err(|cause| format!("cannot load MPI: {cause}; {ADVICE}"))?;
@@ -38,15 +67,7 @@ pub fn start(level: Threading) -> Result<(), String> {
             format!("MPICH_GPU_SUPPORT_ENABLED=1 needs Cray's GPU transport: {cause}; load the module of ROCm or CUDA")
         })?;
     }
-    initialize(level);
-    let launched =
-        ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE"].into_iter().find_map(variable).and_then(|size| size.parse().ok());
-    match launched {
-        Some(ranks @ 2usize..) if Comm::world().size() == 1 => {
-            Err(format!("the launcher started {ranks} ranks, but MPI sees only one; {ADVICE}"))
-        }
-        _ => Ok(()),
-    }
+    Ok(())
 }
 
 /// Each loads only where its vendor's runtime is.

@@ -24,14 +24,14 @@ pub use channel::{Comm, Reduction};
 pub use datum::Datum;
 pub use exchange::Parcel;
 pub use grid::{Grid, GridOrder, communicator, grid_on_any_thread, place, squarest};
-pub use launcher::start;
+pub use launcher::{join_job, start};
 pub use library::{attach, extension, has_started_any};
 pub use pending::Pending;
 #[cfg(feature = "rsmpi")]
 pub use rsmpi::world;
 pub use runtime::{
-    Threading, abort, admits_this_thread, finalize, guarded, library_version, processor_name, threading, wall_time,
-    whereabouts,
+    Threading, abort, admits_this_thread, finalize, guarded, is_running, library_version, processor_name, threading,
+    wall_time, whereabouts,
 };
 
 /// Word `index` of the message with which `rank` makes a `test` of a link. No two are alike, so a stale one shows.

@@ -1,17 +1,20 @@
 //! The way in for a Rust program, which links its MPI through the `mpi` crate.
 
-use std::ffi::{c_int, c_void};
+use std::ffi::c_int;
+use std::mem::{ManuallyDrop, transmute_copy};
 use std::sync::Once;
 
-use mpi::topology::SimpleCommunicator;
+use mpi::raw::FromRaw;
+use mpi::topology::{Color, SimpleCommunicator};
 use mpi::traits::Communicator;
 
 use super::abi::{Constants, Family, Functions, Handle};
 use super::library::{MPI, Mpi};
-use super::runtime::{Threading, admits_this_thread, finalize, is_running};
-use super::{Comm, Grid, GridOrder, grid_on_any_thread, squarest};
+use super::runtime::{Threading, admits_this_thread, finalize_on_success, is_running};
+use super::{Comm, Grid, GridOrder, communicator, grid_on_any_thread, squarest};
 use crate::error::{Result, ensure};
 use crate::fenv::without_traps;
+use crate::layout::Span;
 
 impl Handle {
     /// For a handle of the `mpi` crate's.
@@ -52,20 +55,6 @@ pub fn world() -> SimpleCommunicator {
     SimpleCommunicator::world()
 }
 
-fn finalize_on_success() {
-    unsafe extern "C" {
-        /// Like `atexit`, but the handler learns the exit status.
-        fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
-    }
-    extern "C" fn at_exit(status: c_int, _: *mut c_void) {
-        if status == 0 {
-            finalize();
-        }
-    }
-    // SAFETY: the handler is a plain function that ignores its argument.
-    unsafe { on_exit(at_exit, std::ptr::null_mut()) };
-}
-
 impl Grid {
     /// Arranges all ranks of `comm` in a `p` x `q` grid. Collective over `comm`.
     ///
@@ -91,6 +80,23 @@ impl Grid {
         );
         // SAFETY: just checked, and the communicator outlives the call.
         unsafe { grid_on_any_thread(&Comm::borrow(Handle::of(comm.as_raw())), p, q, order) }
+    }
+
+    /// A new communicator of the grid's ranks, numbered as [`Grid::rank`] is, for the program's own messages. Collective.
+    ///
+    /// # Example
+    /// ```
+    /// use slate::mpi::traits::Communicator;
+    /// let grid = slate::Grid::world()?;
+    /// assert_eq!(grid.communicator().rank() as usize, grid.rank());
+    /// # Ok::<(), slate::Error>(())
+    /// ```
+    pub fn communicator(&self) -> SimpleCommunicator {
+        // SAFETY: it is the start of the handle. The grid's own is not freed here.
+        let own = ManuallyDrop::new(unsafe {
+            SimpleCommunicator::from_raw(transmute_copy(&communicator(self, Span::All).raw))
+        });
+        own.split_by_color_with_key(Color::with_value(0), self.rank() as c_int).expect("every rank has a colour")
     }
 
     /// The most nearly square grid, in row-major order, of all ranks of [`world()`].

@@ -1,6 +1,6 @@
 //! MPI as a whole: starting it, questions to it, and ending the job.
 
-use std::ffi::c_int;
+use std::ffi::{c_int, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::null_mut;
 
@@ -37,6 +37,21 @@ pub fn finalize() {
     }
 }
 
+/// Ends it when the process exits successfully. After a failure the launcher must end the other ranks.
+pub(super) fn finalize_on_success() {
+    unsafe extern "C" {
+        /// Like `atexit`, but the handler learns the exit status.
+        fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
+    }
+    extern "C" fn at_exit(status: c_int, _: *mut c_void) {
+        if status == 0 {
+            finalize();
+        }
+    }
+    // SAFETY: the handler is a plain function that ignores its argument.
+    unsafe { on_exit(at_exit, std::ptr::null_mut()) };
+}
+
 fn ask(question: unsafe extern "C" fn(*mut c_int) -> c_int) -> c_int {
     let mut answer = 0;
     // SAFETY: any thread may ask these.
@@ -44,10 +59,14 @@ fn ask(question: unsafe extern "C" fn(*mut c_int) -> c_int) -> c_int {
     answer
 }
 
-/// The level that the running MPI was started with.
+/// The level that MPI was started with.
 pub fn threading() -> Threading {
     use Threading::{Funneled, Multiple, Serialized, Single};
-    [Single, Funneled, Serialized, Multiple][ask(mpi().functions.MPI_Query_thread) as usize]
+    if is_running() {
+        [Single, Funneled, Serialized, Multiple][ask(mpi().functions.MPI_Query_thread) as usize]
+    } else {
+        Single
+    }
 }
 
 /// Whether this thread started MPI, or else MPI has at least this `level` of support for others.
@@ -55,18 +74,25 @@ pub fn admits_this_thread(level: Threading) -> bool {
     ask(mpi().functions.MPI_Is_thread_main) != 0 || threading() >= level
 }
 
-pub(super) fn is_running() -> bool {
+/// Whether an MPI has been attached and started, and has not ended.
+pub fn is_running() -> bool {
     MPI.get().is_some_and(|mpi| ask(mpi.functions.MPI_Initialized) != 0 && ask(mpi.functions.MPI_Finalized) == 0)
 }
 
-/// What the running MPI says of itself.
+/// What MPI says of itself.
 pub fn library_version() -> String {
+    if !is_running() {
+        return "none".into();
+    }
     // SAFETY: the buffer has the size that MPI asks for.
     text(|text, len| unsafe { (mpi().functions.MPI_Get_library_version)(text, len) })
 }
 
-/// What the running MPI calls this node.
+/// What MPI calls this node.
 pub fn processor_name() -> String {
+    if !is_running() {
+        return "this node".into();
+    }
     // SAFETY: the buffer has the size that MPI asks for.
     text(|text, len| unsafe { (mpi().functions.MPI_Get_processor_name)(text, len) })
 }

@@ -33,7 +33,7 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use crate::comm::{self, Comm, Grid};
-use crate::device::{Device, Sizing, Tuning};
+use crate::device::{Allocation, Device, Memory, Sizing, Tuning};
 use crate::error::Result;
 use crate::host::Host;
 use crate::layout::{Place, Span};
@@ -176,4 +176,9 @@ impl std::fmt::Debug for Context {
         let mut fields = f.debug_struct("Context");
         fields.field("grid", &self.grid).field("target", &self.target()).field("threads", &self.threads()).finish()
     }
+}
+
+/// Memory where the context's routines run, with undefined contents.
+pub fn device_memory(ctx: &Context, bytes: usize) -> crate::error::Result<Allocation> {
+    Allocation::new(ctx.device.clone(), Memory::Device, bytes, "a matrix")
 }

@@ -111,6 +111,13 @@ impl Context {
         }
     }
 
+    /// Multiplies each element of `a` by the same one of `factors`. Both are seen as they are stored.
+    pub(crate) fn scale_elements<T: Scalar>(&self, a: Block<T>, factors: Block<T>) {
+        if !a.is_empty() {
+            self.submit(Op::ScaleElements { a, factors });
+        }
+    }
+
     pub(crate) fn clear<T: Scalar>(&self, a: Block<T>) {
         self.scale(T::zero(), a, Mask::everything(a));
     }

@@ -46,7 +46,9 @@ impl<T: Scalar> Op<T> {
             Self::Copy(IndexedCopy { from, beta, to, .. }) => visit!(Read => from, Access::scaled_by(*beta) => to),
             Self::Map { a, map: Map::Fill(_), .. } => visit!(Overwrite => a),
             Self::Map { a, .. } | Self::Rotate { a, .. } => visit!(Update => a),
-            Self::ScaleColumns { a, factors } => visit!(Read => factors, Update => a),
+            Self::ScaleColumns { a, factors } | Self::ScaleElements { a, factors } => {
+                visit!(Read => factors, Update => a)
+            }
             Self::Measure { a, out, .. } => visit!(Read => a, Update => out),
             Self::PanelQr { v, r, t, .. } => visit!(Update => v, Overwrite => r, Overwrite => t),
             Self::Reconstruct { q, u_inverse, r, t } => {

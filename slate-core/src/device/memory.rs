@@ -40,6 +40,11 @@ impl Allocation {
         Ok(Self { device, kind, ptr, bytes })
     }
 
+    /// No bytes, which only tell the device.
+    pub(crate) fn none(device: Rc<dyn Device>) -> Self {
+        Self { device, kind: Memory::Device, ptr: NonNull::dangling(), bytes: 0 }
+    }
+
     /// Where it starts.
     pub fn ptr<T>(&self) -> *mut T {
         self.ptr.as_ptr().cast()
@@ -52,7 +57,9 @@ impl Allocation {
 
 impl Drop for Allocation {
     fn drop(&mut self) {
-        // SAFETY: this is the allocation made above, and its owner has no further use for it.
-        unsafe { self.device.free(self.kind, self.ptr, self.bytes) };
+        if self.bytes > 0 {
+            // SAFETY: this is the allocation made above, and its owner has no further use for it.
+            unsafe { self.device.free(self.kind, self.ptr, self.bytes) };
+        }
     }
 }

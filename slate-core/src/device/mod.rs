@@ -83,6 +83,11 @@ pub trait Device: Sizing {
         work();
     }
 
+    /// Whether an address of the program's is in this device's memory. If so, all that the program has queued there is waited for.
+    fn adopts(&self, _address: *mut u8) -> bool {
+        false
+    }
+
     /// Whether a kernel is known to work here.
     fn trusts(&self, _: Kernel, _: Precision) -> bool {
         true

@@ -221,6 +221,8 @@ pub enum Op<T: Scalar> {
     Map { a: Block<T>, mask: Mask, map: Map<T> },
     /// Multiplies column j of `a`, which may be transposed, by `factors[j]`.
     ScaleColumns { a: Block<T>, factors: Block<T> },
+    /// Multiplies each element of `a` by the same one of `factors`, which is not transposed or conjugated either.
+    ScaleElements { a: Block<T>, factors: Block<T> },
     /// Accumulates the kept elements of column j of `a`, which may be transposed, into `out[j]`.
     Measure { a: Block<T>, mask: Mask, part: Part, measure: Measure, out: Block<f64> },
     /// Factors `v`, which has no more columns than rows, as `(I - V T Vᴴ) [R; 0]`, and overwrites it with V.
@@ -263,7 +265,7 @@ impl<T: Scalar> Op<T> {
             Self::Hemv(_) => "hemv",
             Self::Copy(_) | Self::Convert { .. } | Self::Widen { .. } => "copy",
             Self::TriangularFactor { .. } => "triangular factor",
-            Self::Map { .. } | Self::ScaleColumns { .. } => "fill or scale",
+            Self::Map { .. } | Self::ScaleColumns { .. } | Self::ScaleElements { .. } => "fill or scale",
             Self::Measure { .. } => "norm",
             Self::PanelQr { .. } => "panel QR",
             Self::Reconstruct { .. } => "Householder reconstruction",

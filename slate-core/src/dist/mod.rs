@@ -10,12 +10,14 @@ mod column;
 mod diagonal;
 mod piece;
 mod structured;
+mod sweep;
 mod transfer;
 mod turn;
 
 pub(crate) use balanced::{Balanced, is_balanced};
 pub(crate) use column::Column;
 pub(crate) use structured::Structured;
+pub(crate) use sweep::Sweep;
 pub(crate) use transfer::Transfer;
 pub(crate) use turn::Turn;
 

@@ -132,6 +132,15 @@ pub(super) fn scale_columns<T: Scalar>(team: &Team, a: Block<T>, factors: Block<
     });
 }
 
+pub(super) fn scale_elements<T: Scalar>(team: &Team, a: Block<T>, factors: Block<T>) {
+    // SAFETY: see the module's note.
+    split(team, a.cols(), a.rows(), move |cols| unsafe {
+        dispatch!(|_simd| for j in cols {
+            a.col_mut(j).iter_mut().zip(factors.col(j)).for_each(|(x, &factor)| *x *= factor);
+        });
+    });
+}
+
 pub(super) fn convert<T: Scalar>(
     team: &Team,
     a: Block<T>,

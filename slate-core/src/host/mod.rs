@@ -83,6 +83,7 @@ impl Host {
             Op::Copy(copy) => elementwise::copy(team, copy),
             Op::Map { a, mask, map } => elementwise::map(team, a, mask, map),
             Op::ScaleColumns { a, factors } => elementwise::scale_columns(team, a, factors),
+            Op::ScaleElements { a, factors } => elementwise::scale_elements(team, a, factors),
             Op::Measure { a, mask, part, measure, out } => elementwise::measure(team, a, mask, part, measure, out),
             Op::PanelQr { v, r, t, .. } => team.submit(1, move |_| qr::factor(blas, v, r, t)),
             Op::Reconstruct { q, u_inverse, r, t } => team.submit(1, move |_| qr::reconstruct(q, u_inverse, r, t)),

@@ -217,7 +217,7 @@ impl Axis {
     }
 
     /// How many indices this rank has.
-    pub(crate) fn local_len(&self) -> usize {
+    pub fn local_len(&self) -> usize {
         self.before(self.len, self.me)
     }
 
@@ -237,7 +237,7 @@ impl Axis {
     }
 
     /// This rank's indices, in order.
-    pub(crate) fn owned(self) -> impl Iterator<Item = usize> + Clone {
+    pub fn owned(self) -> impl Iterator<Item = usize> + Clone {
         (0..self.local_len()).map(move |local| self.global(local))
     }
 

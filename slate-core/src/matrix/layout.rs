@@ -49,6 +49,21 @@ impl Layout {
         self.shape
     }
 
+    /// The rows and columns of a tile, as [`Layout::blocks`] has set them.
+    pub fn block_shape(&self) -> (usize, usize) {
+        self.blocks
+    }
+
+    /// Those of the first tile.
+    pub fn first_block_shape(&self) -> (usize, usize) {
+        self.first_block.unwrap_or(self.blocks)
+    }
+
+    /// The process row and column that own the first tile.
+    pub fn source_position(&self) -> (usize, usize) {
+        self.source
+    }
+
     /// The numbers of rows and columns that this rank owns, as ScaLAPACK's `numroc` gives them.
     ///
     /// # Errors
@@ -58,9 +73,15 @@ impl Layout {
         Ok((rows.local_len(), cols.local_len()))
     }
 
+    pub(super) fn of(rows: Axis, cols: Axis) -> Self {
+        let blocks = (rows.block, cols.block);
+        let first_block = Some((rows.first, cols.first)).filter(|&first| first != blocks);
+        Self { shape: (rows.len, cols.len), blocks, first_block, source: (rows.source, cols.source) }
+    }
+
     pub(crate) fn axes(&self, place: Place) -> Result<(Axis, Axis)> {
         let Self { shape, blocks, source, .. } = *self;
-        let first = self.first_block.unwrap_or(blocks);
+        let first = self.first_block_shape();
         let Place { p, q, .. } = place;
         ensure!(shape.0.max(shape.1) <= LARGEST, Shape, "a matrix cannot be {} x {}", shape.0, shape.1);
         ensure!(![blocks.0, blocks.1, first.0, first.1].contains(&0), Argument, "a block size must be at least 1");

@@ -1,5 +1,6 @@
 //! The matrices that users hold, and their views.
 
+mod borrowed;
 mod ferry;
 mod layout;
 mod operand;
@@ -12,6 +13,7 @@ mod view;
 pub(crate) use crate::device::Access;
 pub(crate) use crate::layout::Kind;
 pub use crate::layout::{Diag, General, Hermitian, Structure, Symmetric, Trans, Triangular, Uplo};
+pub use borrowed::{ReadOnly, lying_on_device, wrap};
 pub use layout::Layout;
 pub(crate) use operand::Operand;
 pub use storage::Residency;
@@ -23,9 +25,9 @@ use std::rc::Rc;
 use crate::comm::{self, Arguments, Grid};
 use crate::device::{Allocation, Memory};
 use crate::dist::Dist;
-use crate::error::{Result, ensure};
+use crate::error::Result;
 use crate::host::Host;
-use crate::layout::{Block, Span};
+use crate::layout::{Axis, Block, Span};
 use crate::scalar::Scalar;
 use storage::Storage;
 
@@ -61,6 +63,16 @@ fn agreed<'a, T: Scalar>(
     comm::communicator(grid, Span::All).agree(&arguments, made)
 }
 
+/// A rank's array with undefined elements, and the memory that must be kept with it.
+fn host_array<T: Scalar>(rows: Axis, cols: Axis) -> Result<(Dist<T>, Allocation)> {
+    let height = rows.local_len();
+    let width = cols.local_len();
+    let bytes = height.saturating_mul(width).saturating_mul(size_of::<T>());
+    let memory = Allocation::new(Rc::new(Host::serial()), Memory::Device, bytes, "a matrix")?;
+    // SAFETY: the storage keeps the allocation.
+    Ok((Dist { rows, cols, local: unsafe { Block::from_raw(memory.ptr(), height, width, height) } }, memory))
+}
+
 impl<T: Scalar> Matrix<'static, T> {
     /// A matrix of zeros. `layout` is a [`Layout`], or just `(rows, cols)`. Collective over `grid`.
     ///
@@ -71,6 +83,14 @@ impl<T: Scalar> Matrix<'static, T> {
         Self::from_fn(grid, layout, |_, _| T::zero())
     }
 
+    /// A matrix of zeros with the grid and the layout of `other`, whose type may differ. Collective.
+    ///
+    /// # Errors
+    /// As for [`Matrix::zeros`].
+    pub fn zeros_like(other: &Matrix<'_, impl Scalar>) -> Result<Self> {
+        Self::zeros(other.grid(), other.layout())
+    }
+
     /// The matrix whose element (i, j) is `element(i, j)`. Each rank calls that for its own elements only.
     /// Collective over `grid`.
     ///
@@ -79,13 +99,8 @@ impl<T: Scalar> Matrix<'static, T> {
     pub fn from_fn(grid: &Grid, layout: impl Into<Layout>, element: impl FnMut(usize, usize) -> T) -> Result<Self> {
         let layout = layout.into();
         let made = layout.axes(comm::place(grid)).and_then(|(rows, cols)| {
-            let height = rows.local_len();
-            let width = cols.local_len();
-            let bytes = height.saturating_mul(width).saturating_mul(size_of::<T>());
-            let memory = Allocation::new(Rc::new(Host::serial()), Memory::Device, bytes, "a matrix")?;
-            // SAFETY: the storage keeps the allocation.
-            let local = unsafe { Block::from_raw(memory.ptr(), height, width, height) };
-            Ok(Self { storage: Storage::new(grid, Dist { rows, cols, local }, Some(memory)), borrow: PhantomData })
+            let (host, memory) = host_array(rows, cols)?;
+            Ok(Self { storage: Storage::new(grid, host, Some(memory)), borrow: PhantomData })
         });
         let mut matrix = agreed("Matrix", grid, layout, made)?;
         comm::guarded("Matrix::from_fn", || matrix.view_mut().fill_with(element));
@@ -93,38 +108,15 @@ impl<T: Scalar> Matrix<'static, T> {
     }
 }
 
-impl<'a, T: Scalar> Matrix<'a, T> {
-    /// Wraps this rank's part of a ScaLAPACK matrix, with no copy. `lld` is the distance between the
-    /// columns of `local`. Results that are on a GPU come back to `local` when the matrix is dropped.
-    /// Collective over `grid`.
-    ///
-    /// # Errors
-    /// `Shape` if `lld` or `local` is too short on any rank, and else as for [`Matrix::zeros`].
-    ///
-    /// # Example
-    /// ```
-    /// use slate::{Grid, Layout, Matrix};
-    /// let (grid, layout) = (Grid::world()?, Layout::new(6, 6).blocks(2, 2));
-    /// let (rows, cols) = layout.local_shape(&grid)?;
-    /// let mut local = vec![0.0f32; rows * cols];
-    /// Matrix::from_scalapack(&grid, layout, &mut local, rows)?.view_mut().fill_with(|_, _| 1.0);
-    /// assert!(local.iter().all(|&x| x == 1.0));
-    /// # Ok::<(), slate::Error>(())
-    /// ```
-    pub fn from_scalapack(grid: &Grid, layout: Layout, local: &'a mut [T], lld: usize) -> Result<Self> {
-        let made = layout.local_shape(grid).and_then(|(rows, cols)| {
-            let needed = if rows == 0 || cols == 0 { 0 } else { lld.saturating_mul(cols - 1).saturating_add(rows) };
-            ensure!(lld >= rows || cols == 0, Shape, "lld is {lld}, but there are {rows} local rows");
-            ensure!(local.len() >= needed, Shape, "the local array has {} elements, but needs {needed}", local.len());
-            // SAFETY: the array is long enough, and is borrowed for as long as the matrix lives.
-            unsafe { wrap(grid, layout, 0..layout.shape().0, 0..layout.shape().1, local.as_mut_ptr(), lld) }
-        });
-        agreed("Matrix::from_scalapack", grid, layout, made)
-    }
-
+impl<T: Scalar> Matrix<'_, T> {
     /// The numbers of rows and columns.
     pub fn shape(&self) -> (usize, usize) {
         self.view().shape()
+    }
+
+    /// Its shape, its tiles, and who has the first.
+    pub fn layout(&self) -> Layout {
+        Layout::of(self.storage.host.rows, self.storage.host.cols)
     }
 
     /// The grid that the matrix is on.
@@ -153,9 +145,7 @@ impl<'a, T: Scalar> Matrix<'a, T> {
 /// ```
 impl<T: Scalar> Drop for Matrix<'_, T> {
     fn drop(&mut self) {
-        if self.storage.memory.is_none() {
-            self.storage.evict();
-        }
+        self.storage.give_back();
     }
 }
 
@@ -163,24 +153,4 @@ impl<T: Scalar> std::fmt::Debug for Matrix<'_, T> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Matrix").field("shape", &self.shape()).field("grid", self.grid()).finish_non_exhaustive()
     }
-}
-
-/// Wraps a submatrix of a ScaLAPACK matrix as a matrix of its own. Not collective.
-///
-/// # Safety
-/// `local` is this rank's array for `layout`, with columns `lld` apart. While the matrix lives, nothing
-/// else uses the submatrix's elements, or, if it is only read, writes them.
-pub unsafe fn wrap<'a, T: Scalar>(
-    grid: &Grid,
-    layout: Layout,
-    rows: std::ops::Range<usize>,
-    cols: std::ops::Range<usize>,
-    local: *mut T,
-    lld: usize,
-) -> Result<Matrix<'a, T>> {
-    let (all_rows, all_cols) = layout.axes(comm::place(grid))?;
-    // SAFETY: passed on to the caller.
-    let local = unsafe { Block::from_raw(local, all_rows.local_len(), all_cols.local_len(), lld) };
-    let part = Dist { rows: all_rows, cols: all_cols, local }.sub(rows, cols);
-    Ok(Matrix { storage: Storage::new(grid, part, None), borrow: PhantomData })
 }

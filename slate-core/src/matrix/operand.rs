@@ -85,7 +85,13 @@ impl<'a, T: Scalar> Operand<'a, T> {
         if self.kind.is_upper() { self.mirror() } else { self }
     }
 
-    pub(super) fn slice(self, rows: impl RangeBounds<usize>, cols: impl RangeBounds<usize>) -> Result<Self> {
+    /// Transposed and conjugated as `model` is. An operand so oriented like itself is seen as it is stored.
+    pub fn oriented_like(self, model: Self) -> Self {
+        let turned = if model.transposed { self.transpose() } else { self };
+        if model.conjugated { turned.adjoint().transpose() } else { turned }
+    }
+
+    pub fn slice(self, rows: impl RangeBounds<usize>, cols: impl RangeBounds<usize>) -> Result<Self> {
         let (rows, cols) =
             self.turn((resolve(rows, self.shape().0, "rows")?, resolve(cols, self.shape().1, "columns")?));
         Ok(Self {
@@ -123,14 +129,19 @@ impl<'a, T: Scalar> Operand<'a, T> {
 
     /// The same for an operand on any grid.
     pub fn locate_anywhere(&self, ctx: &Context, name: &str) -> Result<Dist<T>> {
-        let (rows, cols) = self.shape();
-        let square = rows == cols || !self.kind.is_mirrored();
-        ensure!(square, Shape, "{name} is {rows} x {cols}, but a Hermitian or symmetric matrix is square");
+        self.require_square_if_mirrored(name)?;
         // Without a mirror the routine will not run, but it can still count what else it needs.
         let host = self.storage.host;
         let mirror = self.storage.on(&ctx.device).ok();
         ctx.note_operand(host.local.cast(), mirror.and_then(|_| self.storage.mirror_memory()));
         Ok(self.part_of(mirror.unwrap_or(host)))
+    }
+
+    pub fn require_square_if_mirrored(&self, name: &str) -> Result<()> {
+        let (rows, cols) = self.shape();
+        let square = rows == cols || !self.kind.is_mirrored();
+        ensure!(square, Shape, "{name} is {rows} x {cols}, but a Hermitian or symmetric matrix is square");
+        Ok(())
     }
 
     /// Frees the device's copy of the whole matrix.
@@ -163,8 +174,25 @@ impl<'a, T: Scalar> Operand<'a, T> {
 
     /// Sets this rank's stored elements, on the host.
     pub(super) fn fill_with(self, mut element: impl FnMut(usize, usize) -> T) {
+        // SAFETY: see `visit`.
+        self.visit(Access::Overwrite, |i, j, stored| unsafe { stored.write(self.seen(element(i, j))) });
+    }
+
+    /// The same from their old values.
+    pub(super) fn map_in_place(self, mut element: impl FnMut(usize, usize, T) -> T) {
+        // SAFETY: see `visit`.
+        self.visit(Access::Update, |i, j, stored| unsafe { *stored = self.seen(element(i, j, self.seen(*stored))) });
+    }
+
+    /// Turns a value as it is stored into one as it is seen, or back.
+    fn seen(&self, value: T) -> T {
+        if self.conjugated { value.conjugate() } else { value }
+    }
+
+    /// Shows `visit` the address of each of this rank's stored elements. The view has those to itself, and they are current on the host.
+    fn visit(self, access: Access, mut visit: impl FnMut(usize, usize, *mut T)) {
         let region = self.region();
-        self.storage.acquire(Residency::Host, region, Access::Overwrite);
+        self.storage.acquire(Residency::Host, region, access);
         let stored = self.storage.host.sub(region.ranges().0, region.ranges().1);
         if stored.local.is_empty() {
             return;
@@ -173,9 +201,7 @@ impl<'a, T: Scalar> Operand<'a, T> {
         for (col, j) in stored.cols.owned().enumerate() {
             for row in intersect(&(0..rows.len()), &stored.mask(region.band).rows_of(col)) {
                 let (i, j) = self.turn((rows[row], j));
-                let value = element(i, j);
-                // SAFETY: an element of this view, which is exclusive and current on the host.
-                unsafe { stored.local.at(row, col).write(if self.conjugated { value.conjugate() } else { value }) };
+                visit(i, j, stored.local.at(row, col));
             }
         }
     }

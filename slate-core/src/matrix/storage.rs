@@ -64,14 +64,34 @@ struct Mirror<T> {
 pub(super) struct Storage<T: Scalar> {
     pub grid: Grid,
     pub host: Dist<T>,
-    /// Absent where the array is borrowed.
-    pub memory: Option<Allocation>,
+    /// Absent where the host's array is borrowed.
+    memory: Option<Allocation>,
+    /// The program's array on a device, if it has lent one. It serves as the mirror there.
+    home: Option<(Rc<dyn Device>, Block<T>)>,
     mirror: RefCell<Option<Mirror<T>>>,
 }
 
 impl<T: Scalar> Storage<T> {
     pub fn new(grid: &Grid, host: Dist<T>, memory: Option<Allocation>) -> Self {
-        Self { grid: grid.clone(), host, memory, mirror: RefCell::default() }
+        Self { grid: grid.clone(), host, memory, home: None, mirror: RefCell::default() }
+    }
+
+    /// The same, with its current elements in a borrowed array on `device`.
+    pub fn at_home_on(mut self, device: &Rc<dyn Device>, local: Block<T>) -> Self {
+        self.home = Some((device.clone(), local));
+        self.mirror_in(Allocation::none(device.clone()), local, Residency::Device);
+        self
+    }
+
+    /// Makes a borrowed array current.
+    pub fn give_back(&self) {
+        if let Some((device, _)) = &self.home {
+            self.on(device).expect("a borrowed mirror takes no memory");
+            self.acquire(Residency::Device, self.everything(), Access::Read);
+            device.wait();
+        } else if self.memory.is_none() {
+            self.evict();
+        }
     }
 
     pub fn everything(&self) -> Region {
@@ -88,20 +108,28 @@ impl<T: Scalar> Storage<T> {
             return Ok(Dist { local: mirror.local, ..self.host });
         }
         self.evict();
+        if let Some(&(_, local)) = self.home.as_ref().filter(|(home, _)| Rc::ptr_eq(home, device)) {
+            return Ok(self.mirror_in(Allocation::none(device.clone()), local, Residency::Host));
+        }
 
         let rows = self.host.local.rows();
         let cols = self.host.local.cols();
         let memory = Allocation::new(device.clone(), Memory::Device, rows * cols * size_of::<T>(), "a matrix")?;
         // SAFETY: the mirror keeps the allocation.
         let local = unsafe { Block::from_raw(memory.ptr(), rows, cols, rows) };
+        Ok(self.mirror_in(memory, local, Residency::Host))
+    }
+
+    /// Makes `local` the mirror, with all tiles current on one `side`.
+    fn mirror_in(&self, memory: Allocation, local: Block<T>, side: Residency) -> Dist<T> {
         let own = |axis: Axis| -> Vec<Range<usize>> {
             (0..axis.blocks()).map(|k| axis.block_range(k)).filter(|block| axis.owner(block.start) == axis.me).collect()
         };
         let tile_rows = own(self.host.rows);
         let tile_cols = own(self.host.cols);
-        let states = vec![Residency::Host; tile_rows.len() * tile_cols.len()];
+        let states = vec![side; tile_rows.len() * tile_cols.len()];
         self.mirror.replace(Some(Mirror { memory: Rc::new(memory), local, tile_rows, tile_cols, states }));
-        Ok(Dist { local, ..self.host })
+        Dist { local, ..self.host }
     }
 
     /// The mirror's memory, if there is one.

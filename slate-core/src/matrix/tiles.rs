@@ -1,19 +1,65 @@
-//! A matrix, tile by tile. Nothing here is collective.
+//! A rank's part of a matrix, whole or tile by tile. Nothing here is collective.
 
 use std::ops::Range;
 
-use ndarray::{ArrayView2, ArrayViewMut2, ShapeBuilder};
+use ndarray::{ArrayView2, ArrayViewMut2, Ix2, RawArrayViewMut, ShapeBuilder};
 
 use super::storage::Region;
 use super::{Access, Matrix, Residency};
+use crate::dist::Dist;
 use crate::error::{Result, ensure};
-use crate::layout::{Band, Block};
+use crate::layout::{Axis, Band, Block};
 use crate::scalar::Scalar;
 
 impl<T: Scalar> Matrix<'_, T> {
     /// The numbers of rows and columns of tiles.
     pub fn tiles(&self) -> (usize, usize) {
         (self.storage.host.rows.blocks(), self.storage.host.cols.blocks())
+    }
+
+    /// The indices of the tiles that this rank owns, column by column.
+    pub fn own_tiles(&self) -> impl Iterator<Item = (usize, usize)> + use<T> {
+        let own = |axis: Axis| (0..axis.blocks()).filter(move |&k| axis.owner(axis.block_range(k).start) == axis.me);
+        let Dist { rows, cols, .. } = self.storage.host;
+        own(cols).flat_map(move |j| own(rows).map(move |i| (i, j)))
+    }
+
+    /// The matrix's row for each row of the [local array](Self::local), and the same for columns.
+    pub fn local_indices(&self) -> (Vec<usize>, Vec<usize>) {
+        (self.storage.host.rows.owned().collect(), self.storage.host.cols.owned().collect())
+    }
+
+    /// All of this rank's elements, as ScaLAPACK would hold them. They come to the host if they are not there.
+    ///
+    /// # Example
+    /// ```
+    /// let grid = slate::Grid::world()?;
+    /// let a = slate::Matrix::from_fn(&grid, (90, 70), |i, j| (i * j) as f64)?;
+    /// let (rows, cols) = a.local_indices();
+    /// assert!(a.local().indexed_iter().all(|((i, j), &x)| x == (rows[i] * cols[j]) as f64));
+    /// # Ok::<(), slate::Error>(())
+    /// ```
+    pub fn local(&self) -> ArrayView2<'_, T> {
+        // SAFETY: it is current on the host, and cannot change while `self` is borrowed.
+        unsafe { self.host_array(Access::Read).deref_into_view() }
+    }
+
+    /// The same, for writing.
+    pub fn local_mut(&mut self) -> ArrayViewMut2<'_, T> {
+        // SAFETY: it is current on the host, and `self` is borrowed exclusively.
+        unsafe { self.host_array(Access::Update).deref_into_view_mut() }
+    }
+
+    fn host_array(&self, access: Access) -> RawArrayViewMut<T, Ix2> {
+        self.storage.acquire(Residency::Host, self.storage.everything(), access);
+        let local = self.storage.host.local;
+        // SAFETY: the block's own shape. An empty one's address and distances may be anything.
+        unsafe {
+            match local.is_empty() {
+                true => RawArrayViewMut::from_shape_ptr((local.rows(), local.cols()), std::ptr::dangling_mut()),
+                false => RawArrayViewMut::from_shape_ptr(shape(local), local.ptr()),
+            }
+        }
     }
 
     /// The matrix's rows and columns that tile (`i`, `j`) holds.
@@ -61,6 +107,6 @@ impl<T: Scalar> Matrix<'_, T> {
     }
 }
 
-fn shape<T>(tile: Block<T>) -> ndarray::StrideShape<ndarray::Ix2> {
+fn shape<T>(tile: Block<T>) -> ndarray::StrideShape<Ix2> {
     (tile.rows(), tile.cols()).strides((1, tile.ld()))
 }

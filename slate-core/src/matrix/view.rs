@@ -147,4 +147,20 @@ impl<T: Scalar, S: Structure> ViewMut<'_, T, S> {
     pub fn fill_with(&mut self, element: impl FnMut(usize, usize) -> T) {
         self.operand.fill_with(element);
     }
+
+    /// Replaces each stored element (i, j) that this rank owns with `element(i, j, old)`, on the host. Not collective.
+    ///
+    /// # Example
+    /// ```
+    /// # use slate::*;
+    /// # let grid = Grid::world()?;
+    /// # let ctx = Context::new(&grid)?;
+    /// let mut a = Matrix::from_fn(&grid, (4, 4), |_, _| 1.0)?;
+    /// a.view_mut().map_in_place(|i, j, old| if i == j { old + 2.0 } else { old });
+    /// assert_eq!(trace(&ctx, a.view())?, 12.0);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn map_in_place(&mut self, element: impl FnMut(usize, usize, T) -> T) {
+        self.operand.map_in_place(element);
+    }
 }

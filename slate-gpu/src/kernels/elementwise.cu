@@ -59,6 +59,10 @@ extern "C" __global__ void scale_columns(T* a, Index rows, Index cols, Index dow
     }
 }
 
+extern "C" __global__ void scale_elements(T* a, Index rows, Index cols, Index ld, const T* factors, Index factors_ld) {
+    EACH(i, rows, x) EACH(j, cols, y) a[i + j * ld] = factors[i + j * factors_ld] * a[i + j * ld];
+}
+
 // Kind 0 keeps the greatest size, 1 adds the sizes, and 2 adds the squares of their multiples. A block is square, and
 // its neighbours along x take neighbours in memory.
 extern "C" __global__ void measure_columns(const T* a, Index rows, Index cols, Index down, Index across, Mask mask,

@@ -100,6 +100,14 @@ pub fn scale_columns<T: Scalar>(gpu: &Gpu, a: Block<T>, factors: Block<T>) {
     unsafe { launch!(gpu, T, c"scale_columns", threads, a.ptr(), a.rows(), a.cols(), down, across, factors.ptr()) };
 }
 
+pub fn scale_elements<T: Scalar>(gpu: &Gpu, a: Block<T>, factors: Block<T>) {
+    let threads = Threads::Plane(a.rows(), a.cols());
+    // SAFETY: see the folder's note.
+    unsafe {
+        launch!(gpu, T, c"scale_elements", threads, a.ptr(), a.rows(), a.cols(), a.ld(), factors.ptr(), factors.ld())
+    };
+}
+
 pub fn measure<T: Scalar>(gpu: &Gpu, a: Block<T>, mask: Mask, part: Part, measure: Measure, out: Block<f64>) {
     let (kind, factor): (usize, f64) = match measure {
         Measure::Max => (0, 1.0),

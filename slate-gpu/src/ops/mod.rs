@@ -39,6 +39,7 @@ pub fn run<T: Scalar>(gpu: &Gpu, op: Op<T>) {
             elementwise::convert(gpu, a, single, mask, factor, conversion)
         }
         Op::Map { a, mask, map } => elementwise::map(gpu, a, mask, map),
+        Op::ScaleElements { a, factors } => elementwise::scale_elements(gpu, a, factors),
         Op::ScaleColumns { a, factors } => elementwise::scale_columns(gpu, a, factors),
         Op::Measure { a, mask, part, measure, out } => elementwise::measure(gpu, a, mask, part, measure, out),
         Op::PanelQr { v, r, t, rows } => qr::factor(gpu, v, r, t, rows),

@@ -8,12 +8,12 @@ mod object;
 use std::ffi::c_int;
 
 use slate::{Context, Diag, Matrix, Norm, Pencil, Scalar, Side, Spectrum, Uplo};
+use slate_arguments::descriptor::Operand;
+use slate_arguments::reason::Reason;
+use slate_arguments::shared::Shared;
 
 use crate::arguments::{Arguments, Output};
 use crate::call::{Call, Incoming, Outcome};
-use crate::descriptor::Operand;
-use crate::reason::Reason;
-use crate::shared::Shared;
 use crate::sizes::Class;
 use crate::status::Status;
 pub use object::{Caller, Object};
@@ -95,7 +95,7 @@ impl<T: Scalar> Eigenproblem<T> {
             // SAFETY: the array has as many elements as the object says.
             has_descriptors |=
                 caller == Caller::Fortran && unsafe { is_descriptor(array, i64::from(rows) * i64::from(cols)) };
-            args.note(Operand::whole(args.position, array, n, block, rows.max(1)))
+            args.note(Operand::whole(args.position, array, [n; 2], [block; 2], [0; 2], rows.max(1)))
         };
         let a = matrix(args);
         let b = (form == Form::Generalized).then(|| matrix(args));

@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{CStr, c_char, c_int};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use slate_arguments::reason::Reason;
 use slate_core::comm::{Attribute, Comm};
 
 use crate::arguments::Word;
 use crate::libraries::Symbol;
-use crate::reason::Reason;
 use crate::session::{Kept, NoSession, Position, Session, require_mpi};
 use crate::settings::{Verbosity, is_first_in_job};
 

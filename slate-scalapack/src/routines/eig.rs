@@ -3,14 +3,14 @@
 use std::ffi::c_int;
 
 use slate::{Context, Grid, Matrix, Pencil, Scalar, Spectrum, Uplo};
+use slate_arguments::descriptor::Operand;
+use slate_arguments::reason::Reason;
 use slate_core::algorithms::{heev_with_loan, hegv_with_loan};
 use slate_core::scalar::{epsilon, real};
 
 use super::eig_workspace::{Driver, Sizes};
 use crate::arguments::{Arguments, Output};
 use crate::call::{Call, Incoming, Outcome};
-use crate::descriptor::Operand;
-use crate::reason::Reason;
 use crate::session::Extremes;
 use crate::sizes::Class;
 use crate::workspace::{Geometry, Lengths, Needs, OtherArrays, Query, Workspace};

@@ -1,28 +1,29 @@
 //! The check that a file's matrix is Hermitian. The solver reads one triangle, so it would not notice.
 
-use slate::{Context, Scalar};
+use slate::{Scalar, Uplo};
 use slate_core::comm::Reduction;
+use slate_core::files::{Files, Slab};
 use slate_core::scalar::{magnitude, real};
 use slate_core::settings::warn_once;
 
-use super::failure::{agree, all, refuse};
 use super::input::InputFile;
-use super::slab::Slab;
 use crate::result::Result;
 
 /// Elements may differ from their mirror images by this share of their own row and column without a warning.
 const PLAINLY_UNLIKE: f64 = 1e-3;
 
-/// Replaces A with (A + Aᴴ) / 2, if it is finite and no element of A - Aᴴ is over `tolerance` times A's largest.
-/// Collective.
+/// Replaces A with (A + Aᴴ) / 2, if it is finite and no element of A - Aᴴ is over `tolerance` times A's largest. With a
+/// `triangle`, A is what that stands for. Collective.
 pub fn enforce<T: Scalar>(
-    files: &Context,
+    files: &Files,
     input: &InputFile<'_>,
     a: &mut Slab<T>,
+    triangle: Option<Uplo>,
     tolerance: Option<f64>,
 ) -> Result<()> {
     let tolerance = tolerance.unwrap_or(if input.element.double { 1e-12 } else { 1e-5 });
-    let mut adjoint = Slab::of(files, a.matrix.view().adjoint()).or_else(|failure| refuse(input.path, failure))?;
+    let mut adjoint = Slab::of(files, a.matrix.view().adjoint())
+        .or_else(|failure| files.refuse::<_, slate::Error>(input.path, failure))?;
     let n = input.order;
     let (columns, mine) = a.mine();
     let (_, mirrored) = adjoint.mine();
@@ -33,9 +34,35 @@ pub fn enforce<T: Scalar>(
     };
     let describe = |(i, j): (usize, usize), x: T| format!("element {} is {}", input.place(i, j), show(input, x));
 
+    // For the lower triangle and the upper one, whether it has anything off the diagonal.
+    let mut are_filled = [0; 2];
+    for (k, &x) in mine.iter().enumerate() {
+        let (i, j) = indices(k);
+        are_filled[usize::from(i < j)] |= i32::from(i != j && magnitude(x) > 0.0);
+    }
+    files.all().all_reduce(&mut are_filled, Reduction::Max).wait();
+    let only_filled = match are_filled {
+        [1, 0] => Some((Uplo::Lower, "only its lower triangle is filled; for that, pass --uplo l")),
+        [0, 1] => Some((Uplo::Upper, "only its upper triangle is filled; for that, pass --uplo u")),
+        _ => None,
+    };
+    if let Some(uplo) = triangle {
+        if let Some((_, advice)) = only_filled.filter(|&(filled, _)| filled != uplo) {
+            return files.refuse(input.path, advice);
+        }
+        for (k, (x, y)) in mine.iter_mut().zip(&mut *mirrored).enumerate() {
+            match indices(k) {
+                (i, j) if i == j => {}
+                (i, j) if (i > j) == (uplo == Uplo::Lower) => *y = *x,
+                _ => *x = *y,
+            }
+        }
+    }
+    let hint = only_filled.filter(|_| triangle.is_none()).map_or_else(String::new, |(_, advice)| format!("; {advice}"));
+
     let stray = mine.iter().position(|&x| !magnitude(x).is_finite());
-    let complaint = stray.map(|k| describe(indices(k), mine[k]) + ", which is not finite");
-    agree(files, input.path, complaint.map_or(Ok(()), Err))?;
+    let complaint = stray.map(|k| describe(indices(k), mine[k]) + ", which is not finite" + &hint);
+    files.agree(input.path, complaint.map_or(Ok(()), Err))?;
 
     let mut largest = 0f64;
     let mut widest = 0.0;
@@ -49,7 +76,7 @@ pub fn enforce<T: Scalar>(
         }
     }
     let mut maxima = [largest, widest];
-    all(files).all_reduce(&mut maxima, Reduction::Max).wait();
+    files.all().all_reduce(&mut maxima, Reduction::Max).wait();
     let [largest_of_all, widest_of_all] = maxima;
     let asymmetry = widest / largest_of_all;
     let contrast = |k: usize| {
@@ -59,9 +86,9 @@ pub fn enforce<T: Scalar>(
     };
     let complaint = widest_at.filter(|_| widest == widest_of_all && asymmetry > tolerance).map(|k| {
         let allowance = format!("--asymmetry allows {tolerance:e}");
-        format!("{}. That is off by {asymmetry:.1e} of the largest element, and {allowance}", contrast(k))
+        format!("{}. That is off by {asymmetry:.1e} of the largest element, and {allowance}{hint}", contrast(k))
     });
-    agree(files, input.path, complaint.map_or(Ok(()), Err))?;
+    files.agree(input.path, complaint.map_or(Ok(()), Err))?;
 
     // One huge element, such as padding, hides all others from that test.
     let mut sizes = vec![0.0; n];
@@ -69,7 +96,7 @@ pub fn enforce<T: Scalar>(
         let size = &mut sizes[columns.start + k / n];
         *size = magnitude(x).max(magnitude(y)).max(*size);
     }
-    all(files).all_reduce(&mut sizes, Reduction::Max).wait();
+    files.all().all_reduce(&mut sizes, Reduction::Max).wait();
     let is_unlike = |k: &usize| {
         let (i, j) = indices(*k);
         magnitude(mine[*k] - mirrored[*k]) > PLAINLY_UNLIKE.max(tolerance) * sizes[i].sqrt() * sizes[j].sqrt()
@@ -77,8 +104,8 @@ pub fn enforce<T: Scalar>(
     let doubt = (0..mine.len())
         .find(is_unlike)
         .map(|k| format!("{}. That is small only beside the largest element; their mean is used", contrast(k)));
-    if let Err(warning) = agree(files, input.path, doubt.map_or(Ok(()), Err))
-        && files.grid().rank() == 0
+    if let Err(warning) = files.agree(input.path, doubt.map_or(Ok(()), Err))
+        && files.is_first()
     {
         warn_once(&warning.to_string());
     }

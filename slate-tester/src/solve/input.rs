@@ -1,136 +1,156 @@
 //! A file that holds a square matrix. Its first bytes tell the format, whatever its name.
 
-use std::fs::File;
-use std::io::{BufReader, Read, Seek};
+use std::io::{self, BufRead, Read};
 use std::path::Path;
 
-use slate::{Context, Scalar};
+use slate::{Scalar, Uplo};
 use slate_core::comm::Reduction;
+use slate_core::files::npy::{self, Shapes};
+use slate_core::files::{Element, Files, Local, Slab, head_of, unreadable};
 
-use super::element::Element;
-use super::failure::{Local, agree, all, refuse, unreadable};
-use super::market::Market;
-use super::npy;
-use super::slab::Slab;
+use super::lines::Lines;
+use super::market::{self, Market};
+use super::memory;
+use super::source::Source;
+use super::table::Table;
+use crate::number::Number;
 use crate::result::Result;
 
-/// A kind of file that is mistaken for ours.
-struct Foreign {
-    /// How it may begin.
-    starts: &'static [&'static [u8]],
-    advice: &'static str,
+/// What to do with a file that begins so, if it is of a kind that is mistaken for ours.
+fn advice_for(head: &[u8], path: &Path) -> Option<String> {
+    let has =
+        |at: usize, marks: &[&[u8]]| marks.iter().any(|mark| head.get(at..).is_some_and(|rest| rest.starts_with(mark)));
+    let file = path.display();
+    Some(if has(0, &[b"\x89HDF"]) || has(512, &[b"\x89HDF"]) {
+        let python = format!("import h5py, numpy; numpy.save('dense.npy', h5py.File('{file}')['NAME'][()])");
+        format!("it is an HDF5 file; convert its dataset NAME with: python3 -c \"{python}\"")
+    } else if has(0, &[b"MATLAB 5"]) {
+        let python = format!("import numpy, scipy.io; numpy.save('dense.npy', scipy.io.loadmat('{file}')['NAME'])");
+        format!("it is a MATLAB file; convert its variable NAME with: python3 -c \"{python}\"")
+    } else if has(257, &[b"ustar"]) {
+        format!("it is a tar archive; take the matrix out with: tar xf {file}")
+    } else if has(0, &[b"\x1f\x8b", b"PK\x03\x04", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd"]) {
+        "it is compressed twice, or not by gzip; unpack it first".into()
+    } else if has(0, &[b"\xff\xfe", b"\xfe\xff", b"%\0", b"\0%"]) {
+        "it is UTF-16 text; save it as UTF-8 or ASCII".into()
+    } else {
+        return None;
+    })
 }
 
-const FOREIGN: [Foreign; 4] = [
-    Foreign {
-        starts: &[b"PK\x03\x04"],
-        advice: "it is a zip archive, such as .npz; save one dense array with numpy.save",
-    },
-    Foreign {
-        starts: &[b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd"],
-        advice: "it is compressed; unpack it first",
-    },
-    Foreign {
-        starts: &[b"\x89HDF", b"MATLAB"],
-        advice: "it is an HDF5 or MATLAB file; save the matrix as NumPy or Matrix Market",
-    },
-    Foreign {
-        starts: &[b"\xff\xfe", b"\xfe\xff", b"%\0", b"\0%"],
-        advice: "it is UTF-16 text; save it as UTF-8 or ASCII",
-    },
-];
+#[derive(Hash)]
+enum Format {
+    NumPy(npy::Array),
+    Market,
+    Table(Table),
+}
 
 /// An open file whose header is sound.
 pub struct InputFile<'a> {
+    /// As the user spelled it.
     pub path: &'a Path,
     pub order: usize,
     pub element: Element,
-    file: File,
-    len: u64,
-    /// Absent for Matrix Market.
-    numpy: Option<npy::Array>,
+    pub source: Source<'a>,
+    format: Format,
 }
 
 impl<'a> InputFile<'a> {
     /// Collective.
-    pub fn open(files: &Context, path: &'a Path) -> Result<Self> {
-        let input = agree(files, path, Self::open_here(path))?;
-        let mine = [input.len, input.order as u64, input.element.complex.into(), input.element.double.into()];
-        if all(files).collect(&mine).chunks(mine.len()).any(|theirs| theirs != mine) {
-            return refuse(path, "the ranks see different files of this name; put it on a shared file system");
-        }
+    pub fn open(files: &Files, path: &'a Path) -> Result<Self> {
+        let input = files.agree(path, Self::open_here(path, memory::largest_order(files.all())))?;
+        files.require_same(path, (input.source.len, input.order, input.element, &input.format))?;
         Ok(input)
     }
 
-    fn open_here(path: &'a Path) -> Local<Self> {
-        // Asked first, since opening a pipe can wait for ever.
-        let about = path.metadata().map_err(unreadable)?;
-        if !about.is_file() {
-            return Err("it is not a regular file, which each rank could read by itself".into());
-        }
-        let file = File::open(path).map_err(unreadable)?;
-        let len = about.len();
-        let mut head = Vec::new();
-        (&file).take(npy::LONGEST_HEADER as u64).read_to_end(&mut head).map_err(unreadable)?;
-        if let Some(kind) = FOREIGN.iter().find(|kind| kind.starts.iter().any(|start| head.starts_with(start))) {
-            return Err(kind.advice.into());
-        }
-        let numpy = npy::is_start(&head).then(|| npy::Array::parse(&head, len)).transpose()?;
-        let (order, element) = match &numpy {
-            Some(array) => (array.order, array.element),
-            None => market(&file, len).map(|market| (market.order, market.element()))?,
+    fn open_here(path: &'a Path, largest: usize) -> Local<Self> {
+        let source = Source::open(path)?;
+        let head = source.read(|bytes| head_of(bytes))?;
+        advice_for(&head, source.path).map_or(Ok(()), Err)?;
+        let (order, element, format) = if npy::is_start(&head) {
+            let array = npy::Array::parse(&head, source.len, Shapes::Square)?;
+            (array.shape.0, array.element(), Format::NumPy(array))
+        } else if market::is_start(&head) {
+            read_lines(&source, |lines| {
+                Market::parse(lines, source.len).map(|market| (market.order, market.element(), Format::Market))
+            })?
+        } else {
+            let table = read_lines(&source, |lines| Table::survey(lines, largest))?;
+            (table.order, table.element, Format::Table(table))
         };
-        Ok(Self { path, order, element, file, len, numpy })
+        Ok(Self { path, order, element, source, format })
     }
 
     /// Whether [`Self::read`] gives the transpose.
     pub fn is_by_rows(&self) -> bool {
-        self.numpy.as_ref().is_some_and(|array| array.by_rows)
+        match &self.format {
+            Format::NumPy(array) => array.by_rows,
+            Format::Market => false,
+            Format::Table(_) => true,
+        }
     }
 
     /// An element's place, as the format's users count.
     pub fn place(&self, i: usize, j: usize) -> String {
-        if self.numpy.is_some() { format!("[{i}, {j}]") } else { format!("({}, {})", i + 1, j + 1) }
+        if matches!(self.format, Format::Market) { format!("({}, {})", i + 1, j + 1) } else { format!("[{i}, {j}]") }
     }
 
-    /// Both triangles of the matrix, in a type that is at least as wide as the file's. Collective.
-    pub fn read<T: Scalar>(&self, files: &Context) -> Result<Slab<T>> {
+    /// The matrix, in a type that is at least as wide as the file's. It may hold only a `triangle`. Collective.
+    ///
+    /// Only in a plain NumPy file can an element's place be computed. Of any other, each rank reads all, and keeps its own.
+    pub fn read<T: Scalar>(&self, files: &Files, triangle: Option<Uplo>) -> Result<Slab<T>> {
         let n = self.order;
-        let mut slab = Slab::zeros(files, (n, n)).or_else(|failure| refuse(self.path, failure))?;
-        let (columns, mine) = slab.mine();
-        if let Some(array) = &self.numpy {
-            agree(files, self.path, array.read(&self.file, columns.start * n, mine))?;
-            return Ok(slab);
-        }
-
-        // A line's place in the file cannot be computed, so each rank reads all, and keeps its own.
+        let mut slab =
+            Slab::zeros(files, (n, n)).or_else(|failure| files.refuse::<_, slate::Error>(self.path, failure))?;
+        let columns = slab.mine().0;
         let mut repeats = 0u64;
-        let outcome = market(&self.file, self.len).and_then(|market| {
-            if market.order != n {
-                return Err("it changed while it was read".into());
+        let mut keep = |mine: &mut [T], i: usize, j: usize, value: Number| {
+            if columns.contains(&j) {
+                let element = &mut mine[i + (j - columns.start) * n];
+                repeats += u64::from(!element.is_zero());
+                *element += T::from_parts(value.re, value.im);
             }
-            market.read(|i, j, value| {
-                if columns.contains(&j) {
-                    let element = &mut mine[i + (j - columns.start) * n];
-                    repeats += u64::from(!element.is_zero());
-                    *element += T::from_parts(value.re, value.im);
+        };
+        let outcome = match (&self.format, self.source.plain()) {
+            (Format::NumPy(array), Some(file)) => slab.read(array, file).map(|()| None),
+            (Format::NumPy(array), None) => {
+                self.source.read(|bytes| read_in_passing(array, bytes, &mut slab)).map(|()| None)
+            }
+            (Format::Market, _) => read_lines(&self.source, |lines| {
+                let mine = slab.mine().1;
+                match Market::parse(lines, self.source.len)? {
+                    market if market.order == n => market.read(|i, j, value| keep(mine, i, j, value)),
+                    _ => Err("it changed while it was read".into()),
                 }
-            })
-        });
-        let open_line = agree(files, self.path, outcome)?;
-        all(files).all_reduce(std::slice::from_mut(&mut repeats), Reduction::Sum).wait();
+            }),
+            (Format::Table(table), _) => read_lines(&self.source, |lines| {
+                let mine = slab.mine().1;
+                table.read(lines, columns.clone(), triangle, |i, j, value| keep(mine, j, i, value))
+            }),
+        };
+        let open_line = files.agree(self.path, outcome)?;
+        files.all().all_reduce(std::slice::from_mut(&mut repeats), Reduction::Sum).wait();
         let warnings = [
             (repeats > 0).then(|| "some elements have several entries, which were added up".to_owned()),
             open_line.map(|line| format!("line {line} has no line end; if the file was cut there, its value is wrong")),
         ];
-        for warning in warnings.iter().flatten().filter(|_| files.grid().rank() == 0) {
+        for warning in warnings.iter().flatten().filter(|_| files.is_first()) {
             eprintln!("warning: {}: {warning}", self.path.display());
         }
         Ok(slab)
     }
 }
 
-fn market(mut file: &File, len: u64) -> Local<Market<BufReader<&File>>> {
-    file.rewind().map_err(unreadable)?;
-    Market::parse(BufReader::with_capacity(1 << 20, file), len)
+fn read_lines<R>(source: &Source<'_>, read: impl FnOnce(Lines<&mut dyn BufRead>) -> Local<R>) -> Local<R> {
+    source.read(|bytes| read(if source.plain().is_some() { Lines::new(bytes) } else { Lines::packed(bytes) }))
+}
+
+/// Reads a slab's stretch of an `array` that is being unpacked, and goes on to its end, where it is checked.
+fn read_in_passing<T: Scalar>(array: &npy::Array, bytes: &mut dyn BufRead, slab: &mut Slab<T>) -> Local<()> {
+    let skip = |bytes: &mut dyn BufRead, len: u64| io::copy(&mut bytes.take(len), &mut io::sink()).map_err(unreadable);
+    let (first, mine) = slab.stretch();
+    let before = skip(bytes, array.byte_of(first))?;
+    array.read(bytes, first, mine)?;
+    let passed = before + array.byte_of(mine.len()) - array.byte_of(0);
+    array.check_length(passed + skip(bytes, array.end() + 1 - passed)?)
 }

@@ -2,10 +2,13 @@
 
 use std::io::BufRead;
 
-use super::element::Element;
-use super::failure::Local;
-use super::lines::{Lines, quoted};
+use slate_core::files::{Element, Local};
+
+use super::lines::{self, Lines, quoted};
 use crate::number::Number;
+
+/// Packed text may have so many entries for each element.
+const MOST_REPEATS: u128 = 16;
 
 /// The value of an entry's mirror image.
 type Reflection = fn(Number) -> Number;
@@ -29,10 +32,11 @@ enum Field {
 
 const FORMATS: [(&str, Format); 2] = [("coordinate", Format::Coordinate), ("array", Format::Array)];
 
-const FIELDS: [(&str, Field); 5] = [
+const FIELDS: [(&str, Field); 6] = [
     ("real", Field::Real),
     ("double", Field::Real),
     ("integer", Field::Real),
+    ("unsigned-integer", Field::Real),
     ("complex", Field::Complex),
     ("pattern", Field::Pattern),
 ];
@@ -57,9 +61,8 @@ struct Banner {
 }
 
 impl<R: BufRead> Market<R> {
-    /// Reads up to the first entry of a file of `len` bytes.
-    pub fn parse(reader: R, len: u64) -> Local<Self> {
-        let mut lines = Lines::new(reader);
+    /// Reads up to the first entry of a text of `len` bytes, if that is known.
+    pub fn parse(mut lines: Lines<R>, len: Option<u64>) -> Local<Self> {
         if !lines.advance_to(|line| !line.text().is_empty())? {
             return Err("the file is empty".into());
         }
@@ -77,7 +80,7 @@ impl<R: BufRead> Market<R> {
     }
 
     /// The order, and the number of entries.
-    fn size(&self, len: u64) -> Local<(usize, u128)> {
+    fn size(&self, len: Option<u64>) -> Local<(usize, u128)> {
         let count: &[&str] = if self.banner.format == Format::Coordinate { &["entries"] } else { &[] };
         let [rows, cols, listed, _] = self.words(&["rows", "columns"], count)?;
         let rows = whole(rows)?;
@@ -92,7 +95,11 @@ impl<R: BufRead> Market<R> {
             (Format::Array, None) => n * n,
         };
         // An entry takes a digit and a line end at least.
-        if entries > u128::from(len / 2) {
+        if len.is_none() && entries > MOST_REPEATS.saturating_mul(n * n).max(1 << 20) {
+            return Err(format!(
+                "it would unpack to {entries} entries, which are far more than a {n} x {n} matrix has"
+            ));
+        } else if let Some(len) = len.filter(|len| entries > u128::from(len / 2)) {
             return Err(format!(
                 "the file is truncated, or its size is wrong: {len} bytes cannot hold {entries} entries"
             ));
@@ -115,6 +122,7 @@ impl<R: BufRead> Market<R> {
             let hint = if self.lines.end.is_none() { "; the file ends here, so it may be truncated" } else { "" };
             let (i, j, value) = self.entry(next).map_err(|cause| self.lines.at(cause + hint))?;
             next = if i + 1 < self.order { (i + 1, j) } else { (self.banner.mirror.map_or(0, |_| j + 1), j + 1) };
+            self.lines.has_used(1);
             visit(i, j, value);
             if let Some(mirror) = self.banner.mirror.filter(|_| i != j) {
                 let latest = if i < j { &mut above } else { &mut below };
@@ -176,6 +184,12 @@ impl<R: BufRead> Market<R> {
     }
 }
 
+/// Whether a text that starts so is meant to be in this format.
+pub fn is_start(head: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(head).to_ascii_lowercase();
+    text.trim_start_matches('\u{feff}').trim_start().starts_with("%%") || text.contains("matrixmarket")
+}
+
 fn has_data<R: BufRead>(line: &Lines<R>) -> bool {
     line.words().next().is_some()
 }
@@ -183,7 +197,7 @@ fn has_data<R: BufRead>(line: &Lines<R>) -> bool {
 fn banner(text: &[u8]) -> Local<Banner> {
     let lower = String::from_utf8_lossy(text).to_ascii_lowercase();
     let Some(rest) = lower.trim_start_matches(['%', ' ']).strip_prefix("matrixmarket") else {
-        return Err(format!("it is not a NumPy file, and starts with {} in place of %%MatrixMarket", quoted(text)));
+        return Err(format!("it starts with {} in place of %%MatrixMarket", quoted(text)));
     };
     let ["matrix", format, field, symmetry] = rest.split_whitespace().collect::<Vec<_>>()[..] else {
         return Err(format!("expected %%MatrixMarket matrix <format> <field> <symmetry>, but found {}", quoted(text)));
@@ -213,18 +227,9 @@ fn whole(word: &[u8]) -> Local<usize> {
 }
 
 fn real(word: &[u8]) -> Local<f64> {
-    match str::from_utf8(word).ok().and_then(|text| text.parse().ok().or_else(|| fortran(text))) {
+    match lines::real(word) {
         Some(value) if f64::is_finite(value) => Ok(value),
         Some(_) => Err(format!("{} is not finite in double precision", quoted(word))),
         None => Err(format!("{} is not a number such as -1.5e3", quoted(word))),
     }
-}
-
-/// Fortran writes exponents with D or Q too, and leaves the letter out of those with three digits: `1.5-100`.
-fn fortran(text: &str) -> Option<f64> {
-    let bare = || text.split_at_checked(text.len().checked_sub(4)?);
-    let (digits, exponent) = text
-        .split_once(['D', 'd', 'Q', 'q'])
-        .or_else(|| bare().filter(|(digits, exponent)| digits.contains('.') && exponent.starts_with(['+', '-'])))?;
-    [digits, "e", exponent].concat().parse().ok()
 }

@@ -3,8 +3,7 @@
 use std::fs::read_to_string;
 
 use slate_core::comm::Comm;
-
-use super::failure::Local;
+use slate_core::files::Local;
 
 /// Whether this node can hold its ranks' share of `bytes`, for matrices of order `n`. Collective.
 pub fn check(all: &Comm, n: usize, bytes: f64) -> Local<()> {
@@ -16,6 +15,12 @@ pub fn check(all: &Comm, n: usize, bytes: f64) -> Local<()> {
     let share = amount(share);
     let installed = amount(installed);
     Err(format!("a dense {n} x {n} problem is too large: it needs at least {share} on a node that has {installed}"))
+}
+
+/// An order beyond which [`check`] refuses even two real matrices. Collective.
+pub fn largest_order(all: &Comm) -> usize {
+    let nodes = all.size() as f64 / all.node(all.rank()).size() as f64;
+    (installed().unwrap_or(isize::MAX as f64) * nodes / 16.0).sqrt() as usize + 1
 }
 
 /// The bytes of memory and swap space.

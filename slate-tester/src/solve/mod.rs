@@ -1,52 +1,51 @@
 //! `slate-tester solve`: the eigenpairs of a matrix, or of a pair, from files and to files.
 //!
-//! `input` reads a file, through `npy` or `market`, into a `slab`. `hermitian` checks the matrix, and
-//! `output` writes the results.
+//! `input` reads a `source`, as NumPy's format, `market` or `table`, and `hermitian` checks the matrix.
 
-mod element;
-mod failure;
 mod hermitian;
 mod input;
 mod lines;
 mod market;
 mod memory;
-mod npy;
-mod output;
-mod slab;
+mod source;
+mod table;
 #[cfg(test)]
 mod tests;
 
+use std::cmp::Ordering;
 use std::fmt::Display;
 use std::io::Write;
 use std::num::NonZero;
 use std::path::PathBuf;
 
-use slate::{Complex, Context, ErrorKind, Layout, Matrix, Options, Pencil, Scalar, Uplo};
+use slate::{Complex, Context, ErrorKind, Layout, Matrix, Options, Pencil, Scalar, Spectrum, Uplo};
 use slate_core::context::show_progress;
+use slate_core::files::{Element, Files, Local, OutputFile, Taken};
 
-use crate::options::{self, Target};
+use crate::options::{self, Subset, Target};
 use crate::result::Result;
 use crate::world;
 use crate::world::timed;
-use element::Element;
-use failure::{Local, agree, all, refuse};
 use input::InputFile;
-use output::{OutputFile, Taken};
-use slab::Slab;
 
-/// Solves H z = λ z, or H z = λ S z, for matrices in NumPy or Matrix Market files.
+/// Solves H z = λ z, or H z = λ S z, for matrices in NumPy, Matrix Market, CSV or other text files.
 /// The exit status is 0 on success, and 2 after any error.
 #[derive(clap::Args)]
 pub struct SolveArguments {
-    /// The Hermitian or real symmetric matrix
+    /// The Hermitian or real symmetric matrix. FILE.npz:NAME is one array of an archive.
     #[arg(value_name = "H")]
     matrix: PathBuf,
     /// The positive definite matrix of a generalized problem
     #[arg(long, value_name = "S")]
     overlap: Option<PathBuf>,
     /// How many of the lowest eigenpairs to compute [default: all]
-    #[arg(long, value_name = "K")]
+    #[arg(long, value_name = "K", conflicts_with_all = ["il", "iu", "vl", "vu"])]
     lowest: Option<NonZero<usize>>,
+    #[command(flatten)]
+    subset: Subset,
+    /// The triangle that the files hold; the other is ignored [default: both]
+    #[arg(long, ignore_case = true)]
+    uplo: Option<options::Uplo>,
     /// The NumPy file for the eigenvalues, in ascending order [default: print a summary]
     #[arg(long, value_name = "FILE")]
     values: Option<PathBuf>,
@@ -82,12 +81,11 @@ struct Solution<T: Scalar> {
 struct Job<'a> {
     arguments: &'a SolveArguments,
     solver: Context,
-    /// All ranks in one row, on the host: the grid of slabs.
-    files: Context,
+    files: Files,
     h: InputFile<'a>,
     s: Option<InputFile<'a>>,
     element: Element,
-    wanted: usize,
+    which: Spectrum,
     values: Option<OutputFile<'a>>,
     vectors: Option<OutputFile<'a>>,
 }
@@ -110,50 +108,58 @@ impl<'a> Job<'a> {
         let target = if arguments.target == Target::Devices { slate::Target::Devices } else { slate::Target::Host };
         let mut solver = Options::new().target(target).context(&grid)?;
         show_progress(&mut solver, true);
-        let files = Options::new().threads(1).context(&world::grid(Some((1, grid.size())))?)?;
+        let files = Files::new(&grid, "solve")?;
 
         let h = InputFile::open(&files, &arguments.matrix)?;
         let s = arguments.overlap.as_deref().map(|path| InputFile::open(&files, path)).transpose()?;
         let n = h.order;
-        let wanted = arguments.lowest.map_or(h.order, NonZero::get);
+        let which = arguments.lowest.map_or(arguments.subset.spectrum(n), |lowest| (..lowest.get()).into());
         if let Some(InputFile { path, order, .. }) = s.as_ref().filter(|s| s.order != n) {
-            return refuse(path, format!("it is {order} x {order}, but {} is {n} x {n}", h.path.display()));
+            return files.refuse(path, format!("it is {order} x {order}, but {} is {n} x {n}", h.path.display()));
         }
-        if wanted > n {
-            return refuse(h.path, format!("it has {n} eigenvalues, but --lowest asks for {wanted}"));
-        }
+        let complaint = match &which {
+            Spectrum::Indices(indices) if arguments.lowest.is_some() && indices.end > n => {
+                Some(format!("it has {n} eigenvalues, but --lowest asks for {}", indices.end))
+            }
+            Spectrum::Indices(indices) if indices.end > n || indices.is_empty() => Some(format!(
+                "it has {n} eigenvalues, but --il and --iu ask for {} to {}",
+                indices.start + 1,
+                indices.end
+            )),
+            &Spectrum::Values { above, up_to } if above.partial_cmp(&up_to).is_none_or(Ordering::is_ge) => {
+                Some(format!("--vl {above} is not under --vu {up_to}"))
+            }
+            _ => None,
+        };
+        complaint.map_or(Ok(()), |complaint| files.refuse::<_, slate::Error>(h.path, complaint))?;
         let element = s.as_ref().map_or(h.element, |s| s.element.or(h.element));
         let columns = n as f64 * if s.is_some() { 3.0 } else { 2.0 };
-        let columns = columns + if arguments.vectors.is_some() { wanted as f64 } else { 0.0 };
-        agree(&files, h.path, memory::check(all(&files), n, columns * n as f64 * element.bytes() as f64))?;
+        let columns = columns + if arguments.vectors.is_some() { room(&which, n) as f64 } else { 0.0 };
+        files.agree(h.path, memory::check(files.all(), n, columns * n as f64 * element.bytes() as f64))?;
 
-        let mut taken = vec![Taken { role: "the matrix", path: h.path }];
-        taken.extend(s.as_ref().map(|s| Taken { role: "the overlap", path: s.path }));
+        let mut taken = vec![Taken { role: "the matrix", path: h.source.path }];
+        taken.extend(s.as_ref().map(|s| Taken { role: "the overlap", path: s.source.path }));
         let values = arguments.values.as_deref().map(|path| OutputFile::new(&files, path, &taken)).transpose()?;
         taken.extend(arguments.values.as_deref().map(|path| Taken { role: "the output of --values", path }));
         let vectors = arguments.vectors.as_deref().map(|path| OutputFile::new(&files, path, &taken)).transpose()?;
-        Ok(Self { arguments, solver, files, h, s, element, wanted, values, vectors })
+        Ok(Self { arguments, solver, files, h, s, element, which, values, vectors })
     }
 
     fn run<T: Scalar>(&self) -> Result<()> {
         let files = &self.files;
-        let n = self.h.order;
-        let wanted = self.wanted;
         let Solution { values, z } = self.solve::<T>()?;
         // Neither output takes its name until both are whole.
         let mut drafts = Vec::new();
         if let Some(output) = &self.values {
-            let mine = if files.grid().rank() == 0 { &values[..] } else { &[] };
-            drafts.push(output.draft(files, &[wanted], 0, mine)?);
+            let mine = if files.is_first() { &values[..] } else { &[] };
+            drafts.push(output.draft(files, &[values.len()], 0, mine)?);
         }
         if let Some((output, z)) = self.vectors.as_ref().zip(z) {
-            let mut slab = Slab::of(files, z.view())?;
-            let (columns, mine) = slab.mine();
-            drafts.push(output.draft(files, &[n, wanted], columns.start * n, mine)?);
+            drafts.push(output.draft_matrix(files, z.view().slice(.., ..values.len())?)?);
         }
         drafts.into_iter().try_for_each(|draft| draft.publish(files))?;
         if self.values.is_none() {
-            self.say(summary(&values));
+            self.say(summary(if let Spectrum::Indices(indices) = &self.which { indices.start } else { 0 }, &values));
         }
         Ok(())
     }
@@ -161,59 +167,70 @@ impl<'a> Job<'a> {
     fn solve<T: Scalar>(&self) -> Result<Solution<T>> {
         let ctx = &self.solver;
         let n = self.h.order;
-        let wanted = self.wanted;
+        let triangle = self.arguments.uplo.map(Into::into);
         let nb = self.arguments.nb.get();
         let layout = |cols| Layout::new(n, cols).blocks(nb.min(n.max(1)), nb.min(n.max(1)));
         let read = |input: &InputFile<'_>| -> Result<Matrix<'static, T>> {
-            let mut slab = input.read::<T>(&self.files)?;
-            hermitian::enforce(&self.files, input, &mut slab, self.arguments.asymmetry)?;
+            let mut slab = input.read::<T>(&self.files, triangle)?;
+            hermitian::enforce(&self.files, input, &mut slab, triangle, self.arguments.asymmetry)?;
             let stored = slab.matrix.view();
             Ok(slate::redistribute(ctx, if input.is_by_rows() { stored.transpose() } else { stored }, layout(n))?)
         };
         let mut h = read(&self.h)?;
         let mut s = self.s.as_ref().map(read).transpose()?;
-        let mut z = self.vectors.as_ref().map(|_| Matrix::zeros(ctx.grid(), layout(wanted))).transpose()?;
+        let mut z =
+            self.vectors.as_ref().map(|_| Matrix::zeros(ctx.grid(), layout(room(&self.which, n)))).transpose()?;
 
         let a = h.view_mut().hermitian(Uplo::Lower);
         let vectors = z.as_mut().map(Matrix::view_mut);
         let (outcome, seconds) = timed(|| match s.as_mut().map(|s| s.view_mut().hermitian(Uplo::Lower)) {
-            Some(b) => slate::hegv(ctx, Pencil::AxLambdaBx, a, b, ..wanted, vectors),
-            None => slate::heev(ctx, a, ..wanted, vectors),
+            Some(b) => slate::hegv(ctx, Pencil::AxLambdaBx, a, b, self.which.clone(), vectors),
+            None => slate::heev(ctx, a, self.which.clone(), vectors),
         });
         let values = outcome.or_else(|failure| match (failure.kind(), failure.index(), &self.s) {
             (ErrorKind::NotPositiveDefinite, Some(k), Some(s)) => {
                 let pivot = s.place(k, k);
                 let order = k + 1;
                 let cause = format!("its leading {order} x {order} block is the first that is not");
-                refuse(s.path, format!("element {pivot}: the overlap is not positive definite: {cause}"))
+                self.files.refuse::<_, slate::Error>(
+                    s.path,
+                    format!("element {pivot}: the overlap is not positive definite: {cause}"),
+                )
             }
-            _ => refuse(self.h.path, failure),
+            _ => self.files.refuse(self.h.path, failure),
         })?;
         if !values.iter().all(|value| value.parts().0.is_finite()) {
-            return refuse(self.h.path, format!("an eigenvalue is too large for {}; scale the matrix", self.element));
+            return self
+                .files
+                .refuse(self.h.path, format!("an eigenvalue is too large for {}; scale the matrix", self.element));
         }
         let element = self.element;
         let (p, q) = ctx.grid().shape();
         let target = ctx.target();
         let what = if z.is_some() { "eigenpairs" } else { "eigenvalues" };
-        self.say(format!("{wanted} of {n} {what} in {seconds:.3} s ({element}, {p}x{q} grid, {target})"));
+        self.say(format!("{} of {n} {what} in {seconds:.3} s ({element}, {p}x{q} grid, {target})", values.len()));
         Ok(Solution { values, z })
     }
 
     fn say(&self, text: impl Display) {
-        if self.files.grid().rank() == 0 {
+        if self.files.is_first() {
             // A closed pipe must not end one rank alone.
             let _ = writeln!(std::io::stdout(), "{text}");
         }
     }
 }
 
-/// The values at both ends, with their indices.
-fn summary<R: Scalar>(values: &[R]) -> String {
+/// The most vectors that can be found.
+fn room(which: &Spectrum, n: usize) -> usize {
+    if let Spectrum::Indices(indices) = which { indices.len() } else { n }
+}
+
+/// The values at both ends, with their indices from `first` on.
+fn summary<R: Scalar>(first: usize, values: &[R]) -> String {
     const AT_EACH_END: usize = 5;
     let digits = if size_of::<R>() == 8 { 15 } else { 6 };
     let line = |(i, value): (usize, &R)| format!("{i:>8}  {:>23.digits$e}", value.parts().0);
-    let mut lines: Vec<_> = values.iter().enumerate().map(line).collect();
+    let mut lines: Vec<_> = (first..).zip(values).map(line).collect();
     if lines.len() > 2 * AT_EACH_END {
         lines.splice(AT_EACH_END..lines.len() - AT_EACH_END, [format!("{:>8}", "...")]);
     }

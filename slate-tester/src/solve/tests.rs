@@ -5,11 +5,12 @@ use std::io::BufReader;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
+use slate_core::files::{Local, npy};
 use slate_testkit::for_cases;
 
-use super::failure::Local;
+use super::lines::Lines;
 use super::market::Market;
-use super::npy;
+use super::table::Table;
 use crate::number::Number;
 
 const SAMPLES: [&str; 4] = [
@@ -32,7 +33,7 @@ struct Contents {
 
 /// Reads through a buffer of `capacity` bytes.
 fn market(bytes: &[u8], capacity: usize) -> Local<Contents> {
-    let market = Market::parse(BufReader::with_capacity(capacity, bytes), bytes.len() as u64)?;
+    let market = Market::parse(Lines::new(BufReader::with_capacity(capacity, bytes)), Some(bytes.len() as u64))?;
     let order = market.order;
     let mut entries = Vec::new();
     let open_line = market.read(|i, j, value| entries.push((i, j, value)))?;
@@ -114,12 +115,37 @@ fn a_damaged_numpy_header_describes_its_file_or_is_refused() {
     let files =
         texts.prop_map(file).prop_flat_map(|bytes| prop_oneof![3 => Just(bytes.clone()), 1 => damaged(vec![bytes])]);
     let mut accepted = 0;
-    for_cases(5000, files, |bytes| match npy::Array::parse(&bytes, bytes.len() as u64) {
+    for_cases(5000, files, |bytes| match npy::Array::parse(&bytes, Some(bytes.len() as u64), npy::Shapes::Square) {
         Ok(array) => {
-            assert!(array.order.pow(2) * array.element.bytes() < bytes.len());
+            assert!(array.end() == bytes.len() as u64);
             accepted += 1;
         }
         Err(message) => assert_is_one_clean_line(&message),
     });
     assert!(accepted > 20, "only {accepted} cases got to the end");
+}
+
+#[test]
+fn a_damaged_table_gives_a_whole_matrix_or_one_clean_line() {
+    let samples = [
+        "# title\n1 2e0\n2 -3\n",
+        "a,b\r\n\"1\",2\r\n2,3\r\n",
+        " (1+0j)  (2.5e-01+-1j)\n (0.25+1j)  (3-0j)\n",
+        "1;2;\n2;3;\n",
+    ];
+    let mut accepted = 0;
+    for_cases(5000, damaged(samples.map(Into::into).into()), |bytes| {
+        let mut elements = 0;
+        let read = Table::survey(Lines::new(&bytes[..]), 100).and_then(|table| {
+            table.read(Lines::new(&bytes[..]), 0..table.order, None, |_, _, _| elements += 1).map(|_| table.order)
+        });
+        match read {
+            Ok(order) => {
+                assert_eq!(elements, order * order);
+                accepted += 1;
+            }
+            Err(message) => assert_is_one_clean_line(&message),
+        }
+    });
+    assert!(accepted > 200, "only {accepted} cases got to the end");
 }

@@ -200,6 +200,10 @@ impl Machine {
         Ok(())
     }
 
+    pub fn run_all(&mut self) -> Status {
+        (1..=self.streams.len()).try_for_each(|stream| self.end_of(stream).and_then(|end| self.run(end)))
+    }
+
     /// Whether the calling thread's streams have no work left. Other threads have memory of their own.
     pub fn is_idle(&self) -> bool {
         let own = self.streams.iter().filter(|stream| stream.creator == thread::current().id());

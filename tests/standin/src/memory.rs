@@ -128,6 +128,11 @@ struct Copy2D {
 struct IpcHandle([usize; 8]);
 
 export! {
+    ["cuPointerGetAttribute", "hipPointerGetAttribute"] (out: *mut c_int, attribute: c_int, address: usize) {
+        require(attribute == 9, "only an address's device is known")?;
+        *out = crate::machine::CURRENT.get() as c_int - 1;
+        if address & TAG == 0 { Err(INVALID_VALUE) } else { resolve::<u8>(address, 1).map(drop) }
+    }
     ["cuMemGetInfo_v2", "hipMemGetInfo"] (free: *mut usize, total: *mut usize) { machine().map(|_| (*free, *total) = free_and_total()) }
     ["cuMemAlloc_v2", "hipMalloc"] (out: *mut usize, bytes: usize) { allocate(bytes, TAG).map(|address| *out = address) }
     ["cuMemHostAlloc", "hipHostMalloc"] (out: *mut usize, bytes: usize, _: c_uint) { allocate(bytes, 0).map(|address| *out = address) }

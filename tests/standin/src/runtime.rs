@@ -75,6 +75,7 @@ export! {
         machine.count(Count::Waits, 1);
         machine.end_of(stream).and_then(|end| machine.run(end))
     }
+    ["cuCtxSynchronize", "hipDeviceSynchronize"] () { machine()?.run_all() }
     ["cuEventCreate", "hipEventCreateWithFlags"] (out: *mut usize, flags: c_uint) {
         let mut machine = machine()?;
         machine.events.push(Event { point: None, time: (flags & UNTIMED == 0).then(Default::default) });

@@ -7,11 +7,11 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
-use slate::{Context, Scalar};
-
-use super::failure::{Local, agree, all, unwritable};
-use super::npy;
-use crate::result::Result;
+use super::ranks::{Files, Local, unwritable};
+use super::{Slab, npy};
+use crate::error::Result;
+use crate::matrix::View;
+use crate::scalar::Scalar;
 
 /// A place that all ranks can write to.
 pub struct OutputFile<'a> {
@@ -22,7 +22,9 @@ pub struct OutputFile<'a> {
 
 /// A file that the job already uses, which an output must not replace.
 pub struct Taken<'a> {
+    /// What messages call it.
     pub role: &'static str,
+    /// As the user spelled it.
     pub path: &'a Path,
 }
 
@@ -36,14 +38,14 @@ pub struct Draft<'a> {
 impl<'a> OutputFile<'a> {
     /// Checks that `path` is none of the `taken` files, and can be written. Leaves nothing behind, so that a job
     /// which is killed in the solver does not either. Collective.
-    pub fn new(files: &Context, path: &'a Path, taken: &[Taken<'_>]) -> Result<Self> {
-        let output = Self { path, target: agree(files, path, vet(path, taken))? };
+    pub fn new(files: &Files, path: &'a Path, taken: &[Taken<'_>]) -> Result<Self> {
+        let output = Self { path, target: files.agree(path, vet(path, taken))? };
         output.begin(files)?;
         Ok(output)
     }
 
     /// Writes an array of which this rank has the elements from number `first` on. Collective.
-    pub fn draft<T: Scalar>(&self, files: &Context, shape: &[usize], first: usize, mine: &[T]) -> Result<Draft<'_>> {
+    pub fn draft<T: Scalar>(&self, files: &Files, shape: &[usize], first: usize, mine: &[T]) -> Result<Draft<'_>> {
         let (draft, file) = self.begin(files)?;
         let write = || {
             let header = npy::header_for::<T>(shape)?;
@@ -54,34 +56,41 @@ impl<'a> OutputFile<'a> {
             // A full disk or quota may show only when the data is flushed.
             file.sync_all()
         };
-        agree(files, self.path, write().map_err(unwritable))?;
+        files.agree(self.path, write().map_err(unwritable))?;
         Ok(draft)
     }
 
-    fn begin(&self, files: &Context) -> Result<(Draft<'_>, File)> {
+    /// Writes a matrix, in Fortran's order. Collective.
+    pub fn draft_matrix<T: Scalar>(&self, files: &Files, a: View<'_, T>) -> Result<Draft<'_>> {
+        let mut slab = Slab::of(files, a)?;
+        let (first, mine) = slab.stretch();
+        self.draft(files, &<[usize; 2]>::from(a.shape()), first, mine)
+    }
+
+    fn begin(&self, files: &Files) -> Result<(Draft<'_>, File)> {
         let mut unique = [std::process::id(), UNIX_EPOCH.elapsed().unwrap_or_default().subsec_nanos()];
-        all(files).broadcast(&mut unique, 0).wait();
+        files.all().broadcast(&mut unique, 0).wait();
         let [process, nanoseconds] = unique;
         let path = self.target.with_file_name(format!(".slate-{process}-{nanoseconds}.partial"));
-        let is_owner = files.grid().rank() == 0;
-        agree(files, self.path, is_owner.then(|| File::create_new(&path)).transpose().map_err(unwritable))?;
+        let is_owner = files.is_first();
+        files.agree(self.path, is_owner.then(|| File::create_new(&path)).transpose().map_err(unwritable))?;
         let draft = Draft { output: self, path, is_owner };
         let opened = File::options().write(true).open(&draft.path);
         let opened = opened.map_err(|cause| unwritable(cause) + "; its folder must be shared by all ranks");
-        Ok((draft, agree(files, self.path, opened)?))
+        Ok((draft, files.agree(self.path, opened)?))
     }
 }
 
 impl Draft<'_> {
     /// Gives the file its name, and the permissions of one that it replaces. Collective.
-    pub fn publish(self, files: &Context) -> Result<()> {
+    pub fn publish(self, files: &Files) -> Result<()> {
         let OutputFile { path, target } = self.output;
         let rename = || {
             // Some file systems have no permissions to set.
             let _ = target.metadata().and_then(|old| fs::set_permissions(&self.path, old.permissions()));
             fs::rename(&self.path, target).map_err(unwritable)
         };
-        agree(files, path, if self.is_owner { rename() } else { Ok(()) })
+        files.agree(path, if self.is_owner { rename() } else { Ok(()) })
     }
 }
 

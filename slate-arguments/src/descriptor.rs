@@ -58,8 +58,11 @@ pub struct Operand<T> {
     /// The array's, among the call's arguments. IA, JA and the descriptor follow it.
     pub position: c_int,
     kind: c_int,
+    /// BLACS's number for its grid.
     pub context: c_int,
+    /// Its rows.
     pub rows: Dimension,
+    /// Its columns.
     pub cols: Dimension,
     lld: c_int,
     /// Whether the descriptor is one of 64-bit integers. All else is then wrong.
@@ -67,6 +70,8 @@ pub struct Operand<T> {
 }
 
 impl<T: Scalar> Operand<T> {
+    /// Takes what a descriptor says, valid or not.
+    ///
     /// # Safety
     /// `descriptor` points to as many integers as its first one implies.
     pub unsafe fn read(position: c_int, array: *mut T, ia: c_int, ja: c_int, descriptor: *const c_int) -> Self {
@@ -90,10 +95,23 @@ impl<T: Scalar> Operand<T> {
         Self { array, position, kind, context, rows, cols, lld, has_wide_integers }
     }
 
-    /// A whole matrix of order `n`, in square blocks from the grid's first rank on.
-    pub fn whole(position: c_int, array: *mut T, n: c_int, block: c_int, lld: c_int) -> Self {
-        let rows = Dimension { corner: 1, len: n, first_block: block, block, source: 0 };
-        Self { array, position, kind: PLAIN, context: 0, rows, cols: rows, lld, has_wide_integers: false }
+    /// A whole matrix with no BLACS context. Each pair is for its rows and its columns.
+    pub fn whole(
+        position: c_int,
+        array: *mut T,
+        shape: [c_int; 2],
+        blocks: [c_int; 2],
+        sources: [c_int; 2],
+        lld: c_int,
+    ) -> Self {
+        let [rows, cols] = [0, 1].map(|k| Dimension {
+            corner: 1,
+            len: shape[k],
+            first_block: blocks[k],
+            block: blocks[k],
+            source: sources[k],
+        });
+        Self { array, position, kind: PLAIN, context: 0, rows, cols, lld, has_wide_integers: false }
     }
 
     /// The position of an entry of the descriptor, as INFO counts.

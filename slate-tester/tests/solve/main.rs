@@ -1,5 +1,7 @@
 //! `slate-tester solve`, as its users run it. The files are written and read here byte by byte.
 
+mod formats;
+
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::PathBuf;
@@ -264,7 +266,7 @@ fn bad_numpy_files_are_refused_with_the_place_and_the_cause() {
         (good.repeat(2), "byte 256: a 4 x 4 matrix of float64 ends here"),
         (header("<f8", false, "(3, 4)"), "header: the matrix is 3 x 4, which is not square"),
         (header("<f8", false, "(4,)"), "header: the shape is [4]"),
-        (header("<i8", false, "(4, 4)"), "header: the type is '<i8'"),
+        (header("<f2", false, "(4, 4)"), "header: the type is '<f2'"),
         (
             header("<f8", false, "(9999999999, 9999999999)"),
             "header: a 9999999999 x 9999999999 matrix of float64 is too",
@@ -296,7 +298,9 @@ fn bad_matrix_market_files_are_refused_with_the_line_and_the_cause() {
         folder.put("H.mtx", format!("%%MatrixMarket matrix {text}"));
         folder.refuses(&format!("H.mtx {OUTPUTS}"), &format!("H.mtx: {phrase}"));
     }
-    folder.put("H.txt", "1 0\n0 1\n").refuses("H.txt", "H.txt: line 1: it is not a NumPy file");
+    folder
+        .put("H.txt", "%%Matrix\n1 0\n0 1\n")
+        .refuses("H.txt", "H.txt: line 1: it starts with '%%Matrix' in place of");
 }
 
 #[test]

@@ -1,0 +1,23 @@
+"""Builds the Rust library, and puts it in the wheel. It needs no MPI, and no header of Python's."""
+
+import json
+import shutil
+import subprocess
+import sysconfig
+from typing import Any
+
+from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+
+BUILD = "cargo build --locked --release -p slate-c --message-format=json-render-diagnostics"
+
+
+class LibraryHook(BuildHookInterface[Any]):
+    def initialize(self, version: str, build_data: dict[str, Any]) -> None:
+        if not shutil.which("cargo"):
+            raise RuntimeError("building slate_linalg needs Rust: install it with rustup")
+        messages = subprocess.run(BUILD.split(), cwd=self.root, check=True, stdout=subprocess.PIPE, text=True).stdout
+        files = [file for line in messages.splitlines() for file in json.loads(line).get("filenames", [])]
+        library = next(file for file in files if file.endswith("/libslate_c.so"))
+        build_data["force_include"][library] = "slate_linalg/libslate_c.so"
+        build_data["pure_python"] = False
+        build_data["tag"] = "py3-none-" + sysconfig.get_platform().replace("-", "_")

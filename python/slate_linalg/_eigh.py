@@ -1,0 +1,76 @@
+"""SciPy's `eigh`, for an array that every rank has."""
+
+import zlib
+from typing import Literal, overload
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ._grid import grid_for
+from ._matrix import Indices, Interval, Matrix, Ranks, eigenpairs
+from ._native import Array, element_for
+
+
+@overload
+def eigh(
+    a: ArrayLike,
+    b: ArrayLike | None = None,
+    *,
+    subset_by_index: Indices = None,
+    subset_by_value: Interval = None,
+    eigvals_only: Literal[False] = False,
+    lower: bool = True,
+    comm: Ranks = None,
+) -> tuple[Array, Array]: ...
+@overload
+def eigh(
+    a: ArrayLike,
+    b: ArrayLike | None = None,
+    *,
+    subset_by_index: Indices = None,
+    subset_by_value: Interval = None,
+    eigvals_only: Literal[True],
+    lower: bool = True,
+    comm: Ranks = None,
+) -> Array: ...
+def eigh(
+    a: ArrayLike,
+    b: ArrayLike | None = None,
+    *,
+    subset_by_index: Indices = None,
+    subset_by_value: Interval = None,
+    eigvals_only: bool = False,
+    lower: bool = True,
+    comm: Ranks = None,
+) -> Array | tuple[Array, Array]:
+    """Solves `a @ v = w * v`, or `a @ v = w * b @ v`, for Hermitian arrays that are the same on every rank.
+
+    It returns the values in ascending order, and unless `eigvals_only` the vectors as columns, whole on every rank.
+    Only the `lower` triangle is read, or else the upper one. `subset_by_index` includes both ends, and counts from 0;
+    `subset_by_value` includes its upper end. `comm` is an mpi4py communicator or a `Grid`, and by default the job.
+
+    It raises `LinAlgError` if `b` is not positive definite, and `ValueError` for NaN, Inf or arrays that differ.
+    """
+    grid = grid_for(comm)
+    with grid._together() as facts:
+        arrays = [np.asarray(array) for array in (a, b) if array is not None]
+        dtype = element_for(*(array.dtype for array in arrays))
+        shape = arrays[0].shape
+        if len(shape) != 2 or shape[0] != shape[1] or arrays[-1].shape != shape:
+            raise ValueError(f"expected square matrices of one order, but got {[array.shape for array in arrays]}")
+        facts += dtype, shape, [_checksum(array, lower) for array in arrays if grid.shape != (1, 1)]
+
+    def dealt(array: Array) -> Matrix:
+        return Matrix.from_function(lambda i, j: array[i, j], array.shape, dtype=dtype, comm=grid)
+
+    metric = None if b is None else dealt(arrays[1])
+    result = eigenpairs(dealt(arrays[0]), metric, (subset_by_index, subset_by_value), eigvals_only, lower)
+    return (result[0], result[1].gather()) if isinstance(result, tuple) else result
+
+
+def _checksum(array: Array, lower: bool) -> int:
+    """That of the triangle which is read."""
+    total = 0
+    for i, row in enumerate(array):
+        total = zlib.crc32((row[: i + 1] if lower else row[i:]).tobytes(), total)
+    return total

@@ -1,0 +1,147 @@
+"""The ranks that compute together."""
+
+import builtins
+import ctypes
+import functools
+import hashlib
+import operator
+import threading
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Protocol
+
+import numpy as np
+
+from ._native import Array, check, library, message
+
+
+class Communicator(Protocol):
+    """One of mpi4py's."""
+
+    def py2f(self) -> int: ...
+    def Is_inter(self) -> bool: ...
+    def Get_attr(self, keyval: int, /) -> Any: ...
+    def Set_attr(self, keyval: int, attrval: Any, /) -> None: ...
+
+
+class Grid:
+    """The ranks of an mpi4py communicator in `shape`, which is by default the most nearly square, row by row.
+
+    Without `comm` they are all ranks of the job, or this process alone if no launcher has started it. With `gpu`, each
+    rank computes on a GPU, and only the thread that made the grid may use it.
+    """
+
+    def __init__(self, comm: Communicator | None = None, shape: tuple[int, int] | None = None, *, gpu: bool = False):
+        p, q = map(operator.index, shape or (0, 0))
+        self._handle = ctypes.c_void_p()
+        if comm is None:
+            check(library.slate_python_create(p, q, int(gpu), ctypes.byref(self._handle)))
+        else:
+            _require_usable(comm)
+            check(library.slate_create_f(comm.py2f(), p, q, ctypes.c_char(b"R"), int(gpu), ctypes.byref(self._handle)))
+        place = (ctypes.c_size_t * 4)()
+        library.slate_python_place(self._handle, place)
+        self.shape: tuple[int, int] = (place[0], place[1])
+        self.position: tuple[int, int] = (place[2], place[3])
+        self.gpu = gpu
+        self._lock = threading.Lock()
+        self._thread = threading.get_ident() if gpu else None
+        self._garbage: list[ctypes.c_void_p] = []
+        weakref.finalize(self, _free, self._handle, self._thread).atexit = False  # type: ignore[misc]
+
+    def __repr__(self) -> str:
+        return f"Grid(shape={self.shape}, gpu={self.gpu})"
+
+    def indices(self, shape: tuple[int, int], block: int | tuple[int, int] = 64) -> tuple[Array, Array]:
+        """The rows and the columns that this rank owns, of a matrix in such blocks. It is not collective."""
+        rows, cols = (
+            np.flatnonzero(np.arange(length) // size % ranks == me)
+            for length, size, ranks, me in zip(shape, blocks_of(block), self.shape, self.position, strict=True)
+        )
+        return rows, cols
+
+    def _call(self, function: str, *arguments: object) -> None:
+        with self._lock:
+            self._collect_garbage()
+            check(getattr(library, function)(self._handle, *arguments))
+
+    def _release(self, memory: ctypes.c_void_p) -> None:
+        """Frees a GPU's memory, or leaves that to the next call. Any thread may collect its owner, at any time."""
+        self._garbage.append(memory)
+        if self._lock.acquire(blocking=False):
+            self._collect_garbage()
+            self._lock.release()
+
+    def _collect_garbage(self) -> None:
+        while self._garbage and self._thread == threading.get_ident():
+            library.slate_python_release(self._garbage.pop())
+
+    @contextmanager
+    def _together(self) -> Iterator[list[object]]:
+        """Runs a block that calls no other rank. All raise if any does, or if they add other facts to the list."""
+        facts: list[object] = []
+        failure = None
+        try:
+            yield facts
+        except Exception as caught:
+            failure = caught
+        kind = next((each.__name__ for each in type(failure).__mro__ if each.__module__ == "builtins"), "")
+        complaint = None if failure is None else f"{kind}: {failure}".encode(errors="replace")
+        fingerprint = int.from_bytes(hashlib.blake2b(repr(facts).encode(), digest_size=8).digest(), "little")
+        with self._lock:
+            status = library.slate_python_agree(self._handle, complaint, ctypes.c_uint64(fingerprint))
+        if status == 1:
+            _, kind, text = message().split(": ", 2)
+            raise _rebuilt(kind, text) from failure
+        check(status)
+
+
+def _rebuilt(kind: str, text: str) -> Exception:
+    """Another rank's exception, as the nearest built-in one that takes only a text."""
+    exception: type[Exception] = ValueError if kind.startswith("Unicode") else getattr(builtins, kind)
+    return RuntimeError(text) if kind == "ExceptionGroup" else exception(text)
+
+
+def _free(handle: ctypes.c_void_p, thread: int | None) -> None:
+    if thread in (None, threading.get_ident()):
+        library.slate_free(handle)
+
+
+def _require_usable(comm: Communicator) -> None:
+    if not hasattr(comm, "py2f"):
+        raise TypeError(f"comm must be an mpi4py communicator, not {type(comm).__name__}")
+    if not comm or comm.Is_inter():
+        raise ValueError("comm is null, or joins two groups")
+
+
+def blocks_of(block: int | tuple[int, int]) -> tuple[int, int]:
+    mb, nb = map(operator.index, block if isinstance(block, tuple | list) else (block, block))
+    if min(mb, nb) < 1:
+        raise ValueError(f"a block size must be at least 1, not {block}")
+    return mb, nb
+
+
+_OF_JOB: dict[bool, Grid] = {}
+
+
+@functools.cache
+def _key() -> int:
+    from mpi4py import MPI
+
+    return MPI.Comm.Create_keyval()
+
+
+def grid_for(comm: Communicator | Grid | None, gpu: bool = False) -> Grid:
+    """The usual grid of a communicator. It is made once, and goes when that is freed."""
+    if isinstance(comm, Grid):
+        return comm
+    grids = _OF_JOB
+    if comm is not None:
+        _require_usable(comm)
+        if comm.Get_attr(_key()) is None:
+            comm.Set_attr(_key(), {})
+        grids = comm.Get_attr(_key())
+    if gpu not in grids:
+        grids[gpu] = Grid(comm, gpu=gpu)
+    return grids[gpu]

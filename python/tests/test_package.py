@@ -1,0 +1,230 @@
+"""The package, as its users call it. Every rank runs every test, and NumPy is the oracle."""
+
+import ctypes
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import threading
+from pathlib import Path
+
+import numpy as np
+import pytest
+from mpi4py import MPI
+
+from slate_linalg import Grid, Matrix, eigh
+
+WORLD = MPI.COMM_WORLD
+TYPES = [np.float32, np.float64, np.complex64, np.complex128]
+
+
+def random(shape, dtype=np.float64, seed=1):
+    real, imaginary = np.random.default_rng(seed).uniform(-1, 1, (2, *shape))
+    return (real + 1j * imaginary if np.dtype(dtype).kind == "c" else real).astype(dtype)
+
+
+def hermitian(n, dtype=np.float64, seed=1, shift=0):
+    x = random((n, n), dtype, seed)
+    return (x + x.conj().T) / n + shift * np.eye(n, dtype=dtype)
+
+
+def dealt(x, **options):
+    return Matrix.from_function(lambda i, j: x[i, j], x.shape, **{"block": (5, 7), **options})
+
+
+def assert_near(found, expected):
+    assert found.shape == expected.shape
+    assert np.all(abs(found - expected) <= 10 * max(found.shape) * np.finfo(found.dtype).eps)
+
+
+@pytest.fixture
+def folder():
+    path = Path(WORLD.bcast(tempfile.mkdtemp() if WORLD.rank == 0 else None))
+    yield path
+    WORLD.barrier()
+    if WORLD.rank == 0:
+        shutil.rmtree(path)
+
+
+@pytest.mark.parametrize("dtype", TYPES)
+@pytest.mark.parametrize("lower", [True, False])
+def test_eigh_reads_one_triangle_and_changes_nothing(dtype, lower):
+    a, b = hermitian(150, dtype), hermitian(150, dtype, 2, shift=1)
+    given = [np.where(np.tri(150, dtype=bool) if lower else np.tri(150, dtype=bool).T, x, np.nan) for x in (a, b)]
+    before = [x.tobytes() for x in given]
+    w, v = eigh(*given, lower=lower)
+    assert (w.dtype, v.dtype) == (np.finfo(dtype).dtype, dtype) and [x.tobytes() for x in given] == before
+    assert_near(a @ v, b @ v * w)
+    assert_near(v.conj().T @ b @ v, np.eye(150))
+
+
+def test_subsets_have_scipys_ends():
+    a = np.diag(np.arange(100))
+    assert eigh(a, subset_by_index=[2, 4], eigvals_only=True).tolist() == pytest.approx([2, 3, 4])
+    w, v = eigh(a, subset_by_value=(1.5, 70.5))
+    assert_near(abs(v), np.eye(100)[:, 2:71])
+    assert w.dtype == np.float64 and eigh(a, subset_by_value=(200, np.inf))[1].shape == (100, 0)
+    assert eigh([[2]], [[4]], eigvals_only=True) == 0.5 and eigh(np.empty((0, 0)))[1].shape == (0, 0)
+
+
+def test_graded_and_singular_matrices_keep_their_small_values():
+    scales = 10.0 ** -np.arange(0, 60, 2)
+    a = (np.eye(30) + 1e-9) * np.outer(scales, scales)
+    assert np.all(abs(eigh(a, eigvals_only=True) / scales[::-1] ** 2 - 1) < 1e-8)
+    assert_near(eigh(np.ones((90, 90)) / 90, eigvals_only=True), np.eye(90)[-1])
+
+
+def test_pools_solve_their_own_problems():
+    pool = WORLD.Split(WORLD.rank % 2)
+    a = hermitian(70, seed=WORLD.rank % 2)
+    assert_near(eigh(a, eigvals_only=True, comm=pool), np.linalg.eigvalsh(a))
+    pool.Free()
+
+
+def test_one_ranks_bad_argument_is_an_exception_on_all():
+    a = hermitian(9)
+    for exception, phrase, bad in [
+        (ValueError, "square", {"a": a[1:]}),
+        (ValueError, "differs between ranks", {"a": a + 1e-15}),
+        (ValueError, "differs between ranks", {"eigvals_only": True}),
+        (ValueError, "within", {"subset_by_index": (0, 9)}),
+        (ValueError, "not both", {"subset_by_index": (0, 1), "subset_by_value": (0, 1)}),
+        (TypeError, "cannot be used", {"a": a.astype(str)}),
+    ]:
+        with pytest.raises(exception, match=phrase):
+            eigh(**{"a": a} | (bad if WORLD.rank == 1 else {}))
+    with pytest.raises(ZeroDivisionError, match="rank 1"):
+        Matrix.from_function(lambda i, j: 1 / (WORLD.rank - 1), (9, 9))
+
+
+def test_bad_matrices_raise_as_in_numpy():
+    a = hermitian(9)
+    with pytest.raises(ValueError, match="NaN"):
+        eigh(a * np.nan)
+    for fail in [lambda: eigh(a, a), dealt(a).cholesky, lambda: dealt(0 * a).solve(dealt(a))]:
+        with pytest.raises(np.linalg.LinAlgError):
+            fail()
+    for other in [dealt(a[1:]), dealt(a, comm=Grid())]:
+        with pytest.raises(ValueError):
+            dealt(a) @ other
+    with pytest.raises(ValueError, match="null"):
+        eigh(a, comm=MPI.COMM_NULL)
+
+
+def check_every_method(make, dtype):
+    a, b, x = hermitian(40, dtype), hermitian(40, dtype, 2, shift=1), random((40, 23), dtype) / 8
+    w, v = make(a).eigh(make(b), subset_by_value=(-np.inf, 0))
+    assert_near((make(a) @ v).gather(), b @ v.gather() * w)
+    assert_near((v.H @ make(b) @ v).gather(), np.eye(np.sum(np.linalg.eigvalsh(a) <= 0)))
+    assert_near(make(b).cholesky().gather(), np.linalg.cholesky(b))
+    assert_near(make(b).cholesky(lower=False).T.gather(), np.linalg.cholesky(b).conj())
+    assert_near(make(b).solve(make(x)).gather(), np.linalg.solve(b, x))
+    matrix = make(x)
+    u, s, vh = matrix.svd()
+    assert_near(u.gather() * s @ vh.gather(), x)
+    assert_near(matrix.svd(compute_uv=False), np.linalg.svd(x, compute_uv=False))
+    assert np.array_equal(matrix.gather(), x)
+
+
+@pytest.mark.parametrize("dtype", TYPES)
+def test_every_method_of_a_matrix(dtype):
+    check_every_method(lambda x: dealt(x, comm=WORLD), dtype)
+
+
+def test_operands_are_widened_to_one_type():
+    a, b = random((9, 9)), random((9, 4), np.complex64)
+    assert_near((dealt(a) @ dealt(b)).gather(), a @ b)
+
+
+def test_a_local_array_is_not_copied():
+    grid = Grid(WORLD, (WORLD.size, 1))
+    rows, cols = grid.indices((20, 6), 3)
+    local = np.zeros((rows.size + 2, cols.size), order="F")[:-2]
+    matrix = Matrix.from_local(local, (20, 6), block=3, comm=grid)
+    local += rows[:, None] * cols
+    assert matrix.local is local and np.array_equal(matrix.gather(), np.outer(range(20), range(6)))
+    for bad, phrase in [(np.ascontiguousarray(local), "Fortran's order"), (local[1:], "this rank owns")]:
+        with pytest.raises(ValueError, match=phrase):
+            Matrix.from_local(bad, (20, 6), block=3, comm=grid)
+
+
+def test_files_pass_to_and_from_numpy(folder):
+    x = random((31, 8), np.complex64)
+    dealt(x).save(folder / "x.npy")
+    assert np.array_equal(np.load(folder / "x.npy"), x)
+    for array in [x, np.arange(-6, 6, dtype=">i2").reshape(3, 4), np.arange(5.0)]:
+        WORLD.barrier()
+        if WORLD.rank == 0:
+            np.save(folder / "y.npy", array)
+        WORLD.barrier()
+        assert np.array_equal(Matrix.load(folder / "y.npy", block=2).gather(), array.reshape(len(array), -1))
+    with pytest.raises(FileNotFoundError):
+        Matrix.load(folder / "missing.npy")
+    with pytest.raises(OSError, match="cannot write"):
+        dealt(x).save(folder / "missing" / "x.npy")
+
+
+def test_other_threads_run_during_a_call():
+    a = dealt(hermitian(300))
+    grid = a.grid
+    seen = threading.Event()
+    is_done = False
+
+    def watch():
+        # The lock is held only around the library's functions, and a switch of threads needs the GIL.
+        while not is_done and not seen.wait(1e-4):
+            if grid._lock.locked():
+                seen.set()
+
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1000)
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    a.eigh()
+    is_done = True
+    sys.setswitchinterval(interval)
+    watcher.join()
+    assert seen.is_set()
+
+
+def test_with_no_launcher_no_mpi_is_loaded():
+    script = "import slate_linalg; print(slate_linalg.eigh([[2, 1], [1, 2]])[0], open('/proc/self/maps').read())"
+    clean = {name: os.environ[name] for name in ["PATH", "PYTHONPATH"]}
+    output = subprocess.check_output([sys.executable, "-c", script], env=clean, text=True)
+    assert output.startswith("[1. 3.]") and "libmpi" not in output
+
+
+class OnGpu:
+    """An array in the memory of the stand-in for a GPU, with DLPack."""
+
+    gpu = ctypes.CDLL(os.environ["STANDIN"])
+
+    def __init__(self, local):
+        self.local = local
+        self.address, stream, size = ctypes.c_void_p(), ctypes.c_void_p(), ctypes.c_size_t(local.nbytes)
+        assert self.gpu.hipSetDevice(WORLD.rank) == self.gpu.hipMalloc(ctypes.byref(self.address), size) == 0
+        assert self.gpu.hipStreamCreateWithPriority(ctypes.byref(stream), 1, 0) == 0
+        assert self.gpu.hipMemcpyHtoDAsync(self.address, local.ctypes, size, stream) == 0
+
+    def __dlpack_device__(self):
+        return 10, WORLD.rank
+
+    def __dlpack__(self):
+        capsule = self.local.__dlpack__()
+        pointer = ctypes.pythonapi.PyCapsule_GetPointer
+        pointer.restype = ctypes.POINTER(ctypes.c_void_p)
+        pointer(ctypes.py_object(capsule), b"dltensor")[0] = self.address
+        return capsule
+
+
+def test_a_gpus_array_is_taken_through_dlpack_and_its_results_stay_there():
+    made = []
+
+    def make(x):
+        made.append(Matrix.from_local(OnGpu(dealt(x).local), x.shape, block=(5, 7), comm=WORLD))
+        return made[-1]
+
+    check_every_method(make, np.complex128)
+    assert made[0].grid.gpu and made[0].T.local.__cuda_array_interface__["typestr"] == "<c16"
+    assert_near(eigh(np.eye(9), eigvals_only=True, comm=made[0].grid), np.ones(9))

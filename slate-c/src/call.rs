@@ -1,0 +1,177 @@
+//! A collective call: each rank translates its arguments, and then all agree whether to go on.
+
+use std::cell::RefCell;
+use std::ffi::c_void;
+
+use slate::{Context, Error, ErrorKind, GridOrder, Options, Result, Scalar, Spectrum, Target};
+use slate_arguments::descriptor::Operand;
+use slate_arguments::letters;
+use slate_core::comm::{Arguments, Comm, communicator, grid_on_any_thread, is_running, squarest};
+use slate_core::error::error;
+use slate_core::layout::Span;
+use slate_core::matrix::lying_on_device;
+
+use crate::status::status_of;
+use crate::types::*;
+
+pub fn invalid(message: impl Into<String>) -> Error {
+    error(ErrorKind::Argument, message)
+}
+
+/// Makes a context on `comm`. Collective.
+pub fn create(comm: &Comm, [p, q]: [Int; 2], order: Letter, target: Int, handle: NewHandle<'_>) -> Result<()> {
+    let translate = || {
+        let shape = match (usize::try_from(p), usize::try_from(q)) {
+            (Ok(0), Ok(0)) => squarest(comm.size()),
+            (Ok(p), Ok(q)) => (p, q),
+            _ => return Err(error(ErrorKind::Grid, format!("a grid cannot be {p}x{q}"))),
+        };
+        let order = option("order", order, &[(b'R', GridOrder::RowMajor), (b'C', GridOrder::ColumnMajor)])?;
+        let target = match target {
+            HOST => Target::Host,
+            DEVICE => Target::Devices,
+            _ => return Err(invalid("the target is neither SLATE_HOST nor SLATE_DEVICE")),
+        };
+        Ok((shape, order, target, handle.ok_or_else(|| invalid("the place for the context is NULL"))?))
+    };
+    let ((p, q), order, target, handle) = comm.agree(&Arguments::of("slate_create"), translate())?;
+    let ctx = Options::new().target(target).context(&unsafe { grid_on_any_thread(comm, p, q, order) }?)?;
+    let thread = (target == Target::Devices).then(|| std::thread::current().id());
+    *handle = Box::into_raw(Box::new(Session { ctx, thread, has_mpi: is_running() }));
+    Ok(())
+}
+
+pub fn option<C: Copy>(name: &str, letter: Letter, choices: &[(u8, C)]) -> Result<C> {
+    letters::choose(letter, choices).ok_or_else(|| {
+        let valid = Vec::from_iter(choices.iter().map(|&(known, _)| format!("'{}'", known as char))).join(" or ");
+        invalid(format!("{name} is '{}', but must be {valid}", letter.escape_ascii()))
+    })
+}
+
+pub struct Call<'a> {
+    pub ctx: &'a Context,
+    routine: &'static str,
+    /// The arrays that have been wrapped.
+    arrays: RefCell<Vec<Array>>,
+}
+
+struct Array {
+    name: &'static str,
+    data: *mut c_void,
+    is_written: bool,
+}
+
+/// Runs `body`, unless this rank cannot reach the others.
+pub fn collective(handle: Handle<'_>, routine: &'static str, body: impl FnOnce(&Call<'_>) -> Result<()>) -> Status {
+    status_of(routine, || {
+        let unavailable = |cause: &str| Err(error(ErrorKind::Unavailable, format!("{routine}: {cause}")));
+        match handle {
+            None => Err(invalid(format!("{routine}: the context is NULL"))),
+            Some(session) if session.has_mpi && !is_running() => unavailable("MPI has been finalised"),
+            Some(session) if session.thread.is_some_and(|thread| thread != std::thread::current().id()) => {
+                unavailable("a context with a GPU serves only the thread that made it")
+            }
+            Some(Session { ctx, .. }) => body(&Call { ctx, routine, arrays: RefCell::default() }),
+        }
+    })
+}
+
+impl Call<'_> {
+    pub fn all(&self) -> &Comm {
+        communicator(self.ctx.grid(), Span::All)
+    }
+
+    /// Goes on if every rank can `translate` its arguments. The routine itself compares them. Collective.
+    pub fn agree<R>(&self, translate: impl FnOnce() -> Result<R>) -> Result<R> {
+        self.all().agree(&Arguments::of(self.routine), translate())
+    }
+
+    pub fn input<'m, T: Scalar>(&self, name: &'static str, matrix: Matrix<'m>) -> Result<slate::Matrix<'m, T>> {
+        self.wrap(name, matrix, false)
+    }
+
+    pub fn output<'m, T: Scalar>(&self, name: &'static str, matrix: Matrix<'m>) -> Result<slate::Matrix<'m, T>> {
+        self.wrap(name, matrix, true)
+    }
+
+    pub fn optional_output<'m, T: Scalar>(
+        &self,
+        name: &'static str,
+        matrix: Matrix<'m>,
+    ) -> Result<Option<slate::Matrix<'m, T>>> {
+        matrix.map(|matrix| self.output(name, Some(matrix))).transpose()
+    }
+
+    fn wrap<'m, T: Scalar>(
+        &self,
+        name: &'static str,
+        matrix: Matrix<'m>,
+        is_written: bool,
+    ) -> Result<slate::Matrix<'m, T>> {
+        let &Descriptor { data, element, memory, shape, blocks, sources, lld } =
+            matrix.ok_or_else(|| invalid(format!("{name} is NULL")))?;
+        if element != element_of::<T>() {
+            return Err(invalid(format!(
+                "{name} has the element type {element}, but all matrices must have the same one of the four"
+            )));
+        }
+        let operand = Operand::whole(1, data.cast::<T>(), shape, blocks, sources, lld);
+        let wrapped = unsafe { operand.wrap(self.ctx.grid(), 0, shape, |_| 0) }
+            .map_err(|reason| invalid(format!("{name} is {reason}")))?;
+        let (rows, cols) = wrapped.layout().local_shape(self.ctx.grid())?;
+        if rows * cols > 0 {
+            if data.is_null() || !data.cast::<T>().is_aligned() {
+                return Err(invalid(format!("the data of {name} is NULL, or not aligned")));
+            }
+            let mut arrays = self.arrays.borrow_mut();
+            if let Some(other) = arrays.iter().find(|other| other.data == data && (other.is_written || is_written)) {
+                return Err(invalid(format!("{} and {name} are the same array", other.name)));
+            }
+            arrays.push(Array { name, data, is_written });
+        }
+        match memory {
+            HOST => Ok(wrapped),
+            DEVICE => unsafe { lying_on_device(self.ctx, wrapped) }
+                .map_err(|failure| error(failure.kind(), format!("{name}: {failure}"))),
+            _ => Err(invalid(format!("the memory of {name} is neither SLATE_HOST nor SLATE_DEVICE"))),
+        }
+    }
+}
+
+/// A caller's array of `len` numbers, which are to be set.
+pub struct Results<E>(*mut E);
+
+impl<E> Results<E> {
+    pub fn new(name: &str, array: *mut E, len: usize) -> Result<Self> {
+        if array.is_null() && len > 0 { Err(invalid(format!("{name} is NULL"))) } else { Ok(Self(array)) }
+    }
+
+    pub fn fill(&self, values: impl IntoIterator<Item = E>) {
+        values.into_iter().enumerate().for_each(|(index, value)| unsafe { self.0.add(index).write(value) });
+    }
+}
+
+/// Interchanges, which the caller counts from 1.
+pub fn pivots(ipiv: Ints, n: usize) -> Result<Vec<usize>> {
+    Results::new("ipiv", ipiv.cast_mut(), n)?;
+    let row = |k: usize| usize::try_from(unsafe { ipiv.add(k).read() }).ok()?.checked_sub(1).filter(|&row| row < n);
+    (0..n).map(|k| row(k).ok_or_else(|| invalid(format!("pivot {} is not between 1 and {n}", k + 1)))).collect()
+}
+
+pub fn spectrum(range: OptionalRange<'_>) -> Result<Spectrum> {
+    let Some(&Range { kind, il, iu, vl, vu }) = range else { return Ok(Spectrum::All) };
+    let indices = (il >= 1 && iu >= il - 1).then(|| Spectrum::Indices(il as usize - 1..iu as usize));
+    let choices =
+        [(b'A', &Some(Spectrum::All)), (b'I', &indices), (b'V', &Some(Spectrum::Values { above: vl, up_to: vu }))];
+    option("the range's kind", kind, &choices)?
+        .clone()
+        .ok_or_else(|| invalid(format!("il = {il} and iu = {iu} are no indices from 1")))
+}
+
+pub fn factor<T: Scalar>(name: &str, Factor { re, im }: Factor) -> Result<T> {
+    if T::IS_COMPLEX || im == 0.0 {
+        Ok(T::from_parts(re, im))
+    } else {
+        Err(invalid(format!("{name} is complex, but the matrices are real")))
+    }
+}

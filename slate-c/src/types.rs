@@ -1,0 +1,90 @@
+//! The header's types and constants. The aliases tell what a parameter is in C and in Fortran.
+
+use std::ffi::{c_char, c_int, c_void};
+use std::thread::ThreadId;
+
+use slate::{Context, Scalar};
+
+/// A matrix's `element`, in the order of LAPACK's letters.
+pub const SINGLE: c_int = 1;
+pub const SINGLE_COMPLEX: c_int = 3;
+pub const DOUBLE_COMPLEX: c_int = 4;
+
+pub fn element_of<T: Scalar>() -> c_int {
+    T::PRECISION as c_int + SINGLE
+}
+
+/// A matrix's `memory`, and a context's target.
+pub const HOST: c_int = 0;
+pub const DEVICE: c_int = 1;
+
+/// `slate_context`.
+pub struct Session {
+    pub ctx: Context,
+    /// The only one that may call, if there is a GPU.
+    pub thread: Option<ThreadId>,
+    /// Whether MPI knows of its ranks.
+    pub has_mpi: bool,
+}
+
+/// `slate_matrix`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Descriptor {
+    pub data: *mut c_void,
+    pub element: c_int,
+    pub memory: c_int,
+    pub shape: [c_int; 2],
+    pub blocks: [c_int; 2],
+    pub sources: [c_int; 2],
+    pub lld: c_int,
+}
+
+/// `slate_range`.
+#[repr(C)]
+pub struct Range {
+    pub kind: u8,
+    pub il: c_int,
+    pub iu: c_int,
+    pub vl: f64,
+    pub vu: f64,
+}
+
+pub type Status = c_int;
+pub type Int = c_int;
+pub type Letter = u8;
+pub type Factor = slate::Complex<f64>;
+pub type Handle<'a> = Option<&'a Session>;
+pub type NewHandle<'a> = Option<&'a mut *mut Session>;
+pub type OldHandle = Option<Box<Session>>;
+pub type Matrix<'a> = Option<&'a Descriptor>;
+pub type OptionalMatrix<'a> = Matrix<'a>;
+pub type OptionalRange<'a> = Option<&'a Range>;
+pub type OptionalCount<'a> = Option<&'a mut c_int>;
+pub type Ints = *const c_int;
+pub type NewInts = *mut c_int;
+pub type OptionalNewInts = NewInts;
+pub type NewDoubles = *mut f64;
+pub type Text = *const c_char;
+pub type NewText = *mut c_char;
+pub type Singles = *mut f32;
+pub type Doubles = *mut f64;
+pub type SingleComplexes = *mut slate::Complex<f32>;
+pub type DoubleComplexes = *mut slate::Complex<f64>;
+
+/// Runs `$body` with `$t` as the type of a matrix's elements. For a bad one it is `f64`, and the call then fails.
+macro_rules! by_element {
+    ($matrix:expr, |$t:ident| $body:expr) => {
+        match $matrix.map(|matrix: &$crate::types::Descriptor| matrix.element) {
+            Some($crate::types::SINGLE) => by_element!(@as $t = f32, $body),
+            Some($crate::types::SINGLE_COMPLEX) => by_element!(@as $t = slate::Complex<f32>, $body),
+            Some($crate::types::DOUBLE_COMPLEX) => by_element!(@as $t = slate::Complex<f64>, $body),
+            _ => by_element!(@as $t = f64, $body),
+        }
+    };
+    (@as $t:ident = $element:ty, $body:expr) => {{
+        type $t = $element;
+        $body
+    }};
+}
+pub(crate) use by_element;

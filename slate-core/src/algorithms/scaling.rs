@@ -1,0 +1,148 @@
+//! Changes of each element in its place: by a factor for its row or column, by one of its own, or from its mirror image.
+
+use super::frame::{Frame, Use};
+use crate::comm::Arguments;
+use crate::context::Context;
+use crate::device::Op;
+use crate::dist::Sweep;
+use crate::error::{Result, ensure};
+use crate::matrix::{Access, Kind, Operand, Structure, View, ViewMut};
+use crate::scalar::Scalar;
+
+/// Multiplies column j of `a` by `factors[j]`. Every rank gives all factors, which may be real for a complex `a`. Collective.
+///
+/// # Errors
+/// `Shape` unless there is a factor for each column. `Grid`, `Inconsistent` and `OutOfMemory`.
+///
+/// # Example
+/// ```
+/// # use slate::*;
+/// # let grid = Grid::world()?;
+/// # let ctx = Context::new(&grid)?;
+/// let mut a = Matrix::from_fn(&grid, (3, 2), |_, _| Complex::new(1.0, -1.0))?;
+/// scale_columns(&ctx, &[2.0, 3.0], a.view_mut())?;
+/// assert_eq!(element(&ctx, a.view(), 0, 1)?, Complex::new(3.0, -3.0));
+/// # Ok::<(), Error>(())
+/// ```
+pub fn scale_columns<T: Scalar>(ctx: &Context, factors: &[impl Copy + Into<T>], a: ViewMut<'_, T>) -> Result<()> {
+    scale_each("scale_columns", ctx, &Vec::from_iter(factors.iter().map(|&factor| factor.into())), a.operand)
+}
+
+/// Multiplies row i of `a` by `factors[i]`. It is [`scale_columns`] on the transpose.
+///
+/// # Example
+/// ```
+/// # use slate::*;
+/// # let grid = Grid::world()?;
+/// # let ctx = Context::new(&grid)?;
+/// let mut a = Matrix::from_fn(&grid, (2, 3), |_, _| 1.0f64)?;
+/// scale_rows(&ctx, &[2.0, 3.0], a.view_mut())?;
+/// assert_eq!(row_sums(&ctx, a.view())?, [6.0, 9.0]);
+/// # Ok::<(), Error>(())
+/// ```
+pub fn scale_rows<T: Scalar>(ctx: &Context, factors: &[impl Copy + Into<T>], a: ViewMut<'_, T>) -> Result<()> {
+    scale_each("scale_rows", ctx, &Vec::from_iter(factors.iter().map(|&factor| factor.into())), a.operand.transpose())
+}
+
+fn scale_each<T: Scalar>(name: &'static str, ctx: &Context, factors: &[T], a: Operand<'_, T>) -> Result<()> {
+    let frame = Frame::new(Arguments::of(name), Use::new("A", a, Access::Update)).requiring(|| {
+        ensure!(
+            factors.len() == a.shape().1,
+            Shape,
+            "there are {} factors, but A needs {}",
+            factors.len(),
+            a.shape().1
+        );
+        Ok(())
+    });
+    frame.run(
+        ctx,
+        |a, arena| arena.staged(a.stored.local.cols(), 1),
+        |ctx, a, own| {
+            let local = a.stored.local;
+            let as_stored = |factor: T| if local.is_conjugated() { factor.conjugate() } else { factor };
+            if !local.is_empty() {
+                ctx.write(own, |own| {
+                    own.iter_mut().zip(a.stored.cols.owned()).for_each(|(x, j)| *x = as_stored(factors[j]))
+                });
+                ctx.submit(Op::ScaleColumns {
+                    a: if local.is_conjugated() { local.conj() } else { local },
+                    factors: own.device,
+                });
+            }
+            Ok(())
+        },
+    )
+}
+
+/// Multiplies each element of `b` by the same one of `a`. The layouts may differ, and `a` may have a structure. Collective.
+///
+/// # Errors
+/// `Shape` if the shapes differ. `Grid`, `Inconsistent` and `OutOfMemory`.
+///
+/// # Example
+/// ```
+/// # use slate::*;
+/// # let grid = Grid::world()?;
+/// # let ctx = Context::new(&grid)?;
+/// let a = Matrix::from_fn(&grid, (2, 2), |i, j| (i + 2 * j) as f64)?;
+/// let mut b = a.try_clone(&ctx)?;
+/// hadamard(&ctx, a.view(), b.view_mut())?;
+/// assert_eq!(element(&ctx, b.view(), 1, 1)?, 9.0);
+/// # Ok::<(), Error>(())
+/// ```
+pub fn hadamard<T: Scalar, S: Structure>(ctx: &Context, a: View<'_, T, S>, b: ViewMut<'_, T>) -> Result<()> {
+    multiply_elements(ctx, a.operand, b.operand)
+}
+
+fn multiply_elements<T: Scalar>(ctx: &Context, a: Operand<'_, T>, b: Operand<'_, T>) -> Result<()> {
+    let uses = [Use::new("A", a.oriented_like(b), Access::Read), Use::new("B", b.oriented_like(b), Access::Update)];
+    let frame = Frame::new(Arguments::of("hadamard"), uses).requiring(|| {
+        ensure!(a.shape() == b.shape(), Shape, "A is {:?}, but B is {:?}", a.shape(), b.shape());
+        Ok(())
+    });
+    frame.run(
+        ctx,
+        |[_, b], arena| Sweep::reserve(arena, b.stored),
+        |ctx, [a, b], sweep| {
+            for cols in sweep.steps() {
+                ctx.scale_elements(b.stored.col_range(cols.clone()).local, sweep.load(ctx, a, cols).local);
+            }
+            Ok(())
+        },
+    )
+}
+
+/// Stores all of the matrix that `a` stands for: a Hermitian or symmetric one's mirror image, or a triangular one's zeros and ones.
+/// Collective.
+///
+/// # Errors
+/// `Shape` if `a` is Hermitian or symmetric, but not square. `Grid`, `Inconsistent` and `OutOfMemory`.
+///
+/// # Example
+/// ```
+/// # use slate::*;
+/// # let grid = Grid::world()?;
+/// # let ctx = Context::new(&grid)?;
+/// let mut a = Matrix::from_fn(&grid, (3, 3), |i, j| Complex::new(i as f64, j as f64))?;
+/// fill_other_triangle(&ctx, a.view_mut().hermitian(Uplo::Lower))?;
+/// assert_eq!(element(&ctx, a.view(), 1, 2)?, Complex::new(2.0, -1.0));
+/// # Ok::<(), Error>(())
+/// ```
+pub fn fill_other_triangle<T: Scalar, S: Structure>(ctx: &Context, a: ViewMut<'_, T, S>) -> Result<()> {
+    store_whole(ctx, a.operand.oriented_like(a.operand))
+}
+
+fn store_whole<T: Scalar>(ctx: &Context, a: Operand<'_, T>) -> Result<()> {
+    let uses = [Use::new("A", a, Access::Read), Use::new("A", a.seen_as(Kind::General), Access::Update)];
+    Frame::new(Arguments::of("fill_other_triangle"), uses).run(
+        ctx,
+        |[a, _], arena| Sweep::reserve(arena, a.stored),
+        |ctx, [a, _], sweep| {
+            for cols in sweep.steps() {
+                sweep.load(ctx, a, cols.clone()).copy_to(ctx, a.stored.col_range(cols));
+            }
+            Ok(())
+        },
+    )
+}

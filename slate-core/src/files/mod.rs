@@ -1,0 +1,102 @@
+//! Matrices in NumPy's files. Each rank reads or writes one stretch of a file, which is its [`Slab`].
+
+mod element;
+pub mod npy;
+mod output;
+mod ranks;
+mod slab;
+
+pub use element::Element;
+pub use output::{Draft, OutputFile, Taken};
+pub use ranks::{Files, Local, unreadable};
+pub use slab::Slab;
+
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+use std::path::Path;
+
+use crate::algorithms::redistribute;
+use crate::context::Context;
+use crate::error::Result;
+use crate::matrix::{Matrix, View};
+use crate::scalar::Scalar;
+use npy::{Array, Shapes};
+
+/// The matrix in a NumPy file that all ranks see, in tiles of 64 x 64. One dimension gives a column. Collective.
+///
+/// The file may have either order and endianness, and hold integers or any type that `T` holds. While it is read, the hosts need
+/// memory for a second copy.
+///
+/// # Errors
+/// `File`, with the cause. `Inconsistent` and `OutOfMemory`.
+///
+/// # Example
+/// ```
+/// # use slate::*;
+/// # let grid = Grid::world()?;
+/// # let ctx = Context::new(&grid)?;
+/// let path = std::env::temp_dir().join("slate-example.npy");
+/// write_npy(&ctx, &path, Matrix::from_fn(&grid, (90, 3), |i, j| (i * j) as f32)?.view())?;
+/// let a = read_npy::<f64>(&ctx, &path)?;
+/// assert_eq!(element(&ctx, a.view(), 89, 2)?, 178.0);
+/// # Ok::<(), Error>(())
+/// ```
+pub fn read_npy<T: Scalar>(ctx: &Context, path: impl AsRef<Path>) -> Result<Matrix<'static, T>> {
+    with_npy(ctx, path.as_ref(), |stored| redistribute(ctx, stored, stored.shape().into()))
+}
+
+/// Shows `take` the matrix in a file, as [`read_npy`] finds it. It lies on another grid of the same ranks. Collective.
+pub fn with_npy<T: Scalar, R>(ctx: &Context, path: &Path, take: impl FnOnce(View<'_, T>) -> Result<R>) -> Result<R> {
+    let files = Files::new(ctx.grid(), "read_npy")?;
+    let open = || {
+        let file = open_regular(path)?;
+        let array = Array::parse(&head_of(&file)?, Some(file.metadata().map_err(unreadable)?.len()), Shapes::Any)?;
+        let wanted = Element::of::<T>();
+        if !array.is_integral() && wanted.or(array.element()) != wanted {
+            return Err(format!("it holds {}, which does not fit {wanted}", array.element()));
+        }
+        Ok((file, array))
+    };
+    let (file, array) = files.agree(path, open())?;
+    files.require_same(path, &array)?;
+    let mut slab = Slab::zeros(&files, array.stored_shape())?;
+    files.agree(path, slab.read(&array, &file))?;
+    let stored = slab.matrix.view();
+    take(if array.by_rows { stored.transpose() } else { stored })
+}
+
+/// Saves `a` as a NumPy file, in a folder that all ranks see. Collective.
+///
+/// The file appears whole, or else an older one stays as it was. While it is written, the hosts need memory for a second copy.
+///
+/// # Errors
+/// `File`, with the cause. `Grid`, `Inconsistent` and `OutOfMemory`.
+pub fn write_npy<T: Scalar>(ctx: &Context, path: impl AsRef<Path>, a: View<'_, T>) -> Result<()> {
+    let files = Files::new(ctx.grid(), "write_npy")?;
+    OutputFile::new(&files, path.as_ref(), &[])?.draft_matrix(&files, a)?.publish(&files)
+}
+
+/// Opens a file that each rank can read by itself.
+pub fn open_regular(path: &Path) -> Local<File> {
+    // Asked first, since opening a pipe can wait for ever.
+    if !path.metadata().map_err(unreadable)?.is_file() {
+        return Err("it is not a regular file, which each rank could read by itself".into());
+    }
+    File::open(path).map_err(unreadable)
+}
+
+/// The first bytes of a file, which tell its format and hold a NumPy header.
+pub fn head_of(reader: impl Read) -> Local<Vec<u8>> {
+    let mut head = Vec::new();
+    reader.take(npy::LONGEST_HEADER as u64).read_to_end(&mut head).map_err(unreadable)?;
+    Ok(head)
+}
+
+impl<T: Scalar> Slab<T> {
+    /// Reads this rank's stretch of the `array` in a `file`.
+    pub fn read(&mut self, array: &Array, mut file: &File) -> Local<()> {
+        let (first, mine) = self.stretch();
+        file.seek(SeekFrom::Start(array.byte_of(first))).map_err(unreadable)?;
+        array.read(&mut file, first, mine)
+    }
+}

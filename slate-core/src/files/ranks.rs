@@ -1,0 +1,66 @@
+//! The ranks that read or write a file together, and how one's trouble becomes the same failure on all.
+
+use std::fmt::Display;
+use std::hash::Hash;
+use std::path::Path;
+
+use crate::comm::{Arguments, Comm, Grid, GridOrder, communicator, grid_on_any_thread};
+use crate::context::{Context, Parts};
+use crate::error::{Error, ErrorKind, Result, error};
+use crate::layout::Span;
+
+/// The outcome on one rank, of which the others do not know yet.
+pub type Local<T> = std::result::Result<T, String>;
+
+/// A grid's ranks in one row, on the host: the grid of [slabs](super::Slab).
+pub struct Files {
+    pub(super) ctx: Context,
+    routine: &'static str,
+}
+
+impl Files {
+    /// For a `routine` that messages name. Collective.
+    pub fn new(grid: &Grid, routine: &'static str) -> Result<Self> {
+        // SAFETY: this thread has a grid, so it may call MPI.
+        let row = unsafe { grid_on_any_thread(communicator(grid, Span::All), 1, grid.size(), GridOrder::RowMajor) }?;
+        Ok(Self { ctx: Parts { threads: Some(1), times_links: false, ..Parts::default() }.assemble(&row)?, routine })
+    }
+
+    /// Their communicator.
+    pub fn all(&self) -> &Comm {
+        self.ctx.comm(Span::All)
+    }
+
+    /// Whether this rank speaks for them.
+    pub fn is_first(&self) -> bool {
+        self.all().rank() == 0
+    }
+
+    /// Fails on all ranks, with the file's name, if `outcome` is a failure on any. Collective.
+    pub fn agree<R>(&self, path: &Path, outcome: Local<R>) -> Result<R> {
+        let outcome = outcome.map_err(|cause| error(ErrorKind::File, format!("{}: {cause}", path.display())));
+        self.all().agree(&Arguments::of(self.routine).with("the file's name", path), outcome)
+    }
+
+    /// The same failure, for a cause that all ranks know.
+    pub fn refuse<R, E: From<Error>>(&self, path: &Path, cause: impl Display) -> Result<R, E> {
+        Err(error(ErrorKind::File, format!("{}: {}: {cause}", self.routine, path.display())).into())
+    }
+
+    /// Fails unless all ranks have found the same `facts` of a file. Collective.
+    pub fn require_same(&self, path: &Path, facts: impl Hash) -> Result<()> {
+        let compared = self.all().agree(&Arguments::of(self.routine).with("the file", facts), Ok(()));
+        compared.or_else(|_| {
+            self.refuse(path, "the ranks see different files of this name; put it on a shared file system")
+        })
+    }
+}
+
+/// The cause of a failure to read.
+pub fn unreadable(cause: impl Display) -> String {
+    format!("cannot read it: {cause}")
+}
+
+pub(super) fn unwritable(cause: std::io::Error) -> String {
+    format!("cannot write it: {cause}")
+}
