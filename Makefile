@@ -58,9 +58,12 @@ install: all
 	install -D -m 644 LICENSE "$(DESTDIR)$(PREFIX)/share/doc/slate/LICENSE"
 	install -D -m 755 $(BUILT)/libslate_c.so "$(DESTDIR)$(PREFIX)/lib/libslate_c.so"
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/include" slate-c/include/slate.h slate-c/include/slate.f90
-	$(if $(FORTRAN),cd "$(DESTDIR)$(PREFIX)/include" && $(FORTRAN) -c slate.f90 -o $(BUILT)/slate.o)
+ifneq ($(FORTRAN),)
+	cd "$(DESTDIR)$(PREFIX)/include" && $(FORTRAN) -O2 -fPIC -c slate.f90 -o $(BUILT)/slate.o
+	$(AR) rcs "$(DESTDIR)$(PREFIX)/lib/libslate_fortran.a" $(BUILT)/slate.o
+endif
 	sed 's/@VERSION@/$(VERSION)/' slate-scalapack/slate-scalapack.pc.in > $(BUILT)/slate-scalapack.pc
-	sed 's/@VERSION@/$(VERSION)/' slate-c/slate.pc.in > $(BUILT)/slate.pc
+	sed 's/@VERSION@/$(VERSION)/; s/@FORTRAN@/$(if $(FORTRAN),-lslate_fortran )/' slate-c/slate.pc.in > $(BUILT)/slate.pc
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/lib/pkgconfig" $(BUILT)/slate-scalapack.pc $(BUILT)/slate.pc
 
 dist:

@@ -53,6 +53,10 @@ def eigh(
     """
     grid = grid_for(comm)
     with grid._together() as facts:
+        if any(isinstance(array, Matrix) or hasattr(array, "toarray") for array in (a, b)):
+            raise TypeError(
+                "eigh takes dense arrays; for a Matrix call a.eigh(), and for a sparse one pass a.toarray()"
+            )
         arrays = [np.asarray(array) for array in (a, b) if array is not None]
         dtype = element_for(*(array.dtype for array in arrays))
         shape = arrays[0].shape

@@ -111,6 +111,10 @@ def _free(handle: ctypes.c_void_p, thread: int | None) -> None:
 def _require_usable(comm: Communicator) -> None:
     if not hasattr(comm, "py2f"):
         raise TypeError(f"comm must be an mpi4py communicator, not {type(comm).__name__}")
+    from mpi4py import MPI
+
+    if not MPI.Is_initialized() or MPI.Is_finalized():
+        raise RuntimeError("MPI is not running")
     if not comm or comm.Is_inter():
         raise ValueError("comm is null, or joins two groups")
 

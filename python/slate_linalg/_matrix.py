@@ -55,7 +55,11 @@ class Matrix:
         with grid._together() as facts:
             shape, block = _layout(shape, block)
             rows, cols = grid.indices(shape, block)
-            values = np.broadcast_to(function(rows[:, None], cols[None, :]), (rows.size, cols.size))
+            # Not every function takes empty arrays, so a rank that owns nothing learns the type from the first element.
+            i, j = (
+                own if own.size or not size else np.zeros(1, int) for own, size in zip((rows, cols), shape, strict=True)
+            )
+            values = np.broadcast_to(function(i[:, None], j[None, :]), (i.size, j.size))[: rows.size, : cols.size]
             local = values.astype(element_for(values.dtype if dtype is None else dtype), "F", "same_kind")
             facts += shape, block, local.dtype
         return cls(grid, shape, block, borrowed(local))
@@ -251,7 +255,7 @@ def _range(n: int, by_index: Indices, by_value: Interval) -> Range:
     if by_index is not None and by_value is not None:
         raise ValueError("give subset_by_index or subset_by_value, not both")
     if by_index is not None:
-        first, last = map(operator.index, by_index)
+        first, last = map(int, by_index)
         if not 0 <= first <= last < n:
             raise ValueError(f"subset_by_index is [{first}, {last}], but must ascend within [0, {n - 1}]")
         return Range(b"I", first + 1, last + 1)

@@ -132,6 +132,10 @@ def test_every_method_of_a_matrix(dtype):
     check_every_method(lambda x: dealt(x, comm=WORLD), dtype)
 
 
+def test_a_function_gets_no_empty_indices():
+    assert np.array_equal(Matrix.from_function(np.vectorize(max), (2, 2)).gather(), [[0, 1], [1, 1]])
+
+
 def test_operands_are_widened_to_one_type():
     a, b = random((9, 9)), random((9, 4), np.complex64)
     assert_near((dealt(a) @ dealt(b)).gather(), a @ b)

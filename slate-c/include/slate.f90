@@ -1,11 +1,13 @@
-! Distributed dense linear algebra, on block-cyclic arrays in the memory of the host or a GPU. Link with -lslate_c.
+! Distributed dense linear algebra, on block-cyclic arrays in the memory of the host or a GPU. It calls libslate_c.
 !
 ! A function that returns a status is collective: all ranks of its context call it with the same options and shapes. All
 ! get the same status, which is 0 for success, and the same message. After bad arguments nothing has changed.
 module slate
-    use, intrinsic :: iso_c_binding, only: c_char, c_double, c_double_complex, c_float, c_float_complex, c_int, c_ptr
+    use, intrinsic :: iso_c_binding, only: c_char, c_double, c_double_complex, c_f_pointer, c_float, c_int, c_intptr_t, &
+                                           c_loc, c_null_ptr, c_ptr, c_signed_char, c_size_t
     implicit none
-    private :: c_char, c_double, c_double_complex, c_float, c_float_complex, c_int, c_ptr
+    private :: c_char, c_double, c_double_complex, c_f_pointer, c_float, c_int, c_intptr_t, c_loc, c_null_ptr, c_ptr
+    private :: c_signed_char, c_size_t, code, described, wrap_s, wrap_d, wrap_c, wrap_z
 
     ! A status.
     integer(c_int), parameter :: slate_success = 0
@@ -41,248 +43,428 @@ module slate
         real(c_double) :: vl = 0, vu = 0
     end type slate_range
 
-    interface
-        ! Generated from here on.
-
-        ! Makes a context: the ranks of a communicator, which is given by its Fortran handle, as a p x q grid. With 0
-        ! for both it is the most nearly square. The order is 'R' or 'C', as the ranks fill rows or columns first.
-        ! The target is SLATE_HOST or SLATE_DEVICE.
-        function slate_create_f(comm, p, q, order, target, ctx) bind(c)
-            import
-            integer(c_int), value :: comm
-            integer(c_int), value :: p
-            integer(c_int), value :: q
-            character(kind=c_char), value :: order
-            integer(c_int), value :: target
-            type(c_ptr), intent(out) :: ctx
-            integer(c_int) :: slate_create_f
-        end function slate_create_f
-
-        ! Frees a context, or nothing for NULL.
-        subroutine slate_free(ctx) bind(c)
-            import
-            type(c_ptr), value :: ctx
-        end subroutine slate_free
-
-        ! The message of this thread's latest call that has a status. It is empty after a success.
-        function slate_message() bind(c)
-            import
-            type(c_ptr) :: slate_message
-        end function slate_message
-
-        ! Copies that message into so many characters, with blanks after it and no NUL.
-        subroutine slate_get_message(text, len) bind(c)
-            import
-            character(kind=c_char), intent(out) :: text(*)
-            integer(c_int), value :: len
-        end subroutine slate_get_message
-
-        ! How many of m rows this rank owns, in blocks of mb from the first process row on, or -1 for bad arguments.
-        ! It sets as many `rows` to their indices, if those are wanted.
-        function slate_own_rows(ctx, m, mb, rows) bind(c)
-            import
-            type(c_ptr), value :: ctx
-            integer(c_int), value :: m
-            integer(c_int), value :: mb
-            integer(c_int), intent(inout), optional :: rows(*)
-            integer(c_int) :: slate_own_rows
-        end function slate_own_rows
-
-        ! The same for columns.
-        function slate_own_cols(ctx, n, nb, cols) bind(c)
-            import
-            type(c_ptr), value :: ctx
-            integer(c_int), value :: n
-            integer(c_int), value :: nb
-            integer(c_int), intent(inout), optional :: cols(*)
-            integer(c_int) :: slate_own_cols
-        end function slate_own_cols
-
-        ! `slate_wrap` for single precision.
-        function slate_wrap_s(ctx, data, m, n, nb) bind(c)
-            import
-            type(c_ptr), value :: ctx
-            real(c_float), target :: data(1, *)
-            integer(c_int), value :: m
-            integer(c_int), value :: n
-            integer(c_int), value :: nb
-            type(slate_matrix) :: slate_wrap_s
-        end function slate_wrap_s
-
-        ! `slate_wrap` for double precision.
-        function slate_wrap_d(ctx, data, m, n, nb) bind(c)
-            import
-            type(c_ptr), value :: ctx
-            real(c_double), target :: data(1, *)
-            integer(c_int), value :: m
-            integer(c_int), value :: n
-            integer(c_int), value :: nb
-            type(slate_matrix) :: slate_wrap_d
-        end function slate_wrap_d
-
-        ! `slate_wrap` for complex numbers in single precision.
-        function slate_wrap_c(ctx, data, m, n, nb) bind(c)
-            import
-            type(c_ptr), value :: ctx
-            complex(c_float_complex), target :: data(1, *)
-            integer(c_int), value :: m
-            integer(c_int), value :: n
-            integer(c_int), value :: nb
-            type(slate_matrix) :: slate_wrap_c
-        end function slate_wrap_c
-
-        ! `slate_wrap` for complex numbers in double precision.
-        function slate_wrap_z(ctx, data, m, n, nb) bind(c)
-            import
-            type(c_ptr), value :: ctx
-            complex(c_double_complex), target :: data(1, *)
-            integer(c_int), value :: m
-            integer(c_int), value :: n
-            integer(c_int), value :: nb
-            type(slate_matrix) :: slate_wrap_z
-        end function slate_wrap_z
-
-        ! The eigenvalues of the Hermitian A in ascending order, in w, which has room for all. The triangle uplo is
-        ! read and destroyed. Z, if given, gets the vectors, in its first columns. For a range of values it may have
-        ! too few, and then gets as many as fit. Without a range all are found; `found` gets their number.
-        function slate_heev(ctx, uplo, a, w, z, range, found) bind(c)
-            import
-            type(c_ptr), value :: ctx
-            character(kind=c_char), value :: uplo
-            type(slate_matrix) :: a
-            real(c_double), intent(inout) :: w(*)
-            type(slate_matrix), optional :: z
-            type(slate_range), intent(in), optional :: range
-            integer(c_int), intent(out), optional :: found
-            integer(c_int) :: slate_heev
-        end function slate_heev
-
-        ! The same for A x = w B x (itype 1), A B x = w x (2) or B A x = w x (3). The positive definite B gets its
-        ! Cholesky factor.
-        function slate_hegv(ctx, itype, uplo, a, b, w, z, range, found) bind(c)
-            import
-            type(c_ptr), value :: ctx
-            integer(c_int), value :: itype
-            character(kind=c_char), value :: uplo
-            type(slate_matrix) :: a
-            type(slate_matrix) :: b
-            real(c_double), intent(inout) :: w(*)
-            type(slate_matrix), optional :: z
-            type(slate_range), intent(in), optional :: range
-            integer(c_int), intent(out), optional :: found
-            integer(c_int) :: slate_hegv
-        end function slate_hegv
-
-        ! Overwrites the triangle uplo of the positive definite A with its Cholesky factor.
-        function slate_potrf(ctx, uplo, a) bind(c)
-            import
-            type(c_ptr), value :: ctx
-            character(kind=c_char), value :: uplo
-            type(slate_matrix) :: a
-            integer(c_int) :: slate_potrf
-        end function slate_potrf
-
-        ! Overwrites B with the solution of A X = B, given that factor of A.
-        function slate_potrs(ctx, uplo, a, b) bind(c)
-            import
-            type(c_ptr), value :: ctx
-            character(kind=c_char), value :: uplo
-            type(slate_matrix) :: a
-            type(slate_matrix) :: b
-            integer(c_int) :: slate_potrs
-        end function slate_potrs
-
-        ! Factors and solves.
-        function slate_posv(ctx, uplo, a, b) bind(c)
-            import
-            type(c_ptr), value :: ctx
-            character(kind=c_char), value :: uplo
-            type(slate_matrix) :: a
-            type(slate_matrix) :: b
-            integer(c_int) :: slate_posv
-        end function slate_posv
-
-        ! Overwrites A with its LU factors. Every rank gets all min(m, n) interchanges, as in LAPACK. Both are
-        ! complete after SLATE_SINGULAR too.
-        function slate_getrf(ctx, a, ipiv) bind(c)
-            import
-            type(c_ptr), value :: ctx
-            type(slate_matrix) :: a
-            integer(c_int), intent(inout) :: ipiv(*)
-            integer(c_int) :: slate_getrf
-        end function slate_getrf
-
-        ! Overwrites B with the solution of A X = B, or with A's transpose or adjoint for a trans of 'T' or 'C',
-        ! given those factors.
-        function slate_getrs(ctx, trans, a, ipiv, b) bind(c)
-            import
-            type(c_ptr), value :: ctx
-            character(kind=c_char), value :: trans
-            type(slate_matrix) :: a
-            integer(c_int), intent(in) :: ipiv(*)
-            type(slate_matrix) :: b
-            integer(c_int) :: slate_getrs
-        end function slate_getrs
-
-        ! Factors and solves.
-        function slate_gesv(ctx, a, ipiv, b) bind(c)
-            import
-            type(c_ptr), value :: ctx
-            type(slate_matrix) :: a
-            integer(c_int), intent(inout) :: ipiv(*)
-            type(slate_matrix) :: b
-            integer(c_int) :: slate_gesv
-        end function slate_gesv
-
-        ! Solves A X = B, or with A's transpose or adjoint, by least squares or with the least norm. A has full rank,
-        ! and is destroyed. B has max(m, n) rows: its first ones are the right-hand sides, and then the solutions.
-        function slate_gels(ctx, trans, a, b) bind(c)
-            import
-            type(c_ptr), value :: ctx
-            character(kind=c_char), value :: trans
-            type(slate_matrix) :: a
-            type(slate_matrix) :: b
-            integer(c_int) :: slate_gels
-        end function slate_gels
-
-        ! The k = min(m, n) singular values of A in descending order, in s. A is destroyed. If given, the m x k U and
-        ! the k x n VH get the vectors.
-        function slate_gesvd(ctx, a, s, u, vh) bind(c)
-            import
-            type(c_ptr), value :: ctx
-            type(slate_matrix) :: a
-            real(c_double), intent(inout) :: s(*)
-            type(slate_matrix), optional :: u
-            type(slate_matrix), optional :: vh
-            integer(c_int) :: slate_gesvd
-        end function slate_gesvd
-
-        ! C = alpha A B + beta C, where transa and transb are 'N', 'T' or 'C'. For real matrices the factors have no
-        ! imaginary part.
-        function slate_gemm(ctx, transa, transb, alpha, a, b, beta, c) bind(c)
-            import
-            type(c_ptr), value :: ctx
-            character(kind=c_char), value :: transa
-            character(kind=c_char), value :: transb
-            complex(c_double_complex), value :: alpha
-            type(slate_matrix) :: a
-            type(slate_matrix) :: b
-            complex(c_double_complex), value :: beta
-            type(slate_matrix) :: c
-            integer(c_int) :: slate_gemm
-        end function slate_gemm
-
-        ! Generated up to here.
-    end interface
-
-    ! A context is a type(c_ptr).
-    interface slate_create
-        procedure slate_create_f
-    end interface slate_create
-
-    ! Describes a contiguous array on the host that has just this rank's part, in blocks of nb x nb from the grid's first
-    ! rank on. The array must be a target, since later calls reach it through the result.
+    ! Describes a target on the host that begins with this rank's part, in blocks of nb x nb from the grid's first rank
+    ! on. If it is too small, or its columns have gaps, the result has an lld of 0, which every routine refuses.
     interface slate_wrap
-        procedure slate_wrap_s, slate_wrap_d, slate_wrap_c, slate_wrap_z
+        module procedure wrap_s, wrap_d, wrap_c, wrap_z
     end interface slate_wrap
+
+contains
+
+    type(slate_matrix) function wrap_s(ctx, a, m, n, nb)
+        type(c_ptr), intent(in) :: ctx
+        real(c_float), pointer, intent(in) :: a(:, :)
+        integer(c_int), intent(in) :: m, n, nb
+        type(c_ptr) :: corner(3)
+        corner = c_null_ptr
+        if (size(a) > 0) corner = [c_loc(a(lbound(a, 1), lbound(a, 2))), c_loc(a(ubound(a, 1), lbound(a, 2))), &
+                                   c_loc(a(lbound(a, 1), ubound(a, 2)))]
+        wrap_s = described(ctx, corner, shape(a), storage_size(a)/8, slate_single, m, n, nb)
+    end function wrap_s
+
+    type(slate_matrix) function wrap_d(ctx, a, m, n, nb)
+        type(c_ptr), intent(in) :: ctx
+        real(c_double), pointer, intent(in) :: a(:, :)
+        integer(c_int), intent(in) :: m, n, nb
+        type(c_ptr) :: corner(3)
+        corner = c_null_ptr
+        if (size(a) > 0) corner = [c_loc(a(lbound(a, 1), lbound(a, 2))), c_loc(a(ubound(a, 1), lbound(a, 2))), &
+                                   c_loc(a(lbound(a, 1), ubound(a, 2)))]
+        wrap_d = described(ctx, corner, shape(a), storage_size(a)/8, slate_double, m, n, nb)
+    end function wrap_d
+
+    type(slate_matrix) function wrap_c(ctx, a, m, n, nb)
+        type(c_ptr), intent(in) :: ctx
+        complex(c_float), pointer, intent(in) :: a(:, :)
+        integer(c_int), intent(in) :: m, n, nb
+        type(c_ptr) :: corner(3)
+        corner = c_null_ptr
+        if (size(a) > 0) corner = [c_loc(a(lbound(a, 1), lbound(a, 2))), c_loc(a(ubound(a, 1), lbound(a, 2))), &
+                                   c_loc(a(lbound(a, 1), ubound(a, 2)))]
+        wrap_c = described(ctx, corner, shape(a), storage_size(a)/8, slate_single_complex, m, n, nb)
+    end function wrap_c
+
+    type(slate_matrix) function wrap_z(ctx, a, m, n, nb)
+        type(c_ptr), intent(in) :: ctx
+        complex(c_double), pointer, intent(in) :: a(:, :)
+        integer(c_int), intent(in) :: m, n, nb
+        type(c_ptr) :: corner(3)
+        corner = c_null_ptr
+        if (size(a) > 0) corner = [c_loc(a(lbound(a, 1), lbound(a, 2))), c_loc(a(ubound(a, 1), lbound(a, 2))), &
+                                   c_loc(a(lbound(a, 1), ubound(a, 2)))]
+        wrap_z = described(ctx, corner, shape(a), storage_size(a)/8, slate_double_complex, m, n, nb)
+    end function wrap_z
+
+    ! From the addresses of an array's first element, and of the last of its first column and of its first row.
+    type(slate_matrix) function described(ctx, corner, extents, bytes, element, m, n, nb)
+        type(c_ptr), intent(in) :: ctx, corner(3)
+        integer, intent(in) :: extents(2), bytes
+        integer(c_int), intent(in) :: element, m, n, nb
+        integer(c_intptr_t) :: offsets(3)
+        integer(c_int) :: own(2)
+        offsets = (transfer(corner, offsets) - transfer(corner(1), offsets(1)))/bytes
+        own = [slate_own_rows(ctx, m, nb), slate_own_cols(ctx, n, nb)]
+        described = slate_matrix(corner(1), element, slate_host, m, n, nb, nb, 0, 0, max(1, own(1)))
+        if (any(own <= 0)) return
+        if (extents(2) > 1) described%lld = int(offsets(3)/(extents(2) - 1), c_int)
+        if (any(extents < own) .or. offsets(2) /= extents(1) - 1) described%lld = 0
+    end function described
+
+    ! The message of this thread's latest call that has a status. It is empty after a success.
+    function slate_message() result(message)
+        character(:), allocatable :: message
+        character(kind=c_char), pointer :: letters(:)
+        interface
+            type(c_ptr) function c_slate_message() bind(c, name='slate_message')
+                import
+            end function c_slate_message
+            integer(c_size_t) function strlen(text) bind(c)
+                import
+                type(c_ptr), value :: text
+            end function strlen
+        end interface
+        call c_f_pointer(c_slate_message(), letters, [strlen(c_slate_message())])
+        allocate (character(size(letters)) :: message)
+        message(:) = transfer(letters, message)
+    end function slate_message
+
+    integer(c_signed_char) function code(letter)
+        character, intent(in) :: letter
+        code = int(iachar(letter), c_signed_char)
+    end function code
+
+    ! Generated from here on.
+
+    ! Makes a context: the ranks of a communicator, which is given by its Fortran handle, as a p x q grid. With 0 for
+    ! both it is the most nearly square. The order is 'R' or 'C', as the ranks fill rows or columns first. The target
+    ! is SLATE_HOST or SLATE_DEVICE.
+    function slate_create(comm, p, q, order, target, ctx)
+        integer(c_int), value :: comm
+        integer(c_int), value :: p
+        integer(c_int), value :: q
+        character, intent(in) :: order
+        integer(c_int), value :: target
+        type(c_ptr), intent(out) :: ctx
+        integer(c_int) :: slate_create
+        interface
+            function c_slate_create_f(comm, p, q, order, target, ctx) bind(c, name='slate_create_f')
+                import
+                integer(c_int), value :: comm
+                integer(c_int), value :: p
+                integer(c_int), value :: q
+                integer(c_signed_char), value :: order
+                integer(c_int), value :: target
+                type(c_ptr), intent(out) :: ctx
+                integer(c_int) :: c_slate_create_f
+            end function c_slate_create_f
+        end interface
+        slate_create = c_slate_create_f(comm, p, q, code(order), target, ctx)
+    end function slate_create
+
+    ! Frees a context, or nothing for NULL.
+    subroutine slate_free(ctx)
+        type(c_ptr), value :: ctx
+        interface
+            subroutine c_slate_free(ctx) bind(c, name='slate_free')
+                import
+                type(c_ptr), value :: ctx
+            end subroutine c_slate_free
+        end interface
+        call c_slate_free(ctx)
+    end subroutine slate_free
+
+    ! How many of m rows this rank owns, in blocks of mb from the first process row on, or -1 for bad arguments. It
+    ! sets as many `rows` to their indices, if those are wanted.
+    function slate_own_rows(ctx, m, mb, rows)
+        type(c_ptr), value :: ctx
+        integer(c_int), value :: m
+        integer(c_int), value :: mb
+        integer(c_int), intent(inout), optional :: rows(*)
+        integer(c_int) :: slate_own_rows
+        interface
+            function c_slate_own_rows(ctx, m, mb, rows) bind(c, name='slate_own_rows')
+                import
+                type(c_ptr), value :: ctx
+                integer(c_int), value :: m
+                integer(c_int), value :: mb
+                integer(c_int), intent(inout), optional :: rows(*)
+                integer(c_int) :: c_slate_own_rows
+            end function c_slate_own_rows
+        end interface
+        slate_own_rows = c_slate_own_rows(ctx, m, mb, rows)
+    end function slate_own_rows
+
+    ! The same for columns.
+    function slate_own_cols(ctx, n, nb, cols)
+        type(c_ptr), value :: ctx
+        integer(c_int), value :: n
+        integer(c_int), value :: nb
+        integer(c_int), intent(inout), optional :: cols(*)
+        integer(c_int) :: slate_own_cols
+        interface
+            function c_slate_own_cols(ctx, n, nb, cols) bind(c, name='slate_own_cols')
+                import
+                type(c_ptr), value :: ctx
+                integer(c_int), value :: n
+                integer(c_int), value :: nb
+                integer(c_int), intent(inout), optional :: cols(*)
+                integer(c_int) :: c_slate_own_cols
+            end function c_slate_own_cols
+        end interface
+        slate_own_cols = c_slate_own_cols(ctx, n, nb, cols)
+    end function slate_own_cols
+
+    ! The eigenvalues of the Hermitian A in ascending order, in w, which has room for all. The triangle uplo is read
+    ! and destroyed. Z, if given, gets the vectors, in its first columns. For a range of values it may have too few,
+    ! and then gets as many as fit. Without a range all are found; `found` gets their number.
+    function slate_heev(ctx, uplo, a, w, z, range, found)
+        type(c_ptr), value :: ctx
+        character, intent(in) :: uplo
+        type(slate_matrix) :: a
+        real(c_double), intent(inout) :: w(*)
+        type(slate_matrix), optional :: z
+        type(slate_range), intent(in), optional :: range
+        integer(c_int), intent(out), optional :: found
+        integer(c_int) :: slate_heev
+        interface
+            function c_slate_heev(ctx, uplo, a, w, z, range, found) bind(c, name='slate_heev')
+                import
+                type(c_ptr), value :: ctx
+                integer(c_signed_char), value :: uplo
+                type(slate_matrix) :: a
+                real(c_double), intent(inout) :: w(*)
+                type(slate_matrix), optional :: z
+                type(slate_range), intent(in), optional :: range
+                integer(c_int), intent(out), optional :: found
+                integer(c_int) :: c_slate_heev
+            end function c_slate_heev
+        end interface
+        slate_heev = c_slate_heev(ctx, code(uplo), a, w, z, range, found)
+    end function slate_heev
+
+    ! The same for A x = w B x (itype 1), A B x = w x (2) or B A x = w x (3). The positive definite B gets its
+    ! Cholesky factor.
+    function slate_hegv(ctx, itype, uplo, a, b, w, z, range, found)
+        type(c_ptr), value :: ctx
+        integer(c_int), value :: itype
+        character, intent(in) :: uplo
+        type(slate_matrix) :: a
+        type(slate_matrix) :: b
+        real(c_double), intent(inout) :: w(*)
+        type(slate_matrix), optional :: z
+        type(slate_range), intent(in), optional :: range
+        integer(c_int), intent(out), optional :: found
+        integer(c_int) :: slate_hegv
+        interface
+            function c_slate_hegv(ctx, itype, uplo, a, b, w, z, range, found) bind(c, name='slate_hegv')
+                import
+                type(c_ptr), value :: ctx
+                integer(c_int), value :: itype
+                integer(c_signed_char), value :: uplo
+                type(slate_matrix) :: a
+                type(slate_matrix) :: b
+                real(c_double), intent(inout) :: w(*)
+                type(slate_matrix), optional :: z
+                type(slate_range), intent(in), optional :: range
+                integer(c_int), intent(out), optional :: found
+                integer(c_int) :: c_slate_hegv
+            end function c_slate_hegv
+        end interface
+        slate_hegv = c_slate_hegv(ctx, itype, code(uplo), a, b, w, z, range, found)
+    end function slate_hegv
+
+    ! Overwrites the triangle uplo of the positive definite A with its Cholesky factor.
+    function slate_potrf(ctx, uplo, a)
+        type(c_ptr), value :: ctx
+        character, intent(in) :: uplo
+        type(slate_matrix) :: a
+        integer(c_int) :: slate_potrf
+        interface
+            function c_slate_potrf(ctx, uplo, a) bind(c, name='slate_potrf')
+                import
+                type(c_ptr), value :: ctx
+                integer(c_signed_char), value :: uplo
+                type(slate_matrix) :: a
+                integer(c_int) :: c_slate_potrf
+            end function c_slate_potrf
+        end interface
+        slate_potrf = c_slate_potrf(ctx, code(uplo), a)
+    end function slate_potrf
+
+    ! Overwrites B with the solution of A X = B, given that factor of A.
+    function slate_potrs(ctx, uplo, a, b)
+        type(c_ptr), value :: ctx
+        character, intent(in) :: uplo
+        type(slate_matrix) :: a
+        type(slate_matrix) :: b
+        integer(c_int) :: slate_potrs
+        interface
+            function c_slate_potrs(ctx, uplo, a, b) bind(c, name='slate_potrs')
+                import
+                type(c_ptr), value :: ctx
+                integer(c_signed_char), value :: uplo
+                type(slate_matrix) :: a
+                type(slate_matrix) :: b
+                integer(c_int) :: c_slate_potrs
+            end function c_slate_potrs
+        end interface
+        slate_potrs = c_slate_potrs(ctx, code(uplo), a, b)
+    end function slate_potrs
+
+    ! Factors and solves.
+    function slate_posv(ctx, uplo, a, b)
+        type(c_ptr), value :: ctx
+        character, intent(in) :: uplo
+        type(slate_matrix) :: a
+        type(slate_matrix) :: b
+        integer(c_int) :: slate_posv
+        interface
+            function c_slate_posv(ctx, uplo, a, b) bind(c, name='slate_posv')
+                import
+                type(c_ptr), value :: ctx
+                integer(c_signed_char), value :: uplo
+                type(slate_matrix) :: a
+                type(slate_matrix) :: b
+                integer(c_int) :: c_slate_posv
+            end function c_slate_posv
+        end interface
+        slate_posv = c_slate_posv(ctx, code(uplo), a, b)
+    end function slate_posv
+
+    ! Overwrites A with its LU factors. Every rank gets all min(m, n) interchanges, as in LAPACK. Both are complete
+    ! after SLATE_SINGULAR too.
+    function slate_getrf(ctx, a, ipiv)
+        type(c_ptr), value :: ctx
+        type(slate_matrix) :: a
+        integer(c_int), intent(inout) :: ipiv(*)
+        integer(c_int) :: slate_getrf
+        interface
+            function c_slate_getrf(ctx, a, ipiv) bind(c, name='slate_getrf')
+                import
+                type(c_ptr), value :: ctx
+                type(slate_matrix) :: a
+                integer(c_int), intent(inout) :: ipiv(*)
+                integer(c_int) :: c_slate_getrf
+            end function c_slate_getrf
+        end interface
+        slate_getrf = c_slate_getrf(ctx, a, ipiv)
+    end function slate_getrf
+
+    ! Overwrites B with the solution of A X = B, or with A's transpose or adjoint for a trans of 'T' or 'C', given
+    ! those factors.
+    function slate_getrs(ctx, trans, a, ipiv, b)
+        type(c_ptr), value :: ctx
+        character, intent(in) :: trans
+        type(slate_matrix) :: a
+        integer(c_int), intent(in) :: ipiv(*)
+        type(slate_matrix) :: b
+        integer(c_int) :: slate_getrs
+        interface
+            function c_slate_getrs(ctx, trans, a, ipiv, b) bind(c, name='slate_getrs')
+                import
+                type(c_ptr), value :: ctx
+                integer(c_signed_char), value :: trans
+                type(slate_matrix) :: a
+                integer(c_int), intent(in) :: ipiv(*)
+                type(slate_matrix) :: b
+                integer(c_int) :: c_slate_getrs
+            end function c_slate_getrs
+        end interface
+        slate_getrs = c_slate_getrs(ctx, code(trans), a, ipiv, b)
+    end function slate_getrs
+
+    ! Factors and solves.
+    function slate_gesv(ctx, a, ipiv, b)
+        type(c_ptr), value :: ctx
+        type(slate_matrix) :: a
+        integer(c_int), intent(inout) :: ipiv(*)
+        type(slate_matrix) :: b
+        integer(c_int) :: slate_gesv
+        interface
+            function c_slate_gesv(ctx, a, ipiv, b) bind(c, name='slate_gesv')
+                import
+                type(c_ptr), value :: ctx
+                type(slate_matrix) :: a
+                integer(c_int), intent(inout) :: ipiv(*)
+                type(slate_matrix) :: b
+                integer(c_int) :: c_slate_gesv
+            end function c_slate_gesv
+        end interface
+        slate_gesv = c_slate_gesv(ctx, a, ipiv, b)
+    end function slate_gesv
+
+    ! Solves A X = B, or with A's transpose or adjoint, by least squares or with the least norm. A has full rank, and
+    ! is destroyed. B has max(m, n) rows: its first ones are the right-hand sides, and then the solutions.
+    function slate_gels(ctx, trans, a, b)
+        type(c_ptr), value :: ctx
+        character, intent(in) :: trans
+        type(slate_matrix) :: a
+        type(slate_matrix) :: b
+        integer(c_int) :: slate_gels
+        interface
+            function c_slate_gels(ctx, trans, a, b) bind(c, name='slate_gels')
+                import
+                type(c_ptr), value :: ctx
+                integer(c_signed_char), value :: trans
+                type(slate_matrix) :: a
+                type(slate_matrix) :: b
+                integer(c_int) :: c_slate_gels
+            end function c_slate_gels
+        end interface
+        slate_gels = c_slate_gels(ctx, code(trans), a, b)
+    end function slate_gels
+
+    ! The k = min(m, n) singular values of A in descending order, in s. A is destroyed. If given, the m x k U and the
+    ! k x n VH get the vectors.
+    function slate_gesvd(ctx, a, s, u, vh)
+        type(c_ptr), value :: ctx
+        type(slate_matrix) :: a
+        real(c_double), intent(inout) :: s(*)
+        type(slate_matrix), optional :: u
+        type(slate_matrix), optional :: vh
+        integer(c_int) :: slate_gesvd
+        interface
+            function c_slate_gesvd(ctx, a, s, u, vh) bind(c, name='slate_gesvd')
+                import
+                type(c_ptr), value :: ctx
+                type(slate_matrix) :: a
+                real(c_double), intent(inout) :: s(*)
+                type(slate_matrix), optional :: u
+                type(slate_matrix), optional :: vh
+                integer(c_int) :: c_slate_gesvd
+            end function c_slate_gesvd
+        end interface
+        slate_gesvd = c_slate_gesvd(ctx, a, s, u, vh)
+    end function slate_gesvd
+
+    ! C = alpha A B + beta C, where transa and transb are 'N', 'T' or 'C'. For real matrices the factors have no
+    ! imaginary part.
+    function slate_gemm(ctx, transa, transb, alpha, a, b, beta, c)
+        type(c_ptr), value :: ctx
+        character, intent(in) :: transa
+        character, intent(in) :: transb
+        complex(c_double_complex), value :: alpha
+        type(slate_matrix) :: a
+        type(slate_matrix) :: b
+        complex(c_double_complex), value :: beta
+        type(slate_matrix) :: c
+        integer(c_int) :: slate_gemm
+        interface
+            function c_slate_gemm(ctx, transa, transb, alpha, a, b, beta, c) bind(c, name='slate_gemm')
+                import
+                type(c_ptr), value :: ctx
+                integer(c_signed_char), value :: transa
+                integer(c_signed_char), value :: transb
+                complex(c_double_complex), value :: alpha
+                type(slate_matrix) :: a
+                type(slate_matrix) :: b
+                complex(c_double_complex), value :: beta
+                type(slate_matrix) :: c
+                integer(c_int) :: c_slate_gemm
+            end function c_slate_gemm
+        end interface
+        slate_gemm = c_slate_gemm(ctx, code(transa), code(transb), alpha, a, b, beta, c)
+    end function slate_gemm
+
+    ! Generated up to here.
 end module slate

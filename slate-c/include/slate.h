@@ -64,9 +64,6 @@ void slate_free(slate_context *ctx);
 /* The message of this thread's latest call that has a status. It is empty after a success. */
 const char *slate_message(void);
 
-/* Copies that message into so many characters, with blanks after it and no NUL. */
-void slate_get_message(char *text, int len);
-
 /* How many of m rows this rank owns, in blocks of mb from the first process row on, or -1 for bad arguments. It sets
  * as many `rows` to their indices, if those are wanted. */
 int slate_own_rows(const slate_context *ctx, int m, int mb, int *rows);
@@ -142,7 +139,8 @@ static inline int slate_create(MPI_Comm comm, int p, int q, char order, int targ
 #ifdef __cplusplus
 }
 #else
-/* Describes an array on the host that has just this rank's part, in blocks of nb x nb from the grid's first rank on. */
+/* Describes an array on the host that has just this rank's part, with no gaps between its columns, in blocks of nb x nb
+ * from the grid's first rank on. */
 #define slate_wrap(ctx, data, m, n, nb)                                                                                \
     _Generic((data)[0], float: slate_wrap_s, double: slate_wrap_d, float _Complex: slate_wrap_c,                       \
              double _Complex: slate_wrap_z)(ctx, data, m, n, nb)

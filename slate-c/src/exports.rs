@@ -1,7 +1,5 @@
 //! The public functions. Their comments are those of the header.
 
-use std::ffi::CStr;
-
 use slate::{Diag, ErrorKind, Result, Scalar, Spectrum};
 use slate_arguments::letters::{self, TRANS, UPLO};
 use slate_core::comm::{Comm, attach, is_running, place};
@@ -17,9 +15,12 @@ use crate::types::*;
 #[unsafe(no_mangle)]
 extern "C" fn slate_create_f(comm: Int, p: Int, q: Int, order: Letter, target: Int, ctx: NewHandle) -> Status {
     status_of("slate_create", || {
-        let running =
-            attach().and_then(|_| is_running().then_some(()).ok_or("MPI is not running; call MPI_Init first".into()));
-        running.map_err(|cause| error(ErrorKind::Unavailable, format!("slate_create: {cause}")))?;
+        let running = attach()
+            .and_then(|family| is_running().then_some(family).ok_or("MPI is not running; call MPI_Init first".into()));
+        let family = running.map_err(|cause| error(ErrorKind::Unavailable, format!("slate_create: {cause}")))?;
+        if comm == family.null_communicator() {
+            return Err(invalid("slate_create: the communicator is MPI_COMM_NULL"));
+        }
         create(&unsafe { Comm::from_fortran(comm) }, [p, q], order, target, ctx)
     })
 }
@@ -34,13 +35,6 @@ extern "C" fn slate_free(ctx: OldHandle) {
 #[unsafe(no_mangle)]
 extern "C" fn slate_message() -> Text {
     message()
-}
-
-/// Copies that message into so many characters, with blanks after it and no NUL.
-#[unsafe(no_mangle)]
-extern "C" fn slate_get_message(text: NewText, len: Int) {
-    let padded = unsafe { CStr::from_ptr(message()) }.to_bytes().iter().copied().chain(std::iter::repeat(b' '));
-    Results::new("text", text.cast(), 1).iter().for_each(|text| text.fill(padded.clone().take(len.max(0) as usize)));
 }
 
 /// How many of m rows this rank owns, in blocks of mb from the first process row on, or -1 for bad arguments. It sets as many `rows`
@@ -294,7 +288,8 @@ extern "C" fn slate_gesvd(ctx: Handle, a: Matrix, s: NewDoubles, u: OptionalMatr
                 ))
             })?;
             let [u, vh] = [&mut u, &mut vh].map(|factor| factor.as_mut().map(slate::Matrix::view_mut));
-            slate::gesvd(call.ctx, a.view_mut(), u, vh).map(|values| s.fill(values.into_iter().map(|value| value.parts().0)))
+            slate::gesvd(call.ctx, a.view_mut(), u, vh)
+                .map(|values| s.fill(values.into_iter().map(|value| value.parts().0)))
         })
     })
 }

@@ -66,7 +66,6 @@ pub type NewInts = *mut c_int;
 pub type OptionalNewInts = NewInts;
 pub type NewDoubles = *mut f64;
 pub type Text = *const c_char;
-pub type NewText = *mut c_char;
 pub type Singles = *mut f32;
 pub type Doubles = *mut f64;
 pub type SingleComplexes = *mut slate::Complex<f32>;

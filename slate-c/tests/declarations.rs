@@ -2,10 +2,11 @@
 
 const FOLDER: &str = env!("CARGO_MANIFEST_DIR");
 
-/// A type's alias, and its declarations in C and Fortran. A name goes in the place of `@`.
+/// A type's alias, and its declarations in C and Fortran. A name goes in the place of `@`. A function with a type that Fortran lacks
+/// is written by hand there.
 const TYPES: &[(&str, &str, &str)] = &[
     ("Int", "int @", "integer(c_int), value :: @"),
-    ("Letter", "char @", "character(kind=c_char), value :: @"),
+    ("Letter", "char @", "character, intent(in) :: @"),
     ("Factor", "double _Complex @", "complex(c_double_complex), value :: @"),
     ("Handle", "const slate_context *@", "type(c_ptr), value :: @"),
     ("NewHandle", "slate_context **@", "type(c_ptr), intent(out) :: @"),
@@ -18,11 +19,10 @@ const TYPES: &[(&str, &str, &str)] = &[
     ("NewInts", "int *@", "integer(c_int), intent(inout) :: @(*)"),
     ("OptionalNewInts", "int *@", "integer(c_int), intent(inout), optional :: @(*)"),
     ("NewDoubles", "double *@", "real(c_double), intent(inout) :: @(*)"),
-    ("NewText", "char *@", "character(kind=c_char), intent(out) :: @(*)"),
-    ("Singles", "float *@", "real(c_float), target :: @(1, *)"),
-    ("Doubles", "double *@", "real(c_double), target :: @(1, *)"),
-    ("SingleComplexes", "float _Complex *@", "complex(c_float_complex), target :: @(1, *)"),
-    ("DoubleComplexes", "double _Complex *@", "complex(c_double_complex), target :: @(1, *)"),
+    ("Singles", "float *@", ""),
+    ("Doubles", "double *@", ""),
+    ("SingleComplexes", "float _Complex *@", ""),
+    ("DoubleComplexes", "double _Complex *@", ""),
 ];
 
 /// The same for results.
@@ -30,8 +30,8 @@ const RESULTS: &[(&str, &str, &str)] = &[
     ("", "void @", ""),
     ("Status", "int @", "integer(c_int) :: @"),
     ("Int", "int @", "integer(c_int) :: @"),
-    ("Descriptor", "slate_matrix @", "type(slate_matrix) :: @"),
-    ("Text", "const char *@", "type(c_ptr) :: @"),
+    ("Descriptor", "slate_matrix @", ""),
+    ("Text", "const char *@", ""),
 ];
 
 struct Function<'a> {
@@ -85,16 +85,42 @@ fn in_c(Function { comment, name, parameters, result }: &Function<'_>) -> String
     )
 }
 
+/// A procedure of the module around an interface to C, which takes a letter as its code: gfortran 12 cannot pass a character by value.
 fn in_fortran(Function { comment, name, parameters, result }: &Function<'_>) -> String {
+    if ["Descriptor", "Text"].contains(result) {
+        return String::new();
+    }
+    let own = if *name == "slate_create_f" { "slate_create" } else { name };
     let kind = if result.is_empty() { "subroutine" } else { "function" };
-    let names = Vec::from_iter(parameters.iter().map(|&(name, _)| name)).join(", ");
-    let declarations =
-        parameters.iter().map(|(name, alias)| declare(TYPES, name, alias)).chain([declare(RESULTS, name, result)]);
-    let body: String =
-        declarations.filter(|[_, line]| !line.is_empty()).map(|[_, line]| format!("            {line}\n")).collect();
-    let comment = filled(comment.split_whitespace(), "        !", "        !");
+    let list = |item: fn(&str, &str) -> String| {
+        Vec::from_iter(parameters.iter().map(|&(name, alias)| item(name, alias))).join(", ")
+    };
+    let names = list(|name, _| name.into());
+    let passed = list(|name, alias| if alias == "Letter" { format!("code({name})") } else { name.into() });
+    let declarations = |function: &str, indent: &str| {
+        let lines = parameters
+            .iter()
+            .map(|(name, alias)| declare(TYPES, name, alias))
+            .chain([declare(RESULTS, function, result)]);
+        String::from_iter(lines.filter(|[_, line]| !line.is_empty()).map(|[_, line]| format!("{indent}{line}\n")))
+    };
+    let outer = declarations(own, "        ");
+    let inner = declarations(&format!("c_{name}"), "                ")
+        .replace("character, intent(in)", "integer(c_signed_char), value");
+    let call = if result.is_empty() { "call".to_owned() } else { format!("{own} =") };
+    let comment = filled(comment.split_whitespace(), "    !", "    !");
     format!(
-        "\n{comment}\n        {kind} {name}({names}) bind(c)\n            import\n{body}        end {kind} {name}\n"
+        "
+{comment}
+    {kind} {own}({names})
+{outer}        interface
+            {kind} c_{name}({names}) bind(c, name='{name}')
+                import
+{inner}            end {kind} c_{name}
+        end interface
+        {call} c_{name}({passed})
+    end {kind} {own}
+"
     )
 }
 

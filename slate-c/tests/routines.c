@@ -123,6 +123,7 @@ static void errors(void) {
     slate_context *none = NULL;
     slate_matrix a = dealt(hermitian, N, N), b = dealt(identity, N, K), bad = a;
     FAILS(slate_create(MPI_COMM_WORLD, 5, 5, 'R', SLATE_HOST, &none), SLATE_GRID, "5x5");
+    FAILS(slate_create(MPI_COMM_NULL, 0, 0, 'R', SLATE_HOST, &none), SLATE_ARGUMENT, "MPI_COMM_NULL");
     FAILS(slate_potrf(none, 'L', &a), SLATE_ARGUMENT, "the context is NULL");
     FAILS(slate_potrf(ctx, rank ? 'L' : 'X', &a), SLATE_ARGUMENT, "uplo is 'X'");
     FAILS(slate_potrf(ctx, 'L', rank ? &a : NULL), SLATE_ARGUMENT, "A is NULL");

@@ -10,7 +10,7 @@ program routines
     type(slate_matrix) :: first, second
     real(c_double) :: w(n), exact(n)
     integer :: rows(n), cols(n), ipiv(n), height, width, found, error, i, j
-    character(100) :: message
+    complex(c_double), target :: roomy(n, n)
 
     call mpi_init(error)
     if (slate_create(mpi_comm_world, 2, 2, 'R', slate_host, ctx) /= slate_success) error stop 'create'
@@ -36,14 +36,26 @@ program routines
     error = slate_gemm(ctx, 'N', 'T', (0.0_c_double, 2.0_c_double), second, second, (-1.0_c_double, 0.0_c_double), first)
     if (.not. (error == 0 .and. all(abs(a + original - (0, 2)*b) < 1.0e-12_c_double))) error stop 'gemm'
 
-    if (slate_potrf(ctx, 'L', first) /= slate_not_positive_definite) error stop 'the status'
-    call slate_get_message(message, len(message))
-    if (index(message, 'not positive definite') == 0 .or. index(message, achar(0)) /= 0) error stop 'the message'
+    if (factored('Lower', first) /= slate_not_positive_definite) error stop 'the status'
+    if (index(slate_message(), 'not positive definite') == 0) error stop 'the message'
+
+    ! An array may be larger than a rank's part, but no smaller, and its columns have no gaps.
+    roomy(:height, :width) = original
+    error = slate_heev(ctx, 'L', slate_wrap(ctx, roomy(:height + 1, :), n, n, nb), w)
+    if (.not. (error == 0 .and. all(abs(w - exact) < 1.0e-13_c_double))) error stop 'a section'
+    if (factored('L', slate_wrap(ctx, roomy(:, :5), n, n, nb)) /= slate_argument) error stop 'too few columns'
+    if (factored('L', slate_wrap(ctx, roomy(n:1:-1, :), n, n, nb)) /= slate_argument) error stop 'a stride'
     call slate_free(ctx)
     call mpi_finalize(error)
     print '(a)', 'all is right'
 
 contains
+
+    integer function factored(uplo, matrix)
+        character(*), intent(in) :: uplo
+        type(slate_matrix), intent(in) :: matrix
+        factored = slate_potrf(ctx, uplo, matrix)
+    end function factored
 
     complex(c_double) function element(distance)
         integer, intent(in) :: distance

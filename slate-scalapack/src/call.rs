@@ -103,7 +103,10 @@ pub unsafe fn intercept<R: Scalar>(
         Ok(real(incoming.result))
     });
     served.unwrap_or_else(|reason| {
-        if is_elpas(routine) && matches!(reason, Reason::Unsupported(_)) && is_first_in_job() {
+        if is_elpas(routine)
+            && matches!(reason, Reason::Unsupported(_))
+            && incoming.session.map_or_else(is_first_in_job, Session::is_first)
+        {
             warn_once(&format!("{routine} is left to ELPA, as {reason}; to have it served, {}", way_to_scalapack()));
         }
         let verbosity = if incoming.args.is_query { Verbosity::Quiet } else { incoming.verbosity };
@@ -213,6 +216,14 @@ impl Call<'_, '_> {
                 self.refuse(-position, &format!("{name} differs between ranks; pass the same on all"))
             }
         })
+    }
+
+    /// The first rank's scalars, if the call cannot be left to a PBLAS, which lets ranks round theirs differently. Collective.
+    pub fn alike<T: Scalar, const N: usize>(&self, mut scalars: [T; N]) -> [T; N] {
+        if !self.incoming.has_original {
+            self.session.all().broadcast(&mut scalars, 0).wait();
+        }
+        scalars
     }
 
     /// Ends a call that is a query.

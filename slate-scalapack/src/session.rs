@@ -152,7 +152,7 @@ impl Session {
         if self.is_first() { self.settings.verbosity } else { Verbosity::Quiet }
     }
 
-    fn all(&self) -> &Comm {
+    pub fn all(&self) -> &Comm {
         communicator(self.ctx.grid(), Span::All)
     }
 

@@ -35,8 +35,9 @@ fn tally() -> MutexGuard<'static, Tally> {
     TALLY.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Whether this rank has taken part in a call that was served, and in one of ELPA's.
+/// Whether this rank has taken part in a call that was served: in any, in an eigenproblem, and in one of ELPA's.
 static HAS_SERVED: AtomicBool = AtomicBool::new(false);
+static HAS_SERVED_EIGENPROBLEM: AtomicBool = AtomicBool::new(false);
 static HAS_SERVED_ELPA: AtomicBool = AtomicBool::new(false);
 
 pub fn is_elpas(routine: &str) -> bool {
@@ -45,6 +46,7 @@ pub fn is_elpas(routine: &str) -> bool {
 
 pub fn note_served(routine: &str) {
     HAS_SERVED.store(true, Relaxed);
+    HAS_SERVED_EIGENPROBLEM.fetch_or(routine.contains("ev") || routine.ends_with("gvx"), Relaxed);
     HAS_SERVED_ELPA.fetch_or(is_elpas(routine), Relaxed);
 }
 
@@ -70,22 +72,34 @@ extern "C" fn summarise() {
         say(&format!("summary: {routine:8} calls={calls} seconds={seconds:.3} {fate} share={share:.1}%"));
     }
 
+    let is_quiet = Verbosity::read(Reader { loud: false }) == Verbosity::Quiet;
+    let has_elpa = || address_of("elpa_init").is_some() || loaded().iter().any(|file| file.contains("/libelpa"));
+    // A program that has chosen ScaLAPACK's eigensolver needs no warning.
+    let is_content = HAS_SERVED_ELPA.load(Relaxed) || (is_quiet && HAS_SERVED_EIGENPROBLEM.load(Relaxed));
+    let tells_of_elpa = !is_content && has_elpa();
     // Shells and launchers never started MPI.
-    if Verbosity::read(Reader { loud: false }) == Verbosity::Quiet || !is_first_in_job() || !has_started_any() {
+    if (is_quiet && !tells_of_elpa) || !is_first_in_job() || !has_started_any() {
         return;
     }
-    if !HAS_SERVED.load(Relaxed) {
-        say(if tally.is_empty() {
-            "summary: nothing was served on rank 0. The program called none of the drop-in's routines there, or it links \
-             ScaLAPACK or ELPA statically: then link the drop-in ahead of them"
+    if !is_quiet && !HAS_SERVED.load(Relaxed) {
+        say(&if tally.is_empty() {
+            format!(
+                "summary: nothing was served on rank 0. The program called none of the drop-in's routines there; or it links \
+                 ScaLAPACK statically, and must link the drop-in ahead of that{}",
+                if tells_of_elpa {
+                    String::new()
+                } else {
+                    format!("; or it has a static ELPA, so {}", way_to_scalapack())
+                }
+            )
         } else {
-            "summary: nothing was served on rank 0: every call was forwarded"
+            "summary: nothing was served on rank 0: every call was forwarded".to_owned()
         });
     }
-    let has_elpa = || address_of("elpa_init").is_some() || loaded().iter().any(|file| file.contains("/libelpa"));
-    if !HAS_SERVED_ELPA.load(Relaxed) && has_elpa() {
+    if tells_of_elpa {
+        let kind = if is_quiet { "warning" } else { "summary" };
         say(&format!(
-            "summary: ELPA is in the process, and was not served on rank 0. If the program calls it, {}",
+            "{kind}: ELPA is in the process, and was not served on rank 0. If the program calls it, {}",
             way_to_scalapack()
         ));
     }

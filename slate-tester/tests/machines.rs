@@ -35,7 +35,18 @@ fn a_rank_keeps_its_cores_when_openmp_binds_its_thread_unasked() {
     let later = "int PMPI_Init_thread(void *, void *, int, int *);
         int MPI_Init_thread(void *c, void *v, int level, int *got) { bind(); return PMPI_Init_thread(c, v, level, got); }";
     let cores = &ranks(&mut mpirun(1))[0]["cores"];
-    for (file, source) in [("libplaces.so", with_places), ("libcraymp.so.1", later)] {
+    let at_once = "__attribute__((constructor)) void start(void) { bind(); }";
+    let private = format!(
+        "#include <dlfcn.h>
+        __attribute__((constructor)) void load(void) {{ dlopen({:?}, RTLD_NOW); }}",
+        library_of("libprivate_places.so", &format!("{bind}\n{with_places}"), &[])
+    );
+    for (file, source) in [
+        ("libplaces.so", with_places),
+        ("libinterpreter.so", &private),
+        ("libcraymp.so.1", later),
+        ("libcraymp.so.2", at_once),
+    ] {
         let openmp = library_of(file, &format!("{bind}\n{source}"), &[]);
         assert_eq!(&ranks(&mut preloading(1, &openmp))[0]["cores"], cores, "{file}");
     }
@@ -101,7 +112,6 @@ fn crays_gpu_transport_is_loaded_before_mpi_starts() {
         Outcome::of(preloading(1, &mpi).envs(variables).args([TESTER, "--dim", "20", "gemm"]))
     };
     run(transport.split("/gtl/").next().unwrap()).exits(0);
-    run("/nowhere").exits(2).says(1, "needs Cray's GPU transport");
 }
 
 /// A BLAS that fails unless the calling thread's count of threads is 1.

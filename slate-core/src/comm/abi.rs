@@ -36,6 +36,11 @@ impl Family {
         std::ptr::without_provenance(if self == Self::OpenMpi { 1 } else { usize::MAX })
     }
 
+    /// `MPI_COMM_NULL` in Fortran.
+    pub fn null_communicator(self) -> c_int {
+        if self == Self::OpenMpi { 2 } else { 0x0400_0000 }
+    }
+
     /// `MPI_COMM_TYPE_SHARED`.
     pub(super) fn shared_memory(self) -> c_int {
         (self == Self::Mpich).into()

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::Comm;
 use super::abi::Family;
-use super::library::{attach, is_loaded};
+use super::library::{attach, has_started_any, is_loaded};
 use super::runtime::{Threading, finalize_on_success, initialize, is_running};
 use crate::loader::load_first;
 use crate::settings::variable;
@@ -45,6 +45,9 @@ pub fn join_job() -> Result<(), String> {
     if (attach().is_ok() && is_running()) || launched_ranks() < 2 {
         return Ok(());
     }
+    if has_started_any() {
+        return Err(attach().err().unwrap_or("MPI has been finalised".into()));
+    }
     start(Threading::Serialized).map(|()| finalize_on_success())
 }
 
@@ -58,14 +61,16 @@ fn load() -> Result<(), String> {
         let files = variable("SLATE_MPI").map_or_else(usual_files, |file| vec![file.into()]);
         load_first(&files).map_err(|cause| format!("cannot load MPI: {cause}; {ADVICE}"))?;
     }
-    attach()?;
+    let family = attach()?;
     // Cray's MPI aborts with this setting, unless the program has the transport for its GPUs.
     if let Some(root) =
         variable("CRAY_MPICH_ROOTDIR").filter(|_| variable("MPICH_GPU_SUPPORT_ENABLED").as_deref() == Some("1"))
+        && let Err(cause) = load_first(&transports(Path::new(&root)))
+        && family == Family::Mpich
     {
-        load_first(&transports(Path::new(&root))).map_err(|cause| {
-            format!("MPICH_GPU_SUPPORT_ENABLED=1 needs Cray's GPU transport: {cause}; load the module of ROCm or CUDA")
-        })?;
+        return Err(format!(
+            "MPICH_GPU_SUPPORT_ENABLED=1 needs Cray's GPU transport: {cause}; load the module of ROCm or CUDA"
+        ));
     }
     Ok(())
 }

@@ -57,7 +57,7 @@ enum Threading {
     Process { get: unsafe extern "C" fn() -> c_int, set: unsafe extern "C" fn(i64) },
     /// For the calling thread, as in OpenMP.
     Thread { get: unsafe extern "C" fn() -> c_int, set: unsafe extern "C" fn(i64) },
-    /// In one of those ways. BLIS's is the process's before version 1.0, and since then the thread's.
+    /// In one of those ways, for a BLIS that does not say which. Since version 1.0 it is as a rule the thread's.
     Either { get: unsafe extern "C" fn() -> c_int, set: unsafe extern "C" fn(i64) },
     /// For the calling thread, by a function that returns the old value.
     Swap(unsafe extern "C" fn(c_int) -> c_int),
@@ -252,7 +252,16 @@ impl Loaded {
                 },
                 (Some(_), _) => openmp()?,
                 (None, Some(swap)) => Threading::Swap(swap),
-                (None, None) => Threading::Either { get: symbol!("bli_thread_get_num_threads")?, set: symbol!(BLIS)? },
+                (None, None) => {
+                    let get = symbol!("bli_thread_get_num_threads")?;
+                    let set = symbol!(BLIS)?;
+                    let is_local: Option<unsafe extern "C" fn() -> c_int> = symbol!("bli_info_get_enable_tls");
+                    if is_local.is_some_and(|is_local| is_local() != 0) {
+                        Threading::Thread { get, set }
+                    } else {
+                        Threading::Either { get, set }
+                    }
+                }
             };
             let gemm = [symbol!("sgemm_")?, symbol!("dgemm_")?, symbol!("cgemm_")?, symbol!("zgemm_")?];
             Some(Self { gemm, threading })

@@ -1,11 +1,10 @@
 //! Which cores a rank may use, and how many threads that is worth.
 
-use std::ffi::c_int;
+use std::ffi::{c_int, c_void};
+use std::mem::transmute;
 use std::sync::OnceLock;
 
-use libloading::os::unix::Library;
-
-use crate::loader::loaded;
+use crate::loader::{address_in, address_of, file_at, loaded};
 use crate::settings::{Reader, variable};
 
 const WORDS: usize = 64;
@@ -43,18 +42,37 @@ impl Cores {
     /// An OpenMP runtime that binds threads has narrowed the calling thread's mask to one place before we can look. Its list of
     /// places still covers the rank's cores. Cray's binds with no variable set, and need not have places then.
     pub fn of_rank() -> Self {
-        let mut cores = Self::of_thread();
+        let mut cores = Self::of_thread(0);
         let has_crays_openmp = loaded().iter().any(|file| file.contains("/libcraymp"));
-        let at_load = has_crays_openmp.then(Self::at_load).into_iter().flat_map(Self::iter);
+        let given = has_crays_openmp.then(Self::before_binding).into_iter().flat_map(Self::iter);
         let places = openmp_places().unwrap_or_default().into_iter().map(|core| core as usize);
-        at_load.chain(places).filter(|&core| core < 64 * WORDS).for_each(|core| cores.0[core / 64] |= 1 << (core % 64));
+        given.chain(places).filter(|&core| core < 64 * WORDS).for_each(|core| cores.0[core / 64] |= 1 << (core % 64));
         cores
     }
 
-    fn of_thread() -> Self {
+    /// Slurm lists each rank's mask. Else a runtime that has bound the thread even before this code was loaded leaves only the launcher's own.
+    fn before_binding() -> Self {
+        let masks = variable("SLURM_CPU_BIND_LIST")
+            .filter(|_| variable("SLURM_CPU_BIND_TYPE").is_some_and(|kind| kind.starts_with("mask_cpu")));
+        let listed = masks.and_then(|masks| masks.split(',').nth(leading("SLURM_LOCALID")?).map(Self::masked));
+        let at_load = Some(Self::at_load()).filter(|cores| cores.count() > 1);
+        listed.or(at_load).unwrap_or_else(|| Self::of_thread(std::os::unix::process::parent_id() as libc::pid_t))
+    }
+
+    /// The cores of a hexadecimal mask, such as `0xFE00`.
+    fn masked(mask: &str) -> Self {
+        let mut cores = Self([0; WORDS]);
+        for (place, digit) in mask.chars().rev().map_while(|digit| digit.to_digit(16)).take(16 * WORDS).enumerate() {
+            cores.0[place / 16] |= u64::from(digit) << (place % 16 * 4);
+        }
+        cores
+    }
+
+    /// 0 stands for the calling thread.
+    fn of_thread(thread: libc::pid_t) -> Self {
         let mut cores = Self([0; WORDS]);
         // SAFETY: the mask has the size passed.
-        unsafe { libc::sched_getaffinity(0, size_of::<Self>(), cores.0.as_mut_ptr().cast()) };
+        unsafe { libc::sched_getaffinity(thread, size_of::<Self>(), cores.0.as_mut_ptr().cast()) };
         cores
     }
 
@@ -69,7 +87,7 @@ impl Cores {
             }
             note
         };
-        *AT_LOAD.get_or_init(Self::of_thread)
+        *AT_LOAD.get_or_init(|| Self::of_thread(0))
     }
 
     /// The cores of a list in the kernel's form, such as `0-3,8`.
@@ -130,12 +148,17 @@ impl Cores {
 
 /// The cores of all places, if the process has an OpenMP runtime.
 fn openmp_places() -> Option<Vec<c_int>> {
-    let process = Library::this();
+    // An interpreter loads it privately.
+    let runtime = address_of("omp_get_num_places")
+        .or_else(|| loaded().iter().find_map(|file| address_in(file, "omp_get_num_places")));
+    let file = runtime.and_then(file_at)?;
+    let find = |name: &str| address_of(name).or_else(|| address_in(&file, name));
     // SAFETY: these are the OpenMP standard's signatures, and each list has room for its place's cores.
     unsafe {
-        let places = process.get::<unsafe extern "C" fn() -> c_int>("omp_get_num_places").ok()?;
-        let size = process.get::<unsafe extern "C" fn(c_int) -> c_int>("omp_get_place_num_procs").ok()?;
-        let members = process.get::<unsafe extern "C" fn(c_int, *mut c_int)>("omp_get_place_proc_ids").ok()?;
+        let places = transmute::<*mut c_void, unsafe extern "C" fn() -> c_int>(runtime?);
+        let size = transmute::<*mut c_void, unsafe extern "C" fn(c_int) -> c_int>(find("omp_get_place_num_procs")?);
+        let members =
+            transmute::<*mut c_void, unsafe extern "C" fn(c_int, *mut c_int)>(find("omp_get_place_proc_ids")?);
         let cores = (0..places()).flat_map(|place| {
             let mut cores = vec![0; size(place).max(0) as usize];
             members(place, cores.as_mut_ptr());
@@ -157,6 +180,7 @@ mod tests {
     #[test]
     fn lists_of_cores_are_read() {
         assert_eq!(Vec::from_iter(Cores::listed("0-2,8,64-65\n").iter()), [0, 1, 2, 8, 64, 65]);
+        assert_eq!(Vec::from_iter(Cores::masked("0x30000000000000A01").iter()), [0, 9, 11, 64, 65]);
         assert_eq!(["\n", "4095-99999999999", "5000"].map(|list| Cores::listed(list).count()), [0, 1, 0]);
     }
 

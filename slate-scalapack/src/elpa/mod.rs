@@ -177,12 +177,13 @@ impl<T: Scalar> Pairs<'_, '_, T> {
     fn by_inverse_factor(mut self, call: Call<'_, '_>, b: &Matrix<'_, T>) -> Outcome<Vec<T::Real>> {
         let ctx = call.ctx;
         let w = b.view().triangular(Uplo::Upper, Diag::NonUnit);
-        let sizes = [slate::norm(ctx, Norm::Max, self.a.view()), slate::norm(ctx, Norm::Max, w)];
+        let sizes = [slate::norm(ctx, Norm::Max, self.a.view().hermitian(Uplo::Upper)), slate::norm(ctx, Norm::Max, w)];
         for (name, size) in ["A", "B"].into_iter().zip(sizes) {
             if !conclude(&call, size)?.into().is_finite() {
                 return Err(call.refuse(1, &format!("{name} holds NaN or Inf")));
             }
         }
+        conclude(&call, slate::fill_other_triangle(ctx, self.a.view_mut().hermitian(Uplo::Upper)))?;
         conclude(&call, slate::trmm(ctx, Side::Left, T::one(), w.adjoint(), self.a.view_mut()))?;
         let mut call = call.never_forwarding();
         conclude(&call, slate::trmm(ctx, Side::Right, T::one(), w, self.a.view_mut()))?;

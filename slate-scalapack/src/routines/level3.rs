@@ -20,6 +20,7 @@ pub fn gemm<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
     let [a, b, mut c] = call.agree(|| {
         Ok([call.wrap(&a, stored(trans_a, [m, k]))?, call.wrap(&b, stored(trans_b, [k, n]))?, call.wrap(&c, [m, n])?])
     })?;
+    let [alpha, beta] = call.alike([alpha, beta]);
     call.finish(slate::gemm(call.ctx, alpha, a.view().with(trans_a), b.view().with(trans_b), beta, c.view_mut()))
 }
 
@@ -54,6 +55,7 @@ fn mirrored_product<T: Scalar>(incoming: &mut Incoming<'_>, symmetry: Symmetry) 
     call.unless_small::<T>(&[m, n, order], Class::PRODUCT)?;
     let [a, b, mut c] =
         call.agree(|| Ok([call.wrap(&a, [order; 2])?, call.wrap(&b, [m, n])?, call.wrap(&c, [m, n])?]))?;
+    let [alpha, beta] = call.alike([alpha, beta]);
     call.finish(match symmetry {
         Symmetry::Hermitian => {
             slate::hemm(call.ctx, side, alpha, a.view().hermitian(uplo), b.view(), beta, c.view_mut())
@@ -123,6 +125,7 @@ fn update<T: Scalar>(incoming: &mut Incoming<'_>, symmetry: Symmetry, kind: Upda
     let ctx = call.ctx;
     let a = a.view().with(trans);
     let c = c.view_mut();
+    let [alpha, beta] = call.alike([alpha, beta]);
     call.finish(match (symmetry, b.as_ref().map(|b| b.view().with(trans))) {
         (Symmetry::Hermitian, None) => slate::herk(ctx, alpha.reals().0, a, beta.reals().0, c.hermitian(uplo)),
         (Symmetry::Hermitian, Some(b)) => slate::her2k(ctx, alpha, a, b, beta.reals().0, c.hermitian(uplo)),
@@ -163,5 +166,6 @@ fn triangular<T: Scalar>(incoming: &mut Incoming<'_>, routine: TriangularRoutine
         TriangularRoutine::Trmm => slate::trmm,
         TriangularRoutine::Trsm => slate::trsm,
     };
+    let [alpha] = call.alike([alpha]);
     call.finish(routine(call.ctx, side, alpha, a.view().triangular(uplo, diag).with(trans), b.view_mut()))
 }

@@ -58,6 +58,14 @@ fn what_is_not_understood_is_left_to_elpa_with_the_way_to_scalapack() {
         .says(1, "warning: elpa_eigenvectors is left to ELPA")
         .says(1, "ELPA is in the process, and was not served")
         .says(3, "PREFERRED_DIAG_LIBRARY ScaLAPACK");
+    Outcome::of(
+        mpirun(2)
+            .envs([("LD_PRELOAD", &*drop_in()), ("SLATE_SCALAPACK_DISABLE", "all")])
+            .args([&program, "1", "45", "plain"]),
+    )
+    .exits(0)
+    .says(1, "slate: ")
+    .says(1, "warning: ELPA is in the process, and was not served");
     let outcome = run(&program, 2, "1 45 tuned", "").says(1, "slate: elpa_eigenvectors served");
     assert!(outcome.text.contains("elpa_eigenvectors forwarded: unsupported (autotuning)"), "{}", outcome.text);
 }

@@ -3,9 +3,9 @@ program bad_arguments
     use, intrinsic :: iso_fortran_env, only: real64
     implicit none
     integer, parameter :: n = 8
-    external :: blacs_get, blacs_gridinit, blacs_gridinfo, blacs_exit, pdpotrf, pdgetrf, pdgeqrf
+    external :: blacs_get, blacs_gridinit, blacs_gridinfo, blacs_exit, pdpotrf, pdgetrf, pdgeqrf, pdgemm
     integer :: context, p, q, row, col, good(9), desc(9), pivots(2*n), info(12), entry
-    real(real64) :: a(n, n), tau(n), work(1)
+    real(real64) :: a(n, n), c(n, n), tau(n), work(1)
 
     call blacs_get(-1, 0, context)
     call blacs_gridinit(context, 'R', 2, 1)
@@ -34,6 +34,8 @@ program bad_arguments
     desc(2) = -1
     call pdgetrf(n, n, a, 1, 1, desc, pivots, info(11))
     call pdpotrf('L', n, a, 1, 1, good, info(12))
+    ! Ranks may round a factor differently.
+    call pdgemm('N', 'N', n, n, n, 1 + row*epsilon(a), a, 1, 1, good, a, 1, 1, good, 0.0_real64, c, 1, 1, good)
     print '(a, 12(1x, i0))', 'INFO:', info
     call blacs_exit(0)
 end program bad_arguments

@@ -48,7 +48,8 @@ pub fn enforce<T: Scalar>(
     };
     if let Some(uplo) = triangle {
         if let Some((_, advice)) = only_filled.filter(|&(filled, _)| filled != uplo) {
-            return files.refuse(input.path, advice);
+            return files
+                .refuse(input.path, format!("{advice}, or else clear that triangle, if the matrix is diagonal"));
         }
         for (k, (x, y)) in mine.iter_mut().zip(&mut *mirrored).enumerate() {
             match indices(k) {

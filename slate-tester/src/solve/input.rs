@@ -56,14 +56,14 @@ pub struct InputFile<'a> {
 }
 
 impl<'a> InputFile<'a> {
-    /// Collective.
-    pub fn open(files: &Files, path: &'a Path) -> Result<Self> {
-        let input = files.agree(path, Self::open_here(path, memory::largest_order(files.all())))?;
+    /// For a job that needs at least so many `matrices` like it. Collective.
+    pub fn open(files: &Files, path: &'a Path, matrices: f64) -> Result<Self> {
+        let input = files.agree(path, Self::open_here(path, memory::largest_order(files.all(), matrices)))?;
         files.require_same(path, (input.source.len, input.order, input.element, &input.format))?;
         Ok(input)
     }
 
-    fn open_here(path: &'a Path, largest: usize) -> Local<Self> {
+    fn open_here(path: &'a Path, largest: f64) -> Local<Self> {
         let source = Source::open(path)?;
         let head = source.read(|bytes| head_of(bytes))?;
         advice_for(&head, source.path).map_or(Ok(()), Err)?;

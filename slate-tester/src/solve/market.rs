@@ -187,7 +187,9 @@ impl<R: BufRead> Market<R> {
 /// Whether a text that starts so is meant to be in this format.
 pub fn is_start(head: &[u8]) -> bool {
     let text = String::from_utf8_lossy(head).to_ascii_lowercase();
-    text.trim_start_matches('\u{feff}').trim_start().starts_with("%%") || text.contains("matrixmarket")
+    let text = text.trim_start_matches('\u{feff}').trim_start();
+    text.starts_with("%%")
+        || text.split(['\n', '\r']).any(|line| line.trim_start_matches(['%', ' ']).starts_with("matrixmarket"))
 }
 
 fn has_data<R: BufRead>(line: &Lines<R>) -> bool {

@@ -17,10 +17,10 @@ pub fn check(all: &Comm, n: usize, bytes: f64) -> Local<()> {
     Err(format!("a dense {n} x {n} problem is too large: it needs at least {share} on a node that has {installed}"))
 }
 
-/// An order beyond which [`check`] refuses even two real matrices. Collective.
-pub fn largest_order(all: &Comm) -> usize {
+/// An order beyond which [`check`] refuses so many real `matrices` in double precision. Collective.
+pub fn largest_order(all: &Comm, matrices: f64) -> f64 {
     let nodes = all.size() as f64 / all.node(all.rank()).size() as f64;
-    (installed().unwrap_or(isize::MAX as f64) * nodes / 16.0).sqrt() as usize + 1
+    (installed().unwrap_or(isize::MAX as f64) * nodes / (8.0 * matrices)).sqrt()
 }
 
 /// The bytes of memory and swap space.

@@ -110,8 +110,14 @@ impl<'a> Job<'a> {
         show_progress(&mut solver, true);
         let files = Files::new(&grid, "solve")?;
 
-        let h = InputFile::open(&files, &arguments.matrix)?;
-        let s = arguments.overlap.as_deref().map(|path| InputFile::open(&files, path)).transpose()?;
+        // The inputs and one copy; and Z, unless only some indices are wanted.
+        let squares = if arguments.overlap.is_some() { 3.0 } else { 2.0 };
+        let has_square_z = arguments.vectors.is_some()
+            && arguments.lowest.is_none()
+            && !matches!(arguments.subset.spectrum(0), Spectrum::Indices(_));
+        let matrices = squares + f64::from(has_square_z);
+        let h = InputFile::open(&files, &arguments.matrix, matrices)?;
+        let s = arguments.overlap.as_deref().map(|path| InputFile::open(&files, path, matrices)).transpose()?;
         let n = h.order;
         let which = arguments.lowest.map_or(arguments.subset.spectrum(n), |lowest| (..lowest.get()).into());
         if let Some(InputFile { path, order, .. }) = s.as_ref().filter(|s| s.order != n) {
@@ -133,8 +139,7 @@ impl<'a> Job<'a> {
         };
         complaint.map_or(Ok(()), |complaint| files.refuse::<_, slate::Error>(h.path, complaint))?;
         let element = s.as_ref().map_or(h.element, |s| s.element.or(h.element));
-        let columns = n as f64 * if s.is_some() { 3.0 } else { 2.0 };
-        let columns = columns + if arguments.vectors.is_some() { room(&which, n) as f64 } else { 0.0 };
+        let columns = n as f64 * squares + if arguments.vectors.is_some() { room(&which, n) as f64 } else { 0.0 };
         files.agree(h.path, memory::check(files.all(), n, columns * n as f64 * element.bytes() as f64))?;
 
         let mut taken = vec![Taken { role: "the matrix", path: h.source.path }];

@@ -1,5 +1,6 @@
 //! A matrix as text with a row on each line: what `numpy.savetxt` writes, and CSV.
 
+use std::f64::consts::SQRT_2;
 use std::io::BufRead;
 
 use slate::Uplo;
@@ -16,11 +17,23 @@ const LONGEST_LINE: usize = 64 << 20;
 pub struct Table {
     pub order: usize,
     pub element: Element,
+    /// Whether the first row, and each row's first field, only count from 0, as pandas writes them.
+    has_header: bool,
+    has_index: bool,
+    /// Whether the last title could be a row before the first, with a bad number at its start.
+    has_doubtful_title: bool,
 }
 
 /// A line's fields: between semicolons, else between commas, else between spaces. Empty ones at the end do not count.
 fn fields(line: &[u8]) -> csv::ByteRecord {
     let data = line.split(|byte| b"#%".contains(byte)).next().unwrap_or_default();
+    // A format with a width pads the parts of a complex number.
+    let mut is_within = false;
+    let data = Vec::from_iter(data.iter().copied().filter(|&byte| {
+        is_within = byte == b'(' || (is_within && byte != b')');
+        !is_within || byte != b' '
+    }));
+    let data = &data[..];
     let Some(&delimiter) = b";,".iter().find(|delimiter| data.contains(delimiter)) else {
         return data.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty()).collect();
     };
@@ -43,45 +56,81 @@ fn number(field: &[u8]) -> Option<Number> {
     if is_complex(field) && field.iter().any(u8::is_ascii_digit) { complex() } else { real(field).map(Number::from) }
 }
 
+fn is_count(field: &[u8], count: usize) -> bool {
+    field == count.to_string().as_bytes()
+}
+
+/// What is around a table's rows.
+#[derive(Default)]
+struct Margins {
+    rows: usize,
+    last_title: csv::ByteRecord,
+    /// The number of the last row's line, if that has no end.
+    open_line: Option<u64>,
+}
+
 /// Shows `visit` each row's index and fields, for as long as it wants more. Titles may come before the first row.
 fn for_each_row<R: BufRead>(
     lines: &mut Lines<R>,
     mut visit: impl FnMut(usize, &csv::ByteRecord) -> Local<bool>,
-) -> Local<Option<u64>> {
+) -> Local<Margins> {
     lines.longest = LONGEST_LINE;
-    let mut rows = 0;
-    let mut open_line = None;
+    let mut margins = Margins::default();
     while lines.advance_to(|line| !line.text().is_empty())? {
         let fields = fields(lines.text());
-        if fields.get(0).is_some_and(|first| rows > 0 || number(first).is_some()) {
-            lines.has_used(fields.len());
-            if !visit(rows, &fields).map_err(|cause| lines.at(cause))? {
-                break;
+        match fields.get(0) {
+            None => {}
+            Some(first) if margins.rows == 0 && number(first).is_none() => margins.last_title = fields,
+            Some(_) => {
+                lines.has_used(fields.len());
+                margins.rows += 1;
+                margins.open_line = lines.end.is_none().then_some(lines.number);
+                if !visit(margins.rows - 1, &fields).map_err(|cause| lines.at(cause))? {
+                    break;
+                }
             }
-            rows += 1;
-            open_line = lines.end.is_none().then_some(lines.number);
         }
     }
-    Ok(open_line)
+    Ok(margins)
 }
 
 impl Table {
-    /// It stops at a row that is longer than the `largest` order that memory holds.
-    pub fn survey(mut lines: Lines<impl BufRead>, largest: usize) -> Local<Self> {
-        let mut rows = 0;
+    /// It stops at a row whose matrix would be too large: the `largest` order is that of real ones.
+    pub fn survey(mut lines: Lines<impl BufRead>, largest: f64) -> Local<Self> {
         let mut cols = 0;
         let mut complex = false;
-        for_each_row(&mut lines, |_, fields| {
-            rows += 1;
+        let mut is_too_large = false;
+        let mut counted_cols = None;
+        // Whether each row begins with its index, with no header and under one.
+        let mut are_counted = [true; 2];
+        let Margins { rows, last_title, .. } = for_each_row(&mut lines, |i, fields| {
             cols = cols.max(fields.len());
             complex |= fields.iter().any(|field| is_complex(field.strip_suffix(b"\"").unwrap_or(field)));
-            Ok(cols <= largest && rows <= cols + 1)
+            if i == 0 && fields.len() > 1 && fields.iter().enumerate().all(|(j, field)| is_count(field, j)) {
+                counted_cols = Some(fields.len());
+            }
+            are_counted[0] &= is_count(&fields[0], i);
+            are_counted[1] &= i == 0 || is_count(&fields[0], i - 1);
+            is_too_large = cols as f64 * if complex { SQRT_2 } else { 1.0 } > largest;
+            Ok(!is_too_large && i <= cols)
         })?;
-        let advice = "save the numbers alone, with decimal points, and with no numbered header or index";
+        let has_header = counted_cols.is_some_and(|count| count + 1 == rows);
+        let order = if is_too_large { cols } else { rows - usize::from(has_header) };
+        let has_index =
+            order + 1 == cols && are_counted[usize::from(has_header)] && (has_header || last_title.len() + 1 >= cols);
+        let has_doubtful_title =
+            last_title.len() == order + 1 && last_title.iter().any(|field| number(field).is_some());
+        let advice = "save the numbers alone, with decimal points, as pandas does with header=False, index=False";
         match rows {
             0 if lines.number == 0 => Err("the file is empty".into()),
             0 => Err(format!("it is not a NumPy or Matrix Market file, and no line begins with a number; {advice}")),
-            _ if rows == cols || cols > largest => Ok(Self { order: cols, element: Element { complex, double: true } }),
+            _ if order + usize::from(has_index) == cols => Ok(Self {
+                order,
+                element: Element { complex, double: true },
+                has_header,
+                has_index,
+                has_doubtful_title,
+            }),
             _ => {
                 let more = if rows > cols + 1 { " or more" } else { "" };
                 Err(lines
@@ -100,13 +149,15 @@ impl Table {
         mut visit: impl FnMut(usize, usize, Number),
     ) -> Local<Option<u64>> {
         let n = self.order;
-        for_each_row(&mut lines, |i, fields| {
-            if i >= n {
-                return Err("it changed while it was read".into());
-            }
+        let margins = for_each_row(&mut lines, |row, fields| {
+            let Some(i) = row.checked_sub(self.has_header.into()).filter(|&i| i < n) else { return Ok(true) };
+            let fields = Vec::from_iter(fields.iter().skip(self.has_index.into()));
             let first = match triangle {
                 _ if fields.len() == n => 0,
                 Some(Uplo::Lower) if fields.len() == i + 1 => 0,
+                Some(Uplo::Upper) if self.has_doubtful_title => {
+                    return Err("the line before the first row may be a row that begins with a bad number; mend it, or put # before a title".into());
+                }
                 Some(Uplo::Upper) if fields.len() == n - i => i,
                 _ => {
                     return Err(format!(
@@ -130,6 +181,8 @@ impl Table {
                 }
             }
             Ok(true)
-        })
+        })?;
+        let is_whole = margins.rows == n + usize::from(self.has_header);
+        is_whole.then_some(margins.open_line).ok_or_else(|| format!("it has {} rows, but {n} columns", margins.rows))
     }
 }

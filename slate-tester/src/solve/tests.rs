@@ -136,7 +136,7 @@ fn a_damaged_table_gives_a_whole_matrix_or_one_clean_line() {
     let mut accepted = 0;
     for_cases(5000, damaged(samples.map(Into::into).into()), |bytes| {
         let mut elements = 0;
-        let read = Table::survey(Lines::new(&bytes[..]), 100).and_then(|table| {
+        let read = Table::survey(Lines::new(&bytes[..]), 100.0).and_then(|table| {
             table.read(Lines::new(&bytes[..]), 0..table.order, None, |_, _, _| elements += 1).map(|_| table.order)
         });
         match read {

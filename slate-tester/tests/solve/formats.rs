@@ -76,6 +76,9 @@ fn tables_are_read_as_numpy_and_spreadsheets_write_them() {
         "# H\n2.0e+00 -1.0e+00 0.0e+00\n-1.0e+00 3.0e+00 4.0e+00\n0.0e+00 4.0e+00 1.0e+00\n",
         "\u{feff}2,-1,0\r\n\r\n-1, 3, 4\r\n0,4,1\r\n,,\r\n",
         "The chain, 3 sites\n\na;b;c\n\"2\";-1;0;\n-1;3;4;\n0;4;1D0;\n",
+        ",0,1,2\n0,2,-1,0\n1,-1,3,4\n2,0,4,1\n",
+        "\t0\t1\t2\n0\t2\t-1\t0\n1\t-1\t3\t4\n2\t0\t4\t1\n",
+        "# from MatrixMarket\n0,1,2\n2,-1,0\n-1,3,4\n0,4,1\n",
         "2\t-1\t0\r-1\t3\t4\r0\t4\t1\r",
     ] {
         folder.solves(text, "", &small(), "f8");
@@ -87,10 +90,11 @@ fn tables_are_read_as_numpy_and_spreadsheets_write_them() {
         &h,
         "c16",
     );
+    folder.solves(" (  1.0+  0.0j)  (  1.0 -0.25j)\n (  1.0+ 0.25j)  (  1.0+  0.0j)\n", "", &h, "c16");
     folder.solves("1,1-0.25J\n1+0.25i,1\n", "", &h, "c16");
     for (text, phrase) in [
-        ("0,1\n2,1\n1,2\n", "3 rows and 2 columns, which is not square"),
-        (",0,1\n0,2,1\n1,1,2\n", "no numbered header or index"),
+        ("5,1\n2,1\n1,2\n", "3 rows and 2 columns, which is not square"),
+        (",5,6\n5,2,1\n6,1,2\n", "header=False, index=False"),
         ("2;1,5\n1,5;2\n", "line 1: column 2: '1,5' is not a number"),
         ("2,1\n1,nan\n", "element [1, 1] is NaN"),
         ("a,2,1\nb,1,2\n", "no line begins with a number"),
@@ -108,6 +112,7 @@ fn a_file_with_one_triangle_needs_uplo_to_name_it() {
     folder.solves("2\n-1 3\n0 4 1\n", " --uplo L", &small(), "f8");
     folder.refuses("H", "line 1: this row has 1 of 3 numbers; if the file holds one triangle, --uplo");
     folder.solves("2,-1,0\n,3,4\n,,1\n", " --uplo u", &small(), "f8");
+    folder.put("H", "**** -1 0\n3 4\n1\n").refuses("H --uplo u", "may be a row that begins with a bad number");
     folder.solves("2 -1 0\n3 4\n1\n", " --uplo u", &small(), "f8");
     folder.solves(
         "%%MatrixMarket matrix array real general\n3 3\n2\n-1\n0\n0\n3\n4\n0\n0\n1\n",
