@@ -1,5 +1,6 @@
 //! What Cray's machines and others do to a process, with a small library in the place of each of theirs.
 
+use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
 use serde_json::Value;
@@ -112,6 +113,27 @@ fn crays_gpu_transport_is_loaded_before_mpi_starts() {
         Outcome::of(preloading(1, &mpi).envs(variables).args([TESTER, "--dim", "20", "gemm"]))
     };
     run(transport.split("/gtl/").next().unwrap()).exits(0);
+}
+
+#[test]
+fn under_a_prgenv_make_links_with_gcc_and_takes_rocms_libclang_and_ftns_libsci() {
+    let folder = concat!(env!("CARGO_TARGET_TMPDIR"), "/prgenv");
+    std::fs::create_dir_all(format!("{folder}/llvm/lib")).unwrap();
+    let cargo = r#"env; echo "flags: <$(scripts/scalapack-libs)>""#;
+    for (file, script) in [("cargo", cargo), ("ftn", "true"), ("llvm/lib/libclang.so", "")] {
+        let file = format!("{folder}/{file}");
+        std::fs::write(&file, format!("#!/bin/sh\n{script}\n")).unwrap();
+        std::fs::set_permissions(file, std::fs::Permissions::from_mode(0o755)).unwrap();
+    }
+    let path = format!("{folder}:{}", std::env::var("PATH").unwrap());
+    let mut make = Command::new("make");
+    make.env_clear().envs([("PATH", &*path), ("PE_ENV", "CRAY"), ("ROCM_PATH", folder)]);
+    Outcome::of(make.args(["-C", concat!(env!("CARGO_MANIFEST_DIR"), "/..")]))
+        .exits(0)
+        .says(1, "_UNKNOWN_LINUX_GNU_LINKER=gcc\n")
+        .says(1, &format!("LIBCLANG_PATH={folder}/llvm/lib/\n"))
+        .says(1, "MPIFC=ftn\n")
+        .says(1, "flags: <>");
 }
 
 /// A BLAS that fails unless the calling thread's count of threads is 1.

@@ -149,9 +149,10 @@ static void generalized(elpa_t elpa) {
 static void refused(elpa_t elpa, int is_decomposed) {
     R values[N];
     int error = 0;
-    T *a = dealt(whole_a);
+    T *a = dealt(whole_a), *before = dealt(whole_a);
     elpa_generalized_eigenvectors(elpa, a, dealt(whole_b), values, dealt(identity), is_decomposed, &error);
-    require(error == ELPA_ERROR && memcmp(a, dealt(whole_a), lld * cols * sizeof(T)) == 0, "an error, with A as it was");
+    require(error == ELPA_ERROR && memcmp(a, before, lld * cols * sizeof(T)) == 0, "an error, with A as it was");
+    free(before);
 }
 
 static void tuned(elpa_t elpa) {

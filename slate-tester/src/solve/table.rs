@@ -120,10 +120,15 @@ impl Table {
             order + 1 == cols && are_counted[usize::from(has_header)] && (has_header || last_title.len() + 1 >= cols);
         let has_doubtful_title =
             last_title.len() == order + 1 && last_title.iter().any(|field| number(field).is_some());
-        let advice = "save the numbers alone, with decimal points, as pandas does with header=False, index=False";
+        let title =
+            last_title.get(0).map(|first| format!(" A line that begins with {} was taken for a title.", quoted(first)));
+        let advice = format!(
+            "Save the numbers alone, with decimal points, as pandas does with header=False, index=False.{}",
+            title.unwrap_or_default()
+        );
         match rows {
             0 if lines.number == 0 => Err("the file is empty".into()),
-            0 => Err(format!("it is not a NumPy or Matrix Market file, and no line begins with a number; {advice}")),
+            0 => Err(format!("it is not a NumPy or Matrix Market file, and no line begins with a number. {advice}")),
             _ if order + usize::from(has_index) == cols => Ok(Self {
                 order,
                 element: Element { complex, double: true },
@@ -134,7 +139,7 @@ impl Table {
             _ => {
                 let more = if rows > cols + 1 { " or more" } else { "" };
                 Err(lines
-                    .at(format!("the table has {rows}{more} rows and {cols} columns, which is not square; {advice}")))
+                    .at(format!("the table has {rows}{more} rows and {cols} columns, which is not square. {advice}")))
             }
         }
     }

@@ -96,6 +96,7 @@ fn tables_are_read_as_numpy_and_spreadsheets_write_them() {
         ("5,1\n2,1\n1,2\n", "3 rows and 2 columns, which is not square"),
         (",5,6\n5,2,1\n6,1,2\n", "header=False, index=False"),
         ("2;1,5\n1,5;2\n", "line 1: column 2: '1,5' is not a number"),
+        ("2,5;1\n1;2\n", "begins with '2,5' was taken for a title"),
         ("2,1\n1,nan\n", "element [1, 1] is NaN"),
         ("a,2,1\nb,1,2\n", "no line begins with a number"),
     ] {
