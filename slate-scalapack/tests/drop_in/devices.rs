@@ -15,7 +15,7 @@ fn run(variables: &[(String, String)]) -> slate_testkit::Outcome {
             Problem::<Complex<f64>>::random("pzheevd_", &Blacs::new(p, 4 / p), *b"VU", 150, [odd, ALIGNED]).passes();
         }
     });
-    outcome.finishes(4).says(4, " served ")
+    outcome.finishes(4).says(2, "psgemm served").says(2, "pzheevd served")
 }
 
 #[test]
