@@ -6,7 +6,8 @@
 
 unsigned ucp_worker_progress(void* worker) {
     static unsigned (*_Atomic progress)(void*);
-    if (!progress) progress = dlsym(RTLD_NEXT, "ucp_worker_progress");
+    // RTLD_NEXT would miss a UCX that was loaded privately.
+    if (!progress) progress = dlsym(dlopen("libucp.so.0", RTLD_LAZY | RTLD_NOLOAD), "ucp_worker_progress");
     unsigned events = progress(worker);
     if (events == 0) sched_yield();
     return events;

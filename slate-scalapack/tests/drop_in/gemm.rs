@@ -100,8 +100,8 @@ fn thousands_of_grids_are_freed_with_their_sessions() {
             (0..grids).for_each(|i| {
                 multiply::<f64>("pdgemm_", &Blacs::new(1 + i % 2, 2 - i % 2), [5; 3], *b"NN", [ALIGNED; 3])
             });
-            // MPI hands out the lowest handle that is free.
-            Blacs::new(1, 2).communicator()
+            // MPI reuses the handles that are free. The top six bits of MPICH's name a kind and a pool.
+            Blacs::new(1, 2).communicator() & 0x03ff_ffff
         };
         assert!(handle_after(10).abs_diff(handle_after(2000)) < 16);
     });
