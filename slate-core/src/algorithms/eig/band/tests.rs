@@ -16,7 +16,8 @@ fn check<T: Scalar>(ctx: &Context, family: Family, n: usize, block: usize) {
     let whole = family.matrix::<T>(n);
     let b = ctx.tuning.band.min(n - 1);
     let columns = random::<T>(5, (n, 7));
-    let whole = whole.mapv(|x| widen(narrow::<T>(x / oracle::one_norm(&whole).max(1e-300))));
+    let norm = oracle::one_norm(&whole).max(1e-300);
+    let whole = whole.mapv(|x| widen(narrow::<T>(x / norm)));
     let plan = |arena: &mut Arena<'_>| {
         let [a, spare, z] = [n, n, 7].map(|cols| {
             Dist::<T>::reserve(
