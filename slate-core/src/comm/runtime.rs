@@ -116,6 +116,8 @@ pub fn abort(cause: &str) -> ! {
     say(&format!("fatal: {}: {cause}", whereabouts()));
     crate::trace::save();
     if is_running() {
+        // MPICH's launcher drops the output that it has not passed on when the abort reaches it.
+        std::thread::sleep(std::time::Duration::from_millis(250));
         // SAFETY: it is running.
         unsafe { (mpi().functions.MPI_Abort)(mpi().constants.world, 1) };
     }
