@@ -64,8 +64,9 @@ impl Options {
         Self { stages: Some(stages), ..self }
     }
 
-    /// Whether each product, solve, factorization and inversion checks its result by a random probe, at a cost of O(n²), in
-    /// place of `SLATE_VERIFY`. A wrong result is then the error `Verification`. It holds for all ranks if any asks for it.
+    /// Whether each product, solve, factorization, inversion and decomposition checks its result by a random probe, at a cost of O(n²), in
+    /// place of `SLATE_VERIFY`. A wrong result is then the error `Verification`. With neither, routines on GPUs are checked, and so are
+    /// eigenproblems from order 2000. If the ranks differ, yes wins over no.
     pub fn verify(self, verify: bool) -> Self {
         Self { verify: Some(verify), ..self }
     }

@@ -24,7 +24,7 @@ pub enum ErrorKind {
     NotPositiveDefinite,
     /// A triangular factor has a zero on its diagonal, at [`Error::index`].
     Singular,
-    /// Verification was asked for, and the result has failed it. The outputs are wrong.
+    /// The result has failed its check by a random probe. The outputs are wrong.
     Verification,
     /// A file cannot be read or written, or does not hold what it should.
     File,
@@ -116,7 +116,7 @@ pub fn error(kind: ErrorKind, message: impl Into<String>) -> Error {
 }
 
 /// Fails unless the `size` of an operand's largest element is finite.
-pub(crate) fn require_finite(routine: &str, operand: char, size: f64) -> Result<()> {
+pub fn require_finite(routine: &str, operand: char, size: f64) -> Result<()> {
     let failure = || error(ErrorKind::NotFinite, format!("{routine}: {operand} holds NaN or Inf")).blaming(operand);
     size.is_finite().then_some(()).ok_or_else(failure)
 }

@@ -17,6 +17,7 @@ pub mod layout;
 pub mod loader;
 pub mod matrix;
 pub mod meter;
+pub mod process;
 pub mod progress;
 pub mod scalar;
 pub mod settings;

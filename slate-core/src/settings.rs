@@ -47,9 +47,24 @@ impl Reader {
         self.read(name, &values.join(", "), |value| values.iter().position(|valid| valid.eq_ignore_ascii_case(value)))
     }
 
+    /// Whether a variable is 1 or 0, if it is set.
+    pub fn switch(self, name: &str) -> Option<bool> {
+        self.one_of(name, &["0", "1"]).map(|index| index == 1)
+    }
+
     /// Parses a whole number of at least `least`.
     pub fn count(self, name: &str, least: usize) -> Option<usize> {
         let valid = format!("whole numbers from {least}");
         self.read(name, &valid, |value| value.parse().ok().filter(|&count| count >= least))
     }
+}
+
+/// Whether this rank's environment forbids work to fall back from a GPU to the host.
+pub fn requires_gpu(reader: Reader) -> bool {
+    reader.switch("SLATE_REQUIRE_GPU") == Some(true)
+}
+
+/// The message for a fall back to the host that has this `cause`, and is forbidden.
+pub fn host_is_forbidden(cause: impl std::fmt::Display) -> String {
+    format!("{cause}; SLATE_REQUIRE_GPU=1 forbids falling back to the host")
 }

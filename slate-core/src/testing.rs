@@ -27,11 +27,27 @@ pub struct Setup {
     threads: usize,
     simulated: bool,
     lookahead: bool,
-    instruction_set: usize,
+    pub instruction_set: InstructionSet,
     pub stages: Option<Stages>,
     pub verify: bool,
     pub precision: usize,
     pub tuning: Tuning,
+}
+
+/// What the host's kernels use.
+#[derive(Clone, Copy, Debug)]
+pub enum InstructionSet {
+    Best,
+    /// No vectors, and no fused multiply-add.
+    Portable,
+    /// AVX2, where the best is AVX-512.
+    Narrower,
+    /// Those three in turn from rank to rank, so that ranks round differently.
+    Mixed,
+}
+
+impl InstructionSet {
+    const ALL: [Self; 4] = [Self::Best, Self::Portable, Self::Narrower, Self::Mixed];
 }
 
 /// Block sizes that let small matrices take every path.
@@ -56,6 +72,7 @@ fn tunings() -> impl Strategy<Value = Tuning> {
             tsqr_rows,
             tall_panel: 16 * tsqr_rows,
             slice_rows: 0,
+            has_unblocked_qr: kib % 4 != 0,
             chase_sweeps,
             batch_sweeps,
             leaf,
@@ -72,14 +89,14 @@ fn tunings() -> impl Strategy<Value = Tuning> {
 }
 
 pub fn setups() -> impl Strategy<Value = Setup> {
-    (0..12usize, any::<[bool; 2]>(), 1..=4usize, prop::bool::weighted(0.8), 0..12usize, 0..5usize, tunings()).prop_map(
+    (0..12usize, any::<[bool; 2]>(), 1..=4usize, prop::bool::weighted(0.8), 0..16usize, 0..5usize, tunings()).prop_map(
         |(shape, [by_rows, simulated], threads, lookahead, variant, stages, tuning)| Setup {
             shape,
             by_rows,
             threads,
             simulated,
             lookahead,
-            instruction_set: variant / 4,
+            instruction_set: InstructionSet::ALL[variant / 4],
             stages: [Some(Stages::One), Some(Stages::Two), None][stages / 2],
             verify: shape.is_multiple_of(3) == by_rows,
             precision: variant % 4,
@@ -97,7 +114,11 @@ impl Setup {
     }
 
     pub fn context(&self) -> Context {
-        INSTRUCTION_SET.store(self.instruction_set, Ordering::Relaxed);
+        let index = match self.instruction_set {
+            InstructionSet::Mixed => world().rank() as usize % 3,
+            one => one as usize,
+        };
+        INSTRUCTION_SET.store(index, Ordering::Relaxed);
         let device = self.simulated.then(|| Simulated::new() as _);
         let mut ctx = Parts {
             device,

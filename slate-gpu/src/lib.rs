@@ -19,6 +19,7 @@ pub use tuning::TUNING;
 pub use vendor::{Vendor, assertions, has_gpu};
 
 use std::rc::Rc;
+use std::sync::OnceLock;
 
 use slate_core::comm::{Arguments, Grid, communicator};
 use slate_core::context::Path;
@@ -26,6 +27,7 @@ use slate_core::device::{Device, Sizing, Tuning};
 use slate_core::error::{ErrorKind, Result, error};
 use slate_core::fenv::without_traps;
 use slate_core::layout::Span;
+use slate_core::process::Process;
 use slate_core::settings::Reader;
 use slate_core::tasks::local_rank;
 
@@ -104,7 +106,13 @@ fn open_as(
         Arguments::of("the target Devices").with("the GPUs' vendor", vendor).with("SLATE_GPU_TUNING", sizes.0)
     };
 
-    let api = all.agree(&arguments(None), vendor::api().map_err(unavailable))?;
+    // The vendors' runtimes do not work in a child that was forked after they started.
+    static FIRST_USER: OnceLock<Process> = OnceLock::new();
+    let api = match FIRST_USER.get_or_init(Process::current).is_ancestor() {
+        true => Err("a forked child cannot use a GPU once its parent has; start it by spawning instead".to_owned()),
+        false => vendor::api(),
+    };
+    let api = all.agree(&arguments(None), api.map_err(unavailable))?;
     let node = all.node(local_rank().unwrap_or(grid.rank()));
     let ordinal = placement::choose(api, all, &node);
     let gpu = all.agree(&arguments(Some(api.vendor)), Gpu::shared(api, ordinal, sizes).map_err(unavailable))?;

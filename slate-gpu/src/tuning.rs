@@ -24,6 +24,7 @@ pub const TUNING: Tuning = Tuning {
     tall_panel: 65536,
     // As many as the kernel has registers for.
     slice_rows: 512,
+    has_unblocked_qr: false,
     batch_sweeps: 256,
     // `LEAF` in the kernels.
     leaf: 32,

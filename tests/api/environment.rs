@@ -2,7 +2,7 @@
 
 use slate::*;
 use slate_testkit::oracle::noise;
-use slate_testkit::process::{rounding_up, with_room, with_traps};
+use slate_testkit::process::{holds_in_forked_child, rounding_up, with_room, with_traps};
 use slate_testkit::{launch_self, on_ranks};
 
 fn filled(grid: &Grid, n: usize, element: impl Fn(usize, usize) -> f64) -> Matrix<'static, f64> {
@@ -57,7 +57,7 @@ fn workers_round_as_the_caller_does_at_each_call() {
 
 #[test]
 fn under_any_limit_a_product_is_right_or_refused() {
-    for blas in ["", "embedded"] {
+    for blas in ["libopenblas.so.0", "embedded"] {
         let outcome = launch_self(2, &[("SLATE_BLAS", blas)], || {
             let ctx = Options::new().threads(4).context(&Grid::world().unwrap()).unwrap();
             let ones = filled(ctx.grid(), 900, |_, _| 1.0);
@@ -102,9 +102,36 @@ fn threads_with_a_grid_each_solve_at_once() {
 
 #[test]
 fn a_thread_that_mpi_does_not_admit_gets_no_grid() {
-    on_ranks(&[1], || {
-        world();
-        let outcome = std::thread::spawn(|| Grid::new(&world(), 1, 1, GridOrder::RowMajor).map(drop)).join().unwrap();
-        assert_eq!(outcome.unwrap_err().kind(), ErrorKind::Unavailable);
+    for level in ["funneled", "serialized"] {
+        let outcome = launch_self(1, &[("LEVEL", level)], || {
+            let is_serialized = std::env::var("LEVEL").unwrap() == "serialized";
+            let _universe = is_serialized.then(|| mpi::initialize_with_threading(mpi::Threading::Serialized));
+            world();
+            let outcome =
+                std::thread::spawn(|| Grid::new(&world(), 1, 1, GridOrder::RowMajor).map(drop)).join().unwrap();
+            assert_eq!(outcome.unwrap_err().kind(), ErrorKind::Unavailable);
+        });
+        outcome.finishes(1);
+    }
+}
+
+#[test]
+fn a_forked_child_computes_alone_with_fresh_threads_and_leaves_its_parents_mpi() {
+    on_ranks(&[2], || {
+        let context = || Options::new().threads(3).context(&Grid::world().unwrap()).unwrap();
+        let solve = |ctx: &Context, a: &mut Matrix<'_, f64>| heev(ctx, a.view_mut().hermitian(Uplo::Lower), ..1, None);
+        let is_right = |ctx: &Context, lowest: f64| {
+            let mut a = filled(ctx.grid(), 500, |i, j| 1.0 + lowest * f64::from(i == j));
+            (solve(ctx, &mut a).unwrap()[0] - lowest).abs() < 1e-10
+        };
+        let ctx = context();
+        let mut inherited = filled(ctx.grid(), 9, |_, _| 1.0);
+        assert!(is_right(&ctx, 1.0));
+        assert!(holds_in_forked_child(|| {
+            let own = context();
+            let refusal = solve(&ctx, &mut inherited).unwrap_err();
+            own.grid().size() == 1 && is_right(&own, 3.0) && refusal.kind() == ErrorKind::Unavailable
+        }));
+        assert!(is_right(&ctx, 5.0));
     });
 }

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use slate::mpi::traits::{Communicator, CommunicatorCollectives};
 use slate::*;
-use slate_testkit::{Outcome, mpirun, on_ranks};
+use slate_testkit::{Outcome, launch_self, library_of, mpirun, on_ranks};
 
 /// An empty one, which the test's ranks share.
 fn folder() -> PathBuf {
@@ -88,6 +88,50 @@ fn any_view_is_saved_and_read_back_and_a_failed_write_leaves_nothing() {
         world().barrier();
         assert_eq!(std::fs::read_dir(&folder).unwrap().count(), 2);
     });
+}
+
+/// As on NFS: a write must start at a page and end at one or at the file's end, and other ranks than the first go on seeing the folder
+/// as it was for some time after a file has been renamed.
+const NETWORK_FILE_SYSTEM: &str = r#"#include <dlfcn.h>
+    #include <errno.h>
+    #include <stdarg.h>
+    #include <stdio.h>
+    #include <stdlib.h>
+    #include <string.h>
+    #include <unistd.h>
+    static int stale = 12;
+    static int is_hidden(const char *path) {
+        const char *rank = getenv("OMPI_COMM_WORLD_RANK") ? getenv("OMPI_COMM_WORLD_RANK") : getenv("PMI_RANK");
+        return path && strstr(path, "shared.npy") && rank && atoi(rank) > 0 && access(path, F_OK) == 0 && stale-- > 0 && (errno = ENOENT);
+    }
+    int open64(const char *path, int flags, ...) {
+        va_list rest;
+        va_start(rest, flags);
+        return is_hidden(path) ? -1 : ((int (*)(const char *, int, int))dlsym(RTLD_NEXT, "open64"))(path, flags, va_arg(rest, int));
+    }
+    int statx(int folder, const char *path, int flags, unsigned mask, void *found) {
+        return is_hidden(path) ? -1 : ((int (*)(int, const char *, int, unsigned, void *))dlsym(RTLD_NEXT, "statx"))(folder, path, flags, mask, found);
+    }
+    ssize_t pwrite64(int file, const void *bytes, size_t len, off64_t at) {
+        fprintf(stderr, "<%s start>%s\n", at % 65536 ? "odd" : "even", len % 65536 ? "<odd end>" : "");
+        return ((ssize_t (*)(int, const void *, size_t, off64_t))dlsym(RTLD_NEXT, "pwrite64"))(file, bytes, len, at);
+    }"#;
+
+#[test]
+fn no_two_ranks_write_within_one_page_and_all_find_the_file_at_once() {
+    let folder = folder();
+    let is_launcher = std::env::var_os("SLATE_TEST_RANK").is_none();
+    let preload = if is_launcher { library_of("libnfs.so", NETWORK_FILE_SYSTEM, &["-ldl"]) } else { String::new() };
+    let outcome = launch_self(5, &[("LD_PRELOAD", preload)], || {
+        let grid = Grid::world().unwrap();
+        let ctx = Context::new(&grid).unwrap();
+        let path = folder.join("shared.npy");
+        // Some ranks' stretches hold the start of a unit, and some do not.
+        let a = Matrix::from_fn(&grid, (1001, 601), |i, j| (i + 1001 * j) as f64).unwrap();
+        write_npy(&ctx, &path, a.view()).unwrap();
+        assert_eq!(read_npy::<f64>(&ctx, &path).unwrap().local(), a.local());
+    });
+    outcome.finishes(5).says(3, "<even start>").says(0, "<odd start>").says(1, "<odd end>");
 }
 
 #[test]

@@ -1,11 +1,11 @@
-//! Bytes between host and device, launches and waits, each against a formula in n.
+//! Bytes between host and device, launches and waits, each against a formula in n. They leave out the check of results.
 
 use slate::*;
 use slate_core::device::Tuning;
 use slate_testkit::launch_self;
 use slate_testkit::standin::{VENDORS, library, machine};
 
-use crate::{Counts, dry, integer, multiply, on_devices, solve, tuned};
+use crate::{Counts, UNCHECKED, dry, integer, multiply, on_devices, solve, tuned};
 
 /// An eighth of the real sizes, so that n here stands for 8 n.
 const SMALL: Tuning = Tuning {
@@ -60,7 +60,7 @@ fn the_operations_around_a_solver_leave_a_matrix_on_its_gpu() {
 #[test]
 fn two_products_in_a_row_move_nothing_to_the_host() {
     for vendor in VENDORS {
-        let outcome = launch_self(1, &machine(vendor, &[]), || {
+        let outcome = launch_self(1, &machine(vendor, &[UNCHECKED]), || {
             let ctx = on_devices().unwrap();
             let n = 300;
             let [a, mut b, mut c] = [(); 3]
@@ -80,7 +80,7 @@ fn two_products_in_a_row_move_nothing_to_the_host() {
 
 #[test]
 fn a_product_on_four_ranks_takes_a_few_calls_for_each_panel_whatever_the_blocks() {
-    let outcome = launch_self(4, &machine("cuda", &[]), || {
+    let outcome = launch_self(4, &machine("cuda", &[UNCHECKED]), || {
         let ctx = tuned(&Grid::world().unwrap(), SMALL, Stages::Two);
         for (n, nb) in [(256, 4), (512, 4), (512, 64)] {
             let counts = multiply::<f64>(&ctx, [n; 3], nb);
@@ -97,9 +97,27 @@ fn a_product_on_four_ranks_takes_a_few_calls_for_each_panel_whatever_the_blocks(
 }
 
 #[test]
+fn the_check_of_results_adds_a_few_launches_and_moves_only_vectors() {
+    let outcome = launch_self(1, &machine("cuda", &[]), || {
+        let costs = |verify: bool, n: usize| {
+            let ctx = Options::new().target(Target::Devices).verify(verify).context(&Grid::world().unwrap()).unwrap();
+            // Kernels are tried at their first use.
+            [(); 2].map(|()| solve::<f64>(&ctx, n, 32, Uplo::Lower))[1]
+        };
+        for n in [200, 400] {
+            let [without, with] = [false, true].map(|verify| costs(verify, n));
+            within("launches", with.launches - without.launches, 40);
+            within("bytes down", with.bytes_down - without.bytes_down, 16 * 8 * n);
+            within("waits", with.waits - without.waits, 12);
+        }
+    });
+    outcome.finishes(1);
+}
+
+#[test]
 fn with_the_chase_on_the_host_the_eigensolver_costs_what_its_formulas_say() {
     for (ranks, variables) in [(1, &[][..]), (4, &[]), (4, &[("LD_PRELOAD", &*library())])] {
-        let variables = [variables, &[("SLATE_EIG_CHASE", "host")]].concat();
+        let variables = [variables, &[("SLATE_EIG_CHASE", "host"), UNCHECKED]].concat();
         let outcome = launch_self(ranks, &machine("cuda", &variables), || {
             let ctx = tuned(&Grid::world().unwrap(), SMALL, Stages::Two);
             // Kernels are tried at their first use.

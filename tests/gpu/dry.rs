@@ -7,7 +7,7 @@ use slate_core::device::Tuning;
 use slate_testkit::standin::machine;
 use slate_testkit::{Outcome, launch_self};
 
-use crate::{solve, tuned};
+use crate::{UNCHECKED, solve, tuned};
 
 /// Runs `body` on one rank, once the kernels have passed their trials in earnest.
 pub fn run(more: &[(&str, &str)], body: impl Fn()) -> Outcome {
@@ -20,7 +20,7 @@ pub fn run(more: &[(&str, &str)], body: impl Fn()) -> Outcome {
     let launch =
         |variables: &[(&str, &str)]| launch_self(1, &machine("cuda", &[variables, more].concat()), either).finishes(1);
     launch(&[("SLATE_EIG_CHASE", "devices")]).says(0, "warning");
-    launch(&[("STANDIN_DRY", "1"), ("STANDIN_MIB", "80000")])
+    launch(&[("STANDIN_DRY", "1"), ("STANDIN_MIB", "80000"), UNCHECKED])
 }
 
 /// A matrix of order `n` on the device. On the host it has only addresses, which dropping it would fill.

@@ -2,7 +2,7 @@ use slate::*;
 use slate_testkit::standin::{VENDORS, machine, machine_without};
 use slate_testkit::{NO_VARIABLES, launch_self};
 
-use crate::{dry, multiply, on_devices, solve};
+use crate::{UNCHECKED, dry, multiply, on_devices, solve};
 
 fn is_refused() {
     let failure = on_devices().unwrap_err();
@@ -37,7 +37,7 @@ fn a_gpu_that_one_rank_cannot_open_fails_all() {
 #[test]
 fn an_asynchronous_fault_on_one_rank_ends_the_job_and_says_where() {
     for vendor in VENDORS {
-        let variables = machine(vendor, &[("STANDIN_FAULT", "0"), ("STANDIN_RANK", "2")]);
+        let variables = machine(vendor, &[("STANDIN_FAULT", "0"), ("STANDIN_RANK", "2"), UNCHECKED]);
         let outcome = launch_self(4, &variables, || _ = multiply::<f64>(&on_devices().unwrap(), [100; 3], 16));
         let outcome = outcome
             .exits(1)
@@ -87,4 +87,35 @@ fn with_no_room_even_for_slabs_gemm_uses_the_host() {
         assert_eq!(multiply::<f64>(&on_devices().unwrap(), [400; 3], 64).launches, 0);
     });
     outcome.finishes(1).says(1, "gemm: a rank needs 4 MiB of cuda memory").says(1, "runs on the host");
+}
+
+#[test]
+fn where_gpus_are_required_a_routine_that_does_not_fit_fails_and_gemm_still_streams() {
+    let variables = [("STANDIN_MIB", "80"), ("STANDIN_RANK", "1"), ("SLATE_REQUIRE_GPU", "1")];
+    let outcome = launch_self(2, &machine("hip", &variables), || {
+        let ctx = on_devices().unwrap();
+        assert!(multiply::<Complex<f64>>(&ctx, [300, 600, 530], 64).launches > 0);
+        let [mut a, mut z] = [(); 2].map(|()| Matrix::from_fn(ctx.grid(), (200, 200), |_, _| 1.0f64).unwrap());
+        let failure = heev(&ctx, a.view_mut().hermitian(Uplo::Lower), .., Some(z.view_mut())).unwrap_err();
+        assert_eq!(failure.kind(), ErrorKind::Unavailable);
+        assert!([a, z].iter().all(|matrix| matrix.local().iter().all(|&x| x == 1.0)));
+        println!("{failure}");
+    });
+    outcome.finishes(2).says(2, "SLATE_REQUIRE_GPU=1 forbids falling back").says(0, "runs on the host");
+}
+
+#[test]
+fn a_complex_array_on_a_gpu_must_be_aligned_to_a_whole_element() {
+    let outcome = launch_self(1, &machine("hip", &[]), || {
+        let ctx = on_devices().unwrap();
+        let memory = slate_core::context::device_memory(&ctx, 1024).unwrap();
+        // SAFETY: the allocation has room for the matrix at either offset.
+        let wrap = |offset: usize| unsafe {
+            Matrix::<Complex<f64>>::from_device(&ctx, Layout::new(4, 4), memory.ptr::<u8>().add(offset).cast(), 4)
+                .map(drop)
+        };
+        assert!(wrap(8).unwrap_err().to_string().contains("a multiple of 16 bytes"));
+        assert_eq!(wrap(16), Ok(()));
+    });
+    outcome.finishes(1);
 }

@@ -17,6 +17,9 @@ use slate_core::context::Parts;
 use slate_core::device::Tuning;
 use slate_testkit::oracle::{self, Dense, noise};
 
+/// Turns off the check of results, which is on by default on GPUs.
+const UNCHECKED: (&str, &str) = ("SLATE_VERIFY", "0");
+
 fn on_devices() -> Result<Context> {
     Options::new().target(Target::Devices).context(&Grid::world().unwrap())
 }

@@ -11,16 +11,21 @@ const STAGED: &str = "warning: messages between GPUs are staged through the host
 
 /// Multiplies on two contexts in turn. Each rank says which way its messages went.
 fn run(vendor: &str, aware: bool, variables: &[(&str, &str)]) -> Outcome {
+    launch(vendor, aware, variables).finishes(4)
+}
+
+fn launch(vendor: &str, aware: bool, variables: &[(&str, &str)]) -> Outcome {
     let preload = [("LD_PRELOAD", &*library())];
-    let outcome = launch_self(4, &machine(vendor, &[&preload[..usize::from(aware)], variables].concat()), || {
+    launch_self(4, &machine(vendor, &[&preload[..usize::from(aware)], variables].concat()), || {
         let options = std::env::var("WISH").map_or(Options::new(), |wish| Options::new().gpu_aware_mpi(wish == "yes"));
+        // A check of the result would bring vectors to the host.
+        let options = options.verify(false);
         let [_, counts] = [(); 2].map(|()| {
             multiply::<f64>(&options.target(Target::Devices).context(&Grid::world().unwrap()).unwrap(), [90; 3], 16)
         });
         assert!((counts.bytes_direct == 0) != (counts.bytes_down == 0), "{counts:?}");
         println!("{}", if counts.bytes_direct > 0 { "<direct>" } else { "<staged>" });
-    });
-    outcome.finishes(4)
+    })
 }
 
 #[test]
@@ -55,9 +60,11 @@ fn an_mpi_that_says_no_is_not_forced() {
 }
 
 #[test]
-fn an_mpi_that_says_yes_and_then_faults_on_one_rank_makes_all_stage() {
-    let outcome = run("cuda", true, &[("STANDIN_BOAST", "1"), ("STANDIN_RANK", "3")]);
-    outcome.says(4, "<staged>").says(1, STAGED).says(1, "faults on their addresses");
+fn an_mpi_that_says_yes_and_then_faults_on_one_rank_ends_the_job_with_the_fix() {
+    let boasting = [("STANDIN_BOAST", "1"), ("STANDIN_RANK", "3")];
+    let outcome = launch("cuda", true, &boasting).exits(1).says(1, "slate: fatal: rank 3 on ");
+    outcome.says(1, "faults on their addresses; set SLATE_GPU_AWARE_MPI=0").says(0, "<staged>");
+    run("cuda", true, &[&boasting[..], &[("SLATE_GPU_AWARE_MPI", "0")]].concat()).says(4, "<staged>");
 }
 
 #[test]
@@ -104,5 +111,5 @@ fn forcing_skips_the_question_and_no_other_check() {
     run("hip", true, &[forced]).says(4, "<direct>").says(0, "slate:");
     run("hip", true, &[forced, ("STANDIN_CORRUPT", "1")]).says(4, "<staged>").says(1, "arrived damaged");
     run("hip", true, &[forced, ("STANDIN_REFUSE_IPC", "1")]).says(4, "<staged>").says(1, "hipIpcOpenMemHandle");
-    run("hip", false, &[forced]).says(4, "<staged>").says(1, "faults on their addresses");
+    assert!(launch("hip", false, &[forced]).exits(1).text.contains("faults on their addresses"));
 }

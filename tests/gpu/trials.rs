@@ -52,5 +52,18 @@ fn a_wrong_kernel_is_found_and_avoided_and_its_verdict_is_kept_until_its_file_is
         run(1, "none").says(1, warning).says(1, "to try it again");
     }
     forget();
+    for (kernel, cause) in [("chase_round", "for the bulge chase"), ("eliminate_column", "for LU's panel")] {
+        let variables = [
+            ("XDG_CACHE_HOME", folder),
+            ("SLATE_EIG_CHASE", "devices"),
+            ("STANDIN_SKIP", kernel),
+            ("SLATE_REQUIRE_GPU", "1"),
+        ];
+        launch_self(1, &machine("hip", &variables), solve_and_factor)
+            .exits(1)
+            .says(1, cause)
+            .says(1, "forbids falling back");
+        forget();
+    }
     run(1, "none").says(0, "warning");
 }

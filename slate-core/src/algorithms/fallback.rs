@@ -1,10 +1,10 @@
 //! What a routine does when a device has too little memory. All ranks learn that before anything has changed.
 
-use crate::context::Context;
-use crate::error::{Error, ErrorKind, Result};
+use crate::context::{Context, machine_of};
+use crate::error::{Error, ErrorKind, Result, error};
 use crate::matrix::Operand;
 use crate::scalar::Scalar;
-use crate::settings::warn_once;
+use crate::settings::{host_is_forbidden, warn_once};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Fallback {
@@ -15,7 +15,8 @@ pub(super) enum Fallback {
 }
 
 impl Fallback {
-    /// Runs `routine` on `ctx`; or else, with a warning, in its frugal ways; or else in this way.
+    /// Runs `routine` on `ctx`; or else, with a warning, in its frugal ways; or else in this way. If the user requires
+    /// GPUs, it fails in place of any way that gives work to the host.
     pub fn guards<T: Scalar, R>(
         self,
         ctx: &Context,
@@ -35,17 +36,20 @@ impl Fallback {
             Ok(outcome) => return outcome,
             Err(shortage) => shortage,
         };
-        let shortage = match attempt(&ctx.frugal()) {
-            Ok(outcome) => {
+        let allows_host = !machine_of(ctx).requires_gpu;
+        let shortage = match allows_host.then(|| attempt(&ctx.frugal())) {
+            Some(Ok(outcome)) => {
                 warn(&shortage, "leaves more of its work to the host");
                 return outcome;
             }
-            Err(least) => least,
+            Some(Err(least)) => least,
+            None => shortage,
         };
         operands.iter().for_each(Operand::evict);
         let (smaller, how) = match (self == Self::Streaming).then(|| ctx.streaming::<T>()) {
             Some(Ok(slabs)) => (slabs, "streams slabs through the devices"),
-            _ => (ctx.only_on_host(), "runs on the host"),
+            _ if allows_host => (ctx.only_on_host(), "runs on the host"),
+            _ => return Err(error(ErrorKind::Unavailable, host_is_forbidden(format!("{shortage}, so use more GPUs")))),
         };
         warn(&shortage, how);
         routine(&smaller)

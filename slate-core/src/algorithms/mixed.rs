@@ -102,7 +102,7 @@ fn solve<T: Double>(
         Ok(())
     })
     .run(ctx, Refinement::reserve, |ctx, [a, b, x], work| {
-        work.probe.solving(ctx, name, &[a], b.stored, x.stored, || {
+        let solve = || {
             let pivots = &mut **pivots.borrow_mut();
             let x = x.stored;
             let steps = work.refine(ctx, a, b.stored, x, pivots);
@@ -113,7 +113,10 @@ fn solve<T: Double>(
                 })?;
             }
             Ok(steps)
-        })
+        };
+        let upper =
+            |steps: &Option<usize>| (steps.is_none() && a.kind == Kind::General).then(|| a.stored.seen_as(Kind::UPPER));
+        work.probe.solving_with_growth(ctx, name, &[a], [b.stored, x.stored], solve, upper)
     })
 }
 

@@ -13,6 +13,8 @@ mod exchange;
 mod fallback;
 mod frame;
 mod grading;
+#[cfg(test)]
+mod hard_matrices;
 mod level3;
 mod lu;
 mod mixed;
@@ -39,6 +41,6 @@ pub use mixed::{Double, gesv_mixed, posv_mixed};
 pub use norm::{Norm, norm};
 pub use pencil::Pencil;
 pub use qr::{gelqf, gels, geqrf, unmqr};
-pub use scaling::{fill_other_triangle, hadamard, scale_columns, scale_rows};
+pub use scaling::{equilibrate_columns, fill_other_triangle, hadamard, scale_columns, scale_rows};
 pub use sums::{diagonal, element, row_sums, trace, trace_of_product};
 pub use svd::gesvd;

@@ -129,17 +129,28 @@ impl<T: Scalar> NormWorkspace<T> {
     }
 
     pub fn frobenius_norm(&self, ctx: &Context) -> f64 {
+        // A sum of squares in this range has neither overflowed, nor lost anything that matters to underflow.
+        const SAFE: std::ops::Range<f64> = 1e-250..1e300;
+        let unscaled = self.sum_of_squares(ctx, 1.0);
+        if SAFE.contains(&unscaled) {
+            return unscaled.sqrt();
+        }
         let largest = self.max_norm(ctx);
-        if !largest.is_finite() {
+        if !largest.is_finite() || largest == 0.0 {
             return largest;
         }
-        // What is off the diagonal of a mirrored triangle counts twice.
         let factor = equilibrating_factor::<f64>(largest);
+        self.sum_of_squares(ctx, factor).sqrt() / factor
+    }
+
+    /// The square of the Frobenius norm of `factor` times the matrix.
+    fn sum_of_squares(&self, ctx: &Context, factor: f64) -> f64 {
+        // What is off the diagonal of a mirrored triangle counts twice.
         let weight = if self.kind.is_mirrored() { std::f64::consts::SQRT_2 } else { 1.0 };
         let totals = self.by_columns(ctx, Measure::Squares(weight * factor), Measure::Squares(factor));
         let mut sum = [ctx.read(totals, |totals| totals.iter().sum::<f64>())];
         ctx.comm(Span::All).all_reduce(&mut sum, Reduction::Sum).wait();
-        (sum[0] + self.ones() as f64 * factor * factor).sqrt() / factor
+        sum[0] + self.ones() as f64 * factor * factor
     }
 
     /// The triangle that is not stored, less the diagonal, if the stored one stands for it.

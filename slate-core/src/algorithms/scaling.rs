@@ -1,13 +1,14 @@
 //! Changes of each element in its place: by a factor for its row or column, by one of its own, or from its mirror image.
 
 use super::frame::{Frame, Use};
+use super::norm::NormWorkspace;
 use crate::comm::Arguments;
 use crate::context::Context;
 use crate::device::Op;
 use crate::dist::Sweep;
 use crate::error::{Result, ensure};
 use crate::matrix::{Access, Kind, Operand, Structure, View, ViewMut};
-use crate::scalar::Scalar;
+use crate::scalar::{Scalar, equilibrating_factor, real};
 
 /// Multiplies column j of `a` by `factors[j]`. Every rank gives all factors, which may be real for a complex `a`. Collective.
 ///
@@ -42,6 +43,20 @@ pub fn scale_columns<T: Scalar>(ctx: &Context, factors: &[impl Copy + Into<T>], 
 /// ```
 pub fn scale_rows<T: Scalar>(ctx: &Context, factors: &[impl Copy + Into<T>], a: ViewMut<'_, T>) -> Result<()> {
     scale_each("scale_rows", ctx, &Vec::from_iter(factors.iter().map(|&factor| factor.into())), a.operand.transpose())
+}
+
+/// Multiplies each column of `a` by the power of two that brings its largest element near 1, and returns those factors. Collective.
+///
+/// # Errors
+/// `Grid`, `Inconsistent` and `OutOfMemory`.
+pub fn equilibrate_columns<T: Scalar>(ctx: &Context, a: ViewMut<'_, T>) -> Result<Vec<T>> {
+    let sizes = Frame::new(Arguments::of("equilibrate"), Use::new("A", a.operand, Access::Read)).run(
+        ctx,
+        |a, arena| NormWorkspace::reserve(arena, a.stored, a.kind),
+        |ctx, _, norms| Ok(norms.largest_in_all_columns(ctx)),
+    )?;
+    let factors = Vec::from_iter(sizes.into_iter().map(|size| real(equilibrating_factor::<T>(size))));
+    scale_each("equilibrate", ctx, &factors, a.operand).map(|()| factors)
 }
 
 fn scale_each<T: Scalar>(name: &'static str, ctx: &Context, factors: &[T], a: Operand<'_, T>) -> Result<()> {

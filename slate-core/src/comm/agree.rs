@@ -48,24 +48,18 @@ impl Comm {
     /// Gives every rank its own `outcome` if all succeeded with equal arguments, and else one and the
     /// same error: that of differing arguments, or that of the first rank that failed. Collective.
     pub fn agree<R>(&self, arguments: &Arguments, outcome: Result<R>) -> Result<R> {
-        self.agree_and_poll(arguments, outcome, &mut false)
-    }
-
-    /// [`Comm::agree`], whose message also sets `flag` on all ranks if any has it set.
-    pub(crate) fn agree_and_poll<R>(&self, arguments: &Arguments, outcome: Result<R>, flag: &mut bool) -> Result<R> {
+        self.require_own(arguments.routine)?;
         let mut ballot = Ballot {
             greatest: [0; MOST_ARGUMENTS],
             least_complemented: [0; MOST_ARGUMENTS],
             ranks_from_failure: if outcome.is_ok() { 0 } else { (self.size() - self.rank()) as i64 },
             has_success: outcome.is_ok().into(),
-            flag: (*flag).into(),
         };
         for (index, argument) in arguments.named.iter().enumerate() {
             ballot.greatest[index] = argument.fingerprint;
             ballot.least_complemented[index] = !argument.fingerprint;
         }
         self.keep_greatest(&mut ballot);
-        *flag = ballot.flag == 1;
 
         let routine = arguments.routine;
         match (0..arguments.named.len()).find(|&index| ballot.greatest[index] != !ballot.least_complemented[index]) {
@@ -107,7 +101,6 @@ struct Ballot {
     /// How many ranks there are from the first that failed on, or 0.
     ranks_from_failure: i64,
     has_success: i64,
-    flag: i64,
 }
 
 #[cfg(test)]

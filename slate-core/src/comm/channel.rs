@@ -8,8 +8,9 @@ use super::abi::{Handle, UNEQUAL};
 use super::call::call;
 use super::datum::{Datum, count};
 use super::exchange::raw_part;
-use super::library::mpi;
+use super::library::{is_inherited, mpi};
 use super::runtime::is_running;
+use crate::error::{Result, ensure};
 use crate::layout::panels;
 use crate::meter::count_message;
 
@@ -60,7 +61,8 @@ impl Comm {
         unsafe { Self::borrow(mpi().constants.world) }
     }
 
-    fn alone() -> Self {
+    /// This process alone, with no MPI.
+    pub fn alone() -> Self {
         Self { raw: Handle::default(), rank: 0, size: 1, origin: Origin::Alone, thread_bound: PhantomData }
     }
 
@@ -88,7 +90,7 @@ impl Comm {
 
     /// Takes over the part of this communicator that `make` writes.
     fn adopt(&self, make: impl FnOnce(&mut Handle)) -> Self {
-        if self.origin == Origin::Alone {
+        if self.origin == Origin::Alone || (self.size == 1 && is_inherited()) {
             return Self::alone();
         }
         let mut raw = Handle::default();
@@ -115,6 +117,16 @@ impl Comm {
             let kind = mpi().family.shared_memory();
             call!(MPI_Comm_split_type(self.raw, kind, key as c_int, mpi().constants.no_info, raw))
         })
+    }
+
+    /// Fails if this process is a forked child, and the communicator has other ranks, which only its parent may speak to.
+    pub(super) fn require_own(&self, routine: &str) -> Result<()> {
+        ensure!(
+            self.size == 1 || !is_inherited(),
+            Unavailable,
+            "{routine}: this process was forked from a rank, and cannot use that rank's grid; make a new grid, which has this process alone"
+        );
+        Ok(())
     }
 
     /// This rank's number.

@@ -133,6 +133,7 @@ impl std::fmt::Debug for Grid {
 /// # Errors
 /// `Grid` and `Inconsistent`.
 pub unsafe fn grid_on_any_thread(comm: &Comm, p: usize, q: usize, order: GridOrder) -> Result<Grid> {
+    comm.require_own("Grid::new")?;
     let rank = comm.rank();
     let size = comm.size();
     let place = locate(rank, size, p, q, order);

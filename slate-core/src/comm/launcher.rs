@@ -20,29 +20,36 @@ const LAUNCHERS: [(&str, Family); 5] = [
     ("pmi_proxy", Family::Mpich),
 ];
 
-/// Starts MPI in a program that links none. Collective over the job.
+/// Where launchers give a process its rank.
+const RANK: [&str; 5] = ["OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "PMI_ID", "PALS_RANKID"];
+
+/// Where some of them give the number of ranks.
+const SIZE: [&str; 2] = ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE"];
+
+/// Starts MPI in a program that links none, unless `SLATE_MPI` is `none`. Collective over the job.
 ///
 /// # Errors
 /// If no library loads, or it is not the launcher's, so that each rank is alone.
 pub fn start(level: Threading) -> Result<(), String> {
-    if variable("SLATE_MPI").as_deref() != Some("none") {
-        load()?;
-        initialize(level);
+    if is_declined() {
+        return Ok(());
     }
-    match launched_ranks() {
+    load()?;
+    initialize(level);
+    match fewest_launched_ranks() {
         ranks @ 2.. if Comm::world().size() == 1 => {
-            Err(format!("the launcher started {ranks} ranks, but MPI sees only one; {ADVICE}"))
+            Err(format!("the launcher started at least {ranks} ranks, but MPI sees only one; {ADVICE}"))
         }
         _ => Ok(()),
     }
 }
 
-/// Makes [`Comm::world`] the job's. MPI is started only if a launcher has started several ranks, and the program has not. Collective.
+/// Makes [`Comm::world`] the job's. MPI is started only if a launcher may have started several ranks, and the program has not. Collective.
 ///
 /// # Errors
 /// As for [`start`].
 pub fn join_job() -> Result<(), String> {
-    if (attach().is_ok() && is_running()) || launched_ranks() < 2 {
+    if (attach().is_ok() && is_running()) || is_declined() || !may_have_peers() {
         return Ok(());
     }
     if has_started_any() {
@@ -51,9 +58,31 @@ pub fn join_job() -> Result<(), String> {
     start(Threading::Serialized).map(|()| finalize_on_success())
 }
 
-fn launched_ranks() -> usize {
-    let size = ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"].into_iter().find_map(variable);
-    size.and_then(|size| size.parse().ok()).unwrap_or(1)
+fn is_declined() -> bool {
+    variable("SLATE_MPI").is_some_and(|file| file.eq_ignore_ascii_case("none"))
+}
+
+fn number(name: &str) -> Option<usize> {
+    variable(name)?.parse().ok()
+}
+
+/// This process's rank in the job, if a launcher has said. It needs no MPI.
+pub fn launched_rank() -> Option<usize> {
+    RANK.into_iter().chain(["SLURM_PROCID"]).find_map(number)
+}
+
+/// A launcher that gives only the rank leaves it to MPI to tell whether there are others.
+fn may_have_peers() -> bool {
+    let has_only_rank = SIZE.into_iter().find_map(number).is_none() && RANK.into_iter().find_map(number).is_some();
+    has_only_rank || fewest_launched_ranks() > 1
+}
+
+fn fewest_launched_ranks() -> usize {
+    SIZE.into_iter().find_map(number).unwrap_or_else(|| {
+        let up_to_this = RANK.into_iter().find_map(number).map(|rank| rank + 1);
+        let counts = ["MPI_LOCALNRANKS", "PALS_LOCAL_SIZE", "SLURM_STEP_NUM_TASKS"].map(number);
+        counts.into_iter().chain([up_to_this]).flatten().max().unwrap_or(1)
+    })
 }
 
 fn load() -> Result<(), String> {
@@ -105,7 +134,8 @@ fn usual_files() -> Vec<PathBuf> {
 fn names(family: Family) -> &'static [&'static str] {
     match family {
         Family::OpenMpi => &["libmpi.so.40"],
-        Family::Mpich => &["libmpi.so.12", "libmpich.so.12"],
+        // The last is MVAPICH 4's.
+        Family::Mpich => &["libmpi.so.12", "libmpich.so.12", "libmpi.so.0"],
     }
 }
 

@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 
 use super::abi::{Constants, Family, Functions, Handle};
 use crate::loader::{address_in, address_of, file_at, loaded};
+use crate::process::Process;
 
 /// Every MPI has it, and neither a profiler nor a serial stub does.
 const MARK: &str = "PMPI_Initialized";
@@ -18,6 +19,8 @@ pub(super) struct Mpi {
     pub from_fortran: Option<unsafe extern "C" fn(c_int) -> Handle>,
     /// Its file, if the program has loaded it privately, as Python does.
     pub private_file: Option<String>,
+    /// The process that attached it.
+    pub process: Process,
 }
 
 pub(super) static MPI: OnceLock<Mpi> = OnceLock::new();
@@ -37,6 +40,11 @@ pub fn attach() -> Result<Family, String> {
         MPI.get_or_init(|| found);
     }
     Ok(mpi().family)
+}
+
+/// Whether this process was forked from one that had attached MPI. That MPI is the parent's, and is never called here.
+pub fn is_inherited() -> bool {
+    MPI.get().is_some_and(|mpi| mpi.process.is_ancestor())
 }
 
 /// Whether the process has an MPI, of any interface, that has ever been started.
@@ -90,6 +98,7 @@ impl Mpi {
                 constants: Constants::among(&symbols, family)?,
                 from_fortran: from_fortran.map(|address| std::mem::transmute_copy(&address)),
                 private_file,
+                process: Process::current(),
             })
         }
     }

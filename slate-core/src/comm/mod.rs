@@ -24,8 +24,8 @@ pub use channel::{Comm, Reduction};
 pub use datum::Datum;
 pub use exchange::Parcel;
 pub use grid::{Grid, GridOrder, communicator, grid_on_any_thread, place, squarest};
-pub use launcher::{join_job, start};
-pub use library::{attach, extension, has_started_any};
+pub use launcher::{join_job, launched_rank, start};
+pub use library::{attach, extension, has_started_any, is_inherited};
 pub use pending::Pending;
 #[cfg(feature = "rsmpi")]
 pub use rsmpi::world;

@@ -9,12 +9,13 @@ use mpi::topology::{Color, SimpleCommunicator};
 use mpi::traits::Communicator;
 
 use super::abi::{Constants, Family, Functions, Handle};
-use super::library::{MPI, Mpi};
+use super::library::{MPI, Mpi, is_inherited};
 use super::runtime::{Threading, admits_this_thread, finalize_on_success, is_running};
 use super::{Comm, Grid, GridOrder, communicator, grid_on_any_thread, squarest};
 use crate::error::{Result, ensure};
 use crate::fenv::without_traps;
 use crate::layout::Span;
+use crate::process::Process;
 
 impl Handle {
     /// For a handle of the `mpi` crate's.
@@ -35,6 +36,7 @@ fn attach_linked() {
         constants: Constants::linked(),
         from_fortran: None,
         private_file: None,
+        process: Process::current(),
     });
 }
 
@@ -60,7 +62,7 @@ impl Grid {
     ///
     /// # Errors
     /// `Grid` unless `comm` has exactly `p q` ranks; `Inconsistent` if the ranks ask for different grids. `Unavailable`,
-    /// on this rank alone, if MPI does not admit calls from this thread.
+    /// on this rank alone, in a forked child, or on another thread than the one that started MPI unless that has `MPI_THREAD_MULTIPLE`.
     ///
     /// # Example
     /// ```
@@ -72,17 +74,21 @@ impl Grid {
     /// ```
     pub fn new(comm: &impl Communicator, p: usize, q: usize, order: GridOrder) -> Result<Self> {
         attach_linked();
+        ensure!(!is_inherited(), Unavailable, "Grid::new: this process was forked from a rank; use Grid::world()");
         ensure!(is_running(), Unavailable, "Grid::new: MPI is not running; call slate::world() first");
         ensure!(
-            admits_this_thread(Threading::Serialized),
+            admits_this_thread(Threading::Multiple),
             Unavailable,
-            "Grid::new: another thread started MPI; make all grids on that one"
+            "Grid::new: another thread started MPI; make all grids on that one, or start MPI with MPI_THREAD_MULTIPLE"
         );
         // SAFETY: just checked, and the communicator outlives the call.
         unsafe { grid_on_any_thread(&Comm::borrow(Handle::of(comm.as_raw())), p, q, order) }
     }
 
     /// A new communicator of the grid's ranks, numbered as [`Grid::rank`] is, for the program's own messages. Collective.
+    ///
+    /// # Panics
+    /// In a forked child, which has no MPI.
     ///
     /// # Example
     /// ```
@@ -92,6 +98,7 @@ impl Grid {
     /// # Ok::<(), slate::Error>(())
     /// ```
     pub fn communicator(&self) -> SimpleCommunicator {
+        assert!(!is_inherited(), "Grid::communicator: a forked child has no MPI");
         // SAFETY: it is the start of the handle. The grid's own is not freed here.
         let own = ManuallyDrop::new(unsafe {
             SimpleCommunicator::from_raw(transmute_copy(&communicator(self, Span::All).raw))
@@ -100,11 +107,15 @@ impl Grid {
     }
 
     /// The most nearly square grid, in row-major order, of all ranks of [`world()`].
-    /// Collective over them.
+    /// Collective over them. In a child that was forked after the library's first use, it has that process alone.
     ///
     /// # Errors
     /// `Unavailable` once MPI is finalised, and on another thread than the one that started it.
     pub fn world() -> Result<Self> {
+        if is_inherited() {
+            // SAFETY: this grid calls no MPI.
+            return unsafe { grid_on_any_thread(&Comm::alone(), 1, 1, GridOrder::RowMajor) };
+        }
         let world = world();
         ensure!(is_running(), Unavailable, "Grid::world: MPI has been finalised");
         ensure!(

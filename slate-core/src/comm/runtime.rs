@@ -6,7 +6,7 @@ use std::ptr::null_mut;
 
 use super::Comm;
 use super::call::{call, text};
-use super::library::{MPI, mpi};
+use super::library::{MPI, is_inherited, mpi};
 use crate::fenv::without_traps;
 use crate::settings::say;
 
@@ -74,9 +74,10 @@ pub fn admits_this_thread(level: Threading) -> bool {
     ask(mpi().functions.MPI_Is_thread_main) != 0 || threading() >= level
 }
 
-/// Whether an MPI has been attached and started, and has not ended.
+/// Whether this process has attached an MPI, which has started and has not ended.
 pub fn is_running() -> bool {
-    MPI.get().is_some_and(|mpi| ask(mpi.functions.MPI_Initialized) != 0 && ask(mpi.functions.MPI_Finalized) == 0)
+    let mpi = MPI.get().filter(|_| !is_inherited());
+    mpi.is_some_and(|mpi| ask(mpi.functions.MPI_Initialized) != 0 && ask(mpi.functions.MPI_Finalized) == 0)
 }
 
 /// What MPI says of itself.

@@ -36,8 +36,10 @@ pub struct Machine {
     pub stages: Option<Stages>,
     /// Where the user wants the bulges chased.
     pub chase: Option<Target>,
-    /// Whether the user wants results checked.
-    pub verifies: bool,
+    /// Whether the user wants results checked, if they have said.
+    pub verifies: Option<bool>,
+    /// Whether the user wants an error where work would fall back from a GPU to the host.
+    pub requires_gpu: bool,
 }
 
 /// How a grid's ranks are placed.
@@ -76,7 +78,8 @@ impl Machine {
             threads,
             stages: None,
             chase: None,
-            verifies: false,
+            verifies: None,
+            requires_gpu: false,
         };
         if has_gpu { gpu } else { gpu.on_host() }
     }

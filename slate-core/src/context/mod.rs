@@ -37,7 +37,9 @@ use crate::device::{Allocation, Device, Memory, Sizing, Tuning};
 use crate::error::Result;
 use crate::host::Host;
 use crate::layout::{Place, Span};
+use crate::process::Process;
 use crate::progress::SharedWatcher;
+use crate::settings::host_is_forbidden;
 use crate::tasks::Team;
 
 /// The grid, the target and the threads that routines run on.
@@ -58,6 +60,8 @@ pub struct Context {
     operands: RefCell<Vec<workspace::OperandMemory>>,
     record: Rc<RefCell<Record>>,
     watcher: Option<SharedWatcher>,
+    /// The process that made it.
+    process: Process,
 }
 
 impl Context {
@@ -96,6 +100,13 @@ impl Context {
     /// The same for a whole routine, which then has the host's block sizes too.
     pub(crate) fn only_on_host(&self) -> Self {
         Self { tuning: self.host.tuning(), machine: self.machine.on_host(), ..self.on_host() }
+    }
+
+    /// Ends the job if the user requires GPUs. A routine calls it before the host takes over from a GPU that has a fault.
+    pub(crate) fn before_falling_back(&self, cause: &str) {
+        if self.machine.requires_gpu {
+            comm::abort(&host_is_forbidden(cause));
+        }
     }
 
     /// This context with the choices that need the least of the device's memory.

@@ -12,8 +12,9 @@ use crate::error::{Result, ensure};
 use crate::fenv::without_traps;
 use crate::host::{Blas, Host};
 use crate::layout::Span;
+use crate::process::Process;
 use crate::scalar::simd::has_widest_vectors;
-use crate::settings::{Reader, warn_once};
+use crate::settings::{Reader, requires_gpu, warn_once};
 use crate::tasks::{Cores, Lease};
 
 /// The processors that routines run on.
@@ -23,7 +24,8 @@ pub enum Target {
     /// The host's cores.
     #[default]
     Host,
-    /// A GPU for each rank, of NVIDIA's or AMD's. A routine that does not fit their memory warns, and uses the host's.
+    /// A GPU for each rank, of NVIDIA's or AMD's. A routine that does not fit their memory warns, and uses the host's,
+    /// unless `SLATE_REQUIRE_GPU=1` makes that the error `Unavailable`.
     Devices,
 }
 
@@ -51,7 +53,7 @@ pub struct Parts {
     pub stages: Option<Stages>,
     /// Where it chases the bulges, or the environment's choice.
     pub chase: Option<Target>,
-    /// Whether results are checked, or the environment's choice. They are if any rank wants it.
+    /// Whether results are checked, or the environment's choice. They are if any rank wants it, and else not if any declines.
     pub verify: Option<bool>,
     /// Whether links between nodes are timed, or taken to be usual ones.
     pub times_links: bool,
@@ -85,7 +87,9 @@ struct Votes {
     /// The same for the place of the bulge chase.
     chase: i64,
     traces: i64,
+    /// 0 if the user has not said, 1 for no and 2 for yes.
     verifies: i64,
+    requires_gpu: i64,
     /// A rank's threads, if they outnumber its cores.
     crowded_threads: i64,
 }
@@ -111,7 +115,11 @@ impl Parts {
                 stages: choice_of_first_rank("SLATE_EIG_STAGES", &["1", "2"]),
                 chase: choice_of_first_rank("SLATE_EIG_CHASE", &["host", "devices"]),
                 traces: tracing::is_wanted().into(),
-                verifies: self.verify.unwrap_or_else(|| reader.one_of("SLATE_VERIFY", &["0", "1"]) == Some(1)).into(),
+                verifies: self
+                    .verify
+                    .or_else(|| reader.switch("SLATE_VERIFY"))
+                    .map_or(0, |wanted| 1 + i64::from(wanted)),
+                requires_gpu: requires_gpu(reader).into(),
                 crowded_threads: if threads > cores.count() { threads.min(1 << 20) as i64 } else { 0 },
             };
             all.keep_greatest(&mut votes);
@@ -145,7 +153,8 @@ impl Parts {
         Machine {
             stages: self.stages.or(stages),
             chase: self.chase.or(chase),
-            verifies: votes.verifies == 1,
+            verifies: [None, Some(false), Some(true)][votes.verifies as usize],
+            requires_gpu: votes.requires_gpu == 1,
             ..Machine::typical(ranks)
         }
     }
@@ -164,6 +173,7 @@ impl Parts {
             operands: Default::default(),
             record: Default::default(),
             watcher: None,
+            process: Process::current(),
         }
     }
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use super::workspace::Reservation;
 use super::{Arena, Context, Loan, Mailboxes, Reserved};
 use crate::comm::{Arguments, guarded};
-use crate::error::Result;
+use crate::error::{Result, ensure};
 use crate::host::Engagement;
 use crate::layout::Span;
 use crate::meter::Counts;
@@ -27,21 +27,18 @@ impl Context {
         guarded(arguments.routine(), || {
             let _section = Section::routine(arguments.routine());
             let outer = Interrupted::by(self, arguments.routine());
-            let mut lacks_room_for_blas = false;
-            let outcome = check().and_then(|operands| {
+            let outcome = self.require_own_device().and_then(|()| check()).and_then(|operands| {
                 let engagement = self.host.engage()?;
                 let ((mailboxes, buffers), _memory) =
                     self.allocate(loan, |arena| (arena.mailboxes(self.path), plan(&operands, arena)))?;
                 let Reserved { host, heap, .. } = self.record.borrow().workspace;
-                lacks_room_for_blas = !engagement.has_room_for_blas(host, heap)?;
-                Ok(Prepared { operands, mailboxes, buffers, _memory, engagement })
+                if !engagement.has_room_for_blas(host, heap)? {
+                    engagement.use_embedded_gemm();
+                }
+                Ok(Prepared { operands, mailboxes, buffers, _memory, _engagement: engagement })
             });
-            let Prepared { operands, mailboxes, buffers, _memory, engagement } =
-                self.comm(Span::All).agree_and_poll(&arguments, outcome, &mut lacks_room_for_blas)?;
-            // All ranks change alike, since each factors its own copy of a diagonal block, and the copies must agree.
-            if lacks_room_for_blas {
-                engagement.use_embedded_gemm();
-            }
+            let Prepared { operands, mailboxes, buffers, _memory, _engagement } =
+                self.comm(Span::All).agree(&arguments, outcome)?;
 
             self.mailboxes.set(Some(mailboxes));
             let mut pending = Some((body, operands, buffers));
@@ -54,6 +51,12 @@ impl Context {
             progress::end(matches!(result, Some(Ok(_))));
             result.expect("the device has run the body")
         })
+    }
+
+    fn require_own_device(&self) -> Result<()> {
+        let is_own = self.machine.is_on_host() || !self.process.is_ancestor();
+        ensure!(is_own, Unavailable, "a forked child cannot use its parent's GPU");
+        Ok(())
     }
 
     /// Runs one stage of a routine, and records its cost.
@@ -105,7 +108,7 @@ struct Prepared<'a, O, P> {
     mailboxes: [Mailboxes<u8>; 2],
     buffers: P,
     _memory: Reservation,
-    engagement: Engagement<'a>,
+    _engagement: Engagement<'a>,
 }
 
 /// What a context held for the routine, if any, whose progress callback has called another. It is put back when dropped.

@@ -16,7 +16,8 @@ pub use cauchy::{Array, Cauchy, Effect, Group, Point, Term};
 pub use chase::{Chase, Kept, Share};
 pub use memory::{Allocation, Memory};
 pub use op::{
-    Accuracy, AnyOp, Conversion, Gemm, Hemv, IndexedCopy, Map, Masked, Measure, Op, PanelRows, Part, Rotation, Triangle,
+    Accuracy, AnyOp, Conversion, Gemm, Hemv, IndexedCopy, Map, Masked, Measure, Op, PanelMethod, Part, Rotation,
+    Triangle,
 };
 pub use sweeps::{Opaque, Sweeping, Sweeps};
 pub use tuning::Tuning;

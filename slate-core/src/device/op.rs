@@ -198,13 +198,16 @@ pub struct Rotation {
     pub s: f64,
 }
 
-/// What the rows of a panel are.
+/// How a device may factor a panel of QR. Each choice is more accurate than the one before it where rows differ greatly in size.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum PanelRows {
-    /// A matrix's own.
-    Plain,
-    /// Triangles in no order. They must not be factored in slices, whose pivots could then be far smaller than their other rows.
-    Triangles,
+pub enum PanelMethod {
+    /// In any way.
+    Fastest,
+    /// Not in slices of rows, whose pivots could be far smaller than their other rows.
+    Unsliced,
+    /// Not in slices, and with one reflector at a time. Block reflectors leave the rounding errors of large rows in the small rows of R.
+    /// Only a device whose [tuning](super::Tuning::has_unblocked_qr) says so can do it.
+    Unblocked,
 }
 
 /// An operation on blocks of `T`.
@@ -227,7 +230,7 @@ pub enum Op<T: Scalar> {
     Measure { a: Block<T>, mask: Mask, part: Part, measure: Measure, out: Block<f64> },
     /// Factors `v`, which has no more columns than rows, as `(I - V T Vᴴ) [R; 0]`, and overwrites it with V.
     /// The zeros of V, R and T and the ones of V are stored.
-    PanelQr { v: Block<T>, r: Block<T>, t: Block<T>, rows: PanelRows },
+    PanelQr { v: Block<T>, r: Block<T>, t: Block<T>, method: PanelMethod },
     /// Householder reconstruction. `q` is the top square of an orthonormal Q. With signs S and
     /// `q - S = L U`, it sets `q = L`, `u_inverse = U⁻¹`, `r = S r` and `t = -U S L⁻ᴴ`.
     /// Then `V = (Q - [S; 0]) U⁻¹` and `t` are as [`Op::PanelQr`] gives them.

@@ -33,6 +33,8 @@ pub struct Tuning {
     pub tall_panel: usize,
     /// The most rows of a real panel that one block of a GPU's threads factors. With 0, each column takes a launch.
     pub slice_rows: usize,
+    /// Whether the device can factor a whole panel of QR with one reflector at a time.
+    pub has_unblocked_qr: bool,
     /// The most sweeps of the bulge chase that travel together.
     pub chase_sweeps: usize,
     /// Sweeps in one batch of the back-transformation through the band.
@@ -74,6 +76,7 @@ impl Tuning {
         tsqr_rows: 96,
         tall_panel: 16384,
         slice_rows: 0,
+        has_unblocked_qr: true,
         chase_sweeps: 4,
         batch_sweeps: 64,
         leaf: 32,

@@ -114,6 +114,11 @@ impl<T: Scalar> Dist<T> {
         place.peers(Span::All).position(|peer| has_it(&peer)).expect("an element has an owner")
     }
 
+    /// Room in `buffer` for a copy of this small matrix on its [first owner](Self::first_owner) alone.
+    pub fn on_first_owner(&self, place: Place, buffer: Block<T>) -> Self {
+        Self::within(buffer, place.single(self.rows.len, self.first_owner(place)), Axis::whole(self.cols.len))
+    }
+
     /// Sets this matrix to the identity.
     pub fn set_identity(self, ctx: &Context) {
         ctx.clear(self.local);

@@ -1,5 +1,6 @@
 //! Matrices in NumPy's files. Each rank reads or writes one stretch of a file, which is its [`Slab`].
 
+mod aligned;
 mod element;
 pub mod npy;
 mod output;

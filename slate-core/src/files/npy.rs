@@ -1,9 +1,8 @@
 //! NumPy's `.npy` format. The header is `ndarray-npy`'s business; its readers and writers take whole arrays only.
 
 use std::cmp::Ordering;
-use std::fs::File;
 use std::io::{self, Read};
-use std::os::unix::fs::FileExt;
+use std::ops::Range;
 
 use ndarray_npy::npy::header::{Header, Layout};
 
@@ -16,7 +15,7 @@ const MAGIC: &[u8] = b"\x93NUMPY";
 /// NumPy's own limit is 10,000. A matrix's header takes 128.
 pub const LONGEST_HEADER: usize = 1 << 14;
 
-/// Elements in one read or write.
+/// Elements in one read.
 const CHUNK: usize = 1 << 18;
 
 /// Whether a file that starts so is in this format, or was before it was cut short.
@@ -180,11 +179,15 @@ fn parse_header(head: &[u8]) -> Local<(Header, usize)> {
     if end > LONGEST_HEADER {
         return Err(format!("header: it claims to be {end} bytes long, so it is damaged or not a matrix's"));
     }
-    let mut text = head.get(..end).ok_or(format!("byte {}: the file is truncated within its header", head.len()))?;
+    let text = head.get(..end).ok_or(format!("byte {}: the file is truncated within its header", head.len()))?;
     if text.iter().filter(|byte| b"([{".contains(byte)).count() > 6 {
         return Err(wrong_type("a structured one"));
     }
-    let header = Header::from_reader(&mut text).map_err(|cause| format!("header: it is damaged: {}", gist(cause)))?;
+    // Python 2 wrote long integers as in `(2L, 2L)`. The first bytes are not text.
+    let is_long_mark = |at: usize| at > 12 && text[at] == b'L' && text[at - 1].is_ascii_digit();
+    let text = Vec::from_iter((0..end).map(|at| if is_long_mark(at) { b' ' } else { text[at] }));
+    let header =
+        Header::from_reader(&mut &text[..]).map_err(|cause| format!("header: it is damaged: {}", gist(cause)))?;
     Ok((header, end))
 }
 
@@ -205,16 +208,8 @@ pub(super) fn header_for<T: Scalar>(shape: &[usize]) -> io::Result<Vec<u8>> {
     Header { type_descriptor, layout, shape: shape.to_vec() }.to_bytes().map_err(io::Error::other)
 }
 
-/// Writes the elements from number `first` on of such an array, whose header ends at byte `start`.
-pub(super) fn write<T: Scalar>(file: &File, start: usize, first: usize, mine: &[T]) -> io::Result<()> {
-    let Element { complex, double } = Element::of::<T>();
-    let mut bytes = Vec::new();
-    for (k, chunk) in mine.chunks(CHUNK).enumerate() {
-        bytes.clear();
-        for part in chunk.iter().flat_map(|x| <[f64; 2]>::from(x.parts()).into_iter().take(1 + usize::from(complex))) {
-            if double { bytes.extend(part.to_le_bytes()) } else { bytes.extend((part as f32).to_le_bytes()) }
-        }
-        file.write_all_at(&bytes, (start + (first + k * CHUNK) * size_of::<T>()) as u64)?;
-    }
-    Ok(())
+/// Some of the bytes of `elements` in such an array.
+pub(super) fn bytes_of<T: Scalar>(elements: &[T], range: Range<usize>) -> Vec<u8> {
+    const { assert!(cfg!(target_endian = "little")) };
+    bytemuck::cast_slice(elements)[range].to_vec()
 }

@@ -2,16 +2,20 @@
 
 use std::fs::{self, File};
 use std::io;
+use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::UNIX_EPOCH;
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use super::ranks::{Files, Local, unwritable};
-use super::{Slab, npy};
+use super::{Slab, aligned, npy};
 use crate::error::Result;
 use crate::matrix::View;
 use crate::scalar::Scalar;
+
+/// NFS remembers a folder's entries for up to a minute.
+const LONGEST_DELAY: Duration = Duration::from_secs(90);
 
 /// A place that all ranks can write to.
 pub struct OutputFile<'a> {
@@ -44,19 +48,20 @@ impl<'a> OutputFile<'a> {
         Ok(output)
     }
 
-    /// Writes an array of which this rank has the elements from number `first` on. Collective.
+    /// Writes an array of which this rank has the elements from number `first` on. The ranks' parts follow each other. Collective.
     pub fn draft<T: Scalar>(&self, files: &Files, shape: &[usize], first: usize, mine: &[T]) -> Result<Draft<'_>> {
         let (draft, file) = self.begin(files)?;
-        let write = || {
-            let header = npy::header_for::<T>(shape)?;
-            if draft.is_owner {
-                file.write_all_at(&header, 0)?;
-            }
-            npy::write(&file, header.len(), first, mine)?;
-            // A full disk or quota may show only when the data is flushed.
-            file.sync_all()
+        let header = files.agree(self.path, npy::header_for::<T>(shape).map_err(unwritable))?;
+        let start = header.len() + first * size_of::<T>();
+        let stretch = if draft.is_owner { 0 } else { start }..start + size_of_val(mine);
+        let bytes = |part: Range<usize>| {
+            let of_elements = part.start.saturating_sub(start)..part.end.saturating_sub(start);
+            [&header[part.start.min(header.len())..part.end.min(header.len())], &npy::bytes_of(mine, of_elements)]
+                .concat()
         };
-        files.agree(self.path, write().map_err(unwritable))?;
+        // A full disk or quota may show only when the data is flushed.
+        let written = aligned::write(files.all(), &file, stretch, bytes).and_then(|()| file.sync_all());
+        files.agree(self.path, written.map_err(unwritable))?;
         Ok(draft)
     }
 
@@ -82,7 +87,7 @@ impl<'a> OutputFile<'a> {
 }
 
 impl Draft<'_> {
-    /// Gives the file its name, and the permissions of one that it replaces. Collective.
+    /// Gives the file its name, and the permissions of one that it replaces. It returns once every rank finds it there. Collective.
     pub fn publish(self, files: &Files) -> Result<()> {
         let OutputFile { path, target } = self.output;
         let rename = || {
@@ -90,7 +95,9 @@ impl Draft<'_> {
             let _ = target.metadata().and_then(|old| fs::set_permissions(&self.path, old.permissions()));
             fs::rename(&self.path, target).map_err(unwritable)
         };
-        files.agree(path, if self.is_owner { rename() } else { Ok(()) })
+        let replaced = files.agree(path, Ok(version_of(target)))?;
+        files.agree(path, if self.is_owner { rename() } else { Ok(()) })?;
+        files.agree(path, if self.is_owner { Ok(()) } else { await_new_version(target, replaced) })
     }
 }
 
@@ -100,6 +107,37 @@ impl Drop for Draft<'_> {
             let _ = fs::remove_file(&self.path);
         }
     }
+}
+
+/// What tells a file from an earlier one of the same name.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Version {
+    inode: u64,
+    len: u64,
+    changed: (i64, i64),
+}
+
+/// The file that this node now finds at `target`, if any. Opening it and its folder makes an NFS client ask the server again.
+fn version_of(target: &Path) -> Option<Version> {
+    let _ = target.parent().map(fs::read_dir);
+    let _ = File::open(target);
+    let found = target.metadata().ok()?;
+    Some(Version { inode: found.ino(), len: found.len(), changed: (found.ctime(), found.ctime_nsec()) })
+}
+
+/// Waits until this node no longer remembers that `target` is missing, or is the file that has been `replaced`.
+fn await_new_version(target: &Path, replaced: Option<Version>) -> Local<()> {
+    let start = Instant::now();
+    while version_of(target).is_none_or(|found| Some(found) == replaced) {
+        if start.elapsed() > LONGEST_DELAY {
+            return Err(format!(
+                "it has been saved, but this node does not see it after {} seconds",
+                LONGEST_DELAY.as_secs()
+            ));
+        }
+        std::thread::sleep(start.elapsed().clamp(Duration::from_millis(1), Duration::from_secs(1)));
+    }
+    Ok(())
 }
 
 /// The file that writing to `path` would replace or make.

@@ -1,4 +1,7 @@
-//! The serial gemm under everything else: that of a known fast BLAS, or the embedded one.
+//! The serial gemm under everything else: the embedded one, or that of a BLAS.
+//!
+//! A BLAS must be held to one thread while our threads call it. Only MKL lets a thread choose that for itself alone. In the other
+//! libraries it changes what the program's own calls see, so they are used only if the user names them.
 
 use std::ffi::{c_int, c_void};
 use std::ops::Range;
@@ -6,10 +9,10 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 
-use super::{memory, product};
+use super::{gemv, memory, product};
 use crate::device::{Accuracy, Gemm, Masked};
 use crate::layout::Block;
-use crate::loader::{file_at, file_defining, loaded};
+use crate::loader::{file_at, file_defining};
 use crate::scalar::Scalar;
 use crate::scalar::simd::{has_avx2, is_amd};
 use crate::settings::{Reader, variable, warn_once};
@@ -45,26 +48,30 @@ const OPENBLAS: &str = "openblas_get_parallel";
 const MKL: &str = "MKL_Set_Num_Threads_Local";
 const BLIS: &str = "bli_thread_set_num_threads";
 
+/// FlexiBLAS has the thread functions of several libraries, whichever it passes its calls to. So we cannot know how to hold it.
+const FLEXIBLAS: &str = "flexiblas_get_num_threads";
+
 /// Cray's LibSci is known by its file. `libsci_acc` is another library, which moves work to a GPU.
 fn is_libsci(file: &str) -> bool {
     file.rsplit('/').next().is_some_and(|name| name.starts_with("libsci_") && !name.starts_with("libsci_acc"))
 }
 
+/// The functions that get and set a count of threads.
+#[derive(Clone, Copy)]
+struct Setting {
+    get: unsafe extern "C" fn() -> c_int,
+    set: unsafe extern "C" fn(i64),
+}
+
 /// How a library's thread count is set.
 #[derive(Clone, Copy)]
 enum Threading {
-    /// For the whole process.
-    Process { get: unsafe extern "C" fn() -> c_int, set: unsafe extern "C" fn(i64) },
-    /// For the calling thread, as in OpenMP.
-    Thread { get: unsafe extern "C" fn() -> c_int, set: unsafe extern "C" fn(i64) },
-    /// In one of those ways, for a BLIS that does not say which. Since version 1.0 it is as a rule the thread's.
-    Either { get: unsafe extern "C" fn() -> c_int, set: unsafe extern "C" fn(i64) },
+    /// For the whole process, for the calling thread as in OpenMP, or in both ways where either may be the one that counts.
+    Settings { of_process: Option<Setting>, of_thread: Option<Setting> },
     /// For the calling thread, by a function that returns the old value.
     Swap(unsafe extern "C" fn(c_int) -> c_int),
     /// It has no threads, and two of ours must not call it at once.
     Exclusive,
-    /// It has no threads, and any of ours may call it.
-    Serial,
 }
 
 /// A BLAS library, which stays loaded.
@@ -79,28 +86,38 @@ pub(crate) enum Blas {
     Loaded(Loaded),
 }
 
-/// Puts a library's thread count back when dropped.
-struct Serialized(Option<(unsafe extern "C" fn(i64), c_int)>);
+/// Holds a count of threads at 1, and puts it back when dropped.
+struct Serialized {
+    setting: Setting,
+    threads: c_int,
+    /// The calling thread's OpenMP setting, if setting the count changes that too, as OpenBLAS does.
+    disturbed: Option<Setting>,
+}
 
-impl Drop for Serialized {
-    fn drop(&mut self) {
-        if let Some((set, threads)) = self.0 {
-            // SAFETY: the library's own setter, with the value that its getter gave.
-            unsafe { set(threads.into()) };
+impl Serialized {
+    fn new(setting: Setting, disturbed: Option<Setting>) -> Self {
+        // SAFETY: the library's own getter.
+        let held = Self { setting, threads: unsafe { (setting.get)() }, disturbed };
+        held.set(1);
+        held
+    }
+
+    fn set(&self, threads: c_int) {
+        if self.threads == 1 {
+            return;
+        }
+        // SAFETY: the libraries' own getters and setters.
+        unsafe {
+            let kept = self.disturbed.map(|other| (other.set, (other.get)()));
+            (self.setting.set)(threads.into());
+            kept.inspect(|&(set, threads)| set(threads.into()));
         }
     }
 }
 
-impl Serialized {
-    fn new(get: unsafe extern "C" fn() -> c_int, set: unsafe extern "C" fn(i64)) -> Self {
-        // SAFETY: the library's own getter and setter.
-        unsafe {
-            let threads = get();
-            if threads != 1 {
-                set(1);
-            }
-            Self((threads != 1).then_some((set, threads)))
-        }
+impl Drop for Serialized {
+    fn drop(&mut self) {
+        self.set(self.threads);
     }
 }
 
@@ -137,8 +154,8 @@ impl Drop for InUse {
 }
 
 impl Blas {
-    /// `SLATE_BLAS`, else a known library that the process has loaded, else the system's OpenBLAS,
-    /// else the embedded gemm. That also stands in for MKL on AMD's processors, where MKL takes slower kernels.
+    /// `SLATE_BLAS`, else an MKL that the process has loaded, else the embedded gemm. On AMD's processors MKL takes slower kernels,
+    /// and is passed over.
     pub fn choose(threads: usize, reader: Reader) -> &'static Self {
         static CHOSEN: OnceLock<Blas> = OnceLock::new();
         let chosen = CHOSEN.get_or_init(|| {
@@ -154,13 +171,8 @@ impl Blas {
                     None => {}
                 }
             }
-            if is_amd() && file_defining(MKL).is_some() {
-                return Self::Embedded;
-            }
-            let resident = [MKL, OPENBLAS, BLIS].into_iter().filter_map(file_defining);
-            let resident = resident.chain(loaded().into_iter().filter(|file| is_libsci(file) && !file.contains("_mpi")));
-            let system = std::iter::once_with(|| can_load().then(|| "libopenblas.so.0".to_owned())).flatten();
-            resident.chain(system).find_map(|file| Loaded::open(&file)).map_or(Self::Embedded, Self::Loaded)
+            let mkl = file_defining(MKL).filter(|_| !is_amd()).and_then(|file| Loaded::open(&file));
+            mkl.filter(|library| matches!(library.threading, Threading::Swap(_))).map_or(Self::Embedded, Self::Loaded)
         });
         match chosen {
             Self::Loaded(Loaded { threading: Threading::Exclusive, .. }) if threads > 1 => &Self::Embedded,
@@ -178,8 +190,9 @@ impl Blas {
         let Self::Loaded(library) = self else { return InUse(0) };
         let mut users = users();
         users.threads += threads;
-        if let Threading::Process { get, set } | Threading::Either { get, set } = library.threading {
-            users.held.get_or_insert_with(|| Serialized::new(get, set));
+        if let Threading::Settings { of_process: Some(setting), of_thread } = library.threading {
+            let other = of_thread.filter(|other| !std::ptr::fn_addr_eq(other.set, setting.set));
+            users.held.get_or_insert_with(|| Serialized::new(setting, other));
         }
         InUse(threads)
     }
@@ -211,6 +224,7 @@ impl Blas {
         unsafe {
             match self {
                 _ if rows.is_empty() || cols.is_empty() => {}
+                _ if gemv::suits(product) => gemv::multiply(product, rows, cols),
                 Self::Loaded(library) if is_standard => {
                     let a = a.row_range(rows.clone());
                     let b = b.col_range(cols.clone());
@@ -239,28 +253,29 @@ impl Loaded {
                     library.get($name).ok().map(|symbol| *symbol)
                 };
             }
+            macro_rules! setting {
+                ($get:expr, $set:expr) => {
+                    symbol!($get).zip(symbol!($set)).map(|(get, set)| Setting { get, set })
+                };
+            }
+            let is_flexiblas: Option<*mut c_void> = symbol!(FLEXIBLAS);
             let parallelism: Option<unsafe extern "C" fn() -> c_int> = symbol!(OPENBLAS);
-            let openmp = || {
-                Some(Threading::Thread { get: symbol!("omp_get_max_threads")?, set: symbol!("omp_set_num_threads")? })
-            };
+            let openmp = setting!("omp_get_max_threads", "omp_set_num_threads");
+            let openblas = setting!("openblas_get_num_threads", "openblas_set_num_threads");
             let threading = match (parallelism.map(|kind| kind()), symbol!(MKL)) {
-                _ if is_libsci(file) => openmp().unwrap_or(Threading::Serial),
+                _ if is_flexiblas.is_some() => return None,
+                _ if is_libsci(file) => Threading::Settings { of_process: None, of_thread: openmp },
                 (Some(0), _) => Threading::Exclusive,
-                (Some(1), _) => Threading::Process {
-                    get: symbol!("openblas_get_num_threads")?,
-                    set: symbol!("openblas_set_num_threads")?,
-                },
-                (Some(_), _) => openmp()?,
+                (Some(1), _) => Threading::Settings { of_process: Some(openblas?), of_thread: None },
+                // Built with OpenMP, it goes by the thread's setting until the program has used OpenBLAS's own.
+                (Some(_), _) => Threading::Settings { of_process: Some(openblas?), of_thread: Some(openmp?) },
                 (None, Some(swap)) => Threading::Swap(swap),
                 (None, None) => {
-                    let get = symbol!("bli_thread_get_num_threads")?;
-                    let set = symbol!(BLIS)?;
+                    let blis = setting!("bli_thread_get_num_threads", BLIS)?;
+                    // Since version 1.0 the setting is as a rule the thread's, but not every build says so.
                     let is_local: Option<unsafe extern "C" fn() -> c_int> = symbol!("bli_info_get_enable_tls");
-                    if is_local.is_some_and(|is_local| is_local() != 0) {
-                        Threading::Thread { get, set }
-                    } else {
-                        Threading::Either { get, set }
-                    }
+                    let is_local = is_local.is_some_and(|is_local| is_local() != 0);
+                    Threading::Settings { of_process: (!is_local).then_some(blis), of_thread: Some(blis) }
                 }
             };
             let gemm = [symbol!("sgemm_")?, symbol!("dgemm_")?, symbol!("cgemm_")?, symbol!("zgemm_")?];
@@ -298,8 +313,8 @@ impl Loaded {
                 );
             };
             match self.threading {
-                Threading::Thread { get, set } | Threading::Either { get, set } => {
-                    let _restore = Serialized::new(get, set);
+                Threading::Settings { of_thread, .. } => {
+                    let _restore = of_thread.map(|setting| Serialized::new(setting, None));
                     call();
                 }
                 Threading::Swap(swap) => {
@@ -312,7 +327,6 @@ impl Loaded {
                     let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
                     call();
                 }
-                Threading::Process { .. } | Threading::Serial => call(),
             }
         }
     }

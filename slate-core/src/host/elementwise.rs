@@ -177,20 +177,30 @@ pub(super) fn measure<T: Scalar>(team: &Team, a: Block<T>, mask: Mask, part: Par
     let size = move |x: T| if part == Part::Real { x.parts().0.abs() } else { magnitude(x) };
     match measure {
         // As integers, NaN is above all sizes.
-        Measure::Max => fold(team, a, mask, out, move |most: u64, x| most.max(size(x).to_bits())),
-        Measure::Sum => fold(team, a, mask, out, move |sum: f64, x| sum + size(x)),
-        Measure::Squares(factor) => fold(team, a, mask, out, move |sum: f64, x| sum + (size(x) * factor).powi(2)),
+        Measure::Max => fold(team, a, mask, out, move |x| size(x).to_bits(), u64::max),
+        Measure::Sum => fold(team, a, mask, out, size, |sum, size| sum + size),
+        Measure::Squares(factor) => {
+            let of_imaginary = T::IS_COMPLEX && part == Part::Whole;
+            let square = move |x: T| {
+                let (re, im) = x.parts();
+                (re * factor).powi(2) + if of_imaginary { (im * factor).powi(2) } else { 0.0 }
+            };
+            fold(team, a, mask, out, square, |sum, square| sum + square)
+        }
     }
 }
 
-/// Folds the kept elements of column j of `a` into `out[j]`, whose bits are taken as a `Total`.
-fn fold<T: Scalar, Total: Copy + Send + Sync + 'static>(
+/// Joins the `term` of each kept element of column j of `a` to `out[j]`, whose bits are taken as a `Total`.
+fn fold<T: Scalar, Total: Copy + Default + Send + Sync + 'static>(
     team: &Team,
     a: Block<T>,
     mask: Mask,
     out: Block<f64>,
-    add: impl Fn(Total, T) -> Total + Send + Sync + 'static,
+    term: impl Fn(T) -> Total + Send + Sync + 'static,
+    join: impl Fn(Total, Total) -> Total + Send + Sync + 'static,
 ) {
+    /// A column has this many totals, so that they fill vector registers.
+    const LANES: usize = 16;
     let out = out.cast::<Total>();
     // SAFETY: see the module's note.
     split(team, a.cols(), a.rows(), move |part| unsafe {
@@ -199,12 +209,19 @@ fn fold<T: Scalar, Total: Copy + Send + Sync + 'static>(
             for j in 0..a.rows() {
                 let (rows, column) = kept(a.stored(), &mask.t(), &part, j);
                 for (total, &x) in totals[rows.start - part.start..].iter_mut().zip(column.col(0)) {
-                    *total = add(*total, x);
+                    *total = join(*total, term(x));
                 }
             }
         } else {
             for (j, total) in part.zip(totals) {
-                *total = kept(a, &mask, &(0..a.rows()), j).1.col(0).iter().fold(*total, |total, &x| add(total, x));
+                let (chunks, rest) = kept(a, &mask, &(0..a.rows()), j).1.col(0).as_chunks::<LANES>();
+                let mut lanes = [Total::default(); LANES];
+                for chunk in chunks {
+                    for (lane, &x) in lanes.iter_mut().zip(chunk) {
+                        *lane = join(*lane, term(x));
+                    }
+                }
+                *total = rest.iter().map(|&x| term(x)).chain(lanes).fold(*total, &join);
             }
         });
     });

@@ -7,6 +7,7 @@ mod columns;
 mod elementwise;
 mod engage;
 mod gemm;
+mod gemv;
 mod hemv;
 pub(crate) mod householder;
 mod lu;
@@ -27,7 +28,7 @@ use std::ops::Range;
 use std::ptr::NonNull;
 use std::rc::Rc;
 
-use crate::device::{AnyOp, Device, Memory, Op, Sizing, Tuning};
+use crate::device::{AnyOp, Device, Memory, Op, PanelMethod, Sizing, Tuning};
 use crate::layout::Block;
 use crate::scalar::{Precision, Scalar};
 use crate::tasks::{Cores, Team};
@@ -85,6 +86,9 @@ impl Host {
             Op::ScaleColumns { a, factors } => elementwise::scale_columns(team, a, factors),
             Op::ScaleElements { a, factors } => elementwise::scale_elements(team, a, factors),
             Op::Measure { a, mask, part, measure, out } => elementwise::measure(team, a, mask, part, measure, out),
+            Op::PanelQr { v, r, t, method: PanelMethod::Unblocked } => {
+                team.submit(1, move |_| qr::factor_unblocked(v, r, t))
+            }
             Op::PanelQr { v, r, t, .. } => team.submit(1, move |_| qr::factor(blas, v, r, t)),
             Op::Reconstruct { q, u_inverse, r, t } => team.submit(1, move |_| qr::reconstruct(q, u_inverse, r, t)),
             Op::Trsm { a, b } => triangle::substitute(team, a, b),

@@ -19,11 +19,8 @@ const NARROW: usize = 8;
 pub(super) fn factor<T: Scalar>(blas: &Blas, v: Block<T>, r: Block<T>, t: Block<T>) {
     let m = v.rows();
     let n = v.cols();
-    // SAFETY: see the module's note.
-    let clear = |a: Block<T>| (0..a.cols()).for_each(|j| unsafe { a.col_mut(j).fill(T::zero()) });
     if n <= NARROW {
-        clear(r);
-        return dispatch!(|simd| by_columns(simd, v, r, t));
+        return factor_unblocked(v, r, t);
     }
     let one = T::one();
     let zero = T::zero();
@@ -52,6 +49,17 @@ pub(super) fn factor<T: Scalar>(blas: &Blas, v: Block<T>, r: Block<T>, t: Block<
     // SAFETY: see the module's note.
     (0..n - k).for_each(|j| unsafe { r12.col_mut(j).copy_from_slice(&right.col(j)[..k]) });
     [right.row_range(0..k), r21, t21].into_iter().for_each(clear);
+}
+
+/// QR with one reflector at a time.
+pub(super) fn factor_unblocked<T: Scalar>(v: Block<T>, r: Block<T>, t: Block<T>) {
+    clear(r);
+    dispatch!(|simd| by_columns(simd, v, r, t));
+}
+
+fn clear<T: Scalar>(a: Block<T>) {
+    // SAFETY: see the module's note.
+    (0..a.cols()).for_each(|j| unsafe { a.col_mut(j).fill(T::zero()) });
 }
 
 #[inline(always)]

@@ -71,7 +71,7 @@ impl<'a, T: Scalar> Matrix<'a, T> {
     /// Collective.
     ///
     /// # Errors
-    /// `Argument` if the context has no GPU, or `local` is not in its memory. Else as for [`Matrix::from_scalapack`].
+    /// `Argument` if the context has no GPU, or `local` is not in its memory or not a multiple of an element's size. Else as for [`Matrix::from_scalapack`].
     ///
     /// # Safety
     /// `local` is this rank's array for `layout`, with columns `lld` apart. Nothing else uses it while the matrix lives.
@@ -130,6 +130,10 @@ pub unsafe fn lying_on_device<'a, T: Scalar>(ctx: &Context, wrapped: Matrix<'a, 
         Argument,
         "the array is not in the memory of this rank's GPU"
     );
+    // A GPU loads both parts of a complex number at once.
+    let alignment = size_of::<T>();
+    let is_aligned = local.is_empty() || local.ptr().addr().is_multiple_of(alignment);
+    ensure!(is_aligned, Argument, "the array is on a GPU, so its address must be a multiple of {alignment} bytes");
     let (host, memory) = host_array(rows, cols)?;
     let storage = Storage::new(wrapped.grid(), host, Some(memory)).at_home_on(&ctx.device, local);
     Ok(Matrix { storage, borrow: PhantomData })

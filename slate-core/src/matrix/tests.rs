@@ -11,7 +11,8 @@ use crate::simulated::Simulated;
 fn simulated() -> (Rc<Simulated>, Context) {
     let device = Simulated::new();
     let grid = Grid::world().unwrap();
-    (device.clone(), Parts { device: Some(device), threads: Some(1), ..Parts::default() }.assemble(&grid).unwrap())
+    let parts = Parts { device: Some(device.clone()), threads: Some(1), verify: Some(false), ..Parts::default() };
+    (device, parts.assemble(&grid).unwrap())
 }
 
 #[test]

@@ -139,6 +139,14 @@ pub fn magnitude<T: Scalar>(x: T) -> f64 {
     if square.is_normal() || square.is_nan() || x.is_zero() { square.sqrt() } else { re.hypot(im) }
 }
 
+/// `√(x² + y²)` without overflow or underflow, for finite numbers. Every rank gets the very same, which the C library's `hypot`
+/// does not promise.
+pub(crate) fn hypot(x: f64, y: f64) -> f64 {
+    let larger = x.abs().max(y.abs());
+    let smaller = x.abs().min(y.abs());
+    if smaller == 0.0 { larger } else { larger * (1.0 + (smaller / larger).powi(2)).sqrt() }
+}
+
 /// `x / |x|`, or 1 for 0. Its size is 1 to rounding even if `x` is subnormal.
 pub(crate) fn phase<T: Scalar>(x: T) -> T {
     let (re, im) = x.parts();
@@ -148,7 +156,7 @@ pub(crate) fn phase<T: Scalar>(x: T) -> T {
     }
     let re = re / larger;
     let im = im / larger;
-    let size = re.hypot(im);
+    let size = (re * re + im * im).sqrt();
     T::from_parts(re / size, im / size)
 }
 
@@ -170,10 +178,20 @@ pub(crate) fn least_normal<T: Scalar>() -> f64 {
     T::Real::min_positive_value().into()
 }
 
+/// The greatest finite number of `T`'s precision.
+pub(crate) fn greatest_finite<T: Scalar>() -> f64 {
+    T::Real::max_value().into()
+}
+
 /// A power of two that brings `size` near 1, as far as it and its inverse stay normal in `T`.
 pub(crate) fn equilibrating_factor<T: Scalar>(size: f64) -> f64 {
-    let limit = -least_normal::<T>().log2();
-    if size == 0.0 { 1.0 } else { 2f64.powi(-size.log2().round().clamp(-limit, limit) as i32) }
+    // All ranks must scale alike, and the last digit of `log2` depends on the processor.
+    let exponent = |x: f64| (x.abs().to_bits() >> (f64::MANTISSA_DIGITS - 1)) as i32 - (f64::MAX_EXP - 1);
+    let limit = -exponent(least_normal::<T>());
+    if size == 0.0 || size.is_nan() {
+        return 1.0;
+    }
+    2f64.powi(-exponent(size * std::f64::consts::SQRT_2).clamp(-limit, limit))
 }
 
 /// A value that is equal for equal elements, for ranks to compare.

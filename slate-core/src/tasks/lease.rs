@@ -15,7 +15,12 @@ use crate::error::Result;
 /// The one that was used last comes last.
 fn idle_teams() -> MutexGuard<'static, Vec<Team>> {
     static IDLE: Mutex<Vec<Team>> = Mutex::new(Vec::new());
-    IDLE.lock().unwrap_or_else(PoisonError::into_inner)
+    let mut teams = IDLE.lock().unwrap_or_else(PoisonError::into_inner);
+    if teams.first().is_some_and(|team| team.process.is_ancestor()) {
+        // Their workers do not exist in a forked child, and may have held locks when it was forked.
+        std::mem::forget(std::mem::take(&mut *teams));
+    }
+    teams
 }
 
 thread_local!(static INNERMOST: RefCell<Option<Rc<Team>>> = const { RefCell::new(None) });

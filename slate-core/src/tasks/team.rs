@@ -9,6 +9,7 @@ use super::Cores;
 use super::board::Board;
 use crate::error::{ErrorKind, Result, error};
 use crate::fenv::Environment;
+use crate::process::Process;
 use crate::settings::say;
 use crate::trace::{Activity, Label};
 
@@ -38,6 +39,8 @@ pub(crate) struct Team {
     board: Arc<Board>,
     deferring: Cell<bool>,
     are_workers_prepared: Cell<bool>,
+    /// The process that has the workers.
+    pub(super) process: Process,
 }
 
 impl Team {
@@ -66,6 +69,7 @@ impl Team {
             board: Arc::default(),
             deferring: Cell::new(false),
             are_workers_prepared: Cell::new(false),
+            process: Process::current(),
         }
     }
 

@@ -16,12 +16,16 @@ use std::cell::Cell;
 use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
+use crate::process::Process;
 use timeline::{Interval, Owner};
 
 static IS_ON: AtomicBool = AtomicBool::new(false);
+
+/// The process that has the timeline. A forked child would write its parent's spans a second time.
+static TRACED: OnceLock<Process> = OnceLock::new();
 
 thread_local! {
     /// What the work that this thread hands out is called.
@@ -43,6 +47,7 @@ fn timeline() -> MutexGuard<'static, Option<Timeline>> {
 
 fn with_timeline(change: impl FnOnce(&mut Timeline)) {
     if is_on()
+        && !TRACED.get().is_some_and(|process| process.is_ancestor())
         && let Some(timeline) = &mut *timeline()
     {
         change(timeline);
@@ -55,6 +60,7 @@ pub(crate) fn start(new: Timeline) {
     extern "C" fn save_at_exit() {
         save();
     }
+    TRACED.get_or_init(Process::current);
     *timeline() = Some(new);
     IS_ON.store(true, Relaxed);
     // SAFETY: a plain function, which calls no MPI.

@@ -34,7 +34,7 @@ pub enum Verdict {
 
 /// What `SLATE_GPU_AWARE_MPI` asks for.
 pub fn wish(all: &Comm) -> Option<bool> {
-    Reader { loud: all.rank() == 0 }.one_of("SLATE_GPU_AWARE_MPI", &["0", "1"]).map(|value| value == 1)
+    Reader { loud: all.rank() == 0 }.switch("SLATE_GPU_AWARE_MPI")
 }
 
 /// The same answer on all ranks, with one message if it is no and that was not asked for. Collective.
@@ -69,7 +69,7 @@ fn check(gpu: &Rc<Gpu>, all: &Comm, node: &Comm, is_forced: bool) -> Result<Verd
 
     agree(support::confirm(gpu.api.vendor, is_forced))?;
     let buffer = allocate(Memory::Exchange)?;
-    agree(guard::send_to_self(all, buffer.ptr()))?;
+    guard::send_to_self(all, buffer.ptr());
     agree(probes::open_handles(gpu, node, buffer.ptr()))?;
     if let Err(cause) = agree(probes::send_pattern(gpu, all, buffer.ptr())) {
         return Ok(Verdict::Damaged(cause));

@@ -42,7 +42,7 @@ pub fn run<T: Scalar>(gpu: &Gpu, op: Op<T>) {
         Op::ScaleElements { a, factors } => elementwise::scale_elements(gpu, a, factors),
         Op::ScaleColumns { a, factors } => elementwise::scale_columns(gpu, a, factors),
         Op::Measure { a, mask, part, measure, out } => elementwise::measure(gpu, a, mask, part, measure, out),
-        Op::PanelQr { v, r, t, rows } => qr::factor(gpu, v, r, t, rows),
+        Op::PanelQr { v, r, t, method } => qr::factor(gpu, v, r, t, method),
         Op::Reconstruct { q, u_inverse, r, t } => qr::reconstruct(gpu, q, u_inverse, r, t),
         Op::Rotate { a, rotations } => elementwise::rotate(gpu, a, &rotations),
         Op::Cauchy(product) => cauchy::run(gpu, &product),

@@ -3,7 +3,7 @@
 //! The vendors' `geqrf` is not used. rocSOLVER's squares a column without scaling it, and the columns of a panel of
 //! low rank shrink until their squares underflow.
 
-use slate_core::device::{PanelRows, Sizing};
+use slate_core::device::{PanelMethod, Sizing};
 use slate_core::layout::{Block, panels};
 use slate_core::scalar::Scalar;
 
@@ -24,7 +24,8 @@ const BLOCK_ROWS: usize = 4 * COLUMN_LANES;
 const BLOCKS_AT_ONCE: usize = 128;
 
 /// Strips are factored in slices, or else a column at a time, and applied to the rest of the panel by products.
-pub fn factor<T: Scalar>(gpu: &Gpu, v: Block<T>, r: Block<T>, t: Block<T>, rows: PanelRows) {
+pub fn factor<T: Scalar>(gpu: &Gpu, v: Block<T>, r: Block<T>, t: Block<T>, method: PanelMethod) {
+    assert!(method != PanelMethod::Unblocked, "a GPU applies its strips as block reflectors");
     let m = v.rows();
     let n = v.cols();
     let one = T::one();
@@ -37,7 +38,7 @@ pub fn factor<T: Scalar>(gpu: &Gpu, v: Block<T>, r: Block<T>, t: Block<T>, rows:
     let width = STRIP.min(gpu.tuning().leaf);
     let rest_of_scratch = scratch.row_range(2 * room + 3 * n * n..scratch.len());
     let tsqr = Tsqr::new(gpu, (m, width.min(n)), rest_of_scratch)
-        .filter(|_| rows == PanelRows::Plain && gpu.may_use(Method::SlicedQr, T::PRECISION));
+        .filter(|_| method == PanelMethod::Fastest && gpu.may_use(Method::SlicedQr, T::PRECISION));
     for cols in panels(0..n, width) {
         let rest = v.sub(cols.start..m, cols.start..n);
         let strip = rest.col_range(0..cols.len());

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use slate_core::device::{Allocation, Chase, Device, Kept, Memory, Op, Opaque, PanelRows, Share, Sweeping, Sweeps};
+use slate_core::device::{Allocation, Chase, Device, Kept, Memory, Op, Opaque, PanelMethod, Share, Sweeping, Sweeps};
 use slate_core::layout::{Block, Schedule};
 use slate_core::scalar::{Scalar, epsilon};
 use slate_core::serial_host;
@@ -115,7 +115,7 @@ impl Bench {
             let v = self.block(rows, width, noise::<T>)?;
             let r = self.block(width, width, noise::<T>)?;
             let t = self.block(width, width, noise::<T>)?;
-            self.submit(Op::PanelQr { v, r, t, rows: PanelRows::Plain });
+            self.submit(Op::PanelQr { v, r, t, method: PanelMethod::Fastest });
             [v, r, t].into_iter().for_each(|result| self.keep(result));
         }
         Some(())

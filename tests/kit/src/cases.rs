@@ -9,6 +9,14 @@ use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 /// A whole number in this variable gives other cases.
 pub(crate) const SEED: &str = "SLATE_TEST_SEED";
 
+/// A whole number in this variable makes the longest tests go on for so many rounds.
+pub(crate) const ROUNDS: &str = "SLATE_TEST_ROUNDS";
+
+/// How many rounds of cases such a test draws.
+pub fn rounds() -> usize {
+    std::env::var(ROUNDS).map_or(1, |rounds| rounds.parse().expect("the rounds are a whole number"))
+}
+
 thread_local!(static CASE: RefCell<Option<String>> = const { RefCell::new(None) });
 
 /// Tests `count` values of `strategy`: the same on every rank and in every run with the same seed. A failing value is printed. It is not

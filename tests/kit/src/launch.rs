@@ -3,7 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::Command;
 
-use crate::cases::SEED;
+use crate::cases::{ROUNDS, SEED};
 
 /// Set in the processes that are a test's ranks.
 const INSIDE: &str = "SLATE_TEST_RANK";
@@ -12,11 +12,11 @@ const INSIDE: &str = "SLATE_TEST_RANK";
 const FINISHED: &str = "<rank finished>";
 
 /// The launcher, waiting for the program to run on `ranks` ranks. No `SLATE_` setting of the caller's reaches it,
-/// except the choice of BLAS and the tests' seed.
+/// except the choice of BLAS and the tests' own settings.
 pub fn mpirun(ranks: usize) -> Command {
     let mut command = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts/mpirun-here"));
-    for (name, _) in
-        std::env::vars().filter(|(name, _)| name.starts_with("SLATE_") && !["SLATE_BLAS", SEED].contains(&&**name))
+    for (name, _) in std::env::vars()
+        .filter(|(name, _)| name.starts_with("SLATE_") && !["SLATE_BLAS", SEED, ROUNDS].contains(&&**name))
     {
         command.env_remove(name);
     }

@@ -1,4 +1,4 @@
-//! The state of the test's own process: its address space, and its floating-point environment.
+//! The state of the test's own process: its address space, its floating-point environment, and its children.
 
 use std::ffi::c_int;
 
@@ -52,4 +52,19 @@ pub fn rounding_up<R>(work: impl FnOnce() -> R) -> R {
     let result = std::hint::black_box(std::hint::black_box(work)());
     fesetround(0);
     result
+}
+
+/// Whether `check` holds in a forked child, which then exits as a program does, within a minute.
+pub fn holds_in_forked_child(check: impl FnOnce() -> bool) -> bool {
+    // SAFETY: the child never returns from here, and the parent waits for it.
+    unsafe {
+        let child = libc::fork();
+        if child == 0 {
+            libc::alarm(60);
+            let holds = std::panic::catch_unwind(std::panic::AssertUnwindSafe(check)).unwrap_or(false);
+            libc::exit(c_int::from(!holds));
+        }
+        let mut status = -1;
+        libc::waitpid(child, &mut status, 0) == child && status == 0
+    }
 }

@@ -1,26 +1,26 @@
 //! Cholesky's method, right-looking and with lookahead.
 //!
 //! ```text
-//!   | A11     |     L11 L11ᴴ = A11        potrf, on a copy that every rank has
+//!   | A11     |     L11 L11ᴴ = A11        potrf, on one rank
 //!   | A21 A22 |     L21 = A21 L11⁻ᴴ       trsm
 //!                   A22 -= L21 L21ᴴ       herk
 //! ```
 //!
 //! It stops at the first pivot that is not positive. The columns before that are then those of L, and the rest of the
 //! triangle is their Schur complement.
+//!
+//! Each element of L is computed on one rank and then sent. Ranks may round differently, and their own copies would differ by the
+//! rounding error times the condition number of L11.
 
 use std::cell::Cell;
 
 use crate::algorithms::level3::{Pair, PanelBuffers, RankUpdate, local_trsm, panel_trsm};
-use crate::context::{Arena, Context, Machine, Staged};
+use crate::context::{Arena, Context, Staged};
 use crate::device::{Accuracy, Op, Triangle};
 use crate::dist::{Balanced, Dist};
 use crate::error::{ErrorKind, Result, error};
 use crate::layout::{Ahead, Axis, Band, Block, Direction, Kind, panels};
-use crate::scalar::{Scalar, components};
-
-/// The share of gemm's rate that a panel's solve reaches.
-const TRSM_SHARE_OF_GEMM: f64 = 0.25;
+use crate::scalar::Scalar;
 
 pub(in crate::algorithms) struct Cholesky<T> {
     a: Balanced<T>,
@@ -29,19 +29,13 @@ pub(in crate::algorithms) struct Cholesky<T> {
     info: Staged<f64>,
     /// That of the updates. It is normwise only within `hegv`.
     accuracy: Accuracy,
-    /// Up to this width, all ranks of a process row solve for its part of a panel sooner than they could share it out. Their
-    /// copies of L21 are then as alike as those of L11.
-    repeated: usize,
 }
 
 impl<T: Scalar> Cholesky<T> {
     /// For the lower triangle of `a`.
     pub fn reserve(arena: &mut Arena<'_>, a: Dist<T>, accuracy: Accuracy) -> Self {
-        let Machine { flops, network, .. } = arena.machine;
-        let spare_flops = TRSM_SHARE_OF_GEMM * flops * size_of::<T>() as f64 / network;
-        let repeated = spare_flops as usize / (components::<T>().pow(2) * a.cols.procs);
         let a = Balanced::reserve(arena, a);
-        Self { a, buffers: PanelBuffers::reserve(arena, a.dist, a.dist), info: arena.staged(1, 1), accuracy, repeated }
+        Self { a, buffers: PanelBuffers::reserve(arena, a.dist, a.dist), info: arena.staged(1, 1), accuracy }
     }
 
     /// Overwrites the triangle with L. An error names the `routine` and its `operand`. Collective.
@@ -58,9 +52,7 @@ impl<T: Scalar> Cholesky<T> {
             panels(0..n, width).take_while(|_| bad_pivot.get().is_none()),
             &self.buffers.pairs,
             |cols, buffers| {
-                let l11 =
-                    a.seen_as(Kind::LOWER).diagonal_block(cols.clone()).whole_triangle(ctx, self.buffers.diagonal);
-                self.local_potrf(ctx, l11.block, cols.start);
+                let l11 = self.factor_diagonal(ctx, a.sub(cols.clone(), cols.clone()), cols.start);
                 bad_pivot.set(self.first_bad_pivot(ctx));
                 // The panel ends before a bad pivot. It is the last, and its update leaves the Schur complement.
                 let l11 = l11.diagonal_block(0..bad_pivot.get().unwrap_or(cols.end) - cols.start);
@@ -78,6 +70,16 @@ impl<T: Scalar> Cholesky<T> {
         Err(error(ErrorKind::NotPositiveDefinite, message).blaming(operand).at(index))
     }
 
+    /// Gives every rank L11. `a11` starts in column `offset` of the whole matrix. Collective.
+    fn factor_diagonal(&self, ctx: &Context, a11: Dist<T>, offset: usize) -> Triangle<T> {
+        let on_root = a11.on_first_owner(ctx.place(), self.buffers.scratch);
+        a11.seen_as(Kind::LOWER).write_out(ctx, 0..a11.cols.len, on_root);
+        if !on_root.local.is_empty() {
+            self.local_potrf(ctx, on_root.local, offset);
+        }
+        on_root.seen_as(Kind::LOWER).whole_triangle(ctx, self.buffers.diagonal)
+    }
+
     /// Stores L11 and L21 in `a`, and gives the update of A22. Collective.
     fn finish_panel(&self, ctx: &Context, a: Dist<T>, l11: Triangle<T>, &[for_mc, for_mr]: &Pair<T>) -> RankUpdate<T> {
         let star = Axis::whole(l11.block.cols());
@@ -86,12 +88,7 @@ impl<T: Scalar> Cholesky<T> {
         let l21_mr = Dist::within(for_mr, a22.cols, star);
 
         Dist::whole(l11.block).to(a11).only(Band::LOWER).run(ctx);
-        if star.len <= self.repeated {
-            a21.copy_to(ctx, l21_mc);
-            local_trsm(ctx, l11.h(), l21_mc.local);
-        } else {
-            panel_trsm(ctx, l11.h(), a21, l21_mc, self.buffers.vc);
-        }
+        panel_trsm(ctx, l11.h(), a21, l21_mc, self.buffers.vc);
         l21_mc.copy_to(ctx, a21);
         l21_mc.copy_to(ctx, l21_mr);
         RankUpdate { c: a22, x_mc: l21_mc, y_mr: l21_mr, accuracy: self.accuracy }
@@ -110,7 +107,7 @@ impl<T: Scalar> Cholesky<T> {
         self.local_potrf(ctx, a22.local, offset + half);
     }
 
-    /// Collective. Like processors give identical copies of L11. Others may differ by rounding, and must still stop together.
+    /// Tells all ranks of a bad pivot, which only the rank that factored its block has seen. Collective.
     fn first_bad_pivot(&self, ctx: &Context) -> Option<usize> {
         ctx.first_of_all(ctx.read(self.info, |info| (info[0] as usize).checked_sub(1)))
     }

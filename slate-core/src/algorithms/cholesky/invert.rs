@@ -4,7 +4,7 @@ use crate::algorithms::level3::{PanelBuffers, Product, local_trsm};
 use crate::context::Context;
 use crate::device::Accuracy;
 use crate::dist::{Dist, Structured};
-use crate::layout::{Band, Kind, Uplo};
+use crate::layout::{Axis, Band, Kind, Span, Uplo};
 use crate::scalar::Scalar;
 
 impl<T: Scalar> PanelBuffers<T> {
@@ -15,7 +15,8 @@ impl<T: Scalar> PanelBuffers<T> {
         let n = a.stored.rows.len;
         if n <= ctx.tuning.panel {
             let whole = a.whole_triangle(ctx, self.diagonal);
-            let inverse = Dist::whole(self.scratch.carve(0, n, n));
+            // A row that was pieced together from several ranks' solutions would not have a small residual.
+            let inverse = Dist::within(self.scratch, ctx.place().in_pieces(Span::All, n), Axis::whole(n));
             inverse.set_identity(ctx);
             local_trsm(ctx, whole, inverse.local);
             return inverse.to(a.stored).only(a.kind.band()).run(ctx);

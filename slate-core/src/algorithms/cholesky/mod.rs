@@ -159,7 +159,8 @@ enum Inverse {
 fn invert<T: Scalar>(name: &'static str, ctx: &Context, a: Operand<'_, T>, inverse: Inverse) -> Result<()> {
     let squared = inverse == Inverse::OfProduct;
     let is_upper = a.kind.is_upper();
-    let as_given = |l: Structured<T>| if is_upper { l.h() } else { l };
+    // The product of two inverses has a small residual only if it is L that is inverted, and not its adjoint.
+    let as_given = |l: Structured<T>| if is_upper && !squared { l.h() } else { l };
     let plan = |[a]: [Structured<T>; 1], arena: &mut Arena<'_>| {
         let probe = Probe::reserve(arena, &[a.stored]);
         let balanced = Balanced::reserve(arena, a.stored);

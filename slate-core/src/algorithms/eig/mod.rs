@@ -56,7 +56,7 @@ pub(super) use solver::Solver;
 /// # Errors
 /// `NotFinite` if `a` holds NaN or Inf. `Shape` if `a` is not square, the range goes beyond its order, or `z`
 /// has the wrong shape. `Argument` for an interval that is none. `Grid`, `Inconsistent` and `OutOfMemory`. After all these, `a` and `z` are untouched.
-/// `NoConvergence` if an iteration fails.
+/// `NoConvergence` if an iteration fails, and `Verification` if the result fails its check.
 ///
 /// # Example
 /// ```
@@ -97,7 +97,9 @@ pub fn heev_with_loan<T: Scalar>(
         .requiring(|| check_shapes(a.shape(), &which, z.map(|z| z.shape())))
         .run(
             ctx,
-            |located @ (a, _), arena| (Probe::reserve(arena, &[a.stored]), Solver::reserve(arena, &problem(located))),
+            |located @ (a, _), arena| {
+                (Probe::for_eigenproblem(arena, a.stored.rows.len), Solver::reserve(arena, &problem(located)))
+            },
             |ctx, located, (probe, solver)| {
                 let problem = problem(located);
                 let grading = solver.grading(ctx);
@@ -108,9 +110,14 @@ pub fn heev_with_loan<T: Scalar>(
                 a.acquire(ctx, Access::Update);
                 ctx.expect(|| solver.expected());
                 filling(ctx, &which, z, || {
-                    probe.diagonalizing(ctx, "heev", problem.a.seen_as(a.kind), None, problem.z, || {
-                        solver.solve(ctx, grading)
-                    })
+                    probe.diagonalizing(
+                        ctx,
+                        "heev",
+                        problem.a.seen_as(a.kind),
+                        problem.z,
+                        problem.may_want_all(),
+                        || solver.solve(ctx, grading),
+                    )
                 })
             },
         )

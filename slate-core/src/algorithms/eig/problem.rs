@@ -17,7 +17,7 @@ pub(super) struct Problem<T> {
     pub z: Option<Dist<T>>,
     /// Where LAPACK would start to reduce the caller's triangle, and so which row of the vectors must be real.
     pub usual_start: End,
-    which: Spectrum,
+    pub which: Spectrum,
     /// Absent while they depend on the values.
     indices: Option<Range<usize>>,
 }
@@ -64,6 +64,11 @@ impl<T: Scalar> Problem<T> {
     /// Whether all pairs are wanted, whatever their values.
     pub fn wants_all(&self) -> bool {
         self.indices == Some(0..self.a.rows.len)
+    }
+
+    /// Whether all values are wanted, or an interval that may hold them all.
+    pub fn may_want_all(&self) -> bool {
+        self.indices.is_none() || self.wants_all()
     }
 
     /// The most vectors that may be wanted.

@@ -11,10 +11,10 @@ use crate::algorithms::norm::NormWorkspace;
 use crate::comm::Arguments;
 use crate::context::{Arena, Context};
 use crate::dist::Dist;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::layout::{Axis, Band, Kind, Span, Uplo};
 use crate::progress::Expected;
-use crate::scalar::{Scalar, equilibrating_factor, least_normal, real};
+use crate::scalar::{Scalar, equilibrating_factor, least_normal};
 
 /// A matrix whose largest element is under this is scaled up.
 const LEAST_UNSCALED: f64 = 1e-6;
@@ -95,12 +95,6 @@ impl<T: Scalar> Solver<T> {
         Grading::of(&self.norms.largest_in_all_columns(ctx))
     }
 
-    /// [`Solver::solve`] for a matrix that the routine has computed, and which may have overflowed. Collective.
-    pub fn solve_reduced(&self, ctx: &Context, overflow: impl FnOnce() -> Error) -> Result<Vec<T::Real>> {
-        let grading = self.grading(ctx);
-        if grading.largest.is_finite() { self.solve(ctx, grading) } else { Err(overflow()) }
-    }
-
     /// The wanted eigenvalues of a finite matrix. Collective.
     pub fn solve(&self, ctx: &Context, grading: Grading) -> Result<Vec<T::Real>> {
         let Problem { a, z, usual_start, .. } = self.problem;
@@ -139,7 +133,10 @@ impl<T: Scalar> Solver<T> {
                 values
             }
         };
-        Ok(values.into_iter().map(|value| real(value / factor)).collect())
+        let mut values = Vec::from_iter(values.into_iter().map(|value| self.problem.which.confine(value / factor)));
+        // A value that has been moved into an interval may have passed its neighbour.
+        values.sort_by(|&x: &T::Real, &y| x.into().total_cmp(&y.into()));
+        Ok(values)
     }
 }
 

@@ -4,6 +4,7 @@ use std::hash::{Hash, Hasher};
 use std::ops::{Range, RangeFull, RangeTo};
 
 use crate::error::{Result, ensure};
+use crate::scalar::{Scalar, epsilon, least_normal, real};
 
 /// Which eigenpairs to compute. `..`, `..10` and `5..10` convert to it.
 #[derive(Clone, Debug)]
@@ -41,6 +42,23 @@ impl Spectrum {
             Self::Indices(range) => Some(range.clone()),
             Self::Values { .. } => None,
         }
+    }
+
+    /// The number of type `R` that is nearest to a selected `value`, and lies in the interval, if this is one. A value is selected by
+    /// a count, and computed afterwards with other rounding errors.
+    pub(super) fn confine<R: Scalar>(&self, value: f64) -> R {
+        let &Self::Values { above, up_to } = self else { return real(value) };
+        let rounded = |x: f64| real::<R>(x).parts().0;
+        // Programs may flush subnormal numbers to zero, so no step is shorter than the least normal one.
+        let step = |x: f64| (epsilon::<R>() * x.abs()).max(least_normal::<R>());
+        let mut value = rounded(value);
+        if value <= above && above.is_finite() {
+            value = rounded(above + step(above));
+        }
+        if value > up_to && up_to.is_finite() {
+            value = if rounded(up_to) <= up_to { up_to } else { up_to - step(up_to) };
+        }
+        real(value)
     }
 
     fn key(&self) -> (Option<Range<usize>>, Option<[u64; 2]>) {

@@ -182,3 +182,26 @@ fn vectors_of_one_cluster_from_separate_calls_are_orthogonal() {
         });
     });
 }
+
+#[test]
+fn the_values_for_an_interval_lie_in_it_even_if_its_ends_are_values() {
+    fn check<T: Scalar>(ctx: &Context, placement: Placement, wants_vectors: bool) {
+        // A ring of this length has the values -2, -1, 0, 1 and 2.
+        let n = 48;
+        let ring = oracle::hermitian(n, |i, j| f64::from(i == j + 1 || i == j + n - 1).into());
+        let mut found = 0;
+        for [above, up_to] in [[-3.0, -2.0], [-2.0, -1.0], [-1.0, 0.0], [0.0, 1.0], [1.0, 2.0], [2.0, 3.0]] {
+            let [mut a, mut z] = [(); 2].map(|()| Framed::<T>::new(ctx.grid(), placement, &ring));
+            let which = Spectrum::Values { above, up_to };
+            let values = heev(ctx, a.view().hermitian(Uplo::Lower), which, wants_vectors.then(|| z.view())).unwrap();
+            assert!(values.is_sorted() && values.iter().all(|&x| above < x.into() && x.into() <= up_to), "{values:?}");
+            found += values.len();
+        }
+        assert_eq!(found, n);
+    }
+    on_ranks(&[1, 4], || {
+        for_cases(8, (setups(), placements(), any::<bool>()), |(setup, placement, wants_vectors)| {
+            in_precision!(setup, check(&setup.context(), placement, wants_vectors))
+        });
+    });
+}

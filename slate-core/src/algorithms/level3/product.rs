@@ -100,7 +100,7 @@ impl<T: Scalar> Product<T> {
     /// Collective.
     pub fn run(self, ctx: &Context, buffers: &[Pair<T>; 2]) {
         let make_diagonal_real = || {
-            if T::IS_COMPLEX && !self.beta.is_zero() && matches!(self.c.kind, Kind::Hermitian(_)) {
+            if T::IS_COMPLEX && matches!(self.c.kind, Kind::Hermitian(_)) {
                 self.c.stored.map(ctx, Band::DIAGONAL, Map::RealPart);
             }
         };
@@ -110,7 +110,9 @@ impl<T: Scalar> Product<T> {
             }
             return self.c.stored.scale(ctx, self.c.kind.band(), self.beta);
         }
-        make_diagonal_real();
+        if !self.beta.is_zero() {
+            make_diagonal_real();
+        }
         let Variant { stationary, product } = self.cheapest();
         match stationary {
             Stationary::A => product.with_a_in_place(ctx, buffers),

@@ -155,9 +155,8 @@ impl<T: Scalar> Trsm<'_, T> {
             let a11 = self.a.diagonal_block(first.clone());
             let a21 = a.sub(second.clone(), first.clone());
             let b1 = self.b.row_range(first.clone());
-            let on_solver = ctx.place().single(first.len(), a11.stored.first_owner(ctx.place()));
-            let triangle = Dist::within(self.buffers.diagonal, on_solver, Axis::whole(first.len()));
-            let x1 = Dist::within(self.buffers.scratch, star, on_solver).t();
+            let triangle = a11.stored.on_first_owner(ctx.place(), self.buffers.diagonal);
+            let x1 = Dist::within(self.buffers.scratch, star, triangle.rows).t();
 
             a11.write_out(ctx, 0..first.len(), triangle);
             b1.copy_to(ctx, x1);

@@ -1,6 +1,6 @@
 //! A panel that one rank's GPU factors alone. It needs no message or wait for each column, but the others do not help.
 
-use super::panel::{Factored, Pivot, recurse};
+use super::panel::{Factored, Pivot, Recursion};
 use crate::comm::Reduction;
 use crate::context::{Arena, Context, Staged};
 use crate::device::{Kernel, Op};
@@ -30,6 +30,9 @@ impl<T: Scalar> GatheredPanel<T> {
     pub fn is_trusted(&self, ctx: &Context) -> bool {
         let mut doubts = [f64::from(!ctx.device.trusts(Kernel::Eliminate, T::PRECISION))];
         ctx.comm(Span::All).all_reduce(&mut doubts, Reduction::Max).wait();
+        if doubts != [0.0] {
+            ctx.before_falling_back("a GPU cannot be relied on for LU's panel");
+        }
         doubts == [0.0]
     }
 
@@ -43,9 +46,14 @@ impl<T: Scalar> GatheredPanel<T> {
         let mut found = vec![0.0; 2 * width];
         if !panel.local.is_empty() {
             let pivots = self.pivots.carve(0, 2, width);
-            recurse(ctx, panel.local, 0..width, ctx.tuning.leaf, self.scratch, &mut |cols| {
-                ctx.submit(Op::Eliminate { a: panel.local, cols, pivots: pivots.device });
-            });
+            Recursion {
+                panel: panel.local,
+                narrow: ctx.tuning.leaf,
+                scratch: self.scratch,
+                eliminate: &mut |cols| ctx.submit(Op::Eliminate { a: panel.local, cols, pivots: pivots.device }),
+                share: &|_| (),
+            }
+            .factor(ctx, 0..width);
             ctx.read(pivots, |pivots| found.copy_from_slice(pivots));
         }
         ctx.comm(Span::All).broadcast(&mut found, root).wait();

@@ -174,11 +174,12 @@ pub fn gesv<T: Scalar>(ctx: &Context, a: ViewMut<'_, T>, pivots: &mut Vec<usize>
         .expecting(elimination_work(a.shape()) + solving_work(b.shape()))
         .square()
         .run(ctx, plan, |ctx, [a, b], (probe, lu, work)| {
-            probe.solving(ctx, "gesv", &[a], b.stored, b.stored, || {
+            let solve = || {
                 ctx.stage("getrf", || lu.run(ctx, "gesv", &mut pivots.borrow_mut()))?;
                 ctx.stage("getrs", || solve_with_factors(ctx, &work, a.stored, &pivots.borrow(), b.stored));
                 Ok(())
-            })
+            };
+            probe.solving_with_growth(ctx, "gesv", &[a], [b.stored; 2], solve, |()| Some(a.stored.seen_as(Kind::UPPER)))
         })
 }
 

@@ -23,33 +23,42 @@ pub(super) struct Factored<T> {
     pub l21: Dist<T>,
 }
 
-/// Factors some `cols` of a local panel `a`. `eliminate` does that for `narrow` ones, and interchanges whole rows.
-pub(super) fn recurse<T: Scalar>(
-    ctx: &Context,
-    a: Block<T>,
-    cols: Range<usize>,
-    narrow: usize,
-    scratch @ [for_l11, for_u12]: [Block<T>; 2],
-    eliminate: &mut dyn FnMut(Range<usize>),
-) {
-    if cols.len() <= narrow {
-        return eliminate(cols);
-    }
-    let middle = cols.start + (cols.len() / 2).next_multiple_of(narrow);
-    let left = cols.start..middle;
-    let right = middle..cols.end;
-    let a11 = a.sub(left.clone(), left.clone());
-    let a12 = a.sub(left.clone(), right.clone());
-    let a21 = a.sub(middle..a.rows(), left.clone());
-    let a22 = a.sub(middle..a.rows(), right.clone());
+/// The recursion on a local panel.
+pub(super) struct Recursion<'a, T> {
+    pub panel: Block<T>,
+    /// The most columns that `eliminate` takes.
+    pub narrow: usize,
+    pub scratch: [Block<T>; 2],
+    /// Factors a few columns, and interchanges whole rows.
+    pub eliminate: &'a mut dyn FnMut(Range<usize>),
+    /// Gives all ranks that share the panel one rank's copy of a packed block of U.
+    pub share: &'a dyn Fn(Block<T>),
+}
 
-    recurse(ctx, a, left, narrow, scratch, eliminate);
-    // A12 = L11⁻¹ A12, as a solve from the right on its transpose.
-    let l11 = Dist::whole(a11).seen_as(Kind::UNIT_LOWER).whole_triangle(ctx, for_l11);
-    let transposed = for_u12.carve(0, a12.cols(), a12.rows());
-    ctx.assign(a12.t(), transposed);
-    local_trsm(ctx, l11.t(), transposed);
-    ctx.assign(transposed.t(), a12);
-    ctx.gemm(-T::one(), a21, a12, T::one(), a22);
-    recurse(ctx, a, right, narrow, scratch, eliminate);
+impl<T: Scalar> Recursion<'_, T> {
+    /// Factors some `cols` of the panel.
+    pub fn factor(&mut self, ctx: &Context, cols: Range<usize>) {
+        let &mut Self { panel: a, narrow, scratch: [for_l11, for_u12], .. } = self;
+        if cols.len() <= narrow {
+            return (self.eliminate)(cols);
+        }
+        let middle = cols.start + (cols.len() / 2).next_multiple_of(narrow);
+        let left = cols.start..middle;
+        let right = middle..cols.end;
+        let a11 = a.sub(left.clone(), left.clone());
+        let a12 = a.sub(left.clone(), right.clone());
+        let a21 = a.sub(middle..a.rows(), left.clone());
+        let a22 = a.sub(middle..a.rows(), right.clone());
+
+        self.factor(ctx, left);
+        // A12 = L11⁻¹ A12, as a solve from the right on its transpose.
+        let l11 = Dist::whole(a11).seen_as(Kind::UNIT_LOWER).whole_triangle(ctx, for_l11);
+        let transposed = for_u12.carve(0, a12.cols(), a12.rows());
+        ctx.assign(a12.t(), transposed);
+        local_trsm(ctx, l11.t(), transposed);
+        (self.share)(transposed);
+        ctx.assign(transposed.t(), a12);
+        ctx.gemm(-T::one(), a21, a12, T::one(), a22);
+        self.factor(ctx, right);
+    }
 }

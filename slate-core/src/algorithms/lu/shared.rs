@@ -1,9 +1,13 @@
 //! A panel that some ranks factor together, on their hosts: all of them, or for a short panel the process column that has it.
 //!
 //! Each has a *stack*: the panel's top square, and under it a share of the other rows. So a column takes one collective,
-//! which finds the best of the ranks' candidates with its row, and all else is local.
+//! which finds the best of the ranks' candidates with its row.
+//!
+//! All ranks must have the very same U11, since their own solutions would differ by the rounding error times the condition number of
+//! L11. So the blocks of U that the recursion solves for are broadcast. The few elements that a column solves for by itself come from
+//! scalar arithmetic, which every processor rounds alike.
 
-use super::panel::{Factored, Pivot, recurse};
+use super::panel::{Factored, Pivot, Recursion};
 use crate::comm::Comm;
 use crate::context::host_work::{HostMatrix, Largest, divide, iamax};
 use crate::context::{Arena, Context, Machine, Staged};
@@ -67,11 +71,18 @@ impl<T: Scalar> SharedPanel<T> {
         ctx.with_host_copy(stack, |stack| {
             let ctx = &ctx.on_host();
             let steps = Elimination { comm: ctx.comm(rows.span), rows };
-            recurse(ctx, stack, 0..stack.cols(), NARROW.min(ctx.tuning.leaf), self.scratch, &mut |cols| {
-                ctx.borrow(stack, |mut stack| {
-                    pivots.extend(cols.clone().map(|j| steps.eliminate(&mut stack, cols.start, j)))
-                });
-            });
+            Recursion {
+                panel: stack,
+                narrow: NARROW.min(ctx.tuning.leaf),
+                scratch: self.scratch,
+                eliminate: &mut |cols| {
+                    ctx.borrow(stack, |mut stack| {
+                        pivots.extend(cols.clone().map(|j| steps.eliminate(&mut stack, cols.start, j)))
+                    })
+                },
+                share: &|u12| ctx.borrow(u12, |u12| steps.comm.broadcast(u12.into_slice(), 0).wait()),
+            }
+            .factor(ctx, 0..stack.cols());
         });
         pivots
     }

@@ -7,7 +7,7 @@
 
 use std::ops::Range;
 
-use super::panel::{PanelFactors, PanelQr};
+use super::panel::{PanelFactors, PanelQr, Rows};
 use super::unmqr::{BlockReflector, Reflectors, Unmqr};
 use crate::context::{Arena, Context, Staged};
 use crate::device::Accuracy;
@@ -26,10 +26,15 @@ pub(in crate::algorithms) struct Qr<T> {
 impl<T: Scalar> Qr<T> {
     /// For `a`, or its first rows.
     pub fn reserve(arena: &mut Arena<'_>, a: Dist<T>) -> Self {
+        Self::for_rows(arena, a, Rows::Usual)
+    }
+
+    /// [`Qr::reserve`] for a matrix whose rows have these `sizes`.
+    pub fn for_rows(arena: &mut Arena<'_>, a: Dist<T>, sizes: Rows) -> Self {
         let width = arena.tuning.factored_panel(arena.place, a.rows.len).min(a.rows.len).min(a.cols.len).max(1);
         Self {
             width,
-            panel_qr: PanelQr::reserve(arena, a.rows, width),
+            panel_qr: PanelQr::reserve(arena, a.rows, width, sizes),
             unmqr: Unmqr::with_width(arena, width, a.rows, a.cols, Accuracy::Componentwise),
             factors: [(); 2].map(|()| arena.block(2 * width, width)),
         }
@@ -45,10 +50,10 @@ impl<T: Scalar> Qr<T> {
             &[0, 1].map(|turn| [self.unmqr.buffers[turn].v, self.factors[turn]]),
             |cols, &buffers| self.factor_panel(ctx, a.row_range(q.rows_of(cols.clone())), cols, q.taus, buffers),
             |h| {
-                self.unmqr.project_all(ctx, h);
-                self.unmqr.update(ctx, h, Trans::Adjoint, ahead(h).next);
+                self.unmqr.form_w(ctx, h, Trans::Adjoint);
+                self.unmqr.update(ctx, h, ahead(h).next);
             },
-            |h, ()| self.unmqr.update(ctx, h, Trans::Adjoint, ahead(h).rest),
+            |h, ()| self.unmqr.update(ctx, h, ahead(h).rest),
         );
         q
     }

@@ -11,7 +11,7 @@ mod vector;
 
 pub(super) use factor::Qr;
 pub use least_squares::gels;
-pub(super) use panel::{PanelFactors, PanelQr};
+pub(super) use panel::{PanelFactors, PanelQr, Rows};
 pub(super) use slicing::Slicing;
 pub(super) use unmqr::{Reflectors, Unmqr, unmqr_width};
 
@@ -98,8 +98,9 @@ fn factor<T: Scalar>(name: &'static str, ctx: &Context, a: Operand<'_, T>) -> Re
             ctx,
             |[a], arena| {
                 let a = a.stored;
-                let q_times = arena.machine.verifies.then(|| QTimesVector::reserve(arena, a));
-                (Probe::reserve(arena, &[a]), q_times, Factorization::reserve(arena, a))
+                let probe = Probe::reserve(arena, &[a]);
+                let q_times = probe.is_on().then(|| QTimesVector::reserve(arena, a));
+                (probe, q_times, Factorization::reserve(arena, a))
             },
             |ctx, [a], (probe, q_times, factorization)| {
                 let r = a.stored.seen_as(Kind::UPPER);

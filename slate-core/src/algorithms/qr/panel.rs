@@ -6,7 +6,7 @@
 
 use super::slicing::Slicing;
 use crate::context::{Arena, Context, Machine};
-use crate::device::{Op, PanelRows};
+use crate::device::{Op, PanelMethod, Tuning};
 use crate::dist::Dist;
 use crate::layout::{Axis, Block, Span};
 use crate::scalar::Scalar;
@@ -25,8 +25,25 @@ impl<T> PanelFactors<T> {
     }
 }
 
+/// How much the rows of a matrix differ in size.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(in crate::algorithms) enum Rows {
+    /// Little, or they fall steadily in a matrix that is otherwise well conditioned.
+    Usual,
+    /// Huge rows of any rank lie above small ones, whose errors must stay at their own scale. TSQR goes on from each slice's R, so
+    /// that R must then be accurate row by row. If the device cannot make it so, the panel is not sliced.
+    Stiff,
+}
+
+impl Rows {
+    fn allow_slices(self, tuning: Tuning) -> bool {
+        self == Self::Usual || tuning.has_unblocked_qr
+    }
+}
+
 pub(in crate::algorithms) struct PanelQr<T> {
     width: usize,
+    sizes: Rows,
     machine: Machine,
     /// For a rank's slice of the panel, and of Q.
     slice: Block<T>,
@@ -45,15 +62,17 @@ pub(in crate::algorithms) struct PanelQr<T> {
 
 impl<T: Scalar> PanelQr<T> {
     /// For panels of some of these `rows`, and at most `width` columns.
-    pub fn reserve(arena: &mut Arena<'_>, rows: Axis, width: usize) -> Self {
+    pub fn reserve(arena: &mut Arena<'_>, rows: Axis, width: usize, sizes: Rows) -> Self {
         let Arena { place, tuning, machine, .. } = *arena;
-        let even = |m: usize| Slicing::even_count(place, tuning, m, width);
+        let may_slice = sizes.allow_slices(tuning);
+        let even = |m: usize| if may_slice { Slicing::even_count(place, tuning, m, width) } else { 1 };
         let in_place = if rows.procs > 1 { rows.longest() } else { 0 };
         let tallest = (0..=rows.len).map(|m| m.div_ceil(even(m))).fold(width.max(in_place), usize::max);
-        let most = even(rows.len).max(rows.procs);
+        let most = if may_slice { even(rows.len).max(rows.procs) } else { 1 };
         let stacked = if most > 1 { most + 1 } else { 0 };
         Self {
             width,
+            sizes,
             machine,
             slice: arena.block(tallest, width),
             slice_q: arena.block(if most > 1 { tallest } else { 0 }, width),
@@ -72,7 +91,10 @@ impl<T: Scalar> PanelQr<T> {
     pub fn run(&self, ctx: &Context, panel: Dist<T>, number: usize, factors: PanelFactors<T>) -> Dist<T> {
         let place = ctx.place();
         let (m, b) = panel.shape();
-        let slicing = Slicing::choose::<T>(place, ctx.tuning, self.machine, panel.rows, self.width);
+        let slicing = match self.sizes.allow_slices(ctx.tuning) {
+            true => Slicing::choose::<T>(place, ctx.tuning, self.machine, panel.rows, self.width),
+            false => Slicing::Even(1),
+        };
         let root = if slicing == Slicing::InPlace { panel.first_owner(place) } else { number % ctx.grid().size() };
         let at_root = PanelFactors(self.factors.carve(0, 2 * b, b));
         let v = match slicing {
@@ -96,7 +118,8 @@ impl<T: Scalar> PanelQr<T> {
         let padded = Dist::within(self.slice, ctx.place().single(m.max(b), root), Axis::whole(b));
         ctx.clear(padded.below(m).local);
         panel.copy_to(ctx, padded.row_range(0..m));
-        local_geqrt(ctx, padded.local, factors.r(), factors.t(), PanelRows::Plain);
+        let method = if self.sizes == Rows::Stiff { PanelMethod::Unsliced } else { PanelMethod::Fastest };
+        local_geqrt(ctx, padded.local, factors.r(), factors.t(), method);
         padded.row_range(0..m)
     }
 
@@ -114,10 +137,11 @@ impl<T: Scalar> PanelQr<T> {
 
         // Up the tree: each slice is factored, and then the stack.
         panel.copy_to(ctx, v);
-        local_geqrt(ctx, slice, squares.local, slice_t, PanelRows::Plain);
+        let method = if self.sizes == Rows::Stiff { PanelMethod::Unblocked } else { PanelMethod::Fastest };
+        local_geqrt(ctx, slice, squares.local, slice_t, method);
         v.row_range(0..b).copy_to(ctx, stack.row_range(0..b));
         squares.copy_to(ctx, stack.below(b));
-        local_geqrt(ctx, stack.local, factors.r(), factors.t(), PanelRows::Triangles);
+        local_geqrt(ctx, stack.local, factors.r(), factors.t(), PanelMethod::Unsliced);
 
         // The Householder form: with Q1 - S = L U, V = [L; Q2 U⁻¹]. The root does all it can of that on the stack.
         if !stack.local.is_empty() {
@@ -151,8 +175,8 @@ impl<T: Scalar> PanelQr<T> {
 }
 
 /// Factors `v` on the ranks that have one.
-fn local_geqrt<T: Scalar>(ctx: &Context, v: Block<T>, r: Block<T>, t: Block<T>, rows: PanelRows) {
+fn local_geqrt<T: Scalar>(ctx: &Context, v: Block<T>, r: Block<T>, t: Block<T>, method: PanelMethod) {
     if !v.is_empty() {
-        ctx.submit(Op::PanelQr { v, r, t, rows });
+        ctx.submit(Op::PanelQr { v, r, t, method });
     }
 }

@@ -7,6 +7,9 @@
 //! ```
 //!
 //! T follows from `Vᴴ V` and the taus, so the panels need not be those that made the reflectors.
+//!
+//! Each rank multiplies its own terms of `Vᴴ Z` by T before they are summed, so all ranks of a process column have the very same W. An
+//! error in W harms small rows of Z only if they get another W than the large rows do.
 
 use std::ops::Range;
 
@@ -67,9 +70,9 @@ pub(in crate::algorithms) struct Unmqr<T> {
     pub(super) buffers: [ReflectorBuffers<T>; 2],
     /// `Vᴴ V`.
     gram: Staged<T>,
-    /// `Vᴴ Z`.
-    projection: Staged<T>,
-    w: Block<T>,
+    /// This rank's terms of `Vᴴ Z`.
+    projection: Block<T>,
+    w: Staged<T>,
     accuracy: Accuracy,
 }
 
@@ -85,8 +88,8 @@ impl<T: Scalar> Unmqr<T> {
             buffers: [(); 2]
                 .map(|()| ReflectorBuffers { v: arena.block(rows.local_len(), width), t: arena.block(width, width) }),
             gram: arena.staged(width, width),
-            projection: arena.staged(width, cols.longest()),
-            w: arena.block(width, cols.longest()),
+            projection: arena.block(width, cols.longest()),
+            w: arena.staged(width, cols.longest()),
             accuracy,
         }
     }
@@ -109,7 +112,7 @@ impl<T: Scalar> Unmqr<T> {
             &self.buffers,
             |cols, buffers| self.larft(ctx, q, cols.clone(), part(q.rows_of(cols)), buffers),
             |h| self.start(ctx, h, trans),
-            |h, right| self.update(ctx, h, trans, right.clone()),
+            |h, right| self.update(ctx, h, right.clone()),
         );
     }
 
@@ -141,47 +144,47 @@ impl<T: Scalar> Unmqr<T> {
         BlockReflector { v_mc, t, z }
     }
 
-    /// Sums `Vᴴ Z`, and returns the columns that are left to update. The sum for each half of them overlaps a product with the other.
+    /// Forms W, and returns the columns that are left to update. The sum for each half of them overlaps a product with the other.
     /// Collective.
     fn start(&self, ctx: &Context, h: &BlockReflector<T>, trans: Trans) -> Range<usize> {
         let count = h.z.cols.len;
         if h.z.rows.procs == 1 {
-            self.project_all(ctx, h);
+            self.form_w(ctx, h, trans);
             return 0..count;
         }
         let [left, right] = [0..count / 2, count / 2..count];
-        let sum = |cols: &Range<usize>| ctx.sum_over(h.z.rows.span, self.projection_of(h, cols));
-        self.project(ctx, h, &left);
-        ctx.overlap(|| self.project(ctx, h, &right), || sum(&left));
-        ctx.overlap(|| self.update(ctx, h, trans, left.clone()), || sum(&right));
+        let sum = |cols: &Range<usize>| ctx.sum_over(h.z.rows.span, self.w_of(h, cols));
+        self.terms_of_w(ctx, h, trans, &left);
+        ctx.overlap(|| self.terms_of_w(ctx, h, trans, &right), || sum(&left));
+        ctx.overlap(|| self.update(ctx, h, left.clone()), || sum(&right));
         right
     }
 
-    /// Sums `Vᴴ Z`, for all of this rank's columns. Collective.
-    pub(super) fn project_all(&self, ctx: &Context, h: &BlockReflector<T>) {
+    /// Forms W for all of this rank's columns. Collective.
+    pub(super) fn form_w(&self, ctx: &Context, h: &BlockReflector<T>, trans: Trans) {
         let all = 0..h.z.cols.len;
-        self.project(ctx, h, &all);
-        ctx.sum_over(h.z.rows.span, self.projection_of(h, &all));
+        self.terms_of_w(ctx, h, trans, &all);
+        ctx.sum_over(h.z.rows.span, self.w_of(h, &all));
     }
 
-    /// This rank's terms of `Vᴴ Z`, in some columns.
-    fn project(&self, ctx: &Context, h: &BlockReflector<T>, cols: &Range<usize>) {
+    /// This rank's terms of W, which is T or Tᴴ times `Vᴴ Z`, in some columns.
+    fn terms_of_w(&self, ctx: &Context, h: &BlockReflector<T>, trans: Trans, cols: &Range<usize>) {
         let z = h.z.col_range(cols.clone()).local;
-        ctx.multiply(self.gemm(T::one(), h.v_mc.local.h(), z, T::zero(), self.projection_of(h, cols).device));
-    }
-
-    fn projection_of(&self, h: &BlockReflector<T>, cols: &Range<usize>) -> Staged<T> {
-        let own = h.z.cols.local(cols.clone());
-        self.projection.carve(own.start * h.t.rows(), h.t.rows(), own.len())
-    }
-
-    /// `Z -= V W` in some columns, where W is T or Tᴴ times their projection.
-    pub(super) fn update(&self, ctx: &Context, h: &BlockReflector<T>, trans: Trans, cols: Range<usize>) {
-        let projection = self.projection_of(h, &cols).device;
-        let w = self.w.carve(0, projection.rows(), projection.cols());
+        let projection = self.projection.carve(0, h.t.rows(), z.cols());
+        ctx.multiply(self.gemm(T::one(), h.v_mc.local.h(), z, T::zero(), projection));
         let (t, triangle) = if trans == Trans::No { (h.t, Band::UPPER) } else { (h.t.h(), Band::LOWER) };
         let masked = Masked::A(Dist::whole(t).mask(triangle));
-        ctx.multiply(Gemm { masked, ..self.gemm(T::one(), t, projection, T::zero(), w) });
+        ctx.multiply(Gemm { masked, ..self.gemm(T::one(), t, projection, T::zero(), self.w_of(h, cols).device) });
+    }
+
+    fn w_of(&self, h: &BlockReflector<T>, cols: &Range<usize>) -> Staged<T> {
+        let own = h.z.cols.local(cols.clone());
+        self.w.carve(own.start * h.t.rows(), h.t.rows(), own.len())
+    }
+
+    /// `Z -= V W` in some columns.
+    pub(super) fn update(&self, ctx: &Context, h: &BlockReflector<T>, cols: Range<usize>) {
+        let w = self.w_of(h, &cols).device;
         ctx.multiply(self.gemm(-T::one(), h.v_mc.local, w, T::one(), h.z.col_range(cols).local));
     }
 

@@ -2,6 +2,9 @@
 //!
 //! The indices of u and v are interleaved. A reduction in one stage then never mixes rows with columns. It is the
 //! bidiagonalization of Golub and Kahan (SIAM J. Numer. Anal. 2, 1965), and keeps the small values of a graded matrix.
+//!
+//! U has the even indices, so it is Rᴴ that is bidiagonalized. However A was scaled, Rᴴ has falling columns, and only then does the
+//! tridiagonal matrix determine the small vectors well.
 
 use super::basis::Basis;
 use super::{Side, square};
@@ -15,9 +18,6 @@ use crate::scalar::Scalar;
 pub(super) struct Doubled<T: Scalar> {
     /// Its first square holds half of the vectors afterwards, and the one below that their basis.
     matrix: Dist<T>,
-    /// The factor that has the even indices. If it is the left one, it is Rᴴ that is bidiagonalized. However A was scaled,
-    /// that has falling columns, and only then does the tridiagonal matrix determine the small vectors well.
-    first: Side,
     solver: Solver<T>,
     vectors: Option<DoubledVectors<T>>,
 }
@@ -34,18 +34,18 @@ fn alternate(first: usize, n: usize) -> Vec<usize> {
 
 impl<T: Scalar> Doubled<T> {
     /// For a triangle of order `n`.
-    pub fn for_values(arena: &mut Arena<'_>, n: usize, first: Side) -> Self {
+    pub fn for_values(arena: &mut Arena<'_>, n: usize) -> Self {
         let matrix = square(arena, 2 * n);
         let solver = Solver::within_routine(arena, matrix, &Spectrum::Indices(n..2 * n), None);
-        Self { matrix, first, solver, vectors: None }
+        Self { matrix, solver, vectors: None }
     }
 
-    pub fn with_vectors(arena: &mut Arena<'_>, n: usize, first: Side) -> Self {
+    pub fn with_vectors(arena: &mut Arena<'_>, n: usize) -> Self {
         let matrix = square(arena, 2 * n);
         let z = Dist::reserve(arena, matrix.rows, arena.place.cyclic(Span::Cols, n, arena.tuning.block));
         let solver = arena.stage(|arena| Solver::within_routine(arena, matrix, &Spectrum::Indices(n..2 * n), Some(z)));
         let [half, q, _] = matrix.lower_blocks(n);
-        Self { matrix, first, solver, vectors: Some(DoubledVectors { z, basis: Basis::reserve(arena, half, q) }) }
+        Self { matrix, solver, vectors: Some(DoubledVectors { z, basis: Basis::reserve(arena, half, q) }) }
     }
 
     /// The values in descending order. `deliver` gets each of the `wanted` factors in turn. Collective.
@@ -60,19 +60,14 @@ impl<T: Scalar> Doubled<T> {
         let even = alternate(0, n);
         let odd = alternate(1, n);
         ctx.clear(self.matrix.local);
-        if self.first == Side::Left {
-            r.h().to(self.matrix).placing_rows(&odd).placing(&even).only(Band::LOWER).run(ctx);
-        } else {
-            r.to(self.matrix.below(1)).placing_rows(&even).placing(&even).only(Band::DIAGONAL).run(ctx);
-            r.h().to(self.matrix).placing_rows(&even).placing(&odd).only(Band::BELOW).run(ctx);
-        }
+        r.h().to(self.matrix).placing_rows(&odd).placing(&even).only(Band::LOWER).run(ctx);
         let values = self.solver.solve(ctx, self.solver.grading(ctx))?;
 
         // The halves of the vectors are orthogonal only to rounding over the sum of their values.
         let descending: Vec<usize> = (0..n).rev().collect();
         for &side in wanted {
             let DoubledVectors { z, basis } = self.vectors.as_ref().expect("the plan has what is wanted");
-            let rows = if side == self.first { &even } else { &odd };
+            let rows = if side == Side::Left { &even } else { &odd };
             let q = ctx.stage("basis", || {
                 z.to(self.matrix.sub(0..n, 0..n)).picking_rows(rows).picking(&descending).run(ctx);
                 basis.form(ctx, &basis.factor(ctx))

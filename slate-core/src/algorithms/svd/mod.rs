@@ -4,9 +4,12 @@
 //!                  values alone                  with vectors
 //!   ordinary:      geqrf, doubled                geqrf, polar, heev, QR of R V, unmqr
 //!   graded:        sort, geqrf, doubled          sort, geqrf, doubled, QR of each half, unmqr
+//!   bidiagonal:    bdsqr                         bdsqr
 //! ```
 
 mod basis;
+mod bdsqr;
+mod bidiagonal;
 mod doubled;
 mod mixer;
 mod polar;
@@ -27,8 +30,9 @@ use crate::error::{Result, ensure};
 use crate::layout::{Band, Kind, Span, Trans};
 use crate::matrix::{Access, ViewMut};
 use crate::scalar::{Scalar, equilibrating_factor, real};
+use bidiagonal::Bidiagonal;
 use doubled::Doubled;
-use scaling::{Orders, Scaling, Survey};
+use scaling::{Class, Orders, Scaling, Survey};
 use vectors::ByPolar;
 
 /// The singular values of `a`, in descending order and equal on every rank. Collective.
@@ -39,7 +43,8 @@ use vectors::ByPolar;
 ///
 /// If the rows or the columns differ in size by over 100, the small values and their vectors are accurate at their own
 /// scale. That takes longer, and with vectors up to 14 matrices. It holds in any order if the largest row or column has no
-/// zeros; those of a sparser matrix must fall from one end. Else errors are relative to the norm.
+/// zeros; those of a sparser matrix must fall from one end. An upper bidiagonal matrix keeps all its values and vectors. Else errors are
+/// relative to the norm.
 ///
 /// # Errors
 /// `NotFinite`, `Shape`, `Grid`, `Inconsistent` and `OutOfMemory`, after which nothing has changed. `NoConvergence` if
@@ -81,7 +86,7 @@ pub fn gesvd<T: Scalar>(
     };
 
     // The method, and so the workspace, depends on the elements.
-    let Scaling { largest, orders } = frame(Access::Read).run(
+    let Scaling { largest, class } = frame(Access::Read).run(
         ctx,
         |(a, _), arena| Survey::reserve(arena, a.stored),
         |ctx, _, survey| survey.run(ctx),
@@ -91,13 +96,15 @@ pub fn gesvd<T: Scalar>(
     }
     frame(Access::Update).run(
         ctx,
-        |located, arena| Gesvd::reserve(arena, &factors(located), orders.as_ref()),
-        |ctx, located, gesvd| {
+        |located @ (a, _), arena| {
+            (Probe::reserve(arena, &[a.stored]), Gesvd::reserve(arena, &factors(located), &class))
+        },
+        |ctx, located, (probe, gesvd)| {
             u.iter().chain(&v).for_each(|side| side.acquire(ctx, Access::Overwrite));
             let svd = factors(located);
             let factor = equilibrating_factor::<T>(largest);
             svd.a.scale(ctx, Band::ALL, real(factor));
-            let mut values = gesvd.probe.decomposing(ctx, "gesvd", svd.a, svd.u, svd.v, || gesvd.run(ctx, &svd))?;
+            let mut values = probe.decomposing(ctx, "gesvd", svd.a, svd.u, svd.v, || gesvd.run(ctx, &svd))?;
             ctx.comm(Span::All).broadcast(&mut values, 0).wait();
             Ok(values.into_iter().map(|value| real(value / factor)).collect())
         },
@@ -116,8 +123,38 @@ fn square<T: Scalar>(arena: &mut Arena<'_>, n: usize) -> Dist<T> {
     Dist::reserve(arena, rows, cols)
 }
 
-struct Gesvd<'a, T: Scalar> {
-    probe: Probe<T>,
+enum Gesvd<'a, T: Scalar> {
+    Bidiagonal(Box<Bidiagonal<T>>),
+    ByQr(Box<ByQr<'a, T>>),
+}
+
+impl<'a, T: Scalar> Gesvd<'a, T> {
+    fn reserve(arena: &mut Arena<'_>, svd: &Decomposition<T>, class: &'a Class) -> Self {
+        match class {
+            Class::UpperBidiagonal => {
+                let wanted = [svd.u.is_some(), svd.v.is_some()];
+                Self::Bidiagonal(Box::new(Bidiagonal::reserve(arena, svd.a.cols.len, wanted)))
+            }
+            Class::Graded(orders) => Self::ByQr(Box::new(ByQr::reserve(arena, svd, Some(orders)))),
+            Class::Ordinary => Self::ByQr(Box::new(ByQr::reserve(arena, svd, None))),
+        }
+    }
+
+    /// The values, and the factors that are wanted. Collective.
+    fn run(&self, ctx: &Context, svd @ &Decomposition { a, u, v }: &Decomposition<T>) -> Result<Vec<f64>> {
+        let n = a.cols.len;
+        match self {
+            Self::ByQr(by_qr) => by_qr.run(ctx, svd),
+            Self::Bidiagonal(bidiagonal) => ctx.stage("bdsqr", || {
+                u.inspect(|u| ctx.clear(u.below(n).local));
+                bidiagonal.run(ctx, a.row_range(0..n), [u.map(|u| u.row_range(0..n)), v])
+            }),
+        }
+    }
+}
+
+/// The QR factorization, and then the SVD of its triangle.
+struct ByQr<'a, T: Scalar> {
     sorting: Option<Sorting<'a, T>>,
     factorization: Factorization<T>,
     unmqr: Option<Unmqr<T>>,
@@ -136,35 +173,32 @@ enum Method<T: Scalar> {
     Polar(Box<ByPolar<T>>),
 }
 
-impl<'a, T: Scalar> Gesvd<'a, T> {
+impl<'a, T: Scalar> ByQr<'a, T> {
     fn reserve(
         arena: &mut Arena<'_>,
         &Decomposition { a, u, v }: &Decomposition<T>,
         orders: Option<&'a Orders>,
     ) -> Self {
         let n = a.cols.len;
-        let probe = Probe::reserve(arena, &[a]);
         let factorization = Factorization::reserve(arena, a);
         let mut panels = |x: Dist<T>| arena.stage(|arena| PanelBuffers::reserve(arena, x, x));
         let sorting = orders.map(|orders| Sorting { orders, for_a: panels(a), for_u: u.map(panels) });
         let unmqr = u.map(|u| arena.stage(|arena| Unmqr::reserve(arena, u.rows, u.cols, Accuracy::Componentwise)));
 
         let wants_vectors = u.or(v).is_some();
-        let method = if let Some(orders) = orders {
-            // A bidiagonal matrix is then tridiagonal as it stands.
-            let first = if orders.is_bidiagonal { Side::Right } else { Side::Left };
+        let method = if orders.is_some() {
             arena.machine.stages = Some(Stages::One);
             Method::Doubled(Box::new(if wants_vectors {
-                Doubled::with_vectors(arena, n, first)
+                Doubled::with_vectors(arena, n)
             } else {
-                Doubled::for_values(arena, n, first)
+                Doubled::for_values(arena, n)
             }))
         } else if wants_vectors {
             Method::Polar(Box::new(ByPolar::reserve(arena, a.row_range(0..n))))
         } else {
-            Method::Doubled(Box::new(Doubled::for_values(arena, n, Side::Left)))
+            Method::Doubled(Box::new(Doubled::for_values(arena, n)))
         };
-        Self { probe, sorting, factorization, unmqr, method }
+        Self { sorting, factorization, unmqr, method }
     }
 
     /// The values, and the factors that are wanted. Collective.

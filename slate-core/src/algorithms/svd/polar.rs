@@ -8,7 +8,7 @@ use super::mixer::Mixer;
 use crate::algorithms::cholesky::Cholesky;
 use crate::algorithms::level3::{PanelBuffers, Product};
 use crate::algorithms::norm::NormWorkspace;
-use crate::algorithms::qr::{Qr, Unmqr};
+use crate::algorithms::qr::{Qr, Rows, Unmqr};
 use crate::context::{Arena, Context, Staged};
 use crate::device::Accuracy;
 use crate::dist::{Dist, Structured};
@@ -70,7 +70,7 @@ impl<T: Scalar> Polar<T> {
             of_triangle: NormWorkspace::reserve(arena, q.row_range(top.clone()), Kind::UPPER),
             taus: arena.staged(1, x.cols.len),
             mixer: Mixer::reserve(arena, x),
-            qr: arena.stage(|arena| Qr::reserve(arena, stack)),
+            qr: arena.stage(|arena| Qr::for_rows(arena, stack, Rows::Stiff)),
             unmqr: arena.stage(|arena| Unmqr::reserve(arena, q.rows, q.cols, Accuracy::Componentwise)),
             cholesky: arena.stage(|arena| Cholesky::reserve(arena, stack.row_range(top), Accuracy::Componentwise)),
             work: PanelBuffers::reserve(arena, stack, stack),

@@ -1,4 +1,4 @@
-//! Finds out whether a matrix's rows or columns differ much in size, and the order in which to reduce them then.
+//! Finds out whether a matrix is bidiagonal, or has rows or columns that differ much in size, and the order in which to reduce those.
 
 use crate::algorithms::grading::{End, Grading};
 use crate::algorithms::norm::NormWorkspace;
@@ -15,16 +15,20 @@ const SPREAD: f64 = 100.0;
 pub(super) struct Scaling {
     /// The size of the largest element.
     pub largest: f64,
-    /// Present if the matrix is graded.
-    pub orders: Option<Orders>,
+    pub class: Class,
+}
+
+/// What decides the method.
+pub(super) enum Class {
+    Ordinary,
+    Graded(Orders),
+    UpperBidiagonal,
 }
 
 /// Which row, and which column, goes to each place.
 pub(super) struct Orders {
     pub rows: Vec<usize>,
     pub cols: Vec<usize>,
-    /// Whether the matrix is upper bidiagonal already. It then keeps its order.
-    pub is_bidiagonal: bool,
 }
 
 pub(super) struct Survey<T> {
@@ -43,12 +47,14 @@ impl<T: Scalar> Survey<T> {
         let a = self.a;
         let largest = self.norms(a).max_norm(ctx);
         require_finite("gesvd", 'A', largest)?;
+        if a.cols.len > 0 && self.is_upper_bidiagonal(ctx) {
+            return Ok(Scaling { largest, class: Class::UpperBidiagonal });
+        }
         let [are_rows_graded, are_cols_graded] = [a.t(), a].map(|lines| self.is_graded(ctx, lines, largest));
         if !(are_rows_graded || are_cols_graded) {
-            return Ok(Scaling { largest, orders: None });
+            return Ok(Scaling { largest, class: Class::Ordinary });
         }
 
-        let is_bidiagonal = self.is_upper_bidiagonal(ctx);
         let [row_sizes, col_sizes] = [a.t(), a].map(|lines| self.norms(lines).largest_in_all_columns(ctx));
         let is_dense = self.largest_is_full(ctx, a, &col_sizes, &row_sizes)
             || self.largest_is_full(ctx, a.t(), &row_sizes, &col_sizes);
@@ -62,9 +68,9 @@ impl<T: Scalar> Survey<T> {
             }
             order
         };
-        let rows = order(&row_sizes, are_rows_graded && !is_bidiagonal);
-        let cols = order(&col_sizes, are_cols_graded && !is_bidiagonal);
-        Ok(Scaling { largest, orders: Some(Orders { rows, cols, is_bidiagonal }) })
+        let rows = order(&row_sizes, are_rows_graded);
+        let cols = order(&col_sizes, are_cols_graded);
+        Ok(Scaling { largest, class: Class::Graded(Orders { rows, cols }) })
     }
 
     fn is_upper_bidiagonal(&self, ctx: &Context) -> bool {

@@ -160,12 +160,59 @@ fn a_companion_matrix_and_a_bidiagonal_one_keep_their_small_values() {
 }
 
 #[test]
+fn a_bidiagonal_matrix_has_the_small_values_and_vectors_that_lapack_finds() {
+    use slate_testkit::lapack::Argument::*;
+    fn check<T: Scalar>(ctx: &Context, kind: usize, (m, n): (usize, usize), [for_a, for_u, for_vh]: [Placement; 3]) {
+        // Falling, rising, graded in no order, and with a tiny value though its elements are alike.
+        let size = |i: usize, j: usize| {
+            let depth =
+                [i as f64 / n as f64, 1.0 - i as f64 / n as f64, oracle::noise(1, i, j).re.abs() / 4.0, 0.0][kind];
+            epsilon::<T>().powf(1.5 * depth) * if kind == 3 && i == j { 0.4 } else { 1.0 }
+        };
+        let element = |i: usize, j: usize| {
+            let unit = widen(crate::scalar::phase(narrow::<T>(oracle::noise(2, i, j))));
+            widen(narrow::<T>(
+                unit * (1.0 + 0.2 * oracle::noise(3, i, j).re) * size(i, j) * f64::from(i == j || i + 1 == j),
+            ))
+        };
+        let whole = Dense::from_shape_fn((m, n), |(i, j)| element(i, j));
+        let (values, sides) = decompose::<T>(ctx, &whole, for_a, Some([for_u, for_vh]));
+        assert_eq!(decompose::<T>(ctx, &whole, for_a, None).0, values);
+
+        // Phases change no element's size in the vectors.
+        let sizes = |a: &Dense| a.slice(ndarray::s![..n, ..]).mapv(|x| x.norm().into());
+        let [mut a, mut u, mut vh] = [(); 3].map(|()| sizes(&whole));
+        let mut expected = vec![0.0; n];
+        let jobs = [Letter(b'S'), Letter(b'S'), Size(n), Size(n)];
+        let arrays = [Matrix(&mut a), Reals(&mut expected), Matrix(&mut u), Matrix(&mut vh), Work];
+        let lapack = slate_testkit::lapack::Lapack { is_complex: false, is_double: true };
+        assert_eq!(lapack.call("gesvd", jobs.into_iter().chain(arrays).collect()), 0);
+
+        let allowed = 10.0 * n as f64 * epsilon::<T>();
+        assert_relative("Σ", &values, &expected, allowed);
+        let gap = expected.windows(2).map(|pair| 1.0 - pair[1] / pair[0]).fold(1.0, f64::min);
+        for (found, expected) in sides.unwrap().iter().zip([u, vh]) {
+            assert_near("the vectors", &sizes(found), &sizes(&expected), allowed / gap);
+        }
+    }
+    on_ranks(&[1, 4, 6], || {
+        let shapes = (1..45usize, prop_oneof![Just(0), 1..9usize]).prop_map(|(n, more)| (n + more, n));
+        for_cases(
+            20,
+            (setups(), 0..4usize, shapes, [(); 3].map(|()| placements())),
+            |(setup, kind, shape, placements)| in_precision!(setup, check(&setup.context(), kind, shape, placements)),
+        );
+    });
+}
+
+#[test]
 fn a_polar_iteration_that_has_gone_wrong_is_noticed_and_repeated() {
     on_ranks(&[1], || {
         for_cases(1, [(); 3].map(|()| placements()), |[for_a, for_u, for_vh]| {
             let device = Simulated::new();
-            let ctx =
-                &Parts { device: Some(device.clone()), ..Parts::default() }.assemble(&Grid::world().unwrap()).unwrap();
+            let ctx = &Parts { device: Some(device.clone()), verify: Some(false), ..Parts::default() }
+                .assemble(&Grid::world().unwrap())
+                .unwrap();
             let attempts = |sound_products: usize| {
                 device.sound_products.set(sound_products);
                 let whole = random::<f64>(1, (70, 70)) + Dense::eye(70) * widen(8.0);

@@ -82,7 +82,8 @@ impl<T: Scalar> ByPolar<T> {
             x.h().to(h).added().only(Band::LOWER).run(ctx);
             Ok(())
         })?;
-        self.solver.solve_reduced(ctx, not_converged).map(drop)
+        let grading = self.solver.grading(ctx);
+        if grading.largest.is_finite() { self.solver.solve(ctx, grading).map(drop) } else { Err(not_converged()) }
     }
 
     /// The values, and U if it is wanted, unless `U Σ Vᴴ` would be off by over so many `roundings`.

@@ -27,7 +27,7 @@ impl<T: Scalar> Probe<T> {
         let result = run()?;
 
         let found = unitary(&result, matvec.times_product(ctx, factors, x));
-        let product_size: f64 = factors.iter().map(|&factor| matvec.size_of_result(ctx, factor)).product();
+        let product_size: f64 = factors.iter().map(|&factor| self.size_of_result(ctx, matvec, factor)).product();
         self.judge(ctx, routine, "the factors", distance(&found, &expected), a_size + product_size)?;
         Ok(result)
     }
@@ -52,7 +52,7 @@ impl<T: Scalar> Probe<T> {
         run();
 
         let error = distance(&matvec.times(ctx, inverse, &image), &x);
-        self.judge(ctx, routine, "the inverse", error, a_size * matvec.size_of_result(ctx, inverse))
+        self.judge(ctx, routine, "the inverse", error, a_size * self.size_of_result(ctx, matvec, inverse))
     }
 
     /// Around `run`, which gives the singular values of an equilibrated `a`, and sets `u` and `v` if there are any. Collective.
@@ -67,7 +67,7 @@ impl<T: Scalar> Probe<T> {
     ) -> Result<Vec<f64>> {
         let Some(matvec) = self.matvec else { return run() };
         let times = |a: Dist<T>, x: &[T]| matvec.times(ctx, general(a), x);
-        let a_size = matvec.size(ctx, general(a));
+        let a_size = matvec.norm(ctx, general(a));
         let x = random(a.cols.len);
         let y = random(a.rows.len);
         let image = times(a, &x);

@@ -1,29 +1,34 @@
 //! Checks results against products with a random vector (Freivalds, 1977), at a cost of O(n²).
 //!
-//! What a routine will overwrite is multiplied beforehand. Input that is not finite is not checked.
+//! What a routine will overwrite is multiplied beforehand. Input that is not finite is not checked. Each allowance follows from the
+//! backward error of LAPACK's method, so that no condition number can make a sound result fail.
 
+mod eigen;
 mod factors;
 mod probe;
 #[cfg(test)]
 mod tests;
 
-use super::pencil::Pencil;
 use crate::context::{Arena, Context};
 use crate::dist::{Dist, Structured};
 use crate::error::{ErrorKind, Result, error};
 use crate::layout::{Kind, Span};
-use crate::scalar::{Scalar, epsilon, least_normal, magnitude, real};
+use crate::scalar::{Scalar, epsilon, greatest_finite, least_normal, magnitude, real};
+pub(super) use eigen::Reduced;
 use probe::{Matvec, random};
 
-/// Pivoting lets the elements of a large matrix grow, and so a solve's error may be this many times a product's.
+/// The factors of a large matrix are larger than it is, and so a solve's error may be this many times a product's.
 const GROWTH: f64 = 10.0;
+
+/// From this order on, the check of an eigenproblem costs so little that it is made on the host too, unless the user declines.
+const LARGE_EIGENPROBLEM: usize = 2000;
 
 /// Without verification it is empty, and each of its methods only runs the routine.
 #[derive(Clone, Copy)]
 pub(super) struct Probe<T> {
     matvec: Option<Matvec<T>>,
-    /// The longest side of an operand.
-    len: usize,
+    /// Whether the user has asked for the check, or only gets it by default.
+    is_asked_for: bool,
 }
 
 /// `alpha a b`.
@@ -34,10 +39,11 @@ pub(super) struct Term<T> {
     pub b: Dist<T>,
 }
 
+/// The 2-norm. It is NaN if an element is.
 fn length<T: Scalar>(x: impl IntoIterator<Item = T>) -> f64 {
-    x.into_iter()
-        .map(magnitude)
-        .fold(0.0, |length: f64, x| if x.is_nan() || length.is_nan() { f64::NAN } else { length.hypot(x) })
+    let sizes = Vec::from_iter(x.into_iter().map(magnitude));
+    let largest = sizes.iter().copied().fold(f64::MIN_POSITIVE, f64::max);
+    largest * sizes.iter().map(|size| (size / largest).powi(2)).sum::<f64>().sqrt()
 }
 
 fn distance<T: Scalar>(x: &[T], y: &[T]) -> f64 {
@@ -49,18 +55,45 @@ fn general<T: Scalar>(a: Dist<T>) -> Structured<T> {
 }
 
 impl<T: Scalar> Probe<T> {
+    /// It is on if the user wants that, and by default on a GPU.
     pub fn reserve(arena: &mut Arena<'_>, operands: &[Dist<T>]) -> Self {
         let len = operands.iter().map(|a| a.rows.len.max(a.cols.len)).max().unwrap_or(0);
-        Self { matvec: arena.machine.verifies.then(|| Matvec::reserve(arena, len)), len }
+        Self::with_default(arena, len, !arena.machine.is_on_host())
     }
 
-    /// Fails on all ranks if the `error` is NaN, or far beyond the rounding of terms of this `size`. Collective.
+    /// For an eigenproblem of order `n`. By default it is on for a large one too.
+    pub fn for_eigenproblem(arena: &mut Arena<'_>, n: usize) -> Self {
+        Self::with_default(arena, n, !arena.machine.is_on_host() || n >= LARGE_EIGENPROBLEM)
+    }
+
+    fn with_default(arena: &mut Arena<'_>, len: usize, by_default: bool) -> Self {
+        let wish = arena.machine.verifies;
+        Self {
+            matvec: wish.unwrap_or(by_default).then(|| Matvec::reserve(arena, len)),
+            is_asked_for: wish == Some(true),
+        }
+    }
+
+    pub fn is_on(&self) -> bool {
+        self.matvec.is_some()
+    }
+
+    /// The size of a solution, an inverse or a factor. Such a result can overflow in LAPACK too, and the caller can see that. So one
+    /// that is not finite gets the size 0, and fails, only if the check was asked for. Collective.
+    fn size_of_result(&self, ctx: &Context, matvec: Matvec<T>, a: Structured<T>) -> f64 {
+        let norm = matvec.norm(ctx, a);
+        if self.is_asked_for && !norm.is_finite() { 0.0 } else { matvec.size_for(norm) }
+    }
+
+    /// Fails on all ranks if the `error` is NaN, or far beyond the rounding of terms of this `size`. It passes terms so large that the
+    /// probe itself may have overflowed. Collective.
     fn judge(&self, ctx: &Context, routine: &str, what: &str, error_size: f64, size: f64) -> Result<()> {
-        let len = self.len as f64;
+        let len = self.matvec.map_or(0, |matvec| matvec.len) as f64;
+        let is_in_range = size * len < greatest_finite::<T>();
         let allowed = (32.0 + 4.0 * len.sqrt()) * (epsilon::<T>() * size + len * least_normal::<T>());
         let mut verdict = [error_size, allowed];
         let Some(rank) = ctx.first_of_all(
-            (size.is_finite() && (error_size > allowed || error_size.is_nan())).then_some(ctx.place().index(Span::All)),
+            (is_in_range && (error_size > allowed || error_size.is_nan())).then_some(ctx.place().index(Span::All)),
         ) else {
             return Ok(());
         };
@@ -124,6 +157,19 @@ impl<T: Scalar> Probe<T> {
         x: Dist<T>,
         run: impl FnOnce() -> Result<R>,
     ) -> Result<R> {
+        self.solving_with_growth(ctx, routine, factors, [b, x], run, |_| None)
+    }
+
+    /// [`Probe::solving`] for a `run` that may factor A as LU. `upper` then gives U, whose growth the error is relative to. Collective.
+    pub fn solving_with_growth<R>(
+        &self,
+        ctx: &Context,
+        routine: &str,
+        factors: &[Structured<T>],
+        [b, x]: [Dist<T>; 2],
+        run: impl FnOnce() -> Result<R>,
+        upper: impl FnOnce(&R) -> Option<Structured<T>>,
+    ) -> Result<R> {
         let Some(matvec) = self.matvec else { return run() };
         let sizes = factors.iter().map(|&factor| matvec.size(ctx, factor)).collect::<Vec<f64>>();
         let mut y = random(x.rows.len.min(b.rows.len));
@@ -142,12 +188,11 @@ impl<T: Scalar> Probe<T> {
                 && !a.kind.is_unit()
                 && matvec.diagonal(ctx, a.stored).iter().any(T::is_zero)
         };
-        let x_size = matvec.size_of_result(ctx, general(x));
-        let size = if factors.iter().any(is_singular) {
-            f64::NAN
-        } else {
-            GROWTH * (sizes.iter().product::<f64>() * x_size + b_size)
-        };
+        let u_size = upper(&result).map_or(0.0, |u| self.size_of_result(ctx, matvec, u));
+        // The last term is NaN if the probe has overflowed.
+        let a_size = sizes.iter().product::<f64>().max(u_size) + 0.0 * length(image.iter().copied());
+        let x_size = self.size_of_result(ctx, matvec, general(x));
+        let size = if factors.iter().any(is_singular) { f64::NAN } else { GROWTH * (a_size * x_size + b_size) };
         self.judge(
             ctx,
             routine,
@@ -156,52 +201,5 @@ impl<T: Scalar> Probe<T> {
             size,
         )?;
         Ok(result)
-    }
-
-    /// Around `run`, which gives eigenvalues of `a` and sets their vectors in `z`, as far as it has columns. A generalized
-    /// problem has its form, and the factors of its B. Collective.
-    pub fn diagonalizing(
-        &self,
-        ctx: &Context,
-        routine: &str,
-        a: Structured<T>,
-        metric: Option<(Pencil, &[Structured<T>])>,
-        z: Option<Dist<T>>,
-        run: impl FnOnce() -> Result<Vec<T::Real>>,
-    ) -> Result<Vec<T::Real>> {
-        let Some(matvec) = self.matvec else { return run() };
-        let n = a.stored.rows.len;
-        let (pencil, factors) = metric.unwrap_or((Pencil::AxLambdaBx, &[]));
-        let times_b = |y: Vec<T>| matvec.times_product(ctx, factors, y);
-        let y = random::<T>(n);
-        let a_size = matvec.size(ctx, a);
-        let b_size = matvec.size_of_product(ctx, factors);
-        // The vectors have `Zᴴ left = Λ Zᴴ right`.
-        let (left, right, [left_size, right_size]) = match pencil {
-            Pencil::AxLambdaBx => (matvec.times(ctx, a, &y), times_b(y), [a_size, b_size]),
-            Pencil::ABxLambdaX => (times_b(matvec.times(ctx, a, &y)), y, [a_size * b_size, 1.0]),
-            Pencil::BAxLambdaX => (matvec.times(ctx, a, &times_b(y.clone())), y, [a_size * b_size, 1.0]),
-        };
-        let trace: f64 = matvec.diagonal(ctx, a.stored).iter().map(|x| x.parts().0).sum();
-        let values = run()?;
-
-        let lambdas = || values.iter().map(|&value| value.into());
-        if metric.is_none() && values.len() == n {
-            let error = (lambdas().sum::<f64>() - trace).hypot(length(lambdas()) - a_size);
-            self.judge(ctx, routine, "the eigenvalues", error, a_size * (n as f64).sqrt())?;
-        }
-        let Some(z) = z.map(|z| general(z.col_range(0..values.len().min(z.cols.len)))) else { return Ok(values) };
-        let z_size = matvec.size(ctx, z);
-        let largest = lambdas().map(f64::abs).fold(0.0, f64::max);
-        let scaled: Vec<T> =
-            matvec.times(ctx, z.h(), &right).into_iter().zip(lambdas()).map(|(x, value)| x * real(value)).collect();
-        let size = (left_size + largest * right_size) * if z_size.is_finite() { z_size } else { 0.0 };
-        self.judge(ctx, routine, "the eigenvectors", distance(&matvec.times(ctx, z.h(), &left), &scaled), size)?;
-        if pencil != Pencil::BAxLambdaX {
-            let x = random(z.stored.cols.len);
-            let back = matvec.times(ctx, z.h(), &times_b(matvec.times(ctx, z, &x)));
-            self.judge(ctx, routine, "their orthogonality", distance(&back, &x), z_size * z_size * b_size)?;
-        }
-        Ok(values)
     }
 }

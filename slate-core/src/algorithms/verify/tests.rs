@@ -10,7 +10,7 @@ use crate::simulated::Simulated;
 
 type Routine = fn(&Context, &mut [Matrix<'static, f64>; 3]) -> Result<()>;
 
-const ROUTINES: [(&str, Routine); 17] = [
+const ROUTINES: [(&str, Routine); 20] = [
     ("gemm", |ctx, [a, b, c]| gemm(ctx, 1.0, a.view(), b.view(), 2.0, c.view_mut())),
     ("herk", |ctx, [a, _, c]| herk(ctx, 1.0, a.view(), 0.0, c.view_mut().hermitian(Uplo::Upper))),
     ("trsm", |ctx, [a, _, c]| {
@@ -33,6 +33,26 @@ const ROUTINES: [(&str, Routine); 17] = [
     }),
     ("gesvd for values", |ctx, [a, ..]| gesvd(ctx, a.view_mut(), None, None).map(drop)),
     ("heev", |ctx, [a, _, c]| heev(ctx, a.view_mut().hermitian(Uplo::Lower), .., Some(c.view_mut())).map(drop)),
+    ("hegst", |ctx, [a, b, _]| {
+        hegst(
+            ctx,
+            Pencil::AxLambdaBx,
+            a.view_mut().hermitian(Uplo::Lower),
+            b.view().triangular(Uplo::Lower, Diag::NonUnit),
+        )
+    }),
+    ("hegst of a product", |ctx, [a, b, _]| {
+        hegst(
+            ctx,
+            Pencil::ABxLambdaX,
+            a.view_mut().hermitian(Uplo::Upper),
+            b.view().triangular(Uplo::Upper, Diag::NonUnit),
+        )
+    }),
+    ("hegv of a product", |ctx, [a, b, c]| {
+        let [a, b] = [a, b].map(|matrix| matrix.view_mut().hermitian(Uplo::Lower));
+        hegv(ctx, Pencil::BAxLambdaX, a, b, .., Some(c.view_mut())).map(drop)
+    }),
     ("hegv", |ctx, [a, b, c]| {
         let [a, b] = [a, b].map(|matrix| matrix.view_mut().hermitian(Uplo::Lower));
         hegv(ctx, Pencil::AxLambdaBx, a, b, .., Some(c.view_mut())).map(drop)
@@ -50,10 +70,8 @@ fn one_wrong_product_on_one_rank_fails_the_routine_on_all() {
     on_ranks(&[1, 4], || {
         let grid = Grid::world().unwrap();
         let device = Simulated::new();
-        let context = |verify: bool| {
-            let mut ctx = Parts { device: Some(device.clone()), verify: Some(verify), ..Parts::default() }
-                .assemble(&grid)
-                .unwrap();
+        let context = |verify: Option<bool>| {
+            let mut ctx = Parts { device: Some(device.clone()), verify, ..Parts::default() }.assemble(&grid).unwrap();
             ctx.tuning =
                 Tuning { panel: 8, block: 4, band: 4, leaf: 4, reflectors: 4, subgrid_columns: 1, ..ctx.tuning };
             ctx
@@ -69,8 +87,9 @@ fn one_wrong_product_on_one_rank_fails_the_routine_on_all() {
             let products = sound.wrapping_sub(device.sound_products.replace(usize::MAX));
             Run { result, products, operands: operands.map(|matrix| gather_all(ctx, matrix.view()).unwrap()) }
         };
-        let checked = context(true);
-        let unchecked = context(false);
+        // On a device they are checked by default.
+        let checked = context(None);
+        let unchecked = context(Some(false));
         for (name, routine) in ROUTINES {
             let sound = run(&checked, routine, usize::MAX);
             let middle = sound.products / 2;
@@ -82,5 +101,38 @@ fn one_wrong_product_on_one_rank_fails_the_routine_on_all() {
             let harmed = faulty.find(|faulty| faulty.result.is_err() || !(..1e-12).contains(&change(faulty)));
             assert_eq!(harmed.map(|harmed| harmed.result), Some(Err(ErrorKind::Verification)), "{name}");
         }
+    });
+}
+
+#[test]
+fn on_the_host_only_large_eigenproblems_are_checked_unless_the_user_says() {
+    on_ranks(&[1], || {
+        let grid = Grid::world().unwrap();
+        for (verify, expected) in [(None, [false, false, true]), (Some(true), [true; 3]), (Some(false), [false; 3])] {
+            let ctx = Parts { verify, ..Parts::default() }.assemble(&grid).unwrap();
+            let probes = |arena: &mut crate::context::Arena<'_>| {
+                let other = super::Probe::<f64>::reserve(arena, &[]);
+                [other, super::Probe::for_eigenproblem(arena, 1999), super::Probe::for_eigenproblem(arena, 2000)]
+            };
+            assert_eq!(crate::testing::as_routine(&ctx, probes, |probes| probes.map(|probe| probe.is_on())), expected);
+        }
+    });
+}
+
+#[test]
+fn by_default_a_solution_that_overflows_or_follows_growth_is_not_rejected() {
+    on_ranks(&[1], || {
+        let grid = Grid::world().unwrap();
+        let ctx = &Parts { device: Some(Simulated::new()), ..Parts::default() }.assemble(&grid).unwrap();
+        let rhs = || Matrix::from_fn(&grid, (60, 2), |i, j| ((i + j) as f64).cos()).unwrap();
+        let steep = Matrix::from_fn(&grid, (60, 60), |i, j| if i == j { 1e-9 } else { 1.0 }).unwrap();
+        let mut x = rhs();
+        trsm(ctx, Side::Left, 1.0, steep.view().triangular(Uplo::Lower, Diag::NonUnit), x.view_mut()).unwrap();
+        assert!(!norm(ctx, Norm::Max, x.view()).unwrap().is_finite());
+
+        let element = |i: usize, j: usize| if i == j || j == 59 { 1.0 } else { -f64::from(i > j) };
+        let mut wilkinson = Matrix::from_fn(&grid, (60, 60), element).unwrap();
+        gesv(ctx, wilkinson.view_mut(), &mut Vec::new(), rhs().view_mut()).unwrap();
+        assert_eq!(norm(ctx, Norm::Max, wilkinson.view()).unwrap(), 2f64.powi(59));
     });
 }

@@ -11,7 +11,7 @@ use std::ops::Range;
 
 use super::super::update::Her2k;
 use super::BandFactors;
-use crate::algorithms::qr::PanelQr;
+use crate::algorithms::qr::{PanelQr, Rows};
 use crate::context::{Arena, Context, Staged};
 use crate::device::{Accuracy, Gemm, Masked};
 use crate::dist::Dist;
@@ -58,7 +58,7 @@ impl<T: Scalar> He2hb<T> {
         let vc = arena.place.refine(a.rows);
         Self {
             b,
-            panel_qr: PanelQr::reserve(arena, a.rows, b),
+            panel_qr: PanelQr::reserve(arena, a.rows, b, Rows::Usual),
             buffers: [(); 2].map(|()| Her2k::reserve_buffers(arena, a, b)),
             vc_buffers: [(); 3].map(|()| arena.block(vc.local_len(), b)),
             inner: arena.staged(b, b),

@@ -37,6 +37,11 @@ impl<T: Scalar> Hb2st<T> {
     /// Gives every rank the tridiagonal matrix, and keeps this rank's reflectors in `kept`. Collective.
     pub fn run(&self, ctx: &Context, blocks: BandFactors<T>, kept: Option<&ChaseReflectors<T>>) -> Tridiagonal {
         let by_device = self.on_device.as_ref().and_then(|chase| chase.run(ctx, blocks, kept));
+        if self.on_device.is_some() && by_device.is_none() {
+            ctx.before_falling_back(
+                "the GPUs cannot be relied on for the bulge chase, which SLATE_EIG_CHASE=host avoids",
+            );
+        }
         by_device.unwrap_or_else(|| self.on_host(ctx, blocks, kept))
     }
 

@@ -12,7 +12,7 @@ use crate::algorithms::frame::{Frame, Use};
 use crate::algorithms::level3::{PanelBuffers, Product};
 use crate::algorithms::norm::NormWorkspace;
 use crate::algorithms::pencil::Pencil;
-use crate::algorithms::verify::Probe;
+use crate::algorithms::verify::{Probe, Reduced};
 use crate::comm::Arguments;
 use crate::context::{Arena, Context, Loan};
 use crate::device::Accuracy;
@@ -76,11 +76,8 @@ pub fn hegst<T: Scalar>(
     ];
     Frame::new(Arguments::of("hegst").with("the form", pencil), uses).square().run(
         ctx,
-        |[_, a], arena| Hegst::reserve(arena, a.stored),
-        |ctx, [l, _], hegst| {
-            hegst.run(ctx, pencil, l);
-            Ok(())
-        },
+        |[_, a], arena| (Probe::reserve(arena, &[a.stored]), Hegst::reserve(arena, a.stored)),
+        |ctx, [l, a], (probe, hegst)| probe.reducing(ctx, pencil, a, l, || hegst.run(ctx, pencil, l)),
     )
 }
 
@@ -148,6 +145,7 @@ pub fn hegv_with_loan<T: Scalar>(
             require_finite("hegv", 'A', hegv.solver.max_norm(ctx))?;
             require_finite("hegv", 'B', hegv.of_b.max_norm(ctx))?;
             ctx.expect(|| hegv.expected(ctx, &problem));
+            let witness = vectors.and_then(|_| hegv.probe.witness(ctx, pencil, hermitian, metric));
             let l = match &hegv.cholesky {
                 Some(cholesky) => {
                     b.acquire(ctx, Access::Update);
@@ -163,8 +161,21 @@ pub fn hegv_with_loan<T: Scalar>(
             a.acquire(ctx, Access::Update);
             let vectors = vectors.map(|z| z.stored);
             filling(ctx, &which, z, || {
-                let solve = || hegv.solve(ctx, pencil, l, vectors);
-                hegv.probe.diagonalizing(ctx, "hegv", hermitian, Some((pencil, &[l, l.h()])), vectors, solve)
+                ctx.stage("hegst", || hegv.hegst.run(ctx, pencil, l));
+                let grading = hegv.solver.grading(ctx);
+                if !grading.largest.is_finite() {
+                    let overflow = "hegv: B is so nearly singular that the reduced A holds NaN or Inf";
+                    return Err(error(ErrorKind::NotFinite, overflow).blaming('B'));
+                }
+                let solve = || hegv.solver.solve(ctx, grading);
+                let Some(z) = vectors else {
+                    return hegv.probe.diagonalizing(ctx, "hegv", hermitian, None, problem.may_want_all(), solve);
+                };
+                let values = solve()?;
+                hegv.transform_back(ctx, pencil, l, z.col_range(0..values.len().min(z.cols.len)));
+                let reduced = Reduced { pencil, l, largest: grading.largest };
+                witness.map_or(Ok(()), |witness| hegv.probe.judge_pencil(ctx, witness, reduced, &values, z))?;
+                Ok(values)
             })
         },
     )
@@ -190,7 +201,7 @@ impl<T: Scalar> Hegv<T> {
     ) -> Self {
         let l = b.stored;
         Self {
-            probe: Probe::reserve(arena, &[a]),
+            probe: Probe::for_eigenproblem(arena, a.rows.len),
             of_b: arena.stage(|arena| NormWorkspace::reserve(arena, l, b.kind)),
             cholesky: b
                 .kind
@@ -209,20 +220,12 @@ impl<T: Scalar> Hegv<T> {
         [potrf, stage("hegst", n), self.solver.expected(), stage("trsm", problem.most_vectors() as f64)].concat()
     }
 
-    /// Collective.
-    fn solve(&self, ctx: &Context, pencil: Pencil, l: Structured<T>, z: Option<Dist<T>>) -> Result<Vec<T::Real>> {
-        ctx.stage("hegst", || self.hegst.run(ctx, pencil, l));
-        let overflow = "hegv: B is so nearly singular that the reduced A holds NaN or Inf";
-        let values = self.solver.solve_reduced(ctx, || error(ErrorKind::NotFinite, overflow).blaming('B'))?;
-        if let Some((z, back)) = z.zip(self.back) {
-            let z = z.col_range(0..values.len().min(z.cols.len));
-            ctx.stage("trsm", || match pencil {
-                Pencil::BAxLambdaX => {
-                    Product::triangular(T::one(), l, z).with(Accuracy::Normwise).run(ctx, &back.pairs)
-                }
-                _ => back.trsm(ctx, l.h(), z, Accuracy::Normwise),
-            });
-        }
-        Ok(values)
+    /// Turns the reduced problem's vectors into the pencil's. Collective.
+    fn transform_back(&self, ctx: &Context, pencil: Pencil, l: Structured<T>, z: Dist<T>) {
+        let back = self.back.expect("the plan has vectors");
+        ctx.stage("trsm", || match pencil {
+            Pencil::BAxLambdaX => Product::triangular(T::one(), l, z).with(Accuracy::Normwise).run(ctx, &back.pairs),
+            _ => back.trsm(ctx, l.h(), z, Accuracy::Normwise),
+        });
     }
 }

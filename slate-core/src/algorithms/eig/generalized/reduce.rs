@@ -22,6 +22,8 @@ use crate::dist::{Balanced, Dist, Structured};
 use crate::layout::{Ahead, Axis, Band, Block, Direction, Kind, Uplo, panels};
 use crate::scalar::{Scalar, real};
 
+const HERMITIAN: Kind = Kind::Hermitian(Uplo::Lower);
+
 pub(super) struct Hegst<T> {
     a: Balanced<T>,
     width: usize,
@@ -105,10 +107,9 @@ impl<T: Scalar> Hegst<T> {
             |cols, buffers| {
                 let l11 = l.diagonal_block(cols.clone()).whole_triangle(ctx, self.squares[0]);
                 let [a, l] = [a, l.stored].map(|x| Partition::new(x, cols.clone()));
-                let a11 = a.x11.seen_as(Kind::Hermitian(Uplo::Lower)).whole(ctx, self.squares[1]);
                 match divides {
-                    true => self.divide(ctx, a, a11, l.x21, l11, buffers),
-                    false => self.multiply(ctx, a, a11, l.x10, l11.block, buffers),
+                    true => self.divide(ctx, a, l.x21, l11, buffers),
+                    false => self.multiply(ctx, a, l.x10, l11.block, buffers),
                 }
             },
             |step| update(step, rows(step).next, cols(step).next),
@@ -122,16 +123,12 @@ impl<T: Scalar> Hegst<T> {
         &self,
         ctx: &Context,
         a: Partition<T>,
-        a11: Block<T>,
         l21: Dist<T>,
         l11: Triangle<T>,
         buffers: &StepBuffers<T>,
     ) -> Updates<T> {
-        let width = a11.rows();
-        let new_a11 = self.squares[2].carve(0, width, width);
-        local_trsm(ctx, l11.h(), a11);
-        ctx.assign(a11.h(), new_a11);
-        local_trsm(ctx, l11.h(), new_a11);
+        let width = a.x11.rows.len;
+        let new_a11 = self.divide_diagonal(ctx, a.x11, l11);
         store_hermitian(ctx, new_a11, a.x11);
 
         let her2k = Her2k::within(buffers.her2k, a.x22, width);
@@ -149,17 +146,41 @@ impl<T: Scalar> Hegst<T> {
         Updates { her2k, a20: a.x20, x_mc: her2k.v.mc, y_mr }
     }
 
+    /// Gives every rank `L11⁻¹ A11 L11⁻ᴴ`. Collective.
+    ///
+    /// The error of the two solves grows with the condition number of L11, and cancels in the rest of the step only if all of the step
+    /// uses one Hermitian matrix. So a single rank computes the block, and takes the mean of it and its adjoint. That mean still has a
+    /// small residual, which a triangle with its mirror image would not have.
+    fn divide_diagonal(&self, ctx: &Context, a11: Dist<T>, l11: Triangle<T>) -> Block<T> {
+        let width = a11.rows.len;
+        let on_root = a11.on_first_owner(ctx.place(), self.squares[2]);
+        a11.to(on_root).only(Band::LOWER).run(ctx);
+        if !on_root.local.is_empty() {
+            let mean = Dist::whole(on_root.local);
+            let once = mean.seen_as(HERMITIAN).whole(ctx, self.squares[1]);
+            let twice = Dist::whole(self.squares[3].carve(0, width, width));
+            local_trsm(ctx, l11.h(), once);
+            ctx.assign(once.h(), twice.local);
+            local_trsm(ctx, l11.h(), twice.local);
+            twice.to(mean).scaled(real(0.5), T::zero()).run(ctx);
+            twice.h().to(mean).scaled(real(0.5), T::one()).run(ctx);
+        }
+        let lower = Dist::whole(self.squares[1].carve(0, width, width));
+        on_root.to(lower).only(Band::LOWER).run(ctx);
+        lower.seen_as(HERMITIAN).whole(ctx, self.squares[2])
+    }
+
     /// A step of `Lᴴ A L`. The updates subtract, so their V is `-L10ᴴ`. Collective.
     fn multiply(
         &self,
         ctx: &Context,
         a: Partition<T>,
-        a11: Block<T>,
         l10: Dist<T>,
         l11: Block<T>,
         buffers: &StepBuffers<T>,
     ) -> Updates<T> {
-        let width = a11.rows();
+        let width = a.x11.rows.len;
+        let a11 = a.x11.seen_as(HERMITIAN).whole(ctx, self.squares[1]);
         let her2k = Her2k::within(buffers.her2k, a.x00, width);
         l10.h().to(her2k.v.mr).scaled(-T::one(), T::zero()).run(ctx);
         her2k.v.mr.copy_to(ctx, her2k.v.mc);

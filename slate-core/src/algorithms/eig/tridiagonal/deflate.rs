@@ -5,6 +5,7 @@
 //! the columns that the change does not reach, so a zero coupling splits the matrix.
 
 use crate::device::Rotation;
+use crate::scalar::hypot;
 
 /// No size under this share of the norm matters. That keeps the squares in the secular equation within range.
 const DEEPEST: f64 = 1e-60;
@@ -45,7 +46,7 @@ pub(super) fn deflate(d: &mut [f64], z: &mut [f64], rho: f64, floor: f64, epsilo
         }
         if let Some(&last) = found.kept.last() {
             // Moving the last one's weight to x couples the two by c s gap.
-            let (weight, gap) = (z[x].hypot(z[last]), d[x] - d[last]);
+            let (weight, gap) = (hypot(z[x], z[last]), d[x] - d[last]);
             let (c, s) = (z[x] / weight, z[last] / weight);
             if (c * s * gap).abs() <= rounding * norm.min(root_of_size(d[x]) * root_of_size(d[last])) {
                 // Each new value starts from the old one that it is nearer to.

@@ -1,0 +1,109 @@
+//! Every routine on every hard family of matrices, beside LAPACK's error on the same input.
+//!
+//! Each pair meets several numbers of ranks. Its grid, layouts, precision, threads, target, block sizes and the rates that the cost
+//! model goes by are drawn at random, and in most cases the ranks round differently. Results are always verified, so the test also
+//! shows that the check of `SLATE_VERIFY` rejects no sound result. `SLATE_TEST_ROUNDS=20` draws twenty times as many cases.
+
+mod families;
+mod libraries;
+mod routines;
+
+use mpi::traits::Communicator;
+use proptest::prelude::*;
+use slate_testkit::lapack::Lapack;
+use slate_testkit::{for_cases, on_ranks, rounds};
+
+use super::tests::uplos;
+use crate::comm::world;
+use crate::device::Tuning;
+use crate::layout::Uplo;
+use crate::scalar::{Scalar, epsilon};
+use crate::testing::*;
+use families::Family;
+use libraries::{Ours, Reference};
+use routines::{Inputs, Routine};
+
+/// An error may be this many times LAPACK's, or this many roundings if LAPACK's is less than one.
+const MULTIPLE: f64 = 20.0;
+
+#[derive(Clone, Copy, Debug)]
+struct Case {
+    setup: Setup,
+    n: usize,
+    count: usize,
+    uplo: Uplo,
+    placements: [Placement; 3],
+}
+
+fn cases() -> impl Strategy<Value = Case> {
+    let sizes = (any::<bool>(), 0..40usize, 1..60usize);
+    (setups(), sizes, prop::bool::weighted(0.7), uplos(), [(); 3].map(|()| placements())).prop_map(
+        |(mut setup, (is_wide, more, percent), are_ranks_unlike, uplo, placements)| {
+            // Tiny blocks take every path. Wide ones are ill conditioned enough to do harm.
+            if is_wide {
+                let Tuning { has_unblocked_qr, poles, tsqr_rows, subgrid_columns, .. } = setup.tuning;
+                let tsqr_rows = 8 * tsqr_rows;
+                setup.tuning = Tuning {
+                    has_unblocked_qr,
+                    poles,
+                    tsqr_rows,
+                    subgrid_columns,
+                    tall_panel: 0,
+                    leaf: 29 + more % 3,
+                    ..Tuning::HOST
+                };
+            }
+            if are_ranks_unlike {
+                setup.instruction_set = InstructionSet::Mixed;
+            }
+            setup.verify = true;
+            let n = if is_wide { 100 } else { 30 } + more;
+            Case { setup, n, count: (n * percent / 40).clamp(1, n), uplo, placements }
+        },
+    )
+}
+
+/// The errors that are too large, as the first rank finds them.
+fn excesses<T: Scalar>(
+    routine: Routine,
+    family: Family,
+    Case { mut setup, n, count, uplo, placements }: Case,
+) -> Vec<String> {
+    if let Routine::Heev(stages) = routine {
+        setup.stages = stages;
+    }
+    let ctx = &setup.context();
+    let inputs = Inputs::new::<T>(family, n, count);
+    let reference = |is_double: bool| Reference { lapack: Lapack { is_complex: T::IS_COMPLEX, is_double }, uplo };
+    let references = [&reference(size_of::<T::Real>() == 8), &reference(true)];
+    let ours = routine.run(&Ours::<T>::new(ctx, uplo, placements), &inputs, references);
+    if ctx.grid().rank() > 0 {
+        return Vec::new();
+    }
+    let lapacks = routine.run(references[0], &inputs, references);
+    let excess = |((what, ours), (_, lapacks)): ((&str, f64), (&str, f64))| {
+        let ratio = ours / lapacks.max(epsilon::<T>());
+        let is_good = ratio <= MULTIPLE && lapacks.is_finite();
+        (!is_good).then(|| format!("{what} is {ours:.1e}, and LAPACK's {lapacks:.1e}"))
+    };
+    ours().into_iter().zip(lapacks()).filter_map(excess).collect()
+}
+
+fn cross_routines_with_families() {
+    let pairs =
+        Vec::from_iter(Routine::all().into_iter().flat_map(|routine| Family::ALL.map(|family| (routine, family))));
+    // The cases are the same on any number of ranks, so each number gives them to other pairs.
+    let mut turns = pairs.iter().cycle().skip(world().size() as usize);
+    let mut failures = Vec::new();
+    for_cases(rounds() * pairs.len(), cases(), |case| {
+        let &(routine, family) = turns.next().unwrap();
+        let found = in_precision!(case.setup, excesses(routine, family, case));
+        failures.extend(found.iter().map(|excess| format!("{routine:?} of {family:?}: {excess}, in {case:?}")));
+    });
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+#[test]
+fn no_routine_is_much_less_accurate_than_lapack_on_a_hard_matrix() {
+    on_ranks(&[2, 4, 6], cross_routines_with_families);
+}

@@ -1,0 +1,128 @@
+//! Products with a few vectors. They read the matrix once and where it lies, since packing it would take longer than the arithmetic.
+
+use std::array::from_fn;
+use std::ops::Range;
+
+use pulp::Simd;
+
+use super::columns::{Columns, by_groups};
+use crate::device::{Gemm, Masked};
+use crate::layout::{Block, Mask, intersect};
+use crate::scalar::Scalar;
+use crate::scalar::simd::dispatch;
+
+/// With more vectors than this, gemm is faster.
+const MOST_VECTORS: usize = 3;
+
+/// The columns of the matrix that are read at once.
+const TOGETHER: usize = 4;
+
+/// Whether [`multiply`] takes this product.
+pub(super) fn suits<T: Scalar>(&Gemm { a, c, masked, .. }: &Gemm<T>) -> bool {
+    c.cols() <= MOST_VECTORS && !matches!(masked, Masked::C(_)) && (a.is_transposed() || !a.is_conjugated())
+}
+
+/// Computes a rectangle of the product's `c` on the calling thread.
+///
+/// # Safety
+/// The blocks are in host memory, and no other thread uses that rectangle or writes the operands.
+pub(super) unsafe fn multiply<T: Scalar>(product: &Gemm<T>, rows: Range<usize>, cols: Range<usize>) {
+    let &Gemm { alpha, a, b, beta, c, masked, .. } = product;
+    let mask = if let Masked::A(mask) = masked { mask } else { Mask::everything(a) };
+    // A transposed matrix goes by `xᴴ A`, which conjugates the vector.
+    let turn = |x: T, is_conjugated: bool| if is_conjugated { x.conjugate() } else { x };
+    let is_only_transposed = a.is_transposed() && !a.is_conjugated();
+    let vector = |j: usize| {
+        // SAFETY: passed on to the caller.
+        let element = |k: usize| turn(unsafe { *b.at(k, j) }, b.is_conjugated() != is_only_transposed);
+        Vector { x: (0..b.rows()).map(element).collect(), y: vec![T::zero(); a.rows()] }
+    };
+    let mut vectors = Vec::from_iter(cols.clone().map(vector));
+
+    let stored = match a.is_transposed() {
+        true => Stored { a: a.stored(), mask: mask.t(), rows: 0..a.cols(), cols: rows.clone() },
+        false => Stored { a, mask, rows: rows.clone(), cols: 0..a.cols() },
+    };
+    // SAFETY: passed on to the caller.
+    dispatch!(|simd| unsafe {
+        by_groups!(TOGETHER, stored.cols.clone(), |j, C| stored.add_terms::<_, C>(
+            simd,
+            j,
+            a.is_transposed(),
+            &mut vectors
+        ))
+    });
+
+    for (j, Vector { y, .. }) in cols.zip(vectors) {
+        // SAFETY: passed on to the caller.
+        for (result, &sum) in unsafe { c.row_range(rows.clone()).col_mut(j) }.iter_mut().zip(&y[rows.clone()]) {
+            let term = alpha * turn(sum, a.is_conjugated());
+            *result = if beta.is_zero() { term } else { term + beta * *result };
+        }
+    }
+}
+
+/// A vector, and the sum of its product's terms so far.
+struct Vector<T> {
+    x: Vec<T>,
+    y: Vec<T>,
+}
+
+/// A rectangle of the matrix, as it lies in memory.
+struct Stored<T> {
+    a: Block<T>,
+    mask: Mask,
+    rows: Range<usize>,
+    cols: Range<usize>,
+}
+
+impl<T: Scalar> Stored<T> {
+    /// Adds the terms of `C` columns from `first` on: together in the rows that all keep, and one by one in the others.
+    #[inline(always)]
+    unsafe fn add_terms<S: Simd, const C: usize>(
+        &self,
+        simd: S,
+        first: usize,
+        by_dots: bool,
+        vectors: &mut [Vector<T>],
+    ) {
+        let kept: [Range<usize>; C] = from_fn(|c| intersect(&self.rows, &self.mask.rows_of(first + c)));
+        let common = intersect(&kept[0], &kept[C - 1]);
+        // SAFETY: passed on to the caller.
+        unsafe {
+            self.add_rectangle::<S, C>(simd, common.clone(), first, by_dots, vectors);
+            for (j, own) in (first..).zip(kept) {
+                let fringes =
+                    if common.is_empty() { [own, 0..0] } else { [own.start..common.start, common.end..own.end] };
+                for rows in fringes {
+                    self.add_rectangle::<S, 1>(simd, rows, j, by_dots, vectors);
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn add_rectangle<S: Simd, const C: usize>(
+        &self,
+        simd: S,
+        rows: Range<usize>,
+        first: usize,
+        by_dots: bool,
+        vectors: &mut [Vector<T>],
+    ) {
+        if rows.is_empty() {
+            return;
+        }
+        // SAFETY: the rectangle lies within the matrix, which is only read.
+        let columns = unsafe { Columns::<T, S, C>::new(simd, self.a.at(rows.start, first), self.a.ld()) };
+        for Vector { x, y } in vectors {
+            if by_dots {
+                for (sum, dot) in y[first..].iter_mut().zip(columns.dots(&x[rows.clone()])) {
+                    *sum += dot;
+                }
+            } else {
+                columns.accumulate(from_fn(|c| x[first + c]), &mut y[rows.clone()]);
+            }
+        }
+    }
+}
