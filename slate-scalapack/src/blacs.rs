@@ -11,7 +11,7 @@ use slate_core::settings::warn_once;
 
 use crate::arguments::FirstMatrix;
 use crate::libraries::Symbol;
-use crate::session::{Kept, NoSession, Position, Session, require_mpi};
+use crate::session::{Kept, NoSession, Position, Session, end_job_if_gpu_is_required, require_mpi};
 use crate::settings::{Verbosity, is_first_in_job};
 
 static GRIDINFO: Symbol<unsafe extern "C" fn(&c_int, &mut c_int, &mut c_int, &mut c_int, &mut c_int)> =
@@ -34,6 +34,7 @@ pub const WIDE_INTEGERS: Reason = Reason::Unsupported("64-bit integers");
 pub unsafe fn session<'a>(matrix: FirstMatrix) -> Result<&'a Session, NoSession> {
     static KEPT: Attribute<Kept> = Attribute::new();
     if matrix.has_wide_integers {
+        end_job_if_gpu_is_required("the program's ScaLAPACK has 64-bit integers (ILP64), so no call can be served");
         let speaks = is_first_in_job();
         if speaks {
             warn_once(

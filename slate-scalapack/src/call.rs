@@ -226,12 +226,18 @@ impl Call<'_, '_> {
         scalars
     }
 
-    /// Ends a call that is a query.
-    pub fn unless_query<T: Scalar>(&self, workspace: &Workspace<T>, needs: Option<Needs>) -> Outcome {
+    /// Ends a call that is a query. The answer depends on whether a call of these `sizes` [is small](Call::is_small).
+    pub fn unless_query<T: Scalar>(
+        &self,
+        workspace: &Workspace<T>,
+        needs: Option<Needs>,
+        sizes: &[c_int],
+        class: Class,
+    ) -> Outcome {
         if !self.incoming.args.is_query {
             return Ok(());
         }
-        workspace.answer(needs);
+        workspace.answer_with(needs.map(|needs| if self.is_small(sizes, class) { needs.ample } else { needs.served }));
         self.set_info(0);
         Err(Exit::Answered)
     }
@@ -255,6 +261,18 @@ impl Call<'_, '_> {
         let suits = |host: &&Context| class.suits_host::<T>(sizes, host.grid().size(), machine_of(&self.session.ctx));
         self.ctx = self.session.for_small_calls.as_ref().filter(suits).unwrap_or(self.ctx);
         Ok(())
+    }
+
+    /// [`Call::unless_query`], and then [`Call::unless_small`].
+    pub fn unless_query_or_small<T: Scalar>(
+        &mut self,
+        workspace: &Workspace<T>,
+        needs: Option<Needs>,
+        sizes: &[c_int],
+        class: Class,
+    ) -> Outcome {
+        self.unless_query(workspace, needs, sizes, class)?;
+        self.unless_small::<T>(sizes, class)
     }
 
     /// Says that ScaLAPACK cannot be relied on for the call unless `holds`, as where it has rules of alignment.
@@ -305,8 +323,8 @@ impl Call<'_, '_> {
             ErrorKind::OutOfMemory if self.may_forward() => Exit::Forward(Reason::Memory),
             // All else has been compared. ScaLAPACK puts up with factors that ranks have rounded differently.
             ErrorKind::Inconsistent => Exit::Forward(Reason::Unsupported("a scalar differs between ranks")),
-            // Few programs look at INFO, and none expects this.
-            ErrorKind::Verification => abort(&text),
+            // Few programs look at INFO, and none expects a wrong result, or that a required GPU cannot be had.
+            ErrorKind::Verification | ErrorKind::Unavailable => abort(&text),
             ErrorKind::NotFinite => {
                 let cause = text.split_once(": ").map_or(&*text, |(_, cause)| cause);
                 self.refuse(-first - if failure.operand() == Some('B') { 4 } else { 0 }, cause)

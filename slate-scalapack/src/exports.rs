@@ -10,7 +10,7 @@ use slate::{Complex, Scalar};
 use crate::arguments::{Word, Words};
 use crate::call::intercept;
 use crate::catalog::with_catalog;
-use crate::elpa::{self, Caller};
+use crate::elpa::{self, Caller, tuning};
 use crate::libraries::Symbol;
 use crate::routines::*;
 
@@ -88,23 +88,44 @@ export_elpa!("elpa_eigenvalues", eigenvalues, "_a_h_a");
 export_elpa!("elpa_generalized_eigenvectors", generalized_eigenvectors, "", "_a_h_a");
 export_elpa!("elpa_generalized_eigenvalues", generalized_eigenvalues, "", "_a_h_a");
 
-/// Passes a step of ELPA's autotuning on, and notes whether more follow.
-macro_rules! export_autotune_step {
-    ($symbol:literal, $caller:expr) => {
+/// Passes on one of ELPA's routines that bear on autotuning, in C and in gfortran. None has more than three arguments, and each has
+/// an integer result or none.
+macro_rules! export_watched {
+    ($name:literal, $module:literal, $watch:ident) => {
+        export_watched!(@one $name, Caller::C, $watch);
+        export_watched!(@one concat!($module, $name), Caller::Fortran, $watch);
+    };
+    (@one $symbol:expr, $caller:expr, $watch:ident) => {
         const _: () = {
             #[unsafe(export_name = $symbol)]
-            unsafe extern "C" fn exported(object: Word, state: Word, error: Word) -> c_int {
+            unsafe extern "C" fn exported(first: Word, second: Word, third: Word) -> c_int {
                 static ORIGINAL: Symbol<unsafe extern "C" fn(Word, Word, Word) -> c_int> = Symbol::new(&[$symbol]);
                 // SAFETY: the caller's own arguments.
-                unsafe {
-                    let unfinished = ORIGINAL.require()(object, state, error);
-                    elpa::Object::new(object, $caller).note_tuning(unfinished != 0);
-                    unfinished
-                }
+                unsafe { $watch($caller, [first, second], &|| ORIGINAL.require()(first, second, third)) }
             }
         };
     };
 }
 
-export_autotune_step!("elpa_autotune_step", Caller::C);
-export_autotune_step!("__elpa_impl_MOD_elpa_autotune_step", Caller::Fortran);
+/// # Safety
+/// The arguments are an object and the state of its tuning.
+unsafe fn stepping(caller: Caller, arguments: [Word; 2], original: &dyn Fn() -> c_int) -> c_int {
+    let unfinished = original();
+    // SAFETY: passed on to the caller.
+    let [object, state] = arguments.map(|argument| unsafe { caller.data_of(argument) }.addr());
+    tuning::note_step(object, state, unfinished != 0);
+    unfinished
+}
+
+/// # Safety
+/// The first argument is an object, or the state of a tuning.
+unsafe fn forgetting(caller: Caller, [first, _]: [Word; 2], original: &dyn Fn() -> c_int) -> c_int {
+    // SAFETY: passed on to the caller.
+    tuning::forget(unsafe { caller.data_of(first) }.addr());
+    original()
+}
+
+export_watched!("elpa_autotune_step", "__elpa_impl_MOD_", stepping);
+export_watched!("elpa_autotune_set_best", "__elpa_impl_MOD_", forgetting);
+export_watched!("elpa_autotune_deallocate", "__elpa_MOD_", forgetting);
+export_watched!("elpa_setup", "__elpa_impl_MOD_", forgetting);

@@ -9,12 +9,12 @@ use std::time::Instant;
 use slate::{Context, GridOrder, Target};
 use slate_arguments::reason::{Fault, Reason};
 use slate_arguments::shared::Shared;
-use slate_core::comm::{Arguments, Comm, Reduction, attach, communicator, grid_on_any_thread};
+use slate_core::comm::{Arguments, Comm, Reduction, abort, attach, communicator, grid_on_any_thread, is_inherited};
 use slate_core::context::{Parts, host_twin, show_progress};
 use slate_core::error::{ErrorKind, error};
 use slate_core::layout::Span;
 use slate_core::meter::{Counts, time_copies};
-use slate_core::settings::{Reader, warn_once};
+use slate_core::settings::{Reader, host_is_forbidden, requires_gpu, warn_once};
 use slate_gpu::Opened;
 
 use crate::settings::{Settings, Verbosity};
@@ -38,9 +38,20 @@ impl Position {
     }
 }
 
-/// Takes the program's MPI, if its interface is known.
+/// Ends the job if this rank's environment forbids the host to take over, which it would do for this `cause`.
+pub fn end_job_if_gpu_is_required(cause: impl std::fmt::Display) {
+    if requires_gpu(Reader { loud: false }) {
+        abort(&host_is_forbidden(cause));
+    }
+}
+
+/// Takes the program's MPI, if its interface is known, and it is this process's own.
 pub fn require_mpi(position: Position) -> Result<(), NoSession> {
+    if is_inherited() {
+        return Err(NoSession { reason: Reason::Unsupported("a forked process"), verbosity: Verbosity::Quiet });
+    }
     attach().map(drop).map_err(|cause| {
+        end_job_if_gpu_is_required(&cause);
         if position.is_first() {
             warn_once(&format!("forwarding all calls: {cause}"));
         }
@@ -124,6 +135,7 @@ impl Session {
             let mut ctx = match settings.target {
                 Some(Target::Host) => parts().assemble(&grid),
                 asked => on_devices().or_else(|cause| {
+                    end_job_if_gpu_is_required(&cause);
                     if loud && (asked.is_some() || slate_gpu::has_gpu()) {
                         warn_once(&format!("running on the host, which SLATE_SCALAPACK_TARGET=HostTask accepts without a message: {cause}"));
                     }
@@ -135,6 +147,7 @@ impl Session {
             Ok(Self { ctx, for_small_calls, settings, entered: Cell::new(Snapshot::now()) })
         });
         opened.map_err(|cause| {
+            end_job_if_gpu_is_required(&cause);
             if loud {
                 warn_once(&format!("forwarding all calls on a {p}x{q} grid: {cause}"));
             }

@@ -1,8 +1,8 @@
 //! The `SLATE_SCALAPACK_*` variables. A grid reads them at its first call.
 
 use slate::Target;
-use slate_core::comm::Comm;
-use slate_core::settings::{Reader, variable};
+use slate_core::comm::{Comm, launched_rank};
+use slate_core::settings::Reader;
 
 use crate::catalog::ROUTINES;
 
@@ -89,9 +89,7 @@ impl Settings {
 
 /// Whether this is the job's first rank, by the launcher's variables. They need no MPI, which may have ended.
 pub fn is_first_in_job() -> bool {
-    let rank =
-        ["OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "PALS_RANKID", "SLURM_PROCID"].into_iter().find_map(variable);
-    rank.is_none_or(|rank| rank == "0")
+    launched_rank().is_none_or(|rank| rank == 0)
 }
 
 fn parse_routines(list: &str) -> Option<Vec<u32>> {

@@ -7,7 +7,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use slate_arguments::reason::Reason;
-use slate_core::comm::has_started_any;
+use slate_core::comm::{has_started_any, is_inherited};
 use slate_core::loader::{address_of, loaded};
 use slate_core::settings::{Reader, say};
 use slate_core::trace;
@@ -63,6 +63,9 @@ pub fn count(routine: &'static str, reason: Option<Reason>, time: Duration) {
 static AT_EXIT: extern "C" fn() = summarise;
 
 extern "C" fn summarise() {
+    if is_inherited() {
+        return;
+    }
     let tally = tally();
     let run = trace::loaded().elapsed();
     for (Heading { routine, reason }, Total { calls, time }) in tally.iter() {

@@ -24,6 +24,10 @@ impl Lengths {
     pub fn of_work(work: usize) -> Self {
         Self { work, rwork: 0, iwork: 0 }
     }
+
+    fn at_least(self, other: Self) -> Self {
+        Self { work: self.work.max(other.work), rwork: self.rwork.max(other.rwork), iwork: self.iwork.max(other.iwork) }
+    }
 }
 
 /// The arrays that follow a routine's WORK, in this order.
@@ -60,8 +64,19 @@ pub struct Workspace<T: Scalar> {
 pub struct Needs {
     /// With less on this rank, the call is invalid.
     pub least: Lengths,
-    /// What a query answers. ScaLAPACK's own answer can be too small for it.
+    /// What a query answers if the call will be served. It is never more than ScaLAPACK answers, since programs compute with it
+    /// in 32 bits.
+    pub served: Lengths,
+    /// What a query answers if the call will be forwarded. ScaLAPACK's own answer can be too small for it.
     pub ample: Lengths,
+}
+
+/// Which of the [`Needs`] a formula is for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    Least,
+    Served,
+    Ample,
 }
 
 /// The terms of ScaLAPACK's formulas.
@@ -75,8 +90,7 @@ pub struct Geometry {
     row_distance: usize,
     /// How many process columns do.
     col_distance: usize,
-    /// Whether the formula is for a query's answer.
-    pub is_ample: bool,
+    pub purpose: Purpose,
 }
 
 fn numroc(len: usize, block: usize, distance: usize, procs: usize) -> usize {
@@ -104,9 +118,44 @@ impl Geometry {
         numroc(len, self.mb, 0, self.p * self.q)
     }
 
-    /// `margin` for a query's answer, and else nothing.
+    /// This rank's rows, of so many, if they are dealt out one by one to all ranks.
+    pub fn rows_among_all(&self, len: usize) -> usize {
+        numroc(len, 1, self.row_distance * self.q + self.col_distance, self.p * self.q)
+    }
+
+    /// The most columns that this rank's process column has of a transposed panel with `len` rows.
+    pub fn transposed_cols(&self, len: usize) -> usize {
+        numroc(numroc(len, self.nb, 0, self.q), self.nb, 0, self.lcm_over_q())
+    }
+
+    /// The least common multiple of the grid's sides, divided by its columns.
+    pub fn lcm_over_q(&self) -> usize {
+        (1..=self.p).find(|times| (times * self.q).is_multiple_of(self.p)).unwrap_or(self.p)
+    }
+
+    /// The geometry of the transposed matrix on the transposed grid.
+    pub fn t(self) -> Self {
+        let Self { mb, nb, p, q, row_distance, col_distance, purpose } = self;
+        Self { mb: nb, nb: mb, p: q, q: p, row_distance: col_distance, col_distance: row_distance, purpose }
+    }
+
+    /// The geometry of a matrix that differs in the width of its blocks.
+    pub fn with_column_block(self, nb: usize) -> Self {
+        Self { nb, ..self }
+    }
+
+    pub fn is_ample(&self) -> bool {
+        self.purpose == Purpose::Ample
+    }
+
+    /// `margin` for a call that will be forwarded, and else nothing.
     pub fn spare(&self, margin: usize) -> usize {
-        if self.is_ample { margin } else { 0 }
+        if self.is_ample() { margin } else { 0 }
+    }
+
+    /// ScaLAPACK's `own` answer for the query of a call that will be served, and else `other`.
+    pub fn if_served(&self, own: usize, other: usize) -> usize {
+        if self.purpose == Purpose::Served { own } else { other }
     }
 }
 
@@ -130,10 +179,14 @@ impl Needs {
         let (row, col) = grid.position();
         let row_distance = (row + p - a.rows.first_owner(p)) % p;
         let col_distance = (col + q - a.cols.first_owner(q)) % q;
-        let own = Geometry { mb, nb, p, q, row_distance, col_distance, is_ample: false };
-        let ample = formula(Geometry { is_ample: true, ..own.first() });
-        let fits = [ample.work, ample.rwork, ample.iwork].iter().all(|&len| len < c_int::MAX as usize - 256);
-        fits.then(|| Self { least: formula(own), ample })
+        let own = Geometry { mb, nb, p, q, row_distance, col_distance, purpose: Purpose::Least };
+        let ample = formula(Geometry { purpose: Purpose::Ample, ..own.first() });
+        let fits = |lengths: Lengths| {
+            [lengths.work, lengths.rwork, lengths.iwork].iter().all(|&len| len < c_int::MAX as usize - 256)
+        };
+        let served = |geometry: Geometry| formula(Geometry { purpose: Purpose::Served, ..geometry });
+        let least = formula(own);
+        (fits(ample) && fits(served(own.first()))).then(|| Self { least, served: served(own).at_least(least), ample })
     }
 }
 
@@ -195,18 +248,23 @@ impl<T: Scalar> Workspace<T> {
         work.or(rwork).or(iwork).filter(|_| !self.is_query)
     }
 
-    /// Puts the lengths to allocate, which are at least 1, in the first element of each array that has one.
+    /// Puts the lengths that a served call asks for in the first element of each array that has one.
     pub fn answer(&self, needs: Option<Needs>) {
-        let ample = needs.map_or(Lengths { work: 1, rwork: 1, iwork: 1 }, |needs| needs.ample);
+        self.answer_with(needs.map(|needs| needs.served));
+    }
+
+    /// Puts these lengths, or 1 where they are less or absent, in the first element of each array that has one.
+    pub fn answer_with(&self, lengths: Option<Lengths>) {
+        let lengths = lengths.unwrap_or(Lengths::of_work(0));
         let has_element = |len: c_int| len > 0 || self.is_query;
         if has_element(self.work.len) {
-            self.work.start.set(rounded_up(ample.work.max(1)));
+            self.work.start.set(rounded_up(lengths.work.max(1)));
         }
         if let Some(rwork) = self.rwork.filter(|rwork| has_element(rwork.len)) {
-            rwork.start.set(rounded_up(ample.rwork.max(1)));
+            rwork.start.set(rounded_up(lengths.rwork.max(1)));
         }
         if let Some(iwork) = self.iwork.filter(|iwork| has_element(iwork.len)) {
-            iwork.start.set(ample.iwork.max(1) as c_int);
+            iwork.start.set(lengths.iwork.max(1) as c_int);
         }
     }
 

@@ -4,6 +4,7 @@
 //! The generalized ones leave `U⁻¹` in B, where `B = Uᴴ U`, and take that again if B `is_already_decomposed`.
 
 mod object;
+pub mod tuning;
 
 use std::ffi::c_int;
 
@@ -16,7 +17,8 @@ use crate::arguments::{Arguments, Output};
 use crate::call::{Call, Incoming, Outcome};
 use crate::sizes::Class;
 use crate::status::Status;
-pub use object::{Caller, Object};
+pub use object::Caller;
+use object::Object;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Form {

@@ -1,13 +1,13 @@
 //! An ELPA object. It stays ELPA's own, so that any call can be forwarded, and we only ask it for its settings.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ffi::{CStr, c_char, c_int};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use slate_arguments::reason::Reason;
 use slate_core::comm::{Attribute, Comm};
 
+use super::tuning;
 use crate::arguments::Word;
 use crate::libraries::Symbol;
 use crate::session::{Kept, NoSession, Position, Session, require_mpi};
@@ -24,14 +24,22 @@ pub enum Caller {
     Fortran,
 }
 
+impl Caller {
+    /// The address of an object or of a tuning's state.
+    ///
+    /// # Safety
+    /// One of ELPA's routines has been given it as this `argument`.
+    pub unsafe fn data_of(self, argument: Word) -> Word {
+        match self {
+            Self::C => argument,
+            // SAFETY: a polymorphic argument begins with the address of its data.
+            Self::Fortran => unsafe { argument.cast::<Word>().read() },
+        }
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Object(Word);
-
-/// The objects that are being autotuned.
-fn tuning() -> MutexGuard<'static, BTreeSet<usize>> {
-    static TUNING: Mutex<BTreeSet<usize>> = Mutex::new(BTreeSet::new());
-    TUNING.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// A grid of a communicator's ranks: its shape, and the number that each has row by row.
 type Arrangement = ((usize, usize), Vec<usize>);
@@ -40,11 +48,8 @@ impl Object {
     /// # Safety
     /// `argument` is the first of one of ELPA's routines.
     pub unsafe fn new(argument: Word, caller: Caller) -> Self {
-        match caller {
-            Caller::C => Self(argument),
-            // SAFETY: a polymorphic argument begins with the address of its data.
-            Caller::Fortran => Self(unsafe { argument.cast::<Word>().read() }),
-        }
+        // SAFETY: passed on to the caller.
+        Self(unsafe { caller.data_of(argument) })
     }
 
     /// A setting. It is zero if it is unset, or unknown to this version.
@@ -56,21 +61,13 @@ impl Object {
         if error == 0 { value } else { 0 }
     }
 
-    pub fn note_tuning(self, goes_on: bool) {
-        if goes_on {
-            tuning().insert(self.0.addr())
-        } else {
-            tuning().remove(&self.0.addr())
-        };
-    }
-
     /// Fails if the object asks for more than an eigenproblem's solution.
     pub fn require_plain(self) -> Result<(), Reason> {
         let others = [
             (self.get(c"bandwidth") > 0, "a banded matrix"),
             (self.get(c"is_skewsymmetric") != 0, "a skew-symmetric matrix"),
             (self.get(c"check_pd") != 0, "check_pd"),
-            (tuning().contains(&self.0.addr()), "autotuning"),
+            (tuning::is_under_way(self.0.addr()), "autotuning"),
         ];
         others.into_iter().find(|&(is_asked, _)| is_asked).map_or(Ok(()), |(_, what)| Err(Reason::Unsupported(what)))
     }

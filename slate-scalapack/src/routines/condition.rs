@@ -5,7 +5,7 @@ use slate::{Context, Diag, Norm, Scalar, View};
 use crate::arguments::Arguments;
 use crate::call::{Incoming, Outcome};
 use crate::sizes::Class;
-use crate::workspace::{Lengths, Needs, OtherArrays, Query};
+use crate::workspace::{Geometry, Lengths, Needs, OtherArrays, Query};
 
 /// What the argument A holds.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -63,7 +63,9 @@ fn estimate<T: Scalar>(
     let needs = Needs::of(call.ctx.grid(), &a, [n], |g, [n]| {
         let rows = g.rows(n) + g.spare(g.mb);
         let cols = g.cols(n) + g.spare(g.nb);
-        let work = 2 * rows + 2.max(cols) + g.spare(g.nb * g.p.max(g.q));
+        let blocks = |g: Geometry| g.nb * (g.p - 1).div_ceil(g.q).max(1);
+        let own = blocks(g).max(cols + blocks(g.t()));
+        let work = 2 * rows + 2.max(g.if_served(own, cols)) + g.spare(g.nb * g.p.max(g.q));
         let norms = if given == Given::Factors { 2 * cols } else { cols };
         if T::IS_COMPLEX {
             Lengths { work, rwork: norms + g.spare(rows), iwork: 0 }
@@ -73,8 +75,7 @@ fn estimate<T: Scalar>(
     });
     call.require_workspace(&workspace, needs);
     let a = call.agree(|| call.wrap(&a, [n; 2]))?;
-    call.unless_query(&workspace, needs)?;
-    call.unless_small::<T>(&[n], Class::CONDITION)?;
+    call.unless_query_or_small(&workspace, needs, &[n], Class::CONDITION)?;
     workspace.answer(needs);
     rcond.fill(call.conclude(routine(call.ctx, a.view(), anorm))?);
     Ok(())

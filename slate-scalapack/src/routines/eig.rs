@@ -49,7 +49,7 @@ fn solve<T: Scalar>(incoming: &mut Incoming<'_>, driver: Driver, pencil: Option<
     call.require_workspace(&problem.workspace, if_served);
     let mut matrices = call.agree(|| problem.wrap(&call))?;
     let needs = if call.is_small(&[problem.n], Class::EIGENPROBLEM) { if_forwarded } else { if_served };
-    call.unless_query(&problem.workspace, needs)?;
+    call.unless_query(&problem.workspace, needs, &[problem.n], Class::EIGENPROBLEM)?;
     unless_grid_is_refused(&call, problem.a.context_position())?;
 
     let is_short = if_forwarded.is_some_and(|needs| problem.workspace.short_of(needs).is_some());

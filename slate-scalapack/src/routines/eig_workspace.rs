@@ -1,5 +1,6 @@
 //! The workspace of ScaLAPACK's eigensolvers. Where its manual and its checks differ, the least is the lesser of them,
-//! and a query's answer the greater. Our own solver uses none, so a call that it will serve is asked for panels alone.
+//! and the answer for a forwarded call the greater. Our own solver uses none, so a call that it will serve is asked for panels alone,
+//! or for what ScaLAPACK asks if that is less.
 
 use crate::workspace::{Geometry, Lengths};
 
@@ -48,7 +49,7 @@ impl Driver {
         let padded = n.max(nb).max(2);
         let integers = n.max(p * q + 1).max(4);
         let rows = g.rows(n);
-        let most_rows = first.rows(if g.is_ample { padded } else { n });
+        let most_rows = first.rows(if g.is_ample() { padded } else { n });
         let most_cols = first.cols(padded);
         // The reduction and the back-transformation take panels that some formulas leave out.
         let panels = g.spare(nb * (most_rows + most_cols + 3 * nb) + 4 * n);
@@ -62,7 +63,7 @@ impl Driver {
                 Lengths { work, rwork: 2 * n + g.spare(2 * n), iwork: 0 }
             }
             Self::Heevd if is_complex => {
-                let work = n + (first.rows(n) + most_cols + nb) * nb;
+                let work = n + (rows + most_cols + nb) * nb;
                 Lengths { work, rwork: 1 + 9 * n + 3 * rows * g.cols(n) + panels, iwork: 7 * n + 8 * q + 2 }
             }
             Self::Heevd => {
@@ -70,7 +71,7 @@ impl Driver {
                 Lengths { work, rwork: 0, iwork: 7 * n + 8 * q + 2 }
             }
             Self::Heevr => {
-                let n = if g.is_ample { padded } else { n };
+                let n = if g.is_ample() { padded } else { n };
                 let reals = 2 + 5 * n + vectors.map_or(12 * n, |_| (18 * n).max(square + 2 * nb * nb) + (each + 2) * n);
                 let iwork = 2 * n + integers * (10 + g.spare(2));
                 if is_complex {
@@ -81,7 +82,7 @@ impl Driver {
             }
             Self::Heevx => {
                 // For an interval, it takes the room for the values alone, and then computes the vectors that fit.
-                let counted = vectors.is_some() && (g.is_ample || !sizes.by_value);
+                let counted = vectors.is_some() && (g.is_ample() || !sizes.by_value);
                 let reals = 4 * n + if counted { (5 * padded).max(square) + each * padded } else { 5 * padded };
                 // It orthogonalises a cluster on one rank, and gives INFO = 2 if that has no room for it.
                 let reals = reals + g.spare(n * k.min(LARGEST_CLUSTER));

@@ -1,6 +1,6 @@
 //! The reduction of a generalized eigenproblem to a standard one.
 
-use slate::{Diag, Scalar};
+use slate::{Diag, Pencil, Scalar, Uplo};
 use slate_core::scalar::real;
 
 use crate::call::{Incoming, Outcome};
@@ -32,14 +32,16 @@ fn reduce<T: Scalar>(incoming: &mut Incoming<'_>, routine: ReductionRoutine) -> 
     let scale = args.output::<T::Real>();
     let workspace = (routine == ReductionRoutine::Hengst).then(|| args.work::<T>());
     let mut call = incoming.open_with_info()?.forwarding_only_if(a.is_whole_like(&a, n) && b.is_whole_like(&a, n));
-    let needs = Needs::of(call.ctx.grid(), &a, [n], hengst_lengths);
+    let needs = Needs::of(call.ctx.grid(), &a, [n], |g, [n]| {
+        hengst_lengths(g, n, pencil == Pencil::AxLambdaBx && uplo == Uplo::Lower)
+    });
     if let Some(workspace) = &workspace {
         call.require_workspace(workspace, needs);
     }
     let [mut a, b] = call.agree(|| Ok([call.wrap(&a, [n; 2])?, call.wrap(&b, [n; 2])?]))?;
     scale.set(real(1.0));
     if let Some(workspace) = &workspace {
-        call.unless_query(workspace, needs)?;
+        call.unless_query(workspace, needs, &[n], Class::FACTORIZATION)?;
     }
     call.unless_small::<T>(&[n], Class::FACTORIZATION)?;
     if let Some(workspace) = &workspace {
@@ -48,8 +50,11 @@ fn reduce<T: Scalar>(incoming: &mut Incoming<'_>, routine: ReductionRoutine) -> 
     call.finish(slate::hegst(call.ctx, pencil, a.view_mut().hermitian(uplo), b.view().triangular(uplo, Diag::NonUnit)))
 }
 
-fn hengst_lengths(g: Geometry, [n]: [usize; 1]) -> Lengths {
+/// ScaLAPACK has a faster method, which takes panels, for the first form and the lower triangle.
+fn hengst_lengths(g: Geometry, n: usize, may_be_fast: bool) -> Lengths {
     let rows = g.first().rows(n);
     let cols = g.first().cols(n);
-    Lengths::of_work((g.nb * (rows + 1).max(3)).max(g.spare((2 * rows + cols + g.nb) * g.nb)))
+    let panels = (2 * rows + cols + g.nb) * g.nb;
+    let answered = if may_be_fast { panels } else { 0 };
+    Lengths::of_work((g.nb * (rows + 1).max(3)).max(g.if_served(answered, g.spare(panels))))
 }

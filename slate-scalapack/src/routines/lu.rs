@@ -76,13 +76,15 @@ pub fn getri<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
     let mut call = incoming.open_with_info()?.forwarding_only_if(a.is_aligned());
     let needs = Needs::of(call.ctx.grid(), &a, [n, a.longer_side()], |g, [n, whole]| {
         let padded = whole + g.mb * g.p;
-        let iwork = g.cols(n) + g.nb + g.spare(g.cols(padded) + g.rows(padded) + g.nb);
+        let least = g.cols(n) + g.nb;
+        let pivots = g.mb * g.rows(padded).div_ceil(g.mb).div_ceil(g.t().lcm_over_q());
+        let own = if g.p == g.q { least } else { g.cols(padded) + pivots.max(g.nb) };
+        let iwork = g.if_served(own, least + g.spare(g.cols(padded) + g.rows(padded) + g.nb));
         Lengths { work: g.rows(n) * g.nb, rwork: 0, iwork }
     });
     call.require_workspace(&workspace, needs);
     let mut factors = call.agree(|| call.wrap(&a, [n; 2]))?;
-    call.unless_query(&workspace, needs)?;
-    call.unless_small::<T>(&[n], Class::FACTORIZATION)?;
+    call.unless_query_or_small(&workspace, needs, &[n], Class::FACTORIZATION)?;
     let pivots = given_pivots(&call, &Tied::new(ipiv, call.ctx.grid(), &a, Span::Rows), n, ipiv_position)?;
     workspace.answer(needs);
     call.finish(slate::getri(call.ctx, factors.view_mut(), &pivots))

@@ -23,6 +23,11 @@ fn panels(g: Geometry, width: usize, [m, n]: [usize; 2]) -> usize {
     width * (g.rows(m) + g.cols(n) + width + g.spare(g.mb + g.nb))
 }
 
+/// What ScaLAPACK asks for to apply reflectors in panels of `width`, if it keeps so many local `lines` of each.
+fn applying(width: usize, lines: usize) -> usize {
+    width * width + (width * (width - 1) / 2).max(width * lines)
+}
+
 /// There is a reflector for each of the columns, or of the rows.
 fn factor<T: Scalar + Default>(incoming: &mut Incoming<'_>, reflectors: Span) -> Outcome {
     let args = &mut incoming.args;
@@ -38,8 +43,7 @@ fn factor<T: Scalar + Default>(incoming: &mut Incoming<'_>, reflectors: Span) ->
     });
     call.require_workspace(&workspace, needs);
     let mut matrix = call.agree(|| call.wrap(&a, [m, n]))?;
-    call.unless_query(&workspace, needs)?;
-    call.unless_small::<T>(&[m, n, m.min(n)], Class::FACTORIZATION)?;
+    call.unless_query_or_small(&workspace, needs, &[m, n, m.min(n)], Class::FACTORIZATION)?;
     let taus = call.conclude((if is_qr { slate::geqrf } else { slate::gelqf })(call.ctx, matrix.view_mut()))?;
     workspace.answer(needs);
     Tied::new(tau, call.ctx.grid(), &a, reflectors).set(&taus.unwrap_or_default());
@@ -65,12 +69,14 @@ pub fn unmqr<T: Scalar + Default>(incoming: &mut Incoming<'_>) -> Outcome {
     let suits = a.is_aligned() && c.is_aligned() && c.has_blocks_of(&a) && (side == Side::Right || c.has_rows_of(&a));
     let mut call = incoming.open_with_info()?.forwarding_only_if(suits);
     let needs = Needs::of(call.ctx.grid(), &c, [m, n, a.rows.block, a.cols.block], |g, [m, n, mb, nb]| {
-        Lengths::of_work(panels(g, nb, [m, n]) + g.spare(nb * (nb + g.cols(n) + g.nb + n / g.p + 2 * mb)))
+        let of_reflectors = if side == Side::Left { 0 } else { g.rows(n) + g.transposed_cols(n) };
+        let own = applying(nb.max(1), g.cols(n) + g.rows(m).max(of_reflectors));
+        let margin = g.spare(nb * (nb + g.cols(n) + g.nb + n / g.p + 2 * mb));
+        Lengths::of_work(g.if_served(own, panels(g, nb, [m, n]) + margin))
     });
     call.require_workspace(&workspace, needs);
     let [reflectors, mut c] = call.agree(|| Ok([call.wrap(&a, [order, k])?, call.wrap(&c, [m, n])?]))?;
-    call.unless_query(&workspace, needs)?;
-    call.unless_small::<T>(&[m, n, k], Class::FACTORIZATION)?;
+    call.unless_query_or_small(&workspace, needs, &[m, n, k], Class::FACTORIZATION)?;
     let taus = Tied::new(tau, call.ctx.grid(), &a, Span::Cols).get(call.ctx.grid(), k as usize);
     workspace.answer(needs);
     call.finish(slate::unmqr(call.ctx, side, trans, reflectors.view(), &taus, c.view_mut()))
@@ -90,12 +96,16 @@ pub fn gels<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
         let width = if m >= n { g.nb } else { g.mb };
         let taus = if m >= n { g.cols(n) } else { g.rows(m) };
         let solving = width * (width + 2 * (m.max(n) / g.p + g.mb + g.nb) + nrhs / g.q + 2 * nb_of_b);
-        Lengths::of_work(taus + panels(g, width, [m, n]) + g.spare(whole + solving))
+        let of_b = g.with_column_block(nb_of_b.max(1)).cols(nrhs);
+        let lines = if m >= n { g.rows(m) + of_b } else { g.rows(n) + of_b.max(g.cols(n) + g.t().transposed_cols(n)) };
+        let factoring = panels(g, width, [m, n]);
+        Lengths::of_work(
+            taus + g.if_served(factoring.max(applying(width, lines)), factoring + g.spare(whole + solving)),
+        )
     });
     call.require_workspace(&workspace, needs);
     let [mut a, mut b] = call.agree(|| Ok([call.wrap(&a, [m, n])?, call.wrap(&b, [m.max(n), nrhs])?]))?;
-    call.unless_query(&workspace, needs)?;
-    call.unless_small::<T>(&[m, n, m.min(n).max(nrhs)], Class::FACTORIZATION)?;
+    call.unless_query_or_small(&workspace, needs, &[m, n, m.min(n).max(nrhs)], Class::FACTORIZATION)?;
     workspace.answer(needs);
     call.finish(slate::gels(call.ctx, trans, a.view_mut(), b.view_mut()))
 }
@@ -120,7 +130,13 @@ pub fn gesvd<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
         let vt_share = if wants_vt { n.div_ceil(g.p * g.q) } else { 0 };
         let vectors = m.min(n) * (u_share + vt_share + 4) + g.nb * 2 * g.nb + m.max(n);
         let long_arrays = if T::IS_COMPLEX { 2 } else { 6 };
-        Lengths::of_work(1 + long_arrays * m.max(n) + g.nb * (g.rows(m) + g.cols(n) + 1) + g.spare(vectors))
+        let reducing = g.nb * (g.rows(m) + g.cols(n) + 1);
+        let k = m.min(n);
+        let rotated = usize::from(wants_u) * g.rows_among_all(m) + usize::from(wants_vt) * g.rows_among_all(n);
+        let of_u = usize::from(wants_u) * applying(g.nb, g.cols(k) + g.rows(m));
+        let of_vt = usize::from(wants_vt) * applying(g.mb, g.rows(k) + g.cols(n));
+        let own = (reducing + g.cols(n)).max(k * rotated + (4 * k).max(of_u).max(of_vt));
+        Lengths::of_work(1 + long_arrays * m.max(n) + g.if_served(own, reducing + g.spare(vectors)))
     });
     call.require_workspace(&workspace, needs);
     let (mut a, mut u, mut vt) = call.agree(|| {
@@ -131,8 +147,7 @@ pub fn gesvd<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
         ))
     })?;
     rwork.inspect(|rwork| rwork.set(real(1.0 + 4.0 * f64::from(m.max(n)))));
-    call.unless_query(&workspace, needs)?;
-    call.unless_small::<T>(&[m, n, k], Class::SVD)?;
+    call.unless_query_or_small(&workspace, needs, &[m, n, k], Class::SVD)?;
     let values = call.conclude(slate::gesvd(
         call.ctx,
         a.view_mut(),

@@ -22,6 +22,9 @@ pub fn rank() -> usize {
 }
 
 /// The drop-in's `symbol`, or else ScaLAPACK's.
+/// A symbol that begins with this is ScaLAPACK's own, whatever is preloaded.
+const ORIGINAL: &str = "original ";
+
 fn address(symbol: &str) -> Argument {
     static SCALAPACK: LazyLock<Library> = LazyLock::new(|| {
         let flavour = if attach() == Ok(Family::OpenMpi) { "openmpi" } else { "mpich" };
@@ -30,7 +33,12 @@ fn address(symbol: &str) -> Argument {
         open(&format!("libscalapack-{flavour}.so")).or_else(|_| open("libscalapack.so")).unwrap()
     });
     // SAFETY: only the address is taken.
-    unsafe { *Library::this().get::<Argument>(symbol).or_else(|_| SCALAPACK.get(symbol)).unwrap() }
+    unsafe {
+        match symbol.strip_prefix(ORIGINAL) {
+            Some(symbol) => *SCALAPACK.get(symbol).unwrap(),
+            None => *Library::this().get::<Argument>(symbol).or_else(|_| SCALAPACK.get(symbol)).unwrap(),
+        }
+    }
 }
 
 fn evaluate<R>(symbol: &str, arguments: &[Argument]) -> R {
@@ -63,6 +71,12 @@ impl Call {
         Self::named(&format!("p{letter}{name}_"))
     }
 
+    /// The same call, of ScaLAPACK's own routine.
+    pub fn of_scalapack(&mut self) -> &mut Self {
+        self.symbol.insert_str(0, ORIGINAL);
+        self
+    }
+
     pub fn named(symbol: &str) -> Self {
         Self { symbol: symbol.to_owned(), arguments: Vec::new(), values: Vec::new() }
     }
@@ -76,6 +90,17 @@ impl Call {
 
     pub fn sizes(&mut self, sizes: impl IntoIterator<Item = usize>) -> &mut Self {
         self.values(sizes.into_iter().map(|size| size as c_int))
+    }
+
+    /// An array that the call keeps.
+    pub fn owned<V: Any>(&mut self, mut array: Vec<V>) -> &mut Self {
+        self.array(&mut array).values.push(Box::new(array));
+        self
+    }
+
+    /// A short array of any type, or a number.
+    pub fn zeros(&mut self) -> &mut Self {
+        self.owned(vec![0u64; GUARD])
     }
 
     pub fn array<V>(&mut self, array: &mut [V]) -> &mut Self {
@@ -156,6 +181,14 @@ impl<T: Scalar> Workspace<T> {
         (info, [work[0].parts().0 as c_int, rwork[0].parts().0 as c_int, iwork[0]])
     }
 
+    /// The lengths that `routine` answers to a query. The arrays have a few elements, since ScaLAPACK writes to them even then.
+    pub fn query(routine: impl FnOnce(&mut Self) -> c_int) -> (c_int, [c_int; 3]) {
+        Self::lend([8; 3], |space| {
+            space.lengths = [-1; 3];
+            routine(space)
+        })
+    }
+
     /// Asks `routine` for its workspace, and returns the INFO of a call with exactly that.
     pub fn as_queried(mut routine: impl FnMut(&mut Self) -> c_int) -> c_int {
         let (info, lengths) = Self::lend([-1; 3], &mut routine);
@@ -191,6 +224,11 @@ impl Blacs {
         let mut handle = 0;
         call("blacs_get_", &[at(&self.context), at(&10), at(&raw mut handle)]);
         handle
+    }
+
+    /// The descriptor of a whole matrix that need not exist.
+    pub fn descriptor(&self, [m, n]: [usize; 2], nb: usize) -> Vec<c_int> {
+        [1, self.context].into_iter().chain([m, n, nb, nb, 0, 0, m.max(1)].map(|size| size as c_int)).collect()
     }
 
     pub fn ranks(&self) -> usize {

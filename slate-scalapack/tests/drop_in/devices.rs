@@ -1,4 +1,5 @@
 use slate::Complex;
+use slate_testkit::Outcome;
 use slate_testkit::standin::{VENDORS, machine, machine_without};
 
 use crate::client::{ALIGNED, Blacs, Blocking};
@@ -6,16 +7,19 @@ use crate::gemm::multiply;
 use crate::heevd::Problem;
 use crate::preloaded;
 
-fn run(variables: &[(String, String)]) -> slate_testkit::Outcome {
+fn run(variables: &[(String, String)]) -> Outcome {
+    launch(variables).finishes(4).says(2, "psgemm served").says(2, "pzheevd served")
+}
+
+fn launch(variables: &[(String, String)]) -> Outcome {
     let variables: Vec<(&str, &str)> = variables.iter().map(|(name, value)| (&**name, &**value)).collect();
-    let outcome = preloaded(4, &variables, || {
+    preloaded(4, &variables, || {
         let odd = Blocking { first: [3, 7], blocks: [5, 2], source: [1, 1], offset: [4, 1] };
         for p in [2, 1] {
             multiply::<f32>("psgemm_", &Blacs::new(p, 4 / p), [30, 20, 40], *b"TN", [odd, ALIGNED, odd]);
             Problem::<Complex<f64>>::random("pzheevd_", &Blacs::new(p, 4 / p), *b"VU", 150, [odd, ALIGNED]).passes();
         }
-    });
-    outcome.finishes(4).says(2, "psgemm served").says(2, "pzheevd served")
+    })
 }
 
 #[test]
@@ -53,4 +57,14 @@ fn a_call_that_fell_back_on_the_host_says_so() {
     run(&machine("hip", &[("STANDIN_MIB", "80"), ("SLATE_SCALAPACK_TARGET", "Devices")]))
         .says(2, "target=hip")
         .says(2, "target=host");
+}
+
+#[test]
+fn where_gpus_are_required_the_job_ends_in_place_of_a_fall_back() {
+    let required = [("SLATE_REQUIRE_GPU", "1"), ("SLATE_SCALAPACK_TARGET", "Devices")];
+    run(&machine("hip", &required)).says(4, "target=hip");
+    for (lack, cause) in [(("STANDIN_GPUS", "0"), "no usable GPU"), (("STANDIN_MIB", "80"), "heev: a rank needs")] {
+        let text = launch(&machine("hip", &[&required[..], &[lack]].concat())).exits(1).says(0, "target=host").text;
+        assert!(text.contains(cause) && text.contains("SLATE_REQUIRE_GPU=1 forbids"), "{text}");
+    }
 }

@@ -71,6 +71,13 @@ fn what_is_not_understood_is_left_to_elpa_with_the_way_to_scalapack() {
 }
 
 #[test]
+fn calls_after_an_abandoned_autotuning_are_served() {
+    run(&in_c("double", "double"), 2, "1 45 abandoned", "")
+        .says(3, "elpa_eigenvectors served")
+        .says(1, "elpa_eigenvectors forwarded: unsupported");
+}
+
+#[test]
 fn bad_matrices_give_every_rank_an_error() {
     let program = in_c("double", "double");
     run(&program, 4, "2 45 indefinite", "")

@@ -3,7 +3,7 @@
 use slate::Complex;
 use slate_core::comm::Threading;
 use slate_testkit::oracle::Dense;
-use slate_testkit::process::{with_room, with_traps};
+use slate_testkit::process::{holds_in_forked_child, with_room, with_traps};
 use slate_testkit::standin::machine;
 
 use crate::client::*;
@@ -44,7 +44,7 @@ fn served_calls_do_not_trap_on_any_thread() {
 
 #[test]
 fn under_a_limit_that_leaves_openblas_no_room_a_product_is_served() {
-    let outcome = preloaded(1, &[("SLATE_NUM_THREADS", "4")], || {
+    let outcome = preloaded(1, &[("SLATE_NUM_THREADS", "4"), ("SLATE_BLAS", "libopenblas.so.0")], || {
         let grid = &Blacs::new(1, 1);
         let n = 900;
         let mut ones = constant(grid, n, 1.0);
@@ -79,4 +79,18 @@ fn two_threads_solve_at_once_on_grids_that_one_thread_has_opened() {
         });
         outcome.finishes(2).says(14, &format!("target={target}"));
     }
+}
+
+#[test]
+fn a_forked_childs_calls_are_left_to_scalapack_and_it_gives_no_summary() {
+    let outcome = preloaded(1, &[("SLATE_NUM_THREADS", "2")], || {
+        let grid = &Blacs::new(1, 1);
+        let is_right = || {
+            let [mut ones, mut c] = [1.0, f64::NAN].map(|value| constant(grid, 300, value));
+            square(300, &mut ones, &mut c).result::<()>();
+            c.values().iter().all(|x| x.re == 300.0)
+        };
+        assert!(is_right() && holds_in_forked_child(is_right) && is_right());
+    });
+    outcome.finishes(1).says(2, "pdgemm served").says(1, "summary: pdgemm");
 }

@@ -154,7 +154,7 @@ fn a_query_answers_panels_that_do_for_hengst_even_where_scalapacks_need_overflow
             }
             let (info, lengths) = problem.call([-1; 3]);
             assert!(info == 0 && lengths.iter().all(|&len| len <= 8 * n * nb), "{info}, {lengths:?}");
-            assert!(lengths[0] >= (3 * n + nb) * nb, "hengst asks for more than {lengths:?}");
+            assert!(lengths[0] >= (n + 1) * nb, "hengst needs more than {lengths:?}");
         }
     });
     outcome.finishes(1).says(0, "pzheevd");

@@ -16,6 +16,7 @@ mod lu;
 mod norms;
 mod observe;
 mod qr;
+mod queries;
 mod summary;
 
 use slate_core::comm::{Threading, finalize, start, threading};

@@ -1,5 +1,5 @@
 /* A program that calls ELPA, and checks all that it gets. It is compiled once for each type T, with R as the real one.
- * Its arguments: the grid's rows, nev, and one of plain, columns, communicators, banded, tuned, indefinite and nan. */
+ * Its arguments: the grid's rows, nev, and one of plain, columns, communicators, banded, tuned, abandoned, indefinite and nan. */
 #include <complex.h>
 #include <elpa/elpa.h>
 #include <float.h>
@@ -163,6 +163,27 @@ static void tuned(elpa_t elpa) {
     standard(elpa);
 }
 
+/* Each of three tunings is given up early, in another way. Then one call follows. */
+static elpa_t abandoned(elpa_t elpa) {
+    int error = 0;
+    for (int way = 0; way < 3; way++) {
+        elpa_autotune_t tuner = elpa_autotune_setup(elpa, ELPA_AUTOTUNE_FAST, ELPA_AUTOTUNE_DOMAIN_REAL, &error);
+        require(elpa_autotune_step(elpa, tuner, &error), "more steps");
+        if (way == 0) {
+            elpa_autotune_deallocate(tuner, &error);
+        } else if (way == 1) {
+            standard(elpa);
+            require(elpa_autotune_step(elpa, tuner, &error), "more steps");
+            elpa_autotune_set_best(elpa, tuner, &error);
+        } else {
+            elpa_deallocate(elpa, &error);
+            elpa = set_up();
+        }
+        standard(elpa);
+    }
+    return elpa;
+}
+
 int main(int argc, char **argv) {
     int rank, ranks, error;
     MPI_Init_thread(&argc, &argv, MPI_THREAD_SERIALIZED, &error);
@@ -183,6 +204,8 @@ int main(int argc, char **argv) {
             refused(elpa, is_mode("nan"));
         } else if (is_mode("tuned")) {
             tuned(elpa);
+        } else if (is_mode("abandoned")) {
+            elpa = abandoned(elpa);
         } else {
             standard(elpa);
             if (!is_mode("banded")) generalized(elpa);
