@@ -1,11 +1,11 @@
 """SciPy's `eigh`, for an array that every rank has."""
 
-import zlib
 from typing import Literal, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ._agreement import require_alike
 from ._grid import grid_for
 from ._matrix import Indices, Interval, Matrix, Ranks, eigenpairs
 from ._native import Array, element_for
@@ -49,7 +49,8 @@ def eigh(
     Only the `lower` triangle is read, or else the upper one. `subset_by_index` includes both ends, and counts from 0;
     `subset_by_value` includes its upper end. `comm` is an mpi4py communicator or a `Grid`, and by default the job.
 
-    It raises `LinAlgError` if `b` is not positive definite, and `ValueError` for NaN, Inf or arrays that differ.
+    It raises `LinAlgError` if `b` is not positive definite, and `ValueError` for NaN, Inf or arrays that differ
+    between ranks by more than rounding.
     """
     grid = grid_for(comm)
     with grid._together() as facts:
@@ -62,19 +63,13 @@ def eigh(
         shape = arrays[0].shape
         if len(shape) != 2 or shape[0] != shape[1] or arrays[-1].shape != shape:
             raise ValueError(f"expected square matrices of one order, but got {[array.shape for array in arrays]}")
-        facts += dtype, shape, [_checksum(array, lower) for array in arrays if grid.shape != (1, 1)]
+        facts += dtype, shape, len(arrays), bool(lower)
 
-    def dealt(array: Array) -> Matrix:
-        return Matrix.from_function(lambda i, j: array[i, j], array.shape, dtype=dtype, comm=grid)
+    def dealt(name: str, array: Array) -> Matrix:
+        matrix = Matrix.from_function(lambda i, j: array[i, j], array.shape, dtype=dtype, comm=grid)
+        require_alike(name, array, matrix, lower)
+        return matrix
 
-    metric = None if b is None else dealt(arrays[1])
-    result = eigenpairs(dealt(arrays[0]), metric, (subset_by_index, subset_by_value), eigvals_only, lower)
+    metric = None if b is None else dealt("b", arrays[1])
+    result = eigenpairs(dealt("a", arrays[0]), metric, (subset_by_index, subset_by_value), eigvals_only, lower)
     return (result[0], result[1].gather()) if isinstance(result, tuple) else result
-
-
-def _checksum(array: Array, lower: bool) -> int:
-    """That of the triangle which is read."""
-    total = 0
-    for i, row in enumerate(array):
-        total = zlib.crc32((row[: i + 1] if lower else row[i:]).tobytes(), total)
-    return total

@@ -5,15 +5,20 @@ import ctypes
 import functools
 import hashlib
 import operator
+import os
 import threading
 import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any, Protocol
 
 import numpy as np
 
-from ._native import Array, check, library, message
+from ._native import INCONSISTENT, Array, check, library, message
+from ._process import is_worker
+
+# Unless MPI has MPI_THREAD_MULTIPLE, all its grids share this lock.
+_MPI_TURN = threading.RLock()
 
 
 class Communicator(Protocol):
@@ -29,26 +34,47 @@ class Grid:
     """The ranks of an mpi4py communicator in `shape`, which is by default the most nearly square, row by row.
 
     Without `comm` they are all ranks of the job, or this process alone if no launcher has started it. With `gpu`, each
-    rank computes on a GPU, and only the thread that made the grid may use it.
+    rank computes on a GPU, and only the thread that made the grid may use it. In a process that a rank has started, such
+    as a worker of `multiprocessing`, every grid has that process alone.
     """
 
     def __init__(self, comm: Communicator | None = None, shape: tuple[int, int] | None = None, *, gpu: bool = False):
         p, q = map(operator.index, shape or (0, 0))
         self._handle = ctypes.c_void_p()
-        if comm is None:
-            check(library.slate_python_create(p, q, int(gpu), ctypes.byref(self._handle)))
+        is_alone = is_worker()
+        handle = ctypes.byref(self._handle)
+        if is_alone:
+            check(library.slate_python_create(True, p, q, int(gpu), handle))
+        elif comm is None:
+            with _MPI_TURN:
+                check(library.slate_python_create(False, p, q, int(gpu), handle))
         else:
             _require_usable(comm)
-            check(library.slate_create_f(comm.py2f(), p, q, ctypes.c_char(b"R"), int(gpu), ctypes.byref(self._handle)))
-        place = (ctypes.c_size_t * 4)()
-        library.slate_python_place(self._handle, place)
-        self.shape: tuple[int, int] = (place[0], place[1])
-        self.position: tuple[int, int] = (place[2], place[3])
-        self.gpu = gpu
-        self._lock = threading.Lock()
-        self._thread = threading.get_ident() if gpu else None
+            with _MPI_TURN if library.slate_python_needs_turns() else nullcontext():
+                check(library.slate_create_f(comm.py2f(), p, q, ctypes.c_char(b"R"), int(gpu), handle))
+        self._place = (ctypes.c_size_t * 4)()
+        library.slate_python_place(self._handle, self._place)
+        self._lock = _MPI_TURN if not is_alone and library.slate_python_needs_turns() else threading.RLock()
+        self._thread = _current_thread() if gpu else None
+        self._is_stranded = False
         self._garbage: list[ctypes.c_void_p] = []
-        weakref.finalize(self, _free, self._handle, self._thread).atexit = False  # type: ignore[misc]
+        _GRIDS.add(self)
+        weakref.finalize(self, _free, self._handle, self._lock, os.getpid(), self._thread).atexit = False  # type: ignore[misc]
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of process rows and columns."""
+        return self._place[0], self._place[1]
+
+    @property
+    def position(self) -> tuple[int, int]:
+        """This rank's process row and column."""
+        return self._place[2], self._place[3]
+
+    @property
+    def gpu(self) -> bool:
+        """Whether each rank computes on a GPU."""
+        return self._thread is not None
 
     def __repr__(self) -> str:
         return f"Grid(shape={self.shape}, gpu={self.gpu})"
@@ -61,8 +87,14 @@ class Grid:
         )
         return rows, cols
 
+    def _turn(self) -> "threading.RLock":
+        """The lock that a call holds."""
+        if self._is_stranded:
+            raise RuntimeError("another thread was using this grid when the process was forked; make a new grid")
+        return self._lock
+
     def _call(self, function: str, *arguments: object) -> None:
-        with self._lock:
+        with self._turn():
             self._collect_garbage()
             check(getattr(library, function)(self._handle, *arguments))
 
@@ -74,7 +106,7 @@ class Grid:
             self._lock.release()
 
     def _collect_garbage(self) -> None:
-        while self._garbage and self._thread == threading.get_ident():
+        while self._garbage and self._thread == _current_thread():
             library.slate_python_release(self._garbage.pop())
 
     @contextmanager
@@ -88,13 +120,23 @@ class Grid:
             failure = caught
         kind = next((each.__name__ for each in type(failure).__mro__ if each.__module__ == "builtins"), "")
         complaint = None if failure is None else f"{kind}: {failure}".encode(errors="replace")
-        fingerprint = int.from_bytes(hashlib.blake2b(repr(facts).encode(), digest_size=8).digest(), "little")
-        with self._lock:
-            status = library.slate_python_agree(self._handle, complaint, ctypes.c_uint64(fingerprint))
+        status = self._agree(complaint, facts)
         if status == 1:
             _, kind, text = message().split(": ", 2)
             raise _rebuilt(kind, text) from failure
         check(status)
+
+    def _is_same_on_all(self, fact: object) -> bool:
+        status = self._agree(None, fact)
+        if status != INCONSISTENT:
+            check(status)
+        return status == 0
+
+    def _agree(self, complaint: bytes | None, facts: object) -> int:
+        fingerprint = int.from_bytes(hashlib.blake2b(repr(facts).encode(), digest_size=8).digest(), "little")
+        with self._turn():
+            status: int = library.slate_python_agree(self._handle, complaint, ctypes.c_uint64(fingerprint))
+        return status
 
 
 def _rebuilt(kind: str, text: str) -> Exception:
@@ -103,9 +145,15 @@ def _rebuilt(kind: str, text: str) -> Exception:
     return RuntimeError(text) if kind == "ExceptionGroup" else exception(text)
 
 
-def _free(handle: ctypes.c_void_p, thread: int | None) -> None:
-    if thread in (None, threading.get_ident()):
-        library.slate_free(handle)
+def _current_thread() -> tuple[int, int]:
+    """It differs from its copy in a forked child."""
+    return os.getpid(), threading.get_ident()
+
+
+def _free(handle: ctypes.c_void_p, lock: "threading.RLock", process: int, thread: tuple[int, int] | None) -> None:
+    if process == os.getpid() and thread in (None, _current_thread()):
+        with lock:
+            library.slate_free(handle)
 
 
 def _require_usable(comm: Communicator) -> None:
@@ -127,6 +175,20 @@ def blocks_of(block: int | tuple[int, int]) -> tuple[int, int]:
 
 
 _OF_JOB: dict[bool, Grid] = {}
+_GRIDS: weakref.WeakSet[Grid] = weakref.WeakSet()
+
+
+def _leave_parents_grids() -> None:
+    """A forked child makes its own usual grids. One that was in mid-call has lost the thread that could finish it."""
+    _OF_JOB.clear()
+    for grid in _GRIDS:
+        if grid._lock.acquire(blocking=False):
+            grid._lock.release()
+        else:
+            grid._is_stranded = True
+
+
+os.register_at_fork(after_in_child=_leave_parents_grids)
 
 
 @functools.cache
@@ -141,7 +203,7 @@ def grid_for(comm: Communicator | Grid | None, gpu: bool = False) -> Grid:
     if isinstance(comm, Grid):
         return comm
     grids = _OF_JOB
-    if comm is not None:
+    if comm is not None and not is_worker():
         _require_usable(comm)
         if comm.Get_attr(_key()) is None:
             comm.Set_attr(_key(), {})

@@ -31,11 +31,31 @@ class Matrix:
     __array_ufunc__ = None
 
     def __init__(self, grid: Grid, shape: tuple[int, int], block: tuple[int, int], storage: Storage):
-        self.grid = grid
-        self.shape = shape
-        self.block = block
-        self.dtype = storage.dtype
+        self._grid = grid
+        self._shape = shape
+        self._block = block
         self._storage = storage
+
+    # These describe the array to the library, so none can be assigned.
+    @property
+    def grid(self) -> Grid:
+        """The ranks that it is dealt out to."""
+        return self._grid
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The rows and columns of the whole matrix."""
+        return self._shape
+
+    @property
+    def block(self) -> tuple[int, int]:
+        """The rows and columns of a block."""
+        return self._block
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """The type of its elements."""
+        return self._storage.dtype
 
     def __repr__(self) -> str:
         return f"Matrix(shape={self.shape}, dtype={self.dtype}, block={self.block}, grid={self.grid})"
@@ -167,15 +187,21 @@ class Matrix:
     def cholesky(self, *, lower: bool = True) -> Matrix:
         """L with `A = L @ L.H` from the lower triangle, or else U with `A = U.H @ U` from the upper one."""
         factor = self._copy()
-        self.grid._call("slate_potrf", triangle(lower), factor._described)
-        self.grid._call("slate_python_keep_triangle", triangle(lower), factor._described)
+        self.grid._call("slate_python_cholesky", triangle(lower), factor._described)
         return factor
 
-    def solve(self, b: Matrix) -> Matrix:
-        """X with `A @ X = B`, by LU."""
+    def solve(self, b: Matrix, *, check_singular: bool = True) -> Matrix:
+        """X with `A @ X = B`, by LU with scaled rows and columns.
+
+        It raises `ValueError` for NaN or Inf, and `LinAlgError` if the scaled A is singular to working precision. With
+        `check_singular=False` it skips that estimate, and raises only for a pivot that is exactly zero.
+        """
+        with self.grid._together() as facts:
+            facts.append(bool(check_singular))
         a, x = (matrix._copy() for matrix in self._beside(b))
-        pivots = np.empty(min(self.shape), np.intc)
-        self.grid._call("slate_gesv", a._described, pivots.ctypes, x._described)
+        if a.shape[0] != a.shape[1] or a.shape[0] != x.shape[0]:
+            raise ValueError(f"A must be square and have the rows of B, but their shapes are {a.shape} and {x.shape}")
+        self.grid._call("slate_python_solve", a._described, x._described, bool(check_singular))
         return x
 
     @overload

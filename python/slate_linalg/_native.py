@@ -9,6 +9,7 @@ from numpy.typing import DTypeLike, NDArray
 
 library = ctypes.CDLL(str(Path(__file__).with_name("libslate_c.so")))
 library.slate_message.restype = ctypes.c_char_p
+library.slate_python_has_mpi.restype = library.slate_python_needs_turns.restype = ctypes.c_bool
 
 Array = NDArray[Any]
 
@@ -25,6 +26,9 @@ EXCEPTIONS: dict[int, type[Exception]] = {
     11: np.linalg.LinAlgError,
     12: OSError,
 }
+
+# The status of arguments that differ between ranks.
+INCONSISTENT = 4
 
 LARGEST_INT = 2**31 - 1
 

@@ -86,7 +86,8 @@ def test_one_ranks_bad_argument_is_an_exception_on_all():
     a = hermitian(9)
     for exception, phrase, bad in [
         (ValueError, "square", {"a": a[1:]}),
-        (ValueError, "differs between ranks", {"a": a + 1e-15}),
+        (ValueError, r"a differs between ranks.*e-0[78] of its row", {"a": a + 1e-8}),
+        (ValueError, "NaN", {"a": a * np.nan}),
         (ValueError, "differs between ranks", {"eigvals_only": True}),
         (ValueError, "within", {"subset_by_index": (0, 9)}),
         (ValueError, "not both", {"subset_by_index": (0, 1), "subset_by_value": (0, 1)}),
@@ -96,6 +97,46 @@ def test_one_ranks_bad_argument_is_an_exception_on_all():
             eigh(**{"a": a} | (bad if WORLD.rank == 1 else {}))
     with pytest.raises(ZeroDivisionError, match="rank 1"):
         Matrix.from_function(lambda i, j: 1 / (WORLD.rank - 1), (9, 9))
+
+
+@pytest.mark.parametrize("dtype", TYPES)
+def test_arrays_may_differ_between_ranks_by_rounding_whatever_their_padding(dtype):
+    a, b = hermitian(150, dtype), hermitian(150, dtype, 2, shift=1)
+    noise = 1 + np.finfo(dtype).eps * random((150, 150), dtype, WORLD.rank).real
+    w, v = eigh(a * noise, b * noise)
+    assert_near(a @ v, b @ v * w)
+    a[-1, -1] = 1e20
+    with pytest.raises(ValueError, match="differs between ranks"):
+        eigh(a + 1e-4 * WORLD.rank)
+
+
+def test_solve_refuses_a_matrix_that_is_singular_to_working_precision_unless_told():
+    a, b = dealt(random((30, 29)) @ random((29, 30), seed=2)), dealt(random((30, 2)))
+    with pytest.raises(np.linalg.LinAlgError, match="singular to working precision"):
+        a.solve(b)
+    assert abs(a.solve(b, check_singular=False).gather()).max() > 1e10
+
+    rows, cols = np.geomspace(1e40, 1, 30)[:, None], np.geomspace(1e-9, 1e9, 30)
+    m = hermitian(30, shift=1)
+    x = dealt(rows * m * cols).solve(dealt(rows * m[:, :2])).gather()
+    assert_near(x * cols[:, None], np.eye(30, 2))
+
+
+def test_solve_and_cholesky_refuse_inf():
+    a = hermitian(9, shift=1)
+    b = a.copy()
+    b[8, 8] = np.inf
+    for fail in [lambda: dealt(b).solve(dealt(a)), lambda: dealt(a).solve(dealt(b)), dealt(b).cholesky]:
+        with pytest.raises(ValueError, match="NaN or Inf"):
+            fail()
+
+
+def test_what_describes_an_array_cannot_be_assigned():
+    a = dealt(np.eye(8))
+    for owner, names in [(a, ["shape", "block", "dtype", "grid"]), (a.grid, ["shape", "position", "gpu"])]:
+        for name in names:
+            with pytest.raises(AttributeError):
+                setattr(owner, name, getattr(owner, name))
 
 
 def test_bad_matrices_raise_as_in_numpy():
@@ -178,7 +219,9 @@ def test_other_threads_run_during_a_call():
     def watch():
         # The lock is held only around the library's functions, and a switch of threads needs the GIL.
         while not is_done and not seen.wait(1e-4):
-            if grid._lock.locked():
+            if grid._lock.acquire(blocking=False):
+                grid._lock.release()
+            else:
                 seen.set()
 
     interval = sys.getswitchinterval()

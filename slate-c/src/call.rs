@@ -6,7 +6,7 @@ use std::ffi::c_void;
 use slate::{Context, Error, ErrorKind, GridOrder, Options, Result, Scalar, Spectrum, Target};
 use slate_arguments::descriptor::Operand;
 use slate_arguments::letters;
-use slate_core::comm::{Arguments, Comm, communicator, grid_on_any_thread, is_running, squarest};
+use slate_core::comm::{Arguments, Comm, communicator, grid_on_any_thread, is_inherited, is_running, squarest};
 use slate_core::error::error;
 use slate_core::layout::Span;
 use slate_core::matrix::lying_on_device;
@@ -36,7 +36,7 @@ pub fn create(comm: &Comm, [p, q]: [Int; 2], order: Letter, target: Int, handle:
     };
     let ((p, q), order, target, handle) = comm.agree(&Arguments::of("slate_create"), translate())?;
     let ctx = Options::new().target(target).context(&unsafe { grid_on_any_thread(comm, p, q, order) }?)?;
-    let thread = (target == Target::Devices).then(|| std::thread::current().id());
+    let thread = (target == Target::Devices).then(Thread::current);
     *handle = Box::into_raw(Box::new(Session { ctx, thread, has_mpi: is_running() }));
     Ok(())
 }
@@ -67,8 +67,10 @@ pub fn collective(handle: Handle<'_>, routine: &'static str, body: impl FnOnce(&
         let unavailable = |cause: &str| Err(error(ErrorKind::Unavailable, format!("{routine}: {cause}")));
         match handle {
             None => Err(invalid(format!("{routine}: the context is NULL"))),
-            Some(session) if session.has_mpi && !is_running() => unavailable("MPI has been finalised"),
-            Some(session) if session.thread.is_some_and(|thread| thread != std::thread::current().id()) => {
+            Some(session) if session.has_mpi && !is_running() && !is_inherited() => {
+                unavailable("MPI has been finalised")
+            }
+            Some(session) if session.thread.is_some_and(|thread| thread != Thread::current()) => {
                 unavailable("a context with a GPU serves only the thread that made it")
             }
             Some(Session { ctx, .. }) => body(&Call { ctx, routine, arrays: RefCell::default() }),

@@ -2,7 +2,7 @@
 
 use slate::{Diag, ErrorKind, Result, Scalar, Spectrum};
 use slate_arguments::letters::{self, TRANS, UPLO};
-use slate_core::comm::{Comm, attach, is_running, place};
+use slate_core::comm::{Comm, attach, is_inherited, is_running, place};
 use slate_core::error::error;
 use slate_core::layout::Span;
 
@@ -15,8 +15,9 @@ use crate::types::*;
 #[unsafe(no_mangle)]
 extern "C" fn slate_create_f(comm: Int, p: Int, q: Int, order: Letter, target: Int, ctx: NewHandle) -> Status {
     status_of("slate_create", || {
-        let running = attach()
-            .and_then(|family| is_running().then_some(family).ok_or("MPI is not running; call MPI_Init first".into()));
+        let running = attach().and_then(|family| {
+            (is_running() || is_inherited()).then_some(family).ok_or("MPI is not running; call MPI_Init first".into())
+        });
         let family = running.map_err(|cause| error(ErrorKind::Unavailable, format!("slate_create: {cause}")))?;
         if comm == family.null_communicator() {
             return Err(invalid("slate_create: the communicator is MPI_COMM_NULL"));

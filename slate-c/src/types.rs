@@ -4,6 +4,7 @@ use std::ffi::{c_char, c_int, c_void};
 use std::thread::ThreadId;
 
 use slate::{Context, Scalar};
+use slate_core::process::Process;
 
 /// A matrix's `element`, in the order of LAPACK's letters.
 pub const SINGLE: c_int = 1;
@@ -18,11 +19,21 @@ pub fn element_of<T: Scalar>() -> c_int {
 pub const HOST: c_int = 0;
 pub const DEVICE: c_int = 1;
 
+/// A thread, which is not the same as its copy in a forked child.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Thread(Process, ThreadId);
+
+impl Thread {
+    pub fn current() -> Self {
+        Self(Process::current(), std::thread::current().id())
+    }
+}
+
 /// `slate_context`.
 pub struct Session {
     pub ctx: Context,
     /// The only one that may call, if there is a GPU.
-    pub thread: Option<ThreadId>,
+    pub thread: Option<Thread>,
     /// Whether MPI knows of its ranks.
     pub has_mpi: bool,
 }
