@@ -221,9 +221,12 @@ fn an_mpi_that_is_not_gpu_aware_is_a_fault_only_if_that_was_asked_for() {
     for vendor in VENDORS {
         let job = Job::run(2, machine(vendor, &[])).finds(&[&["warning gpu-aware-mpi", "staged through the host"]]);
         assert_eq!(job.links(), ["host 1", "staged 1"]);
-        let asked = machine(vendor, &[("SLATE_GPU_AWARE_MPI", "1")]);
-        Job::run(2, asked).finds(&[&["fault gpu-aware-mpi: GPU-aware MPI is asked for"]]);
     }
+    let asked = |vendor| machine(vendor, &[("SLATE_GPU_AWARE_MPI", "1")]);
+    Job::run(2, asked("cuda")).finds(&[&["fault gpu-aware-mpi: GPU-aware MPI is asked for"]]);
+    // This MPI cannot be asked about AMD's GPUs, so it is tried.
+    let ended = Outcome::of(&mut launch(2, asked("hip"), &[])).exits(1);
+    assert!(ended.text.contains("this MPI faults on their addresses; set SLATE_GPU_AWARE_MPI=0"), "{}", ended.text);
     Job::run(2, machine("cuda", &[("SLATE_GPU_AWARE_MPI", "0")])).finds(&[]);
     Job::run(2, machine("cuda", &[("SLATE_GPU_AWARE_MPI", "1"), ("STANDIN_GPUS", "0")]))
         .finds(&[&["no rank has a GPU"]]);
@@ -274,4 +277,14 @@ fn a_message_that_never_arrives_ends_the_job_and_is_named() {
     let variables = nodes_of_two(&[("STANDIN_GPUS", "0"), ("STANDIN_NODE_SIZE", "1"), ("STANDIN_LOSE_AFAR", "1")]);
     let outcome = Outcome::of(&mut launch(2, variables, &["--timeout", "5"])).exits(1);
     assert!(outcome.text.contains("has spent 5 s on host messages between nodes, with rank"), "{}", outcome.text);
+}
+
+#[test]
+fn asking_for_a_gpu_where_there_is_none_is_a_fault() {
+    for (name, value) in [("SLATE_SCALAPACK_TARGET", "Devices"), ("SLATE_REQUIRE_GPU", "1")] {
+        Outcome::of(mpirun(1).env(name, value).args([TESTER, "doctor"]))
+            .exits(1)
+            .says(1, "FAULT missing-gpu")
+            .says(1, &format!("{name}={value} is set, but rank 0 on "));
+    }
 }

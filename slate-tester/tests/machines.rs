@@ -136,12 +136,24 @@ fn under_a_prgenv_make_links_with_gcc_and_takes_rocms_libclang_and_ftns_libsci()
         .says(1, "flags: <>");
 }
 
-/// A BLAS that fails unless the calling thread's count of threads is 1.
+/// A BLAS that fails unless the count of threads that it goes by is 1. `GET` and `SET` are the calling thread's.
 const BLAS: &str = "#include <stdio.h>
     #include <stdlib.h>
     static __thread long threads = 4;
     long GET(void) { return threads; }
-    void SET(int count) { threads = count; }
+    void SET(int count) { threads = count; fputs(\"<set>\", stderr); }
+    #ifdef OPENBLAS
+    /* Built with OpenMP. The program has set a count, which then overrides OpenMP's. */
+    static int chosen = 2;
+    int openblas_get_parallel(void) { return 2; }
+    int openblas_get_num_threads(void) { return chosen; }
+    void openblas_set_num_threads(int count) { chosen = threads = count; }
+    __attribute__((destructor)) void end(void) { if (chosen != 2 || threads != 4) abort(); }
+    #define threads chosen
+    #endif
+    #ifdef FLEXIBLAS
+    int flexiblas_get_num_threads(void) { return threads; }
+    #endif
     void dgemm_(char *ta, char *tb, int *m, int *n, int *k, double *alpha, double *a, int *lda, double *b, int *ldb, double *beta, double *c, int *ldc) {
         if (threads != 1) abort();
         fputs(\"<gemm>\", stderr);
@@ -155,15 +167,44 @@ const BLAS: &str = "#include <stdio.h>
     void sgemm_(void) {} void cgemm_(void) {} void zgemm_(void) {}";
 
 #[test]
-fn blis_and_libsci_are_held_to_one_thread_on_every_worker() {
-    let blis = ["-O2", "-DGET=bli_thread_get_num_threads", "-DSET=bli_thread_set_num_threads"];
-    let libsci = ["-O2", "-DGET=omp_get_max_threads", "-DSET=omp_set_num_threads"];
-    for (file, flags) in [("libblis.so.4", blis), ("libsci_gnu_mp.so.6", libsci)] {
-        let mut launcher = preloading(1, &library_of(file, BLAS, &flags));
-        let variables = [("SLATE_NUM_THREADS", "3"), ("SLATE_BLAS", "")];
-        let outcome = Outcome::of(launcher.envs(variables).args([TESTER, "--dim", "700x700x200", "gemm"])).exits(0);
-        assert!(outcome.text.matches("<gemm>").count() > 1, "{file}: {}", outcome.text);
+fn a_loaded_blas_is_left_alone_unless_it_is_named_and_then_held_to_one_thread_on_every_worker() {
+    let blis = ["-DGET=bli_thread_get_num_threads", "-DSET=bli_thread_set_num_threads"];
+    let openmp = ["-DGET=omp_get_max_threads", "-DSET=omp_set_num_threads"];
+    for (file, [get, set], kind) in [
+        ("libblis.so.4", blis, "-DBLIS"),
+        ("libsci_gnu_mp.so.6", openmp, "-DLIBSCI"),
+        ("libopenblaso.so.0", openmp, "-DOPENBLAS"),
+        ("libflexiblas_stand_in.so", blis, "-DFLEXIBLAS"),
+    ] {
+        let library = library_of(file, BLAS, &["-O2", get, set, kind]);
+        let run = |named: &str| {
+            let variables = [("SLATE_NUM_THREADS", "3"), ("SLATE_BLAS", named)];
+            Outcome::of(preloading(1, &library).envs(variables).args([TESTER, "--dim", "700x700x200", "gemm"])).exits(0)
+        };
+        run("").says(0, "<gemm>").says(0, "<set>");
+        let named = run(&library);
+        if kind == "-DFLEXIBLAS" {
+            named.says(0, "<gemm>").says(0, "<set>").says(1, "ignoring SLATE_BLAS");
+        } else {
+            assert!(named.text.matches("<gemm>").count() > 1, "{file}: {}", named.text);
+        }
     }
+}
+
+#[test]
+fn with_no_mpi_asked_for_one_process_runs_even_in_a_slurm_step() {
+    let variables = [("SLATE_MPI", "none"), ("SLURM_STEP_NUM_TASKS", "8"), ("SLURM_PROCID", "3"), ("PMIX_RANK", "3")];
+    Outcome::of(Command::new(TESTER).envs(variables).args(["--dim", "20", "gemm"])).exits(0).says(1, "1x1");
+}
+
+#[test]
+fn mvapichs_library_is_found_beside_its_launcher() {
+    let announce = "#include <stdio.h>\n__attribute__((constructor)) void start(void) { puts(\"<mvapich>\"); }";
+    let library = library_of("mvapich/lib/libmpi.so.0", announce, &[]);
+    let bin = library.replace("lib/libmpi.so.0", "bin");
+    std::fs::create_dir_all(&bin).unwrap();
+    std::fs::write(format!("{bin}/mpiexec"), "").unwrap();
+    Outcome::of(Command::new(TESTER).env_clear().env("PATH", bin).arg("gemm")).says(1, "<mvapich>");
 }
 
 #[test]

@@ -29,6 +29,9 @@ pub struct Rank {
     pub blas: String,
     pub simd: String,
     pub gpu: Slot,
+    /// The setting by which it asks for a GPU, if any. A saved report need not have it.
+    #[serde(default)]
+    pub gpu_asked_by: Option<String>,
 }
 
 /// A rank's GPU, or why it has none.

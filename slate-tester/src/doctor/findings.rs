@@ -51,7 +51,7 @@ impl Finding {
 pub fn of(facts: &Facts) -> Vec<Finding> {
     let has_gpus = facts.ranks.iter().any(|rank| rank.gpu().is_some());
     let mut each = Vec::from_iter(damaged_payloads(facts).chain(gpu_aware_mpi(facts)));
-    each.extend(facts.ranks.iter().filter_map(|rank| own_gpu(rank).or_else(|| missing_gpu(rank).filter(|_| has_gpus))));
+    each.extend(facts.ranks.iter().filter_map(|rank| own_gpu(rank).or_else(|| missing_gpu(rank, has_gpus))));
     for node in facts.nodes() {
         each.extend(wasted_gpus(&node));
         let demand = demand(&node);
@@ -154,10 +154,14 @@ fn own_gpu(rank: &Rank) -> Option<Finding> {
     Some(finding.on([rank.rank]))
 }
 
-/// It is a fault only if other ranks have GPUs.
-fn missing_gpu(rank: &Rank) -> Option<Finding> {
+/// It is a fault only if a GPU is asked for, or if the job `has_gpus` on other ranks.
+fn missing_gpu(rank: &Rank, has_gpus: bool) -> Option<Finding> {
     let Slot::Absent(cause) = &rank.gpu else { return None };
-    let what = format!("{rank} has no GPU, so no rank can use one: {cause}");
+    let what = match &rank.gpu_asked_by {
+        _ if has_gpus => format!("{rank} has no GPU, so no rank can use one: {cause}"),
+        Some(setting) => format!("{setting} is set, but {rank} has no GPU: {cause}"),
+        None => return None,
+    };
     let fix = "ask for GPUs on every node, and let each rank see them: srun --gpus-per-node=N --gpu-bind=none";
     Some(Finding::new(Fault, "missing-gpu", what, fix).on([rank.rank]))
 }

@@ -8,6 +8,7 @@ use slate_core::comm::{Arguments, Comm, library_version, processor_name, threadi
 use slate_core::context::Parts;
 use slate_core::context::kernels;
 use slate_core::error::{ErrorKind, Result, error};
+use slate_core::settings::{Reader, requires_gpu, variable};
 use slate_core::tasks::{Cores, local_rank};
 use slate_gpu::examine::{self, Examined, Lack};
 
@@ -84,7 +85,13 @@ fn describe(ctx: &Context, all: &Comm, node: &Comm, gpu: &Result<Examined, Lack>
             Err(Lack::Unusable(cause)) => Slot::Unusable(cause.clone()),
             Err(Lack::Absent(cause)) => Slot::Absent(cause.clone()),
         },
+        gpu_asked_by: gpu_asked_by(Reader { loud: all.rank() == 0 }).map(Into::into),
     }
+}
+
+fn gpu_asked_by(reader: Reader) -> Option<&'static str> {
+    let wants_devices = variable("SLATE_SCALAPACK_TARGET").is_some_and(|target| target.eq_ignore_ascii_case("Devices"));
+    requires_gpu(reader).then_some("SLATE_REQUIRE_GPU=1").or(wants_devices.then_some("SLATE_SCALAPACK_TARGET=Devices"))
 }
 
 fn describe_gpu(gpu: &Examined) -> Gpu {

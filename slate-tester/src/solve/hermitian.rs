@@ -4,16 +4,15 @@ use slate::{Scalar, Uplo};
 use slate_core::comm::Reduction;
 use slate_core::files::{Files, Slab};
 use slate_core::scalar::{magnitude, real};
-use slate_core::settings::warn_once;
 
 use super::input::InputFile;
 use crate::result::Result;
 
-/// Elements may differ from their mirror images by this share of their own row and column without a warning.
+/// Elements may differ from their mirror images by this share of their own row and column, unless the tolerance is greater.
 const PLAINLY_UNLIKE: f64 = 1e-3;
 
-/// Replaces A with (A + Aᴴ) / 2, if it is finite and no element of A - Aᴴ is over `tolerance` times A's largest. With a
-/// `triangle`, A is what that stands for. Collective.
+/// Replaces A with (A + Aᴴ) / 2, if it is finite and no element of A - Aᴴ is over `tolerance` times A's largest, or large beside
+/// its own row and column. With a `triangle`, A is what that stands for. Collective.
 pub fn enforce<T: Scalar>(
     files: &Files,
     input: &InputFile<'_>,
@@ -102,14 +101,9 @@ pub fn enforce<T: Scalar>(
         let (i, j) = indices(*k);
         magnitude(mine[*k] - mirrored[*k]) > PLAINLY_UNLIKE.max(tolerance) * sizes[i].sqrt() * sizes[j].sqrt()
     };
-    let doubt = (0..mine.len())
-        .find(is_unlike)
-        .map(|k| format!("{}. That is small only beside the largest element; their mean is used", contrast(k)));
-    if let Err(warning) = files.agree(input.path, doubt.map_or(Ok(()), Err))
-        && files.is_first()
-    {
-        warn_once(&warning.to_string());
-    }
+    let advice = "That is small only beside the largest element; mend the file, or name its sound triangle with --uplo";
+    let complaint = (0..mine.len()).find(is_unlike).map(|k| format!("{}. {advice}", contrast(k)));
+    files.agree(input.path, complaint.map_or(Ok(()), Err))?;
 
     // In this form, an element that is right stays as it is, to the bit.
     mine.iter_mut().zip(mirrored).for_each(|(x, y)| *x += (*y - *x) * real(0.5));

@@ -72,6 +72,7 @@ impl<R: BufRead> Lines<R> {
                 break;
             }
             let len = buffer.iter().position(|byte| b"\r\n".contains(byte)).unwrap_or(buffer.len());
+            self.text.try_reserve(len).map_err(|_| format!("line {}: there is no memory for it", self.number + 1))?;
             self.text.extend(&buffer[..len]);
             self.end = buffer.get(len).copied();
             self.reader.consume(len + usize::from(self.end.is_some()));

@@ -2,6 +2,7 @@
 //!
 //! `input` reads a `source`, as NumPy's format, `market` or `table`, and `hermitian` checks the matrix.
 
+mod fields;
 mod hermitian;
 mod input;
 mod lines;

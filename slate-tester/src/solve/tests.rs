@@ -132,6 +132,8 @@ fn a_damaged_table_gives_a_whole_matrix_or_one_clean_line() {
         "a,b\r\n\"1\",2\r\n2,3\r\n",
         " (1+0j)  (2.5e-01+-1j)\n (0.25+1j)  (3-0j)\n",
         "1;2;\n2;3;\n",
+        "2 2\n(1,0) (2,-1)\n(2,1) (3,0)\n",
+        "2 1 + 0im 2 - 1im\n2 + 1im 3 + 0im\n",
     ];
     let mut accepted = 0;
     for_cases(5000, damaged(samples.map(Into::into).into()), |bytes| {

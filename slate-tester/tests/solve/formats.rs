@@ -105,6 +105,55 @@ fn tables_are_read_as_numpy_and_spreadsheets_write_them() {
 }
 
 #[test]
+fn complex_tables_are_read_as_cpp_fortran_abacus_and_julia_write_them() {
+    let folder = Folder::new();
+    let h = oracle::hermitian(2, |i, j| Complex::new(1.0 + j as f64, 0.25 * (i - j) as f64));
+    for (text, options) in [
+        ("(1,0) (1,-0.25)\n(1,0.25) (2,0)\n", ""),
+        ("(1,0)(1,-0.25)\n(1,0.25)(2,0)\n", ""),
+        ("  ( 1.0D0 , 0.0 )  (1.0, -2.5E-001)\n  (1.0,  2.5E-001)  (2.0,0.0)\n", ""),
+        ("(1,0),(1,-0.25)\n\"(1,0.25)\",\"(2,0)\"\n", ""),
+        ("2 (1,0) (1,-0.25)\n (2,0)\n", " --uplo u"),
+        ("1.0 + 0.0im\t1.0 - 0.25im\n1.0 + 2.5e-1im\t2.0 + 0.0im\n", ""),
+        ("1.0f0 + 0.0f0im,1.0f0 - 2.5f-1im\n1.0f0 + 0.25f0im,2.0f0 + 0.0f0im\n", ""),
+        ("2×2 Matrix{ComplexF64}:\n 1.0+0.0im  1.0-0.25im\n 1.0+0.25im  2.0+0.0im\n", ""),
+    ] {
+        folder.solves(text, options, &h, "c16");
+    }
+}
+
+#[test]
+fn a_table_may_begin_with_its_order_or_shape() {
+    let folder = Folder::new();
+    for lead in ["3\n", "3 3\n", "3,3\n", "3 x 3\n", "(3, 3)\n", "3 "] {
+        folder.solves(format!("{lead}2 -1 0\n-1 3 4\n0 4 1\n"), "", &small(), "f8");
+    }
+    folder.solves("3\n2\n-1 3\n0 4 1\n", " --uplo l", &small(), "f8");
+    folder.solves("2 2\n2 5\n", "", &real_matrix([[2.0, 2.0], [2.0, 5.0]]), "f8");
+    folder.put("H", "4\n2 -1 0\n-1 3 4\n0 4 1\n").refuses("H", "gives the shape 4 x 4, and 3 rows of 3 columns");
+    folder.put("H", "3\n2 -1 0\n-1 3 4\n").refuses("H --uplo l", "line 2: this row has 3 numbers");
+
+    let elements = Vec::from_iter(small().iter().flat_map(|x| x.re.to_le_bytes()));
+    folder.solves([header("<f8", false, "(3L, 3L)"), elements].concat(), "", &small(), "f8");
+}
+
+#[test]
+fn a_spreadsheets_negative_number_is_refused() {
+    let folder = Folder::new();
+    folder.put("H", "2,(0.5)\n(0.5),2\n").refuses("H", "'(0.5)' may be a spreadsheet's negative number");
+    folder.put("H", "(0.5),2\n2,1\n").refuses("H", "line 1: column 1: '(0.5)' may be a spreadsheet's");
+    folder.put("H", "2,\"(1,234.5)\"\n\"(1,234.5)\",2\n").refuses("H --uplo l", "may be a spreadsheet's negative");
+}
+
+#[test]
+fn titles_and_fields_have_limits() {
+    let folder = Folder::new();
+    folder.solves("A title, with a comma\n".repeat(100_000) + "2,-1,0\n-1,3,4\n0,4,1\n", "", &small(), "f8");
+    folder.put("H", "t\n".repeat(1_000_001)).refuses("H", "line 1000001: none of the first 1000000 lines");
+    folder.put("H", ",".repeat(20 << 20)).refuses("H", "line 1: it has over 1048576 fields");
+}
+
+#[test]
 fn a_file_with_one_triangle_needs_uplo_to_name_it() {
     let folder = Folder::new();
     let h = sample(2, 7, true);

@@ -418,6 +418,5 @@ fn a_graded_matrix_keeps_its_small_values_and_padding_hides_no_asymmetry() {
 
     let mut triangle = Dense::from_shape_fn((n, n), |(i, j)| plain[(i, j)] * f64::from(i >= j));
     triangle[(n - 1, n - 1)] = 1e20.into();
-    let outcome = folder.put("H.npy", npy(&triangle, "<f8", true)).solve(2, "H.npy");
-    outcome.exits(0).says(1, "warning: solve: H.npy: the matrix is not Hermitian: element [1, 0]");
+    folder.put("H.npy", npy(&triangle, "<f8", true)).refuses("H.npy", "the matrix is not Hermitian: element [1, 0]");
 }
