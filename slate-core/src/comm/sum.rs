@@ -30,6 +30,14 @@ impl Comm {
         self.merge(record, &rounds(self.rank(), &even_bounds(0, self.size())), keep_first, complete);
     }
 
+    /// Replaces each of a few `words` by the greatest that any rank has. Collective.
+    pub fn greatest(&self, words: &mut [usize], complete: impl Fn(Pending<'_>)) {
+        let keep_greater = |kept: &mut [usize], other: &[usize]| {
+            kept.iter_mut().zip(other).for_each(|(kept, &other)| *kept = other.max(*kept));
+        };
+        self.merge(words, &rounds(self.rank(), &even_bounds(0, self.size())), keep_greater, complete);
+    }
+
     /// Replaces `data` by its sum over all ranks, which get the very same. Collective.
     pub fn sum<T: Datum + AddAssign>(&self, data: &mut [T], complete: impl Fn(Pending<'_>)) {
         if size_of_val(data) < SHORT / 4 {

@@ -2,6 +2,7 @@
 
 mod arena;
 mod breakdown;
+mod copies;
 pub(crate) mod host_work;
 mod links;
 mod lookahead;
@@ -19,6 +20,7 @@ mod workspace;
 pub(crate) use arena::Arena;
 pub use arena::Reserved;
 pub use breakdown::breakdown;
+pub(crate) use copies::Comparison;
 pub use machine::{Machine, Ranks, Stages};
 pub use parts::{Parts, Target, agree_on_target};
 pub use routine::{Record, Stage, latest};

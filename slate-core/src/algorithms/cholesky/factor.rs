@@ -1,7 +1,7 @@
 //! Cholesky's method, right-looking and with lookahead.
 //!
 //! ```text
-//!   | A11     |     L11 L11ᴴ = A11        potrf, on one rank
+//!   | A11     |     L11 L11ᴴ = A11        potrf, on a copy that every rank has
 //!   | A21 A22 |     L21 = A21 L11⁻ᴴ       trsm
 //!                   A22 -= L21 L21ᴴ       herk
 //! ```
@@ -9,13 +9,13 @@
 //! It stops at the first pivot that is not positive. The columns before that are then those of L, and the rest of the
 //! triangle is their Schur complement.
 //!
-//! Each element of L is computed on one rank and then sent. Ranks may round differently, and their own copies would differ by the
-//! rounding error times the condition number of L11.
+//! Ranks may round differently, and their own copies of L would then differ by the rounding error times the condition number of
+//! L11. So each row of L21 is computed on one rank, and all take the first rank's L11 unless theirs are the same to the last bit.
 
 use std::cell::Cell;
 
 use crate::algorithms::level3::{Pair, PanelBuffers, RankUpdate, local_trsm, panel_trsm};
-use crate::context::{Arena, Context, Staged};
+use crate::context::{Arena, Comparison, Context, Staged};
 use crate::device::{Accuracy, Op, Triangle};
 use crate::dist::{Balanced, Dist};
 use crate::error::{ErrorKind, Result, error};
@@ -52,8 +52,8 @@ impl<T: Scalar> Cholesky<T> {
             panels(0..n, width).take_while(|_| bad_pivot.get().is_none()),
             &self.buffers.pairs,
             |cols, buffers| {
-                let l11 = self.factor_diagonal(ctx, a.sub(cols.clone(), cols.clone()), cols.start);
-                bad_pivot.set(self.first_bad_pivot(ctx));
+                let (l11, failure) = self.factor_diagonal(ctx, a.sub(cols.clone(), cols.clone()), cols.start);
+                bad_pivot.set(failure);
                 // The panel ends before a bad pivot. It is the last, and its update leaves the Schur complement.
                 let l11 = l11.diagonal_block(0..bad_pivot.get().unwrap_or(cols.end) - cols.start);
                 self.finish_panel(ctx, a.sub(cols.start..n, cols.start..n), l11, buffers)
@@ -70,14 +70,21 @@ impl<T: Scalar> Cholesky<T> {
         Err(error(ErrorKind::NotPositiveDefinite, message).blaming(operand).at(index))
     }
 
-    /// Gives every rank L11. `a11` starts in column `offset` of the whole matrix. Collective.
-    fn factor_diagonal(&self, ctx: &Context, a11: Dist<T>, offset: usize) -> Triangle<T> {
-        let on_root = a11.on_first_owner(ctx.place(), self.buffers.scratch);
-        a11.seen_as(Kind::LOWER).write_out(ctx, 0..a11.cols.len, on_root);
-        if !on_root.local.is_empty() {
-            self.local_potrf(ctx, on_root.local, offset);
+    /// Gives every rank the same L11, and its first bad pivot. `a11` starts in column `offset` of the whole matrix. Collective.
+    ///
+    /// Always sending one rank's copy would cost a fifth more time on a slow network, since all of it would pass that rank's link twice.
+    fn factor_diagonal(&self, ctx: &Context, a11: Dist<T>, offset: usize) -> (Triangle<T>, Option<usize>) {
+        let own = a11.seen_as(Kind::LOWER).whole_triangle(ctx, self.buffers.scratch);
+        self.local_potrf(ctx, own.block, offset);
+        let info = ctx.read(self.info, |info| info[0] as usize);
+        let Comparison { are_identical, first_ranks_word: info } = ctx.compare_copies(own.block, info);
+        let bad_pivot = info.checked_sub(1);
+        if are_identical {
+            return (own, bad_pivot);
         }
-        on_root.seen_as(Kind::LOWER).whole_triangle(ctx, self.buffers.diagonal)
+        let width = a11.rows.len;
+        let first_ranks = Dist::within(self.buffers.scratch, ctx.place().single(width, 0), Axis::whole(width));
+        (first_ranks.seen_as(Kind::LOWER).whole_triangle(ctx, self.buffers.diagonal), bad_pivot)
     }
 
     /// Stores L11 and L21 in `a`, and gives the update of A22. Collective.
@@ -105,10 +112,5 @@ impl<T: Scalar> Cholesky<T> {
         local_trsm(ctx, Triangle::lower(a11.local).h(), a21.local);
         RankUpdate { c: a22, x_mc: a21, y_mr: a21, accuracy: Accuracy::Componentwise }.apply(ctx, 0..a22.cols.len);
         self.local_potrf(ctx, a22.local, offset + half);
-    }
-
-    /// Tells all ranks of a bad pivot, which only the rank that factored its block has seen. Collective.
-    fn first_bad_pivot(&self, ctx: &Context) -> Option<usize> {
-        ctx.first_of_all(ctx.read(self.info, |info| (info[0] as usize).checked_sub(1)))
     }
 }
