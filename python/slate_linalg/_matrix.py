@@ -194,7 +194,7 @@ class Matrix:
         """X with `A @ X = B`, by LU with scaled rows and columns.
 
         It raises `ValueError` for NaN or Inf, and `LinAlgError` if the scaled A is singular to working precision. With
-        `check_singular=False` it skips that estimate, and raises only for a pivot that is exactly zero.
+        `check_singular=False` it skips the scaling and the estimate, and raises only for a pivot that is exactly zero.
         """
         with self.grid._together() as facts:
             facts.append(bool(check_singular))

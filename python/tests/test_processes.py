@@ -98,6 +98,11 @@ def test_a_rank_that_knows_only_its_number_never_silently_runs_alone(run, name):
     assert finished == 1, errors
 
 
+def test_a_slurm_step_of_one_task_needs_no_mpi(run):
+    finished, errors = run("assert lowest(1) == 1", launcher=(), SLATE_MPI="/nowhere", SLURM_STEP_NUM_TASKS="1", PMIX_RANK="0")
+    assert finished == 1, errors
+
+
 def test_a_launcher_that_gives_no_size_is_joined(run):
     finished, errors = run("assert ranks() == 2", launcher=(MPIRUN, "-n", "2", "env", "-u", "OMPI_COMM_WORLD_SIZE", "-u", "PMI_SIZE"))
     assert finished == 2, errors

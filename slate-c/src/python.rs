@@ -125,24 +125,25 @@ extern "C" fn slate_python_solve(ctx: Handle, a: Matrix, b: Matrix, is_checked: 
     })
 }
 
-/// Rows and columns are scaled first, so that their units do not count in the condition number.
+/// For the check, rows and columns are scaled first, so that their units do not count in the condition number.
 fn solve<T: Scalar>(ctx: &Context, mut a: ViewMut<'_, T>, mut b: ViewMut<'_, T>, is_checked: bool) -> Result<()> {
     check_finite(ctx, "solve", 'A', a.view())?;
     check_finite(ctx, "solve", 'B', b.view())?;
+    if !is_checked {
+        return slate::gesv(ctx, a, &mut Vec::new(), b);
+    }
     let of_rows = equilibrate_columns(ctx, a.view_mut().transpose())?;
     let of_columns = equilibrate_columns(ctx, a.view_mut())?;
     let norm = slate::norm(ctx, Norm::One, a.view())?;
     slate::scale_rows(ctx, &of_rows, b.view_mut())?;
     slate::gesv(ctx, a.view_mut(), &mut Vec::new(), b.view_mut())?;
-    if is_checked {
-        let rcond: f64 = slate::gecon(ctx, Norm::One, a.view(), norm)?.into();
-        if rcond < epsilon::<T>() || rcond.is_nan() {
-            let message = format!(
-                "solve: the matrix is singular to working precision: with its rows and columns scaled, its reciprocal condition \
-                 number is {rcond:.1e}; pass check_singular=False to solve all the same"
-            );
-            return Err(error(ErrorKind::Singular, message));
-        }
+    let rcond: f64 = slate::gecon(ctx, Norm::One, a.view(), norm)?.into();
+    if rcond < epsilon::<T>() || rcond.is_nan() {
+        let message = format!(
+            "solve: the matrix is singular to working precision: with its rows and columns scaled, its reciprocal condition \
+             number is {rcond:.1e}; pass check_singular=False to solve all the same"
+        );
+        return Err(error(ErrorKind::Singular, message));
     }
     slate::scale_rows(ctx, &of_columns, b)
 }

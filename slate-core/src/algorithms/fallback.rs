@@ -37,6 +37,8 @@ impl Fallback {
             Err(shortage) => shortage,
         };
         let allows_host = !machine_of(ctx).requires_gpu;
+        let forbidden =
+            |shortage: Error| error(ErrorKind::Unavailable, host_is_forbidden(format!("{shortage}, so use more GPUs")));
         let shortage = match allows_host.then(|| attempt(&ctx.frugal())) {
             Some(Ok(outcome)) => {
                 warn(&shortage, "leaves more of its work to the host");
@@ -49,9 +51,13 @@ impl Fallback {
         let (smaller, how) = match (self == Self::Streaming).then(|| ctx.streaming::<T>()) {
             Some(Ok(slabs)) => (slabs, "streams slabs through the devices"),
             _ if allows_host => (ctx.only_on_host(), "runs on the host"),
-            _ => return Err(error(ErrorKind::Unavailable, host_is_forbidden(format!("{shortage}, so use more GPUs")))),
+            _ => return Err(forbidden(shortage)),
         };
         warn(&shortage, how);
-        routine(&smaller)
+        // The drop-in would give a call that lacks memory to ScaLAPACK.
+        routine(&smaller).map_err(|failure| match failure.kind() {
+            ErrorKind::OutOfMemory if !allows_host => forbidden(failure),
+            _ => failure,
+        })
     }
 }

@@ -74,7 +74,9 @@ pub fn launched_rank() -> Option<usize> {
 /// A launcher that gives only the rank leaves it to MPI to tell whether there are others.
 fn may_have_peers() -> bool {
     let has_only_rank = SIZE.into_iter().find_map(number).is_none() && RANK.into_iter().find_map(number).is_some();
-    has_only_rank || fewest_launched_ranks() > 1
+    // Slurm sets PMIx's rank in a step of one task too, such as an interactive shell.
+    let is_lone_task = number("SLURM_STEP_NUM_TASKS") == Some(1) && number("PMIX_RANK") == Some(0);
+    (has_only_rank && !is_lone_task) || fewest_launched_ranks() > 1
 }
 
 fn fewest_launched_ranks() -> usize {

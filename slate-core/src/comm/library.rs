@@ -3,10 +3,11 @@
 use std::ffi::{c_int, c_void};
 use std::mem::transmute;
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::abi::{Constants, Family, Functions, Handle};
 use crate::loader::{address_in, address_of, file_at, loaded};
-use crate::process::Process;
 
 /// Every MPI has it, and neither a profiler nor a serial stub does.
 const MARK: &str = "PMPI_Initialized";
@@ -19,8 +20,6 @@ pub(super) struct Mpi {
     pub from_fortran: Option<unsafe extern "C" fn(c_int) -> Handle>,
     /// Its file, if the program has loaded it privately, as Python does.
     pub private_file: Option<String>,
-    /// The process that attached it.
-    pub process: Process,
 }
 
 pub(super) static MPI: OnceLock<Mpi> = OnceLock::new();
@@ -42,10 +41,30 @@ pub fn attach() -> Result<Family, String> {
     Ok(mpi().family)
 }
 
-/// Whether this process was forked from one that had attached MPI. That MPI is the parent's, and is never called here.
+/// Whether this process was forked from one that had attached or started MPI. That MPI is the parent's, and is never called here.
 pub fn is_inherited() -> bool {
-    MPI.get().is_some_and(|mpi| mpi.process.is_ancestor())
+    IS_INHERITED.load(Relaxed)
 }
+
+static IS_INHERITED: AtomicBool = AtomicBool::new(false);
+
+/// It runs when the library is loaded, since a rank may fork before its first call.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static WATCH_FORKS: extern "C" fn() = {
+    static HAD_MPI: AtomicBool = AtomicBool::new(false);
+    extern "C" fn before_fork() {
+        HAD_MPI.store(is_inherited() || MPI.get().is_some() || address_of(MARK).is_some_and(has_started), Relaxed);
+    }
+    extern "C" fn in_child() {
+        IS_INHERITED.store(HAD_MPI.load(Relaxed), Relaxed);
+    }
+    extern "C" fn register() {
+        // SAFETY: the child's handler only copies a flag.
+        unsafe { libc::pthread_atfork(Some(before_fork), None, Some(in_child)) };
+    }
+    register
+};
 
 /// Whether the process has an MPI, of any interface, that has ever been started.
 pub fn has_started_any() -> bool {
@@ -98,7 +117,6 @@ impl Mpi {
                 constants: Constants::among(&symbols, family)?,
                 from_fortran: from_fortran.map(|address| std::mem::transmute_copy(&address)),
                 private_file,
-                process: Process::current(),
             })
         }
     }

@@ -15,7 +15,6 @@ use super::{Comm, Grid, GridOrder, communicator, grid_on_any_thread, squarest};
 use crate::error::{Result, ensure};
 use crate::fenv::without_traps;
 use crate::layout::Span;
-use crate::process::Process;
 
 impl Handle {
     /// For a handle of the `mpi` crate's.
@@ -36,7 +35,6 @@ fn attach_linked() {
         constants: Constants::linked(),
         from_fortran: None,
         private_file: None,
-        process: Process::current(),
     });
 }
 

@@ -90,6 +90,7 @@ fn a_forked_childs_calls_are_left_to_scalapack_and_it_gives_no_summary() {
             square(300, &mut ones, &mut c).result::<()>();
             c.values().iter().all(|x| x.re == 300.0)
         };
+        assert!(holds_in_forked_child(is_right), "before the first call");
         assert!(is_right() && holds_in_forked_child(is_right) && is_right());
     });
     outcome.finishes(1).says(2, "pdgemm served").says(1, "summary: pdgemm");

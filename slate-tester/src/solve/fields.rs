@@ -102,6 +102,10 @@ pub fn value(field: &[u8]) -> Option<Number> {
 }
 
 fn sum(text: &str) -> Option<Number> {
+    // Each part has at most two signs, and NumPy may write one more between them.
+    if text.matches(['+', '-']).nth(5).is_some() {
+        return None;
+    }
     // Julia's exponents have an f in single precision.
     let text = text.strip_suffix("im").map_or_else(|| text.to_owned(), |digits| digits.replace('f', "e") + "j");
     // There may be spaces around the sign, and nowhere else. Older versions of NumPy write 1+-2j.

@@ -163,6 +163,8 @@ impl Table {
             are_counted[0] &= count(fields[0]) == Some(i);
             are_counted[1] &= i == 0 || count(fields[0]) == Some(i - 1);
             let Extent { cols, is_complex, .. } = first.extent.or(rest);
+            // A shape such as (3, 3) looks like a complex number.
+            let is_complex = if first.shape.is_some() { rest.is_complex } else { is_complex };
             is_too_large = cols as f64 * if is_complex { SQRT_2 } else { 1.0 } > largest;
             Ok(!is_too_large && i <= cols)
         })?;

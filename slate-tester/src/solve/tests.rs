@@ -151,3 +151,9 @@ fn a_damaged_table_gives_a_whole_matrix_or_one_clean_line() {
     });
     assert!(accepted > 200, "only {accepted} cases got to the end");
 }
+
+#[test]
+fn a_shape_in_brackets_does_not_count_as_a_complex_number_for_the_size() {
+    let table = Table::survey(Lines::new(&b"(3, 3)\n1 0 0\n0 1 0\n0 0 1\n"[..]), 3.0).unwrap();
+    assert_eq!((table.order, table.element.complex), (3, false));
+}

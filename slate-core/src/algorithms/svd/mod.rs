@@ -43,7 +43,8 @@ use vectors::ByPolar;
 ///
 /// If the rows or the columns differ in size by over 100, the small values and their vectors are accurate at their own
 /// scale. That takes longer, and with vectors up to 14 matrices. It holds in any order if the largest row or column has no
-/// zeros; those of a sparser matrix must fall from one end. An upper bidiagonal matrix keeps all its values and vectors. Else errors are
+/// zeros; those of a sparser matrix must fall from one end. A square or tall upper bidiagonal matrix keeps all its values and
+/// vectors. Else errors are
 /// relative to the norm.
 ///
 /// # Errors
