@@ -14,7 +14,7 @@ TOLERANCES = {32: 1e-5, 64: 1e-11}
 
 
 def require_alike(name: str, own: Array, dealt: Matrix, lower: bool) -> None:
-    """Compares the triangle that is read of this rank's `own` array with `dealt`, to which each rank gave its blocks."""
+    """Compares the triangle that is read of this rank's `own` array with `dealt`, which has each rank's blocks."""
     grid = dealt.grid
     if grid.shape == (1, 1) or grid._is_same_on_all(_checksum(own, lower)):
         return
@@ -27,7 +27,8 @@ def require_alike(name: str, own: Array, dealt: Matrix, lower: bool) -> None:
         allowed = TOLERANCES[np.finfo(dealt.dtype).bits]
         if difference > allowed:
             raise ValueError(
-                f"{name} differs between ranks: element [{i}, {j}] is {own[i, j]} on one and {common[i, j]} on another. "
+                f"{name} differs between ranks: element [{i}, {j}] is {own[i, j]} on one "
+                f"and {common[i, j]} on another. "
                 f"That is {difference:.1e} of its row and column, where rounding explains {allowed:.0e}. Broadcast the "
                 "array, or pass comm=MPI.COMM_SELF if each rank has its own problem"
             )

@@ -34,8 +34,8 @@ class Grid:
     """The ranks of an mpi4py communicator in `shape`, which is by default the most nearly square, row by row.
 
     Without `comm` they are all ranks of the job, or this process alone if no launcher has started it. With `gpu`, each
-    rank computes on a GPU, and only the thread that made the grid may use it. In a process that a rank has started, such
-    as a worker of `multiprocessing`, every grid has that process alone.
+    rank computes on a GPU, and only the thread that made the grid may use it. In a process that a rank has started,
+    such as a worker of `multiprocessing`, every grid has that process alone.
     """
 
     def __init__(self, comm: Communicator | None = None, shape: tuple[int, int] | None = None, *, gpu: bool = False):

@@ -63,7 +63,8 @@ def test_a_worker_computes_alone_and_the_job_goes_on(run, method, before):
         "assert holds_in_fork(lambda: True)",
         "assert holds_in_fork(lambda: lowest(3) == 3)",
         "from mpi4py import MPI; assert in_worker('fork', in_own_comm) == 3",
-        "subprocess.run(f'{sys.executable} -c \"import job; assert job.ranks() == 1\"; exit $?', shell=True, check=True, cwd=sys.path[0])",
+        "subprocess.run(f'{sys.executable} -c \"import job; assert job.ranks() == 1\"; exit $?', "
+        "shell=True, check=True, cwd=sys.path[0])",
     ],
 )
 def test_a_plain_child_leaves_its_parents_mpi_alone(run, main):
@@ -94,15 +95,21 @@ def test_an_interpreter_that_only_wraps_a_rank_does_not_make_it_a_worker(run):
 def test_a_rank_that_knows_only_its_number_never_silently_runs_alone(run, name):
     finished, errors = run("lowest(1)", launcher=(), SLATE_MPI="/nowhere/libmpi.so", **{name: "0"})
     assert finished == 0 and "cannot load MPI" in errors
-    finished, errors = run("assert lowest(1) == 1", launcher=(), SLATE_MPI="none", SLURM_STEP_NUM_TASKS="4", **{name: "1"})
+    finished, errors = run(
+        "assert lowest(1) == 1", launcher=(), SLATE_MPI="none", SLURM_STEP_NUM_TASKS="4", **{name: "1"}
+    )
     assert finished == 1, errors
 
 
 def test_a_slurm_step_of_one_task_needs_no_mpi(run):
-    finished, errors = run("assert lowest(1) == 1", launcher=(), SLATE_MPI="/nowhere", SLURM_STEP_NUM_TASKS="1", PMIX_RANK="0")
+    finished, errors = run(
+        "assert lowest(1) == 1", launcher=(), SLATE_MPI="/nowhere", SLURM_STEP_NUM_TASKS="1", PMIX_RANK="0"
+    )
     assert finished == 1, errors
 
 
 def test_a_launcher_that_gives_no_size_is_joined(run):
-    finished, errors = run("assert ranks() == 2", launcher=(MPIRUN, "-n", "2", "env", "-u", "OMPI_COMM_WORLD_SIZE", "-u", "PMI_SIZE"))
+    finished, errors = run(
+        "assert ranks() == 2", launcher=(MPIRUN, "-n", "2", "env", "-u", "OMPI_COMM_WORLD_SIZE", "-u", "PMI_SIZE")
+    )
     assert finished == 2, errors

@@ -2,7 +2,7 @@
 //!
 //! Each pair meets several numbers of ranks. Its grid, layouts, precision, threads, target, block sizes and the rates that the cost
 //! model goes by are drawn at random, and in most cases the ranks round differently. Results are always verified, so the test also
-//! shows that the check of `SLATE_VERIFY` rejects no sound result. `SLATE_TEST_ROUNDS=20` draws twenty times as many cases.
+//! shows that the check of `SLATE_VERIFY` rejects no sound result. `SLATE_TEST_ROUNDS=10` draws ten times as many cases.
 
 mod families;
 mod libraries;
