@@ -13,16 +13,17 @@ use crate::layout::Span;
 use crate::matrix::{Access, Operand, Triangular, View};
 use crate::scalar::{Scalar, magnitude, phase, real};
 
-/// The search for the largest column of the inverse hardly ever takes more steps.
-const MOST_STEPS: usize = 5;
+/// The maximum number of steps in the search for the largest column of the inverse. More are hardly ever needed.
+const MAX_STEPS: usize = 5;
 
-/// An estimate of `1 / (‖A‖ ‖A⁻¹‖)`, from the factors that [`getrf`](super::getrf) gave and from `norm`, which is that of A.
-/// `which` is [`Norm::One`] or [`Norm::Infinity`]. Collective.
+/// Estimates the reciprocal condition number `1 / (‖A‖ ‖A⁻¹‖)`, from the factors that [`getrf`](super::getrf) computed.
+/// `norm` is `‖A‖`, and `which` is [`Norm::One`] or [`Norm::Infinity`]. Collective.
 ///
 /// The estimate is never too small, and seldom more than three times too large. It is 0 for a singular matrix.
 ///
 /// # Errors
-/// `Argument` for another norm, or a negative one. `Shape`, `Grid`, `Inconsistent` and `OutOfMemory`.
+/// `Argument` if `which` is any other norm, or if `norm` is negative. `Shape`, `Grid`, `Inconsistent` and
+/// `OutOfMemory`.
 ///
 /// # Example
 /// ```
@@ -39,7 +40,8 @@ pub fn gecon<T: Scalar>(ctx: &Context, which: Norm, lu: View<'_, T>, norm: T::Re
     estimate("gecon", ctx, which, lu.operand, Some(norm.into()), |lu| factors_of(lu.stored).into())
 }
 
-/// [`gecon`] in the 1-norm, for the `factor` that [`potrf`](super::potrf) gave. Collective.
+/// Estimates the reciprocal condition number of a positive definite matrix in the 1-norm, as [`gecon`] does. `factor`
+/// comes from [`potrf`](super::potrf), and `norm` is the 1-norm of the original matrix. Collective.
 ///
 /// # Errors
 /// As for [`gecon`].
@@ -47,7 +49,7 @@ pub fn pocon<T: Scalar>(ctx: &Context, factor: View<'_, T, Triangular>, norm: T:
     estimate("pocon", ctx, Norm::One, factor.operand.lower(), Some(norm.into()), |l| vec![l, l.h()])
 }
 
-/// [`gecon`] for a square triangular matrix. Collective.
+/// Estimates the reciprocal condition number of a square triangular matrix, as [`gecon`] does. Collective.
 ///
 /// # Errors
 /// As for [`gecon`].
@@ -55,7 +57,8 @@ pub fn trcon<T: Scalar>(ctx: &Context, which: Norm, a: View<'_, T, Triangular>) 
     estimate("trcon", ctx, which, a.operand, None, |a| vec![a])
 }
 
-/// `factors` gives the triangles whose product the matrix is. Without a `norm`, there is one.
+/// Estimates the reciprocal condition number of a product of triangular matrices, which `factors` extracts from `a`. If
+/// `norm` is `None`, there must be a single factor, and its norm is computed here.
 fn estimate<T: Scalar>(
     name: &'static str,
     ctx: &Context,
@@ -64,10 +67,10 @@ fn estimate<T: Scalar>(
     norm: Option<f64>,
     factors: fn(Structured<T>) -> Vec<Structured<T>>,
 ) -> Result<T::Real> {
-    // The infinity norm is the adjoint's 1-norm.
-    let turned = |a: Structured<T>| if which == Norm::One { factors(a) } else { adjoints(&factors(a)) };
+    // The infinity norm of a matrix is the 1-norm of its adjoint.
+    let factors_for_norm = |a: Structured<T>| if which == Norm::One { factors(a) } else { adjoints(&factors(a)) };
     let plan = |[a]: [Structured<T>; 1], arena: &mut Arena<'_>| {
-        let first = turned(a)[0];
+        let first = factors_for_norm(a)[0];
         let x = Column::reserve(arena, a.stored);
         (
             NormWorkspace::reserve(arena, first.stored, first.kind),
@@ -86,30 +89,34 @@ fn estimate<T: Scalar>(
             ctx.comm(Span::All).broadcast(&mut norm, 0).wait();
             let [norm] = norm;
             let n = a.stored.rows.len;
-            let factors = turned(a);
+            let factors = factors_for_norm(a);
             if n == 0 || norm == 0.0 || norm.is_nan() {
                 return Ok(real(if n == 0 { 1.0 } else { norm }));
             }
-            // With the norm in the vectors, only a condition number that is out of range overflows.
+            // The right-hand sides are scaled by min(norm, 1), so that a solve overflows only if the condition number
+            // itself is out of range.
             let both = [factors.clone(), adjoints(&factors)];
             let weight = norm.min(1.0);
             let condition = norm / weight
-                * largest_column(n, |adjoint, x| solver.solve(ctx, &both[usize::from(adjoint)], weight, x));
+                * estimate_one_norm(n, |adjoint, x| solver.solve(ctx, &both[usize::from(adjoint)], weight, x));
             Ok(real(if condition > 0.0 { 1.0 / condition } else { 0.0 }))
         })
 }
 
+/// Returns the factors of the adjoint of the product of `factors`.
 fn adjoints<T: Scalar>(factors: &[Structured<T>]) -> Vec<Structured<T>> {
     factors.iter().rev().map(|factor| factor.h()).collect()
 }
 
+/// The workspace for triangular solves with a single right-hand side.
 struct VectorSolver<T> {
     x: Column<T>,
     work: PanelBuffers<T>,
 }
 
 impl<T: Scalar> VectorSolver<T> {
-    /// Divides `weight` times a vector by a product of triangles. All ranks get the very same. Collective.
+    /// Returns `A⁻¹ (weight x)`, where A is the product of the triangular `factors`, and `x(i)` is element i of the
+    /// vector. The result is bitwise identical on all ranks. Collective.
     fn solve(&self, ctx: &Context, factors: &[Structured<T>], weight: f64, x: &dyn Fn(usize) -> T) -> Vec<T> {
         self.x.set(ctx, |i| x(i) * real(weight));
         factors.iter().for_each(|&factor| self.work.trsm(ctx, factor, self.x.dist, Accuracy::Componentwise));
@@ -117,15 +124,16 @@ impl<T: Scalar> VectorSolver<T> {
     }
 }
 
-/// A lower bound on the 1-norm of the matrix that `times(adjoint, x)` multiplies by. It is infinite if that gives NaN.
-fn largest_column<T: Scalar>(n: usize, times: impl Fn(bool, &dyn Fn(usize) -> T) -> Vec<T>) -> f64 {
+/// Returns a lower bound on the 1-norm of a matrix M of order `n`. `times(adjoint, x)` must return `M x`, or `Mᴴ x` if
+/// `adjoint` is true. The bound is infinite if the product `M x` contains NaN.
+fn estimate_one_norm<T: Scalar>(n: usize, times: impl Fn(bool, &dyn Fn(usize) -> T) -> Vec<T>) -> f64 {
     let size = |y: &[T]| {
         Some(y.iter().map(|&y| magnitude(y)).sum::<f64>()).filter(|sum| !sum.is_nan()).unwrap_or(f64::INFINITY)
     };
     let mut y = times(false, &|_| real(1.0 / n as f64));
     let mut best = size(&y);
     let mut column = None;
-    for _ in 0..MOST_STEPS {
+    for _ in 0..MAX_STEPS {
         // The gradient points to the most promising column.
         let gradient = times(true, &|i| phase(y[i]));
         let next = (0..n).max_by(|&i, &j| magnitude(gradient[i]).total_cmp(&magnitude(gradient[j])));
@@ -138,7 +146,9 @@ fn largest_column<T: Scalar>(n: usize, times: impl Fn(bool, &dyn Fn(usize) -> T)
         }
         best = size(&y);
     }
-    // A vector that varies steadily catches the matrices that mislead the search.
-    let steady = |i: usize| (1.0 + i as f64 / (n - 1).max(1) as f64) * if i.is_multiple_of(2) { 1.0 } else { -1.0 };
-    best.max(size(&times(false, &|i| real(steady(i)))) / (1.5 * n as f64))
+    // An extra test vector, with alternating signs and steadily growing elements, catches the matrices that mislead the
+    // search.
+    let alternating =
+        |i: usize| (1.0 + i as f64 / (n - 1).max(1) as f64) * if i.is_multiple_of(2) { 1.0 } else { -1.0 };
+    best.max(size(&times(false, &|i| real(alternating(i)))) / (1.5 * n as f64))
 }

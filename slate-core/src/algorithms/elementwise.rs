@@ -1,4 +1,4 @@
-//! Copies, sums and multiples, between any two layouts.
+//! Copying, adding and scaling matrices, between any two layouts.
 
 use super::fallback::Fallback;
 use crate::comm::{Arguments, communicator};
@@ -8,7 +8,7 @@ use crate::layout::{Place, Span};
 use crate::matrix::{Access, Kind, Layout, Matrix, Operand, Structure, View, ViewMut};
 use crate::scalar::{Scalar, fingerprint};
 
-/// `b = a`. Collective. It is [`add`] with `alpha = 1` and `beta = 0`, and fails as that does.
+/// Copies `a` to `b`. This is [`add`] with `alpha = 1` and `beta = 0`, and has the same errors. Collective.
 ///
 /// # Example
 /// ```
@@ -25,7 +25,7 @@ pub fn copy<T: Scalar, S: Structure>(ctx: &Context, a: View<'_, T, S>, b: ViewMu
     combine("copy", ctx, T::one(), a.operand, T::zero(), b.operand)
 }
 
-/// `b = alpha a + beta b`, on the stored elements of `b`. Collective.
+/// Computes `b = alpha a + beta b`, on the stored elements of `b`. Collective.
 ///
 /// The layouts may differ in every way, and `a` may be on another grid of the same ranks. Hermitian
 /// or symmetric operands may store different triangles. An operand whose factor is zero is not read.
@@ -55,7 +55,8 @@ pub fn add<T: Scalar, S: Structure>(
     combine("add", ctx, alpha, a.operand, beta, b.operand)
 }
 
-/// Multiplies the stored elements of `a` by `alpha`. Zero clears them, even if they are NaN. Collective.
+/// Multiplies the stored elements of `a` by `alpha`. If `alpha` is zero, they become zero even if they were NaN.
+/// Collective.
 ///
 /// # Errors
 /// `Argument` if `a` is Hermitian and `alpha` is not real. `Grid`, `Inconsistent` and `OutOfMemory`.
@@ -74,7 +75,7 @@ pub fn scale<T: Scalar, S: Structure>(ctx: &Context, alpha: T, a: ViewMut<'_, T,
     combine("scale", ctx, T::zero(), a.operand, alpha, a.operand)
 }
 
-/// A copy of `a` with `layout`, on the context's grid. `a` may be on another grid of the same ranks.
+/// Returns a copy of `a` with `layout`, on the context's grid. `a` may be on another grid of the same ranks.
 /// Collective.
 ///
 /// # Errors
@@ -97,7 +98,8 @@ pub fn redistribute<T: Scalar>(ctx: &Context, a: View<'_, T>, layout: Layout) ->
 }
 
 impl<T: Scalar> Matrix<'_, T> {
-    /// A copy that owns its elements, with the same layout. It is made where the context's routines run. Collective.
+    /// Returns a copy that owns its elements and has the same layout. The copy is made on the context's target, host or
+    /// GPU. Collective.
     ///
     /// # Errors
     /// As for [`redistribute`].
@@ -106,6 +108,7 @@ impl<T: Scalar> Matrix<'_, T> {
     }
 }
 
+/// Computes `b = alpha a + beta b` for the routine `name`, and falls back to the host if device memory is short.
 fn combine<T: Scalar>(
     name: &'static str,
     ctx: &Context,

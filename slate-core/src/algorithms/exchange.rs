@@ -1,4 +1,4 @@
-//! Between distributed matrices and the caller's `ndarray`s. All of it happens on the host.
+//! Transfers between distributed matrices and the caller's `ndarray`s. All of them run on the host.
 
 use ndarray::{Array2, ArrayView2, CowArray, Ix2, ShapeBuilder};
 
@@ -14,9 +14,9 @@ use crate::scalar::Scalar;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Scope {
-    /// Those of its owner's process row.
+    /// The ranks in the process row of the tile's owner.
     Row,
-    /// Those of its owner's process column.
+    /// The ranks in the process column of the tile's owner.
     Column,
     /// All ranks.
     Grid,
@@ -75,7 +75,7 @@ pub fn scatter<T: Scalar>(
     )
 }
 
-/// All of `a` as an array on rank `root`, and `None` on the others. Collective. [`scatter`] has an example.
+/// Gathers `a` into an array on rank `root`. The other ranks get `None`. Collective. [`scatter`] has an example.
 ///
 /// # Errors
 /// `Argument` if there is no rank `root`. `Grid`, `Inconsistent` and `OutOfMemory`.
@@ -87,7 +87,7 @@ pub fn gather<T: Scalar>(ctx: &Context, a: View<'_, T>, root: usize) -> Result<O
     Ok((ctx.grid().rank() == root).then_some(array))
 }
 
-/// All of `a` as an array on every rank. Collective.
+/// Gathers `a` into an array on every rank. Collective.
 ///
 /// # Errors
 /// `Grid`, `Inconsistent` and `OutOfMemory`.
@@ -107,7 +107,7 @@ pub fn gather_all<T: Scalar>(ctx: &Context, a: View<'_, T>) -> Result<Array2<T>>
     })
 }
 
-/// A copy of tile (`i`, `j`) on the ranks in `scope`, and `None` on the others. Collective over the whole grid.
+/// Returns a copy of tile (`i`, `j`) on the ranks in `scope`, and `None` on the others. Collective over the whole grid.
 ///
 /// # Errors
 /// `Shape` if there is no such tile. `Grid`, `Inconsistent` and `OutOfMemory`.
@@ -137,7 +137,7 @@ pub fn broadcast_tile<T: Scalar>(
     Ok((!array.is_empty()).then_some(array))
 }
 
-/// This rank's part of `a` under other axes.
+/// Redistributes `a` to the row and column axes that `axes` returns, and returns this rank's part as an array.
 fn collect<T: Scalar>(
     ctx: &Context,
     arguments: Arguments,
@@ -166,7 +166,7 @@ fn collect<T: Scalar>(
     )
 }
 
-/// A column-major array of zeros.
+/// Allocates a column-major array of zeros, or fails with `OutOfMemory`.
 fn allocate<T: Scalar>((rows, cols): (usize, usize)) -> Result<Array2<T>> {
     let len = rows.saturating_mul(cols);
     let mut elements = Vec::new();
@@ -176,7 +176,7 @@ fn allocate<T: Scalar>((rows, cols): (usize, usize)) -> Result<Array2<T>> {
     Ok(Array2::from_shape_vec((rows, cols).f(), elements).expect("the length fits the shape"))
 }
 
-/// `array` with no gaps between its rows, or with none between its columns.
+/// Returns `array` itself if it is contiguous in row-major or column-major order, and otherwise a contiguous copy.
 fn contiguous<T: Scalar>(array: ArrayView2<'_, T>) -> Result<CowArray<'_, T, Ix2>> {
     if array.is_standard_layout() || array.t().is_standard_layout() {
         return Ok(array.into());

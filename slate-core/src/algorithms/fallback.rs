@@ -1,4 +1,4 @@
-//! What a routine does when a device has too little memory. All ranks learn that before anything has changed.
+//! What a routine does when a device has too little memory. All ranks learn of the shortage before any operand changes.
 
 use crate::context::{Context, machine_of};
 use crate::error::{Error, ErrorKind, Result, error};
@@ -6,17 +6,22 @@ use crate::matrix::Operand;
 use crate::scalar::Scalar;
 use crate::settings::{host_is_forbidden, warn_once};
 
+/// A routine's last resort when it does not fit in device memory.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Fallback {
-    /// It runs on the host.
+    /// The routine runs on the host.
     Host,
-    /// Its products stream through the device, if even that fits.
+    /// The routine streams its matrix products through the device in slabs. If the slabs do not fit either, it runs on
+    /// the host.
     Streaming,
 }
 
 impl Fallback {
-    /// Runs `routine` on `ctx`; or else, with a warning, in its frugal ways; or else in this way. If the user requires
-    /// GPUs, it fails in place of any way that gives work to the host.
+    /// Runs `routine` on `ctx`, and retries with a warning if a device runs out of memory.
+    ///
+    /// The first retry uses the methods that need the least device memory (`Context::frugal`). The second uses this
+    /// fallback. If the user requires GPUs, a retry that would move work to the host is not made, and the call fails
+    /// with `Unavailable` if no other remains.
     pub fn guards<T: Scalar, R>(
         self,
         ctx: &Context,
@@ -54,7 +59,8 @@ impl Fallback {
             _ => return Err(forbidden(shortage)),
         };
         warn(&shortage, how);
-        // The drop-in would give a call that lacks memory to ScaLAPACK.
+        // Report `Unavailable` if the host is forbidden, because on `OutOfMemory` the drop-in would forward the call to
+        // ScaLAPACK, which runs on the host.
         routine(&smaller).map_err(|failure| match failure.kind() {
             ErrorKind::OutOfMemory if !allows_host => forbidden(failure),
             _ => failure,

@@ -1,12 +1,13 @@
-//! How the sizes of a matrix's rows, or of its columns, change along it.
+//! Detects graded matrices, whose rows or columns grow or shrink in magnitude from one end to the other.
 //!
-//! A reflector mixes the rows that are still to come, and leaves the rounding errors of the largest in all. So a reduction
-//! keeps the small eigenvalues or singular values of a graded matrix only if it starts at the large end.
+//! A Householder reflector mixes all rows that are not yet reduced, and leaves the rounding errors of the largest row
+//! in every one of them. So a reduction preserves the small eigenvalues or singular values of a graded matrix only if
+//! it starts at the large end.
 
-/// Sizes within this factor of each other count as alike. Those of a random matrix's rows are.
+/// Sizes within this factor of each other count as equal. The rows of a random matrix stay within it.
 const ALIKE: f64 = 4.0;
 
-/// The most that chance may add to a later size where the sizes fall.
+/// The largest factor by which a size may go against the trend, in a sequence that still counts as graded.
 const NOISE: f64 = 100.0;
 
 /// An end of a matrix's diagonal.
@@ -16,7 +17,7 @@ pub(super) enum End {
     Last,
 }
 
-/// What the sizes show. Zeros do not count: no order loses anything of them.
+/// A summary of a sequence of row or column sizes. Zero sizes are ignored, since they lose no accuracy in any order.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Grading {
     pub largest: f64,
@@ -27,7 +28,7 @@ pub(super) struct Grading {
 }
 
 impl Grading {
-    /// NaN counts as infinite.
+    /// Summarizes `sizes`. NaN counts as infinite.
     pub fn of(sizes: &[f64]) -> Self {
         let mut grading = Self { largest: 0.0, rise: 1.0, fall: 1.0 };
         let mut least = f64::INFINITY;
@@ -40,25 +41,30 @@ impl Grading {
         grading
     }
 
-    /// The ratio of the largest size to the least.
+    /// Returns the ratio of the largest size to the smallest.
     pub fn spread(&self) -> f64 {
         self.rise.max(self.fall)
     }
 
-    /// Where a reduction should start: at the first end if that loses nothing, since it costs nothing; else at an end
-    /// from which the sizes plainly fall; and else at the `usual` one, so as to be no worse than what callers know.
+    /// Returns the end at which a reduction should start.
+    ///
+    /// The first end is preferred if it loses no accuracy, because it needs no reversal of the matrix. The next choice
+    /// is an end from which the sizes clearly decrease. Otherwise the result is `usual`, so that the accuracy is no
+    /// worse than callers are used to.
     pub fn start(&self, usual: End) -> End {
-        let is_plain = |with: f64, against: f64| against <= NOISE.min(with.sqrt());
-        if self.rise <= ALIKE || is_plain(self.fall, self.rise) {
+        let is_clear_trend = |with: f64, against: f64| against <= NOISE.min(with.sqrt());
+        if self.rise <= ALIKE || is_clear_trend(self.fall, self.rise) {
             End::First
-        } else if is_plain(self.rise, self.fall) {
+        } else if is_clear_trend(self.rise, self.fall) {
             End::Last
         } else {
             usual
         }
     }
 
-    /// The least size that still matters in a Hermitian matrix whose rows have these sizes. It is infinite if they are alike.
+    /// Returns the smallest magnitude that still matters in a Hermitian matrix whose rows have these sizes, or infinity
+    /// if the matrix is not graded.
+    ///
     /// Row i of `D M D` has the size `dᵢ max d`, and the eigenvalues go down to `min d²`.
     pub fn floor(&self) -> f64 {
         if self.spread() <= ALIKE { f64::INFINITY } else { self.largest / self.spread() / self.spread() }

@@ -21,11 +21,12 @@ use crate::layout::{Band, Kind};
 use crate::matrix::{Access, Hermitian, Operand, View, ViewMut};
 use crate::scalar::{Scalar, epsilon, equilibrating_factor};
 
-/// As in LAPACK. A residual that stops falling ends the refinement sooner.
-const MOST_STEPS: usize = 30;
+/// The maximum number of refinement steps, as in LAPACK. Refinement ends sooner if the residual stops decreasing.
+const MAX_STEPS: usize = 30;
 
-/// The residual is judged in norm, so refinement is not tried if rows or columns differ in size by more than this.
-const WIDEST_SPREAD: f64 = 1e3;
+/// Convergence is tested normwise, so refinement is skipped if the rows or columns differ in size by more than this
+/// factor.
+const MAX_SPREAD: f64 = 1e3;
 
 /// `f64` or `Complex<f64>`.
 pub trait Double: Scalar {
@@ -41,12 +42,13 @@ impl Double for Complex<f64> {
     type Single = Complex<f32>;
 }
 
-/// `x = a⁻¹ b`, to double precision, by an LU factorization in single precision. That is up to twice as fast as
-/// [`gesv`](super::gesv) for a large matrix with few right-hand sides, and takes half a matrix more. Collective.
+/// Solves `a x = b` to double precision, by an LU factorization in single precision and iterative refinement. For a
+/// large matrix with few right-hand sides, this is up to twice as fast as [`gesv`](super::gesv). It needs extra
+/// workspace of half the size of `a`. Collective.
 ///
-/// It returns the number of refinements, and leaves `a` as it is. If they do not converge, as for a condition number
-/// over 10⁷, it solves as `gesv` does, with the factors left in `a`, and returns `None`. So it does if rows or columns
-/// differ in size by over 1000.
+/// On convergence, the function returns the number of refinement steps, and `a` is unchanged. Otherwise it solves as
+/// `gesv` does, overwrites `a` with the factors, and returns `None`. This fallback is taken if refinement does not
+/// converge, as for a condition number over 10⁷, or if the rows or columns differ in size by a factor over 1000.
 ///
 /// # Errors
 /// As for `gesv`.
@@ -72,7 +74,8 @@ pub fn gesv_mixed<T: Double>(
     solve("gesv_mixed", ctx, [a.operand, b.operand, x.operand], pivots)
 }
 
-/// [`gesv_mixed`] for a positive definite `a`, in place of [`posv`](super::posv). Collective.
+/// Solves `a x = b` for a positive definite `a`, in mixed precision as [`gesv_mixed`] does. It is an alternative to
+/// [`posv`](super::posv). Collective.
 ///
 /// # Errors
 /// As for `posv`.
@@ -120,7 +123,7 @@ fn solve<T: Double>(
     })
 }
 
-/// Either factorization, in either precision.
+/// A direct solver, by LU or Cholesky, in single or double precision.
 struct Direct<T> {
     a: Dist<T>,
     method: Factorization<T>,
@@ -159,23 +162,24 @@ impl<T: Scalar> Direct<T> {
     }
 }
 
+/// The workspace of iterative refinement, and of the fallback to double precision.
 struct Refinement<T: Double> {
     probe: Probe<T>,
     double: Direct<T>,
     single: Direct<T::Single>,
     residual: Dist<T>,
     correction: Dist<T::Single>,
-    /// Of A's transpose.
+    /// The norm workspace for A's transpose, which measures the rows of A.
     of_rows: NormWorkspace<T>,
     of_x: NormWorkspace<T>,
     of_residual: NormWorkspace<T>,
-    /// Of A, unless it is Hermitian.
+    /// The norm workspace for the columns of A, or `None` if A is Hermitian.
     of_columns: Option<NormWorkspace<T>>,
     work: PanelBuffers<T>,
 }
 
-/// A new matrix of another type that lies as `model` does.
-fn like<T: Scalar, U: Scalar>(arena: &mut Arena<'_>, model: Dist<T>) -> Dist<U> {
+/// Reserves a matrix of `U` with the same distribution and storage orientation as `model`.
+fn reserve_like<T: Scalar, U: Scalar>(arena: &mut Arena<'_>, model: Dist<T>) -> Dist<U> {
     let stored = model.local.stored();
     Dist {
         rows: model.rows,
@@ -184,7 +188,8 @@ fn like<T: Scalar, U: Scalar>(arena: &mut Arena<'_>, model: Dist<T>) -> Dist<U> 
     }
 }
 
-/// Sets the elements in `band` of one of two such matrices to `factor` times the other's.
+/// Converts the elements in `band` from `double` to `single` or back, and multiplies them by `factor`. The two matrices
+/// must have the same distribution and storage orientation.
 fn convert<T: Double>(
     ctx: &Context,
     double: Dist<T>,
@@ -204,9 +209,9 @@ impl<T: Double> Refinement<T> {
         let x = x.stored;
         let probe = Probe::reserve(arena, &[a.stored, b.stored]);
         let double = Direct::reserve(arena, a, x);
-        let copy = like(arena, a.stored).seen_as(a.kind);
-        let residual = like(arena, x);
-        let correction = like(arena, x);
+        let copy = reserve_like(arena, a.stored).seen_as(a.kind);
+        let residual = reserve_like(arena, x);
+        let correction = reserve_like(arena, x);
         let [of_rows, of_x, of_residual] = [a.t(), x.seen_as(Kind::General), residual.seen_as(Kind::General)]
             .map(|matrix| NormWorkspace::reserve(arena, matrix.stored, matrix.kind));
         Self {
@@ -223,7 +228,8 @@ impl<T: Double> Refinement<T> {
         }
     }
 
-    /// The steps that it took, if it converged. Collective.
+    /// Solves for `x` by iterative refinement. Returns the number of steps, or `None` if refinement is not suitable or
+    /// fails. Collective.
     fn refine(
         &self,
         ctx: &Context,
@@ -237,7 +243,7 @@ impl<T: Double> Refinement<T> {
         let a_factor = equilibrating_factor::<T>(norm);
         let allowed = norm * epsilon::<T>() * (x.rows.len as f64).sqrt();
         let is_graded =
-            |norms: &NormWorkspace<T>| Grading::of(&norms.largest_in_all_columns(ctx)).spread() > WIDEST_SPREAD;
+            |norms: &NormWorkspace<T>| Grading::of(&norms.largest_in_all_columns(ctx)).spread() > MAX_SPREAD;
         if !norm.is_finite() || is_graded(&self.of_rows) || self.of_columns.as_ref().is_some_and(is_graded) {
             return None;
         }
@@ -248,7 +254,7 @@ impl<T: Double> Refinement<T> {
             ctx.clear(x.local);
             b.copy_to(ctx, self.residual);
             let mut previous = self.of_residual.max_norm(ctx);
-            for step in 0..=MOST_STEPS {
+            for step in 0..=MAX_STEPS {
                 let factor = equilibrating_factor::<T>(previous);
                 convert(ctx, self.residual, self.correction, Band::ALL, factor, Conversion::ToSingle);
                 self.single.solve(ctx, pivots, self.correction);
@@ -259,11 +265,11 @@ impl<T: Double> Refinement<T> {
                 Product::new(-one, a, x, one, self.residual.seen_as(Kind::General)).run(ctx, &self.work.pairs);
                 let sizes = self.of_x.largest_in_columns(ctx);
                 let residuals = self.of_residual.largest_in_columns(ctx);
-                let is_short = sizes
+                let is_unconverged = sizes
                     .iter()
                     .zip(&residuals)
                     .any(|(size, residual)| !(size.is_finite() && *residual <= allowed * size));
-                if ctx.first_of_all(is_short.then_some(0)).is_none() {
+                if ctx.first_of_all(is_unconverged.then_some(0)).is_none() {
                     return Some(step);
                 }
                 let largest = self.of_residual.max_norm(ctx);

@@ -24,7 +24,7 @@ pub enum Norm {
     Frobenius,
 }
 
-/// A norm of `a`, on every rank. It is NaN if a stored element is, and 0 if `a` is empty. Collective.
+/// Returns a norm of `a`, on every rank. The norm is NaN if a stored element is NaN, and 0 if `a` is empty. Collective.
 ///
 /// # Errors
 /// `Shape` if `a` is Hermitian but not square. `Grid`, `Inconsistent` and `OutOfMemory`.
@@ -40,7 +40,7 @@ pub enum Norm {
 /// # Ok::<(), Error>(())
 /// ```
 pub fn norm<T: Scalar, S: Structure>(ctx: &Context, which: Norm, a: View<'_, T, S>) -> Result<T::Real> {
-    // The sums of the rows are those of the transpose's columns.
+    // The row sums are the column sums of the transpose.
     let a = if which == Norm::Infinity { a.operand.transpose() } else { a.operand };
     Frame::new(Arguments::of("norm").with("the norm", which), Use::new("A", a, Access::Read)).run(
         ctx,
@@ -55,13 +55,13 @@ pub fn norm<T: Scalar, S: Structure>(ctx: &Context, which: Norm, a: View<'_, T, 
     )
 }
 
-/// A matrix, and the buffers to measure it.
+/// A matrix, and the buffers needed to compute its norms.
 pub(super) struct NormWorkspace<T> {
     a: Dist<T>,
     kind: Kind,
-    /// A value for each local column, or row.
+    /// One partial result for each local column, or for each local row when the mirror image of a triangle is measured.
     totals: Staged<f64>,
-    /// The sums of the columns, each on one rank.
+    /// The complete column sums. Each sum is held by exactly one rank.
     sums: Staged<f64>,
 }
 
@@ -72,33 +72,38 @@ impl<T: Scalar> NormWorkspace<T> {
         Self { a, kind, totals: arena.staged(a.local.cols().max(rows), 1), sums }
     }
 
-    /// One that has no sums of columns, in a buffer as long as either side of the matrix.
+    /// Makes a workspace in the existing buffer `totals`, which needs an element for each local row or column,
+    /// whichever are more. The workspace has no buffer for column sums, so it cannot compute the 1-norm.
     pub fn within(totals: Staged<f64>, a: Dist<T>, kind: Kind) -> Self {
         Self { a, kind, totals, sums: totals.carve(0, 0, 1) }
     }
 
-    /// Infinite or NaN if a stored element is.
+    /// Returns the largest absolute value. The result is infinite or NaN if a stored element is.
     pub fn max_norm(&self, ctx: &Context) -> f64 {
-        let unit = if self.ones() > 0 { 1.0 } else { 0.0 };
+        let unit = if self.implicit_ones() > 0 { 1.0 } else { 0.0 };
         let totals = self.by_columns(ctx, Measure::Max, Measure::Max);
-        greatest(ctx, Span::All, &[ctx.read(totals, |totals| most(totals.iter().copied().chain([unit])))])[0]
+        all_reduce_max(ctx, Span::All, &[ctx.read(totals, |totals| max_abs(totals.iter().copied().chain([unit])))])[0]
     }
 
-    /// The same for each local column of a general matrix.
+    /// Returns the largest absolute value in each of this rank's columns of a general matrix, over all rows.
     pub fn largest_in_columns(&self, ctx: &Context) -> Vec<f64> {
         let totals = self.by_columns(ctx, Measure::Max, Measure::Max);
-        ctx.read(totals, |totals| greatest(ctx, self.a.rows.span, totals))
+        ctx.read(totals, |totals| all_reduce_max(ctx, self.a.rows.span, totals))
     }
 
-    /// The same for all columns, of a general or a Hermitian matrix, on every rank.
+    /// Returns the largest absolute value in every column of a general or Hermitian matrix, on every rank.
     pub fn largest_in_all_columns(&self, ctx: &Context) -> Vec<f64> {
         let mut sizes = vec![0.0; self.a.cols.len];
         for part in std::iter::once(self).chain(&self.mirror_image()) {
             ctx.read(part.by_columns(ctx, Measure::Max, Measure::Max), |totals| {
-                part.a.cols.owned().zip(totals).for_each(|(j, total)| sizes[j] = most([sizes[j], *total].into_iter()))
+                part.a
+                    .cols
+                    .owned()
+                    .zip(totals)
+                    .for_each(|(j, total)| sizes[j] = max_abs([sizes[j], *total].into_iter()))
             });
         }
-        greatest(ctx, Span::All, &sizes)
+        all_reduce_max(ctx, Span::All, &sizes)
     }
 
     /// Fails if a triangular matrix has a zero on its diagonal.
@@ -124,8 +129,12 @@ impl<T: Scalar> NormWorkspace<T> {
         if let Some(mirrored) = self.mirror_image() {
             add(mirrored.by_columns(ctx, Measure::Sum, Measure::Sum), self.a.rows, 1.0);
         }
-        let with_unit = |(&sum, j): (&f64, usize)| if j < self.ones() { sum + 1.0 } else { sum };
-        greatest(ctx, Span::All, &[ctx.read(self.sums, |sums| most(sums.iter().zip(owners.owned()).map(with_unit)))])[0]
+        let with_unit = |(&sum, j): (&f64, usize)| if j < self.implicit_ones() { sum + 1.0 } else { sum };
+        all_reduce_max(
+            ctx,
+            Span::All,
+            &[ctx.read(self.sums, |sums| max_abs(sums.iter().zip(owners.owned()).map(with_unit)))],
+        )[0]
     }
 
     pub fn frobenius_norm(&self, ctx: &Context) -> f64 {
@@ -143,28 +152,30 @@ impl<T: Scalar> NormWorkspace<T> {
         self.sum_of_squares(ctx, factor).sqrt() / factor
     }
 
-    /// The square of the Frobenius norm of `factor` times the matrix.
+    /// Returns the squared Frobenius norm of `factor` times the matrix.
     fn sum_of_squares(&self, ctx: &Context, factor: f64) -> f64 {
-        // What is off the diagonal of a mirrored triangle counts twice.
+        // The off-diagonal elements of a Hermitian or symmetric matrix count twice.
         let weight = if self.kind.is_mirrored() { std::f64::consts::SQRT_2 } else { 1.0 };
         let totals = self.by_columns(ctx, Measure::Squares(weight * factor), Measure::Squares(factor));
         let mut sum = [ctx.read(totals, |totals| totals.iter().sum::<f64>())];
         ctx.comm(Span::All).all_reduce(&mut sum, Reduction::Sum).wait();
-        sum[0] + self.ones() as f64 * factor * factor
+        sum[0] + self.implicit_ones() as f64 * factor * factor
     }
 
-    /// The triangle that is not stored, less the diagonal, if the stored one stands for it.
+    /// For a Hermitian or symmetric matrix, returns the workspace for the triangle that is not stored, without the
+    /// diagonal.
     fn mirror_image(&self) -> Option<Self> {
         let uplo = self.kind.uplo().filter(|_| self.kind.is_mirrored())?;
         Some(Self { a: self.a.t(), kind: Kind::Triangular(uplo, Diag::Unit).t(), ..*self })
     }
 
-    /// How many ones the diagonal has that are not stored.
-    fn ones(&self) -> usize {
+    /// Returns the number of implicit ones on a unit diagonal.
+    fn implicit_ones(&self) -> usize {
         if self.kind.is_unit() { self.a.rows.len.min(self.a.cols.len) } else { 0 }
     }
 
-    /// Measures the stored elements of each local column. The diagonal of a mirrored triangle has a measure of its own.
+    /// Applies `measure` to the stored elements of each local column. The diagonal of a Hermitian or symmetric matrix
+    /// uses `of_diagonal` instead.
     fn by_columns(&self, ctx: &Context, measure: Measure, of_diagonal: Measure) -> Staged<f64> {
         let totals = self.totals.carve(0, self.a.local.cols(), 1);
         ctx.clear(totals.device);
@@ -187,7 +198,7 @@ impl<T: Scalar> NormWorkspace<T> {
     }
 }
 
-/// The error for a zero at (`j`, `j`) of a triangular factor.
+/// Returns the error for a zero at (`j`, `j`) of a triangular factor.
 pub(super) fn singular(routine: &str, j: usize) -> Error {
     error(
         ErrorKind::Singular,
@@ -196,13 +207,14 @@ pub(super) fn singular(routine: &str, j: usize) -> Error {
     .at(j)
 }
 
-/// The greatest of some sizes. As integers, NaN is above all sizes.
-fn most(sizes: impl Iterator<Item = f64>) -> f64 {
+/// Returns the largest absolute value, or NaN if there is one. The bit patterns are compared as integers, where NaN is
+/// the largest.
+fn max_abs(sizes: impl Iterator<Item = f64>) -> f64 {
     f64::from_bits(sizes.map(|size| size.abs().to_bits()).max().unwrap_or(0))
 }
 
-/// For each of some sizes, the greatest among the ranks along `span`, or NaN if one is.
-fn greatest(ctx: &Context, span: Span, sizes: &[f64]) -> Vec<f64> {
+/// Returns the elementwise maximum of `sizes` over the ranks along `span`. An element is NaN if it is NaN on any rank.
+fn all_reduce_max(ctx: &Context, span: Span, sizes: &[f64]) -> Vec<f64> {
     let mut bits: Vec<i64> = sizes.iter().map(|size| size.abs().to_bits() as i64).collect();
     ctx.comm(span).all_reduce(&mut bits, Reduction::Max).wait();
     bits.into_iter().map(|bits| f64::from_bits(bits as u64)).collect()

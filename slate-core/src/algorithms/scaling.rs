@@ -1,4 +1,4 @@
-//! Changes of each element in its place: by a factor for its row or column, by one of its own, or from its mirror image.
+//! In-place elementwise updates: row and column scaling, the Hadamard product, and filling the unstored triangle.
 
 use super::frame::{Frame, Use};
 use super::norm::NormWorkspace;
@@ -10,7 +10,8 @@ use crate::error::{Result, ensure};
 use crate::matrix::{Access, Kind, Operand, Structure, View, ViewMut};
 use crate::scalar::{Scalar, equilibrating_factor, real};
 
-/// Multiplies column j of `a` by `factors[j]`. Every rank gives all factors, which may be real for a complex `a`. Collective.
+/// Multiplies column j of `a` by `factors[j]`. Every rank passes all the factors, which may be real for a complex `a`.
+/// Collective.
 ///
 /// # Errors
 /// `Shape` unless there is a factor for each column. `Grid`, `Inconsistent` and `OutOfMemory`.
@@ -29,7 +30,7 @@ pub fn scale_columns<T: Scalar>(ctx: &Context, factors: &[impl Copy + Into<T>], 
     scale_each("scale_columns", ctx, &Vec::from_iter(factors.iter().map(|&factor| factor.into())), a.operand)
 }
 
-/// Multiplies row i of `a` by `factors[i]`. It is [`scale_columns`] on the transpose.
+/// Multiplies row i of `a` by `factors[i]`. This is the same as [`scale_columns`] on the transpose. Collective.
 ///
 /// # Example
 /// ```
@@ -45,7 +46,8 @@ pub fn scale_rows<T: Scalar>(ctx: &Context, factors: &[impl Copy + Into<T>], a: 
     scale_each("scale_rows", ctx, &Vec::from_iter(factors.iter().map(|&factor| factor.into())), a.operand.transpose())
 }
 
-/// Multiplies each column of `a` by the power of two that brings its largest element near 1, and returns those factors. Collective.
+/// Multiplies each column of `a` by the power of two that brings its largest element near 1, and returns those factors.
+/// Collective.
 ///
 /// # Errors
 /// `Grid`, `Inconsistent` and `OutOfMemory`.
@@ -90,7 +92,8 @@ fn scale_each<T: Scalar>(name: &'static str, ctx: &Context, factors: &[T], a: Op
     )
 }
 
-/// Multiplies each element of `b` by the same one of `a`. The layouts may differ, and `a` may have a structure. Collective.
+/// Multiplies each element of `b` by the corresponding element of `a`. The layouts may differ, and `a` may be
+/// Hermitian, symmetric or triangular. Collective.
 ///
 /// # Errors
 /// `Shape` if the shapes differ. `Grid`, `Inconsistent` and `OutOfMemory`.
@@ -128,8 +131,8 @@ fn multiply_elements<T: Scalar>(ctx: &Context, a: Operand<'_, T>, b: Operand<'_,
     )
 }
 
-/// Stores all of the matrix that `a` stands for: a Hermitian or symmetric one's mirror image, or a triangular one's zeros and ones.
-/// Collective.
+/// Writes the implicit elements of `a` into its storage. For a Hermitian or symmetric matrix, these are the mirror
+/// image of the stored triangle. For a triangular matrix, they are the zeros and any unit diagonal. Collective.
 ///
 /// # Errors
 /// `Shape` if `a` is Hermitian or symmetric, but not square. `Grid`, `Inconsistent` and `OutOfMemory`.

@@ -1,4 +1,5 @@
-//! A few numbers of a matrix, on every rank: elements, and sums of them. A view with a structure counts as the matrix that it stands for.
+//! Elements of a matrix and sums of them, returned on every rank. A Hermitian, symmetric or triangular view counts as
+//! the full matrix that it represents.
 
 use super::frame::{Frame, Use};
 use crate::comm::{Arguments, Reduction};
@@ -11,7 +12,7 @@ use crate::layout::{Block, Mask, Span};
 use crate::matrix::{Access, Kind, Operand, Structure, View};
 use crate::scalar::{Scalar, real};
 
-/// The diagonal of `a`, on every rank. Collective.
+/// Returns the diagonal of `a`, on every rank. Collective.
 ///
 /// # Errors
 /// `Shape` if `a` is Hermitian or symmetric, but not square. `Grid`, `Inconsistent` and `OutOfMemory`.
@@ -30,12 +31,12 @@ pub fn diagonal<T: Scalar, S: Structure>(ctx: &Context, a: View<'_, T, S>) -> Re
     stored_diagonal(ctx, Arguments::of("diagonal"), a.operand, a.operand.require_square_if_mirrored("A"))
 }
 
-/// The sum of the [`diagonal`], which fails as that does. Collective.
+/// Returns the sum of the diagonal of `a`, on every rank. The errors are the same as for [`diagonal`]. Collective.
 pub fn trace<T: Scalar, S: Structure>(ctx: &Context, a: View<'_, T, S>) -> Result<T> {
     stored_diagonal(ctx, Arguments::of("trace"), a.operand, a.operand.require_square_if_mirrored("A")).map(total)
 }
 
-/// Element (`i`, `j`) of `a`, on every rank. Collective.
+/// Returns element (`i`, `j`) of `a`, on every rank. Collective.
 ///
 /// # Errors
 /// `Shape` if there is no such element, and else as for [`diagonal`].
@@ -63,7 +64,8 @@ pub fn element<T: Scalar, S: Structure>(ctx: &Context, a: View<'_, T, S>, i: usi
     Ok(if is_beyond && !a.kind.is_mirrored() { T::zero() } else { stored })
 }
 
-/// No tile moves but the diagonal's.
+/// Returns the diagonal of `a` on every rank, unless `validity` is an error. Only the tiles on the diagonal are copied
+/// between host and device.
 fn stored_diagonal<T: Scalar>(
     ctx: &Context,
     arguments: Arguments,
@@ -83,7 +85,7 @@ fn stored_diagonal<T: Scalar>(
     )
 }
 
-/// The sum of each row of `a`, on every rank. Those of the columns are the transpose's. Collective.
+/// Returns the sum of each row of `a`, on every rank. For the column sums, pass the transpose. Collective.
 ///
 /// # Errors
 /// As for [`diagonal`].
@@ -101,7 +103,7 @@ pub fn row_sums<T: Scalar, S: Structure>(ctx: &Context, a: View<'_, T, S>) -> Re
     sums_of_products("row_sums", ctx, a.operand, None)
 }
 
-/// `tr(A B)`, on every rank, in O(n²). The layouts may differ. Collective.
+/// Returns `tr(A B)` on every rank, in O(n²) operations. The layouts may differ. Collective.
 ///
 /// # Errors
 /// `Shape` unless `b` has the shape of `a`'s transpose, and else as for [`diagonal`].
@@ -123,7 +125,7 @@ pub fn trace_of_product<T: Scalar>(
     sums_of_products("trace_of_product", ctx, a.operand, Some(b.operand)).map(total)
 }
 
-/// The diagonal of `A B`, where a B that is absent has only ones.
+/// Returns the diagonal of `A B`. If `b` is `None`, B is a matrix of ones, and the result is the row sums of A.
 fn sums_of_products<T: Scalar>(
     name: &'static str,
     ctx: &Context,
@@ -139,12 +141,13 @@ fn sums_of_products<T: Scalar>(
     frame.run(ctx, |(a, b), arena| RowSums::reserve(arena, a, b), |ctx, _, sums| Ok(sums.run(ctx)))
 }
 
+/// The workspace for the row sums of a matrix, or of the elementwise product of two matrices.
 struct RowSums<T> {
     terms: (Structured<T>, Sweep<T>),
-    /// Those of each term.
+    /// The optional matrix that multiplies `terms` elementwise.
     factors: Option<(Structured<T>, Sweep<T>)>,
     ones: Block<T>,
-    /// Of this rank's elements.
+    /// The partial row sums of this rank's elements.
     sums: Staged<T>,
 }
 
@@ -159,7 +162,7 @@ impl<T: Scalar> RowSums<T> {
         }
     }
 
-    /// Collective.
+    /// Returns all the row sums, on every rank. Collective.
     fn run(&self, ctx: &Context) -> Vec<T> {
         let (a, sweep) = &self.terms;
         ctx.map(Map::Fill(T::one()), self.ones, Mask::everything(self.ones));
@@ -178,7 +181,7 @@ impl<T: Scalar> RowSums<T> {
     }
 }
 
-/// It is summed in double precision.
+/// Returns the sum of `terms`, accumulated in double precision.
 fn total<T: Scalar>(terms: Vec<T>) -> T {
     without_traps(|| {
         let (re, im) =

@@ -1,4 +1,4 @@
-//! The operations of `sums` and `scaling`, on any layouts and structures.
+//! Tests of `sums` and `scaling`, on all layouts and structures.
 
 use ndarray::Axis;
 use proptest::prelude::*;
@@ -21,7 +21,7 @@ const KINDS: [Kind; 7] = [
     Kind::Triangular(Uplo::Upper, Diag::Unit),
 ];
 
-/// An operand that has NaN wherever it is not stored, and the matrix that it stands for.
+/// An operand with NaN in its unstored elements, and the full matrix that it represents.
 struct Given<T: Scalar> {
     framed: Framed<T>,
     kind: Kind,

@@ -14,7 +14,7 @@ pub(super) fn factors() -> impl Strategy<Value = Complex64> {
     prop::sample::select(vec![0.0.into(), 1.0.into(), Complex64::new(-0.5, 0.25), Complex64::new(2.0, -1.0)])
 }
 
-/// `values` if its factor lets a routine read it, and else NaN.
+/// Returns `values`, or all NaN if `factor` is zero, since a routine must not read the operand then.
 pub(super) fn poisoned_unless_read(values: &Dense, factor: Complex64) -> Dense {
     values.mapv(|x| if factor == 0.0.into() { NAN } else { x })
 }
@@ -72,7 +72,8 @@ pub(super) fn uplos() -> impl Strategy<Value = Uplo> {
     prop::sample::select(vec![Uplo::Lower, Uplo::Upper])
 }
 
-/// `a` in a triangle, `diagonal` of it on the diagonal, and `outside` elsewhere.
+/// Returns the triangle `uplo` of `a`, with the function `diagonal` applied to the diagonal, and the value `outside`
+/// elsewhere.
 pub(super) fn triangle(a: &Dense, uplo: Uplo, diagonal: impl Fn(Complex64) -> Complex64, outside: Complex64) -> Dense {
     let element = |(i, j)| if (i > j) == (uplo == Uplo::Lower) { a[(i, j)] } else { outside };
     Dense::from_shape_fn(a.dim(), |(i, j)| if i == j { diagonal(a[(i, j)]) } else { element((i, j)) })
@@ -90,7 +91,7 @@ pub(super) fn seen(a: &Dense, trans: Trans) -> Dense {
     }
 }
 
-/// A positive definite matrix that `T` holds exactly, with eigenvalues between 1/2 and 7/2.
+/// Returns a positive definite matrix that is exactly representable in `T`, with eigenvalues between 1/2 and 7/2.
 pub(super) fn definite<T: Scalar>(n: usize) -> Dense {
     let values = random::<T>(9, (n, n));
     oracle::hermitian(n, |i, j| if i == j { 2.0.into() } else { values[(i, j)] / n.next_power_of_two() as f64 })

@@ -1,4 +1,4 @@
-//! Cholesky's method, right-looking and with lookahead.
+//! The Cholesky factorization, right-looking and with lookahead.
 //!
 //! ```text
 //!   | A11     |     L11 L11ᴴ = A11        potrf, on a copy that every rank has
@@ -6,11 +6,12 @@
 //!                   A22 -= L21 L21ᴴ       herk
 //! ```
 //!
-//! It stops at the first pivot that is not positive. The columns before that are then those of L, and the rest of the
-//! triangle is their Schur complement.
+//! The factorization stops at the first pivot that is not positive. The columns before that pivot then hold L, and the
+//! rest of the triangle holds their Schur complement.
 //!
-//! Ranks may round differently, and their own copies of L would then differ by the rounding error times the condition number of
-//! L11. So each row of L21 is computed on one rank, and all take the first rank's L11 unless theirs are the same to the last bit.
+//! Ranks may round differently. If each kept its own copy of L, the copies would differ by the rounding error times the
+//! condition number of L11. So each row of L21 is computed on one rank only, and all ranks take the first rank's L11
+//! unless their copies are bitwise identical.
 
 use std::cell::Cell;
 
@@ -22,27 +23,29 @@ use crate::error::{ErrorKind, Result, error};
 use crate::layout::{Ahead, Axis, Band, Block, Direction, Kind, panels};
 use crate::scalar::Scalar;
 
+/// The matrix and the workspace of a Cholesky factorization.
 pub(in crate::algorithms) struct Cholesky<T> {
     a: Balanced<T>,
     buffers: PanelBuffers<T>,
     /// LAPACK's INFO: the first pivot that was not positive, counted from 1, or 0.
     info: Staged<f64>,
-    /// That of the updates. It is normwise only within `hegv`.
+    /// The accuracy of the trailing matrix updates. Only `hegv` asks for normwise accuracy.
     accuracy: Accuracy,
 }
 
 impl<T: Scalar> Cholesky<T> {
-    /// For the lower triangle of `a`.
+    /// Reserves the workspace to factor the lower triangle of `a`.
     pub fn reserve(arena: &mut Arena<'_>, a: Dist<T>, accuracy: Accuracy) -> Self {
         let a = Balanced::reserve(arena, a);
         Self { a, buffers: PanelBuffers::reserve(arena, a.dist, a.dist), info: arena.staged(1, 1), accuracy }
     }
 
-    /// Overwrites the triangle with L. An error names the `routine` and its `operand`. Collective.
+    /// Overwrites the lower triangle with L. `routine` and `operand` are the names to use in an error message.
+    /// Collective.
     pub fn run(&self, ctx: &Context, routine: &str, operand: char) -> Result<()> {
         let a = self.a.load(ctx, Band::LOWER);
         let n = a.rows.len;
-        // Every rank gets only the triangle of a diagonal block, so it may be as wide as for twice the order.
+        // Only the triangle of a diagonal block is broadcast, so a panel may be as wide as for a matrix of order 2n.
         let width = ctx.place().panel_width(ctx.tuning.panel, 2 * n);
         let bad_pivot = Cell::new(None);
         let ahead = |herk: &RankUpdate<T>| Ahead::new(herk.c.cols.len, width, Direction::Forward);
@@ -54,7 +57,8 @@ impl<T: Scalar> Cholesky<T> {
             |cols, buffers| {
                 let (l11, failure) = self.factor_diagonal(ctx, a.sub(cols.clone(), cols.clone()), cols.start);
                 bad_pivot.set(failure);
-                // The panel ends before a bad pivot. It is the last, and its update leaves the Schur complement.
+                // If a pivot is not positive, the panel ends just before it. No further panel follows, and this panel's
+                // update leaves the Schur complement.
                 let l11 = l11.diagonal_block(0..bad_pivot.get().unwrap_or(cols.end) - cols.start);
                 self.finish_panel(ctx, a.sub(cols.start..n, cols.start..n), l11, buffers)
             },
@@ -70,9 +74,12 @@ impl<T: Scalar> Cholesky<T> {
         Err(error(ErrorKind::NotPositiveDefinite, message).blaming(operand).at(index))
     }
 
-    /// Gives every rank the same L11, and its first bad pivot. `a11` starts in column `offset` of the whole matrix. Collective.
+    /// Factors the diagonal block `a11`, which starts in column `offset` of the whole matrix. Returns L11, identical on
+    /// all ranks, and the index of the first pivot that is not positive, if any. Collective.
     ///
-    /// Always sending one rank's copy would cost a fifth more time on a slow network, since all of it would pass that rank's link twice.
+    /// Every rank factors the block, and the first rank broadcasts its copy only if the copies differ. Always
+    /// broadcasting would take a fifth more time on a slow network, since the whole block would cross that rank's link
+    /// twice.
     fn factor_diagonal(&self, ctx: &Context, a11: Dist<T>, offset: usize) -> (Triangle<T>, Option<usize>) {
         let own = a11.seen_as(Kind::LOWER).whole_triangle(ctx, self.buffers.scratch);
         self.local_potrf(ctx, own.block, offset);
@@ -87,7 +94,8 @@ impl<T: Scalar> Cholesky<T> {
         (first_ranks.seen_as(Kind::LOWER).whole_triangle(ctx, self.buffers.diagonal), bad_pivot)
     }
 
-    /// Stores L11 and L21 in `a`, and gives the update of A22. Collective.
+    /// Solves for L21, stores L11 and L21 in `a`, and returns the pending update of the trailing matrix A22.
+    /// Collective.
     fn finish_panel(&self, ctx: &Context, a: Dist<T>, l11: Triangle<T>, &[for_mc, for_mr]: &Pair<T>) -> RankUpdate<T> {
         let star = Axis::whole(l11.block.cols());
         let [a11, a21, a22] = a.lower_blocks(star.len);
@@ -101,7 +109,7 @@ impl<T: Scalar> Cholesky<T> {
         RankUpdate { c: a22, x_mc: l21_mc, y_mr: l21_mr, accuracy: self.accuracy }
     }
 
-    /// The same method on one rank, by recursion on halves. `a` starts in column `offset` of the whole matrix.
+    /// Factors the local block `a` by recursion on halves. `a` starts in column `offset` of the whole matrix.
     fn local_potrf(&self, ctx: &Context, a: Block<T>, offset: usize) {
         if a.rows() <= ctx.tuning.leaf {
             return ctx.submit(Op::Cholesky { a, first: offset + 1, failure: self.info.device });

@@ -1,4 +1,5 @@
-//! The inverse of a triangle, and the product `Lᴴ L`. Each recurses on halves, down to one panel.
+//! The inverse of a triangular matrix (trtri), and the product `Lᴴ L` (lauum). Both recurse on halves, down to the
+//! width of one panel.
 
 use crate::algorithms::level3::{PanelBuffers, Product, local_trsm};
 use crate::context::Context;
@@ -8,14 +9,17 @@ use crate::layout::{Axis, Band, Kind, Span, Uplo};
 use crate::scalar::Scalar;
 
 impl<T: Scalar> PanelBuffers<T> {
-    /// Overwrites a triangle A with an X for which `X A - I` is a rounding error, as LAPACK's is. For that, the block off
-    /// the diagonal is multiplied by one inverse and solved for with the other triangle. Two solves would not do (Du Croz
-    /// and Higham, IMA J. Numer. Anal. 12, 1992). Collective.
+    /// Overwrites a triangular matrix A with its inverse X. Collective.
+    ///
+    /// As in LAPACK, the left residual `X A - I` is at the level of the rounding error. To achieve this, the
+    /// off-diagonal block is multiplied by the inverse of one diagonal block, and then goes through a triangular solve
+    /// with the other. Two solves would not give a small residual (Du Croz and Higham, IMA J. Numer. Anal. 12, 1992).
     pub fn trtri(&self, ctx: &Context, a: Structured<T>) {
         let n = a.stored.rows.len;
         if n <= ctx.tuning.panel {
             let whole = a.whole_triangle(ctx, self.diagonal);
-            // A row that was pieced together from several ranks' solutions would not have a small residual.
+            // Each row of the inverse is computed on one rank. A row assembled from several ranks' solutions would not
+            // have a small residual.
             let inverse = Dist::within(self.scratch, ctx.place().in_pieces(Span::All, n), Axis::whole(n));
             inverse.set_identity(ctx);
             local_trsm(ctx, whole, inverse.local);

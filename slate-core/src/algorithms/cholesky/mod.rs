@@ -1,4 +1,5 @@
-//! The Cholesky factorization, and what follows from it. An upper triangle is the lower one of the adjoint view.
+//! The Cholesky factorization, and the solves and inverses that use it. An upper triangle is handled as the lower
+//! triangle of the adjoint view.
 
 mod factor;
 mod invert;
@@ -24,8 +25,10 @@ use crate::scalar::Scalar;
 /// triangle, and is returned as a view. Collective.
 ///
 /// # Errors
-/// `NotPositiveDefinite`, also for NaN: the columns before [`Error::index`](crate::error::Error::index) are then the
-/// factor's, and the rest of the triangle is their Schur complement. `Shape`, `Grid`, `Inconsistent` and `OutOfMemory`, after which `a` is untouched.
+/// `NotPositiveDefinite`, also if a pivot is NaN. The columns before [`Error::index`](crate::error::Error::index) then
+/// hold the factor, and the rest of the triangle holds their Schur complement.
+///
+/// `Shape`, `Grid`, `Inconsistent` and `OutOfMemory`, after which `a` is untouched.
 ///
 /// # Example
 /// ```
@@ -53,20 +56,20 @@ pub fn potrf<'a, T: Scalar>(ctx: &Context, a: ViewMut<'a, T, Hermitian>) -> Resu
                 let l = a.stored.seen_as(Kind::LOWER);
                 let factor = || cholesky.run(ctx, "potrf", 'A');
                 let no_p_or_q = |_: &(), y| y;
-                // It runs `factor`. If verification is on, it checks that A = L Lᴴ.
+                // The probe runs `factor`. If verification is on, it also checks that A = L Lᴴ.
                 probe.factoring(ctx, "potrf", a, &[l, l.h()], factor, no_p_or_q)
             },
         )?;
     Ok(ViewMut::new(as_factor(a.operand)))
 }
 
-/// The triangle of a Hermitian matrix, once it is factored.
+/// Returns the view of a factored Hermitian matrix as its triangular factor.
 pub(super) fn as_factor<T: Scalar>(mut a: Operand<'_, T>) -> Operand<'_, T> {
     a.kind = a.kind.uplo().map_or(a.kind, |uplo| Kind::Triangular(uplo, Diag::NonUnit));
     a
 }
 
-/// `b = A⁻¹ b`, for the A whose `factor` [`potrf`] gave. Collective.
+/// Solves `A x = b`, given the `factor` of A from [`potrf`]. The solution overwrites `b`. Collective.
 ///
 /// # Errors
 /// `Shape`, `Grid`, `Inconsistent` and `OutOfMemory`. `b` is then untouched.
@@ -79,12 +82,14 @@ pub fn potrs<T: Scalar>(ctx: &Context, factor: View<'_, T, Triangular>, b: ViewM
     )
 }
 
+/// Overwrites `b` with `(L Lᴴ)⁻¹ b`, by two triangular solves. Collective.
 pub(super) fn solve_with_factor<T: Scalar>(ctx: &Context, work: &PanelBuffers<T>, l: Structured<T>, b: Dist<T>) {
     work.trsm(ctx, l, b, Accuracy::Componentwise);
     work.trsm(ctx, l.h(), b, Accuracy::Componentwise);
 }
 
-/// `b = a⁻¹ b`, by [`potrf`] and [`potrs`]. `a` is left as its factor. Collective.
+/// Solves `a x = b` by [`potrf`] and [`potrs`]. The solution overwrites `b`, and the Cholesky factor overwrites `a`.
+/// Collective.
 ///
 /// # Errors
 /// As for [`potrf`]. `b` is then untouched.
@@ -122,10 +127,10 @@ pub fn posv<T: Scalar>(ctx: &Context, a: ViewMut<'_, T, Hermitian>, b: ViewMut<'
         })
 }
 
-/// Overwrites the `factor` that [`potrf`] gave with that triangle of A's inverse. Collective.
+/// Overwrites the `factor` of A from [`potrf`] with the same triangle of `A⁻¹`. Collective.
 ///
 /// # Errors
-/// As for [`trtri`], and `Argument` if the diagonal is not stored.
+/// As for [`trtri`], and `Argument` if the view has a unit diagonal.
 pub fn potri<T: Scalar>(ctx: &Context, factor: ViewMut<'_, T, Triangular>) -> Result<()> {
     invert("potri", ctx, factor.operand, Inverse::OfProduct)
 }
@@ -149,18 +154,21 @@ pub fn trtri<T: Scalar>(ctx: &Context, a: ViewMut<'_, T, Triangular>) -> Result<
     invert("trtri", ctx, a.operand, Inverse::OfTriangle)
 }
 
+/// The matrix that `invert` inverts.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Inverse {
+    /// The triangular matrix itself, as in `trtri`.
     OfTriangle,
-    /// Of `L Lᴴ`.
+    /// The product `L Lᴴ`, as in `potri`.
     OfProduct,
 }
 
 fn invert<T: Scalar>(name: &'static str, ctx: &Context, a: Operand<'_, T>, inverse: Inverse) -> Result<()> {
-    let squared = inverse == Inverse::OfProduct;
+    let of_product = inverse == Inverse::OfProduct;
     let is_upper = a.kind.is_upper();
-    // The product of two inverses has a small residual only if it is L that is inverted, and not its adjoint.
-    let as_given = |l: Structured<T>| if is_upper && !squared { l.h() } else { l };
+    // For `potri`, the product of the two inverses has a small residual only if L is inverted, and not its adjoint.
+    // `trtri` inverts the triangle as the caller gave it.
+    let as_given = |l: Structured<T>| if is_upper && !of_product { l.h() } else { l };
     let plan = |[a]: [Structured<T>; 1], arena: &mut Arena<'_>| {
         let probe = Probe::reserve(arena, &[a.stored]);
         let balanced = Balanced::reserve(arena, a.stored);
@@ -174,19 +182,19 @@ fn invert<T: Scalar>(name: &'static str, ctx: &Context, a: Operand<'_, T>, inver
     Frame::new(Arguments::of(name).with("the triangle", is_upper), [Use::new("A", a.lower(), Access::Update)])
         .square()
         .requiring(|| {
-            ensure!(!(squared && a.kind.is_unit()), Argument, "a Cholesky factor has no unit diagonal");
+            ensure!(!(of_product && a.kind.is_unit()), Argument, "a Cholesky factor has no unit diagonal");
             Ok(())
         })
         .run(ctx, plan, |ctx, [a], (probe, norms, balanced, work)| {
             norms.require_nonsingular(ctx, name)?;
-            let (factors, inverse) = match squared {
+            let (factors, inverse) = match of_product {
                 true => (vec![a, a.h()], a.stored.seen_as(Kind::Hermitian(Uplo::Lower))),
                 false => (vec![as_given(a)], as_given(a)),
             };
             let invert = || {
                 let l = balanced.load(ctx, a.kind.band());
                 work.trtri(ctx, as_given(l.seen_as(a.kind)));
-                if squared {
+                if of_product {
                     work.lauum(ctx, l);
                 }
                 balanced.store(ctx, a.kind.band());

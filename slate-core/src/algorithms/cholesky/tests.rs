@@ -101,7 +101,7 @@ fn every_rank_learns_the_first_bad_minor_and_b_is_untouched() {
 #[test]
 fn a_bad_pivot_leaves_the_columns_before_it_and_their_schur_complement() {
     fn check<T: Scalar>(ctx: &Context, [n, k]: [usize; 2], placement: Placement, uplo: Uplo) {
-        // Going on from here would overflow.
+        // The matrix is built so that continuing past the bad pivot would overflow.
         let bad = k % (n + 1);
         let n = n + 1;
         let good = definite::<T>(n);
@@ -128,7 +128,7 @@ fn the_inverse_of_an_ill_conditioned_triangle_has_a_small_left_residual() {
     for_each_case(|setup, [n, _], placements, uplo| {
         let ctx = &setup.context();
         let zero = Complex64::ZERO;
-        // The Cholesky factor of a smooth kernel, as overlap matrices have.
+        // L is the Cholesky factor of a smooth kernel matrix, which is typical of overlap matrices.
         let mut l = Dense::from_shape_fn((n, n), |(i, j)| {
             ((-((i as f64 - j as f64) / 6.0).powi(2)).exp() + f64::from(i == j) * 1e-13).into()
         });

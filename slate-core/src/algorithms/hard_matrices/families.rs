@@ -1,4 +1,4 @@
-//! The hard matrices. Each family has a general matrix, a Hermitian one and a positive definite one.
+//! Families of numerically hard matrices. Each family has a general, a Hermitian and a positive definite member.
 
 use num_complex::Complex64;
 use slate_testkit::oracle::{self, Dense, adjoint, noise};
@@ -9,7 +9,8 @@ use crate::testing::{narrow, random, widen};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Family {
     Random,
-    /// Gaussian kernels, whose numerical rank is a sixth of the order, or half of it.
+    /// A Gaussian kernel matrix. The numerical rank is a sixth of the order for `WideKernel`, and half for
+    /// `NarrowKernel`.
     WideKernel,
     NarrowKernel,
     Hilbert,
@@ -17,21 +18,21 @@ pub enum Family {
     Overlap,
     /// Singular values that fall steadily to the rounding error.
     Geometric,
-    /// Three values, each many times over.
+    /// Three distinct singular values, each repeated many times.
     Clustered,
     Ones,
-    /// Rows and columns that are graded.
+    /// Graded rows and columns, whose sizes decrease for `Falling` and increase for `Rising`.
     Falling,
     Rising,
-    /// A huge block that is not coupled to the rest.
+    /// A diagonal block with huge elements that is not coupled to the rest.
     Padded,
-    /// Graded in no order.
+    /// A bidiagonal matrix whose elements vary widely in size, in random order.
     Bidiagonal,
     /// Elimination gives an L with nearly -1 everywhere below the diagonal, whose inverse is huge.
     IllConditionedL,
     /// Wilkinson's matrix, in which elimination doubles the last column in each step.
     Growing,
-    /// Near the ends of the range of numbers.
+    /// Random elements near overflow for `Huge`, and near underflow for `Tiny`.
     Huge,
     Tiny,
 }
@@ -58,14 +59,14 @@ impl Family {
         Tiny,
     ];
 
-    /// It may be singular.
+    /// Returns the family's general matrix, which may be singular.
     pub fn general<T: Scalar>(self, n: usize) -> Dense {
         self.finished::<T>(self.unscaled::<T>(n))
     }
 
-    /// The general one with a slightly larger diagonal, so that no pivot is exactly zero.
+    /// Returns the general matrix with a slightly larger diagonal, so that no pivot is exactly zero.
     pub fn regular<T: Scalar>(self, n: usize) -> Dense {
-        self.finished::<T>(lifted::<T>(self.unscaled::<T>(n)))
+        self.finished::<T>(with_larger_diagonal::<T>(self.unscaled::<T>(n)))
     }
 
     pub fn hermitian<T: Scalar>(self, n: usize) -> Dense {
@@ -73,15 +74,17 @@ impl Family {
         oracle::hermitian(n, |i, j| if self == Bidiagonal { a[(j, i)] } else { a[(i, j)] })
     }
 
-    /// With its diagonal scaled to 1, its least eigenvalue is at least ε^0.7.
+    /// Returns the family's positive definite matrix. After scaling to a unit diagonal, its smallest eigenvalue is at
+    /// least ε^0.7.
     pub fn definite<T: Scalar>(self, n: usize) -> Dense {
         let a = self.unscaled::<T>(n);
         let is_semidefinite = matches!(self, WideKernel | NarrowKernel | Hilbert | Overlap | Clustered | Ones);
-        let b = self.finished::<T>(lifted::<T>(if is_semidefinite { a } else { a.dot(&adjoint(&a)) }));
+        let b = self.finished::<T>(with_larger_diagonal::<T>(if is_semidefinite { a } else { a.dot(&adjoint(&a)) }));
         oracle::hermitian(n, |i, j| b[(i, j)])
     }
 
-    /// Scales and rounds a matrix, and gives a complex one phases.
+    /// Scales `a` as the family requires, and rounds it to `T`. For a complex `T`, the rows and columns also get random
+    /// phases.
     fn finished<T: Scalar>(self, a: Dense) -> Dense {
         let scale = match self {
             Huge => greatest_finite::<T>().powf(0.8),
@@ -121,7 +124,8 @@ impl Family {
             Padded => reals(&|i, j| if i.max(j) < n - 9 { 1.0 } else { f64::from(i == j) / eps.sqrt() }) * noisy,
             Bidiagonal => reals(&|i, j| f64::from(i == j || i + 1 == j) * eps.powf(noise(2, i, j).re.abs() / 8.0)),
             IllConditionedL => {
-                // Stretches of 12 columns bound the inverse, so that rounding does not change the pivots.
+                // The elements near -1 are confined to diagonal blocks of 12 columns. This bounds the inverse, so that
+                // rounding does not change the pivots.
                 let l = reals(&|i, j| {
                     f64::from(i == j) + f64::from(i > j) * if i / 12 == j / 12 { -0.9 } else { 0.9 * noise(2, i, j).re }
                 });
@@ -138,7 +142,7 @@ impl Family {
     }
 }
 
-fn lifted<T: Scalar>(mut a: Dense) -> Dense {
+fn with_larger_diagonal<T: Scalar>(mut a: Dense) -> Dense {
     a.diag_mut().mapv_inplace(|x| x * (1.0 + epsilon::<T>().powf(0.7)));
     a
 }

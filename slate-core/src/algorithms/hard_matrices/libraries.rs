@@ -1,5 +1,5 @@
-//! This library and LAPACK behind one interface, on whole matrices. A triangle is always given and returned as a lower one, and is
-//! stored as the case says.
+//! One interface to this library and to LAPACK, on undistributed matrices. The interface always takes and returns lower
+//! triangles. The test case's `uplo` decides which triangle the library under test is given.
 
 use std::cell::Cell;
 use std::marker::PhantomData;
@@ -34,7 +34,7 @@ pub struct Svd {
     pub vh: Dense,
 }
 
-/// The products of A or of its lower triangle with B.
+/// The level-3 BLAS routines under test. Each combines A, or its lower triangle, with B.
 #[derive(Clone, Copy, Debug)]
 pub enum Level3 {
     Gemm,
@@ -48,7 +48,7 @@ pub enum Level3 {
 pub enum LinearSolver {
     Posv,
     Gesv,
-    /// LAPACK and single precision take the plain routine in place of a mixed one.
+    /// With LAPACK, and in single precision, the plain solver runs in place of a mixed-precision solver.
     PosvMixed,
     GesvMixed,
     Gels,
@@ -56,21 +56,22 @@ pub enum LinearSolver {
 
 pub trait Library {
     fn level3(&self, routine: Level3, a: &Dense, b: &Dense) -> Dense;
-    /// For `gels`, B has a row for each equation or unknown, whichever are more.
+    /// Solves `A X = B`. For `gels` with an m x n matrix, B has max(m, n) rows.
     fn solve(&self, routine: LinearSolver, a: &Dense, b: &Dense) -> Dense;
     fn potrf(&self, a: &Dense) -> Dense;
     fn potri(&self, l: &Dense) -> Dense;
     fn trtri(&self, l: &Dense) -> Dense;
     fn getrf(&self, a: &Dense) -> Lu;
     fn getri(&self, lu: &Lu) -> Dense;
-    /// The estimate for L Lᴴ, whose norm is given.
+    /// Estimates the reciprocal condition number of L Lᴴ, whose 1-norm is `norm`.
     fn pocon(&self, l: &Dense, norm: f64) -> f64;
-    /// A square Q, and R.
+    /// Returns the square Q, and R.
     fn geqrf(&self, a: &Dense) -> [Dense; 2];
     fn gesvd(&self, a: &Dense) -> Svd;
     fn singular_values(&self, a: &Dense) -> Vec<f64>;
     fn hegst(&self, pencil: Pencil, a: &Dense, l: &Dense) -> Dense;
-    /// The lowest `count` pairs, of a generalized problem if there is a `metric`.
+    /// Returns the lowest `count` eigenpairs. If `metric` is given, it holds the form and the B of a generalized
+    /// problem.
     fn eigenpairs(&self, a: &Dense, metric: Option<(Pencil, &Dense)>, count: usize) -> Eigenpairs;
     fn eigenvalues(&self, a: &Dense) -> Vec<f64>;
 }
@@ -83,8 +84,8 @@ pub fn upper(a: &Dense) -> Dense {
     adjoint(&lower(&adjoint(a)))
 }
 
-/// Turns a lower triangle into the stored one, or back.
-fn turned(uplo: Uplo, a: &Dense) -> Dense {
+/// Converts a lower triangle to the triangle `uplo`, or back.
+fn as_uplo(uplo: Uplo, a: &Dense) -> Dense {
     if uplo == Uplo::Lower { a.clone() } else { adjoint(a) }
 }
 
@@ -95,7 +96,7 @@ fn mirrored(a: &Dense) -> Dense {
 pub struct Ours<'a, T> {
     ctx: &'a Context,
     uplo: Uplo,
-    /// The operands take these in turn.
+    /// The placements that successive operands get, in rotation.
     placements: [Placement; 3],
     next: Cell<usize>,
     element: PhantomData<T>,
@@ -106,24 +107,24 @@ impl<'a, T: Scalar> Ours<'a, T> {
         Self { ctx, uplo, placements, next: Cell::new(0), element: PhantomData }
     }
 
-    fn dealt<U: Scalar>(&self, a: &Dense) -> Framed<U> {
+    fn distributed<U: Scalar>(&self, a: &Dense) -> Framed<U> {
         Framed::new(self.ctx.grid(), self.placements[self.next.replace(self.next.get() + 1) % 3], a)
     }
 
     fn triangle(&self, a: &Dense) -> Framed<T> {
-        self.dealt(&turned(self.uplo, a))
+        self.distributed(&as_uplo(self.uplo, a))
     }
 
     fn blank(&self, shape: (usize, usize)) -> Framed<T> {
-        self.dealt(&Dense::from_elem(shape, NAN))
+        self.distributed(&Dense::from_elem(shape, NAN))
     }
 
     fn lower_of(&self, mut a: Framed<T>) -> Dense {
-        lower(&turned(self.uplo, &a.values(self.ctx)))
+        lower(&as_uplo(self.uplo, &a.values(self.ctx)))
     }
 
     fn solve_mixed<D: Double>(&self, is_definite: bool, a: &Dense, b: &Dense) -> Dense {
-        let [mut a, mut b, mut x] = [a, b, b].map(|values| self.dealt::<D>(values));
+        let [mut a, mut b, mut x] = [a, b, b].map(|values| self.distributed::<D>(values));
         match is_definite {
             true => posv_mixed(self.ctx, a.view().hermitian(self.uplo), b.view().view(), x.view()),
             false => gesv_mixed(self.ctx, a.view(), &mut Vec::new(), b.view().view(), x.view()),
@@ -140,7 +141,7 @@ fn widened<T: Scalar>(values: crate::error::Result<Vec<T::Real>>) -> Vec<f64> {
 impl<T: Scalar> Library for Ours<'_, T> {
     fn level3(&self, routine: Level3, a: &Dense, b: &Dense) -> Dense {
         let Self { ctx, uplo, .. } = *self;
-        let [mut a, mut b, mut c] = [a, b, b].map(|values| self.dealt::<T>(values));
+        let [mut a, mut b, mut c] = [a, b, b].map(|values| self.distributed::<T>(values));
         let a = a.view();
         let [one, zero] = [T::one(), T::zero()];
         match routine {
@@ -167,7 +168,7 @@ impl<T: Scalar> Library for Ours<'_, T> {
             }
             _ => {}
         }
-        let [mut a, mut x] = [a, b].map(|values| self.dealt::<T>(values));
+        let [mut a, mut x] = [a, b].map(|values| self.distributed::<T>(values));
         match routine {
             Posv | PosvMixed => posv(self.ctx, a.view().hermitian(self.uplo), x.view()),
             Gesv | GesvMixed => gesv(self.ctx, a.view(), &mut Vec::new(), x.view()),
@@ -190,20 +191,20 @@ impl<T: Scalar> Library for Ours<'_, T> {
     }
 
     fn trtri(&self, l: &Dense) -> Dense {
-        let mut a = self.dealt::<T>(l);
+        let mut a = self.distributed::<T>(l);
         trtri(self.ctx, a.view().triangular(Uplo::Lower, Diag::NonUnit)).unwrap();
         a.values(self.ctx)
     }
 
     fn getrf(&self, a: &Dense) -> Lu {
-        let mut a = self.dealt::<T>(a);
+        let mut a = self.distributed::<T>(a);
         let mut pivots = Vec::new();
         getrf(self.ctx, a.view(), &mut pivots).unwrap();
         Lu { factors: a.values(self.ctx), pivots }
     }
 
     fn getri(&self, lu: &Lu) -> Dense {
-        let mut a = self.dealt::<T>(&lu.factors);
+        let mut a = self.distributed::<T>(&lu.factors);
         getri(self.ctx, a.view(), &lu.pivots).unwrap();
         a.values(self.ctx)
     }
@@ -213,7 +214,7 @@ impl<T: Scalar> Library for Ours<'_, T> {
     }
 
     fn geqrf(&self, a: &Dense) -> [Dense; 2] {
-        let [mut a, mut q] = [a, &Dense::eye(a.nrows())].map(|values| self.dealt::<T>(values));
+        let [mut a, mut q] = [a, &Dense::eye(a.nrows())].map(|values| self.distributed::<T>(values));
         let taus = geqrf(self.ctx, a.view()).unwrap();
         unmqr(self.ctx, Side::Left, Trans::No, a.view().view(), &taus, q.view()).unwrap();
         [q.values(self.ctx), upper(&a.values(self.ctx))]
@@ -221,12 +222,12 @@ impl<T: Scalar> Library for Ours<'_, T> {
 
     fn gesvd(&self, a: &Dense) -> Svd {
         let [mut u, mut vh] = [(); 2].map(|()| self.blank(a.dim()));
-        let values = widened::<T>(gesvd(self.ctx, self.dealt::<T>(a).view(), Some(u.view()), Some(vh.view())));
+        let values = widened::<T>(gesvd(self.ctx, self.distributed::<T>(a).view(), Some(u.view()), Some(vh.view())));
         Svd { u: u.values(self.ctx), values, vh: vh.values(self.ctx) }
     }
 
     fn singular_values(&self, a: &Dense) -> Vec<f64> {
-        widened::<T>(gesvd(self.ctx, self.dealt::<T>(a).view(), None, None))
+        widened::<T>(gesvd(self.ctx, self.distributed::<T>(a).view(), None, None))
     }
 
     fn hegst(&self, pencil: Pencil, a: &Dense, l: &Dense) -> Dense {
@@ -259,7 +260,7 @@ pub struct Reference {
     pub uplo: Uplo,
 }
 
-/// Calls a routine, which must succeed.
+/// Calls a LAPACK routine, and asserts that INFO is 0.
 macro_rules! call {
     ($reference:expr, $name:expr, $($argument:expr),+) => {
         assert_eq!($reference.lapack.call($name, vec![$($argument),+]), 0, "LAPACK's {}", $name)
@@ -272,9 +273,9 @@ impl Reference {
     }
 
     fn in_place(&self, name: &str, l: &Dense) -> Dense {
-        let mut a = turned(self.uplo, l);
+        let mut a = as_uplo(self.uplo, l);
         call!(self, name, Letter(self.uplo()), Size(l.nrows()), Matrix(&mut a));
-        lower(&turned(self.uplo, &a))
+        lower(&as_uplo(self.uplo, &a))
     }
 
     fn svd(&self, job: u8, a: &Dense) -> Svd {
@@ -370,7 +371,7 @@ impl Library for Reference {
 
     fn pocon(&self, l: &Dense, norm: f64) -> f64 {
         let [mut norm, mut rcond] = [[norm], [0.0]];
-        let mut a = turned(self.uplo, l);
+        let mut a = as_uplo(self.uplo, l);
         call!(
             self,
             "pocon",
@@ -414,9 +415,9 @@ impl Library for Reference {
     }
 
     fn hegst(&self, pencil: Pencil, a: &Dense, l: &Dense) -> Dense {
-        let [mut c, mut l] = [a, l].map(|values| turned(self.uplo, values));
+        let [mut c, mut l] = [a, l].map(|values| as_uplo(self.uplo, values));
         call!(self, "hegst", Size(itype(pencil)), Letter(self.uplo()), Size(a.nrows()), Matrix(&mut c), Matrix(&mut l));
-        mirrored(&turned(self.uplo, &c))
+        mirrored(&as_uplo(self.uplo, &c))
     }
 
     fn eigenpairs(&self, a: &Dense, metric: Option<(Pencil, &Dense)>, count: usize) -> Eigenpairs {

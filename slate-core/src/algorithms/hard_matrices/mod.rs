@@ -1,8 +1,9 @@
-//! Every routine on every hard family of matrices, beside LAPACK's error on the same input.
+//! Runs every routine on every family of hard matrices, and compares its error with LAPACK's on the same input.
 //!
-//! Each pair meets several numbers of ranks. Its grid, layouts, precision, threads, target, block sizes and the rates that the cost
-//! model goes by are drawn at random, and in most cases the ranks round differently. Results are always verified, so the test also
-//! shows that the check of `SLATE_VERIFY` rejects no sound result. `SLATE_TEST_ROUNDS=10` draws ten times as many cases.
+//! Each pair of a routine and a family runs on several numbers of ranks. The grid, layouts, precision, threads, target,
+//! block sizes and the cost model's rates are drawn at random. In most cases the ranks round differently. Verification
+//! is always on, so the test also shows that `SLATE_VERIFY` rejects no correct result. `SLATE_TEST_ROUNDS=10` draws ten
+//! times as many cases.
 
 mod families;
 mod libraries;
@@ -23,8 +24,8 @@ use families::Family;
 use libraries::{Ours, Reference};
 use routines::{Inputs, Routine};
 
-/// An error may be this many times LAPACK's, or this many roundings if LAPACK's is less than one.
-const MULTIPLE: f64 = 20.0;
+/// An error may be this many times LAPACK's error, or this many times ε if LAPACK's error is under ε.
+const MAX_ERROR_RATIO: f64 = 20.0;
 
 #[derive(Clone, Copy, Debug)]
 struct Case {
@@ -39,7 +40,8 @@ fn cases() -> impl Strategy<Value = Case> {
     let sizes = (any::<bool>(), 0..40usize, 1..60usize);
     (setups(), sizes, prop::bool::weighted(0.7), uplos(), [(); 3].map(|()| placements())).prop_map(
         |(mut setup, (is_wide, more, percent), are_ranks_unlike, uplo, placements)| {
-            // Tiny blocks take every path. Wide ones are ill conditioned enough to do harm.
+            // Tiny blocks exercise every code path. Wide blocks can be ill conditioned enough to expose an unstable
+            // method.
             if is_wide {
                 let Tuning { has_unblocked_qr, poles, tsqr_rows, subgrid_columns, .. } = setup.tuning;
                 let tsqr_rows = 8 * tsqr_rows;
@@ -63,8 +65,8 @@ fn cases() -> impl Strategy<Value = Case> {
     )
 }
 
-/// The errors that are too large, as the first rank finds them.
-fn excesses<T: Scalar>(
+/// Runs one case. On the first rank, returns a message for each error that is too large.
+fn excessive_errors<T: Scalar>(
     routine: Routine,
     family: Family,
     Case { mut setup, n, count, uplo, placements }: Case,
@@ -83,7 +85,7 @@ fn excesses<T: Scalar>(
     let lapacks = routine.run(references[0], &inputs, references);
     let excess = |((what, ours), (_, lapacks)): ((&str, f64), (&str, f64))| {
         let ratio = ours / lapacks.max(epsilon::<T>());
-        let is_good = ratio <= MULTIPLE && lapacks.is_finite();
+        let is_good = ratio <= MAX_ERROR_RATIO && lapacks.is_finite();
         (!is_good).then(|| format!("{what} is {ours:.1e}, and LAPACK's {lapacks:.1e}"))
     };
     ours().into_iter().zip(lapacks()).filter_map(excess).collect()
@@ -92,12 +94,12 @@ fn excesses<T: Scalar>(
 fn cross_routines_with_families() {
     let pairs =
         Vec::from_iter(Routine::all().into_iter().flat_map(|routine| Family::ALL.map(|family| (routine, family))));
-    // The cases are the same on any number of ranks, so each number gives them to other pairs.
+    // The same cases are drawn for any number of ranks. Skipping by that number assigns them to different pairs.
     let mut turns = pairs.iter().cycle().skip(world().size() as usize);
     let mut failures = Vec::new();
     for_cases(rounds() * pairs.len(), cases(), |case| {
         let &(routine, family) = turns.next().unwrap();
-        let found = in_precision!(case.setup, excesses(routine, family, case));
+        let found = in_precision!(case.setup, excessive_errors(routine, family, case));
         failures.extend(found.iter().map(|excess| format!("{routine:?} of {family:?}: {excess}, in {case:?}")));
     });
     assert!(failures.is_empty(), "{}", failures.join("\n"));

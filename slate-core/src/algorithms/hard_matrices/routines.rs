@@ -1,5 +1,5 @@
-//! Runs each routine on a family's matrices, and says how to measure its errors. Each is relative to a size for which a backward
-//! stable method gives a few roundings.
+//! Runs each routine on a family's matrices, and defines its error measures. Each error is scaled so that a backward
+//! stable method gives a small multiple of ε.
 
 use std::cell::LazyCell;
 
@@ -27,7 +27,7 @@ pub enum Routine {
     Gesvd,
     SingularValues,
     Hegst(Pencil),
-    /// With no stages, the cost model chooses.
+    /// With `None`, the cost model chooses the number of stages.
     Heev(Option<Stages>),
     Eigenvalues,
     Hegv(Pencil),
@@ -39,9 +39,9 @@ pub struct Inputs {
     regular: Lazy,
     hermitian: Lazy,
     definite: Lazy,
-    /// Random, whatever the family. It is Hermitian.
+    /// A random Hermitian matrix, which does not depend on the family.
     other: Dense,
-    /// How many eigenpairs, right-hand sides, or columns of a tall matrix there are.
+    /// The number of eigenpairs, of right-hand sides, or of columns of a tall matrix.
     count: usize,
 }
 
@@ -62,21 +62,21 @@ impl Inputs {
     }
 }
 
-/// Computes the errors of a result, each with its name. Only one rank need call it.
+/// A closure that computes the named errors of a result. Only one rank needs to call it.
 pub type Errors<'a> = Box<dyn FnOnce() -> Vec<(&'static str, f64)> + 'a>;
 
-/// The Frobenius norm, with no overflow.
+/// Returns the Frobenius norm, without overflow.
 fn size(a: &Dense) -> f64 {
     let largest = greatest(a.iter().map(|x| x.l1_norm())).max(f64::MIN_POSITIVE);
     largest * a.iter().map(|x| x.unscale(largest).norm_sqr()).sum::<f64>().sqrt()
 }
 
-/// The absolute values of the elements.
+/// Returns the absolute values of the elements.
 fn sizes(a: &Dense) -> Dense {
     a.mapv(|x| x.norm().into())
 }
 
-/// How far a Gram matrix is from the identity, for each column.
+/// Returns `‖G - I‖ / √n`, the distance per column of a Gram matrix G from the identity.
 fn from_identity(gram: &Dense) -> f64 {
     size(&(gram - Dense::eye(gram.nrows()))) / (gram.nrows() as f64).sqrt()
 }
@@ -85,7 +85,7 @@ fn times_values(z: &Dense, values: &[f64]) -> Dense {
     Dense::from_shape_fn(z.dim(), |(i, j)| z[(i, j)] * values[j])
 }
 
-/// The greatest difference of some values, relative to the greatest of them.
+/// Returns the largest difference between `found` and `expected`, relative to the largest expected value.
 fn difference(found: &[f64], expected: &[f64]) -> f64 {
     greatest(found.iter().zip(expected).map(|(x, y)| (x - y).abs())) / greatest(expected.iter().map(|x| x.abs()))
 }
@@ -104,7 +104,8 @@ impl Routine {
         all
     }
 
-    /// `lapack` makes the factors that a routine takes as its input. `exact` is LAPACK in double precision. Collective.
+    /// Runs the routine in `library`, and returns a closure that measures its errors. `lapack` computes any factors
+    /// that the routine takes as input. `exact` is LAPACK in double precision. Collective.
     pub fn run<'a>(self, library: &dyn Library, inputs: &'a Inputs, [lapack, exact]: [&'a Reference; 2]) -> Errors<'a> {
         let Inputs { general, regular, hermitian, definite, other, count } = inputs;
         let n = other.nrows();
@@ -129,7 +130,7 @@ impl Routine {
                 })
             }
             Self::Solver(LinearSolver::Gels) => {
-                // The rows of a wide matrix are those of a tall one's adjoint. Either system has an exact solution.
+                // The wide matrix is the adjoint of the tall matrix. In both cases the system has an exact solution.
                 let tall = regular.slice(s![.., ..*count]).to_owned();
                 let a = if count % 2 == 0 { tall } else { adjoint(&tall) };
                 let mut b = Dense::zeros((n, 3));
@@ -199,7 +200,8 @@ impl Routine {
                     ]
                 })
             }
-            // The reference takes another way to its values, so that LAPACK's error does not vanish in double precision.
+            // The reference values come from the adjoint or the reversed matrix. Otherwise LAPACK would be compared
+            // with itself in double precision, and its error would be zero.
             Self::SingularValues => {
                 let values = library.singular_values(general);
                 Box::new(move || vec![("the values", difference(&values, &exact.gesvd(&adjoint(general)).values))])
@@ -229,7 +231,8 @@ impl Routine {
             }
             Self::Hegv(pencil) => {
                 let pairs = library.eigenpairs(other, Some((pencil, definite)), n);
-                // A few pairs have values far under the reduced matrix's norm, which the check must allow for.
+                // Also solve for only a few pairs. Their eigenvalues can be far below the reduced matrix's norm, and
+                // verification must allow for this.
                 library.eigenpairs(other, Some((pencil, definite)), *count);
                 Box::new(move || pencil_errors(pencil, other, definite, pairs))
             }
@@ -247,7 +250,7 @@ fn pencil_errors(
     b: &Dense,
     Eigenpairs { values, z }: Eigenpairs,
 ) -> Vec<(&'static str, f64)> {
-    // Units in which B and Z have the size 1.
+    // Scale B and Z to unit norm.
     let [b_size, z_size] = [b, &z].map(size);
     let b = b.mapv(|x| x.unscale(b_size));
     let unit = z.mapv(|x| x.unscale(z_size));
@@ -261,7 +264,8 @@ fn pencil_errors(
     let mut errors = vec![("the residual", size(&residual) / size(a))];
     if pencil != Pencil::BAxLambdaX {
         let z = z.mapv(|x| x * b_size.sqrt());
-        // Where B is nearly singular, Z has columns that are long in the units of B's diagonal.
+        // If B is nearly singular, Z has large columns even after scaling by B's diagonal. The error is relative to
+        // their size.
         let lengths = size(&Dense::from_shape_fn(z.dim(), |(i, j)| z[(i, j)] * b[(i, i)].re.sqrt())).powi(2);
         errors.push(("Zᴴ B Z - I", from_identity(&adjoint(&z).dot(&b.dot(&z))) * (z.ncols() as f64).sqrt() / lengths));
     }

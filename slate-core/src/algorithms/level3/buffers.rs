@@ -1,35 +1,37 @@
-//! The workspace of products and triangular solves. One serves all the steps of a routine.
+//! The workspace of matrix products and triangular solves. A routine reserves it once, and reuses it in every step.
 
 use crate::context::Arena;
 use crate::dist::Dist;
 use crate::layout::Block;
 use crate::scalar::Scalar;
 
-/// Room for a panel of each of the two operands that move.
+/// Two buffers, one for a panel of each operand that is communicated.
 pub(in crate::algorithms) type Pair<T> = [Block<T>; 2];
 
+/// The buffers for the panels and diagonal blocks of a blocked algorithm.
 #[derive(Clone, Copy)]
 pub(in crate::algorithms) struct PanelBuffers<T> {
-    /// For this step and the next.
+    /// One pair of buffers for the current step, and one for the lookahead step.
     pub pairs: [Pair<T>; 2],
-    /// For a panel with each row on one rank.
+    /// A buffer for a panel in the [VC, STAR] distribution, where each row is on exactly one rank.
     pub vc: Block<T>,
-    /// For a block of the diagonal, of which every rank has a copy.
+    /// A buffer for a diagonal block that is replicated on every rank.
     pub diagonal: Block<T>,
-    /// Another of that size.
+    /// A scratch buffer of the same size as `diagonal`.
     pub scratch: Block<T>,
 }
 
 impl<T: Scalar> PanelBuffers<T> {
-    /// Enough for any routine on a `square` and an `other` matrix with as many rows, and on their parts.
+    /// Reserves enough for any routine on the matrix `square` and a matrix `other` with as many rows, or on their
+    /// submatrices.
     pub fn reserve(arena: &mut Arena<'_>, square: Dist<T>, other: Dist<T>) -> Self {
         let [width, either] =
             [square.rows.len.min(square.cols.len), other.cols.len].map(|len| len.min(arena.tuning.panel));
         let of_square = square.rows.longest().max(square.cols.longest()) * width.max(either);
-        let room = of_square.max(other.rows.longest().max(other.cols.longest()) * width);
+        let panel_len = of_square.max(other.rows.longest().max(other.cols.longest()) * width);
         Self {
-            pairs: [(); 2].map(|()| [(); 2].map(|()| arena.block(room, 1))),
-            vc: arena.block(room, 1),
+            pairs: [(); 2].map(|()| [(); 2].map(|()| arena.block(panel_len, 1))),
+            vc: arena.block(panel_len, 1),
             diagonal: arena.block(width, width.max(either)),
             scratch: arena.block(width, width.max(either)),
         }

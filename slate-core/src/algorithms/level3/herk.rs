@@ -1,4 +1,4 @@
-//! The update of a Hermitian trailing matrix by a panel that its ranks already have.
+//! The update of a Hermitian trailing matrix by a panel that has already been broadcast.
 
 use std::ops::Range;
 
@@ -8,19 +8,19 @@ use crate::dist::Dist;
 use crate::layout::Band;
 use crate::scalar::Scalar;
 
-/// `C -= X Yᴴ`, in the lower triangle. It needs no messages.
+/// The update `C -= X Yᴴ` of the lower triangle of C. It needs no communication.
 #[derive(Clone, Copy)]
 pub(in crate::algorithms) struct RankUpdate<T> {
     pub c: Dist<T>,
-    /// Dealt out as the rows of C are.
+    /// X, with its rows distributed like the rows of C.
     pub x_mc: Dist<T>,
-    /// Dealt out as its columns are.
+    /// Y, with its rows distributed like the columns of C.
     pub y_mr: Dist<T>,
     pub accuracy: Accuracy,
 }
 
 impl<T: Scalar> RankUpdate<T> {
-    /// Updates some columns.
+    /// Applies the update to the columns `cols` of C.
     pub fn apply(&self, ctx: &Context, cols: Range<usize>) {
         let x = self.x_mc.below(cols.start);
         let y = self.y_mr.row_range(cols.clone());

@@ -33,13 +33,13 @@ pub enum Side {
 }
 
 impl Side {
-    /// The operands of the same product with `a` on the left.
-    fn turn<'a, T: Scalar, const N: usize>(self, operands: [Operand<'a, T>; N]) -> [Operand<'a, T>; N] {
+    /// Returns the operands of the equivalent product with `a` on the left. For `Right`, these are their transposes.
+    fn as_left_product<'a, T: Scalar, const N: usize>(self, operands: [Operand<'a, T>; N]) -> [Operand<'a, T>; N] {
         operands.map(|operand| if self == Self::Right { operand.transpose() } else { operand })
     }
 }
 
-/// `c = alpha a b + beta c`. Collective.
+/// Computes `c = alpha a b + beta c`. Collective.
 ///
 /// Transpose an operand through its view. The operands' blocks and offsets are independent. With
 /// `beta = 0`, `c` is not read; with `alpha = 0`, `a` and `b` are not.
@@ -70,7 +70,8 @@ pub fn gemm<T: Scalar>(
     multiply("gemm", ctx, [alpha, beta], [a.operand, b.operand, c.operand], Terms::Product)
 }
 
-/// `c = alpha a b + beta c`, or with `b a`, for a Hermitian `a`. Collective. It reads and fails as [`gemm`] does.
+/// Computes `c = alpha a b + beta c` for a Hermitian `a`, or `c = alpha b a + beta c` with [`Side::Right`]. Collective.
+/// The errors, and the rules for a zero `alpha` or `beta`, are the same as for [`gemm`].
 ///
 /// # Example
 /// ```
@@ -93,10 +94,10 @@ pub fn hemm<T: Scalar>(
     beta: T,
     c: ViewMut<'_, T>,
 ) -> Result<()> {
-    multiply("hemm", ctx, [alpha, beta], side.turn([a.operand, b.operand, c.operand]), Terms::Product)
+    multiply("hemm", ctx, [alpha, beta], side.as_left_product([a.operand, b.operand, c.operand]), Terms::Product)
 }
 
-/// [`hemm`] for a symmetric `a`. Collective.
+/// Computes the same product as [`hemm`], for a symmetric `a`. Collective.
 ///
 /// # Errors
 /// As for [`gemm`].
@@ -109,10 +110,11 @@ pub fn symm<T: Scalar>(
     beta: T,
     c: ViewMut<'_, T>,
 ) -> Result<()> {
-    multiply("symm", ctx, [alpha, beta], side.turn([a.operand, b.operand, c.operand]), Terms::Product)
+    multiply("symm", ctx, [alpha, beta], side.as_left_product([a.operand, b.operand, c.operand]), Terms::Product)
 }
 
-/// `c = alpha a aᴴ + beta c`, on the stored triangle of `c`. Collective. It reads and fails as [`gemm`] does.
+/// Computes `c = alpha a aᴴ + beta c`, on the stored triangle of `c`. Collective. The errors, and the rules for a zero
+/// `alpha` or `beta`, are the same as for [`gemm`].
 ///
 /// # Example
 /// ```
@@ -141,7 +143,7 @@ pub fn herk<T: Scalar>(
     )
 }
 
-/// `c = alpha a aᵀ + beta c`: [`herk`] for a symmetric `c`. Collective.
+/// Computes `c = alpha a aᵀ + beta c`, the counterpart of [`herk`] for a symmetric `c`. Collective.
 ///
 /// # Errors
 /// As for [`gemm`].
@@ -149,8 +151,8 @@ pub fn syrk<T: Scalar>(ctx: &Context, alpha: T, a: View<'_, T>, beta: T, c: View
     multiply("syrk", ctx, [alpha, beta], [a.operand, a.transpose().operand, c.operand], Terms::Product)
 }
 
-/// `c = alpha a bᴴ + conj(alpha) b aᴴ + beta c`, on the stored triangle of `c`. Collective. It reads and fails as
-/// [`gemm`] does.
+/// Computes `c = alpha a bᴴ + conj(alpha) b aᴴ + beta c`, on the stored triangle of `c`. Collective. The errors, and
+/// the rules for a zero `alpha` or `beta`, are the same as for [`gemm`].
 ///
 /// # Example
 /// ```
@@ -175,7 +177,7 @@ pub fn her2k<T: Scalar>(
     multiply("her2k", ctx, [alpha, real(beta.into())], [a.operand, b.adjoint().operand, c.operand], Terms::Mirrored)
 }
 
-/// `c = alpha (a bᵀ + b aᵀ) + beta c`: [`her2k`] for a symmetric `c`. Collective.
+/// Computes `c = alpha (a bᵀ + b aᵀ) + beta c`, the counterpart of [`her2k`] for a symmetric `c`. Collective.
 ///
 /// # Errors
 /// As for [`gemm`].
@@ -190,15 +192,16 @@ pub fn syr2k<T: Scalar>(
     multiply("syr2k", ctx, [alpha, beta], [a.operand, b.transpose().operand, c.operand], Terms::Mirrored)
 }
 
-/// What is added to `beta c`.
+/// The terms that are added to `beta c`.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Terms {
     /// `alpha a b`.
     Product,
-    /// That and its mirror image, as in an update of rank 2k.
+    /// `alpha a b` plus its transpose (symmetric `c`) or adjoint (Hermitian `c`), as in a rank-2k update.
     Mirrored,
 }
 
+/// The common driver of gemm, hemm, symm, and the rank-k and rank-2k updates.
 fn multiply<T: Scalar>(
     name: &'static str,
     ctx: &Context,
@@ -218,9 +221,9 @@ fn multiply<T: Scalar>(
         if a.kind != Kind::General {
             return (probe, PanelBuffers::reserve(arena, a.stored, c.stored).pairs);
         }
-        let rooms = products(operands).map(|product| product.room(arena.tuning.panel));
-        let room = rooms.fold([0; 2], |most, room| [0, 1].map(|side| most[side].max(room[side])));
-        (probe, [(); 2].map(|()| room.map(|elements| arena.block(elements, 1))))
+        let lens_of_each = products(operands).map(|product| product.buffer_lens(arena.tuning.panel));
+        let lens = lens_of_each.fold([0; 2], |most, lens| [0, 1].map(|side| most[side].max(lens[side])));
+        (probe, [(); 2].map(|()| lens.map(|elements| arena.block(elements, 1))))
     };
     let share = if c.kind == Kind::General || twice { 1.0 } else { 0.5 };
     let is_plain = a.kind == Kind::General && c.kind == Kind::General;
@@ -246,7 +249,8 @@ fn multiply<T: Scalar>(
         })
 }
 
-/// `b = alpha a b`, or `alpha b a`, for a square triangular `a`. With `alpha = 0`, neither is read. Collective.
+/// Computes `b = alpha a b` for a square triangular `a`, or `b = alpha b a` with [`Side::Right`]. With `alpha = 0`,
+/// neither `a` nor `b` is read. Collective.
 ///
 /// # Errors
 /// As for [`gemm`].
@@ -272,7 +276,7 @@ pub fn trmm<T: Scalar>(
     a: View<'_, T, Triangular>,
     b: ViewMut<'_, T>,
 ) -> Result<()> {
-    triangular_frame("trmm", alpha, side.turn([a.operand, b.operand])).run(
+    triangular_frame("trmm", alpha, side.as_left_product([a.operand, b.operand])).run(
         ctx,
         probe_and_panels,
         |ctx, [a, b], (probe, work)| {
@@ -282,8 +286,9 @@ pub fn trmm<T: Scalar>(
     )
 }
 
-/// `b = alpha a⁻¹ b`, or `alpha b a⁻¹`, for a square triangular `a`. With `alpha = 0`, neither is read. As in the
-/// BLAS, a zero on the diagonal gives Inf or NaN. Collective. [`trmm`] has an example.
+/// Computes `b = alpha a⁻¹ b` for a square triangular `a`, or `b = alpha b a⁻¹` with [`Side::Right`]. With `alpha = 0`,
+/// neither `a` nor `b` is read. As in the BLAS, a zero on the diagonal gives Inf or NaN. Collective. [`trmm`] has an
+/// example.
 ///
 /// # Errors
 /// As for [`gemm`].
@@ -294,7 +299,7 @@ pub fn trsm<T: Scalar>(
     a: View<'_, T, Triangular>,
     b: ViewMut<'_, T>,
 ) -> Result<()> {
-    triangular_frame("trsm", alpha, side.turn([a.operand, b.operand])).run(
+    triangular_frame("trsm", alpha, side.as_left_product([a.operand, b.operand])).run(
         ctx,
         probe_and_panels,
         |ctx, [a, b], (probe, work)| {
@@ -317,12 +322,12 @@ fn triangular_frame<'a, T: Scalar>(
     .expecting(solving_work(b.shape()) / 2.0)
 }
 
-/// The plan of a routine that needs nothing but panels.
+/// Reserves the workspace of a routine that needs only panel buffers.
 pub(super) fn panels_for<T: Scalar>([a, b]: [Structured<T>; 2], arena: &mut Arena<'_>) -> PanelBuffers<T> {
     PanelBuffers::reserve(arena, a.stored, b.stored)
 }
 
-/// The same for a routine whose result can be checked.
+/// Reserves panel buffers, and a probe that verifies the routine's result.
 pub(super) fn probe_and_panels<T: Scalar>(
     operands: [Structured<T>; 2],
     arena: &mut Arena<'_>,

@@ -1,11 +1,12 @@
-//! Every matrix product: SUMMA (van de Geijn and Watts, 1997), with any one operand left in place.
+//! Distributed matrix products by SUMMA (van de Geijn and Watts, 1997). Any one operand can be stationary.
 //!
 //! ```text
-//!   C stays:  for each panel of the inner index   A1[MC,*] and B1[*,MR] are broadcast;  C += A1 B1
-//!   A stays:  for each panel of C's columns       B1[MR,*] is broadcast;  each rank forms its term A B1;  they are summed into C1
+//!   Stationary C:  for each panel of the inner index   A1[MC,*] and B1[*,MR] are broadcast;  C += A1 B1
+//!   Stationary A:  for each panel of C's columns       B1[MR,*] is broadcast;  each rank forms its part of A B1;
+//!                                                      the partial products are summed into C1
 //! ```
 //!
-//! For B to stay, the product is transposed.
+//! To keep B stationary, the whole product is transposed.
 
 use std::ops::Range;
 
@@ -17,10 +18,10 @@ use crate::dist::{Dist, Structured};
 use crate::layout::{Axis, Band, Direction, Kind, panels};
 use crate::scalar::Scalar;
 
-/// Moving an element takes about as long as this many multiply-adds.
+/// Communicating one element takes about as long as this many multiply-adds.
 const COST_OF_MOVING: f64 = 30.0;
 
-/// With A in place, a rank fetches about this many panels' worth of B's rows at once.
+/// With A stationary, a rank fetches up to about this many panel widths of B's rows in one step.
 const PANELS_DEEP: usize = 32;
 
 /// The operand that does not move.
@@ -30,7 +31,8 @@ pub(super) enum Stationary {
     C,
 }
 
-/// `c = alpha a b + beta c`, on the stored elements of `c`. With a triangular `a`, `c` is `b`.
+/// The product `c = alpha a b + beta c`, on the stored elements of `c`. If `a` is triangular, `c` and `b` are the same
+/// matrix.
 #[must_use]
 #[derive(Clone, Copy)]
 pub(in crate::algorithms) struct Product<T> {
@@ -42,26 +44,27 @@ pub(in crate::algorithms) struct Product<T> {
     accuracy: Accuracy,
 }
 
-/// A way to compute a product: an equivalent one, and which of its operands stays.
+/// One variant of SUMMA: an equivalent product, possibly transposed or conjugated, and its stationary operand.
 #[derive(Clone, Copy)]
 pub(super) struct Variant<T> {
     pub stationary: Stationary,
     product: Product<T>,
 }
 
-/// A step with A in place: a panel of C's columns, and some of the terms of its sums.
+/// One step with A stationary: a panel of C's columns, and a range of the inner index.
 struct Slice {
     cols: Range<usize>,
     inner: Range<usize>,
 }
 
 impl<T: Scalar> Product<T> {
-    /// At most one of `a` and `c` has a structure. For a triangular `a`, see [`Product::triangular`].
+    /// Describes a product. At most one of `a` and `c` may have a structure. For a triangular `a`, see
+    /// [`Product::triangular`].
     pub fn new(alpha: T, a: Structured<T>, b: Dist<T>, beta: T, c: Structured<T>) -> Self {
         Self { alpha, a, b, beta, c, accuracy: Accuracy::Componentwise }
     }
 
-    /// trmm: `b = alpha a b`, for a triangular `a`.
+    /// Describes the product `b = alpha a b` for a triangular `a` (trmm).
     pub fn triangular(alpha: T, a: Structured<T>, b: Dist<T>) -> Self {
         Self::new(alpha, a, b, T::zero(), b.seen_as(Kind::General))
     }
@@ -74,14 +77,15 @@ impl<T: Scalar> Product<T> {
         Term { alpha: self.alpha, a: self.a, b: self.b }
     }
 
-    /// What a symmetric update of rank 2k adds to this product: its mirror image.
+    /// Returns the second term of a rank-2k update: this product's transpose if C is symmetric, or otherwise its
+    /// adjoint.
     pub fn mirrored(self) -> Self {
         let image = if matches!(self.c.kind, Kind::Symmetric(_)) { self.t() } else { self.t().conj() };
         Self { beta: T::one(), c: self.c, ..image }
     }
 
-    /// The elements that each buffer of a pair needs, if `a` is general.
-    pub fn room(self, panel: usize) -> [usize; 2] {
+    /// Returns the number of elements that each buffer of a [`Pair`] needs. `a` must be a general matrix.
+    pub fn buffer_lens(self, panel: usize) -> [usize; 2] {
         let Variant { stationary, product } = self.cheapest();
         let a = product.a.stored;
         let c = product.c.stored;
@@ -97,7 +101,7 @@ impl<T: Scalar> Product<T> {
         }
     }
 
-    /// Collective.
+    /// Computes the product with the cheapest variant. Collective.
     pub fn run(self, ctx: &Context, buffers: &[Pair<T>; 2]) {
         let make_diagonal_real = || {
             if T::IS_COMPLEX && matches!(self.c.kind, Kind::Hermitian(_)) {
@@ -121,7 +125,8 @@ impl<T: Scalar> Product<T> {
         make_diagonal_real();
     }
 
-    /// Each step brings a panel of A's columns and one of B's rows to the ranks whose part of C needs them.
+    /// SUMMA with C stationary. Each step broadcasts a panel of A's columns and a panel of B's rows to the ranks whose
+    /// part of C needs them.
     fn with_c_in_place(self, ctx: &Context, buffers: &[Pair<T>; 2]) {
         let Self { alpha, a, b, accuracy, .. } = self;
         let overwrites_b = matches!(a.kind, Kind::Triangular(..));
@@ -130,7 +135,7 @@ impl<T: Scalar> Product<T> {
             let c = self.c.stored.row_range(a.reach(inner.clone()));
             let b1 = b.row_range(inner.clone());
             let b1_mr = if overwrites_b {
-                // These rows of B start afresh as rows of C.
+                // C overwrites B, so copy these rows of B and then zero them, ready to accumulate C.
                 let copy = b1.stand_in(star, c.cols, for_b);
                 b1.copy_to(ctx, copy);
                 ctx.clear(b1.local);
@@ -144,7 +149,7 @@ impl<T: Scalar> Product<T> {
             Gemm { masked, accuracy, ..Gemm::new(alpha, a1_mc.local, b1_mr.local, beta, c.local) }
         };
         let k = b.rows.len;
-        // With nothing to fetch, the steps only serve to show progress, so they are few and deep.
+        // If neither operand moves, the steps serve only to report progress, so they are few and wide.
         let width =
             if self.a_moves() || self.b_moves() { ctx.tuning.panel } else { (k / 32).max(4 * ctx.tuning.panel) };
         // A step of trmm may change only the rows of B that have been fetched.
@@ -152,11 +157,12 @@ impl<T: Scalar> Product<T> {
         ctx.pipeline(direction.order(panels(0..k, width)), buffers, fetch, |&gemm| ctx.multiply(gemm));
     }
 
-    /// A Hermitian or symmetric A is the sum of its triangle and that triangle's mirror image.
+    /// SUMMA with A stationary. A Hermitian or symmetric A takes two passes: one for the stored triangle, and one for
+    /// its mirror image.
     fn with_a_in_place(self, ctx: &Context, buffers: &[Pair<T>; 2]) {
         let a = self.a;
         if !a.kind.is_mirrored() {
-            // A unit diagonal leaves a multiple of B, which is C.
+            // An implicit unit diagonal contributes `alpha B`. Since C is B, that is the same as `beta = alpha`.
             let beta = if a.kind.is_unit() { self.alpha } else { self.beta };
             return Self { beta, ..self }.sum_terms(ctx, a.kind.band(), buffers);
         }
@@ -169,8 +175,8 @@ impl<T: Scalar> Product<T> {
         }
     }
 
-    /// For each panel of C's columns, ranks multiply their part of a `band` of A by the rows of B that it meets, and
-    /// their terms are summed into C.
+    /// Multiplies by the `band` of a stationary A. For each panel of C's columns, every rank multiplies its local part
+    /// of the band by the matching rows of B. The partial products are then summed into C.
     fn sum_terms(self, ctx: &Context, band: Band, buffers: &[Pair<T>; 2]) {
         let a = self.a.stored;
         let c = self.c.stored;
@@ -179,7 +185,8 @@ impl<T: Scalar> Product<T> {
         let slices: Vec<Slice> = panels(0..c.cols.len, width)
             .flat_map(|cols| depths.clone().map(move |inner| Slice { cols: cols.clone(), inner }))
             .collect();
-        // The rows of C that are stored in a slice's columns, and this rank's terms of them.
+        // `rows_of` gives the stored rows of C in a slice's columns. `terms_of` gives this rank's partial products for
+        // those rows.
         let rows_of = |slice: &Slice| self.c.kind.band().reach(c.rows.len, slice.cols.clone());
         let terms_of = |slice: &Slice| {
             let [_, for_terms] = buffers[slice.cols.start / width % 2];
@@ -193,7 +200,7 @@ impl<T: Scalar> Product<T> {
             }
         };
         let fetch = |step: usize, &[for_b, _]: &Pair<T>| {
-            // The step before this one is still being computed.
+            // The previous step is still being computed, so the latest step that can be summed is the one before it.
             step.checked_sub(2).inspect(|&done| sum_if_complete(&slices[done]));
             let slice @ Slice { cols, inner } = &slices[step];
             let a1 = a.sub(rows_of(slice), inner.clone());
@@ -210,11 +217,13 @@ impl<T: Scalar> Product<T> {
         slices[slices.len().saturating_sub(2)..].iter().for_each(sum_if_complete);
     }
 
+    /// Returns the length of the inner index range in one step with A stationary.
     fn depth(&self, panel: usize) -> usize {
         panel * PANELS_DEEP * self.a.stored.cols.procs
     }
 
-    /// The variant that takes the busiest rank the least time. The operand that stays must lie as gemm can take it.
+    /// Returns the variant that takes the least time on the busiest rank. The product is transposed or conjugated as
+    /// needed, so that the local gemm can use the stationary operand without a copy.
     pub(super) fn cheapest(self) -> Variant<T> {
         let transposed = if self.a.kind == Kind::General { self.t() } else { self };
         let keeping_c = if self.c.stored.local.is_transposed() { transposed } else { self };
@@ -237,7 +246,7 @@ impl<T: Scalar> Product<T> {
         Self { alpha: alpha.conjugate(), a: a.conj(), b: b.conj(), beta: beta.conjugate(), c: c.conj(), accuracy }
     }
 
-    /// Whether A must move to meet C.
+    /// Returns whether the panels of A must be copied or communicated when C is stationary.
     fn a_moves(&self) -> bool {
         self.a.kind != Kind::General || !self.a.stored.serves_as(&self.c.stored.rows, &Axis::whole(self.b.rows.len))
     }
@@ -248,7 +257,8 @@ impl<T: Scalar> Product<T> {
 }
 
 impl<T: Scalar> Variant<T> {
-    /// The busiest rank's multiply-adds, and as many for the elements that move.
+    /// Returns the busiest rank's cost in multiply-adds: its arithmetic, plus [`COST_OF_MOVING`] for each element that
+    /// it communicates.
     fn cost(&self) -> f64 {
         let Product { a: Structured { stored: a, kind }, b, c: Structured { stored: c, .. }, .. } = self.product;
         let own = |axis: Axis| axis.longest() as f64;

@@ -12,7 +12,7 @@ use crate::testing::*;
 #[derive(Clone, Copy, Debug)]
 struct Case {
     setup: Setup,
-    /// The order of the square operand, and the other extent.
+    /// The order of the square operand, and the remaining dimension.
     sizes: [usize; 2],
     placements: [Placement; 3],
     factors: [Complex64; 2],
@@ -20,7 +20,8 @@ struct Case {
     flags: [bool; 3],
 }
 
-/// Either extent may be far the smaller, so that each operand is left in place.
+/// Runs `check` on random cases. Either dimension may be far smaller than the other, so that each operand is stationary
+/// in some cases.
 fn for_each_case(check: impl Fn(Case)) {
     on_ranks(RANKS, || {
         let size = || prop_oneof![2 => 0..5usize, 3 => 5..40usize, 1 => 60..120usize];
@@ -38,7 +39,7 @@ fn for_each_case(check: impl Fn(Case)) {
     });
 }
 
-/// A Hermitian or else symmetric matrix, and what is stored of it: NaN wherever it may not be read.
+/// Returns a Hermitian or symmetric matrix, and its stored form, which has NaN wherever a routine must not read.
 fn mirrored<T: Scalar>(n: usize, uplo: Uplo, hermitian: bool) -> (Dense, Dense) {
     let half = random::<T>(7, (n, n));
     let whole = (&half + &if hermitian { adjoint(&half) } else { half.t().to_owned() }).mapv(|x| widen(narrow::<T>(x)));

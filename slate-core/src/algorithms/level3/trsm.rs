@@ -5,7 +5,8 @@
 //!   | A21 A22 | | X2 | = | B2 |     B2 -= A21 X1      gemm
 //! ```
 //!
-//! An upper triangle takes the same steps from its last panel back. The local trsm works from the right, on X1ᵀ.
+//! For an upper triangle, the same steps run backwards from the last panel. The local trsm solves from the right, for
+//! X1ᵀ.
 
 use std::ops::Range;
 
@@ -19,7 +20,7 @@ use crate::error::Result;
 use crate::layout::{Ahead, Axis, Band, Block, Direction, Uplo, panels};
 use crate::scalar::Scalar;
 
-/// `b = b a⁻¹` on one rank, by recursion on halves. `b` is as it is stored.
+/// Computes `b = b a⁻¹` on one rank, by recursion on halves. `b` must not be a transposed or conjugated view.
 pub(in crate::algorithms) fn local_trsm<T: Scalar>(ctx: &Context, a: Triangle<T>, b: Block<T>) {
     let n = a.block.rows();
     if b.is_empty() {
@@ -37,28 +38,29 @@ pub(in crate::algorithms) fn local_trsm<T: Scalar>(ctx: &Context, a: Triangle<T>
     local_trsm(ctx, a.diagonal_block(second), b2);
 }
 
-/// `x = b a⁻¹`, for a tall `b` and a triangle that every rank has. Each rank solves for some of the rows, in its `room`. `x` has whole
-/// rows, as they are stored. Collective.
+/// Computes `x = b a⁻¹`, for a tall `b` and a triangle `a` that is replicated on every rank. Each rank solves for some
+/// of the rows, in `buffer`. The columns of `x` must not be distributed, and `x` must not be a transposed or conjugated
+/// view. Collective.
 pub(in crate::algorithms) fn panel_trsm<T: Scalar>(
     ctx: &Context,
     a: Triangle<T>,
     b: Dist<T>,
     x: Dist<T>,
-    room: Block<T>,
+    buffer: Block<T>,
 ) {
     let vc = ctx.place().refine(x.rows);
     if vc == x.rows {
         b.copy_to(ctx, x);
         return local_trsm(ctx, a, x.local);
     }
-    let x_vc = Dist::within(room, vc, x.cols);
+    let x_vc = Dist::within(buffer, vc, x.cols);
     b.copy_to(ctx, x_vc);
     local_trsm(ctx, a, x_vc.local);
     x_vc.copy_to(ctx, x);
 }
 
 impl<T: Scalar> PanelBuffers<T> {
-    /// `b = a⁻¹ b`, for a triangular `a`. Collective.
+    /// Computes `b = a⁻¹ b`, for a triangular `a`. Collective.
     pub fn trsm(&self, ctx: &Context, a: Structured<T>, b: Dist<T>, accuracy: Accuracy) {
         let (a, b) = if b.local.is_conjugated() { (a.conj(), b.conj()) } else { (a, b) };
         let trsm = Trsm { a, b, buffers: self, accuracy };
@@ -72,7 +74,8 @@ impl<T: Scalar> PanelBuffers<T> {
         }
     }
 
-    /// Solves with the product of some triangles, as all that a `routine` does. Collective.
+    /// Computes `b = A⁻¹ b`, where A is the product of the triangular `factors`, and lets `probe` verify the result.
+    /// This is the whole body of the public `routine`. Collective.
     pub fn trsm_checked(
         &self,
         ctx: &Context,
@@ -102,7 +105,7 @@ struct Split {
     second: Range<usize>,
 }
 
-/// `B2 -= A21 X1`, with the factors where B2 needs them.
+/// The operands of the update `B2 -= A21 X1`. A21 and X1 are already distributed to match B2.
 struct SolvedRows<T> {
     a21_mc: Dist<T>,
     x1_mr: Dist<T>,
@@ -110,7 +113,7 @@ struct SolvedRows<T> {
 }
 
 impl<T: Scalar> Trsm<'_, T> {
-    /// A panel of A moves to the ranks that have B.
+    /// Solves with B stationary. Each step broadcasts a panel of A to the ranks that own B.
     fn with_b_in_place(self, ctx: &Context) {
         let solve = |Split { first, second }: Split, &[for_a, for_x]: &Pair<T>| {
             let star = Axis::whole(first.len());
@@ -135,8 +138,11 @@ impl<T: Scalar> Trsm<'_, T> {
         );
     }
 
-    /// For at most a panel of columns. Each rank keeps the sum of its own terms of `-A21 X1`, and only those move. The rank that has
-    /// the start of A11 solves with it. For few columns the steps are A's own blocks, unless those are tiny, and none of A moves.
+    /// Solves with A stationary, for at most one panel of right-hand sides.
+    ///
+    /// Each rank accumulates its own contributions to `-A21 X1`, and these partial sums are communicated in place of
+    /// A21. The rank that owns the first element of A11 solves with that block. With few right-hand sides, the steps
+    /// follow A's distribution blocks unless those are tiny, and then no part of A moves.
     fn with_a_in_place(self, ctx: &Context) {
         let [[for_terms, for_x], _] = self.buffers.pairs;
         let a = self.a.stored;
@@ -176,7 +182,7 @@ impl<T: Scalar> Trsm<'_, T> {
         ctx.place().panel_width(ctx.tuning.panel, self.b.rows.len + self.b.cols.len)
     }
 
-    /// The steps for these rows of B1, which ascend.
+    /// Returns the steps in the order of the solve. `firsts` lists the rows of each B1, in ascending order.
     fn steps(&self, firsts: impl DoubleEndedIterator<Item = Range<usize>>) -> impl Iterator<Item = Split> {
         let n = self.b.rows.len;
         let direction = self.direction();
@@ -186,12 +192,12 @@ impl<T: Scalar> Trsm<'_, T> {
         })
     }
 
-    /// Every rank's copy of a block of the diagonal. Collective.
+    /// Replicates the diagonal block of A in these `rows` on every rank. Collective.
     fn a11(&self, ctx: &Context, rows: Range<usize>) -> Triangle<T> {
         self.a.diagonal_block(rows).whole_triangle(ctx, self.buffers.diagonal)
     }
 
-    /// `c -= a x`.
+    /// Computes `c -= a x` on the local parts.
     fn subtract(&self, ctx: &Context, a: Dist<T>, x: Dist<T>, c: Dist<T>) {
         ctx.multiply(Gemm { accuracy: self.accuracy, ..Gemm::new(-T::one(), a.local, x.local, T::one(), c.local) });
     }

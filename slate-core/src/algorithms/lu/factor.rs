@@ -7,7 +7,7 @@
 //!                   A22 -= L21 U12                    gemm
 //! ```
 //!
-//! The interchanges to the left of each panel are made once, at the end.
+//! The row interchanges in the columns to the left of each panel are applied once, at the end.
 
 use std::ops::Range;
 
@@ -24,22 +24,24 @@ use crate::error::Result;
 use crate::layout::{Ahead, Axis, Band, Direction, Kind, panels};
 use crate::scalar::Scalar;
 
+/// The matrix and the workspace of an LU factorization.
 pub(in crate::algorithms) struct Lu<T> {
     a: Balanced<T>,
     buffers: PanelBuffers<T>,
     shared: SharedPanel<T>,
-    /// It is preferred.
+    /// The workspace to factor each panel on one GPU. If it is present and the GPUs are trusted, it is used in place of
+    /// `shared`.
     gathered: Option<GatheredPanel<T>>,
 }
 
-/// A factored panel, and what it leaves to do.
+/// A factored panel, and the operands of its pending trailing matrix update.
 struct FactoredPanel<T> {
     pivots: Vec<Pivot>,
     /// `[A12; A22]`.
     right: Dist<T>,
     l11: Triangle<T>,
     l21_mc: Dist<T>,
-    /// Room for U12.
+    /// The buffer that receives U12.
     u12_mr: Dist<T>,
 }
 
@@ -55,7 +57,8 @@ impl<T: Scalar> Lu<T> {
         }
     }
 
-    /// Overwrites the matrix with L and U, and sets `ipiv`, even if a pivot is zero. Collective.
+    /// Overwrites the matrix with L and U, and sets `ipiv`. Both are complete even if a zero pivot causes an error.
+    /// Collective.
     pub fn run(&self, ctx: &Context, routine: &str, ipiv: &mut Vec<usize>) -> Result<()> {
         let a = self.a.load(ctx, Band::ALL);
         let (m, n) = a.shape();
@@ -74,7 +77,7 @@ impl<T: Scalar> Lu<T> {
                     Some(gathered) => gathered.factor(ctx, columns, cols.start / width),
                     None => self.shared.factor(ctx, columns),
                 };
-                let panel = self.spread_panel(ctx, a.sub(cols.start..m, cols.start..n), factored, buffers);
+                let panel = self.broadcast_panel(ctx, a.sub(cols.start..m, cols.start..n), factored, buffers);
                 ipiv.extend(panel.pivots.iter().map(|pivot| cols.start + pivot.row));
                 first_zero = first_zero.or(panel.pivots.iter().position(|pivot| pivot.is_zero).map(|j| cols.start + j));
                 panel
@@ -93,8 +96,8 @@ impl<T: Scalar> Lu<T> {
         first_zero.map_or(Ok(()), |j| Err(singular(routine, j)))
     }
 
-    /// Stores the factors of the first columns of `a`, and brings them to where the update needs them. Collective.
-    fn spread_panel(
+    /// Stores a panel's factors in the first columns of `a`, and broadcasts L11 and L21 for the update. Collective.
+    fn broadcast_panel(
         &self,
         ctx: &Context,
         a: Dist<T>,
@@ -114,11 +117,12 @@ impl<T: Scalar> Lu<T> {
         FactoredPanel { pivots, right, l11, l21_mc, u12_mr: Dist::within(for_u, right.cols, star).t() }
     }
 
-    /// laswp, in which the pivots' rows go straight to the ranks that solve for them, and then trsm. Collective.
+    /// Applies the row interchanges to `[A12; A22]` (laswp), and solves for U12 (trsm). The pivot rows are sent
+    /// directly to the ranks that do the solve. Collective.
     fn solve_for_u12(&self, ctx: &Context, &FactoredPanel { ref pivots, right, l11, u12_mr, .. }: &FactoredPanel<T>) {
         let width = pivots.len();
         let order = order_of(&Vec::from_iter(pivots.iter().map(|pivot| pivot.row)), 0, right.rows.len);
-        // What moves down into A22 comes from A12 alone.
+        // Every row that the interchanges move into A22 comes from A12.
         let targets: Vec<usize> = (width..order.len()).filter(|&row| order[row] != row).collect();
         let sources: Vec<usize> = targets.iter().map(|&row| order[row]).collect();
         let vr = ctx.place().refine(right.cols);
@@ -143,7 +147,7 @@ impl<T: Scalar> Lu<T> {
 }
 
 impl<T: Scalar> FactoredPanel<T> {
-    /// Updates some columns of A22.
+    /// Computes `A22 -= L21 U12` in the columns `cols`.
     fn update(&self, ctx: &Context, cols: Range<usize>) {
         let u12 = self.u12_mr.col_range(cols.clone());
         let a22 = self.right.below(self.pivots.len()).col_range(cols);

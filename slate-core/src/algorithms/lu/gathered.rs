@@ -1,4 +1,5 @@
-//! A panel that one rank's GPU factors alone. It needs no message or wait for each column, but the others do not help.
+//! The LU factorization of a panel that is gathered to one rank's GPU. No column needs a message or a synchronization,
+//! but the other ranks do not share the work.
 
 use super::panel::{Factored, Pivot, Recursion};
 use crate::comm::Reduction;
@@ -10,13 +11,14 @@ use crate::scalar::Scalar;
 
 pub(super) struct GatheredPanel<T> {
     panel: Block<T>,
-    /// As [`Op::Eliminate`] sets them.
+    /// The row and the magnitude of each pivot, as [`Op::Eliminate`] writes them.
     pivots: Staged<f64>,
     scratch: [Block<T>; 2],
 }
 
 impl<T: Scalar> GatheredPanel<T> {
-    /// For panels of at most `m` rows and `width` columns, if the grid has a few GPUs.
+    /// Reserves the workspace for panels of at most `m` rows and `width` columns. Returns `None` if the grid has more
+    /// ranks than the tuning's `lu_turns`, which allows only a few GPUs.
     pub fn reserve(arena: &mut Arena<'_>, m: usize, width: usize) -> Option<Self> {
         let suits = arena.place.count(Span::All) <= arena.tuning.lu_turns;
         suits.then(|| Self {
@@ -26,7 +28,7 @@ impl<T: Scalar> GatheredPanel<T> {
         })
     }
 
-    /// Whether every rank's GPU can do it. Collective.
+    /// Returns whether the elimination kernel is trusted on every rank's GPU. Collective.
     pub fn is_trusted(&self, ctx: &Context) -> bool {
         let mut doubts = [f64::from(!ctx.device.trusts(Kernel::Eliminate, T::PRECISION))];
         ctx.comm(Span::All).all_reduce(&mut doubts, Reduction::Max).wait();
@@ -36,7 +38,8 @@ impl<T: Scalar> GatheredPanel<T> {
         doubts == [0.0]
     }
 
-    /// Factors the panel `a`. The ranks take turns, by its `number`. Collective.
+    /// Factors the panel `a`. The panel's `number` selects the rank that does the work, in round-robin order.
+    /// Collective.
     pub fn factor(&self, ctx: &Context, a: Dist<T>, number: usize) -> Factored<T> {
         let (m, width) = a.shape();
         let root = number % ctx.grid().size();

@@ -1,4 +1,4 @@
-//! The LU factorization with partial pivoting, and what follows from it.
+//! The LU factorization with partial pivoting, and the solves and the inverse that use it.
 
 mod factor;
 mod gathered;
@@ -26,8 +26,8 @@ use crate::matrix::{Access, Trans, View, ViewMut};
 use crate::scalar::Scalar;
 use permute::order_of;
 
-/// Factors `a`, of any shape, as `P L U`. L, whose unit diagonal is not stored, and U overwrite it. Every rank's `pivots`
-/// become the interchanges: step i swapped rows i and `pivots[i]`, counted from 0. Collective.
+/// Factors `a`, of any shape, as `P L U`. L and U overwrite `a`, and the unit diagonal of L is not stored. On every
+/// rank, `pivots` receives the row interchanges: step i swapped rows i and `pivots[i]`, counted from 0. Collective.
 ///
 /// # Errors
 /// `Singular` if a pivot is zero; the factors and `pivots` are complete all the same. `Grid`, `Inconsistent` and
@@ -68,11 +68,12 @@ fn check_pivots(pivots: &[usize], n: usize) -> Result<()> {
     Ok(())
 }
 
-/// `b = A⁻¹ b`, or with A's transpose or adjoint, from what [`getrf`] gave. Collective.
+/// Solves `A x = b`, given the factors and pivots from [`getrf`]. `trans` selects A, its transpose or its adjoint. The
+/// solution overwrites `b`. Collective.
 ///
 /// # Errors
-/// `Singular`, `Shape`, `Argument` for a pivot outside the matrix, `Grid`, `Inconsistent` and `OutOfMemory`. `b` is then
-/// untouched.
+/// `Singular`, `Shape`, `Argument` for a pivot outside the matrix, `Grid`, `Inconsistent` and `OutOfMemory`. `b` is
+/// then untouched.
 pub fn getrs<T: Scalar>(
     ctx: &Context,
     trans: Trans,
@@ -93,14 +94,15 @@ pub fn getrs<T: Scalar>(
         .requiring(|| check_pivots(pivots, lu.shape().0))
         .run(ctx, plan, |ctx, [lu, b], (norms, work, probe)| {
             norms.require_nonsingular(ctx, "getrs")?;
-            around_factors(ctx, &work, trans, lu.stored, pivots, b.stored, |factors| {
+            with_interchanges(ctx, &work, trans, lu.stored, pivots, b.stored, |factors| {
                 work.trsm_checked(ctx, "getrs", probe, &factors, b.stored)
             })
         })
 }
 
-/// Makes the interchanges in `b`, before or after `solve`, which gets the two triangles in their order.
-fn around_factors<T: Scalar, R>(
+/// Calls `solve` with the two triangular factors, in the order in which to solve with them. The row interchanges are
+/// applied to `b` before the call, or undone after it for a transposed system.
+fn with_interchanges<T: Scalar, R>(
     ctx: &Context,
     work: &PanelBuffers<T>,
     trans: Trans,
@@ -120,18 +122,19 @@ fn around_factors<T: Scalar, R>(
     solved
 }
 
+/// Returns views of L and U in a factored matrix.
 pub(super) fn factors_of<T: Scalar>(lu: Dist<T>) -> [Structured<T>; 2] {
     let steps = 0..lu.rows.len.min(lu.cols.len);
     [lu.col_range(steps.clone()).seen_as(Kind::UNIT_LOWER), lu.row_range(steps).seen_as(Kind::UPPER)]
 }
 
-/// `P y`, for the P of `P L U`.
+/// Returns `P y`, for the P of `A = P L U`.
 fn times_p<T>(pivots: &[usize], mut y: Vec<T>) -> Vec<T> {
     pivots.iter().enumerate().rev().for_each(|(i, &pivot)| y.swap(i, pivot));
     y
 }
 
-/// `b = A⁻¹ b`.
+/// Overwrites `b` with `A⁻¹ b`, given the LU factors and pivots of A. Collective.
 pub(super) fn solve_with_factors<T: Scalar>(
     ctx: &Context,
     work: &PanelBuffers<T>,
@@ -139,12 +142,13 @@ pub(super) fn solve_with_factors<T: Scalar>(
     pivots: &[usize],
     b: Dist<T>,
 ) {
-    around_factors(ctx, work, Trans::No, lu, pivots, b, |factors| {
+    with_interchanges(ctx, work, Trans::No, lu, pivots, b, |factors| {
         factors.map(|factor| work.trsm(ctx, factor, b, Accuracy::Componentwise))
     });
 }
 
-/// `b = a⁻¹ b`, by [`getrf`] and [`getrs`]. `a` and `pivots` are left as the former leaves them. Collective.
+/// Solves `a x = b` by [`getrf`] and [`getrs`]. The solution overwrites `b`. `a` and `pivots` receive the results of
+/// [`getrf`]. Collective.
 ///
 /// # Errors
 /// As for [`getrf`], and `Shape`. `b` is then untouched.
@@ -183,7 +187,8 @@ pub fn gesv<T: Scalar>(ctx: &Context, a: ViewMut<'_, T>, pivots: &mut Vec<usize>
         })
 }
 
-/// Overwrites what [`getrf`] gave with A's inverse. Its workspace is one more matrix. Collective.
+/// Overwrites the factors of A from [`getrf`] with `A⁻¹`. The workspace is one more matrix of the same size.
+/// Collective.
 ///
 /// # Errors
 /// As for [`getrs`]. `lu` is then untouched.

@@ -10,33 +10,33 @@ use crate::scalar::Scalar;
 
 #[derive(Clone, Copy)]
 pub(super) struct Pivot {
-    /// The panel's row that it was in.
+    /// The row of the panel in which the pivot was found.
     pub row: usize,
     pub is_zero: bool,
 }
 
-/// A panel's factors, in buffers that last until the next panel.
+/// A panel's factors. Their buffers stay valid until the next panel is factored.
 pub(super) struct Factored<T> {
     pub pivots: Vec<Pivot>,
-    /// L11 and U11.
+    /// L11 and U11, packed into one square.
     pub lu11: Dist<T>,
     pub l21: Dist<T>,
 }
 
-/// The recursion on a local panel.
+/// The recursive factorization of a rank's local part of a panel.
 pub(super) struct Recursion<'a, T> {
     pub panel: Block<T>,
-    /// The most columns that `eliminate` takes.
+    /// The maximum number of columns to pass to `eliminate`.
     pub narrow: usize,
     pub scratch: [Block<T>; 2],
-    /// Factors a few columns, and interchanges whole rows.
+    /// The base case, which factors a few columns and interchanges whole rows of the panel.
     pub eliminate: &'a mut dyn FnMut(Range<usize>),
-    /// Gives all ranks that share the panel one rank's copy of a packed block of U.
+    /// Broadcasts one rank's copy of a packed block of U to all ranks that factor the panel together.
     pub share: &'a dyn Fn(Block<T>),
 }
 
 impl<T: Scalar> Recursion<'_, T> {
-    /// Factors some `cols` of the panel.
+    /// Factors the columns `cols` of the panel.
     pub fn factor(&mut self, ctx: &Context, cols: Range<usize>) {
         let &mut Self { panel: a, narrow, scratch: [for_l11, for_u12], .. } = self;
         if cols.len() <= narrow {

@@ -1,4 +1,4 @@
-//! Row interchanges, made all at once as the permutation that they add up to.
+//! Applies a sequence of row interchanges as a single permutation.
 
 use crate::algorithms::level3::PanelBuffers;
 use crate::context::Context;
@@ -6,7 +6,8 @@ use crate::dist::Dist;
 use crate::layout::panels;
 use crate::scalar::Scalar;
 
-/// Which of `len` rows ends up in each place, once each row i has been swapped with row `pivots[i] - offset`.
+/// Converts interchanges, where row i is swapped with row `pivots[i] - offset`, to a permutation of `len` rows. Element
+/// i of the result is the original index of the row that ends up in position i.
 pub(super) fn order_of(pivots: &[usize], offset: usize, len: usize) -> Vec<usize> {
     let mut order: Vec<usize> = (0..len).collect();
     pivots.iter().enumerate().for_each(|(i, pivot)| order.swap(i, pivot - offset));
@@ -14,7 +15,7 @@ pub(super) fn order_of(pivots: &[usize], offset: usize, len: usize) -> Vec<usize
 }
 
 impl<T: Scalar> PanelBuffers<T> {
-    /// Puts row `order[i]` of `a` in place i. Collective.
+    /// Moves row `order[i]` of `a` to position i. Collective.
     pub fn permute_rows(&self, ctx: &Context, a: Dist<T>, order: &[usize]) {
         if order.is_sorted() {
             return;
@@ -26,7 +27,7 @@ impl<T: Scalar> PanelBuffers<T> {
         }
     }
 
-    /// Puts them back. Collective.
+    /// Moves row i of `a` to position `order[i]`, which undoes [`Self::permute_rows`]. Collective.
     pub fn unpermute_rows(&self, ctx: &Context, a: Dist<T>, order: &[usize]) {
         let mut inverse = vec![0; order.len()];
         order.iter().enumerate().for_each(|(place, &row)| inverse[row] = place);

@@ -1,11 +1,12 @@
-//! A panel that some ranks factor together, on their hosts: all of them, or for a short panel the process column that has it.
+//! The LU factorization of a panel by several ranks together, on the host. All ranks take part, except that a short
+//! panel is factored by the process column that owns it.
 //!
-//! Each has a *stack*: the panel's top square, and under it a share of the other rows. So a column takes one collective,
-//! which finds the best of the ranks' candidates with its row.
+//! Each rank holds a *stack*: a copy of the panel's top square block, above that rank's share of the remaining rows.
+//! Each column then needs only one collective, which selects the best pivot candidate and delivers its row.
 //!
-//! All ranks must have the very same U11, since their own solutions would differ by the rounding error times the condition number of
-//! L11. So the blocks of U that the recursion solves for are broadcast. The few elements that a column solves for by itself come from
-//! scalar arithmetic, which every processor rounds alike.
+//! U11 must be bitwise identical on all ranks. Independent solves would differ by the rounding error times the
+//! condition number of L11, so the blocks of U that the recursion solves for are broadcast. The few elements of U that
+//! are computed one column at a time use scalar arithmetic, which rounds identically on every processor.
 
 use super::panel::{Factored, Pivot, Recursion};
 use crate::comm::Comm;
@@ -19,22 +20,23 @@ use crate::scalar::{Scalar, components};
 /// Up to this many columns are factored one at a time.
 const NARROW: usize = 8;
 
-/// The share of gemm's rate at which a panel is factored.
-const SHARE_OF_GEMM: f64 = 0.25;
+/// The speed of the panel factorization, as a fraction of gemm's flop rate.
+const FRACTION_OF_GEMM_RATE: f64 = 0.25;
 
 pub(super) struct SharedPanel<T> {
     stack: Staged<T>,
     scratch: [Block<T>; 2],
-    /// The most rows on a rank of a short panel.
+    /// A panel is short if every rank owns fewer than this many of its rows below the top square.
     short: usize,
 }
 
 impl<T: Scalar> SharedPanel<T> {
-    /// For panels of `a` of at most `width` columns.
+    /// Reserves the workspace for panels of `a` with at most `width` columns.
     pub fn reserve(arena: &mut Arena<'_>, a: Dist<T>, width: usize) -> Self {
-        // More ranks would add rounds to each pivot that take longer than the work that they save.
+        // For a short panel, more ranks would add message rounds to each pivot search that cost more time than the
+        // ranks save.
         let Machine { latency, host_flops, .. } = arena.machine;
-        let seconds_for_row = (width * components::<T>().pow(2)) as f64 / (SHARE_OF_GEMM * host_flops);
+        let seconds_for_row = (width * components::<T>().pow(2)) as f64 / (FRACTION_OF_GEMM_RATE * host_flops);
         let short = (latency * (a.cols.procs as f64).log2() / seconds_for_row) as usize;
         let rows = a.rows.len.div_ceil(arena.place.count(Span::All)).max(a.rows.longest().min(short));
         Self { stack: arena.staged(width + rows, width), scratch: [(); 2].map(|()| arena.host(width, width)), short }
@@ -65,7 +67,8 @@ impl<T: Scalar> SharedPanel<T> {
         Factored { pivots, lu11, l21 }
     }
 
-    /// Collective over the ranks that have these `rows` below the top square.
+    /// Factors the stack on the host, and returns the pivots. `rows` is the distribution of the rows below the top
+    /// square. Collective over the ranks that `rows` spans.
     fn eliminate(&self, ctx: &Context, stack: Staged<T>, rows: Axis) -> Vec<Pivot> {
         let mut pivots = Vec::new();
         ctx.with_host_copy(stack, |stack| {
@@ -88,17 +91,19 @@ impl<T: Scalar> SharedPanel<T> {
     }
 }
 
+/// The column-by-column base case of the panel factorization.
 struct Elimination<'a> {
     comm: &'a Comm,
-    /// Deals out the rows below the top square.
+    /// The distribution of the rows below the top square.
     rows: Axis,
 }
 
 impl Elimination<'_> {
-    /// A step of left-looking elimination on column `j`, which has yet to meet the columns from `first` on. Collective.
+    /// Does one step of left-looking elimination: updates column `j` with the columns `first..j`, pivots, and scales
+    /// the column. Collective.
     fn eliminate<T: Scalar>(&self, stack: &mut HostMatrix<'_, T>, first: usize, j: usize) -> Pivot {
         update_column(stack.sub(first..stack.rows(), first..j + 1));
-        let pivot = self.bring_pivot(stack, j);
+        let pivot = self.find_and_swap_pivot(stack, j);
         if !pivot.is_zero {
             let (&mut diagonal, below) = stack.col_mut(j)[j..].split_first_mut().expect("the top square has the row");
             divide(below, diagonal);
@@ -106,18 +111,21 @@ impl Elimination<'_> {
         pivot
     }
 
-    /// Swaps row `j` of the top square with the panel's row that has the largest element from there down. NaN is above all sizes, and
-    /// the first of equals wins. Ranks round their copies of the square differently, and a pivot may be all rounding error, so all take
-    /// the row from the rank that put it forward. Collective.
-    fn bring_pivot<T: Scalar>(&self, stack: &mut HostMatrix<'_, T>, j: usize) -> Pivot {
+    /// Finds the pivot of column `j`, and swaps its row with row `j` of the top square. Collective.
+    ///
+    /// The pivot is the largest element on or below the diagonal. NaN counts as the largest, and the first row wins a
+    /// tie. Every rank takes the pivot row from the rank that proposed it, because the ranks round their copies of the
+    /// square differently, and a pivot may consist entirely of rounding error.
+    fn find_and_swap_pivot<T: Scalar>(&self, stack: &mut HostMatrix<'_, T>, j: usize) -> Pivot {
         let width = stack.cols();
-        // The first rank speaks for the top square.
+        // Only the first rank searches the top square.
         let start = if self.comm.rank() == 0 { j } else { width };
         let in_panel = |row: usize| if row < width { row } else { width + self.rows.global(row - width) };
         let (own_row, size) =
             iamax(&stack.col(j)[start..]).map_or((j, -1.0), |Largest { index, size }| (start + index, size));
 
-        // A candidate is its size, its row's number, and the parts of that row's elements.
+        // A candidate is packed as its magnitude, its row index, and the real and any imaginary parts of that row's
+        // elements.
         let parts =
             (0..width).flat_map(|k| <[f64; 2]>::from(stack[(own_row, k)].parts()).into_iter().take(components::<T>()));
         let mut best = Vec::from_iter([size, in_panel(own_row) as f64].into_iter().chain(parts));
@@ -140,7 +148,8 @@ impl Elimination<'_> {
     }
 }
 
-/// Brings the last column of `a` up to date with the others, which are those of L from its diagonal down: trsv, then gemv.
+/// Updates the last column of `a` with the earlier columns, by trsv and then gemv. The earlier columns hold L, and the
+/// first row of `a` is on L's diagonal.
 fn update_column<T: Scalar>(a: HostMatrix<'_, T>) {
     let j = a.cols() - 1;
     let (mut l, mut last) = a.split_at_col(j);

@@ -62,7 +62,7 @@ fn ranks_agree_on_pivots_that_are_all_rounding_error() {
     });
 }
 
-/// Insists that an estimate is no less than the reciprocal condition number, and not much more.
+/// Asserts that an estimate is no less than the reciprocal condition number, and not much more.
 fn assert_estimates<T: Scalar>(estimate: T::Real, a: &Dense, inverse: &Dense) {
     let ratio = estimate.into() * one_norm(a) * one_norm(inverse);
     assert!(a.is_empty() || (0.99..5.0).contains(&ratio), "the estimate is {ratio} times the truth");
@@ -111,7 +111,8 @@ fn the_factors_give_solutions_the_inverse_and_the_condition() {
 #[test]
 fn the_condition_of_triangles_and_definite_matrices_is_estimated() {
     fn check<T: Scalar>(ctx: &Context, n: usize, placement: Placement, uplo: Uplo) {
-        // Ones in a triangle have the differences as their inverse, and are the factor of `1 + min(i, j)`.
+        // A lower triangle of ones is the Cholesky factor of `1 + min(i, j)`. Its inverse is the first-difference
+        // matrix.
         let ones = triangle(&Dense::ones((n, n)), Uplo::Lower, |x| x, 0.0.into());
         let differences = Dense::from_shape_fn((n, n), |(i, j)| (f64::from(i == j) - f64::from(i == j + 1)).into());
         let mut a = Framed::<T>::new(ctx.grid(), placement, &Dense::ones((n, n)));
@@ -143,7 +144,7 @@ fn mixed_precision_reaches_double_precision_or_falls_back() {
         is_hard: bool,
         scale: f64,
     ) {
-        // Single precision cannot tell the first two rows of the hard one apart.
+        // In the hard case, the first two rows are equal in single precision.
         let mut whole = definite::<T>(n);
         if is_hard {
             whole = oracle::hermitian(n, |i, j| whole[(i.max(1), j.max(1))] + f64::from(i + j == 0) * 1e-11);

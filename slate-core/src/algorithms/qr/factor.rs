@@ -15,21 +15,22 @@ use crate::dist::Dist;
 use crate::layout::{Ahead, Axis, Band, Block, Direction, Trans, panels};
 use crate::scalar::Scalar;
 
+/// The workspace of a blocked QR factorization.
 pub(in crate::algorithms) struct Qr<T> {
     width: usize,
     panel_qr: PanelQr<T>,
     unmqr: Unmqr<T>,
-    /// For the R and T of this step and the next.
+    /// The buffers for R and T, one for the current panel and one for the lookahead panel.
     factors: [Block<T>; 2],
 }
 
 impl<T: Scalar> Qr<T> {
-    /// For `a`, or its first rows.
+    /// Reserves the workspace to factor `a`, or a submatrix of its leading rows.
     pub fn reserve(arena: &mut Arena<'_>, a: Dist<T>) -> Self {
         Self::for_rows(arena, a, Rows::Usual)
     }
 
-    /// [`Qr::reserve`] for a matrix whose rows have these `sizes`.
+    /// Reserves as [`Qr::reserve`] does. `sizes` says how much the rows differ in magnitude.
     pub fn for_rows(arena: &mut Arena<'_>, a: Dist<T>, sizes: Rows) -> Self {
         let width = arena.tuning.factored_panel(arena.place, a.rows.len).min(a.rows.len).min(a.cols.len).max(1);
         Self {
@@ -40,8 +41,8 @@ impl<T: Scalar> Qr<T> {
         }
     }
 
-    /// Overwrites `a` with R and the reflectors, and sets the row `taus`. `a` is zero from `depth` rows below its
-    /// diagonal on. Collective.
+    /// Overwrites `a` with R and the Householder vectors, and sets the row vector `taus`. `depth` is the lower
+    /// bandwidth of `a`: the elements farther below the diagonal must be zero. Collective.
     pub fn run(&self, ctx: &Context, a: Dist<T>, depth: usize, taus: Staged<T>) -> Reflectors<T> {
         let q = Reflectors { v: a.col_range(0..a.rows.len.min(a.cols.len)), taus: taus.device, depth };
         let ahead = |h: &BlockReflector<T>| Ahead::new(h.z.cols.len, self.width, Direction::Forward);
@@ -58,7 +59,8 @@ impl<T: Scalar> Qr<T> {
         q
     }
 
-    /// Factors some columns of `a`, which starts at their diagonal. Collective.
+    /// Factors the columns `cols` of `a`, whose first row holds the first diagonal element of those columns. Returns
+    /// the block reflector to apply to the trailing matrix. Collective.
     fn factor_panel(
         &self,
         ctx: &Context,

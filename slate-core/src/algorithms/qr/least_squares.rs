@@ -1,4 +1,4 @@
-//! gels: least squares and least norm, both from the QR factorization of the tall one of A and its adjoint.
+//! gels: least-squares and minimum-norm solutions. Both use the QR factorization of A, or of its adjoint if A is wide.
 
 use super::{Factorization, Unmqr};
 use crate::algorithms::frame::{Frame, Use, elimination_work};
@@ -14,12 +14,13 @@ use crate::layout::{Band, Kind};
 use crate::matrix::{Access, Trans, ViewMut};
 use crate::scalar::{Scalar, real};
 
-/// Solves `A x = b`, or with A's transpose or adjoint, for an A of full rank: in the sense of least squares if there are
-/// more equations than unknowns, and else with the least norm. Collective.
+/// Solves `A x = b` for an A of full rank. `trans` selects A, its transpose or its adjoint. An overdetermined system
+/// gets the least-squares solution, and an underdetermined system gets the minimum-norm solution. Collective.
 ///
-/// `b` has a row for each equation or unknown, whichever are more. Its first rows are the right-hand sides, and then
-/// the solutions; the norm of a column's other rows is that of its residual. `a` is left as [`geqrf`](super::geqrf) leaves
-/// it, or [`gelqf`](super::gelqf) if it is wide. A matrix of zeros has the solution 0.
+/// For an m x n matrix, `b` has max(m, n) rows. Its leading rows hold the right-hand sides on entry, and the solutions
+/// on return. In an overdetermined system, the norm of the remaining rows of a column is then that column's residual
+/// norm. `a` is overwritten as by [`geqrf`](super::geqrf), or as by [`gelqf`](super::gelqf) if it is wide. If A is
+/// zero, the solution is zero.
 ///
 /// # Errors
 /// `Singular` if the triangular factor has a zero on its diagonal; `b` is then untouched. `NotFinite`, `Shape`, `Grid`,
@@ -61,7 +62,7 @@ struct LeastSquares<T> {
     factorization: Factorization<T>,
     of_a: NormWorkspace<T>,
     of_b: NormWorkspace<T>,
-    /// Of the first n rows of B.
+    /// The norm workspace for the first n rows of B.
     of_top: NormWorkspace<T>,
     of_r: NormWorkspace<T>,
     probe: Probe<T>,
@@ -117,7 +118,8 @@ impl<T: Scalar> LeastSquares<T> {
                     b.below(n).scale(ctx, Band::ALL, T::zero());
                     ctx.stage("unmqr", || self.unmqr.run(ctx, q, Trans::No, b));
                 }
-                // The quotient may be out of range, though the solution is not.
+                // Scale in two steps, because `a_factor / b_factor` may be out of range even though the solution is
+                // not.
                 let half = a_factor.sqrt() / b_factor.sqrt();
                 [half, half].into_iter().for_each(|factor| found.scale(ctx, Band::ALL, real(factor)));
             });

@@ -1,4 +1,4 @@
-//! The QR factorization, and what follows from it. LQ is the QR factorization of the adjoint view.
+//! The QR factorization, and the routines that use it. LQ is computed as the QR factorization of the adjoint view.
 
 mod factor;
 mod least_squares;
@@ -28,13 +28,15 @@ use crate::matrix::{Access, Operand, Trans, View, ViewMut};
 use crate::scalar::{Scalar, equilibrating_factor, least_normal};
 use vector::QTimesVector;
 
-/// 1, unless elements of this size are so far from 1 that sums of them might leave the range of `T`.
+/// Returns the scale factor for a matrix whose largest element has this `size`. The factor is 1 unless sums of the
+/// elements might overflow or underflow in `T`.
 fn safe_factor<T: Scalar>(size: f64) -> f64 {
     let least = least_normal::<T>().sqrt();
     if (least..1.0 / least).contains(&size) { 1.0 } else { equilibrating_factor::<T>(size) }
 }
 
-/// The factorization of a caller's matrix. Whatever is taken after it shares the memory that only `run` needs.
+/// The QR factorization of a caller's matrix. Buffers that are reserved after it share memory with the workspace that
+/// only `run` needs.
 pub(super) struct Factorization<T> {
     original: Dist<T>,
     taus: Staged<T>,
@@ -51,7 +53,7 @@ impl<T: Scalar> Factorization<T> {
         })
     }
 
-    /// Collective.
+    /// Factors the matrix in place, and returns the reflectors that make up Q. Collective.
     pub fn run(&self, ctx: &Context) -> Reflectors<T> {
         let q = self.qr.run(ctx, self.a.load(ctx, Band::ALL), self.original.rows.len, self.taus);
         self.a.store(ctx, Band::ALL);
@@ -59,9 +61,9 @@ impl<T: Scalar> Factorization<T> {
     }
 }
 
-/// Factors `a`, of any shape, as `Q R`, in LAPACK's form. R overwrites the diagonal and what is above it. Q is the product
-/// of the reflectors `I - tau v vᴴ`, whose `v` start with a 1 on the diagonal and lie below it. Every rank gets their
-/// taus. Collective.
+/// Factors `a`, of any shape, as `Q R`, in LAPACK's form. R overwrites the upper triangle. Q is the product of the
+/// reflectors `I - tau v vᴴ`. Each `v` has an implicit 1 on the diagonal, and is stored below the diagonal. The taus
+/// are returned on every rank. Collective.
 ///
 /// # Errors
 /// `Grid`, `Inconsistent` and `OutOfMemory`. `a` is then untouched.
@@ -82,8 +84,8 @@ pub fn geqrf<T: Scalar>(ctx: &Context, a: ViewMut<'_, T>) -> Result<Vec<T>> {
     factor("geqrf", ctx, a.operand)
 }
 
-/// Factors `a` as `L Q`, in LAPACK's form. That is [`geqrf`] of `a.adjoint()`, so [`unmqr`] of that view applies `Qᴴ`.
-/// Collective.
+/// Factors `a` as `L Q`, in LAPACK's form. This is the same as [`geqrf`] of `a.adjoint()`, so [`unmqr`] with that view
+/// applies `Qᴴ`. Collective.
 ///
 /// # Errors
 /// As for [`geqrf`].
@@ -112,8 +114,8 @@ fn factor<T: Scalar>(name: &'static str, ctx: &Context, a: Operand<'_, T>) -> Re
         )
 }
 
-/// `c = Q c` or `c Q`, or with Q's transpose or adjoint. Q is made of the first `taus.len()` reflectors that [`geqrf`] left
-/// in `qr`. Collective.
+/// Computes `c = Q c`, or `c = c Q` with [`Side::Right`]. `trans` selects Q, its transpose or its adjoint. Q is the
+/// product of the first `taus.len()` reflectors that [`geqrf`] left in `qr`. Collective.
 ///
 /// # Errors
 /// `Shape`, `Grid`, `Inconsistent` and `OutOfMemory`. `c` is then untouched.
@@ -127,7 +129,7 @@ pub fn unmqr<T: Scalar>(
 ) -> Result<()> {
     let c = (if side == Side::Left { c } else { c.adjoint() }).operand.for_adjoint_in_place_of(trans);
     let (m, n) = qr.shape();
-    // From the right, it is the adjoint of the product from the left.
+    // A product from the right is computed as the adjoint of a product from the left.
     let from_left = if (side == Side::Left) == (trans == Trans::No) { Trans::No } else { Trans::Adjoint };
     let count = taus.len();
     let arguments =
@@ -142,7 +144,8 @@ pub fn unmqr<T: Scalar>(
             Ok(())
         })
         .run(ctx, plan, |ctx, [qr, c], (staged, unmqr)| {
-            // Ranks that have rounded differently still apply one and the same Q.
+            // Broadcast the first rank's taus, so that all ranks apply the same Q even if their taus were rounded
+            // differently.
             ctx.write(staged, |staged| {
                 staged.copy_from_slice(taus);
                 ctx.comm(Span::All).broadcast(staged, 0).wait();

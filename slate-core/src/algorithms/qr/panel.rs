@@ -1,8 +1,10 @@
 //! The QR factorization of one distributed panel.
 //!
-//! A short panel is gathered to one rank. Of a tall one, the rows under the top square are factored in slices, and then their triangles
-//! under that square (TSQR: Demmel, Grigori, Hoemmen and Langou, SIAM J. Sci. Comput. 34, 2012). So the pivots are in the first rows, as a
-//! graded matrix needs. The Householder form is reconstructed from Q. Both ways survive a panel of any rank.
+//! A short panel is gathered to one rank. A tall panel uses TSQR (Demmel, Grigori, Hoemmen and Langou, SIAM J. Sci.
+//! Comput. 34, 2012). The rows below the top square block are split into slices, and each slice is factored on one
+//! rank. The slices' R factors are then stacked below the top square, and the stack is factored. This keeps the pivots
+//! in the first rows, as a graded matrix needs. The Householder form is reconstructed from Q. Both methods also work
+//! for a rank-deficient panel.
 
 use super::slicing::Slicing;
 use crate::context::{Arena, Context, Machine};
@@ -11,7 +13,7 @@ use crate::dist::Dist;
 use crate::layout::{Axis, Block, Span};
 use crate::scalar::Scalar;
 
-/// A panel's R above its T, so that they travel together.
+/// A panel's R stored above its T in one block, so that one broadcast sends both.
 #[derive(Clone, Copy)]
 pub(in crate::algorithms) struct PanelFactors<T>(pub Block<T>);
 
@@ -28,10 +30,11 @@ impl<T> PanelFactors<T> {
 /// How much the rows of a matrix differ in size.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(in crate::algorithms) enum Rows {
-    /// Little, or they fall steadily in a matrix that is otherwise well conditioned.
+    /// The rows differ little in size, or their sizes decrease steadily in a matrix that is otherwise well conditioned.
     Usual,
-    /// Huge rows of any rank lie above small ones, whose errors must stay at their own scale. TSQR goes on from each slice's R, so
-    /// that R must then be accurate row by row. If the device cannot make it so, the panel is not sliced.
+    /// Huge rows, possibly rank deficient, lie above small rows whose errors must stay small relative to their own
+    /// size. TSQR builds on each slice's R, so each R must then be accurate row by row. If the device cannot provide
+    /// that accuracy, the panel is not sliced.
     Stiff,
 }
 
@@ -41,19 +44,20 @@ impl Rows {
     }
 }
 
+/// The workspace to factor one panel at a time.
 pub(in crate::algorithms) struct PanelQr<T> {
     width: usize,
     sizes: Rows,
     machine: Machine,
-    /// For a rank's slice of the panel, and of Q.
+    /// This rank's slice of the panel. `slice_q` holds its slice of Q.
     slice: Block<T>,
     slice_q: Block<T>,
-    /// For the top square and the triangles of all slices on the root, and for their Q.
+    /// On the root, the top square stacked on the R factors of all slices. `stack_q` holds the Q of that stack.
     stack: Block<T>,
     stack_q: Block<T>,
-    /// For the root's factors of the whole panel.
+    /// On the root, the R and T of the whole panel.
     factors: Block<T>,
-    /// For the R and T of a rank's slice.
+    /// The R of this rank's slice. `slice_t` holds its T.
     slice_r: Block<T>,
     slice_t: Block<T>,
     u_inverse: Block<T>,
@@ -61,7 +65,7 @@ pub(in crate::algorithms) struct PanelQr<T> {
 }
 
 impl<T: Scalar> PanelQr<T> {
-    /// For panels of some of these `rows`, and at most `width` columns.
+    /// Reserves the workspace for panels that have a subrange of `rows`, and at most `width` columns.
     pub fn reserve(arena: &mut Arena<'_>, rows: Axis, width: usize, sizes: Rows) -> Self {
         let Arena { place, tuning, machine, .. } = *arena;
         let may_slice = sizes.allow_slices(tuning);
@@ -86,8 +90,8 @@ impl<T: Scalar> PanelQr<T> {
         }
     }
 
-    /// Gives every rank the `factors`, and returns V. The ranks take turns at doing the most, by the panel's `number`.
-    /// Collective.
+    /// Factors `panel`, broadcasts its R and T into `factors` on every rank, and returns V. Unless the panel is
+    /// factored in place, its `number` selects the root, which has the most work, in round-robin order. Collective.
     pub fn run(&self, ctx: &Context, panel: Dist<T>, number: usize, factors: PanelFactors<T>) -> Dist<T> {
         let place = ctx.place();
         let (m, b) = panel.shape();
@@ -113,7 +117,8 @@ impl<T: Scalar> PanelQr<T> {
     }
 
     fn on_one_rank(&self, ctx: &Context, panel: Dist<T>, root: usize, factors: PanelFactors<T>) -> Dist<T> {
-        // Rows of zeros make a flat panel square, and leave its reflectors as they are.
+        // A panel with fewer rows than columns is padded to a square with zero rows, which do not change its
+        // reflectors.
         let (m, b) = panel.shape();
         let padded = Dist::within(self.slice, ctx.place().single(m.max(b), root), Axis::whole(b));
         ctx.clear(padded.below(m).local);
@@ -123,7 +128,8 @@ impl<T: Scalar> PanelQr<T> {
         padded.row_range(0..m)
     }
 
-    /// `v` has the layout of `count` slices. Its first owner is the root.
+    /// Factors `panel` by TSQR, and returns V in `v`. The distribution of `v` defines the `count` slices, and its first
+    /// owner is the root.
     fn tsqr(&self, ctx: &Context, panel: Dist<T>, v: Dist<T>, count: usize, factors: PanelFactors<T>) -> Dist<T> {
         let b = panel.cols.len;
         let root = v.first_owner(ctx.place());
@@ -132,7 +138,7 @@ impl<T: Scalar> PanelQr<T> {
         let slice = v.below(b).local;
         let q = self.slice_q.carve(0, slice.rows(), slice.cols());
         let [own_square, slice_t] = [self.slice_r, self.slice_t].map(|buffer| buffer.carve(0, b, b));
-        // A square on each rank that has a slice: first its R, and then its part of the stack's Q.
+        // Each rank that has a slice holds one square block: first the slice's R, and later its part of the stack's Q.
         let squares = Dist::within(own_square, Axis { len: count * b, first: b, block: b, ..v.rows }, v.cols);
 
         // Up the tree: each slice is factored, and then the stack.
@@ -143,7 +149,8 @@ impl<T: Scalar> PanelQr<T> {
         squares.copy_to(ctx, stack.below(b));
         local_geqrt(ctx, stack.local, factors.r(), factors.t(), PanelMethod::Unsliced);
 
-        // The Householder form: with Q1 - S = L U, V = [L; Q2 U⁻¹]. The root does all it can of that on the stack.
+        // Reconstruct the Householder form: with Q1 - S = L U, V = [L; Q2 U⁻¹]. The root does as much of this as it can
+        // on the stack.
         if !stack.local.is_empty() {
             let u_inverse = self.u_inverse.carve(0, b, b);
             stack_q.set_identity(ctx);
@@ -152,7 +159,7 @@ impl<T: Scalar> PanelQr<T> {
             ctx.gemm(T::one(), stack_q.below(b).local, u_inverse, T::zero(), stack.below(b).local);
         }
 
-        // Down again.
+        // Down the tree: each rank multiplies its block from the root by its slice's Q, which gives its rows of V.
         stack_q.row_range(0..b).copy_to(ctx, v.row_range(0..b));
         stack.below(b).copy_to(ctx, squares);
         if !slice.is_empty() {
@@ -164,7 +171,7 @@ impl<T: Scalar> PanelQr<T> {
         v
     }
 
-    /// `x = (I - V T Vᴴ) x`, where `x` is zero below its top square.
+    /// Computes `x = (I - V T Vᴴ) x`, where `x` is zero below its top square.
     fn local_larfb(&self, ctx: &Context, v: Block<T>, t: Block<T>, x: Block<T>) {
         let b = t.rows();
         let [projection, w] = self.scratch.map(|buffer| buffer.carve(0, b, b));
@@ -174,7 +181,7 @@ impl<T: Scalar> PanelQr<T> {
     }
 }
 
-/// Factors `v` on the ranks that have one.
+/// Factors the local block `v`, unless it is empty on this rank.
 fn local_geqrt<T: Scalar>(ctx: &Context, v: Block<T>, r: Block<T>, t: Block<T>, method: PanelMethod) {
     if !v.is_empty() {
         ctx.submit(Op::PanelQr { v, r, t, method });

@@ -71,7 +71,7 @@ fn gels_gives_the_least_squares_or_the_least_norm_at_any_scale() {
         let scale = (16.0 * least_normal::<T>() / epsilon::<T>()).powf(power);
         let whole = Dense::from_shape_fn((m, n), |(i, j)| widen(narrow::<T>(noise[(i, j)] + f64::from(i == j) * 9.0)));
         let op = seen(&whole, trans);
-        // The solution of least norm is in the adjoint's range.
+        // The minimum-norm solution lies in the range of the adjoint.
         let least = adjoint(&op).dot(&random::<T>(3, (op.nrows(), k))).mapv(|x| x / 9.0);
         let b = if op.nrows() < op.ncols() { op.dot(&least) } else { random::<T>(2, (op.nrows(), k)) };
         let padded = Dense::from_shape_fn((m.max(n), k), |at| b.get(at).map_or(NAN, |x| x * scale));

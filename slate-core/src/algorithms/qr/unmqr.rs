@@ -1,15 +1,16 @@
-//! Multiplies by a product of Householder reflectors, `Q = H₀ H₁ ...`, many at a time.
+//! Multiplies by a product of Householder reflectors, `Q = H₀ H₁ ...`, one block reflector at a time.
 //!
 //! ```text
-//!   I - V T Vᴴ      larft: a panel of them (Schreiber and Van Loan, SIAM J. Sci. Stat. Comput. 10, 1989)
+//!   I - V T Vᴴ      larft, for one panel (Schreiber and Van Loan, SIAM J. Sci. Stat. Comput. 10, 1989)
 //!   W = T Vᴴ Z      larfb, whose sum runs down each process column
 //!   Z -= V W
 //! ```
 //!
-//! T follows from `Vᴴ V` and the taus, so the panels need not be those that made the reflectors.
+//! T is computed from `Vᴴ V` and the taus, so the panels need not match the panels of the factorization.
 //!
-//! Each rank multiplies its own terms of `Vᴴ Z` by T before they are summed, so all ranks of a process column have the very same W. An
-//! error in W harms small rows of Z only if they get another W than the large rows do.
+//! Each rank multiplies its local contribution to `Vᴴ Z` by T before the all-reduce, so W is bitwise identical on all
+//! ranks of a process column. This matters because an error in W harms the small rows of Z only if they are updated
+//! with a different W than the large rows.
 
 use std::ops::Range;
 
@@ -19,22 +20,24 @@ use crate::dist::Dist;
 use crate::layout::{Axis, Band, Block, Direction, Kind, Place, Span, Trans, panels, share};
 use crate::scalar::Scalar;
 
-/// T costs as much as applying a panel to this share of its width in columns, so few columns get narrow panels.
+/// The number of local columns of Z for each reflector in a panel. The cost of forming T is that of applying the panel
+/// to a number of columns proportional to its width, so a Z with few columns gets narrow panels.
 const COLUMNS_FOR_EACH_REFLECTOR: usize = 6;
 
-/// The reflectors in a panel, for a matrix that has these axes.
+/// Returns the number of reflectors in a panel, when Q is applied to a matrix with the axes `rows` and `cols`.
 pub(in crate::algorithms) fn unmqr_width(place: Place, tuning: Tuning, rows: Axis, cols: Axis) -> usize {
     let widest = tuning.panel;
     let width = (cols.longest() / COLUMNS_FOR_EACH_REFLECTOR).next_power_of_two().clamp(widest.div_ceil(4), widest);
     place.panel_width(width, rows.len / 2).min(rows.len.max(1))
 }
 
-/// Reflector j is column j of `v`, from its unit diagonal down, and `taus[0, j]`, which every rank has.
+/// A sequence of Householder reflectors. Reflector j consists of column j of `v`, from its implicit unit diagonal down,
+/// and `taus[0, j]`. The taus are replicated on every rank.
 #[derive(Clone, Copy)]
 pub(in crate::algorithms) struct Reflectors<T> {
     pub v: Dist<T>,
     pub taus: Block<T>,
-    /// How far below the diagonal they reach.
+    /// The number of rows that the Householder vectors extend below the diagonal.
     pub depth: usize,
 }
 
@@ -43,41 +46,42 @@ impl<T> Reflectors<T> {
         Self { depth: v.rows.len, v, taus }
     }
 
-    /// The rows that some of them act on.
+    /// Returns the rows that the reflectors `cols` act on.
     pub fn rows_of(&self, cols: Range<usize>) -> Range<usize> {
         cols.start..self.v.rows.len.min(cols.end + self.depth)
     }
 }
 
-/// `I - V T Vᴴ`, and the matrix that it is about to multiply.
+/// A block reflector `I - V T Vᴴ`, and the matrix `z` that it will be applied to.
 #[derive(Clone, Copy)]
 pub(super) struct BlockReflector<T> {
-    /// With its zeros and ones, dealt out as the rows of `z` are.
+    /// V, with its zeros and ones stored explicitly. Its rows are distributed like the rows of `z`.
     pub v_mc: Dist<T>,
     pub t: Block<T>,
     pub z: Dist<T>,
 }
 
-/// Room for the V and the T of one step.
+/// The buffers for the V and the T of one step.
 pub(super) struct ReflectorBuffers<T> {
     pub v: Block<T>,
     pub t: Block<T>,
 }
 
+/// The workspace to apply Householder reflectors to a distributed matrix Z.
 pub(in crate::algorithms) struct Unmqr<T> {
     width: usize,
-    /// For this step and the next.
+    /// One set of buffers for the current step, and one for the lookahead step.
     pub(super) buffers: [ReflectorBuffers<T>; 2],
     /// `Vᴴ V`.
     gram: Staged<T>,
-    /// This rank's terms of `Vᴴ Z`.
+    /// This rank's contribution to `Vᴴ Z`.
     projection: Block<T>,
     w: Staged<T>,
     accuracy: Accuracy,
 }
 
 impl<T: Scalar> Unmqr<T> {
-    /// For a matrix that has these axes, or fewer columns.
+    /// Reserves the workspace for a Z with the axes `rows` and `cols`, or with fewer columns.
     pub fn reserve(arena: &mut Arena<'_>, rows: Axis, cols: Axis, accuracy: Accuracy) -> Self {
         Self::with_width(arena, unmqr_width(arena.place, arena.tuning, rows, cols), rows, cols, accuracy)
     }
@@ -94,17 +98,19 @@ impl<T: Scalar> Unmqr<T> {
         }
     }
 
-    /// `z = Q z`, or with any other `trans` `Qᴴ z`. Collective.
+    /// Computes `z = Q z` for `Trans::No`, and `z = Qᴴ z` for any other `trans`. Collective.
     pub fn run(&self, ctx: &Context, q: Reflectors<T>, trans: Trans, z: Dist<T>) {
         self.run_on_parts(ctx, q, trans, |rows| z.row_range(rows));
     }
 
-    /// `z = Q z` for a diagonal `z`, whose columns before a panel are zero in that panel's rows. Collective.
+    /// Computes `z = Q z` for a diagonal `z`. Each panel skips the columns to its left, which are still zero in the
+    /// rows that it acts on. Collective.
     pub fn run_on_diagonal(&self, ctx: &Context, q: Reflectors<T>, z: Dist<T>) {
         self.run_on_parts(ctx, q, Trans::No, |rows| z.sub(rows.clone(), rows.start..z.cols.len));
     }
 
-    /// The same for any Z. `part` gives what is not zero of some of its rows. Collective.
+    /// Applies Q or Qᴴ to a matrix Z with any known pattern of zeros. `part(rows)` returns the submatrix of those rows
+    /// of Z that may be nonzero. Collective.
     pub fn run_on_parts(&self, ctx: &Context, q: Reflectors<T>, trans: Trans, part: impl Fn(Range<usize>) -> Dist<T>) {
         let direction = if trans == Trans::No { Direction::Backward } else { Direction::Forward };
         ctx.look_ahead(
@@ -116,7 +122,7 @@ impl<T: Scalar> Unmqr<T> {
         );
     }
 
-    /// The product of some of the reflectors, ready for `z`. Collective.
+    /// Forms the block reflector of the reflectors `cols`, distributed to match `z`. Collective.
     fn larft(
         &self,
         ctx: &Context,
@@ -129,7 +135,7 @@ impl<T: Scalar> Unmqr<T> {
         let v_mc = Dist::within(buffers.v, z.rows, Axis::whole(width));
         q.v.row_range(0..q.rows_of(cols.clone()).end).seen_as(Kind::UNIT_LOWER).write_out(ctx, cols.clone(), v_mc);
 
-        // The ranks that have the same rows share the work.
+        // The ranks that hold copies of the same rows of V split the work on `Vᴴ V`.
         let copies = Span::All.without(z.rows.span);
         let v_vc = v_mc.local.row_range(share(v_mc.local.rows(), ctx.place().index(copies), ctx.place().count(copies)));
         let gram = self.gram.carve(0, width, width);
@@ -144,8 +150,8 @@ impl<T: Scalar> Unmqr<T> {
         BlockReflector { v_mc, t, z }
     }
 
-    /// Forms W, and returns the columns that are left to update. The sum for each half of them overlaps a product with the other.
-    /// Collective.
+    /// Forms W, and returns the columns of Z that are still to be updated. The columns are split in halves, so that the
+    /// all-reduce for one half overlaps a product with the other half. Collective.
     fn start(&self, ctx: &Context, h: &BlockReflector<T>, trans: Trans) -> Range<usize> {
         let count = h.z.cols.len;
         if h.z.rows.procs == 1 {
@@ -167,7 +173,7 @@ impl<T: Scalar> Unmqr<T> {
         ctx.sum_over(h.z.rows.span, self.w_of(h, &all));
     }
 
-    /// This rank's terms of W, which is T or Tᴴ times `Vᴴ Z`, in some columns.
+    /// Computes this rank's contribution to the columns `cols` of W. W is `T Vᴴ Z`, or `Tᴴ Vᴴ Z` when Qᴴ is applied.
     fn terms_of_w(&self, ctx: &Context, h: &BlockReflector<T>, trans: Trans, cols: &Range<usize>) {
         let z = h.z.col_range(cols.clone()).local;
         let projection = self.projection.carve(0, h.t.rows(), z.cols());
@@ -182,7 +188,7 @@ impl<T: Scalar> Unmqr<T> {
         self.w.carve(own.start * h.t.rows(), h.t.rows(), own.len())
     }
 
-    /// `Z -= V W` in some columns.
+    /// Computes `Z -= V W` in the columns `cols`.
     pub(super) fn update(&self, ctx: &Context, h: &BlockReflector<T>, cols: Range<usize>) {
         let w = self.w_of(h, &cols).device;
         ctx.multiply(self.gemm(-T::one(), h.v_mc.local, w, T::one(), h.z.col_range(cols).local));
@@ -193,7 +199,8 @@ impl<T: Scalar> Unmqr<T> {
     }
 }
 
-/// Completes a `t` of zeros from the part of `G = Vᴴ V` above the diagonal, by `T12 = -T11 G12 T22`. The part below is scratch.
+/// Computes T from the strict upper triangle of `G = Vᴴ V`, recursively by `T12 = -T11 G12 T22`. `t` must be zero on
+/// entry. The lower triangle of `gram` is used as scratch.
 fn triangular_factor<T: Scalar>(ctx: &Context, gram: Block<T>, taus: Block<T>, t: Block<T>) {
     let n = t.rows();
     if n <= ctx.tuning.leaf {

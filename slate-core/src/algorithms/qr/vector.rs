@@ -1,4 +1,4 @@
-//! The product of Q with a vector that every rank has on the host, by which a factorization is checked.
+//! The product of Q with a host vector that is replicated on every rank. Verification uses it to check a factorization.
 
 use super::unmqr::{Reflectors, Unmqr};
 use crate::context::{Arena, Context};
@@ -13,13 +13,13 @@ pub(super) struct QTimesVector<T> {
 }
 
 impl<T: Scalar> QTimesVector<T> {
-    /// For the Q of `a`.
+    /// Reserves the workspace for the Q of `a`.
     pub fn reserve(arena: &mut Arena<'_>, a: Dist<T>) -> Self {
         let column = Column::reserve(arena, a);
         Self { unmqr: Unmqr::reserve(arena, column.dist.rows, column.dist.cols, Accuracy::Componentwise), column }
     }
 
-    /// `Q y`. Collective.
+    /// Returns `Q y`. Collective.
     pub fn run(&self, ctx: &Context, q: Reflectors<T>, y: &[T]) -> Vec<T> {
         self.column.set(ctx, |i| y[i]);
         self.unmqr.run(ctx, q, Trans::No, self.column.dist);

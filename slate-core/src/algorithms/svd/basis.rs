@@ -1,5 +1,5 @@
-//! Makes nearly orthogonal columns orthonormal, by QR. Each keeps its direction as far as the earlier ones let it, and
-//! the result is unitary whatever the rank.
+//! Orthonormalizes nearly orthogonal columns by QR. Each column keeps its direction, apart from its components along
+//! the earlier columns. The result is unitary even if the input is rank deficient.
 
 use crate::algorithms::qr::{Qr, Reflectors, Unmqr};
 use crate::context::{Arena, Context, Staged};
@@ -16,15 +16,15 @@ pub(super) struct Basis<T> {
     unmqr: Unmqr<T>,
 }
 
-/// The columns' QR factorization, in their place.
+/// The QR factorization of the columns, which it has overwritten.
 pub(super) struct Factored<T> {
     reflectors: Reflectors<T>,
-    /// R's, which is real.
+    /// The diagonal of R, which is real.
     pub diagonal: Vec<f64>,
 }
 
 impl<T: Scalar> Basis<T> {
-    /// For two squares.
+    /// Reserves the workspace to orthonormalize `columns` into `q`. Both matrices are square.
     pub fn reserve(arena: &mut Arena<'_>, columns: Dist<T>, q: Dist<T>) -> Self {
         Self {
             columns,
@@ -36,14 +36,14 @@ impl<T: Scalar> Basis<T> {
         }
     }
 
-    /// Collective.
+    /// Overwrites the columns with their QR factorization. Collective.
     pub fn factor(&self, ctx: &Context) -> Factored<T> {
         let reflectors = self.qr.run(ctx, self.columns, self.columns.rows.len, self.taus);
         let diagonal = self.columns.diagonal(ctx, self.diagonal).iter().map(|element| element.parts().0).collect();
         Factored { reflectors, diagonal }
     }
 
-    /// The Q for which R's diagonal is not negative. Collective.
+    /// Forms Q, with its columns' signs chosen so that the diagonal of R is not negative. Collective.
     pub fn form(&self, ctx: &Context, factored: &Factored<T>) -> Dist<T> {
         ctx.clear(self.q.local);
         self.q.set_diagonal(ctx, self.diagonal, |j| real(1f64.copysign(factored.diagonal[j])));

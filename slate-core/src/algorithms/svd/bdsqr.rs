@@ -1,46 +1,50 @@
 //! bdsqr: the QR iteration on a real upper bidiagonal matrix (Demmel and Kahan, SIAM J. Sci. Stat. Comput. 11, 1990).
 //!
-//! A sweep with no shift subtracts nothing, and so changes each singular value by a few roundings of its own size. A shift is taken
-//! only in a block that is so well conditioned that it does no harm. The vectors are accurate to rounding over the relative gaps.
+//! A zero-shift sweep does no subtraction, so it changes each singular value by only a few ε relative to that value. A
+//! shift is used only in a block that is so well conditioned that the shift costs no accuracy. The error of a vector is
+//! about ε divided by its relative gap.
 
 use std::ops::Range;
 
 use crate::device::Rotation;
 use crate::scalar::hypot;
 
-/// An element off the diagonal is dropped if that changes no value by more than this many roundings of its own size.
+/// An off-diagonal element is set to zero if that changes no singular value by more than this many ε, relative to the
+/// value.
 const NEGLIGIBLE: f64 = 10.0;
 
-/// The rotations of one factor that are allowed, over the square of the order. One or two are usual.
-const PATIENCE: usize = 30;
+/// The iteration gives up after this many times n² rotations of each factor. It usually needs n² to 2n².
+const MAX_ROTATIONS_OVER_N2: usize = 30;
 
+/// The state of the QR iteration. It records the rotations of U and V for the caller to apply.
 pub(super) struct Bdsqr {
     d: Vec<f64>,
     e: Vec<f64>,
-    /// What each row and column of the matrix stands for.
+    /// For each index of the bidiagonal matrix, the corresponding column of U and V.
     lines: Vec<Line>,
-    /// The rows from here on are finished.
+    /// The rows from this index on have converged.
     end: usize,
-    /// Where the block starts that was last turned the right way round.
+    /// The first index of the latest block that was oriented to have its large end first.
     oriented_from: usize,
     tolerance: f64,
     steps_left: usize,
-    /// The rotations of the columns of U and of V that have not been taken yet.
+    /// The rotations of the columns of U and of V that the caller has not yet fetched.
     rotations: [Vec<Rotation>; 2],
 }
 
-/// A sweep must run from a block's large end, and all sweeps run downwards. So a block may be reversed and transposed.
+/// Maps an index of the bidiagonal matrix to U and V. A sweep must start at a block's large end, and all sweeps run
+/// downwards, so a block may have been reversed and transposed.
 #[derive(Clone, Copy)]
 struct Line {
-    /// Its column in U and in V.
+    /// The column of U and of V for this index.
     column: usize,
-    /// Whether the rows of its block belong to V, and the columns to U.
+    /// Whether the block is transposed, so that its row rotations apply to V, and its column rotations to U.
     is_transposed: bool,
 }
 
-/// `(c, s, r)` with `c f + s g = r` and `c g - s f = 0`.
+/// Returns the Givens rotation `(c, s, r)` with `c f + s g = r` and `c g - s f = 0`.
 fn givens(f: f64, g: f64) -> (f64, f64, f64) {
-    // The quotients of subnormal numbers by their rounded length would not make a rotation.
+    // Scale first. Subnormal numbers divided by their rounded length would not give `c² + s² = 1`.
     let larger = f.abs().max(g.abs());
     if larger == 0.0 {
         return (1.0, 0.0, 0.0);
@@ -51,7 +55,8 @@ fn givens(f: f64, g: f64) -> (f64, f64, f64) {
 }
 
 impl Bdsqr {
-    /// For the diagonal `d` and the superdiagonal `e`, whose largest element is near 1, and for results of precision `epsilon`.
+    /// Starts the iteration for the diagonal `d` and the superdiagonal `e`, whose largest element must be near 1.
+    /// `epsilon` is the precision wanted of the results.
     pub fn new(d: Vec<f64>, e: Vec<f64>, epsilon: f64) -> Self {
         let n = d.len();
         Self {
@@ -61,12 +66,13 @@ impl Bdsqr {
             end: n,
             oriented_from: n,
             tolerance: NEGLIGIBLE * epsilon,
-            steps_left: PATIENCE * n * n,
+            steps_left: MAX_ROTATIONS_OVER_N2 * n * n,
             rotations: Default::default(),
         }
     }
 
-    /// The next rotations of U and of V: at least `count` of each until the iteration ends, and then none.
+    /// Continues the iteration, and returns the next rotations of U and of V. Each batch has at least `count`
+    /// rotations, except the last. After the iteration has ended, the batches are empty.
     pub fn next_rotations(&mut self, count: usize) -> [Vec<Rotation>; 2] {
         while self.end > 1 && self.steps_left > 0 && self.rotations[0].len() < count {
             self.advance();
@@ -74,14 +80,14 @@ impl Bdsqr {
         std::mem::take(&mut self.rotations)
     }
 
-    /// The singular value of each column, with a sign, or `None` if the iteration has not converged.
+    /// Returns the signed singular value for each column of U and V, or `None` if the iteration has not converged.
     pub fn signed_values(&self) -> Option<Vec<f64>> {
         let mut values = vec![0.0; self.d.len()];
         self.lines.iter().zip(&self.d).for_each(|(line, &value)| values[line.column] = value);
         (self.end <= 1).then_some(values)
     }
 
-    /// Splits the last unfinished block, or else sweeps it once.
+    /// Splits the last unconverged block if possible, and otherwise does one sweep on it.
     fn advance(&mut self) {
         let last = self.end - 1;
         let first = (0..last).rfind(|&i| self.e[i].abs() < f64::MIN_POSITIVE).map_or(0, |i| i + 1);
@@ -114,13 +120,14 @@ impl Bdsqr {
         self.lines[block].iter_mut().for_each(|line| line.is_transposed = !line.is_transposed);
     }
 
-    /// An estimate of a block's least singular value. If an element is negligible, it becomes zero instead.
+    /// Estimates the smallest singular value of the block `first..=last`. If an off-diagonal element is negligible,
+    /// sets it to zero and returns `None` instead.
     fn least_value_unless_split(&mut self, first: usize, last: usize) -> Option<f64> {
         if self.e[last - 1].abs() <= self.tolerance * self.d[last].abs() {
             self.e[last - 1] = 0.0;
             return None;
         }
-        // The reciprocal of the 1-norm of a column of the inverse.
+        // `bound` is the reciprocal of the 1-norm of a column of the inverse.
         let mut bound = self.d[first].abs();
         let mut least = bound;
         for i in first..last {
@@ -134,7 +141,7 @@ impl Bdsqr {
         Some(least)
     }
 
-    /// The lesser singular value of the 2 x 2 block that ends in row `last`.
+    /// Returns the smaller singular value of the 2 x 2 block that ends in row `last`.
     fn least_value_of_corner(&self, last: usize) -> f64 {
         let [f, g, h] = [self.d[last - 1], self.e[last - 1], self.d[last]].map(f64::abs);
         let greater = 0.5 * (hypot(f + h, g) + hypot(f - h, g));
@@ -161,7 +168,7 @@ impl Bdsqr {
     }
 
     fn sweep_with_shift(&mut self, first: usize, last: usize, shift: f64) {
-        // Each rotation folds the bulge into the element beside it.
+        // Each rotation annihilates `bulge` against the adjacent element `kept`.
         let mut kept = (self.d[first].abs() - shift) * (self.d[first].signum() + shift / self.d[first]);
         let mut bulge = self.e[first];
         for i in first..last {
@@ -187,7 +194,7 @@ impl Bdsqr {
         self.e[last - 1] = kept;
     }
 
-    /// Notes the rotations of the rows, and of the columns, `i` and `i + 1`.
+    /// Records the rotation of rows `i` and `i + 1`, and the rotation of columns `i` and `i + 1`.
     fn record(&mut self, i: usize, of_rows: (f64, f64), of_columns: (f64, f64)) {
         let Line { column: x, is_transposed } = self.lines[i];
         let y = self.lines[i + 1].column;

@@ -1,7 +1,8 @@
-//! The SVD of a matrix that is upper bidiagonal already. Its elements determine even the least values and their vectors.
+//! The SVD of a matrix that is already upper bidiagonal. The elements of such a matrix determine even its smallest
+//! singular values and their vectors accurately.
 //!
-//! The first rank runs the [QR iteration](super::bdsqr), which is O(n²), and broadcasts its rotations in batches. Every rank applies
-//! them to its own rows of U and V.
+//! The first rank runs the [QR iteration](super::bdsqr), which is O(n²), and broadcasts its rotations in batches. Every
+//! rank applies them to its own rows of U and V.
 
 use super::bdsqr::Bdsqr;
 use crate::context::{Arena, Context, Staged};
@@ -11,24 +12,25 @@ use crate::error::{Result, ensure};
 use crate::layout::{Axis, Span};
 use crate::scalar::{Scalar, epsilon, magnitude, phase, real};
 
-/// The rotations of one factor in a broadcast.
+/// The target number of rotations of one factor in each broadcast.
 const BATCH: usize = 1 << 14;
 
 pub(super) struct Bidiagonal<T> {
-    /// U and V, if they are wanted, with whole rows on each rank.
+    /// U and V, if they are wanted. Only their rows are distributed, so column rotations need no communication.
     factors: [Option<Dist<T>>; 2],
     vector: Staged<T>,
 }
 
 impl<T: Scalar> Bidiagonal<T> {
-    /// For a matrix of order `n`, and for U and V if each is `wanted`.
+    /// Reserves the workspace for a matrix of order `n`. `wanted` says whether to compute U and whether to compute V.
     pub fn reserve(arena: &mut Arena<'_>, n: usize, wanted: [bool; 2]) -> Self {
         let rows = arena.place.in_pieces(Span::All, n);
         let factors = wanted.map(|wanted| wanted.then(|| Dist::reserve(arena, rows, Axis::whole(n))));
         Self { factors, vector: arena.staged(n, 1) }
     }
 
-    /// The values of the square `b` in descending order. It sets the squares U and V, if they were wanted. Collective.
+    /// Returns the singular values of the square `b`, in descending order. Writes the square U and V to `outputs`, if
+    /// they are wanted. Collective.
     pub fn run(&self, ctx: &Context, b: Dist<T>, outputs: [Option<Dist<T>>; 2]) -> Result<Vec<f64>> {
         let n = b.cols.len;
         let all = ctx.comm(Span::All);
@@ -63,7 +65,8 @@ impl<T: Scalar> Bidiagonal<T> {
         Ok(descending.into_iter().map(|i| values[i].abs()).collect())
     }
 
-    /// Applies the first rank's `batch` to the factors, and says whether this rank must go on. Collective.
+    /// Broadcasts the first rank's `batch` of rotations, and applies it to the factors. Returns whether this rank must
+    /// call again. Collective.
     fn rotate(&self, ctx: &Context, batch: [Vec<Rotation>; 2]) -> bool {
         let mut goes_on = !batch[0].is_empty();
         for (factor, mut rotations) in self.factors.into_iter().zip(batch) {
@@ -79,7 +82,7 @@ impl<T: Scalar> Bidiagonal<T> {
             }));
             goes_on = !rotations.is_empty();
             if goes_on && !factor.local.is_empty() {
-                // A complex row is two real ones.
+                // The rotations are real, so a complex row is treated as two real rows.
                 ctx.submit(Op::<T::Real>::Rotate { a: factor.local.cast(), rotations });
             }
         }
@@ -87,7 +90,8 @@ impl<T: Scalar> Bidiagonal<T> {
     }
 }
 
-/// The diagonals of the unitary L and R for which `Lᴴ B R` has the sizes of B's elements.
+/// Returns the diagonals of the unitary diagonal matrices L and R for which `Lᴴ B R` holds the absolute values of B's
+/// elements.
 fn phases<T: Scalar>(d: &[T], e: &[T]) -> [Vec<T>; 2] {
     let mut left = Vec::new();
     let mut right = vec![T::one()];

@@ -1,10 +1,12 @@
-//! The SVD of a triangle R by the eigenproblem of `[0 Rᴴ; R 0]`, whose values are ±σ, with the vectors `[v; ±u] / √2`.
+//! The SVD of a triangular matrix R from the eigenproblem of the augmented matrix `[0 Rᴴ; R 0]`. Its eigenvalues are
+//! ±σ, and its eigenvectors are `[v; ±u] / √2`.
 //!
-//! The indices of u and v are interleaved. A reduction in one stage then never mixes rows with columns. It is the
-//! bidiagonalization of Golub and Kahan (SIAM J. Numer. Anal. 2, 1965), and keeps the small values of a graded matrix.
+//! The indices of u and v are interleaved, so a one-stage tridiagonal reduction never mixes rows of R with columns of
+//! R. The reduction is then the bidiagonalization of Golub and Kahan (SIAM J. Numer. Anal. 2, 1965), which preserves
+//! the small singular values of a graded matrix.
 //!
-//! U has the even indices, so it is Rᴴ that is bidiagonalized. However A was scaled, Rᴴ has falling columns, and only then does the
-//! tridiagonal matrix determine the small vectors well.
+//! U has the even indices, so the matrix that is bidiagonalized is Rᴴ. The columns of Rᴴ decrease in size however A was
+//! scaled. The tridiagonal matrix determines the vectors of the small singular values well only with such columns.
 
 use super::basis::Basis;
 use super::{Side, square};
@@ -16,7 +18,8 @@ use crate::layout::{Band, Span};
 use crate::scalar::Scalar;
 
 pub(super) struct Doubled<T: Scalar> {
-    /// Its first square holds half of the vectors afterwards, and the one below that their basis.
+    /// The augmented matrix, of order 2n. After the eigensolve, its top left n x n block holds the u or v halves of the
+    /// eigenvectors, and the block below holds their orthonormalized form.
     matrix: Dist<T>,
     solver: Solver<T>,
     vectors: Option<DoubledVectors<T>>,
@@ -27,13 +30,13 @@ struct DoubledVectors<T> {
     basis: Basis<T>,
 }
 
-/// The `n` even or odd indices from `first` on.
+/// Returns the `n` indices `first`, `first + 2`, and so on.
 fn alternate(first: usize, n: usize) -> Vec<usize> {
     (first..).step_by(2).take(n).collect()
 }
 
 impl<T: Scalar> Doubled<T> {
-    /// For a triangle of order `n`.
+    /// Reserves the workspace for only the singular values of a triangular matrix of order `n`.
     pub fn for_values(arena: &mut Arena<'_>, n: usize) -> Self {
         let matrix = square(arena, 2 * n);
         let solver = Solver::within_routine(arena, matrix, &Spectrum::Indices(n..2 * n), None);
@@ -48,7 +51,8 @@ impl<T: Scalar> Doubled<T> {
         Self { matrix, solver, vectors: Some(DoubledVectors { z, basis: Basis::reserve(arena, half, q) }) }
     }
 
-    /// The values in descending order. `deliver` gets each of the `wanted` factors in turn. Collective.
+    /// Returns the singular values in descending order. Calls `deliver` with each of the `wanted` factors in turn.
+    /// Collective.
     pub fn run(
         &self,
         ctx: &Context,
@@ -63,7 +67,8 @@ impl<T: Scalar> Doubled<T> {
         r.h().to(self.matrix).placing_rows(&odd).placing(&even).only(Band::LOWER).run(ctx);
         let values = self.solver.solve(ctx, self.solver.grading(ctx))?;
 
-        // The halves of the vectors are orthogonal only to rounding over the sum of their values.
+        // The u halves of two eigenvectors are orthogonal only to about ε ‖R‖ / (σᵢ + σⱼ), as are the v halves. So each
+        // factor is orthonormalized.
         let descending: Vec<usize> = (0..n).rev().collect();
         for &side in wanted {
             let DoubledVectors { z, basis } = self.vectors.as_ref().expect("the plan has what is wanted");

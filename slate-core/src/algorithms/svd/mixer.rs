@@ -1,7 +1,8 @@
 //! A random orthogonal matrix W, the same in every run.
 //!
-//! QDWH's QR factorizations are backward stable only with column pivoting. Those of `X W` need none, since any k of its
-//! columns span nearly as much as the best k of X (Demmel, Dumitriu and Holtz, Numer. Math. 108, 2007).
+//! QDWH's QR factorizations are backward stable only with column pivoting. The iteration on `X W` needs no pivoting,
+//! since any k columns of `X W` span nearly as much as the best k columns of X (Demmel, Dumitriu and Holtz, Numer.
+//! Math. 108, 2007).
 
 use crate::algorithms::qr::{Qr, Reflectors, Unmqr};
 use crate::context::{Arena, Context, Staged};
@@ -13,14 +14,14 @@ use crate::scalar::{Scalar, real, scattered};
 pub(super) struct Mixer<T> {
     reflectors: Dist<T>,
     taus: Staged<T>,
-    /// Some of this rank's columns, on their way from the host.
+    /// A staging buffer for a block of this rank's random columns, which are generated on the host.
     noise: Staged<T>,
     qr: Qr<T>,
     unmqr: Unmqr<T>,
 }
 
 impl<T: Scalar> Mixer<T> {
-    /// For a square `x`.
+    /// Reserves the workspace for a square `x`.
     pub fn reserve(arena: &mut Arena<'_>, x: Dist<T>) -> Self {
         Self {
             reflectors: Dist::reserve(arena, x.rows, x.cols),
@@ -31,7 +32,7 @@ impl<T: Scalar> Mixer<T> {
         }
     }
 
-    /// Runs `work` while `x` is `x W`, and then multiplies it by `Wᴴ`. Collective.
+    /// Multiplies `x` by W from the right, runs `work`, and then multiplies `x` by `Wᴴ`. Collective.
     pub fn around<R>(&self, ctx: &Context, x: Dist<T>, work: impl FnOnce() -> R) -> R {
         let w = self.generate(ctx);
         self.unmqr.run(ctx, w, Trans::Adjoint, x.h());

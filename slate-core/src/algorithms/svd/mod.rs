@@ -1,4 +1,5 @@
-//! The singular value decomposition: QR, and then that of the triangle. A wide matrix is the adjoint of a tall one.
+//! The singular value decomposition: a QR factorization, followed by the SVD of R. A wide matrix is handled through its
+//! adjoint, which is tall.
 //!
 //! ```text
 //!                  values alone                  with vectors
@@ -35,17 +36,20 @@ use doubled::Doubled;
 use scaling::{Class, Orders, Scaling, Survey};
 use vectors::ByPolar;
 
-/// The singular values of `a`, in descending order and equal on every rank. Collective.
+/// Returns the singular values of `a` in descending order, identical on every rank. Collective.
 ///
-/// For an m x n matrix there are k = min(m, n). If given, `u` (m x k) and `vh` (k x n) become the orthonormal factors of
-/// `A = U Σ Vᴴ`, whatever A's rank. Each is the same with or without the other. `a` is overwritten. The workspace is
-/// about 8 matrices of k x k with vectors, and 4 without.
+/// An m x n matrix has k = min(m, n) singular values. If given, `u` (m x k) and `vh` (k x n) receive the orthonormal
+/// factors of `A = U Σ Vᴴ`, even if A is rank deficient. Neither factor depends on whether the other is requested. `a`
+/// is overwritten. The workspace is about 8 matrices of k x k with vectors, and 4 without.
 ///
-/// If the rows or the columns differ in size by over 100, the small values and their vectors are accurate at their own
-/// scale. That takes longer, and with vectors up to 14 matrices. It holds in any order if the largest row or column has no
-/// zeros; those of a sparser matrix must fall from one end. A square or tall upper bidiagonal matrix keeps all its values and
-/// vectors. Else errors are
-/// relative to the norm.
+/// In general, errors are relative to the norm of A. Two kinds of matrices get more accurate results.
+///
+/// If the rows or the columns differ in size by a factor over 100, the small singular values and their vectors are
+/// accurate at their own scale. This takes longer, and with vectors needs up to 14 matrices of workspace. The rows and
+/// columns may be in any order if the largest row or column has no zeros. In a sparser matrix, their sizes must
+/// decrease from one end.
+///
+/// For a square or tall upper bidiagonal matrix, all singular values and vectors are accurate at their own scale.
 ///
 /// # Errors
 /// `NotFinite`, `Shape`, `Grid`, `Inconsistent` and `OutOfMemory`, after which nothing has changed. `NoConvergence` if
@@ -86,7 +90,7 @@ pub fn gesvd<T: Scalar>(
         if m < n { Decomposition { a: a.stored, u: v, v: u } } else { Decomposition { a: a.stored, u, v } }
     };
 
-    // The method, and so the workspace, depends on the elements.
+    // A first pass classifies the matrix, because the method, and so the workspace, depends on its elements.
     let Scaling { largest, class } = frame(Access::Read).run(
         ctx,
         |(a, _), arena| Survey::reserve(arena, a.stored),
@@ -112,13 +116,14 @@ pub fn gesvd<T: Scalar>(
     )
 }
 
-/// `a = u Σ vᴴ`, for an `a` that is not wide.
+/// The operands of `a = u Σ vᴴ`, where `a` is square or tall.
 struct Decomposition<T> {
     a: Dist<T>,
     u: Option<Dist<T>>,
     v: Option<Dist<T>>,
 }
 
+/// Reserves a block-cyclic n x n matrix.
 fn square<T: Scalar>(arena: &mut Arena<'_>, n: usize) -> Dist<T> {
     let [rows, cols] = [Span::Rows, Span::Cols].map(|span| arena.place.cyclic(span, n, arena.tuning.block));
     Dist::reserve(arena, rows, cols)
@@ -141,7 +146,7 @@ impl<'a, T: Scalar> Gesvd<'a, T> {
         }
     }
 
-    /// The values, and the factors that are wanted. Collective.
+    /// Returns the singular values, and writes the factors that are wanted. Collective.
     fn run(&self, ctx: &Context, svd @ &Decomposition { a, u, v }: &Decomposition<T>) -> Result<Vec<f64>> {
         let n = a.cols.len;
         match self {
@@ -154,7 +159,7 @@ impl<'a, T: Scalar> Gesvd<'a, T> {
     }
 }
 
-/// The QR factorization, and then the SVD of its triangle.
+/// The workspace for a QR factorization followed by the SVD of R.
 struct ByQr<'a, T: Scalar> {
     sorting: Option<Sorting<'a, T>>,
     factorization: Factorization<T>,
@@ -162,7 +167,7 @@ struct ByQr<'a, T: Scalar> {
     method: Method<T>,
 }
 
-/// The orders of a graded matrix, and room to make them in A and to undo them in U.
+/// The row and column permutations of a graded matrix, and the buffers to apply them to A and to undo them in U.
 struct Sorting<'a, T> {
     orders: &'a Orders,
     for_a: PanelBuffers<T>,
@@ -202,7 +207,7 @@ impl<'a, T: Scalar> ByQr<'a, T> {
         Self { sorting, factorization, unmqr, method }
     }
 
-    /// The values, and the factors that are wanted. Collective.
+    /// Returns the singular values, and writes the factors that are wanted. Collective.
     fn run(&self, ctx: &Context, &Decomposition { a, u, v }: &Decomposition<T>) -> Result<Vec<f64>> {
         let n = a.cols.len;
         if let Some(Sorting { orders, for_a, .. }) = &self.sorting {

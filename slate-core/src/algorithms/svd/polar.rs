@@ -1,6 +1,8 @@
-//! The QDWH iteration towards the unitary polar factor (Nakatsukasa, Bai and Gygi, SIAM J. Matrix Anal. Appl. 31, 2010).
+//! The QDWH iteration towards the unitary polar factor (Nakatsukasa, Bai and Gygi, SIAM J. Matrix Anal. Appl. 31,
+//! 2010).
 //!
-//! Each step maps every singular value by the best rational function of degree (3, 2) on [l, 1], and keeps the vectors.
+//! Each step keeps the singular vectors, and maps the singular values from [l, 1] towards 1 by the best rational
+//! function of degree (3, 2).
 
 use std::f64::consts::SQRT_2;
 
@@ -16,28 +18,31 @@ use crate::error::{Error, ErrorKind, Result, error};
 use crate::layout::{Band, Kind, Uplo};
 use crate::scalar::{Scalar, epsilon, real};
 
-/// Up to this weight, `I + c Xᴴ X` is so well conditioned that its Cholesky factor can stand in for a QR factorization.
+/// Up to this value of the weight c, `I + c Xᴴ X` is so well conditioned that a Cholesky factorization can replace the
+/// QR factorization.
 const WELL_CONDITIONED: f64 = 100.0;
 
-/// The iteration ends once the singular values are above this. `Xᴴ R` then has R's right vectors, in the same order and
-/// at least half as far apart, and only those are wanted of it.
+/// The iteration ends once the singular values of X exceed this bound. Full convergence is not needed, because only R's
+/// right singular vectors are wanted. `Xᴴ R` then has those vectors, in the same order and with gaps at least half as
+/// large.
 const CLOSE_ENOUGH: f64 = 0.8;
 
 /// Whether the iteration runs on X times a [random matrix](super::mixer).
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Mixing {
-    /// If the condition number κ is over n². Without it, the error on smooth matrices is about √κ / 10 roundings.
+    /// Mix only if the condition number κ exceeds n². Without mixing, the error on smooth matrices is about ε √κ / 10.
     IfIllConditioned,
     Always,
 }
 
+/// The iterate X, and the workspace of the QDWH iteration.
 pub(super) struct Polar<T> {
     x: Dist<T>,
-    /// Each is two squares, one above the other.
+    /// The 2n x n matrix `[√c X; I]` of a QR-based step. `q` has the same shape, and receives its Q.
     stack: Dist<T>,
     q: Dist<T>,
     of_x: NormWorkspace<T>,
-    /// Of the upper triangle at the top of `q`.
+    /// The norm workspace for the upper triangle of the top n x n block of `q`.
     of_triangle: NormWorkspace<T>,
     taus: Staged<T>,
     mixer: Mixer<T>,
@@ -51,7 +56,7 @@ pub(super) fn not_converged() -> Error {
     error(ErrorKind::NoConvergence, "gesvd: the polar iteration did not converge")
 }
 
-/// The a, b and c of `x (a + b x²) / (1 + c x²)`.
+/// Returns the weights a, b and c of the map `x (a + b x²) / (1 + c x²)`, for singular values in [l, 1].
 fn weights(l: f64) -> [f64; 3] {
     let d = (4.0 * (1.0 - l * l) / l.powi(4)).cbrt();
     let a = (1.0 + d).sqrt() + (2.0 - d + 2.0 * (2.0 - l * l) / (l * l * (1.0 + d).sqrt())).sqrt();
@@ -77,7 +82,8 @@ impl<T: Scalar> Polar<T> {
         }
     }
 
-    /// Overwrites X, which starts as an upper triangle. Collective.
+    /// Overwrites X, which must be upper triangular on entry, with an approximation of its unitary polar factor.
+    /// Collective.
     pub fn run(&self, ctx: &Context, mixing: Mixing) -> Result<()> {
         let size = self.of_x.frobenius_norm(ctx);
         let inverse = self.q.row_range(0..self.x.rows.len);
@@ -92,7 +98,7 @@ impl<T: Scalar> Polar<T> {
         self.x.copy_to(ctx, inverse);
         self.work.trtri(ctx, inverse.seen_as(Kind::UPPER));
 
-        // Singular values under the rounding error need not rise: any vectors will do for them.
+        // Singular values below ε need not converge to 1, since any vectors are acceptable for them.
         let least = (1.0 / self.of_triangle.frobenius_norm(ctx)).max(epsilon::<T>());
         let is_ill_conditioned = least <= (self.x.rows.len as f64).powi(-2).max(epsilon::<T>());
         if is_ill_conditioned || mixing == Mixing::Always {
@@ -102,7 +108,7 @@ impl<T: Scalar> Polar<T> {
         }
     }
 
-    /// From an X whose singular values are between `least` and 1.
+    /// Runs the iteration on an X whose singular values lie between `least` and 1.
     fn iterate(&self, ctx: &Context, mut least: f64) -> Result<()> {
         while least < CLOSE_ENOUGH {
             let [a, b, c] = weights(least);
@@ -117,12 +123,12 @@ impl<T: Scalar> Polar<T> {
         Ok(())
     }
 
-    /// `to = c Xᴴ X + beta to`.
+    /// Computes `to = c Xᴴ X + beta to`.
     fn gram(&self, ctx: &Context, c: f64, beta: T, to: Structured<T>) {
         Product::new(real(c), self.x.h().seen_as(Kind::General), self.x, beta, to).run(ctx, &self.work.pairs);
     }
 
-    /// `√c X (I + c Xᴴ X)⁻¹`, which is `Q₁ Q₂ᴴ` if `[√c X; I] = [Q₁; Q₂] R`. Q₂ is triangular.
+    /// Returns `√c X (I + c Xᴴ X)⁻¹`, computed as `Q₁ Q₂ᴴ` from `[√c X; I] = [Q₁; Q₂] R`. Q₂ is triangular.
     fn by_qr(&self, ctx: &Context, c: f64) -> Dist<T> {
         let n = self.x.rows.len;
         let q1 = self.q.row_range(0..self.x.rows.len);
@@ -135,7 +141,7 @@ impl<T: Scalar> Polar<T> {
         q1
     }
 
-    /// `X (I + c Xᴴ X)⁻¹`.
+    /// Returns `X (I + c Xᴴ X)⁻¹`, computed by a Cholesky factorization and two triangular solves.
     fn by_cholesky(&self, ctx: &Context, c: f64) -> Result<Dist<T>> {
         let [gram, term] = [self.stack, self.q].map(|both| both.row_range(0..self.x.rows.len));
         gram.set_identity(ctx);

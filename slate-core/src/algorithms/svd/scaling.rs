@@ -1,4 +1,5 @@
-//! Finds out whether a matrix is bidiagonal, or has rows or columns that differ much in size, and the order in which to reduce those.
+//! Classifies a matrix for the SVD as bidiagonal, graded or ordinary. A graded matrix has rows or columns that differ
+//! greatly in size, and also gets the order in which to reduce them.
 
 use crate::algorithms::grading::{End, Grading};
 use crate::algorithms::norm::NormWorkspace;
@@ -9,7 +10,7 @@ use crate::error::{Result, require_finite};
 use crate::layout::Kind;
 use crate::scalar::Scalar;
 
-/// A row or a column is small if it is under the largest by this factor.
+/// A row or column counts as small if the largest element of the matrix exceeds all of its elements by this factor.
 const SPREAD: f64 = 100.0;
 
 pub(super) struct Scaling {
@@ -18,31 +19,32 @@ pub(super) struct Scaling {
     pub class: Class,
 }
 
-/// What decides the method.
+/// The class of a matrix, which decides the SVD method.
 pub(super) enum Class {
     Ordinary,
     Graded(Orders),
     UpperBidiagonal,
 }
 
-/// Which row, and which column, goes to each place.
+/// The permutations of a graded matrix. Position i receives row `rows[i]` and column `cols[i]`.
 pub(super) struct Orders {
     pub rows: Vec<usize>,
     pub cols: Vec<usize>,
 }
 
+/// A matrix, and the workspace to classify it.
 pub(super) struct Survey<T> {
     a: Dist<T>,
     totals: Staged<f64>,
 }
 
 impl<T: Scalar> Survey<T> {
-    /// For an `a` that is not wide.
+    /// Reserves the workspace for a square or tall `a`.
     pub fn reserve(arena: &mut Arena<'_>, a: Dist<T>) -> Self {
         Self { a, totals: arena.staged(a.local.rows().max(a.local.cols()), 1) }
     }
 
-    /// Collective.
+    /// Returns the largest magnitude and the class of the matrix, or fails if an element is not finite. Collective.
     pub fn run(&self, ctx: &Context) -> Result<Scaling> {
         let a = self.a;
         let largest = self.norms(a).max_norm(ctx);
@@ -58,7 +60,7 @@ impl<T: Scalar> Survey<T> {
         let [row_sizes, col_sizes] = [a.t(), a].map(|lines| self.norms(lines).largest_in_all_columns(ctx));
         let is_dense = self.largest_is_full(ctx, a, &col_sizes, &row_sizes)
             || self.largest_is_full(ctx, a.t(), &row_sizes, &col_sizes);
-        // Sorting would mingle the blocks of a sparse matrix.
+        // A sparse matrix is at most reversed, because sorting would interleave its blocks.
         let order = |sizes: &[f64], is_graded: bool| {
             let mut order: Vec<usize> = (0..sizes.len()).collect();
             if is_graded && is_dense {
@@ -84,8 +86,9 @@ impl<T: Scalar> Survey<T> {
         NormWorkspace::within(self.totals, a, Kind::General)
     }
 
-    /// Whether a singular value depends on the small columns of `lines`: there are some, other than zero, and the large
-    /// ones are fewer than the values. A tall matrix has small rows by chance.
+    /// Returns whether a singular value depends on the small columns of `lines`, which is A or its transpose. This is
+    /// so if some small columns are nonzero, and there are fewer large columns than singular values. The second
+    /// condition excludes a tall matrix that has some small rows by chance.
     fn is_graded(&self, ctx: &Context, lines: Dist<T>, largest: f64) -> bool {
         let sizes = self.norms(lines).largest_in_columns(ctx);
         let mut counts = [largest / SPREAD, 0.0].map(|least| sizes.iter().filter(|&&size| size > least).count());
@@ -94,7 +97,7 @@ impl<T: Scalar> Survey<T> {
         large < nonzero.min(self.a.cols.len)
     }
 
-    /// Whether the largest column of `lines` has an element in every row that has any.
+    /// Returns whether the largest column of `lines` is nonzero in every row that is not entirely zero.
     fn largest_is_full(&self, ctx: &Context, lines: Dist<T>, col_sizes: &[f64], row_sizes: &[f64]) -> bool {
         let largest = (0..col_sizes.len()).max_by(|&i, &j| col_sizes[i].total_cmp(&col_sizes[j])).unwrap_or(0);
         let elements = self.norms(lines.col_range(largest..largest + 1).t()).largest_in_all_columns(ctx);

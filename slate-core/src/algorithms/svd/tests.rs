@@ -17,7 +17,7 @@ fn check<T: Scalar>(
     placements: [Placement; 3],
     alone: [bool; 2],
 ) {
-    // The shift makes a family's matrix other than Hermitian.
+    // The cyclic shift of the rows makes the family's matrix non-Hermitian.
     let k = m.min(n);
     let square = family.matrix::<T>(m.max(n));
     let whole = Dense::from_shape_fn((m, n), |(i, j)| square[((i + 3) % m, j)]);
@@ -60,7 +60,7 @@ fn any_shape_and_rank_has_orthonormal_factors_whichever_are_wanted() {
     });
 }
 
-/// The values, and U and Vᴴ if they have places.
+/// Returns the singular values. If `for_sides` gives placements for U and Vᴴ, also checks and returns those factors.
 fn decompose<T: Scalar>(
     ctx: &Context,
     whole: &Dense,
@@ -108,7 +108,7 @@ fn scaled_rows_or_columns_keep_their_small_values_and_vectors_in_any_order() {
         is_adjoint: bool,
         (for_a, for_sides): (Placement, Option<[Placement; 2]>),
     ) {
-        // Orthonormal columns with these lengths are U Σ, and V is a permutation.
+        // Orthonormal columns scaled to these lengths form U Σ, so V is a permutation.
         let sizes: Vec<f64> = (0..n).map(|i| epsilon::<T>().powf(1.5 * i as f64 / n as f64)).collect();
         let rank_of = |j: usize| [j, n - 1 - j, if j.is_multiple_of(2) { j / 2 } else { n - 1 - j / 2 }][order];
         let q = oracle::orthonormal(random::<T>(1, (m, n)));
@@ -163,7 +163,8 @@ fn a_companion_matrix_and_a_bidiagonal_one_keep_their_small_values() {
 fn a_bidiagonal_matrix_has_the_small_values_and_vectors_that_lapack_finds() {
     use slate_testkit::lapack::Argument::*;
     fn check<T: Scalar>(ctx: &Context, kind: usize, (m, n): (usize, usize), [for_a, for_u, for_vh]: [Placement; 3]) {
-        // Falling, rising, graded in no order, and with a tiny value though its elements are alike.
+        // The four kinds are: decreasing sizes, increasing sizes, random sizes, and similar sizes with a tiny singular
+        // value.
         let size = |i: usize, j: usize| {
             let depth =
                 [i as f64 / n as f64, 1.0 - i as f64 / n as f64, oracle::noise(1, i, j).re.abs() / 4.0, 0.0][kind];
@@ -179,7 +180,7 @@ fn a_bidiagonal_matrix_has_the_small_values_and_vectors_that_lapack_finds() {
         let (values, sides) = decompose::<T>(ctx, &whole, for_a, Some([for_u, for_vh]));
         assert_eq!(decompose::<T>(ctx, &whole, for_a, None).0, values);
 
-        // Phases change no element's size in the vectors.
+        // LAPACK gets the elements' absolute values. Removing the phases does not change the magnitudes in the vectors.
         let sizes = |a: &Dense| a.slice(ndarray::s![..n, ..]).mapv(|x| x.norm().into());
         let [mut a, mut u, mut vh] = [(); 3].map(|()| sizes(&whole));
         let mut expected = vec![0.0; n];

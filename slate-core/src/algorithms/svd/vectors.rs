@@ -1,8 +1,8 @@
 //! The singular vectors of a triangle R, after Nakatsukasa and Higham (SIAM J. Sci. Comput. 35, 2013).
 //!
-//! V is the eigenvectors of the Hermitian polar factor. With the values in descending order, the QR factorization of
-//! `R V` is `U Σ` to within rounding, and its U is orthonormal whatever the rank. What that factorization leaves above the
-//! diagonal is the backward error, so every result is checked.
+//! V holds the eigenvectors of the Hermitian polar factor of R. With the singular values in descending order, the QR
+//! factorization of `R V` is `U Σ` to within rounding. This U is orthonormal even if R is rank deficient. The part of
+//! that factorization above the diagonal is the backward error, so every result is checked.
 
 use super::basis::Basis;
 use super::polar::{Mixing, Polar, not_converged};
@@ -16,13 +16,14 @@ use crate::error::Result;
 use crate::layout::{Band, Kind, Span};
 use crate::scalar::{Scalar, epsilon, real};
 
+/// The workspace for the SVD of a triangular matrix by the polar decomposition.
 pub(super) struct ByPolar<T: Scalar> {
     /// The polar iterate, and then `R V`.
     x: Dist<T>,
     /// The Hermitian factor, and then U.
     h: Dist<T>,
     v: Dist<T>,
-    /// Of what lies above the diagonal of `x`.
+    /// The norm workspace for the strict upper triangle of `x`.
     above: NormWorkspace<T>,
     polar: Polar<T>,
     work: PanelBuffers<T>,
@@ -49,7 +50,8 @@ impl<T: Scalar> ByPolar<T> {
         }
     }
 
-    /// The values in descending order. `deliver` gets each of the `wanted` factors in turn. Collective.
+    /// Returns the singular values in descending order. Calls `deliver` with each of the `wanted` factors in turn.
+    /// Collective.
     pub fn run(
         &self,
         ctx: &Context,
@@ -58,7 +60,8 @@ impl<T: Scalar> ByPolar<T> {
         mut deliver: impl FnMut(Side, Dist<T>),
     ) -> Result<Vec<f64>> {
         let n = self.x.rows.len as f64;
-        // The roundings of R's norm that each attempt may be off by: the usual number, and then the most that is right.
+        // There are up to two attempts. Each allows a backward error of `roundings` times ε ‖R‖. The first limit is the
+        // usual error, and the second is the largest that still counts as correct.
         for (mixing, roundings) in [(Mixing::IfIllConditioned, 24.0 + n.sqrt()), (Mixing::Always, 64.0 + 4.0 * n)] {
             self.find_v(ctx, r, mixing)?;
             let values = ctx.stage("left", || self.find_values(ctx, r, roundings, wanted));
@@ -76,7 +79,8 @@ impl<T: Scalar> ByPolar<T> {
             ctx.clear(x.local);
             r.stored.to(x).only(Band::UPPER).run(ctx);
             self.polar.run(ctx, mixing)?;
-            // The sign makes the eigensolver's ascending order the descending one.
+            // The Hermitian factor is negated, so that the eigensolver's ascending order gives descending singular
+            // values.
             Product::triangular(real(-0.5), r.t().conj(), x).run(ctx, &self.work.pairs);
             x.copy_to(ctx, h);
             x.h().to(h).added().only(Band::LOWER).run(ctx);
@@ -86,7 +90,8 @@ impl<T: Scalar> ByPolar<T> {
         if grading.largest.is_finite() { self.solver.solve(ctx, grading).map(drop) } else { Err(not_converged()) }
     }
 
-    /// The values, and U if it is wanted, unless `U Σ Vᴴ` would be off by over so many `roundings`.
+    /// Returns the singular values, and forms U if it is wanted. Returns `None` if the backward error of `U Σ Vᴴ`
+    /// exceeds `roundings` times ε ‖R‖.
     fn find_values(&self, ctx: &Context, r: Structured<T>, roundings: f64, wanted: &[Side]) -> Option<Vec<f64>> {
         self.v.copy_to(ctx, self.x);
         Product::triangular(T::one(), r, self.x).run(ctx, &self.work.pairs);

@@ -8,27 +8,28 @@ use crate::dist::{Dist, Structured};
 use crate::error::Result;
 use crate::scalar::{Scalar, real};
 
-/// Two vectors for which the eigenvectors have `Zᴴ left = Λ Zᴴ right`, and the sizes of A and B. It is taken before those are overwritten.
+/// The data about A and B that is saved before they are overwritten, to check a generalized eigenproblem. Correct
+/// eigenpairs satisfy `Zᴴ left = Λ Zᴴ right`. `a_size` and `b_size` are the scales of A and B for the error bound.
 pub(in crate::algorithms) struct Witness<T> {
     left: Vec<T>,
     right: Vec<T>,
     a_size: f64,
-    /// The trace, which is the square of the Frobenius norm of B's factor.
+    /// The trace of B, which is the squared Frobenius norm of its Cholesky factor.
     b_size: f64,
 }
 
-/// What a generalized problem was reduced by, and to.
+/// The facts about the reduction of a generalized eigenproblem to standard form that the check needs.
 pub(in crate::algorithms) struct Reduced<T> {
     pub pencil: Pencil,
-    /// B's factor.
+    /// The Cholesky factor of B.
     pub l: Structured<T>,
     /// The size of the reduced matrix's largest element.
     pub largest: f64,
 }
 
 impl<T: Scalar> Probe<T> {
-    /// Around `run`, which gives eigenvalues of `a`, and sets their vectors in `z` as far as it has columns. Values without vectors
-    /// are checked only if they are `all` wanted. Collective.
+    /// Calls `run`, and checks its result. `run` returns eigenvalues of `a`, and writes as many eigenvectors as fit in
+    /// `z`. Without `z`, the check is made only if `all` eigenvalues are wanted. Collective.
     pub fn diagonalizing(
         &self,
         ctx: &Context,
@@ -64,7 +65,8 @@ impl<T: Scalar> Probe<T> {
         Ok(values)
     }
 
-    /// What [`Probe::judge_pencil`] will need of `a`, and of `b`, which is B or its factor. Collective.
+    /// Saves what [`Probe::judge_pencil`] will need to know about `a` and `b`. `b` is B or its Cholesky factor. Returns
+    /// `None` if verification is off. Collective.
     pub fn witness(&self, ctx: &Context, pencil: Pencil, a: Structured<T>, b: Structured<T>) -> Option<Witness<T>> {
         let matvec = self.matvec?;
         let (factors, b_norm) = match b.kind.is_mirrored() {
@@ -75,13 +77,13 @@ impl<T: Scalar> Probe<T> {
         let times_b = |y: &[T]| matvec.times_product(ctx, &factors, y.to_vec());
         let y = random::<T>(a.stored.rows.len);
         let image = times_b(&y);
-        // No form divides by B or its factor, which would enlarge the rounding errors.
+        // No case solves with B or its factor, which would amplify the rounding errors.
         let (left, right) = match pencil {
             Pencil::AxLambdaBx => (times_a(&y), image),
             Pencil::ABxLambdaX => (times_b(&times_a(&image)), image),
             Pencil::BAxLambdaX => (times_a(&image), y),
         };
-        // The last term is NaN if the probe has overflowed.
+        // The last term is NaN if the probe has overflowed, which disables the check.
         let a_size = matvec.size(ctx, a) + 0.0 * length(left.iter().copied());
         Some(Witness { left, right, a_size, b_size: matvec.size_for(b_norm) })
     }
@@ -99,7 +101,8 @@ impl<T: Scalar> Probe<T> {
         let z = filled(z, values);
         let count = z.stored.cols.len as f64;
         let z_size = self.size_of_result(ctx, matvec, z);
-        // The errors are those of the reduced matrix. If B is nearly singular, that is far larger than the wanted values may be.
+        // The errors scale with the norm of the reduced matrix. If B is nearly singular, that norm can be far larger
+        // than the wanted eigenvalues.
         let c_size = matvec.size_for(largest * matvec.len as f64);
         let size = match pencil {
             Pencil::AxLambdaBx => (a_size + c_size * b_size) * z_size,
@@ -107,7 +110,7 @@ impl<T: Scalar> Probe<T> {
             Pencil::BAxLambdaX => (a_size * b_size + c_size) * z_size.max((b_size * count).sqrt()),
         };
 
-        // In the last form the vectors are orthogonal in B's inverse, which is not checked.
+        // For `B A x = λ x`, the vectors are orthogonal with respect to B⁻¹, which is not checked.
         let x = random(z.stored.cols.len);
         let image = (pencil != Pencil::BAxLambdaX).then(|| matvec.times_product(ctx, &[l, l.h(), z], x.clone()));
         let vectors = Vec::from_iter([&left, &right].into_iter().chain(&image).map(Vec::as_slice));
@@ -118,7 +121,8 @@ impl<T: Scalar> Probe<T> {
         })
     }
 
-    /// Around `run`, which reduces `a` by B's factor `l`. Collective.
+    /// Calls `run`, and checks its result. `run` reduces `a` to standard form, using the Cholesky factor `l` of B.
+    /// Collective.
     pub fn reducing(
         &self,
         ctx: &Context,
@@ -131,12 +135,12 @@ impl<T: Scalar> Probe<T> {
             run();
             return Ok(());
         };
-        // The result C has `L C Lᴴ = A` in the first form, and else `C = Lᴴ A L`.
+        // The result C satisfies `L C Lᴴ = A` for `A x = λ B x`, and `C = Lᴴ A L` for the other two forms.
         let divides = pencil == Pencil::AxLambdaBx;
         let (before, after) = if divides { (vec![a], vec![l, a, l.h()]) } else { (vec![l.h(), a, l], vec![a]) };
         let x = random(a.stored.rows.len);
         let expected = matvec.times_product(ctx, &before, x.clone());
-        // The last term is NaN if the probe has overflowed.
+        // The last term is NaN if the probe has overflowed, which disables the check.
         let a_size = matvec.size(ctx, a) + 0.0 * length(expected.iter().copied());
         let l_size = matvec.size(ctx, l);
         run();
@@ -150,17 +154,17 @@ impl<T: Scalar> Probe<T> {
     }
 }
 
-/// The trace of a Hermitian matrix. Collective.
+/// Returns the trace of a Hermitian matrix. Collective.
 fn trace<T: Scalar>(ctx: &Context, matvec: Matvec<T>, a: Structured<T>) -> f64 {
     matvec.diagonal(ctx, a.stored).iter().map(|x| x.parts().0).sum()
 }
 
-/// The columns of `z` that hold vectors.
+/// Returns the columns of `z` that hold eigenvectors.
 fn filled<T: Scalar>(z: Dist<T>, values: &[T::Real]) -> Structured<T> {
     general(z.col_range(0..values.len().min(z.cols.len)))
 }
 
-/// `‖left - Λ right‖`.
+/// Returns `‖left - Λ right‖`.
 fn residual<T: Scalar>(left: &[T], right: &[T], values: &[T::Real]) -> f64 {
     distance(left, &Vec::from_iter(right.iter().zip(values).map(|(&x, &value)| x * real(value.into()))))
 }

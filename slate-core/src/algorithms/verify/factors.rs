@@ -8,8 +8,8 @@ use crate::error::Result;
 use crate::scalar::{Scalar, real};
 
 impl<T: Scalar> Probe<T> {
-    /// Around `run`, after which `a` must have been a unitary matrix times the product of the `factors`. `unitary`
-    /// multiplies by that matrix. Collective.
+    /// Calls `run`, which factors `a`, and checks that the original `a` equals a unitary matrix times the product of
+    /// the `factors`. The closure `unitary` multiplies a vector by that unitary matrix. Collective.
     pub fn factoring<R>(
         &self,
         ctx: &Context,
@@ -22,7 +22,7 @@ impl<T: Scalar> Probe<T> {
         let Some(matvec) = self.matvec else { return run() };
         let x = random(a.stored.cols.len);
         let expected = matvec.times(ctx, a, &x);
-        // The second term is NaN if the input is not finite.
+        // The second term is NaN if the input is not finite, which disables the check.
         let a_size = matvec.size(ctx, a) + 0.0 * length(expected.iter().copied());
         let result = run()?;
 
@@ -32,7 +32,8 @@ impl<T: Scalar> Probe<T> {
         Ok(result)
     }
 
-    /// Around `run`, which sets `inverse` to that of a `unitary` matrix times the product of the `factors`. Collective.
+    /// Calls `run`, and checks that it sets `inverse` to the inverse of A. A is a unitary matrix times the product of
+    /// the `factors`. The closure `unitary` multiplies a vector by that unitary matrix. Collective.
     pub fn inverting(
         &self,
         ctx: &Context,
@@ -55,7 +56,8 @@ impl<T: Scalar> Probe<T> {
         self.judge(ctx, routine, "the inverse", error, a_size * self.size_of_result(ctx, matvec, inverse))
     }
 
-    /// Around `run`, which gives the singular values of an equilibrated `a`, and sets `u` and `v` if there are any. Collective.
+    /// Calls `run`, and checks its result. `run` returns the singular values of `a`, which must be equilibrated, and
+    /// writes `u` and `v` if they are given. Collective.
     pub fn decomposing(
         &self,
         ctx: &Context,
@@ -71,7 +73,7 @@ impl<T: Scalar> Probe<T> {
         let x = random(a.cols.len);
         let y = random(a.rows.len);
         let image = times(a, &x);
-        // Each factor alone holds the eigenvectors of a Gram matrix.
+        // Each factor can be checked alone: U holds eigenvectors of `A Aᴴ`, and V holds eigenvectors of `Aᴴ A`.
         let sides = [(u, &y, times(a, &times(a.h(), &y))), (v, &x, times(a.h(), &image))];
         let values = run()?;
 

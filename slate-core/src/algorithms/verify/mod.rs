@@ -1,7 +1,8 @@
 //! Checks results against products with a random vector (Freivalds, 1977), at a cost of O(n²).
 //!
-//! What a routine will overwrite is multiplied beforehand. Input that is not finite is not checked. Each allowance follows from the
-//! backward error of LAPACK's method, so that no condition number can make a sound result fail.
+//! An operand that the routine will overwrite is multiplied by the vector beforehand. Input that is not finite is not
+//! checked. Each tolerance follows from the backward error of LAPACK's method, so a correct result passes at any
+//! condition number.
 
 mod eigen;
 mod factors;
@@ -17,21 +18,23 @@ use crate::scalar::{Scalar, epsilon, greatest_finite, least_normal, magnitude, r
 pub(super) use eigen::Reduced;
 use probe::{Matvec, random};
 
-/// The factors of a large matrix are larger than it is, and so a solve's error may be this many times a product's.
+/// A solve's tolerance is this many times a product's, because the factors of a large matrix have larger norms than the
+/// matrix itself.
 const GROWTH: f64 = 10.0;
 
-/// From this order on, the check of an eigenproblem costs so little that it is made on the host too, unless the user declines.
+/// From this order on, checking an eigenproblem is so cheap in comparison that it is the default on the host too.
 const LARGE_EIGENPROBLEM: usize = 2000;
 
-/// Without verification it is empty, and each of its methods only runs the routine.
+/// Verifies the result of a routine. If verification is off, the probe has no buffers, and its methods only run the
+/// routine.
 #[derive(Clone, Copy)]
 pub(super) struct Probe<T> {
     matvec: Option<Matvec<T>>,
-    /// Whether the user has asked for the check, or only gets it by default.
+    /// Whether the user asked for verification explicitly, as opposed to getting it by default.
     is_asked_for: bool,
 }
 
-/// `alpha a b`.
+/// One term `alpha a b` of a matrix product.
 #[derive(Clone, Copy)]
 pub(super) struct Term<T> {
     pub alpha: T,
@@ -39,7 +42,7 @@ pub(super) struct Term<T> {
     pub b: Dist<T>,
 }
 
-/// The 2-norm. It is NaN if an element is.
+/// Returns the 2-norm, which is NaN if an element is NaN.
 fn length<T: Scalar>(x: impl IntoIterator<Item = T>) -> f64 {
     let sizes = Vec::from_iter(x.into_iter().map(magnitude));
     let largest = sizes.iter().copied().fold(f64::MIN_POSITIVE, f64::max);
@@ -55,13 +58,15 @@ fn general<T: Scalar>(a: Dist<T>) -> Structured<T> {
 }
 
 impl<T: Scalar> Probe<T> {
-    /// It is on if the user wants that, and by default on a GPU.
+    /// Reserves a probe for these `operands`. Unless the user has chosen, verification is on for a GPU and off for the
+    /// host.
     pub fn reserve(arena: &mut Arena<'_>, operands: &[Dist<T>]) -> Self {
         let len = operands.iter().map(|a| a.rows.len.max(a.cols.len)).max().unwrap_or(0);
         Self::with_default(arena, len, !arena.machine.is_on_host())
     }
 
-    /// For an eigenproblem of order `n`. By default it is on for a large one too.
+    /// Reserves a probe for an eigenproblem of order `n`. Unless the user has chosen, verification is on for a GPU, and
+    /// on the host for a large problem.
     pub fn for_eigenproblem(arena: &mut Arena<'_>, n: usize) -> Self {
         Self::with_default(arena, n, !arena.machine.is_on_host() || n >= LARGE_EIGENPROBLEM)
     }
@@ -78,15 +83,18 @@ impl<T: Scalar> Probe<T> {
         self.matvec.is_some()
     }
 
-    /// The size of a solution, an inverse or a factor. Such a result can overflow in LAPACK too, and the caller can see that. So one
-    /// that is not finite gets the size 0, and fails, only if the check was asked for. Collective.
+    /// Returns the size of a computed solution, inverse or factor, for use in a tolerance. Collective.
+    ///
+    /// Such a result can overflow in LAPACK too, and the caller can see the overflow. So by default, a result that is
+    /// not finite is not checked. If the user asked for verification, the result gets the size 0, which makes the check
+    /// fail.
     fn size_of_result(&self, ctx: &Context, matvec: Matvec<T>, a: Structured<T>) -> f64 {
         let norm = matvec.norm(ctx, a);
         if self.is_asked_for && !norm.is_finite() { 0.0 } else { matvec.size_for(norm) }
     }
 
-    /// Fails on all ranks if the `error` is NaN, or far beyond the rounding of terms of this `size`. It passes terms so large that the
-    /// probe itself may have overflowed. Collective.
+    /// Fails on all ranks if `error_size` is NaN, or far exceeds the rounding error of terms of this `size`. The check
+    /// passes if `size` is NaN, or so large that the probe itself may have overflowed. Collective.
     fn judge(&self, ctx: &Context, routine: &str, what: &str, error_size: f64, size: f64) -> Result<()> {
         let len = self.matvec.map_or(0, |matvec| matvec.len) as f64;
         let is_in_range = size * len < greatest_finite::<T>();
@@ -106,7 +114,7 @@ impl<T: Scalar> Probe<T> {
         Err(error(ErrorKind::Verification, message))
     }
 
-    /// Around `run`, which sets `c` to `beta c` plus the `terms`. Collective.
+    /// Calls `run`, and checks that it sets `c` to `beta c` plus the sum of the `terms`. Collective.
     pub fn multiplying(
         &self,
         ctx: &Context,
@@ -147,7 +155,8 @@ impl<T: Scalar> Probe<T> {
         )
     }
 
-    /// Around `run`, which solves `A x = b` for the product A of the `factors`; by least squares if A is tall. Collective.
+    /// Calls `run`, and checks that it solves `A x = b`, where A is the product of the `factors`. If A is tall, `x`
+    /// must be the least-squares solution. Collective.
     pub fn solving<R>(
         &self,
         ctx: &Context,
@@ -160,7 +169,8 @@ impl<T: Scalar> Probe<T> {
         self.solving_with_growth(ctx, routine, factors, [b, x], run, |_| None)
     }
 
-    /// [`Probe::solving`] for a `run` that may factor A as LU. `upper` then gives U, whose growth the error is relative to. Collective.
+    /// Checks a solve as [`Probe::solving`] does, for a `run` that may use an LU factorization. In that case `upper`
+    /// returns U, and the tolerance allows for the element growth in U. Collective.
     pub fn solving_with_growth<R>(
         &self,
         ctx: &Context,
@@ -174,7 +184,7 @@ impl<T: Scalar> Probe<T> {
         let sizes = factors.iter().map(|&factor| matvec.size(ctx, factor)).collect::<Vec<f64>>();
         let mut y = random(x.rows.len.min(b.rows.len));
         if b.rows.len > x.rows.len {
-            // The residual is orthogonal to A's range.
+            // A least-squares residual is orthogonal to the range of A, so take the probe vector from that range.
             y = matvec.times(ctx, factors[0], &y).into_iter().map(|y| y * real(1.0 / sizes[0])).collect();
         }
         let expected = matvec.times(ctx, general(b.h()), &y);
@@ -189,7 +199,7 @@ impl<T: Scalar> Probe<T> {
                 && matvec.diagonal(ctx, a.stored).iter().any(T::is_zero)
         };
         let u_size = upper(&result).map_or(0.0, |u| self.size_of_result(ctx, matvec, u));
-        // The last term is NaN if the probe has overflowed.
+        // The last term is NaN if the probe has overflowed, which disables the check.
         let a_size = sizes.iter().product::<f64>().max(u_size) + 0.0 * length(image.iter().copied());
         let x_size = self.size_of_result(ctx, matvec, general(x));
         let size = if factors.iter().any(is_singular) { f64::NAN } else { GROWTH * (a_size * x_size + b_size) };

@@ -1,6 +1,7 @@
-//! Products of distributed matrices with vectors that every rank has on the host.
+//! Products of distributed matrices with host vectors that are replicated on every rank.
 //!
-//! They are one local product and one sum on the host, so they share no transfer with the routines that they check.
+//! A product consists of local multiplication and one all-reduce on the host. So it shares no redistribution code with
+//! the routines that it checks.
 
 use crate::algorithms::norm::NormWorkspace;
 use crate::comm::Reduction;
@@ -10,19 +11,20 @@ use crate::dist::{Dist, Structured};
 use crate::layout::{Band, Kind, Span};
 use crate::scalar::{Scalar, epsilon, greatest_finite, least_normal, real, scattered};
 
-/// The most vectors that are multiplied in one pass over a matrix.
-const MOST_VECTORS: usize = 3;
+/// The maximum number of vectors that are multiplied in one pass over a matrix.
+const MAX_VECTORS: usize = 3;
 
+/// The buffers for the matrix-vector products and norms of a check.
 #[derive(Clone, Copy)]
 pub(super) struct Matvec<T> {
     x: Staged<T>,
     y: Staged<T>,
     totals: Staged<f64>,
-    /// The longest side of a matrix.
+    /// The largest dimension of any matrix that is checked.
     pub len: usize,
 }
 
-/// A vector of `len` elements whose size is 1, and whose signs or phases look random.
+/// Returns `len` elements of absolute value 1, with pseudorandom signs or phases.
 pub(super) fn random<T: Scalar>(len: usize) -> Vec<T> {
     (0..len)
         .map(|i| (std::f64::consts::TAU * scattered(i)).sin_cos())
@@ -32,17 +34,17 @@ pub(super) fn random<T: Scalar>(len: usize) -> Vec<T> {
 
 impl<T: Scalar> Matvec<T> {
     pub fn reserve(arena: &mut Arena<'_>, len: usize) -> Self {
-        let [x, y] = [(); 2].map(|()| arena.staged(len, MOST_VECTORS));
+        let [x, y] = [(); 2].map(|()| arena.staged(len, MAX_VECTORS));
         Self { x, y, totals: arena.staged(len, 1), len }
     }
 
-    /// The Frobenius norm. Collective.
+    /// Returns the Frobenius norm of `a`. Collective.
     pub fn norm(&self, ctx: &Context, a: Structured<T>) -> f64 {
         NormWorkspace::within(self.totals, a.stored, a.kind).frobenius_norm(ctx)
     }
 
-    /// The size that the rounding errors of a matrix with this `norm` are relative to. It allows for underflow. It is infinite, so
-    /// that nothing is checked, if the matrix is not finite or its products may overflow.
+    /// Returns the scale of the rounding errors for a matrix with this `norm`, including an allowance for underflow. If
+    /// the matrix is not finite or its products may overflow, the result is infinite, which disables the check.
     pub fn size_for(&self, norm: f64) -> f64 {
         let len = self.len as f64;
         if norm * len < greatest_finite::<T>() {
@@ -52,32 +54,32 @@ impl<T: Scalar> Matvec<T> {
         }
     }
 
-    /// The [size](Self::size_for) of a matrix. Collective.
+    /// Returns the [size](Self::size_for) of a matrix. Collective.
     pub fn size(&self, ctx: &Context, a: Structured<T>) -> f64 {
         self.size_for(self.norm(ctx, a))
     }
 
-    /// The product of the sizes. Collective.
+    /// Returns the product of the sizes of the `factors`. Collective.
     pub fn size_of_product(&self, ctx: &Context, factors: &[Structured<T>]) -> f64 {
         factors.iter().map(|&factor| self.size(ctx, factor)).product()
     }
 
-    /// The product of the `factors` and `x`. Collective.
+    /// Returns the product of the `factors` times `x`. Collective.
     pub fn times_product(&self, ctx: &Context, factors: &[Structured<T>], x: Vec<T>) -> Vec<T> {
         factors.iter().rfold(x, |x, &factor| self.times(ctx, factor, &x))
     }
 
-    /// Collective.
+    /// Returns the stored diagonal of `a`, on every rank. Collective.
     pub fn diagonal(&self, ctx: &Context, a: Dist<T>) -> Vec<T> {
         a.diagonal(ctx, self.x)
     }
 
-    /// `a x`. Collective.
+    /// Returns `a x`. Collective.
     pub fn times(&self, ctx: &Context, a: Structured<T>, x: &[T]) -> Vec<T> {
         self.times_each(ctx, a, &[x]).remove(0)
     }
 
-    /// `a x` for each of a few vectors, in one pass over the matrix. Collective.
+    /// Returns `a x` for each of up to [`MAX_VECTORS`] vectors, in one pass over the matrix. Collective.
     pub fn times_each(&self, ctx: &Context, a: Structured<T>, vectors: &[&[T]]) -> Vec<Vec<T>> {
         let rows = a.stored.rows.len;
         let mut sums = vec![T::zero(); rows * vectors.len()];
@@ -102,7 +104,7 @@ impl<T: Scalar> Matvec<T> {
         vectors.iter().enumerate().map(product).collect()
     }
 
-    /// Adds this rank's terms to the `sums`, which hold one product after the other.
+    /// Adds this rank's contribution to `sums`, which holds the product vectors one after the other.
     fn add_terms(&self, ctx: &Context, a: Dist<T>, band: Band, vectors: &[&[T]], sums: &mut [T]) {
         let own_x = self.x.carve(0, a.local.cols(), vectors.len());
         let own_y = self.y.carve(0, a.local.rows(), vectors.len());

@@ -26,7 +26,7 @@ const ROUTINES: [(&str, Routine); 20] = [
     ("trtri", |ctx, [a, ..]| trtri(ctx, a.view_mut().triangular(Uplo::Upper, Diag::NonUnit))),
     ("potri", |ctx, [a, ..]| potri(ctx, a.view_mut().triangular(Uplo::Lower, Diag::NonUnit))),
     ("getri", |ctx, [a, ..]| getri(ctx, a.view_mut(), &[39; 40])),
-    // The polar iteration would notice by itself, and run again.
+    // A graded matrix avoids the polar iteration, which would detect the fault itself and run again.
     ("gesvd of a graded matrix", |ctx, [a, b, c]| {
         scale(ctx, 1e-3, a.view_mut().slice(..1, ..)?)?;
         gesvd(ctx, a.view_mut(), Some(b.view_mut()), Some(c.view_mut())).map(drop)
@@ -87,14 +87,15 @@ fn one_wrong_product_on_one_rank_fails_the_routine_on_all() {
             let products = sound.wrapping_sub(device.sound_products.replace(usize::MAX));
             Run { result, products, operands: operands.map(|matrix| gather_all(ctx, matrix.view()).unwrap()) }
         };
-        // On a device they are checked by default.
+        // On a device, results are verified by default.
         let checked = context(None);
         let unchecked = context(Some(false));
         for (name, routine) in ROUTINES {
             let sound = run(&checked, routine, usize::MAX);
             let middle = sound.products / 2;
             assert_eq!((sound.result, run(&unchecked, routine, middle).result), (Ok(()), Ok(())), "{name}");
-            // Where every rank computes a block and keeps a part, or in a negligible term, a fault changes at most the rounding.
+            // Some faults change at most the rounding: those in a negligible term, or in a part of a redundantly
+            // computed block that the rank discards. So try several products, until a fault has an effect.
             let change =
                 |faulty: &Run| (0..3).map(|i| (&faulty.operands[i] - &sound.operands[i]).abs().sum()).sum::<f64>();
             let mut faulty = (middle..middle + 8).map(|first_wrong| run(&checked, routine, first_wrong));
