@@ -1,53 +1,54 @@
-//! The binary interfaces of MPI: that of Open MPI, and that of MPICH's family (Cray's, Intel's, MVAPICH).
+//! The two binary interfaces (ABIs) of MPI: Open MPI's, and that of the MPICH family (Cray MPICH, Intel MPI, MVAPICH).
 //!
-//! The functions have the same signatures in both, but for their handles. Those are pointers in one and `int`s in the other, and
-//! take one register or one word of the stack either way.
+//! The functions have the same signatures in both ABIs, except for the handles. A handle is a pointer in Open MPI and
+//! an `int` in MPICH. Either kind takes one register or one word of the stack, so one declaration serves both.
 
 use std::ffi::{c_char, c_int, c_void};
 
 #[cfg(not(all(target_endian = "little", target_pointer_width = "64")))]
 compile_error!("an int must be the start of the word that holds it");
 
-/// An object of MPI's. One that MPI is to write starts as zero.
+/// A handle to an MPI object. Initialize an output handle to zero, since MPICH writes only the low 32 bits.
 #[derive(Clone, Copy, Default)]
 #[repr(transparent)]
 pub struct Handle(pub(super) usize);
 
-/// Room for the `MPI_Status` of either.
+/// A buffer large enough for the `MPI_Status` of either ABI.
 pub(super) type Status = [u64; 4];
 
-/// Room for any text that MPI returns.
+/// The size in bytes of a buffer that can hold any string that MPI returns.
 pub(super) const LONGEST_TEXT: usize = 8192;
 
-/// What `MPI_Comm_compare` says of communicators with other ranks.
+/// `MPI_UNEQUAL`, which `MPI_Comm_compare` returns for communicators whose members differ.
 pub(super) const UNEQUAL: c_int = 3;
 
-/// The libraries that have one binary interface.
+/// A family of MPI libraries that share one ABI.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Family {
-    /// Open MPI, and those that are built from it.
+    /// Open MPI, and the libraries derived from it.
     OpenMpi,
-    /// MPICH, and those that keep its interface.
+    /// MPICH, and the libraries that keep its ABI.
     Mpich,
 }
 
 impl Family {
+    /// Returns the value of `MPI_IN_PLACE`.
     pub(super) fn in_place(self) -> *const c_void {
         std::ptr::without_provenance(if self == Self::OpenMpi { 1 } else { usize::MAX })
     }
 
-    /// `MPI_COMM_NULL` in Fortran.
+    /// Returns the Fortran handle of `MPI_COMM_NULL`.
     pub fn null_communicator(self) -> c_int {
         if self == Self::OpenMpi { 2 } else { 0x0400_0000 }
     }
 
-    /// `MPI_COMM_TYPE_SHARED`.
+    /// Returns the value of `MPI_COMM_TYPE_SHARED`.
     pub(super) fn shared_memory(self) -> c_int {
         (self == Self::Mpich).into()
     }
 }
 
-/// Gives the address of a symbol, or else says that it is missing.
+/// A symbol lookup. It returns the symbol's address, or a message saying that the symbol is missing.
 pub(super) type Symbols<'a> = &'a dyn Fn(&str) -> Result<*mut c_void, String>;
 
 pub(super) type CopyAttribute =
@@ -62,8 +63,9 @@ macro_rules! functions {
         }
 
         impl Functions {
+            /// Looks up every function by name.
+            ///
             /// # Safety
-            /// The `symbols` are those of an MPI of a [`Family`], which stays loaded.
             pub unsafe fn among(symbols: Symbols<'_>) -> Result<Self, String> {
                 // SAFETY: passed on to the caller.
                 Ok(unsafe { Self { $($name: std::mem::transmute_copy(&symbols(stringify!($name))?),)+ } })
@@ -110,7 +112,8 @@ functions! {
     MPI_Test(*mut Handle, *mut c_int, *mut Status) -> c_int;
 }
 
-/// Each row gives the object that a handle points to in Open MPI, its value in MPICH, and its name in the `mpi` crate.
+/// Defines the predefined handles. Each row gives the object that the handle points to in Open MPI, the handle's value
+/// in MPICH, and its name in the `mpi` crate.
 macro_rules! constants {
     ($($name:ident: $open_mpi:ident, $mpich:literal, $linked:ident;)+) => {
         pub(super) struct Constants {
@@ -127,7 +130,7 @@ macro_rules! constants {
 
             #[cfg(feature = "rsmpi")]
             pub fn linked() -> Self {
-                // SAFETY: they are constants.
+                // SAFETY: these statics of the `mpi` crate are constants, which nothing writes.
                 unsafe { Self { $($name: Handle::of(mpi::ffi::$linked),)+ } }
             }
         }

@@ -1,4 +1,4 @@
-//! Agreement: all ranks learn whether any has failed, or was given other arguments.
+//! Collective error checking: all ranks learn whether any rank has failed, or was given different arguments.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
@@ -7,10 +7,11 @@ use bytemuck::{Pod, Zeroable};
 use super::{Comm, Reduction};
 use crate::error::{Error, ErrorKind, Result, error};
 
-/// The message has a fixed length, so that ranks in different routines get an error too.
+/// The maximum number of arguments. The all-reduce always has this length, so that ranks that called different routines
+/// also get an error.
 const MOST_ARGUMENTS: usize = 15;
 
-/// Fingerprints of the named values that all ranks must pass alike to a routine.
+/// Hashes of the named arguments that must be equal on all ranks in a call of a routine.
 #[derive(Clone)]
 pub struct Arguments {
     routine: &'static str,
@@ -45,8 +46,11 @@ impl Arguments {
 }
 
 impl Comm {
-    /// Gives every rank its own `outcome` if all succeeded with equal arguments, and else one and the
-    /// same error: that of differing arguments, or that of the first rank that failed. Collective.
+    /// Checks that every rank succeeded and passed equal arguments, and if so returns this rank's own `outcome`.
+    /// Collective.
+    ///
+    /// Otherwise every rank returns the same error. Differing arguments are reported first, and else the error of the
+    /// lowest rank that failed.
     pub fn agree<R>(&self, arguments: &Arguments, outcome: Result<R>) -> Result<R> {
         self.require_own(arguments.routine)?;
         let mut ballot = Ballot {
@@ -84,22 +88,24 @@ impl Comm {
         Err(Error::from_bytes(&report))
     }
 
-    /// Gives each field of `votes`, which are all `i64`, its greatest value among the ranks. Collective.
+    /// Replaces each field of `votes` by its maximum over all ranks. Every field must be an `i64`. Collective.
     pub(crate) fn keep_greatest<V: Pod>(&self, votes: &mut V) {
         let words: &mut [i64] = bytemuck::cast_slice_mut(std::slice::from_mut(votes));
         self.all_reduce(words, Reduction::Max).wait();
     }
 }
 
-/// What a rank says in an agreement. Of each field, all ranks learn the greatest.
+/// One rank's contribution to [`Comm::agree`]. An all-reduce takes the maximum of each field.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Ballot {
-    /// The arguments' fingerprints.
+    /// The hashes of the arguments. The all-reduce gives their maxima.
     greatest: [i64; MOST_ARGUMENTS],
+    /// The bitwise complements of the hashes. The all-reduce gives the complements of their minima.
     least_complemented: [i64; MOST_ARGUMENTS],
-    /// How many ranks there are from the first that failed on, or 0.
+    /// `size - rank` on a rank that failed, and else 0. The maximum identifies the lowest rank that failed.
     ranks_from_failure: i64,
+    /// 1 on a rank that succeeded, and else 0.
     has_success: i64,
 }
 

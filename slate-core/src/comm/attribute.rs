@@ -1,4 +1,4 @@
-//! Values that are kept with a program's communicator, and dropped when it is freed.
+//! MPI attribute caching: values that are attached to a program's communicator, and dropped when it is freed.
 
 use std::ffi::{c_int, c_void};
 use std::marker::PhantomData;
@@ -8,23 +8,24 @@ use super::Comm;
 use super::abi::Handle;
 use super::call::call;
 
-/// The key to one value of each communicator.
+/// An attribute key, under which each communicator can cache one value.
 pub struct Attribute<V> {
     key: OnceLock<c_int>,
     values: PhantomData<fn() -> V>,
 }
 
 impl<V> Attribute<V> {
-    /// A key that no communicator has a value for. It calls no MPI.
+    /// Creates a key for which no communicator has a value yet. This does not call MPI.
     #[expect(clippy::new_without_default, reason = "keys are statics")]
     pub const fn new() -> Self {
         Self { key: OnceLock::new(), values: PhantomData }
     }
 
-    /// The value of `comm`, which `make` gives the first time.
+    /// Returns the value cached on `comm`. If there is none, `make` creates it.
     ///
     /// # Safety
-    /// The communicator is not freed while the result is in use. The value may be used and dropped on any thread that calls MPI.
+    /// The communicator must not be freed while the result is in use. The value must be safe to use and drop on any
+    /// thread that calls MPI.
     pub unsafe fn get_or_insert<'a>(&self, comm: &Comm, make: impl FnOnce() -> V) -> &'a V {
         let mut value = std::ptr::null_mut();
         let mut found = 0;
@@ -59,7 +60,7 @@ unsafe extern "C" fn never_copy(
 }
 
 unsafe extern "C" fn release<V>(_: Handle, _: c_int, value: *mut c_void, _: *mut c_void) -> c_int {
-    // SAFETY: the box that was made for it, which MPI releases once.
+    // SAFETY: `value` is the box that `get_or_insert` made, and MPI calls this function once for it.
     drop(unsafe { Box::from_raw(value.cast::<V>()) });
     0
 }

@@ -1,4 +1,4 @@
-//! Calls of MPI, any failure of which ends the job.
+//! Checked MPI calls. Any MPI error aborts the job.
 
 use std::ffi::{c_char, c_int};
 
@@ -23,7 +23,7 @@ pub(super) fn fail(function: &str, code: c_int) -> ! {
     abort(&format!("{function} failed: {cause}"))
 }
 
-/// The text that MPI writes, with its length.
+/// Calls `write` with a buffer and a length for MPI to fill in, and returns the string that MPI wrote.
 pub(super) fn text(write: impl FnOnce(*mut c_char, &mut c_int) -> c_int) -> String {
     let mut text = vec![0u8; LONGEST_TEXT];
     let mut len = 0;

@@ -14,10 +14,10 @@ use crate::error::{Result, ensure};
 use crate::layout::panels;
 use crate::meter::count_message;
 
-/// Elements in one MPI call. Longer messages are cut, since MPI counts in 32 bits.
-const LONGEST: usize = 1 << 26;
+/// The maximum number of elements in one MPI call. Longer messages are split, since MPI's counts have 32 bits.
+const MAX_CALL_ELEMENTS: usize = 1 << 26;
 
-/// Cuts `data` into parts of these lengths.
+/// Splits `data` into consecutive parts whose lengths are `counts`.
 fn parts<'a, T>(mut data: &'a mut [T], counts: &[usize]) -> impl Iterator<Item = &'a mut [T]> {
     counts.iter().map(move |&count| data.split_off_mut(..count).expect("the counts add up"))
 }
@@ -27,22 +27,24 @@ fn parts<'a, T>(mut data: &'a mut [T], counts: &[usize]) -> impl Iterator<Item =
 pub enum Reduction {
     /// Adds them.
     Sum,
-    /// Keeps the greatest.
+    /// Takes the maximum.
     Max,
-    /// Keeps the least.
+    /// Takes the minimum.
     Min,
 }
 
 /// Where a communicator comes from.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Origin {
+    /// The program created the communicator, and is responsible for freeing it.
     Program,
+    /// This library created the communicator, and frees it on drop.
     Library,
-    /// It is one process, and MPI does not know of it.
+    /// The communicator is a single process, and has no MPI object behind it.
     Alone,
 }
 
-/// A communicator. All messages of the routines go through those that this library has made.
+/// A communicator. Routines send all their messages on communicators that this library created.
 pub struct Comm {
     pub(super) raw: Handle,
     rank: usize,
@@ -52,21 +54,21 @@ pub struct Comm {
 }
 
 impl Comm {
-    /// All ranks of the job, or this process alone if MPI is not running. It sends no message.
+    /// Returns `MPI_COMM_WORLD`, or a communicator of this process alone if MPI is not running. Not collective.
     pub fn world() -> Self {
         if !is_running() {
             return Self::alone();
         }
-        // SAFETY: it is never freed.
+        // SAFETY: `MPI_COMM_WORLD` is never freed.
         unsafe { Self::borrow(mpi().constants.world) }
     }
 
-    /// This process alone, with no MPI.
+    /// Returns a communicator of this process alone, which never calls MPI.
     pub fn alone() -> Self {
         Self { raw: Handle::default(), rank: 0, size: 1, origin: Origin::Alone, thread_bound: PhantomData }
     }
 
-    /// A program's communicator, by its handle in Fortran. It sends no message.
+    /// Wraps a program's communicator, given its Fortran handle. Not collective.
     ///
     /// # Safety
     /// MPI has been [attached](super::attach), and the communicator outlives the result.
@@ -75,6 +77,8 @@ impl Comm {
         unsafe { Self::borrow(mpi().from_fortran.map_or(Handle(handle as u32 as usize), |convert| convert(handle))) }
     }
 
+    /// Wraps a program's communicator, without taking ownership of it.
+    ///
     /// # Safety
     /// The communicator outlives the result.
     pub(super) unsafe fn borrow(raw: Handle) -> Self {
@@ -88,7 +92,8 @@ impl Comm {
         Self { raw, rank: rank as usize, size: size as usize, origin: Origin::Program, thread_bound: PhantomData }
     }
 
-    /// Takes over the part of this communicator that `make` writes.
+    /// Takes ownership of the sub-communicator whose handle `make` writes. If this process must not call MPI, `make` is
+    /// not called, and the result is [`Comm::alone`].
     fn adopt(&self, make: impl FnOnce(&mut Handle)) -> Self {
         if self.origin == Origin::Alone || (self.size == 1 && is_inherited()) {
             return Self::alone();
@@ -104,13 +109,13 @@ impl Comm {
         comm
     }
 
-    /// The ranks of `parent` that give the same `colour`, ordered by `key`. Collective.
+    /// Returns the communicator of the ranks of `parent` that pass the same `colour`, ordered by `key`. Collective.
     pub fn split(parent: &Self, colour: usize, key: usize) -> Self {
         // SAFETY: `parent` is live.
         parent.adopt(|raw| unsafe { call!(MPI_Comm_split(parent.raw, colour as c_int, key as c_int, raw)) })
     }
 
-    /// The ranks that share this one's node, ordered by `key`. Collective.
+    /// Returns the communicator of the ranks on this rank's node, ordered by `key`. Collective.
     pub fn node(&self, key: usize) -> Self {
         // SAFETY: `self` is live.
         self.adopt(|raw| unsafe {
@@ -119,7 +124,8 @@ impl Comm {
         })
     }
 
-    /// Fails if this process is a forked child, and the communicator has other ranks, which only its parent may speak to.
+    /// Fails if this process is a forked child and the communicator has other ranks. Only the parent process may
+    /// communicate with them.
     pub(super) fn require_own(&self, routine: &str) -> Result<()> {
         ensure!(
             self.size == 1 || !is_inherited(),
@@ -165,19 +171,19 @@ impl Comm {
     /// [`Comm::send`] from any memory that MPI can read.
     ///
     /// # Safety
-    /// It stays allocated and unchanged until the message completes.
+    /// `data` must stay allocated and unchanged until the message completes.
     pub unsafe fn send_raw<'a, T: Datum>(&self, data: *const [T], peer: usize) -> Pending<'a> {
         count_message::<T>(data.len(), 0);
         // SAFETY: passed on to the caller.
         unsafe { self.start_send(data, peer) }
     }
 
-    /// The same, not counted.
+    /// Starts a send as [`Comm::send_raw`] does, but does not add it to the message counters.
     ///
     /// # Safety
     /// As for [`Comm::send_raw`].
     pub(super) unsafe fn start_send<'a, T: Datum>(&self, data: *const [T], peer: usize) -> Pending<'a> {
-        Pending::each(panels(0..data.len(), LONGEST), |range, request| {
+        Pending::each(panels(0..data.len(), MAX_CALL_ELEMENTS), |range, request| {
             let part = raw_part(data.cast_mut(), range);
             // SAFETY: passed on to the caller.
             unsafe {
@@ -197,19 +203,19 @@ impl Comm {
     /// [`Comm::receive`] into any memory that MPI can write.
     ///
     /// # Safety
-    /// It stays allocated, and nothing else uses it, until the message completes.
+    /// `data` must stay allocated, and nothing else may use it, until the message completes.
     pub unsafe fn receive_raw<'a, T: Datum>(&self, data: *mut [T], peer: usize) -> Pending<'a> {
         count_message::<T>(0, data.len());
         // SAFETY: passed on to the caller.
         unsafe { self.start_receive(data, peer) }
     }
 
-    /// The same, not counted.
+    /// Starts a receive as [`Comm::receive_raw`] does, but does not add it to the message counters.
     ///
     /// # Safety
     /// As for [`Comm::receive_raw`].
     pub(super) unsafe fn start_receive<'a, T: Datum>(&self, data: *mut [T], peer: usize) -> Pending<'a> {
-        Pending::each(panels(0..data.len(), LONGEST), |range, request| {
+        Pending::each(panels(0..data.len(), MAX_CALL_ELEMENTS), |range, request| {
             let part = raw_part(data, range);
             // SAFETY: passed on to the caller.
             unsafe {
@@ -226,12 +232,12 @@ impl Comm {
         })
     }
 
-    /// Starts to give every rank `root`'s `data`. Collective.
+    /// Starts to broadcast `data` from `root` to every rank. Collective.
     pub fn broadcast<'a, T: Datum>(&self, data: &'a mut [T], root: usize) -> Pending<'a> {
-        let (given, got) = if self.rank == root { (data.len(), 0) } else { (0, data.len()) };
-        self.count_collective::<T>(given, got);
+        let (sent, received) = if self.rank == root { (data.len(), 0) } else { (0, data.len()) };
+        self.count_collective::<T>(sent, received);
         // SAFETY: the returned value borrows `data` until the message completes.
-        Pending::each(self.shared(data), |part, request| unsafe {
+        Pending::each(self.collective_chunks(data), |part, request| unsafe {
             call!(MPI_Ibcast(
                 part.as_mut_ptr().cast(),
                 count::<T>(part.len()),
@@ -243,11 +249,11 @@ impl Comm {
         })
     }
 
-    /// Starts to combine all ranks' `data`, element by element. Collective.
+    /// Starts an in-place all-reduce of `data`. Collective.
     pub fn all_reduce<'a, T: Datum>(&self, data: &'a mut [T], reduction: Reduction) -> Pending<'a> {
         self.count_collective::<T>(data.len(), data.len());
         // SAFETY: the returned value borrows `data` until the message completes.
-        Pending::each(self.shared(data), |part, request| unsafe {
+        Pending::each(self.collective_chunks(data), |part, request| unsafe {
             let op = match reduction {
                 Reduction::Sum => mpi().constants.sum,
                 Reduction::Max => mpi().constants.max,
@@ -265,15 +271,18 @@ impl Comm {
         })
     }
 
-    /// [`Comm::gather`] by MPI's own collective, for the short records by which ranks arrange their work. Collective.
+    /// Does what [`Comm::gather`] does, but with `MPI_Iallgatherv`. It serves for the short records that ranks exchange
+    /// to plan their work. Collective.
     fn all_gather<T: Datum>(&self, data: &mut [T], counts: &[usize]) {
-        assert!(counts.len() == self.size && counts.iter().sum::<usize>() == data.len() && data.len() <= LONGEST);
+        assert!(
+            counts.len() == self.size && counts.iter().sum::<usize>() == data.len() && data.len() <= MAX_CALL_ELEMENTS
+        );
         self.count_collective::<T>(counts[self.rank], data.len() - counts[self.rank]);
         let counts = Vec::from_iter(counts.iter().map(|&len| count::<T>(len)));
         let starts = Vec::from_iter(counts.iter().scan(0, |end, count| Some(std::mem::replace(end, *end + count))));
         let [counts, starts] = [counts.as_ptr(), starts.as_ptr()];
         // SAFETY: the data and the two tables outlive the wait.
-        let pending = Pending::each(self.shared(data), |data, request| unsafe {
+        let pending = Pending::each(self.collective_chunks(data), |data, request| unsafe {
             let kind = T::datatype();
             call!(MPI_Iallgatherv(
                 mpi().family.in_place(),
@@ -290,14 +299,14 @@ impl Comm {
         pending.wait();
     }
 
-    /// Every rank's `mine`, in the order of the ranks. Collective.
+    /// All-gathers `mine`, which has the same length on every rank. Returns the parts in rank order. Collective.
     pub fn collect<T: Datum>(&self, mine: &[T]) -> Vec<T> {
         let mut all = mine.repeat(self.size);
         self.all_gather(&mut all, &vec![mine.len(); self.size]);
         all
     }
 
-    /// The same where their lengths differ. Collective.
+    /// All-gathers `mine`, whose length may differ between ranks. Returns one vector for each rank. Collective.
     pub fn collect_each<T: Datum + Default>(&self, mine: &[T]) -> Vec<Vec<T>> {
         let counts = self.collect(&[mine.len()]);
         let mut all = vec![T::default(); counts.iter().sum()];
@@ -306,7 +315,7 @@ impl Comm {
         parts(&mut all, &counts).map(|part| part.to_vec()).collect()
     }
 
-    /// Gives every rank `root`'s `data`, whatever their lengths. Collective.
+    /// Broadcasts `data` from `root`, and resizes the other ranks' vectors to fit. Collective.
     pub fn broadcast_vec<T: Datum + Default>(&self, data: &mut Vec<T>, root: usize) {
         let mut len = [data.len() as u64];
         self.broadcast(&mut len, root).wait();
@@ -314,20 +323,20 @@ impl Comm {
         self.broadcast(data, root).wait();
     }
 
-    pub(super) fn count_collective<T>(&self, given: usize, got: usize) {
+    pub(super) fn count_collective<T>(&self, sent: usize, received: usize) {
         if self.size > 1 {
-            count_message::<T>(given, got);
+            count_message::<T>(sent, received);
         }
     }
 
-    /// The pieces of `data` for a collective call: none if this rank is alone.
-    fn shared<'a, T>(&self, data: &'a mut [T]) -> impl Iterator<Item = &'a mut [T]> + use<'a, T> {
-        data.chunks_mut(LONGEST).take(if self.size > 1 { usize::MAX } else { 0 })
+    /// Splits `data` into pieces that each fit one collective MPI call. A communicator of one rank gets no pieces.
+    fn collective_chunks<'a, T>(&self, data: &'a mut [T]) -> impl Iterator<Item = &'a mut [T]> + use<'a, T> {
+        data.chunks_mut(MAX_CALL_ELEMENTS).take(if self.size > 1 { usize::MAX } else { 0 })
     }
 }
 
 impl Drop for Comm {
-    /// Neither Open MPI nor MPICH sends a message to free a communicator, so ranks need not do it in step.
+    /// Neither Open MPI nor MPICH sends a message to free a communicator, so ranks need not drop it at the same time.
     fn drop(&mut self) {
         if self.origin == Origin::Library && is_running() {
             // SAFETY: the handle is live, and is not used again.

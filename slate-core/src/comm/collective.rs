@@ -1,8 +1,11 @@
-//! Gathers, and the rounds of [sums](super::sum), made of sends and receives, in which every rank's link works in every round.
+//! All-gathers built from sends and receives, which keep every rank's link busy in every round. The [sums](super::sum)
+//! use the same rounds.
 //!
-//! MPI's nonblocking collectives are trees that move the whole message at each level, and some MPIs take no GPU's addresses in
-//! them. The methods here are those of Thakur, Rabenseifner and Gropp (Int. J. High Perform. Comput. Appl. 19, 2005), in the
-//! prime factors of the number of ranks. `complete` waits for some messages.
+//! MPI's nonblocking collectives are trees that move the whole message at each level, and some MPIs do not accept GPU
+//! addresses in them. The methods here are those of Thakur, Rabenseifner and Gropp (Int. J. High Perform. Comput. Appl.
+//! 19, 2005), with one round for each prime factor of the number of ranks.
+//!
+//! Each function takes a callback `complete`, which must wait for the messages that it is given.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -11,46 +14,49 @@ use super::exchange::raw_part;
 use super::{Comm, Datum, Parcel, Pending};
 use crate::layout::{intersect, panels, share};
 
-/// The bytes of a message that takes about as long to pass a link as to start.
+/// The message size in bytes at which the transmission time is about equal to the latency.
 pub(super) const SHORT: usize = 8 << 10;
 
-/// What a rank and one peer trade in a round of a gather. A sum's rounds are the same in reverse.
-pub(super) struct Trade {
+/// The ranges of the data that a rank sends to one peer, and receives from it, in a round of an all-gather. A
+/// reduce-scatter takes the same rounds in reverse, with the two ranges swapped.
+pub(super) struct PeerExchange {
     pub peer: usize,
-    pub given: Range<usize>,
-    pub got: Range<usize>,
+    pub sent: Range<usize>,
+    pub received: Range<usize>,
 }
 
-/// The rounds of a gather of parts that end at these `bounds`, the first of which is 0. In each, the stretch that a rank has grows
-/// by a prime factor of their number.
-pub(super) fn rounds(rank: usize, bounds: &[usize]) -> Vec<Vec<Trade>> {
+/// Plans the rounds of an all-gather, in which rank r starts with the elements `bounds[r]..bounds[r + 1]` and
+/// `bounds[0]` is 0. Each round multiplies the number of parts that a rank holds by a prime factor of the number of
+/// ranks.
+pub(super) fn rounds(rank: usize, bounds: &[usize]) -> Vec<Vec<PeerExchange>> {
     let size = bounds.len() - 1;
     let mut rounds = Vec::new();
     let mut stride = 1;
     while let Some(radix) = (2..=size / stride).find(|radix| (size / stride).is_multiple_of(*radix)) {
-        let stretch_of = |rank: usize| bounds[rank / stride * stride]..bounds[(rank / stride + 1) * stride];
+        let range_of = |rank: usize| bounds[rank / stride * stride]..bounds[(rank / stride + 1) * stride];
         let digit = rank / stride % radix;
         let peers = (0..radix).filter(|&other| other != digit).map(|other| rank - digit * stride + other * stride);
-        rounds.push(peers.map(|peer| Trade { peer, given: stretch_of(rank), got: stretch_of(peer) }).collect());
+        rounds.push(peers.map(|peer| PeerExchange { peer, sent: range_of(rank), received: range_of(peer) }).collect());
         stride *= radix;
     }
     rounds
 }
 
-/// The bounds of parts of these lengths.
+/// Returns the boundaries of consecutive parts whose lengths are `counts`: 0, and then the end of each part.
 pub(super) fn bounds_of(counts: &[usize]) -> Vec<usize> {
     counts.iter().chain([&0]).scan(0, |end, &count| Some(std::mem::replace(end, *end + count))).collect()
 }
 
-/// The bounds of `size` even parts.
+/// Returns the boundaries that split `0..len` into `size` nearly equal parts.
 pub(super) fn even_bounds(len: usize, size: usize) -> Vec<usize> {
     (0..size).map(|rank| share(len, rank, size).start).chain([len]).collect()
 }
 
 impl Comm {
-    /// Completes `data`, which is one part for each rank, `counts[rank]` long, and in which each rank has filled its own. Collective.
+    /// All-gathers `data` in place. It consists of one part for each rank, of length `counts[rank]`, and each rank has
+    /// filled in its own part. Collective.
     pub fn gather<T: Datum>(&self, data: &mut [T], counts: &[usize], complete: impl Fn(Pending<'_>)) {
-        // SAFETY: it is borrowed until all messages have completed.
+        // SAFETY: `data` is borrowed until all messages have completed.
         unsafe { self.gather_raw(data, counts, complete) }
     }
 
@@ -70,7 +76,7 @@ impl Comm {
                 self.gather_in_ring(data, &bounds, complete);
             } else if is_lopsided && bytes >= SHORT {
                 let even = even_bounds(data.len(), self.size());
-                self.deal_anew(data, &bounds, &even, &complete);
+                self.redistribute(data, &bounds, &even, &complete);
                 self.gather_in_rounds(data, &rounds(self.rank(), &even), complete);
             } else {
                 self.gather_in_rounds(data, &rounds(self.rank(), &bounds), complete);
@@ -78,11 +84,18 @@ impl Comm {
         }
     }
 
-    /// Gives each rank its part by the `new` bounds, from those by the `old`.
+    /// Redistributes `data`. Each rank starts with its part under the `old` boundaries, and ends with its part under
+    /// the `new` ones.
     ///
     /// # Safety
     /// As for [`Comm::receive_raw`].
-    unsafe fn deal_anew<T: Datum>(&self, data: *mut [T], old: &[usize], new: &[usize], complete: impl Fn(Pending<'_>)) {
+    unsafe fn redistribute<T: Datum>(
+        &self,
+        data: *mut [T],
+        old: &[usize],
+        new: &[usize],
+        complete: impl Fn(Pending<'_>),
+    ) {
         let me = self.rank();
         let moving =
             |from: usize, to: usize| raw_part(data, intersect(&(old[from]..old[from + 1]), &(new[to]..new[to + 1])));
@@ -93,29 +106,39 @@ impl Comm {
         unsafe { self.exchange_uncounted(&sends, &receives, || (), complete) };
     }
 
+    /// Runs the all-gather that `rounds` describes.
+    ///
     /// # Safety
     /// As for [`Comm::receive_raw`].
     pub(super) unsafe fn gather_in_rounds<T: Datum>(
         &self,
         data: *mut [T],
-        rounds: &[Vec<Trade>],
+        rounds: &[Vec<PeerExchange>],
         complete: impl Fn(Pending<'_>),
     ) {
-        for trades in rounds {
-            let parcels = |side: fn(&Trade) -> &Range<usize>| {
+        for exchanges in rounds {
+            let parcels = |side: fn(&PeerExchange) -> &Range<usize>| {
                 Vec::from_iter(
-                    trades.iter().map(|trade| Parcel { peer: trade.peer, data: raw_part(data, side(trade).clone()) }),
+                    exchanges
+                        .iter()
+                        .map(|exchange| Parcel { peer: exchange.peer, data: raw_part(data, side(exchange).clone()) }),
                 )
             };
-            // SAFETY: passed on to the caller. The stretches are disjoint.
+            // SAFETY: passed on to the caller. The ranges that are sent and received are disjoint.
             unsafe {
-                self.exchange_uncounted(&parcels(|trade| &trade.given), &parcels(|trade| &trade.got), || (), &complete)
+                self.exchange_uncounted(
+                    &parcels(|exchange| &exchange.sent),
+                    &parcels(|exchange| &exchange.received),
+                    || (),
+                    &complete,
+                )
             };
         }
     }
 
-    /// Each rank passes on to the next what it gets, a segment at a time. So a link carries each element once, however uneven the
-    /// parts are. A rank keeps only its share of a few segments on their way, as in an [exchange](super::exchange).
+    /// All-gathers round a ring. Each rank forwards what it receives to the next rank, one segment at a time. So a link
+    /// carries each element once, however uneven the parts are. A rank keeps only its share of a few segments in
+    /// flight, as in an [exchange](super::exchange).
     ///
     /// # Safety
     /// As for [`Comm::receive_raw`].
@@ -123,7 +146,7 @@ impl Comm {
         let size = self.size();
         let behind = |steps: usize| (self.rank() + size - steps) % size;
         let next = behind(size - 1);
-        // It takes an eighth of the time to fill the pipeline from a lone source.
+        // With this segment length, filling the pipeline from a single source takes an eighth of the total time.
         let segment = (data.len() / (8 * size)).max(SHORT / size_of::<T>());
         let segments_of =
             |owner: usize| panels(bounds[owner]..bounds[owner + 1], segment).map(move |range| raw_part(data, range));

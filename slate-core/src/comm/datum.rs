@@ -1,4 +1,4 @@
-//! What a message may hold.
+//! The element types of messages.
 
 use std::ffi::c_int;
 
@@ -7,10 +7,11 @@ use num_complex::Complex;
 use super::abi::Handle;
 use super::library::mpi;
 
-/// A number that MPI knows, or a pair of them.
+/// A number that has an MPI datatype, or a complex pair of such numbers.
 ///
 /// # Safety
-/// It consists of [`Datum::NUMBERS`] numbers of its [`Datum::datatype`], and any bits are a value.
+/// The type must consist of [`Datum::NUMBERS`] numbers of its [`Datum::datatype`], and every bit pattern must be a
+/// valid value.
 pub unsafe trait Datum: Copy {
     #[doc(hidden)]
     const NUMBERS: usize = 1;
@@ -21,7 +22,7 @@ pub unsafe trait Datum: Copy {
 
 macro_rules! numbers {
     ($($number:ty: $datatype:ident),+) => {$(
-        // SAFETY: MPI's type of the same size and kind.
+        // SAFETY: the MPI datatype has the same size and kind as the number.
         unsafe impl Datum for $number {
             fn datatype() -> Handle {
                 mpi().constants.$datatype
@@ -32,7 +33,7 @@ macro_rules! numbers {
 
 numbers!(u8: u8, u32: u32, u64: u64, usize: u64, i32: i32, i64: i64, f32: f32, f64: f64);
 
-// SAFETY: it is laid out as its two parts.
+// SAFETY: `Complex` is `repr(C)`, and consists of its real and imaginary parts.
 unsafe impl<T: Datum> Datum for Complex<T> {
     const NUMBERS: usize = 2 * T::NUMBERS;
 
@@ -41,7 +42,7 @@ unsafe impl<T: Datum> Datum for Complex<T> {
     }
 }
 
-/// MPI's count for so many elements.
+/// Returns the count to pass to MPI for `len` elements of `T`.
 pub(super) fn count<T: Datum>(len: usize) -> c_int {
     (len * T::NUMBERS) as c_int
 }

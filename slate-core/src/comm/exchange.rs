@@ -1,8 +1,11 @@
 //! Messages between many pairs of ranks at once, paced so that they do not pile up in the network.
 //!
-//! Ranks that send all they have at once fill the queues, behind which acknowledgements then wait: TCP loses a third of its rate.
-//! So long messages go in segments, and a rank sends little more than it has received. All go by one order, in which every
-//! message advances at the same pace, and the next rank comes first. Then no rank waits for one that waits for it.
+//! If ranks send everything at once, they fill the network's queues, and acknowledgements wait behind the data. TCP
+//! then loses a third of its rate. So long messages are split into segments, and a rank sends little more than it has
+//! received.
+//!
+//! All ranks order the segments by the same rule: every message advances at the same pace, and the nearest following
+//! rank is served first. This common order prevents deadlock.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -11,13 +14,14 @@ use super::{Comm, Datum, Pending};
 use crate::layout::panels;
 use crate::meter::count_message;
 
-/// The bytes of the shortest segment.
+/// The minimum length in bytes of the segments that a message is split into.
 const SEGMENT: usize = 24 << 10;
 
-/// A message has no more segments than this, so that those of a long one use a fast network well.
+/// The maximum number of segments in a message. It keeps the segments of a long message large enough to use a fast
+/// network well.
 const MOST_SEGMENTS: usize = 16;
 
-/// Elements in any memory that MPI can use, and the rank that they are for or from.
+/// A message buffer in any memory that MPI can use, and the rank that it is sent to or received from.
 #[derive(Clone, Copy)]
 pub struct Parcel<T> {
     /// The other rank.
@@ -26,17 +30,19 @@ pub struct Parcel<T> {
     pub data: *mut [T],
 }
 
-/// A segment's place in the order: how far through its message it is, and then how many ranks ahead of its sender its receiver is.
+/// A segment's position in the common order. Segments are ordered by their relative position in their message, and then
+/// by the cyclic distance from the sender's rank to the receiver's.
 type Sequence = usize;
 
-/// Some elements of a slice that may be in a device's memory.
+/// Returns a range of a raw slice without dereferencing it, so the slice may be in device memory.
 pub(super) fn raw_part<T>(data: *mut [T], range: Range<usize>) -> *mut [T] {
     assert!(range.end <= data.len());
     std::ptr::slice_from_raw_parts_mut(data.cast::<T>().wrapping_add(range.start), range.len())
 }
 
 impl Comm {
-    /// Sends and receives at most one parcel for each peer. It runs `meanwhile` before its first wait, and waits by `complete`.
+    /// Sends at most one parcel to each peer, and receives at most one from each. Calls `meanwhile` once, before the
+    /// first wait. Every wait is a call of `complete`.
     ///
     /// # Safety
     /// As for [`Comm::send_raw`] and [`Comm::receive_raw`].
@@ -53,6 +59,8 @@ impl Comm {
         unsafe { self.exchange_uncounted(sends, receives, meanwhile, complete) };
     }
 
+    /// Does what [`Comm::exchange`] does, but does not add to the message counters.
+    ///
     /// # Safety
     /// As for [`Comm::exchange`].
     pub(super) unsafe fn exchange_uncounted<T: Datum>(
@@ -68,16 +76,17 @@ impl Comm {
             meanwhile.take().into_iter().for_each(|work| work());
             complete(messages);
         };
-        let receive = |(turn, segment): (Sequence, Parcel<T>)| {
+        let receive = |(position, segment): (Sequence, Parcel<T>)| {
             // SAFETY: passed on to the caller.
-            (turn, segment.data.len(), unsafe { self.start_receive(segment.data, segment.peer) })
+            (position, segment.data.len(), unsafe { self.start_receive(segment.data, segment.peer) })
         };
         let mut arrivals =
             VecDeque::from_iter(self.segments(receives, |peer| distance(peer, self.rank())).into_iter().map(receive));
         let mut sent = Vec::new();
-        for (turn, Parcel { peer, data }) in self.segments(sends, |peer| distance(self.rank(), peer)) {
-            // What was due before this turn must have come, but for the latest segment, or as many short ones.
-            let due = arrivals.partition_point(|(earlier, ..)| *earlier < turn);
+        for (position, Parcel { peer, data }) in self.segments(sends, |peer| distance(self.rank(), peer)) {
+            // Before this send, wait for the receives that come earlier in the order. The latest of them may stay in
+            // flight: one full segment, or short segments that add up to about as much.
+            let due = arrivals.partition_point(|(earlier, ..)| *earlier < position);
             let mut bytes = 0;
             let latest = arrivals.range(..due).rev().take_while(|(_, len, _)| {
                 let later = bytes;
@@ -92,7 +101,8 @@ impl Comm {
         wait(arrivals.into_iter().map(|(.., arrival)| arrival).chain(sent).collect());
     }
 
-    /// The segments of some `parcels`, in their order. Two ranks need none.
+    /// Splits `parcels` into segments, and sorts them into the common order. With only two ranks, messages are not
+    /// split.
     fn segments<T>(&self, parcels: &[Parcel<T>], distance: impl Fn(usize) -> usize) -> Vec<(Sequence, Parcel<T>)> {
         let mut all = Vec::new();
         for &Parcel { peer, data } in parcels {
@@ -100,12 +110,14 @@ impl Comm {
                 data.len().div_ceil(if self.size() > 2 { MOST_SEGMENTS } else { 1 }).max(SEGMENT / size_of::<T>());
             let ranges = panels(0..data.len(), len);
             let count = ranges.len();
-            let turn = |number: usize| (number * self.size() + distance(peer)) * MOST_SEGMENTS / count;
+            let position = |number: usize| (number * self.size() + distance(peer)) * MOST_SEGMENTS / count;
             all.extend(
-                ranges.enumerate().map(|(number, range)| (turn(number), Parcel { peer, data: raw_part(data, range) })),
+                ranges
+                    .enumerate()
+                    .map(|(number, range)| (position(number), Parcel { peer, data: raw_part(data, range) })),
             );
         }
-        all.sort_by_key(|&(turn, _)| turn);
+        all.sort_by_key(|&(position, _)| position);
         all
     }
 }

@@ -20,21 +20,22 @@ pub enum GridOrder {
 
 /// The ranks of a communicator, arranged in `p` rows and `q` columns.
 ///
-/// A grid has communicators of its own, so its messages never meet the program's. Clones share them,
-/// and are the same grid. It stays on the thread that made it, the only one that calls MPI.
+/// A grid has communicators of its own, so its messages never match the program's receives. Clones share the
+/// communicators, and count as the same grid. A grid stays on the thread that made it, and only that thread calls MPI
+/// for it.
 #[derive(Clone)]
 pub struct Grid(Rc<Shared>);
 
 struct Shared {
     place: Place,
     order: GridOrder,
-    /// Numbered as [`Span::All`] is, whatever the order.
+    /// All ranks, numbered down the grid's columns as in [`Span::All`], regardless of `order`.
     all: Comm,
     /// The process column, whose members differ by row.
     rows: Comm,
     /// The process row.
     cols: Comm,
-    /// The subgrids that have been asked for, by their size.
+    /// A cache of the results of [`Grid::subgrid`], by size.
     subgrids: RefCell<BTreeMap<usize, Grid>>,
 }
 
@@ -45,7 +46,8 @@ impl Grid {
         Self(Rc::new(Shared { place, order, all, rows, cols, subgrids: RefCell::default() }))
     }
 
-    /// The process row of the first `size` ranks; on the others, one of their own. Collective the first time.
+    /// Returns the 1 x `size` grid of the first `size` ranks. The remaining ranks get a one-row grid of their own. The
+    /// first call for each size is collective.
     pub(crate) fn subgrid(&self, size: usize) -> Self {
         let Shared { all, subgrids, .. } = &*self.0;
         let order = GridOrder::RowMajor;
@@ -82,7 +84,7 @@ impl Grid {
     /// Replaces each of the `values` with its sum over all ranks. Collective.
     ///
     /// # Errors
-    /// `Inconsistent` if their number or type differs between ranks. They are then unchanged.
+    /// `Inconsistent` if the number or the type of the values differs between ranks. The values are then unchanged.
     ///
     /// # Example
     /// ```
@@ -108,7 +110,7 @@ impl Grid {
         }
     }
 
-    /// The place of the rank that the caller knows as `rank`.
+    /// Returns the grid position of `rank`, which is numbered as [`Grid::rank`] is.
     pub(crate) fn place_of(&self, rank: usize) -> Result<Place> {
         ensure!(rank < self.size(), Argument, "there is no rank {rank} in a grid of {}", self.size());
         locate(rank, self.size(), self.0.place.p, self.0.place.q, self.0.order)
@@ -125,7 +127,8 @@ impl std::fmt::Debug for Grid {
     }
 }
 
-/// `Grid::new` for a caller that answers for its own threads, as ScaLAPACK's callers do.
+/// Creates a grid as `Grid::new` does, but without checking the calling thread. This is for callers that are
+/// responsible for their own threading, as ScaLAPACK's callers are.
 ///
 /// # Safety
 /// MPI is running, and no other thread calls it while this one does, unless MPI allows that.
@@ -166,7 +169,8 @@ pub fn place(grid: &Grid) -> Place {
     grid.0.place
 }
 
-/// The ranks reached from this one along `span`, numbered as its owners are.
+/// Returns the communicator of the ranks that differ from this rank only along `span`. Their ranks in it are their
+/// owner indices in `span`.
 ///
 /// # Panics
 /// For [`Span::None`], which needs no messages.

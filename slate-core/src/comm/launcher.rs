@@ -11,7 +11,7 @@ use crate::settings::variable;
 
 const ADVICE: &str = "set SLATE_MPI to the file of the launcher's MPI library, which ldd shows for any of its programs";
 
-/// The programs that start ranks on a node, by how their names begin.
+/// The prefixes of the names of the programs that start ranks on a node, each with its MPI family.
 const LAUNCHERS: [(&str, Family); 5] = [
     ("orte", Family::OpenMpi),
     ("prte", Family::OpenMpi),
@@ -20,18 +20,18 @@ const LAUNCHERS: [(&str, Family); 5] = [
     ("pmi_proxy", Family::Mpich),
 ];
 
-/// Where launchers give a process its rank.
+/// The environment variables in which launchers give a process its rank.
 const RANK: [&str; 5] = ["OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "PMI_ID", "PALS_RANKID"];
 
-/// Where some of them give the number of ranks.
+/// The environment variables in which some launchers give the number of ranks.
 const SIZE: [&str; 2] = ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE"];
 
 /// Starts MPI in a program that links none, unless `SLATE_MPI` is `none`. Collective over the job.
 ///
 /// # Errors
-/// If no library loads, or it is not the launcher's, so that each rank is alone.
+/// If no library can be loaded, or if the library does not belong to the launcher, so that each rank sees only itself.
 pub fn start(level: Threading) -> Result<(), String> {
-    if is_declined() {
+    if is_mpi_disabled() {
         return Ok(());
     }
     load()?;
@@ -44,12 +44,13 @@ pub fn start(level: Threading) -> Result<(), String> {
     }
 }
 
-/// Makes [`Comm::world`] the job's. MPI is started only if a launcher may have started several ranks, and the program has not. Collective.
+/// Makes [`Comm::world`] cover the whole job. This starts MPI only if a launcher may have started several ranks, and
+/// the program has not started MPI itself. Collective.
 ///
 /// # Errors
 /// As for [`start`].
 pub fn join_job() -> Result<(), String> {
-    if (attach().is_ok() && is_running()) || is_declined() || !may_have_peers() {
+    if (attach().is_ok() && is_running()) || is_mpi_disabled() || !may_have_peers() {
         return Ok(());
     }
     if has_started_any() {
@@ -58,7 +59,7 @@ pub fn join_job() -> Result<(), String> {
     start(Threading::Serialized).map(|()| finalize_on_success())
 }
 
-fn is_declined() -> bool {
+fn is_mpi_disabled() -> bool {
     variable("SLATE_MPI").is_some_and(|file| file.eq_ignore_ascii_case("none"))
 }
 
@@ -66,12 +67,13 @@ fn number(name: &str) -> Option<usize> {
     variable(name)?.parse().ok()
 }
 
-/// This process's rank in the job, if a launcher has said. It needs no MPI.
+/// Returns this process's rank in the job, if a launcher has put it in the environment. This does not call MPI.
 pub fn launched_rank() -> Option<usize> {
     RANK.into_iter().chain(["SLURM_PROCID"]).find_map(number)
 }
 
-/// A launcher that gives only the rank leaves it to MPI to tell whether there are others.
+/// Whether the job may have other ranks. If the launcher gives a rank but no size, only MPI can tell, so the answer is
+/// yes.
 fn may_have_peers() -> bool {
     let has_only_rank = SIZE.into_iter().find_map(number).is_none() && RANK.into_iter().find_map(number).is_some();
     // Slurm sets PMIx's rank in a step of one task too, such as an interactive shell.
@@ -79,6 +81,7 @@ fn may_have_peers() -> bool {
     (has_only_rank && !is_lone_task) || fewest_launched_ranks() > 1
 }
 
+/// Returns a lower bound on the number of ranks in the job, from the launcher's environment variables.
 fn fewest_launched_ranks() -> usize {
     SIZE.into_iter().find_map(number).unwrap_or_else(|| {
         let up_to_this = RANK.into_iter().find_map(number).map(|rank| rank + 1);
@@ -89,7 +92,7 @@ fn fewest_launched_ranks() -> usize {
 
 fn load() -> Result<(), String> {
     if !is_loaded() {
-        let files = variable("SLATE_MPI").map_or_else(usual_files, |file| vec![file.into()]);
+        let files = variable("SLATE_MPI").map_or_else(candidate_libraries, |file| vec![file.into()]);
         load_first(&files).map_err(|cause| format!("cannot load MPI: {cause}; {ADVICE}"))?;
     }
     let family = attach()?;
@@ -106,14 +109,16 @@ fn load() -> Result<(), String> {
     Ok(())
 }
 
-/// Each loads only where its vendor's runtime is.
+/// Returns the paths of Cray's GPU transport libraries, the likelier first. Each loads only if its GPU vendor's runtime
+/// is installed.
 fn transports(root: &Path) -> Vec<PathBuf> {
     let vendors = if Path::new("/dev/kfd").exists() { ["hsa", "cuda"] } else { ["cuda", "hsa"] };
     vendors.map(|vendor| root.join(format!("gtl/lib/libmpi_gtl_{vendor}.so"))).into()
 }
 
-/// The library of the launcher above this process, else that of Cray's module, else that of the `mpiexec` on the path.
-fn usual_files() -> Vec<PathBuf> {
+/// Returns the paths at which to look for the MPI library. They belong to the launcher that is an ancestor of this
+/// process, or else to Cray's module, or else to the `mpiexec` on `PATH`.
+fn candidate_libraries() -> Vec<PathBuf> {
     let above = ancestors().find(|program| family_of(program).is_some());
     if let Some(folder) = variable("CRAY_MPICH_DIR").filter(|_| above.is_none()) {
         let compilers = ["_gnu", "_cray", "_amd", "_nvidia", "_aocc", "_intel", ""];
@@ -122,7 +127,7 @@ fn usual_files() -> Vec<PathBuf> {
     let on_path =
         || std::env::split_paths(&std::env::var_os("PATH")?).find_map(|bin| bin.join("mpiexec").canonicalize().ok());
     let launcher = above.or_else(on_path);
-    // Open MPI 5's mpiexec has no telling name, and neither has Intel's.
+    // The name of Open MPI 5's mpiexec does not reveal its family, and neither does the name of Intel's.
     let families =
         launcher.as_deref().and_then(family_of).map_or(vec![Family::OpenMpi, Family::Mpich], |family| vec![family]);
     let prefix = launcher.as_deref().and_then(|launcher| launcher.ancestors().nth(2));
@@ -136,7 +141,7 @@ fn usual_files() -> Vec<PathBuf> {
 fn names(family: Family) -> &'static [&'static str] {
     match family {
         Family::OpenMpi => &["libmpi.so.40"],
-        // The last is MVAPICH 4's.
+        // The last name is MVAPICH 4's.
         Family::Mpich => &["libmpi.so.12", "libmpich.so.12", "libmpi.so.0"],
     }
 }
@@ -146,7 +151,7 @@ fn family_of(launcher: &Path) -> Option<Family> {
     LAUNCHERS.into_iter().find(|(start, _)| name.starts_with(start)).map(|(_, family)| family)
 }
 
-/// The programs of this process's parent, its parent, and so on.
+/// Returns the executables of this process's parent, grandparent, and so on.
 fn ancestors() -> impl Iterator<Item = PathBuf> {
     let parent = |process: &String| {
         let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;

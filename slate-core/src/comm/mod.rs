@@ -1,4 +1,4 @@
-//! Everything that calls MPI. The types are `!Send`, so only the calling thread can.
+//! Everything that calls MPI. The types are `!Send`, so only the thread that calls a routine can call MPI.
 
 mod abi;
 mod agree;
@@ -34,7 +34,8 @@ pub use runtime::{
     wall_time, whereabouts,
 };
 
-/// Word `index` of the message with which `rank` makes a `test` of a link. No two are alike, so a stale one shows.
+/// Returns word `index` of the message that `rank` sends in link test number `test`. All words differ, so that stale
+/// data is detected.
 pub fn test_word(test: usize, rank: usize, index: usize) -> u64 {
     ((test << 56 | rank << 24 | index) as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15)
 }

@@ -1,4 +1,4 @@
-//! Messages under way, and the wait for them.
+//! Nonblocking messages in flight, and waiting for them.
 
 use std::marker::PhantomData;
 use std::time::{Duration, Instant};
@@ -8,13 +8,14 @@ use super::call::call;
 use super::runtime::abort;
 use crate::meter::count_waiting;
 
-/// How long a rank polls before it turns to other work: about a round trip between attentive ranks.
-const PATIENCE: Duration = Duration::from_micros(20);
+/// How long a rank polls before it turns to other work. This is about one round trip between ranks that are both
+/// polling.
+const SPIN_TIME: Duration = Duration::from_micros(20);
 
-/// A wait in which the time to the next poll matters.
+/// A wait counts as short for this long. During that time, a delay of the next poll matters.
 const SHORT_WAIT: Duration = Duration::from_millis(1);
 
-/// Messages under way, which borrow their buffers. Dropping it waits for them.
+/// Messages in flight, which borrow their buffers. Dropping the value waits for them.
 #[must_use]
 #[derive(Default)]
 pub struct Pending<'a> {
@@ -23,6 +24,7 @@ pub struct Pending<'a> {
 }
 
 impl Pending<'_> {
+    /// Starts one request for each of the `parts`, by calling `start`.
     pub(super) fn each<P>(parts: impl IntoIterator<Item = P>, mut start: impl FnMut(P, &mut Handle)) -> Self {
         let requests = parts.into_iter().map(|part| {
             let mut request = Handle::default();
@@ -32,9 +34,9 @@ impl Pending<'_> {
         Self { requests: requests.collect(), buffers: PhantomData }
     }
 
-    /// Lets the messages advance, and says whether all have completed.
+    /// Lets MPI make progress, and returns whether all the messages have completed.
     pub fn test(&mut self) -> bool {
-        // A test of any request lets all advance.
+        // Testing any one request makes progress on all of them.
         while let Some(request) = self.requests.last_mut() {
             let mut done = 0;
             // SAFETY: the request is live.
@@ -47,8 +49,8 @@ impl Pending<'_> {
         true
     }
 
-    /// Waits for the messages. Meanwhile it calls `work`, which does a little and says whether there
-    /// was any to do; with none it yields the core, in case another rank needs it.
+    /// Waits for the messages, and calls `work` in the meantime. `work` does a small piece of work, and returns whether
+    /// there was any. If there was none, the thread yields its core, in case another rank needs it.
     pub(crate) fn wait_working(mut self, mut work: impl FnMut() -> bool) {
         if self.test() {
             return;
@@ -57,9 +59,9 @@ impl Pending<'_> {
         let mut polled = since;
         while !self.test() {
             let now = Instant::now();
-            // Some MPIs yield as they poll. In a short wait, a second time would only delay the next poll.
-            let has_yielded = now - std::mem::replace(&mut polled, now) > PATIENCE && now - since < SHORT_WAIT;
-            if now - since < PATIENCE {
+            // Some MPIs yield the core while they poll. In a short wait, yielding again would only delay the next poll.
+            let has_yielded = now - std::mem::replace(&mut polled, now) > SPIN_TIME && now - since < SHORT_WAIT;
+            if now - since < SPIN_TIME {
                 continue;
             }
             if work() {
@@ -81,7 +83,7 @@ impl Pending<'_> {
 }
 
 impl Drop for Pending<'_> {
-    /// MPI would go on using the buffers.
+    /// Waits for the messages, since MPI would otherwise go on using buffers that are no longer borrowed.
     fn drop(&mut self) {
         if self.requests.is_empty() {
             return;

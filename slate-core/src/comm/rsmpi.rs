@@ -1,4 +1,4 @@
-//! The way in for a Rust program, which links its MPI through the `mpi` crate.
+//! The entry points for a Rust program, which links its MPI through the `mpi` crate.
 
 use std::ffi::c_int;
 use std::mem::{ManuallyDrop, transmute_copy};
@@ -17,17 +17,17 @@ use crate::fenv::without_traps;
 use crate::layout::Span;
 
 impl Handle {
-    /// For a handle of the `mpi` crate's.
+    /// Converts a raw handle of the `mpi` crate.
     pub(super) fn of<Raw: Copy>(raw: Raw) -> Self {
         const { assert!(size_of::<Raw>() <= size_of::<Self>()) };
         let mut handle = Self::default();
-        // SAFETY: it fits.
+        // SAFETY: the assertion above shows that `raw` fits in the handle.
         unsafe { (&raw mut handle).cast::<Raw>().write(raw) };
         handle
     }
 }
 
-/// Takes the linked MPI, which may be a static library.
+/// Attaches the MPI that the program is linked with, which may be a static library.
 fn attach_linked() {
     MPI.get_or_init(|| Mpi {
         family: if size_of::<mpi::ffi::MPI_Comm>() == size_of::<c_int>() { Family::Mpich } else { Family::OpenMpi },
@@ -40,9 +40,8 @@ fn attach_linked() {
 
 /// The communicator of all ranks. A program started without `mpirun` is one rank.
 ///
-/// If MPI is not running yet, this starts it, and finalises it when the process exits successfully.
-/// After a failure it does not, so that the launcher ends the other ranks where they would wait
-/// for ever.
+/// If MPI is not running yet, this starts it, and finalises it when the process exits successfully. If the process
+/// fails, MPI is not finalised. The launcher then ends the other ranks, which would otherwise wait for ever.
 pub fn world() -> SimpleCommunicator {
     static START: Once = Once::new();
     attach_linked();
@@ -59,8 +58,10 @@ impl Grid {
     /// Arranges all ranks of `comm` in a `p` x `q` grid. Collective over `comm`.
     ///
     /// # Errors
-    /// `Grid` unless `comm` has exactly `p q` ranks; `Inconsistent` if the ranks ask for different grids. `Unavailable`,
-    /// on this rank alone, in a forked child, or on another thread than the one that started MPI unless that has `MPI_THREAD_MULTIPLE`.
+    /// `Grid` unless `comm` has exactly `p q` ranks. `Inconsistent` if the ranks ask for different grids.
+    ///
+    /// `Unavailable` is returned on this rank alone. It occurs in a forked child, and on any thread other than the one
+    /// that started MPI, unless MPI provides `MPI_THREAD_MULTIPLE`.
     ///
     /// # Example
     /// ```
@@ -79,11 +80,12 @@ impl Grid {
             Unavailable,
             "Grid::new: another thread started MPI; make all grids on that one, or start MPI with MPI_THREAD_MULTIPLE"
         );
-        // SAFETY: just checked, and the communicator outlives the call.
+        // SAFETY: MPI is running and allows calls from this thread, as checked above. `comm` outlives the call.
         unsafe { grid_on_any_thread(&Comm::borrow(Handle::of(comm.as_raw())), p, q, order) }
     }
 
-    /// A new communicator of the grid's ranks, numbered as [`Grid::rank`] is, for the program's own messages. Collective.
+    /// Creates a communicator of the grid's ranks for the program's own messages. Its ranks are numbered as
+    /// [`Grid::rank`] is. Collective.
     ///
     /// # Panics
     /// In a forked child, which has no MPI.
@@ -97,15 +99,16 @@ impl Grid {
     /// ```
     pub fn communicator(&self) -> SimpleCommunicator {
         assert!(!is_inherited(), "Grid::communicator: a forked child has no MPI");
-        // SAFETY: it is the start of the handle. The grid's own is not freed here.
+        // SAFETY: the raw handle is at the start of our `Handle`. `ManuallyDrop` keeps the grid's communicator from
+        // being freed.
         let own = ManuallyDrop::new(unsafe {
             SimpleCommunicator::from_raw(transmute_copy(&communicator(self, Span::All).raw))
         });
         own.split_by_color_with_key(Color::with_value(0), self.rank() as c_int).expect("every rank has a colour")
     }
 
-    /// The most nearly square grid, in row-major order, of all ranks of [`world()`].
-    /// Collective over them. In a child that was forked after the library's first use, it has that process alone.
+    /// Creates the most nearly square grid of all ranks of [`world()`], in row-major order. Collective over those
+    /// ranks. In a child process that was forked after the library's first use, the grid holds that process alone.
     ///
     /// # Errors
     /// `Unavailable` once MPI is finalised, and on another thread than the one that started it.

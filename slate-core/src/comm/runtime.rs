@@ -1,4 +1,4 @@
-//! MPI as a whole: starting it, questions to it, and ending the job.
+//! Starting, querying, finalising and aborting MPI.
 
 use std::ffi::{c_int, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -10,34 +10,35 @@ use super::library::{MPI, is_inherited, mpi};
 use crate::fenv::without_traps;
 use crate::settings::say;
 
-/// Which threads may call MPI. The values are MPI's own.
+/// MPI's thread support levels, which say which threads may call MPI. The discriminants are MPI's own values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Threading {
-    /// There is only one.
+    /// The process has only one thread.
     Single,
-    /// The one that started it.
+    /// Only the thread that started MPI may call it.
     Funneled,
-    /// Any, one at a time.
+    /// Any thread may call MPI, but only one at a time.
     Serialized,
-    /// Any, at once.
+    /// Several threads may call MPI at once.
     Multiple,
 }
 
 /// Starts the MPI that has been attached.
 pub(super) fn initialize(level: Threading) {
-    // SAFETY: MPI takes no arguments of the program's.
+    // SAFETY: `MPI_Init_thread` accepts null pointers for `argc` and `argv`.
     without_traps(|| unsafe { call!(MPI_Init_thread(null_mut(), null_mut(), level as c_int, &mut 0)) });
 }
 
-/// Ends MPI, if it is running. Collective over the job.
+/// Finalises MPI, if it is running. Collective over the job.
 pub fn finalize() {
     if is_running() {
-        // SAFETY: it is running.
+        // SAFETY: MPI is running.
         unsafe { (mpi().functions.MPI_Finalize)() };
     }
 }
 
-/// Ends it when the process exits successfully. After a failure the launcher must end the other ranks.
+/// Arranges to finalise MPI when the process exits successfully. After a failure MPI is not finalised, so that the
+/// launcher ends the other ranks.
 pub(super) fn finalize_on_success() {
     unsafe extern "C" {
         /// Like `atexit`, but the handler learns the exit status.
@@ -54,12 +55,12 @@ pub(super) fn finalize_on_success() {
 
 fn ask(question: unsafe extern "C" fn(*mut c_int) -> c_int) -> c_int {
     let mut answer = 0;
-    // SAFETY: any thread may ask these.
+    // SAFETY: these queries only write one `int`, and MPI allows them on any thread.
     unsafe { question(&mut answer) };
     answer
 }
 
-/// The level that MPI was started with.
+/// Returns the thread support level that MPI provides, or `Single` if MPI is not running.
 pub fn threading() -> Threading {
     use Threading::{Funneled, Multiple, Serialized, Single};
     if is_running() {
@@ -69,7 +70,7 @@ pub fn threading() -> Threading {
     }
 }
 
-/// Whether this thread started MPI, or else MPI has at least this `level` of support for others.
+/// Whether this thread is MPI's main thread, or MPI provides at least this `level` of thread support.
 pub fn admits_this_thread(level: Threading) -> bool {
     ask(mpi().functions.MPI_Is_thread_main) != 0 || threading() >= level
 }
@@ -80,7 +81,7 @@ pub fn is_running() -> bool {
     mpi.is_some_and(|mpi| ask(mpi.functions.MPI_Initialized) != 0 && ask(mpi.functions.MPI_Finalized) == 0)
 }
 
-/// What MPI says of itself.
+/// Returns MPI's version string, or "none" if MPI is not running.
 pub fn library_version() -> String {
     if !is_running() {
         return "none".into();
@@ -89,7 +90,7 @@ pub fn library_version() -> String {
     text(|text, len| unsafe { (mpi().functions.MPI_Get_library_version)(text, len) })
 }
 
-/// What MPI calls this node.
+/// Returns MPI's name for this node.
 pub fn processor_name() -> String {
     if !is_running() {
         return "this node".into();
@@ -98,13 +99,13 @@ pub fn processor_name() -> String {
     text(|text, len| unsafe { (mpi().functions.MPI_Get_processor_name)(text, len) })
 }
 
-/// The seconds on the running MPI's clock.
+/// Returns `MPI_Wtime`, in seconds. MPI must be running.
 pub fn wall_time() -> f64 {
-    // SAFETY: a plain query.
+    // SAFETY: `MPI_Wtime` takes no arguments, and only reads a clock.
     unsafe { (mpi().functions.MPI_Wtime)() }
 }
 
-/// "rank 3 on node17", by the numbering of the launcher.
+/// Describes this process for messages, as in "rank 3 on node17". The rank is the one in `MPI_COMM_WORLD`.
 pub fn whereabouts() -> String {
     if !is_running() {
         return format!("process {}", std::process::id());
@@ -112,21 +113,22 @@ pub fn whereabouts() -> String {
     format!("rank {} on {}", Comm::world().rank(), processor_name())
 }
 
-/// Reports a fault that the other ranks cannot be told of, and ends the whole job.
+/// Reports a failure that cannot be communicated to the other ranks, and aborts the whole job.
 pub fn abort(cause: &str) -> ! {
     say(&format!("fatal: {}: {cause}", whereabouts()));
     crate::trace::save();
     if is_running() {
-        // MPICH's launcher drops the output that it has not passed on when the abort reaches it.
+        // Let the message get out first. MPICH's launcher discards any output that it has not forwarded when the abort
+        // reaches it.
         std::thread::sleep(std::time::Duration::from_millis(250));
-        // SAFETY: it is running.
+        // SAFETY: MPI is running.
         unsafe { (mpi().functions.MPI_Abort)(mpi().constants.world, 1) };
     }
     std::process::abort()
 }
 
-/// Runs part of a collective routine, with no floating-point traps. A panic in it ends the job, since the other ranks
-/// would wait for this one.
+/// Runs part of a collective routine, with floating-point traps masked. A panic in `work` aborts the job, since the
+/// other ranks would wait for this one for ever.
 pub fn guarded<R>(routine: &str, work: impl FnOnce() -> R) -> R {
     catch_unwind(AssertUnwindSafe(|| without_traps(work))).unwrap_or_else(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());

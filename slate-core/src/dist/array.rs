@@ -1,4 +1,4 @@
-//! Transfers from and to the caller's `ndarray`s, with a context on the host.
+//! Transfers from and to the caller's `ndarray`s. The context's target must be the host.
 
 use ndarray::{Array2, ArrayView2};
 
@@ -8,7 +8,8 @@ use crate::layout::{Axis, Block, Span};
 use crate::scalar::Scalar;
 
 impl<T: Scalar> Dist<T> {
-    /// Sets this matrix to the contiguous `array` of the rank `owner`. The others pass one with no rows. Collective.
+    /// Distributes the contiguous `array` of rank `owner` into this matrix. The other ranks pass an array with no rows.
+    /// Collective.
     pub fn set_from_array(self, ctx: &Context, array: ArrayView2<'_, T>, owner: usize) {
         assert!(ctx.device.is_host() && (array.is_standard_layout() || array.t().is_standard_layout()));
         let mut is_by_rows = [u8::from(array.is_standard_layout())];
@@ -26,7 +27,8 @@ impl<T: Scalar> Dist<T> {
         Self { rows: ctx.place().single(self.rows.len, owner), cols: Axis::whole(cols), local }.copy_to(ctx, self);
     }
 
-    /// Sets a column-major `array` to this rank's part of the matrix, were that to have these axes. Collective.
+    /// Redistributes this matrix to the axes `rows` and `cols`, and stores this rank's part in the column-major
+    /// `array`. Collective.
     pub fn copy_to_array(self, ctx: &Context, rows: Axis, cols: Axis, array: &mut Array2<T>) {
         assert!(ctx.device.is_host() && array.t().is_standard_layout());
         // SAFETY: the array is borrowed until the transfer is over.

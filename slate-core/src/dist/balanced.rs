@@ -1,4 +1,5 @@
-//! A stand-in with small blocks, for a matrix whose own would leave ranks idle as the work shrinks.
+//! A working copy with small blocks, for a matrix whose own blocks would leave ranks idle as the trailing matrix
+//! shrinks.
 
 use super::Dist;
 use crate::context::{Arena, Context};
@@ -14,8 +15,10 @@ pub(crate) fn is_balanced<T>(a: &Dist<T>, block: usize) -> bool {
     [a.rows, a.cols].iter().all(|axis| axis.procs == 1 || suits(axis))
 }
 
+/// A matrix in a well-balanced layout: the caller's matrix if that is balanced, and else a copy in the workspace.
 #[derive(Clone, Copy)]
 pub(crate) struct Balanced<T> {
+    /// The caller's matrix, if `dist` is a copy of it.
     original: Option<Dist<T>>,
     /// The matrix to work in.
     pub dist: Dist<T>,
@@ -33,11 +36,13 @@ impl<T: Scalar> Balanced<T> {
         Self { original: Some(a), dist: Dist::reserve(arena, rows, cols) }
     }
 
-    /// The matrix to work in, with the original's elements in `band`. Collective.
+    /// Returns the matrix to work in. If that is a copy, it first receives the original's elements in `band`.
+    /// Collective.
     pub fn load(&self, ctx: &Context, band: Band) -> Dist<T> {
         if let Some(original) = self.original {
             original.to(self.dist).only(band).run(ctx);
-            // A rank that has none of the band still starts its part afresh, as the memory rules ask.
+            // Buffers of different stages share memory, so a buffer must be overwritten before it is read. This also
+            // holds on a rank that owns no element of the band.
             if self.dist.mask(band).rows_of_any(0..self.dist.local.cols()).is_empty() {
                 ctx.clear(self.dist.local);
             }
@@ -45,7 +50,7 @@ impl<T: Scalar> Balanced<T> {
         self.dist
     }
 
-    /// Gives the original the elements in `band`. Collective.
+    /// Copies the elements in `band` back to the original matrix, if the work was done in a copy. Collective.
     pub fn store(&self, ctx: &Context, band: Band) {
         self.original.inspect(|&original| self.dist.to(original).only(band).run(ctx));
     }

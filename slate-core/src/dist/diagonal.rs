@@ -1,4 +1,4 @@
-//! The diagonal of a matrix, as a vector that every rank has on the host.
+//! Reads and sets the diagonal of a matrix, as a host vector that is replicated on every rank.
 
 use std::ops::Range;
 
@@ -8,7 +8,8 @@ use crate::layout::{Block, Span};
 use crate::scalar::Scalar;
 
 impl<T: Scalar> Dist<T> {
-    /// This rank's stretches of the diagonal, each as a row, with their indices.
+    /// Returns this rank's segments of the diagonal. Each is a range of global indices, and the elements as a row
+    /// vector.
     fn diagonal_pieces(self) -> impl Iterator<Item = (Range<usize>, Block<T>)> {
         let len = self.rows.len.min(self.cols.len);
         let mut next = 0;
@@ -20,7 +21,7 @@ impl<T: Scalar> Dist<T> {
         pieces.filter(|(_, square)| !square.is_empty()).map(|(piece, square)| (piece, square.diagonal()))
     }
 
-    /// The diagonal, by way of `buffer`. Collective.
+    /// Returns the whole diagonal on every rank. `buffer` is workspace. Collective.
     pub fn diagonal(self, ctx: &Context, buffer: Staged<T>) -> Vec<T> {
         let row = buffer.carve(0, 1, self.rows.len.min(self.cols.len));
         ctx.clear(row.device);
@@ -29,7 +30,7 @@ impl<T: Scalar> Dist<T> {
         ctx.read(row, |row| row.to_vec())
     }
 
-    /// Sets the diagonal, by way of `buffer`.
+    /// Sets diagonal element j to `element(j)`. `buffer` is workspace.
     pub fn set_diagonal(self, ctx: &Context, buffer: Staged<T>, element: impl Fn(usize) -> T) {
         let row = buffer.carve(0, 1, self.rows.len.min(self.cols.len));
         ctx.write(row, |row| row.iter_mut().enumerate().for_each(|(j, x)| *x = element(j)));

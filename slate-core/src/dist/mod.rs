@@ -1,8 +1,8 @@
-//! Distributed matrices as algorithms see them, and the one way that their data moves.
+//! Distributed matrices as the algorithms see them, and the one primitive that moves their data.
 //!
-//! A panel that every rank of a process row holds, a matrix laid out by columns, and a block on one
-//! rank are all a [`Dist`], with different axes. A [`Transfer`] between two of them is a broadcast, a
-//! gather, a transposition, a reduction or a redistribution, as their axes demand.
+//! A [`Dist`] can be a panel that is replicated across a process row, a matrix that is distributed by columns, or a
+//! block on one rank. Only the axes differ. Depending on the axes, a [`Transfer`] between two of them is a broadcast, a
+//! gather, a transposition, a reduction or a redistribution.
 
 mod array;
 mod balanced;
@@ -38,17 +38,17 @@ pub(crate) struct Dist<T> {
 }
 
 impl<T: Scalar> Dist<T> {
-    /// A block of which every rank has a copy.
+    /// Wraps a block that is replicated on every rank.
     pub fn whole(local: Block<T>) -> Self {
         Self { rows: Axis::whole(local.rows()), cols: Axis::whole(local.cols()), local }
     }
 
-    /// A matrix with these axes, at the start of `buffer`.
+    /// Returns a matrix with these axes, whose local part is stored at the start of `buffer`.
     pub fn within(buffer: Block<T>, rows: Axis, cols: Axis) -> Self {
         Self { rows, cols, local: buffer.carve(0, rows.local_len(), cols.local_len()) }
     }
 
-    /// A new matrix with these axes.
+    /// Reserves workspace for a matrix with these axes.
     pub fn reserve(arena: &mut Arena<'_>, rows: Axis, cols: Axis) -> Self {
         Self { rows, cols, local: arena.block(rows.local_len(), cols.local_len()) }
     }
@@ -71,7 +71,7 @@ impl<T: Scalar> Dist<T> {
         self.row_range(start..self.rows.len)
     }
 
-    /// The three blocks of a square matrix's lower triangle, if the first has order `first`.
+    /// Splits a square matrix into `[A11, A21, A22]`, where A11 has order `first`.
     pub fn lower_blocks(self, first: usize) -> [Self; 3] {
         let top = 0..first;
         let bottom = first..self.rows.len;
@@ -94,7 +94,7 @@ impl<T: Scalar> Dist<T> {
         self.t().conj()
     }
 
-    /// Whether the elements are seen conjugated but not transposed, which no BLAS can do.
+    /// Whether the view is conjugated but not transposed. The BLAS has no option for such an operand.
     pub fn is_only_conjugated(&self) -> bool {
         self.local.is_conjugated() && !self.local.is_transposed()
     }
@@ -108,13 +108,14 @@ impl<T: Scalar> Dist<T> {
         self.rows.span.or(self.cols.span)
     }
 
-    /// A rank that has the first element, by its index in [`Span::All`].
+    /// Returns a rank that holds element (0, 0), as an index in [`Span::All`].
     pub fn first_owner(&self, place: Place) -> usize {
         let has_it = |peer: &Place| [self.rows, self.cols].iter().all(|axis| peer.index(axis.span) == axis.owner(0));
         place.peers(Span::All).position(|peer| has_it(&peer)).expect("an element has an owner")
     }
 
-    /// Room in `buffer` for a copy of this small matrix on its [first owner](Self::first_owner) alone.
+    /// Lays out a matrix of this shape in `buffer`, stored entirely on the [first owner](Self::first_owner). It is the
+    /// destination for gathering a small matrix. Nothing is copied.
     pub fn on_first_owner(&self, place: Place, buffer: Block<T>) -> Self {
         Self::within(buffer, place.single(self.rows.len, self.first_owner(place)), Axis::whole(self.cols.len))
     }
@@ -125,7 +126,7 @@ impl<T: Scalar> Dist<T> {
         self.map(ctx, Band::DIAGONAL, Map::Fill(T::one()));
     }
 
-    /// Changes the elements in `band`.
+    /// Applies `map` to the elements in `band`.
     pub fn map(self, ctx: &Context, band: Band, map: Map<T>) {
         ctx.map(map, self.local, self.mask(band));
     }
@@ -135,7 +136,7 @@ impl<T: Scalar> Dist<T> {
         ctx.scale(factor, self.local, self.mask(band));
     }
 
-    /// Starts to describe a transfer of this matrix to `to`.
+    /// Returns a transfer from this matrix to `to`, which can be given options before it is run.
     pub fn to<'a>(self, to: Self) -> Transfer<'a, T> {
         Transfer::new(self, to)
     }
@@ -145,12 +146,13 @@ impl<T: Scalar> Dist<T> {
         self.to(to).run(ctx);
     }
 
-    /// Whether this matrix can be a gemm operand with these axes, just as it lies.
+    /// Whether this matrix can be used without a copy as a gemm operand that has these axes.
     pub fn serves_as(&self, rows: &Axis, cols: &Axis) -> bool {
         self.rows.matches(rows) && self.cols.matches(cols) && !self.is_only_conjugated()
     }
 
-    /// This matrix with the given axes: itself if it has them, else a copy in `buffer`. Collective.
+    /// Returns this matrix distributed by the given axes. If it cannot be used as it is, it is copied to `buffer`.
+    /// Collective.
     pub fn aligned(self, ctx: &Context, rows: Axis, cols: Axis, buffer: Block<T>) -> Self {
         if self.serves_as(&rows, &cols) {
             return self;
@@ -160,8 +162,10 @@ impl<T: Scalar> Dist<T> {
         copy
     }
 
-    /// Room in `buffer` for a copy with the given axes. It lies as this matrix does: the BLAS transposes for free,
-    /// and a copy does not.
+    /// Lays out a destination in `buffer` for a copy of this matrix with the given axes. Nothing is copied.
+    ///
+    /// The result is stored transposed if this matrix is. A transposed operand costs the BLAS nothing, but a
+    /// transposing copy is slow.
     pub fn stand_in(self, rows: Axis, cols: Axis, buffer: Block<T>) -> Self {
         if self.local.is_transposed() { Self::within(buffer, cols, rows).t() } else { Self::within(buffer, rows, cols) }
     }

@@ -1,16 +1,17 @@
-//! The pieces of a transfer, as they lie in a mailbox.
+//! The layout of a transfer's pieces in its send and receive buffers (the mailboxes).
 
 use std::ops::Range;
 
 use crate::layout::{Mask, Place, Runs, Side, panels};
 
-/// The part of a triangle that goes from one rank to another is cut into up to this many strips, each without its rows of no use.
+/// The maximum number of column strips that one message of a triangular matrix is split into. Each strip omits the rows
+/// that lie outside the triangle.
 const STRIPS: usize = 4;
 
 /// A strip has at least this many columns.
 const NARROWEST: usize = 8;
 
-/// A rectangle in a mailbox, and the rank that it is for or from.
+/// A packed rectangle in a send or receive buffer, and the rank that it is sent to or received from.
 pub(super) struct Piece {
     pub peer: Place,
     pub rows: Runs,
@@ -28,14 +29,15 @@ impl Piece {
     }
 }
 
-/// The elements of a rank's storage that are wanted, and the side of the index maps that this storage is on.
+/// The local elements that a transfer must move, and which side of the index maps refers to the local storage.
 #[derive(Clone, Copy)]
 pub(super) struct Wanted {
     pub mask: Mask,
     pub side: Side,
 }
 
-/// Lays what the `maps` of rows and columns give each peer one after the other. Both ends of a message cut it alike.
+/// Lays out the pieces for all peers consecutively in a buffer. `maps` gives each peer with its index maps for rows and
+/// columns. The sender and the receiver of a message split it into the same pieces.
 pub(super) fn pieces<'a>(
     maps: impl Iterator<Item = (Place, &'a Runs, &'a Runs)>,
     wanted: Option<Wanted>,
@@ -50,6 +52,7 @@ pub(super) fn pieces<'a>(
     all
 }
 
+/// Splits one peer's rectangle into column strips, and trims each strip to the rows in which it has wanted elements.
 fn strips(rows: &Runs, cols: &Runs, Wanted { mask, side }: Wanted) -> Vec<[Runs; 2]> {
     let kept_rows = |strip: Range<usize>| {
         let kept = mask.rows_of_any(cols.part(strip, side).extent(side));
@@ -62,7 +65,7 @@ fn strips(rows: &Runs, cols: &Runs, Wanted { mask, side }: Wanted) -> Vec<[Runs;
         .collect()
 }
 
-/// The stretch of the mailbox that each peer's pieces take.
+/// Returns each peer with the range of the buffer that its pieces occupy.
 pub(super) fn messages(pieces: &[Piece]) -> impl Iterator<Item = (Place, Range<usize>)> + Clone {
     pieces.chunk_by(|x, y| x.peer == y.peer).map(|own| (own[0].peer, own[0].offset..own[own.len() - 1].end()))
 }

@@ -1,4 +1,5 @@
-//! Matrices that are stored in part. Panels of them are written out in full, so that the rest is plain gemm.
+//! Triangular, Hermitian and symmetric matrices, of which only a part is stored. Their panels are expanded to full
+//! storage, so that the computation is a plain gemm.
 
 use std::ops::Range;
 
@@ -8,6 +9,7 @@ use crate::device::{Map, Triangle};
 use crate::layout::{Axis, Band, Block, Kind, intersect};
 use crate::scalar::Scalar;
 
+/// A distributed matrix, and the structure that says which elements are stored and what the others are.
 #[derive(Clone, Copy)]
 pub(crate) struct Structured<T> {
     pub stored: Dist<T>,
@@ -15,7 +17,7 @@ pub(crate) struct Structured<T> {
 }
 
 impl<T: Scalar> Dist<T> {
-    /// The matrix that this one stands for.
+    /// Interprets the stored elements as a matrix with the structure `kind`.
     pub fn seen_as(self, kind: Kind) -> Structured<T> {
         Structured { stored: self, kind }
     }
@@ -34,7 +36,7 @@ impl<T: Scalar> Structured<T> {
         self.t().conj()
     }
 
-    /// The same Hermitian or symmetric matrix, by its other triangle.
+    /// Returns the same Hermitian or symmetric matrix, viewed so that the other triangle is the stored one.
     pub fn mirror(self) -> Self {
         if matches!(self.kind, Kind::Symmetric(_)) { self.t() } else { self.h() }
     }
@@ -44,7 +46,7 @@ impl<T: Scalar> Structured<T> {
         self.stored.sub(range.clone(), range).seen_as(self.kind)
     }
 
-    /// The rows in which some columns may be other than zero.
+    /// Returns the range of rows in which the columns `cols` may be nonzero.
     pub fn reach(&self, cols: Range<usize>) -> Range<usize> {
         let band = match self.kind {
             Kind::Triangular(..) if self.kind.is_upper() => Band::UPPER,
@@ -55,7 +57,8 @@ impl<T: Scalar> Structured<T> {
         band.reach(self.stored.rows.len, cols)
     }
 
-    /// Those rows of some columns, dealt out as they are in `rows`. What must move goes to `buffer`. Collective.
+    /// Returns the columns `cols` in full storage, restricted to the rows of their [`reach`](Self::reach). The rows are
+    /// distributed as in the axis `rows`. If a copy is needed, it is made in `buffer`. Collective.
     pub fn panel(self, ctx: &Context, cols: Range<usize>, rows: Axis, buffer: Block<T>) -> Dist<T> {
         let reach = self.reach(cols.clone());
         let rows = rows.sub(reach.clone());
@@ -68,7 +71,7 @@ impl<T: Scalar> Structured<T> {
         panel
     }
 
-    /// All of a small matrix on every rank, in `buffer`. Collective.
+    /// Replicates a small matrix on every rank, in full storage in `buffer`. Collective.
     pub fn whole(self, ctx: &Context, buffer: Block<T>) -> Block<T> {
         let (rows, cols) = self.stored.shape();
         let whole = Dist::whole(buffer.carve(0, rows, cols));
@@ -76,12 +79,13 @@ impl<T: Scalar> Structured<T> {
         whole.local
     }
 
-    /// The same for a triangular matrix. Collective.
+    /// Replicates a small triangular matrix on every rank, in `buffer`. Collective.
     pub fn whole_triangle(self, ctx: &Context, buffer: Block<T>) -> Triangle<T> {
         Triangle { block: self.whole(ctx, buffer), uplo: self.kind.uplo().expect("it is a triangle") }
     }
 
-    /// Sets `to` to the [`reach`](Self::reach) of some columns. Collective.
+    /// Expands the columns `cols` to full storage in `to`, which holds only the rows of their [`reach`](Self::reach).
+    /// Collective.
     pub fn write_out(self, ctx: &Context, cols: Range<usize>, to: Dist<T>) {
         let reach = self.reach(cols.clone());
         let within = |rows: &Range<usize>| to.row_range(rows.start - reach.start..rows.end - reach.start);

@@ -1,4 +1,5 @@
-//! A pass over a matrix of any structure, a few columns at a time, each written out in full and laid as another's are.
+//! A pass over a matrix of any structure, one panel of columns at a time. Each panel is expanded to full storage, and
+//! distributed like the same columns of another matrix.
 
 use std::ops::Range;
 
@@ -8,7 +9,7 @@ use crate::device::Map;
 use crate::layout::{Axis, Band, Block, panels};
 use crate::scalar::Scalar;
 
-/// The buffer for one such panel.
+/// The distribution, the width and the buffer of the panels.
 pub(crate) struct Sweep<T> {
     rows: Axis,
     cols: Axis,
@@ -17,17 +18,18 @@ pub(crate) struct Sweep<T> {
 }
 
 impl<T: Scalar> Sweep<T> {
-    /// For panels that lie as the columns of `like` do.
+    /// Reserves a buffer for panels that are distributed like the columns of `like`.
     pub fn reserve(arena: &mut Arena<'_>, like: Dist<T>) -> Self {
         let Dist { rows, cols, .. } = like;
         let panel = arena.tuning.panel;
-        // Where blocks are small, every process column has a panel's worth, and the first block.
+        // If the blocks are small, each process column gets up to `panel` columns. The buffer is twice as wide, to
+        // allow for an irregular first block.
         let width =
             if cols.block.max(cols.first) <= panel { panel / cols.block * cols.block * cols.procs } else { panel };
         Self { rows, cols, width, buffer: arena.block(rows.local_len(), cols.local_len().min(2 * panel)) }
     }
 
-    /// The most columns that a rank has of a panel.
+    /// The maximum number of local columns in a panel.
     pub fn local_width(&self) -> usize {
         self.buffer.cols()
     }
@@ -37,7 +39,7 @@ impl<T: Scalar> Sweep<T> {
         panels(0..self.cols.len, self.width)
     }
 
-    /// Those columns of the matrix that `a` stands for. They last until the next call. Collective.
+    /// Returns the columns `cols` of `a` in full storage. The next call overwrites them. Collective.
     pub fn load(&self, ctx: &Context, a: Structured<T>, cols: Range<usize>) -> Dist<T> {
         let panel = Dist::within(self.buffer, self.rows, self.cols.sub(cols.clone()));
         if a.kind.is_mirrored() {

@@ -1,6 +1,6 @@
 //! Moves a matrix from one distribution to another.
 //!
-//! Each direction of the grid is one of three kinds:
+//! What happens along each direction of the grid depends on how the two matrices are distributed along it:
 //!
 //! | Source's ranks hold | Destination's ranks hold | Along that direction |
 //! |---|---|---|
@@ -8,11 +8,11 @@
 //! | different parts | different parts | ranks send each other pieces |
 //! | different parts | copies | ranks then gather the pieces that each has received |
 //!
-//! A panel that turns from the process rows to the process columns, or back, needs no gather if that leaves it in no fewer parts: each
-//! rank gets its pieces straight from its [partners](Place::partner).
+//! A panel that moves from the process rows to the process columns, or back, needs no all-gather if the destination has
+//! at least as many owners as the source. Each rank then gets its pieces directly from its [partners](Place::partner).
 //!
-//! The matrix goes in rounds that fit the staging buffers, so a transfer of any size needs no more memory.
-//! While the messages of one round travel, the device unpacks the round before and packs the next.
+//! The matrix moves in rounds that fit the staging buffers, so a transfer of any size needs no extra memory. While the
+//! messages of one round are in flight, the device unpacks the previous round and packs the next.
 
 use std::ops::Range;
 
@@ -26,7 +26,8 @@ use crate::scalar::Scalar;
 /// A round takes at least this many columns, if there are that many.
 const FEWEST_COLUMNS: usize = 16;
 
-/// `to = alpha from + beta to`. All ranks describe it alike, down to which blocks are transposed.
+/// Computes `to = alpha from + beta to` between any two distributions. All ranks must describe the same transfer,
+/// including which local blocks are transposed.
 #[must_use]
 #[derive(Clone, Copy)]
 pub(crate) struct Transfer<'a, T> {
@@ -45,13 +46,13 @@ pub(crate) struct Transfer<'a, T> {
 
 /// What one round moves.
 struct Round<'a, T> {
-    /// The directions along which ranks gather what they have received.
+    /// The directions of the grid along which ranks all-gather what they have received.
     gathered: Span,
     outgoing: Vec<Piece>,
     incoming: Vec<Piece>,
     outbox: Staged<T>,
     inbox: Staged<T>,
-    /// The rows and columns that stay on this rank, unless they are gathered.
+    /// The index maps of the rows and columns that stay on this rank. `None` if they go through the all-gather.
     kept: Option<[&'a Runs; 2]>,
 }
 
@@ -82,8 +83,8 @@ impl<'a, T: Scalar> Transfer<'a, T> {
         self.scaled(T::one(), T::one())
     }
 
-    /// Reads and writes only the elements in `band`. If indices are picked or placed, an element must be in the source's
-    /// band exactly if it is in the destination's.
+    /// Reads and writes only the elements in `band`. If rows or columns are selected by index lists, an element must be
+    /// in the source's band exactly if it is in the destination's.
     pub fn only(self, band: Band) -> Self {
         Self { band, ..self }
     }
@@ -108,17 +109,18 @@ impl<'a, T: Scalar> Transfer<'a, T> {
         Self { to_rows: Some(rows), ..self }
     }
 
-    /// Where ranks would hold copies of the source, they hold the terms of a sum.
+    /// Makes the transfer a reduction. Ranks that would hold copies of the source hold different terms, which are
+    /// summed.
     pub fn summed(self) -> Self {
         Self { summed: true, ..self }
     }
 
-    /// The source is on another grid of the same ranks, and `places` says where each rank is in that.
+    /// Declares that the source is on another grid of the same ranks. `places` gives each rank's position in that grid.
     pub fn across_grids(self, places: Option<&'a [Place]>) -> Self {
         Self { from_places: places, ..self }
     }
 
-    /// Collective.
+    /// Runs the transfer. Collective.
     pub fn run(mut self, ctx: &Context) {
         let place = ctx.place();
         let Self { from, to, .. } = self;
@@ -132,11 +134,11 @@ impl<'a, T: Scalar> Transfer<'a, T> {
             to.scale(ctx, self.band, std::mem::replace(&mut self.beta, T::one()));
         }
 
-        let room = if place.count(sources) > 1 { ctx.mailboxes::<T>(0).outbox.host.len() } else { usize::MAX };
-        // How far a round can go along one dimension, if it goes this far along the other.
+        let capacity = if place.count(sources) > 1 { ctx.mailboxes::<T>(0).outbox.host.len() } else { usize::MAX };
+        // Given a round's local extent in one dimension, returns the largest extent in the other that fits the buffers.
         let fitting = |other: Ends| Ends {
-            source: (room / other.source).max(1),
-            destination: (room / terms / other.destination).max(1),
+            source: (capacity / other.source).max(1),
+            destination: (capacity / terms / other.destination).max(1),
         };
         let line = |axis, picks| Line { axis, picks };
         let from_cols = line(from.cols, self.from_columns);
@@ -144,13 +146,13 @@ impl<'a, T: Scalar> Transfer<'a, T> {
         let fewest = from_cols.len().clamp(1, FEWEST_COLUMNS);
         let height = fitting(Ends { source: fewest, destination: fewest });
         for rows in routes(line(from.rows, self.from_rows), line(to.rows, self.to_rows), height) {
-            let stretches = routes(from_cols, to_cols, fitting(rows.longest));
+            let column_routes = routes(from_cols, to_cols, fitting(rows.longest));
             if place.count(sources) == 1 {
-                stretches.iter().for_each(|cols| self.deliver(ctx, from.local, &rows.kept, &cols.kept));
+                column_routes.iter().for_each(|cols| self.deliver(ctx, from.local, &rows.kept, &cols.kept));
                 continue;
             }
             let mut rounds =
-                stretches.iter().enumerate().map(|(index, cols)| self.prepare(ctx, sources, index, [&rows, cols]));
+                column_routes.iter().enumerate().map(|(index, cols)| self.prepare(ctx, sources, index, [&rows, cols]));
             let mut arrived = None;
             let mut next = rounds.next();
             while let Some(round) = next {
@@ -183,7 +185,7 @@ impl<'a, T: Scalar> Transfer<'a, T> {
         };
         let gathers = me.count(gathered) > 1;
 
-        // A rank's own piece needs no staging, unless others gather it.
+        // A rank's piece for itself bypasses the buffers, unless other ranks need it in the all-gather.
         let maps_to =
             |peer: Place| (peer, &rows.sent[peer.index(self.to.rows.span)], &cols.sent[peer.index(self.to.cols.span)]);
         let maps_from = |peer: Place| {
@@ -211,6 +213,7 @@ impl<'a, T: Scalar> Transfer<'a, T> {
         Round { gathered, outgoing, incoming, outbox, inbox, kept: (!gathers).then_some([&rows.kept, &cols.kept]) }
     }
 
+    /// Sends and receives a round's messages, and then does its all-gather, if it has one.
     fn exchange(&self, ctx: &Context, round: &Round<'_, T>) {
         let me = ctx.place();
         let &Round { gathered, outbox, inbox, .. } = round;
@@ -242,7 +245,8 @@ impl<'a, T: Scalar> Transfer<'a, T> {
             .for_each(|piece| self.deliver(ctx, self.packed(piece, round.inbox), &piece.rows, &piece.cols));
     }
 
-    /// A piece lies as the source does, so that packing is a plain copy.
+    /// Returns a piece's block in `buffer`. It is transposed and conjugated as the source is, so that packing is a
+    /// plain copy.
     fn packed(&self, piece: &Piece, buffer: Staged<T>) -> Block<T> {
         let rows = piece.rows.len();
         let cols = piece.cols.len();
@@ -268,6 +272,7 @@ impl<'a, T: Scalar> Transfer<'a, T> {
         });
     }
 
+    /// Queues the update of the destination's local elements from `from`, through the index maps `rows` and `cols`.
     fn deliver(&self, ctx: &Context, from: Block<T>, rows: &Runs, cols: &Runs) {
         let Self { alpha, beta, to, .. } = *self;
         let rows = rows.clone();

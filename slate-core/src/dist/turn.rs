@@ -1,16 +1,20 @@
-//! Turns a vector of the host between the two axes of a square matrix, with one message for each [partner](Place::partner) that has a
-//! part of it. It does without a [transfer](super::Transfer)'s planning, since it serves many times.
+//! Redistributes a host vector from the row axis of a square matrix to its column axis, or the reverse.
+//!
+//! One message goes to each [partner](Place::partner) that needs a part of the vector. The plan is made once and used
+//! many times, whereas a [transfer](super::Transfer) is planned on every call.
 
 use crate::context::Context;
 use crate::layout::{Axis, Ends, Line, Place, Run, Runs, Span, routes};
 use crate::scalar::Scalar;
 
-/// From a vector that is dealt out by one axis to the same by the other. The ranks hold copies of both.
+/// A plan for redistributing a vector from one axis to the other. The source and the destination are each replicated
+/// along the grid direction that their axis does not span.
 pub(crate) struct Turn {
-    /// For each partner: its number, and the way from our storage to its message.
+    /// For each partner that we send to: its rank, and the index map from our storage to the message.
     sent: Vec<(usize, Runs)>,
-    /// The same from its message to our storage.
+    /// For each partner that we receive from: its rank, and the index map from the message to our storage.
     received: Vec<(usize, Runs)>,
+    /// The index map of the elements that stay on this rank.
     kept: Runs,
 }
 
@@ -27,14 +31,16 @@ impl Turn {
         Self { sent: messages(&route.sent, to.span), received: messages(&route.received, from.span), kept: route.kept }
     }
 
-    /// The way back. Copies there are the terms of a sum, of which each goes to just one rank.
+    /// Returns the plan for the opposite direction. The ranks that held copies of the destination then hold the terms
+    /// of a sum, and each term goes to exactly one rank.
     pub fn reversed(&self) -> Self {
         let reversed =
             |messages: &[(usize, Runs)]| messages.iter().map(|(peer, runs)| (*peer, runs.reversed())).collect();
         Self { sent: reversed(&self.received), received: reversed(&self.sent), kept: self.kept.reversed() }
     }
 
-    /// Hands `deliver` each stretch of the vector `from`, and its place in `to`. Collective.
+    /// Redistributes `from`. Calls `deliver(source, destination)` for each contiguous run, with its place in `to`.
+    /// Collective.
     pub fn run<T: Scalar>(&self, ctx: &Context, from: &[T], to: &mut [T], deliver: impl Fn(&[T], &mut [T])) {
         let pack =
             |runs: &Runs| Vec::from_iter(runs.as_slice().iter().map(|run| &from[run.from..][..run.len])).concat();

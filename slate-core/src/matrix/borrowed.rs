@@ -1,4 +1,4 @@
-//! Matrices whose arrays are the program's, on the host or on a GPU.
+//! Matrices that borrow the program's own arrays, on the host or on a GPU.
 
 use std::marker::PhantomData;
 use std::ops::Deref;
@@ -25,9 +25,8 @@ impl<'a, T: Scalar> Deref for ReadOnly<'a, T> {
 }
 
 impl<'a, T: Scalar> Matrix<'a, T> {
-    /// Wraps this rank's part of a ScaLAPACK matrix, with no copy. `lld` is the distance between the
-    /// columns of `local`. Results that are on a GPU come back to `local` when the matrix is dropped.
-    /// Collective over `grid`.
+    /// Wraps this rank's part of a ScaLAPACK matrix, with no copy. `lld` is the leading dimension of `local`. Results
+    /// that are on a GPU are copied back to `local` when the matrix is dropped. Collective over `grid`.
     ///
     /// # Errors
     /// `Shape` if `lld` or `local` is too short on any rank, and else as for [`Matrix::zeros`].
@@ -47,7 +46,7 @@ impl<'a, T: Scalar> Matrix<'a, T> {
         agreed("Matrix::from_scalapack", grid, layout, unsafe { wrap_whole(grid, layout, local, lld) })
     }
 
-    /// [`Matrix::from_scalapack`] for an array that is only read, which fails as that does.
+    /// Wraps a read-only array. The arguments and the errors are those of [`Matrix::from_scalapack`].
     ///
     /// # Example
     /// ```
@@ -66,15 +65,18 @@ impl<'a, T: Scalar> Matrix<'a, T> {
         agreed("Matrix::from_scalapack_ref", grid, layout, made).map(ReadOnly)
     }
 
-    /// Wraps this rank's part of a matrix that lies in the memory of the context's GPU, with no copy. It waits for all that the
-    /// program has queued there. Routines on that GPU work in the array itself, and it has every change once the matrix is dropped.
-    /// Collective.
+    /// Wraps this rank's part of a matrix that is in the memory of the context's GPU, with no copy. Collective.
+    ///
+    /// The call waits for all work that the program has queued on that GPU. Routines on that GPU work in the array
+    /// itself. The array is sure to hold every change once the matrix is dropped.
     ///
     /// # Errors
-    /// `Argument` if the context has no GPU, or `local` is not in its memory or not a multiple of an element's size. Else as for [`Matrix::from_scalapack`].
+    /// `Argument` if the context has no GPU, if `local` is not in that GPU's memory, or if the address is not a
+    /// multiple of the element size. Other errors are as for [`Matrix::from_scalapack`].
     ///
     /// # Safety
-    /// `local` is this rank's array for `layout`, with columns `lld` apart. Nothing else uses it while the matrix lives.
+    /// `local` must be this rank's array for `layout`, with leading dimension `lld`. Nothing else may use it while the
+    /// matrix lives.
     pub unsafe fn from_device(ctx: &Context, layout: Layout, local: *mut T, lld: usize) -> Result<Self> {
         let local = std::ptr::slice_from_raw_parts_mut(local, usize::MAX);
         // SAFETY: passed on to the caller.
@@ -84,6 +86,8 @@ impl<'a, T: Scalar> Matrix<'a, T> {
     }
 }
 
+/// Checks the leading dimension and the length of `local`, and wraps the whole matrix. Not collective.
+///
 /// # Safety
 /// As for [`wrap`], if the array is long enough.
 unsafe fn wrap_whole<'a, T: Scalar>(grid: &Grid, layout: Layout, local: *mut [T], lld: usize) -> Result<Matrix<'a, T>> {
@@ -98,8 +102,8 @@ unsafe fn wrap_whole<'a, T: Scalar>(grid: &Grid, layout: Layout, local: *mut [T]
 /// Wraps a submatrix of a ScaLAPACK matrix as a matrix of its own. Not collective.
 ///
 /// # Safety
-/// `local` is this rank's array for `layout`, with columns `lld` apart. While the matrix lives, nothing
-/// else uses the submatrix's elements, or, if it is only read, writes them.
+/// `local` must be this rank's array for `layout`, with leading dimension `lld`. While the matrix lives, nothing else
+/// may write the submatrix's elements. If the matrix is written, nothing else may read them either.
 pub unsafe fn wrap<'a, T: Scalar>(
     grid: &Grid,
     layout: Layout,
@@ -115,7 +119,8 @@ pub unsafe fn wrap<'a, T: Scalar>(
     Ok(Matrix { storage: Storage::new(grid, part, None), borrow: PhantomData })
 }
 
-/// The matrix whose array is on the context's GPU. Its array on the host is touched only if the host needs a tile. Not collective.
+/// Converts `wrapped` into a matrix whose array is on the context's GPU. A host array is allocated too, but is touched
+/// only if the host needs a tile. Not collective.
 ///
 /// # Safety
 /// `wrapped` comes straight from [`wrap`], which has been given the array's address on the GPU.
@@ -135,6 +140,6 @@ pub unsafe fn lying_on_device<'a, T: Scalar>(ctx: &Context, wrapped: Matrix<'a, 
     let is_aligned = local.is_empty() || local.ptr().addr().is_multiple_of(alignment);
     ensure!(is_aligned, Argument, "the array is on a GPU, so its address must be a multiple of {alignment} bytes");
     let (host, memory) = host_array(rows, cols)?;
-    let storage = Storage::new(wrapped.grid(), host, Some(memory)).at_home_on(&ctx.device, local);
+    let storage = Storage::new(wrapped.grid(), host, Some(memory)).with_device_array(&ctx.device, local);
     Ok(Matrix { storage, borrow: PhantomData })
 }

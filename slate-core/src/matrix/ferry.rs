@@ -1,7 +1,8 @@
-//! Moves parts of a rank's array to or from its mirror.
+//! Copies parts of a rank's host array to or from its mirror on the device.
 //!
-//! The array is not pinned, so a driver would copy it through buffers of its own, on one thread, at a fraction of the
-//! link's speed. Here all threads fill or empty one pinned buffer while the other travels.
+//! The host array is not pinned. The GPU driver would copy it through its own buffers on one thread, at a fraction of
+//! the link's speed. So large copies are double-buffered here: all threads fill or empty one pinned buffer while the
+//! other is being transferred.
 
 use std::rc::Rc;
 
@@ -15,90 +16,95 @@ use crate::tasks::Lease;
 /// # Safety
 /// As for [`Device::upload`].
 pub(super) unsafe fn upload(device: &Rc<dyn Device>, parts: &[Staged<u8>]) {
-    // SAFETY: passed on to the caller. A buffer is filled only after the wait for its last trip.
+    // SAFETY: passed on to the caller. A buffer is refilled only after the wait for its previous upload.
     unsafe {
-        let Some(ferry) = Ferry::new(device, parts) else {
+        let Some(plan) = BufferedCopy::new(device, parts) else {
             return parts.iter().for_each(|part| device.upload(part.host, part.device));
         };
-        for trip in &ferry.trips {
-            ferry.copy(trip.iter().map(|load| (load.host, load.aboard)));
+        for batch in &plan.batches {
+            plan.copy(batch.iter().map(|rectangle| (rectangle.host, rectangle.pinned)));
             device.wait();
-            trip.iter().for_each(|load| device.upload(load.aboard, load.device));
+            batch.iter().for_each(|rectangle| device.upload(rectangle.pinned, rectangle.device));
         }
     }
 }
 
-/// Copies to the host, and waits for that.
+/// Copies to the host, and waits for the copies to finish.
 ///
 /// # Safety
 /// As for [`Device::download`].
 pub(super) unsafe fn download(device: &Rc<dyn Device>, parts: &[Staged<u8>]) {
-    // SAFETY: passed on to the caller. A buffer is emptied only after the wait for its trip.
+    // SAFETY: passed on to the caller. A buffer is read only after the wait for its download.
     unsafe {
-        let Some(ferry) = Ferry::new(device, parts) else {
+        let Some(plan) = BufferedCopy::new(device, parts) else {
             parts.iter().for_each(|part| device.download(part.device, part.host));
             return device.wait();
         };
         let mut arrived = &[][..];
-        for trip in ferry.trips.iter().map(Vec::as_slice).chain([&[][..]]) {
-            trip.iter().for_each(|load| device.download(load.device, load.aboard));
-            ferry.copy(std::mem::replace(&mut arrived, trip).iter().map(|load| (load.aboard, load.host)));
+        for batch in plan.batches.iter().map(Vec::as_slice).chain([&[][..]]) {
+            batch.iter().for_each(|rectangle| device.download(rectangle.device, rectangle.pinned));
+            plan.copy(
+                std::mem::replace(&mut arrived, batch).iter().map(|rectangle| (rectangle.pinned, rectangle.host)),
+            );
             device.wait();
         }
     }
 }
 
-/// A rectangle in the array, in a buffer, and in the mirror.
-struct Load {
+/// The three locations of one rectangle: in the host array, in a pinned buffer, and on the device.
+struct Rectangle {
     host: Block<u8>,
-    aboard: Block<u8>,
+    pinned: Block<u8>,
     device: Block<u8>,
 }
 
-struct Ferry {
+/// The plan and the resources of a double-buffered copy.
+struct BufferedCopy {
     threads: Lease,
-    /// They take the two buffers in turn.
-    trips: Vec<Vec<Load>>,
+    /// Each batch fits one pinned buffer. Successive batches alternate between the two buffers.
+    batches: Vec<Vec<Rectangle>>,
     _buffers: Allocation,
 }
 
-impl Ferry {
-    /// `None` if it would not gain, or there is no pinned memory.
+impl BufferedCopy {
+    /// Plans the copy of `parts`. Returns `None` if the copy is small, there are no worker threads, or pinned memory
+    /// cannot be allocated.
     fn new(device: &Rc<dyn Device>, parts: &[Staged<u8>]) -> Option<Self> {
         let threads = Lease::at_hand().filter(|lease| lease.team().threads() > 1)?;
-        let room = device.tuning().staging;
-        let is_large = parts.iter().map(|part| part.host.len()).sum::<usize>() > 2 * room;
-        let buffers = is_large.then(|| Allocation::new(device.clone(), Memory::Pinned, 2 * room, "copies").ok())??;
-        // SAFETY: the ferry keeps the allocation, and freeing that waits for the device.
-        let both = unsafe { Block::from_raw(buffers.ptr(), 2 * room, 1, 2 * room) };
+        let capacity = device.tuning().staging;
+        let is_large = parts.iter().map(|part| part.host.len()).sum::<usize>() > 2 * capacity;
+        let buffers =
+            is_large.then(|| Allocation::new(device.clone(), Memory::Pinned, 2 * capacity, "copies").ok())??;
+        // SAFETY: the result owns the allocation, and freeing the allocation waits for the device.
+        let both = unsafe { Block::from_raw(buffers.ptr(), 2 * capacity, 1, 2 * capacity) };
 
-        let mut trips = Vec::<Vec<_>>::new();
-        let mut used = room;
+        let mut batches = Vec::<Vec<_>>::new();
+        let mut used = capacity;
         for part in parts {
-            for rows in panels(0..part.host.rows(), room) {
-                for cols in panels(0..part.host.cols(), room / rows.len()) {
+            for rows in panels(0..part.host.rows(), capacity) {
+                for cols in panels(0..part.host.cols(), capacity / rows.len()) {
                     let [host, device] = [part.host, part.device].map(|side| side.sub(rows.clone(), cols.clone()));
-                    if used + host.len() > room {
-                        trips.push(Vec::new());
+                    if used + host.len() > capacity {
+                        batches.push(Vec::new());
                         used = 0;
                     }
-                    let trip = trips.len() - 1;
-                    trips[trip].push(Load {
+                    let batch = batches.len() - 1;
+                    batches[batch].push(Rectangle {
                         host,
-                        aboard: both.carve(trip % 2 * room + used, rows.len(), cols.len()),
+                        pinned: both.carve(batch % 2 * capacity + used, rows.len(), cols.len()),
                         device,
                     });
                     used += host.len();
                 }
             }
         }
-        Some(Self { threads, trips, _buffers: buffers })
+        Some(Self { threads, batches, _buffers: buffers })
     }
 
     /// Copies the first of each pair to the second, on the host.
     ///
     /// # Safety
-    /// They are disjoint blocks of host memory, which nothing queued uses.
+    /// The blocks must be disjoint and in host memory, and no queued operation may use them.
     unsafe fn copy(&self, pairs: impl Iterator<Item = (Block<u8>, Block<u8>)>) {
         // SAFETY: passed on to the caller.
         let columns =

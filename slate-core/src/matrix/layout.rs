@@ -1,4 +1,4 @@
-//! How a matrix is cut into tiles, and who gets the first.
+//! The tile sizes of a matrix, and the rank that owns the first tile.
 
 use crate::comm::{self, Grid};
 use crate::error::{Result, ensure};
@@ -6,10 +6,10 @@ use crate::layout::{Axis, Place, Span};
 
 const DEFAULT_BLOCK: usize = 64;
 
-/// Far beyond any real matrix, and small enough that index arithmetic cannot overflow.
+/// The limit on a dimension. It is far beyond any real matrix, and small enough that index arithmetic cannot overflow.
 const LARGEST: usize = 1 << 48;
 
-/// The shape of a matrix and its 2-D block-cyclic distribution: what a ScaLAPACK descriptor says.
+/// The shape of a matrix and its 2-D block-cyclic distribution, as in a ScaLAPACK descriptor.
 ///
 /// The block size decides only who owns what. Routines choose their own panel widths.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -21,24 +21,24 @@ pub struct Layout {
 }
 
 impl Layout {
-    /// A `rows` x `cols` matrix in tiles of 64 x 64, the first at (0, 0) in the grid.
+    /// Describes a `rows` x `cols` matrix in tiles of 64 x 64, with the first tile at position (0, 0) in the grid.
     pub fn new(rows: usize, cols: usize) -> Self {
         Self { shape: (rows, cols), blocks: (DEFAULT_BLOCK, DEFAULT_BLOCK), first_block: None, source: (0, 0) }
     }
 
-    /// Tiles of `mb` rows and `nb` columns.
+    /// Sets the tile size to `mb` rows and `nb` columns.
     #[must_use]
     pub fn blocks(self, mb: usize, nb: usize) -> Self {
         Self { blocks: (mb, nb), ..self }
     }
 
-    /// A first tile of another size than the rest.
+    /// Gives the first tile a different size from the rest.
     #[must_use]
     pub fn first_block(self, rows: usize, cols: usize) -> Self {
         Self { first_block: Some((rows, cols)), ..self }
     }
 
-    /// The process row and column that own the first tile.
+    /// Sets the process row and column that own the first tile.
     #[must_use]
     pub fn source(self, row: usize, col: usize) -> Self {
         Self { source: (row, col), ..self }
@@ -54,7 +54,7 @@ impl Layout {
         self.blocks
     }
 
-    /// Those of the first tile.
+    /// The numbers of rows and columns of the first tile.
     pub fn first_block_shape(&self) -> (usize, usize) {
         self.first_block.unwrap_or(self.blocks)
     }

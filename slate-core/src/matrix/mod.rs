@@ -31,7 +31,7 @@ use crate::layout::{Axis, Block, Span};
 use crate::scalar::Scalar;
 use storage::Storage;
 
-/// A matrix that is dealt out to the ranks of a grid, tile by tile, in the 2-D block-cyclic way.
+/// A matrix that is distributed over the ranks of a grid, in the 2-D block-cyclic layout.
 ///
 /// A rank keeps its tiles in one column-major array, as ScaLAPACK does. The matrix owns that array, or
 /// borrows it for `'a`. Routines take [`View`]s and [`ViewMut`]s of it.
@@ -52,7 +52,8 @@ pub struct Matrix<'a, T: Scalar> {
     borrow: PhantomData<&'a mut [T]>,
 }
 
-/// Runs a constructor's local part, and agrees on its outcome.
+/// Makes a constructor fail on all ranks if its local result `made` is an error on any, or if the ranks' layouts or
+/// element types differ. Collective.
 fn agreed<'a, T: Scalar>(
     routine: &'static str,
     grid: &Grid,
@@ -63,7 +64,7 @@ fn agreed<'a, T: Scalar>(
     comm::communicator(grid, Span::All).agree(&arguments, made)
 }
 
-/// A rank's array with undefined elements, and the memory that must be kept with it.
+/// Allocates a rank's host array, with undefined elements. The returned allocation must outlive the array.
 fn host_array<T: Scalar>(rows: Axis, cols: Axis) -> Result<(Dist<T>, Allocation)> {
     let height = rows.local_len();
     let width = cols.local_len();
@@ -91,7 +92,7 @@ impl<T: Scalar> Matrix<'static, T> {
         Self::zeros(other.grid(), other.layout())
     }
 
-    /// The matrix whose element (i, j) is `element(i, j)`. Each rank calls that for its own elements only.
+    /// Creates the matrix whose element (i, j) is `element(i, j)`. Each rank calls `element` for its own elements only.
     /// Collective over `grid`.
     ///
     /// # Errors
@@ -114,7 +115,7 @@ impl<T: Scalar> Matrix<'_, T> {
         self.view().shape()
     }
 
-    /// Its shape, its tiles, and who has the first.
+    /// The matrix's shape, its tile sizes, and the owner of its first tile.
     pub fn layout(&self) -> Layout {
         Layout::of(self.storage.host.rows, self.storage.host.cols)
     }
@@ -135,7 +136,8 @@ impl<T: Scalar> Matrix<'_, T> {
     }
 }
 
-/// A borrowed array gets back what is on a device. So the borrow lasts until the matrix is dropped:
+/// Dropping a matrix copies results from the device back to a borrowed array. So the borrow lasts until the matrix is
+/// dropped:
 ///
 /// ```compile_fail,E0505
 /// # use slate::{Grid, Layout, Matrix};
@@ -145,7 +147,7 @@ impl<T: Scalar> Matrix<'_, T> {
 /// ```
 impl<T: Scalar> Drop for Matrix<'_, T> {
     fn drop(&mut self) {
-        self.storage.give_back();
+        self.storage.write_back();
     }
 }
 

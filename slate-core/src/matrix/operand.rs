@@ -1,4 +1,5 @@
-//! What a view is to a routine: a region of a matrix's storage, which it finds and makes current on its device.
+//! A view as routines use it: a region of a matrix's storage, which a routine locates on its device and brings up to
+//! date there.
 
 use std::hash::Hash;
 use std::ops::{Bound, Range, RangeBounds};
@@ -12,15 +13,17 @@ use crate::error::{Result, ensure};
 use crate::layout::intersect;
 use crate::scalar::Scalar;
 
+/// A submatrix with its orientation and its structure. Every view wraps one.
 #[derive(Clone, Copy)]
 pub(crate) struct Operand<'a, T: Scalar> {
     storage: &'a Storage<T>,
-    /// The first row and column, and the shape, as stored.
+    /// The first row and column of the submatrix, in the indices of the stored matrix.
     origin: (usize, usize),
+    /// The shape of the submatrix, before any transposition.
     stored_shape: (usize, usize),
     transposed: bool,
     conjugated: bool,
-    /// As seen.
+    /// The structure of the view, after any transposition.
     pub kind: Kind,
 }
 
@@ -45,13 +48,13 @@ impl<'a, T: Scalar> Operand<'a, T> {
         Self { storage, origin: (0, 0), stored_shape, transposed: false, conjugated: false, kind: Kind::General }
     }
 
-    /// Turns a pair for (rows, columns) as seen into one as stored, or back.
-    fn turn<P>(&self, (first, second): (P, P)) -> (P, P) {
+    /// Converts a (row, column) pair from the view's orientation to the stored one, or back.
+    fn swap_if_transposed<P>(&self, (first, second): (P, P)) -> (P, P) {
         if self.transposed { (second, first) } else { (first, second) }
     }
 
     pub fn shape(&self) -> (usize, usize) {
-        self.turn(self.stored_shape)
+        self.swap_if_transposed(self.stored_shape)
     }
 
     pub fn grid(&self) -> &'a Grid {
@@ -70,30 +73,33 @@ impl<'a, T: Scalar> Operand<'a, T> {
         Self { conjugated: self.conjugated != T::IS_COMPLEX, ..self.transpose() }
     }
 
-    /// What a transpose does to a matrix, the adjoint does to its conjugate.
+    /// Conjugates the operand if `trans` is `Transpose`, so that the caller can apply the adjoint instead:
+    /// `Aᵀ = conj(A)ᴴ`.
     pub fn for_adjoint_in_place_of(self, trans: Trans) -> Self {
         if trans == Trans::Transpose { self.adjoint().transpose() } else { self }
     }
 
-    /// The other triangle of a Hermitian or symmetric matrix.
+    /// Returns the same Hermitian or symmetric matrix, viewed so that the other triangle is the stored one.
     pub fn mirror(self) -> Self {
         if matches!(self.kind, Kind::Symmetric(_)) { self.transpose() } else { self.adjoint() }
     }
 
-    /// A Hermitian matrix by its lower triangle, or a Cholesky factor as the lower one.
+    /// Reduces the upper case to the lower one. A Hermitian matrix is viewed by its lower triangle, and a Cholesky
+    /// factor U becomes `L = Uᴴ`.
     pub fn lower(self) -> Self {
         if self.kind.is_upper() { self.mirror() } else { self }
     }
 
-    /// Transposed and conjugated as `model` is. An operand so oriented like itself is seen as it is stored.
+    /// Transposes the operand if `model` is transposed, and conjugates it if `model` is conjugated. In particular,
+    /// `a.oriented_like(a)` views `a` as it is stored.
     pub fn oriented_like(self, model: Self) -> Self {
         let turned = if model.transposed { self.transpose() } else { self };
         if model.conjugated { turned.adjoint().transpose() } else { turned }
     }
 
     pub fn slice(self, rows: impl RangeBounds<usize>, cols: impl RangeBounds<usize>) -> Result<Self> {
-        let (rows, cols) =
-            self.turn((resolve(rows, self.shape().0, "rows")?, resolve(cols, self.shape().1, "columns")?));
+        let (rows, cols) = self
+            .swap_if_transposed((resolve(rows, self.shape().0, "rows")?, resolve(cols, self.shape().1, "columns")?));
         Ok(Self {
             origin: (self.origin.0 + rows.start, self.origin.1 + cols.start),
             stored_shape: (rows.len(), cols.len()),
@@ -113,7 +119,7 @@ impl<'a, T: Scalar> Operand<'a, T> {
         if self.conjugated { part.conj() } else { part }
     }
 
-    /// What must be the same on all ranks.
+    /// Returns the properties of the operand that must be the same on all ranks, for hashing.
     pub fn signature(&self) -> impl Hash + use<T> {
         let whole = self.storage.host;
         let grid = self.grid().shape();
@@ -121,16 +127,18 @@ impl<'a, T: Scalar> Operand<'a, T> {
         (T::PRECISION as u8, grid, whole.rows.signature(), whole.cols.signature(), view)
     }
 
-    /// Checks that the operand is on the context's grid, and gives it as it will be on the device.
+    /// Checks that the operand is on the context's grid, and returns its location on the context's device.
+    /// [`Self::acquire`] copies the elements there.
     pub fn locate(&self, ctx: &Context, name: &str) -> Result<Dist<T>> {
         ensure!(self.grid().is(ctx.grid()), Grid, "{name} is on another grid than the context; copy it to that one");
         self.locate_anywhere(ctx, name)
     }
 
-    /// The same for an operand on any grid.
+    /// Does what [`Self::locate`] does, but accepts an operand on any grid.
     pub fn locate_anywhere(&self, ctx: &Context, name: &str) -> Result<Dist<T>> {
         self.require_square_if_mirrored(name)?;
-        // Without a mirror the routine will not run, but it can still count what else it needs.
+        // If the device mirror cannot be allocated, the routine will not run on this device. It still gets the host's
+        // array, so that it can count the rest of the memory that it needs.
         let host = self.storage.host;
         let mirror = self.storage.on(&ctx.device).ok();
         ctx.note_operand(host.local.cast(), mirror.and_then(|_| self.storage.mirror_memory()));
@@ -149,14 +157,14 @@ impl<'a, T: Scalar> Operand<'a, T> {
         self.storage.evict();
     }
 
-    /// Makes a located operand current on the device.
+    /// Brings the operand's elements up to date on the context's device. The operand must have been located.
     pub fn acquire(&self, ctx: &Context, access: Access) {
         let side = if ctx.device.is_host() { Residency::Host } else { Residency::Device };
         self.storage.acquire(side, self.region(), access);
     }
 
-    /// In place of [`Self::acquire`], for a `fill` that says how many of the first columns it has set. Those go straight
-    /// to the host, and no other element moves.
+    /// Replaces [`Self::acquire`] for an output of which only the leading columns are written. `fill` writes them, and
+    /// returns their number. Those columns are copied straight to the host, and all other elements keep their values.
     pub fn with_first_columns<R>(&self, ctx: &Context, fill: impl FnOnce() -> Result<(usize, R)>) -> Result<R> {
         self.storage.acquire(Residency::Host, self.region(), Access::Update);
         let (count, result) = fill()?;
@@ -165,7 +173,8 @@ impl<'a, T: Scalar> Operand<'a, T> {
                 |whole: Dist<T>| self.part_of(whole).col_range(0..count.min(self.shape().1)).local.cast::<u8>();
             let part = Staged { device: filled(self.storage.on(&ctx.device)?), host: filled(self.storage.host) };
             if !part.host.is_empty() {
-                // SAFETY: the same part of the array and of its mirror, which this view has to itself.
+                // SAFETY: the blocks are the same part of the host array and of its mirror, and this view has exclusive
+                // access to that part.
                 unsafe { ferry::download(&ctx.device, &[part]) };
             }
         }
@@ -174,22 +183,23 @@ impl<'a, T: Scalar> Operand<'a, T> {
 
     /// Sets this rank's stored elements, on the host.
     pub(super) fn fill_with(self, mut element: impl FnMut(usize, usize) -> T) {
-        // SAFETY: see `visit`.
+        // SAFETY: `visit` passes the address of a host element to which this view has exclusive access.
         self.visit(Access::Overwrite, |i, j, stored| unsafe { stored.write(self.seen(element(i, j))) });
     }
 
-    /// The same from their old values.
+    /// Replaces each of this rank's stored elements by `element(i, j, old)`, on the host.
     pub(super) fn map_in_place(self, mut element: impl FnMut(usize, usize, T) -> T) {
-        // SAFETY: see `visit`.
+        // SAFETY: `visit` passes the address of an up-to-date host element to which this view has exclusive access.
         self.visit(Access::Update, |i, j, stored| unsafe { *stored = self.seen(element(i, j, self.seen(*stored))) });
     }
 
-    /// Turns a value as it is stored into one as it is seen, or back.
+    /// Converts a stored value to the value in the view, or back.
     fn seen(&self, value: T) -> T {
         if self.conjugated { value.conjugate() } else { value }
     }
 
-    /// Shows `visit` the address of each of this rank's stored elements. The view has those to itself, and they are current on the host.
+    /// Calls `visit(i, j, address)` for each of this rank's stored elements, after acquiring them on the host. The view
+    /// has exclusive access to these elements.
     fn visit(self, access: Access, mut visit: impl FnMut(usize, usize, *mut T)) {
         let region = self.region();
         self.storage.acquire(Residency::Host, region, access);
@@ -200,7 +210,7 @@ impl<'a, T: Scalar> Operand<'a, T> {
         let rows: Vec<usize> = stored.rows.owned().collect();
         for (col, j) in stored.cols.owned().enumerate() {
             for row in intersect(&(0..rows.len()), &stored.mask(region.band).rows_of(col)) {
-                let (i, j) = self.turn((rows[row], j));
+                let (i, j) = self.swap_if_transposed((rows[row], j));
                 visit(i, j, stored.local.at(row, col));
             }
         }

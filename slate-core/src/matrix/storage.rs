@@ -1,4 +1,4 @@
-//! A rank's array, its mirror on a device, and which tiles are current in which.
+//! A rank's host array, its copy on a device (the *mirror*), and the record of where each tile is up to date.
 
 use std::cell::RefCell;
 use std::ops::Range;
@@ -18,13 +18,14 @@ use crate::scalar::Scalar;
 pub enum Residency {
     /// On the host only.
     Host,
-    /// On the device only. They come back when the host needs them.
+    /// On the device only. The values are copied back when the host needs them.
     Device,
-    /// On both.
+    /// On both the host and the device.
     Both,
 }
 
-/// The elements of a rectangle, in the matrix's indices, that lie in a band of that rectangle.
+/// The elements of a submatrix that lie in a band. `origin` is in the matrix's global indices, and `band` is relative
+/// to `origin`.
 #[derive(Clone, Copy)]
 pub(super) struct Region {
     pub origin: (usize, usize),
@@ -37,7 +38,7 @@ impl Region {
         (self.origin.0..self.origin.0 + self.shape.0, self.origin.1..self.origin.1 + self.shape.1)
     }
 
-    /// Whether the region has any element of a tile, and whether it has all.
+    /// Returns whether the region contains any element of a tile, and whether it contains the whole tile.
     fn overlap(&self, tile_rows: &Range<usize>, tile_cols: &Range<usize>) -> (bool, bool) {
         let (rows, cols) = self.ranges();
         let rows = intersect(&rows, tile_rows);
@@ -50,42 +51,45 @@ impl Region {
     }
 }
 
+/// The device's copy of a rank's array, and the state of each local tile.
 struct Mirror<T> {
-    /// A routine keeps it too, in case its progress callback calls another that evicts the matrix.
+    /// The device memory. A running routine shares ownership of it, in case its progress callback calls another routine
+    /// that evicts the matrix.
     memory: Rc<Allocation>,
     local: Block<T>,
-    /// The matrix's rows in each local row of tiles, and the same for columns.
+    /// The global rows of each local row of tiles.
     tile_rows: Vec<Range<usize>>,
+    /// The global columns of each local column of tiles.
     tile_cols: Vec<Range<usize>>,
-    /// By columns of tiles.
+    /// Where each local tile is up to date, in column-major order.
     states: Vec<Residency>,
 }
 
 pub(super) struct Storage<T: Scalar> {
     pub grid: Grid,
     pub host: Dist<T>,
-    /// Absent where the host's array is borrowed.
+    /// The allocation of the host array, or `None` if that array is borrowed.
     memory: Option<Allocation>,
-    /// The program's array on a device, if it has lent one. It serves as the mirror there.
-    home: Option<(Rc<dyn Device>, Block<T>)>,
+    /// The program's own array on a device, if the matrix borrows one. It serves as the mirror on that device.
+    device_array: Option<(Rc<dyn Device>, Block<T>)>,
     mirror: RefCell<Option<Mirror<T>>>,
 }
 
 impl<T: Scalar> Storage<T> {
     pub fn new(grid: &Grid, host: Dist<T>, memory: Option<Allocation>) -> Self {
-        Self { grid: grid.clone(), host, memory, home: None, mirror: RefCell::default() }
+        Self { grid: grid.clone(), host, memory, device_array: None, mirror: RefCell::default() }
     }
 
-    /// The same, with its current elements in a borrowed array on `device`.
-    pub fn at_home_on(mut self, device: &Rc<dyn Device>, local: Block<T>) -> Self {
-        self.home = Some((device.clone(), local));
+    /// Makes the borrowed array `local` on `device` the mirror, and marks it as holding the current elements.
+    pub fn with_device_array(mut self, device: &Rc<dyn Device>, local: Block<T>) -> Self {
+        self.device_array = Some((device.clone(), local));
         self.mirror_in(Allocation::none(device.clone()), local, Residency::Device);
         self
     }
 
-    /// Makes a borrowed array current.
-    pub fn give_back(&self) {
-        if let Some((device, _)) = &self.home {
+    /// Brings a borrowed array up to date, whether it is on the host or on a device.
+    pub fn write_back(&self) {
+        if let Some((device, _)) = &self.device_array {
             self.on(device).expect("a borrowed mirror takes no memory");
             self.acquire(Residency::Device, self.everything(), Access::Read);
             device.wait();
@@ -98,7 +102,8 @@ impl<T: Scalar> Storage<T> {
         Region { origin: (0, 0), shape: (self.host.rows.len, self.host.cols.len), band: Band::ALL }
     }
 
-    /// The matrix in `device`'s memory, where it gets a mirror if it has none. No tile goes there yet.
+    /// Returns the matrix's location in `device`'s memory, and allocates a mirror there if there is none. No tile is
+    /// copied to the device yet.
     pub fn on(&self, device: &Rc<dyn Device>) -> Result<Dist<T>> {
         if device.is_host() {
             return Ok(self.host);
@@ -108,7 +113,7 @@ impl<T: Scalar> Storage<T> {
             return Ok(Dist { local: mirror.local, ..self.host });
         }
         self.evict();
-        if let Some(&(_, local)) = self.home.as_ref().filter(|(home, _)| Rc::ptr_eq(home, device)) {
+        if let Some(&(_, local)) = self.device_array.as_ref().filter(|(owner, _)| Rc::ptr_eq(owner, device)) {
             return Ok(self.mirror_in(Allocation::none(device.clone()), local, Residency::Host));
         }
 
@@ -143,7 +148,8 @@ impl<T: Scalar> Storage<T> {
         self.mirror.take();
     }
 
-    /// Makes a region current on one side. Only stale tiles move, merged into rectangles.
+    /// Brings a region up to date on one `side`, the host or the device. Only stale tiles are copied, and adjacent
+    /// tiles are merged into rectangles.
     pub fn acquire(&self, side: Residency, region: Region, access: Access) {
         let mut mirror = self.mirror.borrow_mut();
         let Some(Mirror { memory, local, tile_rows, tile_cols, states }) = mirror.as_mut() else { return };
@@ -174,11 +180,12 @@ impl<T: Scalar> Storage<T> {
         };
         let device = memory.device();
         let parts = Vec::from_iter(stale.finish().into_iter().map(twins));
-        // SAFETY: the same parts of the array and of its mirror. Whoever changes either acquires it first, which waits.
+        // SAFETY: each pair of blocks is the same part of the host array and of its mirror. Any code that changes
+        // either acquires it first, and that waits for the copies.
         unsafe { if side == Residency::Host { ferry::download(device, &parts) } else { ferry::upload(device, &parts) } }
     }
 
-    /// Where this rank's tile with element (`i`, `j`) is current.
+    /// Returns where the local tile that contains element (`i`, `j`) is up to date.
     pub fn residency(&self, i: usize, j: usize) -> Residency {
         self.mirror.borrow().as_ref().map_or(Residency::Host, |mirror| {
             let index = |tiles: &[Range<usize>], at: usize| tiles.partition_point(|tile| tile.end <= at);
@@ -187,7 +194,7 @@ impl<T: Scalar> Storage<T> {
     }
 }
 
-/// Joins tiles that come column by column: first downwards, then sideways.
+/// Merges tiles, added in column-major order, into rectangles: first vertically, then horizontally.
 #[derive(Default)]
 struct Rectangles(Vec<(Range<usize>, Range<usize>)>);
 

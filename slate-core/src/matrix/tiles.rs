@@ -24,12 +24,14 @@ impl<T: Scalar> Matrix<'_, T> {
         own(cols).flat_map(move |j| own(rows).map(move |i| (i, j)))
     }
 
-    /// The matrix's row for each row of the [local array](Self::local), and the same for columns.
+    /// Returns the global row index of each row of the [local array](Self::local), and the global column index of each
+    /// of its columns.
     pub fn local_indices(&self) -> (Vec<usize>, Vec<usize>) {
         (self.storage.host.rows.owned().collect(), self.storage.host.cols.owned().collect())
     }
 
-    /// All of this rank's elements, as ScaLAPACK would hold them. They come to the host if they are not there.
+    /// Returns this rank's local array, as ScaLAPACK would store it. Elements that are only on a device are first
+    /// copied to the host.
     ///
     /// # Example
     /// ```
@@ -40,20 +42,21 @@ impl<T: Scalar> Matrix<'_, T> {
     /// # Ok::<(), slate::Error>(())
     /// ```
     pub fn local(&self) -> ArrayView2<'_, T> {
-        // SAFETY: it is current on the host, and cannot change while `self` is borrowed.
+        // SAFETY: the array is up to date on the host, and cannot change while `self` is borrowed.
         unsafe { self.host_array(Access::Read).deref_into_view() }
     }
 
-    /// The same, for writing.
+    /// Returns this rank's [local array](Self::local) for writing.
     pub fn local_mut(&mut self) -> ArrayViewMut2<'_, T> {
-        // SAFETY: it is current on the host, and `self` is borrowed exclusively.
+        // SAFETY: the array is up to date on the host, and `self` is borrowed exclusively.
         unsafe { self.host_array(Access::Update).deref_into_view_mut() }
     }
 
     fn host_array(&self, access: Access) -> RawArrayViewMut<T, Ix2> {
         self.storage.acquire(Residency::Host, self.storage.everything(), access);
         let local = self.storage.host.local;
-        // SAFETY: the block's own shape. An empty one's address and distances may be anything.
+        // SAFETY: the view has the block's own shape and strides. An empty block's address and strides may be invalid,
+        // so they are not used.
         unsafe {
             match local.is_empty() {
                 true => RawArrayViewMut::from_shape_ptr((local.rows(), local.cols()), std::ptr::dangling_mut()),
@@ -85,14 +88,15 @@ impl<T: Scalar> Matrix<'_, T> {
         Ok((self.tile_owner(i, j)? == self.grid().rank()).then(|| self.storage.residency(rows.start, cols.start)))
     }
 
-    /// Tile (`i`, `j`), if this rank owns it. It comes to the host if it is not there.
+    /// Returns tile (`i`, `j`), if this rank owns it. A tile that is only on a device is first copied to the host.
     pub fn tile(&self, i: usize, j: usize) -> Result<Option<ArrayView2<'_, T>>> {
         // SAFETY: the tile is current on the host, and cannot change while `self` is borrowed.
         let view = |tile: Block<T>| unsafe { ArrayView2::from_shape_ptr(shape(tile), tile.ptr()) };
         Ok(self.host_tile(i, j, Access::Read)?.map(view))
     }
 
-    /// Tile (`i`, `j`) for writing, if this rank owns it. It comes to the host if it is not there.
+    /// Returns tile (`i`, `j`) for writing, if this rank owns it. A tile that is only on a device is first copied to
+    /// the host.
     pub fn tile_mut(&mut self, i: usize, j: usize) -> Result<Option<ArrayViewMut2<'_, T>>> {
         // SAFETY: the tile is current on the host, and `self` is borrowed exclusively.
         let view = |tile: Block<T>| unsafe { ArrayViewMut2::from_shape_ptr(shape(tile), tile.ptr()) };

@@ -1,4 +1,5 @@
-//! Views: submatrices at any offset, transposed or conjugated, with a structure. None copies anything.
+//! Views: submatrices at any offset, which may be transposed or conjugated, and have a structure. A view copies
+//! nothing.
 
 use std::marker::PhantomData;
 use std::ops::RangeBounds;
@@ -75,17 +76,17 @@ macro_rules! view_methods {
                 self.operand.slice(rows, cols).map(Self::new)
             }
 
-            /// The Hermitian or real symmetric matrix that one triangle of this view stands for.
+            /// Views the matrix as Hermitian, or real symmetric, with only the triangle `uplo` stored.
             pub fn hermitian(self, uplo: Uplo) -> $view<'a, T, Hermitian> {
                 $view::new(self.operand.seen_as(Kind::Hermitian(uplo)))
             }
 
-            /// The symmetric matrix, complex ones included, that one triangle of this view stands for.
+            /// Views the matrix as symmetric, even if it is complex, with only the triangle `uplo` stored.
             pub fn symmetric(self, uplo: Uplo) -> $view<'a, T, Symmetric> {
                 $view::new(self.operand.seen_as(Kind::Symmetric(uplo)))
             }
 
-            /// One triangle of this view, with zeros in the other.
+            /// Views the matrix as triangular. The triangle opposite `uplo` counts as zero.
             pub fn triangular(self, uplo: Uplo, diag: Diag) -> $view<'a, T, Triangular> {
                 $view::new(self.operand.seen_as(Kind::Triangular(uplo, diag)))
             }
@@ -114,7 +115,7 @@ impl<'a, T: Scalar> ViewMut<'a, T> {
         Self::new(Operand::of(storage))
     }
 
-    /// The rows before `row`, and the rest.
+    /// Splits the view into the rows before `row`, and the rest.
     ///
     /// # Errors
     /// `Shape` if the view has fewer rows.
@@ -122,7 +123,7 @@ impl<'a, T: Scalar> ViewMut<'a, T> {
         Ok((Self::new(self.operand.slice(..row, ..)?), Self::new(self.operand.slice(row.., ..)?)))
     }
 
-    /// The columns before `col`, and the rest.
+    /// Splits the view into the columns before `col`, and the rest.
     ///
     /// # Errors
     /// `Shape` if the view has fewer columns.
@@ -132,12 +133,12 @@ impl<'a, T: Scalar> ViewMut<'a, T> {
 }
 
 impl<T: Scalar, S: Structure> ViewMut<'_, T, S> {
-    /// The same elements, for reading.
+    /// Returns a read-only view of these elements.
     pub fn view(&self) -> View<'_, T, S> {
         View::new(self.operand)
     }
 
-    /// The same elements for a shorter time, so that this view outlives a call that takes one.
+    /// Reborrows the view, so that it can be passed to a routine and still be used afterwards.
     pub fn view_mut(&mut self) -> ViewMut<'_, T, S> {
         ViewMut::new(self.operand)
     }
