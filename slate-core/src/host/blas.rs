@@ -1,7 +1,8 @@
-//! The serial gemm under everything else: the embedded one, or that of a BLAS.
+//! The serial gemm that the host's kernels call: the library's embedded gemm, or the gemm of an external BLAS.
 //!
-//! A BLAS must be held to one thread while our threads call it. Only MKL lets a thread choose that for itself alone. In the other
-//! libraries it changes what the program's own calls see, so they are used only if the user names them.
+//! An external BLAS must be limited to one thread while our threads call it. Only MKL lets a thread set that limit for
+//! itself alone. In the other libraries the limit also affects the program's own BLAS calls, so they are used only if
+//! the user names them in `SLATE_BLAS`.
 
 use std::ffi::{c_int, c_void};
 use std::ops::Range;
@@ -37,26 +38,30 @@ type GemmFn = unsafe extern "C" fn(
     usize,
 );
 
-/// Products of fewer rows would leave much of the embedded gemm's tile empty, so they stay with the BLAS.
+/// The fewest rows for which a short, wide product is sent to the embedded gemm instead of the BLAS. Fewer rows would
+/// leave much of the embedded gemm's register tile empty.
 const FEWEST_ROWS: usize = 24;
 
-/// OpenBLAS maps a buffer of 128 MiB for each thread that is in it, and tries for ever if it cannot.
+/// The address space to allow for each thread that calls the BLAS. OpenBLAS maps a buffer of 128 MiB for each calling
+/// thread, and retries for ever if the mapping fails.
 const BUFFER_BYTES: usize = 132 << 20;
 
-/// Each of these identifies a library that we know how to hold to one thread.
+/// Symbols that identify the libraries that we know how to limit to one thread.
 const OPENBLAS: &str = "openblas_get_parallel";
 const MKL: &str = "MKL_Set_Num_Threads_Local";
 const BLIS: &str = "bli_thread_set_num_threads";
 
-/// FlexiBLAS has the thread functions of several libraries, whichever it passes its calls to. So we cannot know how to hold it.
+/// A symbol that identifies FlexiBLAS, which we do not use. FlexiBLAS exports the threading functions of several
+/// libraries, whichever back end it forwards to, so we cannot tell how to limit it to one thread.
 const FLEXIBLAS: &str = "flexiblas_get_num_threads";
 
-/// Cray's LibSci is known by its file. `libsci_acc` is another library, which moves work to a GPU.
+/// Returns whether `file` is Cray's LibSci, which is recognized by its file name. `libsci_acc` does not count: it is a
+/// different library, which offloads work to a GPU.
 fn is_libsci(file: &str) -> bool {
     file.rsplit('/').next().is_some_and(|name| name.starts_with("libsci_") && !name.starts_with("libsci_acc"))
 }
 
-/// The functions that get and set a count of threads.
+/// A library's functions that get and set a thread count.
 #[derive(Clone, Copy)]
 struct Setting {
     get: unsafe extern "C" fn() -> c_int,
@@ -66,37 +71,39 @@ struct Setting {
 /// How a library's thread count is set.
 #[derive(Clone, Copy)]
 enum Threading {
-    /// For the whole process, for the calling thread as in OpenMP, or in both ways where either may be the one that counts.
+    /// The count is set for the whole process, or for the calling thread as in OpenMP. Both are set if the library may
+    /// follow either one.
     Settings { of_process: Option<Setting>, of_thread: Option<Setting> },
-    /// For the calling thread, by a function that returns the old value.
+    /// The count is set for the calling thread, by a function that returns the previous value.
     Swap(unsafe extern "C" fn(c_int) -> c_int),
-    /// It has no threads, and two of ours must not call it at once.
+    /// The library is serial and not thread-safe, so two of our threads must not call it at once.
     Exclusive,
 }
 
-/// A BLAS library, which stays loaded.
+/// An external BLAS library. It is never unloaded.
 pub(crate) struct Loaded {
     gemm: [GemmFn; 4],
     threading: Threading,
 }
 
-/// Where gemm comes from.
+/// The implementation of gemm to use.
 pub(crate) enum Blas {
     Embedded,
     Loaded(Loaded),
 }
 
-/// Holds a count of threads at 1, and puts it back when dropped.
-struct Serialized {
+/// A guard that sets a thread count to 1, and restores the previous count when dropped.
+struct SingleThreaded {
     setting: Setting,
     threads: c_int,
-    /// The calling thread's OpenMP setting, if setting the count changes that too, as OpenBLAS does.
+    /// The calling thread's OpenMP setting, if changing `setting` also changes it, as happens in OpenBLAS. Its value is
+    /// saved and restored around each change.
     disturbed: Option<Setting>,
 }
 
-impl Serialized {
+impl SingleThreaded {
     fn new(setting: Setting, disturbed: Option<Setting>) -> Self {
-        // SAFETY: the library's own getter.
+        // SAFETY: `get` is the library's own getter, which takes no arguments, and the library stays loaded.
         let held = Self { setting, threads: unsafe { (setting.get)() }, disturbed };
         held.set(1);
         held
@@ -106,7 +113,7 @@ impl Serialized {
         if self.threads == 1 {
             return;
         }
-        // SAFETY: the libraries' own getters and setters.
+        // SAFETY: these are the libraries' own getters and setters, and the libraries stay loaded.
         unsafe {
             let kept = self.disturbed.map(|other| (other.set, (other.get)()));
             (self.setting.set)(threads.into());
@@ -115,17 +122,17 @@ impl Serialized {
     }
 }
 
-impl Drop for Serialized {
+impl Drop for SingleThreaded {
     fn drop(&mut self) {
         self.set(self.threads);
     }
 }
 
-/// The routines of this process that are using the library.
+/// The state shared by all routines of this process that are using the external BLAS.
 struct Users {
     threads: usize,
-    /// The first of them holds the library to one thread a call, and the last lets it go.
-    held: Option<Serialized>,
+    /// The process-wide limit of one thread per call. The first routine sets it, and the last one lifts it.
+    held: Option<SingleThreaded>,
 }
 
 fn users() -> MutexGuard<'static, Users> {
@@ -133,11 +140,11 @@ fn users() -> MutexGuard<'static, Users> {
     USERS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// One routine's use of the library, by so many threads.
+/// A guard that registers one routine's use of the external BLAS. It holds the routine's number of threads.
 pub(super) struct InUse(usize);
 
 impl InUse {
-    /// The most bytes that the library may allocate, for this routine and those that run beside it.
+    /// Returns the most bytes that the BLAS may allocate for this routine and for those that run concurrently with it.
     pub fn buffers(&self) -> usize {
         if self.0 == 0 { 0 } else { users().threads * BUFFER_BYTES }
     }
@@ -154,8 +161,8 @@ impl Drop for InUse {
 }
 
 impl Blas {
-    /// `SLATE_BLAS`, else an MKL that the process has loaded, else the embedded gemm. On AMD's processors MKL takes slower kernels,
-    /// and is passed over.
+    /// Returns the BLAS named by `SLATE_BLAS`, or else an MKL that the process has already loaded, or else the embedded
+    /// gemm. On AMD processors MKL runs slower kernels, so it is not chosen automatically there.
     pub fn choose(threads: usize, reader: Reader) -> &'static Self {
         static CHOSEN: OnceLock<Blas> = OnceLock::new();
         let chosen = CHOSEN.get_or_init(|| {
@@ -180,19 +187,20 @@ impl Blas {
         }
     }
 
-    /// The library's file, unless gemm is the embedded one.
+    /// Returns the path of the external library, or `None` for the embedded gemm.
     pub fn file(&self) -> Option<String> {
         if let Self::Loaded(library) = self { file_at(library.gemm[0] as *mut c_void) } else { None }
     }
 
-    /// Holds the library to one thread a call, for the length of a routine that has so many `threads`.
+    /// Registers a routine that runs on `threads` threads. If the library's thread count is process-wide, it is limited
+    /// to 1 at least until the returned guard is dropped.
     pub(super) fn start_using(&self, threads: usize) -> InUse {
         let Self::Loaded(library) = self else { return InUse(0) };
         let mut users = users();
         users.threads += threads;
         if let Threading::Settings { of_process: Some(setting), of_thread } = library.threading {
             let other = of_thread.filter(|other| !std::ptr::fn_addr_eq(other.set, setting.set));
-            users.held.get_or_insert_with(|| Serialized::new(setting, other));
+            users.held.get_or_insert_with(|| SingleThreaded::new(setting, other));
         }
         InUse(threads)
     }
@@ -202,25 +210,26 @@ impl Blas {
     /// # Safety
     /// The blocks are in host memory, and no other thread uses `c` or writes the others.
     pub unsafe fn gemm<T: Scalar>(&self, product: Gemm<T>) {
-        // SAFETY: passed on to the caller.
+        // SAFETY: the caller guarantees host memory, and exclusive access to all of `c`.
         unsafe { self.gemm_within(&product, 0..product.c.rows(), 0..product.c.cols()) }
     }
 
-    /// The same for a rectangle of `c`.
+    /// Computes the given `rows` and `cols` of the product's `c` on the calling thread.
     ///
     /// # Safety
-    /// As for [`Blas::gemm`], on that rectangle.
+    /// The blocks are in host memory, and no other thread uses that rectangle of `c` or writes the other blocks.
     pub unsafe fn gemm_within<T: Scalar>(&self, product: &Gemm<T>, rows: Range<usize>, cols: Range<usize>) {
         let &Gemm { a, b, c, masked, accuracy, .. } = product;
         let largest = [a.ld(), b.ld(), c.ld(), c.rows(), c.cols(), a.cols()].into_iter().max();
-        // The embedded gemm was 10 to 50% faster for these with AVX2 and AVX-512. With other instructions that is not known.
+        // For short, wide products the embedded gemm measured 10 to 50% faster than a BLAS, with AVX2 and AVX-512.
+        // Other instruction sets have not been measured.
         let is_flat = c.rows() >= FEWEST_ROWS && product::reads_b_in_place(product, c.rows()) && has_avx2();
         let is_standard = matches!(masked, Masked::No)
             && !(accuracy == Accuracy::Normwise && T::IS_COMPLEX)
             && !is_flat
             && [a, b].iter().all(|x| x.is_transposed() || !x.is_conjugated())
             && largest <= Some(c_int::MAX as usize);
-        // SAFETY: passed on to the caller.
+        // SAFETY: the caller guarantees host memory, and exclusive access to this rectangle of `c`.
         unsafe {
             match self {
                 _ if rows.is_empty() || cols.is_empty() => {}
@@ -236,7 +245,8 @@ impl Blas {
     }
 }
 
-/// Whether there is room to load a library. OpenBLAS then starts a thread for each core, with a buffer and a stack.
+/// Returns whether enough address space is free to load a BLAS. When OpenBLAS is loaded, it starts a thread for each
+/// core, each with a buffer and a stack.
 fn can_load() -> bool {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     memory::has_room((cores + 1) * (BUFFER_BYTES + (8 << 20)))
@@ -267,12 +277,13 @@ impl Loaded {
                 _ if is_libsci(file) => Threading::Settings { of_process: None, of_thread: openmp },
                 (Some(0), _) => Threading::Exclusive,
                 (Some(1), _) => Threading::Settings { of_process: Some(openblas?), of_thread: None },
-                // Built with OpenMP, it goes by the thread's setting until the program has used OpenBLAS's own.
+                // An OpenMP build of OpenBLAS follows the thread's OpenMP setting, until the program calls OpenBLAS's
+                // own setter.
                 (Some(_), _) => Threading::Settings { of_process: Some(openblas?), of_thread: Some(openmp?) },
                 (None, Some(swap)) => Threading::Swap(swap),
                 (None, None) => {
                     let blis = setting!("bli_thread_get_num_threads", BLIS)?;
-                    // Since version 1.0 the setting is as a rule the thread's, but not every build says so.
+                    // Since BLIS 1.0 the setting is usually thread-local, but not every build reports that.
                     let is_local: Option<unsafe extern "C" fn() -> c_int> = symbol!("bli_info_get_enable_tls");
                     let is_local = is_local.is_some_and(|is_local| is_local() != 0);
                     Threading::Settings { of_process: (!is_local).then_some(blis), of_thread: Some(blis) }
@@ -283,6 +294,8 @@ impl Loaded {
         }
     }
 
+    /// Calls the library's `?gemm` on one thread.
+    ///
     /// # Safety
     /// As for [`Blas::gemm`].
     unsafe fn gemm<T: Scalar>(&self, Gemm { alpha, a, b, beta, c, .. }: Gemm<T>) {
@@ -291,7 +304,7 @@ impl Loaded {
         let gemm = self.gemm[T::PRECISION as usize];
         let alpha = (&raw const alpha).cast();
         let beta = (&raw const beta).cast();
-        // SAFETY: the sizes describe the blocks; the caller vouches for their memory.
+        // SAFETY: the sizes and leading dimensions describe the blocks, and the caller guarantees access to them.
         unsafe {
             let call = || {
                 gemm(
@@ -314,7 +327,7 @@ impl Loaded {
             };
             match self.threading {
                 Threading::Settings { of_thread, .. } => {
-                    let _restore = of_thread.map(|setting| Serialized::new(setting, None));
+                    let _restore = of_thread.map(|setting| SingleThreaded::new(setting, None));
                     call();
                 }
                 Threading::Swap(swap) => {

@@ -1,5 +1,5 @@
-//! A product with a Cauchy-like matrix. Each thread takes some rows through all the terms. It generates a term's factor in
-//! the first cache, and reads the columns where they lie, so nothing is packed.
+//! The product with a Cauchy-like matrix. Each thread applies all the terms to its own range of rows. The thread
+//! generates each term's small factor in the L1 cache and reads the columns in place, so nothing is packed.
 //!
 //! An operation owns its blocks while it runs, and its chunks write disjoint parts of them. That is the
 //! reason for every `unsafe` block here.
@@ -15,7 +15,8 @@ use crate::scalar::simd::{Vector, dispatch, has_many_registers, prefetch, width,
 use crate::scalar::{Scalar, real};
 use crate::tasks::Team;
 
-/// Columns of the kernel's tile. It divides a leaf's poles, and an expansion's nodes.
+/// The number of columns in the kernel's register tile. It divides the number of poles in a leaf, and the number of
+/// nodes in an expansion.
 const TILE_COLUMNS: usize = 5;
 
 /// Multiply-adds in the smallest chunk that is worth waking a thread for.
@@ -31,7 +32,7 @@ pub(super) fn submit<R: Scalar>(team: &Team, product: Cauchy<R>) {
         let mut factor = Vec::new();
         dispatch!(|simd| for (index, term) in product.terms.iter().enumerate() {
             let rows = units.start * unit..units.end * unit;
-            // SAFETY: see the module's note.
+            // SAFETY: the operation owns its blocks, and no other chunk uses these rows of them.
             unsafe {
                 generate(&product, term, &mut factor);
                 multiply(simd, Pass::new(&product, index, &factor), rows);
@@ -40,7 +41,7 @@ pub(super) fn submit<R: Scalar>(team: &Team, product: Cauchy<R>) {
     });
 }
 
-/// Sets `factor` to the term's, column after column.
+/// Writes the Cauchy-like matrix of `term` into `factor`, in column-major order.
 #[inline(always)]
 unsafe fn generate<R: Scalar>(product: &Cauchy<R>, term: &Term, factor: &mut Vec<R>) {
     let [from, to] = [product.points(term.from), product.points(term.to)];
@@ -48,7 +49,7 @@ unsafe fn generate<R: Scalar>(product: &Cauchy<R>, term: &Term, factor: &mut Vec
         factor.resize(from.rows() * to.rows(), R::zero());
     }
     for (j, column) in factor.chunks_exact_mut(from.rows()).take(to.rows()).enumerate() {
-        // SAFETY: see the module's note.
+        // SAFETY: the operation owns the table of points, and all chunks only read it.
         unsafe {
             let y = Point { origin: *to.at(j, 0), offset: *to.at(j, 1), weight: term.scale * *to.at(j, 2) };
             let xs = from.col(0).iter().zip(from.col(1)).zip(from.col(2));
@@ -59,15 +60,15 @@ unsafe fn generate<R: Scalar>(product: &Cauchy<R>, term: &Term, factor: &mut Vec
     }
 }
 
-/// A term, ready for the kernel.
+/// The operands of one term, in the form that the kernel takes.
 #[derive(Clone, Copy)]
 struct Pass<'a, R> {
     from: Block<R>,
     factor: &'a [R],
     effect: Effect,
     to: Block<R>,
-    /// The columns of the next term that this one does not touch. They are fetched meanwhile.
-    coming: [Block<R>; 2],
+    /// The columns of the next term that this term does not touch. The kernel prefetches them.
+    upcoming: [Block<R>; 2],
 }
 
 impl<'a, R> Pass<'a, R> {
@@ -76,20 +77,20 @@ impl<'a, R> Pass<'a, R> {
         let term = &product.terms[index];
         let next = product.terms.get(index + 1).unwrap_or(term);
         let [from, to] = [term.from, term.to].map(|group| product.columns(group));
-        let coming = [next.from, next.to].map(|group| product.columns(group));
+        let upcoming = [next.from, next.to].map(|group| product.columns(group));
         let unless_here = |x: Block<R>| if [from.ptr(), to.ptr()].contains(&x.ptr()) { x.col_range(0..0) } else { x };
-        Self { from, factor, effect: term.effect, to, coming: coming.map(unless_here) }
+        Self { from, factor, effect: term.effect, to, upcoming: upcoming.map(unless_here) }
     }
 }
 
-/// Does a term for some rows, in stripes as tall as the registers allow.
+/// Applies one term to `rows`, in stripes that are as tall as the registers allow.
 #[inline(always)]
 unsafe fn multiply<R: Scalar, S: Simd>(simd: S, pass: Pass<'_, R>, rows: Range<usize>) {
     let mut top = rows.start;
     macro_rules! stripes_of {
         ($vectors:literal) => {
             while top + $vectors * width::<R, S>() <= rows.end {
-                // SAFETY: see the module's note.
+                // SAFETY: the operation owns its blocks, and no other chunk uses these rows of them.
                 unsafe { multiply_stripe::<R, S, $vectors>(simd, pass, top) };
                 top += $vectors * width::<R, S>();
             }
@@ -102,15 +103,15 @@ unsafe fn multiply<R: Scalar, S: Simd>(simd: S, pass: Pass<'_, R>, rows: Range<u
     stripes_of!(1);
 }
 
-/// The same for `V` vectors of rows, from `top` on.
+/// Applies one term to a stripe of `V` SIMD vectors of rows, starting at row `top`.
 #[inline(always)]
 unsafe fn multiply_stripe<R: Scalar, S: Simd, const V: usize>(simd: S, pass: Pass<'_, R>, top: usize) {
-    let Pass { from, factor, effect, to, coming } = pass;
+    let Pass { from, factor, effect, to, upcoming } = pass;
     let depth = from.cols();
     let tiles = panels(0..to.cols(), TILE_COLUMNS);
     let count = tiles.len();
     for (tile, cols) in tiles.enumerate() {
-        for block in coming {
+        for block in upcoming {
             (tile..block.cols()).step_by(count).for_each(|j| prefetch(block.at(top, j), V * width::<R, S>()));
         }
 
@@ -119,7 +120,7 @@ unsafe fn multiply_stripe<R: Scalar, S: Simd, const V: usize>(simd: S, pass: Pas
         let factors = cols.map(|j| factor[j * depth..][..depth].as_ptr());
         let outs = cols.map(|j| to.at(top, j).cast::<[Vector<R, S>; V]>());
         let mut sums = [[zeros::<R, S>(); V]; TILE_COLUMNS];
-        // SAFETY: see the module's note.
+        // SAFETY: the operation owns its blocks, and no other chunk uses these rows of them.
         unsafe {
             if effect == Effect::Adds {
                 (0..TILE_COLUMNS).for_each(|j| sums[j] = outs[j].read_unaligned());

@@ -1,6 +1,6 @@
-//! Level-2 kernels on `C` adjacent columns at once, which share their loads of the vectors.
+//! Level-2 kernels that process `C` adjacent columns at once, so that the columns share each load from the vectors.
 //!
-//! Each covers as many rows as its vectors have elements.
+//! The length of the vectors that a kernel is given determines how many rows it covers.
 
 use std::array::from_fn;
 
@@ -12,10 +12,10 @@ use crate::layout::Block;
 use crate::scalar::Scalar;
 use crate::scalar::simd::{LINE, Vector, prefetch_line, vectors, vectors_mut, width, zeros};
 
-/// How far ahead a pass over columns that are not in the cache fetches each.
+/// The prefetch distance in each column, for a pass over columns that are not in the cache.
 const AHEAD_BYTES: usize = 2048;
 
-/// The top of `C` columns that start `stride` apart.
+/// A pointer to `C` columns of a matrix A, whose first elements lie `stride` apart.
 #[derive(Clone, Copy)]
 pub(super) struct Columns<T, S, const C: usize> {
     simd: S,
@@ -25,8 +25,8 @@ pub(super) struct Columns<T, S, const C: usize> {
 
 impl<T: Scalar, S: Simd, const C: usize> Columns<T, S, C> {
     /// # Safety
-    /// The columns are as long as the vectors that will be passed, do not overlap them, and are this
-    /// thread's to use.
+    /// The columns are as long as the vectors that will be passed, and do not overlap those vectors. This thread may
+    /// read the columns, and may write them if it calls `update`.
     #[inline(always)]
     pub unsafe fn new(simd: S, top: *mut T, stride: usize) -> Self {
         Self { simd, top, stride }
@@ -39,7 +39,8 @@ impl<T: Scalar, S: Simd, const C: usize> Columns<T, S, C> {
 
     #[inline(always)]
     fn load(self, vector: usize, c: usize) -> Vector<T, S> {
-        // SAFETY: promised to `new`.
+        // SAFETY: the caller of `new` guaranteed that this thread may use the columns, and that they are as long as the
+        // vectors.
         unsafe { self.element(vector * width::<T, S>(), c).cast::<Vector<T, S>>().read_unaligned() }
     }
 
@@ -52,7 +53,7 @@ impl<T: Scalar, S: Simd, const C: usize> Columns<T, S, C> {
         splats
     }
 
-    /// `xᴴ A`.
+    /// Returns `xᴴ A`.
     #[inline(always)]
     pub fn dots(self, x: &[T]) -> [T; C] {
         let (head, tail) = vectors::<T, S>(x);
@@ -74,7 +75,8 @@ impl<T: Scalar, S: Simd, const C: usize> Columns<T, S, C> {
             }
             *total = T::lane_sum(self.simd, T::fma(self.simd, one, sums[0][c], sums[1][c]));
             for (i, x) in (x.len() - tail.len()..).zip(tail) {
-                // SAFETY: promised to `new`.
+                // SAFETY: the caller of `new` guaranteed that this thread may use the columns, and that they are as
+                // long as the vectors.
                 *total += x.conjugate() * unsafe { *self.element(i, c) };
             }
         }
@@ -95,16 +97,17 @@ impl<T: Scalar, S: Simd, const C: usize> Columns<T, S, C> {
             *y = sum;
         }
         for (i, y) in (len - tail.len()..).zip(tail) {
-            // SAFETY: promised to `new`.
+            // SAFETY: the caller of `new` guaranteed that this thread may use the columns, and that they are as long as
+            // the vectors.
             (0..C).for_each(|c| *y += factors[c] * unsafe { *self.element(i, c) });
         }
     }
 
-    /// [`Self::accumulate`] and [`Self::dots`] in one pass. It fetches ahead, and at the end goes on to the top of the `next`
-    /// columns, which have the same stride.
+    /// Does [`Self::accumulate`] and [`Self::dots`] in one pass over the columns, with prefetching. Near the end, it
+    /// prefetches the top of the columns at `next`, which have the same stride.
     #[inline(always)]
     pub fn accumulate_and_dots(self, factors: [T; C], y: &mut [T], x: &[T], next: *const T) -> [T; C] {
-        // The processor's own prefetcher starts anew in each page.
+        // Software prefetching helps because the hardware prefetcher restarts at each page boundary.
         let ahead = (AHEAD_BYTES / size_of::<T>()).min(y.len());
         let splats = self.splat(factors);
         let len = y.len();
@@ -128,7 +131,8 @@ impl<T: Scalar, S: Simd, const C: usize> Columns<T, S, C> {
         for c in 0..C {
             totals[c] = T::lane_sum(self.simd, sums[c]);
             for (i, y) in (len - tail.len()..).zip(&mut *tail) {
-                // SAFETY: promised to `new`.
+                // SAFETY: the caller of `new` guaranteed that this thread may use the columns, and that they are as
+                // long as the vectors.
                 let element = unsafe { *self.element(i, c) };
                 *y += factors[c] * element;
                 totals[c] += x[i].conjugate() * element;
@@ -155,14 +159,16 @@ impl<T: Scalar, S: Simd, const C: usize> Columns<T, S, C> {
                 for (&x, splats) in xs.iter().zip(&splats) {
                     sum = T::fma(self.simd, splats[c], x, sum);
                 }
-                // SAFETY: promised to `new`.
+                // SAFETY: the caller of `new` guaranteed that this thread may use the columns, and that they are as
+                // long as the vectors.
                 unsafe { self.element(i * width::<T, S>(), c).cast::<Vector<T, S>>().write_unaligned(sum) };
             }
         }
         for i in whole * width::<T, S>()..len {
             for (x, factors) in xs.iter().zip(&factors) {
                 for (c, &factor) in factors.iter().enumerate() {
-                    // SAFETY: promised to `new`.
+                    // SAFETY: the caller of `new` guaranteed that this thread may use the columns, and that they are as
+                    // long as the vectors.
                     unsafe { *self.element(i, c) += factor * x[i] };
                 }
             }
@@ -186,7 +192,8 @@ pub(super) fn axpy<T: Scalar, S: Simd>(simd: S, alpha: T, x: &[T], y: &mut [T]) 
     unsafe { Columns::<T, S, 1>::new(simd, y.as_mut_ptr(), 0) }.update([x], [[alpha]]);
 }
 
-/// Runs `$body` for the columns of `$range` with `$j` as the first of `$C` at once: `$group`, or else one.
+/// Runs `$body` for each group of columns in `$range`. In the body, `$j` is the group's first column and the constant
+/// `$C` is its size. Groups have `$group` columns, and the leftover columns go one at a time.
 macro_rules! by_groups {
     ($group:expr, $range:expr, |$j:ident, $C:ident| $body:expr) => {{
         let std::ops::Range { start: mut $j, end } = $range;
@@ -204,10 +211,11 @@ macro_rules! by_groups {
 }
 pub(super) use by_groups;
 
-/// Subtracts `factor(j)` times each of some columns j of `a` from `y`.
+/// Subtracts `factor(j)` times column j of `a` from `y`, for each j in `cols`.
 ///
 /// # Safety
-/// `a` is in host memory as it is stored, and has the rows of `y`. Those columns do not overlap it.
+/// `a` is in host memory, is not a transposed or conjugated view, and has as many rows as `y`. The columns `cols` do
+/// not overlap `y`.
 #[inline(always)]
 pub(super) unsafe fn subtract<T: Scalar, S: Simd>(
     simd: S,
@@ -217,7 +225,7 @@ pub(super) unsafe fn subtract<T: Scalar, S: Simd>(
     factor: impl Fn(usize) -> T,
 ) {
     by_groups!(4, cols, |j, C| {
-        // SAFETY: passed on to the caller.
+        // SAFETY: the caller guarantees that these columns are as long as `y` and do not overlap it.
         unsafe { Columns::<T, S, C>::new(simd, a.at(0, j), a.ld()) }.accumulate(from_fn(|c| -factor(j + c)), y);
     });
 }

@@ -1,4 +1,4 @@
-//! The operations that pass over a block once.
+//! Elementwise operations, which make one pass over a block: copies, scaling, conversions, norms and rotations.
 //!
 //! An operation owns its blocks while it runs, and its chunks write disjoint parts of them. That is the
 //! reason for every `unsafe` block here.
@@ -14,13 +14,15 @@ use crate::tasks::Team;
 /// Elements in the smallest chunk that is worth waking a thread for.
 const LEAST_ELEMENTS: usize = 1 << 15;
 
-/// A transposing copy reads this many stored columns at a time, so that their cache lines stay.
+/// A transposing copy reads this many stored columns at a time, so that their cache lines stay in the cache.
 const TRANSPOSED_ROWS: usize = 32;
 
-/// Runs under this length are copied element by element, as interchanges of rows are.
+/// If the runs of consecutive rows are on average shorter than this, as in row interchanges, the copy goes element by
+/// element.
 const SHORT_RUN: usize = 4;
 
-/// Shares `0..len` out to the threads, where an index costs a pass over `each` elements.
+/// Splits `0..len` into chunks, and runs `work` on them on the team's threads. Each index costs a pass over `each`
+/// elements, which limits how many chunks are worthwhile.
 pub(super) fn split(team: &Team, len: usize, each: usize, work: impl Fn(Range<usize>) + Send + Sync + 'static) {
     let chunks = (len * each / LEAST_ELEMENTS).clamp(1, 2 * team.threads() - 1).min(len);
     team.submit(chunks, move |chunk| work(share(len, chunk, chunks)));
@@ -45,7 +47,7 @@ pub(super) fn copy<T: Scalar>(team: &Team, op: IndexedCopy<T>) {
     });
 }
 
-/// Calls `update` with each source element of these mapped columns, and its destination.
+/// Calls `update` with each source element and its destination, for the column pairs `part` of `op.cols`.
 ///
 /// # Safety
 /// No other thread writes the source, or uses these columns of the destination.
@@ -95,7 +97,7 @@ unsafe fn for_pairs<T: Scalar>(op: &IndexedCopy<T>, part: Range<usize>, update: 
     }
 }
 
-/// The kept part of column `j`.
+/// Returns the subrange of `rows` that `mask` keeps in column `j`, and that part of the column.
 fn kept<T>(a: Block<T>, mask: &Mask, rows: &Range<usize>, j: usize) -> (Range<usize>, Block<T>) {
     let rows = intersect(rows, &mask.rows_of(j));
     (rows.clone(), a.sub(rows, j..j + 1))
@@ -104,7 +106,7 @@ fn kept<T>(a: Block<T>, mask: &Mask, rows: &Range<usize>, j: usize) -> (Range<us
 pub(super) fn map<T: Scalar>(team: &Team, a: Block<T>, mask: Mask, map: Map<T>) {
     split(team, a.cols(), a.rows(), move |cols| {
         for j in cols {
-            // SAFETY: see the module's note.
+            // SAFETY: the operation owns its blocks, and each chunk writes only its own columns.
             let column = unsafe { kept(a, &mask, &(0..a.rows()), j).1.col_mut(0) };
             match map {
                 Map::Fill(value) => column.fill(value),
@@ -117,7 +119,7 @@ pub(super) fn map<T: Scalar>(team: &Team, a: Block<T>, mask: Mask, map: Map<T>) 
 
 pub(super) fn scale_columns<T: Scalar>(team: &Team, a: Block<T>, factors: Block<T>) {
     let stored = a.stored();
-    // SAFETY: see the module's note.
+    // SAFETY: the operation owns its blocks, and each chunk writes only its own columns.
     split(team, stored.cols(), stored.rows(), move |cols| unsafe {
         let factors = factors.col(0);
         dispatch!(|_simd| for j in cols {
@@ -133,7 +135,7 @@ pub(super) fn scale_columns<T: Scalar>(team: &Team, a: Block<T>, factors: Block<
 }
 
 pub(super) fn scale_elements<T: Scalar>(team: &Team, a: Block<T>, factors: Block<T>) {
-    // SAFETY: see the module's note.
+    // SAFETY: the operation owns its blocks, and each chunk writes only its own columns.
     split(team, a.cols(), a.rows(), move |cols| unsafe {
         dispatch!(|_simd| for j in cols {
             a.col_mut(j).iter_mut().zip(factors.col(j)).for_each(|(x, &factor)| *x *= factor);
@@ -149,7 +151,7 @@ pub(super) fn convert<T: Scalar>(
     factor: f64,
     conversion: Conversion,
 ) {
-    // SAFETY: see the module's note.
+    // SAFETY: the operation owns its blocks, and each chunk writes only its own columns.
     split(team, a.cols(), a.rows(), move |cols| unsafe {
         for j in cols {
             let (rows, column) = kept(a, &mask, &(0..a.rows()), j);
@@ -165,7 +167,7 @@ pub(super) fn convert<T: Scalar>(
 }
 
 pub(super) fn widen<T: Scalar>(team: &Team, from: Block<T::Real>, to: Block<T>) {
-    // SAFETY: see the module's note.
+    // SAFETY: the operation owns its blocks, and each chunk writes only its own columns.
     split(team, to.cols(), to.rows(), move |cols| unsafe {
         for j in cols {
             to.col_mut(j).iter_mut().zip(from.col(j)).for_each(|(to, &from)| *to = T::from_reals(from, real(0.0)));
@@ -176,7 +178,7 @@ pub(super) fn widen<T: Scalar>(team: &Team, from: Block<T::Real>, to: Block<T>) 
 pub(super) fn measure<T: Scalar>(team: &Team, a: Block<T>, mask: Mask, part: Part, measure: Measure, out: Block<f64>) {
     let size = move |x: T| if part == Part::Real { x.parts().0.abs() } else { magnitude(x) };
     match measure {
-        // As integers, NaN is above all sizes.
+        // The sizes are compared as bit patterns. NaN is then greater than every number, so it propagates.
         Measure::Max => fold(team, a, mask, out, move |x| size(x).to_bits(), u64::max),
         Measure::Sum => fold(team, a, mask, out, size, |sum, size| sum + size),
         Measure::Squares(factor) => {
@@ -190,7 +192,8 @@ pub(super) fn measure<T: Scalar>(team: &Team, a: Block<T>, mask: Mask, part: Par
     }
 }
 
-/// Joins the `term` of each kept element of column j of `a` to `out[j]`, whose bits are taken as a `Total`.
+/// Reduces each column j of `a` into `out[j]`, by applying `join` to the `term` of each element that `mask` keeps. The
+/// bits of `out[j]` are interpreted as a `Total`.
 fn fold<T: Scalar, Total: Copy + Default + Send + Sync + 'static>(
     team: &Team,
     a: Block<T>,
@@ -199,10 +202,10 @@ fn fold<T: Scalar, Total: Copy + Default + Send + Sync + 'static>(
     term: impl Fn(T) -> Total + Send + Sync + 'static,
     join: impl Fn(Total, Total) -> Total + Send + Sync + 'static,
 ) {
-    /// A column has this many totals, so that they fill vector registers.
+    /// The number of partial totals for a column, which is enough to fill the vector registers.
     const LANES: usize = 16;
     let out = out.cast::<Total>();
-    // SAFETY: see the module's note.
+    // SAFETY: the operation owns its blocks, `a` is only read, and each chunk writes only its own elements of `out`.
     split(team, a.cols(), a.rows(), move |part| unsafe {
         let totals = out.row_range(part.clone()).col_mut(0);
         dispatch!(|_simd| if a.is_transposed() {
@@ -233,7 +236,7 @@ pub(super) fn rotate<T: Scalar>(team: &Team, a: Block<T>, rotations: Vec<Rotatio
         for &Rotation { x, y, c, s } in &rotations {
             let c = real::<T>(c);
             let s = real::<T>(s);
-            // SAFETY: see the module's note. A rotation's columns differ.
+            // SAFETY: the operation owns `a`, each chunk has its own rows, and a rotation's two columns are different.
             for (x, y) in unsafe { a.col_mut(x).iter_mut().zip(a.col_mut(y)) } {
                 (*x, *y) = (c * *x + s * *y, c * *y - s * *x);
             }

@@ -1,44 +1,53 @@
-//! What a routine needs of the host besides its workspace: threads, and room for what is allocated in mid-routine.
+//! Acquires what a routine needs from the host besides its workspace: threads, and free address space for allocations
+//! made while the routine runs.
 //!
-//! Under a limit on the address space, a failure to allocate then would end the job, or with OpenBLAS hang it. So all is
-//! settled before the ranks agree to start.
+//! Under a limit on the address space, a failed allocation in mid-routine would abort the job, or hang it with
+//! OpenBLAS. So everything is checked before the ranks agree to start.
 
 use super::blas::InUse;
 use super::{Blas, Engine, Host, memory, product};
 use crate::error::{ErrorKind, Result, ensure, error};
 use crate::tasks::Lease;
 
-/// For vectors of order n and MPI's buffers, a routine leaves this much free, and this share of its workspace.
+/// The bytes that a routine leaves free for vectors of length n and for MPI's buffers. The routine also leaves free the
+/// size of its workspace divided by `HEADROOM_DIVISOR`.
 const LEAST_HEADROOM: usize = 8 << 20;
-const HEADROOM_SHARE: usize = 64;
+const HEADROOM_DIVISOR: usize = 64;
 
-/// While it lives, the host runs its operations on the threads of one routine.
+/// A guard for one routine. While it lives, the host runs its operations on that routine's threads.
 pub(crate) struct Engagement<'a> {
     host: &'a Host,
-    /// Another routine's, if this one was called from its progress callback.
+    /// The engine to restore on drop. It belongs to another routine if this one was called from that routine's progress
+    /// callback.
     outer: Engine,
     blas: InUse,
     _lease: Lease,
 }
 
 impl Host {
-    /// Takes a team, whose threads then have room to pack their operands.
+    /// Leases a team of threads for one routine, and makes sure that each thread has its pack buffer for gemm.
     pub fn engage(&self) -> Result<Engagement<'_>> {
-        // They started when the context was made, so it is their stacks that have no room.
+        // The threads could be started when the context was created, so a failure here means that there is no memory
+        // for their stacks.
         let lease =
             Lease::new(self.threads, self.cores).map_err(|cause| error(ErrorKind::OutOfMemory, cause.to_string()))?;
         let team = lease.team().clone();
-        ensure!(team.prepare(product::reserve_room), OutOfMemory, "cannot allocate the threads' buffers for gemm");
+        ensure!(
+            team.prepare(product::reserve_pack_buffer),
+            OutOfMemory,
+            "cannot allocate the threads' buffers for gemm"
+        );
         let outer = self.engine.replace(Engine { team, blas: self.blas });
         Ok(Engagement { host: self, outer, blas: self.blas.start_using(self.threads), _lease: lease })
     }
 }
 
 impl Engagement<'_> {
-    /// Whether the BLAS can allocate its buffers, now that a `workspace` of so many bytes has been, and leave those that
-    /// the routine wants of the `heap`. It fails if there is not even room to go on without the BLAS.
+    /// Returns whether the BLAS can allocate its buffers and still leave the routine's headroom free. `workspace` is
+    /// the number of bytes already allocated, and `heap` is the number that the routine will allocate later. Fails if
+    /// the headroom is not available even without the BLAS.
     pub fn has_room_for_blas(&self, workspace: usize, heap: usize) -> Result<bool> {
-        let headroom = LEAST_HEADROOM + workspace / HEADROOM_SHARE + heap;
+        let headroom = LEAST_HEADROOM + workspace / HEADROOM_DIVISOR + heap;
         if memory::has_room(headroom + self.blas.buffers()) {
             return Ok(true);
         }

@@ -1,4 +1,5 @@
-//! Products with a few vectors. They read the matrix once and where it lies, since packing it would take longer than the arithmetic.
+//! Products of a matrix with a few vectors. The matrix is read once and in place, since packing it would take longer
+//! than the arithmetic.
 
 use std::array::from_fn;
 use std::ops::Range;
@@ -11,13 +12,13 @@ use crate::layout::{Block, Mask, intersect};
 use crate::scalar::Scalar;
 use crate::scalar::simd::dispatch;
 
-/// With more vectors than this, gemm is faster.
+/// The most vectors for which this kernel is used. With more, gemm is faster.
 const MOST_VECTORS: usize = 3;
 
-/// The columns of the matrix that are read at once.
-const TOGETHER: usize = 4;
+/// The number of matrix columns that are read at once.
+const COLUMNS_AT_ONCE: usize = 4;
 
-/// Whether [`multiply`] takes this product.
+/// Returns whether [`multiply`] should compute this product.
 pub(super) fn suits<T: Scalar>(&Gemm { a, c, masked, .. }: &Gemm<T>) -> bool {
     c.cols() <= MOST_VECTORS && !matches!(masked, Masked::C(_)) && (a.is_transposed() || !a.is_conjugated())
 }
@@ -29,12 +30,13 @@ pub(super) fn suits<T: Scalar>(&Gemm { a, c, masked, .. }: &Gemm<T>) -> bool {
 pub(super) unsafe fn multiply<T: Scalar>(product: &Gemm<T>, rows: Range<usize>, cols: Range<usize>) {
     let &Gemm { alpha, a, b, beta, c, masked, .. } = product;
     let mask = if let Masked::A(mask) = masked { mask } else { Mask::everything(a) };
-    // A transposed matrix goes by `xᴴ A`, which conjugates the vector.
-    let turn = |x: T, is_conjugated: bool| if is_conjugated { x.conjugate() } else { x };
+    // A transposed matrix is applied with the kernel for `xᴴ A`, which conjugates the vector. The conjugations here
+    // compensate for that.
+    let conjugate_if = |x: T, is_conjugated: bool| if is_conjugated { x.conjugate() } else { x };
     let is_only_transposed = a.is_transposed() && !a.is_conjugated();
     let vector = |j: usize| {
-        // SAFETY: passed on to the caller.
-        let element = |k: usize| turn(unsafe { *b.at(k, j) }, b.is_conjugated() != is_only_transposed);
+        // SAFETY: the caller guarantees that the operands are in host memory, and that no thread writes them.
+        let element = |k: usize| conjugate_if(unsafe { *b.at(k, j) }, b.is_conjugated() != is_only_transposed);
         Vector { x: (0..b.rows()).map(element).collect(), y: vec![T::zero(); a.rows()] }
     };
     let mut vectors = Vec::from_iter(cols.clone().map(vector));
@@ -43,9 +45,9 @@ pub(super) unsafe fn multiply<T: Scalar>(product: &Gemm<T>, rows: Range<usize>, 
         true => Stored { a: a.stored(), mask: mask.t(), rows: 0..a.cols(), cols: rows.clone() },
         false => Stored { a, mask, rows: rows.clone(), cols: 0..a.cols() },
     };
-    // SAFETY: passed on to the caller.
+    // SAFETY: the caller guarantees that the operands are in host memory, and that no thread writes them.
     dispatch!(|simd| unsafe {
-        by_groups!(TOGETHER, stored.cols.clone(), |j, C| stored.add_terms::<_, C>(
+        by_groups!(COLUMNS_AT_ONCE, stored.cols.clone(), |j, C| stored.add_terms::<_, C>(
             simd,
             j,
             a.is_transposed(),
@@ -54,21 +56,21 @@ pub(super) unsafe fn multiply<T: Scalar>(product: &Gemm<T>, rows: Range<usize>, 
     });
 
     for (j, Vector { y, .. }) in cols.zip(vectors) {
-        // SAFETY: passed on to the caller.
+        // SAFETY: the caller guarantees exclusive access to this rectangle of `c`.
         for (result, &sum) in unsafe { c.row_range(rows.clone()).col_mut(j) }.iter_mut().zip(&y[rows.clone()]) {
-            let term = alpha * turn(sum, a.is_conjugated());
+            let term = alpha * conjugate_if(sum, a.is_conjugated());
             *result = if beta.is_zero() { term } else { term + beta * *result };
         }
     }
 }
 
-/// A vector, and the sum of its product's terms so far.
+/// An input vector `x`, and the accumulator `y` for its product with the matrix.
 struct Vector<T> {
     x: Vec<T>,
     y: Vec<T>,
 }
 
-/// A rectangle of the matrix, as it lies in memory.
+/// A rectangle of the matrix, in the orientation in which it is stored.
 struct Stored<T> {
     a: Block<T>,
     mask: Mask,
@@ -77,7 +79,8 @@ struct Stored<T> {
 }
 
 impl<T: Scalar> Stored<T> {
-    /// Adds the terms of `C` columns from `first` on: together in the rows that all keep, and one by one in the others.
+    /// Accumulates the contribution of the `C` columns from `first` on. The columns are processed together in the rows
+    /// that the mask keeps for all of them, and one at a time in the other rows.
     #[inline(always)]
     unsafe fn add_terms<S: Simd, const C: usize>(
         &self,
@@ -88,7 +91,7 @@ impl<T: Scalar> Stored<T> {
     ) {
         let kept: [Range<usize>; C] = from_fn(|c| intersect(&self.rows, &self.mask.rows_of(first + c)));
         let common = intersect(&kept[0], &kept[C - 1]);
-        // SAFETY: passed on to the caller.
+        // SAFETY: the caller guarantees that the operands are in host memory, and that no thread writes them.
         unsafe {
             self.add_rectangle::<S, C>(simd, common.clone(), first, by_dots, vectors);
             for (j, own) in (first..).zip(kept) {

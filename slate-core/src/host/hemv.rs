@@ -1,5 +1,5 @@
-//! A rank's terms of a Hermitian matrix times a vector. Each element is loaded once, and acts as itself and as its
-//! mirror image.
+//! hemv: one rank's contribution to the product of a Hermitian matrix and a vector. Each stored element is loaded once,
+//! and is used both for its own position and for the mirrored position in the other triangle.
 //!
 //! An operation owns its blocks while it runs, and its chunks write disjoint parts of them. That is the
 //! reason for every `unsafe` block here.
@@ -16,9 +16,9 @@ use crate::scalar::simd::dispatch;
 use crate::scalar::{Scalar, real};
 use crate::tasks::Team;
 
-/// Columns that are read at once. A core needs this many streams to get its share of the memory's speed. Threads
-/// take such strips in turn.
-const TOGETHER: usize = 8;
+/// The number of columns that are read at once. A core needs this many streams to get its share of the memory
+/// bandwidth. Strips of this width are assigned to the threads cyclically.
+const COLUMNS_AT_ONCE: usize = 8;
 
 /// Elements in the smallest chunk that is worth waking a thread for.
 const LEAST_ELEMENTS: usize = 1 << 14;
@@ -28,20 +28,21 @@ pub(super) fn submit<T: Scalar>(team: &Team, op: Hemv<T>) {
     let lanes = (op.a.len() / LEAST_ELEMENTS).clamp(1, op.partial.cols());
     let sums =
         move |lane: usize| if lane == 0 { op.y.row_range(0..rows) } else { op.partial.sub(0..rows, lane..lane + 1) };
-    // SAFETY: see the module's note.
+    // SAFETY: the operation owns its blocks. Each lane writes only its own partial sums, and the elements of `op.y` for
+    // its own columns.
     team.submit(lanes, move |lane| unsafe {
         let y = sums(lane).col_mut(0);
         let direction = if op.backward { Direction::Backward } else { Direction::Forward };
-        let mut strips = direction.order(panels(0..op.a.cols(), TOGETHER).skip(lane).step_by(lanes)).peekable();
+        let mut strips = direction.order(panels(0..op.a.cols(), COLUMNS_AT_ONCE).skip(lane).step_by(lanes)).peekable();
         y.fill(T::zero());
         dispatch!(|simd| while let Some(strip) = strips.next() {
             let next = strips.peek().unwrap_or(&strip).start;
             let next = op.a.at(op.mask.rows_of(next).start, next);
-            by_groups!(TOGETHER, strip, |j, C| columns::<T, _, C>(simd, &op, j, y, next));
+            by_groups!(COLUMNS_AT_ONCE, strip, |j, C| columns::<T, _, C>(simd, &op, j, y, next));
         });
     });
     if lanes > 1 {
-        // SAFETY: see the module's note.
+        // SAFETY: the operation owns its blocks, and this single chunk runs after all lanes have finished.
         team.submit(1, move |_| unsafe {
             dispatch!(|simd| for lane in 1..lanes {
                 axpy(simd, T::one(), sums(lane).col(0), sums(0).col_mut(0));
@@ -50,7 +51,8 @@ pub(super) fn submit<T: Scalar>(team: &Team, op: Hemv<T>) {
     }
 }
 
-/// Adds the terms of `C` columns to `y`, and sets those of their mirror images. It fetches the top of the `next` ones.
+/// Adds the product with the `C` columns from `first` on to `y`. Also sets these columns' elements in the second part
+/// of `op.y`, which is the product with the mirrored triangle. Prefetches the top of the columns at `next`.
 #[inline(always)]
 unsafe fn columns<T: Scalar, S: Simd, const C: usize>(
     simd: S,
@@ -61,7 +63,8 @@ unsafe fn columns<T: Scalar, S: Simd, const C: usize>(
 ) {
     let Hemv { a, mask, .. } = op;
     let rows = op.a.rows();
-    // SAFETY: see the module's note.
+    // SAFETY: the operation owns its blocks. Each lane writes only its own partial sums, and the elements of `op.y` for
+    // its own columns.
     unsafe {
         let (x, factors) = op.x.col(0).split_at(rows);
         let factors: [T; C] = from_fn(|c| factors[first + c]);

@@ -5,7 +5,8 @@ use pulp::Simd;
 use super::columns::dot;
 use crate::scalar::{Scalar, epsilon, equilibrating_factor, least_normal, magnitude, real};
 
-/// `H = I - tau v vᴴ`, for which `Hᴴ x = beta e₁`. Under its leading 1, v is `factor` times x.
+/// A reflector `H = I - tau v vᴴ` for which `Hᴴ x = beta e₁`. The first element of v is 1, and the others are `factor`
+/// times the corresponding elements of x.
 pub(crate) struct Householder<T> {
     pub tau: T,
     pub beta: f64,
@@ -13,7 +14,8 @@ pub(crate) struct Householder<T> {
 }
 
 impl<T: Scalar> Householder<T> {
-    /// That of an x with the first element `re + i im`, and the sum of squares `below` it.
+    /// Computes the reflector for a vector x whose first element is `re + i im`. `below` is the sum of the squared
+    /// magnitudes of the other elements.
     #[inline(always)]
     pub fn new(re: f64, im: f64, below: f64) -> Self {
         if below == 0.0 && im == 0.0 {
@@ -27,7 +29,8 @@ impl<T: Scalar> Householder<T> {
         Self { tau: T::from_parts(tau_re, tau_im), beta, factor: T::from_parts(tau_re / divisor, -tau_im / divisor) }
     }
 
-    /// Whether a sum of `squares` is in the range in which it is accurate. If not, x must be scaled first.
+    /// Returns whether a sum of `squares` is far enough from underflow and overflow to be accurate. If it is not, x
+    /// must be scaled first.
     #[inline(always)]
     pub fn can_use(squares: f64) -> bool {
         (least_normal::<T>() / epsilon::<T>().powi(2)..1.0 / least_normal::<T>()).contains(&squares)

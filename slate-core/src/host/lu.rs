@@ -1,4 +1,5 @@
-//! Gaussian elimination as one operation, on one thread. It is what a GPU's is compared with.
+//! Gaussian elimination as one device operation, on one thread. It is the reference that a GPU's kernel is compared
+//! with.
 
 use std::ops::Range;
 
@@ -8,7 +9,7 @@ use crate::scalar::Scalar;
 
 pub(super) fn eliminate<T: Scalar>(a: Block<T>, cols: Range<usize>, pivots: Block<f64>) {
     for j in cols.clone() {
-        // SAFETY: the operation owns its blocks, and columns that are in use at once differ.
+        // SAFETY: the operation owns its blocks, and slices that are live at the same time are different columns.
         unsafe {
             let Largest { index, size } = iamax(&a.col(j)[j..]).expect("the column has a diagonal");
             pivots.col_mut(j).copy_from_slice(&[(j + index) as f64, size]);

@@ -1,6 +1,7 @@
-//! A block of host memory that the calling thread has borrowed, with the level-2 work that it does between two messages.
+//! A block of host memory that the calling thread has borrowed, and the level-2 operations that algorithms run on it
+//! between messages.
 //!
-//! A `HostMatrix` has its elements to itself, as a `&mut` does. That is the reason for every `unsafe` block here.
+//! A `HostMatrix` has exclusive access to its elements, as a `&mut` does. Every `unsafe` block here relies on that.
 
 use std::marker::PhantomData;
 use std::ops::{Index, Range};
@@ -18,13 +19,13 @@ pub(crate) struct HostMatrix<'a, T> {
 }
 
 impl Host {
-    /// Lends `block`, as it is stored, to `work`.
+    /// Calls `work` with exclusive access to `block`, in its stored orientation.
     ///
     /// # Safety
-    /// It is allocated host memory, which no queued operation uses.
+    /// `block` is allocated host memory, which no queued operation uses.
     ///
     /// # Panics
-    /// If any of it is lent already.
+    /// If any part of `block` is already borrowed.
     pub unsafe fn lend<T, R>(&self, block: Block<T>, work: impl FnOnce(HostMatrix<'_, T>) -> R) -> R {
         self.require_not_lent(block);
         self.lent.borrow_mut().push(block.extent());
@@ -59,18 +60,20 @@ impl<'a, T> HostMatrix<'a, T> {
     }
 
     pub fn col(&self, j: usize) -> &[T] {
-        // SAFETY: see the module's note.
+        // SAFETY: a `HostMatrix` has exclusive access to its elements, and no slice of them outlives the borrow of
+        // `self`.
         unsafe { self.block.col_range(j..j + 1).col(0) }
     }
 
     pub fn col_mut(&mut self, j: usize) -> &mut [T] {
-        // SAFETY: see the module's note.
+        // SAFETY: a `HostMatrix` has exclusive access to its elements, and no slice of them outlives the borrow of
+        // `self`.
         unsafe { self.block.col_range(j..j + 1).col_mut(0) }
     }
 
-    /// All elements of a packed matrix.
+    /// Returns all elements as one slice. The columns must be contiguous.
     pub fn into_slice(self) -> &'a mut [T] {
-        // SAFETY: see the module's note.
+        // SAFETY: a `HostMatrix` has exclusive access to its elements for `'a`, and this call consumes it.
         unsafe { self.block.elements() }
     }
 
@@ -78,7 +81,7 @@ impl<'a, T> HostMatrix<'a, T> {
         HostMatrix::of(self.block.sub(rows, cols))
     }
 
-    /// The columns before `j`, and the others.
+    /// Splits the matrix into the columns before `j` and the columns from `j` on.
     pub fn split_at_col(self, j: usize) -> (Self, Self) {
         (Self::of(self.block.col_range(0..j)), Self::of(self.block.col_range(j..self.cols())))
     }
@@ -92,16 +95,17 @@ impl<T: Scalar> HostMatrix<'_, T> {
     /// gemv: `y -= A x`.
     pub fn subtract_product(&self, x: &[T], y: &mut [T]) {
         assert!(x.len() == self.cols() && y.len() == self.rows());
-        // SAFETY: see the module's note.
+        // SAFETY: a `HostMatrix` has exclusive access to its elements, so `y` does not overlap them. The lengths were
+        // checked.
         dispatch!(|simd| unsafe { columns::subtract(simd, y, self.block, 0..self.cols(), |j| x[j]) });
     }
 
-    /// gemv: `y = Aᴴ x`, for some `rows` of the first columns.
+    /// gemv: `y = Aᴴ x`, where A is the given `rows` of the first `y.len()` columns.
     pub fn adjoint_product(&self, rows: Range<usize>, x: &[T], y: &mut [T]) {
         assert_eq!(x.len(), rows.len());
         let a = self.block.sub(rows, 0..y.len());
         dispatch!(|simd| by_groups!(4, 0..a.cols(), |j, C| {
-            // SAFETY: see the module's note.
+            // SAFETY: a `HostMatrix` has exclusive access to its elements, and the columns are as long as `x`.
             let dots = unsafe { Columns::<T, _, C>::new(simd, a.at(0, j), a.ld()) }.dots(x);
             y[j..j + C].copy_from_slice(&dots.map(T::conjugate));
         }));

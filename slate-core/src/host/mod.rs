@@ -33,19 +33,21 @@ use crate::layout::Block;
 use crate::scalar::{Precision, Scalar};
 use crate::tasks::{Cores, Team};
 
-/// Runs operations on a team of threads: at once, unless they are the bulk of an overlap.
+/// The device that runs operations on a team of host threads. An operation runs immediately, unless it is part of the
+/// bulk of an overlap.
 pub(crate) struct Host {
     pub threads: usize,
     cores: Cores,
-    /// The one that routines use if they have room for it.
+    /// The BLAS that routines use if there is enough memory for its buffers.
     pub blas: &'static Blas,
-    /// That of the routine which has [engaged](Host::engage) the host. Between routines it is the caller alone.
+    /// The threads and BLAS of the routine that has [engaged](Host::engage) the host. Between routines, the engine is
+    /// the calling thread alone with the embedded gemm.
     engine: RefCell<Engine>,
-    /// The addresses that are [lent](Host::lend).
+    /// The address ranges that are currently borrowed through [`Host::lend`].
     lent: RefCell<Vec<Range<usize>>>,
 }
 
-/// What operations run on.
+/// The threads and the BLAS that operations run on.
 #[derive(Clone)]
 struct Engine {
     team: Rc<Team>,
@@ -58,7 +60,7 @@ impl Host {
         Self { threads, cores, blas, engine, lent: RefCell::default() }
     }
 
-    /// The calling thread alone, with the embedded gemm.
+    /// Returns a host that uses only the calling thread and the embedded gemm.
     pub fn serial() -> Self {
         Self::new(1, Cores::listed(""), &Blas::Embedded)
     }
@@ -124,16 +126,16 @@ impl Sizing for Host {
     }
 }
 
-/// The calling thread as a device, for a GPU's kernels to be tried against.
+/// Returns a device that runs on the calling thread, as a reference for checking a GPU's kernels.
 pub fn serial_host() -> Rc<dyn Device> {
     Rc::new(Host::serial())
 }
 
-/// Any host, for the size of a workspace.
+/// A description of a host, for computing workspace sizes without creating the host.
 pub struct PlannedHost {
-    /// A rank's threads.
+    /// The number of threads on each rank.
     pub threads: usize,
-    /// Its block sizes.
+    /// The host's block sizes.
     pub tuning: Tuning,
 }
 
@@ -169,17 +171,18 @@ impl Device for Host {
     }
 
     unsafe fn free(&self, _: Memory, ptr: NonNull<u8>, bytes: usize) {
-        // SAFETY: passed on to the caller. Nothing is queued outside an overlap.
+        // SAFETY: the caller passes an allocation of this device that is not used again. No operation can be using it,
+        // because the host queues nothing outside an overlap.
         unsafe { memory::free(ptr, bytes) };
     }
 
     unsafe fn upload(&self, from: Block<u8>, to: Block<u8>) {
-        // SAFETY: both are host memory, and the caller has given them to this operation.
+        // SAFETY: both blocks are host memory, and the caller has given this operation access to them.
         (0..to.cols()).for_each(|j| unsafe { to.col_mut(j).copy_from_slice(from.col(j)) });
     }
 
     unsafe fn download(&self, from: Block<u8>, to: Block<u8>) {
-        // SAFETY: passed on to the caller.
+        // SAFETY: on the host, a download is the same copy as an upload and has the same requirements.
         unsafe { self.upload(from, to) };
     }
 

@@ -12,7 +12,7 @@ use crate::layout::Block;
 use crate::scalar::Scalar;
 use crate::scalar::simd::dispatch;
 
-/// Panels up to this width are factored a column at a time.
+/// Panels up to this width are factored one column at a time.
 const NARROW: usize = 8;
 
 /// Recursive QR, after Elmroth and Gustavson (IBM J. Res. Dev. 44, 2000).
@@ -25,7 +25,7 @@ pub(super) fn factor<T: Scalar>(blas: &Blas, v: Block<T>, r: Block<T>, t: Block<
     let one = T::one();
     let zero = T::zero();
     let gemm = |alpha: T, a: Block<T>, b: Block<T>, beta: T, c: Block<T>| {
-        // SAFETY: see the module's note.
+        // SAFETY: the operation owns its blocks, and runs on one thread.
         unsafe { blas.gemm(Gemm::new(alpha, a, b, beta, c)) }
     };
     let k = (n / 2).next_multiple_of(NARROW);
@@ -42,11 +42,11 @@ pub(super) fn factor<T: Scalar>(blas: &Blas, v: Block<T>, r: Block<T>, t: Block<
     gemm(-one, v1, t12, one, right);
     factor(blas, v2, r22, t22);
 
-    // T12 = -T11 (V1ᴴ V2) T22, with R12 as the temporary until it gets its value.
+    // T12 = -T11 (V1ᴴ V2) T22. R12 serves as workspace here, and gets its final value afterwards.
     gemm(one, v1.row_range(k..m).h(), v2, zero, t12);
     gemm(one, t12, t22, zero, r12);
     gemm(-one, t11, r12, zero, t12);
-    // SAFETY: see the module's note.
+    // SAFETY: the operation owns its blocks, and runs on one thread.
     (0..n - k).for_each(|j| unsafe { r12.col_mut(j).copy_from_slice(&right.col(j)[..k]) });
     [right.row_range(0..k), r21, t21].into_iter().for_each(clear);
 }
@@ -58,14 +58,14 @@ pub(super) fn factor_unblocked<T: Scalar>(v: Block<T>, r: Block<T>, t: Block<T>)
 }
 
 fn clear<T: Scalar>(a: Block<T>) {
-    // SAFETY: see the module's note.
+    // SAFETY: the operation owns its blocks, and runs on one thread.
     (0..a.cols()).for_each(|j| unsafe { a.col_mut(j).fill(T::zero()) });
 }
 
 #[inline(always)]
 fn by_columns<T: Scalar, S: Simd>(simd: S, v: Block<T>, r: Block<T>, t: Block<T>) {
     for j in 0..v.cols() {
-        // SAFETY: see the module's note. No two live slices share a column.
+        // SAFETY: the operation owns its blocks, and no two live slices share a column.
         unsafe {
             let (above, reflector) = v.col_mut(j).split_at_mut(j);
             let (tau, beta) = reflect(simd, reflector);
@@ -81,10 +81,10 @@ fn by_columns<T: Scalar, S: Simd>(simd: S, v: Block<T>, r: Block<T>, t: Block<T>
     }
 }
 
-/// Sets column `j` of T, from the `product` of each earlier reflector with this one.
+/// Sets column `j` of T, as larft does. `product(k)` is the inner product of reflector k with reflector `j`.
 #[inline(always)]
 fn extend_factor<T: Scalar>(t: Block<T>, j: usize, tau: T, product: impl Fn(usize) -> T) {
-    // SAFETY: see the module's note. The columns differ.
+    // SAFETY: the operation owns `t`, and column `j` differs from the earlier columns that are read.
     unsafe {
         let column = t.col_mut(j);
         column.fill(T::zero());
@@ -97,15 +97,16 @@ fn extend_factor<T: Scalar>(t: Block<T>, j: usize, tau: T, product: impl Fn(usiz
 }
 
 pub(super) fn triangular_factor<T: Scalar>(gram: Block<T>, taus: Block<T>, t: Block<T>) {
-    // SAFETY: see the module's note.
+    // SAFETY: the operation owns its blocks, and runs on one thread.
     (0..t.cols()).for_each(|j| unsafe { extend_factor(t, j, *taus.at(0, j), |k| *gram.at(k, j)) });
 }
 
-/// After Ballard, Demmel, Grigori, Jacquelin, Knight and Nguyen (J. Parallel Distrib. Comput. 85, 2015).
-/// Each sign makes its pivot at least 1, so the elimination needs no pivoting.
+/// Householder reconstruction, after Ballard, Demmel, Grigori, Jacquelin, Knight and Nguyen (J. Parallel Distrib.
+/// Comput. 85, 2015). Each sign is chosen to make its pivot at least 1 in magnitude, so the LU factorization needs no
+/// pivoting.
 pub(super) fn reconstruct<T: Scalar>(q: Block<T>, u_inverse: Block<T>, r: Block<T>, t: Block<T>) {
     let n = q.cols();
-    // SAFETY: see the module's note. No two live slices share a column.
+    // SAFETY: the operation owns its blocks, and no two live slices share a column.
     unsafe {
         let subtract = |a: Block<T>, from: usize, factor: T, to: usize, rows: std::ops::Range<usize>| {
             a.col_mut(to)[rows.clone()].iter_mut().zip(&a.col(from)[rows]).for_each(|(y, &x)| *y -= x * factor);

@@ -1,4 +1,4 @@
-//! Level-1 work on the calling thread.
+//! Level-1 BLAS operations on the calling thread.
 
 use super::columns;
 use crate::scalar::simd::dispatch;
@@ -14,21 +14,22 @@ pub(crate) fn axpy<T: Scalar>(alpha: T, x: &[T], y: &mut [T]) {
     dispatch!(|simd| columns::axpy(simd, alpha, x, y));
 }
 
-/// An element's `|re| + |im|`, and where it is.
+/// The result of [`iamax`]: the index of the largest element, and its size `|re| + |im|`.
 #[derive(Clone, Copy)]
 pub(crate) struct Largest {
     pub index: usize,
     pub size: f64,
 }
 
-/// Divides `x` by a `divisor` that may be too tiny to have a reciprocal.
+/// Divides `x` by `divisor`, even if the divisor is so small that its reciprocal would overflow.
 pub(crate) fn divide<T: Scalar>(x: &mut [T], divisor: T) {
     let factor = real::<T>(equilibrating_factor::<T>(magnitude(divisor)));
     let inverse = reciprocal(divisor * factor);
     x.iter_mut().for_each(|x| *x = *x * factor * inverse);
 }
 
-/// The first of the largest elements. NaN is above all sizes.
+/// Finds the first element with the largest `|re| + |im|`, or returns `None` if `x` is empty. NaN counts as larger than
+/// every number.
 pub(crate) fn iamax<T: Scalar>(x: &[T]) -> Option<Largest> {
     let key = |x: &T| (x.parts().0.abs() + x.parts().1.abs()).abs().to_bits() as i64;
     dispatch!(|_simd| {

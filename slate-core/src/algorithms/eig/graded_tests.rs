@@ -1,4 +1,4 @@
-//! Matrices in which an error that is small in norm would be the whole answer.
+//! Tests on graded matrices, whose small eigenvalues would be lost in an error that is small relative to the norm.
 
 use std::ops::Range;
 
@@ -17,19 +17,19 @@ use crate::testing::*;
 
 #[derive(Clone, Copy, Debug)]
 enum Family {
-    /// `D M D` for an M near I, with D falling from the first row, or from the last.
+    /// `D M D` for an M near I, where D decreases from the first row. In `Rising`, D decreases from the last row.
     Falling,
     Rising,
-    /// The same, but tridiagonal, with D in no order.
+    /// A tridiagonal `D M D`, with the elements of D in random order.
     Mingled,
-    /// Random, between two uncoupled blocks of the diagonal that are nearly as large as a number can be.
+    /// A random block between two uncoupled diagonal blocks, whose elements are close to overflow.
     Padded,
 }
 
 impl Family {
     fn matrix<T: Scalar>(self, n: usize) -> Dense {
         let noise = random::<T>(1, (n, n));
-        // The least value is a rounding error of the greatest, or for a tridiagonal matrix far under that.
+        // The smallest eigenvalue is about epsilon times the largest, or far less for the tridiagonal family.
         let grade = |share: f64| epsilon::<T>().powf(share);
         let d = |i: usize| match self {
             Self::Falling => grade(0.5 * i as f64 / n as f64),
@@ -49,7 +49,7 @@ impl Family {
     }
 }
 
-/// The `wanted` values, and their vectors if there is a place for them.
+/// Returns the `wanted` eigenvalues, and their eigenvectors if `for_z` gives a placement for them.
 fn solve<T: Scalar>(
     ctx: &Context,
     whole: &Dense,

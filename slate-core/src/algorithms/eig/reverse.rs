@@ -1,7 +1,9 @@
-//! Reverses the order of a matrix's indices in place, so that a reduction from the first column starts at the last.
+//! Reverses the order of a matrix's rows and columns in place. A reduction that starts at the first column then starts
+//! at what was the last.
 //!
-//! `J A J`, for the reversal J, has A's eigenvalues, and its vectors upside down. Within one triangle it is a reflection in
-//! the antidiagonal, made from the outside in:
+//! Let J be the reversal permutation. `J A J` has the eigenvalues of A, and its eigenvectors are those of A with the
+//! rows reversed. Within one triangle, the reversal is a reflection in the antidiagonal, which is done from the outside
+//! in:
 //!
 //! ```text
 //!   | L          |   The left panel L and the bottom panel B change places.
@@ -17,7 +19,7 @@ use crate::scalar::Scalar;
 
 pub(super) struct Reversal<T> {
     width: usize,
-    /// Each is for two panels, whose rows are shared by all ranks.
+    /// Two buffers. Each holds two panels side by side, with their rows distributed over all ranks.
     buffers: [Block<T>; 2],
 }
 
@@ -26,7 +28,7 @@ fn backwards(len: usize) -> Vec<usize> {
 }
 
 impl<T: Scalar> Reversal<T> {
-    /// For matrices of `n` rows.
+    /// Reserves the buffers for matrices of `n` rows.
     pub fn reserve(arena: &mut Arena<'_>, n: usize) -> Self {
         let width = arena.tuning.block.min(n.max(1));
         let rows = n.div_ceil(arena.place.count(Span::All));
@@ -39,7 +41,7 @@ impl<T: Scalar> Reversal<T> {
             let n = a.rows.len;
             let width = self.width.min(n / 2);
             let [old, new] = self.buffers.map(|buffer| panel(ctx, buffer, n, 2 * width));
-            // Side by side, L and Bᴴ turn into each other as their rows and columns are reversed.
+            // With L and Bᴴ side by side, reversing the rows and the columns turns each into the other.
             let sides = [
                 (a.col_range(0..width), Band::LOWER, 0..width),
                 (a.below(n - width).h(), Band::UPPER.from(0, n - width), width..2 * width),

@@ -6,25 +6,25 @@ use std::ops::{Range, RangeFull, RangeTo};
 use crate::error::{Result, ensure};
 use crate::scalar::{Scalar, epsilon, least_normal, real};
 
-/// Which eigenpairs to compute. `..`, `..10` and `5..10` convert to it.
+/// Which eigenpairs to compute. Ranges such as `..`, `..10` and `5..10` convert to a `Spectrum`.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Spectrum {
-    /// All of them.
+    /// All eigenpairs.
     All,
-    /// Those with these indices, counted from 0 in ascending order of value.
+    /// The eigenpairs with these indices, counted from 0 in ascending order of eigenvalue.
     Indices(Range<usize>),
-    /// Those whose values lie in a half-open interval. Its ends may be infinite.
+    /// The eigenpairs whose eigenvalues lie in the half-open interval (`above`, `up_to`]. Either end may be infinite.
     Values {
-        /// The values are greater than this.
+        /// The exclusive lower bound.
         above: f64,
-        /// They are no greater than this.
+        /// The inclusive upper bound.
         up_to: f64,
     },
 }
 
 impl Spectrum {
-    /// Whether a matrix of order `n` has such a part.
+    /// Checks that the selection is valid for a matrix of order `n`.
     pub(super) fn check(&self, n: usize) -> Result<()> {
         if let Self::Indices(range) = self {
             ensure!(range.start <= range.end && range.end <= n, Shape, "the indices {range:?} are not within 0..{n}");
@@ -35,7 +35,7 @@ impl Spectrum {
         Ok(())
     }
 
-    /// The indices for a matrix of order `n`, unless they depend on the values.
+    /// Returns the selected indices for a matrix of order `n`, or `None` if they depend on the eigenvalues.
     pub(super) fn indices(&self, n: usize) -> Option<Range<usize>> {
         match self {
             Self::All => Some(0..n),
@@ -44,12 +44,13 @@ impl Spectrum {
         }
     }
 
-    /// The number of type `R` that is nearest to a selected `value`, and lies in the interval, if this is one. A value is selected by
-    /// a count, and computed afterwards with other rounding errors.
+    /// Rounds a selected eigenvalue to type `R`. If the selection is an interval, a result outside it is moved just
+    /// inside. This is needed because a Sturm count selects the eigenvalue, which is then computed with different
+    /// rounding errors.
     pub(super) fn confine<R: Scalar>(&self, value: f64) -> R {
         let &Self::Values { above, up_to } = self else { return real(value) };
         let rounded = |x: f64| real::<R>(x).parts().0;
-        // Programs may flush subnormal numbers to zero, so no step is shorter than the least normal one.
+        // Programs may flush subnormal numbers to zero, so the step is at least the smallest normal number.
         let step = |x: f64| (epsilon::<R>() * x.abs()).max(least_normal::<R>());
         let mut value = rounded(value);
         if value <= above && above.is_finite() {

@@ -1,4 +1,5 @@
-//! The chase as one operation, sweep after sweep on one thread. It is what a GPU's is compared with.
+//! The bulge chase as one device operation, run sweep after sweep on one thread. It is the reference that a GPU's chase
+//! is compared with.
 
 use super::bulge::{Chaser, padding, stored_rows};
 use crate::device::{Chase, Kept, Share};

@@ -7,8 +7,8 @@
 //!   r+2b                applied to the rest of B. A step touches these b columns alone.
 //! ```
 //!
-//! A stored column is: padding, the diagonal and the 2b - 1 elements below it, padding. The padding
-//! and all beyond the matrix's edge are zero, so every loop runs over whole vectors.
+//! A stored column holds padding, then the diagonal element and the 2b - 1 elements below it, then more padding. The
+//! padding and all elements beyond the edge of the matrix are zero, so every loop can run over whole SIMD vectors.
 
 use std::array::from_fn;
 
@@ -20,18 +20,18 @@ use crate::layout::Block;
 use crate::scalar::simd::{WIDEST, dispatch, width};
 use crate::scalar::{Scalar, magnitude, real};
 
-/// Rows of padding at each end of a stored column, and so the row of its diagonal element.
+/// Returns the number of padding rows at each end of a stored column, which is also the row of the diagonal element.
 pub(super) const fn padding<T>() -> usize {
     WIDEST / size_of::<T>()
 }
 
-/// Rows in a stored column of a band of width `b`. With that stride less one between the elements of a
-/// row, a block's columns are all aligned alike.
+/// Returns the number of rows in a stored column, for bandwidth `b`. The elements of a matrix row lie this number minus
+/// one apart, which gives all columns of a block the same SIMD alignment.
 pub(crate) const fn stored_rows<T>(b: usize) -> usize {
     (2 * b).next_multiple_of(padding::<T>()) + 2 * padding::<T>() + 1
 }
 
-/// Chases bulges through a band for one thread. A reflector is `b` elements, with `tau` in place of
+/// One thread's state for chasing bulges through a band. A reflector is stored as `b` elements, with `tau` in place of
 /// the leading 1.
 pub(super) struct Chaser<T> {
     band: Block<T>,
@@ -40,7 +40,7 @@ pub(super) struct Chaser<T> {
 }
 
 impl<T: Scalar> Chaser<T> {
-    /// `band` has `b` columns of zeros after those of the matrix.
+    /// Creates a chaser for bandwidth `b`. `band` must have `b` columns of zeros after the columns of the matrix.
     pub fn new(band: Block<T>, b: usize) -> Self {
         Self { band, b, vectors: vec![T::zero(); 4 * b.next_multiple_of(padding::<T>())] }
     }
@@ -54,7 +54,7 @@ impl<T: Scalar> Chaser<T> {
     /// # Safety
     /// No other thread uses the column.
     pub unsafe fn begin(&mut self, column: usize, reflector: &mut [T]) {
-        // SAFETY: the stored column reaches that far.
+        // SAFETY: the stored column has at least `b` elements below its diagonal, and no other thread uses it.
         let below = unsafe { std::slice::from_raw_parts_mut(self.at(column + 1, column), self.b) };
         reflector.copy_from_slice(below);
         below.fill(T::zero());
@@ -66,7 +66,7 @@ impl<T: Scalar> Chaser<T> {
     /// # Safety
     /// No other thread uses the `b` columns from `r` on.
     pub unsafe fn step(&mut self, r: usize, reflector: &mut [T]) {
-        // SAFETY: passed on to the caller.
+        // SAFETY: the caller guarantees exclusive access to the `b` columns from `r` on.
         dispatch!(|simd| unsafe { self.step_with(simd, r, reflector) });
     }
 
@@ -87,7 +87,8 @@ impl<T: Scalar> Chaser<T> {
 
         // SAFETY: every access is within the padded columns of this step.
         unsafe {
-            // w = D v and y = B v. D's columns start at a whole vector, in the zeros above the diagonal.
+            // w = D v and y = B v. Each column of D is read from a multiple of the SIMD width, so it starts in the
+            // zeros above the diagonal.
             by_groups!(4, 0..b, |j, C| {
                 let top = j / lanes * lanes;
                 let factors = from_fn(|c| v[j + c]);

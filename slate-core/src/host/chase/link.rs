@@ -7,24 +7,27 @@ use crate::comm::{Comm, Pending};
 use crate::layout::Block;
 use crate::scalar::Scalar;
 
-/// The conversation across one border. For each group, columns go back to the left rank, and then columns
-/// and reflectors go on to the right one. A message starts only when the one before is complete.
+/// The sequence of messages between this rank and one neighbour. For each group of sweeps, the right rank first returns
+/// columns to the left rank. The left rank then sends columns and reflectors to the right rank. A message starts only
+/// when the previous one is complete.
 pub(super) struct Link<'a, T> {
     order: &'a Order,
     comm: &'a Comm,
     band: Block<T>,
     carried: Block<T>,
     neighbour: Neighbour,
-    /// The rank to the right of the border.
+    /// The higher of the two ranks.
     right: usize,
-    /// Message 2g goes to the left, and 2g + 1 to the right.
+    /// The indices of the messages that remain. For group g, message 2g goes to the left and 2g + 1 to the right.
     messages: Range<usize>,
     pending: Option<Pending<'a>>,
 }
 
 impl<'a, T: Scalar> Link<'a, T> {
+    /// Creates the link to `neighbour`.
+    ///
     /// # Safety
-    /// The `band` and the `carried` reflectors are host memory that outlives the link, and all threads keep the `order`.
+    /// `band` and the `carried` reflectors are host memory that outlives the link, and all threads obey `order`.
     pub unsafe fn new(
         order: &'a Order,
         comm: &'a Comm,
@@ -34,12 +37,12 @@ impl<'a, T: Scalar> Link<'a, T> {
     ) -> Self {
         let right = order.rank + usize::from(neighbour == Neighbour::Right);
         let groups = if right == 0 { 0 } else { order.schedule.groups_of(right) };
-        // The right rank ends by returning all that it has.
+        // There is one extra message at the end, in which the right rank returns all of its remaining columns.
         let messages = 0..if groups == 0 { 0 } else { 2 * groups + 1 };
         Self { order, comm, band, carried, neighbour, right, messages, pending: None }
     }
 
-    /// Does what can be done without waiting, and says whether anything is left.
+    /// Starts and completes as many messages as it can without blocking. Returns whether any remain.
     pub fn advance(&mut self) -> bool {
         while !self.messages.is_empty() {
             let group = self.messages.start / 2;
@@ -69,7 +72,7 @@ impl<'a, T: Scalar> Link<'a, T> {
         };
         let peer = if self.neighbour == Neighbour::Left { self.right - 1 } else { self.right };
         let parts = [self.band.col_range(columns), self.carried.col_range(sweeps)].map(Block::as_raw_slice);
-        // SAFETY: the order keeps tiles and messages that are under way in different columns.
+        // SAFETY: `Order` ensures that no running tile uses the columns of a message in flight.
         let start = |data: *mut [T]| unsafe {
             if towards == self.neighbour { self.comm.send_raw(data, peer) } else { self.comm.receive_raw(data, peer) }
         };

@@ -1,7 +1,7 @@
 //! The bulge chase (Lang, SIAM J. Sci. Comput. 14, 1993), as a pipeline through the threads of all ranks.
 //!
-//! The calling thread has a stretch of tiles like the others, and between its tiles it passes columns and reflectors to the
-//! neighbouring ranks.
+//! The calling thread computes a range of tiles, like the workers. Between its tiles, it also exchanges columns and
+//! reflectors with the neighbouring ranks.
 
 mod alone;
 mod bulge;
@@ -26,10 +26,10 @@ use bulge::{Chaser, padding};
 use link::Link;
 use order::{Counter, Neighbour, Order};
 
-/// The reflectors that this rank makes: one a column, sweep after sweep.
+/// The reflectors that this rank generates. Each takes one column, and they are stored sweep after sweep.
 pub(crate) struct SweepReflectors<T> {
     pub all: Block<T>,
-    /// Where each sweep starts, and where the last ends.
+    /// The first column of each sweep, followed by the end of the last sweep.
     pub starts: Vec<usize>,
 }
 
@@ -39,32 +39,34 @@ impl<T> SweepReflectors<T> {
     }
 }
 
-/// A column of the band, from its diagonal element down.
+/// Returns column `j` of the stored band, from its diagonal element down.
 pub(crate) fn band_column<'a, T>(band: &'a mut HostMatrix<'_, T>, j: usize) -> &'a mut [T] {
     &mut band.col_mut(j)[padding::<T>()..]
 }
 
-/// What a chase works in, on the host.
+/// The schedule and the host buffers of a bulge chase.
 pub(crate) struct BulgeChase<'a, T> {
     pub schedule: Schedule,
-    /// The whole band, in [`stored_rows`] and n + b columns, and zero elsewhere. A rank keeps a moving window current, and the
-    /// first ends with the tridiagonal matrix.
+    /// The whole band, in an array of [`stored_rows`] rows and n + b columns that is zero outside the band. Each rank
+    /// keeps only a moving window of columns up to date. At the end, rank 0 holds the tridiagonal matrix.
     pub band: Block<T>,
-    /// Room for each sweep's next reflector.
+    /// One column for each sweep, which holds the reflector that the sweep applies next.
     pub carried: Block<T>,
+    /// Where to store this rank's reflectors, if the back-transformation needs them.
     pub kept: Option<&'a SweepReflectors<T>>,
 }
 
-/// What the threads of a rank share.
+/// The state that the threads of a rank share.
 struct Pipeline<'a, T> {
     chase: BulgeChase<'a, T>,
     order: Order,
-    /// The steps that the threads have taken, and the calling thread has yet to count.
+    /// The number of steps that the threads have completed, and that the calling thread has not yet reported to the
+    /// work meter.
     uncounted: Counter,
 }
 
 impl<T: Scalar> BulgeChase<'_, T> {
-    /// Collective.
+    /// Reduces the band to tridiagonal form. Collective.
     ///
     /// # Safety
     /// The blocks are disjoint host memory, which nothing else uses.
@@ -73,17 +75,18 @@ impl<T: Scalar> BulgeChase<'_, T> {
         let order = Order::new(self.schedule, all.rank(), team.threads());
         let pipeline = Pipeline { chase: self, order, uncounted: Counter::default() };
         let lead = || {
-            // SAFETY: passed on to the caller.
+            // SAFETY: the caller guarantees that the blocks are host memory for this chase alone, and every thread
+            // obeys `pipeline.order`.
             let link = |neighbour: Neighbour| unsafe { Link::new(&pipeline.order, all, band, carried, neighbour) };
             let mut links = [Neighbour::Left, Neighbour::Right].map(link);
             let mut open_links = || links.iter_mut().map(Link::advance).filter(|&is_open| is_open).count();
-            let mut attend = || {
+            let mut make_progress = || {
                 open_links();
                 pipeline.count_steps();
             };
-            pipeline.work(0, &mut attend);
+            pipeline.work(0, &mut make_progress);
             while !pipeline.order.is_finished() {
-                attend();
+                make_progress();
                 std::thread::yield_now();
             }
             wait_for_ranks(|| open_links() == 0);
@@ -93,7 +96,7 @@ impl<T: Scalar> BulgeChase<'_, T> {
     }
 }
 
-/// Polls until messages have made `is_ready` true.
+/// Polls until `is_ready` returns true, and records the time as spent waiting for other ranks.
 fn wait_for_ranks(mut is_ready: impl FnMut() -> bool) {
     if is_ready() {
         return;
@@ -107,38 +110,39 @@ fn wait_for_ranks(mut is_ready: impl FnMut() -> bool) {
 
 impl<T: Scalar> Pipeline<'_, T> {
     fn count_steps(&self) {
-        // Looking first spares the workers' caches while this thread only waits.
+        // Loading before the swap avoids invalidating the workers' cache line while this thread is only polling.
         if self.uncounted.0.load(Relaxed) > 0 {
             count_work::<T>((6 * self.uncounted.0.swap(0, Relaxed) * self.chase.schedule.b.pow(2)) as f64);
         }
     }
 
-    /// Takes all groups through a thread's stretch. It calls `attend` whenever that could help.
-    fn work(&self, thread: usize, mut attend: impl FnMut()) {
+    /// Computes one thread's tiles in every group. Calls `make_progress` while it waits and after each tile, so that
+    /// the calling thread can advance its messages.
+    fn work(&self, thread: usize, mut make_progress: impl FnMut()) {
         let order = &self.order;
         let mut chaser = Chaser::new(self.chase.band, self.chase.schedule.b);
         for group in order.groups() {
             let mut steps = 0;
             for tile in order.stretch(group, thread) {
                 while !order.is_next(group, tile) {
-                    attend();
+                    make_progress();
                     std::thread::yield_now();
                 }
                 if !order.has_columns(group, tile) {
                     wait_for_ranks(|| {
-                        attend();
+                        make_progress();
                         order.has_columns(group, tile)
                     });
                 }
                 steps += self.compute(&mut chaser, group, tile);
                 order.finish(group, tile);
-                attend();
+                make_progress();
             }
             self.uncounted.0.fetch_add(steps, Relaxed);
         }
     }
 
-    /// Returns the number of steps.
+    /// Runs the steps of one tile, and returns how many there were.
     fn compute(&self, chaser: &mut Chaser<T>, group: usize, tile: usize) -> usize {
         let _activity = Activity::begin("bulge chase");
         let BulgeChase { schedule, carried, kept, .. } = &self.chase;
@@ -147,7 +151,8 @@ impl<T: Scalar> Pipeline<'_, T> {
         for sweep in schedule.sweeps_of(group) {
             let first_step = schedule.steps_in(sweep, first_tile..tile).start;
             for step in schedule.steps_in(sweep, tile..tile + 1) {
-                // SAFETY: the order keeps tiles and messages that are under way in different columns, and different sweeps.
+                // SAFETY: `Order` ensures that the running tiles and the messages in flight all use different columns
+                // and different sweeps.
                 unsafe {
                     let reflector = carried.col_mut(sweep);
                     if step == 0 {

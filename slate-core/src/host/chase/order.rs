@@ -1,7 +1,8 @@
-//! The order that the threads of a rank keep in the bulge chase.
+//! The synchronization of a rank's threads in the bulge chase.
 //!
-//! Each thread has a stretch of this rank's tiles in every group, so its columns stay in its cache. A tile may start once those
-//! that it [follows](crate::layout::Schedule) have finished, and its columns have come from the neighbouring ranks.
+//! In every group, each thread computes a contiguous range of this rank's tiles, so its columns stay in its cache. A
+//! tile may start once the tiles that it [depends on](crate::layout::Schedule) have finished, and its columns have
+//! arrived from the neighbouring ranks.
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -16,18 +17,21 @@ pub enum Neighbour {
     Right,
 }
 
-/// On a cache line of its own, since neighbouring counters belong to different threads.
+/// An atomic counter on a cache line of its own. Adjacent counters are written by different threads, so this avoids
+/// false sharing.
 #[derive(Default)]
 #[repr(align(64))]
 pub struct Counter(pub AtomicUsize);
 
+/// The progress of this rank's tiles and messages, from which the threads learn what may start.
 pub struct Order {
     pub schedule: Schedule,
     pub rank: usize,
     threads: usize,
-    /// For each group in which this rank has tiles: the tile after the last one finished, or 0.
+    /// For each group in which this rank has tiles, the index after its last finished tile, or 0 if none has finished.
     finished: Vec<Counter>,
-    /// The groups for which each neighbour's columns have arrived.
+    /// The number of groups whose columns have arrived from the left neighbour. `from_right` counts those from the
+    /// right neighbour.
     from_left: Counter,
     from_right: Counter,
 }
@@ -48,14 +52,14 @@ impl Order {
         self.schedule.tiles_of(group, self.rank)
     }
 
-    /// A thread's stretch of them.
+    /// Returns the contiguous range of this rank's tiles that `thread` computes in `group`.
     pub fn stretch(&self, group: usize, thread: usize) -> Range<usize> {
         let tiles = self.tiles(group);
         let own = share(tiles.len(), thread, self.threads);
         tiles.start + own.start..tiles.start + own.end
     }
 
-    /// Whether all of this rank's tiles that a tile follows have finished.
+    /// Returns whether all of this rank's tiles that `tile` depends on have finished.
     pub fn is_next(&self, group: usize, tile: usize) -> bool {
         (tile == self.tiles(group).start || self.has_reached(group, tile))
             && (group == 0 || self.has_reached(group - 1, self.tiles(group - 1).end.min(tile + 2)))
@@ -84,10 +88,10 @@ impl Order {
         }
     }
 
-    /// Takes note that a neighbour's columns have arrived for so many `groups`. One thread alone calls this.
+    /// Records that a neighbour's columns have arrived for the first `groups` groups. Only one thread may call this.
     pub fn note_arrival(&self, from: Neighbour, groups: usize) {
         let Counter(arrived) = if from == Neighbour::Left { &self.from_left } else { &self.from_right };
-        // Looking first spares the other threads' caches.
+        // Skipping a redundant store avoids invalidating the other threads' cache line.
         if arrived.load(Relaxed) != groups {
             arrived.store(groups, Release);
         }

@@ -1,16 +1,17 @@
-//! The innermost loop of gemm.
+//! The microkernel of gemm.
 
 use pulp::Simd;
 
 use crate::scalar::simd::{Lanes, Vector, zeros};
 
-/// A tile of `N` columns of `V` vectors.
+/// A register tile of `N` columns, each of `V` SIMD vectors.
 pub(super) type Tile<R, S, const V: usize, const N: usize> = [[Vector<R, S>; V]; N];
 
-/// The product of a packed sliver of A with `N` columns of B, whose elements lie `STEP` apart.
+/// Returns the product of a packed sliver of A with `N` columns of B. Consecutive elements of a column of B lie `STEP`
+/// apart.
 ///
 /// # Safety
-/// The sliver and the columns are `depth` long.
+/// The sliver has `depth` columns, and each column of B has `depth` elements.
 #[inline(always)]
 pub(super) unsafe fn product<R: Lanes, S: Simd, const V: usize, const N: usize, const STEP: usize>(
     simd: S,
@@ -21,9 +22,10 @@ pub(super) unsafe fn product<R: Lanes, S: Simd, const V: usize, const N: usize, 
     const UNROLLED: usize = 4;
     let a = a.cast::<[Vector<R, S>; V]>();
     let mut sums = [[zeros::<R, S>(); V]; N];
-    // SAFETY: passed on to the caller.
+    // SAFETY: every index is less than `depth`, which the caller guarantees is the length of both operands.
     unsafe {
-        // With an index instead, the compiler works out each address on a port that the multiply-adds need.
+        // A pointer is advanced because, with an index, the compiler computes each address on an execution port that
+        // the multiply-adds need.
         let mut columns = a;
         for group in 0..depth / UNROLLED {
             for k in 0..UNROLLED {
@@ -46,10 +48,10 @@ unsafe fn add_term<R: Lanes, S: Simd, const V: usize, const N: usize>(
     offset: usize,
     sums: &mut Tile<R, S, V, N>,
 ) {
-    // SAFETY: passed on to the caller.
+    // SAFETY: the caller passes a column within the sliver of A.
     let column = unsafe { column.read_unaligned() };
     for j in 0..N {
-        // SAFETY: as above.
+        // SAFETY: the caller passes an `offset` within the columns of B.
         let factor = R::splat(simd, unsafe { *b[j].add(offset) });
         for v in 0..V {
             sums[j][v] = R::fma(simd, factor, column[v], sums[j][v]);
@@ -57,10 +59,10 @@ unsafe fn add_term<R: Lanes, S: Simd, const V: usize, const N: usize>(
     }
 }
 
-/// Sets the columns at `out`, which start `ld` apart, to the tile.
+/// Stores the tile at `out`, with leading dimension `ld`.
 ///
 /// # Safety
-/// They are the calling thread's.
+/// The destination is valid for the whole tile, and no other thread uses it.
 #[inline(always)]
 pub(super) unsafe fn store<R: Lanes, S: Simd, const V: usize, const N: usize>(
     tile: Tile<R, S, V, N>,
@@ -68,12 +70,12 @@ pub(super) unsafe fn store<R: Lanes, S: Simd, const V: usize, const N: usize>(
     ld: usize,
 ) {
     for (j, column) in tile.into_iter().enumerate() {
-        // SAFETY: passed on to the caller.
+        // SAFETY: the caller guarantees that this thread may write the tile's columns at `out`.
         unsafe { out.add(j * ld).cast::<[Vector<R, S>; V]>().write_unaligned(column) };
     }
 }
 
-/// Adds `alpha` times the tile to such columns.
+/// Adds `alpha` times the tile to the columns at `out`, with leading dimension `ld`.
 ///
 /// # Safety
 /// As for [`store`].
@@ -87,7 +89,7 @@ pub(super) unsafe fn add<R: Lanes, S: Simd, const V: usize, const N: usize>(
 ) {
     for (j, column) in tile.into_iter().enumerate() {
         for (v, sum) in column.into_iter().enumerate() {
-            // SAFETY: passed on to the caller.
+            // SAFETY: the caller guarantees that this thread may write the tile's columns at `out`.
             unsafe {
                 let to = out.add(j * ld).cast::<Vector<R, S>>().add(v);
                 to.write_unaligned(R::fma(simd, R::splat(simd, alpha), sum, to.read_unaligned()));

@@ -1,8 +1,14 @@
-//! The library's own serial gemm, in the loops of Goto and van de Geijn (ACM Trans. Math. Softw. 34, 2008).
+//! The embedded serial gemm, with the loop structure of Goto and van de Geijn (ACM Trans. Math. Softw. 34, 2008).
 //!
-//! It does what no BLAS offers: staircases, conjugation without transposition, a complex product from three
-//! real ones with one pass over C, and a product of few rows that reads B where it lies. Operands are packed as
-//! *planes* of reals, and the kernel multiplies planes.
+//! This gemm handles cases that no BLAS offers:
+//!
+//! - an A or C that is masked to a staircase;
+//! - conjugation without transposition;
+//! - a complex product from three real ones (3M), with one pass over C;
+//! - a product of few rows that reads B in place, without packing it.
+//!
+//! Operands are packed as *planes*, which are real matrices such as the real part and the imaginary part. The
+//! microkernel multiplies planes.
 //!
 //! A product owns its blocks while it runs. That is the reason for every `unsafe` block in this folder.
 
@@ -25,32 +31,37 @@ use crate::scalar::simd::{WIDEST, dispatch, has_many_registers, has_widest_vecto
 use crate::scalar::{Scalar, real};
 use pack::Packed;
 
-/// Terms of a sum that the kernel takes at once. A sliver of B then stays in the first cache.
+/// The block size along the inner dimension k. With this depth, a sliver of B stays in the L1 cache.
 const DEPTH: usize = 256;
 
-/// With no more columns than this, packing A is a quarter of the time, and goes faster in blocks of half the depth.
+/// With at most this many columns, packing A takes a quarter of the time, and is faster in blocks of half the depth.
 const FEW_COLUMNS: usize = 96;
 
-/// Bytes in the packed block of A, which stays in the second cache. Processors with 16 registers have half as much of that.
+/// Bytes in the packed block of A, which stays in the L2 cache. Processors with 16 vector registers have half as much
+/// L2 cache, and use half of this size.
 const A_BYTES: usize = 384 << 10;
 
-/// Bytes in the strip of real products.
+/// Bytes in the *strip*, the buffer that holds the real products for one sliver of B until they are added to C.
 const STRIP_BYTES: usize = 4 * MOST_FLAT_ROWS * WIDEST;
 
-/// Bytes for both and for the block of B: two huge pages, which spare the kernel its misses of the TLB.
-const ROOM_BYTES: usize = 4 << 20;
-const B_BYTES: usize = ROOM_BYTES - A_BYTES - STRIP_BYTES;
+/// Bytes in a thread's pack buffer, which holds the strip, the block of A and the block of B. The size is two huge
+/// pages, which spares the microkernel TLB misses.
+const PACK_BUFFER_BYTES: usize = 4 << 20;
+const B_BYTES: usize = PACK_BUFFER_BYTES - A_BYTES - STRIP_BYTES;
 
-/// The most rows in a block of A. Their products with a sliver of B stay in the first cache too.
+/// The most rows in a block of A. With this limit, the block's products with a sliver of B also stay in the L1 cache.
 const MOST_ROWS: usize = 192;
 
-/// The same for the one block of a product that does not pack B, with AVX-512: a whole panel of reflectors.
+/// The most rows in the single block of A when B is not packed, with AVX-512. It is enough for a whole panel of
+/// reflectors.
 const MOST_FLAT_ROWS: usize = 288;
 
-/// With fewer terms, the third plane costs more than the fourth product.
+/// The smallest dimension for which 3M is used. In a smaller product, packing the third plane costs more than the
+/// fourth real product.
 const LEAST_FOR_3M: usize = 16;
 
-/// The planes of A and B in each real product. Planes 0, 1 and 2 are the real part, the imaginary part and their sum.
+/// Returns, for each real product, the planes of A and B that it multiplies. Planes 0, 1 and 2 are the real part, the
+/// imaginary part and their sum.
 fn pairings<T: Scalar>(product: &Gemm<T>) -> &'static [(usize, usize)] {
     let least = product.a.cols().min(product.c.rows()).min(product.c.cols());
     match T::IS_COMPLEX {
@@ -60,7 +71,8 @@ fn pairings<T: Scalar>(product: &Gemm<T>) -> &'static [(usize, usize)] {
     }
 }
 
-/// Whether B is better left unpacked: so few `rows` use each of its elements that a copy would be a tenth of the time.
+/// Returns whether B should be read in place. That is the case when so few `rows` use each element of B that packing it
+/// would take a tenth of the time.
 pub(super) fn reads_b_in_place<T: Scalar>(product: &Gemm<T>, rows: usize) -> bool {
     let most = if has_widest_vectors() { MOST_FLAT_ROWS } else { MOST_ROWS };
     !T::IS_COMPLEX && !product.b.is_transposed() && rows <= most && product.b.rows() >= 2 * DEPTH
@@ -71,7 +83,7 @@ pub(super) fn reads_b_in_place<T: Scalar>(product: &Gemm<T>, rows: usize) -> boo
 /// # Safety
 /// The blocks are in host memory, and no other thread uses that rectangle or writes the operands.
 pub(super) unsafe fn multiply<T: Scalar>(product: &Gemm<T>, rows: Range<usize>, cols: Range<usize>) {
-    let start = Room::of_thread().expect("a routine has reserved its threads' rooms").as_ptr();
+    let start = PackBuffer::of_thread().expect("a routine has reserved its threads' rooms").as_ptr();
     let [strip, packed_a, packed_b] =
         [0, STRIP_BYTES, STRIP_BYTES + A_BYTES].map(|offset| start.wrapping_add(offset).cast());
     let loops = Loops {
@@ -82,67 +94,72 @@ pub(super) unsafe fn multiply<T: Scalar>(product: &Gemm<T>, rows: Range<usize>, 
         packed_a,
         packed_b,
     };
-    // SAFETY: passed on to the caller.
+    // SAFETY: the caller guarantees access to the blocks, and the pack buffer belongs to this thread.
     dispatch!(|simd| unsafe { loops.for_registers(simd, rows, cols) });
 }
 
-/// Whether the calling thread has its memory for packing, or has now been given it.
-pub(super) fn reserve_room() -> bool {
-    Room::of_thread().is_some()
+/// Allocates the calling thread's pack buffer, unless it exists already. Returns false if the allocation fails.
+pub(super) fn reserve_pack_buffer() -> bool {
+    PackBuffer::of_thread().is_some()
 }
 
-/// A thread's memory for packing.
-struct Room(NonNull<u8>);
+/// A thread's buffer for packed operands.
+struct PackBuffer(NonNull<u8>);
 
-impl Room {
-    /// The start of the calling thread's, which lasts as long as the thread.
+impl PackBuffer {
+    /// Returns the start of the calling thread's buffer, or `None` if it cannot be allocated. The buffer is allocated
+    /// on first use, and lives as long as the thread.
     fn of_thread() -> Option<NonNull<u8>> {
-        thread_local!(static ROOM: OnceCell<Room> = const { OnceCell::new() });
-        ROOM.with(|room| match room.get() {
-            Some(room) => Some(room.0),
-            None => memory::allocate(ROOM_BYTES).map(|start| room.get_or_init(|| Self(start)).0),
+        thread_local!(static BUFFER: OnceCell<PackBuffer> = const { OnceCell::new() });
+        BUFFER.with(|buffer| match buffer.get() {
+            Some(buffer) => Some(buffer.0),
+            None => memory::allocate(PACK_BUFFER_BYTES).map(|start| buffer.get_or_init(|| Self(start)).0),
         })
     }
 }
 
-impl Drop for Room {
+impl Drop for PackBuffer {
     fn drop(&mut self) {
-        // SAFETY: the allocation made above.
-        unsafe { memory::free(self.0, ROOM_BYTES) };
+        // SAFETY: `of_thread` allocated the buffer with this size, and it is not used after the drop.
+        unsafe { memory::free(self.0, PACK_BUFFER_BYTES) };
     }
 }
 
+/// The state shared by the loops around the microkernel, for one product on one thread.
 struct Loops<'a, T: Scalar> {
     product: &'a Gemm<T>,
     pairings: &'static [(usize, usize)],
     packs_b: bool,
-    /// The thread's room for a strip of real products.
+    /// The part of the pack buffer that holds the strip of real products.
     strip: *mut T::Real,
-    /// That for a block of A.
+    /// The part of the pack buffer that holds a block of A.
     packed_a: *mut T::Real,
-    /// That for a block of B.
+    /// The part of the pack buffer that holds a block of B.
     packed_b: *mut T::Real,
 }
 
-/// The product of a block of A with one of B, which updates the `kept` elements in some `rows` of `c`.
+/// The product of one block of A with one block of B. It updates the given `rows` of `c`, and in each column only the
+/// `kept` range.
 struct Pass<'a, T: Scalar> {
     left: Packed<T::Real>,
-    /// The block of B, if it is packed, and as it lies.
+    /// The packed block of B, which is filled only if `Loops::packs_b` is set. `b` is the same block in its original
+    /// storage.
     right: Packed<T::Real>,
     b: Block<T>,
     beta: T,
     c: Block<T>,
     rows: Range<usize>,
     kept: &'a [Range<usize>],
-    /// The block of A that is fetched meanwhile.
+    /// The next block of A, which is prefetched during this pass.
     next: Block<T>,
 }
 
 impl<T: Scalar> Loops<'_, T> {
-    /// The kernel's tile is `V` vectors by `N` columns, and fills three quarters of the registers.
+    /// Chooses the register tile for the instruction set, and runs the product. The tile is `V` vectors by `N` columns,
+    /// and fills three quarters of the registers.
     #[inline(always)]
     unsafe fn for_registers<S: Simd>(&self, simd: S, rows: Range<usize>, cols: Range<usize>) {
-        // SAFETY: see the module's note.
+        // SAFETY: the product owns its blocks, and this rectangle of `c` belongs to the calling thread.
         unsafe {
             if has_many_registers::<T::Real, S>() {
                 self.blocks::<S, 3, 8>(simd, rows, cols)
@@ -164,8 +181,8 @@ impl<T: Scalar> Loops<'_, T> {
             Masked::C(mask) => (Mask::everything(a), mask),
         };
         if matches!(masked, Masked::A(_)) && !beta.is_one() {
-            // Some rows may meet no kept element.
-            // SAFETY: see the module's note.
+            // Scale C first, because the loops below skip rows in which the mask keeps no element of A.
+            // SAFETY: the product owns its blocks, and this rectangle of `c` belongs to the calling thread.
             let elements = cols.clone().flat_map(|j| unsafe { c.row_range(rows.clone()).col_mut(j) });
             elements.for_each(|x| *x = if beta.is_zero() { beta } else { beta * *x });
             beta = T::one();
@@ -174,7 +191,7 @@ impl<T: Scalar> Loops<'_, T> {
         let terms = intersect(&(0..a.cols()), &of_a.t().rows_of_any(rows.clone()));
         let a_bytes = if V > 2 { A_BYTES } else { A_BYTES / 2 };
         let term_bytes = planes * size_of::<T::Real>();
-        // An unpacked B is read once, so all rows make one block.
+        // An unpacked B should be read only once, so the depth is chosen for all rows to fit in one block of A.
         let deepest = if self.packs_b { DEPTH } else { a_bytes / term_bytes / rows.len().next_multiple_of(tile_rows) };
         let deepest = deepest.min(if cols.len() <= FEW_COLUMNS { DEPTH / 2 } else { DEPTH });
         let even = |len: usize, most: usize, unit: usize| len.div_ceil(len.div_ceil(most)).next_multiple_of(unit);
@@ -186,7 +203,7 @@ impl<T: Scalar> Loops<'_, T> {
             for inner in panels(terms.clone(), depth) {
                 let rows = intersect(&(kept[0].start..kept[kept.len() - 1].end), &of_a.rows_of_any(inner.clone()));
                 let beta = if inner.start == terms.start { beta } else { T::one() };
-                // SAFETY: see the module's note. The blocks were sized to fit the room.
+                // SAFETY: the product owns its blocks, and the block sizes were chosen to fit the pack buffer.
                 unsafe {
                     let right = Packed::new(self.packed_b, N, planes, inner.len());
                     if self.packs_b {
@@ -197,7 +214,8 @@ impl<T: Scalar> Loops<'_, T> {
                         let left = Packed::new(self.packed_a, tile_rows, planes, used.len());
                         left.fill(simd, a.sub(block.clone(), used.clone()));
                         left.confine(of_a, block.clone(), used.clone());
-                        // Intel's cores stall on so many hints, and stream A better by themselves.
+                        // Intel cores stall on this many prefetch instructions, and their hardware prefetcher streams A
+                        // better without them.
                         let fetched = if is_amd() { height } else { 0 };
                         let next = a.sub(block.end..rows.end.min(block.end + fetched), inner.clone()).stored();
                         let right = right.after(used.start - inner.start);
@@ -210,7 +228,7 @@ impl<T: Scalar> Loops<'_, T> {
         }
     }
 
-    /// Takes `N` columns at a time.
+    /// Runs one pass, `N` columns of C at a time.
     #[inline(always)]
     unsafe fn strips<S: Simd, const V: usize, const N: usize>(&self, simd: S, pass: Pass<'_, T>) {
         let Pass { left, right, b, beta, c, rows, kept, next } = pass;
@@ -218,7 +236,7 @@ impl<T: Scalar> Loops<'_, T> {
         let strip = self.strip;
         let height = rows.len().next_multiple_of(tile_rows);
         let calls = self.pairings.len() * height / tile_rows * c.cols().div_ceil(N);
-        let mut ahead = Fetcher::new(next, calls);
+        let mut prefetch_a = Prefetcher::new(next, calls);
         for (sliver, kept) in kept.chunks(N).enumerate() {
             let some = intersect(&rows, &(kept[0].start..kept[kept.len() - 1].end));
             if some.is_empty() {
@@ -227,22 +245,24 @@ impl<T: Scalar> Loops<'_, T> {
             let tiles = (some.start - rows.start) / tile_rows..(some.end - rows.start).div_ceil(tile_rows);
             let cols = sliver * N..sliver * N + kept.len();
             let next_b = b.col_range(cols.end..if self.packs_b { cols.end } else { b.cols().min(cols.end + N) });
-            let mut coming = Fetcher::new(next_b, self.pairings.len() * tiles.len());
+            let mut prefetch_b = Prefetcher::new(next_b, self.pairings.len() * tiles.len());
 
-            // Real tiles that are kept whole go straight into C, and the others by way of the strip.
+            // A real tile that lies wholly inside the mask is added directly to C. Other tiles are stored in the strip
+            // first.
             let every = intersect(&rows, &(kept[kept.len() - 1].start..kept[0].end));
             let first = (every.start - rows.start).div_ceil(tile_rows);
             let is_direct = !T::IS_COMPLEX && beta.is_one() && kept.len() == N;
             let direct = first..first.max(if is_direct { (every.end - rows.start) / tile_rows } else { 0 });
             for (index, &(of_a, of_b)) in self.pairings.iter().enumerate() {
                 for tile in tiles.clone() {
-                    ahead.step();
-                    coming.step();
-                    // The tile of C arrives while its products are made.
+                    prefetch_a.step();
+                    prefetch_b.step();
+                    // Prefetch the tile of C while its products are computed.
                     for j in share(cols.len(), index, self.pairings.len()) {
                         prefetch(c.at(rows.start + tile * tile_rows, cols.start + j), tile_rows);
                     }
-                    // SAFETY: whole slivers, and a tile within C or the strip.
+                    // SAFETY: the packed slivers are padded to full width, and the tile is written within C or within
+                    // the strip.
                     unsafe {
                         let depth = left.depth;
                         let a = left.sliver(tile, of_a);
@@ -267,21 +287,27 @@ impl<T: Scalar> Loops<'_, T> {
             for part in [rows.start..top, bottom..rows.end].iter().filter(|part| !part.is_empty()) {
                 for (j, kept) in kept.iter().enumerate() {
                     let kept = intersect(part, kept);
-                    // SAFETY: see the module's note.
+                    // SAFETY: the product owns its blocks, and this rectangle of `c` belongs to the calling thread.
                     unsafe {
                         let column = c.row_range(kept.clone()).col_mut(cols.start + j);
-                        self.deliver(strip.add(j * height + kept.start - rows.start), N * height, beta, column);
+                        self.combine_products(
+                            strip.add(j * height + kept.start - rows.start),
+                            N * height,
+                            beta,
+                            column,
+                        );
                     }
                 }
             }
         }
     }
 
-    /// Adds the real products, which lie `apart`, up into a column of C.
+    /// Combines the real products in the strip, and updates one column of C with the result. The products start at
+    /// `first` and lie `stride` apart.
     #[inline(always)]
-    unsafe fn deliver(&self, first: *const T::Real, apart: usize, beta: T, column: &mut [T]) {
+    unsafe fn combine_products(&self, first: *const T::Real, stride: usize, beta: T, column: &mut [T]) {
         // SAFETY: each product is as long as the column.
-        let term = |product: usize, i: usize| unsafe { *first.add(product * apart + i) };
+        let term = |product: usize, i: usize| unsafe { *first.add(product * stride + i) };
         let alpha = self.product.alpha;
         let join = T::from_reals;
         match self.pairings.len() {
@@ -306,15 +332,15 @@ fn update<T: Scalar>(alpha: T, beta: T, column: &mut [T], value: impl Fn(usize) 
     }
 }
 
-/// Brings a block near in equal steps, so that the memory works while the kernel does.
-struct Fetcher<T> {
+/// Prefetches a block in equal steps, so that the memory traffic overlaps the microkernel's arithmetic.
+struct Prefetcher<T> {
     block: Block<T>,
     column: usize,
     row: usize,
     each: usize,
 }
 
-impl<T> Fetcher<T> {
+impl<T> Prefetcher<T> {
     #[inline(always)]
     fn new(block: Block<T>, steps: usize) -> Self {
         Self { block, column: 0, row: 0, each: block.len().div_ceil(steps.max(1)) }

@@ -1,6 +1,7 @@
-//! An operand in the order that the kernel reads it.
+//! Packs an operand of gemm in the order in which the microkernel reads it.
 //!
-//! Its rows are cut into *slivers*. A sliver is its planes, one after the other, and a plane is column after column.
+//! The operand's rows are cut into *slivers* (the micro-panels of BLIS). A sliver stores its planes one after the
+//! other, and each plane is column-major.
 
 use std::ops::Range;
 
@@ -10,13 +11,14 @@ use crate::layout::{Block, Mask, intersect, panels};
 use crate::scalar::simd::{MOST_LANES, Vector, transpose, unzip, width, zeros};
 use crate::scalar::{Scalar, components, real};
 
-/// A copy takes this many columns at a time.
+/// The number of columns that packing copies at a time.
 const RUN: usize = 4;
 
+/// A packed operand with `depth` columns, within a thread's pack buffer.
 #[derive(Clone, Copy)]
 pub(super) struct Packed<R> {
     start: *mut R,
-    /// Rows in a sliver. The last is padded with zeros.
+    /// The number of rows in a sliver. The last sliver is padded with zeros.
     width: usize,
     planes: usize,
     pub depth: usize,
@@ -28,7 +30,7 @@ impl<R: Scalar> Packed<R> {
         Self { start, width, planes, depth }
     }
 
-    /// The same without its first columns, for reading.
+    /// Returns a view that skips the first `columns` columns. The view is only for reading.
     #[inline(always)]
     pub fn after(self, columns: usize) -> Self {
         Self { start: self.start.wrapping_add(columns * self.width), ..self }
@@ -44,8 +46,10 @@ impl<R: Scalar> Packed<R> {
         self.start.wrapping_add(((sliver * self.planes + plane) * self.depth + column) * self.width)
     }
 
+    /// Packs `x`.
+    ///
     /// # Safety
-    /// There is room for `x`, which has `depth` columns.
+    /// The buffer is large enough for `x`, which has `depth` columns.
     #[inline(always)]
     pub unsafe fn fill<T: Scalar<Real = R>, S: Simd>(&self, simd: S, x: Block<T>) {
         let sign = real::<R>(if x.is_conjugated() { -1.0 } else { 1.0 });
@@ -92,7 +96,7 @@ impl<R: Scalar> Packed<R> {
         }
     }
 
-    /// Sets one column of a sliver to adjacent elements.
+    /// Sets column `k` of a sliver from the contiguous elements at `from`.
     #[inline(always)]
     unsafe fn set_column<T: Scalar<Real = R>, S: Simd>(
         &self,
@@ -103,7 +107,7 @@ impl<R: Scalar> Packed<R> {
         from: *const T,
     ) {
         let lanes = width::<R, S>();
-        // SAFETY: the caller has room for the sliver, and there are that many elements.
+        // SAFETY: the caller guarantees that the sliver fits in the buffer, and that `from` has `self.width` elements.
         unsafe {
             if !T::IS_COMPLEX || !self.width.is_multiple_of(lanes) {
                 return self.set(sliver, k, sign, |i| *from.add(i));
@@ -115,12 +119,13 @@ impl<R: Scalar> Packed<R> {
         }
     }
 
-    /// Sets a vector's worth of rows, from the element `to` on, by transposing the tops of that many stored columns.
+    /// Packs one square of a transposed operand. It loads a SIMD vector from each of as many stored columns as a vector
+    /// has lanes, transposes them in registers, and stores the result from `to` on.
     #[inline(always)]
     unsafe fn set_square<T: Scalar<Real = R>, S: Simd>(&self, simd: S, to: *mut R, sign: R, from: *const T, ld: usize) {
         let lanes = width::<R, S>();
         let mut square = [zeros::<R, S>(); MOST_LANES];
-        // SAFETY: the caller has room for the sliver, and the columns are that long.
+        // SAFETY: the caller guarantees that the sliver fits in the buffer, and that each column holds a whole vector.
         unsafe {
             for (j, row) in square[..lanes].iter_mut().enumerate() {
                 *row = from.add(j * ld).cast::<Vector<R, S>>().read_unaligned();
@@ -137,11 +142,11 @@ impl<R: Scalar> Packed<R> {
         }
     }
 
-    /// Sets a vector in each plane, from the element `to` on.
+    /// Stores one SIMD vector in each plane of a complex operand. `to` is the position in the first plane.
     #[inline(always)]
     unsafe fn set_complex<S: Simd>(&self, simd: S, to: *mut R, sign: R, [re, im]: [Vector<R, S>; 2]) {
         let sign = R::splat(simd, sign);
-        // SAFETY: the caller has room for the sliver.
+        // SAFETY: the caller guarantees that the sliver fits in the buffer.
         unsafe {
             let plane = |index: usize| to.add(index * self.depth * self.width).cast::<Vector<R, S>>();
             plane(0).write_unaligned(re);
@@ -152,17 +157,17 @@ impl<R: Scalar> Packed<R> {
         }
     }
 
-    /// Sets one column of a sliver to any elements.
+    /// Sets row i of one column of a sliver to `element(i)`, for each i.
     #[inline(always)]
     unsafe fn set<T: Scalar<Real = R>>(&self, sliver: usize, column: usize, sign: R, element: impl Fn(usize) -> T) {
         const LONGEST: usize = 48;
-        // The copies tell the compiler that what is read and what is written do not overlap.
+        // Copying through local arrays tells the compiler that the source and the destination do not overlap.
         let mut re = [R::zero(); LONGEST];
         let mut im = [R::zero(); LONGEST];
         for i in 0..self.width {
             (re[i], im[i]) = (element(i).reals().0, sign * element(i).reals().1);
         }
-        // SAFETY: the caller has room for the sliver.
+        // SAFETY: the caller guarantees that the sliver fits in the buffer.
         unsafe {
             (0..self.width).for_each(|i| *self.at(sliver, 0, column).add(i) = re[i]);
             if T::IS_COMPLEX {
@@ -177,15 +182,16 @@ impl<R: Scalar> Packed<R> {
     #[inline(never)]
     unsafe fn fill_last<T: Scalar<Real = R>>(&self, sliver: usize, rest: Block<T>, sign: R) {
         for k in 0..self.depth {
-            // SAFETY: as in `fill`.
+            // SAFETY: the caller guarantees that the sliver fits in the buffer, and only rows within `rest` are read.
             unsafe { self.set(sliver, k, sign, |i| if i < rest.rows() { *rest.at(i, k) } else { T::zero() }) };
         }
     }
 
-    /// Clears what `mask` leaves out, if this holds that rectangle of the mask's matrix.
+    /// Zeroes the packed elements that `mask` excludes. `rows` and `cols` give the position of the packed block in the
+    /// mask's matrix.
     ///
     /// # Safety
-    /// It has been filled.
+    /// [`Self::fill`] has packed a block of that shape.
     pub unsafe fn confine(&self, mask: Mask, rows: Range<usize>, cols: Range<usize>) {
         let kept = |j: usize| intersect(&rows, &mask.rows_of(j));
         if cols.is_empty() || (kept(cols.start) == rows && kept(cols.end - 1) == rows) {
@@ -196,7 +202,7 @@ impl<R: Scalar> Packed<R> {
                 for sliver in part.start / self.width..part.end.div_ceil(self.width) {
                     let within = intersect(&(sliver * self.width..(sliver + 1) * self.width), &part);
                     for first in (0..self.planes).map(|plane| self.at(sliver, plane, k)) {
-                        // SAFETY: elements of the sliver.
+                        // SAFETY: `within` is a range of this sliver's rows.
                         within.clone().for_each(|i| unsafe { *first.add(i - sliver * self.width) = R::zero() });
                     }
                 }

@@ -7,7 +7,7 @@ use crate::device::{Gemm, Masked};
 use crate::layout::{Band, Block, Mask};
 use crate::scalar::{Scalar, has_widest_vectors, real};
 
-/// Small integers, whose products are exact.
+/// Returns a small pseudorandom integer, so that all products are exact.
 fn element(seed: u64, i: usize, j: usize) -> f64 {
     (4.0 * noise(seed, i, j).re).round()
 }
@@ -20,14 +20,14 @@ fn check<T: Scalar>([m, n, k]: [usize; 3], masking: usize, beta: f64) {
             (0..(rows + 1) * cols).map(|at| real::<T>(element(seed as u64, at % (rows + 1), at / (rows + 1)))),
         )
     });
-    // SAFETY: each array has a row to spare.
+    // SAFETY: each array holds its block with a leading dimension of one more than the rows, and outlives the block.
     let [a, b, c] = [0, 1, 2]
         .map(|x| unsafe { Block::from_raw(arrays[x].as_mut_ptr(), shapes[x].0, shapes[x].1, shapes[x].0 + 1) });
     let staircase = |x: Block<T>, band: Band| Mask { band, ..Mask::everything(x) };
     let masked = [Masked::No, Masked::A(staircase(a, Band::UPPER)), Masked::C(staircase(c, Band::LOWER))][masking];
     let product = Gemm { masked, ..Gemm::new(real(-2.0), a, b, real(beta), c) };
     assert!(reads_b_in_place(&product, m));
-    // SAFETY: this thread's arrays.
+    // SAFETY: the blocks are separate local arrays, which only this thread uses.
     unsafe { multiply(&product, 0..m, 0..n) };
 
     for (at, &found) in arrays[2].iter().enumerate() {

@@ -1,11 +1,11 @@
-//! The innermost kernel of the back-transformation through the band: real updates of rank four, on rows that
-//! are three vectors wide. An update's 4 x 3 vectors of `yᵀ rows` stay in registers.
+//! The microkernel of the back-transformation through the band. It applies real rank-4 updates to rows that are three
+//! SIMD vectors wide. The 4 x 3 vectors of an update's `yᵀ rows` stay in registers.
 
 use pulp::Simd;
 
 use crate::scalar::simd::{Lanes, Vector, has_many_registers, zeros};
 
-/// Vectors in a row of a stripe.
+/// The number of SIMD vectors in a row of a stripe.
 pub(super) const VECTORS: usize = 3;
 
 /// The rank of an update.
@@ -13,25 +13,27 @@ pub(super) const RANK: usize = 4;
 
 pub(super) type Row<R, S> = [Vector<R, S>; VECTORS];
 
-/// `yᵀ rows`.
+/// The product `yᵀ rows` of one update.
 type Projection<R, S> = [Row<R, S>; RANK];
 
-/// `rows += v (yᵀ rows)` for each of some updates, the last first. Update u has a `window` of rows of y and then one of v in
-/// the `coefficients`, for the `rows` from `RANK u` on, as far as there are any. `meanwhile` is called for each.
+/// Applies a sequence of updates `rows += v (yᵀ rows)`, from the last to the first.
+///
+/// For each update, `coefficients` holds `window` rows of y and then `window` rows of v. Update u acts on the `window`
+/// rows from `RANK * u` on, clipped to the end of `rows`. `prefetch` is called with u before each update.
 #[inline(always)]
 pub(super) fn rank_updates<R: Lanes, S: Simd>(
     simd: S,
     coefficients: &[[R; RANK]],
     window: usize,
     rows: &mut [Row<R, S>],
-    meanwhile: impl Fn(usize),
+    prefetch: impl Fn(usize),
 ) {
     let count = (coefficients.len() / (2 * window)).min(rows.len().div_ceil(RANK));
     let y = |u: usize| &coefficients[2 * u * window..][..window];
     let v = |u: usize| &coefficients[(2 * u + 1) * window..][..window];
     let mut ready = None;
     for u in (0..count).rev() {
-        meanwhile(u);
+        prefetch(u);
         let top = RANK * u;
         let end = rows.len().min(top + window);
         let projection = match ready {
@@ -40,7 +42,8 @@ pub(super) fn rank_updates<R: Lanes, S: Simd>(
         };
         let mut done = 0;
         if has_many_registers::<R, S>() && u > 0 {
-            // There is room for the next update's projection too, which takes each row as soon as it is finished.
+            // There are enough registers for the next update's projection too. It accumulates each row as soon as that
+            // row has been updated.
             let mut next = project::<R, S>(simd, y(u - 1), &rows[top - RANK..top]);
             done = (end - top).min(window - RANK);
             for ((row, v), y) in rows[top..top + done].iter_mut().zip(v(u)).zip(&y(u - 1)[RANK..]) {
@@ -94,10 +97,12 @@ fn project<R: Lanes, S: Simd>(simd: S, y: &[[R; RANK]], rows: &[Row<R, S>]) -> P
     products
 }
 
-/// The loop above needs all 16 of AVX2's registers. The compiler spills one of the sums, which halves its speed.
+/// The loop of `project` in assembly. That loop needs all 16 of AVX2's registers, and the compiler spills one of the
+/// sums, which halves the speed.
 ///
 /// # Safety
-/// The processor has AVX2 and FMA. `y` is not empty, `rows` has as many rows, and `products` has room for four.
+/// The processor has AVX2 and FMA. `y` is not empty, `rows` has as many rows as `y`, and `products` has space for four
+/// rows.
 #[cfg(target_arch = "x86_64")]
 #[inline(always)]
 unsafe fn project_with_avx2<R>(y: &[[R; RANK]], rows: *const u8, products: *mut u8) {
@@ -137,6 +142,6 @@ unsafe fn project_with_avx2<R>(y: &[[R; RANK]], rows: *const u8, products: *mut 
             )
         };
     }
-    // SAFETY: passed on to the caller.
+    // SAFETY: the caller guarantees AVX2 and FMA, and the lengths of the three arrays.
     unsafe { if size_of::<R>() == 4 { kernel!("s") } else { kernel!("d") } }
 }

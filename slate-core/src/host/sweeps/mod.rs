@@ -1,8 +1,8 @@
-//! The back-transformation through the band.
+//! unmtr_hb2st on the host: the back-transformation that applies the bulge chase's reflectors to Z.
 //!
-//! Z is kept in [stripes]. The reflectors of neighbouring sweeps start one row apart, so a few of them make
-//! one update `Z += V (Yᵀ Z)` of real rank four with hardly any zeros in V and Y. The rows of the
-//! stripe that it works on stay in the first cache.
+//! Z is stored in [stripes]. The reflectors of neighbouring sweeps start one row apart. A few of them can therefore be
+//! fused into one update `Z += V (Yᵀ Z)` of real rank four, with hardly any zeros in V and Y. The rows of the stripe
+//! that an update works on stay in the L1 cache.
 //!
 //! An operation owns its blocks while it runs, and its chunks write disjoint parts of them. That is the
 //! reason for every `unsafe` block in this folder.
@@ -24,10 +24,10 @@ use crate::tasks::Team;
 use kernel::{RANK, Row, VECTORS, rank_updates};
 use stripes::{Stripes, copy_rows, stripe, unstripe};
 
-/// Stripes that take each block of updates in turn, while it is in the second cache.
+/// The number of stripes to which a block of updates is applied while that block is in the L2 cache.
 const STRIPES_TOGETHER: usize = 16;
 
-/// No instruction set's stripe has more columns.
+/// The most columns that a stripe has, for any instruction set and precision.
 pub(super) const STRIPE_COLUMNS: usize = VECTORS * WIDEST / size_of::<f32>();
 
 pub(super) fn run<T: Scalar>(team: &Team, step: Sweeping<T>) {
@@ -40,16 +40,16 @@ pub(super) fn run<T: Scalar>(team: &Team, step: Sweeping<T>) {
     }
 }
 
-/// The updates that a batch of sweeps makes.
+/// The dimensions of the fused updates for a batch of sweeps.
 #[derive(Clone, Copy)]
 struct Updates {
-    /// Reflectors in an update.
+    /// The number of reflectors in an update.
     fused: usize,
-    /// Rows that an update spans.
+    /// The number of rows that an update spans.
     window: usize,
-    /// Updates for each step of the sweeps.
+    /// The number of updates for each step of the sweeps.
     per_step: usize,
-    /// Reals in an update: Y, then V.
+    /// The number of reals in a packed update, which holds Y and then V.
     len: usize,
 }
 
@@ -61,6 +61,7 @@ impl Updates {
     }
 }
 
+/// Returns the bytes of workspace needed for a batch's packed updates, or for a copy of one stripe if that is more.
 pub(super) fn scratch(precision: Precision, rows: usize, band: usize, sweeps: usize) -> usize {
     let (components, real_size) = [(1, 4), (1, 8), (2, 4), (2, 8)][precision as usize];
     let updates = Updates::new(components, band, sweeps);
@@ -72,7 +73,7 @@ fn apply<T: Scalar>(team: &Team, batch: Sweeps<T>) {
     let steps = batch.reflectors.rows() / batch.band;
     let packed = batch.scratch.cast::<T::Real>().carve(0, updates.per_step * updates.len, steps);
     team.submit(steps, move |step| {
-        // SAFETY: see the module's note.
+        // SAFETY: the operation owns its workspace, and each step writes only its own column of `packed`.
         dispatch!(|simd| fuse(simd, &batch, updates, step, unsafe { packed.col_mut(step) }))
     });
 
@@ -86,7 +87,8 @@ fn apply<T: Scalar>(team: &Team, batch: Sweeps<T>) {
     });
 }
 
-/// Packs the updates of one step. With `H₀ H₁ ... = I - V Yᴴ`, Y's columns follow from the last one back.
+/// Fuses the reflectors of one step into updates, and packs them. With `H₀ H₁ ... = I - V Yᴴ`, the columns of Y are
+/// computed from the last to the first.
 #[inline(always)]
 fn fuse<T: Scalar, S: Simd>(simd: S, batch: &Sweeps<T>, updates: Updates, step: usize, packed: &mut [T::Real]) {
     let Updates { fused, window, .. } = updates;
@@ -102,7 +104,7 @@ fn fuse<T: Scalar, S: Simd>(simd: S, batch: &Sweeps<T>, updates: Updates, step: 
                 continue;
             }
             let v = &mut v[f * window..][..window];
-            // SAFETY: see the module's note.
+            // SAFETY: the operation owns the reflectors, and all chunks only read them.
             v[f..f + b].copy_from_slice(unsafe { &batch.reflectors.col(sweep)[step * b..][..b] });
             let tau = std::mem::replace(&mut v[f], T::one());
             axpy(simd, tau.conjugate(), v, &mut y[f * window..][..window]);
@@ -121,7 +123,8 @@ fn fuse<T: Scalar, S: Simd>(simd: S, batch: &Sweeps<T>, updates: Updates, step: 
     }
 }
 
-/// Writes `sign` times the columns of a window row by row, with `a + ib` as the real block [a -b; b a].
+/// Writes `sign` times the columns of V or Y to `out`, in row-major order. A complex element `a + ib` becomes the real
+/// block [a -b; b a].
 #[inline(always)]
 fn interleave<T: Scalar>(columns: &[T], sign: f64, out: &mut [T::Real]) {
     let window = columns.len() * components::<T>() / RANK;
@@ -139,7 +142,8 @@ fn interleave<T: Scalar>(columns: &[T], sign: f64, out: &mut [T::Real]) {
     }
 }
 
-/// A reflector follows those of later sweeps that it overlaps, which are in its step or an earlier one.
+/// Applies all packed updates to `stripes`. A reflector must be applied after the overlapping reflectors of later
+/// sweeps, which belong to the same step or an earlier one.
 #[inline(always)]
 fn sweep_stripes<T: Scalar, S: Simd>(
     simd: S,
@@ -150,15 +154,15 @@ fn sweep_stripes<T: Scalar, S: Simd>(
 ) {
     let real_rows = updates.window * components::<T>();
     let row_len = VECTORS * width::<T::Real, S>();
-    // While the updates of a step work on one stripe, each fetches a share of the rows of the next.
+    // While the updates of a step work on one stripe, each update prefetches a part of the next stripe's rows.
     let fetched = ((batch.band + batch.reflectors.cols()) * components::<T>() * row_len).div_ceil(updates.per_step);
     for step in 0..packed.cols() {
-        // SAFETY: see the module's note.
+        // SAFETY: the packed updates are complete, and all chunks only read them.
         let coefficients: &[[T::Real; RANK]] = cast_slice(unsafe { packed.col(step) });
         let first_row = (batch.first_row + step * batch.band) * components::<T>();
         for (s, stripe) in stripes.iter().enumerate() {
             let next = stripes.get(s + 1).unwrap_or(&stripes[0]);
-            // SAFETY: see the module's note.
+            // SAFETY: the operation owns Z, and each stripe belongs to one chunk.
             let rows: &mut [Row<T::Real, S>] = cast_slice_mut(unsafe { stripe.col_mut(0) });
             let fetch = |update: usize| prefetch(next.at(first_row * row_len + update * fetched, 0), fetched);
             rank_updates::<T::Real, S>(simd, coefficients, real_rows, &mut rows[first_row..], fetch);

@@ -1,7 +1,9 @@
-//! The layout of Z in *stripes*: three vectors wide, row after row, with a complex row as its real row and its imaginary row.
+//! The layout of Z in *stripes*. A stripe is a row-major block of columns that is three SIMD vectors wide. A complex
+//! row is stored as its real part followed by its imaginary part.
 //!
-//! A stripe takes the place of its columns, but starts on the next cache line: a caller's array seldom does, and then every
-//! vector would lie on two. A last stripe that does not fit goes to the spare columns.
+//! A stripe overwrites the memory of its own columns, but is shifted to start on the next cache line. A caller's array
+//! is seldom aligned, and without the shift every vector would straddle two cache lines. If the last stripe does not
+//! fit, it is stored in the spare columns.
 
 use pulp::Simd;
 
@@ -12,14 +14,14 @@ use crate::scalar::simd::{LINE, Lanes, dispatch, width};
 use crate::scalar::{Scalar, components, real};
 use crate::tasks::Team;
 
-/// A matrix in stripes, with a complex element as two rows.
+/// A matrix in the striped layout, where a complex row counts as two real rows.
 #[derive(Clone, Copy)]
 pub(super) struct Stripes<R> {
     plain: Block<R>,
     spare: Block<R>,
-    /// The columns of a stripe.
+    /// The number of columns in a stripe.
     pub width: usize,
-    /// How far a stripe lies after its columns.
+    /// The offset, in reals, from the start of a stripe's columns to the aligned start of the stripe.
     shift: usize,
 }
 
@@ -42,51 +44,54 @@ impl<R: Scalar> Stripes<R> {
         self.plain.cols().div_ceil(self.width)
     }
 
-    /// The columns of stripe `s`, where they lie before and after.
+    /// Returns the columns of stripe `s` in the column-major layout, which Z has before striping and after unstriping.
     fn columns(&self, s: usize) -> Block<R> {
         self.plain.col_range(s * self.width..self.plain.cols().min((s + 1) * self.width))
     }
 
-    /// How many stripes lie in the plain matrix: all, or all but the last.
+    /// Returns how many stripes are stored within the plain matrix: all of them, or all but the last.
     fn in_place(&self) -> usize {
         self.plain.len().saturating_sub(self.shift) / self.len()
     }
 
-    /// The elements of a stripe.
+    /// Returns the number of reals in a stripe.
     fn len(&self) -> usize {
         self.plain.rows() * self.width
     }
 
-    /// Stripe `s` as one column.
+    /// Returns the memory of stripe `s` as a single column.
     #[inline]
     pub fn stripe(&self, s: usize) -> Block<R> {
         let len = self.len();
         if s < self.in_place() { self.plain.carve(s * len + self.shift, len, 1) } else { self.spare.carve(0, len, 1) }
     }
 
-    /// The end of a stripe reaches into the columns of the next. While threads work on both, it waits in the gap at the
-    /// start of its own. This copies it from one stripe's gap to another's.
+    /// Copies the `shift` reals in the gap at the start of stripe `from`'s columns to the gap of stripe `to`.
+    ///
+    /// Because of the shift, the end of a stripe overlaps the columns of the next stripe. While threads convert both
+    /// stripes, that end is kept in the gap at the start of the stripe's own columns.
     fn move_end(&self, from: usize, to: usize) {
         let gap = |s: usize| self.plain.carve(s * self.len(), self.shift, 1);
-        // SAFETY: see the folder's note.
+        // SAFETY: the operation owns Z, only one thread moves the ends, and the two gaps are disjoint.
         unsafe { gap(to).col_mut(0).copy_from_slice(gap(from).col(0)) };
     }
 
-    /// Shows `visit` the index of each stripe, with room for a copy of it, on all threads.
+    /// Calls `visit` for each stripe, in parallel. Its arguments are the stripe's index and a buffer for one stripe.
     fn visit(self, team: &Team, scratch: Block<u8>, visit: impl Fn(usize, &mut [R]) + Send + Sync + 'static) {
         let scratch = scratch.cast::<R>();
         let len = self.len();
         let chunks = (scratch.len() / len).min(team.threads());
         team.submit(chunks, move |chunk| {
-            // SAFETY: see the folder's note.
+            // SAFETY: the operation owns `scratch`, and each chunk takes its own part of it.
             let copy = unsafe { scratch.carve(chunk * len, len, 1).col_mut(0) };
             share(self.count(), chunk, chunks).for_each(|s| visit(s, copy));
         });
     }
 }
 
+/// Converts `z` in place from the column-major layout to stripes.
 pub(super) fn stripe<R: Scalar>(team: &Team, z: Stripes<R>, scratch: Block<u8>) {
-    // SAFETY: see the folder's note.
+    // SAFETY: the operation owns its blocks, and each chunk uses only the columns of its own stripes.
     z.visit(team, scratch, move |s, copy| unsafe {
         let columns = z.columns(s);
         let sources: Vec<&[R]> = (0..columns.cols()).map(|j| columns.col(j)).collect();
@@ -106,9 +111,10 @@ pub(super) fn stripe<R: Scalar>(team: &Team, z: Stripes<R>, scratch: Block<u8>) 
     team.submit(1, move |_| (0..z.in_place()).rev().for_each(|s| z.move_end(s, s + 1)));
 }
 
+/// Converts `z` in place from stripes back to the column-major layout.
 pub(super) fn unstripe<R: Scalar>(team: &Team, z: Stripes<R>, scratch: Block<u8>) {
     team.submit(1, move |_| (0..z.in_place()).for_each(|s| z.move_end(s + 1, s)));
-    // SAFETY: see the folder's note.
+    // SAFETY: the operation owns its blocks, and each chunk uses only the columns of its own stripes.
     z.visit(team, scratch, move |s, copy| unsafe {
         let columns = z.columns(s);
         if s < z.in_place() {
@@ -126,7 +132,8 @@ pub(super) fn unstripe<R: Scalar>(team: &Team, z: Stripes<R>, scratch: Block<u8>
     });
 }
 
-/// Lets `copy` go either way between each real of `plain`, and the same of the rows of `z` from `first` on.
+/// Calls `copy(striped, plain)` for each real of `plain` and the corresponding real in the rows of `z` from `first` on.
+/// `copy` chooses the direction. The padding columns of those rows of `z` are set to zero.
 pub(super) fn copy_rows<T: Scalar>(
     team: &Team,
     z: Opaque<T>,
@@ -137,7 +144,7 @@ pub(super) fn copy_rows<T: Scalar>(
     let stripes = Stripes::of(z);
     let columns = stripes.width;
     let plain = plain.reals();
-    // SAFETY: see the folder's note.
+    // SAFETY: the operation owns its blocks, and each chunk uses only the columns of its own stripes.
     team.submit(stripes.count(), move |s| unsafe {
         let rows = stripes.stripe(s).col_mut(0)[first * components::<T>() * columns..].chunks_exact_mut(columns);
         for (i, row) in rows.take(plain.rows()).enumerate() {

@@ -1,4 +1,4 @@
-//! The first stage, from a full matrix to a band.
+//! The first stage of the two-stage reduction, from a full matrix to a band.
 //!
 //! ```text
 //!   | D         |   Each panel of b columns has a diagonal block D, and below it V R, where
@@ -19,7 +19,7 @@ use crate::context::{Arena, Context, Staged};
 use crate::layout::{Block, panels};
 use crate::scalar::Scalar;
 
-/// D, R and T, one above the other, in the columns of their panel. Every rank has them all.
+/// The blocks D, R and T of every panel, stacked in that order in the panel's columns. Every rank has a full copy.
 #[derive(Clone, Copy)]
 pub(super) struct BandFactors<T> {
     pub b: usize,
@@ -31,7 +31,7 @@ impl<T: Scalar> BandFactors<T> {
         Self { b, all: arena.staged(3 * b, n) }
     }
 
-    /// The panels that have rows below their diagonal block.
+    /// Returns the column ranges of the panels that have rows below their diagonal block.
     fn panels(&self) -> impl DoubleEndedIterator<Item = Range<usize>> + use<T> {
         panels(0..self.all.device.cols().saturating_sub(1) / self.b * self.b, self.b)
     }
@@ -44,12 +44,12 @@ impl<T: Scalar> BandFactors<T> {
         PanelFactors(self.all.device.sub(self.b..3 * self.b, cols))
     }
 
-    /// The band, as [`Chase`](crate::device::Chase) takes it.
+    /// Returns the band on the device, in the layout that [`Chase`](crate::device::Chase) takes.
     pub fn on_device(&self) -> Block<T> {
         self.all.device.row_range(0..2 * self.b)
     }
 
-    /// Shows `visit` each column of the band, from the diagonal down, on the host.
+    /// Calls `visit` on the host with the index of each column of the band, and its elements from the diagonal down.
     pub fn for_each_column(&self, ctx: &Context, mut visit: impl FnMut(usize, &[T])) {
         let b = self.b;
         let n = self.all.host.cols();
@@ -63,7 +63,7 @@ impl<T: Scalar> BandFactors<T> {
 
 #[cfg(test)]
 impl<T: Scalar> BandFactors<T> {
-    /// Sets the band to that of `a`.
+    /// Copies the band of `a` into the factors.
     pub fn set(&self, ctx: &Context, a: &slate_testkit::oracle::Dense) {
         let element = |(row, j): (usize, usize)| a.get((j - j % self.b + row, j)).copied().unwrap_or_default();
         let values = ndarray::Array2::from_shape_fn((3 * self.b, a.ncols()), element);

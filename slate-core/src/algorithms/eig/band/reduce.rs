@@ -18,12 +18,13 @@ use crate::dist::Dist;
 use crate::layout::{Ahead, Axis, Band, Block, Direction, Span, panels};
 use crate::scalar::{Scalar, real};
 
+/// The workspace of the reduction to bandwidth `b`.
 pub(in crate::algorithms::eig) struct He2hb<T> {
     b: usize,
     panel_qr: PanelQr<T>,
-    /// For the her2k of this panel and the next.
+    /// Two sets of her2k buffers, for the current panel and the lookahead panel.
     buffers: [[Block<T>; 2]; 2],
-    /// For V, Y and W, with each row on one rank.
+    /// Buffers for V, Y and W in the VC distribution, where each row is on exactly one rank.
     vc_buffers: [Block<T>; 3],
     /// `Vᴴ Y`.
     inner: Staged<T>,
@@ -31,10 +32,10 @@ pub(in crate::algorithms::eig) struct He2hb<T> {
     correction: Block<T>,
 }
 
-/// The part of the matrix that is left to reduce.
+/// The trailing matrix that is left to reduce, and which of its triangles are stored.
 #[derive(Clone, Copy)]
 struct Trailing<T> {
-    /// Of the whole matrix's order.
+    /// A matrix of the full order n, whose trailing part holds the data.
     a: Dist<T>,
     stored: Stored,
 }
@@ -42,11 +43,11 @@ struct Trailing<T> {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Stored {
     LowerTriangle,
-    /// On a single rank. They differ by rounding errors, which no update enlarges.
+    /// Used only on a single rank. The two triangles differ by rounding errors, which no update amplifies.
     BothTriangles,
 }
 
-/// A panel that has its V and T, and room for its W.
+/// A factored panel. Its V and T are computed, and `her2k` has the buffers for its W.
 struct BandPanel<T> {
     cols: Range<usize>,
     t: Block<T>,
@@ -66,8 +67,11 @@ impl<T: Scalar> He2hb<T> {
         }
     }
 
-    /// Reduces the lower triangle of `a` to the `band`, and sets the row `taus` to the diagonals of the Ts. It may overwrite a
-    /// plain `spare` matrix of the same order. Collective.
+    /// Reduces the lower triangle of `a` to `band`, and sets the row `taus` to the diagonals of the T factors.
+    /// Collective.
+    ///
+    /// `spare` is an optional matrix of the same order, neither transposed nor conjugated. On a single rank it may be
+    /// overwritten with both triangles of the trailing matrix.
     pub fn run(&self, ctx: &Context, a: Dist<T>, band: BandFactors<T>, taus: Block<T>, spare: Option<Dist<T>>) {
         let n = a.rows.len;
         let spare = spare.filter(|_| ctx.grid().size() == 1);
@@ -82,7 +86,7 @@ impl<T: Scalar> He2hb<T> {
         }
     }
 
-    /// Reduces the panels in some `columns`, and leaves their reflectors in `v`. Collective.
+    /// Reduces the panels that start in `columns`, and stores their reflectors in `v`. Collective.
     fn reduce(
         &self,
         ctx: &Context,
@@ -122,7 +126,7 @@ impl<T: Scalar> He2hb<T> {
         }
     }
 
-    /// Factors A21. Its R and T go to the `band`. Collective.
+    /// Computes the QR factorization of A21, and stores its R and T in `band`. Collective.
     fn factor_panel(
         &self,
         ctx: &Context,
@@ -138,7 +142,7 @@ impl<T: Scalar> He2hb<T> {
         BandPanel { cols, t: factors.t(), her2k }
     }
 
-    /// `vc` deals the rows of A22 out to all ranks. Collective.
+    /// Computes the panel's W. The axis `vc` distributes the rows of A22 over all ranks. Collective.
     fn form_w(&self, ctx: &Context, &BandPanel { t, her2k, .. }: &BandPanel<T>, stored: Stored, vc: Axis) {
         let [v_vc, y_vc, w_vc] = self.vc_buffers.map(|buffer| Dist::within(buffer, vc, Axis::whole(self.b)));
         match stored {
@@ -158,8 +162,8 @@ impl<T: Scalar> He2hb<T> {
     }
 }
 
-/// `y = A22 V`. Each stored element acts once as itself and once as its mirror image, and the room for W holds a rank's
-/// terms of the two. Collective.
+/// Computes `y = A22 V` from the lower triangle of A22. Each rank forms two partial products, one with the stored
+/// triangle and one with its adjoint. The buffers for W hold them until they are summed. Collective.
 fn hemm<T: Scalar>(ctx: &Context, her2k: Her2k<T>, y: Dist<T>) {
     let local_terms = |a: Dist<T>, band: Band, v: Dist<T>, terms: Dist<T>| {
         let gemm = Gemm::new(T::one(), a.local, v.local, T::zero(), terms.local);

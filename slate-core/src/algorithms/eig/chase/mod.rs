@@ -1,4 +1,4 @@
-//! The second stage, from a band to a tridiagonal matrix, and the way back.
+//! The second stage of the two-stage reduction, from a band to a tridiagonal matrix, and its back-transformation.
 
 mod back;
 mod on_device;

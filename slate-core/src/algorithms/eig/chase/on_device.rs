@@ -1,4 +1,5 @@
-//! The chase on the device. Every rank has the whole band, chases it without a message, and keeps its share of the reflectors.
+//! The bulge chase on the device. Every rank has the whole band and reduces it redundantly, without messages. Each rank
+//! stores only its share of the reflectors.
 
 use super::super::band::BandFactors;
 use super::super::tridiagonal::Tridiagonal;
@@ -14,15 +15,15 @@ pub(super) struct DeviceChase<T> {
     schedule: Schedule,
     work: Block<T>,
     carried: Block<T>,
-    /// The first two rows of `work`.
+    /// A copy of the first two rows of `work`, which hold the diagonal and the subdiagonal.
     diagonals: Staged<T>,
-    /// Present if reflectors are wanted.
-    room: Option<Room<T>>,
+    /// The buffers for this rank's reflectors, or `None` if the reflectors are not needed.
+    buffers: Option<ReflectorBuffers<T>>,
 }
 
-/// For the operation's [`Kept`].
+/// The buffers that the chase operation gets as its [`Kept`].
 #[derive(Clone, Copy)]
-struct Room<T> {
+struct ReflectorBuffers<T> {
     reflectors: Block<T>,
     shares: Staged<Share>,
 }
@@ -30,19 +31,27 @@ struct Room<T> {
 impl<T: Scalar> DeviceChase<T> {
     pub fn reserve(arena: &mut Arena<'_>, schedule: Schedule, kept: Option<&ChaseReflectors<T>>) -> Self {
         let Schedule { n, b, .. } = schedule;
-        let room = kept.map(|kept| Room {
+        let buffers = kept.map(|kept| ReflectorBuffers {
             reflectors: kept.resident.unwrap_or_else(|| arena.block(b, kept.on_host.all.cols())),
             shares: arena.staged(schedule.sweeps(), 1),
         });
-        Self { schedule, work: arena.block(2 * b, n), carried: arena.block(b, n), diagonals: arena.staged(2, n), room }
+        Self {
+            schedule,
+            work: arena.block(2 * b, n),
+            carried: arena.block(b, n),
+            diagonals: arena.staged(2, n),
+            buffers,
+        }
     }
 
-    /// As [`Hb2st::run`](super::Hb2st::run), unless the devices cannot be relied on. All ranks learn that. Collective.
+    /// Does the work of [`Hb2st::run`](super::Hb2st::run) on the device. Returns `None` on all ranks if the devices'
+    /// chase kernel is not trusted, or if the ranks' results differ. Collective.
     pub fn run(&self, ctx: &Context, band: BandFactors<T>, kept: Option<&ChaseReflectors<T>>) -> Option<Tridiagonal> {
         let all = ctx.comm(Span::All);
         let entries = ctx.device.trusts(Kernel::Chase, T::PRECISION).then(|| self.chase(ctx, band, kept));
 
-        // Reflectors of different chases do not fit together, and different kinds of GPU may round differently.
+        // All ranks must get bitwise identical results, because reflectors from different chases do not fit together.
+        // Different kinds of GPU may round differently.
         let bits = entries.as_ref().map(|entries| bytemuck::cast_slice::<f64, u64>(entries));
         if all.agree(&Arguments::of("hb2st").with("T", bits), Ok(())).is_err() {
             if all.rank() == 0 {
@@ -55,13 +64,13 @@ impl<T: Scalar> DeviceChase<T> {
         entries.map(Tridiagonal::of_entries)
     }
 
-    /// Returns the diagonal, and after it the subdiagonal.
+    /// Runs the chase, and returns the diagonal followed by the subdiagonal.
     fn chase(&self, ctx: &Context, band: BandFactors<T>, kept: Option<&ChaseReflectors<T>>) -> Vec<f64> {
-        let Self { schedule, work, carried, diagonals, room } = *self;
-        let kept = kept.zip(room);
-        if let Some((kept, room)) = kept {
+        let Self { schedule, work, carried, diagonals, buffers } = *self;
+        let kept = kept.zip(buffers);
+        if let Some((kept, buffers)) = kept {
             let rank = ctx.place().index(Span::All);
-            ctx.write(room.shares, |shares| {
+            ctx.write(buffers.shares, |shares| {
                 for (sweep, share) in shares.iter_mut().enumerate() {
                     let steps = schedule.steps_of(sweep, rank);
                     *share = Share { first_step: steps.start, steps: steps.len(), column: kept.on_host.starts[sweep] };
@@ -72,10 +81,10 @@ impl<T: Scalar> DeviceChase<T> {
             band: band.on_device(),
             work,
             carried,
-            kept: room.map(|room| Kept { reflectors: room.reflectors, shares: room.shares.device }),
+            kept: buffers.map(|buffers| Kept { reflectors: buffers.reflectors, shares: buffers.shares.device }),
         }));
-        if let Some((kept, room)) = kept.filter(|(kept, _)| kept.resident.is_none()) {
-            ctx.download(kept.staged(room.reflectors));
+        if let Some((kept, buffers)) = kept.filter(|(kept, _)| kept.resident.is_none()) {
+            ctx.download(kept.staged(buffers.reflectors));
         }
         ctx.assign(work.row_range(0..2), diagonals.device);
         ctx.read(diagonals, |pairs| {

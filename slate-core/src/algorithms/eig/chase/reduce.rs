@@ -13,7 +13,7 @@ pub(in crate::algorithms::eig) struct Hb2st<T> {
     schedule: Schedule,
     band: Block<T>,
     carried: Block<T>,
-    /// It is tried first.
+    /// The chase on the device, if it was planned. It is tried first, and the host's chase is the fallback.
     on_device: Option<DeviceChase<T>>,
 }
 
@@ -29,12 +29,13 @@ impl<T: Scalar> Hb2st<T> {
         Self { schedule, band: arena.host(stored_rows::<T>(b), n + b), carried: arena.host(b, n), on_device }
     }
 
-    /// About how many elements cross the borders between all ranks.
+    /// Estimates the total number of elements that neighbouring ranks exchange.
     pub fn traffic(schedule: &Schedule) -> f64 {
         schedule.traffic(stored_rows::<T>(schedule.b))
     }
 
-    /// Gives every rank the tridiagonal matrix, and keeps this rank's reflectors in `kept`. Collective.
+    /// Reduces the band, and returns the tridiagonal matrix on every rank. Stores this rank's reflectors in `kept`.
+    /// Collective.
     pub fn run(&self, ctx: &Context, blocks: BandFactors<T>, kept: Option<&ChaseReflectors<T>>) -> Tridiagonal {
         let by_device = self.on_device.as_ref().and_then(|chase| chase.run(ctx, blocks, kept));
         if self.on_device.is_some() && by_device.is_none() {

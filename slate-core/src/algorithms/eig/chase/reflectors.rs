@@ -1,4 +1,4 @@
-//! Where a rank keeps its share of the chase's reflectors.
+//! The storage for a rank's share of the bulge chase's reflectors.
 
 use std::ops::Range;
 
@@ -9,9 +9,11 @@ use crate::layout::{Block, Span};
 use crate::scalar::Scalar;
 
 pub(in crate::algorithms::eig) struct ChaseReflectors<T> {
-    /// Those that ranks exchange. If the others are in use, these pages stay untouched unless the host chases after all.
+    /// The reflectors in host memory, from where the ranks exchange them. If `resident` is in use, these pages are
+    /// never touched unless the chase falls back to the host.
     pub on_host: SweepReflectors<T>,
-    /// The same columns on the device, for a single rank that chases there. The way back then reads only these.
+    /// The reflectors in device memory, present when a single rank runs the chase on its device. The
+    /// back-transformation then reads only this copy.
     pub resident: Option<Block<T>>,
 }
 
@@ -28,16 +30,22 @@ impl<T: Scalar> ChaseReflectors<T> {
         }
     }
 
-    /// The host's columns, with their twins on the `device`.
+    /// Pairs the host's reflectors with their copy in `device`, for an upload or a download.
     pub(super) fn staged(&self, device: Block<T>) -> Staged<T> {
         Staged { device, host: self.on_host.all }
     }
 
-    /// Copies some of the `resident` sweeps to `room`, one in each column, and returns them.
-    pub(super) fn arrange(&self, ctx: &Context, resident: Block<T>, sweeps: Range<usize>, room: Block<T>) -> Block<T> {
+    /// Copies the given `sweeps` from `resident` to `buffer`, one sweep to a column, and returns the resulting block.
+    pub(super) fn arrange(
+        &self,
+        ctx: &Context,
+        resident: Block<T>,
+        sweeps: Range<usize>,
+        buffer: Block<T>,
+    ) -> Block<T> {
         let b = resident.rows();
         let columns = Vec::from_iter(sweeps.map(|sweep| self.on_host.columns_of(sweep)));
-        let batch = room.carve(0, columns[0].len() * b, room.cols());
+        let batch = buffer.carve(0, columns[0].len() * b, buffer.cols());
         let mut done = 0;
         for alike in columns.chunk_by(|x, y| x.len() == y.len()) {
             let from = resident.carve(alike[0].start * b, alike[0].len() * b, alike.len());

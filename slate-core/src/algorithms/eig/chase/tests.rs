@@ -13,7 +13,7 @@ use crate::layout::Span;
 use crate::scalar::{Scalar, epsilon};
 use crate::testing::*;
 
-/// The product of all ranks' reflectors, one at a time.
+/// Returns the product Q of all ranks' reflectors, formed by applying them one at a time.
 fn product<T: Scalar>(ctx: &Context, schedule: Schedule, kept: &ChaseReflectors<T>) -> Dense {
     if let Some(resident) = kept.resident {
         ctx.read(kept.staged(resident), |_| ());

@@ -1,10 +1,11 @@
-//! The reflector of a column that some ranks share.
+//! larfg: generates the Householder reflector of a distributed column.
 
 use crate::comm::{Comm, Reduction};
 use crate::context::host_work::{Householder, dot};
 use crate::scalar::{Scalar, equilibrating_factor, magnitude, real};
 
-/// Overwrites this rank's part of `x`, which may be the one that `has_head`, with that of the reflector's v. Collective.
+/// Overwrites `x`, this rank's part of the column, with its part of the reflector's v. `has_head` says whether this
+/// rank holds the column's first element. Collective.
 pub(super) fn larfg<T: Scalar>(comm: &Comm, x: &mut [T], has_head: bool) -> Householder<T> {
     let start = usize::from(has_head);
     let measure = |x: &[T]| {

@@ -1,8 +1,8 @@
 //! hetrd: from a full matrix to a tridiagonal one in one stage (Dongarra, Hammarling and Sorensen, J. Comput. Appl.
 //! Math. 27, 1989).
 //!
-//! Within a panel the trailing matrix stays as it is, and stands for `A - V Wᴴ - W Vᴴ`. The device multiplies it by each
-//! reflector. The host does the rest.
+//! Within a panel the trailing matrix A is not updated, and represents `A - V Wᴴ - W Vᴴ` implicitly. The device
+//! multiplies A by each reflector, and the host does the rest of the panel's work.
 
 mod larfg;
 mod multiply;
@@ -20,44 +20,45 @@ use panel::Latrd;
 pub(super) struct Hetrd<T> {
     width: usize,
     multiplier: Multiplier<T>,
-    /// For V, which starts as the panel's own columns, beside W.
+    /// The buffer for V and W, side by side. V starts as a copy of the panel's columns.
     vw: Staged<T>,
-    /// For V by the other axis.
-    turned_v: Staged<T>,
+    /// The buffer for a second copy of V, distributed like the matrix's columns.
+    v_by_cols: Staged<T>,
     factors: [Block<T>; 2],
 }
 
-/// The Hermitian matrix of the lower triangle `a`, as one whose rows have no fewer owners than its columns, and its stored triangle.
-/// So the panel's work and messages are shared by the longer side of the grid.
-fn upright<T: Scalar>(a: Dist<T>) -> (Dist<T>, Band) {
+/// Returns the lower triangle `a` or its adjoint, together with the triangle that is stored in that view. Both views
+/// describe the same Hermitian matrix. The one is chosen whose rows are distributed over at least as many ranks as its
+/// columns, so that the longer side of the grid shares the panel's work and messages.
+fn orient_to_grid<T: Scalar>(a: Dist<T>) -> (Dist<T>, Band) {
     if a.rows.procs >= a.cols.procs { (a, Band::LOWER) } else { (a.h(), Band::UPPER) }
 }
 
 impl<T: Scalar> Hetrd<T> {
     pub fn reserve(arena: &mut Arena<'_>, a: Dist<T>) -> Self {
         let width = arena.tuning.reflectors_for(arena.place, a.rows.len).min(a.rows.len);
-        let local = upright(a).0.local;
-        // A process row's W is gathered there.
+        let local = orient_to_grid(a).0.local;
+        // `Latrd::gather_w` gathers a process row's part of W in a temporary vector on the heap.
         arena.leave_room_on_heap(local.rows() * width * size_of::<T>());
         Self {
             width,
             multiplier: Multiplier::reserve(arena, a),
             vw: arena.staged(local.rows(), 2 * width),
-            turned_v: arena.staged(local.cols(), width),
+            v_by_cols: arena.staged(local.cols(), width),
             factors: Her2k::reserve_buffers(arena, a, width),
         }
     }
 
-    /// Reduces the lower triangle of `a`. The reflectors take its place below the subdiagonal. Collective.
+    /// Reduces the lower triangle of `a`, and overwrites it below the diagonal with the reflectors. Collective.
     pub fn run(&self, ctx: &Context, a: Dist<T>, taus: Staged<T>) -> Tridiagonal {
         let n = a.rows.len;
-        let mut found = Vec::new();
+        let mut results = Vec::new();
         for cols in panels(0..n, self.width) {
             let width = cols.len();
             let panel = a.sub(cols.start..n, cols.clone());
-            let (rest, triangle) = upright(a.sub(cols.start..n, cols.start..n));
+            let (rest, triangle) = orient_to_grid(a.sub(cols.start..n, cols.start..n));
             let vw = self.vw.carve(0, rest.local.rows(), 2 * width);
-            let turned_v = self.turned_v.carve(0, rest.local.cols(), width);
+            let v_by_cols = self.v_by_cols.carve(0, rest.local.cols(), width);
             let both = Dist::within(vw.device, rest.rows, Axis::whole(2 * width));
             let v = both.col_range(0..width);
             let w = both.col_range(width..2 * width);
@@ -65,15 +66,15 @@ impl<T: Scalar> Hetrd<T> {
             panel.to(v).only(Band::LOWER).run(ctx);
             ctx.edit(vw, |vw| {
                 let (v, w) = vw.split_at_col(width);
-                ctx.borrow(turned_v.host, |v_mr| {
-                    Latrd { a: rest, triangle, v, w, v_mr }.reduce(ctx, &self.multiplier, &mut found)
+                ctx.borrow(v_by_cols.host, |v_mr| {
+                    Latrd { a: rest, triangle, v, w, v_mr }.reduce(ctx, &self.multiplier, &mut results)
                 });
             });
-            ctx.upload(turned_v);
+            ctx.upload(v_by_cols);
 
-            let turned_v = Dist::within(turned_v.device, rest.cols, v.cols);
+            let v_by_cols = Dist::within(v_by_cols.device, rest.cols, v.cols);
             let v =
-                if triangle == Band::LOWER { Spread { mc: v, mr: turned_v } } else { Spread { mc: turned_v, mr: v } };
+                if triangle == Band::LOWER { Spread { mc: v, mr: v_by_cols } } else { Spread { mc: v_by_cols, mr: v } };
             v.mc.to(panel).only(Band::BELOW).run(ctx);
             let her2k = Her2k::within(self.factors, a.sub(cols.end..n, cols.end..n), width);
             v.mc.below(width).copy_to(ctx, her2k.v.mc);
@@ -82,10 +83,10 @@ impl<T: Scalar> Hetrd<T> {
             w.below(width).copy_to(ctx, her2k.w.mr);
             her2k.apply(ctx, 0..n - cols.end);
         }
-        ctx.write(taus, |taus| taus.iter_mut().zip(&found).for_each(|(tau, column)| *tau = column.tau));
-        let mut entries = Vec::from_iter(found.iter().map(|column| column.diagonal));
-        ctx.comm(upright(a).0.rows.span).sum(&mut entries, |messages| messages.wait());
-        entries.extend(found[..n - 1].iter().map(|column| column.below));
+        ctx.write(taus, |taus| taus.iter_mut().zip(&results).for_each(|(tau, column)| *tau = column.tau));
+        let mut entries = Vec::from_iter(results.iter().map(|column| column.diagonal));
+        ctx.comm(orient_to_grid(a).0.rows.span).sum(&mut entries, |messages| messages.wait());
+        entries.extend(results[..n - 1].iter().map(|column| column.below));
         Tridiagonal::of_first_rank(ctx, entries)
     }
 }

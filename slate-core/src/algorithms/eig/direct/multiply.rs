@@ -1,4 +1,4 @@
-//! A rank's terms of `A x`, for a vector on the host.
+//! One rank's contribution to the Hermitian product `A x`, for vectors in host memory.
 
 use crate::context::{Arena, Context, Staged};
 use crate::device::{Hemv, Op};
@@ -19,8 +19,10 @@ impl<T: Scalar> Multiplier<T> {
         Self { x, y, partial: arena.block(a.local.stored().rows(), lanes) }
     }
 
-    /// Sets `y` to the terms of this rank's part of a `triangle` of `a`. Both vectors are given by its rows, and by its columns. While
-    /// a GPU works, it runs `meanwhile`.
+    /// Sets `y` to the product of `x` with this rank's part of the stored `triangle` of `a`, and with its mirror image.
+    ///
+    /// Each vector has two parts: `_mc` is distributed like the rows of `a`, and `_mr` like its columns. `meanwhile`
+    /// runs on the host while a GPU computes the product.
     pub fn run(
         &self,
         ctx: &Context,
@@ -43,7 +45,7 @@ impl<T: Scalar> Multiplier<T> {
             both[..x_mc.len()].copy_from_slice(x_mc);
             both[x_mc.len()..].copy_from_slice(x_mr);
         });
-        // Each pass starts where the last one ended, in what is still in the cache.
+        // The direction alternates, so that each pass starts with the columns that the previous pass left in the cache.
         let backward = a.rows.len.is_multiple_of(2);
         let mask = a.mask(triangle);
         ctx.submit(Op::Hemv(Hemv { a: a.local, mask, x: x.device, y: y.device, partial: self.partial, backward }));

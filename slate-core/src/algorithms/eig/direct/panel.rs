@@ -1,13 +1,17 @@
-//! latrd: the columns of one panel, on the host. Vectors move only within process rows, and between partners.
+//! latrd: reduces the columns of one panel, on the host. Vectors are sent only within process rows, and between the
+//! partner ranks of a transposition.
 //!
-//! The ranks of a process row share out its rows of the panel. For each column:
+//! A process row's rows of the panel are split among its ranks, and each rank owns one *share*. For each column:
 //!
-//! 1. They gather it, and the process columns find its reflector v.
-//! 2. v is turned to the matrix's columns, each rank forms its terms of `A v`, and those of the columns are turned back.
-//! 3. The process row sums each share on its owner. A few [numbers](Sums), which all ranks need, go with that.
-//! 4. The owners find the column of W, and bring the next column up to date.
+//! 1. The process row gathers the column, and each process column computes the reflector v.
+//! 2. v is redistributed like the matrix's columns, and each rank forms its contribution to `A v`. The part of the
+//!    result that is distributed like the columns is then redistributed like the rows.
+//! 3. The process row sums each share on its owner (a reduce-scatter). The same messages carry a few [sums](Sums) that
+//!    all ranks need.
+//! 4. Each owner computes its share of the column of W, and updates its share of the next column.
 //!
-//! So each element of a column is computed on one rank only. Copies would not do: a column may be all rounding error.
+//! Each element of a column is therefore computed on one rank only. Redundant copies would not be safe: a column may
+//! consist entirely of rounding errors, and then the copies would disagree.
 
 use std::ops::Range;
 
@@ -20,32 +24,33 @@ use crate::layout::{Band, intersect, share};
 use crate::meter::count_work;
 use crate::scalar::{Scalar, magnitude, real};
 
-/// What a column leaves: two elements of the tridiagonal matrix, and its reflector's factor.
-pub(super) struct Found<T> {
-    /// Zero, except in the process row that has it.
+/// The results of reducing one column: two elements of the tridiagonal matrix, and the reflector's `tau`.
+pub(super) struct ReducedColumn<T> {
+    /// The diagonal element in the process row that owns it, and zero elsewhere.
     pub diagonal: f64,
     pub below: f64,
     pub tau: T,
 }
 
 pub(super) struct Latrd<'a, T> {
-    /// The matrix from the panel on, and its stored triangle.
+    /// The trailing matrix, starting at the panel's first row and column. `triangle` says which triangle is stored.
     pub a: Dist<T>,
     pub triangle: Band,
-    /// The process row's rows. The columns of V that have no reflector yet are the panel's own.
+    /// This process row's rows of V, and in `w` those of W. A column of V that has not been reduced yet holds the
+    /// corresponding column of the panel.
     pub v: HostMatrix<'a, T>,
     pub w: HostMatrix<'a, T>,
-    /// V again, dealt out as the columns are.
+    /// A second copy of V, distributed like the columns of `a`.
     pub v_mr: HostMatrix<'a, T>,
 }
 
-/// What is summed over all ranks for column j, in one message.
+/// The values that are summed over all ranks for column j. They are packed into one message.
 struct Sums<'a, T> {
     /// `vᴴ A v`.
     quadratic: &'a mut T,
     /// The first element of `A v`.
     head: &'a mut T,
-    /// The conjugates of row j + 1 of W and V come with `Wᴴ v` and `Vᴴ v`. Each has j elements.
+    /// `Wᴴ v`. The next fields are `Vᴴ v`, and the conjugates of row j + 1 of W and of V. Each has j elements.
     w_dots: &'a mut [T],
     v_dots: &'a mut [T],
     w_row: &'a mut [T],
@@ -61,8 +66,9 @@ impl<'a, T> Sums<'a, T> {
 }
 
 impl<T: Scalar> Latrd<'_, T> {
-    /// Leaves all ranks of a process row with its rows of V and W. Collective.
-    pub fn reduce(&mut self, ctx: &Context, multiplier: &Multiplier<T>, found: &mut Vec<Found<T>>) {
+    /// Reduces the panel, and appends each column's result to `results`. Afterwards every rank has its process row's
+    /// rows of V and W. Collective.
+    pub fn reduce(&mut self, ctx: &Context, multiplier: &Multiplier<T>, results: &mut Vec<ReducedColumn<T>>) {
         let Dist { rows, cols, .. } = self.a;
         let turn = Turn::new(ctx.place(), rows, cols);
         let turn_back = turn.reversed();
@@ -76,12 +82,12 @@ impl<T: Scalar> Latrd<'_, T> {
             }
             let diagonal = if rows.owner(j) == rows.me { self.v.col(j)[from_diagonal].parts().0 } else { 0.0 };
             if j + 1 == rows.len {
-                return found.push(Found { diagonal, below: 0.0, tau: T::zero() });
+                return results.push(ReducedColumn { diagonal, below: 0.0, tau: T::zero() });
             }
             let [top, left] = [rows, cols].map(|axis| axis.before(j + 1, axis.me));
             let has_head = rows.owner(j + 1) == rows.me;
             let Householder { tau, beta, .. } = larfg(ctx.comm(rows.span), &mut self.v.col_mut(j)[top..], has_head);
-            found.push(Found { diagonal, below: beta, tau });
+            results.push(ReducedColumn { diagonal, below: beta, tau });
 
             turn.run(ctx, self.v.col(j), self.v_mr.col_mut(j), |from, to| to.copy_from_slice(from));
             let mut message = vec![T::zero(); 4 * j + 2];
@@ -100,7 +106,7 @@ impl<T: Scalar> Latrd<'_, T> {
         self.gather_w(ctx);
     }
 
-    /// Sets this rank's terms of what does not depend on `A v`.
+    /// Sets this rank's contribution to the sums that do not depend on `A v`.
     fn contribute(&self, j: usize, terms: &mut Sums<'_, T>) {
         let rows = self.a.rows;
         let own = self.share_of(self.a.cols.me, j + 1);
@@ -115,11 +121,12 @@ impl<T: Scalar> Latrd<'_, T> {
         }
     }
 
-    /// Returns this rank's share of the sum of the process row's `terms`, and sums some `numbers` over all ranks. Collective.
+    /// Sums `terms` over the process row, and returns this rank's share of the result. Also sums `numbers` over all
+    /// ranks, in place. Collective.
     fn sum(&self, ctx: &Context, j: usize, terms: &[T], numbers: &mut [T]) -> Vec<T> {
         let Dist { rows, cols, .. } = self.a;
         ctx.comm(rows.span).sum(numbers, |messages| messages.wait());
-        // The numbers cross the process row behind each share.
+        // A copy of `numbers` is appended to each share, so one reduce-scatter also sums them over the process row.
         let parts = Vec::from_iter((0..cols.procs).map(|rank| [&terms[self.share_of(rank, j + 1)], &*numbers]));
         let counts = Vec::from_iter(parts.iter().map(|[share, numbers]| share.len() + numbers.len()));
         let mut all = parts.as_flattened().concat();
@@ -130,12 +137,12 @@ impl<T: Scalar> Latrd<'_, T> {
         share.to_vec()
     }
 
-    /// Stores this rank's share of column j of W, and brings that of the next column up to date. With `y = (A - V Wᴴ - W Vᴴ) v`, the
-    /// column of W is `tau y - ½ |tau|² (vᴴ y) v`.
+    /// Stores this rank's share of column j of W, and updates its share of the panel's next column. With
+    /// `y = (A - V Wᴴ - W Vᴴ) v`, the column of W is `tau y - ½ |tau|² (vᴴ y) v`.
     fn advance(&mut self, j: usize, tau: T, product: &[T], sums: &Sums<'_, T>) {
         let Sums { quadratic, head, w_dots, v_dots, w_row, v_row } = sums;
-        let energy = quadratic.parts().0 - 2.0 * dot(v_dots, w_dots).parts().0;
-        let shift = real::<T>(-0.5 * magnitude(tau).powi(2) * energy);
+        let v_dot_y = quadratic.parts().0 - 2.0 * dot(v_dots, w_dots).parts().0;
+        let shift = real::<T>(-0.5 * magnitude(tau).powi(2) * v_dot_y);
         let w_top = tau * (**head - dot(v_row, w_dots) - dot(w_row, v_dots)) + shift;
 
         let own = self.share_of(self.a.cols.me, j + 1);
@@ -160,7 +167,7 @@ impl<T: Scalar> Latrd<'_, T> {
         }
     }
 
-    /// Completes the rows of W below the panel's top square. Collective.
+    /// Gathers the shares of W below the panel's top square on all ranks of the process row. Collective.
     fn gather_w(&mut self, ctx: &Context) {
         let sharers = self.a.cols;
         let width = self.w.cols();
@@ -177,13 +184,14 @@ impl<T: Scalar> Latrd<'_, T> {
         }
     }
 
-    /// Where the process row stores the share of one `rank` in the rows from `top` on.
+    /// Returns the local rows in the share of `rank` within the process row, restricted to the global rows from `top`
+    /// on.
     fn share_of(&self, rank: usize, top: usize) -> Range<usize> {
         let stored = self.v.rows();
         intersect(&(self.a.rows.before(top, self.a.rows.me)..stored), &share(stored, rank, self.a.cols.procs))
     }
 
-    /// The elements in each such share of so many `columns`.
+    /// Returns the number of elements in each rank's share of `columns` columns, from global row `top` on.
     fn counts(&self, top: usize, columns: usize) -> Vec<usize> {
         (0..self.a.cols.procs).map(|rank| self.share_of(rank, top).len() * columns).collect()
     }

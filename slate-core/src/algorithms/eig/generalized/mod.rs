@@ -1,4 +1,4 @@
-//! The generalized eigenproblem, by the Cholesky factor `B = L Lᴴ`.
+//! The generalized eigenproblem, which the Cholesky factorization `B = L Lᴴ` reduces to a standard one.
 
 mod reduce;
 #[cfg(test)]
@@ -23,9 +23,11 @@ use crate::progress::Expected;
 use crate::scalar::Scalar;
 use reduce::Hegst;
 
-/// The B of a generalized problem. Two views convert to it: a Hermitian [`ViewMut`] of B, which its factor will
-/// overwrite; and a triangular [`View`] of the factor from [`potrf`](crate::algorithms::potrf), which serves any number
-/// of problems.
+/// The matrix B of a generalized eigenproblem, or its Cholesky factor. Two kinds of view convert to a `Metric`:
+///
+/// - a Hermitian [`ViewMut`] of B, which is overwritten with its factor;
+/// - a triangular [`View`] of the factor from [`potrf`](crate::algorithms::potrf), which can be reused for any number
+///   of problems.
 pub struct Metric<'a, T: Scalar>(Operand<'a, T>);
 
 impl<'a, T: Scalar> From<ViewMut<'a, T, Hermitian>> for Metric<'a, T> {
@@ -46,8 +48,10 @@ impl<T: Scalar> std::fmt::Debug for Metric<'_, T> {
     }
 }
 
-/// Overwrites the stored triangle of `a` with the matrix whose standard eigenproblem has the values of the `pencil`:
-/// `L⁻¹ A L⁻ᴴ` for the first form, and else `Lᴴ A L`. L is the `factor` of B, or its adjoint if that is upper. Collective.
+/// Reduces a generalized Hermitian eigenproblem to a standard one with the same eigenvalues. Collective.
+///
+/// The stored triangle of `a` is overwritten with `L⁻¹ A L⁻ᴴ` if `pencil` is [`Pencil::AxLambdaBx`], and with `Lᴴ A L`
+/// otherwise. L is the Cholesky `factor` of B if that is lower triangular, and its adjoint if it is upper triangular.
 ///
 /// # Errors
 /// `Shape`, `Grid`, `Inconsistent` and `OutOfMemory`. `a` is then untouched.
@@ -81,11 +85,12 @@ pub fn hegst<T: Scalar>(
     )
 }
 
-/// [`heev`](super::heev) for a generalized problem. `b` is a [`Metric`]: B, or its factor. Collective.
+/// Solves a generalized Hermitian eigenproblem, as [`heev`](super::heev) solves a standard one. `b` is a [`Metric`]:
+/// either B or its Cholesky factor. Collective.
 ///
 /// # Errors
-/// As for `heev`, where `NotFinite` covers `b` too. `NotPositiveDefinite`, or `Singular` for a factor; `a` and `z` are
-/// then untouched.
+/// The errors of `heev`, where `NotFinite` also covers `b`. In addition, `NotPositiveDefinite` if B is not positive
+/// definite, or `Singular` if a given factor is singular. After these two, `a` and `z` are untouched.
 ///
 /// # Example
 /// ```
@@ -114,7 +119,7 @@ pub fn hegv<'b, T: Scalar>(
     hegv_with_loan(ctx, pencil, a, b.into(), which.into(), z, Loan::default())
 }
 
-/// [`hegv`], with part of its workspace lent by the caller.
+/// Runs [`hegv`] with part of its workspace provided by the caller in `loan`.
 pub fn hegv_with_loan<T: Scalar>(
     ctx: &Context,
     pencil: Pencil,
@@ -184,7 +189,7 @@ pub fn hegv_with_loan<T: Scalar>(
 pub(super) struct Hegv<T: Scalar> {
     probe: Probe<T>,
     of_b: NormWorkspace<T>,
-    /// Absent if the caller has given the factor.
+    /// The workspace for factoring B, or `None` if the caller has given the factor.
     cholesky: Option<Cholesky<T>>,
     hegst: Hegst<T>,
     back: Option<PanelBuffers<T>>,
@@ -220,7 +225,7 @@ impl<T: Scalar> Hegv<T> {
         [potrf, stage("hegst", n), self.solver.expected(), stage("trsm", problem.most_vectors() as f64)].concat()
     }
 
-    /// Turns the reduced problem's vectors into the pencil's. Collective.
+    /// Back-transforms the eigenvectors of the reduced problem into those of the pencil. Collective.
     fn transform_back(&self, ctx: &Context, pencil: Pencil, l: Structured<T>, z: Dist<T>) {
         let back = self.back.expect("the plan has vectors");
         ctx.stage("trsm", || match pencil {

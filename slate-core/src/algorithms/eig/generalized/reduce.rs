@@ -1,5 +1,6 @@
-//! hegst, in the lower triangle of A, by the variant that moves only panels (the fourth of Poulson, van de Geijn and Bennighof, FLAME
-//! Working Note 56, 2011). Half of a term is added before the update of rank 2k and half after it, which keeps that update symmetric.
+//! hegst, in the lower triangle of A. This is the variant that communicates only panels (variant 4 of Poulson, van de
+//! Geijn and Bennighof, FLAME Working Note 56, 2011). Half of the term with A11 is added before the rank-2k update and
+//! half after it, which keeps that update symmetric.
 //!
 //! ```text
 //!                       L⁻¹ A L⁻ᴴ                          Lᴴ A L
@@ -27,21 +28,22 @@ const HERMITIAN: Kind = Kind::Hermitian(Uplo::Lower);
 pub(super) struct Hegst<T> {
     a: Balanced<T>,
     width: usize,
-    /// For this step and the next.
+    /// Two sets of buffers, for the current step and the lookahead step.
     buffers: [StepBuffers<T>; 2],
-    /// For panels with each row on one rank.
+    /// Buffers for two panels in the VC distribution, where each row is on exactly one rank.
     vc: [Block<T>; 2],
-    /// For every rank's L11, A11 and their product, and for its own columns of one.
+    /// Square buffers for each rank's copies of L11, of A11 and of their product, and for the rank's own columns of
+    /// such a square.
     squares: [Block<T>; 4],
 }
 
 struct StepBuffers<T> {
     her2k: [Block<T>; 2],
-    /// For the factor of A20's update that her2k does not have.
+    /// The buffer for the one operand of A20's update that is not also an operand of the her2k.
     other: Block<T>,
 }
 
-/// A matrix around a block of its diagonal.
+/// The lower blocks of a 3 x 3 partition of a matrix around the diagonal block `x11`.
 #[derive(Clone, Copy)]
 struct Partition<T> {
     x00: Dist<T>,
@@ -60,7 +62,7 @@ impl<T: Scalar> Partition<T> {
     }
 }
 
-/// What a step leaves to do: its her2k, and `A20 -= X Yᴴ`.
+/// The trailing updates that remain after a step's panel work: the her2k, and `A20 -= X Yᴴ`.
 struct Updates<T> {
     her2k: Her2k<T>,
     a20: Dist<T>,
@@ -87,7 +89,7 @@ impl<T: Scalar> Hegst<T> {
         }
     }
 
-    /// Collective.
+    /// Overwrites the lower triangle of A with the reduced matrix for `pencil`. Collective.
     pub fn run(&self, ctx: &Context, pencil: Pencil, l: Structured<T>) {
         let a = self.a.load(ctx, Band::LOWER);
         let divides = pencil == Pencil::AxLambdaBx;
@@ -118,7 +120,7 @@ impl<T: Scalar> Hegst<T> {
         self.a.store(ctx, Band::LOWER);
     }
 
-    /// A step of `L⁻¹ A L⁻ᴴ`. Collective.
+    /// Does the panel work for one step of `L⁻¹ A L⁻ᴴ`, and returns the updates that remain. Collective.
     fn divide(
         &self,
         ctx: &Context,
@@ -133,7 +135,7 @@ impl<T: Scalar> Hegst<T> {
 
         let her2k = Her2k::within(buffers.her2k, a.x22, width);
         her2k.v.set(ctx, l21);
-        let [l21_vc, w_vc] = self.shared_out(ctx, [her2k.v.mc, a.x21]);
+        let [l21_vc, w_vc] = self.copy_to_vc(ctx, [her2k.v.mc, a.x21]);
         local_trsm(ctx, l11.h(), w_vc.local);
         ctx.gemm3m(real(-0.5), l21_vc.local, new_a11, T::one(), w_vc.local);
         her2k.w.set(ctx, w_vc);
@@ -146,11 +148,11 @@ impl<T: Scalar> Hegst<T> {
         Updates { her2k, a20: a.x20, x_mc: her2k.v.mc, y_mr }
     }
 
-    /// Gives every rank `L11⁻¹ A11 L11⁻ᴴ`. Collective.
+    /// Returns `L11⁻¹ A11 L11⁻ᴴ` on every rank. Collective.
     ///
-    /// The error of the two solves grows with the condition number of L11, and cancels in the rest of the step only if all of the step
-    /// uses one Hermitian matrix. So a single rank computes the block, and takes the mean of it and its adjoint. That mean still has a
-    /// small residual, which a triangle with its mirror image would not have.
+    /// The error of the two solves grows with the condition number of L11. This error cancels in the rest of the step
+    /// only if the whole step uses the same Hermitian matrix. So a single rank computes the block, and averages it with
+    /// its adjoint. The average still has a small residual, whereas mirroring one triangle would not give one.
     fn divide_diagonal(&self, ctx: &Context, a11: Dist<T>, l11: Triangle<T>) -> Block<T> {
         let width = a11.rows.len;
         let on_root = a11.on_first_owner(ctx.place(), self.squares[2]);
@@ -170,7 +172,8 @@ impl<T: Scalar> Hegst<T> {
         lower.seen_as(HERMITIAN).whole(ctx, self.squares[2])
     }
 
-    /// A step of `Lᴴ A L`. The updates subtract, so their V is `-L10ᴴ`. Collective.
+    /// Does the panel work for one step of `Lᴴ A L`, and returns the updates that remain. The updates subtract, so
+    /// their V is `-L10ᴴ`. Collective.
     fn multiply(
         &self,
         ctx: &Context,
@@ -184,7 +187,7 @@ impl<T: Scalar> Hegst<T> {
         let her2k = Her2k::within(buffers.her2k, a.x00, width);
         l10.h().to(her2k.v.mr).scaled(-T::one(), T::zero()).run(ctx);
         her2k.v.mr.copy_to(ctx, her2k.v.mc);
-        let [v_vc, w_vc] = self.shared_out(ctx, [her2k.v.mc, a.x10.h()]);
+        let [v_vc, w_vc] = self.copy_to_vc(ctx, [her2k.v.mc, a.x10.h()]);
         ctx.gemm3m(real(-0.5), v_vc.local, a11, T::one(), w_vc.local);
         her2k.w.set(ctx, w_vc);
 
@@ -201,8 +204,9 @@ impl<T: Scalar> Hegst<T> {
         Updates { her2k, a20: a.x20, x_mc, y_mr: her2k.v.mr }
     }
 
-    /// Copies of two `panels` with each row on one rank, which has that row of the first already. Collective.
-    fn shared_out(&self, ctx: &Context, panels: [Dist<T>; 2]) -> [Dist<T>; 2] {
+    /// Returns copies of two `panels` in the VC distribution, where each row is on exactly one rank. A row goes to a
+    /// rank that already holds that row of the first panel. Collective.
+    fn copy_to_vc(&self, ctx: &Context, panels: [Dist<T>; 2]) -> [Dist<T>; 2] {
         let vc = ctx.place().refine(panels[0].rows);
         [0, 1].map(|index| {
             let copy = Dist::within(self.vc[index], vc, Axis::whole(panels[index].cols.len));
@@ -211,14 +215,15 @@ impl<T: Scalar> Hegst<T> {
         })
     }
 
-    /// `c = alpha x square + beta c`, for an `x` that has the whole of each rank's rows of `c`.
+    /// Computes `c = alpha x square + beta c` locally. On each rank, `x` must have all columns of the rank's rows of
+    /// `c`.
     fn multiply_into(&self, ctx: &Context, alpha: T, x: Dist<T>, square: Block<T>, beta: T, c: Dist<T>) {
         let own = Dist::whole(square).aligned(ctx, x.cols, c.cols, self.squares[3]);
         ctx.gemm3m(alpha, x.local, own.local, beta, c.local);
     }
 }
 
-/// Sets the lower triangle `to` from a `square` that every rank has.
+/// Copies the lower triangle of `square`, which every rank has, to `to`. The diagonal of `square` is first made real.
 fn store_hermitian<T: Scalar>(ctx: &Context, square: Block<T>, to: Dist<T>) {
     Dist::whole(square).map(ctx, Band::DIAGONAL, Map::RealPart);
     Dist::whole(square).to(to).only(Band::LOWER).run(ctx);

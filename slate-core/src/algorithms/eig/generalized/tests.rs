@@ -16,7 +16,7 @@ fn pencils() -> impl Strategy<Value = Pencil> {
     prop::sample::select(vec![Pencil::AxLambdaBx, Pencil::ABxLambdaX, Pencil::BAxLambdaX])
 }
 
-/// Solves for the lowest `k` pairs, with B or with its factor.
+/// Solves for the lowest `k` eigenpairs and checks them. It passes B if `k` is even, and B's factor if `k` is odd.
 fn check<T: Scalar>(
     ctx: &Context,
     pencil: Pencil,
@@ -46,7 +46,7 @@ fn check<T: Scalar>(
         Pencil::BAxLambdaX => (b.dot(&a.dot(&z)), scaled),
     };
     assert_near("the residual", &left, &right, allowed * oracle::one_norm(&a));
-    // With `Zᴴ B⁻¹ Z = I`, `Zᴴ A Z` is the diagonal of the values.
+    // The third form has `Zᴴ B⁻¹ Z = I`, so `Zᴴ A Z` is the diagonal matrix of the eigenvalues.
     let (metric, expected) = match pencil {
         Pencil::BAxLambdaX => (&a, Dense::from_diag(&ndarray::arr1(&values).mapv(Into::into))),
         _ => (&b, Dense::eye(k)),
@@ -76,7 +76,7 @@ fn every_form_is_solved_on_any_layouts_with_b_or_its_factor() {
 #[test]
 fn a_cluster_of_92_in_100_has_orthogonal_vectors() {
     fn cluster<T: Scalar>(ctx: &Context, placements: [Placement; 3]) {
-        // B and a change of rank 8 leave the value 1 ninety-two times.
+        // A is B plus a matrix of rank 8, so the eigenvalue 1 has multiplicity 92.
         let b = definite::<T>(100);
         let change = random::<T>(4, (100, 8));
         let sum = &b + &change.dot(&adjoint(&change));

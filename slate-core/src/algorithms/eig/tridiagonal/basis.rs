@@ -1,11 +1,12 @@
-//! Brings the tridiagonal matrix's vectors Z to a distributed matrix, a batch at a time and in place.
+//! Applies the tridiagonal matrix's eigenvector operator Z to a distributed matrix, or writes columns of Z into one.
+//! The work is done in place, one batch at a time.
 //!
-//! The operator needs whole rows, or in transposition whole columns. So the ranks that share some rows or columns deal those out
-//! among themselves, and no message leaves a process row or column.
+//! The operator needs whole rows, or whole columns when it is transposed. The ranks that share a set of rows or columns
+//! therefore redistribute them among themselves, and no message leaves a process row or column.
 
 use super::divide::Factors;
 use super::multipole::Multipole;
-use super::operator::{Room, Shape, batch_within, stride};
+use super::operator::{OperatorWorkspace, Shape, batch_within, stride};
 use super::tree::Tree;
 use crate::context::{Arena, Context};
 use crate::device::{IndexedCopy, Op, Tuning};
@@ -13,7 +14,7 @@ use crate::dist::Dist;
 use crate::layout::{Axis, Block, Runs, Trans, panels};
 use crate::scalar::{Scalar, components, epsilon};
 
-/// A rank takes its share in about this many batches, so that they are small beside its part of the matrix.
+/// A rank processes its rows in about this many batches, so that a batch is small compared with its part of the matrix.
 const BATCHES: usize = 16;
 
 /// A batch has a multiple of this many rows, which suits the host's kernel.
@@ -22,18 +23,20 @@ const GRAIN: usize = 32;
 #[derive(Clone, Copy, Debug)]
 pub(in crate::algorithms::eig) struct BasisSizes {
     pub shape: Shape,
-    /// The real rows of a batch.
+    /// The number of real rows in a batch.
     pub rows: usize,
 }
 
 impl BasisSizes {
-    /// For a matrix of order `n`, and ranks that each have a `share` of real rows to multiply, on so many `threads`.
+    /// Chooses the sizes for a matrix of order `n`, when each rank has `share` real rows to multiply on `threads`
+    /// threads.
     pub fn new<T: Scalar>(tuning: Tuning, threads: usize, n: usize, share: usize) -> Self {
         let tree = Tree::new(n, tuning.leaf);
-        // Multiplying out costs as much as a few batches of the subtrees' order.
+        // Forming a subtree's dense matrix costs as much as applying its merges to a few batches with as many rows as
+        // its order. So subtrees are kept small when the rank has few rows.
         let subtree = tuning.subtree.min(share / 2).max(tuning.leaf);
         let multipole = Multipole::new(tuning.poles, epsilon::<T>());
-        // Every thread generates all factors for its rows, so it needs enough of them.
+        // Every thread generates all the small factors for its own rows, so it needs enough rows to amortize that.
         let most = tuning.most_rows.max(threads * tuning.fewest_rows / 2);
         let batches = share
             .div_ceil((share / BATCHES).max(tuning.fewest_elements / n.max(1)).clamp(tuning.fewest_rows, most))
@@ -45,7 +48,7 @@ impl BasisSizes {
         }
     }
 
-    /// About how many multiply-adds it takes for each element of a real row, if nothing deflates.
+    /// Estimates the multiply-adds that the operator takes for each element of a real row, if nothing deflates.
     pub fn work(&self) -> f64 {
         let Shape { tree, dense_level, multipole } = self.shape;
         tree.order(dense_level) as f64 + (0..dense_level).map(|level| multipole.work(tree.order(level))).sum::<f64>()
@@ -54,37 +57,38 @@ impl BasisSizes {
 
 pub(in crate::algorithms::eig) struct Basis<T: Scalar> {
     sizes: BasisSizes,
-    room: Room<T::Real>,
+    workspace: OperatorWorkspace<T::Real>,
     batch: Block<T::Real>,
-    /// A batch of columns in the layout of their matrix.
+    /// The receive buffer for a batch of columns, in the distribution of the destination matrix.
     arrived: Block<T::Real>,
 }
 
 impl<T: Scalar> Basis<T> {
-    /// For matrices whose rows are dealt out as `rows` are.
+    /// Reserves the workspace for matrices whose rows are distributed like `rows`.
     pub fn reserve(arena: &mut Arena<'_>, sizes: BasisSizes, rows: Axis) -> Self {
         arena.leave_room_on_heap(sizes.shape.heap());
-        let room = Room::reserve(arena, sizes.shape, sizes.rows);
+        let workspace = OperatorWorkspace::reserve(arena, sizes.shape, sizes.rows);
         let batch = arena.block(stride::<T::Real>(sizes.rows), rows.len);
         let arrivals = rows.local_len() * rows.procs * sizes.rows;
-        let arrived = if arrivals <= room.scratch().len() { room.scratch() } else { arena.block(arrivals, 1) };
-        Self { sizes, room, batch, arrived }
+        let arrived =
+            if arrivals <= workspace.scratch().len() { workspace.scratch() } else { arena.block(arrivals, 1) };
+        Self { sizes, workspace, batch, arrived }
     }
 
     /// Sets `z`, which is neither transposed nor conjugated, to the wanted columns of Z. Collective.
     pub fn write_columns(&self, ctx: &Context, factors: Factors, z: Dist<T>) {
         let n = z.rows.len;
         let wanted: Vec<usize> = z.cols.owned().map(|j| factors.columns[j]).collect();
-        let transposed = self.room.load(ctx, factors, Trans::Transpose);
+        let transposed = self.workspace.load(ctx, factors, Trans::Transpose);
         for cols in panels(0..wanted.len(), self.sizes.rows * z.rows.procs) {
-            let dealt = ctx.place().in_pieces(z.rows.span, cols.len());
-            let own = &wanted[cols.clone()][dealt.block_range(dealt.me)];
+            let pieces = ctx.place().in_pieces(z.rows.span, cols.len());
+            let own = &wanted[cols.clone()][pieces.block_range(pieces.me)];
             let x = batch_within(self.batch, own.len(), n);
             if !own.is_empty() {
                 self.set_unit_rows(ctx, x, own);
                 transposed.apply(ctx, x);
             }
-            let found = Dist { rows: Axis::whole(n), cols: dealt, local: x.row_range(0..own.len()).t() };
+            let found = Dist { rows: Axis::whole(n), cols: pieces, local: x.row_range(0..own.len()).t() };
             let arrived = Dist::within(self.arrived, z.rows, Axis::whole(cols.len()));
             found.copy_to(ctx, arrived);
             if !arrived.local.is_empty() {
@@ -93,27 +97,28 @@ impl<T: Scalar> Basis<T> {
         }
     }
 
-    /// Makes the first rows of `x` the rows of the identity with these `indices`, and the others zero.
+    /// Sets row k of `x` to row `indices[k]` of the identity, for each k, and sets the remaining rows to zero.
     fn set_unit_rows(&self, ctx: &Context, x: Block<T::Real>, indices: &[usize]) {
-        let identity = self.room.scratch().carve(0, indices.len(), indices.len());
+        let identity = self.workspace.scratch().carve(0, indices.len(), indices.len());
         Dist::whole(identity).set_identity(ctx);
         ctx.clear(x);
         let to = x.row_range(0..indices.len());
         ctx.copy_indexed(IndexedCopy { cols: Runs::placing(indices), to, ..IndexedCopy::whole(identity, identity) });
     }
 
-    /// Sets `z` to the wanted columns of `[z rest] Z`. The two have the same rows, and neither is conjugated. Collective.
+    /// Sets `z` to the wanted columns of `[z rest] Z`. `z` and `rest` have the same row distribution, and neither is
+    /// conjugated. Collective.
     pub fn multiply_rows(&self, ctx: &Context, factors: Factors, z: Dist<T>, rest: Dist<T>) {
         let n = z.rows.len;
         let wanted = factors.columns.clone();
-        let operator = self.room.load(ctx, factors, Trans::No);
+        let operator = self.workspace.load(ctx, factors, Trans::No);
         // Z is real, so a complex row is two real ones.
         for rows in panels(0..z.local.rows(), self.sizes.rows / components::<T>() * z.cols.procs) {
             let part = |q: Dist<T>| Dist { rows: Axis::whole(rows.len()), local: q.local.row_range(rows.clone()), ..q };
-            let dealt = ctx.place().in_pieces(z.cols.span, rows.len());
-            let real_rows = dealt.local_len() * components::<T>();
+            let pieces = ctx.place().in_pieces(z.cols.span, rows.len());
+            let real_rows = pieces.local_len() * components::<T>();
             let x = batch_within(self.batch, real_rows, n);
-            let whole = Dist { rows: dealt, cols: Axis::whole(n), local: x.row_range(0..real_rows).cast() };
+            let whole = Dist { rows: pieces, cols: Axis::whole(n), local: x.row_range(0..real_rows).cast() };
 
             ctx.clear(x.row_range(real_rows..x.rows()));
             part(z).copy_to(ctx, whole.col_range(0..z.cols.len));

@@ -1,7 +1,7 @@
 //! stebz: eigenvalues by bisection on Sturm counts (Barth, Martin and Wilkinson, Numer. Math. 9, 1967).
 //!
-//! A count is exact for a matrix whose elements are changed by a few roundings each. So bisection goes on to the last
-//! digit of each value, however small: as far down as 10⁻²⁹⁰ times the norm.
+//! A computed count is exact for a matrix whose elements are each perturbed by a few rounding errors. Bisection
+//! therefore continues to the last digit of each eigenvalue, however small it is, down to 10⁻²⁹⁰ times the norm.
 
 use std::array::from_fn;
 use std::ops::Range;
@@ -11,28 +11,31 @@ use crate::context::Context;
 use crate::scalar::simd::dispatch;
 use crate::scalar::{Scalar, epsilon};
 
-/// Eigenvalues sought at once: enough vectors to hide the latency of a division.
-const TOGETHER: usize = 24;
+/// The number of eigenvalues that are bisected at once. They fill enough SIMD vectors to hide the latency of a
+/// division.
+const BATCH: usize = 24;
 
 /// A pivot is at least this far from zero, so that no quotient overflows.
 const LEAST_PIVOT: f64 = 1e-290;
 
-/// A bracket under this width is halved by its bit patterns, which finds an exponent as fast as the digits.
+/// A bracket narrower than this is halved at the midpoint of its ends' bit patterns, which finds the exponent as fast
+/// as the digits.
 const NARROW: f64 = 1e-3;
 
-/// A value over this share of the norm has all but a digit right if its error is a rounding of the norm.
+/// Eigenvalues above this fraction of the norm are not refined. An error of one rounding of the norm costs them at most
+/// one digit.
 const LARGE: f64 = 0.125;
 
-/// A guess is likely to be off by fewer roundings of the norm than this.
+/// The expected bound on the error of a guess, in units of epsilon times the norm.
 const GUESS_ROUNDINGS: f64 = 8.0;
 
-/// The `wanted` eigenvalues, in ascending order, to the precision of `T`. Collective.
+/// Returns the eigenvalues with the `wanted` indices, in ascending order and to the precision of `T`. Collective.
 pub(in crate::algorithms::eig) fn bisect<T: Scalar>(ctx: &Context, t: &Tridiagonal, wanted: Range<usize>) -> Vec<f64> {
     Search::new::<T>(t).run(ctx, wanted, &[])
 }
 
-/// Gives the small ones of some ascending `values`, which start at index `first` and are accurate in norm, the relative
-/// accuracy of `T`. Collective.
+/// Refines the small eigenvalues in `values` to the relative accuracy of `T`. On entry, `values` holds the ascending
+/// eigenvalues from index `first` on, with errors that are small relative to the norm. Collective.
 pub(super) fn refine<T: Scalar>(ctx: &Context, t: &Tridiagonal, first: usize, values: &mut [f64]) {
     let search = Search::new::<T>(t);
     let large = LARGE * search.bound / search.factor;
@@ -40,7 +43,7 @@ pub(super) fn refine<T: Scalar>(ctx: &Context, t: &Tridiagonal, first: usize, va
     if !small.is_empty() {
         let refined = search.run(ctx, first + small.start..first + small.end, &values[small.clone()]);
         values[small].copy_from_slice(&refined);
-        // Only values that are equal to rounding can have changed places.
+        // Only eigenvalues that are equal to within rounding can have changed order.
         values.sort_by(f64::total_cmp);
     }
 }
@@ -49,7 +52,7 @@ struct Search {
     /// The matrix times `factor`.
     t: Tridiagonal,
     factor: f64,
-    /// No eigenvalue is as large as this in size.
+    /// A strict upper bound on the magnitude of the eigenvalues of `t`.
     bound: f64,
     epsilon: f64,
 }
@@ -61,32 +64,33 @@ impl Search {
         Self { t, factor, bound: gershgorin * (1.0 + 8.0 * f64::EPSILON), epsilon: epsilon::<T>() }
     }
 
-    /// The `wanted` values. There is a guess for each, or for none. Collective.
+    /// Returns the eigenvalues with the `wanted` indices. `guesses` is empty, or has a guess for each. Collective.
     fn run(&self, ctx: &Context, wanted: Range<usize>, guesses: &[f64]) -> Vec<f64> {
         let steps = if guesses.is_empty() { 3 - self.epsilon.log2() as i32 } else { 12 };
-        let divisions = self.t.diagonal.len() * TOGETHER * steps as usize;
-        let batches = tabulate(ctx, wanted.len().div_ceil(TOGETHER), divisions, |batch| {
-            // The last batch is filled up with the last value.
-            let places: [usize; TOGETHER] = from_fn(|k| (batch * TOGETHER + k).min(wanted.len() - 1));
+        let divisions = self.t.diagonal.len() * BATCH * steps as usize;
+        let batches = tabulate(ctx, wanted.len().div_ceil(BATCH), divisions, |batch| {
+            // The last batch is padded by repeating the last index.
+            let places: [usize; BATCH] = from_fn(|k| (batch * BATCH + k).min(wanted.len() - 1));
             let guesses = (!guesses.is_empty()).then(|| places.map(|place| guesses[place] * self.factor));
             self.find(places.map(|place| wanted.start + place), guesses)
         });
         batches.as_flattened()[..wanted.len()].iter().map(|value| value / self.factor).collect()
     }
 
-    /// A wrong guess only costs time.
-    fn find(&self, indices: [usize; TOGETHER], guesses: Option<[f64; TOGETHER]>) -> [f64; TOGETHER] {
-        let mut brackets = [Bracket { above: -self.bound, up_to: self.bound }; TOGETHER];
-        let probe = |brackets: &mut [Bracket; TOGETHER], shifts: [f64; TOGETHER]| {
+    /// Bisects for the eigenvalues with these `indices`. A wrong guess costs time, but does not affect the accuracy.
+    fn find(&self, indices: [usize; BATCH], guesses: Option<[f64; BATCH]>) -> [f64; BATCH] {
+        let mut brackets = [Bracket { above: -self.bound, up_to: self.bound }; BATCH];
+        let probe = |brackets: &mut [Bracket; BATCH], shifts: [f64; BATCH]| {
             let counts = dispatch!(|_simd| count_below(&self.t, shifts));
-            (0..TOGETHER).for_each(|k| brackets[k].cut(shifts[k], counts[k] > indices[k] as f64));
+            (0..BATCH).for_each(|k| brackets[k].cut(shifts[k], counts[k] > indices[k] as f64));
         };
         if let Some(guesses) = guesses {
             let error = GUESS_ROUNDINGS * self.epsilon * self.bound;
             probe(&mut brackets, guesses.map(|guess| guess - error));
             probe(&mut brackets, guesses.map(|guess| guess + error));
         }
-        // The doubles that make a quarter of a rounding of the wanted precision.
+        // A bracket has converged once it holds at most this many doubles, which span a quarter of the wanted
+        // precision's epsilon.
         let tight = ((0.25 * self.epsilon / f64::EPSILON) as u64).max(1);
         while brackets.iter().any(|bracket| bracket.doubles() > tight) {
             let middles =
@@ -97,7 +101,7 @@ impl Search {
     }
 }
 
-/// Where an eigenvalue is.
+/// The interval (`above`, `up_to`], which contains an eigenvalue.
 #[derive(Clone, Copy)]
 struct Bracket {
     above: f64,
@@ -105,12 +109,12 @@ struct Bracket {
 }
 
 impl Bracket {
-    /// Takes note of whether the value is at or below `shift`.
+    /// Narrows the bracket, given whether the eigenvalue is at or below `shift`.
     fn cut(&mut self, shift: f64, is_below: bool) {
         if is_below { self.up_to = self.up_to.min(shift) } else { self.above = self.above.max(shift).min(self.up_to) }
     }
 
-    /// How many doubles it holds.
+    /// Returns the number of `f64` values in the bracket.
     fn doubles(&self) -> u64 {
         ordinal(self.up_to).abs_diff(ordinal(self.above))
     }
@@ -124,7 +128,7 @@ impl Bracket {
     }
 }
 
-/// A double's place among them all, counted from zero.
+/// Returns the signed position of `x` in the ordered sequence of all doubles, where zero has position 0.
 fn ordinal(x: f64) -> i64 {
     let size = x.abs().to_bits() as i64;
     if x < 0.0 { -size } else { size }
@@ -139,8 +143,8 @@ impl Tridiagonal {
     }
 }
 
-/// How many eigenvalues lie at or below each shift: the negative pivots of the shifted matrix. No element is squared, so
-/// none underflows.
+/// Returns the number of eigenvalues at or below each shift, which is the number of negative pivots of the shifted
+/// matrix. No element is squared, which avoids underflow.
 #[inline(always)]
 fn count_below<const N: usize>(t: &Tridiagonal, shifts: [f64; N]) -> [f64; N] {
     let (mut pivots, mut counts) = ([1.0; N], [0.0; N]);

@@ -1,37 +1,40 @@
-//! Finds the eigenpairs that a rank-one change `D + rho z zᵀ` leaves as they are (Dongarra and Sorensen,
-//! SIAM J. Sci. Stat. Comput. 8, 1987). Every rank finds the same.
+//! Deflation: finds the eigenpairs of D that the rank-one update `D + rho z zᵀ` leaves unchanged (Dongarra and
+//! Sorensen, SIAM J. Sci. Stat. Comput. 8, 1987). Every rank computes the same result.
 //!
-//! What is dropped must be a rounding error twice over: of the norm, and of each value that it touches. The norm leaves out
-//! the columns that the change does not reach, so a zero coupling splits the matrix.
+//! A term is dropped only if it is at rounding level relative to both the norm and each eigenvalue that it affects. The
+//! norm excludes the columns in which z is zero, so a zero off-diagonal element splits the matrix.
 
 use crate::device::Rotation;
 use crate::scalar::hypot;
 
-/// No size under this share of the norm matters. That keeps the squares in the secular equation within range.
-const DEEPEST: f64 = 1e-60;
+/// Magnitudes below this fraction of the norm are not resolved. The limit keeps the squares in the secular equation
+/// within range.
+const LEAST_RELATIVE_SIZE: f64 = 1e-60;
 
-/// Under this, a norm counts as zero.
+/// A norm below this value counts as zero.
 const LEAST_NORM: f64 = 1e-290;
 
 pub(super) struct Deflation {
-    /// What to do to the columns first, so that close values share one weight.
+    /// The rotations to apply to the columns first. Each one moves the weight of two close eigenvalues onto one of
+    /// them.
     pub rotations: Vec<Rotation>,
-    /// The columns that remain, by strictly ascending value.
+    /// The columns that are not deflated, in strictly ascending order of eigenvalue.
     pub kept: Vec<usize>,
-    /// The columns that are eigenvectors.
+    /// The deflated columns, which are already eigenvectors.
     pub deflated: Vec<usize>,
-    /// The greatest of `rho` and the values that it acts on.
+    /// The maximum of `rho` and the magnitudes of the elements of `d` for which z is not zero.
     pub norm: f64,
 }
 
-/// `z` has norm 1, or `rho` is 0. `d` and `z` are rotated too.
+/// Deflates `diag(d) + rho z zᵀ`, and applies the rotations to `d` and `z`. Either `z` has norm 1, or `rho` is 0.
+/// Magnitudes below `floor` need not be resolved.
 pub(super) fn deflate(d: &mut [f64], z: &mut [f64], rho: f64, floor: f64, epsilon: f64) -> Deflation {
     let reached = d.iter().zip(&*z).filter(|(_, z)| **z != 0.0);
     let norm = reached.fold(rho.max(LEAST_NORM), |most, (d, _)| d.abs().max(most));
     let rounding = 2.0 * epsilon;
 
-    // With S the roots of the values' sizes, the change to `S⁻¹ D S⁻¹` is `y yᵀ`.
-    let root_of_size = |value: f64| value.abs().max(floor).max(DEEPEST * norm).sqrt();
+    // Let S be the diagonal matrix of the square roots of `|d|`. The update of `S⁻¹ D S⁻¹` is then `y yᵀ`.
+    let root_of_size = |value: f64| value.abs().max(floor).max(LEAST_RELATIVE_SIZE * norm).sqrt();
     let y: Vec<f64> = d.iter().zip(&*z).map(|(&d, z)| rho.sqrt() * z.abs() / root_of_size(d)).collect();
     let reach = y.iter().map(|y| y * y).sum::<f64>().sqrt().min(1.0);
 
@@ -45,11 +48,11 @@ pub(super) fn deflate(d: &mut [f64], z: &mut [f64], rho: f64, floor: f64, epsilo
             continue;
         }
         if let Some(&last) = found.kept.last() {
-            // Moving the last one's weight to x couples the two by c s gap.
+            // The rotation that moves the weight of column `last` to column x creates the off-diagonal element c s gap.
             let (weight, gap) = (hypot(z[x], z[last]), d[x] - d[last]);
             let (c, s) = (z[x] / weight, z[last] / weight);
             if (c * s * gap).abs() <= rounding * norm.min(root_of_size(d[x]) * root_of_size(d[last])) {
-                // Each new value starts from the old one that it is nearer to.
+                // Each new value is computed as a correction to the nearer of the two old values.
                 (d[x], d[last]) = if s.abs() < c.abs() {
                     (d[x] - s * s * gap, d[last] + s * s * gap)
                 } else {

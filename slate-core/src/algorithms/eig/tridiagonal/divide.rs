@@ -1,7 +1,7 @@
-//! stedc: divide and conquer (Cuppen, Numer. Math. 36, 1981), without its products.
+//! stedc: divide and conquer (Cuppen, Numer. Math. 36, 1981), without the matrix products that form the eigenvectors.
 //!
-//! A merge needs only the first and last rows of its halves' vectors, so just those are carried up the tree. That is O(n²) work,
-//! which the threads of all ranks share, and three exchanges of order n for each level.
+//! A merge needs only the first and last rows of its halves' eigenvectors, so only those rows are carried up the tree.
+//! This takes O(n²) work, which the threads of all ranks share, and three all-gathers of O(n) numbers for each level.
 
 use std::ops::Range;
 
@@ -14,28 +14,31 @@ use crate::context::Context;
 use crate::error::{Result, ensure};
 use crate::scalar::{Scalar, epsilon};
 
-/// A floor beyond these is as good as they are. The greater is above all eigenvalues of an equilibrated matrix.
+/// The range to which the `floor` is clamped, since a floor outside it acts like the nearer limit. The upper limit
+/// exceeds all eigenvalues of an equilibrated matrix.
 const FLOORS: [f64; 2] = [1e-290, 8.0];
 
-/// Some eigenvalues, and the factors of the matrix of all eigenvectors.
+/// The wanted eigenvalues, and the matrix of all eigenvectors in factored form.
 pub(in crate::algorithms::eig) struct Factors {
-    /// They ascend.
+    /// The wanted eigenvalues, in ascending order.
     pub values: Vec<f64>,
-    /// Which column of the product belongs to each.
+    /// For each wanted eigenvalue, the column of the factors' product that is its eigenvector.
     pub(super) columns: Vec<usize>,
     pub(super) leaves: Leaves,
-    /// Those of each level, from level 0 on.
+    /// The merges of each level, starting with the root at level 0.
     pub(super) merges: Vec<Vec<Merge>>,
 }
 
 /// The eigenpairs of the leaves.
 pub(super) struct Leaves {
     tree: Tree,
-    /// For each, its values and then its vectors, in room for the largest.
+    /// One record for each leaf, which holds its eigenvalues and then its eigenvectors. All records have the size that
+    /// the largest leaf needs.
     records: Vec<f64>,
 }
 
-/// The `wanted` eigenvalues of `t`, and its vectors as factors, for the precision of `R`. Collective.
+/// Computes the `wanted` eigenvalues of `t`, and its eigenvectors in factored form, to the precision of `R`.
+/// Collective.
 pub(in crate::algorithms::eig) fn stedc<R: Scalar>(
     ctx: &Context,
     tree: Tree,
@@ -65,7 +68,8 @@ pub(in crate::algorithms::eig) fn stedc<R: Scalar>(
     Ok(Factors { values, columns, leaves, merges })
 }
 
-/// The tear after each leaf but the last. The diagonal of `t` becomes that of the leaves.
+/// Returns the tear after each leaf but the last, and subtracts the tears from the diagonal of `t`. That diagonal is
+/// then the diagonal of the leaves.
 fn tear(t: &mut Tridiagonal, tree: Tree, floor: f64) -> Vec<Tear> {
     let rows = tree.nodes(tree.depth).skip(1).map(|leaf| leaf.start);
     let tears: Vec<Tear> = rows.clone().map(|row| Tear::new(t, row, floor)).collect();
@@ -77,23 +81,24 @@ fn tear(t: &mut Tridiagonal, tree: Tree, floor: f64) -> Vec<Tear> {
 }
 
 impl Leaves {
-    /// A failure leaves NaN. Collective.
+    /// Solves the eigenproblems of all leaves. The eigenvalues of a leaf that does not converge are NaN. Collective.
     fn solve(ctx: &Context, tree: Tree, torn: &Tridiagonal, floor: f64) -> Self {
         let order = tree.order(tree.depth);
         let mut records = vec![0.0; (order * (order + 1)) << tree.depth];
         fill_records(ctx, &mut records, order * (order + 1), 4 * order.pow(3), |index, record| {
             let node = tree.node(tree.depth, index);
-            let (values, room) = record.split_at_mut(node.len());
+            let (values, rest) = record.split_at_mut(node.len());
             values.copy_from_slice(&torn.diagonal[node.clone()]);
             match leaf::solve(values, &torn.off_diagonal[node.start..node.end - 1], floor) {
-                Some(vectors) => room[..vectors.len()].copy_from_slice(&vectors),
+                Some(vectors) => rest[..vectors.len()].copy_from_slice(&vectors),
                 None => values.fill(f64::NAN),
             }
         });
         Self { tree, records }
     }
 
-    /// Each column of `diag(leaves)`: its value, the first row of its leaf, and its elements from there on.
+    /// Iterates over the columns of `diag(leaves)`. Each item is the eigenvalue, the first row of the column's leaf,
+    /// and the eigenvector's elements within that leaf.
     pub fn pairs(&self) -> impl Iterator<Item = (f64, usize, &[f64])> {
         let records = self.records.chunks(self.records.len() >> self.tree.depth);
         self.tree.nodes(self.tree.depth).zip(records).flat_map(|(node, record)| {

@@ -1,19 +1,19 @@
-//! Jacobi's method for a small matrix. It keeps each eigenpair of a graded one accurate at its own scale, in whatever order
-//! the rows are (Demmel and Veselić, SIAM J. Matrix Anal. Appl. 13, 1992).
+//! Jacobi's method for a small matrix. For a graded matrix it computes each eigenpair accurately relative to its own
+//! scale, whatever the order of the rows (Demmel and Veselić, SIAM J. Matrix Anal. Appl. 13, 1992).
 
 use super::Tridiagonal;
 
-/// Under ten are usual.
+/// The limit on the number of sweeps. Fewer than ten are usually needed.
 const MOST_SWEEPS: usize = 60;
 
-/// Replaces the diagonal of `t` by the eigenvalues, in no order, and returns the eigenvectors, column after column, or `None`
-/// if the iteration fails. No size under `floor` matters.
+/// Replaces the diagonal of `t` by the unsorted eigenvalues, and returns the eigenvectors in column-major order.
+/// Returns `None` if the iteration does not converge. Magnitudes below `floor` need not be resolved.
 pub(super) fn solve(t: &mut Tridiagonal, floor: f64) -> Option<Vec<f64>> {
     let d = &mut t.diagonal;
     let n = d.len();
     let mut vectors = vec![0.0; n * n];
     vectors.iter_mut().step_by(n + 1).for_each(|x| *x = 1.0);
-    // Both triangles, around a diagonal of zeros.
+    // `off` stores both triangles of the off-diagonal part, and has a zero diagonal.
     let mut off = vec![0.0; n * n];
     for (i, &e) in t.off_diagonal.iter().enumerate() {
         off[i + 1 + i * n] = e;
@@ -50,7 +50,8 @@ pub(super) fn solve(t: &mut Tridiagonal, floor: f64) -> Option<Vec<f64>> {
     None
 }
 
-/// Each element gets a correction, so that the many small rotations at the end add no errors.
+/// Applies the rotation with this `tangent` to two columns. Each element is updated by adding a correction, so that the
+/// many small rotations near convergence add no errors.
 fn rotate(left: &mut [f64], right: &mut [f64], tangent: f64) {
     let secant = (1.0 + tangent * tangent).sqrt();
     let sine = tangent / secant;

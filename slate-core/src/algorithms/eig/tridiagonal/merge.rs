@@ -1,7 +1,8 @@
 //! The merges of one level: from the eigenpairs of two halves to those of the whole.
 //!
-//! With the halves' vectors in `Q = diag(Q₁, Q₂)`, the whole is `Q (D + rho z zᵀ) Qᵀ`, where z is made of the last row of Q₁ and the
-//! first of Q₂. Its vectors are `Q G P diag(U, I)`: rotations, a permutation, and a Cauchy-like matrix.
+//! Let `Q = diag(Q₁, Q₂)` hold the eigenvectors of the halves. The merged matrix is `Q (D + rho z zᵀ) Qᵀ`, where z is
+//! made from the last row of Q₁ and the first row of Q₂. Its eigenvectors are `Q G P diag(U, I)`, where G is a product
+//! of rotations, P is a permutation, and U is a Cauchy-like matrix.
 
 use std::ops::Range;
 
@@ -15,39 +16,42 @@ use crate::device::{Point, Rotation};
 use crate::meter::count_work;
 use crate::scalar::equilibrating_factor;
 
-/// The multiply-adds that are counted for one pole and one root. Each goes with a division.
+/// The multiply-adds that are counted for each pair of a pole and a root. Each multiply-add comes with a division.
 pub(in crate::algorithms::eig) const SECULAR_WORK: f64 = 12.0;
 
-/// The factor of one merge.
+/// The factor `G P diag(U, I)` of one merge.
 pub(super) struct Merge {
     pub rotations: Vec<Rotation>,
-    /// The columns after those: one for each pole, and then the ones that are eigenvectors already.
+    /// The permutation P, as the order of the rotated columns: first the column of each pole, then the deflated
+    /// columns.
     pub order: Vec<usize>,
     /// `U[i, j] = poles[i].weight roots[j].weight / poles[i].above(roots[j])`.
     pub poles: Vec<Point>,
     pub roots: Vec<Point>,
 }
 
-/// What the level above needs to know of the nodes of one level, for each of their columns.
+/// The data that the next merges need from the nodes of one level. For each column, it holds the eigenvalue and the
+/// first and last elements of the eigenvector within its node.
 pub(super) struct Frontier {
     pub values: Vec<f64>,
     pub first_row: Vec<f64>,
     pub last_row: Vec<f64>,
 }
 
-/// A merge that has been deflated.
+/// The secular equation of one merge, after deflation.
 struct Equation {
     node: Range<usize>,
     rotations: Vec<Rotation>,
     order: Vec<usize>,
-    /// It is solved at the scale of 1: for this multiple of the values.
+    /// The factor by which the poles and weights are scaled, so that the equation is solved at a norm near 1.
     factor: f64,
     poles: Vec<f64>,
     z: Vec<f64>,
     weights: Vec<f64>,
 }
 
-/// The merges of a `level`, each of which undoes one of the `tears`. The `frontier` moves up to that level. Collective.
+/// Computes the merges of one `level`, each of which undoes one of the `tears`. Updates `frontier` to describe that
+/// level. Collective.
 pub(super) fn merge_level(
     ctx: &Context,
     tree: Tree,
@@ -78,10 +82,11 @@ pub(super) fn merge_level(
     count_work::<f64>(SECULAR_WORK * pairs as f64 / ctx.grid().size() as f64);
 
     let solved = equations.into_iter().enumerate();
-    solved.map(|(e, equation)| equation.conclude(&roots[e], exact[e].as_flattened(), &sums[e], frontier)).collect()
+    solved.map(|(e, equation)| equation.into_merge(&roots[e], exact[e].as_flattened(), &sums[e], frontier)).collect()
 }
 
-/// `value(e, i)` for each pole i of each equation e, if that takes so many `passes` over the poles. Collective.
+/// Returns `value(e, i)` for each pole i of each equation e. One value costs about `passes` passes over the equation's
+/// poles. Collective.
 fn for_each_pole<const N: usize>(
     ctx: &Context,
     equations: &[Equation],
@@ -97,7 +102,8 @@ fn for_each_pole<const N: usize>(
 }
 
 impl Equation {
-    /// Joins the halves of a `node`, the first of which has order `top`. Its part of the `frontier` becomes that of `Q G P`.
+    /// Sets up and deflates the merge of the two halves of `node`. The first half has order `top`. The node's part of
+    /// `frontier` is updated to describe `Q G P`.
     fn new(frontier: &mut Frontier, node: Range<usize>, top: usize, tear: Tear, floor: f64, epsilon: f64) -> Self {
         let values = &mut frontier.values[node.clone()];
         let first_row = &mut frontier.first_row[node.clone()];
@@ -114,7 +120,7 @@ impl Equation {
                 (row[x], row[y]) = (c * row[x] + s * row[y], c * row[y] - s * row[x]);
             }
         }
-        // In the order of storage, neighbouring columns move together.
+        // Sorting keeps adjacent deflated columns adjacent, so that the permutation can copy them in runs.
         deflated.sort_unstable();
         let order = [&kept[..], &deflated].concat();
         for list in [&mut *values, first_row, last_row] {
@@ -129,9 +135,9 @@ impl Equation {
         Self { node, rotations, order, factor, poles, z, weights }
     }
 
-    /// Its factor, from its `roots`, the z for which those are `exact`, and their [`secular::vector_sums`]. Its part of the
-    /// `frontier` becomes that of the whole.
-    fn conclude(self, roots: &[Root], exact: &[f64], sums: &[[f64; 3]], frontier: &mut Frontier) -> Merge {
+    /// Returns the merge's factor, and updates the node's part of `frontier` to describe the merged eigenpairs. `exact`
+    /// is the vector z for which the computed `roots` are exact, and `sums` holds each root's [`secular::vector_sums`].
+    fn into_merge(self, roots: &[Root], exact: &[f64], sums: &[[f64; 3]], frontier: &mut Frontier) -> Merge {
         let Self { node, rotations, order, factor, poles, .. } = self;
         let poles = poles.iter().zip(exact).map(|(&origin, &weight)| Point { origin, offset: 0.0, weight }).collect();
         let mut points = Vec::with_capacity(roots.len());

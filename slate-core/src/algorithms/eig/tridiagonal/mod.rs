@@ -1,11 +1,12 @@
 //! The eigenproblem of a real symmetric tridiagonal matrix.
 //!
-//! Its vectors are an operator, and never an array: `Z = diag(leaves) M_L ... M_1`, with a factor for each level of divide and
-//! conquer. `divide` finds the factors, and `basis` multiplies by them. Every rank has the matrix and all the factors, in double
-//! precision whatever the caller's.
+//! The eigenvectors are represented as an operator, and never stored as an array: `Z = diag(leaves) M_L ... M_1`, with
+//! one factor for each level of divide and conquer. `divide` computes the factors, and `basis` multiplies by them.
+//! Every rank has the matrix and all the factors, in double precision whatever the caller's precision is.
 //!
-//! Values are accurate at their own scale, as far as the matrix determines them. So are vectors, down to a `floor`: the
-//! least size that matters, which is infinite for a matrix that is not graded.
+//! Each eigenvalue is accurate relative to its own magnitude, as far as the matrix determines it. The eigenvectors are
+//! accurate at their own scale too, down to a `floor`. The floor is the smallest magnitude that must be resolved, and
+//! is infinite for a matrix that is not graded.
 
 mod basis;
 mod bisect;
@@ -34,30 +35,31 @@ use crate::scalar::equilibrating_factor;
 #[derive(Clone, Debug)]
 pub(super) struct Tridiagonal {
     pub diagonal: Vec<f64>,
-    /// One shorter.
+    /// The subdiagonal, which has one element fewer than the diagonal.
     pub off_diagonal: Vec<f64>,
 }
 
 impl Tridiagonal {
-    /// The matrix whose diagonal and subdiagonal the first rank has, one after the other. Deflation relies on all ranks
-    /// having the very same. Collective.
+    /// Builds the matrix from rank 0's `entries`, which are the diagonal followed by the subdiagonal. The entries are
+    /// broadcast, because deflation relies on all ranks having bitwise identical values. Collective.
     pub fn of_first_rank(ctx: &Context, mut entries: Vec<f64>) -> Self {
         ctx.comm(Span::All).broadcast(&mut entries, 0).wait();
         Self::of_entries(entries)
     }
 
-    /// The same for `entries` that all ranks have.
+    /// Builds the matrix from `entries`, which are the diagonal followed by the subdiagonal. All ranks must already
+    /// have identical entries.
     pub fn of_entries(mut entries: Vec<f64>) -> Self {
         Self { off_diagonal: entries.split_off(entries.len().div_ceil(2)), diagonal: entries }
     }
 
-    /// The sum of the sizes of a row's elements.
+    /// Returns the sum of the absolute values in row `i`.
     fn row_sum(&self, i: usize) -> f64 {
         let beside = &self.off_diagonal[i.saturating_sub(1)..self.off_diagonal.len().min(i + 1)];
         beside.iter().fold(self.diagonal[i].abs(), |sum, e| sum + e.abs())
     }
 
-    /// The matrix times the power of two that brings its largest element near 1, and that factor.
+    /// Returns the matrix scaled by the power of two that brings its largest element near 1, and that scale factor.
     fn equilibrated(&self) -> (Self, f64) {
         let largest = self.diagonal.iter().chain(&self.off_diagonal).fold(0.0, |most, x| x.abs().max(most));
         let factor = equilibrating_factor::<f64>(largest);
@@ -66,8 +68,8 @@ impl Tridiagonal {
     }
 }
 
-/// `value(i)` for each `i` in `0..len`, computed once among the threads of all ranks, and known to them all. A value costs
-/// about `cost` divisions. Collective.
+/// Returns `value(i)` for each `i` in `0..len`, on every rank. Each value is computed by one thread of one rank, and
+/// costs about `cost` divisions. Collective.
 fn tabulate<const N: usize>(
     ctx: &Context,
     len: usize,
@@ -79,7 +81,8 @@ fn tabulate<const N: usize>(
     all
 }
 
-/// The same for a `table` of records that are `width` long.
+/// Fills a `table` of records of `width` numbers on every rank. Each record is computed by one thread of one rank,
+/// which calls `fill` at a cost of about `cost` divisions. The records are then all-gathered. Collective.
 fn fill_records(ctx: &Context, table: &mut [f64], width: usize, cost: usize, fill: impl Fn(usize, &mut [f64]) + Sync) {
     const DIVISIONS_IN_A_CHUNK: usize = 1 << 16;
     let all = ctx.comm(Span::All);

@@ -1,7 +1,9 @@
-//! The tridiagonal matrix's vectors Z, as an operator on a batch of whole rows: `X Z`, or `X Zᵀ`. It sends no message.
+//! The tridiagonal matrix's eigenvectors Z, as an operator that computes `X Z` or `X Zᵀ` for a batch X of whole rows.
+//! The operator sends no messages.
 //!
-//! The lowest levels are multiplied out once, into a dense square for each *subtree*. The merges above them are applied as they
-//! are, each right after those of its halves, whose columns are then still in the cache.
+//! The lowest levels are multiplied out once, into a dense square matrix for each *subtree*. The merges above the
+//! subtrees are applied in factored form. The order is depth-first, so that a merge and its halves work on columns that
+//! are still in the cache.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -15,17 +17,17 @@ use crate::device::{Cauchy, IndexedCopy, Op, Point, Rotation, Term};
 use crate::layout::{Block, Runs, Trans};
 use crate::scalar::{Scalar, real};
 
-/// How the operator is built.
+/// The parameters that determine the operator's structure.
 #[derive(Clone, Copy, Debug)]
 pub(in crate::algorithms::eig) struct Shape {
     pub tree: Tree,
-    /// The level of the subtrees.
+    /// The level of the subtrees' roots.
     pub dense_level: usize,
     pub multipole: Multipole,
 }
 
 impl Shape {
-    /// About how many bytes the factors and their plans take.
+    /// Estimates the bytes of heap that the factors and their multipole plans take.
     pub fn heap(&self) -> usize {
         let Self { tree, multipole, .. } = *self;
         let merge = |order: usize| {
@@ -37,22 +39,22 @@ impl Shape {
     }
 }
 
-/// The memory of an operator.
-pub(super) struct Room<R> {
+/// The workspace of an operator.
+pub(super) struct OperatorWorkspace<R> {
     shape: Shape,
-    /// The subtrees' squares, side by side.
+    /// The subtrees' dense matrices, side by side.
     dense: Staged<R>,
-    /// Those of all merges.
+    /// The table of the multipole points of all merges.
     points: Staged<f64>,
-    /// A node's columns of a batch, in the order of its merge.
+    /// The buffer for one node's columns of a batch, permuted into the order of the node's merge.
     permuted: Block<R>,
     expansions: Block<R>,
 }
 
 pub(super) struct Operator<'a, R> {
-    room: &'a Room<R>,
+    workspace: &'a OperatorWorkspace<R>,
     trans: Trans,
-    /// Those of each level, from level 0 on.
+    /// The steps of each level, starting with the root at level 0.
     steps: Vec<Vec<Step>>,
 }
 
@@ -60,25 +62,25 @@ pub(super) struct Operator<'a, R> {
 struct Step {
     rotations: Vec<Rotation>,
     order: Vec<usize>,
-    /// The order of its Cauchy-like matrix.
+    /// The order of the merge's Cauchy-like matrix, which is the number of columns that were not deflated.
     kept: usize,
     terms: Arc<[Term]>,
     points: Block<f64>,
 }
 
-/// The distance between the columns of a batch of so many `rows`: an odd number of cache lines, so that they do not evict
-/// each other.
+/// Returns the leading dimension for a batch of `rows` rows. It is an odd number of cache lines, so that the columns do
+/// not evict each other from the cache.
 pub(super) fn stride<R>(rows: usize) -> usize {
     (rows.div_ceil(Cauchy::<R>::ROWS) | 1) * Cauchy::<R>::ROWS
 }
 
-/// A batch of at least so many `rows`, at the start of a `buffer`.
+/// Returns a batch at the start of `buffer`, with `rows` rounded up to the multiple that a Cauchy product needs.
 pub(super) fn batch_within<R>(buffer: Block<R>, rows: usize, cols: usize) -> Block<R> {
     buffer.carve(0, stride::<R>(rows), cols).row_range(0..rows.next_multiple_of(Cauchy::<R>::ROWS))
 }
 
-impl<R: Scalar<Real = R>> Room<R> {
-    /// For batches of at most so many `rows`.
+impl<R: Scalar<Real = R>> OperatorWorkspace<R> {
+    /// Reserves the workspace for batches of at most `rows` rows.
     pub fn reserve(arena: &mut Arena<'_>, shape: Shape, rows: usize) -> Self {
         let Shape { tree, dense_level, multipole } = shape;
         let subtree = tree.order(dense_level);
@@ -95,12 +97,12 @@ impl<R: Scalar<Real = R>> Room<R> {
         }
     }
 
-    /// Room for a batch, which keeps nothing while the operator is applied.
+    /// Returns a buffer that is large enough for a batch. Applying the operator overwrites it.
     pub fn scratch(&self) -> Block<R> {
         self.permuted
     }
 
-    /// Z, or with any other `trans` its transpose.
+    /// Builds the operator from the factors. The operator is Z if `trans` is `Trans::No`, and Zᵀ otherwise.
     pub fn load(&self, ctx: &Context, Factors { leaves, merges, .. }: Factors, trans: Trans) -> Operator<'_, R> {
         let mut steps = Vec::new();
         ctx.write(self.points, |table| {
@@ -110,7 +112,7 @@ impl<R: Scalar<Real = R>> Room<R> {
                 steps.push(merges.into_iter().map(|merge| self.step(merge, trans, table, &mut used)).collect());
             }
         });
-        let operator = Operator { room: self, trans, steps };
+        let operator = Operator { workspace: self, trans, steps };
         operator.multiply_out(ctx, &leaves);
         operator
     }
@@ -133,7 +135,7 @@ impl<R: Scalar<Real = R>> Room<R> {
     }
 }
 
-/// Sets the rows of a `table` of three columns from `first` on.
+/// Writes `points` into a column-major `table` of three columns, starting at row `first`.
 pub(super) fn write_points(points: &[Point], table: &mut [f64], first: usize) {
     let ld = table.len() / 3;
     for (row, point) in (first..).zip(points) {
@@ -142,17 +144,17 @@ pub(super) fn write_points(points: &[Point], table: &mut [f64], first: usize) {
 }
 
 impl<R: Scalar<Real = R>> Operator<'_, R> {
-    /// Multiplies a batch from the right, in place.
+    /// Multiplies the batch `x` from the right by the operator, in place.
     pub fn apply(&self, ctx: &Context, x: Block<R>) {
         self.apply_node(ctx, x, 0, 0);
     }
 
     fn apply_node(&self, ctx: &Context, x: Block<R>, level: usize, index: usize) {
-        let node = self.room.shape.tree.node(level, index);
+        let node = self.workspace.shape.tree.node(level, index);
         let own = x.col_range(node.clone());
-        if level == self.room.shape.dense_level {
-            let square = self.room.dense.device.sub(0..node.len(), node);
-            let product = batch_within(self.room.permuted, own.rows(), own.cols());
+        if level == self.workspace.shape.dense_level {
+            let square = self.workspace.dense.device.sub(0..node.len(), node);
+            let product = batch_within(self.workspace.permuted, own.rows(), own.cols());
             ctx.gemm(R::one(), own, if self.trans == Trans::No { square } else { square.t() }, R::zero(), product);
             return ctx.assign(product, own);
         }
@@ -166,10 +168,11 @@ impl<R: Scalar<Real = R>> Operator<'_, R> {
         }
     }
 
-    /// Sets the subtrees' squares, by taking their leaves through their merges as a batch.
+    /// Forms each subtree's dense matrix, by applying its merges to the eigenvectors of its leaves as if they were a
+    /// batch.
     fn multiply_out(&self, ctx: &Context, leaves: &Leaves) {
-        let Shape { tree, dense_level, .. } = self.room.shape;
-        let dense = self.room.dense;
+        let Shape { tree, dense_level, .. } = self.workspace.shape;
+        let dense = self.workspace.dense;
         ctx.write(dense, |elements| {
             elements.fill(R::zero());
             let subtree_starts = tree.nodes(dense_level).flat_map(|node| node.clone().map(move |_| node.start));
@@ -190,7 +193,7 @@ impl<R: Scalar<Real = R>> Operator<'_, R> {
 
     /// `x = x G P diag(U, I)`.
     fn merge(&self, ctx: &Context, step: &Step, x: Block<R>) {
-        let permuted = batch_within(self.room.permuted, x.rows(), x.cols());
+        let permuted = batch_within(self.workspace.permuted, x.rows(), x.cols());
         rotate(ctx, step, x);
         ctx.copy_indexed(IndexedCopy { cols: Runs::picking(&step.order), ..IndexedCopy::whole(x, permuted) });
         self.multiply(ctx, step, permuted, x);
@@ -198,7 +201,7 @@ impl<R: Scalar<Real = R>> Operator<'_, R> {
 
     /// `x = x diag(Uᵀ, I) Pᵀ Gᵀ`.
     fn merge_transposed(&self, ctx: &Context, step: &Step, x: Block<R>) {
-        let permuted = batch_within(self.room.permuted, x.rows(), x.cols());
+        let permuted = batch_within(self.workspace.permuted, x.rows(), x.cols());
         self.multiply(ctx, step, x, permuted);
         ctx.copy_indexed(IndexedCopy { cols: Runs::placing(&step.order), ..IndexedCopy::whole(permuted, x) });
         rotate(ctx, step, x);
@@ -209,13 +212,13 @@ impl<R: Scalar<Real = R>> Operator<'_, R> {
         let deflated = step.kept..from.cols();
         ctx.assign(from.col_range(deflated.clone()), to.col_range(deflated));
         if step.kept > 0 {
-            let expansions = self.room.shape.multipole.most_expansions(step.kept);
+            let expansions = self.workspace.shape.multipole.most_expansions(step.kept);
             ctx.submit(Op::<R>::Cauchy(Cauchy {
                 terms: step.terms.clone(),
                 points: step.points,
                 sources: from.col_range(0..step.kept),
                 targets: to.col_range(0..step.kept),
-                expansions: batch_within(self.room.expansions, from.rows(), expansions),
+                expansions: batch_within(self.workspace.expansions, from.rows(), expansions),
             }));
         }
     }
@@ -227,7 +230,7 @@ fn rotate<R: Scalar>(ctx: &Context, step: &Step, a: Block<R>) {
     }
 }
 
-/// The fewest rows that a Cauchy product takes, and that hold these.
+/// Widens `rows` to the smallest enclosing range whose ends are aligned as a Cauchy product needs.
 fn whole_vectors<R>(rows: Range<usize>) -> Range<usize> {
     let unit = Cauchy::<R>::ROWS;
     rows.start / unit * unit..rows.end.next_multiple_of(unit)

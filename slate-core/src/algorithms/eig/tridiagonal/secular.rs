@@ -1,8 +1,8 @@
 //! The secular equation `f(x) = 1 + Σ wᵢ / (dᵢ - x) = 0`, whose roots are the eigenvalues of `D + rho z zᵀ`
 //! with `wᵢ = rho zᵢ²`. The poles dᵢ ascend strictly, and the weights are positive.
 //!
-//! A root is kept as `[origin, offset]`, where the origin is the nearer pole. Then its distance from every pole
-//! is accurate, however close the poles are.
+//! A root is stored as `[origin, offset]`, where the origin is the nearer pole. The root's distance from every pole can
+//! then be computed accurately, however close the poles are.
 
 use std::array::from_fn;
 
@@ -12,10 +12,10 @@ use crate::scalar::simd::dispatch;
 
 pub(super) type Root = [f64; 2];
 
-/// Partial products kept side by side, for the compiler to vectorise.
+/// The number of independent partial products, which lets the compiler vectorize the loop.
 const LANES: usize = 8;
 
-/// After this many iterations every other one bisects, which ends the search within 128 more.
+/// After this many iterations, every second iteration bisects. The search then ends within 128 more iterations.
 const TRUSTED_ITERATIONS: usize = 12;
 
 /// `pole - root`.
@@ -24,7 +24,7 @@ fn distance(pole: f64, [origin, offset]: Root) -> f64 {
     (pole - origin) - offset
 }
 
-/// Some poles' part of f at `x`, and of its slope.
+/// Returns the contributions of the given poles to f and to its derivative, at `x`.
 fn part(poles: &[f64], weights: &[f64], x: Root) -> [f64; 2] {
     let term = |pole: f64, weight: f64| {
         let inverse = 1.0 / distance(pole, x);
@@ -52,10 +52,11 @@ fn vectors_of<S: Simd>(_: S, list: &[f64]) -> (&[S::f64s], &[f64]) {
     S::as_simd_f64s(list)
 }
 
-/// The root above pole `j`.
+/// Returns the root just above pole `j`.
 ///
-/// Each iteration models f by two poles and a constant: with the origin's own weight, or with the weights that
-/// match the slope on each side, whichever is making progress (Li, LAPACK Working Note 89, 1993).
+/// Each iteration models f by two poles and a constant (Li, LAPACK Working Note 89, 1993). The model either keeps the
+/// origin's own weight (the fixed weight method), or matches the slope on each side (the middle way). The iteration
+/// switches between the two when progress is slow.
 pub(super) fn root(poles: &[f64], weights: &[f64], j: usize) -> Root {
     if poles.len() == 1 {
         return [poles[0], weights[0]];
@@ -69,7 +70,8 @@ pub(super) fn root(poles: &[f64], weights: &[f64], j: usize) -> Root {
     };
     let value = |parts: [[[f64; 2]; 2]; 2]| 1.0 + parts.as_flattened().iter().map(|part| part[0]).sum::<f64>();
 
-    // The search is for the size of the offset, between bounds. `near` is 0 or 1 for the left or the right pole.
+    // The unknown is the magnitude of the offset, which stays within `bounds`. `near` is 0 if the origin is the left
+    // pole, and 1 if it is the right pole.
     let reach = if is_last { weights.iter().sum() } else { 0.5 * (poles[j + 1] - poles[j]) };
     let mut parts = evaluate([poles[j], reach]);
     let near = usize::from(is_last || value(parts) < 0.0);
@@ -99,7 +101,7 @@ pub(super) fn root(poles: &[f64], weights: &[f64], j: usize) -> Root {
         }
         let trusted =
             (iteration < TRUSTED_ITERATIONS || iteration % 2 == 0) && bounds[0] < proposed && proposed < bounds[1];
-        // Halving the bit patterns finds the exponent as fast as the digits.
+        // Bisecting at the midpoint of the bit patterns finds the exponent as fast as the digits.
         let halfway = f64::from_bits(bounds[0].to_bits().midpoint(bounds[1].to_bits()));
         if halfway == bounds[0] || f.is_nan() {
             break;
@@ -110,22 +112,23 @@ pub(super) fn root(poles: &[f64], weights: &[f64], j: usize) -> Root {
     [origin, sign * size]
 }
 
-/// The zero of `c - s / x + t / (gap - x)`, whose value at `x = offset` is `f`, and whose two poles have the given
-/// slopes there: the zero between the poles, or else the one `outside` them.
+/// Returns a zero of the model `c - s / x + t / (gap - x)`. At `x = offset`, the model has the value `f` and its two
+/// pole terms have the given `slopes`. The zero is the one between the poles, or the other one if `outside` is set.
 fn model_root(f: f64, offset: f64, gap: f64, slopes: [f64; 2], outside: bool) -> f64 {
     let far = gap - offset;
     let (s, t) = (slopes[0] * offset * offset, slopes[1] * far * far);
     let c = f + slopes[0] * offset - slopes[1] * far;
-    // This is c gap + t. If the other pole is far away, those two are huge and opposite, and f would be lost in them.
+    // b equals c gap + t. If the other pole is far away, those two terms are huge and of opposite sign, so adding them
+    // directly would lose f to cancellation.
     let b = (f + slopes[0] * offset) * gap - slopes[1] * far * offset;
-    // c x² - a x + s gap = 0, in the form that does not cancel.
+    // Solve c x² - a x + s gap = 0, with the formula that avoids cancellation.
     let a = b + s;
     let radical = ((b - s).powi(2) + 4.0 * s * t).sqrt() * if outside { -1.0 } else { 1.0 };
     if (a > 0.0) != outside { 2.0 * s * gap / (a + radical) } else { (a - radical) / (2.0 * c) }
 }
 
-/// The size of `zᵢ`, up to a common factor, for which the computed roots are exact. Vectors made from these are
-/// orthogonal (Gu and Eisenstat, SIAM J. Matrix Anal. Appl. 16, 1995).
+/// Returns `|zᵢ|`, up to a common factor, of the vector z for which the computed roots are exact. Eigenvectors formed
+/// from this z are orthogonal (Gu and Eisenstat, SIAM J. Matrix Anal. Appl. 16, 1995).
 pub(super) fn exact_weight(poles: &[f64], roots: &[Root], i: usize) -> f64 {
     // Each root is paired with the pole beyond it, so that every ratio lies between 0 and 1.
     let product = |roots: &[Root], others: &[f64]| {
@@ -145,7 +148,8 @@ pub(super) fn exact_weight(poles: &[f64], roots: &[Root], i: usize) -> f64 {
         .sqrt()
 }
 
-/// Of the eigenvector u whose element i is `zᵢ / (dᵢ - root)`: the square of its norm, and its products with two `rows`.
+/// Returns the squared norm of the eigenvector u with `uᵢ = zᵢ / (dᵢ - root)`, and its dot products with the two
+/// `rows`.
 pub(super) fn vector_sums(poles: &[f64], z: &[f64], rows: [&[f64]; 2], root: Root) -> [f64; 3] {
     let terms = |pole: f64, z: f64, first: f64, second: f64| {
         let u = z / distance(pole, root);

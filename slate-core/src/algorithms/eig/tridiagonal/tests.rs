@@ -18,7 +18,8 @@ impl Tridiagonal {
     }
 }
 
-/// Random, Toeplitz, Wilkinson's, glued Wilkinson, graded, split, and nearly the identity.
+/// Returns a test matrix. The kinds 0 to 6 are random, Toeplitz, Wilkinson, glued Wilkinson, graded, split, and nearly
+/// the identity.
 fn tridiagonal(kind: usize, n: usize) -> Tridiagonal {
     let row = |i: usize| {
         let (x, y, grade) = (noise(7, i, n).re, noise(7, i, n).im, 1e-7f64.powi(i as i32));
@@ -39,7 +40,8 @@ fn middle(n: usize, cuts: [usize; 2]) -> Range<usize> {
     n * cuts[0] / 10..n - n * cuts[1] / 10
 }
 
-/// The `wanted` values, and their vectors twice: as columns, and as the product with the rows of the identity.
+/// Returns the `wanted` eigenvalues, and their eigenvectors computed in two ways: by `write_columns`, and by
+/// `multiply_rows` on the identity.
 fn solve(ctx: &Context, t: &Tridiagonal, floor: f64, wanted: Range<usize>) -> (Vec<f64>, [Dense; 2]) {
     let (n, k) = (t.diagonal.len(), wanted.len());
     let sizes = BasisSizes::new::<f64>(ctx.tuning, 1, n, n);
@@ -80,7 +82,8 @@ fn divide_and_conquer_finds_the_wanted_pairs_either_way_and_bisection_the_values
 fn bisection_and_refinement_find_values_that_are_far_under_the_norm() {
     on_ranks(&[1, 2], || {
         for_cases(6, setups(), |setup| {
-            // With a zero diagonal the values are ±σ, and the product of the σ is that of every other coupling.
+            // With a zero diagonal the eigenvalues are ±σ. The product of the σ equals the product of every second
+            // off-diagonal element, which is 1.
             let (ctx, n) = (&setup.context(), 400);
             let off_diagonal = (1..n).map(|i| if i % 2 == 1 { 1.0 } else { 8.0 }).collect();
             let t = Tridiagonal { diagonal: vec![0.0; n], off_diagonal };
@@ -89,7 +92,7 @@ fn bisection_and_refinement_find_values_that_are_far_under_the_norm() {
                 |_| (),
                 |()| {
                     let bisected = bisect::<f64>(ctx, &t, n / 2..n);
-                    // A guess may be anything.
+                    // Refinement must succeed even from a guess that is far off.
                     let mut refined = [&[1e-3], &bisected[1..]].concat();
                     refine::<f64>(ctx, &t, n / 2, &mut refined);
                     (bisected, refined)
@@ -119,7 +122,8 @@ fn two_ranges_that_cut_a_cluster_get_orthogonal_vectors() {
 fn merges_that_leave_none_one_two_or_three_values_are_right() {
     on_ranks(&[1, 4], || {
         for_cases(24, (setups(), 0..4usize), |(mut setup, left)| {
-            // Both leaves are diagonal, but for a coupling that spreads the first one's last row if three are left.
+            // Both leaves are diagonal, unless three values are to be left. In that case one off-diagonal element gives
+            // the first leaf's last row a second nonzero.
             setup.tuning.leaf = 4;
             let diagonal = vec![3.0, 1.0, 6.0, 2.0, if left == 1 { 2.0 } else { 5.0 }, 7.0, 0.0, 4.0];
             let mut off_diagonal = vec![0.0; 7];

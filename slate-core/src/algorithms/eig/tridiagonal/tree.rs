@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use crate::layout::share;
 
-/// The whole matrix is level 0. The halves of node `index` are `2 index` and `2 index + 1` of the next level.
+/// The binary tree of submatrices. Level 0 is the whole matrix. The halves of node `index` are the nodes `2 index` and
+/// `2 index + 1` of the next level.
 #[derive(Clone, Copy, Debug)]
 pub(in crate::algorithms::eig) struct Tree {
     pub n: usize,
@@ -13,7 +14,8 @@ pub(in crate::algorithms::eig) struct Tree {
 }
 
 impl Tree {
-    /// `leaf` is at least 2, so that no node is empty.
+    /// Returns the shallowest tree whose leaves have order at most `leaf`. `leaf` must be at least 2, so that no node
+    /// is empty.
     pub fn new(n: usize, leaf: usize) -> Self {
         Self { n, depth: n.div_ceil(leaf).next_power_of_two().ilog2() as usize }
     }

@@ -1,17 +1,20 @@
-//! The fast multipole method on a line, by interpolation at Chebyshev nodes (Fong and Darve, J. Comput. Phys. 228, 2009).
+//! The fast multipole method on a line, by interpolation at Chebyshev nodes (Fong and Darve, J. Comput. Phys. 228,
+//! 2009).
 //!
-//! It plans a product with `C[i, j] = wᵢ sⱼ / (xᵢ - yⱼ)` as O(k) small ones, for k sources x and k targets y that take turns. Both
-//! are halved, by index, into one tree of cells. Far from a cell, `1 / (x - y)` is smooth across it, so its nodes stand for its
-//! points: for its sources in a *multipole* expansion, and for its targets in a *local* one.
+//! This module plans a product with `C[i, j] = wᵢ sⱼ / (xᵢ - yⱼ)` as O(k) small products, for k sources x and k targets
+//! y that interlace. Both lists are halved recursively by index, into one tree of cells. If y is far from a cell,
+//! `1 / (x - y)` is smooth across the cell, and likewise for a far x. The cell's Chebyshev nodes can then stand for its
+//! points: for its sources in a *multipole* expansion, and for its targets in a *local* expansion.
 //!
 //! ```text
 //!   sources -> multipoles of leaves -> ... of parents
-//!      |                 |                    |           a cell that is far, unless its parent is too
+//!      |                 |                    |           between far cells, unless their parents are far too
 //!   targets <-  locals of leaves    <- ... of parents
 //! ```
 //!
-//! In its barycentric form (Berrut and Trefethen, SIAM Review 46, 2004) an interpolation is a Cauchy-like matrix itself. So every
-//! arrow is the same kind of [`Term`]. Each element of C is reproduced to a few roundings of its own size.
+//! In barycentric form (Berrut and Trefethen, SIAM Review 46, 2004), an interpolation is itself a Cauchy-like matrix.
+//! So every arrow in the diagram is the same kind of [`Term`]. Each element of C is reproduced with a relative error of
+//! a few roundings.
 
 #[cfg(test)]
 mod tests;
@@ -21,29 +24,30 @@ use std::ops::Range;
 
 use crate::device::{Array, Effect, Group, Point, Term};
 
-/// A point is far from a cell if the gap between them is this share of the cell's width. Each node then gains a factor of 5.4.
+/// A point is far from a cell if the gap between them is at least this fraction of the cell's width. Each additional
+/// node then reduces the interpolation error by a factor of 5.4.
 const FAR: f64 = 0.9;
 
-/// With no more leaves than this, expansions save nothing.
+/// With at most this many leaves, expansions save nothing and the product is computed directly.
 const FEW_LEAVES: usize = 4;
 
 /// The sizes that a product is planned with.
 #[derive(Clone, Copy, Debug)]
 pub(in crate::algorithms::eig) struct Multipole {
-    /// The sources in a leaf.
+    /// The number of sources in a leaf.
     pub leaf: usize,
-    /// The nodes of an expansion.
+    /// The number of Chebyshev nodes in an expansion.
     pub nodes: usize,
 }
 
-/// A product, in the form of [`Cauchy`](crate::device::Cauchy).
+/// A planned product, in the form that [`Cauchy`](crate::device::Cauchy) takes.
 pub(super) struct Planned {
     pub terms: Vec<Term>,
     pub points: Vec<Point>,
 }
 
 impl Multipole {
-    /// For a precision with this `epsilon`.
+    /// Chooses enough nodes for a precision with this `epsilon`.
     pub fn new(leaf: usize, epsilon: f64) -> Self {
         Self { leaf, nodes: if epsilon < 1e-10 { 20 } else { 10 } }
     }
@@ -56,28 +60,29 @@ impl Multipole {
         2 * k.div_ceil(self.leaf) - 1
     }
 
-    /// The most points that a product of order `k`, or less, has.
+    /// Returns an upper bound on the number of points in a product of order at most `k`.
     pub fn most_points(self, k: usize) -> usize {
         if self.expands(k) { 4 * k + 3 * self.nodes * self.cells(k) } else { 2 * k }
     }
 
-    /// The most columns that its expansions take: a multipole for each cell, and a local for each level.
+    /// Returns an upper bound on the columns needed for the expansions of a product of order `k`. There is a multipole
+    /// expansion for each cell, and a local expansion for each level.
     pub fn most_expansions(self, k: usize) -> usize {
         if self.expands(k) { self.nodes * (self.cells(k) + self.cells(k).ilog2() as usize + 2) } else { 0 }
     }
 
-    /// About how many terms it has, if the points are evenly spread.
+    /// Estimates the number of terms in a product of order `k`, for evenly spread points.
     pub fn terms(self, k: usize) -> usize {
         if self.expands(k) { 7 * self.cells(k) } else { k.div_ceil(self.leaf).pow(2) }
     }
 
-    /// About how many multiply-adds it takes for each element of a row, if the points are evenly spread.
+    /// Estimates the multiply-adds for each element of a row in a product of order `k`, for evenly spread points.
     pub fn work(self, k: usize) -> f64 {
         let [k, leaf, nodes] = [k, self.leaf, self.nodes].map(|count| count as f64);
         k.min(3.0 * leaf + 2.0 * nodes + 10.0 * nodes * nodes / leaf)
     }
 
-    /// Both lists ascend, and their elements take turns.
+    /// Plans the product for these points. Both lists must be ascending, and must interlace.
     pub(super) fn plan(self, sources: &[Point], targets: &[Point]) -> Planned {
         let k = sources.len();
         let points = [sources, targets].concat();
@@ -94,29 +99,31 @@ impl Multipole {
     }
 }
 
-/// Some sources, and the targets with the same indices.
+/// A cell of the tree: a range of sources, and the targets with the same indices.
 struct Cell {
     indices: Range<usize>,
     halves: Option<[usize; 2]>,
     lowest: Point,
     highest: Point,
-    /// The largest weight of a source, and that of a target. An expansion is scaled by it, to stay within single precision's range.
+    /// The largest magnitude of a source's weight. `target_scale` is the same for the targets. The expansions are
+    /// scaled by these, to stay within the range of single precision.
     source_scale: f64,
     target_scale: f64,
     table: CellTable,
     has_multipole: bool,
 }
 
-/// Where the lists of a cell's points start in the table.
+/// The offsets of a cell's lists of points in the table `Planned::points`.
 #[derive(Clone, Copy, Default)]
 struct CellTable {
-    /// Its nodes, with weights of 1.
+    /// The cell's nodes, with weights of 1.
     nodes: usize,
-    /// Its nodes, with their barycentric weights.
+    /// The cell's nodes, with their barycentric weights.
     barycentric: usize,
-    /// Its nodes, as its parent interpolates at them.
+    /// The cell's nodes, weighted as evaluation points of the parent's interpolation.
     in_parent: usize,
-    /// A leaf's sources and targets, as it interpolates at them.
+    /// A leaf's sources, weighted as evaluation points of the leaf's interpolation. `targets` is the same for its
+    /// targets.
     sources: usize,
     targets: usize,
 }
@@ -131,17 +138,18 @@ impl Cell {
     }
 }
 
-/// A local expansion that has been set. Only those on the way from the root are needed at once, so they form a stack.
+/// A local expansion that has been planned. Only the expansions on the path from the root are needed at the same time,
+/// so their slots form a stack.
 #[derive(Clone, Copy)]
 struct Local {
     cell: usize,
     slot: usize,
 }
 
-/// A term whose destination is still to be named.
+/// A term whose destination columns have not been assigned yet.
 struct Contribution {
     from: Group,
-    /// The first of the destination's points.
+    /// The offset of the destination's first point in the table.
     point: usize,
     scale: f64,
 }
@@ -149,13 +157,13 @@ struct Contribution {
 struct Planner {
     sizes: Multipole,
     k: usize,
-    /// Halves come before their parent.
+    /// The cells in postorder: the halves come before their parent.
     cells: Vec<Cell>,
     planned: Planned,
 }
 
 impl Planner {
-    /// Adds a cell with all those below it.
+    /// Adds the cell for `indices` and all its descendants, and returns the cell's index.
     fn add_cell(&mut self, indices: Range<usize>) -> usize {
         let leaves = indices.len().div_ceil(self.sizes.leaf);
         let middle = indices.start + leaves.div_ceil(2) * self.sizes.leaf;
@@ -212,7 +220,8 @@ impl Planner {
         }
     }
 
-    /// Adds some of the table's points again, with their weights over the denominator of a cell's barycentric formula.
+    /// Appends a copy of the `len` points from `first` on to the table, and returns its offset. Each weight is divided
+    /// by the denominator of the cell's barycentric formula at that point.
     fn add_interpolated(&mut self, cell: usize, first: usize, len: usize) -> usize {
         let cell = &self.cells[cell];
         let nodes = &self.planned.points[cell.table.barycentric..][..self.sizes.nodes];
@@ -220,7 +229,8 @@ impl Planner {
         let interpolated = self.planned.points[first..][..len].iter().map(|&(mut x)| {
             let mut sum = denominator(x);
             if !sum.is_finite() {
-                // It has hit a node. A rounding error away, the formula is as good as anywhere.
+                // The point coincides with a node. Move it by a rounding error, where the formula is as accurate as
+                // anywhere else.
                 x.offset += 2.0 * f64::EPSILON * cell.width();
                 sum = denominator(x);
             }
@@ -229,8 +239,8 @@ impl Planner {
         self.add_points(interpolated.collect::<Vec<_>>())
     }
 
-    /// Plans all that is left to do for the targets in a `cell`: to take what its parent's local expansion, if any, holds, and to
-    /// meet the sources in some `others`.
+    /// Plans the remaining terms for the targets in `cell`. They come from the `parent`'s local expansion, if there is
+    /// one, and from the sources in the cells `others`.
     fn descend(&mut self, cell: usize, mut others: Vec<usize>, parent: Option<Local>) {
         let Cell { ref indices, halves, table, target_scale, .. } = self.cells[cell];
         let targets = Group { array: Array::Targets, column: indices.start, point: 0, len: indices.len() };
@@ -265,7 +275,7 @@ impl Planner {
         match halves {
             Some(halves) => halves.into_iter().for_each(|half| self.descend(half, for_halves.clone(), local)),
             None => {
-                // The small terms come first.
+                // The far field is small, so it is summed first.
                 near.splice(0..0, local.map(|local| self.interpolation(local, table.targets, 1.0)));
                 self.add_sum(near, targets);
             }
@@ -277,8 +287,8 @@ impl Planner {
         Group { array: Array::Sources, column: indices.start, point: indices.start, len: indices.len() }
     }
 
-    /// A cell's multipole expansion, and what it is to be multiplied by. It is planned when it is first needed, while its sources
-    /// are about to be read anyway.
+    /// Returns a cell's multipole expansion, and the scale factor that it must be multiplied by. The expansion is
+    /// planned when it is first needed, because its sources are then about to be read anyway.
     fn multipole(&mut self, cell: usize) -> (Group, f64) {
         let Cell { halves, table, source_scale, .. } = self.cells[cell];
         let len = self.sizes.nodes;
@@ -307,13 +317,13 @@ impl Planner {
         Group { array: Array::Expansions, column: (self.cells.len() + slot) * len, point, len }
     }
 
-    /// `scale` times the values of a local expansion at the points from `point` on.
+    /// Returns the contribution that evaluates `scale` times a local expansion at the table's points from `point` on.
     fn interpolation(&self, local: Local, point: usize, scale: f64) -> Contribution {
-        // A term takes the points from the nodes, and the formula the nodes from the points.
+        // The sign is flipped because a term divides by `node - point`, and the barycentric formula by `point - node`.
         Contribution { from: self.local(local), point, scale: -scale / self.cells[local.cell].target_scale }
     }
 
-    /// Plans to set the columns of `to` to a sum.
+    /// Adds the terms that set the columns of `to` to the sum of `parts`.
     fn add_sum(&mut self, parts: Vec<Contribution>, to: Group) {
         let terms = parts.into_iter().enumerate().map(|(index, Contribution { from, point, scale })| Term {
             from,

@@ -13,7 +13,7 @@ use crate::testing::*;
 #[derive(Clone, Copy, Debug)]
 enum Poles {
     Uniform,
-    /// Over 40 orders of magnitude.
+    /// Poles that span 40 orders of magnitude.
     Geometric,
     /// Clusters of 25, in steps of 1e-15.
     Clustered,
@@ -23,7 +23,8 @@ enum Poles {
 
 const ALL: [Poles; 4] = [Poles::Uniform, Poles::Geometric, Poles::Clustered, Poles::Split];
 
-/// Poles and roots. A root is in the middle of its gap or very near either end, and the last lies far outside.
+/// Returns `k` poles and `k` roots. Each root is in the middle of its gap or very near one end, and the last root lies
+/// far outside.
 fn points(kind: Poles, k: usize) -> [Vec<Point>; 2] {
     let pole = |i: usize| match kind {
         Poles::Uniform => i as f64 / k as f64 - 0.4,
@@ -37,7 +38,8 @@ fn points(kind: Poles, k: usize) -> [Vec<Point>; 2] {
         true => (pole(j + 1), -share(j) * gap(j)),
         false => (pole(j), share(j) * gap(j)),
     };
-    // As in a secular equation, no element is much over 1, though the weights alone may be out of single precision's range.
+    // As in a secular equation, no element of the matrix is much over 1, though the weights alone may be out of single
+    // precision's range.
     let weight = |i: usize, seed: u64| gap(i).min(gap(i.saturating_sub(1))).sqrt() * (2.0 + noise(seed, i, k).re);
     [
         (0..k).map(|i| Point { origin: pole(i), offset: 0.0, weight: 1e-60 * weight(i, 3) }).collect(),
@@ -45,7 +47,7 @@ fn points(kind: Poles, k: usize) -> [Vec<Point>; 2] {
     ]
 }
 
-/// The matrix that the plan multiplies by.
+/// Returns the matrix that the plan represents, by applying the plan to the identity.
 fn product_with_identity<R: Scalar<Real = R>>(ctx: &Context, sizes: Multipole, planned: Planned, k: usize) -> Dense {
     assert!(planned.points.len() <= sizes.most_points(k));
     let plan = |arena: &mut Arena<'_>| {
@@ -99,7 +101,8 @@ fn a_point_that_hits_a_node_is_as_good_as_any() {
                 *root = Point { offset: 0.5, ..*pole };
             }
             let sizes = Multipole::new(3, f64::EPSILON);
-            // The first leaf's nodes follow the poles and roots, and its inner points do not move them.
+            // Put a root on a node of the first leaf. In the table, those nodes follow the 60 poles and roots. Moving
+            // an interior point of the leaf does not move them.
             roots[0].offset = sizes.plan(&poles, &roots).points[60 + 3].offset;
             check::<f64>(&setup.context(), 3, &poles, &roots);
         });
