@@ -1,11 +1,11 @@
-"""What is measured, and what is modelled."""
+"""The benchmark cases, and the problems that are only modelled with `slate-tester plan`."""
 
 import math
 from dataclasses import dataclass, replace
 
 GRID = (1, 2)
 ROUNDS = 3
-# The megabytes a second into and out of each host of the emulated network.
+# The bandwidth of each host's link in the emulated network, in MB/s in each direction.
 LINK_MB = 4
 OURS = "ours"
 NAMES = {
@@ -19,11 +19,11 @@ NAMES = {
 
 @dataclass(frozen=True)
 class Case:
-    """The arguments of yardstick.cc, and the peers that run them too."""
+    """One benchmark: the arguments of yardstick.cc, and the other libraries (peers) to compare with."""
 
     arguments: str
     peers: str
-    # Ours is made to take so many stages.
+    # If set, forces the drop-in's eigensolver to use this number of stages.
     stages: int | None = None
 
     @property
@@ -32,7 +32,7 @@ class Case:
 
     @property
     def routine(self) -> str:
-        """ScaLAPACK's name for it."""
+        """Returns ScaLAPACK's name for the routine, such as pdsyevd."""
         kind, routine = self.values["type"], self.values["routine"]
         return f"p{kind}{routine.replace('he', 'sy') if kind == 'd' else routine}"
 
@@ -43,12 +43,12 @@ class Case:
 
     @property
     def hosts(self) -> int | None:
-        """Those of a case on the emulated network, which names its grid."""
+        """Returns the number of emulated hosts, or None for a local case. Only network cases specify a grid."""
         return math.prod(map(int, self.values["grid"].split("x"))) if "grid" in self.values else None
 
     def scaled(self, factor: float) -> "Case":
         values = self.values
-        # ScaLAPACK's eigensolvers fail on a matrix of one block, so no order shrinks that far.
+        # ScaLAPACK's eigensolvers fail on a matrix of a single block, so scaling never takes n below 100.
         for key, least in {"m": 1, "n": 100, "k": 1, "nev": 1}.items():
             if key in values:
                 size = int(values[key])
@@ -86,5 +86,5 @@ NETWORK_CASES = [
     Case("routine=gels type=d n=1600 grid=4x4", "scalapack"),
 ]
 
-# The order and the grid of each plan.
+# The matrix order and process grid of each problem for `slate-tester plan`.
 MODELS = [(15229, "2x2"), (200000, "10x20"), (400000, "20x40")]

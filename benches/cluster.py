@@ -1,7 +1,10 @@
-"""Runs an Open MPI program on hosts with slow links, so that its messages decide its time: cluster.py HOSTS COMMAND...
+"""Runs an Open MPI program on emulated hosts with slow links, so that communication dominates its run time.
 
-A host is a network namespace, whose link to one switch is limited in both directions. All of them lie within a private
-namespace, and vanish with this program. It must be root. Its last line gives the megabytes that the hosts received.
+Usage: cluster.py HOSTS COMMAND...
+
+Each host is a network namespace, with a link to a single switch that is rate-limited in both directions. All hosts are
+inside a private namespace, and disappear when this script exits. The script must run as root. The last line of output
+gives the mean number of megabytes that a host received.
 """
 
 import os
@@ -14,7 +17,7 @@ from cases import LINK_MB
 
 SUBNET = "10.77.0"
 INSIDE = "--inside"
-# It stands for ssh.
+# Open MPI runs this script in place of ssh, to start processes on a host.
 AGENT = '#!/bin/sh\nhost=$1; shift\nexec ip netns exec "$host" unshare --uts sh -c "hostname host${host##*.}; $*"\n'
 
 
@@ -38,7 +41,7 @@ def wire(hosts: list[str]) -> None:
 
 
 def megabytes_received() -> list[float]:
-    """What the switch has sent to each host."""
+    """Returns the megabytes that the switch has sent to each host."""
     lines = Path("/proc/net/dev").read_text().replace(":", " ").splitlines()
     return [int(line.split()[9]) / 1e6 for line in lines if "port" in line]
 

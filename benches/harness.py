@@ -1,4 +1,4 @@
-"""Builds the C++ programs, and runs one contender on one case."""
+"""Builds the C++ programs, and runs one contender (the drop-in or a peer library) on one case."""
 
 import os
 import re
@@ -31,13 +31,13 @@ class Stage(TypedDict):
 class Run(TypedDict):
     seconds: float
     peak_mib: int
-    # Into a host of the emulated network, on average.
+    # The mean megabytes received per host of the emulated network, or None for a local run.
     received_mb: float | None
     stages: dict[str, Stage]
 
 
 def output_of(*command: str | Path, settings: dict[str, str] | None = None) -> str:
-    """All that a command prints. If it fails, so does the benchmark."""
+    """Runs a command and returns its stdout and stderr. Exits the benchmark if the command fails."""
     environment = os.environ | (settings or {})
     done = subprocess.run(command, check=False, env=environment, stdin=subprocess.DEVNULL, capture_output=True)
     text = (done.stdout + done.stderr).decode(errors="replace")
@@ -47,7 +47,7 @@ def output_of(*command: str | Path, settings: dict[str, str] | None = None) -> s
 
 
 def stages_in(text: str) -> dict[str, Stage]:
-    """The drop-in's stages, from its verbose lines. Those of one name add up."""
+    """Parses the drop-in's verbose output into per-stage totals. Stages with the same name are summed."""
     stages: dict[str, Stage] = {}
     for name, seconds, gflop in re.findall(r"^slate: {5}(\S+) +seconds=(\S+)(?: +gflop=(\S+))?", text, re.MULTILINE):
         stage = stages.setdefault(name, Stage(seconds=0, gflop=0))
@@ -58,9 +58,13 @@ def stages_in(text: str) -> dict[str, Stage]:
 
 class Harness:
     def __init__(self, folder: Path, drop_in: Path, elpa: Path | None, uses_system_elpa: bool) -> None:
-        """`elpa` is a conda environment, for the cores. The network needs the system's, which has the same MPI."""
+        """Builds the benchmark programs.
+
+        `elpa` is a conda environment with ELPA, which the local cases use. The network cases need the system's ELPA,
+        because it is built with the same MPI as the emulated network's launcher.
+        """
         self.folder, self.drop_in, self.elpa, self.uses_system_elpa = folder, drop_in, elpa, uses_system_elpa
-        # MPI's C compiler takes C++ too, which saves naming another.
+        # MPI's C compiler wrapper also compiles C++, so the user need not name a second compiler.
         libraries = os.environ.get("SCALAPACK_LIBS") or output_of(HERE.parent / "scripts/scalapack-libs") + " -lblas"
         flags = [*shlex.split(libraries), "-lstdc++", "-lm"]
         compiler = os.environ.get("MPICC", "mpicc")
@@ -79,7 +83,7 @@ class Harness:
         return self.folder / name
 
     def peak(self) -> tuple[float, int]:
-        """A core's GFLOP/s, and the bits of its vectors."""
+        """Returns one core's peak GFLOP/s, and its SIMD width in bits."""
         gflops, bits = output_of(self.build("peak", "c++", "peak.cc", ["-march=native", "-ffp-contract=fast"])).split()
         return float(gflops), int(bits)
 
@@ -106,7 +110,7 @@ class Harness:
             launch = [sys.executable, str(HERE / "cluster.py"), str(case.hosts)]
         text = output_of(*launch, "env", *settings, program, *arguments, settings=LAUNCH_SETTINGS)
         figures = re.search(r"yardstick: seconds=(\S+) peak_mib=(\d+) .* pass", text)
-        # A forwarded call would time ScaLAPACK under our name.
+        # If the drop-in forwarded the call, ScaLAPACK's time would be reported as ours.
         if not figures or (contender == OURS and f"slate: {case.routine} served" not in text):
             sys.exit(f"{text}\n{contender} did not serve {case.arguments}")
         received = re.search(r"cluster: mean_mb=(\S+)", text)

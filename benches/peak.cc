@@ -1,9 +1,9 @@
-// Prints one core's peak GFLOP/s in double precision, and the bits of the vectors that reach it.
+// Prints one core's peak GFLOP/s in double precision, and the SIMD width in bits that was used.
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
 
-// Chains that do not depend on each other: enough to fill two FMA units, and few enough to stay in registers.
+// The number of independent dependency chains is enough to fill two FMA units, and small enough to stay in registers.
 #if defined(__AVX512F__)
 constexpr int lanes = 8, chains = 16;
 #elif defined(__AVX__)
@@ -13,7 +13,7 @@ constexpr int lanes = 2, chains = 12;
 #endif
 using Vector = double __attribute__((vector_size(8 * lanes)));
 
-// The compiler can neither know nor discard these.
+// The variables are volatile so that the compiler can neither fold nor remove the computation.
 static volatile double factor = 0.5, term = 0.25, result;
 
 static double gflops() {

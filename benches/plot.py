@@ -1,4 +1,4 @@
-"""The SVG of our times beside ScaLAPACK's and ELPA's."""
+"""Draws an SVG bar chart of the times of the drop-in, ScaLAPACK and ELPA."""
 
 from cases import NAMES, OURS
 from report import Results, figure
@@ -13,7 +13,7 @@ def text(x: float, y: float, words: str, style: str = "") -> str:
 
 
 def svg(results: Results) -> str:
-    """A group of bars for each case, each group on a scale of its own."""
+    """Returns the chart, with a group of bars for each case. Each group has its own scale."""
     shapes = [text(MARGIN, MARGIN, "Seconds: shorter is faster. Each problem has its own scale.")]
     y = MARGIN + LINE
     for case, runs in results.items():

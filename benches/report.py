@@ -1,4 +1,4 @@
-"""The Markdown for the marked regions of docs/performance.md."""
+"""Generates the Markdown for the marked regions of docs/performance.md."""
 
 import re
 import sys
@@ -12,7 +12,7 @@ Results = dict[Case, dict[str, list[Run]]]
 
 
 def figure(value: float) -> str:
-    """Three significant digits, without an exponent."""
+    """Formats a value with three significant digits and no exponent."""
     return f"{value:.0f}" if value >= 99.95 else f"{value:#.3g}"
 
 
@@ -57,7 +57,7 @@ def network(results: Results) -> str:
 def stages(results: Results, peak: float, bits: int) -> str:
     fastest = {case: runs[OURS][0] for case, runs in results.items()}
     solves = {case: run["stages"] for case, run in fastest.items() if case.values["routine"].startswith("he")}
-    # A stage that only some cases have goes after the one that it follows there.
+    # A stage that only some cases have is listed after the stage that precedes it in those cases.
     names: list[str] = []
     for solve in solves.values():
         place = 0
@@ -87,7 +87,7 @@ def model(tester: Path) -> str:
 
 
 def with_regions(page: str, regions: dict[str, str]) -> str:
-    """The page, with new text between each region's markers."""
+    """Returns the page with the text between each region's markers replaced."""
     for name, text in regions.items():
         start, end = f"<!-- make bench: {name} -->", f"<!-- end of {name} -->"
         if not (region := re.search(f"{start}.*?{end}", page, re.DOTALL)):

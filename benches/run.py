@@ -1,8 +1,9 @@
-"""Times the drop-in beside its peers, for `make bench BENCH='OPTIONS'`. Run nothing else meanwhile.
+"""Times the drop-in against other libraries. Start it with `make bench BENCH='OPTIONS'` on an otherwise idle machine.
 
-There are two parts: on the cores of this machine, and on an emulated network, which needs root. Only a run of all of a
-part's cases, at full size and with the usual rounds, goes to docs/performance.md and docs/performance.svg, so that no
-row can be chosen from several runs. Any other goes to copies in the target folder.
+The benchmark has two parts. One runs on this machine's cores, and the other on an emulated network, which needs root.
+Results go to docs/performance.md and docs/performance.svg only if all cases of a part ran, at full size and with the
+default number of rounds. This prevents picking rows from different runs. The results of any other run go to copies of
+those files in the target folder.
 """
 
 import argparse
@@ -42,7 +43,10 @@ def fetch_elpa(vendors: Path) -> Path | None:
 
 
 def race(harness: Harness, case: Case, rounds: int) -> dict[str, list[Run]]:
-    """Each contender's runs, the fastest first. They take turns, so that a slow spell of the machine hits all alike."""
+    """Runs one case, and returns each contender's runs, the fastest first.
+
+    The contenders take turns, so that a temporary slowdown of the machine affects all of them equally.
+    """
     runs: dict[str, list[Run]] = {name: [] for name in [*case.peers.split(), OURS] if harness.can_run(name, case)}
     for _ in range(rounds):
         for name in runs:
@@ -54,7 +58,7 @@ def race(harness: Harness, case: Case, rounds: int) -> dict[str, list[Run]]:
 
 
 def publish(regions: dict[str, str], folder: Path) -> None:
-    """Adds to the page in the folder, or starts one from the manual's."""
+    """Updates the regions of performance.md in `folder`. If that file is missing, starts from the one in docs/."""
     page = folder / "performance.md"
     page.write_text(report.with_regions((page if page.exists() else DOCS / page.name).read_text(), regions))
     print(f"Wrote {os.path.relpath(page)}")
@@ -90,7 +94,7 @@ def main() -> None:
         stages = report.stages(results, *harness.peak())
         publish({"times": report.times(results), "plot": picture, "stages": stages} | model, target)
         (target / "performance.svg").write_text(plot.svg(results))
-    # The links set these times, so one round does.
+    # The link rate determines these times, so one round is enough.
     if on_network and (results := run_part(harness, options, NETWORK_CASES, 1)):
         print(report.network(results))
         is_complete = options.scale == 1 and len(results) == len(NETWORK_CASES)

@@ -1,5 +1,5 @@
-// An ordinary ScaLAPACK program that times one routine on random matrices, and checks its answer. It knows nothing of
-// the drop-in. The checks use only their own loops and MPI_Allreduce, so no routine judges itself.
+// An ordinary ScaLAPACK program that times one routine on random matrices, and checks the result. The program has no
+// dependence on the drop-in. The checks use only plain loops and MPI_Allreduce, so no routine is checked by itself.
 #include <mpi.h>
 #include <sys/resource.h>
 
@@ -38,9 +38,9 @@ static std::map<std::string, std::string> args = {
     {"routine", "heevd"},  // or heevx, hegvx, gemm, posv, gesv, gels, gesvd; the peers elpa1, elpa2, blas
     {"type", "z"},         // or d
     {"n", "1000"},
-    {"m", ""},    // gemm's, if not n
-    {"k", ""},    // likewise
-    {"nev", ""},  // the number of lowest eigenpairs, if not n
+    {"m", ""},    // gemm only; defaults to n
+    {"k", ""},    // gemm only; defaults to n
+    {"nev", ""},  // the number of lowest eigenpairs; defaults to n
     {"trans", "NN"},
     {"nb", "64"},
     {"grid", "1x1"}};
@@ -66,7 +66,7 @@ template <class T> T conjugate(T x) {
     else return x;
 }
 
-// SplitMix64's mixer, onto [-1, 1).
+// Hashes x to a number in [-1, 1) with SplitMix64's mixing function.
 static double uniform(uint64_t x) {
     x = (x ^ (x >> 30)) * 0xbf58476d1ce4e5b9;
     x = (x ^ (x >> 27)) * 0x94d049bb133111eb;
@@ -101,7 +101,7 @@ template <class T> double distance(Vec<T> x, const Vec<T>& y) {
     return norm(x);
 }
 
-// A block-cyclic matrix. It starts as NaN, so that reading what was never written fails the check.
+// A block-cyclic matrix. All elements start as NaN, so that reading one that was never written fails the check.
 template <class T> struct Matrix {
     int m, n, nb = number("nb");
     int rows = numroc_(&m, &nb, &myrow, &zero, &nprow), cols = numroc_(&n, &nb, &mycol, &zero, &npcol);
@@ -122,7 +122,7 @@ template <class T> struct Matrix {
     void fill_lower(const Entry<T>& f) {
         fill([&](int i, int j) { return i >= j ? f(i, j) : T(poison); });
     }
-    // op(A) x, over the first `used` columns of A.
+    // Returns op(A) x, using only the first `used` columns of A. Collective.
     Vec<T> times(const Vec<T>& x, char op = 'N', int used = INT32_MAX) {
         Vec<T> y(op == 'N' ? m : std::min(n, used));
         each([&](int i, int j, T v) {
@@ -136,7 +136,7 @@ template <class T> struct Matrix {
 };
 #define WHOLE(X) X.data(), &one, &one, X.desc
 
-// A matrix's 2-norm, from below, by power iteration.
+// Estimates a matrix's 2-norm from below, by power iteration.
 template <class T> double norm_estimate(Matrix<T>& A) {
     Vec<T> x = probe<T>(A.n);
     for (int step = 0; step < 4; step++) {
@@ -167,7 +167,7 @@ template <class T> struct Workspace {
     Vec<int> iwork = Vec<int>(3);
     int lwork = -1, lrwork = -1, liwork = -1;
 
-    // Asks for the sizes and adds a margin, as applications do, and then times the real call.
+    // Queries the workspace sizes and adds a margin, as applications do. Then times the real call.
     template <class F> double query_and_time(int margin, F call) {
         call();
         work.resize(lwork = 3 + int(std::real(work[0])) + margin);
@@ -179,7 +179,7 @@ template <class T> struct Workspace {
 #define REAL_WORK(s) s.work.data(), &s.lwork, s.iwork.data(), &s.liwork
 #define COMPLEX_WORK(s) s.work.data(), &s.lwork, s.rwork.data(), &s.lrwork, s.iwork.data(), &s.liwork
 
-// The lowest eigenpairs of A V = B V diag(w), where B is the identity unless the problem is general.
+// Computes the lowest eigenpairs of A V = B V diag(w). B is the identity unless the problem is generalized.
 template <class T> struct Eigenproblem {
     std::string routine = args["routine"];
     bool general = routine == "hegvx";
@@ -192,7 +192,7 @@ template <class T> struct Eigenproblem {
     Entry<T> b = [root = std::sqrt(n)](int i, int j) { return hermitian_noise<T>(2, i, j) / root + T(i == j ? 4 : 0); };
 
     double heevd() {
-        // ScaLAPACK's own answer can be too small.
+        // The size from ScaLAPACK's workspace query can be too small, so a margin is added.
         return space.query_and_time(8 * A.nb * (n + A.nb), [&] {
             if (is_z<T>) pzheevd_("V", "L", &n, WHOLE(A), w.data(), WHOLE(V), COMPLEX_WORK(space), &info, 1L, 1L);
             else pdsyevd_("V", "L", &n, WHOLE(A), w.data(), WHOLE(V), REAL_WORK(space), &info, 1L, 1L);
@@ -206,7 +206,7 @@ template <class T> struct Eigenproblem {
         Vec<int> ifail(n), clusters(2 * nprow * npcol);
 #define RESULTS &unused, &unused, &one, &nev, &tolerance, &values, &vectors, w.data(), &orfac, WHOLE(V)
 #define REPORT ifail.data(), clusters.data(), gap.data(), &info, 1L, 1L, 1L
-        // The margin is the room to orthogonalise clusters in.
+        // The margin is workspace for reorthogonalising the eigenvectors of clustered eigenvalues.
         return space.query_and_time(std::min(nev, 1000) * n, [&] {
             if (general && is_z<T>)
                 pzhegvx_(&one, "V", range, "L", &n, WHOLE(A), WHOLE(B), RESULTS, COMPLEX_WORK(space), REPORT);
@@ -219,7 +219,7 @@ template <class T> struct Eigenproblem {
 
 #ifdef ELPA_API
     double elpa(int stages) {
-        A.fill(a);  // It reads both triangles.
+        A.fill(a);  // ELPA reads both triangles.
         elpa_init(ELPA_API);
         void* handle = elpa_allocate(&info);
         auto set = [&](const char* name, int value) { elpa_set_integer(handle, name, value, &info); };
@@ -277,7 +277,7 @@ template <class T> Outcome product(bool local) {
     return {seconds, distance(C.times(x), wanted) / (std::max({n, k, 10}) * eps * norm(wanted)), 0, 0};
 }
 
-// A square system with one right-hand side.
+// Times and checks the solution of a square system with one right-hand side.
 template <class T> Outcome linear_system(const std::string& routine) {
     int n = number("n"), info = 0;
     Matrix<T> A(n, n), X(n, 1);
@@ -298,7 +298,7 @@ template <class T> Outcome linear_system(const std::string& routine) {
     return {seconds, distance(A.times(x), b) / (std::max(n, 10) * eps * norm_estimate(A) * norm(x)), 0, info};
 }
 
-// Checks A V x = U diag(s) x, and that U and V keep the length of x.
+// Times gesvd. Checks A V x = U diag(s) x, and the orthogonality of U and V, for one random x.
 template <class T> Outcome singular_vectors() {
     int n = number("n"), info = 0;
     Matrix<T> A(n, n), U(n, n), Vh(n, n);
@@ -326,7 +326,7 @@ template <class T> Outcome measure(const std::string& routine) {
 }
 
 int main(int argc, char** argv) {
-    MPI_Init(&argc, &argv);  // Like most Fortran codes, it asks for no thread support.
+    MPI_Init(&argc, &argv);  // Like most Fortran codes, this program asks for no thread support.
     for (int i = 1; i < argc; i++) {
         std::string word = argv[i], key = word.substr(0, word.find('='));
         if (!args.count(key) || key == word) refuse("argument " + word);

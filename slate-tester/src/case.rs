@@ -1,10 +1,10 @@
-//! One case: a routine, with a value for each option and size.
+//! A test case: a routine, with a value for each option and size.
 
 use crate::matrices::Family;
 use crate::number::Number;
 use crate::options::{Diag, Itype, Jobz, Norm, Origin, Side, Stages, Subset, Target, Trans, Type, Uplo};
 
-/// One row of the table.
+/// The parameters of one test run, which makes one row of the output table.
 #[derive(Clone, Copy)]
 pub struct Case {
     pub routine: &'static str,
@@ -27,7 +27,7 @@ pub struct Case {
     pub k: usize,
     pub nrhs: usize,
     pub nb: usize,
-    /// P and Q.
+    /// The numbers of process rows and process columns, P and Q.
     pub grid: (usize, usize),
 }
 
@@ -36,12 +36,12 @@ impl Case {
         self.m.max(self.n).max(self.k)
     }
 
-    /// The first scalar of the BLAS, in the case's type.
+    /// Returns the BLAS scalar alpha, rounded to the case's type.
     pub fn alpha(&self) -> Number {
         self.precision.round(Number::new(1.5, 0.5))
     }
 
-    /// The second.
+    /// Returns the BLAS scalar beta, rounded to the case's type.
     pub fn beta(&self) -> Number {
         self.precision.round(Number::new(-0.75, 0.25))
     }
@@ -49,7 +49,7 @@ impl Case {
 
 /// An option or a size that only some routines have.
 #[derive(Clone, Copy)]
-pub enum Knob {
+pub enum Parameter {
     Itype,
     Jobz,
     Norm,

@@ -13,8 +13,8 @@ use crate::plan::PlanArguments;
 use crate::routines::Routine;
 use crate::solve::SolveArguments;
 
-/// Checks and times routines. Options that take lists, such as d,z or 1000:4000:1000, multiply out.
-/// The exit status is 0 if all cases pass, 1 if any fails, and 2 if none could start.
+/// Checks and times routines. Many options take lists, such as d,z or 1000:4000:1000, and every combination is run. The
+/// exit status is 0 if all cases pass, 1 if any fails, and 2 if none could start.
 #[derive(Parser)]
 #[command(
     version,
@@ -42,73 +42,110 @@ pub struct Cli {
     /// Grids, as PxQ [default: the most nearly square]
     #[arg(long, value_delimiter = ',', value_parser = grid)]
     pub grid: Vec<(usize, usize)>,
-    /// Where the operands start: owned on the host, in ScaLAPACK's arrays, or on GPUs
+    /// Where the operands are stored initially: in the library's host memory, in ScaLAPACK arrays, or on GPUs
     #[arg(long, value_delimiter = ',', ignore_case = true, default_value = "host")]
     pub origin: Vec<Origin>,
     /// Where the routine runs; host and task are the same
     #[arg(long, value_delimiter = ',', ignore_case = true, default_value = "task")]
     pub target: Vec<Target>,
-    /// The kinds of matrix
+    /// The families of test matrices
     #[arg(long, value_delimiter = ',', ignore_case = true, default_value = "random")]
     pub matrix: Vec<Family>,
     /// hegst, hegv: the form of the problem
     #[arg(long, value_delimiter = ',', ignore_case = true, default_value = "1")]
     pub itype: Vec<Itype>,
-    /// heev, hegv, gesvd: values alone, or with vectors
+    /// heev, hegv, gesvd: whether to compute values only (n), or vectors too (v)
     #[arg(long, value_delimiter = ',', ignore_case = true, default_value = "v")]
     pub jobz: Vec<Jobz>,
     #[command(flatten)]
     pub subset: Subset,
-    /// heev, hegv: the method [default: SLATE_EIG_STAGES, or the model's choice]
+    /// heev, hegv: the number of stages in the tridiagonal reduction [default: SLATE_EIG_STAGES, or the cost model's
+    /// choice]
     #[arg(long, value_delimiter = ',')]
     pub stages: Vec<Stages>,
-    /// hemm, symm, trmm, trsm, unmqr: where the square matrix stands
+    /// hemm, symm, trmm, trsm, unmqr: the side from which the square matrix is applied
     #[arg(long, value_delimiter = ',', ignore_case = true, default_value = "left")]
     pub side: Vec<Side>,
-    /// The diagonal of a triangular matrix
+    /// Whether a triangular matrix has a unit diagonal
     #[arg(long, value_delimiter = ',', ignore_case = true, default_value = "nonunit")]
     pub diag: Vec<Diag>,
     /// The stored triangle
     #[arg(long, value_delimiter = ',', ignore_case = true, default_value = "lower")]
     pub uplo: Vec<Uplo>,
-    /// A as it is, transposed, or conjugated too
+    /// The operation on A: none (n), transpose (t) or conjugate transpose (c)
     #[arg(long = "transA", alias = "trans", value_delimiter = ',', ignore_case = true, default_value = "n")]
     pub trans_a: Vec<Trans>,
-    /// gemm: the same for B
+    /// gemm: the operation on B: none (n), transpose (t) or conjugate transpose (c)
     #[arg(long = "transB", value_delimiter = ',', ignore_case = true, default_value = "n")]
     pub trans_b: Vec<Trans>,
     /// gecon, trcon: the norm
     #[arg(long, value_delimiter = ',', ignore_case = true, default_value = "one")]
     pub norm: Vec<Norm>,
     /// Whether to check the results
-    #[arg(long, value_name = "y|n", action = ArgAction::Set, value_parser = BoolishValueParser::new(), hide_possible_values = true, default_value = "y")]
+    #[arg(
+        long,
+        value_name = "y|n",
+        action = ArgAction::Set,
+        value_parser = BoolishValueParser::new(),
+        hide_possible_values = true,
+        default_value = "y"
+    )]
     pub check: bool,
-    /// heev: whether to check the vectors by one random combination of them, in O(n²), as other routines are
-    #[arg(long, value_name = "y|n", action = ArgAction::Set, value_parser = BoolishValueParser::new(), hide_possible_values = true, default_value = "n")]
+    /// heev: whether to check only one random combination of the eigenvectors, in O(n²), as the other routines' checks
+    /// do
+    #[arg(
+        long,
+        value_name = "y|n",
+        action = ArgAction::Set,
+        value_parser = BoolishValueParser::new(),
+        hide_possible_values = true,
+        default_value = "n"
+    )]
     pub probe: bool,
-    /// The greatest error that passes, in units of the type's epsilon
+    /// The largest error that passes, in units of the type's machine epsilon
     #[arg(long, default_value_t = 10.0)]
     pub tol: f64,
     /// Whether to time ScaLAPACK too
-    #[arg(long = "ref", value_name = "y|n", action = ArgAction::Set, value_parser = BoolishValueParser::new(), hide_possible_values = true, default_value = "n")]
+    #[arg(
+        long = "ref",
+        value_name = "y|n",
+        action = ArgAction::Set,
+        value_parser = BoolishValueParser::new(),
+        hide_possible_values = true,
+        default_value = "n"
+    )]
     pub reference: bool,
     /// ScaLAPACK's shared library [default: the system's]
     #[arg(long, value_name = "FILE")]
     pub ref_library: Option<String>,
-    /// Whether to time cuBLAS, cuSOLVER or rocBLAS too, on the first rank's GPU alone
-    #[arg(long, value_name = "y|n", action = ArgAction::Set, value_parser = BoolishValueParser::new(), hide_possible_values = true, default_value = "n")]
+    /// Whether to time cuBLAS, cuSOLVER or rocBLAS too, using only the first rank's GPU
+    #[arg(
+        long,
+        value_name = "y|n",
+        action = ArgAction::Set,
+        value_parser = BoolishValueParser::new(),
+        hide_possible_values = true,
+        default_value = "n"
+    )]
     pub ref_vendor: bool,
     /// How the results are printed
     #[arg(long, ignore_case = true, default_value = "table")]
     pub format: Format,
-    /// How often to run each case
+    /// How many times to run each case
     #[arg(long, value_parser = clap::value_parser!(u16).range(1..), default_value_t = 1)]
     pub repeat: u16,
-    /// 2 adds the time of each stage
+    /// The detail of the timings; level 2 adds the time of each stage
     #[arg(long, value_parser = clap::value_parser!(u8).range(0..=2), default_value_t = 1)]
     pub timer_level: u8,
     /// Whether to write a timeline of all ranks to slate-trace.json, or to the file that SLATE_TRACE names
-    #[arg(long, value_name = "y|n", action = ArgAction::Set, value_parser = BoolishValueParser::new(), hide_possible_values = true, default_value = "n")]
+    #[arg(
+        long,
+        value_name = "y|n",
+        action = ArgAction::Set,
+        value_parser = BoolishValueParser::new(),
+        hide_possible_values = true,
+        default_value = "n"
+    )]
     pub trace: bool,
 }
 

@@ -1,4 +1,4 @@
-//! A matrix as a check sees it: a stream of this rank's elements, in double precision.
+//! The form in which the checks read a matrix: a stream of this rank's elements, in double precision.
 
 use std::rc::Rc;
 
@@ -10,10 +10,10 @@ use crate::number::{NAN, Number, widen};
 use crate::options::Trans;
 use crate::world::{all_reduce, all_reduce_one};
 
-/// It is shown elements, each with its row and column.
+/// A callback that receives the row, column and value of each element.
 pub type Visitor<'a> = &'a mut dyn FnMut(usize, usize, Number);
 
-/// A matrix in a product, as the elements that each rank answers for. Zeros may be left out.
+/// One matrix of a product. Each rank enumerates its own share of the elements, and may omit zeros.
 #[derive(Clone)]
 pub struct Factor<'a> {
     pub shape: (usize, usize),
@@ -21,12 +21,13 @@ pub struct Factor<'a> {
 }
 
 impl<'a> Factor<'a> {
-    /// `each` shows a visitor this rank's elements.
+    /// Makes a factor from `each`, which must call its visitor for each of this rank's elements.
     pub fn new(shape: (usize, usize), each: impl Fn(Visitor<'_>) + 'a) -> Self {
         Self { shape, each: Rc::new(each) }
     }
 
-    /// What a routine has left in `matrix`. It has NaN where the routine wrote what it must not.
+    /// Reads a routine's output from `matrix`, which is stored as `form` describes. Unstored elements must still be
+    /// NaN. If the routine overwrote one, the factor has NaN there, so the check fails.
     pub fn found<T: Scalar>(matrix: &'a Matrix<'_, T>, form: Form) -> Self {
         let each = move |visit: Visitor<'_>| {
             for_each_element(matrix, &mut |i, j, x| match form.structure {
@@ -41,7 +42,8 @@ impl<'a> Factor<'a> {
         Self::new(matrix.shape(), each)
     }
 
-    /// The matrix of the given shape whose elements `change` makes of this one's. It may move them or leave them out.
+    /// Returns a matrix of the given shape, made by applying `change` to each element. `change` may move an element, or
+    /// drop it by returning `None`.
     pub fn map(
         &self,
         shape: (usize, usize),
@@ -54,19 +56,21 @@ impl<'a> Factor<'a> {
         Self::new(shape, each)
     }
 
-    pub fn under(&self, trans: Trans) -> Self {
-        self.map(trans.turn(self.shape), move |i, j, x| {
-            let (i, j) = trans.turn((i, j));
+    /// Returns op(A): this matrix, its transpose or its conjugate transpose.
+    pub fn op(&self, trans: Trans) -> Self {
+        self.map(trans.op_dims(self.shape), move |i, j, x| {
+            let (i, j) = trans.op_dims((i, j));
             Some((i, j, if trans == Trans::C { x.conj() } else { x }))
         })
     }
 
-    /// Cut short, or extended with zeros.
+    /// Returns the first `rows` rows, padded with zero rows if the matrix has fewer.
     pub fn first_rows(&self, rows: usize) -> Self {
         self.map((rows, self.shape.1), move |i, j, x| (i < rows).then_some((i, j, x)))
     }
 
-    /// One of two factors that share a matrix: the lower, m x k, or the upper, k x n, for k = min(m, n).
+    /// Extracts one of two factors that share an array, as after LU or QR. With k = min(m, n), the lower factor is m x
+    /// k, and the upper factor is k x n.
     pub fn trapezoid(&self, uplo: Uplo, diag: Diag) -> Self {
         let (m, n) = self.shape;
         let form = Form { structure: Structure::Triangular, uplo, diag };
@@ -79,14 +83,14 @@ impl<'a> Factor<'a> {
         (self.each)(visit);
     }
 
-    /// Collective.
+    /// Returns the Frobenius norm. Collective.
     pub fn frobenius(&self) -> f64 {
         let mut squares = 0.0;
         self.for_each(&mut |_, _, x| squares += x.norm_sqr());
         all_reduce_one(squares, Reduction::Sum).sqrt()
     }
 
-    /// The product with a vector that every rank has. Collective.
+    /// Multiplies the matrix by a vector that is replicated on every rank. Collective.
     pub fn times(&self, x: &[Number]) -> Vec<Number> {
         let mut terms = vec![Number::ZERO; self.shape.0];
         self.for_each(&mut |i, j, element| terms[i] += element * x[j]);
@@ -94,7 +98,7 @@ impl<'a> Factor<'a> {
     }
 }
 
-/// Shows `visit` each of this rank's elements.
+/// Calls `visit` for each of this rank's elements, with its global row and column.
 pub fn for_each_element<T: Scalar>(matrix: &Matrix<'_, T>, visit: Visitor<'_>) {
     for (i, j) in (0..matrix.tiles().1).flat_map(|j| (0..matrix.tiles().0).map(move |i| (i, j))) {
         let (Some(tile), (rows, cols)) =

@@ -1,4 +1,4 @@
-//! Which elements of a matrix are stored, and what the others are.
+//! Storage formats: which elements of a matrix are stored, and what they imply about the rest.
 
 use slate::{Diag, Uplo};
 
@@ -10,7 +10,7 @@ pub enum Structure {
     Triangular,
 }
 
-/// Which elements are stored, and what they stand for.
+/// A matrix's structure, with its stored triangle and kind of diagonal where those apply.
 #[derive(Clone, Copy)]
 pub struct Form {
     pub structure: Structure,

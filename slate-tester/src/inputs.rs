@@ -1,4 +1,4 @@
-//! A routine's operands as formulas, from which both the stored matrices and the checks are made.
+//! A routine's operands, defined by formulas. Both the stored matrices and the checks are computed from the formulas.
 
 use std::rc::Rc;
 
@@ -12,7 +12,7 @@ use crate::matrices::noise;
 use crate::number::{NAN, Number};
 use crate::options::{Trans, Type};
 
-/// Every rank has all of it, already rounded to the case's type.
+/// An input matrix as a function of (i, j). Any rank can evaluate any element, already rounded to the case's type.
 #[derive(Clone)]
 pub struct Input {
     pub shape: (usize, usize),
@@ -22,7 +22,7 @@ pub struct Input {
 }
 
 impl Case {
-    /// A general matrix of the case's family.
+    /// Returns a general matrix of the case's family.
     pub fn input(&self, seed: u64, shape: (usize, usize)) -> Input {
         let precision = self.precision;
         let element = self.matrix.elements(self.largest_size(), seed, precision);
@@ -30,24 +30,25 @@ impl Case {
         Input { shape, form, precision, element: Rc::new(move |i, j| precision.round(element(i, j))) }
     }
 
-    /// One of order n, with the case's triangle and diagonal.
+    /// Returns an n x n matrix of the given structure, with the case's `uplo` and `diag`.
     pub fn square(&self, seed: u64, structure: Structure) -> Input {
         self.input(seed, (self.n, self.n)).seen_as(structure)
     }
 }
 
 impl Input {
-    /// An element of the matrix that it stands for.
+    /// Returns element (i, j) of the full matrix, whether or not that element is stored.
     pub fn at(&self, i: usize, j: usize) -> Number {
         (self.element)(i, j)
     }
 
-    /// An element as a routine gets it: NaN, if it must not be read.
+    /// Returns element (i, j) as it is passed to a routine, with NaN for an element that the routine must not read.
     pub fn stored(&self, i: usize, j: usize) -> Number {
         if self.form.stores(i, j) { self.at(i, j) } else { NAN }
     }
 
-    /// The triangle of this matrix, or the matrix that its lower triangle stands for.
+    /// Imposes a structure. A triangular result keeps this matrix's `uplo` triangle. A Hermitian or symmetric result
+    /// mirrors its lower triangle.
     pub fn seen_as(&self, structure: Structure) -> Self {
         let old = self.clone();
         let form = Form { structure, ..self.form };
@@ -65,24 +66,26 @@ impl Input {
         Self { form: Form { uplo, diag, ..self.form }, ..self.clone() }.seen_as(Structure::Triangular)
     }
 
-    pub fn under(&self, trans: Trans) -> Self {
+    /// Returns op(A): this matrix, its transpose or its conjugate transpose.
+    pub fn op(&self, trans: Trans) -> Self {
         let old = self.clone();
         let element = move |i: usize, j: usize| {
-            let (i, j) = trans.turn((i, j));
+            let (i, j) = trans.op_dims((i, j));
             if trans == Trans::C { old.at(i, j).conj() } else { old.at(i, j) }
         };
         let uplo = if (self.form.uplo == Uplo::Lower) == (trans == Trans::N) { Uplo::Lower } else { Uplo::Upper };
-        Self { shape: trans.turn(self.shape), form: Form { uplo, ..self.form }, element: Rc::new(element), ..*self }
+        Self { shape: trans.op_dims(self.shape), form: Form { uplo, ..self.form }, element: Rc::new(element), ..*self }
     }
 
-    /// With its rows in a random order.
+    /// Returns this matrix with its rows in a random order.
     pub fn shuffled(&self) -> Self {
         let old = self.clone();
         let order = order_after(&random_pivots(self.shape.0), self.shape.0);
         Self { element: Rc::new(move |i, j| old.at(order[i], j)), ..*self }
     }
 
-    /// `D A D⁻¹`, which makes the middle row large, and so the 1-norm and the infinity norm unlike. It rounds nothing.
+    /// Returns `D A D⁻¹`, where D scales up the middle row so that the 1-norm and the infinity norm differ. The scale
+    /// is a power of two, so there is no rounding.
     pub fn skewed(&self) -> Self {
         let old = self.clone();
         let middle = self.shape.0 / 2;
@@ -90,9 +93,9 @@ impl Input {
         Self { element: Rc::new(move |i, j| old.at(i, j) * (d(i) / d(j))), ..*self }
     }
 
-    /// `D (I + A / 2‖A‖) D`, for a random diagonal D near I. Whatever the family, it and its triangles are well
-    /// conditioned, and it is positive definite if it is Hermitian. Collective.
-    pub fn tamed(&self) -> Self {
+    /// Returns `D (I + A / 2‖A‖) D`, for a random diagonal D near I. For every family, the result and its triangles are
+    /// well conditioned. A Hermitian result is also positive definite. Collective.
+    pub fn well_conditioned(&self) -> Self {
         let old = self.clone();
         let size = Factor::from(self).frobenius().max(f64::MIN_POSITIVE);
         let d: Vec<f64> = (0..self.shape.0.max(self.shape.1)).map(|i| 1.0 + 0.25 * noise(4, i, 0).re).collect();
@@ -115,12 +118,12 @@ impl From<&Input> for Factor<'_> {
     }
 }
 
-/// Interchanges of n rows, such as getrf might give.
+/// Returns random row interchanges for n rows, in the form that getrf returns them.
 pub fn random_pivots(n: usize) -> Vec<usize> {
     (0..n).map(|i| (i + (noise(5, i, 0).re.abs() * (n - i) as f64) as usize).min(n - 1)).collect()
 }
 
-/// Which of so many rows is in each place after the interchanges.
+/// Converts row interchanges to a permutation: element i is the original index of the row that ends up at i.
 pub fn order_after(pivots: &[usize], rows: usize) -> Vec<usize> {
     let mut order: Vec<usize> = (0..rows).collect();
     pivots.iter().enumerate().for_each(|(i, &pivot)| order.swap(i, pivot));

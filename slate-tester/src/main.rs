@@ -1,7 +1,7 @@
 //! Checks and times the routines of the `slate` crate.
 //!
-//! A module imports only from those that are named before it:
-//! 1. Vocabulary: `result`, `number`, `flops`, `world`, `options`, `form`, `matrices`, `case`.
+//! Each module imports only from modules that come earlier in this list:
+//! 1. Basic types: `result`, `number`, `flops`, `world`, `options`, `form`, `matrices`, `case`.
 //! 2. Operands and their checks: `factor`, `inputs`, `check`, `reflectors`.
 //! 3. Running one case: `reference`, `trial`, `routines`.
 //! 4. The subcommands: `doctor`, `plan`, `solve`.
@@ -37,7 +37,7 @@ use slate_core::comm::{Comm, Threading, finalize, start};
 use cli::{Cli, Command};
 
 fn main() -> ExitCode {
-    // A plan is made on a login node, where MPI may refuse to start.
+    // `plan` is typically run on a login node, where MPI may refuse to start.
     let needs_mpi = std::env::args_os().nth(1).is_none_or(|command| command != "plan");
     let started = needs_mpi.then(|| start(Threading::Funneled));
     let status = run(started);
@@ -45,7 +45,8 @@ fn main() -> ExitCode {
     status
 }
 
-/// `started` tells what came of starting MPI. The help needs none.
+/// Parses and runs the command line. `started` is the result of starting MPI, or `None` if MPI is not needed. `--help`
+/// works even if MPI failed to start.
 fn run(started: Option<Result<(), String>>) -> ExitCode {
     let is_first = started != Some(Ok(())) || Comm::world().rank() == 0;
     let cli = match Cli::try_parse() {

@@ -10,33 +10,33 @@ pub enum Family {
     /// Uniform in [-1, 1]
     #[value(alias = "rand")]
     Random,
-    /// Dense, with five clusters of eigenvalues, each a few roundings wide
+    /// Dense, with five clusters of eigenvalues, each a few rounding errors wide
     Clustered,
-    /// Random, falling by 16 orders of magnitude along the diagonal
+    /// Random, with elements that decrease by 16 orders of magnitude along the diagonal
     Graded,
     RankOne,
     /// Tridiagonal, with eigenvalues in close pairs
     Wilkinson,
-    /// Wilkinson's of order 21, many times over and barely coupled
+    /// Many copies of Wilkinson's matrix of order 21, weakly coupled
     GluedWilkinson,
-    /// Descending
+    /// Diagonal, with elements in descending order
     Diagonal,
-    /// As graded, but rising
+    /// Random, with elements that increase by 16 orders of magnitude along the diagonal
     GradedRising,
-    /// The kernel exp(-20 ((i - j) / n)²), which is singular to rounding
+    /// The kernel exp(-20 ((i - j) / n)²), which is numerically singular
     Smooth,
     Hilbert,
     /// Powers of n points from 0 to 1
     Vandermonde,
-    /// Random, but for the last tenth of the diagonal, which is uncoupled and 10¹⁵
+    /// Random, except that the last tenth is an uncoupled diagonal block with elements of 10¹⁵
     Padded,
-    /// Random, with rows that differ in size by up to 16 orders of magnitude, in no order
+    /// Random, with rows scaled randomly over 16 orders of magnitude
     ScaledRows,
-    /// The same with the columns
+    /// Random, with columns scaled randomly over 16 orders of magnitude
     ScaledColumns,
 }
 
-/// A number in the square from -1 - i to 1 + i that depends on nothing but the arguments.
+/// Returns a pseudorandom number with real and imaginary parts in [-1, 1]. The result depends only on the arguments.
 pub fn noise(seed: u64, i: usize, j: usize) -> Number {
     let mix = |state: u64, word: u64| {
         let product = u128::from(state ^ word ^ 0x9e37_79b9_7f4a_7c15) * 0xd134_2543_de82_ef95;
@@ -48,8 +48,8 @@ pub fn noise(seed: u64, i: usize, j: usize) -> Number {
 }
 
 impl Family {
-    /// The elements of a matrix of order `n`, not yet rounded to `precision`. Its lower triangle is that of
-    /// the family's Hermitian matrix.
+    /// Returns the element function of a matrix of order `n`. The elements are not yet rounded to `precision`. The
+    /// lower triangle defines the family's Hermitian matrix.
     pub fn elements(self, n: usize, seed: u64, precision: Type) -> impl Fn(usize, usize) -> Number {
         let is_complex = precision.is_complex();
         let epsilon = precision.epsilon();
@@ -65,7 +65,7 @@ impl Family {
             let outer = || random(i, 0) * random(j, 0).conj();
             match self {
                 Self::Random => random(i, j),
-                // H D H, for the reflector H of the first random column.
+                // H D H, where H is the Householder reflector of the first random column.
                 Self::Clustered => {
                     tridiagonal(value(i), 0.0) + outer() / length * (4.0 * mean - 2.0 * (value(i) + value(j)))
                 }

@@ -65,7 +65,7 @@ pub enum Format {
     Json,
 }
 
-/// An option whose values stand for those of one of the library's enums.
+/// Defines an option whose values correspond to the variants of one of the library's enums.
 macro_rules! choice {
     ($name:ident for $library:ty { $($(#[$attribute:meta])* $value:ident => $meaning:ident,)+ }) => {
         #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -121,8 +121,9 @@ choice!(Trans for slate::Trans {
 });
 
 impl Trans {
-    /// The shape to store so that this one is seen, or the other way round. It turns indices too.
-    pub fn turn(self, (rows, cols): (usize, usize)) -> (usize, usize) {
+    /// Swaps a pair of sizes or indices if this operation transposes. This converts between the shapes of A and op(A),
+    /// in either direction.
+    pub fn op_dims(self, (rows, cols): (usize, usize)) -> (usize, usize) {
         if self == Self::N { (rows, cols) } else { (cols, rows) }
     }
 }
@@ -130,22 +131,22 @@ impl Trans {
 /// A part of the spectrum. Indices count from 1, and include both ends.
 #[derive(Clone, Copy, clap::Args)]
 pub struct Subset {
-    /// The first eigenvalue that is wanted, from 1
+    /// The index of the first eigenvalue to compute, counting from 1
     #[arg(long, value_parser = clap::value_parser!(u32).range(1..), conflicts_with_all = ["vl", "vu"])]
     il: Option<u32>,
-    /// The last
+    /// The index of the last eigenvalue to compute
     #[arg(long, conflicts_with_all = ["vl", "vu"])]
     iu: Option<u32>,
-    /// Only eigenvalues above this
+    /// Computes only eigenvalues greater than this value
     #[arg(long, allow_hyphen_values = true)]
     vl: Option<f64>,
-    /// Only those up to this
+    /// Computes only eigenvalues less than or equal to this value
     #[arg(long, allow_hyphen_values = true)]
     vu: Option<f64>,
 }
 
 impl Subset {
-    /// For a matrix of order `n`.
+    /// Returns the selected part of the spectrum, for a matrix of order `n`.
     pub fn spectrum(self, n: usize) -> Spectrum {
         let Self { il, iu, vl, vu } = self;
         if il.or(iu).is_some() {
@@ -157,7 +158,7 @@ impl Subset {
         }
     }
 
-    /// As the table shows it, unless it is the whole spectrum.
+    /// Formats the subset for the table, or returns `None` for the whole spectrum.
     pub fn text(self, n: usize) -> Option<String> {
         match self.spectrum(n) {
             Spectrum::Indices(indices) => Some(format!("{}:{}", indices.start + 1, indices.end)),
@@ -167,12 +168,13 @@ impl Subset {
     }
 }
 
-/// An option's value, as the command line spells it.
+/// Returns an option's value as it is spelled on the command line.
 pub fn name(value: &impl ValueEnum) -> String {
     value.to_possible_value().map_or_else(String::new, |value| value.get_name().to_owned())
 }
 
-/// The values that one item of a list stands for. Under its own name, clap would take a `Vec` for the list.
+/// The values that one list item, such as a range, expands to. The alias is needed because clap treats a type spelled
+/// `Vec` as the list itself.
 pub type Each<T> = Vec<T>;
 
 fn number(text: &str) -> Result<usize, String> {
@@ -198,7 +200,7 @@ pub struct Sizes {
     pub k: usize,
 }
 
-/// Ranges advance together, and the last size stands for those left out.
+/// Parses N, MxN or MxNxK. Ranges in different dimensions advance together. Omitted sizes repeat the last given size.
 pub fn dimensions(text: &str) -> Result<Each<Sizes>, String> {
     let ranges = text.split('x').map(range).collect::<Result<Vec<_>, String>>()?;
     let count = ranges.iter().map(Vec::len).max().unwrap_or(1);

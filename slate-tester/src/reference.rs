@@ -1,4 +1,4 @@
-//! The system's ScaLAPACK, loaded only to be timed.
+//! Loads the system's ScaLAPACK, only to time it for comparison.
 
 use std::ffi::{c_int, c_void};
 use std::mem::ManuallyDrop;
@@ -16,27 +16,29 @@ use crate::world::{all_reduce_one, anywhere, timed};
 
 type Address = *mut c_void;
 
-/// The expert eigensolvers get room to orthogonalise clusters of this size.
+/// The expert eigensolvers get enough workspace to reorthogonalise eigenvalue clusters of this size.
 const LARGEST_CLUSTER: usize = 64;
 
-/// An argument of a routine, or a few that belong together.
+/// One argument of a ScaLAPACK routine, or a few consecutive arguments that belong together.
 #[derive(Clone, Copy)]
 pub enum Argument<'a> {
     Letter(u8),
     Size(usize),
-    /// Of the case's type. It serves as a real one too, since that part comes first.
+    /// A scalar of the case's type. A complex scalar also works as a real argument, because its real part is stored
+    /// first.
     Scalar(Number),
-    /// The array, its offsets and its descriptor.
+    /// A matrix's four arguments: the local array, the row and column offsets, and the descriptor.
     Matrix(&'a Input),
-    /// Interchanges as the library counts them.
+    /// Row interchanges in the library's convention: global, and counted from 0.
     Pivots(&'a [usize]),
-    /// Zeros, with room for pivots, taus, singular values, or a workspace of integers or reals.
+    /// An array of zeros that is long enough for pivots, taus, singular values, or an integer or real workspace.
     Vector,
+    /// The length of a [`Self::Vector`].
     VectorLength,
-    /// The workspace and its length, which the routine is asked for first.
+    /// WORK and LWORK. The length comes from a workspace query before the timed call.
     Work,
-    /// A workspace of a given length, and that length.
-    Room {
+    /// A workspace of `len` elements, followed by that length. No workspace query is made.
+    SizedWork {
         len: usize,
         element_size: usize,
     },
@@ -56,27 +58,28 @@ pub struct LocalArray<T> {
     pub lld: usize,
 }
 
-/// What one argument's addresses point into during a call. Those of the scalars come first.
+/// The memory that one argument's pointers refer to during a call. The pointer to `scalars` is passed before the
+/// pointer to `integers`.
 #[derive(Clone)]
 struct Storage<T> {
     scalars: Vec<T>,
     integers: Vec<c_int>,
 }
 
-/// It stays loaded, since MPI keeps functions of BLACS's until it ends.
+/// The ScaLAPACK library. It is never unloaded, because MPI keeps pointers to BLACS functions until MPI is finalized.
 pub struct ScaLapack(ManuallyDrop<Library>);
 
 fn by_address<T>(value: &T) -> Address {
     std::ptr::from_ref(value).cast_mut().cast()
 }
 
-/// An option as LAPACK takes it: its first letter.
+/// Converts an option to LAPACK's form, which is its first letter.
 pub fn letter(option: &impl clap::ValueEnum) -> Argument<'static> {
     Argument::Letter(name(option).as_bytes()[0])
 }
 
-/// The routine's name in ScaLAPACK, where a real Hermitian matrix is a symmetric one, a real unitary matrix is an
-/// orthogonal one, and no solver mixes precisions.
+/// Returns ScaLAPACK's name for the routine. For real types, "he" becomes "sy" and "un" becomes "or". ScaLAPACK has no
+/// mixed-precision solvers, so those map to the plain solver.
 fn full_name(case: &Case) -> String {
     let (kind, rest) = case.routine.trim_end_matches("_mixed").split_at(2);
     let kind = match (kind, case.precision.is_complex()) {
@@ -87,7 +90,8 @@ fn full_name(case: &Case) -> String {
     format!("p{}{kind}{rest}", name(&case.precision))
 }
 
-/// The interchanges of this rank's rows, counted from 1, and the block of room that ScaLAPACK wants after them.
+/// Returns IPIV for ScaLAPACK: the interchanges of this rank's rows, counted from 1. Zeros follow, because ScaLAPACK
+/// requires at least one more block of elements.
 fn own_pivots(case: &Case, pivots: &[usize]) -> Vec<c_int> {
     let (p, q) = case.grid;
     let rank = Comm::world().rank();
@@ -95,12 +99,14 @@ fn own_pivots(case: &Case, pivots: &[usize]) -> Vec<c_int> {
     own.map(|&pivot| pivot as c_int + 1).chain(std::iter::repeat_n(0, pivots.len() + case.nb)).collect()
 }
 
-/// ScaLAPACK can fail on some ranks alone, and all must leave together. Collective.
+/// Combines INFO from all ranks into one result. ScaLAPACK can fail on only some ranks, but all must return together.
+/// Collective.
 fn agree(routine: &str, info: c_int) -> Result<()> {
     let least = all_reduce_one(info, Reduction::Min);
     let most = all_reduce_one(info, Reduction::Max);
     let info = if least < 0 { least } else { most };
-    // The expert drivers say so where they leave a large cluster's vectors as they are, which only saves them time.
+    // The expert drivers return INFO = 2 if they skip the reorthogonalisation of a large cluster. That only saves them
+    // time, so it is accepted.
     let has_left_clusters = routine.ends_with("vx") && info == 2;
     if info == 0 || has_left_clusters {
         Ok(())
@@ -114,7 +120,7 @@ fn integer(size: usize) -> Result<c_int> {
 }
 
 impl ScaLapack {
-    /// Loads `file`, or else the system's library for our MPI. Collective.
+    /// Loads `file`, or by default the system's ScaLAPACK for the MPI in use. Collective.
     pub fn load(file: Option<&str>) -> Result<Self> {
         let is_open_mpi = attach() == Ok(Family::OpenMpi);
         let stems = [if is_open_mpi { "libscalapack-openmpi" } else { "libscalapack-mpich" }, "libscalapack"];
@@ -131,14 +137,15 @@ impl ScaLapack {
         Ok(Self(ManuallyDrop::new(library.filter(|_| everywhere).ok_or_else(missing)?)))
     }
 
-    /// Calls a Fortran routine. The 1s after its arguments are the lengths of its strings.
+    /// Calls a Fortran routine. The arguments are padded with 1s, which serve as the hidden lengths of string
+    /// arguments.
     ///
     /// # Safety
-    /// The arguments are those that the routine documents.
+    /// `arguments` must match the routine's documented argument list.
     unsafe fn call(&self, routine: &str, arguments: &[Address]) -> Result<()> {
         macro_rules! call_with {
             ($($index:literal)+) => {
-                // SAFETY: in C's convention a function ignores further arguments.
+                // SAFETY: the caller passes the routine's arguments, and the C calling convention ignores extra ones.
                 unsafe {
                     let function = self.0.get::<unsafe extern "C" fn($(call_with!(@type $index)),+)>(format!("{routine}_"));
                     let function = function.map_err(|_| format!("the reference library has no {routine}"))?;
@@ -151,7 +158,7 @@ impl ScaLapack {
         Ok(())
     }
 
-    /// Gives `work` the four arguments of each array, on a BLACS grid like the case's.
+    /// Creates a BLACS grid with the case's shape, and calls `work` with the four ScaLAPACK arguments of each array.
     fn with_operands<T>(
         &self,
         case: &Case,
@@ -164,7 +171,7 @@ impl ScaLapack {
         let q = integer(q)?;
         let nb = integer(case.nb)?;
         integer(case.largest_size())?;
-        // SAFETY: BLACS's arguments, for a grid of all ranks.
+        // SAFETY: the arguments match those of blacs_get and blacs_gridinit, and the grid covers all ranks.
         unsafe {
             self.call("blacs_get", &[by_address(&-1), by_address(&0), (&raw mut context).cast()])?;
             self.call(
@@ -180,12 +187,13 @@ impl ScaLapack {
             [array.local.as_mut_ptr().cast(), by_address(&1), by_address(&1), by_address(descriptor)]
         });
         let seconds = work(&operands.collect::<Vec<_>>());
-        // SAFETY: the grid made above.
+        // SAFETY: blacs_gridexit takes one context, and `context` is the grid that was created above.
         unsafe { self.call("blacs_gridexit", &[by_address(&context)]) }?;
         seconds
     }
 
-    /// The time of the case's routine. `arguments` are those that it documents, and `arrays` hold their matrices.
+    /// Times the case's routine. `arguments` is the routine's documented argument list. `arrays` holds the local array
+    /// of each matrix argument, in order.
     pub fn time<T: Scalar>(&self, case: &Case, arguments: &[Argument<'_>], arrays: Vec<LocalArray<T>>) -> Result<f64> {
         self.time_of(&full_name(case), case, arguments, arrays)
     }
@@ -199,7 +207,7 @@ impl ScaLapack {
     ) -> Result<f64> {
         let (p, q) = case.grid;
         // Every rank may round its share of a vector up to a whole block.
-        let room = 4 * (case.largest_size() + case.nb * p * q);
+        let vector_len = 4 * (case.largest_size() + case.nb * p * q);
         let run = |operands: &[[Address; 4]], work: &mut [T], length: c_int| {
             let mut operands = operands.iter();
             let mut addresses = Vec::new();
@@ -212,10 +220,10 @@ impl ScaLapack {
                     Argument::Scalar(value) => *scalars = vec![narrow(*value)],
                     Argument::Matrix(_) => addresses.extend(operands.next().expect("each matrix has an array")),
                     Argument::Pivots(pivots) => *integers = own_pivots(case, pivots),
-                    Argument::Vector => *scalars = vec![T::zero(); room],
-                    Argument::VectorLength => *integers = vec![integer(room)?],
+                    Argument::Vector => *scalars = vec![T::zero(); vector_len],
+                    Argument::VectorLength => *integers = vec![integer(vector_len)?],
                     Argument::Work => addresses.extend([work.as_mut_ptr().cast(), by_address(&length)]),
-                    Argument::Room { len, element_size } => {
+                    Argument::SizedWork { len, element_size } => {
                         *integers = vec![integer(*len)?];
                         *scalars = vec![T::zero(); (len * element_size).div_ceil(size_of::<T>())];
                     }
@@ -224,7 +232,7 @@ impl ScaLapack {
                 addresses.extend((!scalars.is_empty()).then_some(scalars.as_mut_ptr().cast()));
                 addresses.extend((!integers.is_empty()).then_some(integers.as_mut_ptr().cast()));
             }
-            // SAFETY: the routine's arguments.
+            // SAFETY: `addresses` follows the routine's argument list, and points to memory that outlives the call.
             let (called, seconds) = timed(|| unsafe { self.call(routine, &addresses) });
             called.and(agree(routine, info)).map(|()| seconds)
         };
@@ -233,13 +241,14 @@ impl ScaLapack {
             if arguments.iter().any(|argument| matches!(argument, Argument::Work)) {
                 run(operands, &mut answer, -1)?;
             }
-            // The answer has no margin, and single precision may have rounded it down.
-            let length = 2 * all_reduce_one(answer[0].parts().0, Reduction::Max) as usize + room;
+            // The queried length has no margin, and single precision may have rounded it down.
+            let length = 2 * all_reduce_one(answer[0].parts().0, Reduction::Max) as usize + vector_len;
             run(operands, &mut vec![T::zero(); length], integer(length)?)
         })
     }
 
-    /// The time of p?heevd, or for values alone of p?heev. For a part of the spectrum it is p?heevx's, and with `b` p?hegvx's.
+    /// Times ScaLAPACK's eigensolver: p?heevd for all eigenpairs, p?heev for eigenvalues only, p?heevx for a part of
+    /// the spectrum, or p?hegvx if `b` is given.
     pub fn eigensolver<T: Scalar>(
         &self,
         case: &Case,
@@ -252,26 +261,26 @@ impl ScaLapack {
         let vectors = case.jobz == Jobz::V;
         let which = case.subset.spectrum(n);
         let is_expert = b.is_some() || which != Spectrum::All;
-        // A bound on the workspace of any rank, with the margin that ScaLAPACK's own answer lacks.
+        // These sizes bound the workspace of any rank, and include a margin that ScaLAPACK's workspace query lacks.
         let rows = n.div_ceil(p) + case.nb;
         let cols = n.div_ceil(q) + case.nb;
         let panels = 8 * case.nb * (n + case.nb) + 16 * (n + p * q);
         let squares = if vectors { 3 * rows * cols } else { 0 };
         let clusters = if is_expert { LARGEST_CLUSTER * n } else { 0 };
-        let work = T::IS_COMPLEX.then_some(Argument::Room { len: panels, element_size: size_of::<T>() });
-        let reals = Argument::Room { len: panels + squares + clusters, element_size: size_of::<T::Real>() };
+        let work = T::IS_COMPLEX.then_some(Argument::SizedWork { len: panels, element_size: size_of::<T>() });
+        let reals = Argument::SizedWork { len: panels + squares + clusters, element_size: size_of::<T::Real>() };
         let integers =
-            (vectors || is_expert).then_some(Argument::Room { len: panels, element_size: size_of::<c_int>() });
+            (vectors || is_expert).then_some(Argument::SizedWork { len: panels, element_size: size_of::<c_int>() });
         let workspace = Vec::from_iter([work, Some(reals), integers].into_iter().flatten());
         let [jobz, uplo, order, a] = [letter(&case.jobz), letter(&case.uplo), Argument::Size(n), Argument::Matrix(a)];
-        // Z is laid out as A is.
+        // Z has the same layout as A.
         let z = a;
         if !is_expert {
             let arguments = [&[jobz, uplo, order, a, Argument::Vector, z], &*workspace, &[Argument::Info]].concat();
             return self.time_of(&(full_name(case) + if vectors { "d" } else { "" }), case, &arguments, arrays);
         }
 
-        // ScaLAPACK scales an interval's ends, so they must be well within the range.
+        // ScaLAPACK scales the ends of an interval, so they must be far from overflow.
         let real = |value: f64| Argument::Scalar(value.clamp(-1e30, 1e30).into());
         let (range, bounds) = match which {
             Spectrum::Indices(indices) => {

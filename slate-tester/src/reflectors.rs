@@ -1,4 +1,4 @@
-//! Applies the Q of a QR factorization to a vector, one reflector at a time and with no routine of the library's.
+//! Applies the Q of a QR factorization to a vector, one reflector at a time and without the library's routines.
 
 use slate::{Diag, Scalar, Uplo};
 use slate_core::comm::Reduction;
@@ -16,12 +16,13 @@ pub struct Reflectors {
 
 struct Reflector {
     tau: Number,
-    /// This rank's elements, each after its row.
+    /// This rank's elements of the Householder vector, as (row, value).
     v: Vec<(usize, Number)>,
 }
 
 impl Reflectors {
-    /// Those below the diagonal of `stored`, which is dealt out in blocks of `nb` columns. A missing tau is NaN.
+    /// Reads the reflectors from below the diagonal of `stored`, which is distributed in blocks of `nb` columns. A
+    /// missing tau is taken as NaN.
     pub fn new<T: Scalar>(stored: &Factor<'_>, taus: &[T], nb: usize) -> Self {
         let v = stored.trapezoid(Uplo::Lower, Diag::Unit);
         let mut each: Vec<_> =
@@ -30,7 +31,7 @@ impl Reflectors {
         Self { each, nb }
     }
 
-    /// The product with a vector that every rank has. Collective.
+    /// Returns `op(Q) x`, for a vector that is replicated on every rank. Collective.
     pub fn times(&self, trans: Trans, mut x: Vec<Number>) -> Vec<Number> {
         if trans == Trans::T {
             let conjugate = |x: Vec<Number>| x.iter().map(Number::conj).collect();
@@ -39,7 +40,8 @@ impl Reflectors {
         let in_order = |count: usize| (0..count).map(move |i| if trans == Trans::N { count - 1 - i } else { i });
         let blocks: Vec<_> = self.each.chunks(self.nb).collect();
         for block in in_order(blocks.len()).map(|index| blocks[index]) {
-            // Within a block each row has one owner, so the others need its changes only at the end.
+            // Within a block of columns each row has one owner, so the other ranks need its changes only after the
+            // block.
             let mut change = vec![Number::ZERO; x.len()];
             for Reflector { tau, v } in in_order(block.len()).map(|index| &block[index]) {
                 let own: Number = v.iter().map(|&(i, v)| v.conj() * (x[i] + change[i])).sum();

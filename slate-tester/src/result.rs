@@ -1,4 +1,4 @@
 //! The result of anything in the tester that may fail.
 
-/// All ranks meet the same failure.
+/// A result whose error occurs on all ranks together.
 pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;

@@ -1,8 +1,8 @@
-//! Multiplies the command line's lists out into cases, and runs them all.
+//! Expands the command line's lists into all combinations of cases, and runs them.
 
 use slate_core::comm::{Comm, squarest};
 
-use crate::case::{Case, Knob};
+use crate::case::{Case, Parameter};
 use crate::cli::Cli;
 use crate::matrices::Family;
 use crate::options::{Diag, Itype, Jobz, Norm, Origin, Side, Sizes, Target, Trans, Type, Uplo};
@@ -52,7 +52,7 @@ pub fn run(cli: &Cli) -> Result<u8> {
     Ok(u8::from(failures > 0))
 }
 
-/// Every combination of the options that `routine` has. The last in the table varies fastest.
+/// Returns a case for every combination of the options that `routine` takes. The table's last option varies fastest.
 fn cases(cli: &Cli, routine: &Routine, default_grid: (usize, usize)) -> Vec<Case> {
     let mut cases = vec![Case {
         routine: routine.name,
@@ -81,21 +81,21 @@ fn cases(cli: &Cli, routine: &Routine, default_grid: (usize, usize)) -> Vec<Case
     vary(&mut cases, &cli.origin, |case, origin| Case { origin, ..case });
     vary(&mut cases, &cli.target, |case, target| Case { target, ..case });
     vary(&mut cases, &cli.matrix, |case, matrix| Case { matrix, ..case });
-    for knob in routine.knobs {
-        match knob {
-            Knob::Itype => vary(&mut cases, &cli.itype, |case, itype| Case { itype, ..case }),
-            Knob::Jobz => vary(&mut cases, &cli.jobz, |case, jobz| Case { jobz, ..case }),
-            Knob::Norm => vary(&mut cases, &cli.norm, |case, norm| Case { norm, ..case }),
-            Knob::Side => vary(&mut cases, &cli.side, |case, side| Case { side, ..case }),
-            Knob::Uplo => vary(&mut cases, &cli.uplo, |case, uplo| Case { uplo, ..case }),
-            Knob::Diag => vary(&mut cases, &cli.diag, |case, diag| Case { diag, ..case }),
-            Knob::TransA => vary(&mut cases, &cli.trans_a, |case, trans_a| Case { trans_a, ..case }),
-            Knob::TransB => vary(&mut cases, &cli.trans_b, |case, trans_b| Case { trans_b, ..case }),
-            Knob::Stages => vary(&mut cases, &cli.stages, |case, stages| Case { stages: Some(stages), ..case }),
+    for parameter in routine.parameters {
+        match parameter {
+            Parameter::Itype => vary(&mut cases, &cli.itype, |case, itype| Case { itype, ..case }),
+            Parameter::Jobz => vary(&mut cases, &cli.jobz, |case, jobz| Case { jobz, ..case }),
+            Parameter::Norm => vary(&mut cases, &cli.norm, |case, norm| Case { norm, ..case }),
+            Parameter::Side => vary(&mut cases, &cli.side, |case, side| Case { side, ..case }),
+            Parameter::Uplo => vary(&mut cases, &cli.uplo, |case, uplo| Case { uplo, ..case }),
+            Parameter::Diag => vary(&mut cases, &cli.diag, |case, diag| Case { diag, ..case }),
+            Parameter::TransA => vary(&mut cases, &cli.trans_a, |case, trans_a| Case { trans_a, ..case }),
+            Parameter::TransB => vary(&mut cases, &cli.trans_b, |case, trans_b| Case { trans_b, ..case }),
+            Parameter::Stages => vary(&mut cases, &cli.stages, |case, stages| Case { stages: Some(stages), ..case }),
             // Every routine has an n, and the three sizes advance together.
-            Knob::N => vary(&mut cases, &cli.dim.concat(), |case, Sizes { m, n, k }| Case { m, n, k, ..case }),
-            Knob::Nrhs => vary(&mut cases, &cli.nrhs.concat(), |case, nrhs| Case { nrhs, ..case }),
-            Knob::Range | Knob::M | Knob::K => {}
+            Parameter::N => vary(&mut cases, &cli.dim.concat(), |case, Sizes { m, n, k }| Case { m, n, k, ..case }),
+            Parameter::Nrhs => vary(&mut cases, &cli.nrhs.concat(), |case, nrhs| Case { nrhs, ..case }),
+            Parameter::Range | Parameter::M | Parameter::K => {}
         }
     }
     vary(&mut cases, &cli.nb.concat(), |case, nb| Case { nb, ..case });

@@ -1,4 +1,4 @@
-//! What the tests of all routines share: their contexts, operands and clock.
+//! The support that the tests of all routines share: contexts, operands and timing.
 
 use slate::{Context, Layout, Matrix, Options, Scalar};
 use slate_core::comm::{Arguments, communicator};
@@ -14,16 +14,16 @@ use crate::reference::{Argument, LocalArray, ScaLapack};
 use crate::result::Result;
 use crate::world::timed;
 
-/// What the command line asks of every case.
+/// The command-line settings that apply to every case.
 #[derive(Clone, Copy)]
 pub struct Settings<'a> {
     pub check: bool,
-    /// Whether heev is checked in O(n²).
+    /// Whether heev is checked with one random vector, in O(n²).
     pub probes: bool,
-    /// The greatest error that passes, in units of the type's epsilon.
+    /// The largest error that passes, in units of the type's machine epsilon.
     pub tol: f64,
     pub times_vendor: bool,
-    /// Present if it is to be timed.
+    /// The ScaLAPACK library, if it is to be timed for comparison.
     pub scalapack: Option<&'a ScaLapack>,
 }
 
@@ -31,13 +31,13 @@ pub struct Settings<'a> {
 pub struct Trial<'a> {
     pub case: Case,
     pub check: bool,
-    /// Whether heev is checked in O(n²).
+    /// Whether heev is checked with one random vector, in O(n²).
     pub probes: bool,
-    /// The greatest error that passes.
+    /// The largest error that passes.
     pub tolerance: f64,
     times_vendor: bool,
     pub scalapack: Option<&'a ScaLapack>,
-    /// Results are checked here.
+    /// The context with the host as its target. Results are always checked on this context.
     pub host: Context,
     devices: Option<Context>,
 }
@@ -45,7 +45,7 @@ pub struct Trial<'a> {
 /// What a routine's test reports.
 #[derive(Default)]
 pub struct Measured {
-    /// One for each of the routine's headings, in their order, if they were checked.
+    /// One error for each of the routine's error columns, in order. Empty if the results were not checked.
     pub errors: Vec<f64>,
     pub flops: f64,
     pub seconds: f64,
@@ -70,7 +70,7 @@ impl<'a> Trial<'a> {
         let options = case.stages.map_or(Options::new(), |stages| Options::new().eig_stages(stages.into()));
         let mut devices = on_devices.then(|| options.target(slate::Target::Devices).context(&grid)).transpose()?;
         let mut host = options.context(&grid)?;
-        // In a log, its lines would break the table.
+        // Progress reports are turned off, because their lines would interrupt the table in a log.
         devices.iter_mut().chain([&mut host]).for_each(|ctx| show_progress(ctx, false));
         Ok(Self {
             case,
@@ -84,12 +84,12 @@ impl<'a> Trial<'a> {
         })
     }
 
-    /// Where the routine runs.
+    /// Returns the context on which the routine under test runs.
     pub fn target(&self) -> &Context {
         self.devices.as_ref().filter(|_| self.case.target == Target::Devices).unwrap_or(&self.host)
     }
 
-    /// Where a result must be computed to be an operand at the case's origin.
+    /// Returns the context that leaves its results in the memory that the case's origin specifies.
     pub fn origin(&self) -> &Context {
         self.devices.as_ref().filter(|_| self.case.origin == Origin::Devices).unwrap_or(&self.host)
     }
@@ -98,7 +98,7 @@ impl<'a> Trial<'a> {
         Layout::new(rows, cols).blocks(self.case.nb, self.case.nb)
     }
 
-    /// A matrix that the library owns, on the host.
+    /// Creates a matrix in host memory that the library owns.
     pub fn matrix<T: Scalar>(
         &self,
         shape: (usize, usize),
@@ -107,6 +107,7 @@ impl<'a> Trial<'a> {
         Ok(Matrix::from_fn(self.host.grid(), self.layout(shape), element)?)
     }
 
+    /// Creates this rank's local array of a matrix, as a ScaLAPACK program would. Collective.
     pub fn array<T: Scalar>(
         &self,
         shape: (usize, usize),
@@ -124,7 +125,8 @@ impl<'a> Trial<'a> {
         Ok(array)
     }
 
-    /// An operand at the case's origin. It may borrow from `holder`.
+    /// Creates an operand in the memory that the case's origin specifies. For the ScaLAPACK origin, the local array is
+    /// stored in `holder`, and the matrix borrows it.
     pub fn operand<'h, T: Scalar>(
         &self,
         holder: &'h mut Option<LocalArray<T>>,
@@ -137,13 +139,13 @@ impl<'a> Trial<'a> {
         }
         let mut matrix = self.matrix(shape, element)?;
         if self.case.origin == Origin::Devices {
-            // A result stays where it was computed.
+            // Scaling by 1 on the GPUs moves the matrix there, because a result stays where it was computed.
             slate::scale(self.origin(), T::one(), matrix.view_mut())?;
         }
         Ok(matrix)
     }
 
-    /// The operand that `input` describes.
+    /// Creates the operand that `input` describes, with NaN in the elements that must not be read.
     pub fn stored<'h, T: Scalar>(&self, holder: &'h mut Option<LocalArray<T>>, input: &Input) -> Result<Matrix<'h, T>> {
         self.operand(holder, input.shape, &|i, j| narrow(input.stored(i, j)))
     }
@@ -157,12 +159,12 @@ impl<'a> Trial<'a> {
         Ok(all.collect::<Result<Vec<_>>>()?.try_into().expect("there is one for each input"))
     }
 
-    /// What `check` finds, if that was asked for.
+    /// Runs `check` and returns its errors, or returns no errors if checking is turned off.
     pub fn errors<const N: usize>(&self, check: impl FnOnce() -> [f64; N]) -> Vec<f64> {
         if self.check { check().into() } else { Vec::new() }
     }
 
-    /// The time of ScaLAPACK's routine of the same name, if that was asked for.
+    /// Times ScaLAPACK's routine of the same name, if `--ref` is set.
     pub fn time_reference<T: Scalar>(&self, arguments: &[Argument<'_>]) -> Result<Option<f64>> {
         let time = |scalapack: &ScaLapack| {
             let array = |input: &Input| self.array::<T>(input.shape, &|i, j| narrow(input.at(i, j)));
@@ -172,19 +174,19 @@ impl<'a> Trial<'a> {
         self.scalapack.map(time).transpose()
     }
 
-    /// The time of the vendor's routine on the first rank, if that was asked for. The others wait.
+    /// Times the GPU vendor's routine on the first rank, if `--ref-vendor` is set. The other ranks wait.
     pub fn time_vendor(&self, time: impl FnOnce() -> std::result::Result<Option<f64>, String>) -> Result<Option<f64>> {
         let is_wanted = self.times_vendor && self.devices.is_some() && self.host.grid().rank() == 0;
         let seconds = if is_wanted { time().map_err(|cause| error(ErrorKind::Unavailable, cause)) } else { Ok(None) };
         Ok(communicator(self.host.grid(), Span::All).agree(&Arguments::of("--ref-vendor"), seconds)?)
     }
 
-    /// The real operations for so many of the case's type.
+    /// Converts a count of operations in the case's type to real flops.
     pub fn flops(&self, operations: f64) -> f64 {
         if self.case.precision.is_complex() { 4.0 * operations } else { operations }
     }
 
-    /// Runs the routine under test. `flops` counts its operations as if they were real.
+    /// Runs and times the routine under test. `flops` counts its operations as if the type were real.
     pub fn measure<R>(&self, flops: f64, routine: impl FnOnce(&Context) -> slate::Result<R>) -> Result<(R, Measured)> {
         let (result, seconds) = timed(|| routine(self.target()));
         let record = latest(self.target());

@@ -1,4 +1,4 @@
-//! The tester, as its users run it.
+//! Runs the tester from the command line, as its users do.
 
 use std::process::Command;
 

@@ -1,4 +1,5 @@
-//! `slate-tester doctor`: on synthetic topologies, which `--from` reads, and on jobs over the stand-ins.
+//! Tests `slate-tester doctor` on synthetic topologies, which `--from` reads, and on real jobs with the stand-in GPU
+//! libraries.
 
 use std::process::Command;
 
@@ -8,8 +9,8 @@ use slate_testkit::{Outcome, mpirun};
 
 const TESTER: &str = env!("CARGO_BIN_EXE_slate-tester");
 
-/// A synthetic cluster. A node has 64 cores and 8 GPUs, half of each on each of two NUMA nodes. `place` gives the first
-/// core, the numbers of cores and threads, and the GPU, of the rank with each place on its node.
+/// Returns the report of a synthetic cluster. Each node has 64 cores and 8 GPUs, split evenly over two NUMA nodes.
+/// `place` maps a rank's index within its node to its first core, number of cores, number of threads, and GPU.
 fn cluster(nodes: usize, ranks_each: usize, place: impl Fn(usize) -> (usize, usize, usize, Option<usize>)) -> Value {
     let rank = |rank: usize| {
         let node = rank / ranks_each;
@@ -38,13 +39,14 @@ fn well_placed(nodes: usize) -> Value {
     cluster(nodes, 8, |i| (8 * i, 8, 8, Some(i)))
 }
 
+/// Saves `topology` as a report, and runs `doctor --from` on it with `more` arguments.
 fn judge(topology: &Value, more: &[&str]) -> Outcome {
     let file = format!("{}/{}.json", env!("CARGO_TARGET_TMPDIR"), std::thread::current().name().unwrap());
     std::fs::write(&file, topology.to_string()).unwrap();
     Outcome::of(mpirun(1).args([TESTER, "doctor", "--from", &file]).args(more))
 }
 
-/// The report, which the launcher's own complaints may follow.
+/// Parses the JSON report at the start of the output. The launcher's own messages may follow it.
 fn parse(outcome: &Outcome) -> Value {
     let first = serde_json::Deserializer::from_str(&outcome.text).into_iter().next();
     first.and_then(Result::ok).unwrap_or_else(|| panic!("no JSON in:\n{}", outcome.text))
@@ -138,10 +140,10 @@ fn it_runs_with_no_launcher_and_names_the_software() {
         .says(1, "embedded (our own gemm)");
 }
 
-/// A job's report. Whether its ranks fit this machine's cores is left out of the findings.
+/// The report of a real job. `findings` omits those about cores, which depend on the machine that runs the test.
 struct Job {
     report: Value,
-    /// Each as "severity kind: what; fix".
+    /// The findings, each formatted as "severity kind: what; fix".
     findings: Vec<String>,
 }
 
@@ -160,7 +162,8 @@ impl Job {
         Self { findings: all.iter().filter_map(line).collect(), report }
     }
 
-    /// Insists on just so many findings, each with all of its phrases.
+    /// Asserts that there is exactly one finding for each item of `expected`, and that it contains all of the item's
+    /// phrases.
     #[track_caller]
     fn finds(self, expected: &[&[&str]]) -> Self {
         let has = |(finding, phrases): (&String, &&[&str])| phrases.iter().all(|phrase| finding.contains(phrase));
@@ -172,7 +175,8 @@ impl Job {
         self
     }
 
-    /// Each as its path, "+" if it is between nodes, its number of pairs, and those that had damage.
+    /// Describes each link by its path, a "+" if it is between nodes, its number of pairs, and any pairs with corrupted
+    /// data.
     fn links(&self) -> Vec<String> {
         let describe = |link: &Value| {
             assert!(["microseconds", "gigabytes_per_second"].iter().all(|key| link[key].as_f64().unwrap() > 0.0));
@@ -186,13 +190,13 @@ impl Job {
 
 fn launch(ranks: usize, variables: Vec<(String, String)>, more: &[&str]) -> Command {
     let mut command = mpirun(ranks);
-    // Set after the launcher's own, which they may replace.
+    // The variables go through `env`, so that they override the ones that the launcher sets.
     command.arg("env").args(variables.iter().map(|(name, value)| format!("{name}={value}")));
     command.args([TESTER, "doctor"]).args(more);
     command
 }
 
-/// Nodes of two ranks and two GPUs, with an MPI that takes their addresses.
+/// Returns the environment for simulated nodes with two ranks and two GPUs each, and a GPU-aware MPI.
 fn nodes_of_two(more: &[(&str, &str)]) -> Vec<(String, String)> {
     let usual = [("LD_PRELOAD", &*library()), ("STANDIN_NODE_SIZE", "2"), ("OMPI_COMM_WORLD_LOCAL_SIZE", "2")];
     machine("cuda", &[&usual, more].concat())
@@ -224,7 +228,7 @@ fn an_mpi_that_is_not_gpu_aware_is_a_fault_only_if_that_was_asked_for() {
     }
     let asked = |vendor| machine(vendor, &[("SLATE_GPU_AWARE_MPI", "1")]);
     Job::run(2, asked("cuda")).finds(&[&["fault gpu-aware-mpi: GPU-aware MPI is asked for"]]);
-    // This MPI cannot be asked about AMD's GPUs, so it is tried.
+    // This MPI has no query for AMD GPU support, so the doctor tries to send from GPU memory.
     let ended = Outcome::of(&mut launch(2, asked("hip"), &[])).exits(1);
     assert!(ended.text.contains("this MPI faults on their addresses; set SLATE_GPU_AWARE_MPI=0"), "{}", ended.text);
     Job::run(2, machine("cuda", &[("SLATE_GPU_AWARE_MPI", "0")])).finds(&[]);

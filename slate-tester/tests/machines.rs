@@ -1,4 +1,5 @@
-//! What Cray's machines and others do to a process, with a small library in the place of each of theirs.
+//! Tests the tester in the software environments of Cray and other machines. Small C libraries imitate their system
+//! libraries.
 
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
@@ -9,7 +10,7 @@ use slate_testkit::{Outcome, library_of, mpirun};
 
 const TESTER: &str = env!("CARGO_BIN_EXE_slate-tester");
 
-/// What `doctor` finds of each rank.
+/// Runs `doctor`, and returns its facts about each rank.
 fn ranks(launcher: &mut Command) -> Vec<Value> {
     let outcome = Outcome::of(launcher.args([TESTER, "doctor", "--json"]));
     let report: Option<Value> =
@@ -17,7 +18,7 @@ fn ranks(launcher: &mut Command) -> Vec<Value> {
     report.unwrap_or_else(|| panic!("no JSON in:\n{}", outcome.text))["ranks"].as_array().unwrap().clone()
 }
 
-/// `ranks` ranks that preload a `library`, which the launcher does not.
+/// Returns a launcher command for `ranks` ranks that preload `library`. The launcher itself does not preload it.
 fn preloading(ranks: usize, library: &str) -> Command {
     let mut launcher = mpirun(ranks);
     launcher.args(["env", &format!("LD_PRELOAD={library}")]);
@@ -136,7 +137,8 @@ fn under_a_prgenv_make_links_with_gcc_and_takes_rocms_libclang_and_ftns_libsci()
         .says(1, "flags: <>");
 }
 
-/// A BLAS that fails unless the count of threads that it goes by is 1. `GET` and `SET` are the calling thread's.
+/// C source of a BLAS whose dgemm aborts unless its thread count is 1. The macros `GET` and `SET` name the functions
+/// that get and set the calling thread's count.
 const BLAS: &str = "#include <stdio.h>
     #include <stdlib.h>
     static __thread long threads = 4;

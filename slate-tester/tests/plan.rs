@@ -1,4 +1,4 @@
-//! `slate-tester plan`, as its users run it. `tests/scale` checks its figures against counted runs.
+//! Runs `slate-tester plan` as its users do. `tests/scale` checks its figures against the counters of real runs.
 
 use std::process::Command;
 
@@ -8,7 +8,7 @@ fn plan(arguments: &str) -> Outcome {
     plan_of("heev", arguments)
 }
 
-/// An MPI that was started with these settings would fail.
+/// Runs `plan` with a setting under which MPI cannot start, which shows that `plan` does not need MPI.
 fn plan_of(routine: &str, arguments: &str) -> Outcome {
     let mut command = Command::new(env!("CARGO_BIN_EXE_slate-tester"));
     Outcome::of(command.env("OMPI_MCA_pml", "none").arg("plan").args(arguments.split(' ')).arg(routine))

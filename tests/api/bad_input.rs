@@ -3,7 +3,7 @@ use slate::*;
 use slate_testkit::process::with_room;
 use slate_testkit::{NO_VARIABLES, launch_self, on_ranks};
 
-/// Insists on an error of this kind, with the same text on every rank.
+/// Asserts that `outcome` is an error of this kind that contains `phrase`, with the same text on every rank.
 #[track_caller]
 fn fails<R: std::fmt::Debug>(outcome: Result<R>, kind: ErrorKind, phrase: &str) {
     let failure = outcome.unwrap_err();

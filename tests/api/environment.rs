@@ -1,4 +1,5 @@
-//! Programs with traps, another rounding, a limit on their memory, or threads of their own.
+//! Tests of programs that enable floating-point traps, change the rounding mode, limit their memory, or use their own
+//! threads.
 
 use slate::*;
 use slate_testkit::oracle::noise;
@@ -16,7 +17,7 @@ fn is_all(ctx: &Context, a: &Matrix<'_, f64>, value: f64) -> bool {
 #[test]
 fn no_thread_traps_and_the_caller_keeps_its_traps() {
     on_ranks(&[2], || {
-        // The workers start under the traps.
+        // The worker threads are created while the traps are enabled.
         let ctx = with_traps(|| Options::new().threads(3).context(&Grid::world().unwrap()).unwrap());
         let grid = ctx.grid();
         let n = 400;
@@ -81,7 +82,7 @@ fn threads_with_a_grid_each_solve_at_once() {
     on_ranks(&[2], || {
         use mpi::traits::Communicator;
         struct Sent(mpi::topology::SimpleCommunicator);
-        // SAFETY: MPI admits any thread, and only one uses the communicator.
+        // SAFETY: MPI runs with MPI_THREAD_MULTIPLE, and only one thread uses each communicator.
         unsafe impl Send for Sent {}
 
         let (_universe, level) = mpi::initialize_with_threading(mpi::Threading::Multiple).unwrap();

@@ -4,7 +4,7 @@ use slate::mpi::traits::Communicator;
 use slate::*;
 use slate_testkit::on_ranks;
 
-/// Solves for the modes of a string, whose eigenvalues are known.
+/// Solves for the modes of a vibrating string, and compares them with the known eigenpairs.
 fn solve_string(grid: &Grid, n: usize) {
     let ctx = Context::new(grid).unwrap();
     let layout = Layout::new(n, n).blocks(8, 8);
@@ -34,8 +34,8 @@ fn a_solve_on_four_ranks_and_then_on_all_eight_works() {
 #[test]
 fn thousands_of_grids_leave_memory_and_communicators_flat() {
     on_ranks(&[2], || {
-        // MPI hands out the lowest handle that is free.
-        // SAFETY: the communicator is live.
+        // MPI returns the lowest free handle, so the next handle reveals leaked communicators.
+        // SAFETY: the duplicate communicator stays alive until the call returns.
         let next_handle = || unsafe { mpi::ffi::RSMPI_Comm_c2f(world().duplicate().as_raw()) };
         let cycle = |grids: usize| {
             (0..grids).for_each(|_| solve_string(&Grid::world().unwrap(), 10));

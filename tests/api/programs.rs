@@ -1,4 +1,4 @@
-//! What a whole program needs around its solvers: a rank's own part, sums, and files.
+//! Tests of what a program needs around its solvers: access to a rank's local part, sums over ranks, and files.
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -7,7 +7,7 @@ use slate::mpi::traits::{Communicator, CommunicatorCollectives};
 use slate::*;
 use slate_testkit::{Outcome, launch_self, library_of, mpirun, on_ranks};
 
-/// An empty one, which the test's ranks share.
+/// Returns an initially empty folder that the calling test's ranks share.
 fn folder() -> PathBuf {
     let path =
         PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join(std::thread::current().name().unwrap().replace(':', "-"));
@@ -54,7 +54,7 @@ fn one_ranks_bad_argument_fails_on_all_and_changes_nothing() {
         assert_eq!(kind(hadamard(&ctx, b.view().transpose(), a.view_mut())), ErrorKind::Shape);
         assert_eq!(kind(trace_of_product(&ctx, a.view(), b.view()).map(drop)), ErrorKind::Shape);
         assert_eq!(kind(fill_other_triangle(&ctx, a.view_mut().hermitian(Uplo::Lower))), ErrorKind::Shape);
-        // SAFETY: a context without a GPU takes no array.
+        // SAFETY: the context has no GPU, so the call fails without using the pointer.
         let borrowed = unsafe { Matrix::<f64>::from_device(&ctx, a.layout(), std::ptr::null_mut(), 70) };
         assert_eq!(kind(borrowed.map(drop)), ErrorKind::Argument);
         assert_eq!(row_sums(&ctx, a.view()).unwrap(), [90.0; 70]);
@@ -90,8 +90,9 @@ fn any_view_is_saved_and_read_back_and_a_failed_write_leaves_nothing() {
     });
 }
 
-/// As on NFS: a write must start at a page and end at one or at the file's end, and other ranks than the first go on seeing the folder
-/// as it was for some time after a file has been renamed.
+/// C source of a library that imitates NFS. It logs whether each write starts and ends on a page boundary, which a
+/// write must do except at the end of the file. It also makes ranks other than the first see a stale folder for a while
+/// after a file is renamed.
 const NETWORK_FILE_SYSTEM: &str = r#"#include <dlfcn.h>
     #include <errno.h>
     #include <stdarg.h>
@@ -126,7 +127,7 @@ fn no_two_ranks_write_within_one_page_and_all_find_the_file_at_once() {
         let grid = Grid::world().unwrap();
         let ctx = Context::new(&grid).unwrap();
         let path = folder.join("shared.npy");
-        // Some ranks' stretches hold the start of a unit, and some do not.
+        // At this size, some ranks' parts of the file contain the start of an aligned write unit, and some do not.
         let a = Matrix::from_fn(&grid, (1001, 601), |i, j| (i + 1001 * j) as f64).unwrap();
         write_npy(&ctx, &path, a.view()).unwrap();
         assert_eq!(read_npy::<f64>(&ctx, &path).unwrap().local(), a.local());

@@ -1,5 +1,6 @@
-//! The code through which threads share work, under loom: every interleaving with up to two preemptions, and every value
-//! that the memory orderings let a thread see. Data is in loom's cells, which fail a test on a race.
+//! Tests the code through which threads share work, under loom. Loom tries every interleaving with up to two
+//! preemptions, and every value that the memory orderings allow a thread to see. The data is in loom's cells, which
+//! fail the test on a data race.
 
 #[path = "../../slate-core/src/tasks/board.rs"]
 #[expect(dead_code, reason = "the team uses the rest")]
@@ -29,7 +30,7 @@ fn explore(test: impl Fn() + Send + Sync + 'static) {
     model.check(test);
 }
 
-/// Counters that nothing but the code under test keeps threads apart on.
+/// Shared counters whose only synchronization is the code under test.
 struct Cells(Vec<UnsafeCell<usize>>);
 
 // SAFETY: loom fails the test before two threads race on a cell.
@@ -40,9 +41,9 @@ impl Cells {
         Arc::new(Self((0..len).map(|_| UnsafeCell::new(0)).collect()))
     }
 
-    /// Adds 1 to each of some, and gives what they held.
+    /// Adds 1 to each counter in `cells`, and returns their previous values.
     fn bump(&self, cells: Range<usize>) -> Vec<usize> {
-        // SAFETY: as for `Sync`.
+        // SAFETY: the pointer is valid within `with_mut`, and loom fails the test before two threads race on a cell.
         self.0[cells].iter().map(|cell| cell.with_mut(|count| unsafe { count.replace(*count + 1) })).collect()
     }
 }
@@ -70,7 +71,7 @@ fn backlog_jobs_run_in_order_beside_an_urgent_one() {
         let board = Arc::new(Board::default());
         let cells = Cells::new(3);
         for job in 0..2 {
-            // The second job's chunks take each other's cells of the first.
+            // In the second job the chunks swap cells, so each touches the cell that the first job's other chunk wrote.
             let own = cells.clone();
             board.defer(2, Box::new(move |chunk| assert_eq!(own.bump(chunk ^ job..(chunk ^ job) + 1), [job])));
         }
@@ -85,7 +86,7 @@ fn backlog_jobs_run_in_order_beside_an_urgent_one() {
     });
 }
 
-/// A thread's part of the chase, in which a step only counts its visits to its columns.
+/// Runs one thread's part of the bulge chase. Each step only counts a visit to its columns, instead of computing.
 fn chase(order: &Order, thread: usize, columns: &Cells) {
     let schedule = order.schedule;
     for group in order.groups() {
@@ -116,7 +117,7 @@ fn no_two_threads_of_the_chase_are_in_one_column() {
                 let columns = columns.clone();
                 move || chase(&order, 1, &columns)
             });
-            // The last column comes as another rank's would, while the worker may be waiting for it.
+            // The last column is written as if it arrived from another rank, while the worker may be waiting for it.
             columns.0[n - 1].with_mut(|_| ());
             order.note_arrival(Neighbour::Right, usize::MAX);
             chase(&order, 0, &columns);

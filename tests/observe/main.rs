@@ -1,4 +1,4 @@
-//! What a program can see of its routines while they run, and afterwards.
+//! Tests of the progress reports during a routine, and of the trace file that is written afterwards.
 
 mod progress;
 mod timeline;

@@ -6,7 +6,8 @@ use slate_testkit::on_ranks;
 
 use crate::{solve, symmetric};
 
-/// What the callback hears during `work`. On all ranks it must rise to 1, and get there only at the end.
+/// Returns the progress reports that the callback receives during `work`. Asserts that on every rank the fraction never
+/// decreases, and reaches 1 only in the last report.
 fn reports(options: Options, work: impl FnOnce(&Context)) -> Vec<Progress> {
     let mut ctx = options.context(&Grid::world().unwrap()).unwrap();
     let heard = Rc::new(RefCell::new(Vec::new()));
@@ -25,7 +26,7 @@ fn stages(reports: &[Progress]) -> Vec<&str> {
     reports.chunk_by(|a, b| a.stage == b.stage).map(|stage| stage[0].stage).collect()
 }
 
-/// How many different percentages a stage has shown.
+/// Returns the number of distinct percentages that were reported during a stage.
 fn steps(reports: &[Progress], stage: &str) -> usize {
     let percents = reports.iter().filter(|now| now.stage == stage).map(|now| (100.0 * now.fraction) as u32);
     std::collections::BTreeSet::from_iter(percents).len()

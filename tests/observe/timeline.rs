@@ -15,14 +15,14 @@ fn file(name: &str) -> String {
 
 struct Trace(Vec<Value>);
 
-/// A span's start and end, in nanoseconds.
+/// Returns a span's start and end, in nanoseconds.
 fn times(span: &Value) -> [i64; 2] {
     let [start, time] = ["ts", "dur"].map(|field| (span[field].as_f64().unwrap() * 1e3).round() as i64);
     [start, start + time]
 }
 
 impl Trace {
-    /// Insists that each span's track has a name, and that the spans of a track nest.
+    /// Reads a trace file. Asserts that each span's track has a name, and that the spans of a track nest.
     fn read(path: &str) -> Self {
         let whole: Value = serde_json::from_str(&std::fs::read_to_string(path).unwrap()).unwrap();
         let trace = Self(whole["traceEvents"].as_array().unwrap().clone());
@@ -65,7 +65,7 @@ fn pools_with_many_grids_share_one_file_that_the_next_job_replaces() {
     let path = file("pools");
     for _job in 0..2 {
         let outcome = launch_self(5, &[("SLATE_TRACE", &path)], || {
-            // The first rank is spare.
+            // Rank 0 stays idle, and the other ranks form pools of two.
             let rank = world().rank();
             let pool = world().split_by_color(Color::with_value((rank + 1) / 2)).unwrap();
             for p in (1..=2).filter(|_| rank > 0) {
@@ -79,7 +79,8 @@ fn pools_with_many_grids_share_one_file_that_the_next_job_replaces() {
         assert_eq!([trace.named("process_name").count(), trace.routines("heev").count()], [4, 8]);
         assert!(trace.named("stedc").count() >= 4 && trace.tracks().contains("caller"));
 
-        // A routine starts with an agreement, so no rank leaves it before its partner has entered.
+        // A routine starts with a collective check of its arguments, so no rank leaves it before its partner has
+        // entered.
         let calls = |rank: u64| trace.routines("heev").filter(move |call| call["pid"] == rank).map(times);
         assert!([1, 3].iter().all(|&rank| calls(rank).zip(calls(rank + 1)).all(|(a, b)| a[0] < b[1] && b[0] < a[1])));
     }

@@ -1,6 +1,7 @@
-//! Counts the bytes that the process has allocated, with no help from the library.
+//! Counts the bytes that the process allocates, independently of the library's own accounting.
 //!
-//! The library maps a block of 2 MiB or more itself, unseen, so the cases are smaller than that.
+//! The library maps blocks of 2 MiB or more directly, which bypasses this allocator. The test cases therefore use
+//! smaller blocks.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::atomic::AtomicUsize;
@@ -14,22 +15,22 @@ struct Counting;
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
 
-// SAFETY: the system's allocator does the work.
+// SAFETY: every call is forwarded unchanged to the system allocator.
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         PEAK.fetch_max(LIVE.fetch_add(layout.size(), Relaxed) + layout.size(), Relaxed);
-        // SAFETY: passed on to the caller.
+        // SAFETY: the caller meets the requirements of `GlobalAlloc`, and the arguments are forwarded unchanged.
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, ptr: *mut u8, layout: Layout) {
         LIVE.fetch_sub(layout.size(), Relaxed);
-        // SAFETY: passed on to the caller.
+        // SAFETY: the caller meets the requirements of `GlobalAlloc`, and the arguments are forwarded unchanged.
         unsafe { System.dealloc(ptr, layout) }
     }
 }
 
-/// The most bytes that `work` holds at once.
+/// Runs `work`, and returns the peak of the additional bytes that were allocated meanwhile.
 pub fn peak_of(work: impl FnOnce()) -> usize {
     let before = LIVE.load(Relaxed);
     PEAK.store(before, Relaxed);

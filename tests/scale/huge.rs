@@ -1,4 +1,4 @@
-//! A local array with more elements than 32 bits can index.
+//! Tests a local array with more elements than a signed 32-bit integer can index.
 
 use slate::{Context, Grid, GridOrder, Layout, Matrix, Norm};
 use slate_testkit::on_ranks;
@@ -6,7 +6,7 @@ use slate_testkit::on_ranks;
 const N: usize = 46_400;
 const _: () = assert!(N * N > 1 << 31);
 
-/// Whether each of this rank's elements is what `expected` says.
+/// Whether each of this rank's elements equals `expected(i, j)`.
 fn holds(matrix: &Matrix<'_, f32>, expected: impl Fn(usize, usize) -> usize) -> bool {
     (0..matrix.tiles().1).all(|block| {
         let tile = matrix.tile(0, block).unwrap();
@@ -16,7 +16,7 @@ fn holds(matrix: &Matrix<'_, f32>, expected: impl Fn(usize, usize) -> usize) -> 
     })
 }
 
-/// Run it with `cargo test --test scale -- --ignored`. All elements are integers that `f32` holds exactly.
+/// Run this test with `cargo test --test scale -- --ignored`. All elements are integers that `f32` holds exactly.
 #[test]
 #[ignore = "needs 17 GiB of memory"]
 fn gemm_norms_and_redistribution_reach_every_element_of_a_huge_local_array() {

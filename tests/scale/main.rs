@@ -1,5 +1,5 @@
-//! How the costs of a rank fall as ranks are added, by counts and never by time. Small block sizes let a small matrix
-//! show what a large one would. `cargo test --test scale -- --nocapture` prints the figures.
+//! Tests that the costs per rank fall as ranks are added. The tests use counters, never timings. Small block sizes make
+//! a small matrix behave like a large one. `cargo test --test scale -- --nocapture` prints the figures.
 
 mod heap;
 mod huge;
@@ -9,27 +9,28 @@ use runs::{CASES, Costs, FEW_VECTORS, RANKS, Run, TUNING, runs, square};
 use slate_core::PlannedHost;
 use slate_core::device::{Cauchy, Sizing};
 
-/// How far a forecast may be from the count.
+/// The allowed relative difference between a forecast and the counted value.
 const ACCURACY: f64 = 0.15;
 
-/// How far the busiest rank may exceed an even share of the work.
+/// The factor by which the busiest rank may exceed an even share of the work.
 const IMBALANCE: f64 = 1.5;
 
-/// On more ranks, each has eight columns or fewer. Some then have no part in a stage, and terms in n alone fill their memory.
+/// The largest number of ranks for the tests of memory and load balance. On more ranks, each has eight columns or
+/// fewer. Some ranks then take no part in a stage, and the O(n) terms dominate their memory.
 const MOST_WITH_LARGE_PARTS: f64 = 16.0;
 
 fn most(values: impl Iterator<Item = f64>) -> f64 {
     values.max_by(f64::total_cmp).expect("there is a rank")
 }
 
-/// Each run on a square grid, with the same case on the fewest ranks.
+/// Returns each run on a square grid, paired with the run of the same case on the fewest ranks.
 fn pairs() -> impl Iterator<Item = (&'static Run, &'static Run)> {
     CASES
         .into_iter()
         .flat_map(|case| RANKS.map(|ranks| (Run::of(case, square(ranks)), Run::of(case, square(RANKS[0])))))
 }
 
-/// Prints every finding, and then insists that all are good.
+/// Prints the text of every finding, and then asserts that all of them hold.
 fn all_hold(findings: impl IntoIterator<Item = (bool, String)>) {
     let findings: Vec<_> = findings.into_iter().inspect(|(_, text)| println!("{text}")).collect();
     let failures: Vec<_> = findings.iter().filter(|(holds, _)| !holds).map(|(_, text)| text).collect();
@@ -43,7 +44,7 @@ fn is_forecast(what: String, forecast: f64, counted: f64) -> (bool, String) {
 #[test]
 fn the_busiest_ranks_flops_fall_with_the_ranks_in_every_stage() {
     all_hold(pairs().flat_map(|(run, base)| {
-        // The multipole method works on whole vectors of rows, so a rank with fewer does no less.
+        // The multipole method works on whole SIMD vectors of rows, so a rank with fewer rows does no less work.
         let has_rows = run.case.vectors >= Cauchy::<f64>::ROWS * run.ranks() as usize;
         let counts = move |stage: &&str| !["scale", "stebz"].contains(stage) && (*stage != "multipole" || has_rows);
         run.stages().filter(counts).map(move |stage| {
@@ -57,10 +58,11 @@ fn the_busiest_ranks_flops_fall_with_the_ranks_in_every_stage() {
 #[test]
 fn the_busiest_ranks_memory_falls_with_the_ranks_apart_from_panels() {
     all_hold(pairs().filter(|(run, _)| run.ranks() <= MOST_WITH_LARGE_PARTS).flat_map(|(run, base)| {
-        // Every rank has eight bands' room for the chase, a Z rounded up to whole stripes, and the buffers for messages.
+        // Every rank needs eight bands of workspace for the bulge chase, the padding of Z to whole stripes, and the
+        // message buffers.
         let columns = 8 * TUNING.band + PlannedHost { threads: 1, tuning: TUNING }.spare_columns();
         let panels = (run.case.n * columns * run.case.element_size() + 4 * TUNING.staging) as f64;
-        // With vectors, it also has 24 doubles a row for each level of divide and conquer.
+        // With eigenvectors, a rank also holds 24 doubles per row for each level of divide and conquer.
         let levels =
             if run.case.vectors > 0 { run.case.n.div_ceil(TUNING.leaf).next_power_of_two().ilog2() } else { 0 };
         let factors = (24 * 8 * run.case.n) as f64 * f64::from(levels);
@@ -91,14 +93,14 @@ fn the_busiest_ranks_bytes_fall_with_the_side_of_the_grid() {
         let triangle = n * n / 2.0 * run.case.element_size() as f64;
         let side = run.ranks().sqrt();
         run.stages().map(move |stage| {
-            // How often it may get a process row's part of a triangle.
+            // The bound on the bytes that a rank receives, in units of one process row's part of a triangle.
             let times = match stage {
-                // Seven moves of each panel, and narrow panels' squares.
+                // Each panel is transferred seven times, and the square blocks of narrow panels add to that.
                 "hetrd" => 8.0,
                 "he2hb" => 10.0,
-                // Whole columns, which so few ranks prefer, meet all reflectors.
+                // So few ranks prefer the layout with whole columns, in which each rank receives all reflectors.
                 "unmtr_hb2st" => side + 1.0,
-                // V, and a sum of twice its size.
+                // A rank receives V, and an all-reduce of twice its size.
                 "unmtr" | "unmtr_he2hb" => 3.5,
                 _ => 2.0,
             };
@@ -112,7 +114,8 @@ fn the_busiest_ranks_bytes_fall_with_the_side_of_the_grid() {
 fn the_busiest_ranks_messages_are_a_few_for_each_column() {
     all_hold(pairs().flat_map(|(run, _)| {
         run.stages().map(move |stage| {
-            // A collective counts as one. A panel of he2hb narrows as the grid grows, and has a sum from each process column.
+            // A collective counts as one message. A panel of he2hb gets narrower as the grid grows, and needs a
+            // reduction from each process column.
             let bound = match stage {
                 "hetrd" => 8.0,
                 "he2hb" => 1.5 * run.ranks().sqrt(),
@@ -128,7 +131,7 @@ fn the_busiest_ranks_messages_are_a_few_for_each_column() {
 fn no_stage_is_left_to_one_rank() {
     all_hold(runs().iter().filter(|run| run.ranks() <= MOST_WITH_LARGE_PARTS).flat_map(|run| {
         run.stages().map(move |stage| {
-            // Copies and bisection count no flops, so what a rank gives to others stands for its work.
+            // Copies and bisection count no flops, so the bytes that a rank sends measure its work in those stages.
             let work = |costs: &Costs| if ["scale", "stebz"].contains(&stage) { costs.sent } else { costs.flops };
             let is_shared = |cost: &dyn Fn(&Costs) -> f64| {
                 let total: f64 = run.costs(stage).map(cost).sum();
@@ -168,7 +171,7 @@ fn a_plan_foretells_the_stages_with_their_traffic_and_workspace() {
 
 #[test]
 fn slabs_of_rows_receive_less_than_whole_columns() {
-    // One process row can only have whole columns.
+    // A grid with one process row can only use the layout with whole columns.
     let [slabs, columns] = [(4, 4), (1, 16)].map(|grid| Run::of(FEW_VECTORS, grid).received("unmtr_hb2st"));
     all_hold([(slabs < 0.75 * columns, format!("unmtr_hb2st: {slabs} bytes in slabs, and {columns} in columns"))]);
 }

@@ -1,4 +1,5 @@
-//! The counted runs. They are launched once, and all tests read them.
+//! The eigensolver runs whose work, messages and memory are counted. They are launched once, and all tests read the
+//! results.
 
 use std::sync::OnceLock;
 
@@ -44,14 +45,15 @@ pub struct Case {
 
 const ALL_VECTORS: Case = Case { n: 512, nb: 8, vectors: 512, stages: Stages::Two, is_complex: false };
 
-/// On 4 x 4 ranks, its Z takes slabs of rows. The last stage works in Z's own blocks, so every process column needs some.
+/// A case whose Z is stored in slabs of rows on 4 x 4 ranks. The last stage works in Z's own blocks, so the blocks are
+/// small enough for every process column to have some.
 pub const FEW_VECTORS: Case = Case { nb: 2, vectors: 32, ..ALL_VECTORS };
 
 pub const CASES: [Case; 4] = [
     ALL_VECTORS,
     FEW_VECTORS,
     Case { n: 384, nb: 12, vectors: 384, stages: Stages::One, is_complex: true },
-    // Its blocks are so large that A is copied.
+    // The blocks of this case are so large that A is copied to smaller blocks.
     Case { n: 384, nb: 50, vectors: 0, stages: Stages::Two, is_complex: true },
 ];
 
@@ -73,13 +75,14 @@ impl Case {
         slate::heev(ctx, a.view_mut().hermitian(Uplo::Lower), which, z.as_mut().map(Matrix::view_mut)).unwrap();
     }
 
-    /// Solves it, and prints what [`Run::parse`] reads. Collective.
+    /// Solves the case, and prints the line that [`Run::parse`] reads. Collective.
     fn report(self, (p, q): (usize, usize)) {
         let grid = Grid::new(&slate::world(), p, q, GridOrder::RowMajor).unwrap();
         let parts = Parts { threads: Some(1), stages: Some(self.stages), tuning: Some(TUNING), ..Parts::default() };
         let ctx = parts.assemble(&grid).unwrap();
         let solve = if self.is_complex { Self::solve::<Complex<f64>> } else { Self::solve::<f64> };
-        // A thread's first product allocates its room for packing, whatever the sizes.
+        // A thread's first gemm allocates its packing buffers, whatever the sizes. A warm-up solve keeps them out of
+        // the count.
         solve(Self { n: 128, vectors: 128, ..self }, &ctx);
         let heap = heap::peak_of(|| solve(self, &ctx));
 
@@ -95,14 +98,15 @@ impl Case {
         if grid.rank() == 0 {
             println!("{line}");
         }
-        // No other rank's output may cut the line.
+        // This collective acts as a barrier, so that no other rank's output can interrupt the line.
         all.collect(&[0]);
     }
 }
 
 const MARK: &str = "counted: ";
 
-/// What a stage has cost one rank.
+/// The costs of one stage on one rank. `workspace`, `sent` and `received` count bytes. `sends` and `receives` count
+/// messages.
 pub struct Costs {
     pub flops: f64,
     pub workspace: f64,
@@ -115,7 +119,7 @@ pub struct Costs {
 pub struct Run {
     pub case: Case,
     grid: (usize, usize),
-    /// The most bytes that any rank has had allocated, A and Z included.
+    /// The peak allocated bytes of any rank, including A and Z.
     pub heap: f64,
     stages: Vec<(String, Vec<Costs>)>,
 }
@@ -167,17 +171,17 @@ impl Run {
         self.stages.iter().map(|(name, _)| name.as_str())
     }
 
-    /// Every rank's.
+    /// Returns each rank's costs in a stage.
     pub fn costs(&self, stage: &str) -> std::slice::Iter<'_, Costs> {
         self.stages.iter().find(|(name, _)| name == stage).expect("the stage ran").1.iter()
     }
 
-    /// The bytes that a rank has received, on average.
+    /// Returns the mean number of bytes that a rank received in a stage.
     pub fn received(&self, stage: &str) -> f64 {
         self.costs(stage).map(|costs| costs.received).sum::<f64>() / self.ranks()
     }
 
-    /// What `slate-tester plan` would say of it.
+    /// Returns the forecast that `slate-tester plan` would make for this run.
     pub fn forecast(&self) -> Forecast {
         let Self { case, grid, .. } = *self;
         let ranks = Ranks {

@@ -1,4 +1,5 @@
-//! What is known of a job, before any judgement. The names are those of the JSON report.
+//! The facts that are gathered about a job, before they are checked for problems. The field names are the keys of the
+//! JSON report.
 
 use std::collections::BTreeMap;
 
@@ -12,12 +13,14 @@ pub struct Facts {
     pub links: Vec<Link>,
 }
 
-/// Lists of numbers have the kernel's form, such as `0-3,8`. As there, each hardware thread counts as a core.
+/// The facts about one rank. Lists of numbers use the Linux kernel's format, such as `0-3,8`. As in the kernel, each
+/// hardware thread counts as a core.
 #[derive(Serialize, Deserialize)]
 pub struct Rank {
     pub rank: usize,
     pub host: String,
-    /// The first rank that shares its memory. Host names need not differ between nodes.
+    /// Identifies the node by the lowest rank that shares memory with this one. Different nodes may have the same host
+    /// name.
     pub node: usize,
     pub cores: String,
     pub physical_cores: usize,
@@ -28,16 +31,16 @@ pub struct Rank {
     pub thread_level: String,
     pub blas: String,
     pub simd: String,
-    pub gpu: Slot,
-    /// The setting by which it asks for a GPU, if any. A saved report need not have it.
+    pub gpu: GpuStatus,
+    /// The environment setting that makes this rank ask for a GPU, if any. A saved report may omit this field.
     #[serde(default)]
     pub gpu_asked_by: Option<String>,
 }
 
-/// A rank's GPU, or why it has none.
+/// A rank's GPU, or the reason why the rank has no usable one.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Slot {
+pub enum GpuStatus {
     Usable(Gpu),
     Unusable(String),
     Absent(String),
@@ -45,7 +48,7 @@ pub enum Slot {
 
 #[derive(Serialize, Deserialize)]
 pub struct Gpu {
-    /// The same on all ranks of a node, whatever each sees.
+    /// An identifier that is the same on all ranks of a node, whichever GPUs each rank can see.
     pub id: String,
     pub visible: Vec<String>,
     pub model: String,
@@ -62,10 +65,11 @@ pub struct GpuAwareMpi {
     pub verdict: Verdict,
 }
 
+/// The outcome of the test of GPU-aware MPI.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Verdict {
-    /// There is one rank, or some have no GPU.
+    /// The test did not run, because there is only one rank or some ranks have no GPU.
     Untried,
     Declined,
     Passed,
@@ -74,26 +78,27 @@ pub enum Verdict {
     Slower(String),
 }
 
-/// The way that a message takes.
+/// The route that a message takes.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Path {
     /// From one host's memory to another's.
     Host,
-    /// Between GPUs, through pinned memory.
+    /// Between GPUs, staged through pinned host memory.
     Staged,
-    /// Between GPUs, whose addresses MPI is given.
+    /// Between GPUs, with device addresses passed to MPI (GPU-aware MPI).
     Direct,
 }
 
-/// How far a message goes.
+/// Whether a message stays within a node.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Reach {
     WithinNode,
     BetweenNodes,
 }
 
-/// The pairs of ranks that have tried one path, within or between nodes. Figures are medians, for one direction.
+/// The measurements of one path, either within nodes or between nodes. The latency and bandwidth are one-way figures,
+/// and are medians over the pairs of ranks that were tested.
 #[derive(Serialize, Deserialize)]
 pub struct Link {
     pub path: Path,
@@ -103,12 +108,12 @@ pub struct Link {
     pub gigabytes_per_second: f64,
     pub slowest_pair: [usize; 2],
     pub slowest_gigabytes_per_second: f64,
-    /// The sender and receiver wherever a payload arrived damaged.
+    /// The sending and receiving rank of each pair in which a payload arrived corrupted.
     pub damaged: Vec<[usize; 2]>,
 }
 
 impl Facts {
-    /// The ranks of each node.
+    /// Returns the ranks, grouped by node.
     pub fn nodes(&self) -> Vec<Vec<&Rank>> {
         let mut nodes = BTreeMap::<_, Vec<_>>::new();
         self.ranks.iter().for_each(|rank| nodes.entry(rank.node).or_default().push(rank));
@@ -122,11 +127,11 @@ impl Rank {
     }
 
     pub fn gpu(&self) -> Option<&Gpu> {
-        if let Slot::Usable(gpu) = &self.gpu { Some(gpu) } else { None }
+        if let GpuStatus::Usable(gpu) = &self.gpu { Some(gpu) } else { None }
     }
 }
 
-/// "rank 3 on node17".
+/// Formats a rank like "rank 3 on node17".
 impl std::fmt::Display for Rank {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "rank {} on {}", self.rank, self.host)
@@ -134,7 +139,7 @@ impl std::fmt::Display for Rank {
 }
 
 impl Path {
-    /// "staged messages between nodes".
+    /// Returns a description such as "staged messages between nodes".
     pub fn describe(self, reach: Reach) -> String {
         let path = match self {
             Self::Host => "host",

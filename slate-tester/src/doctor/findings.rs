@@ -1,11 +1,12 @@
-//! What is wrong with a job, and how to fix it. Each kind is told once, by its first example, however many ranks have it.
+//! Finds what is wrong with a job, and how to fix it. Each kind of problem is reported once, with its first example,
+//! however many ranks have it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 use slate_gpu::examine::Waste;
 
-use super::facts::{Facts, Path, Rank, Slot, Verdict};
+use super::facts::{Facts, GpuStatus, Path, Rank, Verdict};
 use super::lists::{counted, grouped};
 
 const BIND: &str = "give each rank cores of its own, one for each thread: srun --cpus-per-task=T --cpu-bind=cores, \
@@ -16,7 +17,7 @@ const BIND: &str = "give each rank cores of its own, one for each thread: srun -
 pub enum Severity {
     /// The job will fail, give wrong results, run many times slower, or not do what it was asked to.
     Fault,
-    /// It may lose some speed.
+    /// The job may run somewhat slower than it could.
     Warning,
 }
 use Severity::{Fault, Warning};
@@ -27,7 +28,7 @@ pub struct Finding {
     pub kind: &'static str,
     pub what: String,
     pub fix: String,
-    /// Those that have it. None if it is the whole job's.
+    /// The ranks that have the problem. The set is empty if the problem concerns the whole job.
     pub ranks: BTreeSet<usize>,
 }
 
@@ -36,7 +37,7 @@ impl Finding {
         Self { severity, kind, what, fix: fix.into(), ranks: BTreeSet::new() }
     }
 
-    /// From one of the library's messages, which give their fix after a semicolon.
+    /// Makes a finding from one of the library's messages, in which the fix follows a semicolon.
     fn quoting(severity: Severity, kind: &'static str, message: &str) -> Self {
         let (what, fix) = message.split_once("; ").unwrap_or((message, "set SLATE_GPU_AWARE_MPI=0"));
         Self::new(severity, kind, what.into(), fix)
@@ -47,7 +48,7 @@ impl Finding {
     }
 }
 
-/// Faults come first.
+/// Returns all findings about a job, with faults before warnings.
 pub fn of(facts: &Facts) -> Vec<Finding> {
     let has_gpus = facts.ranks.iter().any(|rank| rank.gpu().is_some());
     let mut each = Vec::from_iter(damaged_payloads(facts).chain(gpu_aware_mpi(facts)));
@@ -68,11 +69,12 @@ pub fn of(facts: &Facts) -> Vec<Finding> {
     findings
 }
 
+/// The load on one core.
 #[derive(Clone, Copy, Default)]
 struct Load {
-    /// How many may use the core.
+    /// The number of ranks that may run on the core.
     ranks: usize,
-    /// Those on it, if all ranks spread theirs evenly.
+    /// The number of threads on the core, if each rank spreads its threads evenly over its cores.
     threads: f64,
 }
 
@@ -137,12 +139,12 @@ fn wasted_gpus(node: &[&Rank]) -> Option<Finding> {
 
 fn own_gpu(rank: &Rank) -> Option<Finding> {
     let finding = match &rank.gpu {
-        Slot::Unusable(cause) => {
+        GpuStatus::Unusable(cause) => {
             let fix =
                 "load the CUDA or ROCm that suits the driver, and see that nvidia-smi or rocm-smi shows the GPU free";
             Finding::new(Fault, "unusable-gpu", format!("{rank} cannot use its GPU: {cause}"), fix)
         }
-        Slot::Usable(gpu) if gpu.is_near == Some(false) => {
+        GpuStatus::Usable(gpu) if gpu.is_near == Some(false) => {
             let place = gpu.numa.map_or_else(|| "other cores".into(), |numa| format!("NUMA node {numa}"));
             let what = format!("{rank} runs on NUMA node {}, far from its GPU {} at {place}", rank.numa, gpu.bus);
             let fix = "spread the ranks over the NUMA nodes that have GPUs, and let each see all GPUs: \
@@ -154,9 +156,9 @@ fn own_gpu(rank: &Rank) -> Option<Finding> {
     Some(finding.on([rank.rank]))
 }
 
-/// It is a fault only if a GPU is asked for, or if the job `has_gpus` on other ranks.
+/// Reports a rank without a GPU, but only if the rank asks for one or other ranks have one (`has_gpus`).
 fn missing_gpu(rank: &Rank, has_gpus: bool) -> Option<Finding> {
-    let Slot::Absent(cause) = &rank.gpu else { return None };
+    let GpuStatus::Absent(cause) = &rank.gpu else { return None };
     let what = match &rank.gpu_asked_by {
         _ if has_gpus => format!("{rank} has no GPU, so no rank can use one: {cause}"),
         Some(setting) => format!("{setting} is set, but {rank} has no GPU: {cause}"),
@@ -175,7 +177,7 @@ fn gpu_aware_mpi(facts: &Facts) -> Option<Finding> {
             Some(Finding::quoting(Fault, KIND, &format!("GPU-aware MPI is asked for, but {cause}")))
         }
         Verdict::Refused(cause) | Verdict::Slower(cause) => Some(Finding::quoting(Warning, KIND, cause)),
-        Verdict::Untried if is_asked_for && facts.ranks.iter().all(|rank| matches!(rank.gpu, Slot::Absent(_))) => {
+        Verdict::Untried if is_asked_for && facts.ranks.iter().all(|rank| matches!(rank.gpu, GpuStatus::Absent(_))) => {
             let message =
                 "GPU-aware MPI is asked for, but no rank has a GPU; ask for GPUs, or unset SLATE_GPU_AWARE_MPI";
             Some(Finding::quoting(Fault, KIND, message))

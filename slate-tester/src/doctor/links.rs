@@ -1,7 +1,8 @@
-//! Times messages between pairs of ranks, and compares every word that arrives.
+//! Times messages between pairs of ranks, and verifies every word that arrives.
 //!
-//! All pairs run at once, as in a routine. So the time taken does not grow with the job, and a bandwidth is one pair's
-//! share of the link. A rank keeps to the schedule of messages whatever it receives.
+//! All pairs run at once, as they do in a routine. The test's duration therefore does not grow with the job, and each
+//! bandwidth is one pair's share of the link. A rank follows the same schedule of messages even if it receives
+//! corrupted data.
 
 use std::rc::Rc;
 use std::time::Instant;
@@ -14,23 +15,23 @@ use slate_core::layout::Block;
 use super::facts::{Link, Path, Reach};
 use super::watchdog::Watchdog;
 
-/// Round trips with messages of one length.
+/// A series of round trips with messages of one length.
 #[derive(Clone, Copy)]
 struct Series {
     words: usize,
     trips: usize,
 }
 
-/// For the latency.
+/// The series that measures latency.
 const SHORT: Series = Series { words: 1, trips: 51 };
-/// For the bandwidth.
+/// The series that measures bandwidth.
 const LONG: Series = Series { words: 1 << 19, trips: 5 };
 
-/// What one rank finds in a series.
+/// One rank's results for a series.
 struct Timing {
-    /// For a message one way. Only the leader's count.
+    /// The median one-way time of a message. Only the leader's value is used.
     seconds: f64,
-    /// Whether every word that came was right.
+    /// Whether every received word had the expected value.
     is_intact: bool,
 }
 
@@ -46,14 +47,14 @@ enum Role {
     Follower,
 }
 
-/// The halves of a buffer.
+/// A half of a message buffer, which holds one outgoing and one incoming message.
 #[derive(Clone, Copy)]
 enum Half {
     Outgoing,
     Incoming,
 }
 
-/// To a GPU, or from it.
+/// The direction of a copy between the host and a GPU.
 #[derive(Clone, Copy)]
 enum Direction {
     Upload,
@@ -65,28 +66,30 @@ pub struct Endpoint<'a> {
     all: &'a Comm,
     path: Path,
     gpu: Option<Buffers>,
-    /// Where payloads are written and compared. On the host's path they travel from here too.
+    /// The host buffer in which payloads are written and verified. With [`Path::Host`] it is also the buffer given to
+    /// MPI.
     words: Vec<u64>,
 }
 
+/// The message buffers for a GPU path: `own` in device memory, and `pinned` in host memory for staging.
 struct Buffers {
     device: Rc<dyn Device>,
     own: Allocation,
     pinned: Allocation,
 }
 
-/// One half of `buffer`, cut to `len` words.
+/// Returns the first `len` words of one half of `buffer`.
 fn half(buffer: *mut u64, which: Half, len: usize) -> Block<u64> {
     let start = match which {
         Half::Outgoing => 0,
         Half::Incoming => LONG.words,
     };
-    // SAFETY: every buffer has room for two long messages.
+    // SAFETY: every buffer holds two messages of `LONG.words` words, and no message is longer.
     unsafe { Block::from_raw(buffer.wrapping_add(start), len, 1, len) }
 }
 
 impl<'a> Endpoint<'a> {
-    /// All paths but the host's need a `device`. Collective.
+    /// Allocates the buffers. Every path except [`Path::Host`] needs a `device`. Collective.
     pub fn new(all: &'a Comm, path: Path, device: Option<Rc<dyn Device>>) -> Result<Self> {
         let buffers = |device: Rc<dyn Device>| {
             let allocate = |kind| Allocation::new(device.clone(), kind, 2 * LONG.words * size_of::<u64>(), "messages");
@@ -96,9 +99,10 @@ impl<'a> Endpoint<'a> {
         Ok(Self { all, path, gpu, words: vec![0; 2 * LONG.words] })
     }
 
-    /// The links within and between `nodes`, which list their ranks, where there are any. Collective.
+    /// Measures this path within nodes and between nodes, where the job has such pairs of ranks. `nodes` lists the
+    /// ranks of each node. Collective.
     pub fn measure(mut self, nodes: &[Vec<usize>], watchdog: &Watchdog) -> Vec<Link> {
-        // Between nodes a rank meets those that have its own place on theirs.
+        // Between nodes, a rank is paired with ranks that have the same position within their node.
         let places = 0..nodes.iter().map(Vec::len).max().unwrap_or(0);
         let across = Vec::from_iter(places.map(|i| nodes.iter().filter_map(|node| node.get(i).copied()).collect()));
         [self.link(nodes, Reach::WithinNode, watchdog), self.link(&across, Reach::BetweenNodes, watchdog)]
@@ -114,7 +118,8 @@ impl<'a> Endpoint<'a> {
         let mut rates = Vec::new();
         let mut damaged = Vec::new();
         for pairs in rounds(groups) {
-            // As MPI carries them: the seconds of a short message and of a long one, and 1 if any arrived damaged.
+            // This rank's results, as an array for MPI: the time of a short message, the time of a long one, and 1 if
+            // any arrived corrupted.
             let mut own = [0.0; 3];
             if let Some(&[first, second]) = pairs.iter().find(|pair| pair.contains(&rank)) {
                 let peer = first + second - rank;
@@ -164,7 +169,7 @@ impl<'a> Endpoint<'a> {
         Timing { seconds: median(seconds), is_intact }
     }
 
-    /// Takes the outgoing half of `words` to the GPU, or brings the incoming one from it, if there is one.
+    /// Uploads the outgoing half of `words` to the GPU, or downloads the incoming half. Does nothing without a GPU.
     fn copy(&self, words: *mut u64, which: Half, len: usize) {
         if let Some(gpu) = &self.gpu {
             let transfer = match which {
@@ -184,11 +189,11 @@ impl<'a> Endpoint<'a> {
             match which {
                 Half::Outgoing => {
                     stage(Direction::Download);
-                    // SAFETY: nothing queued uses the buffer, which outlives the wait.
+                    // SAFETY: no queued GPU operation uses the buffer, and the buffer outlives the wait.
                     unsafe { self.all.send_raw(message, peer) }.wait();
                 }
                 Half::Incoming => {
-                    // SAFETY: as above.
+                    // SAFETY: no queued GPU operation uses the buffer, and the buffer outlives the wait.
                     unsafe { self.all.receive_raw(message, peer) }.wait();
                     stage(Direction::Upload);
                 }
@@ -219,7 +224,7 @@ impl<'a> Endpoint<'a> {
 }
 
 impl Buffers {
-    /// Copies between one half of a `host` buffer and that of the GPU's own, and waits.
+    /// Copies between one half of a `host` buffer and the same half of the device buffer, and waits for the copy.
     fn copy(&self, host: *mut u64, which: Half, len: usize, transfer: Direction) {
         let host = half(host, which, len).cast();
         let own = half(self.own.ptr(), which, len).cast();
@@ -234,8 +239,9 @@ impl Buffers {
     }
 }
 
-/// Two rounds of disjoint pairs, in which each rank that has company in its group takes part. Partners are half a group
-/// apart, and so likely to be on different sockets or switches.
+/// Returns two rounds of disjoint pairs, which together include every rank that is not alone in its group. The second
+/// round covers the leftover rank of each odd-sized group. In the first round, partners are half a group apart, so they
+/// are likely to be on different sockets or switches.
 fn rounds(groups: &[Vec<usize>]) -> [Vec<[usize; 2]>; 2] {
     let halves = groups.iter().flat_map(|group| (0..group.len() / 2).map(|i| [group[i], group[i + group.len() / 2]]));
     let odd = groups.iter().filter(|group| group.len() > 1 && group.len() % 2 == 1);

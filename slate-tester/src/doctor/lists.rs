@@ -1,6 +1,6 @@
-//! Lists and counts, written briefly.
+//! Compact formatting of lists and counts.
 
-/// Ascending numbers as `0-3,8`.
+/// Formats ascending numbers as ranges, such as `0-3,8`.
 pub fn ranges(numbers: impl IntoIterator<Item = usize>) -> String {
     let range = |run: &[usize]| match run {
         [first, .., last] => format!("{first}-{last}"),
@@ -9,18 +9,18 @@ pub fn ranges(numbers: impl IntoIterator<Item = usize>) -> String {
     Vec::from_iter(Vec::from_iter(numbers).chunk_by(|a, b| b.checked_sub(*a) == Some(1)).map(range)).join(",")
 }
 
-/// The start of a list that commas separate.
+/// Shortens a comma-separated list to its first few items.
 pub fn abridged(list: &str) -> String {
     const MOST_ITEMS: usize = 4;
     list.match_indices(',').nth(MOST_ITEMS - 1).map_or_else(|| list.into(), |(end, _)| format!("{},...", &list[..end]))
 }
 
-/// "1 rank", "2 ranks".
+/// Formats a count with its noun, such as "1 rank" or "2 ranks".
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-/// The items that have each key, in the order in which the keys first appear.
+/// Groups the items by key. The groups are in the order in which their keys first appear.
 pub fn grouped<T, K: PartialEq>(items: impl IntoIterator<Item = T>, key: impl Fn(&T) -> K) -> Vec<(K, Vec<T>)> {
     let mut groups: Vec<(K, Vec<T>)> = Vec::new();
     for item in items {

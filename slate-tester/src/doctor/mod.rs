@@ -1,7 +1,7 @@
 //! `slate-tester doctor`: examines a job as its launcher has set it up, and says what is wrong and how to fix it.
 //!
-//! `survey` and `links` gather the `facts` on all ranks. `findings` and `report` need nothing but those, so a saved
-//! report can be judged again anywhere.
+//! `survey` and `links` gather the `facts` on all ranks. `findings` and `report` use only the facts, so a saved report
+//! can be analysed again on any machine.
 
 mod facts;
 mod findings;
@@ -23,7 +23,8 @@ use findings::Severity;
 use report::Listing;
 use watchdog::Watchdog;
 
-/// Reports on the job's libraries, cores, GPUs and links. Run it under the job's own launcher.
+/// Reports on the job's libraries, cores, GPUs and network links. Run it with the same launcher command as the real
+/// job.
 ///
 /// The exit status is 0 if there is no fault, 1 if there is, and 2 if no report could be made.
 #[derive(clap::Args)]
@@ -34,7 +35,7 @@ pub struct DoctorArguments {
     /// Lists every rank, however many there are
     #[arg(long)]
     all: bool,
-    /// Judges a report that --json has saved, in place of this job
+    /// Analyses a report that was saved with --json, instead of examining this job
     #[arg(long, value_name = "FILE")]
     from: Option<PathBuf>,
     /// Ends the job if one step takes longer than this
@@ -42,7 +43,7 @@ pub struct DoctorArguments {
     timeout: u32,
 }
 
-/// Prints the report on the first rank, and gives all the same exit status. Collective over all ranks.
+/// Prints the report on the first rank, and returns the same exit status on every rank. Collective over all ranks.
 pub fn run(arguments: &DoctorArguments) -> Result<u8> {
     guarded("doctor", || {
         let watchdog = Watchdog::start(arguments.timeout);
@@ -64,7 +65,8 @@ pub fn run(arguments: &DoctorArguments) -> Result<u8> {
             } else {
                 report::text(&facts, &findings, if arguments.all { Listing::All } else { Listing::Abridged })
             };
-            // A reader that has gone must not keep the status from the other ranks.
+            // Write errors are ignored, so that a closed pipe does not stop this rank from sending the status to the
+            // others.
             let _ = writeln!(std::io::stdout(), "{text}");
         }
         all.all_reduce(std::slice::from_mut(&mut status), Reduction::Max).wait();

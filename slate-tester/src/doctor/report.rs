@@ -1,16 +1,17 @@
-//! The report, as text whose length does not grow with the job, or as JSON with everything.
+//! Formats the report, either as text whose length does not grow with the job, or as JSON with all details.
 
 use serde::Serialize;
 
-use super::facts::{Facts, Link, Rank, Slot, Verdict};
+use super::facts::{Facts, GpuStatus, Link, Rank, Verdict};
 use super::findings::{Finding, Severity};
 use super::lists::{abridged, counted, grouped, ranges};
 
-/// How many variants of a library or of a node's layout are shown, and how many ranks of a node.
+/// The maximum number of variants shown of a library or of a node's layout.
 const MOST_VARIANTS: usize = 3;
+/// The maximum number of ranks shown for one node.
 const MOST_ROWS: usize = 8;
 
-/// How much the text shows of where the ranks are.
+/// Whether the text report lists the placement of every rank.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Listing {
     Abridged,
@@ -36,7 +37,8 @@ pub fn text(facts: &Facts, findings: &[Finding], listing: Listing) -> String {
     parts.join("\n\n")
 }
 
-/// Aligns the columns. A row's last cell widens none, so a row of one cell is a note.
+/// Formats rows as aligned columns. A row's last cell does not affect the column widths, so a one-cell row serves as a
+/// note.
 fn table(rows: &[Vec<String>]) -> String {
     let width = |j: usize| rows.iter().filter(|row| j + 1 < row.len()).map(|row| row[j].len()).max().unwrap_or(0);
     let widths = Vec::from_iter((0..rows.iter().map(Vec::len).max().unwrap_or(0)).map(width));
@@ -47,7 +49,7 @@ fn table(rows: &[Vec<String>]) -> String {
     Vec::from_iter(rows.iter().map(line)).join("\n")
 }
 
-/// "4 ranks: 0-2,8".
+/// Formats a set of ranks like "4 ranks: 0-2,8".
 fn some_ranks(ranks: impl ExactSizeIterator<Item = usize>) -> String {
     format!("{}: {}", counted(ranks.len(), "rank"), abridged(&ranges(ranks)))
 }
@@ -70,9 +72,9 @@ fn software(facts: &Facts) -> String {
     add("BLAS", |rank| Some(rank.blas.clone()));
     add("SIMD", |rank| Some(rank.simd.clone()));
     add("GPU", |rank| match &rank.gpu {
-        Slot::Usable(gpu) => Some(format!("{}; driver: {}", gpu.model, gpu.driver)),
-        Slot::Unusable(_) => Some("unusable".into()),
-        Slot::Absent(cause) => Some(cause.clone()),
+        GpuStatus::Usable(gpu) => Some(format!("{}; driver: {}", gpu.model, gpu.driver)),
+        GpuStatus::Unusable(_) => Some("unusable".into()),
+        GpuStatus::Absent(cause) => Some(cause.clone()),
     });
     add("GPU libraries", |rank| rank.gpu().map(|gpu| gpu.libraries.join(", ")));
     let verdict = match facts.gpu_aware_mpi.verdict {
@@ -86,7 +88,7 @@ fn software(facts: &Facts) -> String {
     table(&rows)
 }
 
-/// Of the nodes whose ranks are laid out alike, the first stands for all.
+/// Formats the table of rank placement. An abridged table shows only the first of the nodes that have the same layout.
 fn placement(facts: &Facts, listing: Listing) -> String {
     let layout = |rank: &Rank| {
         let numa = rank.gpu().and_then(|gpu| gpu.numa).map(|numa| numa.to_string());

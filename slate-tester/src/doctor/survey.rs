@@ -1,4 +1,5 @@
-//! Gathers the facts. Each rank makes the choices that the library would, and a failure is one more fact.
+//! Gathers the facts about a job. Each rank makes the choices that the library would make, and records a failure as a
+//! fact.
 
 use std::collections::BTreeSet;
 use std::fs::{read_dir, read_to_string};
@@ -12,17 +13,17 @@ use slate_core::settings::{Reader, requires_gpu, variable};
 use slate_core::tasks::{Cores, local_rank};
 use slate_gpu::examine::{self, Examined, Lack};
 
-use super::facts::{Facts, Gpu, GpuAwareMpi, Path, Rank, Slot, Verdict};
+use super::facts::{Facts, Gpu, GpuAwareMpi, GpuStatus, Path, Rank, Verdict};
 use super::links::Endpoint;
 use super::lists::ranges;
 use super::watchdog::Watchdog;
 
 const SYSTEM: &str = "/sys/devices/system";
 
-/// The same facts on all ranks. Collective.
+/// Examines the job, and returns the same facts on all ranks. Collective.
 pub fn examine(all: &Comm, watchdog: &Watchdog) -> Result<Facts> {
     watchdog.begin("starting its threads and the BLAS");
-    // The links may be what is broken, and get their own test.
+    // The context must not time the links, because they may be broken. They are tested separately below.
     let ctx = Parts { times_links: false, ..Parts::default() }.assemble(&crate::world::grid(None)?)?;
     let node = all.node(local_rank().unwrap_or(all.rank()));
     watchdog.begin("opening its GPU");
@@ -44,7 +45,7 @@ pub fn examine(all: &Comm, watchdog: &Watchdog) -> Result<Facts> {
     let paths: &[Path] = match verdict {
         Verdict::Untried => &[],
         Verdict::Declined | Verdict::Refused(_) => &[Path::Staged],
-        // A path that does damage is safe to take, and its measurement shows where the damage is.
+        // A path that corrupts data is still safe to measure, and the measurement shows which ranks are affected.
         Verdict::Passed | Verdict::Slower(_) | Verdict::Damaged(_) => &[Path::Staged, Path::Direct],
     };
 
@@ -57,7 +58,7 @@ pub fn examine(all: &Comm, watchdog: &Watchdog) -> Result<Facts> {
     Ok(facts)
 }
 
-/// Collective.
+/// Returns the facts about this rank. Collective.
 fn describe(ctx: &Context, all: &Comm, node: &Comm, gpu: &Result<Examined, Lack>) -> Rank {
     let cores = Cores::of_rank();
     let (blas, simd) = kernels(ctx);
@@ -81,9 +82,9 @@ fn describe(ctx: &Context, all: &Comm, node: &Comm, gpu: &Result<Examined, Lack>
         blas: blas.unwrap_or_else(|| "embedded (our own gemm)".into()),
         simd: simd.into(),
         gpu: match gpu {
-            Ok(gpu) => Slot::Usable(describe_gpu(gpu)),
-            Err(Lack::Unusable(cause)) => Slot::Unusable(cause.clone()),
-            Err(Lack::Absent(cause)) => Slot::Absent(cause.clone()),
+            Ok(gpu) => GpuStatus::Usable(describe_gpu(gpu)),
+            Err(Lack::Unusable(cause)) => GpuStatus::Unusable(cause.clone()),
+            Err(Lack::Absent(cause)) => GpuStatus::Absent(cause.clone()),
         },
         gpu_asked_by: gpu_asked_by(Reader { loud: all.rank() == 0 }).map(Into::into),
     }
@@ -108,12 +109,12 @@ fn describe_gpu(gpu: &Examined) -> Gpu {
     }
 }
 
-/// An MPI's name and version come first, and how it was built may fill a page.
+/// Extracts the name and version from the start of MPI's version string. The rest may be a page of build options.
 fn library_name(version: &str) -> String {
     Vec::from_iter(version.split([',', '\n', '\0']).next().unwrap_or_default().split_whitespace()).join(" ")
 }
 
-/// Every rank's description. Collective.
+/// All-gathers the ranks' descriptions. Collective.
 fn gather(all: &Comm, own: &Rank) -> Result<Vec<Rank>> {
     let own = serde_json::to_vec(own).expect("a rank is plain data");
     let bytes = all.collect_each(&own).concat();
@@ -121,7 +122,7 @@ fn gather(all: &Comm, own: &Rank) -> Result<Vec<Rank>> {
     let ranks = serde_json::Deserializer::from_slice(&bytes).into_iter().collect::<Result<_, _>>();
     let damaged =
         error(ErrorKind::Unavailable, "the ranks' descriptions arrived damaged; tell the machine's administrators");
-    // Ranks that held different descriptions would keep to different schedules of messages.
+    // All ranks must have received the same descriptions, or they would follow different schedules of messages.
     let arguments = Arguments::of("doctor").with("what MPI delivered", &bytes);
     all.agree(&arguments, ranks.map_err(|_| damaged.clone())).or(Err(damaged))
 }

@@ -1,4 +1,4 @@
-//! Ends a rank whose step never returns, as one in a broken network or driver may not.
+//! Terminates a rank that hangs in one step, which can happen with a broken network or driver.
 
 use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
 use std::time::Duration;
@@ -6,7 +6,7 @@ use std::time::Duration;
 use slate_core::comm::whereabouts;
 use slate_core::settings::say;
 
-/// It watches until it is dropped.
+/// A thread that exits the process if a step exceeds the timeout. The thread stops when this value is dropped.
 pub struct Watchdog(Sender<String>);
 
 impl Watchdog {
@@ -25,14 +25,14 @@ impl Watchdog {
             say(&format!(
                 "fatal: {place} has spent {seconds} s {step}; tell the machine's administrators, or raise --timeout"
             ));
-            // SAFETY: it only ends the process. This thread may not call MPI, and exit handlers might hang too. The
-            // launcher ends the other ranks, or else their own watchdogs do.
+            // SAFETY: `_exit` only ends the process. It is used because this thread may not call MPI, and exit handlers
+            // might hang too. The launcher or the other ranks' own watchdogs then end those ranks.
             unsafe { libc::_exit(1) }
         });
         Self(sender)
     }
 
-    /// Restarts the clock. `step` follows "has spent 120 s".
+    /// Starts a new step, and restarts the timeout. In the error message, `step` follows words like "has spent 120 s".
     pub fn begin(&self, step: impl Into<String>) {
         let _ = self.0.send(step.into());
     }

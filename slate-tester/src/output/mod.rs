@@ -1,4 +1,5 @@
-//! The results, as a table, CSV or JSON. A row appears as soon as its case has run. Only the first rank prints.
+//! Prints the results as a table, CSV or JSON. Each row appears as soon as its case has run. Only the first rank
+//! prints.
 
 pub mod row;
 mod table;
@@ -14,15 +15,15 @@ use table::Table;
 pub struct Output {
     format: Format,
     prints: bool,
-    /// Those of all routines.
+    /// The column headings of all routines in the run.
     headings: Vec<&'static str>,
-    /// That of the current routine.
+    /// The table layout for the current routine. It is `None` for CSV and JSON.
     table: Option<Table>,
     rows: usize,
 }
 
 impl Output {
-    /// For rows that have these `cells` among them.
+    /// Starts the output. `cells` are the cells of all rows to come, and determine the CSV columns.
     pub fn new<'a>(format: Format, cells: impl Iterator<Item = &'a Cell>) -> Self {
         let mut headings = Vec::new();
         for cell in cells {
@@ -39,7 +40,7 @@ impl Output {
         output
     }
 
-    /// Starts the `rows` of another routine, whose results are still missing.
+    /// Starts the next routine's table. `rows` are its rows without results, and determine the layout.
     pub fn start(&mut self, rows: &[Vec<Cell>]) {
         if self.format == Format::Table {
             let table = Table::new(rows);
@@ -64,7 +65,7 @@ impl Output {
         self.rows += 1;
     }
 
-    /// Ends with a `verdict`, which is no part of a file's data.
+    /// Ends the output with a `verdict`. For CSV and JSON the verdict goes to stderr, so that stdout holds only data.
     pub fn finish(self, verdict: &str) {
         match self.format {
             Format::Table => return self.say(&format!("\n{verdict}\n")),
@@ -76,7 +77,8 @@ impl Output {
         }
     }
 
-    /// A closed pipe must not leave the other ranks waiting, so no failure to write counts.
+    /// Prints on the first rank. Write errors are ignored, because a closed pipe must not leave the other ranks
+    /// waiting.
     fn say(&self, text: &str) {
         if self.prints {
             let _ = write!(std::io::stdout(), "{text}").and_then(|()| std::io::stdout().flush());
@@ -100,7 +102,7 @@ fn exact(value: &Value) -> String {
     }
 }
 
-/// JSON has no NaN, so that is null too.
+/// Converts a value to JSON. Missing values become null, and so does NaN, which JSON cannot represent.
 fn json(value: &Value) -> serde_json::Value {
     match *value {
         Value::Word(ref word) => word.as_str().into(),

@@ -1,6 +1,6 @@
-//! What is reported of a case, in any format.
+//! The columns that are reported for a case, in every output format.
 
-use crate::case::{Case, Knob};
+use crate::case::{Case, Parameter};
 use crate::cli::Cli;
 use crate::options::name;
 use crate::result::Result;
@@ -9,13 +9,13 @@ use crate::trial::Measured;
 
 #[derive(Clone, PartialEq)]
 pub enum Value {
-    /// The routine's name, or an option's.
+    /// The name of the routine or of an option's value.
     Word(String),
     Size(usize),
-    /// These are `None` where they were not measured.
+    /// A relative error. In this and the following variants, `None` means that the value was not measured.
     Error(Option<f64>),
     Seconds(Option<f64>),
-    /// Those of one stage.
+    /// The time of one stage, in seconds.
     Stage(Option<f64>),
     Rate(Option<f64>),
 }
@@ -26,13 +26,13 @@ pub struct Cell {
     pub value: Value,
 }
 
-/// A row's cells. Their headings depend on the routine and the command line alone.
+/// Returns the cells of a case's row. The headings depend only on the routine and the command line.
 pub fn cells(cli: &Cli, routine: &Routine, case: &Case, measured: Option<&Measured>) -> Vec<Cell> {
     let columns = case_columns(routine, case).into_iter().chain(result_columns(cli, routine, measured));
     columns.map(|(heading, value)| Cell { heading, value }).collect()
 }
 
-/// How a case has ended. It begins with FAILED unless it is free of failure.
+/// Returns the text of the status column. The text begins with FAILED if and only if the case failed.
 pub fn status(cli: &Cli, case: &Case, outcome: &Result<Measured>) -> String {
     match outcome {
         Err(cause) => format!("FAILED: {cause}"),
@@ -53,7 +53,7 @@ fn word(option: &impl clap::ValueEnum) -> Value {
     Value::Word(name(option))
 }
 
-/// What was run.
+/// Returns the columns that describe the case's parameters.
 fn case_columns(routine: &Routine, case: &Case) -> Vec<Column> {
     let (p, q) = case.grid;
     let mut columns = vec![
@@ -63,32 +63,32 @@ fn case_columns(routine: &Routine, case: &Case) -> Vec<Column> {
         ("target", word(&case.target)),
         ("matrix", word(&case.matrix)),
     ];
-    columns.extend(routine.knobs.iter().filter_map(|&knob| knob_column(case, knob)));
+    columns.extend(routine.parameters.iter().filter_map(|&parameter| parameter_column(case, parameter)));
     columns.extend([("nb", Value::Size(case.nb)), ("grid", Value::Word(format!("{p}x{q}")))]);
     columns
 }
 
-/// An option with no default has a column only if it is given.
-fn knob_column(case: &Case, knob: Knob) -> Option<Column> {
-    Some(match knob {
-        Knob::Itype => ("itype", word(&case.itype)),
-        Knob::Jobz => ("jobz", word(&case.jobz)),
-        Knob::Norm => ("norm", word(&case.norm)),
-        Knob::Side => ("side", word(&case.side)),
-        Knob::Uplo => ("uplo", word(&case.uplo)),
-        Knob::Diag => ("diag", word(&case.diag)),
-        Knob::TransA => ("transA", word(&case.trans_a)),
-        Knob::TransB => ("transB", word(&case.trans_b)),
-        Knob::Range => ("range", Value::Word(case.subset.text(case.n)?)),
-        Knob::Stages => ("stages", word(&case.stages?)),
-        Knob::M => ("m", Value::Size(case.m)),
-        Knob::N => ("n", Value::Size(case.n)),
-        Knob::K => ("k", Value::Size(case.k)),
-        Knob::Nrhs => ("nrhs", Value::Size(case.nrhs)),
+/// Returns the column for one parameter. An option without a default has a column only if the user gave it.
+fn parameter_column(case: &Case, parameter: Parameter) -> Option<Column> {
+    Some(match parameter {
+        Parameter::Itype => ("itype", word(&case.itype)),
+        Parameter::Jobz => ("jobz", word(&case.jobz)),
+        Parameter::Norm => ("norm", word(&case.norm)),
+        Parameter::Side => ("side", word(&case.side)),
+        Parameter::Uplo => ("uplo", word(&case.uplo)),
+        Parameter::Diag => ("diag", word(&case.diag)),
+        Parameter::TransA => ("transA", word(&case.trans_a)),
+        Parameter::TransB => ("transB", word(&case.trans_b)),
+        Parameter::Range => ("range", Value::Word(case.subset.text(case.n)?)),
+        Parameter::Stages => ("stages", word(&case.stages?)),
+        Parameter::M => ("m", Value::Size(case.m)),
+        Parameter::N => ("n", Value::Size(case.n)),
+        Parameter::K => ("k", Value::Size(case.k)),
+        Parameter::Nrhs => ("nrhs", Value::Size(case.nrhs)),
     })
 }
 
-/// The errors, times and rates.
+/// Returns the columns with the errors, times and rates.
 fn result_columns(cli: &Cli, routine: &Routine, measured: Option<&Measured>) -> Vec<Column> {
     let timed = |[time, rate]: [&'static str; 2], seconds: Option<f64>| {
         [

@@ -1,15 +1,16 @@
 //! The table of one routine's rows, for a terminal.
 //!
-//! Where not all columns fit, the stages' times go under their row, then the options that never vary go above the table, and
-//! then the last results go under the row too.
+//! If the columns do not fit the width, they are moved out in this order. First, the stage times go under their row.
+//! Next, options that are the same in all rows go above the table. Finally, the last results also go under the row.
 
 use super::row::{Cell, Value};
 
 const WIDTH: usize = 120;
 
-/// What the last column takes, unless it has a message.
+/// The width of the status column, unless it holds a message.
 const STATUS: usize = "no check".len();
 
+/// Where a column is printed: above the table, in the row itself, or on a line under the row.
 #[derive(Clone, Copy, PartialEq)]
 enum Place {
     Above,
@@ -18,7 +19,7 @@ enum Place {
 }
 
 struct Column {
-    /// That of the first row.
+    /// The column's cell in the first row.
     cell: Cell,
     width: usize,
     varies: bool,
@@ -47,7 +48,7 @@ impl Column {
 }
 
 impl Table {
-    /// For these `rows`, whose results are still missing.
+    /// Lays out the table for `rows`, which have no results yet.
     pub fn new(rows: &[Vec<Cell>]) -> Self {
         let column = |(index, cell): (usize, &Cell)| {
             let widest = match cell.value {
@@ -65,7 +66,7 @@ impl Table {
             let stages = table.0.iter_mut().filter(|column| matches!(column.cell.value, Value::Stage(_)));
             stages.for_each(|column| column.place = Place::Under);
         }
-        // The routine's name stays.
+        // Column 0, the routine's name, is never moved.
         let columns = 1..table.0.len();
         table.narrow(columns.clone(), Place::Above, |column| {
             matches!(column.cell.value, Value::Word(_)) && !column.varies
@@ -80,7 +81,7 @@ impl Table {
             > WIDTH
     }
 
-    /// Moves those of the `columns` that `may_go`, one by one, until the rest fit.
+    /// Moves the `columns` that satisfy `may_go` to another place, one at a time, until the rest fit.
     fn narrow(&mut self, columns: impl Iterator<Item = usize>, to: Place, may_go: fn(&Column) -> bool) {
         for index in columns {
             if self.is_too_wide() && may_go(&self.0[index]) {
@@ -107,7 +108,7 @@ impl Table {
         within.map(|(&Column { width, .. }, cell)| format!("{:>width$}  ", text(cell))).collect()
     }
 
-    /// Lines of `heading=value`, for the cells of a `place` that have a value.
+    /// Formats the cells that belong in `place` as lines of `heading=value`. Cells without a value are skipped.
     fn named(&self, cells: &[Cell], place: Place, indent: &str) -> Vec<String> {
         let mut lines: Vec<String> = Vec::new();
         for (_, Cell { heading, value }) in self.0.iter().zip(cells).filter(|(column, _)| column.place == place) {

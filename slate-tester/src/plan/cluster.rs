@@ -1,4 +1,4 @@
-//! The machine that a run is planned for: a preset, with what the user says of it.
+//! The machine that a run is planned for: an optional preset, overridden by the user's options.
 
 use clap::ValueEnum;
 use slate_core::algorithms::Forecast;
@@ -9,24 +9,25 @@ use slate_core::scalar::has_widest_vectors;
 use crate::options::Target;
 use crate::result::Result;
 
-/// The share of a memory that a job may fill. The rest is for the system, MPI, the BLAS and a GPU's context.
+/// The fraction of host or GPU memory that a job may use. The rest is for the system, MPI, the BLAS and a GPU's
+/// context.
 pub const USABLE: f64 = 0.9;
 
-/// Of a machine with no preset, so many ranks are tried.
+/// The largest number of ranks that is tried when searching for a job size that fits.
 const MOST_RANKS: usize = 1 << 18;
 
 #[derive(clap::Args)]
 pub struct ClusterArguments {
-    /// A machine's GPU nodes, for the defaults of the options that follow
+    /// A known machine, whose GPU nodes set the defaults of the following options
     #[arg(long, ignore_case = true)]
     machine: Option<Preset>,
-    /// Where the routine runs; devices are a GPU for each rank [default: host]
+    /// Where the routine runs; devices means one GPU for each rank [default: host, or devices with --machine]
     #[arg(long, ignore_case = true)]
     target: Option<Target>,
-    /// A node's GiB of host memory
+    /// The host memory of a node, in GiB
     #[arg(long, value_name = "GIB", value_parser = rate)]
     node_memory: Option<f64>,
-    /// A GPU's GiB
+    /// The memory of a GPU, in GiB
     #[arg(long, value_name = "GIB", value_parser = rate)]
     gpu_memory: Option<f64>,
     /// Threads for each rank [default: 1, or 8 with GPUs]
@@ -38,16 +39,16 @@ pub struct ClusterArguments {
     /// A rank's GFLOP/s in gemm, on the target
     #[arg(long, value_parser = rate)]
     gflops: Option<f64>,
-    /// The same on the host's cores, which run a part of the work even with GPUs
+    /// A rank's GFLOP/s in gemm on the host's cores, which do part of the work even with GPUs
     #[arg(long, value_parser = rate)]
     host_gflops: Option<f64>,
-    /// A rank's GB/s from the target's memory
+    /// A rank's memory bandwidth on the target, in GB/s
     #[arg(long, value_parser = rate)]
     memory_bandwidth: Option<f64>,
-    /// A rank's GB/s from other ranks
+    /// The bandwidth at which a rank receives from other ranks, in GB/s
     #[arg(long, value_parser = rate)]
     network_bandwidth: Option<f64>,
-    /// The microseconds of a short message
+    /// The latency of a short message, in microseconds
     #[arg(long, value_parser = rate)]
     latency: Option<f64>,
 }
@@ -58,13 +59,13 @@ fn rate(text: &str) -> std::result::Result<f64, &'static str> {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Preset {
-    /// 4 MI250X, which are 8 GPUs
+    /// 4 MI250X per node, which appear as 8 GPUs
     Frontier,
-    /// 4 A100 of 40 GiB
+    /// 4 A100 per node, with 40 GiB each
     Perlmutter,
 }
 
-/// A preset's figures, from its centre's user guide. Rates are a rank's, in the units of the options.
+/// A preset's figures, from its computing centre's user guide. Rates are per rank, in the units of the options.
 #[derive(Clone, Copy)]
 struct Specification {
     nodes: usize,
@@ -78,7 +79,7 @@ struct Specification {
 }
 
 impl Preset {
-    /// None of the rates was measured. They are 60 to 90% of the published peaks.
+    /// Returns the preset's figures. The rates are not measurements, but 60 to 90% of the published peaks.
     fn specification(self) -> Specification {
         match self {
             Self::Frontier => Specification {
@@ -111,13 +112,13 @@ pub struct Cluster<'a> {
     preset: Option<Specification>,
     pub has_gpu: bool,
     pub threads: usize,
-    /// The ranks on a full node.
+    /// The number of ranks on a full node.
     pub on_node: usize,
     node_memory: Option<f64>,
     gpu_memory: Option<f64>,
 }
 
-/// What a job takes of one memory, in GiB.
+/// How much of one kind of memory (host or GPU) a job needs, and the size of that memory, in GiB.
 pub struct Demand {
     pub memory: &'static str,
     pub needed: f64,
@@ -175,7 +176,7 @@ impl Cluster<'_> {
         self.node_memory.or(self.gpu_memory).is_some()
     }
 
-    /// Of each memory whose size is known.
+    /// Returns the job's demand on each kind of memory whose size is known.
     pub fn demands(&self, Forecast { matrices, workspace, .. }: &Forecast, grid: (usize, usize)) -> Vec<Demand> {
         let ranks = self.ranks_on_node(grid);
         let on_host = gib(matrices + workspace.host + workspace.heap) * ranks as f64;
@@ -185,11 +186,13 @@ impl Cluster<'_> {
         memories.into_iter().filter_map(|(memory, needed, size)| Some(Demand { memory, needed, size: size? })).collect()
     }
 
+    /// Whether the job fits in the usable part of every memory whose size is known.
     pub fn holds(&self, forecast: &Forecast, grid: (usize, usize)) -> bool {
         self.demands(forecast, grid).iter().all(|demand| demand.needed <= USABLE * demand.size)
     }
 
-    /// The user's rates, else the preset's, else typical ones.
+    /// Returns the machine for the cost model. Each rate is the user's if given, else the preset's, else a typical
+    /// value.
     pub fn machine(&self, grid @ (p, q): (usize, usize)) -> Machine {
         let Self { arguments, threads, has_gpu, .. } = *self;
         let on_node = self.ranks_on_node(grid);
@@ -201,7 +204,7 @@ impl Cluster<'_> {
             .preset
             .map(|preset| preset.network_bandwidth * preset.gpus as f64 / self.on_node.max(preset.gpus) as f64);
         let giga = |rate: Option<f64>, default: f64| rate.map_or(default, |rate| rate * 1e9);
-        // With no GPU the target is the host, so either rate stands for the other.
+        // Without a GPU the target is the host, so --gflops and --host-gflops default to each other.
         let either = arguments.gflops.or(arguments.host_gflops).filter(|_| !has_gpu);
         Machine {
             flops: giga(arguments.gflops.or(either).or(gpus.map(|gpus| gpus.gflops)), typical.flops),

@@ -1,4 +1,4 @@
-//! Forecasts a run's memory and time. It allocates no matrix, and starts no MPI.
+//! `slate-tester plan`: forecasts a run's memory and time, without allocating a matrix or starting MPI.
 
 mod cluster;
 mod text;
@@ -30,22 +30,22 @@ pub struct PlanArguments {
     /// The order of the matrix
     #[arg(long, value_name = "N")]
     dim: usize,
-    /// Its block size
+    /// The block size of the matrix
     #[arg(long, value_parser = clap::value_parser!(u32).range(1..), default_value_t = 64)]
     nb: u32,
-    /// The ranks, as PxQ [default: the fewest nodes that the job fits, if their memory is known, and else 1x1]
+    /// The process grid, as PxQ [default: the fewest nodes that the job fits if their memory is known, or else 1x1]
     #[arg(long, value_parser = options::grid)]
     grid: Option<(usize, usize)>,
     /// The number of nodes, in place of a grid
     #[arg(long, value_parser = clap::value_parser!(u32).range(1..), conflicts_with = "grid")]
     nodes: Option<u32>,
-    /// Values alone, or with vectors
+    /// Whether to compute eigenvalues only (n), or eigenvectors too (v)
     #[arg(long, ignore_case = true, default_value = "v")]
     jobz: Jobz,
-    /// How many of the lowest eigenvectors [default: all]
+    /// How many of the lowest eigenvectors to compute [default: all]
     #[arg(long, value_name = "K", conflicts_with = "jobz")]
     vectors: Option<usize>,
-    /// The method [default: the model's choice]
+    /// The number of stages in the tridiagonal reduction [default: the cost model's choice]
     #[arg(long)]
     stages: Option<Stages>,
     #[command(flatten)]
@@ -60,7 +60,7 @@ enum PlannedRoutine {
     Hegv,
 }
 
-/// A problem on a cluster, for any grid.
+/// Makes forecasts for one problem on one cluster, with any process grid.
 struct Planner<'a> {
     arguments: &'a PlanArguments,
     cluster: Cluster<'a>,
@@ -95,7 +95,7 @@ pub fn run(arguments: &PlanArguments) -> Result<u8> {
         Some(text::assumptions(planner.machine(grid))),
         cluster.has_limit().then(|| text::verdict(&cluster, &forecast, grid, fewest)),
     ];
-    // A reader that has seen enough may close the pipe.
+    // Write errors are ignored, because a reader such as `head` may close the pipe early.
     let _ = writeln!(std::io::stdout(), "{}", Vec::from_iter(paragraphs.into_iter().flatten()).join("\n\n"));
     Ok(0)
 }
@@ -129,8 +129,10 @@ impl Planner<'_> {
         }?)
     }
 
-    /// Memory falls steadily only along grids that are nearly square. So those are bisected, and then the numbers are tried
-    /// that lie under the first that fits.
+    /// Returns the fewest nodes that the job fits, or `None` if it does not fit the largest number.
+    ///
+    /// Memory use decreases monotonically only over nearly square grids. So the search bisects over those node counts,
+    /// and then tries each count between the last one that is too small and the first one that fits.
     fn fewest_nodes(&self) -> Result<Option<usize>> {
         let fits = |nodes: usize| {
             let grid = self.cluster.grid_of(nodes);

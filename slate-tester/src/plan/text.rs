@@ -1,4 +1,4 @@
-//! The paragraphs of a plan.
+//! Formats the paragraphs that `slate-tester plan` prints.
 
 use slate_core::algorithms::Forecast;
 use slate_core::context::Machine;
@@ -56,7 +56,8 @@ pub fn assumptions(machine: Machine) -> String {
     )
 }
 
-/// Whether the job fits on `grid`, and the `fewest` nodes that it does, if those were sought.
+/// Returns the paragraph that says whether the job fits on `grid`. It also names the `fewest` nodes that are enough, if
+/// the planner searched for them.
 pub fn verdict(cluster: &Cluster<'_>, forecast: &Forecast, grid: (usize, usize), fewest: Option<usize>) -> String {
     let described = |(p, q): (usize, usize)| {
         let nodes = (p * q).div_ceil(cluster.on_node);

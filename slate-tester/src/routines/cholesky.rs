@@ -1,4 +1,5 @@
-//! The tests of potrf, and of the routines that take its factor. Those get a factor that potrf did not make.
+//! The tests of potrf, and of the routines that take a Cholesky factor. Those routines get a generated factor, so their
+//! tests do not depend on potrf.
 
 use slate::{Diag, Double, Scalar};
 
@@ -16,25 +17,25 @@ use crate::reference::letter;
 use crate::result::Result;
 use crate::trial::{Measured, Trial};
 
-/// A triangle with a positive diagonal.
+/// Generates a Cholesky factor: a well-conditioned triangular matrix with a positive diagonal.
 pub fn given_factor(case: &Case) -> Input {
-    case.square(2, Hermitian).tamed().seen_as(Triangular)
+    case.square(2, Hermitian).well_conditioned().seen_as(Triangular)
 }
 
-/// L and Lᴴ, from either triangle.
-fn both(stored: Factor<'_>, uplo: Uplo) -> [Factor<'_>; 2] {
-    let adjoint = stored.under(Trans::C);
+/// Returns L and Lᴴ, given a factor that is stored in the `uplo` triangle.
+fn with_adjoint(stored: Factor<'_>, uplo: Uplo) -> [Factor<'_>; 2] {
+    let adjoint = stored.op(Trans::C);
     if uplo == Uplo::Lower { [stored, adjoint] } else { [adjoint, stored] }
 }
 
 fn factor_error<T: Scalar>(case: &Case, a0: &Input, a: &slate::Matrix<'_, T>) -> f64 {
-    let [l, lh] = &both(Factor::found(a, Form { structure: Triangular, ..a0.form }), case.uplo);
+    let [l, lh] = &with_adjoint(Factor::found(a, Form { structure: Triangular, ..a0.form }), case.uplo);
     mismatch(product(&[&a0.into()]), &[product(&[l, lh])])
 }
 
 pub fn potrf<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
     let case @ Case { n, uplo, .. } = trial.case;
-    let a0 = &case.square(0, Hermitian).tamed();
+    let a0 = &case.square(0, Hermitian).well_conditioned();
     let holders = &mut Default::default();
     let [mut a] = trial.operands::<T, 1>(holders, [a0])?;
     let ((), mut measured) =
@@ -55,16 +56,16 @@ pub fn potrs<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
         slate::potrs(ctx, l.view().triangular(uplo.into(), Diag::NonUnit), b.view_mut())
     })?;
 
-    let [l, lh] = &both(l0.into(), uplo);
+    let [l, lh] = &with_adjoint(l0.into(), uplo);
     measured.errors = trial.errors(|| [mismatch_of_three(&[&b0.into()], [l, lh, &Factor::found(&b, b0.form)])]);
     measured.reference_seconds =
         trial.time_reference::<T>(&[letter(&uplo), Size(n), Size(nrhs), Matrix(l0), Matrix(b0), Info])?;
     Ok(measured)
 }
 
-/// A and B.
+/// Returns A and B of a positive definite system.
 fn system(case: &Case) -> [Input; 2] {
-    [case.square(0, Hermitian).tamed(), case.input(1, (case.n, case.nrhs))]
+    [case.square(0, Hermitian).well_conditioned(), case.input(1, (case.n, case.nrhs))]
 }
 
 fn system_flops(&Case { n, nrhs, .. }: &Case) -> f64 {
@@ -108,7 +109,7 @@ pub fn potri<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
         slate::potri(ctx, a.view_mut().triangular(uplo.into(), Diag::NonUnit))
     })?;
 
-    let [l, lh] = &both(l0.into(), uplo);
+    let [l, lh] = &with_adjoint(l0.into(), uplo);
     let inverse = Factor::found(&a, Form { structure: Hermitian, ..l0.form });
     measured.errors = trial.errors(|| [mismatch_of_three(&[], [l, lh, &inverse])]);
     measured.reference_seconds = trial.time_reference::<T>(&[letter(&uplo), Size(n), Matrix(l0), Info])?;
@@ -117,7 +118,7 @@ pub fn potri<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
 
 pub fn trtri<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
     let case @ Case { n, uplo, diag, .. } = trial.case;
-    let a0 = &case.square(0, Triangular).tamed();
+    let a0 = &case.square(0, Triangular).well_conditioned();
     let holders = &mut Default::default();
     let [mut a] = trial.operands::<T, 1>(holders, [a0])?;
     let ((), mut measured) = trial
@@ -142,7 +143,7 @@ pub fn hegst<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
     })?;
 
     measured.errors = trial.errors(|| {
-        let [l, lh] = &both(l0.into(), uplo);
+        let [l, lh] = &with_adjoint(l0.into(), uplo);
         let old = &a0.into();
         let new = &Factor::found(&a, a0.form);
         [match itype {

@@ -1,4 +1,4 @@
-//! The tests of gecon, pocon and trcon, against the norm of the inverse itself.
+//! The tests of gecon, pocon and trcon. Each estimate is compared with the norm of the explicit inverse.
 
 use slate::{Context, Diag, Scalar, Side, Uplo, View};
 use slate_core::scalar::real;
@@ -18,14 +18,14 @@ use crate::reference::letter;
 use crate::result::Result;
 use crate::trial::{Measured, Trial};
 
-/// What gecon and pocon are told that A's norm is. They only divide by it.
+/// The value passed to gecon and pocon as the norm of A. They only divide by it, so it need not be the true norm.
 const GIVEN_NORM: f64 = 3.0;
 
-/// An estimate may be this many times too large. LAPACK's tests allow 30.
+/// The factor by which an estimate may exceed the true reciprocal condition number. LAPACK's tests allow 30.
 const SLACK: f64 = 10.0;
 
 pub fn gecon<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
-    let lu0 = &trial.case.square(2, General).tamed().skewed();
+    let lu0 = &trial.case.square(2, General).well_conditioned().skewed();
     let which = trial.case.norm;
     let factors = [lu0.triangle(Uplo::Lower, Diag::Unit), lu0.triangle(Uplo::Upper, Diag::NonUnit)];
     let estimation = Estimation { stored: lu0, factors: &factors, which, norm: Some(GIVEN_NORM) };
@@ -36,7 +36,7 @@ pub fn pocon<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
     let l0 = &given_factor(&trial.case).skewed();
     let uplo = trial.case.uplo;
     let order = if uplo == options::Uplo::Lower { [Trans::N, Trans::C] } else { [Trans::C, Trans::N] };
-    let factors = order.map(|trans| l0.under(trans));
+    let factors = order.map(|trans| l0.op(trans));
     let estimation = Estimation { stored: l0, factors: &factors, which: Norm::One, norm: Some(GIVEN_NORM) };
     estimation.test::<T>(trial, &[letter(&uplo)], |ctx, l| {
         slate::pocon(ctx, l.triangular(uplo.into(), Diag::NonUnit), real(GIVEN_NORM))
@@ -45,20 +45,20 @@ pub fn pocon<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
 
 pub fn trcon<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
     let case @ Case { norm: which, uplo, diag, .. } = trial.case;
-    let a0 = &case.square(0, Triangular).tamed().skewed();
+    let a0 = &case.square(0, Triangular).well_conditioned().skewed();
     let estimation = Estimation { stored: a0, factors: std::slice::from_ref(a0), which, norm: None };
     estimation.test::<T>(trial, &[letter(&which), letter(&uplo), letter(&diag)], |ctx, a| {
         slate::trcon(ctx, which.into(), a.triangular(uplo.into(), diag.into()))
     })
 }
 
-/// A matrix whose condition is to be estimated.
+/// A matrix whose condition number is to be estimated.
 struct Estimation<'a> {
     stored: &'a Input,
-    /// The triangles whose product is A.
+    /// The triangular factors whose product is A.
     factors: &'a [Input],
     which: Norm,
-    /// A's, if the routine is given it. Else it is that of `stored`.
+    /// The norm of A, if the routine takes it as an argument. Otherwise the norm of `stored` is used.
     norm: Option<f64>,
 }
 
@@ -69,7 +69,7 @@ struct Exact {
 }
 
 impl Estimation<'_> {
-    /// `options` are the reference's first arguments.
+    /// Runs and checks `estimate`. `options` are the leading arguments of the ScaLAPACK routine.
     fn test<T: Scalar>(
         &self,
         trial: &Trial<'_>,
@@ -79,7 +79,7 @@ impl Estimation<'_> {
         let n = self.stored.shape.0;
         let holder = &mut None;
         let a = trial.stored::<T>(holder, self.stored)?;
-        // The count for five solves, which is usual.
+        // The flop count assumes five solves, which is typical.
         let (found, mut measured) =
             trial.measure(volume([5 * self.factors.len(), n, n]), |ctx| estimate(ctx, a.view()))?;
         drop(a);
@@ -95,7 +95,7 @@ impl Estimation<'_> {
         Ok(measured)
     }
 
-    /// Collective.
+    /// Computes the true reciprocal condition number from the explicit inverse. Collective.
     fn exact<T: Scalar>(&self, trial: &Trial<'_>) -> Result<Exact> {
         let shape = self.stored.shape;
         let mut inverse = trial.matrix::<T>(shape, &|i, j| real(f64::from(i == j)))?;
@@ -118,7 +118,8 @@ impl Estimation<'_> {
     }
 }
 
-/// By how much an estimate is too small, which only rounding may cause. It is NaN for one that is far too large.
+/// Returns the fraction by which an estimate is too small, which only rounding errors may cause. Returns NaN if the
+/// estimate is more than [`SLACK`] times too large.
 fn shortfall(estimate: f64, exact: f64) -> f64 {
     if estimate <= SLACK * exact { (1.0 - estimate / exact).max(0.0) } else { f64::NAN }
 }

@@ -1,8 +1,8 @@
-//! The tests of heev and hegv: the residual `‖A Z - Z Λ‖₁ / (n ‖A‖₁)` and the orthogonality `‖Zᴴ Z - I‖₁ / n`, with B
-//! where the form has it.
+//! The tests of heev and hegv. They check the residual `‖A Z - Z Λ‖₁ / (n ‖A‖₁)` and the orthogonality
+//! `‖Zᴴ Z - I‖₁ / n`. For a generalized problem, both formulas include B as `itype` requires.
 //!
-//! Those two prove a whole spectrum, whatever found it. So values alone, and a subset, are compared with a second solve
-//! for everything, which must pass too.
+//! A small residual and orthogonal vectors prove a full spectrum correct, however it was computed. So a run for values
+//! only, or for a subset, is compared with a second solve for all eigenpairs, which must pass too.
 
 use std::ops::Range;
 
@@ -10,7 +10,7 @@ use slate::{Context, Matrix, Norm, Scalar, Spectrum, View};
 use slate_core::scalar::real;
 
 use crate::case::Case;
-use crate::check::{gap, greatest, probe, relative};
+use crate::check::{difference_norm, greatest, probe, relative};
 use crate::factor::{Factor, for_each_element};
 use crate::flops::volume;
 use crate::form::Form;
@@ -27,7 +27,7 @@ pub fn heev<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
     let n = trial.case.n;
     let problem = Eigenproblem { trial, a: case.square(0, Hermitian), b: None };
     let mut measured = problem.test_beside_reference::<T>()?;
-    // The vendor's solver finds the whole spectrum.
+    // The vendor's solver is only timed for the whole spectrum, which is what it computes.
     if case.subset.spectrum(n) == Spectrum::All {
         let whole = |i: usize, j: usize| narrow::<T>(problem.a.at(i, j));
         measured.vendor_seconds =
@@ -38,18 +38,18 @@ pub fn heev<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
 
 pub fn hegv<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
     let a = trial.case.square(0, Hermitian);
-    let b = trial.case.square(1, Hermitian).tamed();
+    let b = trial.case.square(1, Hermitian).well_conditioned();
     Eigenproblem { trial, a, b: Some(b) }.test_beside_reference::<T>()
 }
 
-/// The two errors of a set of vectors.
+/// The residual and the loss of orthogonality of a set of vectors.
 pub struct Accuracy {
     pub residual: f64,
     pub orthogonality: f64,
 }
 
 impl Accuracy {
-    /// In the order of the table's headings.
+    /// Returns the errors in the order of the table's columns.
     pub fn columns(self) -> [f64; 2] {
         [self.residual, self.orthogonality]
     }
@@ -68,11 +68,11 @@ struct Eigenproblem<'a> {
     b: Option<Input>,
 }
 
-/// Any form of the problem, as `left = right Λ` with `Zᴴ dual = I`.
+/// The matrices that express any `itype` of the problem as `left = right Λ` and `Zᴴ dual = I`.
 struct Equation<T: Scalar> {
     left: Matrix<'static, T>,
     right: Matrix<'static, T>,
-    /// Absent if it is Z.
+    /// `B Z` or `B⁻¹ Z`, or `None` for a standard problem, where the dual is Z itself.
     dual: Option<Matrix<'static, T>>,
 }
 
@@ -96,13 +96,14 @@ impl Eigenproblem<'_> {
         let for_a = &mut None;
         let for_b = &mut None;
         let for_z = &mut None;
-        let room = if let Spectrum::Indices(indices) = &which { indices.len().min(n) } else { n };
+        let max_vectors = if let Spectrum::Indices(indices) = &which { indices.len().min(n) } else { n };
         let mut a = trial.stored::<T>(for_a, &self.a)?;
         let mut b = self.b.as_ref().map(|b| trial.stored(for_b, b)).transpose()?;
-        let mut z = (jobz == Jobz::V).then(|| trial.operand(for_z, (n, room), &|_, _| real(f64::NAN))).transpose()?;
+        let mut z =
+            (jobz == Jobz::V).then(|| trial.operand(for_z, (n, max_vectors), &|_, _| real(f64::NAN))).transpose()?;
         let (values, mut measured) = trial.measure(0.0, |ctx| self.solve(ctx, &mut a, &mut b, &which, z.as_mut()))?;
 
-        // The count of a reduction in one stage and its back-transformation, whatever the method.
+        // The flop count is that of a one-stage reduction and its back-transformation, whichever method ran.
         let reduction = if b.is_some() { 8.0 / 3.0 } else { 4.0 / 3.0 };
         let back = if b.is_some() { 3.0 } else { 2.0 };
         let vectors = z.as_ref().map_or(0, |_| values.len());
@@ -158,23 +159,24 @@ impl Eigenproblem<'_> {
         Ok(values?.into_iter().map(Into::into).collect())
     }
 
-    /// The errors of all pairs of a standard problem along a random x: `‖A Z x - Z Λ x‖₂ / (√n ‖Λ‖ ‖x‖)` and
-    /// `‖Zᴴ Z x - x‖₂ / (√n ‖x‖)`.
+    /// Checks all eigenpairs of a standard problem with one random vector x. The errors are
+    /// `‖A Z x - Z Λ x‖₂ / (√n ‖Λ‖ ‖x‖)` and `‖Zᴴ Z x - x‖₂ / (√n ‖x‖)`.
     fn probed_accuracy<T: Scalar>(&self, values: &[f64], z: &Matrix<'_, T>) -> Accuracy {
         let n = values.len();
         let z = Factor::found(z, Form { structure: General, ..self.a.form });
         let x = probe(n);
         let zx = z.times(&x);
         let lambda_x = Vec::from_iter(x.iter().zip(values).map(|(x, value)| x * value));
-        let error = gap(&Factor::from(&self.a).times(&zx), &z.times(&lambda_x));
+        let error = difference_norm(&Factor::from(&self.a).times(&zx), &z.times(&lambda_x));
         let norm = greatest(values.iter().map(|value| value.abs()));
         Accuracy {
             residual: if values.is_sorted() { relative(error, n as f64 * norm) } else { f64::NAN },
-            orthogonality: relative(gap(&z.under(Trans::C).times(&zx), &x), n as f64),
+            orthogonality: relative(difference_norm(&z.op(Trans::C).times(&zx), &x), n as f64),
         }
     }
 
-    /// B's norm and that of its inverse are near 1, so they scale neither.
+    /// Computes the residual and the orthogonality with full matrix products. The norms of B and of its inverse are
+    /// near 1, so neither error is scaled by them.
     fn accuracy<T: Scalar>(&self, values: &[f64], z: View<'_, T>) -> Result<Accuracy> {
         let trial = self.trial;
         let ctx = &self.trial.host;
@@ -224,15 +226,16 @@ impl Eigenproblem<'_> {
     }
 }
 
-/// Whether any rank has lost a NaN from where it had to stay. Collective.
+/// Whether a forbidden element, which was set to NaN, has been overwritten on any rank. Collective.
 fn is_written<T: Scalar>(matrix: &Matrix<'_, T>, is_forbidden: &dyn Fn(usize, usize) -> bool) -> bool {
     let mut written = false;
     for_each_element(matrix, &mut |i, j, x| written |= is_forbidden(i, j) && !x.re.is_nan());
     anywhere(written)
 }
 
-/// How far `values` are from those of `all` that are asked for, over `√n max |λ|`. It is NaN if they are too few or too
-/// many, where a value within `tolerance` of an interval's end may fall on either side.
+/// Returns the largest difference between `values` and the part of `all` that `which` selects, divided by `√n max |λ|`.
+/// Returns NaN if there are too few or too many values. A value within `tolerance` of an end of the interval may count
+/// as either inside or outside.
 pub fn distance(values: &[f64], all: &[f64], which: &Spectrum, tolerance: f64) -> f64 {
     let scale = (all.len() as f64).sqrt() * greatest(all.iter().map(|value| value.abs()));
     let counts = |end: f64| -> Range<usize> {

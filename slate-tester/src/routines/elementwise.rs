@@ -1,4 +1,4 @@
-//! The tests of the norms, add, copy and scale, against sums over the elements themselves.
+//! The tests of the norms, add, copy and scale. The results are compared with plain loops over the elements.
 
 use slate::{Context, Norm, Scalar, View};
 use slate_core::comm::Reduction;
@@ -13,7 +13,7 @@ use crate::result::Result;
 use crate::trial::{Measured, Trial};
 use crate::world::{all_reduce, all_reduce_one};
 
-/// The max, one, infinity and Frobenius norms.
+/// Tests the max, one, infinity and Frobenius norms.
 pub fn norm<T: Scalar>(trial: &Trial<'_>, structure: Structure) -> Result<Measured> {
     fn all<T: Scalar, S: slate::Structure>(ctx: &Context, a: View<'_, T, S>) -> slate::Result<Norms> {
         let norm = |which: Norm| slate::norm(ctx, which, a).map(Into::<f64>::into);
@@ -26,7 +26,7 @@ pub fn norm<T: Scalar>(trial: &Trial<'_>, structure: Structure) -> Result<Measur
     }
     let case @ Case { m, n, trans_a: trans, .. } = trial.case;
     let m = if matches!(structure, Structure::Hermitian | Structure::Symmetric) { n } else { m };
-    let a0 = &case.input(0, trans.turn((m, n))).seen_as(structure);
+    let a0 = &case.input(0, trans.op_dims((m, n))).seen_as(structure);
     let holder = &mut None;
     let a = trial.stored::<T>(holder, a0)?;
     let uplo = a0.form.uplo;
@@ -38,7 +38,7 @@ pub fn norm<T: Scalar>(trial: &Trial<'_>, structure: Structure) -> Result<Measur
     })?;
 
     measured.errors = trial.errors(|| {
-        let expected = norms(&Factor::from(a0).under(trans));
+        let expected = norms(&Factor::from(a0).op(trans));
         let error = |found: f64, expected: f64| relative((found - expected).abs(), expected * (m.max(n) as f64).sqrt());
         [greatest([
             error(found.max, expected.max),
@@ -57,7 +57,7 @@ pub struct Norms {
     pub frobenius: f64,
 }
 
-/// From the elements, with no routine of the library's. Collective.
+/// Computes the norms from the elements, without the library's routines. Collective.
 pub fn norms(a: &Factor<'_>) -> Norms {
     let (m, n) = a.shape;
     let mut max = 0.0;
@@ -79,7 +79,7 @@ pub fn norms(a: &Factor<'_>) -> Norms {
     }
 }
 
-/// The cases of `b = alpha a + beta b`.
+/// The special cases of `b = alpha a + beta b` that are tested.
 #[derive(Clone, Copy)]
 pub enum Sum {
     Add,
@@ -98,7 +98,7 @@ pub fn add<T: Scalar>(trial: &Trial<'_>, sum: Sum) -> Result<Measured> {
         Sum::Add | Sum::Scale => case.beta(),
         Sum::Copy => Number::ZERO,
     };
-    let a0 = &case.input(0, trans.turn((m, n)));
+    let a0 = &case.input(0, trans.op_dims((m, n)));
     let b0 = &case.input(1, (m, n));
     let holders = &mut Default::default();
     let [a, mut b] = trial.operands::<T, 2>(holders, [a0, b0])?;
@@ -111,7 +111,7 @@ pub fn add<T: Scalar>(trial: &Trial<'_>, sum: Sum) -> Result<Measured> {
     measured.errors = trial.errors(|| {
         let mut error = 0.0;
         let mut scale = 0.0;
-        let seen = a0.under(trans);
+        let seen = a0.op(trans);
         for_each_element(&b, &mut |i, j, found| {
             let from_a = alpha * seen.at(i, j);
             let from_b = beta * b0.at(i, j);

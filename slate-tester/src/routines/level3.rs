@@ -21,8 +21,8 @@ pub fn gemm<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
     let alpha = case.alpha();
     let beta = case.beta();
     let holders = &mut Default::default();
-    let a0 = &case.input(0, trans_a.turn((m, k)));
-    let b0 = &case.input(1, trans_b.turn((k, n)));
+    let a0 = &case.input(0, trans_a.op_dims((m, k)));
+    let b0 = &case.input(1, trans_b.op_dims((k, n)));
     let c0 = &case.input(2, (m, n));
     let [a, b, mut c] = trial.operands::<T, 3>(holders, [a0, b0, c0])?;
     let ((), mut measured) = trial.measure(2.0 * volume([m, n, k]), |ctx| {
@@ -37,8 +37,8 @@ pub fn gemm<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
     })?;
 
     measured.errors = trial.errors(|| {
-        let a = Factor::from(a0).under(trans_a);
-        let b = Factor::from(b0).under(trans_b);
+        let a = Factor::from(a0).op(trans_a);
+        let b = Factor::from(b0).op(trans_b);
         [mismatch(product(&[&Factor::found(&c, c0.form)]), &[scaled(alpha, &[&a, &b]), scaled(beta, &[&c0.into()])])]
     });
     let options = [letter(&trans_a), letter(&trans_b), Size(m), Size(n), Size(k)];
@@ -50,18 +50,18 @@ pub fn gemm<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
     Ok(measured)
 }
 
-/// The square operand of a product from the case's side.
+/// Returns the square operand, whose order is m if it is applied from the left and n if from the right.
 fn square(case: &Case, structure: Structure) -> Input {
     let order = if case.side == Side::Left { case.m } else { case.n };
     case.input(0, (order, order)).seen_as(structure)
 }
 
-/// The two factors of such a product, from left to right.
+/// Returns the square operand and the other operand in the order in which they are multiplied.
 fn ordered<F>(side: Side, square: F, other: F) -> [F; 2] {
     if side == Side::Left { [square, other] } else { [other, square] }
 }
 
-/// hemm, or symm.
+/// Tests hemm or symm, depending on `structure`.
 pub fn hemm<T: Scalar>(trial: &Trial<'_>, structure: Structure) -> Result<Measured> {
     let case @ Case { m, n, side, uplo, .. } = trial.case;
     let alpha = case.alpha();
@@ -99,11 +99,11 @@ pub fn hemm<T: Scalar>(trial: &Trial<'_>, structure: Structure) -> Result<Measur
     Ok(measured)
 }
 
-/// What the updates of rank k and 2k share.
+/// The inputs that the tests of the rank-k and rank-2k updates share.
 struct Update {
-    /// What gives the mirror image of a matrix of this structure.
+    /// The operation that leaves C unchanged: the conjugate transpose if C is complex Hermitian, else the transpose.
     mirror: Trans,
-    /// The case's transposition, or the only one that the reference takes.
+    /// The TRANS argument for ScaLAPACK, which accepts only no transposition or `mirror`.
     reference_trans: Trans,
     beta: Number,
     a0: Input,
@@ -114,12 +114,12 @@ struct Update {
 impl Update {
     fn new(case: &Case, structure: Structure) -> Self {
         let is_hermitian = structure == Structure::Hermitian;
-        let shape = case.trans_a.turn((case.n, case.k));
+        let shape = case.trans_a.op_dims((case.n, case.k));
         let mirror = if is_hermitian && case.precision.is_complex() { Trans::C } else { Trans::T };
         Self {
             mirror,
             reference_trans: if case.trans_a == Trans::N { Trans::N } else { mirror },
-            beta: keeping(structure, case.beta()),
+            beta: real_if_hermitian(structure, case.beta()),
             a0: case.input(0, shape),
             b0: case.input(1, shape),
             c0: case.square(2, structure),
@@ -127,16 +127,17 @@ impl Update {
     }
 }
 
-/// The part of `scalar` by which a matrix may be multiplied and keep its structure.
-fn keeping(structure: Structure, scalar: Number) -> Number {
+/// Returns the real part of `scalar` for a Hermitian matrix, so that scaling keeps it Hermitian. Otherwise returns
+/// `scalar` unchanged.
+fn real_if_hermitian(structure: Structure, scalar: Number) -> Number {
     if structure == Structure::Hermitian { scalar.re.into() } else { scalar }
 }
 
-/// herk, or syrk.
+/// Tests herk or syrk, depending on `structure`.
 pub fn herk<T: Scalar>(trial: &Trial<'_>, structure: Structure) -> Result<Measured> {
     let Case { n, k, uplo, trans_a: trans, .. } = trial.case;
     let Update { mirror, reference_trans, beta, a0, c0, .. } = Update::new(&trial.case, structure);
-    let alpha = keeping(structure, trial.case.alpha());
+    let alpha = real_if_hermitian(structure, trial.case.alpha());
     let holders = &mut Default::default();
     let [a, mut c] = trial.operands::<T, 2>(holders, [&a0, &c0])?;
     let ((), mut measured) = trial.measure(volume([n, n, k]), |ctx| {
@@ -150,9 +151,9 @@ pub fn herk<T: Scalar>(trial: &Trial<'_>, structure: Structure) -> Result<Measur
     })?;
 
     measured.errors = trial.errors(|| {
-        let a = Factor::from(&a0).under(trans);
+        let a = Factor::from(&a0).op(trans);
         let new = Factor::found(&c, c0.form);
-        [mismatch(product(&[&new]), &[scaled(alpha, &[&a, &a.under(mirror)]), scaled(beta, &[&Factor::from(&c0)])])]
+        [mismatch(product(&[&new]), &[scaled(alpha, &[&a, &a.op(mirror)]), scaled(beta, &[&Factor::from(&c0)])])]
     });
     let options = [letter(&uplo), letter(&reference_trans), Size(n), Size(k)];
     let operands = [Value(alpha), Matrix(&a0), Value(beta), Matrix(&c0)];
@@ -160,7 +161,7 @@ pub fn herk<T: Scalar>(trial: &Trial<'_>, structure: Structure) -> Result<Measur
     Ok(measured)
 }
 
-/// her2k, or syr2k.
+/// Tests her2k or syr2k, depending on `structure`.
 pub fn her2k<T: Scalar>(trial: &Trial<'_>, structure: Structure) -> Result<Measured> {
     let Case { n, k, uplo, trans_a: trans, .. } = trial.case;
     let Update { mirror, reference_trans, beta, ref a0, ref b0, ref c0 } = Update::new(&trial.case, structure);
@@ -179,16 +180,12 @@ pub fn her2k<T: Scalar>(trial: &Trial<'_>, structure: Structure) -> Result<Measu
     })?;
 
     measured.errors = trial.errors(|| {
-        let a = &Factor::from(a0).under(trans);
-        let b = &Factor::from(b0).under(trans);
+        let a = &Factor::from(a0).op(trans);
+        let b = &Factor::from(b0).op(trans);
         let image = if mirror == Trans::C { alpha.conj() } else { alpha };
         [mismatch(
             product(&[&Factor::found(&c, c0.form)]),
-            &[
-                scaled(alpha, &[a, &b.under(mirror)]),
-                scaled(image, &[b, &a.under(mirror)]),
-                scaled(beta, &[&c0.into()]),
-            ],
+            &[scaled(alpha, &[a, &b.op(mirror)]), scaled(image, &[b, &a.op(mirror)]), scaled(beta, &[&c0.into()])],
         )]
     });
     let options = [letter(&uplo), letter(&reference_trans), Size(n), Size(k)];
@@ -197,7 +194,7 @@ pub fn her2k<T: Scalar>(trial: &Trial<'_>, structure: Structure) -> Result<Measu
     Ok(measured)
 }
 
-/// What is done with a triangular matrix.
+/// The operation with a triangular matrix: trmm or trsm.
 #[derive(Clone, Copy)]
 enum Operation {
     Multiply,
@@ -209,7 +206,7 @@ pub fn trmm<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
 }
 
 pub fn trsm<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
-    triangular::<T>(trial, &square(&trial.case, Structure::Triangular).tamed(), Operation::Solve)
+    triangular::<T>(trial, &square(&trial.case, Structure::Triangular).well_conditioned(), Operation::Solve)
 }
 
 fn triangular<T: Scalar>(trial: &Trial<'_>, a0: &Input, operation: Operation) -> Result<Measured> {
@@ -228,7 +225,7 @@ fn triangular<T: Scalar>(trial: &Trial<'_>, a0: &Input, operation: Operation) ->
     })?;
 
     measured.errors = trial.errors(|| {
-        let a = &Factor::from(a0).under(trans);
+        let a = &Factor::from(a0).op(trans);
         let old = &Factor::from(b0);
         let new = &Factor::found(&b, b0.form);
         [match operation {

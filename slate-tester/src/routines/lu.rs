@@ -1,4 +1,5 @@
-//! The tests of getrf, and of the routines that take its factors. Those get factors that getrf did not make.
+//! The tests of getrf, and of the routines that take LU factors. Those routines get generated factors, so their tests
+//! do not depend on getrf.
 
 use slate::{Diag, Double, ErrorKind, Scalar, Uplo};
 
@@ -15,25 +16,26 @@ use crate::reference::letter;
 use crate::result::Result;
 use crate::trial::{Measured, Trial};
 
-/// P L and U, from the matrix that holds both.
-fn both<'a>(stored: &Factor<'a>, pivots: &[usize]) -> [Factor<'a>; 2] {
+/// Extracts P L and U from the matrix that stores both factors.
+fn split_lu<'a>(stored: &Factor<'a>, pivots: &[usize]) -> [Factor<'a>; 2] {
     let order = order_after(pivots, stored.shape.0);
     let l = stored.trapezoid(Uplo::Lower, Diag::Unit);
     [l.map(l.shape, move |i, j, x| Some((order[i], j, x))), stored.trapezoid(Uplo::Upper, Diag::NonUnit)]
 }
 
-/// `‖P L U - A‖ / (max(m, n) ‖A‖)`. It is NaN if a pivot is out of place, or was not the largest of its column.
+/// Returns `‖P L U - A‖ / (max(m, n) ‖A‖)`, or NaN if a pivot index is out of range or a pivot was not the largest
+/// element of its column.
 fn factor_error<T: Scalar>(a0: &Input, a: &slate::Matrix<'_, T>, pivots: &[usize]) -> f64 {
     let (m, n) = a0.shape;
     let in_place = pivots.len() == m.min(n) && pivots.iter().enumerate().all(|(i, pivot)| (i..m).contains(pivot));
-    let [l, u] = &both(&Factor::found(a, a0.form), if in_place { pivots } else { &[] });
-    // A complex pivot is the largest by |re| + |im|.
+    let [l, u] = &split_lu(&Factor::found(a, a0.form), if in_place { pivots } else { &[] });
+    // A complex pivot is the largest by |re| + |im|, so an element of L may have a modulus of up to √2.
     let bound = if T::IS_COMPLEX { std::f64::consts::SQRT_2 } else { 1.0 } * (1.0 + 4.0 * f64::from(f32::EPSILON));
     let l = &l.map(l.shape, move |i, j, x| Some((i, j, if in_place && x.norm() <= bound { x } else { x * f64::NAN })));
     mismatch(product(&[l, u]), &[product(&[&a0.into()])]) / m.max(n).max(1) as f64
 }
 
-/// The family's matrix as it is, singular or not.
+/// Tests getrf on the family's unmodified matrix, which may be singular.
 pub fn getrf<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
     let case @ Case { m, n, .. } = trial.case;
     let a0 = &case.input(0, (m, n));
@@ -59,7 +61,7 @@ pub fn getrf<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
 
 pub fn getrs<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
     let case @ Case { n, nrhs, trans_a: trans, .. } = trial.case;
-    let lu0 = &case.square(2, General).tamed();
+    let lu0 = &case.square(2, General).well_conditioned();
     let pivots = &random_pivots(n);
     let b0 = &case.input(1, (n, nrhs));
     let holders = &mut Default::default();
@@ -68,7 +70,7 @@ pub fn getrs<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
         .measure(2.0 * volume([n, n, nrhs]), |ctx| slate::getrs(ctx, trans.into(), lu.view(), pivots, b.view_mut()))?;
 
     measured.errors = trial.errors(|| {
-        let [l, u] = &both(&lu0.into(), pivots).map(|factor| factor.under(trans));
+        let [l, u] = &split_lu(&lu0.into(), pivots).map(|factor| factor.op(trans));
         let x = &Factor::found(&b, b0.form);
         [mismatch_of_three(&[&b0.into()], if trans == Trans::N { [l, u, x] } else { [u, l, x] })]
     });
@@ -77,9 +79,9 @@ pub fn getrs<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
     Ok(measured)
 }
 
-/// A and B of a system that cannot be solved without pivots.
+/// Returns A and B of a system that cannot be solved without pivoting.
 fn system(case: &Case) -> [Input; 2] {
-    [case.square(0, General).tamed().shuffled(), case.input(1, (case.n, case.nrhs))]
+    [case.square(0, General).well_conditioned().shuffled(), case.input(1, (case.n, case.nrhs))]
 }
 
 fn system_flops(&Case { n, nrhs, .. }: &Case) -> f64 {
@@ -115,7 +117,7 @@ pub fn gesv_mixed<T: Double>(trial: &Trial<'_>) -> Result<Measured> {
 
 pub fn getri<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
     let case @ Case { n, .. } = trial.case;
-    let lu0 = &case.square(2, General).tamed();
+    let lu0 = &case.square(2, General).well_conditioned();
     let pivots = &random_pivots(n);
     let holder = &mut None;
     let mut a = trial.stored::<T>(holder, lu0)?;
@@ -123,7 +125,7 @@ pub fn getri<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
         trial.measure(4.0 * volume([n; 3]) / 3.0, |ctx| slate::getri(ctx, a.view_mut(), pivots))?;
 
     measured.errors = trial.errors(|| {
-        let [l, u] = &both(&lu0.into(), pivots);
+        let [l, u] = &split_lu(&lu0.into(), pivots);
         [mismatch_of_three(&[], [l, u, &Factor::found(&a, lu0.form)])]
     });
     measured.reference_seconds =

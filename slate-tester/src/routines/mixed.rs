@@ -1,4 +1,4 @@
-//! What the tests of gesv_mixed and posv_mixed share.
+//! The code that the tests of gesv_mixed and posv_mixed share.
 
 use slate::{Context, Double, View, ViewMut};
 use slate_core::scalar::real;
@@ -9,12 +9,12 @@ use crate::inputs::Input;
 use crate::result::Result;
 use crate::trial::{Measured, Trial};
 
-/// The test for the types that have no lower precision.
+/// Returns an error. This is the test for the single-precision types, which have no lower precision.
 pub fn refuse(_: &Trial<'_>) -> Result<Measured> {
     Err("it refines a solution to double precision, so it needs --type d or z".into())
 }
 
-/// Runs `solve` on A, B and X. A is well conditioned, so the refinement must converge, and leave A as it is.
+/// Runs and checks `solve` on A, B and X. A is well conditioned, so the refinement must converge and leave A unchanged.
 pub fn test<T: Double>(
     trial: &Trial<'_>,
     [a0, b0]: [&Input; 2],

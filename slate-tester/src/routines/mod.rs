@@ -1,4 +1,4 @@
-//! The routines. A new one needs an entry here, and the function that runs and checks it.
+//! The table of routines. A new routine needs an entry here, and a function that runs and checks it.
 
 mod cholesky;
 mod condition;
@@ -13,7 +13,7 @@ mod svd;
 use clap::builder::PossibleValue;
 use slate::Complex;
 
-use crate::case::Knob::{self, *};
+use crate::case::Parameter::{self, *};
 use crate::form::Structure::{General, Hermitian, Symmetric, Triangular};
 use crate::options::{Trans, Type};
 use crate::result::Result;
@@ -26,11 +26,11 @@ pub type Test = fn(&Trial<'_>) -> Result<Measured>;
 pub struct Routine {
     pub name: &'static str,
     aliases: &'static [&'static str],
-    /// Its own options and sizes, in the order of their columns.
-    pub knobs: &'static [Knob],
-    /// The headings of its errors.
+    /// The options and sizes that the routine takes, in the order of their columns.
+    pub parameters: &'static [Parameter],
+    /// The headings of the routine's error columns.
     pub errors: &'static [&'static str],
-    /// The stages that it may go through.
+    /// The names of the stages that the routine may go through.
     pub stages: &'static [&'static str],
     tests: Tests,
 }
@@ -44,13 +44,13 @@ struct Tests {
     z: Test,
 }
 
-/// A routine with one error and no stages. Its test takes the trial, and then these arguments.
+/// Defines a routine with one error column and no stages. The test function gets the trial, then the listed arguments.
 macro_rules! routine {
-    ($name:literal $(| $alias:literal)*, $knobs:expr, $module:ident::$test:ident($($argument:expr),*)) => {
+    ($name:literal $(| $alias:literal)*, $parameters:expr, $module:ident::$test:ident($($argument:expr),*)) => {
         Routine {
             name: $name,
             aliases: &[$($alias),*],
-            knobs: &$knobs,
+            parameters: &$parameters,
             errors: &["error"],
             stages: &[],
             tests: Tests {
@@ -63,13 +63,13 @@ macro_rules! routine {
     };
 }
 
-/// One in mixed precision, which only the double types have.
+/// Defines a mixed-precision routine, which exists only for the double-precision types.
 macro_rules! mixed {
-    ($name:literal, $knobs:expr, $module:ident::$test:ident) => {
+    ($name:literal, $parameters:expr, $module:ident::$test:ident) => {
         Routine {
             name: $name,
             aliases: &[],
-            knobs: &$knobs,
+            parameters: &$parameters,
             errors: &["error", "change"],
             stages: &["factor", "refine"],
             tests: Tests {
@@ -82,7 +82,8 @@ macro_rules! mixed {
     };
 }
 
-/// The eigensolver's stages, between those of a routine that uses it.
+/// Lists the stages of a routine that calls the eigensolver: its own earlier stages, the eigensolver's, and its own
+/// later ones.
 macro_rules! around_heev {
     ([$($before:literal),*], [$($after:literal),*]) => {
         &[$($before,)* "hetrd", "he2hb", "hb2st", "stedc", "stebz", "unmtr", "unmtr_hb2st", "unmtr_he2hb", "multipole", $($after),*]

@@ -3,7 +3,7 @@
 use slate::{Diag, Scalar, Uplo};
 
 use crate::case::Case;
-use crate::check::{gap, greatest, mismatch, probe, product, relative, scaled, solution_error};
+use crate::check::{difference_norm, greatest, mismatch, probe, product, relative, scaled, solution_error};
 use crate::factor::Factor;
 use crate::flops::{elimination, volume};
 use crate::inputs::Input;
@@ -15,12 +15,12 @@ use crate::reflectors::Reflectors;
 use crate::result::Result;
 use crate::trial::{Measured, Trial};
 
-/// Rounding in a product of reflectors of this order grows so.
+/// Returns the factor by which rounding errors grow in a product of reflectors of this order.
 fn growth(order: usize) -> f64 {
     (order.max(1) as f64).sqrt()
 }
 
-/// The case's transposition, or the only one that the reference takes.
+/// Returns TRANS for ScaLAPACK, whose only transposition is C for complex types and T for real types.
 fn reference_trans(case: &Case) -> Argument<'static> {
     letter(&match case.trans_a {
         Trans::N => Trans::N,
@@ -29,7 +29,7 @@ fn reference_trans(case: &Case) -> Argument<'static> {
     })
 }
 
-/// geqrf, or with `Trans::C` gelqf, which is geqrf of the adjoint.
+/// Tests geqrf. With `seen` = `Trans::C` it tests gelqf, which is geqrf of the conjugate transpose.
 pub fn geqrf<T: Scalar>(trial: &Trial<'_>, seen: Trans) -> Result<Measured> {
     let case @ Case { m, n, nb, .. } = trial.case;
     let a0 = &case.input(0, (m, n));
@@ -39,22 +39,22 @@ pub fn geqrf<T: Scalar>(trial: &Trial<'_>, seen: Trans) -> Result<Measured> {
     let (taus, mut measured) = trial.measure(2.0 * elimination(m, n), |ctx| routine(ctx, a.view_mut()))?;
 
     measured.errors = trial.errors(|| {
-        let old = &Factor::from(a0).under(seen);
-        let new = &Factor::found(&a, a0.form).under(seen);
+        let old = &Factor::from(a0).op(seen);
+        let new = &Factor::found(&a, a0.form).op(seen);
         let q = Reflectors::new(new, &taus, nb);
         let (rows, cols) = old.shape;
         let r = new.trapezoid(Uplo::Upper, Diag::NonUnit).first_rows(rows);
         let x = probe(cols);
         let y = probe(rows);
-        let error = gap(&q.times(Trans::N, r.times(&x)), &old.times(&x));
-        let orthogonality = gap(&q.times(Trans::C, q.times(Trans::N, y.clone())), &y);
+        let error = difference_norm(&q.times(Trans::N, r.times(&x)), &old.times(&x));
+        let orthogonality = difference_norm(&q.times(Trans::C, q.times(Trans::N, y.clone())), &y);
         [relative(error, growth(m.max(n)) * old.frobenius()), relative(orthogonality, rows as f64)]
     });
     measured.reference_seconds = trial.time_reference::<T>(&[Size(m), Size(n), Matrix(a0), Vector, Work, Info])?;
     Ok(measured)
 }
 
-/// Its k reflectors are geqrf's. The check holds for any.
+/// Tests unmqr. The k reflectors come from geqrf, but the check is valid for any reflectors.
 pub fn unmqr<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
     let case @ Case { m, n, k, side, trans_a: trans, nb, .. } = trial.case;
     let (order, other) = if side == Side::Left { (m, n) } else { (n, m) };
@@ -74,7 +74,7 @@ pub fn unmqr<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
         let x = probe(n);
         let found = Factor::found(&c, c0.form).times(&x);
         let expected = if side == Side::Left { q.times(trans, old.times(&x)) } else { old.times(&q.times(trans, x)) };
-        [relative(gap(&found, &expected), growth(order) * old.frobenius())]
+        [relative(difference_norm(&found, &expected), growth(order) * old.frobenius())]
     });
     let options = [letter(&side), reference_trans(&case), Size(m), Size(n), Size(k)];
     let operands = [Matrix(a0), Vector, Matrix(c0), Work, Info];
@@ -82,13 +82,13 @@ pub fn unmqr<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
     Ok(measured)
 }
 
-/// A is m x n as it is stored.
+/// Tests gels. The stored A is m x n, before any transposition.
 pub fn gels<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
     let case @ Case { m, n, nrhs, trans_a: trans, .. } = trial.case;
     let long = m.max(n);
     let short = m.min(n);
     let holders = &mut Default::default();
-    let a0 = &case.input(0, (m, n)).tamed().shuffled();
+    let a0 = &case.input(0, (m, n)).well_conditioned().shuffled();
     let b0 = &case.input(1, (long, nrhs));
     let [mut a, mut b] = trial.operands::<T, 2>(holders, [a0, b0])?;
     let flops = 2.0 * elimination(m, n) + volume([4 * long - short, short, nrhs]);
@@ -96,8 +96,8 @@ pub fn gels<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
     drop(a);
 
     if trial.check {
-        let system = &a0.under(trans);
-        let (equations, unknowns) = trans.turn((m, n));
+        let system = &a0.op(trans);
+        let (equations, unknowns) = trans.op_dims((m, n));
         let x = &Factor::found(&b, b0.form).first_rows(unknowns);
         let sides = &Factor::from(b0).first_rows(equations);
         measured.errors = vec![if equations > unknowns {
@@ -112,17 +112,19 @@ pub fn gels<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
     Ok(measured)
 }
 
-/// How far `Aᴴ (A X - B)` is from 0. A's columns are nearly orthonormal, so the norm of Aᴴ would slacken it by √n.
+/// Returns the relative size of `Aᴴ (A X - B)`. The columns of A are nearly orthonormal, so the Frobenius norm of Aᴴ
+/// would loosen the test by √n. The result is multiplied by √n to compensate.
 fn normal_equations_error(a: &Factor<'_>, x: &Factor<'_>, b: &Factor<'_>) -> f64 {
-    let ah = &a.under(Trans::C);
+    let ah = &a.op(Trans::C);
     mismatch(scaled(Number::ZERO, &[x]), &[product(&[ah, a, x]), scaled(-Number::ONE, &[ah, b])])
         * (a.shape.1 as f64).sqrt()
 }
 
-/// A solution has the least norm if it is `Aᴴ Y`. Any Y proves that, so the library may find one.
+/// Checks that X is the minimum-norm solution, which is true if `X = Aᴴ Y` for some Y. Any such Y is a proof, so the
+/// library itself may compute Y.
 fn least_norm_error<T: Scalar>(trial: &Trial<'_>, a0: &Input, x: &slate::Matrix<'_, T>) -> Result<f64> {
     let ctx = &trial.host;
-    let ah0 = &a0.under(Trans::C);
+    let ah0 = &a0.op(Trans::C);
     let mut ah = trial.matrix::<T>(ah0.shape, &|i, j| narrow(ah0.at(i, j)))?;
     let mut y = slate::redistribute(ctx, x.view(), trial.layout(x.shape()))?;
     slate::gels(ctx, slate::Trans::No, ah.view_mut(), y.view_mut())?;

@@ -1,5 +1,5 @@
-//! The test of gesvd. The residual and the orthogonality prove all singular values, so values alone are compared with a
-//! second solve for everything, which must pass too.
+//! The test of gesvd. A small residual and orthogonal vectors prove all singular values correct. So a run for values
+//! only is compared with a second solve that includes the vectors, which must pass too.
 
 use slate::{Context, Scalar, Spectrum};
 use slate_core::scalar::real;
@@ -18,7 +18,7 @@ use crate::result::Result;
 use crate::trial::{Measured, Trial};
 
 /// The singular vectors: U and Vᴴ.
-struct Sides<'a, T: Scalar> {
+struct Vectors<'a, T: Scalar> {
     u: slate::Matrix<'a, T>,
     vh: slate::Matrix<'a, T>,
 }
@@ -32,21 +32,21 @@ pub fn gesvd<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
     let for_vh = &mut None;
     let mut a = trial.stored::<T>(for_a, a0)?;
     let unset = &|_, _| real(f64::NAN);
-    let mut sides = match jobz {
-        Jobz::V => Some(Sides { u: trial.operand(for_u, (m, k), unset)?, vh: trial.operand(for_vh, (k, n), unset)? }),
+    let mut vectors = match jobz {
+        Jobz::V => Some(Vectors { u: trial.operand(for_u, (m, k), unset)?, vh: trial.operand(for_vh, (k, n), unset)? }),
         Jobz::N => None,
     };
-    // The count of a bidiagonal reduction, and as much again for its back-transformations, whatever the method.
-    let flops = elimination(m, n) * if sides.is_some() { 8.0 } else { 4.0 };
-    let (values, mut measured) = trial.measure(flops, |ctx| solve(ctx, &mut a, sides.as_mut()))?;
+    // The flop count is that of a bidiagonal reduction, doubled for the back-transformations, whichever method ran.
+    let flops = elimination(m, n) * if vectors.is_some() { 8.0 } else { 4.0 };
+    let (values, mut measured) = trial.measure(flops, |ctx| solve(ctx, &mut a, vectors.as_mut()))?;
 
-    if let Some(sides) = &sides {
-        measured.errors = trial.errors(|| accuracy(a0, &values, sides).columns());
+    if let Some(vectors) = &vectors {
+        measured.errors = trial.errors(|| accuracy(a0, &values, vectors).columns());
     } else if trial.check {
         a.view_mut().fill_with(|i, j| narrow(a0.at(i, j)));
-        let mut sides = Sides { u: trial.matrix((m, k), unset)?, vh: trial.matrix((k, n), unset)? };
-        let all = solve(&trial.host, &mut a, Some(&mut sides))?;
-        let Accuracy { residual, orthogonality } = accuracy(a0, &all, &sides);
+        let mut vectors = Vectors { u: trial.matrix((m, k), unset)?, vh: trial.matrix((k, n), unset)? };
+        let all = solve(&trial.host, &mut a, Some(&mut vectors))?;
+        let Accuracy { residual, orthogonality } = accuracy(a0, &all, &vectors);
         let ascending = |descending: Vec<f64>| descending.into_iter().rev().collect::<Vec<_>>();
         let distance = distance(&ascending(values), &ascending(all), &Spectrum::All, 0.0);
         measured.errors = vec![greatest([residual, distance]), orthogonality];
@@ -63,20 +63,21 @@ pub fn gesvd<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
 fn solve<T: Scalar>(
     ctx: &Context,
     a: &mut slate::Matrix<'_, T>,
-    sides: Option<&mut Sides<'_, T>>,
+    vectors: Option<&mut Vectors<'_, T>>,
 ) -> slate::Result<Vec<f64>> {
-    let (u, vh) = sides.map(|Sides { u, vh }| (u.view_mut(), vh.view_mut())).unzip();
+    let (u, vh) = vectors.map(|Vectors { u, vh }| (u.view_mut(), vh.view_mut())).unzip();
     Ok(slate::gesvd(ctx, a.view_mut(), u, vh)?.into_iter().map(Into::into).collect())
 }
 
-/// `‖U Σ Vᴴ - A‖ / (√max(m, n) ‖A‖)`, and the greater of `‖Uᴴ U - I‖ / k` and the same for V. Collective.
-fn accuracy<T: Scalar>(a0: &Input, values: &[f64], sides: &Sides<'_, T>) -> Accuracy {
+/// Returns the residual `‖U Σ Vᴴ - A‖ / (√max(m, n) ‖A‖)` and the orthogonality, which is the larger of
+/// `‖Uᴴ U - I‖ / k` and `‖Vᴴ V - I‖ / k`. Collective.
+fn accuracy<T: Scalar>(a0: &Input, values: &[f64], vectors: &Vectors<'_, T>) -> Accuracy {
     let (m, n) = a0.shape;
-    let u = &Factor::found(&sides.u, a0.form);
-    let vh = &Factor::found(&sides.vh, a0.form);
+    let u = &Factor::found(&vectors.u, a0.form);
+    let vh = &Factor::found(&vectors.vh, a0.form);
     let is_in_order = values.len() == m.min(n) && values.iter().chain(&[0.0]).is_sorted_by(|a, b| a >= b);
     let sigma_vh = &vh.map(vh.shape, |i, j, x| Some((i, j, x * if is_in_order { values[i] } else { f64::NAN })));
     let residual = mismatch(product(&[u, sigma_vh]), &[product(&[&a0.into()])]) / (m.max(n).max(1) as f64).sqrt();
-    let grams = [[&u.under(Trans::C), u], [vh, &vh.under(Trans::C)]];
+    let grams = [[&u.op(Trans::C), u], [vh, &vh.op(Trans::C)]];
     Accuracy { residual, orthogonality: greatest(grams.map(|gram| mismatch(product(&[]), &[product(&gram)]))) }
 }

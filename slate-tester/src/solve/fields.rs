@@ -1,25 +1,26 @@
-//! The fields of a table's line, and the numbers in them.
+//! Splits a line of a text table into fields, and parses the numbers in them.
 
 use slate_core::files::Local;
 
 use super::lines::{quoted, real};
 use crate::number::Number;
 
-/// A line may have this many fields, the empty ones included.
+/// The maximum number of fields in a line, including empty ones.
 const MOST_FIELDS: usize = 1 << 20;
 
-/// A line's fields: between semicolons, else between commas, else between spaces. What is in quotes or brackets stays together, so
-/// `(1,2)` is one field. Empty ones at the end do not count.
+/// Splits a line into fields. The delimiter is a semicolon if the line has one, else a comma, else whitespace. Text in
+/// quotes or parentheses is not split, so `(1,2)` is one field. Trailing empty fields are dropped.
 pub fn fields(line: &[u8]) -> Local<Vec<&[u8]>> {
     let data = line.split(|byte| b"#%".contains(byte)).next().unwrap_or_default();
-    let delimiter = [b';', b','].into_iter().find(|&delimiter| exposed(data).any(|at| data[at] == delimiter));
+    let delimiter =
+        [b';', b','].into_iter().find(|&delimiter| unenclosed_positions(data).any(|at| data[at] == delimiter));
     let is_delimiter = |at: usize| delimiter.map_or(data[at].is_ascii_whitespace(), |delimiter| data[at] == delimiter);
-    // Complex numbers in brackets need nothing between them.
+    // Complex numbers in parentheses need no delimiter between them.
     let is_seam = |at: usize| data[at..].starts_with(b")(");
 
     let mut fields = Vec::new();
     let mut start = 0;
-    for at in exposed(data).filter(|&at| is_delimiter(at) || is_seam(at)).chain([data.len()]) {
+    for at in unenclosed_positions(data).filter(|&at| is_delimiter(at) || is_seam(at)).chain([data.len()]) {
         let field = start..at + usize::from(is_seam(at));
         start = at + 1;
         if delimiter.is_none() && field.is_empty() {
@@ -44,8 +45,8 @@ pub fn fields(line: &[u8]) -> Local<Vec<&[u8]>> {
     Ok(fields)
 }
 
-/// The places of the bytes that are not within quotes or brackets. The one that closes those is among them.
-fn exposed(data: &[u8]) -> impl Iterator<Item = usize> {
+/// Returns the positions of the bytes outside quotes and parentheses. A closing quote or parenthesis counts as outside.
+fn unenclosed_positions(data: &[u8]) -> impl Iterator<Item = usize> {
     let mut closer = None;
     (0..data.len()).filter(move |&at| {
         closer = match (closer, data[at]) {
@@ -57,13 +58,13 @@ fn exposed(data: &[u8]) -> impl Iterator<Item = usize> {
     })
 }
 
-/// Whether a field lies between these two `marks`, and the field without them.
+/// Returns whether a field is enclosed by the two given characters, and the field without them.
 fn within<'a>(field: &'a [u8], [open, close]: &[u8; 2]) -> (bool, &'a [u8]) {
     let inner = field.strip_prefix(&[*open]).and_then(|rest| rest.strip_suffix(&[*close]));
     (inner.is_some(), inner.map_or(field, <[u8]>::trim_ascii))
 }
 
-/// How a field is spelled, if it is a number at all.
+/// The notation of a field, assuming that the field is a number.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Spelling {
     Real,
@@ -88,7 +89,8 @@ impl Spelling {
     }
 }
 
-/// A field's value. A bracketed real number has the one without its brackets, which a caller must not use.
+/// Parses a field as a number. For [`Spelling::Bracketed`] it returns the value inside the parentheses, which callers
+/// must not use as an element.
 pub fn value(field: &[u8]) -> Option<Number> {
     let inner = within(field, b"()").1;
     match Spelling::of(field) {
@@ -101,6 +103,7 @@ pub fn value(field: &[u8]) -> Option<Number> {
     }
 }
 
+/// Parses a complex number in the notation [`Spelling::Sum`], given in lower case.
 fn sum(text: &str) -> Option<Number> {
     // Each part has at most two signs, and NumPy may write one more between them.
     if text.matches(['+', '-']).nth(5).is_some() {
@@ -119,7 +122,7 @@ fn sum(text: &str) -> Option<Number> {
         .then(|| parts.concat().replace("+-", "-").parse().ok())?
 }
 
-/// The element that a field stands for.
+/// Parses a field as a matrix element, or returns a message that explains why it is not one.
 pub fn element(field: &[u8]) -> Local<Number> {
     let shown = || quoted(field);
     match value(field) {
@@ -132,12 +135,12 @@ pub fn element(field: &[u8]) -> Local<Number> {
     }
 }
 
-/// The whole number in a field.
+/// Parses a field as a nonnegative integer.
 pub fn count(field: &[u8]) -> Option<usize> {
     str::from_utf8(field).ok()?.parse().ok()
 }
 
-/// The rows and columns that a line gives, if it is no more than `3`, `3 3`, `3 x 3` or `(3, 3)`.
+/// Returns the numbers of rows and columns if the line holds only a shape, such as `3`, `3 3`, `3 x 3` or `(3, 3)`.
 pub fn shape(line: &[&[u8]]) -> Option<[usize; 2]> {
     match *line {
         [only] if Spelling::of(only) == Spelling::Pair => shape(&fields(within(only, b"()").1).ok()?),

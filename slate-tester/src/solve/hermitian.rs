@@ -1,4 +1,4 @@
-//! The check that a file's matrix is Hermitian. The solver reads one triangle, so it would not notice.
+//! Checks that a file's matrix is Hermitian. The solver reads only one triangle, so it would not notice asymmetry.
 
 use slate::{Scalar, Uplo};
 use slate_core::comm::Reduction;
@@ -8,11 +8,14 @@ use slate_core::scalar::{magnitude, real};
 use super::input::InputFile;
 use crate::result::Result;
 
-/// Elements may differ from their mirror images by this share of their own row and column, unless the tolerance is greater.
-const PLAINLY_UNLIKE: f64 = 1e-3;
+/// The largest allowed `|aᵢⱼ - conj(aⱼᵢ)|`, relative to the geometric mean of the largest elements in columns i and j.
+/// If the user's tolerance is larger, it is used instead.
+const LOCAL_TOLERANCE: f64 = 1e-3;
 
-/// Replaces A with (A + Aᴴ) / 2, if it is finite and no element of A - Aᴴ is over `tolerance` times A's largest, or large beside
-/// its own row and column. With a `triangle`, A is what that stands for. Collective.
+/// Checks that A is finite and nearly Hermitian, and replaces it with (A + Aᴴ) / 2. Collective.
+///
+/// The check fails if an element of A - Aᴴ exceeds `tolerance` times the largest element of A, or is large relative to
+/// its own row and column. If `triangle` is given, A is the Hermitian matrix that this triangle defines.
 pub fn enforce<T: Scalar>(
     files: &Files,
     input: &InputFile<'_>,
@@ -33,7 +36,7 @@ pub fn enforce<T: Scalar>(
     };
     let describe = |(i, j): (usize, usize), x: T| format!("element {} is {}", input.place(i, j), show(input, x));
 
-    // For the lower triangle and the upper one, whether it has anything off the diagonal.
+    // Whether the strictly lower and the strictly upper triangle have any nonzero element.
     let mut are_filled = [0; 2];
     for (k, &x) in mine.iter().enumerate() {
         let (i, j) = indices(k);
@@ -90,7 +93,8 @@ pub fn enforce<T: Scalar>(
     });
     files.agree(input.path, complaint.map_or(Ok(()), Err))?;
 
-    // One huge element, such as padding, hides all others from that test.
+    // One huge element, such as padding, makes the test above blind to asymmetry elsewhere. So each difference is also
+    // compared with the size of its own row and column.
     let mut sizes = vec![0.0; n];
     for (k, (&x, &y)) in mine.iter().zip(&*mirrored).enumerate() {
         let size = &mut sizes[columns.start + k / n];
@@ -99,18 +103,18 @@ pub fn enforce<T: Scalar>(
     files.all().all_reduce(&mut sizes, Reduction::Max).wait();
     let is_unlike = |k: &usize| {
         let (i, j) = indices(*k);
-        magnitude(mine[*k] - mirrored[*k]) > PLAINLY_UNLIKE.max(tolerance) * sizes[i].sqrt() * sizes[j].sqrt()
+        magnitude(mine[*k] - mirrored[*k]) > LOCAL_TOLERANCE.max(tolerance) * sizes[i].sqrt() * sizes[j].sqrt()
     };
     let advice = "That is small only beside the largest element; mend the file, or name its sound triangle with --uplo";
     let complaint = (0..mine.len()).find(is_unlike).map(|k| format!("{}. {advice}", contrast(k)));
     files.agree(input.path, complaint.map_or(Ok(()), Err))?;
 
-    // In this form, an element that is right stays as it is, to the bit.
+    // This form of the average leaves an element unchanged, bit for bit, if it already matches its mirror image.
     mine.iter_mut().zip(mirrored).for_each(|(x, y)| *x += (*y - *x) * real(0.5));
     Ok(())
 }
 
-/// An element, with the digits and parts that its file has.
+/// Formats an element for a message, in the file's precision and as real or complex like the file.
 fn show<T: Scalar>(input: &InputFile<'_>, x: T) -> String {
     let part = |x: f64| if input.element.double { format!("{x:?}") } else { format!("{:?}", x as f32) };
     let (re, im) = x.parts();

@@ -1,4 +1,4 @@
-//! A file that holds a square matrix. Its first bytes tell the format, whatever its name.
+//! Reads a file that holds a square matrix. The format is detected from the first bytes, not from the file's name.
 
 use std::io::{self, BufRead, Read};
 use std::path::Path;
@@ -16,7 +16,7 @@ use super::table::Table;
 use crate::number::Number;
 use crate::result::Result;
 
-/// What to do with a file that begins so, if it is of a kind that is mistaken for ours.
+/// Returns advice on converting the file, if its first bytes (`head`) show a common format that is not supported.
 fn advice_for(head: &[u8], path: &Path) -> Option<String> {
     let has =
         |at: usize, marks: &[&[u8]]| marks.iter().any(|mark| head.get(at..).is_some_and(|rest| rest.starts_with(mark)));
@@ -45,9 +45,9 @@ enum Format {
     Table(Table),
 }
 
-/// An open file whose header is sound.
+/// An open matrix file with a valid header.
 pub struct InputFile<'a> {
-    /// As the user spelled it.
+    /// The path as the user gave it, including any `:NAME` suffix.
     pub path: &'a Path,
     pub order: usize,
     pub element: Element,
@@ -56,7 +56,8 @@ pub struct InputFile<'a> {
 }
 
 impl<'a> InputFile<'a> {
-    /// For a job that needs at least so many `matrices` like it. Collective.
+    /// Opens a file and parses its header. The job needs memory for at least `matrices` matrices of this order, which
+    /// limits how large a text table may be. Collective.
     pub fn open(files: &Files, path: &'a Path, matrices: f64) -> Result<Self> {
         let input = files.agree(path, Self::open_here(path, memory::largest_order(files.all(), matrices)))?;
         files.require_same(path, (input.source.len, input.order, input.element, &input.format))?;
@@ -90,14 +91,16 @@ impl<'a> InputFile<'a> {
         }
     }
 
-    /// An element's place, as the format's users count.
+    /// Formats an element's indices in the file format's convention: from 1 for Matrix Market, and from 0 otherwise.
     pub fn place(&self, i: usize, j: usize) -> String {
         if matches!(self.format, Format::Market) { format!("({}, {})", i + 1, j + 1) } else { format!("[{i}, {j}]") }
     }
 
-    /// The matrix, in a type that is at least as wide as the file's. It may hold only a `triangle`. Collective.
+    /// Reads the matrix into type `T`, which must be at least as wide as the file's type. If `triangle` is given, the
+    /// file may hold only that triangle. Collective.
     ///
-    /// Only in a plain NumPy file can an element's place be computed. Of any other, each rank reads all, and keeps its own.
+    /// Only an uncompressed NumPy file lets a rank seek to its own elements. For any other format, each rank reads the
+    /// whole file and keeps its own part.
     pub fn read<T: Scalar>(&self, files: &Files, triangle: Option<Uplo>) -> Result<Slab<T>> {
         let n = self.order;
         let mut slab =
@@ -114,7 +117,7 @@ impl<'a> InputFile<'a> {
         let outcome = match (&self.format, self.source.plain()) {
             (Format::NumPy(array), Some(file)) => slab.read(array, file).map(|()| None),
             (Format::NumPy(array), None) => {
-                self.source.read(|bytes| read_in_passing(array, bytes, &mut slab)).map(|()| None)
+                self.source.read(|bytes| read_compressed_npy(array, bytes, &mut slab)).map(|()| None)
             }
             (Format::Market, _) => read_lines(&self.source, |lines| {
                 let mine = slab.mine().1;
@@ -128,11 +131,12 @@ impl<'a> InputFile<'a> {
                 table.read(lines, columns.clone(), triangle, |i, j, value| keep(mine, j, i, value))
             }),
         };
-        let open_line = files.agree(self.path, outcome)?;
+        let unterminated_line = files.agree(self.path, outcome)?;
         files.all().all_reduce(std::slice::from_mut(&mut repeats), Reduction::Sum).wait();
         let warnings = [
             (repeats > 0).then(|| "some elements have several entries, which were added up".to_owned()),
-            open_line.map(|line| format!("line {line} has no line end; if the file was cut there, its value is wrong")),
+            unterminated_line
+                .map(|line| format!("line {line} has no line end; if the file was cut there, its value is wrong")),
         ];
         for warning in warnings.iter().flatten().filter(|_| files.is_first()) {
             eprintln!("warning: {}: {warning}", self.path.display());
@@ -142,11 +146,12 @@ impl<'a> InputFile<'a> {
 }
 
 fn read_lines<R>(source: &Source<'_>, read: impl FnOnce(Lines<&mut dyn BufRead>) -> Local<R>) -> Local<R> {
-    source.read(|bytes| read(if source.plain().is_some() { Lines::new(bytes) } else { Lines::packed(bytes) }))
+    source.read(|bytes| read(if source.plain().is_some() { Lines::new(bytes) } else { Lines::decompressed(bytes) }))
 }
 
-/// Reads a slab's stretch of an `array` that is being unpacked, and goes on to its end, where it is checked.
-fn read_in_passing<T: Scalar>(array: &npy::Array, bytes: &mut dyn BufRead, slab: &mut Slab<T>) -> Local<()> {
+/// Reads this rank's part of a compressed NumPy `array`. Then reads on to the end, so that the length and the checksum
+/// are verified.
+fn read_compressed_npy<T: Scalar>(array: &npy::Array, bytes: &mut dyn BufRead, slab: &mut Slab<T>) -> Local<()> {
     let skip = |bytes: &mut dyn BufRead, len: u64| io::copy(&mut bytes.take(len), &mut io::sink()).map_err(unreadable);
     let (first, mine) = slab.stretch();
     let before = skip(bytes, array.byte_of(first))?;

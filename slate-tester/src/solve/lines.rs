@@ -1,4 +1,5 @@
-//! Text, line by line, in bounded memory: any line ends, a byte-order mark, and comments in any encoding.
+//! Reads text line by line in bounded memory. Accepts any line endings, a byte-order mark, and comments in any
+//! encoding.
 
 use std::io::BufRead;
 
@@ -6,8 +7,10 @@ use slate_core::files::{Local, unreadable};
 
 const LONGEST_LINE: usize = 1 << 20;
 
-/// Packed text may have so many bytes for titles and comments, and then so many for each number. That bounds the time that it takes.
+/// The bytes that decompressed text may spend on titles and comments. Together with `BYTES_A_NUMBER`, this bounds the
+/// time that reading a compressed file can take.
 const SPARE_BYTES: u64 = 16 << 20;
+/// The additional bytes that decompressed text may have for each number in it.
 const BYTES_A_NUMBER: u64 = 128;
 
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
@@ -15,12 +18,13 @@ const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 pub struct Lines<R> {
     reader: R,
     text: Vec<u8>,
-    /// What ended the current line, if anything did.
+    /// The byte that ended the current line, or `None` if the line is unterminated.
     pub end: Option<u8>,
-    /// Of the current line, from 1.
+    /// The number of the current line, counted from 1.
     pub number: u64,
+    /// The maximum length of a line, in bytes.
     pub longest: usize,
-    /// The bytes that may still follow.
+    /// The number of bytes that may still be read before the text is rejected as too long.
     allowance: u64,
 }
 
@@ -29,28 +33,28 @@ impl<R: BufRead> Lines<R> {
         Self { reader, text: Vec::new(), end: None, number: 0, longest: LONGEST_LINE, allowance: u64::MAX }
     }
 
-    /// For text that is being unpacked, and so may be far longer than its file.
-    pub fn packed(reader: R) -> Self {
+    /// Makes a reader for decompressed text, which may be far longer than its file and so has a size limit.
+    pub fn decompressed(reader: R) -> Self {
         Self { allowance: SPARE_BYTES, ..Self::new(reader) }
     }
 
-    /// Notes that the current line has held so many `numbers`.
-    pub fn has_used(&mut self, numbers: usize) {
+    /// Records how many `numbers` the current line held, which raises the size limit.
+    pub fn record_numbers(&mut self, numbers: usize) {
         self.allowance = self.allowance.saturating_add(BYTES_A_NUMBER * numbers as u64);
     }
 
-    /// The current line, without space around it.
+    /// Returns the current line, without surrounding whitespace.
     pub fn text(&self) -> &[u8] {
         self.text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&self.text).trim_ascii()
     }
 
-    /// The current line's words, up to a comment.
+    /// Returns the words of the current line, up to any `%` comment.
     pub fn words(&self) -> impl Iterator<Item = &[u8]> {
         let data = self.text().split(|&byte| byte == b'%').next().unwrap_or_default();
         data.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty())
     }
 
-    /// Goes on to the next line that is `wanted`, and says whether there was one.
+    /// Advances to the next line that satisfies `wanted`, and returns whether there was one.
     pub fn advance_to(&mut self, wanted: impl Fn(&Self) -> bool) -> Local<bool> {
         while self.advance()? {
             if wanted(self) {
@@ -91,24 +95,24 @@ impl<R: BufRead> Lines<R> {
         Ok(found)
     }
 
-    /// Puts the current line's number before a cause.
+    /// Prefixes an error message with the current line number.
     pub fn at(&self, cause: impl std::fmt::Display) -> String {
         format!("line {}: {cause}", self.number)
     }
 }
 
-/// Some of a file's bytes, fit for a message.
+/// Quotes bytes from a file for an error message, escaped and shortened.
 pub fn quoted(bytes: &[u8]) -> String {
     const MOST: usize = 60;
     format!("'{}{}'", bytes[..bytes.len().min(MOST)].escape_ascii(), if bytes.len() > MOST { "..." } else { "" })
 }
 
-/// A number as C or Fortran writes it.
+/// Parses a real number in C or Fortran notation.
 pub fn real(word: &[u8]) -> Option<f64> {
     str::from_utf8(word).ok().and_then(|text| text.parse().ok().or_else(|| fortran(text)))
 }
 
-/// Fortran writes exponents with D or Q too, and leaves the letter out of those with three digits: `1.5-100`.
+/// Parses Fortran's other exponent forms: the letter D or Q, or no letter before three digits, as in `1.5-100`.
 fn fortran(text: &str) -> Option<f64> {
     let bare = || text.split_at_checked(text.len().checked_sub(4)?);
     let (digits, exponent) = text

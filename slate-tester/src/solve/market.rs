@@ -1,4 +1,4 @@
-//! The Matrix Market format, as a stream of entries, so that no rank holds more than its own.
+//! Reads the Matrix Market format as a stream of entries, so that each rank stores only its own elements.
 
 use std::io::BufRead;
 
@@ -7,24 +7,24 @@ use slate_core::files::{Element, Local};
 use super::lines::{self, Lines, quoted};
 use crate::number::Number;
 
-/// Packed text may have so many entries for each element.
+/// The maximum number of entries per matrix element in a compressed file.
 const MOST_REPEATS: u128 = 16;
 
-/// The value of an entry's mirror image.
+/// Computes element (j, i) from element (i, j).
 type Reflection = fn(Number) -> Number;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Format {
     /// Each entry gives its row and column.
     Coordinate,
-    /// The entries follow one another down the columns.
+    /// The entries are in column-major order, without indices.
     Array,
 }
 
 /// What an entry's value consists of.
 #[derive(Clone, Copy, PartialEq)]
 enum Field {
-    /// Nothing: each value is 1.
+    /// The entry has no value, and the element is 1.
     Pattern,
     Real,
     Complex,
@@ -52,16 +52,16 @@ pub struct Market<R> {
     banner: Banner,
 }
 
-/// What the first line says.
+/// The contents of the `%%MatrixMarket` line.
 struct Banner {
     format: Format,
     field: Field,
-    /// Absent if both triangles are given.
+    /// How to compute the missing triangle, or `None` if the file lists both triangles.
     mirror: Option<Reflection>,
 }
 
 impl<R: BufRead> Market<R> {
-    /// Reads up to the first entry of a text of `len` bytes, if that is known.
+    /// Parses the banner and the size line. `len` is the length of the text in bytes, if known.
     pub fn parse(mut lines: Lines<R>, len: Option<u64>) -> Local<Self> {
         if !lines.advance_to(|line| !line.text().is_empty())? {
             return Err("the file is empty".into());
@@ -79,7 +79,7 @@ impl<R: BufRead> Market<R> {
         Element { complex: self.banner.field == Field::Complex, double: true }
     }
 
-    /// The order, and the number of entries.
+    /// Parses the size line, and returns the matrix order and the number of entries.
     fn size(&self, len: Option<u64>) -> Local<(usize, u128)> {
         let count: &[&str] = if self.banner.format == Format::Coordinate { &["entries"] } else { &[] };
         let [rows, cols, listed, _] = self.words(&["rows", "columns"], count)?;
@@ -94,7 +94,7 @@ impl<R: BufRead> Market<R> {
             (Format::Array, Some(_)) => n * (n + 1) / 2,
             (Format::Array, None) => n * n,
         };
-        // An entry takes a digit and a line end at least.
+        // An entry takes at least two bytes: a digit and a line ending.
         if len.is_none() && entries > MOST_REPEATS.saturating_mul(n * n).max(1 << 20) {
             return Err(format!(
                 "it would unpack to {entries} entries, which are far more than a {n} x {n} matrix has"
@@ -107,12 +107,14 @@ impl<R: BufRead> Market<R> {
         Ok((rows, entries))
     }
 
-    /// Shows `visit` each entry and its mirror image, with a row and a column from 0. Returns the number of the last
-    /// entry's line if that has no end, since nothing then tells a whole number from one that was cut short.
+    /// Calls `visit` for each entry, and for its mirror image if only one triangle is listed. Indices count from 0.
+    ///
+    /// Returns the line number of the last entry if that line is unterminated, because its number may then be
+    /// truncated.
     pub fn read(mut self, mut visit: impl FnMut(usize, usize, Number)) -> Local<Option<u64>> {
         let entries = self.entries;
         let mut next = (0, 0);
-        // The latest lines with an entry above the diagonal, and below it.
+        // The numbers of the latest lines with an entry above the diagonal and below the diagonal.
         let mut above = None;
         let mut below = None;
         for done in 0..entries {
@@ -122,7 +124,7 @@ impl<R: BufRead> Market<R> {
             let hint = if self.lines.end.is_none() { "; the file ends here, so it may be truncated" } else { "" };
             let (i, j, value) = self.entry(next).map_err(|cause| self.lines.at(cause + hint))?;
             next = if i + 1 < self.order { (i + 1, j) } else { (self.banner.mirror.map_or(0, |_| j + 1), j + 1) };
-            self.lines.has_used(1);
+            self.lines.record_numbers(1);
             visit(i, j, value);
             if let Some(mirror) = self.banner.mirror.filter(|_| i != j) {
                 let latest = if i < j { &mut above } else { &mut below };
@@ -135,14 +137,14 @@ impl<R: BufRead> Market<R> {
                 visit(j, i, mirror(value));
             }
         }
-        let open_line = (entries > 0 && self.lines.end.is_none()).then_some(self.lines.number);
+        let unterminated_line = (entries > 0 && self.lines.end.is_none()).then_some(self.lines.number);
         if self.lines.advance_to(has_data)? {
             return Err(self.lines.at(format!("there is more than the {entries} entries that the header calls for")));
         }
-        Ok(open_line)
+        Ok(unterminated_line)
     }
 
-    /// The current line's entry, which in an array is at `next`.
+    /// Parses the current line as an entry. In the array format, which has no indices, its position is `next`.
     fn entry(&self, next: (usize, usize)) -> Local<(usize, usize, Number)> {
         let indices: &[&str] = match self.banner.format {
             Format::Coordinate => &["row", "column"],
@@ -170,7 +172,7 @@ impl<R: BufRead> Market<R> {
         Ok((i, j, value))
     }
 
-    /// The current line's words, if there is just one for each name.
+    /// Returns the current line's words. Fails unless there is exactly one word for each name in `first` and `then`.
     fn words(&self, first: &[&str], then: &[&str]) -> Local<[&[u8]; 4]> {
         let mut words = self.lines.words();
         let count = first.len() + then.len();
@@ -184,7 +186,7 @@ impl<R: BufRead> Market<R> {
     }
 }
 
-/// Whether a text that starts so is meant to be in this format.
+/// Whether a file that starts with `head` is meant to be in the Matrix Market format.
 pub fn is_start(head: &[u8]) -> bool {
     let text = String::from_utf8_lossy(head).to_ascii_lowercase();
     let text = text.trim_start_matches('\u{feff}').trim_start();

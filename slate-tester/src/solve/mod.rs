@@ -1,6 +1,7 @@
-//! `slate-tester solve`: the eigenpairs of a matrix, or of a pair, from files and to files.
+//! `slate-tester solve`: reads a standard or generalized eigenproblem from files, and writes its eigenpairs to files.
 //!
-//! `input` reads a `source`, as NumPy's format, `market` or `table`, and `hermitian` checks the matrix.
+//! `source` opens and decompresses a file. `input` reads it in NumPy's format, or with the parser in `market` or
+//! `table`. `hermitian` checks the matrix.
 
 mod fields;
 mod hermitian;
@@ -44,7 +45,7 @@ pub struct SolveArguments {
     lowest: Option<NonZero<usize>>,
     #[command(flatten)]
     subset: Subset,
-    /// The triangle that the files hold; the other is ignored [default: both]
+    /// The triangle to read from the files; the other triangle is ignored [default: both]
     #[arg(long, ignore_case = true)]
     uplo: Option<options::Uplo>,
     /// The NumPy file for the eigenvalues, in ascending order [default: print a summary]
@@ -53,8 +54,8 @@ pub struct SolveArguments {
     /// The NumPy file for the eigenvectors, one in each column [default: compute none]
     #[arg(long, value_name = "FILE")]
     vectors: Option<PathBuf>,
-    /// How far an element may be from its mirror image's conjugate, relative to the largest
-    /// [default: 1e-12, or 1e-5 for a file in single precision]
+    /// The largest allowed difference between an element and the conjugate of its mirror image, relative to the largest
+    /// element [default: 1e-12, or 1e-5 for a file in single precision]
     #[arg(long, value_name = "TOL", value_parser = tolerance)]
     asymmetry: Option<f64>,
     /// The block size
@@ -74,11 +75,11 @@ fn tolerance(text: &str) -> Local<f64> {
 
 struct Solution<T: Scalar> {
     values: Vec<T::Real>,
-    /// The eigenvectors, if those are wanted.
+    /// The eigenvectors, if the user asked for them.
     z: Option<Matrix<'static, T>>,
 }
 
-/// What is known to be in order before any matrix is read.
+/// The arguments, contexts and files of a solve, all validated before any matrix is read.
 struct Job<'a> {
     arguments: &'a SolveArguments,
     solver: Context,
@@ -111,7 +112,8 @@ impl<'a> Job<'a> {
         show_progress(&mut solver, true);
         let files = Files::new(&grid, "solve")?;
 
-        // The inputs and one copy; and Z, unless only some indices are wanted.
+        // Memory is needed for the input matrices and one copy. Z counts as another, unless an index range limits its
+        // width.
         let squares = if arguments.overlap.is_some() { 3.0 } else { 2.0 };
         let has_square_z = arguments.vectors.is_some()
             && arguments.lowest.is_none()
@@ -140,7 +142,8 @@ impl<'a> Job<'a> {
         };
         complaint.map_or(Ok(()), |complaint| files.refuse::<_, slate::Error>(h.path, complaint))?;
         let element = s.as_ref().map_or(h.element, |s| s.element.or(h.element));
-        let columns = n as f64 * squares + if arguments.vectors.is_some() { room(&which, n) as f64 } else { 0.0 };
+        let columns =
+            n as f64 * squares + if arguments.vectors.is_some() { max_vectors(&which, n) as f64 } else { 0.0 };
         files.agree(h.path, memory::check(files.all(), n, columns * n as f64 * element.bytes() as f64))?;
 
         let mut taken = vec![Taken { role: "the matrix", path: h.source.path }];
@@ -154,7 +157,7 @@ impl<'a> Job<'a> {
     fn run<T: Scalar>(&self) -> Result<()> {
         let files = &self.files;
         let Solution { values, z } = self.solve::<T>()?;
-        // Neither output takes its name until both are whole.
+        // The outputs are written to temporary files, which are renamed only after both are complete.
         let mut drafts = Vec::new();
         if let Some(output) = &self.values {
             let mine = if files.is_first() { &values[..] } else { &[] };
@@ -184,8 +187,11 @@ impl<'a> Job<'a> {
         };
         let mut h = read(&self.h)?;
         let mut s = self.s.as_ref().map(read).transpose()?;
-        let mut z =
-            self.vectors.as_ref().map(|_| Matrix::zeros(ctx.grid(), layout(room(&self.which, n)))).transpose()?;
+        let mut z = self
+            .vectors
+            .as_ref()
+            .map(|_| Matrix::zeros(ctx.grid(), layout(max_vectors(&self.which, n))))
+            .transpose()?;
 
         let a = h.view_mut().hermitian(Uplo::Lower);
         let vectors = z.as_mut().map(Matrix::view_mut);
@@ -220,18 +226,18 @@ impl<'a> Job<'a> {
 
     fn say(&self, text: impl Display) {
         if self.files.is_first() {
-            // A closed pipe must not end one rank alone.
+            // Write errors are ignored, because a closed pipe must not end this rank while the others continue.
             let _ = writeln!(std::io::stdout(), "{text}");
         }
     }
 }
 
-/// The most vectors that can be found.
-fn room(which: &Spectrum, n: usize) -> usize {
+/// Returns the maximum number of eigenvectors that `which` can select.
+fn max_vectors(which: &Spectrum, n: usize) -> usize {
     if let Spectrum::Indices(indices) = which { indices.len() } else { n }
 }
 
-/// The values at both ends, with their indices from `first` on.
+/// Formats the lowest and highest few values, with indices that count from `first`.
 fn summary<R: Scalar>(first: usize, values: &[R]) -> String {
     const AT_EACH_END: usize = 5;
     let digits = if size_of::<R>() == 8 { 15 } else { 6 };

@@ -1,4 +1,4 @@
-//! The bytes of an input: a plain file's, those that gzip has packed, or those of one array in a `.npz` archive.
+//! Provides the bytes of an input: an uncompressed file, a gzip file, or one array of a `.npz` archive.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Seek};
@@ -10,56 +10,57 @@ use zip::ZipArchive;
 
 const BUFFER: usize = 1 << 20;
 
-enum Packing {
+enum Compression {
     Gzip,
-    /// By its name in the archive.
+    /// A member of a zip archive, identified by its name.
     Member(String),
 }
 
 pub struct Source<'a> {
-    /// Without an array's name.
+    /// The path of the file, without any `:NAME` suffix.
     pub path: &'a Path,
     file: File,
-    packing: Option<Packing>,
-    /// Of the unpacked bytes. gzip does not say.
+    compression: Option<Compression>,
+    /// The uncompressed length in bytes. It is unknown for gzip.
     pub len: Option<u64>,
 }
 
 impl<'a> Source<'a> {
-    /// `spelled` is a file's name, or else `FILE:ARRAY`.
+    /// Opens an input. `spelled` is a file name, or `FILE:ARRAY` for one array of an archive.
     pub fn open(spelled: &'a Path) -> Local<Self> {
         let parts = spelled.to_str().and_then(|text| text.rsplit_once(':')).filter(|_| !spelled.exists());
         let (path, name) = parts.map_or((spelled, None), |(file, name)| (Path::new(file), Some(name)));
         let file = open_regular(path)?;
         let head = head_of(&file)?;
-        let (packing, len) = if head.starts_with(b"PK\x03\x04") || head.starts_with(b"PK\x05\x06") {
+        let (compression, len) = if head.starts_with(b"PK\x03\x04") || head.starts_with(b"PK\x05\x06") {
             let mut archive = ZipArchive::new(&file).map_err(damaged)?;
             let member = choose(&archive, path, name)?;
             let len = archive.by_name(&member).map_err(damaged)?.size();
-            (Some(Packing::Member(member)), Some(len))
+            (Some(Compression::Member(member)), Some(len))
         } else if let Some(name) = name {
             return Err(format!("it is not a .npz archive, so it has no array '{name}'"));
         } else if head.starts_with(b"\x1f\x8b") {
-            (Some(Packing::Gzip), None)
+            (Some(Compression::Gzip), None)
         } else {
             (None, Some(file.metadata().map_err(unreadable)?.len()))
         };
-        Ok(Self { path, file, packing, len })
+        Ok(Self { path, file, compression, len })
     }
 
-    /// The file, if its bytes can be read in any order.
+    /// Returns the file if it is uncompressed, and so allows random access.
     pub fn plain(&self) -> Option<&File> {
-        self.packing.is_none().then_some(&self.file)
+        self.compression.is_none().then_some(&self.file)
     }
 
-    /// Gives `read` the bytes from the first on. Packed ones are checked once it has come to their end.
+    /// Calls `read` with a stream of the uncompressed bytes, from the start. The checksum of compressed data is
+    /// verified only when `read` reaches the end.
     pub fn read<R>(&self, read: impl FnOnce(&mut dyn BufRead) -> Local<R>) -> Local<R> {
         let mut file = &self.file;
         file.rewind().map_err(unreadable)?;
-        match &self.packing {
+        match &self.compression {
             None => read(&mut BufReader::with_capacity(BUFFER, file)),
-            Some(Packing::Gzip) => read(&mut BufReader::with_capacity(BUFFER, MultiGzDecoder::new(file))),
-            Some(Packing::Member(name)) => {
+            Some(Compression::Gzip) => read(&mut BufReader::with_capacity(BUFFER, MultiGzDecoder::new(file))),
+            Some(Compression::Member(name)) => {
                 let mut archive = ZipArchive::new(file).map_err(damaged)?;
                 read(&mut BufReader::with_capacity(BUFFER, archive.by_name(name).map_err(damaged)?))
             }
@@ -71,7 +72,7 @@ fn damaged(cause: zip::result::ZipError) -> String {
     format!("it is a zip archive that cannot be read, and may be truncated: {cause}")
 }
 
-/// The member that holds the array of this `name`, or else the only array.
+/// Returns the archive member that holds the array `name`. Without a name, the archive must hold exactly one array.
 fn choose(archive: &ZipArchive<&File>, path: &Path, name: Option<&str>) -> Local<String> {
     const MOST_LISTED: usize = 12;
     let arrays = Vec::from_iter(archive.file_names().filter_map(|member| member.strip_suffix(".npy")));

@@ -1,4 +1,5 @@
-//! A matrix as text with a row on each line: what `numpy.savetxt` writes, CSV, and the output of programs in C++, Fortran and Julia.
+//! Reads a matrix from text with one row on each line. This covers `numpy.savetxt`, CSV, and the output of C++, Fortran
+//! and Julia programs.
 
 use std::f64::consts::SQRT_2;
 use std::io::BufRead;
@@ -10,84 +11,86 @@ use super::fields::{Spelling, count, element, fields, shape, value};
 use super::lines::{Lines, quoted};
 use crate::number::Number;
 
-/// For a row of a million complex numbers.
+/// The maximum length of a line in bytes, which is enough for a row of a million complex numbers.
 const LONGEST_LINE: usize = 64 << 20;
 
 /// The first row must come within this many lines.
 const MOST_TITLES: u64 = 1_000_000;
 
-/// What a first pass finds.
+/// The size and format of a table, as found by a first pass over the text.
 #[derive(Clone, Copy, Hash)]
 pub struct Table {
     pub order: usize,
     pub element: Element,
-    lead: Lead,
-    /// Whether each row's first field only counts from 0, as pandas writes it.
+    header: Header,
+    /// Whether the first field of each row is a row index from 0, as pandas writes it.
     has_index: bool,
-    /// Whether any element is spelled `(re,im)`. All must be then, since a spreadsheet writes -1234 as `(1,234)`.
+    /// Whether any element is written as `(re,im)`. In that case all must be, because a spreadsheet writes -1234 as
+    /// `(1,234)`.
     has_pairs: bool,
-    /// Whether the last title could be a row before the first, with a bad number at its start.
+    /// Whether the last title line could actually be a matrix row that starts with a malformed number.
     has_doubtful_title: bool,
 }
 
-/// The numbers that come before the first element.
+/// A numeric header that comes before the first element.
 #[derive(Clone, Copy, Hash, PartialEq, Eq)]
-enum Lead {
+enum Header {
     Nothing,
-    /// A line with the order or the shape, or one that counts the columns from 0 as pandas does.
+    /// A separate line with the order, the shape, or column indices from 0 as pandas writes them.
     Line,
     /// The order, on the first row's line, as ABACUS writes it.
     Order,
 }
 
-/// The last line before the first row that has any fields.
+/// The last nonempty title line. A title is a line before the first row that does not begin with a number.
 struct Title {
     first_field: String,
     fields: usize,
     has_number: bool,
 }
 
-/// What is around a table's rows.
+/// What a pass over a table finds besides the elements: the row count, the last title, and how the text ends.
 #[derive(Default)]
-struct Margins {
+struct Scan {
     rows: usize,
     last_title: Option<Title>,
-    /// The number of the last row's line, if that has no end.
-    open_line: Option<u64>,
+    /// The line number of the last row, if that line is unterminated.
+    unterminated_line: Option<u64>,
 }
 
-/// Shows `visit` each row's index and fields, for as long as it wants more. Titles may come before the first row.
+/// Calls `visit` with each row's index and fields, until it returns false. Title lines before the first row are
+/// skipped.
 fn for_each_row<R: BufRead>(
     lines: &mut Lines<R>,
     mut visit: impl FnMut(usize, &[&[u8]]) -> Local<bool>,
-) -> Local<Margins> {
+) -> Local<Scan> {
     lines.longest = LONGEST_LINE;
-    let mut margins = Margins::default();
+    let mut scan = Scan::default();
     while lines.advance_to(|_| true)? {
-        if margins.rows == 0 && lines.number > MOST_TITLES {
+        if scan.rows == 0 && lines.number > MOST_TITLES {
             return Err(lines.at(format!(
                 "none of the first {MOST_TITLES} lines begins with a number, which is the limit for titles"
             )));
         }
         let fields = fields(lines.text()).map_err(|cause| lines.at(cause))?;
         let Some(&first) = fields.first() else { continue };
-        if margins.rows == 0 && value(first).is_none() {
+        if scan.rows == 0 && value(first).is_none() {
             let has_number = fields.iter().any(|field| value(field).is_some());
-            margins.last_title = Some(Title { first_field: quoted(first), fields: fields.len(), has_number });
+            scan.last_title = Some(Title { first_field: quoted(first), fields: fields.len(), has_number });
             continue;
         }
-        let goes_on = visit(margins.rows, &fields).map_err(|cause| lines.at(cause))?;
-        lines.has_used(fields.len());
-        margins.rows += 1;
-        margins.open_line = lines.end.is_none().then_some(lines.number);
+        let goes_on = visit(scan.rows, &fields).map_err(|cause| lines.at(cause))?;
+        lines.record_numbers(fields.len());
+        scan.rows += 1;
+        scan.unterminated_line = lines.end.is_none().then_some(lines.number);
         if !goes_on {
             break;
         }
     }
-    Ok(margins)
+    Ok(scan)
 }
 
-/// What some rows have.
+/// A summary of some rows: the largest number of fields, and which complex notations occur.
 #[derive(Clone, Copy, Default)]
 struct Extent {
     cols: usize,
@@ -111,7 +114,7 @@ impl Extent {
     }
 }
 
-/// The first line that begins with a number. Only the lines after it tell whether it is a row.
+/// The first line that begins with a number. Only the following lines show whether it is a header or a row.
 #[derive(Default)]
 struct FirstLine {
     extent: Extent,
@@ -130,31 +133,33 @@ impl FirstLine {
         }
     }
 
-    /// What leads a table of so many `lines`, and the extent of its rows, if the lines after this one have the extent `rest`.
-    fn lead(&self, lines: usize, rest: Extent) -> (Lead, Extent) {
+    /// Decides whether this line is or contains a header, and returns the kind of header and the extent of the rows.
+    /// `lines` counts the numeric lines including this one, and `rest` is the extent of the lines after it.
+    fn header(&self, lines: usize, rest: Extent) -> (Header, Extent) {
         let cols = self.extent.cols;
         let may_be_triangle = cols == 2 && lines == 2;
         if self.counts_columns && cols + 1 == lines {
-            (Lead::Line, self.extent.or(rest))
+            (Header::Line, self.extent.or(rest))
         } else if self.shape == Some([rest.cols; 2]) && rest.cols + 1 == lines && !may_be_triangle {
-            (Lead::Line, rest)
+            (Header::Line, rest)
         } else if self.first_count == Some(lines) && cols == lines + 1 && (1..=lines).contains(&rest.cols) {
-            (Lead::Order, Extent { cols: lines, ..self.extent.or(rest) })
+            (Header::Order, Extent { cols: lines, ..self.extent.or(rest) })
         } else {
-            (Lead::Nothing, self.extent.or(rest))
+            (Header::Nothing, self.extent.or(rest))
         }
     }
 }
 
 impl Table {
-    /// It stops at a row whose matrix would be too large: the `largest` order is that of real ones.
+    /// Makes a first pass over the text, to find the table's size and format. The pass stops early at a row that is too
+    /// long for the matrix to fit in memory. `largest` is the largest order that fits for a real matrix.
     pub fn survey(mut lines: Lines<impl BufRead>, largest: f64) -> Local<Self> {
         let mut first = FirstLine::default();
         let mut rest = Extent::default();
         let mut is_too_large = false;
-        // Whether each row begins with its index, with no header and under one.
+        // Whether each row begins with its own index: first assuming no header line, and then assuming one.
         let mut are_counted = [true; 2];
-        let Margins { rows, last_title, .. } = for_each_row(&mut lines, |i, fields| {
+        let Scan { rows, last_title, .. } = for_each_row(&mut lines, |i, fields| {
             if i == 0 {
                 first = FirstLine::of(fields);
             } else {
@@ -168,8 +173,8 @@ impl Table {
             is_too_large = cols as f64 * if is_complex { SQRT_2 } else { 1.0 } > largest;
             Ok(!is_too_large && i <= cols)
         })?;
-        let (lead, Extent { cols, is_complex, has_pairs }) = first.lead(rows, rest);
-        let has_header = lead == Lead::Line;
+        let (header, Extent { cols, is_complex, has_pairs }) = first.header(rows, rest);
+        let has_header = header == Header::Line;
         let order = if is_too_large { cols } else { rows - usize::from(has_header) };
         let title_fields = last_title.as_ref().map_or(0, |title| title.fields);
         let has_index =
@@ -177,7 +182,7 @@ impl Table {
         let has_doubtful_title = title_fields == order + 1 && last_title.as_ref().is_some_and(|title| title.has_number);
         if rows > 0 && order + usize::from(has_index) == cols {
             let element = Element { complex: is_complex, double: true };
-            return Ok(Self { order, element, lead, has_index, has_pairs, has_doubtful_title });
+            return Ok(Self { order, element, header, has_index, has_pairs, has_doubtful_title });
         }
 
         let title =
@@ -198,8 +203,8 @@ impl Table {
         })
     }
 
-    /// Shows `visit` each element of the rows that are `wanted`. With a `triangle`, the rows may have only their parts of that. Returns
-    /// the number of the last row's line if that has no end.
+    /// Calls `visit` for each element of the `wanted` rows. If `triangle` is given, a row may hold only its part of
+    /// that triangle. Returns the line number of the last row if that line is unterminated.
     pub fn read(
         self,
         mut lines: Lines<impl BufRead>,
@@ -208,15 +213,16 @@ impl Table {
         mut visit: impl FnMut(usize, usize, Number),
     ) -> Local<Option<u64>> {
         let n = self.order;
-        let header_lines = usize::from(self.lead == Lead::Line);
+        let header_lines = usize::from(self.header == Header::Line);
         let mut starts_short = false;
-        let margins = for_each_row(&mut lines, |row, fields| {
+        let scan = for_each_row(&mut lines, |row, fields| {
             let Some(i) = row.checked_sub(header_lines).filter(|&i| i < n) else { return Ok(true) };
-            let fields = &fields[usize::from(self.has_index || (self.lead == Lead::Order && i == 0))..];
+            let fields = &fields[usize::from(self.has_index || (self.header == Header::Order && i == 0))..];
             starts_short |= i == 0 && fields.len() < n;
             let first = match triangle {
                 Some(Uplo::Lower) if fields.len() == i + 1 => 0,
-                // The first line may be the order of a table that has lost a row.
+                // A short first line could also be the order of a full table that has lost a row, so later rows must be
+                // short too.
                 Some(Uplo::Lower) if starts_short => {
                     return Err(format!(
                         "this row has {} numbers, but the lower triangle that the first row begins has {} here",
@@ -246,8 +252,8 @@ impl Table {
             }
             Ok(true)
         })?;
-        let is_whole = margins.rows == n + header_lines;
-        is_whole.then_some(margins.open_line).ok_or_else(|| format!("it has {} rows, but {n} columns", margins.rows))
+        let is_whole = scan.rows == n + header_lines;
+        is_whole.then_some(scan.unterminated_line).ok_or_else(|| format!("it has {} rows, but {n} columns", scan.rows))
     }
 
     fn element_in(&self, field: &[u8]) -> Local<Number> {

@@ -1,4 +1,4 @@
-//! The parsers alone: their spellings, and seeded fuzzing.
+//! Unit tests of the parsers: the notations that they accept, and seeded fuzzing.
 
 use std::io::BufReader;
 
@@ -20,30 +20,31 @@ const SAMPLES: [&str; 4] = [
     "%%MatrixMarket matrix coordinate pattern symmetric\n4 4 2\n2 1\n4 3\n",
 ];
 
-const SPLINTERS: &str = "0|1|7|-|+|.|e|D|%| |\n|\r|\0|é|\u{feff}|nan|1e999|4294967296|18446744073709551615|\
+/// Troublesome fragments that the fuzzer inserts, separated by `|`.
+const FRAGMENTS: &str = "0|1|7|-|+|.|e|D|%| |\n|\r|\0|é|\u{feff}|nan|1e999|4294967296|18446744073709551615|\
                          99999999999999999999999|(|)|[[[[[[[[[[[[[[[[[[[[[[[[|{|'|,|\\|j|0x";
 
 #[derive(Debug, PartialEq)]
 struct Contents {
     order: usize,
     entries: Vec<(usize, usize, Number)>,
-    /// A last line that has no end.
-    open_line: Option<u64>,
+    /// The number of the last line, if that line is unterminated.
+    unterminated_line: Option<u64>,
 }
 
-/// Reads through a buffer of `capacity` bytes.
+/// Parses Matrix Market text through a read buffer of `capacity` bytes.
 fn market(bytes: &[u8], capacity: usize) -> Local<Contents> {
     let market = Market::parse(Lines::new(BufReader::with_capacity(capacity, bytes)), Some(bytes.len() as u64))?;
     let order = market.order;
     let mut entries = Vec::new();
-    let open_line = market.read(|i, j, value| entries.push((i, j, value)))?;
-    Ok(Contents { order, entries, open_line })
+    let unterminated_line = market.read(|i, j, value| entries.push((i, j, value)))?;
+    Ok(Contents { order, entries, unterminated_line })
 }
 
-/// One of the `samples`, in which a few stretches are replaced by a random byte or a troublesome word.
+/// Generates one of the `samples` with a few short ranges replaced by a random byte or a troublesome fragment.
 fn damaged(samples: Vec<Vec<u8>>) -> impl Strategy<Value = Vec<u8>> {
-    let splinters: Vec<Vec<u8>> = SPLINTERS.split('|').map(Into::into).collect();
-    let edit = (any::<Index>(), 0..3usize, prop_oneof![select(splinters), vec(any::<u8>(), 0..2)]);
+    let fragments: Vec<Vec<u8>> = FRAGMENTS.split('|').map(Into::into).collect();
+    let edit = (any::<Index>(), 0..3usize, prop_oneof![select(fragments), vec(any::<u8>(), 0..2)]);
     (select(samples), vec(edit, 1..4)).prop_map(|(mut bytes, edits)| {
         for (at, len, new) in edits {
             let at = at.index(bytes.len());
@@ -75,10 +76,10 @@ fn numbers_are_read_as_c_and_fortran_write_them() {
 #[test]
 fn a_text_cut_anywhere_is_refused_or_suspected() {
     for sample in SAMPLES {
-        assert!(matches!(market(sample.as_bytes(), 64), Ok(Contents { open_line: None, .. })));
+        assert!(matches!(market(sample.as_bytes(), 64), Ok(Contents { unterminated_line: None, .. })));
         for len in 0..=sample.trim_end().len() {
             assert!(
-                !matches!(market(&sample.as_bytes()[..len], 64), Ok(Contents { open_line: None, .. })),
+                !matches!(market(&sample.as_bytes()[..len], 64), Ok(Contents { unterminated_line: None, .. })),
                 "{:?}",
                 &sample[..len]
             );
@@ -111,7 +112,7 @@ fn a_damaged_numpy_header_describes_its_file_or_is_refused() {
     let samples = ["'<f8', 'fortran_order': False, 'shape': (2, 2)", "'>c8', 'fortran_order': True, 'shape': (2, 2)"];
     let texts = damaged(samples.map(|rest| format!("{{'descr': {rest}, }}    \n").into()).into());
     let file = |text: Vec<u8>| [b"\x93NUMPY\x01\0", &(text.len() as u16).to_le_bytes()[..], &text, &[0; 32]].concat();
-    // Damage within the text keeps its stated length true, so that it reaches the parser.
+    // The header is corrupted before its length is computed, so that the corruption reaches the parser.
     let files =
         texts.prop_map(file).prop_flat_map(|bytes| prop_oneof![3 => Just(bytes.clone()), 1 => damaged(vec![bytes])]);
     let mut accepted = 0;

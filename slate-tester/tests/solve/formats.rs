@@ -1,4 +1,4 @@
-//! Packed files, tables, triangles and parts of the spectrum.
+//! Tests of compressed files, text tables, files with one triangle, and parts of the spectrum.
 
 use std::io::{Cursor, Write};
 
@@ -210,7 +210,7 @@ fn packed_input_that_is_damaged_or_swells_is_refused() {
     let folder = Folder::new();
     let array = npy(&small(), "<f8", true);
     let banner = "%%MatrixMarket matrix coordinate real general\n";
-    // Members of a gzip file follow each other.
+    // Concatenated gzip members form one stream, so this small file decompresses to about 2 GB.
     let swollen =
         |start: &[u8], filler: &str| [gzip(start), gzip(filler.repeat((1 << 20) / filler.len())).repeat(2000)].concat();
     let mut flipped = npz(Stored, &[("H", &array)]);

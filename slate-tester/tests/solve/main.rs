@@ -1,4 +1,5 @@
-//! `slate-tester solve`, as its users run it. The files are written and read here byte by byte.
+//! Runs `slate-tester solve` as its users do. The tests write and read the files byte by byte, without the library's
+//! code.
 
 mod formats;
 
@@ -15,7 +16,7 @@ use slate_testkit::{Outcome, mpirun};
 const TESTER: &str = env!("CARGO_BIN_EXE_slate-tester");
 const OUTPUTS: &str = "--values w.npy --vectors Z.npy";
 
-/// The calling test's own folder.
+/// A temporary folder that belongs to the calling test.
 struct Folder(PathBuf);
 
 impl Folder {
@@ -51,7 +52,7 @@ impl Folder {
         self.launch(&mut mpirun(ranks), arguments)
     }
 
-    /// Insists on one error with this phrase, and that no file comes or goes.
+    /// Asserts that the command fails with exactly one error that contains `phrase`, and creates or removes no file.
     #[track_caller]
     fn refuses(&self, arguments: &str, phrase: &str) {
         let before = self.names();
@@ -61,7 +62,7 @@ impl Folder {
         assert_eq!(self.names(), before);
     }
 
-    /// The outputs, which must be `k` pairs of order `n` and of this type.
+    /// Reads the output files, which must hold `k` eigenpairs of order `n` with the NumPy type `code`.
     fn pairs(&self, code: &str, n: usize, k: usize) -> (Vec<f64>, Dense) {
         let reals = |name: &str, header: String| -> Vec<f64> {
             let bytes = self.get(name);
@@ -97,7 +98,7 @@ fn epsilon(code: &str) -> f64 {
     if is_double(code) { f64::EPSILON } else { f32::EPSILON.into() }
 }
 
-/// A Hermitian matrix that single precision holds exactly.
+/// Returns a Hermitian matrix whose elements are exact in single precision.
 fn sample(seed: u64, n: usize, complex: bool) -> Dense {
     let round = |x: f64| f64::from(x as f32);
     let element = |x: Complex<f64>| Complex::new(round(x.re), if complex { round(x.im) } else { 0.0 });
@@ -125,7 +126,7 @@ fn npy(a: &Dense, code: &str, fortran: bool) -> Vec<u8> {
     bytes
 }
 
-/// `kind` is the banner's format, field and symmetry.
+/// Formats `a` as Matrix Market text. `kind` is the banner's format, field and symmetry.
 fn market(a: &Dense, kind: &str) -> String {
     let n = a.nrows();
     let listed = kind.contains("coordinate");
@@ -350,8 +351,8 @@ fn a_bad_output_is_found_before_the_matrix_is_read_and_old_files_survive() {
 fn a_write_that_fails_on_one_rank_leaves_neither_output() {
     let folder = Folder::new();
     folder.put("H.npy", npy(&Dense::eye(100), "<f8", true)).put("w.npy", "old");
-    // The limit is in blocks of 512 bytes, and lies within the second rank's part of Z. It would also stop MPI's
-    // shared memory.
+    // The file size limit is in blocks of 512 bytes, and falls within the second rank's part of Z. The limit would also
+    // break MPI's shared-memory transport, so MPI uses TCP.
     let mut launcher = mpirun(2);
     launcher.env("OMPI_MCA_btl", "self,tcp").env("OMPI_MCA_btl_tcp_if_include", "lo");
     launcher.args(["sh", "-c", "trap '' XFSZ; ulimit -f 120; exec \"$@\"", "sh"]);
@@ -389,7 +390,8 @@ fn an_overlap_may_differ_in_type_and_format() {
         let scaled = Dense::from_shape_fn((n, k), |(i, j)| z[(i, j)] * values[j]);
         assert_near("residual", &h.dot(&z), &s.dot(&scaled), allowed * oracle::one_norm(&h));
         assert_near("orthogonality", &adjoint(&z).dot(&s).dot(&z), &Dense::eye(k), allowed);
-        // By Sylvester's law, H - λ S has j negative eigenvalues and then a zero, if λ is the pencil's number j.
+        // By Sylvester's law of inertia, if λ is eigenvalue j of the pencil (from 0), then eigenvalue j of H - λ S is
+        // zero.
         for (j, value) in values.iter().enumerate() {
             let zero = oracle::eigenvalues(&(&h - &s.mapv(|x| x * value)))[j];
             assert!(zero.abs() <= allowed * oracle::one_norm(&h), "{j}: {zero}");

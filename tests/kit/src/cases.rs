@@ -1,4 +1,4 @@
-//! Seeded property tests that all ranks run in step.
+//! Seeded property tests, in which all ranks run the same cases in the same order.
 
 use std::cell::RefCell;
 use std::sync::Once;
@@ -6,23 +6,23 @@ use std::sync::Once;
 use proptest::strategy::{Strategy, ValueTree};
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 
-/// A whole number in this variable gives other cases.
+/// The environment variable with an integer seed that selects different cases.
 pub(crate) const SEED: &str = "SLATE_TEST_SEED";
 
-/// A whole number in this variable makes the longest tests go on for so many rounds.
+/// The environment variable with the number of rounds for the longest tests.
 pub(crate) const ROUNDS: &str = "SLATE_TEST_ROUNDS";
 
-/// How many rounds of cases such a test draws.
+/// Returns the number of rounds of cases that the longest tests should run. The default is 1.
 pub fn rounds() -> usize {
     std::env::var(ROUNDS).map_or(1, |rounds| rounds.parse().expect("the rounds are a whole number"))
 }
 
 thread_local!(static CASE: RefCell<Option<String>> = const { RefCell::new(None) });
 
-/// Tests `count` values of `strategy`: the same on every rank and in every run with the same seed. A failing value is printed. It is not
-/// shrunk, since the other ranks would not follow.
+/// Runs `test` on `count` values of `strategy`. The values are the same on every rank, and in every run with the same
+/// seed. A failing value is printed but not shrunk, because the other ranks would not take part in the shrinking.
 pub fn for_cases<S: Strategy>(count: usize, strategy: S, mut test: impl FnMut(S::Value)) {
-    // A hook, since a panic within a routine ends the job before it unwinds this far.
+    // A panic hook prints the case, because a panic within a routine ends the job before it unwinds to this function.
     static HOOK: Once = Once::new();
     HOOK.call_once(|| {
         let report = std::panic::take_hook();

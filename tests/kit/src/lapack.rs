@@ -11,25 +11,26 @@ use crate::oracle::Dense;
 const FILES: [&CStr; 5] =
     [c"liblapack.so.3", c"libopenblas.so.0", c"libflexiblas.so.3", c"libmkl_rt.so", c"libsci_gnu.so"];
 
-/// The elements of each work array, which is enough for the tests' orders.
+/// The length of each work array, which is enough for the matrix orders in the tests.
 const WORK: usize = 1 << 16;
 
 /// LAPACK in one precision.
 #[derive(Clone, Copy)]
 pub struct Lapack {
-    /// Whether its matrices are complex.
+    /// Whether the matrices are complex.
     pub is_complex: bool,
-    /// Whether it is double precision.
+    /// Whether the precision is double.
     pub is_double: bool,
 }
 
-/// An argument of a routine. Arrays are rounded to the precision, and get back what the routine leaves in them.
+/// An argument of a routine. Arrays are rounded to the precision before the call, and receive the routine's output
+/// after it.
 pub enum Argument<'a> {
-    /// An option.
+    /// A character option, such as UPLO.
     Letter(u8),
     /// An integer.
     Size(usize),
-    /// A real number as an element, such as ALPHA.
+    /// A real value that is passed as a scalar of the element type, such as ALPHA.
     Factor(f64),
     /// A matrix, and its leading dimension.
     Matrix(&'a mut Dense),
@@ -41,14 +42,15 @@ pub enum Argument<'a> {
     Integers(&'a mut [c_int]),
     /// WORK and LWORK.
     Work,
-    /// A work array that has no length.
+    /// A work array without a length argument.
     Scratch,
     /// RWORK, which only the complex routine has.
     RealScratch,
 }
 
 impl Lapack {
-    /// Calls a routine, and returns its INFO, or 0 for one of the BLAS. A complex routine's `name` also stands for the real one's.
+    /// Calls a routine, and returns its INFO, or 0 for a BLAS routine. `name` is the complex routine's name without its
+    /// precision letter, and is translated for real types.
     pub fn call(self, name: &str, mut arguments: Vec<Argument<'_>>) -> c_int {
         let prefix = [['s', 'd'], ['c', 'z']][usize::from(self.is_complex)][usize::from(self.is_double)];
         let name = if self.is_complex {
@@ -60,13 +62,14 @@ impl Lapack {
         let mut info: [c_int; 2] = [0; 2];
         let words =
             buffers.iter_mut().flatten().map(|buffer| buffer.as_mut_ptr().cast()).chain([info.as_mut_ptr().cast()]);
-        // The 1s after the arguments are the lengths of strings, or are ignored.
+        // The arguments are padded with 1s, which serve as the hidden lengths of strings or are ignored.
         let mut words = words.chain(std::iter::repeat(std::ptr::without_provenance_mut::<c_void>(1)));
         macro_rules! with_words {
             ($($word:ident)+) => {{
                 let [$($word),+] = std::array::from_fn(|_| words.next().expect("there is no end"));
                 let routine = address(&format!("{prefix}{name}_"));
-                // SAFETY: the tests pass each routine its arguments.
+                // SAFETY: the tests pass each routine its documented arguments, and the C calling convention ignores
+                // extra ones.
                 unsafe { std::mem::transmute::<*mut c_void, unsafe extern "C" fn($($word: *mut c_void),+)>(routine)($($word),+) }
             }};
         }
@@ -75,7 +78,7 @@ impl Lapack {
         info[0]
     }
 
-    /// What the routine is given for an argument.
+    /// Returns the buffers whose addresses are passed to the routine for one argument.
     fn buffers(self, argument: &Argument<'_>) -> Vec<Vec<u64>> {
         let size = |size: usize| vec![size as u64];
         let elements = |a: &Dense| self.packed(a.t().iter().flat_map(|x| [x.re, x.im].into_iter().take(self.parts())));
@@ -93,6 +96,7 @@ impl Lapack {
         }
     }
 
+    /// Copies the routine's output from `buffers` back into the argument.
     fn take_back(self, argument: &mut Argument<'_>, buffers: &[Vec<u64>]) {
         let half = |k: usize| (buffers[0][k / 2] >> (k % 2 * 32)) as u32;
         let real =
@@ -119,7 +123,7 @@ impl Lapack {
     }
 }
 
-/// Numbers of 32 bits, as they lie in words on a little-endian machine.
+/// Packs 32-bit values into 64-bit words, in the memory order of a little-endian machine.
 fn in_pairs(halves: impl Iterator<Item = u32>) -> Vec<u64> {
     Vec::from_iter(halves)
         .chunks(2)
@@ -130,7 +134,7 @@ fn in_pairs(halves: impl Iterator<Item = u32>) -> Vec<u64> {
 fn address(symbol: &str) -> *mut c_void {
     static LIBRARY: OnceLock<usize> = OnceLock::new();
     let name = CString::new(symbol).expect("it has no NUL");
-    // SAFETY: LAPACK's initialisers are harmless, and it is never unloaded.
+    // SAFETY: LAPACK's initialisers are harmless, and the library is never unloaded, so its addresses stay valid.
     let found = unsafe {
         let open = |file: &CStr| {
             Some(libc::dlopen(file.as_ptr(), libc::RTLD_NOW).expose_provenance()).filter(|&handle| handle != 0)

@@ -5,14 +5,14 @@ use std::process::Command;
 
 use crate::cases::{ROUNDS, SEED};
 
-/// Set in the processes that are a test's ranks.
+/// The environment variable that is set in the processes that run as a test's ranks.
 const INSIDE: &str = "SLATE_TEST_RANK";
 
 /// A rank prints this at the end, so that a launch that ran nothing cannot pass.
 const FINISHED: &str = "<rank finished>";
 
-/// The launcher, waiting for the program to run on `ranks` ranks. No `SLATE_` setting of the caller's reaches it,
-/// except the choice of BLAS and the tests' own settings.
+/// Returns the MPI launcher command for `ranks` ranks, to which the caller appends the program. The caller's `SLATE_`
+/// variables are removed, except for the choice of BLAS and the tests' own settings.
 pub fn mpirun(ranks: usize) -> Command {
     let mut command = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts/mpirun-here"));
     for (name, _) in std::env::vars()
@@ -20,7 +20,7 @@ pub fn mpirun(ranks: usize) -> Command {
     {
         command.env_remove(name);
     }
-    // A test that wants a GPU brings its own.
+    // Real GPUs are hidden by default. A test that needs a GPU sets up its own.
     command.env("CUDA_VISIBLE_DEVICES", "").env("ROCR_VISIBLE_DEVICES", "");
     command.args(["-n", &ranks.to_string()]);
     command
@@ -28,14 +28,14 @@ pub fn mpirun(ranks: usize) -> Command {
 
 /// How a program ended.
 pub struct Outcome {
-    /// Its exit status, or `None` after a signal.
+    /// The exit status, or `None` if a signal ended the program.
     pub status: Option<i32>,
-    /// Its standard output, and then its standard error.
+    /// The standard output, followed by the standard error.
     pub text: String,
 }
 
 impl Outcome {
-    /// Runs `command` to its end.
+    /// Runs `command`, and waits for it to exit.
     pub fn of(command: &mut Command) -> Self {
         let output = command.output().unwrap_or_else(|cause| panic!("cannot run {command:?}: {cause}"));
         Self {
@@ -44,20 +44,20 @@ impl Outcome {
         }
     }
 
-    /// Insists on this exit status.
+    /// Asserts that the program exited with `status`.
     #[track_caller]
     pub fn exits(self, status: i32) -> Self {
         assert_eq!(self.status, Some(status), "{}", self.text);
         self
     }
 
-    /// Insists that so many ranks of [`launch_self`] got to their end.
+    /// Asserts that the job succeeded, and that exactly `ranks` ranks of [`launch_self`] finished their body.
     #[track_caller]
     pub fn finishes(self, ranks: usize) -> Self {
         self.exits(0).says(ranks, FINISHED)
     }
 
-    /// Insists that `phrase` was printed exactly so many times.
+    /// Asserts that `phrase` was printed exactly `times` times.
     #[track_caller]
     pub fn says(self, times: usize, phrase: &str) -> Self {
         assert_eq!(self.text.matches(phrase).count(), times, "{phrase:?} in:\n{}", self.text);
@@ -65,11 +65,12 @@ impl Outcome {
     }
 }
 
-/// For [`launch_self`].
+/// An empty list of environment variables for [`launch_self`].
 pub const NO_VARIABLES: &[(&str, &str)] = &[];
 
-/// Starts the calling test again on `ranks` ranks, with some more `variables`. In each of those, this call runs `body`
-/// and exits. So the launches of one test all have the same body.
+/// Runs the calling test again on `ranks` ranks, with additional environment `variables`. In each of those ranks, this
+/// call runs `body` and exits the process. A rank never gets past the first call, so all launches in one test must have
+/// the same body.
 pub fn launch_self(ranks: usize, variables: &[(impl AsRef<str>, impl AsRef<str>)], body: impl FnOnce()) -> Outcome {
     if std::env::var_os(INSIDE).is_some() {
         let passed = catch_unwind(AssertUnwindSafe(body)).is_ok();
@@ -90,7 +91,7 @@ pub fn launch_self(ranks: usize, variables: &[(impl AsRef<str>, impl AsRef<str>)
     )
 }
 
-/// Runs `body` on each of these numbers of ranks in turn. It must pass on every rank.
+/// Runs `body` on each of these numbers of ranks in turn, and asserts that it passes on every rank.
 pub fn on_ranks(counts: &[usize], body: impl Fn()) {
     for &ranks in counts {
         launch_self(ranks, NO_VARIABLES, &body).finishes(ranks);

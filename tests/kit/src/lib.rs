@@ -1,4 +1,4 @@
-//! What the workspace's tests share. Nothing here uses the library under test.
+//! Helpers that the workspace's tests share. Nothing here uses the library under test.
 
 mod cases;
 pub mod lapack;

@@ -1,9 +1,10 @@
-//! Small libraries in C, which stand in for those of other machines.
+//! Builds small C libraries that imitate the system libraries of other machines.
 
 use std::io::Write;
 use std::process::{Command, Stdio};
 
-/// Builds `source` as the shared library `file`, which is a path within the tests' folder, and gives its whole path.
+/// Compiles `source` to the shared library `file`, and returns its full path. `file` is relative to the folder of the
+/// test executable.
 pub fn library_of(file: &str, source: &str, flags: &[&str]) -> String {
     let path = std::env::current_exe().expect("the test has a file").with_file_name(file);
     std::fs::create_dir_all(path.parent().expect("it is in a folder")).expect("the target folder is writable");

@@ -1,12 +1,12 @@
-//! Dense linear algebra by the textbook, in double complex. NaN fails every check.
+//! Textbook dense linear algebra in double complex, as a reference for tests. NaN fails every check.
 
 use ndarray::{Array2, ArrayView2, s};
 use num_complex::Complex64;
 
-/// A whole matrix.
+/// A dense matrix that is not distributed.
 pub type Dense = Array2<Complex64>;
 
-/// A number in the square from -1 - i to 1 + i that depends on nothing but the arguments.
+/// Returns a pseudorandom number with real and imaginary parts in [-1, 1]. The result depends only on the arguments.
 pub fn noise(seed: u64, i: usize, j: usize) -> Complex64 {
     let mut state = seed ^ ((i as u64) << 40) ^ ((j as u64) << 16);
     let mut next = || {
@@ -18,12 +18,12 @@ pub fn noise(seed: u64, i: usize, j: usize) -> Complex64 {
     Complex64::new(next(), next())
 }
 
-/// The conjugate transpose.
+/// Returns the conjugate transpose.
 pub fn adjoint(a: &Dense) -> Dense {
     a.t().mapv(|x| x.conj())
 }
 
-/// The Hermitian matrix with this lower triangle.
+/// Returns the Hermitian matrix with the given lower triangle.
 pub fn hermitian(n: usize, lower: impl Fn(usize, usize) -> Complex64) -> Dense {
     Dense::from_shape_fn((n, n), |(i, j)| match i.cmp(&j) {
         std::cmp::Ordering::Greater => lower(i, j),
@@ -32,17 +32,17 @@ pub fn hermitian(n: usize, lower: impl Fn(usize, usize) -> Complex64) -> Dense {
     })
 }
 
-/// The greatest of some sizes, or NaN if one is.
+/// Returns the maximum of nonnegative values, or NaN if any of them is NaN.
 pub fn greatest(sizes: impl IntoIterator<Item = f64>) -> f64 {
     sizes.into_iter().fold(0.0, |most, size| if size > most || size.is_nan() { size } else { most })
 }
 
-/// The greatest sum of absolute values in a column.
+/// Returns the 1-norm: the largest sum of absolute values in a column.
 pub fn one_norm(a: &Dense) -> f64 {
     greatest(a.columns().into_iter().map(|column| column.iter().map(|x| x.norm()).sum()))
 }
 
-/// Insists that no elements differ by more than `tolerance`.
+/// Asserts that no element of `found` differs from `expected` by more than `tolerance`.
 #[track_caller]
 pub fn assert_near(what: &str, found: &Dense, expected: &Dense, tolerance: f64) {
     assert_eq!(found.dim(), expected.dim(), "{what}");
@@ -50,24 +50,26 @@ pub fn assert_near(what: &str, found: &Dense, expected: &Dense, tolerance: f64) 
     assert!(error <= tolerance, "{what}: an error of {error:e}, where {tolerance:e} is allowed");
 }
 
-/// `q = q (I - V T Vᴴ)`, for a V that starts at row `top` and is zero elsewhere.
+/// Computes `q = q (I - V T Vᴴ)`, where V equals `v` from row `top` on and is zero in the other rows.
 pub fn reflect_columns(q: &mut Dense, top: usize, v: &Dense, t: ArrayView2<'_, Complex64>) {
     let mut part = q.slice_mut(s![.., top..top + v.nrows()]);
     let change = part.dot(v).dot(&t).dot(&adjoint(v));
     part -= &change;
 }
 
-/// The eigenvalues of a Hermitian matrix in ascending order, by Jacobi's rotations.
+/// Returns the eigenvalues of a Hermitian matrix in ascending order, computed with Jacobi rotations.
 pub fn eigenvalues(a: &Dense) -> Vec<f64> {
     jacobi(a, |_, _| 1.0)
 }
 
-/// The same for a graded matrix that is not singular, each to its own last digits (Demmel and Veselić, 1992).
+/// Returns the eigenvalues of a nonsingular graded Hermitian matrix in ascending order, each to high relative accuracy
+/// (Demmel and Veselić, 1992).
 pub fn graded_eigenvalues(a: &Dense) -> Vec<f64> {
     jacobi(a, |p, q| p.abs().sqrt() * q.abs().sqrt())
 }
 
-/// An element counts as zero if it is far under the `measure` of its two on the diagonal.
+/// Runs Jacobi's method. Element (p, q) counts as zero if it is negligible compared with `measure` of the diagonal
+/// elements p and q.
 fn jacobi(a: &Dense, measure: fn(f64, f64) -> f64) -> Vec<f64> {
     let n = a.nrows();
     let scale = one_norm(a).max(f64::MIN_POSITIVE);
@@ -97,12 +99,12 @@ fn jacobi(a: &Dense, measure: fn(f64, f64) -> f64) -> Vec<f64> {
     values
 }
 
-/// What an error may be, relative to the norm, in a problem of order `n`.
+/// Returns the allowed error, relative to the matrix norm, for a problem of order `n`.
 pub fn tolerance(n: usize, epsilon: f64) -> f64 {
     (2 * n + 10) as f64 * epsilon
 }
 
-/// Insists that `values` ascend, and are those of `a` from index `first` on.
+/// Asserts that `values` ascend, and are the eigenvalues of `a` from index `first` on.
 #[track_caller]
 pub fn assert_eigenvalues(a: &Dense, first: usize, values: &[f64], epsilon: f64) {
     assert!(values.is_sorted(), "{values:?}");
@@ -111,7 +113,7 @@ pub fn assert_eigenvalues(a: &Dense, first: usize, values: &[f64], epsilon: f64)
     assert_near("eigenvalues", &column(values), &expected, tolerance(a.nrows(), epsilon) * one_norm(a));
 }
 
-/// Insists that `values` ascend, and that the columns of `z` are orthonormal eigenvectors for them.
+/// Asserts that `values` ascend, and that the columns of `z` are orthonormal eigenvectors for them.
 #[track_caller]
 pub fn assert_eigenpairs(a: &Dense, values: &[f64], z: &Dense, epsilon: f64) {
     assert!(values.is_sorted(), "{values:?}");
@@ -121,14 +123,15 @@ pub fn assert_eigenpairs(a: &Dense, values: &[f64], z: &Dense, epsilon: f64) {
     assert_near("orthogonality", &adjoint(z).dot(z), &Dense::eye(values.len()), allowed);
 }
 
-/// `a`, with its rows in an order that depends only on their number. If it needed no pivoting, now it does.
+/// Returns `a` with its rows permuted, so that a matrix that needed no pivoting needs it. The permutation depends only
+/// on the number of rows.
 pub fn shuffled(a: &Dense) -> Dense {
     let mut order = Vec::from_iter(0..a.nrows());
     order.sort_by(|&i, &j| noise(3, i, 0).re.total_cmp(&noise(3, j, 0).re));
     Dense::from_shape_fn(a.dim(), |(i, j)| a[(order[i], j)])
 }
 
-/// Insists that `a = u diag(values) vh` is a singular value decomposition.
+/// Asserts that `a = u diag(values) vh` is a singular value decomposition.
 #[track_caller]
 pub fn assert_svd(a: &Dense, u: &Dense, values: &[f64], vh: &Dense, epsilon: f64) {
     assert!(values.iter().chain(&[0.0]).rev().is_sorted(), "{values:?}");
@@ -139,7 +142,7 @@ pub fn assert_svd(a: &Dense, u: &Dense, values: &[f64], vh: &Dense, epsilon: f64
     assert_near("Vᴴ V", &vh.dot(&adjoint(vh)), &Dense::eye(values.len()), allowed);
 }
 
-/// Orthonormal columns made of those of `a`, by the method of Gram and Schmidt, twice over.
+/// Orthonormalizes the columns of `a` by Gram-Schmidt, applied twice to each column.
 pub fn orthonormal(mut a: Dense) -> Dense {
     for j in (0..a.ncols()).flat_map(|j| [j, j]) {
         let earlier = a.slice(s![.., ..j]).to_owned();
@@ -150,7 +153,7 @@ pub fn orthonormal(mut a: Dense) -> Dense {
     a
 }
 
-/// Insists that each value is within `tolerance` times its own size of the expected one.
+/// Asserts that each value has a relative error of at most `tolerance`.
 #[track_caller]
 pub fn assert_relative(what: &str, found: &[f64], expected: &[f64], tolerance: f64) {
     assert_eq!(found.len(), expected.len(), "{what}");

@@ -1,8 +1,8 @@
-//! The state of the test's own process: its address space, its floating-point environment, and its children.
+//! Inspects and changes the test's own process: its address space, its floating-point environment, and its children.
 
 use std::ffi::c_int;
 
-/// The bytes of a field of `/proc/self/status`, such as `VmSize` or `VmRSS`.
+/// Returns a field of `/proc/self/status`, such as `VmSize` or `VmRSS`, in bytes.
 pub fn memory(field: &str) -> usize {
     let status = std::fs::read_to_string("/proc/self/status").expect("Linux has the file");
     let kib =
@@ -10,11 +10,11 @@ pub fn memory(field: &str) -> usize {
     kib.expect("it has the field") << 10
 }
 
-/// Runs `work` as under a `ulimit -v` that leaves so many `bytes` to map.
+/// Runs `work` under an address-space limit (`ulimit -v`) that allows only `bytes` more to be mapped.
 pub fn with_room<R>(bytes: usize, work: impl FnOnce() -> R) -> R {
     let limit = |bytes: u64| {
         let limit = libc::rlimit { rlim_cur: bytes, rlim_max: libc::RLIM_INFINITY };
-        // SAFETY: a plain system call.
+        // SAFETY: `setrlimit` only reads `limit`, which is a valid struct.
         assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_AS, &limit) }, 0);
     };
     limit((memory("VmSize") + bytes) as u64);
@@ -31,12 +31,12 @@ unsafe extern "C" {
     safe fn fesetround(mode: c_int) -> c_int;
 }
 
-/// Invalid, division by zero and overflow.
+/// The floating-point exceptions FE_INVALID, FE_DIVBYZERO and FE_OVERFLOW.
 const TRAPS: c_int = if cfg!(target_arch = "x86_64") { 0x0d } else { 0x07 };
 const UPWARD: c_int = if cfg!(target_arch = "x86_64") { 0x800 } else { 0x40_0000 };
 
-/// Runs `work` as a program built with `-ffpe-trap=invalid,zero,overflow` does. It must leave the traps on, and their flags
-/// down. Some processors have no traps.
+/// Runs `work` with the traps of a program built with `-ffpe-trap=invalid,zero,overflow`. Asserts that `work` leaves
+/// the traps enabled and their exception flags clear. On a processor without traps, only the flags are checked.
 pub fn with_traps<R>(work: impl FnOnce() -> R) -> R {
     feclearexcept(TRAPS);
     let has_traps = feenableexcept(TRAPS) >= 0;
@@ -54,7 +54,8 @@ pub fn rounding_up<R>(work: impl FnOnce() -> R) -> R {
     result
 }
 
-/// Whether `check` holds in a forked child, which then exits as a program does, within a minute.
+/// Runs `check` in a forked child, and returns whether it was true. The child must also exit normally, through its exit
+/// handlers, within a minute.
 pub fn holds_in_forked_child(check: impl FnOnce() -> bool) -> bool {
     // SAFETY: the child never returns from here, and the parent waits for it.
     unsafe {

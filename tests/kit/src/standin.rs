@@ -1,11 +1,11 @@
-//! Puts the stand-in library (`tests/standin`) in the place of a vendor's libraries.
+//! Substitutes the stand-in library (`tests/standin`) for a GPU vendor's libraries.
 
 use std::path::{Path, PathBuf};
 
 /// The vendors, as verbose lines name them.
 pub const VENDORS: [&str; 2] = ["cuda", "hip"];
 
-/// The stand-in. Preloaded, it also makes MPI take its addresses.
+/// Returns the path of the stand-in library. When preloaded, it also makes MPI accept its simulated GPU addresses.
 pub fn library() -> String {
     beside_tests("libslate_standin.so").to_str().expect("the path is text").to_owned()
 }
@@ -14,7 +14,7 @@ fn beside_tests(name: &str) -> PathBuf {
     std::env::current_exe().expect("the test has a file").with_file_name(name)
 }
 
-/// The names that are tried first, so that a machine's real libraries are not used.
+/// Returns the file names that the library tries first, so that a machine's real GPU libraries are not used.
 fn files(vendor: &str) -> &'static [&'static str] {
     match vendor {
         "cuda" => &["libcuda.so.1", "libcublas.so.13", "libcusolver.so.12", "libnvrtc.so.13"],
@@ -22,12 +22,13 @@ fn files(vendor: &str) -> &'static [&'static str] {
     }
 }
 
-/// A machine with GPUs of one vendor's, and with more variables for the stand-in or the library.
+/// Returns the environment variables that simulate a machine with `vendor`'s GPUs. `more` adds variables for the
+/// stand-in or the library.
 pub fn machine(vendor: &str, more: &[(&str, &str)]) -> Vec<(String, String)> {
     machine_with(vendor, vendor, Path::new(&library()), more)
 }
 
-/// The same, with libraries that lack `symbol`.
+/// Returns the environment variables that simulate a machine whose GPU libraries lack `symbol`.
 pub fn machine_without(vendor: &str, symbol: &str) -> Vec<(String, String)> {
     let mut bytes = std::fs::read(library()).expect("the stand-in is built");
     let name = format!("{symbol}\0");
@@ -44,12 +45,13 @@ fn machine_with(name: &str, vendor: &str, library: &Path, more: &[(&str, &str)])
     let [folder, cache] = [format!("standin-{name}"), "standin-cache".into()].map(|name| beside_tests(&name));
     std::fs::create_dir_all(&folder).expect("the target folder is writable");
     for file in files(vendor) {
-        // Another test may just have made it. It is relative, so that a copy of the target folder keeps to its own.
+        // Errors are ignored, because another test may just have created the link. The link is relative, so that a copy
+        // of the target folder uses its own library.
         let link = Path::new("..").join(library.file_name().expect("the library is a file"));
         let _ = std::os::unix::fs::symlink(link, folder.join(file));
     }
     let path = format!("{}:{}", folder.display(), std::env::var("LD_LIBRARY_PATH").unwrap_or_default());
-    // An MPI with real GPU support must leave the stand-in alone.
+    // OMPI_MCA_accelerator keeps an MPI with real GPU support from calling the stand-in.
     let usual = [
         ("LD_LIBRARY_PATH", &*path),
         ("XDG_CACHE_HOME", &cache.to_string_lossy()),
