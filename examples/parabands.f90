@@ -1,6 +1,6 @@
-! Calls ScaLAPACK as BerkeleyGW's Parabands does, and knows nothing of the drop-in. The ranks form pools, which work
-! at the same time: each finds the lowest bands of its own k-point's Hamiltonian with pzheevx, and prints the errors.
-! The arguments are the order, the number of bands and the number of pools.
+! An ordinary ScaLAPACK program that makes the same calls as BerkeleyGW's Parabands, with no reference to the drop-in.
+! The ranks form pools that work concurrently. Each pool finds the lowest bands of its own k-point's Hamiltonian with
+! pzheevx, and prints the errors. The arguments are the matrix order, the number of bands and the number of pools.
 program parabands
     use, intrinsic :: iso_fortran_env, only: real64
     implicit none
@@ -97,7 +97,7 @@ contains
                          work, lengths(1), rwork, lengths(2), iwork, lengths(3), ifail, iclustr, gap, info)
             if (info /= 0) error stop 'pzheevx failed'
             if (pass == 2) exit
-            ! ScaLAPACK's answer leaves no room to orthogonalise the vectors of a cluster.
+            ! ScaLAPACK's answer omits the workspace to orthogonalise the vectors of a cluster, so add it.
             lengths = [int(real(work(1))), int(rwork(1)) + (bands - 1)*n, iwork(1)]
             deallocate (work, rwork, iwork)
             allocate (work(lengths(1)), rwork(lengths(2)), iwork(lengths(3)))
@@ -105,7 +105,7 @@ contains
         if (values /= bands .or. vectors /= bands) error stop 'pzheevx found another number of bands'
     end subroutine solve
 
-    ! The errors H Z - Z E and Z'Z - I, in units of n epsilon.
+    ! Checks the errors H Z - Z E and Z'Z - I, in units of n epsilon.
     subroutine check()
         complex(real64), allocatable :: r(:, :)
         real(real64) :: residual, orthogonality
@@ -128,7 +128,7 @@ contains
         if (.not. (residual < 10 .and. orthogonality < 10)) error stop 'the eigenpairs are wrong'
     end subroutine check
 
-    ! A plain sum keeps a NaN, which the comparisons in pzlange can lose.
+    ! Returns the Frobenius norm. A plain sum propagates NaN, whereas the comparisons in pzlange can lose it.
     real(real64) function frobenius(local)
         complex(real64), intent(in) :: local(:, :)
         real(real64) :: squares(1)

@@ -1,6 +1,7 @@
-! An ordinary ScaLAPACK program, which knows nothing of the drop-in: it multiplies, solves by Cholesky and by LU, and
-! finds the eigenpairs of a Hermitian matrix and of a pencil. It fails if a result is wrong. Its argument is the order.
-! Every rank has the whole matrices too, and checks each result on a random vector v: in n^2 steps, and with no BLAS.
+! An ordinary ScaLAPACK program, with no reference to the drop-in. It multiplies matrices, solves systems by Cholesky
+! and by LU, and solves a standard and a generalized Hermitian eigenproblem. It fails if a result is wrong. The argument
+! is the matrix order. Every rank also holds the whole matrices, and checks each result against a random vector v, in
+! O(n^2) operations and without BLAS.
 program scalapack_check
     use, intrinsic :: iso_fortran_env, only: real64
     implicit none
@@ -59,7 +60,7 @@ contains
         v = [(noise(i, n + 1), i=1, n)]
         hermitian = general + conjg(transpose(general))
         definite = general*(0, 1) + conjg(transpose(general*(0, 1)))
-        ! That has a norm of about 2.3 sqrt(n).
+        ! The matrix so far has a norm of about 2.3 sqrt(n), so this shift makes it positive definite.
         do i = 1, n
             definite(i, i) = definite(i, i) + 5*sqrt(real(n, real64))
         end do
@@ -136,7 +137,7 @@ contains
                          values, vectors, w, 1.0e-3_real64, c, 1, 1, desc, &
                          work, lengths(1), rwork, lengths(2), iwork, lengths(3), ifail, iclustr, gap, info)
             if (info /= 0) error stop 'pzhegvx failed'
-            ! ScaLAPACK's answer leaves no room to orthogonalise the vectors of a cluster.
+            ! ScaLAPACK's answer omits the workspace to orthogonalise the vectors of a cluster, so add it.
             if (pass == 1) lengths = [int(real(work(1))), int(rwork(1)) + n*n, iwork(1)]
         end do
         if (values /= n .or. vectors /= n) error stop 'pzhegvx found another number of eigenpairs'
@@ -145,7 +146,7 @@ contains
         call check('pzhegvx: Z''B Z = I', conjg(transpose(z)), matmul(definite, matmul(z, v)), v)
     end subroutine diagonalize_pencil
 
-    ! Workspace of these lengths. Lengths of -1 make a query, which needs room for its answer.
+    ! Allocates workspace of these lengths. For a query (lengths of -1), the arrays are just long enough for the answer.
     subroutine reserve(lengths, work, rwork, iwork)
         integer, intent(in) :: lengths(3)
         complex(real64), allocatable, intent(out) :: work(:)
@@ -154,7 +155,7 @@ contains
         allocate (work(max(1, lengths(1))), rwork(max(3, lengths(2))), iwork(max(1, lengths(3))))
     end subroutine reserve
 
-    ! The matrix of which each rank has a part. Collective.
+    ! Gathers a distributed matrix on every rank. Collective.
     function whole(part)
         complex(real64), intent(in) :: part(:, :)
         complex(real64), allocatable :: whole(:, :)
@@ -163,7 +164,7 @@ contains
         call zgsum2d(context, 'All', ' ', n, n, whole, n, -1, -1)
     end function whole
 
-    ! Stops unless M x = y, but for a small backward error. NaN and Inf stop it too.
+    ! Stops the program unless M x = y holds with a small backward error. NaN and Inf also stop it.
     subroutine check(claim, m, x, y)
         character(*), intent(in) :: claim
         complex(real64), intent(in) :: m(:, :), x(:), y(:)

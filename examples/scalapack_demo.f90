@@ -1,5 +1,5 @@
-! An ordinary ScaLAPACK program, which knows nothing of the drop-in: it finds all eigenpairs of a random
-! symmetric matrix with pdsyevd, and prints the time and the errors. Its argument is the order.
+! An ordinary ScaLAPACK program, with no reference to the drop-in. It finds all eigenpairs of a random symmetric matrix
+! with pdsyevd, and prints the time and the errors. The argument is the matrix order.
 program scalapack_demo
     use, intrinsic :: iso_fortran_env, only: int64, real64
     implicit none
@@ -66,7 +66,7 @@ program scalapack_demo
 
 contains
 
-    ! This rank's part of a symmetric matrix that looks random.
+    ! Fills this rank's part of a symmetric matrix that looks random.
     subroutine fill(local)
         real(real64), intent(out) :: local(:, :)
         real(real64) :: x, y

@@ -1,4 +1,5 @@
-//! A self-consistent tight-binding chain with an overlap. It saves its density matrix at each step, and goes on from that file.
+//! A self-consistent tight-binding chain with an overlap matrix. The program saves its density matrix at each step, and
+//! restarts from that file if it exists.
 
 use std::path::Path;
 

@@ -1,4 +1,4 @@
-"""Builds the Rust library, and puts it in the wheel. It needs no MPI, and no header of Python's."""
+"""Builds the Rust library, and puts it in the wheel. The build needs neither MPI nor Python's headers."""
 
 import json
 import shutil

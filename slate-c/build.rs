@@ -1,7 +1,7 @@
 //! Gives the library a soname, so that a program which links it records its name, and not its path.
 
 fn main() {
-    // It has no version, since the interface only grows.
+    // The soname has no version, since the interface only grows.
     println!("cargo::rustc-link-arg-cdylib=-Wl,-soname,libslate_c.so");
     println!("cargo::rerun-if-changed=build.rs");
 }

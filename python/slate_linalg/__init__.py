@@ -1,7 +1,7 @@
 """Distributed dense linear algebra on CPUs and GPUs.
 
-Every function and method is collective: all ranks of its grid call it with the same arguments, and all get the same
-exception if any fails. None holds the GIL while it computes.
+Every function and method is collective: all ranks of its grid must call it with the same arguments. If a call fails on
+any rank, all ranks raise the same exception. The GIL is released while the library computes.
 """
 
 from ._eigh import eigh

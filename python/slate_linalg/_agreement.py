@@ -8,23 +8,26 @@ import numpy as np
 from ._matrix import Matrix
 from ._native import Array
 
-# By the bits of a real number: how far an element may differ, relative to its row and column. Sums on threads add
-# their terms in any order.
+# How much an element may differ between ranks, relative to the size of its row and column. The key is the number of
+# bits in a real number. A tolerance is needed because threaded sums add their terms in any order.
 TOLERANCES = {32: 1e-5, 64: 1e-11}
 
 
-def require_alike(name: str, own: Array, dealt: Matrix, lower: bool) -> None:
-    """Compares the triangle that is read of this rank's `own` array with `dealt`, which has each rank's blocks."""
-    grid = dealt.grid
+def require_alike(name: str, own: Array, distributed: Matrix, lower: bool) -> None:
+    """Raises `ValueError` on all ranks if their arrays differ by more than rounding in the triangle that is read.
+
+    `own` is this rank's whole array. In `distributed`, each block comes from the array of the rank that owns it.
+    """
+    grid = distributed.grid
     if grid.shape == (1, 1) or grid._is_same_on_all(_checksum(own, lower)):
         return
-    common = dealt.gather()
+    common = distributed.gather()
     with grid._together():
         if not all(np.isfinite(row[part]).all() for row, part in zip(own, _parts(len(own), lower), strict=True)):
             raise ValueError(f"{name} holds NaN or Inf")
     with grid._together():
         difference, i, j = _greatest_difference(own, common, lower)
-        allowed = TOLERANCES[np.finfo(dealt.dtype).bits]
+        allowed = TOLERANCES[np.finfo(distributed.dtype).bits]
         if difference > allowed:
             raise ValueError(
                 f"{name} differs between ranks: element [{i}, {j}] is {own[i, j]} on one "
@@ -35,7 +38,7 @@ def require_alike(name: str, own: Array, dealt: Matrix, lower: bool) -> None:
 
 
 def _parts(n: int, lower: bool) -> Iterator[slice]:
-    """The columns of the triangle in each row."""
+    """Yields, for each row, the slice of columns that lie in the triangle."""
     return (slice(0, i + 1) if lower else slice(i, n) for i in range(n))
 
 
@@ -47,14 +50,18 @@ def _checksum(array: Array, lower: bool) -> int:
 
 
 def _greatest_difference(own: Array, common: Array, lower: bool) -> tuple[float, int, int]:
-    """Its relative size and its place. It is not relative to the largest element, since padding would then hide it."""
+    """Returns the largest relative difference between the arrays, and its row and column.
+
+    Each difference is relative to the size of its own row and column. If it were relative to the largest element of the
+    matrix, a huge padding value would hide it.
+    """
     n = len(own)
     sizes = np.zeros(n)
     for i, part in enumerate(_parts(n, lower)):
         row = np.maximum(abs(own[i, part]), abs(common[i, part]))
         sizes[part] = np.maximum(sizes[part], row)
         sizes[i] = max(sizes[i], row.max())
-    # A row that is nothing but rounding errors counts as a usual one.
+    # Each row counts as at least the median size, because a row may hold nothing but rounding errors.
     roots = np.sqrt(np.maximum(sizes, max(np.sort(sizes)[n // 2], np.finfo(float).tiny)))
     greatest = 0.0, 0, 0
     for i, part in enumerate(_parts(n, lower)):

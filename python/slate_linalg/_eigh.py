@@ -45,11 +45,14 @@ def eigh(
 ) -> Array | tuple[Array, Array]:
     """Solves `a @ v = w * v`, or `a @ v = w * b @ v`, for Hermitian arrays that are the same on every rank.
 
-    It returns the values in ascending order, and unless `eigvals_only` the vectors as columns, whole on every rank.
-    Only the `lower` triangle is read, or else the upper one. `subset_by_index` includes both ends, and counts from 0;
-    `subset_by_value` includes its upper end. `comm` is an mpi4py communicator or a `Grid`, and by default the job.
+    Returns the eigenvalues in ascending order. Unless `eigvals_only` is true, also returns the eigenvectors as the
+    columns of an array. Every rank gets the whole result.
 
-    It raises `LinAlgError` if `b` is not positive definite, and `ValueError` for NaN, Inf or arrays that differ
+    Only the lower triangle is read, or the upper one if `lower` is false. `subset_by_index` includes both ends, and
+    counts from 0. `subset_by_value` includes only its upper end. `comm` is an mpi4py communicator or a `Grid`, and
+    defaults to all ranks of the job.
+
+    Raises `LinAlgError` if `b` is not positive definite. Raises `ValueError` for NaN, Inf, or arrays that differ
     between ranks by more than rounding.
     """
     grid = grid_for(comm)
@@ -65,11 +68,11 @@ def eigh(
             raise ValueError(f"expected square matrices of one order, but got {[array.shape for array in arrays]}")
         facts += dtype, shape, len(arrays), bool(lower)
 
-    def dealt(name: str, array: Array) -> Matrix:
+    def distribute(name: str, array: Array) -> Matrix:
         matrix = Matrix.from_function(lambda i, j: array[i, j], array.shape, dtype=dtype, comm=grid)
         require_alike(name, array, matrix, lower)
         return matrix
 
-    metric = None if b is None else dealt("b", arrays[1])
-    result = eigenpairs(dealt("a", arrays[0]), metric, (subset_by_index, subset_by_value), eigvals_only, lower)
+    metric = None if b is None else distribute("b", arrays[1])
+    result = eigenpairs(distribute("a", arrays[0]), metric, (subset_by_index, subset_by_value), eigvals_only, lower)
     return (result[0], result[1].gather()) if isinstance(result, tuple) else result

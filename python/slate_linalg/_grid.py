@@ -1,4 +1,4 @@
-"""The ranks that compute together."""
+"""The process grid: the ranks that compute together."""
 
 import builtins
 import ctypes
@@ -17,12 +17,12 @@ import numpy as np
 from ._native import INCONSISTENT, Array, check, library, message
 from ._process import is_worker
 
-# Unless MPI has MPI_THREAD_MULTIPLE, all its grids share this lock.
-_MPI_TURN = threading.RLock()
+# Without MPI_THREAD_MULTIPLE, all grids that use MPI share this lock, so that only one thread calls MPI at a time.
+_MPI_LOCK = threading.RLock()
 
 
 class Communicator(Protocol):
-    """One of mpi4py's."""
+    """The methods of an mpi4py communicator that this package uses."""
 
     def py2f(self) -> int: ...
     def Is_inter(self) -> bool: ...
@@ -31,11 +31,12 @@ class Communicator(Protocol):
 
 
 class Grid:
-    """The ranks of an mpi4py communicator in `shape`, which is by default the most nearly square, row by row.
+    """The ranks of an mpi4py communicator, arranged as a process grid in row-major order.
 
-    Without `comm` they are all ranks of the job, or this process alone if no launcher has started it. With `gpu`, each
-    rank computes on a GPU, and only the thread that made the grid may use it. In a process that a rank has started,
-    such as a worker of `multiprocessing`, every grid has that process alone.
+    `shape` defaults to the most nearly square grid. Without `comm`, the grid has all ranks of the job, or only this
+    process if no MPI launcher started it. With `gpu=True`, each rank computes on a GPU, and only the thread that made
+    the grid may use it. In a process that a rank has started, such as a `multiprocessing` worker, every grid has only
+    that process.
     """
 
     def __init__(self, comm: Communicator | None = None, shape: tuple[int, int] | None = None, *, gpu: bool = False):
@@ -46,15 +47,15 @@ class Grid:
         if is_alone:
             check(library.slate_python_create(True, p, q, int(gpu), handle))
         elif comm is None:
-            with _MPI_TURN:
+            with _MPI_LOCK:
                 check(library.slate_python_create(False, p, q, int(gpu), handle))
         else:
             _require_usable(comm)
-            with _MPI_TURN if library.slate_python_needs_turns() else nullcontext():
+            with _MPI_LOCK if library.slate_python_needs_turns() else nullcontext():
                 check(library.slate_create_f(comm.py2f(), p, q, ctypes.c_char(b"R"), int(gpu), handle))
         self._place = (ctypes.c_size_t * 4)()
         library.slate_python_place(self._handle, self._place)
-        self._lock = _MPI_TURN if not is_alone and library.slate_python_needs_turns() else threading.RLock()
+        self._lock = _MPI_LOCK if not is_alone and library.slate_python_needs_turns() else threading.RLock()
         self._thread = _current_thread() if gpu else None
         self._is_stranded = False
         self._garbage: list[ctypes.c_void_p] = []
@@ -80,26 +81,32 @@ class Grid:
         return f"Grid(shape={self.shape}, gpu={self.gpu})"
 
     def indices(self, shape: tuple[int, int], block: int | tuple[int, int] = 64) -> tuple[Array, Array]:
-        """The rows and the columns that this rank owns, of a matrix in such blocks. It is not collective."""
+        """Returns the global indices of the rows and columns that this rank owns. Not collective.
+
+        `shape` is the shape of the whole matrix, and `block` is its block size.
+        """
         rows, cols = (
             np.flatnonzero(np.arange(length) // size % ranks == me)
             for length, size, ranks, me in zip(shape, blocks_of(block), self.shape, self.position, strict=True)
         )
         return rows, cols
 
-    def _turn(self) -> "threading.RLock":
-        """The lock that a call holds."""
+    def _call_lock(self) -> "threading.RLock":
+        """Returns the lock that must be held during a call on this grid."""
         if self._is_stranded:
             raise RuntimeError("another thread was using this grid when the process was forked; make a new grid")
         return self._lock
 
     def _call(self, function: str, *arguments: object) -> None:
-        with self._turn():
+        with self._call_lock():
             self._collect_garbage()
             check(getattr(library, function)(self._handle, *arguments))
 
     def _release(self, memory: ctypes.c_void_p) -> None:
-        """Frees a GPU's memory, or leaves that to the next call. Any thread may collect its owner, at any time."""
+        """Frees GPU memory now if possible, and otherwise during the grid's next call.
+
+        The garbage collector may call this method on any thread, at any time.
+        """
         self._garbage.append(memory)
         if self._lock.acquire(blocking=False):
             self._collect_garbage()
@@ -111,7 +118,11 @@ class Grid:
 
     @contextmanager
     def _together(self) -> Iterator[list[object]]:
-        """Runs a block that calls no other rank. All raise if any does, or if they add other facts to the list."""
+        """Runs a block of code that does not communicate, and then makes all ranks agree on its outcome.
+
+        If the block raises on any rank, all ranks raise. The block may add values to the yielded list, and all ranks
+        also raise if their lists differ.
+        """
         facts: list[object] = []
         failure = None
         try:
@@ -134,19 +145,19 @@ class Grid:
 
     def _agree(self, complaint: bytes | None, facts: object) -> int:
         fingerprint = int.from_bytes(hashlib.blake2b(repr(facts).encode(), digest_size=8).digest(), "little")
-        with self._turn():
+        with self._call_lock():
             status: int = library.slate_python_agree(self._handle, complaint, ctypes.c_uint64(fingerprint))
         return status
 
 
 def _rebuilt(kind: str, text: str) -> Exception:
-    """Another rank's exception, as the nearest built-in one that takes only a text."""
+    """Rebuilds another rank's exception, as the nearest built-in type whose constructor takes only a message."""
     exception: type[Exception] = ValueError if kind.startswith("Unicode") else getattr(builtins, kind)
     return RuntimeError(text) if kind == "ExceptionGroup" else exception(text)
 
 
 def _current_thread() -> tuple[int, int]:
-    """It differs from its copy in a forked child."""
+    """Returns an identifier of this thread, which differs from that of the thread's copy in a forked child."""
     return os.getpid(), threading.get_ident()
 
 
@@ -179,7 +190,11 @@ _GRIDS: weakref.WeakSet[Grid] = weakref.WeakSet()
 
 
 def _leave_parents_grids() -> None:
-    """A forked child makes its own usual grids. One that was in mid-call has lost the thread that could finish it."""
+    """Runs in a forked child, and clears the cache of default grids so that the child makes its own.
+
+    A grid that was in the middle of a call is marked as unusable, because the thread that could finish the call does
+    not exist in the child.
+    """
     _OF_JOB.clear()
     for grid in _GRIDS:
         if grid._lock.acquire(blocking=False):
@@ -199,7 +214,7 @@ def _key() -> int:
 
 
 def grid_for(comm: Communicator | Grid | None, gpu: bool = False) -> Grid:
-    """The usual grid of a communicator. It is made once, and goes when that is freed."""
+    """Returns the default grid of a communicator. The grid is cached until the communicator is freed."""
     if isinstance(comm, Grid):
         return comm
     grids = _OF_JOB

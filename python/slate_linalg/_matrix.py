@@ -1,4 +1,4 @@
-"""Matrices that are dealt out to a grid."""
+"""Matrices that are distributed over a process grid."""
 
 from __future__ import annotations
 
@@ -22,12 +22,13 @@ Interval = Sequence[float] | None
 
 
 class Matrix:
-    """A matrix in ScaLAPACK's block-cyclic layout. Make one by `from_function`, `from_local` or `load`.
+    """A matrix in ScaLAPACK's block-cyclic layout. Make one with `from_function`, `from_local` or `load`.
 
-    Its methods leave it as it is. Their results have its grid and blocks, and lie on the GPU if it does.
+    No method modifies the matrix. A result has the same grid and block size as the matrix, and is on the GPU if the
+    matrix is.
     """
 
-    # NumPy must not take it for a scalar.
+    # Stops NumPy from treating a Matrix as a scalar.
     __array_ufunc__ = None
 
     def __init__(self, grid: Grid, shape: tuple[int, int], block: tuple[int, int], storage: Storage):
@@ -36,25 +37,25 @@ class Matrix:
         self._block = block
         self._storage = storage
 
-    # These describe the array to the library, so none can be assigned.
+    # These properties are read-only, because they describe the local array's memory to the library.
     @property
     def grid(self) -> Grid:
-        """The ranks that it is dealt out to."""
+        """The grid over which the matrix is distributed."""
         return self._grid
 
     @property
     def shape(self) -> tuple[int, int]:
-        """The rows and columns of the whole matrix."""
+        """The numbers of rows and columns of the whole matrix."""
         return self._shape
 
     @property
     def block(self) -> tuple[int, int]:
-        """The rows and columns of a block."""
+        """The numbers of rows and columns of a block."""
         return self._block
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        """The type of its elements."""
+        """The type of the matrix's elements."""
         return self._storage.dtype
 
     def __repr__(self) -> str:
@@ -70,12 +71,17 @@ class Matrix:
         block: Block = 64,
         comm: Ranks = None,
     ) -> Matrix:
-        """Each rank calls `function` once, with a column of its row indices and a row of its column indices."""
+        """Makes a matrix whose elements are `function(i, j)`.
+
+        Each rank calls `function` once. `i` is a column vector of the rank's global row indices, and `j` is a row
+        vector of its global column indices.
+        """
         grid = grid_for(comm)
         with grid._together() as facts:
             shape, block = _layout(shape, block)
             rows, cols = grid.indices(shape, block)
-            # Not every function takes empty arrays, so a rank that owns nothing learns the type from the first element.
+            # Some functions reject empty arrays. A rank that owns no rows or no columns therefore passes index 0, only
+            # to learn the result's dtype.
             i, j = (
                 own if own.size or not size else np.zeros(1, int) for own, size in zip((rows, cols), shape, strict=True)
             )
@@ -86,7 +92,10 @@ class Matrix:
 
     @classmethod
     def from_local(cls, local: Any, shape: tuple[int, int], *, block: Block = 64, comm: Ranks = None) -> Matrix:
-        """Takes this rank's array with no copy. It is in Fortran's order, and NumPy's or a GPU's with DLPack."""
+        """Makes a matrix from each rank's local array, without copying it.
+
+        The array must be in Fortran order. It may be a NumPy array, or a GPU array that supports DLPack.
+        """
         grid = grid_for(comm)
         with grid._together() as facts:
             shape, block = _layout(shape, block)
@@ -102,7 +111,7 @@ class Matrix:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], *, block: Block = 64, comm: Ranks = None) -> Matrix:
-        """Reads a .npy file that all ranks see, in parallel. One dimension gives a column."""
+        """Reads a .npy file in parallel. All ranks must see the file. A one-dimensional array becomes a column."""
         grid = grid_for(comm)
         with grid._together() as facts:
             name = _encoded(path)
@@ -111,25 +120,25 @@ class Matrix:
             dtype = element_for(header.dtype)
             facts += name, shape, block, dtype
         matrix = _empty(grid, shape, block, dtype, False)
-        grid._call("slate_python_load", name, matrix._described)
+        grid._call("slate_python_load", name, matrix._descriptor)
         return matrix
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes a .npy file in parallel. It appears whole, or else an older one stays as it was."""
+        """Writes a .npy file in parallel. If the write fails, any existing file at `path` is left unchanged."""
         with self.grid._together():
             name = _encoded(path)
-        self.grid._call("slate_python_save", name, self._described)
+        self.grid._call("slate_python_save", name, self._descriptor)
 
     @property
     def local(self) -> Any:
-        """This rank's array, whose rows and columns `grid.indices` gives. It is not collective."""
+        """This rank's local array. `grid.indices` gives the global indices of its rows and columns. Not collective."""
         return self._storage.array
 
     def gather(self) -> Array:
-        """All of the matrix, on every rank."""
+        """Returns the whole matrix as a NumPy array on every rank."""
         with self.grid._together():
             whole = np.empty(self.shape, self.dtype, order="F")
-        self.grid._call("slate_python_gather", self._described, whole.ctypes)
+        self.grid._call("slate_python_gather", self._descriptor, whole.ctypes)
         return whole
 
     @property
@@ -143,10 +152,10 @@ class Matrix:
         return self._copy(b"C")
 
     def __matmul__(self, other: Matrix) -> Matrix:
-        a, b = self._beside(other)
+        a, b = self._with_common_dtype(other)
         c = a._like((a.shape[0], b.shape[1]))
         plain = ctypes.c_char(b"N")
-        self.grid._call("slate_gemm", plain, plain, Factor(1), a._described, b._described, Factor(0), c._described)
+        self.grid._call("slate_gemm", plain, plain, Factor(1), a._descriptor, b._descriptor, Factor(0), c._descriptor)
         return c
 
     @overload
@@ -178,30 +187,37 @@ class Matrix:
         eigvals_only: bool = False,
         lower: bool = True,
     ) -> Array | tuple[Array, Matrix]:
-        """As `slate_linalg.eigh`, with the values on every rank, and the vectors as a `Matrix`."""
-        a, metric = self._beside(self if b is None else b)
+        """Solves an eigenproblem like `slate_linalg.eigh`, but returns the eigenvectors as a distributed `Matrix`.
+
+        Every rank gets all the computed eigenvalues.
+        """
+        a, metric = self._with_common_dtype(self if b is None else b)
         return eigenpairs(
             a._copy(), None if b is None else metric._copy(), (subset_by_index, subset_by_value), eigvals_only, lower
         )
 
     def cholesky(self, *, lower: bool = True) -> Matrix:
-        """L with `A = L @ L.H` from the lower triangle, or else U with `A = U.H @ U` from the upper one."""
+        """Returns the Cholesky factor L with `A = L @ L.H`, reading only the lower triangle.
+
+        With `lower=False`, reads only the upper triangle, and returns U with `A = U.H @ U`.
+        """
         factor = self._copy()
-        self.grid._call("slate_python_cholesky", triangle(lower), factor._described)
+        self.grid._call("slate_python_cholesky", triangle(lower), factor._descriptor)
         return factor
 
     def solve(self, b: Matrix, *, check_singular: bool = True) -> Matrix:
-        """X with `A @ X = B`, by LU with scaled rows and columns.
+        """Returns X with `A @ X = B`, by LU factorization with scaled rows and columns.
 
-        It raises `ValueError` for NaN or Inf, and `LinAlgError` if the scaled A is singular to working precision. With
-        `check_singular=False` it skips the scaling and the estimate, and raises only for a pivot that is exactly zero.
+        Raises `ValueError` for NaN or Inf, and `LinAlgError` if the scaled A is singular to working precision.
+        `check_singular=False` skips the scaling and the condition estimate, so `LinAlgError` is then raised only for a
+        pivot that is exactly zero.
         """
         with self.grid._together() as facts:
             facts.append(bool(check_singular))
-        a, x = (matrix._copy() for matrix in self._beside(b))
+        a, x = (matrix._copy() for matrix in self._with_common_dtype(b))
         if a.shape[0] != a.shape[1] or a.shape[0] != x.shape[0]:
             raise ValueError(f"A must be square and have the rows of B, but their shapes are {a.shape} and {x.shape}")
-        self.grid._call("slate_python_solve", a._described, x._described, bool(check_singular))
+        self.grid._call("slate_python_solve", a._descriptor, x._descriptor, bool(check_singular))
         return x
 
     @overload
@@ -209,7 +225,10 @@ class Matrix:
     @overload
     def svd(self, *, compute_uv: Literal[False]) -> Array: ...
     def svd(self, *, compute_uv: bool = True) -> Array | tuple[Matrix, Array, Matrix]:
-        """U, the singular values in descending order, and Vh, as with `full_matrices=False`; or the values alone."""
+        """Returns U, the singular values in descending order, and Vh, like NumPy's `svd` with `full_matrices=False`.
+
+        With `compute_uv=False`, returns only the singular values.
+        """
         with self.grid._together() as facts:
             facts.append(bool(compute_uv))
         m, n = self.shape
@@ -217,13 +236,13 @@ class Matrix:
         values = np.empty(min(m, n))
         factors = [self._like(shape) for shape in [(m, values.size), (values.size, n)] if compute_uv]
         self.grid._call(
-            "slate_gesvd", a._described, values.ctypes, *([each._described for each in factors] or [None, None])
+            "slate_gesvd", a._descriptor, values.ctypes, *([each._descriptor for each in factors] or [None, None])
         )
         values = values.astype(np.finfo(self.dtype).dtype)
         return (factors[0], values, factors[1]) if factors else values
 
     @property
-    def _described(self) -> object:
+    def _descriptor(self) -> object:
         storage = self._storage
         element = ELEMENTS.index(self.dtype) + 1
         return ctypes.byref(
@@ -235,11 +254,11 @@ class Matrix:
 
     def _copy(self, trans: bytes = b"N") -> Matrix:
         copy = self._like(self.shape if trans == b"N" else (self.shape[1], self.shape[0]))
-        self.grid._call("slate_python_copy", ctypes.c_char(trans), self._described, copy._described)
+        self.grid._call("slate_python_copy", ctypes.c_char(trans), self._descriptor, copy._descriptor)
         return copy
 
-    def _beside(self, other: Matrix) -> tuple[Matrix, Matrix]:
-        """Both matrices, in a type that holds both."""
+    def _with_common_dtype(self, other: Matrix) -> tuple[Matrix, Matrix]:
+        """Returns this matrix and `other`, converted to a common dtype. Both must be on the same grid."""
         with self.grid._together() as facts:
             if not isinstance(other, Matrix):
                 raise TypeError(f"the other operand must be a Matrix, not {type(other).__name__}")
@@ -296,7 +315,7 @@ def _range(n: int, by_index: Indices, by_value: Interval) -> Range:
 def eigenpairs(
     a: Matrix, b: Matrix | None, subsets: tuple[Indices, Interval], eigvals_only: bool, lower: bool
 ) -> Array | tuple[Array, Matrix]:
-    """`Matrix.eigh` for matrices that may be destroyed."""
+    """Solves an eigenproblem like `Matrix.eigh`, but overwrites `a` and `b` instead of copying them."""
     n = a.shape[0]
     with a.grid._together() as facts:
         which = _range(n, *subsets)
@@ -305,13 +324,14 @@ def eigenpairs(
     values = np.empty(n)
     found = ctypes.c_int()
     z = None if eigvals_only else a._like((n, which.iu - which.il + 1))
-    results = values.ctypes, None if z is None else z._described, ctypes.byref(which), ctypes.byref(found)
+    results = values.ctypes, None if z is None else z._descriptor, ctypes.byref(which), ctypes.byref(found)
     if b is None:
-        a.grid._call("slate_heev", uplo, a._described, *results)
+        a.grid._call("slate_heev", uplo, a._descriptor, *results)
     else:
-        a.grid._call("slate_hegv", 1, uplo, a._described, b._described, *results)
+        a.grid._call("slate_hegv", 1, uplo, a._descriptor, b._descriptor, *results)
     values = values[: found.value].astype(np.finfo(a.dtype).dtype)
     if z is None:
         return values
-    # A rank's first columns are its part of the matrix's first ones.
+    # The leading columns of each local array are that rank's part of the matrix's leading columns, so the same storage
+    # also describes the narrower matrix.
     return values, z if found.value == z.shape[1] else Matrix(z.grid, (n, found.value), z.block, z._storage)._copy()

@@ -13,10 +13,10 @@ library.slate_python_has_mpi.restype = library.slate_python_needs_turns.restype 
 
 Array = NDArray[Any]
 
-# In the order of their numbers in slate.h, from 1.
+# The element types, in the order of their codes in slate.h, which start at 1.
 ELEMENTS = [np.dtype(name) for name in ("float32", "float64", "complex64", "complex128")]
 
-# By status. Those that are not listed mean bad arguments.
+# The exception for each status code. Codes that are not listed mean invalid arguments, and raise ValueError.
 EXCEPTIONS: dict[int, type[Exception]] = {
     6: MemoryError,
     7: RuntimeError,
@@ -68,7 +68,7 @@ def triangle(lower: bool) -> ctypes.c_char:
 
 
 def element_for(*types: DTypeLike) -> np.dtype[Any]:
-    """The type that a problem of these is solved in. Integers count as double precision, as in NumPy."""
+    """Returns the dtype in which to solve a problem with these input types. Integers count as float64, as in NumPy."""
     given = [np.dtype(each) for each in types]
     for each in given:
         if each.kind not in "biufc" or each.char in "gG":

@@ -1,6 +1,7 @@
-"""Tells a rank from the processes that it starts.
+"""Distinguishes an MPI rank from the worker processes that it starts.
 
-A worker inherits the launcher's variables, and after a fork the rank's MPI too. It must use neither.
+A worker inherits the launcher's environment variables. A forked worker also inherits the rank's MPI state. The worker
+must use neither.
 """
 
 import functools
@@ -13,10 +14,10 @@ from ._native import library
 
 _IMPORTER = os.getpid()
 
-# The kernel's flag for a process that was forked, and has run no new program since.
+# Linux's PF_FORKNOEXEC flag, which marks a process that was forked and has not called exec since.
 _FORKED = 0x40
 
-# A command line may go through one of these on its way from a rank to its worker.
+# A rank may start its worker through one of these shells.
 _SHELLS = ("sh", "bash", "dash")
 
 
@@ -32,7 +33,8 @@ def _is_imported_by_worker() -> bool:
             return False
         if "multiprocessing" in sys.modules and sys.modules["multiprocessing"].parent_process() is not None:
             return True
-        # An interpreter that has loaded neither library only wraps the rank, as a profiler does.
+        # A parent interpreter that has loaded neither MPI nor this library is not a rank. It only wraps one, as a
+        # profiler does.
         return any("/libmpi" in maps or "/libslate_c" in maps for maps in _interpreters_above())
     except OSError:
         # Another user's process, such as a launcher's daemon, cannot be read.
@@ -40,12 +42,15 @@ def _is_imported_by_worker() -> bool:
 
 
 def _status(process: str) -> list[str]:
-    """The fields of a process's status, from its state on."""
+    """Returns the fields of /proc/PID/stat, starting with the process state."""
     return Path(f"/proc/{process}/stat").read_text(errors="replace").rpartition(")")[2].split()
 
 
 def _interpreters_above() -> Iterator[str]:
-    """The memory maps of the ancestors that run this interpreter, up to the first other program, such as a launcher."""
+    """Yields the memory map of each ancestor process that runs this Python interpreter.
+
+    The search skips shells, and stops at the first other program, such as an MPI launcher.
+    """
     own = Path("/proc/self/exe").readlink()
     process = str(os.getppid())
     while (program := Path(f"/proc/{process}/exe").readlink()) == own or program.name in _SHELLS:

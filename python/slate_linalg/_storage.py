@@ -1,4 +1,4 @@
-"""A rank's column-major array: NumPy's, or one on a GPU."""
+"""A rank's local column-major array, which is a NumPy array or an array on a GPU."""
 
 import ctypes
 import weakref
@@ -13,7 +13,7 @@ from ._native import ELEMENTS
 # DLPack's kinds of device that are GPUs: CUDA, ROCm, and CUDA's managed memory.
 GPU_KINDS = (2, 10, 13)
 
-# By DLPack's code and bits.
+# The element type for each DLPack type code and number of bits.
 DLPACK_ELEMENTS = dict(zip([(2, 32), (2, 64), (5, 64), (5, 128)], ELEMENTS, strict=True))
 
 
@@ -44,12 +44,13 @@ class Storage:
     shape: tuple[int, ...]
     lld: int
     is_on_gpu: bool
-    # A capsule that nobody has consumed gives its tensor back when it goes.
+    # The DLPack capsule, if any. It must be kept alive, because an unconsumed capsule releases its tensor when it is
+    # destroyed.
     capsule: object = None
 
 
 class GpuArray:
-    """A result's array on a GPU. `cupy.asarray` and `torch.as_tensor` take it with no copy."""
+    """A GPU array that holds a result. `cupy.asarray` and `torch.as_tensor` accept it without copying."""
 
     def __init__(self, grid: Grid, shape: tuple[int, int], dtype: np.dtype[Any]):
         owner = ctypes.c_void_p()
@@ -71,7 +72,7 @@ def is_on_gpu(array: Any) -> bool:
 
 
 def allocated(grid: Grid, shape: tuple[int, int], dtype: np.dtype[Any], on_gpu: bool) -> Storage:
-    """An array with undefined elements. Collective."""
+    """Allocates an uninitialized local array. Collective."""
     if on_gpu:
         array = GpuArray(grid, shape, dtype)
         return Storage(array, array.__cuda_array_interface__["data"][0], dtype, shape, max(1, shape[0]), True)
@@ -81,7 +82,7 @@ def allocated(grid: Grid, shape: tuple[int, int], dtype: np.dtype[Any], on_gpu: 
 
 
 def borrowed(array: Any) -> Storage:
-    """The caller's own array."""
+    """Wraps the caller's array without copying it."""
     if is_on_gpu(array):
         return _through_dlpack(array)
     if not isinstance(array, np.ndarray):
@@ -90,7 +91,7 @@ def borrowed(array: Any) -> Storage:
         array = np.from_dlpack(array)
     if array.dtype not in ELEMENTS or not array.flags.aligned:
         raise TypeError(f"the local array holds {array.dtype}, but must be an aligned one of {_type_names()}")
-    lld = _column_distance(array.shape, [stride / array.itemsize for stride in array.strides])
+    lld = _leading_dimension(array.shape, [stride / array.itemsize for stride in array.strides])
     return Storage(array, array.ctypes.data, array.dtype, array.shape, lld, False)
 
 
@@ -101,7 +102,7 @@ def _through_dlpack(array: Any) -> Storage:
     if dtype is None or tensor.lanes != 1:
         raise TypeError(f"the local array must hold {_type_names()}")
     shape = tuple(tensor.shape[: tensor.ndim])
-    lld = _column_distance(shape, tensor.strides[: tensor.ndim] if tensor.strides else [*shape[1:], 1])
+    lld = _leading_dimension(shape, tensor.strides[: tensor.ndim] if tensor.strides else [*shape[1:], 1])
     return Storage(array, (tensor.data or 0) + tensor.byte_offset, dtype, shape, lld, True, capsule)
 
 
@@ -109,7 +110,7 @@ def _type_names() -> str:
     return ", ".join(map(str, ELEMENTS))
 
 
-def _column_distance(shape: tuple[int, ...], strides: list[float]) -> int:
+def _leading_dimension(shape: tuple[int, ...], strides: list[float]) -> int:
     if len(shape) != 2:
         raise ValueError(f"the local array has the shape {shape}, but must have two dimensions")
     rows, cols = shape

@@ -29,7 +29,7 @@ def hermitian(n, dtype=np.float64, seed=1, shift=0):
     return (x + x.conj().T) / n + shift * np.eye(n, dtype=dtype)
 
 
-def dealt(x, **options):
+def scatter(x, **options):
     return Matrix.from_function(lambda i, j: x[i, j], x.shape, **{"block": (5, 7), **options})
 
 
@@ -111,14 +111,14 @@ def test_arrays_may_differ_between_ranks_by_rounding_whatever_their_padding(dtyp
 
 
 def test_solve_refuses_a_matrix_that_is_singular_to_working_precision_unless_told():
-    a, b = dealt(random((30, 29)) @ random((29, 30), seed=2)), dealt(random((30, 2)))
+    a, b = scatter(random((30, 29)) @ random((29, 30), seed=2)), scatter(random((30, 2)))
     with pytest.raises(np.linalg.LinAlgError, match="singular to working precision"):
         a.solve(b)
     assert abs(a.solve(b, check_singular=False).gather()).max() > 1e10
 
     rows, cols = np.geomspace(1e40, 1, 30)[:, None], np.geomspace(1e-9, 1e9, 30)
     m = hermitian(30, shift=1)
-    x = dealt(rows * m * cols).solve(dealt(rows * m[:, :2])).gather()
+    x = scatter(rows * m * cols).solve(scatter(rows * m[:, :2])).gather()
     assert_near(x * cols[:, None], np.eye(30, 2))
 
 
@@ -126,13 +126,13 @@ def test_solve_and_cholesky_refuse_inf():
     a = hermitian(9, shift=1)
     b = a.copy()
     b[8, 8] = np.inf
-    for fail in [lambda: dealt(b).solve(dealt(a)), lambda: dealt(a).solve(dealt(b)), dealt(b).cholesky]:
+    for fail in [lambda: scatter(b).solve(scatter(a)), lambda: scatter(a).solve(scatter(b)), scatter(b).cholesky]:
         with pytest.raises(ValueError, match="NaN or Inf"):
             fail()
 
 
 def test_what_describes_an_array_cannot_be_assigned():
-    a = dealt(np.eye(8))
+    a = scatter(np.eye(8))
     for owner, names in [(a, ["shape", "block", "dtype", "grid"]), (a.grid, ["shape", "position", "gpu"])]:
         for name in names:
             with pytest.raises(AttributeError):
@@ -143,12 +143,12 @@ def test_bad_matrices_raise_as_in_numpy():
     a = hermitian(9)
     with pytest.raises(ValueError, match="NaN"):
         eigh(a * np.nan)
-    for fail in [lambda: eigh(a, a), dealt(a).cholesky, lambda: dealt(0 * a).solve(dealt(a))]:
+    for fail in [lambda: eigh(a, a), scatter(a).cholesky, lambda: scatter(0 * a).solve(scatter(a))]:
         with pytest.raises(np.linalg.LinAlgError):
             fail()
-    for other in [dealt(a[1:]), dealt(a, comm=Grid())]:
+    for other in [scatter(a[1:]), scatter(a, comm=Grid())]:
         with pytest.raises(ValueError):
-            dealt(a) @ other
+            scatter(a) @ other
     with pytest.raises(ValueError, match="null"):
         eigh(a, comm=MPI.COMM_NULL)
 
@@ -170,7 +170,7 @@ def check_every_method(make, dtype):
 
 @pytest.mark.parametrize("dtype", TYPES)
 def test_every_method_of_a_matrix(dtype):
-    check_every_method(lambda x: dealt(x, comm=WORLD), dtype)
+    check_every_method(lambda x: scatter(x, comm=WORLD), dtype)
 
 
 def test_a_function_gets_no_empty_indices():
@@ -179,7 +179,7 @@ def test_a_function_gets_no_empty_indices():
 
 def test_operands_are_widened_to_one_type():
     a, b = random((9, 9)), random((9, 4), np.complex64)
-    assert_near((dealt(a) @ dealt(b)).gather(), a @ b)
+    assert_near((scatter(a) @ scatter(b)).gather(), a @ b)
 
 
 def test_a_local_array_is_not_copied():
@@ -196,7 +196,7 @@ def test_a_local_array_is_not_copied():
 
 def test_files_pass_to_and_from_numpy(folder):
     x = random((31, 8), np.complex64)
-    dealt(x).save(folder / "x.npy")
+    scatter(x).save(folder / "x.npy")
     assert np.array_equal(np.load(folder / "x.npy"), x)
     for array in [x, np.arange(-6, 6, dtype=">i2").reshape(3, 4), np.arange(5.0)]:
         WORLD.barrier()
@@ -207,11 +207,11 @@ def test_files_pass_to_and_from_numpy(folder):
     with pytest.raises(FileNotFoundError):
         Matrix.load(folder / "missing.npy")
     with pytest.raises(OSError, match="cannot write"):
-        dealt(x).save(folder / "missing" / "x.npy")
+        scatter(x).save(folder / "missing" / "x.npy")
 
 
 def test_other_threads_run_during_a_call():
-    a = dealt(hermitian(300))
+    a = scatter(hermitian(300))
     grid = a.grid
     seen = threading.Event()
     is_done = False
@@ -269,7 +269,7 @@ def test_a_gpus_array_is_taken_through_dlpack_and_its_results_stay_there():
     made = []
 
     def make(x):
-        made.append(Matrix.from_local(OnGpu(dealt(x).local), x.shape, block=(5, 7), comm=WORLD))
+        made.append(Matrix.from_local(OnGpu(scatter(x).local), x.shape, block=(5, 7), comm=WORLD))
         return made[-1]
 
     check_every_method(make, np.complex128)

@@ -1,4 +1,4 @@
-"""Launchers, and the processes that a rank starts. This module runs alone, and launches each job itself."""
+"""Tests of launchers, and of processes that a rank starts. This module runs without MPI, and launches its own jobs."""
 
 import os
 import subprocess

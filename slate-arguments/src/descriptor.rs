@@ -1,4 +1,5 @@
-//! ScaLAPACK's matrix arguments: an array, the corner of a submatrix, and a descriptor.
+//! ScaLAPACK's matrix arguments: the local array A, the indices IA and JA at which the submatrix starts (its "corner"),
+//! and the descriptor DESCA.
 
 use std::ffi::c_int;
 
@@ -9,7 +10,8 @@ use slate_core::layout::{Axis, Span};
 use crate::reason::Reason;
 use crate::shared::Shared;
 
-/// ScaLAPACK's descriptor of 9 entries, and PBLAS's of 11, whose first block has a size of its own.
+/// The values of DTYPE: ScaLAPACK's descriptor of 9 entries, and PBLAS's descriptor of 11 entries, in which the first
+/// block has its own size.
 const PLAIN: c_int = 1;
 const WITH_FIRST_BLOCK: c_int = 2;
 
@@ -24,7 +26,7 @@ const RSRC: c_int = 7;
 const CSRC: c_int = 8;
 const LLD: c_int = 9;
 
-/// What the arguments say of a matrix's rows, or of its columns. None of it need be valid.
+/// The arguments that describe a matrix's rows, or its columns. The values have not been validated.
 #[derive(Clone, Copy)]
 pub struct Dimension {
     /// IA or JA: where the submatrix starts, counted from 1.
@@ -40,12 +42,13 @@ pub struct Dimension {
 }
 
 impl Dimension {
-    /// The process row, or column, that has the corner. The blocks are valid, and all alike.
+    /// Returns the process row or column, out of `procs`, that owns the start of the submatrix. The block size must be
+    /// valid, and the first block must have that size too.
     pub fn first_owner(&self, procs: usize) -> usize {
         (self.source.max(0) as usize + ((self.corner.max(1) - 1) / self.block) as usize) % procs
     }
 
-    /// Where the submatrix starts, counted from 0. The corner is valid.
+    /// Returns the index at which the submatrix starts, counted from 0. IA or JA must be valid.
     pub fn offset(&self) -> usize {
         self.corner as usize - 1
     }
@@ -55,27 +58,27 @@ impl Dimension {
 #[derive(Clone, Copy)]
 pub struct Operand<T> {
     array: *mut T,
-    /// The array's, among the call's arguments. IA, JA and the descriptor follow it.
+    /// The position of the array in the argument list. IA, JA and the descriptor follow it.
     pub position: c_int,
     kind: c_int,
-    /// BLACS's number for its grid.
+    /// The BLACS context of the matrix's grid.
     pub context: c_int,
-    /// Its rows.
+    /// The distribution of the rows, and the submatrix's first row.
     pub rows: Dimension,
-    /// Its columns.
+    /// The distribution of the columns, and the submatrix's first column.
     pub cols: Dimension,
     lld: c_int,
-    /// Whether the descriptor is one of 64-bit integers. All else is then wrong.
+    /// Whether the descriptor holds 64-bit integers. If so, the other fields that were read from it are meaningless.
     pub has_wide_integers: bool,
 }
 
 impl<T: Scalar> Operand<T> {
-    /// Takes what a descriptor says, valid or not.
+    /// Reads a descriptor without validating it.
     ///
     /// # Safety
-    /// `descriptor` points to as many integers as its first one implies.
+    /// `descriptor` must point to 11 integers if the first one is 2, and to 9 integers otherwise.
     pub unsafe fn read(position: c_int, array: *mut T, ia: c_int, ja: c_int, descriptor: *const c_int) -> Self {
-        // SAFETY: passed on to the caller.
+        // SAFETY: the caller guarantees as many integers as the descriptor's type implies.
         let [kind, context, m, n, imb, inb, mb, nb, rsrc, csrc, lld] = unsafe {
             if *descriptor == WITH_FIRST_BLOCK {
                 descriptor.cast::<[c_int; 11]>().read()
@@ -86,8 +89,9 @@ impl<T: Scalar> Operand<T> {
         };
         let rows = Dimension { corner: ia, len: m, first_block: imb, block: mb, source: rsrc };
         let cols = Dimension { corner: ja, len: n, first_block: inb, block: nb, source: csrc };
-        // Every other integer would be the upper half of one, and the context alone may be negative. No block has size zero.
-        // SAFETY: passed on to the caller.
+        // In a 64-bit descriptor, every second 32-bit integer is the upper half of an entry. It is zero, or -1 for a
+        // negative context. A valid 32-bit descriptor does not match this pattern, because its block size is not zero.
+        // SAFETY: the caller guarantees at least 9 integers.
         let has_wide_integers = matches!(
             unsafe { descriptor.cast::<[c_int; 9]>().read() },
             [1 | 2, 0, _, 0 | -1, _, 0, _, 0, 1..=c_int::MAX]
@@ -95,7 +99,8 @@ impl<T: Scalar> Operand<T> {
         Self { array, position, kind, context, rows, cols, lld, has_wide_integers }
     }
 
-    /// A whole matrix with no BLACS context. Each pair is for its rows and its columns.
+    /// Describes a whole matrix that has no BLACS context. Each pair holds the value for the rows, then for the
+    /// columns.
     pub fn whole(
         position: c_int,
         array: *mut T,
@@ -114,17 +119,18 @@ impl<T: Scalar> Operand<T> {
         Self { array, position, kind: PLAIN, context: 0, rows, cols, lld, has_wide_integers: false }
     }
 
-    /// The position of an entry of the descriptor, as INFO counts.
+    /// Returns the number by which INFO refers to an entry of the descriptor.
     fn position_of(&self, entry: c_int) -> c_int {
         100 * (self.position + 3) + entry
     }
 
-    /// That of the context, at which INFO points for a fault of the grid.
+    /// Returns the number by which INFO refers to the descriptor's CTXT entry. Errors that concern the grid use this
+    /// number.
     pub fn context_position(&self) -> c_int {
         self.position_of(CTXT)
     }
 
-    /// What must be the same on all ranks.
+    /// Returns the values that must be equal on all ranks.
     pub fn shared(&self) -> [Shared; 8] {
         let Self { position, rows, cols, .. } = *self;
         [
@@ -139,7 +145,8 @@ impl<T: Scalar> Operand<T> {
         ]
     }
 
-    /// What must be the same too where it decides whether a call can be forwarded.
+    /// Returns the descriptor's type, M and N. These must also be equal on all ranks if they decide whether a call can
+    /// be forwarded.
     pub fn shared_extent(&self) -> [Shared; 3] {
         [
             Shared { position: self.position_of(DTYPE), name: "a descriptor's type", value: self.kind },
@@ -148,41 +155,42 @@ impl<T: Scalar> Operand<T> {
         ]
     }
 
-    /// Whether it has the descriptor that ScaLAPACK's routines above PBLAS take.
+    /// Returns whether the descriptor has 9 entries, which is the only type that ScaLAPACK accepts outside PBLAS.
     pub fn is_plain(&self) -> bool {
         self.kind == PLAIN
     }
 
-    /// Whether it starts with a whole, square block, as ScaLAPACK's factorizations demand.
+    /// Returns whether the descriptor is plain, the blocks are square, and the submatrix starts on a block boundary.
+    /// ScaLAPACK's factorizations require this.
     pub fn is_aligned(&self) -> bool {
         let nb = self.rows.block;
         let starts_block = |x: Dimension| x.block == nb && x.corner > 0 && (x.corner - 1) % nb == 0;
         self.is_plain() && nb > 0 && starts_block(self.rows) && starts_block(self.cols)
     }
 
-    /// Whether it starts where its whole matrix does, on the grid's first rank.
+    /// Returns whether IA = JA = 1 and RSRC = CSRC = 0.
     pub fn starts_whole(&self) -> bool {
         [self.rows, self.cols].iter().all(|x| x.corner == 1 && x.source == 0)
     }
 
-    /// That of the whole matrix.
+    /// Returns the larger of the whole matrix's M and N.
     pub fn longer_side(&self) -> c_int {
         self.rows.len.max(self.cols.len)
     }
 
-    /// Its rows or its columns.
+    /// Returns the description of the columns for `Span::Cols`, and of the rows otherwise.
     pub fn along(&self, span: Span) -> Dimension {
         if span == Span::Cols { self.cols } else { self.rows }
     }
 
-    /// How the whole matrix's rows or columns are dealt out. The descriptor is valid.
+    /// Returns the distribution of the whole matrix's rows or columns. The descriptor must be valid.
     pub fn axis(&self, grid: &Grid, span: Span) -> Axis {
         let Dimension { len, first_block, block, source, .. } = self.along(span);
         let cyclic = place(grid).cyclic(span, len as usize, block as usize);
         Axis { first: first_block as usize, source: source as usize, ..cyclic }
     }
 
-    /// Whether its rows are dealt out as those of `other` are.
+    /// Returns whether the submatrix's rows are distributed like those of `other`.
     pub fn has_rows_of(&self, other: &Self) -> bool {
         self.kind == other.kind
             && self.rows.corner == other.rows.corner
@@ -190,13 +198,13 @@ impl<T: Scalar> Operand<T> {
             && self.rows.source == other.rows.source
     }
 
-    /// Whether it has the MB and NB of `other`.
+    /// Returns whether the matrix has the same MB and NB as `other`.
     pub fn has_blocks_of(&self, other: &Self) -> bool {
         self.rows.block == other.rows.block && self.cols.block == other.cols.block
     }
 
-    /// Whether it is a whole matrix of order `n`, in the square blocks of `other`. ScaLAPACK's eigensolvers cannot be
-    /// relied on for anything else.
+    /// Returns whether this is a whole matrix of order `n`, with square blocks of `other`'s MB and with `other`'s RSRC
+    /// and CSRC. ScaLAPACK's eigensolvers cannot be relied on for anything else.
     pub fn is_whole_like(&self, other: &Self, n: c_int) -> bool {
         self.is_plain()
             && [self.rows, self.cols].iter().all(|x| x.corner == 1 && x.len == n && x.block == other.rows.block)
@@ -204,12 +212,13 @@ impl<T: Scalar> Operand<T> {
             && self.cols.source == other.cols.source
     }
 
-    /// The columns of the whole matrix from the corner on.
+    /// Returns the number of columns of the whole matrix from JA to the end.
     pub fn columns_left(&self) -> c_int {
         self.cols.len.saturating_sub(self.cols.corner).saturating_add(1)
     }
 
-    /// The distribution of a matrix of this shape that starts with the whole one. The descriptor is valid.
+    /// Returns the layout of an m x n matrix with this descriptor's block sizes, RSRC and CSRC. The descriptor must be
+    /// valid.
     fn layout(&self, [m, n]: [c_int; 2]) -> Layout {
         Layout::new(m as usize, n as usize)
             .blocks(self.rows.block as usize, self.cols.block as usize)
@@ -217,11 +226,12 @@ impl<T: Scalar> Operand<T> {
             .source(self.rows.source as usize, self.cols.source as usize)
     }
 
-    /// The submatrix of this shape, if the arguments are valid on this rank by PBLAS's rules. `blamed` gives the position of
-    /// the argument that has a size.
+    /// Wraps the m x n submatrix as a `Matrix`. Fails if the arguments are invalid on this rank by PBLAS's rules.
+    /// `blamed` maps a size to the position of the argument that gave it, for the error.
     ///
     /// # Safety
-    /// The array is as large as a valid descriptor says, and is left alone while the matrix lives.
+    /// If the descriptor is valid, the array must be as large as it says. Nothing else may access the array while the
+    /// returned matrix exists.
     pub unsafe fn wrap<'a>(
         &self,
         grid: &Grid,
@@ -237,7 +247,7 @@ impl<T: Scalar> Operand<T> {
         let is_empty = m == 0 || n == 0;
         require([PLAIN, WITH_FIRST_BLOCK].contains(&self.kind), "a descriptor's type", self.position_of(DTYPE))?;
         require(self.context == context, "the operands' contexts differ", self.context_position())?;
-        // Each argument of the columns follows that of the rows.
+        // Each column argument directly follows the matching row argument, so its position is shifted by 1.
         for (whole, len, procs, shift) in [(self.rows, m, p, 0), (self.cols, n, q, 1)] {
             require(len >= 0 && whole.len >= 0, "a negative size", self.position_of(M + shift))?;
             require(whole.block > 0 && whole.first_block > 0, "a block size", self.position_of(MB + shift))?;
@@ -249,7 +259,7 @@ impl<T: Scalar> Operand<T> {
             return Err(Reason::Unsupported("a replicated matrix"));
         }
 
-        // An empty submatrix may lie anywhere, so it stands for its whole matrix.
+        // An empty submatrix may start anywhere, even out of range, so it is wrapped as a whole empty matrix.
         let layout = self.layout(if is_empty { [m, n] } else { [self.rows.len, self.cols.len] });
         let range = |whole: Dimension, len: c_int| {
             let start = if is_empty { 0 } else { whole.offset() };
@@ -264,7 +274,8 @@ impl<T: Scalar> Operand<T> {
         )?;
         let rows = range(self.rows, m);
         let cols = range(self.cols, n);
-        // SAFETY: passed on to the caller.
+        // SAFETY: the descriptor has been validated above, and the caller guarantees an array of the size that it
+        // describes.
         unsafe { slate_core::matrix::wrap(grid, layout, rows, cols, self.array, self.lld as usize) }
             .map_err(|_| Reason::invalid("a descriptor", self.position + 3))
     }

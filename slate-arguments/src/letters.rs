@@ -1,21 +1,21 @@
-//! Options, by LAPACK's letters and numbers.
+//! Converts LAPACK's option letters and numbers to the library's enums.
 
 use std::ffi::c_int;
 
 use slate::{Pencil, Trans, Uplo};
 
-/// The stored triangle.
+/// The letters of UPLO, which selects the stored triangle.
 pub const UPLO: &[(u8, Uplo)] = &[(b'L', Uplo::Lower), (b'U', Uplo::Upper)];
 
-/// How a matrix is seen.
+/// The letters of TRANS, which selects A, its transpose or its adjoint.
 pub const TRANS: &[(u8, Trans)] = &[(b'N', Trans::No), (b'T', Trans::Transpose), (b'C', Trans::Adjoint)];
 
-/// What a letter stands for, in either case.
+/// Returns the choice that `letter` selects, in upper or lower case.
 pub fn choose<C: Copy>(letter: u8, choices: &[(u8, C)]) -> Option<C> {
     choices.iter().find(|&&(known, _)| known == letter.to_ascii_uppercase()).map(|&(_, choice)| choice)
 }
 
-/// The form of a generalized eigenproblem.
+/// Returns the form of generalized eigenproblem that ITYPE selects.
 pub fn pencil(itype: c_int) -> Option<Pencil> {
     match itype {
         1 => Some(Pencil::AxLambdaBx),

@@ -1,4 +1,5 @@
-//! ScaLAPACK's descriptors and option letters, as the library's matrices and options. The drop-in and the C interface share them.
+//! Converts ScaLAPACK's descriptors and option letters to the library's matrices and options. The drop-in and the C
+//! interface both use this crate.
 
 pub mod descriptor;
 pub mod letters;

@@ -1,35 +1,36 @@
-//! Why a call is forwarded, in the words of the verbose lines.
+//! The reasons for forwarding a call to ScaLAPACK, and their text in the verbose output.
 
 use std::ffi::c_int;
 
 /// An invalid argument.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Fault {
-    /// What is wrong with it, or its name.
+    /// The argument's name, or a description of what is wrong with it.
     pub what: &'static str,
-    /// As INFO counts: from 1, and `100 * i + j` for entry `j` of the descriptor that is argument `i`.
+    /// The argument's position as INFO reports it: counted from 1, or `100 * i + j` for entry `j` of the descriptor
+    /// that is argument `i`.
     pub position: c_int,
 }
 
-/// The summary lists a routine's reasons in this order.
+/// Why a call is forwarded. The summary lists a routine's reasons in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Reason {
-    /// ScaLAPACK is faster.
+    /// The call is so small that ScaLAPACK is faster.
     Small,
-    /// The user wants it so.
+    /// The user has disabled the routine with `SLATE_SCALAPACK_DISABLE`.
     Disabled,
-    /// A forwarded call has made it.
+    /// The call was made from inside another forwarded call.
     Nested,
-    /// There is no room for its workspace.
+    /// The workspace cannot be allocated.
     Memory,
-    /// It is valid, but has this.
+    /// The call is valid, but uses the named feature, which this library does not support.
     Unsupported(&'static str),
-    /// An argument is wrong.
+    /// An argument is invalid.
     Invalid(Fault),
 }
 
 impl Reason {
-    /// That of a [`Fault`].
+    /// Returns `Reason::Invalid` with a [`Fault`] made of `what` and `position`.
     pub fn invalid(what: &'static str, position: c_int) -> Self {
         Self::Invalid(Fault { what, position })
     }

@@ -1,7 +1,8 @@
-! Distributed dense linear algebra, on block-cyclic arrays in the memory of the host or a GPU. It calls libslate_c.
+! Distributed dense linear algebra, on block-cyclic arrays in host or GPU memory. This module calls libslate_c.
 !
-! A function that returns a status is collective: all ranks of its context call it with the same options and shapes. All
-! get the same status, which is 0 for success, and the same message. After bad arguments nothing has changed.
+! A function that returns a status is collective: all ranks of its context must call it with the same options and
+! shapes. All ranks get the same status, which is 0 for success, and the same message. A call with invalid arguments
+! changes nothing.
 module slate
     use, intrinsic :: iso_c_binding, only: c_char, c_double, c_double_complex, c_f_pointer, c_float, c_int, c_intptr_t, &
                                            c_loc, c_null_ptr, c_ptr, c_signed_char, c_size_t
@@ -9,7 +10,7 @@ module slate
     private :: c_char, c_double, c_double_complex, c_f_pointer, c_float, c_int, c_intptr_t, c_loc, c_null_ptr, c_ptr
     private :: c_signed_char, c_size_t, code, described, wrap_s, wrap_d, wrap_c, wrap_z
 
-    ! A status.
+    ! The status codes.
     integer(c_int), parameter :: slate_success = 0
     integer(c_int), parameter :: slate_argument = 1
     integer(c_int), parameter :: slate_shape = 2
@@ -23,28 +24,30 @@ module slate
     integer(c_int), parameter :: slate_no_convergence = 10
     integer(c_int), parameter :: slate_verification = 11
 
-    ! Where an array lies, or where routines run.
+    ! The memory that holds an array, or the target on which routines run.
     integer(c_int), parameter :: slate_host = 0, slate_device = 1
 
-    ! The type of an element. All matrices of a call have the same.
+    ! The element types. All matrices in a call must have the same element type.
     integer(c_int), parameter :: slate_single = 1, slate_double = 2, slate_single_complex = 3, slate_double_complex = 4
 
-    ! This rank's array of an m x n matrix. The components from m on are those of ScaLAPACK's descriptor.
+    ! This rank's local array of an m x n matrix. The components from m on are as in ScaLAPACK's descriptor.
     type, bind(c) :: slate_matrix
         type(c_ptr) :: data
         integer(c_int) :: element, memory
         integer(c_int) :: m, n, mb, nb, rsrc, csrc, lld
     end type slate_matrix
 
-    ! Some eigenvalues: all for the kind 'A', numbers il to iu for 'I', and those over vl and up to vu for 'V'.
+    ! Selects eigenvalues. The kind 'A' selects all, 'I' selects numbers il to iu, and 'V' selects the interval (vl,
+    ! vu].
     type, bind(c) :: slate_range
         character(kind=c_char) :: kind
         integer(c_int) :: il = 0, iu = 0
         real(c_double) :: vl = 0, vu = 0
     end type slate_range
 
-    ! Describes a target on the host that begins with this rank's part, in blocks of nb x nb from the grid's first rank
-    ! on. If it is too small, or its columns have gaps, the result has an lld of 0, which every routine refuses.
+    ! Returns the slate_matrix for a host array that has the TARGET attribute, and holds this rank's part of an m x n
+    ! matrix in its top left corner. The blocks are nb x nb, and the first block is on the grid's first rank. If the
+    ! array is too small, or its columns are not contiguous, the result has lld = 0, which every routine rejects.
     interface slate_wrap
         module procedure wrap_s, wrap_d, wrap_c, wrap_z
     end interface slate_wrap
@@ -95,7 +98,8 @@ contains
         wrap_z = described(ctx, corner, shape(a), storage_size(a)/8, slate_double_complex, m, n, nb)
     end function wrap_z
 
-    ! From the addresses of an array's first element, and of the last of its first column and of its first row.
+    ! Builds a slate_matrix. corner holds three addresses: the array's first element, the last element of its first
+    ! column, and the last element of its first row.
     type(slate_matrix) function described(ctx, corner, extents, bytes, element, m, n, nb)
         type(c_ptr), intent(in) :: ctx, corner(3)
         integer, intent(in) :: extents(2), bytes
@@ -110,7 +114,8 @@ contains
         if (any(extents < own) .or. offsets(2) /= extents(1) - 1) described%lld = 0
     end function described
 
-    ! The message of this thread's latest call that has a status. It is empty after a success.
+    ! Returns the error message of this thread's latest call that returned a status. The message is empty after a
+    ! success.
     function slate_message() result(message)
         character(:), allocatable :: message
         character(kind=c_char), pointer :: letters(:)
@@ -135,9 +140,9 @@ contains
 
     ! Generated from here on.
 
-    ! Makes a context: the ranks of a communicator, which is given by its Fortran handle, as a p x q grid. With 0 for
-    ! both it is the most nearly square. The order is 'R' or 'C', as the ranks fill rows or columns first. The target
-    ! is SLATE_HOST or SLATE_DEVICE.
+    ! Creates a context that arranges the ranks of a communicator as a p x q grid. comm is the communicator's Fortran
+    ! handle. If p and q are both 0, the grid is as nearly square as possible. order is 'R' for row-major or 'C' for
+    ! column-major rank order. target is SLATE_HOST or SLATE_DEVICE.
     function slate_create(comm, p, q, order, target, ctx)
         integer(c_int), value :: comm
         integer(c_int), value :: p
@@ -161,7 +166,7 @@ contains
         slate_create = c_slate_create_f(comm, p, q, code(order), target, ctx)
     end function slate_create
 
-    ! Frees a context, or nothing for NULL.
+    ! Frees a context. Does nothing if ctx is NULL.
     subroutine slate_free(ctx)
         type(c_ptr), value :: ctx
         interface
@@ -173,8 +178,8 @@ contains
         call c_slate_free(ctx)
     end subroutine slate_free
 
-    ! How many of m rows this rank owns, in blocks of mb from the first process row on, or -1 for bad arguments. It
-    ! sets as many `rows` to their indices, if those are wanted.
+    ! Returns how many of m rows this rank owns, with block size mb and the first block on process row 0. Returns -1
+    ! for invalid arguments. If rows is given, it receives the global indices of those rows, counted from 1.
     function slate_own_rows(ctx, m, mb, rows)
         type(c_ptr), value :: ctx
         integer(c_int), value :: m
@@ -194,7 +199,9 @@ contains
         slate_own_rows = c_slate_own_rows(ctx, m, mb, rows)
     end function slate_own_rows
 
-    ! The same for columns.
+    ! Returns how many of n columns this rank owns, with block size nb and the first block on process column 0.
+    ! Returns -1 for invalid arguments. If cols is given, it receives the global indices of those columns, counted
+    ! from 1.
     function slate_own_cols(ctx, n, nb, cols)
         type(c_ptr), value :: ctx
         integer(c_int), value :: n
@@ -214,9 +221,11 @@ contains
         slate_own_cols = c_slate_own_cols(ctx, n, nb, cols)
     end function slate_own_cols
 
-    ! The eigenvalues of the Hermitian A in ascending order, in w, which has room for all. The triangle uplo is read
-    ! and destroyed. Z, if given, gets the vectors, in its first columns. For a range of values it may have too few,
-    ! and then gets as many as fit. Without a range all are found; `found` gets their number.
+    ! Computes eigenvalues of the Hermitian matrix A, and stores them in w in ascending order. w must be long enough
+    ! for all eigenvalues of A. The triangle uplo of A is read and destroyed. If Z is given, its first columns
+    ! receive the eigenvectors. For a range of values, Z may have too few columns, and then receives as many vectors
+    ! as fit. If range is not given, all eigenvalues are computed. If found is given, it receives the number of
+    ! eigenvalues.
     function slate_heev(ctx, uplo, a, w, z, range, found)
         type(c_ptr), value :: ctx
         character, intent(in) :: uplo
@@ -242,8 +251,9 @@ contains
         slate_heev = c_slate_heev(ctx, code(uplo), a, w, z, range, found)
     end function slate_heev
 
-    ! The same for A x = w B x (itype 1), A B x = w x (2) or B A x = w x (3). The positive definite B gets its
-    ! Cholesky factor.
+    ! Solves the generalized eigenproblem A x = w B x (itype 1), A B x = w x (itype 2) or B A x = w x (itype 3). B
+    ! must be positive definite, and is overwritten with its Cholesky factor. The other arguments are as for
+    ! slate_heev.
     function slate_hegv(ctx, itype, uplo, a, b, w, z, range, found)
         type(c_ptr), value :: ctx
         integer(c_int), value :: itype
@@ -291,7 +301,8 @@ contains
         slate_potrf = c_slate_potrf(ctx, code(uplo), a)
     end function slate_potrf
 
-    ! Overwrites B with the solution of A X = B, given that factor of A.
+    ! Overwrites B with the solution of A X = B. The triangle uplo of A must hold the Cholesky factor from
+    ! slate_potrf.
     function slate_potrs(ctx, uplo, a, b)
         type(c_ptr), value :: ctx
         character, intent(in) :: uplo
@@ -311,7 +322,8 @@ contains
         slate_potrs = c_slate_potrs(ctx, code(uplo), a, b)
     end function slate_potrs
 
-    ! Factors and solves.
+    ! Solves A X = B for a positive definite A. Overwrites the triangle uplo of A with its Cholesky factor, and B
+    ! with X.
     function slate_posv(ctx, uplo, a, b)
         type(c_ptr), value :: ctx
         character, intent(in) :: uplo
@@ -331,8 +343,8 @@ contains
         slate_posv = c_slate_posv(ctx, code(uplo), a, b)
     end function slate_posv
 
-    ! Overwrites A with its LU factors. Every rank gets all min(m, n) interchanges, as in LAPACK. Both are complete
-    ! after SLATE_SINGULAR too.
+    ! Overwrites A with its LU factors. On every rank, ipiv receives all min(m, n) pivot indices, as in LAPACK. The
+    ! factors and ipiv are complete even if the status is SLATE_SINGULAR.
     function slate_getrf(ctx, a, ipiv)
         type(c_ptr), value :: ctx
         type(slate_matrix) :: a
@@ -350,8 +362,8 @@ contains
         slate_getrf = c_slate_getrf(ctx, a, ipiv)
     end function slate_getrf
 
-    ! Overwrites B with the solution of A X = B, or with A's transpose or adjoint for a trans of 'T' or 'C', given
-    ! those factors.
+    ! Overwrites B with the solution of op(A) X = B. op(A) is A, its transpose or its conjugate transpose, for a
+    ! trans of 'N', 'T' or 'C'. A and ipiv must hold the LU factorization from slate_getrf.
     function slate_getrs(ctx, trans, a, ipiv, b)
         type(c_ptr), value :: ctx
         character, intent(in) :: trans
@@ -373,7 +385,7 @@ contains
         slate_getrs = c_slate_getrs(ctx, code(trans), a, ipiv, b)
     end function slate_getrs
 
-    ! Factors and solves.
+    ! Solves A X = B by LU factorization. Sets A and ipiv as slate_getrf does, and overwrites B with X.
     function slate_gesv(ctx, a, ipiv, b)
         type(c_ptr), value :: ctx
         type(slate_matrix) :: a
@@ -393,8 +405,9 @@ contains
         slate_gesv = c_slate_gesv(ctx, a, ipiv, b)
     end function slate_gesv
 
-    ! Solves A X = B, or with A's transpose or adjoint, by least squares or with the least norm. A has full rank, and
-    ! is destroyed. B has max(m, n) rows: its first ones are the right-hand sides, and then the solutions.
+    ! Computes the least-squares or minimum-norm solution of op(A) X = B, where trans selects A, its transpose or its
+    ! conjugate transpose. A must have full rank, and is destroyed. B has max(m, n) rows. Its first rows hold the
+    ! right-hand sides on entry, and the solutions on exit.
     function slate_gels(ctx, trans, a, b)
         type(c_ptr), value :: ctx
         character, intent(in) :: trans
@@ -414,8 +427,8 @@ contains
         slate_gels = c_slate_gels(ctx, code(trans), a, b)
     end function slate_gels
 
-    ! The k = min(m, n) singular values of A in descending order, in s. A is destroyed. If given, the m x k U and the
-    ! k x n VH get the vectors.
+    ! Computes the k = min(m, n) singular values of A, and stores them in s in descending order. A is destroyed. If
+    ! given, U (m x k) and VH (k x n) receive the singular vectors.
     function slate_gesvd(ctx, a, s, u, vh)
         type(c_ptr), value :: ctx
         type(slate_matrix) :: a
@@ -437,8 +450,8 @@ contains
         slate_gesvd = c_slate_gesvd(ctx, a, s, u, vh)
     end function slate_gesvd
 
-    ! C = alpha A B + beta C, where transa and transb are 'N', 'T' or 'C'. For real matrices the factors have no
-    ! imaginary part.
+    ! Computes C = alpha op(A) op(B) + beta C, where transa and transb are 'N', 'T' or 'C'. For real matrices, the
+    ! imaginary parts of alpha and beta must be zero.
     function slate_gemm(ctx, transa, transb, alpha, a, b, beta, c)
         type(c_ptr), value :: ctx
         character, intent(in) :: transa

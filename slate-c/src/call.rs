@@ -1,4 +1,4 @@
-//! A collective call: each rank translates its arguments, and then all agree whether to go on.
+//! A collective call: each rank translates its arguments, and then all ranks agree on whether to continue.
 
 use std::cell::RefCell;
 use std::ffi::c_void;
@@ -41,6 +41,7 @@ pub fn create(comm: &Comm, [p, q]: [Int; 2], order: Letter, target: Int, handle:
     Ok(())
 }
 
+/// Returns the choice that `letter` selects, or an error that names the argument and lists the valid letters.
 pub fn option<C: Copy>(name: &str, letter: Letter, choices: &[(u8, C)]) -> Result<C> {
     letters::choose(letter, choices).ok_or_else(|| {
         let valid = Vec::from_iter(choices.iter().map(|&(known, _)| format!("'{}'", known as char))).join(" or ");
@@ -51,7 +52,7 @@ pub fn option<C: Copy>(name: &str, letter: Letter, choices: &[(u8, C)]) -> Resul
 pub struct Call<'a> {
     pub ctx: &'a Context,
     routine: &'static str,
-    /// The arrays that have been wrapped.
+    /// The arrays that have been wrapped so far, kept to detect an output that is the same array as another operand.
     arrays: RefCell<Vec<Array>>,
 }
 
@@ -61,7 +62,8 @@ struct Array {
     is_written: bool,
 }
 
-/// Runs `body`, unless this rank cannot reach the others.
+/// Runs `body` and returns its status. Fails without communicating if the context is NULL, MPI has been finalised, or a
+/// GPU context is used from the wrong thread.
 pub fn collective(handle: Handle<'_>, routine: &'static str, body: impl FnOnce(&Call<'_>) -> Result<()>) -> Status {
     status_of(routine, || {
         let unavailable = |cause: &str| Err(error(ErrorKind::Unavailable, format!("{routine}: {cause}")));
@@ -83,7 +85,8 @@ impl Call<'_> {
         communicator(self.ctx.grid(), Span::All)
     }
 
-    /// Goes on if every rank can `translate` its arguments. The routine itself compares them. Collective.
+    /// Returns the result of `translate` if it succeeds on every rank. Comparing the arguments between ranks is left to
+    /// the library routine. Collective.
     pub fn agree<R>(&self, translate: impl FnOnce() -> Result<R>) -> Result<R> {
         self.all().agree(&Arguments::of(self.routine), translate())
     }
@@ -140,7 +143,7 @@ impl Call<'_> {
     }
 }
 
-/// A caller's array of `len` numbers, which are to be set.
+/// An output array that the caller has provided.
 pub struct Results<E>(*mut E);
 
 impl<E> Results<E> {
@@ -153,7 +156,7 @@ impl<E> Results<E> {
     }
 }
 
-/// Interchanges, which the caller counts from 1.
+/// Reads `n` pivot indices, which the caller counts from 1, and returns them counted from 0.
 pub fn pivots(ipiv: Ints, n: usize) -> Result<Vec<usize>> {
     Results::new("ipiv", ipiv.cast_mut(), n)?;
     let row = |k: usize| usize::try_from(unsafe { ipiv.add(k).read() }).ok()?.checked_sub(1).filter(|&row| row < n);
@@ -170,6 +173,7 @@ pub fn spectrum(range: OptionalRange<'_>) -> Result<Spectrum> {
         .ok_or_else(|| invalid(format!("il = {il} and iu = {iu} are no indices from 1")))
 }
 
+/// Converts the scalar alpha or beta to `T`. Fails if `T` is real and the scalar has an imaginary part.
 pub fn factor<T: Scalar>(name: &str, Factor { re, im }: Factor) -> Result<T> {
     if T::IS_COMPLEX || im == 0.0 {
         Ok(T::from_parts(re, im))

@@ -1,4 +1,4 @@
-//! The public functions. Their comments are those of the header.
+//! The public functions. `tests/declarations.rs` copies their doc comments into the C header and the Fortran module.
 
 use slate::{Diag, ErrorKind, Result, Scalar, Spectrum};
 use slate_arguments::letters::{self, TRANS, UPLO};
@@ -10,8 +10,9 @@ use crate::call::{Call, Results, collective, create, factor, invalid, option, pi
 use crate::status::{message, status_of};
 use crate::types::*;
 
-/// Makes a context: the ranks of a communicator, which is given by its Fortran handle, as a p x q grid. With 0 for both it is the most
-/// nearly square. The order is 'R' or 'C', as the ranks fill rows or columns first. The target is SLATE_HOST or SLATE_DEVICE.
+/// Creates a context that arranges the ranks of a communicator as a p x q grid. comm is the communicator's Fortran
+/// handle. If p and q are both 0, the grid is as nearly square as possible. order is 'R' for row-major or 'C' for
+/// column-major rank order. target is SLATE_HOST or SLATE_DEVICE.
 #[unsafe(no_mangle)]
 extern "C" fn slate_create_f(comm: Int, p: Int, q: Int, order: Letter, target: Int, ctx: NewHandle) -> Status {
     status_of("slate_create", || {
@@ -26,26 +27,27 @@ extern "C" fn slate_create_f(comm: Int, p: Int, q: Int, order: Letter, target: I
     })
 }
 
-/// Frees a context, or nothing for NULL.
+/// Frees a context. Does nothing if ctx is NULL.
 #[unsafe(no_mangle)]
 extern "C" fn slate_free(ctx: OldHandle) {
     drop(ctx);
 }
 
-/// The message of this thread's latest call that has a status. It is empty after a success.
+/// Returns the error message of this thread's latest call that returned a status. The message is empty after a success.
 #[unsafe(no_mangle)]
 extern "C" fn slate_message() -> Text {
     message()
 }
 
-/// How many of m rows this rank owns, in blocks of mb from the first process row on, or -1 for bad arguments. It sets as many `rows`
-/// to their indices, if those are wanted.
+/// Returns how many of m rows this rank owns, with block size mb and the first block on process row 0. Returns -1 for
+/// invalid arguments. If rows is given, it receives the global indices of those rows, counted from 1.
 #[unsafe(no_mangle)]
 extern "C" fn slate_own_rows(ctx: Handle, m: Int, mb: Int, rows: OptionalNewInts) -> Int {
     own(ctx, Span::Rows, [m, mb], rows).unwrap_or(-1)
 }
 
-/// The same for columns.
+/// Returns how many of n columns this rank owns, with block size nb and the first block on process column 0. Returns -1
+/// for invalid arguments. If cols is given, it receives the global indices of those columns, counted from 1.
 #[unsafe(no_mangle)]
 extern "C" fn slate_own_cols(ctx: Handle, n: Int, nb: Int, cols: OptionalNewInts) -> Int {
     own(ctx, Span::Cols, [n, nb], cols).unwrap_or(-1)
@@ -97,9 +99,10 @@ fn wrap<T: Scalar>(ctx: Handle, data: *mut T, shape: [Int; 2], nb: Int) -> Descr
     }
 }
 
-/// The eigenvalues of the Hermitian A in ascending order, in w, which has room for all. The triangle uplo is read and destroyed.
-/// Z, if given, gets the vectors, in its first columns. For a range of values it may have too few, and then gets as many as fit.
-/// Without a range all are found; `found` gets their number.
+/// Computes eigenvalues of the Hermitian matrix A, and stores them in w in ascending order. w must be long enough for
+/// all eigenvalues of A. The triangle uplo of A is read and destroyed. If Z is given, its first columns receive the
+/// eigenvectors. For a range of values, Z may have too few columns, and then receives as many vectors as fit. If range
+/// is not given, all eigenvalues are computed. If found is given, it receives the number of eigenvalues.
 #[unsafe(no_mangle)]
 extern "C" fn slate_heev(
     ctx: Handle,
@@ -115,7 +118,8 @@ extern "C" fn slate_heev(
     })
 }
 
-/// The same for A x = w B x (itype 1), A B x = w x (2) or B A x = w x (3). The positive definite B gets its Cholesky factor.
+/// Solves the generalized eigenproblem A x = w B x (itype 1), A B x = w x (itype 2) or B A x = w x (itype 3). B must be
+/// positive definite, and is overwritten with its Cholesky factor. The other arguments are as for slate_heev.
 #[unsafe(no_mangle)]
 extern "C" fn slate_hegv(
     ctx: Handle,
@@ -184,7 +188,7 @@ extern "C" fn slate_potrf(ctx: Handle, uplo: Letter, a: Matrix) -> Status {
     })
 }
 
-/// Overwrites B with the solution of A X = B, given that factor of A.
+/// Overwrites B with the solution of A X = B. The triangle uplo of A must hold the Cholesky factor from slate_potrf.
 #[unsafe(no_mangle)]
 extern "C" fn slate_potrs(ctx: Handle, uplo: Letter, a: Matrix, b: Matrix) -> Status {
     collective(ctx, "slate_potrs", |call| {
@@ -196,7 +200,7 @@ extern "C" fn slate_potrs(ctx: Handle, uplo: Letter, a: Matrix, b: Matrix) -> St
     })
 }
 
-/// Factors and solves.
+/// Solves A X = B for a positive definite A. Overwrites the triangle uplo of A with its Cholesky factor, and B with X.
 #[unsafe(no_mangle)]
 extern "C" fn slate_posv(ctx: Handle, uplo: Letter, a: Matrix, b: Matrix) -> Status {
     collective(ctx, "slate_posv", |call| {
@@ -208,18 +212,20 @@ extern "C" fn slate_posv(ctx: Handle, uplo: Letter, a: Matrix, b: Matrix) -> Sta
     })
 }
 
-/// Overwrites A with its LU factors. Every rank gets all min(m, n) interchanges, as in LAPACK. Both are complete after SLATE_SINGULAR too.
+/// Overwrites A with its LU factors. On every rank, ipiv receives all min(m, n) pivot indices, as in LAPACK. The
+/// factors and ipiv are complete even if the status is SLATE_SINGULAR.
 #[unsafe(no_mangle)]
 extern "C" fn slate_getrf(ctx: Handle, a: Matrix, ipiv: NewInts) -> Status {
     collective(ctx, "slate_getrf", |call| {
         by_element!(a, |T| {
             let (mut a, ipiv) = call.agree(|| with_pivots(call.output::<T>("A", a)?, ipiv))?;
-            setting(ipiv, |pivots| slate::getrf(call.ctx, a.view_mut(), pivots))
+            storing_pivots(ipiv, |pivots| slate::getrf(call.ctx, a.view_mut(), pivots))
         })
     })
 }
 
-/// Overwrites B with the solution of A X = B, or with A's transpose or adjoint for a trans of 'T' or 'C', given those factors.
+/// Overwrites B with the solution of op(A) X = B. op(A) is A, its transpose or its conjugate transpose, for a trans of
+/// 'N', 'T' or 'C'. A and ipiv must hold the LU factorization from slate_getrf.
 #[unsafe(no_mangle)]
 extern "C" fn slate_getrs(ctx: Handle, trans: Letter, a: Matrix, ipiv: Ints, b: Matrix) -> Status {
     collective(ctx, "slate_getrs", |call| {
@@ -238,14 +244,14 @@ extern "C" fn slate_getrs(ctx: Handle, trans: Letter, a: Matrix, ipiv: Ints, b: 
     })
 }
 
-/// Factors and solves.
+/// Solves A X = B by LU factorization. Sets A and ipiv as slate_getrf does, and overwrites B with X.
 #[unsafe(no_mangle)]
 extern "C" fn slate_gesv(ctx: Handle, a: Matrix, ipiv: NewInts, b: Matrix) -> Status {
     collective(ctx, "slate_gesv", |call| {
         by_element!(a, |T| {
             let ((mut a, ipiv), mut b) =
                 call.agree(|| Ok((with_pivots(call.output::<T>("A", a)?, ipiv)?, call.output("B", b)?)))?;
-            setting(ipiv, |pivots| slate::gesv(call.ctx, a.view_mut(), pivots, b.view_mut()))
+            storing_pivots(ipiv, |pivots| slate::gesv(call.ctx, a.view_mut(), pivots, b.view_mut()))
         })
     })
 }
@@ -254,15 +260,17 @@ fn with_pivots<T: Scalar>(a: slate::Matrix<'_, T>, ipiv: NewInts) -> Result<(sla
     Results::new("ipiv", ipiv, a.shape().0.min(a.shape().1)).map(|ipiv| (a, ipiv))
 }
 
-fn setting(ipiv: Results<Int>, factor: impl FnOnce(&mut Vec<usize>) -> Result<()>) -> Result<()> {
+/// Runs `factor`, and copies its pivots to `ipiv`, counted from 1, even if it fails.
+fn storing_pivots(ipiv: Results<Int>, factor: impl FnOnce(&mut Vec<usize>) -> Result<()>) -> Result<()> {
     let mut pivots = Vec::new();
     let outcome = factor(&mut pivots);
     ipiv.fill(pivots.into_iter().map(|row| row as Int + 1));
     outcome
 }
 
-/// Solves A X = B, or with A's transpose or adjoint, by least squares or with the least norm. A has full rank, and is destroyed.
-/// B has max(m, n) rows: its first ones are the right-hand sides, and then the solutions.
+/// Computes the least-squares or minimum-norm solution of op(A) X = B, where trans selects A, its transpose or its
+/// conjugate transpose. A must have full rank, and is destroyed. B has max(m, n) rows. Its first rows hold the
+/// right-hand sides on entry, and the solutions on exit.
 #[unsafe(no_mangle)]
 extern "C" fn slate_gels(ctx: Handle, trans: Letter, a: Matrix, b: Matrix) -> Status {
     collective(ctx, "slate_gels", |call| {
@@ -274,7 +282,8 @@ extern "C" fn slate_gels(ctx: Handle, trans: Letter, a: Matrix, b: Matrix) -> St
     })
 }
 
-/// The k = min(m, n) singular values of A in descending order, in s. A is destroyed. If given, the m x k U and the k x n VH get the vectors.
+/// Computes the k = min(m, n) singular values of A, and stores them in s in descending order. A is destroyed. If given,
+/// U (m x k) and VH (k x n) receive the singular vectors.
 #[unsafe(no_mangle)]
 extern "C" fn slate_gesvd(ctx: Handle, a: Matrix, s: NewDoubles, u: OptionalMatrix, vh: OptionalMatrix) -> Status {
     collective(ctx, "slate_gesvd", |call| {
@@ -295,7 +304,8 @@ extern "C" fn slate_gesvd(ctx: Handle, a: Matrix, s: NewDoubles, u: OptionalMatr
     })
 }
 
-/// C = alpha A B + beta C, where transa and transb are 'N', 'T' or 'C'. For real matrices the factors have no imaginary part.
+/// Computes C = alpha op(A) op(B) + beta C, where transa and transb are 'N', 'T' or 'C'. For real matrices, the
+/// imaginary parts of alpha and beta must be zero.
 #[unsafe(no_mangle)]
 extern "C" fn slate_gemm(
     ctx: Handle,

@@ -1,10 +1,11 @@
 //! The interface for C, Fortran and the Python package. This crate translates arguments; the `slate` crate computes.
 //!
-//! `exports` has the public functions, from which `tests/declarations.rs` writes the header and the Fortran module. `python` has those
-//! that only the package calls. Both run a `call` on the `types` of the header.
+//! `exports` has the public functions, from which `tests/declarations.rs` generates the header and the Fortran module.
+//! `python` has the functions that only the Python package calls. Both use `call` to translate arguments, and `types`
+//! for the header's types.
 //!
-//! A caller keeps the header's contract: a pointer is null, or else leads to what the header says. That is the reason for every
-//! `unsafe` block here.
+//! Every `unsafe` block in this crate relies on the caller following the header: each pointer is either null, or points
+//! to what the header says.
 
 #![expect(clippy::undocumented_unsafe_blocks, reason = "see above")]
 

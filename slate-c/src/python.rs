@@ -1,4 +1,5 @@
-//! What only the Python package calls. It comes with its own copy of the library, so these may change.
+//! The functions that only the Python package calls. The package ships its own copy of the library, so these functions
+//! need no stable interface.
 
 use std::ffi::{CStr, OsStr};
 use std::os::unix::ffi::OsStrExt;
@@ -18,7 +19,8 @@ use crate::call::{Results, collective, create, invalid, option};
 use crate::status::status_of;
 use crate::types::*;
 
-/// `slate_create_f` for all ranks of the job, which may be this process alone with no MPI. A rank's worker `is_alone` in any case.
+/// Creates a context on all ranks of the job. Without MPI, the job is this process alone. If `is_alone` is true, as in
+/// a worker process that a rank has started, the context always has only this process.
 #[unsafe(no_mangle)]
 extern "C" fn slate_python_create(is_alone: bool, p: Int, q: Int, target: Int, ctx: NewHandle) -> Status {
     status_of("slate_create", || {
@@ -30,19 +32,19 @@ extern "C" fn slate_python_create(is_alone: bool, p: Int, q: Int, target: Int, c
     })
 }
 
-/// Whether any package has started an MPI in this process, or in the one that it was forked from.
+/// Returns whether any package has initialized MPI in this process, or in the process that it was forked from.
 #[unsafe(no_mangle)]
 extern "C" fn slate_python_has_mpi() -> bool {
     has_started_any()
 }
 
-/// Whether an MPI is running that two threads must not call at once.
+/// Returns whether MPI is running without `MPI_THREAD_MULTIPLE`, so that threads must not call it concurrently.
 #[unsafe(no_mangle)]
 extern "C" fn slate_python_needs_turns() -> bool {
     has_started_any() && attach().is_ok() && is_running() && threading() < Threading::Multiple
 }
 
-/// The grid's shape, and this rank's position.
+/// Writes the grid's shape and this rank's process row and column to `place`.
 #[unsafe(no_mangle)]
 extern "C" fn slate_python_place(session: &Session, place: &mut [usize; 4]) {
     let (p, q) = session.ctx.grid().shape();
@@ -50,7 +52,8 @@ extern "C" fn slate_python_place(session: &Session, place: &mut [usize; 4]) {
     *place = [p, q, row, col];
 }
 
-/// Fails with the first rank's `complaint` that has one, and else if the `fingerprint` differs between ranks.
+/// Fails on all ranks if any rank passes a `complaint`, with the message of the first such rank. Otherwise fails if
+/// `fingerprint` differs between ranks.
 #[unsafe(no_mangle)]
 extern "C" fn slate_python_agree(ctx: Handle, complaint: Text, fingerprint: u64) -> Status {
     collective(ctx, "slate_linalg", |call| {
@@ -65,7 +68,7 @@ extern "C" fn slate_python_agree(ctx: Handle, complaint: Text, fingerprint: u64)
     })
 }
 
-/// Memory on the GPU, with its `owner` and its `address`.
+/// Allocates `bytes` of GPU memory at `address`. Passing `owner` to `slate_python_release` frees the memory.
 #[unsafe(no_mangle)]
 extern "C" fn slate_python_allocate(
     ctx: Handle,
@@ -84,7 +87,7 @@ extern "C" fn slate_python_release(owner: Option<Box<Allocation>>) {
     drop(owner);
 }
 
-/// `B = A`, or its transpose or adjoint.
+/// Copies A, its transpose or its adjoint to B.
 #[unsafe(no_mangle)]
 extern "C" fn slate_python_copy(ctx: Handle, trans: Letter, a: Matrix, b: Matrix) -> Status {
     collective(ctx, "copy", |call| {
@@ -101,7 +104,8 @@ fn check_finite<T: Scalar>(ctx: &Context, routine: &str, name: char, a: View<'_,
     require_finite(routine, name, slate::norm(ctx, Norm::Max, a)?.into())
 }
 
-/// Overwrites a finite A with its Cholesky factor, and with zeros in the other triangle.
+/// Overwrites the triangle `uplo` of A with its Cholesky factor, and the other triangle with zeros. Fails for NaN or
+/// Inf.
 #[unsafe(no_mangle)]
 extern "C" fn slate_python_cholesky(ctx: Handle, uplo: Letter, a: Matrix) -> Status {
     collective(ctx, "cholesky", |call| {
@@ -114,7 +118,8 @@ extern "C" fn slate_python_cholesky(ctx: Handle, uplo: Letter, a: Matrix) -> Sta
     })
 }
 
-/// `B = A⁻¹ B`, for finite matrices. A is destroyed. It must not be singular to working precision, if that `is_checked`.
+/// Overwrites B with `A⁻¹ B`, and destroys A. Fails for NaN or Inf. If `is_checked` is true, also fails if A is
+/// singular to working precision.
 #[unsafe(no_mangle)]
 extern "C" fn slate_python_solve(ctx: Handle, a: Matrix, b: Matrix, is_checked: bool) -> Status {
     collective(ctx, "solve", |call| {
@@ -125,7 +130,8 @@ extern "C" fn slate_python_solve(ctx: Handle, a: Matrix, b: Matrix, is_checked: 
     })
 }
 
-/// For the check, rows and columns are scaled first, so that their units do not count in the condition number.
+/// Solves `A X = B` in place. If `is_checked` is true, the rows and columns of A are equilibrated first, so that their
+/// units do not affect the condition number.
 fn solve<T: Scalar>(ctx: &Context, mut a: ViewMut<'_, T>, mut b: ViewMut<'_, T>, is_checked: bool) -> Result<()> {
     check_finite(ctx, "solve", 'A', a.view())?;
     check_finite(ctx, "solve", 'B', b.view())?;
@@ -140,15 +146,15 @@ fn solve<T: Scalar>(ctx: &Context, mut a: ViewMut<'_, T>, mut b: ViewMut<'_, T>,
     let rcond: f64 = slate::gecon(ctx, Norm::One, a.view(), norm)?.into();
     if rcond < epsilon::<T>() || rcond.is_nan() {
         let message = format!(
-            "solve: the matrix is singular to working precision: with its rows and columns scaled, its reciprocal condition \
-             number is {rcond:.1e}; pass check_singular=False to solve all the same"
+            "solve: the matrix is singular to working precision: with its rows and columns scaled, its reciprocal \
+             condition number is {rcond:.1e}; pass check_singular=False to solve all the same"
         );
         return Err(error(ErrorKind::Singular, message));
     }
     slate::scale_rows(ctx, &of_columns, b)
 }
 
-/// Gives every rank all of A, column by column.
+/// Gathers all of A into the column-major array `whole` on every rank.
 #[unsafe(no_mangle)]
 extern "C" fn slate_python_gather(ctx: Handle, a: Matrix, whole: *mut u8) -> Status {
     collective(ctx, "gather", |call| {

@@ -12,7 +12,8 @@ thread_local! {
     static MESSAGE: RefCell<CString> = RefCell::default();
 }
 
-/// Runs a function's `body`. A panic in it ends the job.
+/// Runs the `body` of an exported function, stores its error message, and returns its status code. A panic in `body`
+/// aborts the job.
 pub fn status_of(routine: &str, body: impl FnOnce() -> Result<()>) -> Status {
     let failure = guarded(routine, body).err();
     let message = failure.as_ref().map_or_else(String::new, ToString::to_string);
@@ -20,7 +21,7 @@ pub fn status_of(routine: &str, body: impl FnOnce() -> Result<()>) -> Status {
     failure.map_or(0, |failure| code_of(failure.kind()))
 }
 
-/// It lasts until the thread's next call.
+/// Returns this thread's stored message. The pointer is valid until the thread's next call that returns a status.
 pub fn message() -> Text {
     MESSAGE.with_borrow(|message| message.as_ptr())
 }

@@ -1,4 +1,4 @@
-//! The header's types and constants. The aliases tell what a parameter is in C and in Fortran.
+//! The header's types and constants. `tests/declarations.rs` maps each type alias to a declaration in C and in Fortran.
 
 use std::ffi::{c_char, c_int, c_void};
 use std::thread::ThreadId;
@@ -6,7 +6,7 @@ use std::thread::ThreadId;
 use slate::{Context, Scalar};
 use slate_core::process::Process;
 
-/// A matrix's `element`, in the order of LAPACK's letters.
+/// The values of a matrix's `element` field, numbered in LAPACK's order s, d, c, z.
 pub const SINGLE: c_int = 1;
 pub const SINGLE_COMPLEX: c_int = 3;
 pub const DOUBLE_COMPLEX: c_int = 4;
@@ -15,11 +15,11 @@ pub fn element_of<T: Scalar>() -> c_int {
     T::PRECISION as c_int + SINGLE
 }
 
-/// A matrix's `memory`, and a context's target.
+/// The values of a matrix's `memory` field, and of a context's target.
 pub const HOST: c_int = 0;
 pub const DEVICE: c_int = 1;
 
-/// A thread, which is not the same as its copy in a forked child.
+/// Identifies a thread. The identifier includes the process, so the thread's copy in a forked child compares unequal.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Thread(Process, ThreadId);
 
@@ -29,16 +29,16 @@ impl Thread {
     }
 }
 
-/// `slate_context`.
+/// The header's `slate_context`.
 pub struct Session {
     pub ctx: Context,
-    /// The only one that may call, if there is a GPU.
+    /// The only thread that may use the context, if the context has a GPU.
     pub thread: Option<Thread>,
-    /// Whether MPI knows of its ranks.
+    /// Whether MPI was running when the context was created.
     pub has_mpi: bool,
 }
 
-/// `slate_matrix`.
+/// The header's `slate_matrix`.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Descriptor {
@@ -51,7 +51,7 @@ pub struct Descriptor {
     pub lld: c_int,
 }
 
-/// `slate_range`.
+/// The header's `slate_range`.
 #[repr(C)]
 pub struct Range {
     pub kind: u8,
@@ -82,7 +82,8 @@ pub type Doubles = *mut f64;
 pub type SingleComplexes = *mut slate::Complex<f32>;
 pub type DoubleComplexes = *mut slate::Complex<f64>;
 
-/// Runs `$body` with `$t` as the type of a matrix's elements. For a bad one it is `f64`, and the call then fails.
+/// Runs `$body` with `$t` as the element type of `$matrix`. If the matrix is NULL or its element type is invalid, `$t`
+/// is `f64`, and the call fails when it wraps the matrix.
 macro_rules! by_element {
     ($matrix:expr, |$t:ident| $body:expr) => {
         match $matrix.map(|matrix: &$crate::types::Descriptor| matrix.element) {

@@ -1,9 +1,10 @@
-//! Writes the declarations of the header and the Fortran module from `src/exports.rs`. The test fails if it has changed either.
+//! Generates the declarations in the C header and the Fortran module from `src/exports.rs`. If either file is out of
+//! date, the test rewrites it and fails.
 
 const FOLDER: &str = env!("CARGO_MANIFEST_DIR");
 
-/// A type's alias, and its declarations in C and Fortran. A name goes in the place of `@`. A function with a type that Fortran lacks
-/// is written by hand there.
+/// Each parameter type's Rust alias, and its declarations in C and Fortran. The parameter's name replaces `@`. An empty
+/// Fortran declaration means that functions with this type are written by hand in the module.
 const TYPES: &[(&str, &str, &str)] = &[
     ("Int", "int @", "integer(c_int), value :: @"),
     ("Letter", "char @", "character, intent(in) :: @"),
@@ -25,7 +26,7 @@ const TYPES: &[(&str, &str, &str)] = &[
     ("DoubleComplexes", "double _Complex *@", ""),
 ];
 
-/// The same for results.
+/// Each result type's Rust alias, and its declarations in C and Fortran.
 const RESULTS: &[(&str, &str, &str)] = &[
     ("", "void @", ""),
     ("Status", "int @", "integer(c_int) :: @"),
@@ -37,7 +38,7 @@ const RESULTS: &[(&str, &str, &str)] = &[
 struct Function<'a> {
     comment: String,
     name: &'a str,
-    /// Names and types.
+    /// The name and type alias of each parameter.
     parameters: Vec<(&'a str, &'a str)>,
     result: &'a str,
 }
@@ -57,13 +58,14 @@ fn functions(source: &str) -> Vec<Function<'_>> {
     functions.collect()
 }
 
-/// In C and in Fortran.
+/// Returns the declarations of `name` in C and in Fortran.
 fn declare(table: &[(&str, &str, &str)], name: &str, alias: &str) -> [String; 2] {
     let &(_, c, fortran) = table.iter().find(|(known, ..)| *known == alias).expect(alias);
     [c, fortran].map(|pattern| pattern.replace('@', name))
 }
 
-/// `items`, with spaces between them, in lines of at most 120 columns.
+/// Joins `items` with spaces, in lines of at most 120 columns. The first line starts with `first`, and the other lines
+/// with `others`.
 fn filled<'a>(items: impl Iterator<Item = &'a str>, first: &str, others: &str) -> String {
     let mut text = first.to_owned();
     for item in items {
@@ -85,7 +87,8 @@ fn in_c(Function { comment, name, parameters, result }: &Function<'_>) -> String
     )
 }
 
-/// A procedure of the module around an interface to C, which takes a letter as its code: gfortran 12 cannot pass a character by value.
+/// Returns a module procedure that wraps the interface to the C function. The wrapper passes each option letter as its
+/// character code, because gfortran 12 cannot pass a character by value.
 fn in_fortran(Function { comment, name, parameters, result }: &Function<'_>) -> String {
     if ["Descriptor", "Text"].contains(result) {
         return String::new();

@@ -1,11 +1,11 @@
-//! Programs in C and Fortran. Each checks its own results.
+//! Builds and runs test programs in C and Fortran. Each program checks its own results.
 
 use std::process::Command;
 
 use slate_testkit::standin::{VENDORS, library, machine};
 use slate_testkit::{Outcome, mpirun};
 
-/// Builds a program by a `command` that lacks only the library's flags, and gives its file.
+/// Runs the compiler `command` with the library's flags appended, and returns the path of the program.
 fn build(name: &str, command: &str) -> String {
     let folder = std::env::current_exe().unwrap().parent().unwrap().display().to_string();
     let script = format!(r#"{command} -I"$ROOT/include" -o {name} -L'{folder}' -Wl,-rpath,'{folder}' -lslate_c -lm"#);

@@ -1,4 +1,5 @@
-/* Calls every routine, and checks the results and the errors. It is compiled for each type T. With ON_GPU the arrays are on the stand-in. */
+/* Calls every routine, and checks the results and the errors. The program is compiled once for each element type T.
+ * With ON_GPU, the arrays are in the memory of the stand-in for a GPU. */
 #include <complex.h>
 #include <float.h>
 #include <math.h>
@@ -14,11 +15,13 @@ static slate_context *ctx;
 static int rank;
 static Whole general, hermitian, metric, identity;
 
-#define REQUIRE(holds) ((holds) ? 0 : (printf("WRONG: line %d: %s\n", __LINE__, slate_message()), MPI_Abort(MPI_COMM_WORLD, 1)))
+#define REQUIRE(holds) \
+    ((holds) ? 0 : (printf("WRONG: line %d: %s\n", __LINE__, slate_message()), MPI_Abort(MPI_COMM_WORLD, 1)))
 #define FAILS(call, status, phrase) REQUIRE((call) == (status) && strstr(slate_message(), phrase))
 
 #ifdef ON_GPU
-int hipSetDevice(int), hipMalloc(void **, size_t), hipStreamCreateWithPriority(void **, unsigned, int), hipStreamSynchronize(void *);
+int hipSetDevice(int), hipMalloc(void **, size_t), hipStreamCreateWithPriority(void **, unsigned, int);
+int hipStreamSynchronize(void *);
 int hipMemcpyHtoDAsync(void *, void *, size_t, void *), hipMemcpyDtoHAsync(void *, void *, size_t, void *);
 static void *stream;
 static const int target = SLATE_DEVICE;
@@ -26,7 +29,7 @@ static const int target = SLATE_DEVICE;
 static const int target = SLATE_HOST;
 #endif
 
-static slate_matrix dealt(Whole x, int m, int n) {
+static slate_matrix scatter(Whole x, int m, int n) {
     int rows[N], cols[N], height = slate_own_rows(ctx, m, NB, rows), width = slate_own_cols(ctx, n, NB, cols);
     T *local = calloc(N * N, sizeof(T));
     slate_matrix a = slate_wrap(ctx, local, m, n, NB);
@@ -54,7 +57,7 @@ static void gather(slate_matrix a, Whole x) {
     MPI_Allreduce(MPI_IN_PLACE, x, 2 * N * N, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
 }
 
-/* Whether A X, or with A's adjoint, is B times a diagonal, in the first m rows and k columns. */
+/* Returns whether A X, or A^H X if is_adjoint, equals B times the diagonal matrix in the first m rows and k columns. */
 static int solves(Whole a, int is_adjoint, slate_matrix solution, Whole b, const double *diagonal, int m, int k) {
     static Whole x;
     gather(solution, x);
@@ -71,46 +74,49 @@ static void eigenproblems(void) {
     static Whole x;
     double w[N], some[N];
     int found = 0;
-    slate_matrix a = dealt(hermitian, N, N), z = dealt(identity, N, N);
+    slate_matrix a = scatter(hermitian, N, N), z = scatter(identity, N, N);
     REQUIRE(!slate_heev(ctx, 'u', &a, w, &z, NULL, NULL) && !*slate_message());
     gather(z, x);
     REQUIRE(solves(hermitian, 0, z, x, w, N, N) && solves(x, 1, z, identity, NULL, N, N));
 
-    a = dealt(hermitian, N, N), z = dealt(identity, N, 2);
-    REQUIRE(!slate_heev(ctx, 'L', &a, some, &z, &(slate_range){'V', .vl = (w[2] + w[3]) / 2, .vu = (w[7] + w[8]) / 2}, &found));
+    a = scatter(hermitian, N, N), z = scatter(identity, N, 2);
+    REQUIRE(!slate_heev(ctx, 'L', &a, some, &z,
+                        &(slate_range){'V', .vl = (w[2] + w[3]) / 2, .vu = (w[7] + w[8]) / 2}, &found));
     gather(z, x);
     REQUIRE(found == 5 && fabs(some[4] - w[7]) < 1e-5 && solves(hermitian, 0, z, x, w + 3, N, 2));
 
-    slate_matrix b = dealt(metric, N, N), bz = dealt(identity, N, N);
-    a = dealt(hermitian, N, N), z = dealt(identity, N, N);
+    slate_matrix b = scatter(metric, N, N), bz = scatter(identity, N, N);
+    a = scatter(hermitian, N, N), z = scatter(identity, N, N);
     REQUIRE(!slate_hegv(ctx, 1, 'L', &a, &b, w, &z, &(slate_range){'I', .il = 2, .iu = K + 1}, &found) && found == K);
-    b = dealt(metric, N, N);
+    b = scatter(metric, N, N);
     REQUIRE(!slate_gemm(ctx, 'C', 'N', 1, &b, &z, 0, &bz));
     gather(bz, x);
-    REQUIRE(solves(metric, 0, z, x, NULL, N, N) && solves(hermitian, 0, z, x, w, N, K) && solves(x, 1, z, identity, NULL, K, K));
+    REQUIRE(solves(metric, 0, z, x, NULL, N, N) && solves(hermitian, 0, z, x, w, N, K) &&
+            solves(x, 1, z, identity, NULL, K, K));
 }
 
 static void linear_systems(void) {
     int ipiv[N];
-    slate_matrix a = dealt(metric, N, N), b = dealt(hermitian, N, K);
+    slate_matrix a = scatter(metric, N, N), b = scatter(hermitian, N, K);
     REQUIRE(!slate_posv(ctx, 'L', &a, &b) && solves(metric, 0, b, hermitian, NULL, N, K));
-    a = dealt(metric, N, N), b = dealt(hermitian, N, K);
-    REQUIRE(!slate_potrf(ctx, 'U', &a) && !slate_potrs(ctx, 'U', &a, &b) && solves(metric, 0, b, hermitian, NULL, N, K));
-    a = dealt(general, N, N), b = dealt(hermitian, N, K);
+    a = scatter(metric, N, N), b = scatter(hermitian, N, K);
+    REQUIRE(!slate_potrf(ctx, 'U', &a) && !slate_potrs(ctx, 'U', &a, &b) &&
+            solves(metric, 0, b, hermitian, NULL, N, K));
+    a = scatter(general, N, N), b = scatter(hermitian, N, K);
     REQUIRE(!slate_gesv(ctx, &a, ipiv, &b) && solves(general, 0, b, hermitian, NULL, N, K));
-    a = dealt(general, N, N), b = dealt(hermitian, N, K);
+    a = scatter(general, N, N), b = scatter(hermitian, N, K);
     REQUIRE(!slate_getrf(ctx, &a, ipiv) && ipiv[0] == N);
     REQUIRE(!slate_getrs(ctx, 'C', &a, ipiv, &b) && solves(general, 1, b, hermitian, NULL, N, K));
-    a = dealt(general, N, K), b = dealt(hermitian, N, 3);
+    a = scatter(general, N, K), b = scatter(hermitian, N, 3);
     REQUIRE(!slate_gels(ctx, 'C', &a, &b) && solves(general, 1, b, hermitian, NULL, K, 3));
 }
 
 static void singular_values(void) {
     static Whole x;
     double s[K];
-    slate_matrix a = dealt(general, N, K), u = dealt(identity, N, K), vh = dealt(identity, K, K);
+    slate_matrix a = scatter(general, N, K), u = scatter(identity, N, K), vh = scatter(identity, K, K);
     REQUIRE(!slate_gesvd(ctx, &a, s, &u, &vh) && s[0] > s[K - 1]);
-    slate_matrix one = dealt(identity, K, K), v = dealt(identity, K, K);
+    slate_matrix one = scatter(identity, K, K), v = scatter(identity, K, K);
     REQUIRE(!slate_gemm(ctx, 'C', 'N', 1, &vh, &one, 0, &v));
     gather(u, x);
     REQUIRE(solves(general, 0, v, x, s, N, K));
@@ -121,7 +127,7 @@ static void errors(void) {
     double w[N];
     int ipiv[N] = {0};
     slate_context *none = NULL;
-    slate_matrix a = dealt(hermitian, N, N), b = dealt(identity, N, K), bad = a;
+    slate_matrix a = scatter(hermitian, N, N), b = scatter(identity, N, K), bad = a;
     FAILS(slate_create(MPI_COMM_WORLD, 5, 5, 'R', SLATE_HOST, &none), SLATE_GRID, "5x5");
     FAILS(slate_create(MPI_COMM_NULL, 0, 0, 'R', SLATE_HOST, &none), SLATE_ARGUMENT, "MPI_COMM_NULL");
     FAILS(slate_potrf(none, 'L', &a), SLATE_ARGUMENT, "the context is NULL");
@@ -141,9 +147,9 @@ static void errors(void) {
     REQUIRE(solves(identity, 0, a, hermitian, NULL, N, N));
 
     FAILS(slate_potrf(ctx, 'L', &a), SLATE_NOT_POSITIVE_DEFINITE, "positive definite");
-    a = dealt(x, N, N);
+    a = scatter(x, N, N);
     FAILS(slate_gesv(ctx, &a, ipiv, &b), SLATE_SINGULAR, "singular");
-    x[5][1] = NAN, a = dealt(x, N, N);
+    x[5][1] = NAN, a = scatter(x, N, N);
     FAILS(slate_heev(ctx, 'L', &a, w, NULL, NULL, NULL), SLATE_NOT_FINITE, "NaN");
 }
 
@@ -166,7 +172,7 @@ int main(int argc, char **argv) {
     linear_systems();
     singular_values();
     errors();
-    slate_matrix a = dealt(metric, N, N);
+    slate_matrix a = scatter(metric, N, N);
     MPI_Finalize();
     if (slate_potrf(ctx, 'L', &a) != SLATE_UNAVAILABLE) return 1;
     slate_free(ctx);

@@ -1,4 +1,4 @@
-! Passes each kind of argument that the module has. A is a Hermitian second difference.
+! Passes each kind of argument that the module has. A is a Hermitian second-difference matrix.
 program routines
     use, intrinsic :: iso_c_binding, only: c_double, c_ptr
     use mpi, only: mpi_comm_world, mpi_init, mpi_finalize
@@ -39,7 +39,7 @@ program routines
     if (factored('Lower', first) /= slate_not_positive_definite) error stop 'the status'
     if (index(slate_message(), 'not positive definite') == 0) error stop 'the message'
 
-    ! An array may be larger than a rank's part, but no smaller, and its columns have no gaps.
+    ! An array may be larger than the rank's part, but not smaller, and its columns must be contiguous.
     roomy(:height, :width) = original
     error = slate_heev(ctx, 'L', slate_wrap(ctx, roomy(:height + 1, :), n, n, nb), w)
     if (.not. (error == 0 .and. all(abs(w - exact) < 1.0e-13_c_double))) error stop 'a section'

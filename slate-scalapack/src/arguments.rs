@@ -1,7 +1,8 @@
-//! Reads a call's arguments, one after the other. It notes what must be the same on all ranks, and what is invalid.
+//! Reads a call's arguments in order. The reader records the values that must be equal on all ranks, and the first
+//! invalid argument.
 //!
-//! A routine reads exactly the arguments that ScaLAPACK documents, and its caller has passed those. That is the reason
-//! for every `unsafe` block here.
+//! The `unsafe` blocks here rely on two facts: each routine reads exactly the arguments that ScaLAPACK documents for
+//! it, and the caller has passed those arguments.
 
 use std::ffi::{c_int, c_void};
 
@@ -11,35 +12,42 @@ use slate_arguments::letters;
 use slate_arguments::reason::Fault;
 use slate_arguments::shared::Shared;
 
+/// One argument as Fortran passes it: a pointer, or the hidden length of a string.
 pub type Word = *mut c_void;
 
-/// The longest routine's arguments, and the lengths of its strings.
+/// The raw arguments of a call. The array is long enough for the routine with the most arguments, including the hidden
+/// lengths of its strings.
 pub type Words = [Word; 39];
 
+/// A cursor over a call's arguments.
 pub struct Arguments<'a> {
     words: &'a Words,
-    /// How many have been read.
+    /// The number of arguments read so far, which is also the position of the last one, counted from 1.
     pub position: c_int,
+    /// The values that must be equal on all ranks.
     pub shared: Vec<Shared>,
-    /// What else must be the same where it decides whether a call can be forwarded.
+    /// The type, M and N of each descriptor. The ranks compare these only in routines with INFO, where they decide
+    /// whether the call can be forwarded.
     pub extents: Vec<Shared>,
-    /// The first that is invalid.
+    /// The first invalid argument.
     pub invalid: Option<Fault>,
     pub first_matrix: Option<FirstMatrix>,
+    /// Whether the call is a workspace query.
     pub is_query: bool,
 }
 
-/// What a call takes from its first matrix.
+/// The properties of a call's first matrix argument that apply to the whole call.
 #[derive(Clone, Copy)]
 pub struct FirstMatrix {
-    /// That of the grid on which the call runs.
+    /// The BLACS context of the grid on which the call runs.
     pub context: c_int,
-    /// The block size that the verbose line gives.
+    /// The block size that is printed in the verbose output.
     pub nb: c_int,
-    /// The array's, among the arguments.
+    /// The position of the array in the argument list.
     pub position: c_int,
+    /// The number by which INFO refers to the descriptor's CTXT entry.
     pub context_position: c_int,
-    /// Whether its descriptor is one of 64-bit integers.
+    /// Whether the descriptor holds 64-bit integers.
     pub has_wide_integers: bool,
 }
 
@@ -52,21 +60,21 @@ impl<T> Output<T> {
         self.fill([value]);
     }
 
-    /// Sets the first elements of an array that is documented to be that long.
+    /// Writes `values` to the start of the array. ScaLAPACK must document the array to be at least that long.
     pub fn fill(self, values: impl IntoIterator<Item = T>) {
-        // SAFETY: see the module's note.
+        // SAFETY: the caller has passed an array of the documented length, and `values` is no longer than that.
         values.into_iter().enumerate().for_each(|(index, value)| unsafe { self.0.add(index).write(value) });
     }
 }
 
-/// The shape to store, for this one to be seen.
-pub fn stored(trans: Trans, [rows, cols]: [c_int; 2]) -> [c_int; 2] {
+/// Returns the shape of X, given that op(X) has `rows` rows and `cols` columns.
+pub fn stored_shape(trans: Trans, [rows, cols]: [c_int; 2]) -> [c_int; 2] {
     if trans == Trans::No { [rows, cols] } else { [cols, rows] }
 }
 
 impl<'a> Arguments<'a> {
     /// # Safety
-    /// The words keep ScaLAPACK's contract for the routine that will read them.
+    /// `words` must satisfy ScaLAPACK's documented requirements for the routine that will read them.
     pub unsafe fn new(words: &'a Words) -> Self {
         let shared = Vec::with_capacity(48);
         let extents = Vec::new();
@@ -78,18 +86,18 @@ impl<'a> Arguments<'a> {
         Output(self.words[self.position as usize - 1].cast())
     }
 
-    /// Passes over arguments that are not used.
+    /// Skips `count` unused arguments.
     pub fn skip(&mut self, count: c_int) {
         self.position += count;
     }
 
-    /// A value that the ranks do not compare.
+    /// Reads a scalar that is not compared between ranks.
     pub fn value<T: Copy>(&mut self) -> T {
-        // SAFETY: see the module's note.
+        // SAFETY: ScaLAPACK documents this argument as a `T`, so the caller has passed a pointer to one.
         unsafe { self.output::<T>().0.read() }
     }
 
-    /// Blames the latest argument unless something `holds`.
+    /// Marks the argument just read as invalid, unless `holds` is true or an invalid argument is already recorded.
     pub fn require(&mut self, holds: bool, what: &'static str) {
         self.require_at(self.position, holds, what);
     }
@@ -98,11 +106,12 @@ impl<'a> Arguments<'a> {
         self.invalid = self.invalid.or((!holds).then_some(Fault { what, position }));
     }
 
-    /// The position of the first argument of this name.
+    /// Returns the position of the first shared argument called `name`, or 0 if there is none.
     pub fn position_of(&self, name: &str) -> c_int {
         self.shared.iter().find(|argument| argument.name == name).map_or(0, |argument| argument.position)
     }
 
+    /// Reads an integer that must be equal on all ranks.
     pub fn integer(&mut self, name: &'static str) -> c_int {
         let value = self.value();
         self.shared.push(Shared { position: self.position, name, value });
@@ -115,7 +124,8 @@ impl<'a> Arguments<'a> {
         size
     }
 
-    /// An option, in either case. An invalid one reads as the first.
+    /// Reads an option letter, in upper or lower case. For an invalid letter, records the error and returns the first
+    /// of `choices`.
     pub fn option<C: Copy>(&mut self, name: &'static str, choices: &[(u8, C)]) -> C {
         let letter = self.value::<u8>().to_ascii_uppercase();
         let chosen = letters::choose(letter, choices);
@@ -140,14 +150,14 @@ impl<'a> Arguments<'a> {
         self.option(name, letters::TRANS)
     }
 
-    /// IBTYPE, the form of a generalized eigenproblem.
+    /// Reads IBTYPE, the form of a generalized eigenproblem.
     pub fn pencil(&mut self) -> Pencil {
         let pencil = letters::pencil(self.integer("IBTYPE"));
         self.require(pencil.is_some(), "IBTYPE");
         pencil.unwrap_or(Pencil::AxLambdaBx)
     }
 
-    /// Whether vectors are wanted.
+    /// Reads an option such as JOBZ, and returns whether vectors are wanted.
     pub fn job(&mut self, name: &'static str) -> bool {
         self.option(name, &[(b'N', false), (b'V', true)])
     }
@@ -160,18 +170,18 @@ impl<'a> Arguments<'a> {
         )
     }
 
-    /// An array, the corner of a submatrix, and a descriptor.
+    /// Reads the four arguments of a matrix: A, IA, JA and DESCA.
     pub fn matrix<T: Scalar>(&mut self) -> Operand<T> {
         let Output(array) = self.output::<T>();
         let position = self.position;
         let ia = self.value();
         let ja = self.value();
         let Output(descriptor) = self.output::<c_int>();
-        // SAFETY: see the module's note.
+        // SAFETY: the caller has passed a complete descriptor, as ScaLAPACK requires.
         self.note(unsafe { Operand::read(position, array, ia, ja, descriptor) })
     }
 
-    /// Counts a matrix among the arguments.
+    /// Records the values of `operand` that the ranks must compare, and remembers it if it is the call's first matrix.
     pub fn note<T: Scalar>(&mut self, operand: Operand<T>) -> Operand<T> {
         self.shared.extend(operand.shared());
         self.extents.extend(operand.shared_extent());
@@ -185,7 +195,7 @@ impl<'a> Arguments<'a> {
         operand
     }
 
-    /// A [matrix](Self::matrix) that is not even looked at unless it is `wanted`.
+    /// Reads a [matrix](Self::matrix) if it is `wanted`. Otherwise skips its four arguments without dereferencing them.
     pub fn matrix_if<T: Scalar>(&mut self, wanted: bool) -> Option<Operand<T>> {
         if !wanted {
             self.skip(4);

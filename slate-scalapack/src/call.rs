@@ -1,4 +1,5 @@
-//! The life of an intercepted call: it is served or forwarded, alike on all ranks of its grid.
+//! The steps of an intercepted call. The call is either served by this library or forwarded to the original routine,
+//! and all ranks of its grid decide the same way.
 
 use std::cell::Cell;
 use std::ffi::c_int;
@@ -20,14 +21,14 @@ use crate::session::{NoSession, Objection, Session};
 use crate::settings::{Verbosity, is_first_in_job};
 use crate::sizes::Class;
 use crate::status::Status;
-use crate::summary::{is_elpas, way_to_scalapack};
+use crate::summary::{is_elpa_routine, scalapack_advice};
 use crate::workspace::{Needs, Workspace};
 
-/// How a call ends before its routine's last line.
+/// An early return from a function in `routines`.
 pub enum Exit {
-    /// With all its arguments untouched.
+    /// The call must be forwarded. None of its arguments has been modified.
     Forward(Reason),
-    /// With the answer to its query, or with an error code.
+    /// The call is complete: it has answered a workspace query, or has set an error code.
     Answered,
 }
 
@@ -37,36 +38,38 @@ pub type Outcome<R = ()> = Result<R, Exit>;
 pub struct Incoming<'a> {
     routine: &'static str,
     pub args: Arguments<'a>,
-    /// Whether the process has a routine to forward it to.
+    /// Whether the process contains an original routine to forward the call to.
     has_original: bool,
-    /// This rank's.
+    /// The verbosity on this rank.
     verbosity: Verbosity,
     session: Option<&'a Session>,
     status: Status,
-    /// That of its main routine, where others follow that.
+    /// The record of the call's main library routine. It is set only if the call runs other routines after that one.
     record: Option<Record>,
-    /// What a function returns.
+    /// The return value, for routines that are Fortran functions (the norms).
     result: f64,
 }
 
-/// A call on a grid that has a session.
+/// A call whose arguments have been read, and whose grid has a session.
 pub struct Call<'a, 'b> {
     incoming: &'a mut Incoming<'b>,
     pub session: &'b Session,
     pub ctx: &'b Context,
-    /// Whether ScaLAPACK can be relied on for it.
+    /// Whether ScaLAPACK can be relied on to handle this call correctly.
     can_forward: bool,
 }
 
 thread_local! {
-    /// The verbosity of the forwarded call that this thread is in, which holds for the calls nested in it.
+    /// The verbosity of the forwarded call that this thread is running, if any. Calls nested in it use the same
+    /// verbosity.
     static FORWARDING: Cell<Option<Verbosity>> = const { Cell::new(None) };
 }
 
-/// Lets `serve` compute the call, or else runs `forward`, if the process `has_original`. The result is that of a function.
+/// Runs an intercepted call. Tries `serve` first. If `serve` declines and `has_original` is true, runs `forward`. The
+/// return value matters only for routines that are Fortran functions.
 ///
 /// # Safety
-/// As for [`Arguments::new`].
+/// `words` must meet the requirements of [`Arguments::new`].
 #[inline(never)]
 pub unsafe fn intercept<R: Scalar>(
     routine: &'static str,
@@ -76,7 +79,7 @@ pub unsafe fn intercept<R: Scalar>(
     has_original: bool,
 ) -> R {
     let start = Instant::now();
-    // SAFETY: passed on to the caller.
+    // SAFETY: the caller guarantees that `words` holds this routine's arguments.
     let args = unsafe { Arguments::new(words) };
     let verbosity = FORWARDING.get().unwrap_or(Verbosity::Quiet);
     let mut incoming = Incoming {
@@ -89,8 +92,9 @@ pub unsafe fn intercept<R: Scalar>(
         record: None,
         result: 0.0,
     };
-    // All our arithmetic is in here. ScaLAPACK runs under the caller's traps, and what it returns is not touched: a
-    // subroutine leaves any bits there.
+    // All of our floating-point arithmetic happens inside `guarded`. A forwarded call runs outside it, with the
+    // caller's floating-point traps. Its return value is passed on untouched, because a subroutine leaves arbitrary
+    // bits there.
     let served = guarded(routine, || {
         match (serve(&mut incoming), incoming.session) {
             (Err(Exit::Forward(reason)), _) if has_original => return Err(reason),
@@ -103,11 +107,11 @@ pub unsafe fn intercept<R: Scalar>(
         Ok(real(incoming.result))
     });
     served.unwrap_or_else(|reason| {
-        if is_elpas(routine)
+        if is_elpa_routine(routine)
             && matches!(reason, Reason::Unsupported(_))
             && incoming.session.map_or_else(is_first_in_job, Session::is_first)
         {
-            warn_once(&format!("{routine} is left to ELPA, as {reason}; to have it served, {}", way_to_scalapack()));
+            warn_once(&format!("{routine} is left to ELPA, as {reason}; to have it served, {}", scalapack_advice()));
         }
         let verbosity = if incoming.args.is_query { Verbosity::Quiet } else { incoming.verbosity };
         let outer = FORWARDING.replace(Some(verbosity));
@@ -118,12 +122,13 @@ pub unsafe fn intercept<R: Scalar>(
 }
 
 impl<'b> Incoming<'b> {
-    /// Ends the arguments of a routine that has no INFO. Collective on a grid's first call.
+    /// Finishes reading the arguments of a routine that has no INFO, and finds the grid's session. Collective on a
+    /// grid's first call.
     pub fn open(&mut self) -> Outcome<Call<'_, 'b>> {
         self.open_on_blacs(Status::Absent)
     }
 
-    /// Reads INFO, and ends the arguments. Collective on a grid's first call.
+    /// Reads INFO, which is the last argument, and finds the grid's session. Collective on a grid's first call.
     pub fn open_with_info(&mut self) -> Outcome<Call<'_, 'b>> {
         let info = self.args.output();
         self.args.shared.append(&mut self.args.extents);
@@ -132,11 +137,12 @@ impl<'b> Incoming<'b> {
 
     fn open_on_blacs(&mut self, status: Status) -> Outcome<Call<'_, 'b>> {
         let first = self.args.first_matrix.expect("every routine has a matrix");
-        // SAFETY: the grid is not freed during a call on it.
+        // SAFETY: a program does not free a grid during a call on that grid.
         self.open_on(status, || unsafe { blacs::session(first) })
     }
 
-    /// Ends the arguments of a call on some `session`.
+    /// Finishes reading the arguments, and starts the call on the session that `session` returns. The call is forwarded
+    /// if it has no session, is nested in a forwarded call, or is disabled.
     pub fn open_on(
         &mut self,
         status: Status,
@@ -159,11 +165,13 @@ impl<'b> Incoming<'b> {
         Ok(Call { incoming: self, session, ctx: &session.ctx, can_forward: true })
     }
 
-    /// Ends a call that would be forwarded, if only the process had the routine.
+    /// Fails a call that should be forwarded but cannot be, because the process has no original routine. Sets INFO to
+    /// `info`, or aborts the job if there is no INFO to set.
     pub fn reject(&self, reason: Reason, info: c_int) -> Exit {
-        // Outside a grid nothing has taken MPI yet, which ends a job better than a signal does.
+        // On a rank outside any grid, MPI has not been attached yet. Attach it now, because MPI ends a job more cleanly
+        // than a signal does.
         let _ = attach();
-        // An INFO of 64 bits cannot be set.
+        // A 64-bit INFO cannot be set through our 32-bit pointer.
         let status = if reason == blacs::WIDE_INTEGERS { Status::Absent } else { self.status };
         let message = match reason {
             Reason::Invalid(Fault { position, .. }) => {
@@ -175,7 +183,7 @@ impl<'b> Incoming<'b> {
         Exit::Answered
     }
 
-    /// The same, with ScaLAPACK's INFO and its error handler.
+    /// Calls [`Incoming::reject`] with the INFO that ScaLAPACK would give, and reports an invalid argument to PXERBLA.
     fn fail_as_scalapack(&self, reason: Reason) {
         let position = if let Reason::Invalid(fault) = reason { fault.position } else { 1 };
         self.reject(reason, -position);
@@ -186,7 +194,8 @@ impl<'b> Incoming<'b> {
 }
 
 impl Call<'_, '_> {
-    /// The submatrix of this `shape`, if it is valid on this rank.
+    /// Wraps the submatrix of `operand` with this `shape` as a `Matrix`. Fails if its arguments are invalid on this
+    /// rank.
     pub fn wrap<'m, T: Scalar>(&self, operand: &Operand<T>, shape: [c_int; 2]) -> Result<Matrix<'m, T>, Reason> {
         let args = &self.incoming.args;
         let context = args.first_matrix.map_or(operand.context, |first| first.context);
@@ -194,11 +203,13 @@ impl Call<'_, '_> {
             let size = args.shared.iter().find(|argument| argument.is_size() && argument.value == len);
             size.map_or(operand.position, |size| size.position)
         };
-        // SAFETY: the caller has given the array to the call. What is written overlaps no other operand.
+        // SAFETY: the array belongs to this call until it returns, and ScaLAPACK forbids an output to overlap another
+        // operand.
         unsafe { operand.wrap(self.ctx.grid(), context, shape, blamed) }
     }
 
-    /// A call that could be forwarded is invalid with less than it `needs`, as it is to ScaLAPACK.
+    /// Marks the call as invalid if it could be forwarded and its workspace is under the minimum in `needs`, as
+    /// ScaLAPACK would. If `needs` is `None`, marks the call as one that cannot be forwarded.
     pub fn require_workspace<T: Scalar>(&mut self, workspace: &Workspace<T>, needs: Option<Needs>) {
         self.can_forward &= needs.is_some();
         if let Some(position) = needs.filter(|_| self.can_forward).and_then(|needs| workspace.short_of(needs)) {
@@ -206,7 +217,7 @@ impl Call<'_, '_> {
         }
     }
 
-    /// Goes on if the arguments are the same on all ranks, and valid on each. Collective.
+    /// Returns the result of `operands` if the arguments are equal on all ranks and valid on each. Collective.
     pub fn agree<R>(&self, operands: impl FnOnce() -> Result<R, Reason>) -> Outcome<R> {
         let Arguments { shared, invalid, .. } = &self.incoming.args;
         let own = invalid.map_or_else(operands, |fault| Err(Reason::Invalid(fault)));
@@ -218,15 +229,18 @@ impl Call<'_, '_> {
         })
     }
 
-    /// The first rank's scalars, if the call cannot be left to a PBLAS, which lets ranks round theirs differently. Collective.
-    pub fn alike<T: Scalar, const N: usize>(&self, mut scalars: [T; N]) -> [T; N] {
+    /// Returns the first rank's `scalars` if there is no PBLAS routine to forward to, and otherwise this rank's own.
+    /// PBLAS accepts scalars that the ranks have rounded differently, so such a call is forwarded where possible.
+    /// Collective.
+    pub fn common_scalars<T: Scalar, const N: usize>(&self, mut scalars: [T; N]) -> [T; N] {
         if !self.incoming.has_original {
             self.session.all().broadcast(&mut scalars, 0).wait();
         }
         scalars
     }
 
-    /// Ends a call that is a query. The answer depends on whether a call of these `sizes` [is small](Call::is_small).
+    /// If the call is a workspace query, answers it and returns `Exit::Answered`. The answer depends on whether a call
+    /// of these `sizes` [is small](Call::is_small).
     pub fn unless_query<T: Scalar>(
         &self,
         workspace: &Workspace<T>,
@@ -237,12 +251,15 @@ impl Call<'_, '_> {
         if !self.incoming.args.is_query {
             return Ok(());
         }
-        workspace.answer_with(needs.map(|needs| if self.is_small(sizes, class) { needs.ample } else { needs.served }));
+        workspace
+            .answer_with(needs.map(|needs| if self.is_small(sizes, class) { needs.forwarded } else { needs.served }));
         self.set_info(0);
         Err(Exit::Answered)
     }
 
-    /// Whether it is to be forwarded, since its `sizes` have a geometric mean under the setting, or else under that of its `class`.
+    /// Returns whether the call should be forwarded for being small: the geometric mean of `sizes` is under
+    /// `SLATE_SCALAPACK_MIN_SIZE`, or under the default of `class` if that is unset. Returns false if the call is
+    /// invalid or cannot be forwarded.
     pub fn is_small(&self, sizes: &[c_int], class: Class) -> bool {
         let least = (self.session.settings.min_size.unwrap_or(class.least) as f64).powi(sizes.len() as i32);
         let is_under = sizes.iter().copied().map(f64::from).product::<f64>() < least;
@@ -253,7 +270,8 @@ impl Call<'_, '_> {
         self.can_forward && self.incoming.has_original
     }
 
-    /// Forwards a call that [is small](Call::is_small), and keeps one on the host that is too small for GPUs that nobody asked for.
+    /// Forwards the call if it [is small](Call::is_small). Otherwise, switches to the host context if the call is too
+    /// small for a GPU and the user did not explicitly ask for GPUs.
     pub fn unless_small<T: Scalar>(&mut self, sizes: &[c_int], class: Class) -> Outcome {
         if self.is_small(sizes, class) {
             return Err(Exit::Forward(Reason::Small));
@@ -263,7 +281,7 @@ impl Call<'_, '_> {
         Ok(())
     }
 
-    /// [`Call::unless_query`], and then [`Call::unless_small`].
+    /// Runs [`Call::unless_query`], and then [`Call::unless_small`].
     pub fn unless_query_or_small<T: Scalar>(
         &mut self,
         workspace: &Workspace<T>,
@@ -275,12 +293,14 @@ impl Call<'_, '_> {
         self.unless_small::<T>(sizes, class)
     }
 
-    /// Says that ScaLAPACK cannot be relied on for the call unless `holds`, as where it has rules of alignment.
+    /// Marks the call as one that ScaLAPACK cannot be relied on for, unless `holds` is true. For example, many
+    /// ScaLAPACK routines require aligned submatrices.
     pub fn forwarding_only_if(self, holds: bool) -> Self {
         Self { can_forward: self.can_forward && holds, ..self }
     }
 
-    /// Says that ScaLAPACK has no such routine, or that the arguments have been changed.
+    /// Marks the call as one that cannot be forwarded, because ScaLAPACK has no such routine or the arguments have
+    /// already been modified.
     pub fn never_forwarding(self) -> Self {
         Self { can_forward: false, ..self }
     }
@@ -289,7 +309,7 @@ impl Call<'_, '_> {
         self.incoming.status.set(info);
     }
 
-    /// Makes the latest routine the one whose stages are reported.
+    /// Selects the library routine that has just run as the one whose stages are reported.
     pub fn report_latest(&mut self) {
         self.incoming.record = Some(latest(&self.session.ctx));
     }
@@ -298,13 +318,15 @@ impl Call<'_, '_> {
         self.incoming.result = result;
     }
 
-    /// Gives every rank an INFO, with one message. Without INFO, the job ends.
+    /// Fails the call: sets INFO to `info`, and prints `cause` on the first rank. If the routine has no INFO, aborts
+    /// the job.
     pub fn refuse(&self, info: c_int, cause: &str) -> Exit {
         self.incoming.status.fail(info, &format!("{}: {cause}", self.incoming.routine), self.session.is_first());
         Exit::Answered
     }
 
-    /// Sets INFO as a routine of the library has ended. A factorization that stopped at a pivot gives that number.
+    /// Sets INFO from the `result` of a library routine. If a factorization stopped at a pivot, returns `Ok(Err(i))`,
+    /// where `i` is the pivot's index counted from 1. Any other failure forwards the call, fails it, or aborts the job.
     pub fn conclude<R>(&self, result: slate::Result<R>) -> Outcome<Result<R, c_int>> {
         let failure = match result {
             Ok(value) => {
@@ -321,9 +343,11 @@ impl Call<'_, '_> {
         let first = self.incoming.args.first_matrix.map_or(1, |first| first.position);
         Err(match failure.kind() {
             ErrorKind::OutOfMemory if self.may_forward() => Exit::Forward(Reason::Memory),
-            // All else has been compared. ScaLAPACK puts up with factors that ranks have rounded differently.
+            // Only a floating-point scalar can differ, since all other arguments have been compared. ScaLAPACK accepts
+            // scalars that the ranks have rounded differently.
             ErrorKind::Inconsistent => Exit::Forward(Reason::Unsupported("a scalar differs between ranks")),
-            // Few programs look at INFO, and none expects a wrong result, or that a required GPU cannot be had.
+            // Abort, because few programs check INFO, and none expects it to report a wrong result or a required GPU
+            // that is unavailable.
             ErrorKind::Verification | ErrorKind::Unavailable => abort(&text),
             ErrorKind::NotFinite => {
                 let cause = text.split_once(": ").map_or(&*text, |(_, cause)| cause);
@@ -333,7 +357,7 @@ impl Call<'_, '_> {
         })
     }
 
-    /// The same for a routine whose outputs are all set.
+    /// Calls [`Call::conclude`] and discards its value, for a routine that has no further outputs to set.
     pub fn finish<R>(&self, result: slate::Result<R>) -> Outcome {
         self.conclude(result).map(|_| ())
     }

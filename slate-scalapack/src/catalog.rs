@@ -1,8 +1,8 @@
 //! The routines of ScaLAPACK that are intercepted. The exported symbols, and the names that a user may disable, both
 //! come from this one table.
 
-/// Hands the table to the macro `$consumer`. Each row gives a function of `routines`, and its name in the real
-/// precisions and in the complex ones.
+/// Passes the table to the macro `$consumer`. Each row gives a function in `routines`, followed by the routine's name
+/// in the real precisions and in the complex precisions.
 macro_rules! with_catalog {
     ($consumer:ident) => {
         $consumer! {
@@ -56,7 +56,8 @@ pub(crate) use with_catalog;
 
 macro_rules! list_names {
     ($($serve:ident: $(real $real:literal $REAL:literal)? $(complex $complex:literal $COMPLEX:literal)?;)+) => {
-        /// Each routine's name in each of its precisions, such as `pdgemm`, and ELPA's, which stand for all precisions.
+        /// The name of each ScaLAPACK routine in each precision, such as `pdgemm`, followed by ELPA's routines. Each
+        /// ELPA name covers all precisions.
         pub const ROUTINES: &[&str] = &[
             $($(concat!("ps", $real), concat!("pd", $real),)? $(concat!("pc", $complex), concat!("pz", $complex),)?)+
             "elpa_eigenvectors", "elpa_eigenvalues", "elpa_generalized_eigenvectors", "elpa_generalized_eigenvalues",

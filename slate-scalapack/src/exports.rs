@@ -1,7 +1,8 @@
-//! The exported symbols: each routine in its precisions, and in the spellings of Fortran compilers.
+//! The exported symbols: each routine in each precision, under every name mangling that Fortran compilers use.
 //!
-//! Every argument is one word: a pointer, or the hidden length of a string. So one signature, as long as the longest,
-//! serves all routines. The words beyond a call's own are passed on, and never followed.
+//! Every argument is one machine word: a pointer, or the hidden length of a string. One signature, with as many words
+//! as the longest routine has, therefore serves all routines. The words beyond a call's own arguments are passed on
+//! when it is forwarded, and are never dereferenced.
 
 use std::ffi::c_int;
 
@@ -21,7 +22,7 @@ macro_rules! export {
         export!(@one $t, $lower, [concat!($upper, "_"), concat!($lower, "_")], $serve);
         export!(@one $t, $lower, [$upper, concat!($lower, "_")], $serve);
     };
-    // The original has the symbol's name, or else the other.
+    // `$names` is the exported symbol, optionally followed by a second name under which to look for the original.
     (@one $t:ty, $routine:expr, $names:tt, $serve:expr) => {
         export!(@words $t, $routine, $names, $serve, a0 a1 a2 a3 a4 a5 a6 a7 a8 a9 b0 b1 b2 b3 b4 b5 b6 b7 b8 b9
             c0 c1 c2 c3 c4 c5 c6 c7 c8 c9 d0 d1 d2 d3 d4 d5 d6 d7 d8);
@@ -30,16 +31,16 @@ macro_rules! export {
         const _: () = {
             type T = $t;
             type Real = <T as Scalar>::Real;
-            /// Only a norm's caller looks at the result.
+            /// The exported function. Only the callers of the norms use its return value.
             #[unsafe(export_name = $symbol)]
             unsafe extern "C" fn exported($($word: Word),+) -> Real {
                 static ORIGINAL: Symbol<unsafe extern "C" fn($(export!(@type $word)),+) -> Real> =
                     Symbol::new(&[$symbol $(, $other)?]);
                 let forward = |&[$($word),+]: &Words| {
-                    // SAFETY: the caller's own arguments.
+                    // SAFETY: the original routine gets exactly the arguments that the caller passed.
                     unsafe { ORIGINAL.require()($($word),+) }
                 };
-                // SAFETY: the caller keeps ScaLAPACK's contract for this routine.
+                // SAFETY: the caller passes the arguments that ScaLAPACK or ELPA documents for this routine.
                 unsafe { intercept($routine, &[$($word),+], $serve, forward, ORIGINAL.find().is_some()) }
             }
         };
@@ -69,7 +70,7 @@ with_catalog!(export_all);
 export!(f64, "pdsgesv", "PDSGESV", gesv_mixed::<f64>);
 export!(Complex<f64>, "pzcgesv", "PZCGESV", gesv_mixed::<Complex<f64>>);
 
-/// Exports one of ELPA's routines for C and for gfortran, under each stem that its symbols have had.
+/// Exports an ELPA routine for C and for gfortran, with each `$stem` that ELPA's versions have used in the symbol name.
 macro_rules! export_elpa {
     ($routine:literal, $serve:ident, $($stem:literal),+) => {$(
         export_elpa!(@one f32, $routine, concat!($routine, $stem, "_f"), $serve);
@@ -79,7 +80,8 @@ macro_rules! export_elpa {
     )+};
     (@one $t:ty, $routine:expr, $symbol:expr, $serve:ident) => {
         export!(@one $t, $routine, [$symbol], |call| elpa::$serve::<$t>(call, Caller::C));
-        export!(@one $t, $routine, [concat!("__elpa_impl_MOD_", $symbol)], |call| elpa::$serve::<$t>(call, Caller::Fortran));
+        export!(@one $t, $routine, [concat!("__elpa_impl_MOD_", $symbol)],
+            |call| elpa::$serve::<$t>(call, Caller::Fortran));
     };
 }
 
@@ -88,8 +90,8 @@ export_elpa!("elpa_eigenvalues", eigenvalues, "_a_h_a");
 export_elpa!("elpa_generalized_eigenvectors", generalized_eigenvectors, "", "_a_h_a");
 export_elpa!("elpa_generalized_eigenvalues", generalized_eigenvalues, "", "_a_h_a");
 
-/// Passes on one of ELPA's routines that bear on autotuning, in C and in gfortran. None has more than three arguments, and each has
-/// an integer result or none.
+/// Exports a wrapper around an ELPA routine that affects autotuning, for C and for gfortran. The wrapper always calls
+/// the original. Each such routine has at most three arguments, and returns an integer or nothing.
 macro_rules! export_watched {
     ($name:literal, $module:literal, $watch:ident) => {
         export_watched!(@one $name, Caller::C, $watch);
@@ -100,7 +102,8 @@ macro_rules! export_watched {
             #[unsafe(export_name = $symbol)]
             unsafe extern "C" fn exported(first: Word, second: Word, third: Word) -> c_int {
                 static ORIGINAL: Symbol<unsafe extern "C" fn(Word, Word, Word) -> c_int> = Symbol::new(&[$symbol]);
-                // SAFETY: the caller's own arguments.
+                // SAFETY: these are the caller's arguments for this ELPA routine, which is what `$watch` and the
+                // original expect.
                 unsafe { $watch($caller, [first, second], &|| ORIGINAL.require()(first, second, third)) }
             }
         };
@@ -108,24 +111,24 @@ macro_rules! export_watched {
 }
 
 /// # Safety
-/// The arguments are an object and the state of its tuning.
-unsafe fn stepping(caller: Caller, arguments: [Word; 2], original: &dyn Fn() -> c_int) -> c_int {
+/// `arguments` must be an ELPA object and its autotuning state.
+unsafe fn record_step(caller: Caller, arguments: [Word; 2], original: &dyn Fn() -> c_int) -> c_int {
     let unfinished = original();
-    // SAFETY: passed on to the caller.
+    // SAFETY: the caller guarantees that these are an object and an autotuning state.
     let [object, state] = arguments.map(|argument| unsafe { caller.data_of(argument) }.addr());
     tuning::note_step(object, state, unfinished != 0);
     unfinished
 }
 
 /// # Safety
-/// The first argument is an object, or the state of a tuning.
-unsafe fn forgetting(caller: Caller, [first, _]: [Word; 2], original: &dyn Fn() -> c_int) -> c_int {
-    // SAFETY: passed on to the caller.
+/// The first argument must be an ELPA object or an autotuning state.
+unsafe fn forget_tuning(caller: Caller, [first, _]: [Word; 2], original: &dyn Fn() -> c_int) -> c_int {
+    // SAFETY: the caller guarantees that `first` is an object or an autotuning state.
     tuning::forget(unsafe { caller.data_of(first) }.addr());
     original()
 }
 
-export_watched!("elpa_autotune_step", "__elpa_impl_MOD_", stepping);
-export_watched!("elpa_autotune_set_best", "__elpa_impl_MOD_", forgetting);
-export_watched!("elpa_autotune_deallocate", "__elpa_MOD_", forgetting);
-export_watched!("elpa_setup", "__elpa_impl_MOD_", forgetting);
+export_watched!("elpa_autotune_step", "__elpa_impl_MOD_", record_step);
+export_watched!("elpa_autotune_set_best", "__elpa_impl_MOD_", forget_tuning);
+export_watched!("elpa_autotune_deallocate", "__elpa_MOD_", forget_tuning);
+export_watched!("elpa_setup", "__elpa_impl_MOD_", forget_tuning);

@@ -1,9 +1,11 @@
-//! The symbols of ScaLAPACK and ELPA, for `LD_PRELOAD`. This crate translates arguments; the `slate` crate computes.
+//! The drop-in: a library for `LD_PRELOAD` that exports the symbols of ScaLAPACK and ELPA. This crate only translates
+//! arguments. The `slate` crate computes.
 //!
-//! A call enters through `exports`. One of the `routines` reads its `arguments`, and `call` serves it or forwards it to
-//! the original, alike on all ranks of its `session`.
+//! A call enters through `exports`, and a function in `routines` reads its arguments. The call is then either *served*
+//! (computed by this library) or *forwarded* (passed to the original ScaLAPACK or ELPA routine). The module `call`
+//! makes that decision, and all ranks of the grid decide the same way.
 //!
-//! A module imports only from those before it:
+//! Each module imports only from modules that come before it in this list:
 //!
 //! 1. Terms that all use: `catalog`, `sizes`, and the crate `slate-arguments`.
 //! 2. The process: `libraries`, `settings`, `summary`.

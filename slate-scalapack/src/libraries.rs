@@ -1,4 +1,4 @@
-//! The other libraries in the process: where ScaLAPACK, BLACS and ELPA are.
+//! Finds the functions of ScaLAPACK, BLACS and ELPA in the other libraries of the process.
 
 use std::ffi::{c_int, c_void};
 use std::sync::OnceLock;
@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use slate_core::comm::abort;
 use slate_core::loader::{address_in, file_at, loaded};
 
-/// A function of one of them, under the first of some names that is found.
+/// A function in another library. It is looked up on first use, under each of `names` in turn.
 pub struct Symbol<F> {
     names: &'static [&'static str],
     function: OnceLock<Option<F>>,
@@ -17,7 +17,8 @@ impl<F: Copy> Symbol<F> {
         Self { names, function: OnceLock::new() }
     }
 
-    /// The function. A static link leaves out those that we define.
+    /// Returns the function, or `None` if the process does not contain it. A static link omits the original of every
+    /// routine that we define.
     pub fn find(&self) -> Option<F> {
         *self.function.get_or_init(|| {
             let address = self.names.iter().find_map(|name| find(name))?;
@@ -26,7 +27,7 @@ impl<F: Copy> Symbol<F> {
         })
     }
 
-    /// The same, without which the job ends.
+    /// Returns the function, or aborts the job if the process does not contain it.
     pub fn require(&self) -> F {
         self.find().unwrap_or_else(|| {
             abort(&format!(
@@ -37,8 +38,10 @@ impl<F: Copy> Symbol<F> {
     }
 }
 
-/// A definition of `name` that is not ours. An interpreter loads its libraries privately, so that only a search
-/// from within them finds it: from those that called us first, and then from any.
+/// Returns the address of a definition of `name` outside this library.
+///
+/// An interpreter loads its libraries with `RTLD_LOCAL`, so the global search misses them. In that case the libraries
+/// on the call stack are searched, and then all loaded libraries.
 fn find(name: &str) -> Option<*mut c_void> {
     let ours = file_at(find as *mut c_void);
     let is_theirs = |address: &*mut c_void| !address.is_null() && file_at(*address) != ours;
@@ -51,10 +54,10 @@ fn find(name: &str) -> Option<*mut c_void> {
         .or_else(|| callers().into_iter().chain(loaded()).filter_map(|file| address_in(&file, name)).find(is_theirs))
 }
 
-/// The files of the functions on the stack, nearest first.
+/// Returns the file that contains each function on the call stack, innermost first.
 fn callers() -> Vec<String> {
     let mut frames = [std::ptr::null_mut(); 32];
-    // SAFETY: the array has that many entries.
+    // SAFETY: `backtrace` writes at most `frames.len()` entries.
     let depth = unsafe { libc::backtrace(frames.as_mut_ptr(), frames.len() as c_int) };
     frames[..depth as usize].iter().filter_map(|&address| file_at(address)).collect()
 }

@@ -1,4 +1,4 @@
-//! What is said of each call.
+//! The verbose output for each call.
 
 use std::time::{Duration, Instant};
 
@@ -12,7 +12,8 @@ use crate::session::Session;
 use crate::settings::Verbosity;
 use crate::summary::{count, note_served};
 
-/// Reports a call, with the `record` of its main routine, which is otherwise its last. Collective if stages are reported.
+/// Reports a served call. `record` describes its main library routine, and defaults to the last routine that ran.
+/// Collective if stages are reported.
 pub fn served(routine: &'static str, args: &Arguments<'_>, session: &Session, record: Option<Record>, time: Duration) {
     note_served(routine);
     if session.settings.verbosity == Verbosity::Quiet {
@@ -41,7 +42,8 @@ pub fn served(routine: &'static str, args: &Arguments<'_>, session: &Session, re
     stages.iter().flatten().for_each(|stage| say(&format!("    {stage}")));
 }
 
-/// Reports a call that began at `start`, while `forward` runs it. Its line comes first, since it may never return.
+/// Runs `forward`, and reports it as a forwarded call that began at `start`. The verbose line is printed first, since
+/// the original routine may never return.
 pub fn forwarded<R>(
     routine: &'static str,
     reason: Reason,

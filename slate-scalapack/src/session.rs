@@ -1,6 +1,6 @@
-//! What is kept for a program's grid: its context, and the settings that its ranks share.
+//! The state that is cached for each of the program's grids: a library context, and the settings that the ranks share.
 //!
-//! Any thread may call on a grid, so sessions share nothing that belongs to a thread.
+//! Any thread may make a call on a grid, so sessions do not share any thread-local state.
 
 use std::cell::Cell;
 use std::ffi::c_int;
@@ -19,7 +19,7 @@ use slate_gpu::Opened;
 
 use crate::settings::{Settings, Verbosity};
 
-/// A rank's place in a grid.
+/// The shape of a grid, and this rank's coordinates in it.
 #[derive(Clone, Copy)]
 pub struct Position {
     pub shape: (usize, usize),
@@ -27,7 +27,7 @@ pub struct Position {
 }
 
 impl Position {
-    /// `None` on a rank outside the grid.
+    /// Returns `None` on a rank outside the grid.
     pub fn new([p, q]: [c_int; 2], [row, col]: [c_int; 2]) -> Option<Self> {
         let is_inside = (0..p).contains(&row) && (0..q).contains(&col);
         is_inside.then_some(Self { shape: (p as usize, q as usize), at: (row as usize, col as usize) })
@@ -38,14 +38,15 @@ impl Position {
     }
 }
 
-/// Ends the job if this rank's environment forbids the host to take over, which it would do for this `cause`.
+/// Aborts the job if `SLATE_REQUIRE_GPU` on this rank forbids falling back to the host. `cause` is the reason for the
+/// fallback.
 pub fn end_job_if_gpu_is_required(cause: impl std::fmt::Display) {
     if requires_gpu(Reader { loud: false }) {
         abort(&host_is_forbidden(cause));
     }
 }
 
-/// Takes the program's MPI, if its interface is known, and it is this process's own.
+/// Attaches to the program's MPI library. Fails if its ABI is unknown, or if this process inherited MPI through a fork.
 pub fn require_mpi(position: Position) -> Result<(), NoSession> {
     if is_inherited() {
         return Err(NoSession { reason: Reason::Unsupported("a forked process"), verbosity: Verbosity::Quiet });
@@ -59,12 +60,14 @@ pub fn require_mpi(position: Position) -> Result<(), NoSession> {
     })
 }
 
+/// The cached state of one grid.
 pub struct Session {
     pub ctx: Context,
-    /// The same on the host, if it has GPUs that no setting asked for.
+    /// A host context on the same grid, for calls that are too small for a GPU. It exists only if `ctx` uses GPUs and
+    /// `SLATE_SCALAPACK_TARGET` is unset.
     pub for_small_calls: Option<Context>,
     pub settings: Settings,
-    /// When the current call found the session open.
+    /// The time and counters at the start of the current call, taken after the session was opened.
     pub entered: Cell<Snapshot>,
 }
 
@@ -85,22 +88,22 @@ impl Snapshot {
 #[derive(Clone, Copy)]
 pub struct NoSession {
     pub reason: Reason,
-    /// This rank's.
+    /// The verbosity on this rank.
     pub verbosity: Verbosity,
 }
 
-/// A failure is kept too, so that a grid is tried only once.
-pub type Kept = Result<Session, NoSession>;
+/// The cached result of opening a session. A failure is cached too, so that each grid is tried only once.
+pub type CachedSession = Result<Session, NoSession>;
 
-/// The greatest and the least of the ranks' values.
+/// The maximum and minimum of a value over all ranks.
 pub struct Extremes {
     pub most: f64,
     pub least: f64,
 }
 
-/// Why the ranks cannot go on with a call.
+/// Why the ranks cannot serve a call.
 pub enum Objection {
-    /// An argument differs between them.
+    /// This argument differs between ranks.
     Differs(Shared),
     Forward(Reason),
 }
@@ -114,8 +117,8 @@ impl Session {
         self.entered.set(Snapshot::now());
     }
 
-    /// Collective over `comm`, which numbers the grid's ranks row by row.
-    pub fn open(comm: &Comm, position @ Position { shape: (p, q), at }: Position) -> Kept {
+    /// Creates the session of a grid. Collective over `comm`, whose ranks must be in row-major grid order.
+    pub fn open(comm: &Comm, position @ Position { shape: (p, q), at }: Position) -> CachedSession {
         let loud = position.is_first();
         let own = Settings::read(Reader { loud });
         // SAFETY: the program is in a ScaLAPACK routine, which would call MPI on this thread too.
@@ -137,7 +140,10 @@ impl Session {
                 asked => on_devices().or_else(|cause| {
                     end_job_if_gpu_is_required(&cause);
                     if loud && (asked.is_some() || slate_gpu::has_gpu()) {
-                        warn_once(&format!("running on the host, which SLATE_SCALAPACK_TARGET=HostTask accepts without a message: {cause}"));
+                        warn_once(&format!(
+                            "running on the host, which SLATE_SCALAPACK_TARGET=HostTask accepts without a message: \
+                             {cause}"
+                        ));
                     }
                     parts().assemble(&grid)
                 }),
@@ -155,21 +161,22 @@ impl Session {
         })
     }
 
-    /// Whether this is the rank that speaks for the grid.
+    /// Returns whether this is the grid's first rank, which prints the messages for the grid.
     pub fn is_first(&self) -> bool {
         self.ctx.grid().rank() == 0
     }
 
-    /// This rank's.
+    /// Returns the verbosity on this rank. All ranks but the first are quiet.
     pub fn verbosity(&self) -> Verbosity {
         if self.is_first() { self.settings.verbosity } else { Verbosity::Quiet }
     }
 
+    /// Returns the communicator of the whole grid.
     pub fn all(&self) -> &Comm {
         communicator(self.ctx.grid(), Span::All)
     }
 
-    /// Collective.
+    /// Returns the maximum and minimum of `value` over all ranks. Collective.
     pub fn extremes(&self, value: f64) -> Extremes {
         let mut both = [value, -value];
         self.all().all_reduce(&mut both, Reduction::Max).wait();
@@ -177,8 +184,8 @@ impl Session {
         Extremes { most, least: -negated_least }
     }
 
-    /// Gives every rank its own `outcome` if all have one, from equal arguments, and else an objection of the same
-    /// kind. Collective.
+    /// Returns this rank's `outcome` if it is `Ok` on every rank and `arguments` are equal on all ranks. Otherwise
+    /// every rank gets the same variant of `Objection`. Collective.
     pub fn agree<R>(&self, arguments: &[Shared], outcome: Result<R, Reason>) -> Result<R, Objection> {
         let Poll { differing, invalid, any_objection } = self.poll(arguments, outcome.as_ref().err());
         if let Some(argument) = differing {
@@ -193,11 +200,12 @@ impl Session {
         .map_err(Objection::Forward)
     }
 
-    /// Compares the ranks' arguments and gathers their objections, in one reduction. Collective.
+    /// Compares the ranks' arguments and combines their objections, in one all-reduce. Collective.
     fn poll(&self, arguments: &[Shared], objection: Option<&Reason>) -> Poll {
-        // The message has a fixed length, since the options decide which arguments are read.
+        // The message has a fixed length, because ranks that pass different options may read different numbers of
+        // arguments.
         const MOST_ARGUMENTS: usize = 47;
-        // The greatest complement gives the least value.
+        // The maximum of the bitwise complements gives the minimum value, so one `Max` reduction finds both.
         let with_complement = |value: c_int| [value, !value];
         let mut message = [with_complement(0); MOST_ARGUMENTS + 1];
         let [values @ .., flags] = &mut message;
@@ -219,11 +227,12 @@ impl Session {
     }
 }
 
-/// What the ranks have said of a call. It is the same on all.
+/// The result of comparing a call's arguments between ranks. Every rank gets the same result.
 struct Poll {
-    /// The first argument that differs between them.
+    /// The first argument that differs between ranks.
     differing: Option<Shared>,
-    /// The least position of an argument that is invalid on any.
+    /// The lowest position of an argument that is invalid on any rank.
     invalid: Option<c_int>,
+    /// Whether any rank has a reason not to serve the call.
     any_objection: bool,
 }

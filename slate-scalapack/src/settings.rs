@@ -6,7 +6,7 @@ use slate_core::settings::Reader;
 
 use crate::catalog::ROUTINES;
 
-/// How much is said, beside warnings.
+/// How much is printed in addition to warnings.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Verbosity {
     Quiet,
@@ -22,27 +22,28 @@ impl Verbosity {
         Self::ALL[reader.one_of("SLATE_SCALAPACK_VERBOSE", &["0", "summary", "1", "2"]).unwrap_or(0)]
     }
 
-    /// That of a rank, which is quiet unless it `speaks` for others.
-    pub fn of_rank(speaks: bool) -> Self {
-        if speaks { Self::read(Reader { loud: true }) } else { Self::Quiet }
+    /// Reads the verbosity from the environment on the rank that `prints` messages. Returns `Quiet` on other ranks.
+    pub fn of_rank(prints: bool) -> Self {
+        if prints { Self::read(Reader { loud: true }) } else { Self::Quiet }
     }
 }
 
 pub struct Settings {
-    /// `None` takes devices where every rank has one.
+    /// Where calls run. `None` uses GPUs if every rank has one.
     pub target: Option<Target>,
     pub verbosity: Verbosity,
     pub lookahead: bool,
-    /// `None` leaves it to each routine.
+    /// The size under which calls are forwarded. `None` uses each routine's default.
     pub min_size: Option<usize>,
-    /// Indices in [`ROUTINES`].
+    /// The routines that the user has disabled, as indices into [`ROUTINES`].
     disabled: Vec<u32>,
+    /// Whether the eigensolvers refuse a grid that is not square.
     pub square_grid: bool,
 }
 
 impl Settings {
     pub fn read(reader: Reader) -> Self {
-        // These have nothing to act on, but a misspelt value still deserves its warning.
+        // These two variables have no effect. They are read so that an invalid value still gets a warning.
         reader.count("SLATE_SCALAPACK_PANELTHREADS", 1);
         reader.count("SLATE_SCALAPACK_IB", 1);
 
@@ -58,7 +59,7 @@ impl Settings {
         }
     }
 
-    /// The settings of the first rank, on every rank. Collective.
+    /// Broadcasts the first rank's settings, and returns them on every rank. Collective.
     pub fn of_first_rank(&self, all: &Comm) -> Self {
         const TARGETS: [Option<Target>; 3] = [None, Some(Target::Host), Some(Target::Devices)];
         let mut words = [
@@ -87,7 +88,8 @@ impl Settings {
     }
 }
 
-/// Whether this is the job's first rank, by the launcher's variables. They need no MPI, which may have ended.
+/// Returns whether this is the job's first rank, according to the launcher's environment variables. This works without
+/// MPI, which may already be finalized.
 pub fn is_first_in_job() -> bool {
     launched_rank().is_none_or(|rank| rank == 0)
 }

@@ -1,24 +1,25 @@
-//! Which calls are too small for this library, and which for a GPU.
+//! Decides which calls are too small for this library, and which are too small for a GPU.
 
 use std::ffi::c_int;
 
 use slate_core::context::Machine;
 use slate_core::scalar::{Scalar, components};
 
-/// Bytes a second between a GPU and a program's arrays, which are not pinned.
-const LINK: f64 = 10e9;
+/// The bandwidth between a GPU and a program's unpinned host arrays, in bytes per second.
+const COPY_BANDWIDTH: f64 = 10e9;
 
-/// The seconds of a short kernel, with its launch.
-const LAUNCH: f64 = 6e-6;
+/// The time of a short kernel including its launch, in seconds.
+const LAUNCH_SECONDS: f64 = 6e-6;
 
-/// Routines whose costs grow alike. A call's size is the geometric mean of the extents of its work.
+/// The cost model for a group of routines whose costs scale the same way. The size of a call is the geometric mean of
+/// its dimensions, such as m, n and k.
 #[derive(Clone, Copy)]
 pub struct Class {
-    /// Under this size ScaLAPACK is faster.
+    /// The size under which ScaLAPACK is faster.
     pub least: usize,
-    /// The host's time in real operations of gemm, over the cube of the size.
+    /// The time on the host, expressed in real flops at gemm's speed, divided by the cube of the size.
     flops: f64,
-    /// The kernels that a GPU runs one after the other, for each unit of the least extent.
+    /// The number of sequential kernel launches on a GPU, divided by the smallest dimension.
     launches: f64,
 }
 
@@ -27,20 +28,22 @@ impl Class {
     pub const TRIANGLE: Self = Self { least: 64, flops: 2.0, launches: 0.2 };
     pub const FACTORIZATION: Self = Self { least: 512, flops: 1.5, launches: 1.0 };
     pub const SVD: Self = Self { least: 128, flops: 30.0, launches: 16.0 };
-    /// ScaLAPACK is faster above its `least` too, but there an estimate costs little beside its factorization.
+    /// Condition estimates. ScaLAPACK is faster above `least` too, but at those sizes an estimate costs little compared
+    /// with the factorization.
     pub const CONDITION: Self = Self { least: 2048, flops: 0.0, launches: 0.0 };
-    /// It has two extents.
+    /// Norms, whose size is the geometric mean of two dimensions.
     pub const NORM: Self = Self { least: 512, flops: 0.0, launches: 0.0 };
     /// ScaLAPACK's eigensolvers fail on some small problems, and gain little.
     pub const EIGENPROBLEM: Self = Self { least: 0, flops: 8.0, launches: 8.0 };
 
-    /// Whether the hosts of so many `ranks` would finish a call before their GPUs have moved its matrices and launched its
-    /// kernels.
+    /// Returns whether the CPUs of `ranks` ranks would finish a call in less time than their GPUs need just to copy the
+    /// matrices and launch the kernels.
     pub fn suits_host<T: Scalar>(self, extents: &[c_int], ranks: usize, machine: Machine) -> bool {
         let [m, n, k] = std::array::from_fn(|index| f64::from(extents[index % extents.len()]));
         let flops = self.flops * components::<T>().pow(2) as f64 * m * n * k / ranks as f64;
         let bytes = size_of::<T>() as f64 * (m * n + n * k + k * m) / ranks as f64;
-        flops / machine.host_flops < bytes / LINK + self.launches * m.min(n).min(k) * LAUNCH + machine.round_trip
+        flops / machine.host_flops
+            < bytes / COPY_BANDWIDTH + self.launches * m.min(n).min(k) * LAUNCH_SECONDS + machine.round_trip
     }
 }
 

@@ -1,4 +1,4 @@
-//! The argument by which a routine says how it has ended.
+//! The output argument through which a routine reports success or failure.
 
 use std::ffi::c_int;
 
@@ -9,10 +9,11 @@ use crate::arguments::Output;
 
 #[derive(Clone, Copy)]
 pub enum Status {
-    /// PBLAS has none, and ELPA's is optional.
+    /// There is no status argument. PBLAS routines have none, and ELPA's is optional.
     Absent,
+    /// ScaLAPACK's INFO.
     Info(Output<c_int>),
-    /// ELPA's, which is `ELPA_ERROR` for any INFO but zero.
+    /// ELPA's `error` argument. Any nonzero INFO is reported as `ELPA_ERROR`.
     Error(Output<c_int>),
 }
 
@@ -25,14 +26,15 @@ impl Status {
         }
     }
 
-    /// Reports a failure, with a message if this rank `speaks`. If the caller cannot be told, the job ends.
-    pub fn fail(self, info: c_int, message: &str, speaks: bool) {
+    /// Sets the status to `info`, and prints `message` if `prints` is true. Aborts the job if there is no status
+    /// argument.
+    pub fn fail(self, info: c_int, message: &str, prints: bool) {
         let outcome = match self {
             Self::Absent => abort(message),
             Self::Info(_) => format!("INFO = {info}"),
             Self::Error(_) => "ELPA_ERROR".to_owned(),
         };
-        if speaks {
+        if prints {
             say(&format!("error: {message} ({outcome})"));
         }
         self.set(info);

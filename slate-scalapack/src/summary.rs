@@ -1,4 +1,4 @@
-//! What is said at exit: where the run's time went, and why nothing was served.
+//! The summary that is printed at exit: the time spent in each routine, and an explanation if nothing was served.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::AtomicBool;
@@ -14,7 +14,7 @@ use slate_core::trace;
 
 use crate::settings::{Verbosity, is_first_in_job};
 
-/// What a line counts. The lines are sorted by it.
+/// The key of one line of the summary. The lines are sorted by this key.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Heading {
     routine: &'static str,
@@ -35,22 +35,23 @@ fn tally() -> MutexGuard<'static, Tally> {
     TALLY.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Whether this rank has taken part in a call that was served: in any, in an eigenproblem, and in one of ELPA's.
+/// Whether this rank has taken part in a served call. The next two flags say the same for eigensolvers and for ELPA's
+/// routines.
 static HAS_SERVED: AtomicBool = AtomicBool::new(false);
 static HAS_SERVED_EIGENPROBLEM: AtomicBool = AtomicBool::new(false);
 static HAS_SERVED_ELPA: AtomicBool = AtomicBool::new(false);
 
-pub fn is_elpas(routine: &str) -> bool {
+pub fn is_elpa_routine(routine: &str) -> bool {
     routine.starts_with("elpa_")
 }
 
 pub fn note_served(routine: &str) {
     HAS_SERVED.store(true, Relaxed);
     HAS_SERVED_EIGENPROBLEM.fetch_or(routine.contains("ev") || routine.ends_with("gvx"), Relaxed);
-    HAS_SERVED_ELPA.fetch_or(is_elpas(routine), Relaxed);
+    HAS_SERVED_ELPA.fetch_or(is_elpa_routine(routine), Relaxed);
 }
 
-/// Counts a call that is within no other.
+/// Adds a call to the summary. Calls nested in a forwarded call must not be counted.
 pub fn count(routine: &'static str, reason: Option<Reason>, time: Duration) {
     let mut tally = tally();
     let total = tally.entry(Heading { routine, reason }).or_default();
@@ -80,19 +81,19 @@ extern "C" fn summarise() {
     // A program that has chosen ScaLAPACK's eigensolver needs no warning.
     let is_content = HAS_SERVED_ELPA.load(Relaxed) || (is_quiet && HAS_SERVED_EIGENPROBLEM.load(Relaxed));
     let tells_of_elpa = !is_content && has_elpa();
-    // Shells and launchers never started MPI.
+    // Shells and launchers also preload this library. They never start MPI, and must print nothing.
     if (is_quiet && !tells_of_elpa) || !is_first_in_job() || !has_started_any() {
         return;
     }
     if !is_quiet && !HAS_SERVED.load(Relaxed) {
         say(&if tally.is_empty() {
             format!(
-                "summary: nothing was served on rank 0. The program called none of the drop-in's routines there; or it links \
-                 ScaLAPACK statically, and must link the drop-in ahead of that{}",
+                "summary: nothing was served on rank 0. The program called none of the drop-in's routines there; \
+                 or it links ScaLAPACK statically, and must link the drop-in ahead of that{}",
                 if tells_of_elpa {
                     String::new()
                 } else {
-                    format!("; or it has a static ELPA, so {}", way_to_scalapack())
+                    format!("; or it has a static ELPA, so {}", scalapack_advice())
                 }
             )
         } else {
@@ -103,14 +104,16 @@ extern "C" fn summarise() {
         let kind = if is_quiet { "warning" } else { "summary" };
         say(&format!(
             "{kind}: ELPA is in the process, and was not served on rank 0. If the program calls it, {}",
-            way_to_scalapack()
+            scalapack_advice()
         ));
     }
 }
 
-/// How the program's input chooses ScaLAPACK over ELPA. Where the program is unknown, that of each known one.
-pub fn way_to_scalapack() -> String {
-    /// Part of the name of a code's program or library, and its keyword.
+/// Returns advice on how to make the running application use ScaLAPACK instead of ELPA. If the application is not
+/// recognized, the advice covers every known application.
+pub fn scalapack_advice() -> String {
+    /// For each known application: a substring of the name of its program or library, and the setting that selects
+    /// ScaLAPACK.
     const CODES: [(&str, &str); 5] = [
         ("cp2k", "PREFERRED_DIAG_LIBRARY ScaLAPACK in CP2K's &GLOBAL"),
         ("gpaw", "'use_elpa': False in GPAW's parallel"),

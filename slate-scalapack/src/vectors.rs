@@ -1,5 +1,5 @@
-//! IPIV and TAU: vectors that ScaLAPACK deals out as the rows of a matrix are, or as its columns are. Along the other
-//! direction of the grid, ranks hold copies.
+//! IPIV and TAU: vectors that ScaLAPACK distributes like the rows, or like the columns, of a matrix. They are
+//! replicated along the other dimension of the grid.
 
 use std::ffi::c_int;
 
@@ -11,37 +11,39 @@ use slate_core::layout::{Axis, Span};
 use crate::arguments::Output;
 
 /// A vector with an element for each row, or each column, of a submatrix.
-pub struct Tied<E> {
+pub struct DistributedVector<E> {
     array: Output<E>,
-    /// The whole matrix's.
+    /// The distribution of the whole matrix's rows or columns.
     axis: Axis,
-    /// Where the submatrix starts.
+    /// The global index of the submatrix's first row or column, counted from 0.
     pub first: usize,
 }
 
-impl<E: Default + Datum> Tied<E> {
-    /// `a` is valid, and `span` is that of its rows or of its columns.
+impl<E: Default + Datum> DistributedVector<E> {
+    /// Wraps `array` as a vector that is distributed like the rows or the columns of `a`, as `span` says. The
+    /// descriptor of `a` must be valid.
     pub fn new<T: Scalar>(array: Output<E>, grid: &Grid, a: &Operand<T>, span: Span) -> Self {
         Self { array, axis: a.axis(grid, span), first: a.along(span).offset() }
     }
 
-    /// This rank's elements, of so many: their indices, and their addresses.
+    /// Returns the index and address of each element that this rank owns, among the first `len`.
     fn own(&self, len: usize) -> impl Iterator<Item = (usize, *mut E)> {
         let local = self.axis.local(self.first..self.first + len);
         local.map(|at| (self.axis.global(at) - self.first, self.array.0.wrapping_add(at)))
     }
 
+    /// Stores this rank's part of the whole vector `values`.
     pub fn set(&self, values: &[E]) {
         self.own(values.len()).for_each(|(index, address)| Output(address).set(values[index]));
     }
 
-    /// The first `len` elements, alike on all ranks. Collective.
+    /// Gathers the first `len` elements on every rank. Collective.
     pub fn get(&self, grid: &Grid, len: usize) -> Vec<E> {
         let mut all = vec![E::default(); len];
         let (row, col) = grid.position();
         let holds_first_copy = if self.axis.span == Span::Rows { col == 0 } else { row == 0 };
         if holds_first_copy {
-            // SAFETY: the caller's array has an element for each of its rows, or columns.
+            // SAFETY: the caller's array has an element for each local row, or each local column, of the matrix.
             self.own(len).for_each(|(index, address)| all[index] = unsafe { address.read() });
         }
         communicator(grid, Span::All).all_reduce(&mut all, Reduction::Sum).wait();
@@ -49,13 +51,15 @@ impl<E: Default + Datum> Tied<E> {
     }
 }
 
-impl Tied<c_int> {
-    /// IPIV counts the rows of the whole matrix, from 1.
+impl DistributedVector<c_int> {
+    /// Stores `pivots`, which are rows of the submatrix counted from 0. IPIV holds rows of the whole matrix, counted
+    /// from 1.
     pub fn set_pivots(&self, pivots: &[usize]) {
         self.set(&Vec::from_iter(pivots.iter().map(|row| (self.first + row + 1) as c_int)));
     }
 
-    /// `None` if one is outside the submatrix, which has order `n`. Collective.
+    /// Gathers the pivots as rows of the submatrix, counted from 0. Returns `None` if a pivot lies outside the
+    /// submatrix, which has order `n`. Collective.
     pub fn pivots(&self, grid: &Grid, n: usize) -> Option<Vec<usize>> {
         let within = |row: c_int| usize::try_from(row).ok()?.checked_sub(self.first + 1).filter(|&row| row < n);
         self.get(grid, n).into_iter().map(within).collect()

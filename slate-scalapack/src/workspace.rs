@@ -1,4 +1,5 @@
-//! ScaLAPACK's workspace arguments. No routine here depends on them, but ScaLAPACK does if a call is forwarded.
+//! ScaLAPACK's workspace arguments and workspace queries. A served call does not need the workspace, but a forwarded
+//! call does.
 
 use std::ffi::c_int;
 
@@ -11,7 +12,7 @@ use slate_core::scalar::{epsilon, real};
 
 use crate::arguments::{Arguments, Output};
 
-/// The lengths of the three arrays. That of an array which the routine lacks means nothing.
+/// The lengths of WORK, RWORK and IWORK. The length of an array that the routine does not have is ignored.
 #[derive(Clone, Copy)]
 pub struct Lengths {
     pub work: usize,
@@ -20,7 +21,7 @@ pub struct Lengths {
 }
 
 impl Lengths {
-    /// For a routine that has only WORK.
+    /// Returns the lengths for a routine that has only WORK.
     pub fn of_work(work: usize) -> Self {
         Self { work, rwork: 0, iwork: 0 }
     }
@@ -30,28 +31,28 @@ impl Lengths {
     }
 }
 
-/// The arrays that follow a routine's WORK, in this order.
+/// Which workspace arrays follow a routine's WORK argument. RWORK comes before IWORK.
 pub struct OtherArrays {
     pub rwork: bool,
     pub iwork: bool,
 }
 
-/// Where a length of -1 makes a call a query.
+/// Which length arguments make a call a workspace query when they are -1.
 pub enum Query {
     ByLwork,
     ByAnyLength,
 }
 
-/// An array, and the length that the caller gives for it.
+/// A workspace array, and the length that the caller passed for it.
 #[derive(Clone, Copy)]
 struct WorkArray<E> {
     start: Output<E>,
     len: c_int,
-    /// The length's, among the arguments.
+    /// The position of the length in the argument list.
     position: c_int,
 }
 
-/// Those of the three arrays that a routine has.
+/// The workspace arguments of a call: WORK, and RWORK and IWORK if the routine has them.
 pub struct Workspace<T: Scalar> {
     work: WorkArray<T>,
     rwork: Option<WorkArray<T::Real>>,
@@ -59,36 +60,37 @@ pub struct Workspace<T: Scalar> {
     is_query: bool,
 }
 
-/// The workspace that a call asks for.
+/// The workspace lengths for a call: the minimum, and the two possible answers to a query.
 #[derive(Clone, Copy)]
 pub struct Needs {
-    /// With less on this rank, the call is invalid.
+    /// The minimum on this rank. With less, the call is invalid.
     pub least: Lengths,
-    /// What a query answers if the call will be served. It is never more than ScaLAPACK answers, since programs compute with it
-    /// in 32 bits.
+    /// The answer to a query if the call will be served. It never exceeds ScaLAPACK's answer, because programs do
+    /// 32-bit arithmetic on it.
     pub served: Lengths,
-    /// What a query answers if the call will be forwarded. ScaLAPACK's own answer can be too small for it.
-    pub ample: Lengths,
+    /// The answer to a query if the call will be forwarded. ScaLAPACK's own answer can be too small for ScaLAPACK
+    /// itself.
+    pub forwarded: Lengths,
 }
 
-/// Which of the [`Needs`] a formula is for.
+/// Which field of [`Needs`] a formula is computing.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
     Least,
     Served,
-    Ample,
+    Forwarded,
 }
 
-/// The terms of ScaLAPACK's formulas.
+/// The block sizes and grid coordinates that appear in ScaLAPACK's workspace formulas.
 #[derive(Clone, Copy)]
 pub struct Geometry {
     pub mb: usize,
     pub nb: usize,
     pub p: usize,
     pub q: usize,
-    /// How many process rows lie between the first block's and this rank's.
+    /// The cyclic distance from the process row that owns the first block to this rank's process row.
     row_distance: usize,
-    /// How many process columns do.
+    /// The cyclic distance from the process column that owns the first block to this rank's process column.
     col_distance: usize,
     pub purpose: Purpose,
 }
@@ -98,69 +100,73 @@ fn numroc(len: usize, block: usize, distance: usize, procs: usize) -> usize {
 }
 
 impl Geometry {
-    /// This rank's rows, of so many.
+    /// Returns how many of `len` rows this rank owns.
     pub fn rows(&self, len: usize) -> usize {
         numroc(len, self.mb, self.row_distance, self.p)
     }
 
-    /// Its columns.
+    /// Returns how many of `len` columns this rank owns.
     pub fn cols(&self, len: usize) -> usize {
         numroc(len, self.nb, self.col_distance, self.q)
     }
 
-    /// The same on the rank that has the most.
+    /// Returns the geometry of the rank that owns the first block, which has the most rows and columns.
     pub fn first(self) -> Self {
         Self { row_distance: 0, col_distance: 0, ..self }
     }
 
-    /// The most rows that a rank has if all ranks are in one process column.
+    /// Returns the maximum number of `len` rows that a rank would own if all ranks formed one process column.
     pub fn rows_in_one_column(&self, len: usize) -> usize {
         numroc(len, self.mb, 0, self.p * self.q)
     }
 
-    /// This rank's rows, of so many, if they are dealt out one by one to all ranks.
+    /// Returns how many of `len` rows this rank would own if they were distributed over all ranks with a block size of
+    /// 1.
     pub fn rows_among_all(&self, len: usize) -> usize {
         numroc(len, 1, self.row_distance * self.q + self.col_distance, self.p * self.q)
     }
 
-    /// The most columns that this rank's process column has of a transposed panel with `len` rows.
+    /// Returns the maximum number of local columns that this rank's process column needs for the transpose of a panel
+    /// with `len` rows.
     pub fn transposed_cols(&self, len: usize) -> usize {
         numroc(numroc(len, self.nb, 0, self.q), self.nb, 0, self.lcm_over_q())
     }
 
-    /// The least common multiple of the grid's sides, divided by its columns.
+    /// Returns `lcm(p, q) / q`.
     pub fn lcm_over_q(&self) -> usize {
         (1..=self.p).find(|times| (times * self.q).is_multiple_of(self.p)).unwrap_or(self.p)
     }
 
-    /// The geometry of the transposed matrix on the transposed grid.
+    /// Returns the geometry of the transposed matrix on the transposed grid.
     pub fn t(self) -> Self {
         let Self { mb, nb, p, q, row_distance, col_distance, purpose } = self;
         Self { mb: nb, nb: mb, p: q, q: p, row_distance: col_distance, col_distance: row_distance, purpose }
     }
 
-    /// The geometry of a matrix that differs in the width of its blocks.
+    /// Returns this geometry with the column block size `nb`.
     pub fn with_column_block(self, nb: usize) -> Self {
         Self { nb, ..self }
     }
 
-    pub fn is_ample(&self) -> bool {
-        self.purpose == Purpose::Ample
+    pub fn is_forwarded(&self) -> bool {
+        self.purpose == Purpose::Forwarded
     }
 
-    /// `margin` for a call that will be forwarded, and else nothing.
-    pub fn spare(&self, margin: usize) -> usize {
-        if self.is_ample() { margin } else { 0 }
+    /// Returns `margin` when computing the answer for a forwarded call, and zero otherwise.
+    pub fn if_forwarded(&self, margin: usize) -> usize {
+        if self.is_forwarded() { margin } else { 0 }
     }
 
-    /// ScaLAPACK's `own` answer for the query of a call that will be served, and else `other`.
+    /// Returns `own`, which is ScaLAPACK's answer to the query, when computing the answer for a served call. Returns
+    /// `other` otherwise.
     pub fn if_served(&self, own: usize, other: usize) -> usize {
         if self.purpose == Purpose::Served { own } else { other }
     }
 }
 
 impl Needs {
-    /// `None`, alike on all ranks, if that is more than ScaLAPACK's integers count. `sizes` are those that the `formula` uses.
+    /// Evaluates `formula` for each [`Purpose`], passing it `sizes`. Returns `None` on all ranks if a size is out of
+    /// range, or if a length would overflow ScaLAPACK's 32-bit integers.
     pub fn of<T: Scalar, const N: usize>(
         grid: &Grid,
         a: &Operand<T>,
@@ -180,26 +186,30 @@ impl Needs {
         let row_distance = (row + p - a.rows.first_owner(p)) % p;
         let col_distance = (col + q - a.cols.first_owner(q)) % q;
         let own = Geometry { mb, nb, p, q, row_distance, col_distance, purpose: Purpose::Least };
-        let ample = formula(Geometry { purpose: Purpose::Ample, ..own.first() });
+        let forwarded = formula(Geometry { purpose: Purpose::Forwarded, ..own.first() });
         let fits = |lengths: Lengths| {
             [lengths.work, lengths.rwork, lengths.iwork].iter().all(|&len| len < c_int::MAX as usize - 256)
         };
         let served = |geometry: Geometry| formula(Geometry { purpose: Purpose::Served, ..geometry });
         let least = formula(own);
-        (fits(ample) && fits(served(own.first()))).then(|| Self { least, served: served(own).at_least(least), ample })
+        (fits(forwarded) && fits(served(own.first()))).then(|| Self {
+            least,
+            served: served(own).at_least(least),
+            forwarded,
+        })
     }
 }
 
 impl Arguments<'_> {
-    /// WORK and the `others`, each with its length.
+    /// Reads WORK and the arrays in `others`, each followed by its length.
     pub fn workspace<T: Scalar>(&mut self, others: OtherArrays, query: Query) -> Workspace<T> {
         let work = WorkArray::read(self);
         let rwork = others.rwork.then(|| WorkArray::read(self));
         let iwork = others.iwork.then(|| WorkArray::read(self));
         let is_query = match query {
-            Query::ByLwork => work.asks(),
+            Query::ByLwork => work.is_query(),
             Query::ByAnyLength => {
-                work.asks() || rwork.is_some_and(WorkArray::asks) || iwork.is_some_and(WorkArray::asks)
+                work.is_query() || rwork.is_some_and(WorkArray::is_query) || iwork.is_some_and(WorkArray::is_query)
             }
         };
         self.is_query = is_query;
@@ -211,7 +221,7 @@ impl Arguments<'_> {
         Workspace { work, rwork, iwork, is_query }
     }
 
-    /// WORK and LWORK, of a routine that has no other arrays with lengths.
+    /// Reads WORK and LWORK, for a routine that has no other workspace array with a length argument.
     pub fn work<T: Scalar>(&mut self) -> Workspace<T> {
         self.workspace(OtherArrays { rwork: false, iwork: false }, Query::ByLwork)
     }
@@ -224,8 +234,8 @@ impl<E> WorkArray<E> {
         Self { start, len, position: args.position }
     }
 
-    /// Whether its length is that of a query.
-    fn asks(self) -> bool {
+    /// Returns whether the length is -1, which marks a workspace query.
+    fn is_query(self) -> bool {
         self.len == -1
     }
 
@@ -234,13 +244,13 @@ impl<E> WorkArray<E> {
     }
 
     fn elements<'a>(self) -> &'a mut [E] {
-        // SAFETY: the caller has given the array to the call, and it is as long as it says.
+        // SAFETY: the array belongs to this call until it returns, and has the length that the caller passed.
         if self.len > 0 { unsafe { std::slice::from_raw_parts_mut(self.start.0, self.len as usize) } } else { &mut [] }
     }
 }
 
 impl<T: Scalar> Workspace<T> {
-    /// The position of the first length that is too small.
+    /// Returns the position of the first length argument that is under the minimum. Returns `None` for a query.
     pub fn short_of(&self, Needs { least, .. }: Needs) -> Option<c_int> {
         let work = self.work.short_of(least.work);
         let rwork = self.rwork.and_then(|rwork| rwork.short_of(least.rwork));
@@ -248,12 +258,13 @@ impl<T: Scalar> Workspace<T> {
         work.or(rwork).or(iwork).filter(|_| !self.is_query)
     }
 
-    /// Puts the lengths that a served call asks for in the first element of each array that has one.
+    /// Writes the lengths for a served call to the first element of each array, as [`Workspace::answer_with`] does.
     pub fn answer(&self, needs: Option<Needs>) {
         self.answer_with(needs.map(|needs| needs.served));
     }
 
-    /// Puts these lengths, or 1 where they are less or absent, in the first element of each array that has one.
+    /// Writes each of `lengths` to the first element of its array. A length that is zero or absent is written as 1. An
+    /// array of length zero or less is skipped, unless the call is a query.
     pub fn answer_with(&self, lengths: Option<Lengths>) {
         let lengths = lengths.unwrap_or(Lengths::of_work(0));
         let has_element = |len: c_int| len > 0 || self.is_query;
@@ -268,13 +279,13 @@ impl<T: Scalar> Workspace<T> {
         }
     }
 
-    /// Offers RWORK and WORK to the library, in place of memory of its own.
-    pub fn lend(&mut self) -> Loan<'_> {
+    /// Offers RWORK and WORK to the library as workspace, so that it can allocate less memory itself.
+    pub fn offer(&mut self) -> Loan<'_> {
         Loan::default().and(self.rwork.map_or(&mut [], WorkArray::elements)).and(self.work.elements())
     }
 }
 
-/// The least element that is no less than `len`.
+/// Converts `len` to a `T`, rounding up if it is not exactly representable.
 fn rounded_up<T: Scalar>(len: usize) -> T {
     let exact = len as f64;
     let nearest = real::<T>(len as f64);

@@ -1,7 +1,8 @@
 //! ELPA's eigensolvers on host arrays.
 //!
-//! They give all `na` values, and the first `nev` vectors. ELPA asks for whole matrices, and relies on the upper triangle.
-//! The generalized ones leave `U⁻¹` in B, where `B = Uᴴ U`, and take that again if B `is_already_decomposed`.
+//! The solvers return all `na` eigenvalues and the first `nev` eigenvectors. ELPA's interface asks for full matrices,
+//! but ELPA relies on the upper triangle. The generalized solvers leave `U⁻¹` in B, where `B = Uᴴ U`. If
+//! `is_already_decomposed` is set, they expect B to hold `U⁻¹` on entry.
 
 mod object;
 pub mod tuning;
@@ -50,7 +51,7 @@ pub fn generalized_eigenvalues<T: Scalar>(incoming: &mut Incoming<'_>, caller: C
 
 fn solve<T: Scalar>(incoming: &mut Incoming<'_>, caller: Caller, form: Form, job: Job) -> Outcome {
     let problem = Eigenproblem::<T>::read(&mut incoming.args, caller, form, job);
-    // SAFETY: the program frees no communicator during a call on it.
+    // SAFETY: a program does not free a communicator during a call on that communicator.
     let mut call = incoming.open_on(problem.status, || unsafe { problem.object.session() })?;
     let Matrices { mut a, b, mut q } = call.agree(|| problem.wrap(&call))?;
     call.unless_small::<T>(&[problem.n], Class::EIGENPROBLEM)?;
@@ -64,7 +65,7 @@ fn solve<T: Scalar>(incoming: &mut Incoming<'_>, caller: Caller, form: Form, job
     Ok(())
 }
 
-/// The arguments of any of the routines.
+/// The arguments of any of the four ELPA routines.
 struct Eigenproblem<T: Scalar> {
     object: Object,
     n: c_int,
@@ -75,7 +76,7 @@ struct Eigenproblem<T: Scalar> {
     q: Option<Operand<T>>,
     is_decomposed: bool,
     status: Status,
-    /// Whether the arrays come with Fortran's descriptors.
+    /// Whether an array was passed as a Fortran array descriptor, and not as a plain pointer.
     has_descriptors: bool,
 }
 
@@ -87,14 +88,14 @@ struct Matrices<'m, T: Scalar> {
 
 impl<T: Scalar> Eigenproblem<T> {
     fn read(args: &mut Arguments<'_>, caller: Caller, form: Form, job: Job) -> Self {
-        // SAFETY: it is the first argument.
+        // SAFETY: the first argument of each of these routines is the ELPA object.
         let object = unsafe { Object::new(args.output().0, caller) };
         let [n, nev, block, rows, cols] =
             [c"na", c"nev", c"nblk", c"local_nrows", c"local_ncols"].map(|name| object.get(name));
         let mut has_descriptors = false;
         let mut matrix = |args: &mut Arguments<'_>| {
             let Output(array) = args.output::<T>();
-            // SAFETY: the array has as many elements as the object says.
+            // SAFETY: a plain array has `local_nrows * local_ncols` elements, as set in the object.
             has_descriptors |=
                 caller == Caller::Fortran && unsafe { is_descriptor(array, i64::from(rows) * i64::from(cols)) };
             args.note(Operand::whole(args.position, array, [n; 2], [block; 2], [0; 2], rows.max(1)))
@@ -129,26 +130,28 @@ impl<T: Scalar> Eigenproblem<T> {
     }
 }
 
-/// Whether an argument is gfortran's descriptor of a matrix. Its third word is the size of an element, and the next holds the
-/// rank and the type. As numbers of a matrix, both would be denormal.
+/// Returns whether `array` points to gfortran's array descriptor of a matrix, and not to the elements. The third word
+/// of a descriptor is the element size, and the fourth holds the rank and the type. Read as matrix elements, both words
+/// would be denormal numbers.
 ///
 /// # Safety
-/// It is one, or else an array of so many `elements`.
+/// `array` must point to such a descriptor, or to an array of `elements` elements.
 unsafe fn is_descriptor<T: Scalar>(array: *const T, elements: i64) -> bool {
     let rank_and_type = (2 << 32) | (if T::IS_COMPLEX { 4 } else { 3 } << 40);
     let is_long_enough = elements >= (size_of::<[usize; 4]>() / size_of::<T>()) as i64;
-    // SAFETY: passed on to the caller.
+    // SAFETY: a descriptor has at least four words, and so does an array that `is_long_enough`.
     is_long_enough && unsafe { array.cast::<[usize; 4]>().read_unaligned() }[2..] == [size_of::<T>(), rank_and_type]
 }
 
-/// A, which is destroyed, and the place for the vectors.
+/// The matrix A, which the solver destroys, and the output matrix Q for the eigenvectors, if they are wanted.
 struct Pairs<'a, 'm, T: Scalar> {
     a: &'a mut Matrix<'m, T>,
     q: Option<&'a mut Matrix<'m, T>>,
 }
 
 impl<T: Scalar> Pairs<'_, '_, T> {
-    /// An interval gives all its values, however few columns there are for vectors.
+    /// Returns a `Spectrum` that selects all eigenvalues. If Q has fewer columns than A, this is an infinite interval,
+    /// because a solve by interval returns all its values even if not all vectors fit.
     fn all_values(&self) -> Spectrum {
         match &self.q {
             Some(q) if q.shape() != self.a.shape() => {
@@ -158,11 +161,13 @@ impl<T: Scalar> Pairs<'_, '_, T> {
         }
     }
 
+    /// Solves the standard eigenproblem.
     fn of_standard(self, ctx: &Context) -> slate::Result<Vec<T::Real>> {
         let which = self.all_values();
         slate::heev(ctx, self.a.view_mut().hermitian(Uplo::Upper), which, self.q.map(Matrix::view_mut))
     }
 
+    /// Solves the generalized eigenproblem, and overwrites B with `U⁻¹`.
     fn leaving_inverse_factor(self, mut call: Call<'_, '_>, b: &mut Matrix<'_, T>) -> Outcome<Vec<T::Real>> {
         let which = self.all_values();
         let [a, metric] = [self.a.view_mut(), b.view_mut()].map(|matrix| matrix.hermitian(Uplo::Upper));
@@ -175,7 +180,8 @@ impl<T: Scalar> Pairs<'_, '_, T> {
         Ok(values)
     }
 
-    /// With `W = U⁻¹`, the vectors are W times those of `Wᴴ A W`.
+    /// Solves the generalized eigenproblem, given `W = U⁻¹` in B. The eigenvectors are W times the eigenvectors of
+    /// `Wᴴ A W`.
     fn by_inverse_factor(mut self, call: Call<'_, '_>, b: &Matrix<'_, T>) -> Outcome<Vec<T::Real>> {
         let ctx = call.ctx;
         let w = b.view().triangular(Uplo::Upper, Diag::NonUnit);
@@ -198,6 +204,7 @@ impl<T: Scalar> Pairs<'_, '_, T> {
     }
 }
 
+/// Calls [`Call::conclude`], and reports a failed pivot as a B that is not positive definite.
 fn conclude<R>(call: &Call<'_, '_>, result: slate::Result<R>) -> Outcome<R> {
     call.conclude(result)?
         .map_err(|order| call.refuse(1, &format!("B's leading minor of order {order} is not positive definite")))

@@ -1,4 +1,5 @@
-//! An ELPA object. It stays ELPA's own, so that any call can be forwarded, and we only ask it for its settings.
+//! Access to an ELPA object. The real ELPA creates and owns the object, so any call can still be forwarded. We only
+//! read its settings.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -10,29 +11,29 @@ use slate_core::comm::{Attribute, Comm};
 use super::tuning;
 use crate::arguments::Word;
 use crate::libraries::Symbol;
-use crate::session::{Kept, NoSession, Position, Session, require_mpi};
+use crate::session::{CachedSession, NoSession, Position, Session, require_mpi};
 use crate::settings::{Verbosity, is_first_in_job};
 
 static GET_INTEGER: Symbol<unsafe extern "C" fn(Word, *const c_char, &mut c_int, &mut c_int)> =
     Symbol::new(&["elpa_get_integer"]);
 
-/// The language of a call.
+/// The language that the calling program is written in.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Caller {
     C,
-    /// As gfortran compiles it.
+    /// Fortran, with gfortran's calling convention.
     Fortran,
 }
 
 impl Caller {
-    /// The address of an object or of a tuning's state.
+    /// Returns the address of the ELPA object or autotuning state that `argument` refers to.
     ///
     /// # Safety
-    /// One of ELPA's routines has been given it as this `argument`.
+    /// `argument` must be an object or autotuning state, exactly as it was passed to an ELPA routine.
     pub unsafe fn data_of(self, argument: Word) -> Word {
         match self {
             Self::C => argument,
-            // SAFETY: a polymorphic argument begins with the address of its data.
+            // SAFETY: gfortran passes a polymorphic argument as a struct that begins with the address of the data.
             Self::Fortran => unsafe { argument.cast::<Word>().read() },
         }
     }
@@ -41,18 +42,18 @@ impl Caller {
 #[derive(Clone, Copy)]
 pub struct Object(Word);
 
-/// A grid of a communicator's ranks: its shape, and the number that each has row by row.
+/// Identifies a grid on a communicator: the grid's shape, and each rank's row-major index in the grid.
 type Arrangement = ((usize, usize), Vec<usize>);
 
 impl Object {
     /// # Safety
-    /// `argument` is the first of one of ELPA's routines.
+    /// `argument` must be the first argument of an ELPA routine.
     pub unsafe fn new(argument: Word, caller: Caller) -> Self {
-        // SAFETY: passed on to the caller.
+        // SAFETY: the caller guarantees that `argument` is an ELPA object.
         Self(unsafe { caller.data_of(argument) })
     }
 
-    /// A setting. It is zero if it is unset, or unknown to this version.
+    /// Returns an integer setting, or zero if the setting is unset or this version of ELPA does not know it.
     pub fn get(self, name: &CStr) -> c_int {
         let mut value = 0;
         let mut error = 0;
@@ -61,7 +62,7 @@ impl Object {
         if error == 0 { value } else { 0 }
     }
 
-    /// Fails if the object asks for more than an eigenproblem's solution.
+    /// Fails if the object's settings ask for a feature that we do not support, beyond solving a dense eigenproblem.
     pub fn require_plain(self) -> Result<(), Reason> {
         let others = [
             (self.get(c"bandwidth") > 0, "a banded matrix"),
@@ -72,14 +73,15 @@ impl Object {
         others.into_iter().find(|&(is_asked, _)| is_asked).map_or(Ok(()), |(_, what)| Err(Reason::Unsupported(what)))
     }
 
-    /// The session of its grid. Collective.
+    /// Returns the session of the object's grid. Collective.
     ///
-    /// Codes make an object for each call, so sessions are kept with the parent communicator, which may have several grids.
+    /// Applications create a new object for each call, so sessions are cached on the parent communicator. One
+    /// communicator may have several grids.
     ///
     /// # Safety
-    /// That communicator is not freed while the result is in use.
+    /// The parent communicator must not be freed while the result is in use.
     pub unsafe fn session<'a>(self) -> Result<&'a Session, NoSession> {
-        static KEPT: Attribute<RefCell<BTreeMap<Arrangement, Box<Kept>>>> = Attribute::new();
+        static CACHE: Attribute<RefCell<BTreeMap<Arrangement, Box<CachedSession>>>> = Attribute::new();
         let position = self.position().ok_or_else(|| NoSession {
             reason: Reason::Unsupported("an object that is not set up for MPI"),
             verbosity: Verbosity::of_rank(is_first_in_job()),
@@ -87,18 +89,22 @@ impl Object {
         require_mpi(position)?;
         let Position { shape: (_, q), at: (row, col) } = position;
         let number = row * q + col;
-        // SAFETY: passed on to the caller. A box is never taken out of the map.
-        let kept = unsafe {
+        // SAFETY: the caller keeps the communicator, and so the map, alive. The session is boxed and is never removed
+        // from the map, so its address stays valid.
+        let cached = unsafe {
             let parent = Comm::from_fortran(self.get(c"mpi_comm_parent"));
-            let mut grids = KEPT.get_or_insert(&parent, RefCell::default).borrow_mut();
+            let mut grids = CACHE.get_or_insert(&parent, RefCell::default).borrow_mut();
             let open = || Box::new(Session::open(&Comm::split(&parent, 0, number), position));
-            &*std::ptr::from_ref::<Kept>(grids.entry((position.shape, parent.collect(&[number]))).or_insert_with(open))
+            &*std::ptr::from_ref::<CachedSession>(
+                grids.entry((position.shape, parent.collect(&[number]))).or_insert_with(open),
+            )
         };
-        kept.as_ref().map_err(|&no_session| no_session)
+        cached.as_ref().map_err(|&no_session| no_session)
     }
 
-    /// ELPA's setup completes the settings, whether the program has given coordinates or communicators. Without MPI it
-    /// leaves all communicators alike.
+    /// Returns this rank's position in the grid, or `None` if the object is not set up for MPI. `elpa_setup` fills in
+    /// these settings whether the program gave process coordinates or communicators. An ELPA built without MPI leaves
+    /// all communicators equal.
     fn position(self) -> Option<Position> {
         let shape @ [p, q] = [c"num_process_rows", c"num_process_cols"].map(|name| self.get(name));
         let has_mpi = self.get(c"mpi_comm_rows") != self.get(c"mpi_comm_cols");

@@ -1,18 +1,18 @@
-//! Which of ELPA's objects are being autotuned. Their calls must reach ELPA, which times them.
+//! Tracks which ELPA objects are being autotuned. Calls on those objects must be forwarded, because ELPA times them.
 //!
-//! A program may abandon a tuning, and a later object may get the same address. So a tuning is also forgotten when its best settings
-//! are taken, when it is freed, and when an object is set up.
+//! A program may abandon autotuning before its last step, and a later object may get the same address. An entry is
+//! therefore also removed by `elpa_autotune_set_best`, `elpa_autotune_deallocate` and `elpa_setup`.
 
 use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-/// The address of each such object, and that of its tuning's state.
+/// Locks the map from the address of each object being tuned to the address of its autotuning state.
 fn tunings() -> MutexGuard<'static, BTreeMap<usize, usize>> {
     static TUNINGS: Mutex<BTreeMap<usize, usize>> = Mutex::new(BTreeMap::new());
     TUNINGS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Notes a step of a tuning, and whether more follow.
+/// Records an autotuning step. `goes_on` says whether more steps follow.
 pub fn note_step(object: usize, state: usize, goes_on: bool) {
     if goes_on {
         tunings().insert(object, state);
@@ -21,7 +21,7 @@ pub fn note_step(object: usize, state: usize, goes_on: bool) {
     }
 }
 
-/// Forgets the tuning that has its object or its state at this `address`.
+/// Removes the entry whose object or autotuning state is at `address`.
 pub fn forget(address: usize) {
     tunings().retain(|&object, &mut state| object != address && state != address);
 }

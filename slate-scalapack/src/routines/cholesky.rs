@@ -1,4 +1,4 @@
-//! The Cholesky factorization, and what follows from it.
+//! The Cholesky factorization, the solvers and the inverse that use it, and the triangular inverse.
 
 use slate::{Context, Diag, Scalar, ViewMut};
 
@@ -21,7 +21,7 @@ pub fn trtri<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
     in_place::<T>(incoming, |ctx, a| slate::trtri(ctx, a.triangular(uplo, diag)))
 }
 
-/// The rest of a routine on one square matrix.
+/// Reads the remaining arguments (N, the matrix A and INFO), and runs `routine` on A in place.
 fn in_place<T: Scalar>(
     incoming: &mut Incoming<'_>,
     routine: impl Fn(&Context, ViewMut<'_, T>) -> slate::Result<()>,

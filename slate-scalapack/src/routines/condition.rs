@@ -10,13 +10,13 @@ use crate::workspace::{Geometry, Lengths, Needs, OtherArrays, Query};
 /// What the argument A holds.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Given {
-    /// The factors of the matrix. Its norm, ANORM, follows them.
+    /// The factors of the matrix. The next argument is ANORM, the norm of the original matrix.
     Factors,
     /// The matrix itself, which is triangular.
     Triangle,
 }
 
-/// NORM, of which an estimate takes only two kinds.
+/// Reads NORM. A condition estimate accepts only the 1-norm and the infinity norm.
 fn which(args: &mut Arguments<'_>) -> Norm {
     args.option("NORM", &[(b'1', Norm::One), (b'O', Norm::One), (b'I', Norm::Infinity)])
 }
@@ -40,7 +40,7 @@ pub fn trcon<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
     estimate::<T>(incoming, Given::Triangle, |ctx, a, _| slate::trcon(ctx, which, a.triangular(uplo, diag)))
 }
 
-/// The rest of a routine, from N on.
+/// Reads the remaining arguments, from N on, and sets RCOND to the result of `routine`.
 fn estimate<T: Scalar>(
     incoming: &mut Incoming<'_>,
     given: Given,
@@ -61,14 +61,14 @@ fn estimate<T: Scalar>(
     let mut call =
         incoming.open_with_info()?.forwarding_only_if(a.is_aligned() && (given == Given::Factors || a.starts_whole()));
     let needs = Needs::of(call.ctx.grid(), &a, [n], |g, [n]| {
-        let rows = g.rows(n) + g.spare(g.mb);
-        let cols = g.cols(n) + g.spare(g.nb);
+        let rows = g.rows(n) + g.if_forwarded(g.mb);
+        let cols = g.cols(n) + g.if_forwarded(g.nb);
         let blocks = |g: Geometry| g.nb * (g.p - 1).div_ceil(g.q).max(1);
         let own = blocks(g).max(cols + blocks(g.t()));
-        let work = 2 * rows + 2.max(g.if_served(own, cols)) + g.spare(g.nb * g.p.max(g.q));
+        let work = 2 * rows + 2.max(g.if_served(own, cols)) + g.if_forwarded(g.nb * g.p.max(g.q));
         let norms = if given == Given::Factors { 2 * cols } else { cols };
         if T::IS_COMPLEX {
-            Lengths { work, rwork: norms + g.spare(rows), iwork: 0 }
+            Lengths { work, rwork: norms + g.if_forwarded(rows), iwork: 0 }
         } else {
             Lengths { work: work + norms, rwork: 0, iwork: rows }
         }

@@ -1,4 +1,4 @@
-//! The Hermitian eigensolvers. All of ScaLAPACK's drivers are the one solver here, with other arguments around it.
+//! The Hermitian eigensolvers. All of ScaLAPACK's drivers map to the same solver, and differ only in their arguments.
 
 use std::ffi::c_int;
 
@@ -16,7 +16,7 @@ use crate::sizes::Class;
 use crate::workspace::{Geometry, Lengths, Needs, OtherArrays, Query, Workspace};
 
 /// The bits of INFO for a Z with too few columns, and for a B that is not positive definite.
-const NO_ROOM: c_int = 4;
+const TOO_FEW_COLUMNS: c_int = 4;
 const INDEFINITE: c_int = 16;
 
 pub fn heev<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
@@ -53,8 +53,8 @@ fn solve<T: Scalar>(incoming: &mut Incoming<'_>, driver: Driver, pencil: Option<
     unless_grid_is_refused(&call, problem.a.context_position())?;
 
     let is_short = if_forwarded.is_some_and(|needs| problem.workspace.short_of(needs).is_some());
-    let all_have_room = call.session.extremes(f64::from(is_short)).most == 0.0;
-    let mut call = call.forwarding_only_if(all_have_room);
+    let all_have_workspace = call.session.extremes(f64::from(is_short)).most == 0.0;
+    let mut call = call.forwarding_only_if(all_have_workspace);
     call.unless_small::<T>(&[problem.n], Class::EIGENPROBLEM)?;
     let which = problem.common_spectrum(&call)?;
     let solved = call.conclude(problem.compute(call.ctx, which, &mut matrices))?;
@@ -63,7 +63,7 @@ fn solve<T: Scalar>(incoming: &mut Incoming<'_>, driver: Driver, pencil: Option<
     Ok(())
 }
 
-/// The arguments of any driver. Those that it lacks are `None`.
+/// The arguments of any eigensolver driver. Arguments that the driver does not have are `None`.
 struct Eigenproblem<T: Scalar> {
     driver: Driver,
     pencil: Option<Pencil>,
@@ -71,19 +71,19 @@ struct Eigenproblem<T: Scalar> {
     n: c_int,
     a: Operand<T>,
     b: Option<Operand<T>>,
-    /// RANGE, with VL and VU or IL and IU, as this rank has them.
+    /// The eigenvalues that RANGE selects, with this rank's VL and VU, or IL and IU.
     which: Spectrum,
-    /// Where VL is among the arguments, if the driver has it.
+    /// The position of VL in the argument list, if the driver has VL.
     vl_position: c_int,
     found: Option<Found>,
     w: Output<T::Real>,
-    /// `None` unless vectors are wanted.
+    /// The matrix for the eigenvectors, or `None` if they are not wanted.
     z: Option<Operand<T>>,
     workspace: Workspace<T>,
     diagnostics: Option<Diagnostics<T>>,
 }
 
-/// How much a driver with a RANGE has found.
+/// The outputs M and NZ of a driver that has a RANGE argument.
 struct Found {
     /// The number of values.
     m: Output<c_int>,
@@ -91,7 +91,7 @@ struct Found {
     nz: Output<c_int>,
 }
 
-/// What p?heevx tells of vectors that did not converge, and of clusters that it did not orthogonalise.
+/// The outputs in which p?heevx reports vectors that did not converge, and clusters that it did not orthogonalise.
 struct Diagnostics<T: Scalar> {
     ifail: Output<c_int>,
     iclustr: Output<c_int>,
@@ -106,7 +106,7 @@ struct Matrices<'m, T: Scalar> {
 }
 
 impl<T: Scalar> Eigenproblem<T> {
-    /// Reads from JOBZ up to INFO.
+    /// Reads the arguments from JOBZ up to, but not including, INFO.
     fn read(args: &mut Arguments<'_>, driver: Driver, pencil: Option<Pencil>) -> Self {
         let has_range = matches!(driver, Driver::Heevr | Driver::Heevx);
         let is_expert = driver == Driver::Heevx;
@@ -122,13 +122,13 @@ impl<T: Scalar> Eigenproblem<T> {
         let vl_position = args.position + 1;
         let which = range.map_or(Spectrum::All, |range| range.read_bounds::<T>(args, n));
         if is_expert {
-            // ABSTOL. Values are always as accurate as the least one asks for.
+            // ABSTOL is ignored. The eigenvalues are always as accurate as the smallest ABSTOL asks for.
             args.skip(1);
         }
         let found = has_range.then(|| Found { m: args.output(), nz: args.output() });
         let w = args.output();
         if is_expert {
-            // ORFAC. Vectors are orthogonal whatever it is.
+            // ORFAC is ignored. The eigenvectors are always orthogonal.
             args.skip(1);
         }
         let z = args.matrix_if(wants_vectors);
@@ -146,20 +146,21 @@ impl<T: Scalar> Eigenproblem<T> {
         matches!(self.which, Spectrum::Values { .. })
     }
 
-    /// The most eigenvalues that can be found.
+    /// Returns the maximum number of eigenvalues that the call can find.
     fn most_found(&self) -> c_int {
         if let Spectrum::Indices(indices) = &self.which { indices.len() as c_int } else { self.n }
     }
 
-    /// The columns of Z that may be written. Nobody knows beforehand how many an interval takes, so Z may have too few.
-    fn room(&self) -> c_int {
+    /// Returns the number of columns of Z that may be written. The caller cannot know in advance how many eigenvalues
+    /// lie in an interval, so Z may have too few columns.
+    fn z_columns(&self) -> c_int {
         match self.z {
             Some(z) if self.is_by_value() => z.columns_left().min(self.n).max(0),
             _ => self.most_found(),
         }
     }
 
-    /// Whether ScaLAPACK can be relied on for it.
+    /// Returns whether ScaLAPACK can be relied on to solve this problem correctly.
     fn suits_scalapack(&self) -> bool {
         let are_whole = [Some(self.a), self.b, self.z].iter().flatten().all(|x| x.is_whole_like(&self.a, self.n));
         let only_with_vectors = self.driver == Driver::Heevd || self.b.is_some();
@@ -180,12 +181,12 @@ impl<T: Scalar> Eigenproblem<T> {
         Ok(Matrices {
             a: call.wrap(&self.a, [self.n; 2])?,
             b: self.b.map(|b| call.wrap(&b, [self.n; 2])).transpose()?,
-            z: self.z.map(|z| call.wrap(&z, [self.n, self.room()])).transpose()?,
+            z: self.z.map(|z| call.wrap(&z, [self.n, self.z_columns()])).transpose()?,
         })
     }
 
-    /// The part of the spectrum that is wanted, alike on all ranks. ScaLAPACK lets the ends of an interval differ
-    /// between ranks by a few roundings. Collective.
+    /// Returns the wanted part of the spectrum, identical on all ranks. ScaLAPACK allows VL and VU to differ between
+    /// ranks by a few rounding errors, so the maximum of each is used. Collective.
     fn common_spectrum(&self, call: &Call<'_, '_>) -> Outcome<Spectrum> {
         let Spectrum::Values { above, up_to } = self.which else { return Ok(self.which.clone()) };
         let common = |end: f64| {
@@ -200,7 +201,7 @@ impl<T: Scalar> Eigenproblem<T> {
         }
     }
 
-    /// Gives the values, and writes the vectors. Collective.
+    /// Returns the eigenvalues, and writes the eigenvectors to Z. Collective.
     fn compute(
         &mut self,
         ctx: &Context,
@@ -209,7 +210,7 @@ impl<T: Scalar> Eigenproblem<T> {
     ) -> slate::Result<Vec<T::Real>> {
         let a = matrices.a.view_mut().hermitian(self.uplo);
         let z = matrices.z.as_mut().map(Matrix::view_mut);
-        let loan = self.workspace.lend();
+        let loan = self.workspace.offer();
         match self.pencil.zip(matrices.b.as_mut()) {
             Some((pencil, b)) => {
                 hegv_with_loan(ctx, pencil, a, b.view_mut().hermitian(self.uplo).into(), which, z, loan)
@@ -227,13 +228,13 @@ impl<T: Scalar> Eigenproblem<T> {
         if let Some(Found { m, nz }) = self.found {
             m.set(count);
             if self.wants_vectors() {
-                nz.set(count.min(self.room()));
+                nz.set(count.min(self.z_columns()));
             }
         }
         if let Some(diagnostics) = self.diagnostics.as_ref().filter(|_| self.wants_vectors()) {
             diagnostics.clear(count, call.ctx.grid());
         }
-        call.set_info(if self.wants_vectors() && count > self.room() { NO_ROOM } else { 0 });
+        call.set_info(if self.wants_vectors() && count > self.z_columns() { TOO_FEW_COLUMNS } else { 0 });
         if let (Err(minor), Some(diagnostics)) = (solved, &self.diagnostics) {
             diagnostics.ifail.set(minor);
             call.set_info(INDEFINITE);
@@ -242,7 +243,8 @@ impl<T: Scalar> Eigenproblem<T> {
 }
 
 impl<T: Scalar> Diagnostics<T> {
-    /// Says that all `count` vectors have converged, and that no cluster is left.
+    /// Sets IFAIL, ICLUSTR and GAP to report that all `count` vectors have converged, and that every cluster is
+    /// orthogonal.
     fn clear(&self, count: c_int, grid: &Grid) {
         self.ifail.fill((0..count).map(|_| 0));
         self.iclustr.fill((0..2 * grid.size()).map(|_| 0));
@@ -263,7 +265,7 @@ impl Range {
         args.option("RANGE", &[(b'A', Self::All), (b'V', Self::Values), (b'I', Self::Indices)])
     }
 
-    /// Reads VL, VU, IL and IU, or those of them that count.
+    /// Consumes VL, VU, IL and IU. Only the pair that this RANGE uses is read.
     fn read_bounds<T: Scalar>(self, args: &mut Arguments<'_>, n: c_int) -> Spectrum {
         match self {
             Self::All => {
@@ -289,7 +291,7 @@ impl Range {
     }
 }
 
-/// Ends a call on a grid that is not square, if the settings demand one. INFO then points at `context_position`.
+/// Fails the call if the grid is not square and the settings require a square grid. INFO is then `-context_position`.
 fn unless_grid_is_refused(call: &Call<'_, '_>, context_position: c_int) -> Outcome {
     let grid = call.ctx.grid();
     let (p, q) = grid.shape();

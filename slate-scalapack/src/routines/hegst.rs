@@ -10,7 +10,7 @@ use crate::workspace::{Geometry, Lengths, Needs};
 #[derive(PartialEq, Eq)]
 enum ReductionRoutine {
     Hegst,
-    /// The same, with WORK and LWORK.
+    /// The variant of p?hegst that also takes WORK and LWORK.
     Hengst,
 }
 
@@ -50,11 +50,12 @@ fn reduce<T: Scalar>(incoming: &mut Incoming<'_>, routine: ReductionRoutine) -> 
     call.finish(slate::hegst(call.ctx, pencil, a.view_mut().hermitian(uplo), b.view().triangular(uplo, Diag::NonUnit)))
 }
 
-/// ScaLAPACK has a faster method, which takes panels, for the first form and the lower triangle.
+/// Returns the workspace of p?hengst. `may_be_fast` is true for IBTYPE = 1 with the lower triangle, where ScaLAPACK has
+/// a faster method that needs workspace for panels.
 fn hengst_lengths(g: Geometry, n: usize, may_be_fast: bool) -> Lengths {
     let rows = g.first().rows(n);
     let cols = g.first().cols(n);
     let panels = (2 * rows + cols + g.nb) * g.nb;
     let answered = if may_be_fast { panels } else { 0 };
-    Lengths::of_work((g.nb * (rows + 1).max(3)).max(g.if_served(answered, g.spare(panels))))
+    Lengths::of_work((g.nb * (rows + 1).max(3)).max(g.if_served(answered, g.if_forwarded(panels))))
 }

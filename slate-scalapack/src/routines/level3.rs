@@ -1,8 +1,9 @@
-//! PBLAS's level 3. A small call is forwarded before the ranks compare their arguments, which would cost as much.
+//! The level 3 PBLAS. A small call is forwarded before the ranks compare their arguments, because the comparison would
+//! cost as much as the call.
 
 use slate::{Scalar, Side, Trans};
 
-use crate::arguments::{Arguments, stored};
+use crate::arguments::{Arguments, stored_shape};
 use crate::call::{Incoming, Outcome};
 use crate::sizes::Class;
 
@@ -18,9 +19,13 @@ pub fn gemm<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
     let mut call = incoming.open()?;
     call.unless_small::<T>(&[m, n, k], Class::PRODUCT)?;
     let [a, b, mut c] = call.agree(|| {
-        Ok([call.wrap(&a, stored(trans_a, [m, k]))?, call.wrap(&b, stored(trans_b, [k, n]))?, call.wrap(&c, [m, n])?])
+        Ok([
+            call.wrap(&a, stored_shape(trans_a, [m, k]))?,
+            call.wrap(&b, stored_shape(trans_b, [k, n]))?,
+            call.wrap(&c, [m, n])?,
+        ])
     })?;
-    let [alpha, beta] = call.alike([alpha, beta]);
+    let [alpha, beta] = call.common_scalars([alpha, beta]);
     call.finish(slate::gemm(call.ctx, alpha, a.view().with(trans_a), b.view().with(trans_b), beta, c.view_mut()))
 }
 
@@ -55,7 +60,7 @@ fn mirrored_product<T: Scalar>(incoming: &mut Incoming<'_>, symmetry: Symmetry) 
     call.unless_small::<T>(&[m, n, order], Class::PRODUCT)?;
     let [a, b, mut c] =
         call.agree(|| Ok([call.wrap(&a, [order; 2])?, call.wrap(&b, [m, n])?, call.wrap(&c, [m, n])?]))?;
-    let [alpha, beta] = call.alike([alpha, beta]);
+    let [alpha, beta] = call.common_scalars([alpha, beta]);
     call.finish(match symmetry {
         Symmetry::Hermitian => {
             slate::hemm(call.ctx, side, alpha, a.view().hermitian(uplo), b.view(), beta, c.view_mut())
@@ -68,9 +73,9 @@ fn mirrored_product<T: Scalar>(incoming: &mut Incoming<'_>, symmetry: Symmetry) 
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Update {
-    /// By A and its own transpose or adjoint.
+    /// An update by A times its own transpose or adjoint.
     RankK,
-    /// By A and B.
+    /// An update by the two products of A and B.
     Rank2K,
 }
 
@@ -90,7 +95,7 @@ pub fn her2k<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
     update::<T>(incoming, Symmetry::Hermitian, Update::Rank2K)
 }
 
-/// ALPHA or BETA, where it must be real for C to stay Hermitian.
+/// Reads an ALPHA or BETA that is passed as a real number, because C must stay Hermitian.
 fn real_factor<T: Scalar>(args: &mut Arguments<'_>) -> T {
     T::from_parts(args.value::<T::Real>().into(), 0.0)
 }
@@ -118,14 +123,14 @@ fn update<T: Scalar>(incoming: &mut Incoming<'_>, symmetry: Symmetry, kind: Upda
     };
     let c = args.matrix();
     let mut call = incoming.open()?;
-    let shape = stored(trans, [n, k]);
+    let shape = stored_shape(trans, [n, k]);
     call.unless_small::<T>(&[n, n, k], Class::PRODUCT)?;
     let (a, b, mut c) = call
         .agree(|| Ok((call.wrap(&a, shape)?, b.map(|b| call.wrap(&b, shape)).transpose()?, call.wrap(&c, [n; 2])?)))?;
     let ctx = call.ctx;
     let a = a.view().with(trans);
     let c = c.view_mut();
-    let [alpha, beta] = call.alike([alpha, beta]);
+    let [alpha, beta] = call.common_scalars([alpha, beta]);
     call.finish(match (symmetry, b.as_ref().map(|b| b.view().with(trans))) {
         (Symmetry::Hermitian, None) => slate::herk(ctx, alpha.reals().0, a, beta.reals().0, c.hermitian(uplo)),
         (Symmetry::Hermitian, Some(b)) => slate::her2k(ctx, alpha, a, b, beta.reals().0, c.hermitian(uplo)),
@@ -166,6 +171,6 @@ fn triangular<T: Scalar>(incoming: &mut Incoming<'_>, routine: TriangularRoutine
         TriangularRoutine::Trmm => slate::trmm,
         TriangularRoutine::Trsm => slate::trsm,
     };
-    let [alpha] = call.alike([alpha]);
+    let [alpha] = call.common_scalars([alpha]);
     call.finish(routine(call.ctx, side, alpha, a.view().triangular(uplo, diag).with(trans), b.view_mut()))
 }

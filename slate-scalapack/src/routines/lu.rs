@@ -1,4 +1,4 @@
-//! The LU factorization, and what follows from it.
+//! The LU factorization, and the solvers and the inverse that use it.
 
 use std::ffi::c_int;
 
@@ -7,10 +7,10 @@ use slate_core::layout::Span;
 
 use crate::call::{Call, Exit, Incoming, Outcome};
 use crate::sizes::Class;
-use crate::vectors::Tied;
+use crate::vectors::DistributedVector;
 use crate::workspace::{Lengths, Needs, OtherArrays, Query};
 
-/// ITER where refinement has not converged.
+/// The value of ITER when iterative refinement has not converged.
 const FELL_BACK: c_int = -31;
 
 pub fn getrf<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
@@ -24,7 +24,7 @@ pub fn getrf<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
     let mut pivots = Vec::new();
     call.unless_small::<T>(&[m, n, m.min(n)], Class::FACTORIZATION)?;
     call.finish(slate::getrf(call.ctx, matrix.view_mut(), &mut pivots))?;
-    Tied::new(ipiv, call.ctx.grid(), &a, Span::Rows).set_pivots(&pivots);
+    DistributedVector::new(ipiv, call.ctx.grid(), &a, Span::Rows).set_pivots(&pivots);
     Ok(())
 }
 
@@ -40,12 +40,18 @@ pub fn gesv<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
     let mut pivots = Vec::new();
     call.unless_small::<T>(&[n, n, n.max(nrhs)], Class::FACTORIZATION)?;
     call.finish(slate::gesv(call.ctx, matrix.view_mut(), &mut pivots, b.view_mut()))?;
-    Tied::new(ipiv, call.ctx.grid(), &a, Span::Rows).set_pivots(&pivots);
+    DistributedVector::new(ipiv, call.ctx.grid(), &a, Span::Rows).set_pivots(&pivots);
     Ok(())
 }
 
-/// IPIV, which is argument number `position`. Collective.
-fn given_pivots(call: &Call<'_, '_>, ipiv: &Tied<c_int>, n: c_int, position: c_int) -> Outcome<Vec<usize>> {
+/// Gathers the pivots from the input IPIV, which is argument number `position`. Fails the call if a pivot is out of
+/// range. Collective.
+fn given_pivots(
+    call: &Call<'_, '_>,
+    ipiv: &DistributedVector<c_int>,
+    n: c_int,
+    position: c_int,
+) -> Outcome<Vec<usize>> {
     ipiv.pivots(call.ctx.grid(), n as usize)
         .ok_or_else(|| call.refuse(-position, "IPIV names a row outside A; pass what p?getrf gave"))
 }
@@ -62,7 +68,7 @@ pub fn getrs<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
     let mut call = incoming.open_with_info()?.forwarding_only_if(a.is_aligned() && b.has_rows_of(&a));
     let [factors, mut b] = call.agree(|| Ok([call.wrap(&a, [n; 2])?, call.wrap(&b, [n, nrhs])?]))?;
     call.unless_small::<T>(&[n, n, nrhs], Class::TRIANGLE)?;
-    let pivots = given_pivots(&call, &Tied::new(ipiv, call.ctx.grid(), &a, Span::Rows), n, ipiv_position)?;
+    let pivots = given_pivots(&call, &DistributedVector::new(ipiv, call.ctx.grid(), &a, Span::Rows), n, ipiv_position)?;
     call.finish(slate::getrs(call.ctx, trans, factors.view(), &pivots, b.view_mut()))
 }
 
@@ -79,18 +85,18 @@ pub fn getri<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
         let least = g.cols(n) + g.nb;
         let pivots = g.mb * g.rows(padded).div_ceil(g.mb).div_ceil(g.t().lcm_over_q());
         let own = if g.p == g.q { least } else { g.cols(padded) + pivots.max(g.nb) };
-        let iwork = g.if_served(own, least + g.spare(g.cols(padded) + g.rows(padded) + g.nb));
+        let iwork = g.if_served(own, least + g.if_forwarded(g.cols(padded) + g.rows(padded) + g.nb));
         Lengths { work: g.rows(n) * g.nb, rwork: 0, iwork }
     });
     call.require_workspace(&workspace, needs);
     let mut factors = call.agree(|| call.wrap(&a, [n; 2]))?;
     call.unless_query_or_small(&workspace, needs, &[n], Class::FACTORIZATION)?;
-    let pivots = given_pivots(&call, &Tied::new(ipiv, call.ctx.grid(), &a, Span::Rows), n, ipiv_position)?;
+    let pivots = given_pivots(&call, &DistributedVector::new(ipiv, call.ctx.grid(), &a, Span::Rows), n, ipiv_position)?;
     workspace.answer(needs);
     call.finish(slate::getri(call.ctx, factors.view_mut(), &pivots))
 }
 
-/// SLATE's pdsgesv and pzcgesv. ScaLAPACK has none to forward to.
+/// Serves SLATE's pdsgesv and pzcgesv. ScaLAPACK does not have these routines, so they cannot be forwarded.
 pub fn gesv_mixed<T: Double>(incoming: &mut Incoming<'_>) -> Outcome {
     let args = &mut incoming.args;
     let n = args.size("N");
@@ -108,7 +114,7 @@ pub fn gesv_mixed<T: Double>(incoming: &mut Incoming<'_>) -> Outcome {
         let steps =
             call.conclude(slate::gesv_mixed(call.ctx, matrix.view_mut(), &mut pivots, b.view(), x.view_mut()))?;
         iter.set(steps.ok().flatten().map_or(FELL_BACK, |steps| steps as c_int));
-        Tied::new(ipiv, call.ctx.grid(), &a, Span::Rows).set_pivots(&pivots);
+        DistributedVector::new(ipiv, call.ctx.grid(), &a, Span::Rows).set_pivots(&pivots);
         Ok(())
     };
     serve().map_err(|exit| if let Exit::Forward(reason) = exit { incoming.reject(reason, -1) } else { exit })

@@ -1,4 +1,5 @@
-//! Each routine's arguments, in ScaLAPACK's order, and the call of the library that they stand for.
+//! One function for each intercepted routine. Each reads the arguments in ScaLAPACK's order, and calls the
+//! corresponding library routine.
 
 mod cholesky;
 mod condition;

@@ -1,4 +1,4 @@
-//! The norms. They are functions, and have no INFO.
+//! The matrix norms. These routines are Fortran functions, and have no INFO.
 
 use std::ffi::c_int;
 
@@ -45,7 +45,7 @@ pub fn lantr<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
     measure::<T, _>(incoming, which, [m, n], Stored::Triangle, |a| a.triangular(uplo, diag))
 }
 
-/// The rest of a routine, from A on.
+/// Reads the matrix A, and makes its norm the call's return value.
 fn measure<T: Scalar, S: Structure>(
     incoming: &mut Incoming<'_>,
     which: Norm,

@@ -1,4 +1,4 @@
-//! The QR and LQ factorizations, what follows from them, and the SVD.
+//! The QR and LQ factorizations, multiplication by Q, least squares, and the SVD.
 
 use slate::{Matrix, Scalar, Side, Trans};
 use slate_core::layout::Span;
@@ -7,7 +7,7 @@ use slate_core::scalar::real;
 use crate::arguments::Arguments;
 use crate::call::{Incoming, Outcome};
 use crate::sizes::Class;
-use crate::vectors::Tied;
+use crate::vectors::DistributedVector;
 use crate::workspace::{Geometry, Lengths, Needs};
 
 pub fn geqrf<T: Scalar + Default>(incoming: &mut Incoming<'_>) -> Outcome {
@@ -18,17 +18,18 @@ pub fn gelqf<T: Scalar + Default>(incoming: &mut Incoming<'_>) -> Outcome {
     factor::<T>(incoming, Span::Rows)
 }
 
-/// What a factorization of m x n needs, in panels of `width`.
-fn panels(g: Geometry, width: usize, [m, n]: [usize; 2]) -> usize {
-    width * (g.rows(m) + g.cols(n) + width + g.spare(g.mb + g.nb))
+/// Returns the workspace for factoring an m x n matrix in panels of `width`.
+fn factor_workspace(g: Geometry, width: usize, [m, n]: [usize; 2]) -> usize {
+    width * (g.rows(m) + g.cols(n) + width + g.if_forwarded(g.mb + g.nb))
 }
 
-/// What ScaLAPACK asks for to apply reflectors in panels of `width`, if it keeps so many local `lines` of each.
-fn applying(width: usize, lines: usize) -> usize {
+/// Returns the workspace that ScaLAPACK asks for to apply reflectors in panels of `width`. `lines` is the number of
+/// local rows and columns that it stores for each panel.
+fn apply_workspace(width: usize, lines: usize) -> usize {
     width * width + (width * (width - 1) / 2).max(width * lines)
 }
 
-/// There is a reflector for each of the columns, or of the rows.
+/// Serves p?geqrf if `reflectors` is `Span::Cols` (one reflector for each column), and p?gelqf if it is `Span::Rows`.
 fn factor<T: Scalar + Default>(incoming: &mut Incoming<'_>, reflectors: Span) -> Outcome {
     let args = &mut incoming.args;
     let m = args.size("M");
@@ -39,18 +40,19 @@ fn factor<T: Scalar + Default>(incoming: &mut Incoming<'_>, reflectors: Span) ->
     let mut call = incoming.open_with_info()?.forwarding_only_if(a.is_plain());
     let is_qr = reflectors == Span::Cols;
     let needs = Needs::of(call.ctx.grid(), &a, [m, n], |g, shape| {
-        Lengths::of_work(panels(g, if is_qr { g.nb } else { g.mb }, shape))
+        Lengths::of_work(factor_workspace(g, if is_qr { g.nb } else { g.mb }, shape))
     });
     call.require_workspace(&workspace, needs);
     let mut matrix = call.agree(|| call.wrap(&a, [m, n]))?;
     call.unless_query_or_small(&workspace, needs, &[m, n, m.min(n)], Class::FACTORIZATION)?;
     let taus = call.conclude((if is_qr { slate::geqrf } else { slate::gelqf })(call.ctx, matrix.view_mut()))?;
     workspace.answer(needs);
-    Tied::new(tau, call.ctx.grid(), &a, reflectors).set(&taus.unwrap_or_default());
+    DistributedVector::new(tau, call.ctx.grid(), &a, reflectors).set(&taus.unwrap_or_default());
     Ok(())
 }
 
-/// A real routine takes 'T', and a complex one 'C'.
+/// Reads TRANS for an orthogonal or unitary matrix. Besides 'N', a real routine accepts only 'T', and a complex routine
+/// only 'C'.
 fn unitary_trans<T: Scalar>(args: &mut Arguments<'_>) -> Trans {
     args.option("TRANS", &[(b'N', Trans::No), (if T::IS_COMPLEX { b'C' } else { b'T' }, Trans::Adjoint)])
 }
@@ -70,14 +72,14 @@ pub fn unmqr<T: Scalar + Default>(incoming: &mut Incoming<'_>) -> Outcome {
     let mut call = incoming.open_with_info()?.forwarding_only_if(suits);
     let needs = Needs::of(call.ctx.grid(), &c, [m, n, a.rows.block, a.cols.block], |g, [m, n, mb, nb]| {
         let of_reflectors = if side == Side::Left { 0 } else { g.rows(n) + g.transposed_cols(n) };
-        let own = applying(nb.max(1), g.cols(n) + g.rows(m).max(of_reflectors));
-        let margin = g.spare(nb * (nb + g.cols(n) + g.nb + n / g.p + 2 * mb));
-        Lengths::of_work(g.if_served(own, panels(g, nb, [m, n]) + margin))
+        let own = apply_workspace(nb.max(1), g.cols(n) + g.rows(m).max(of_reflectors));
+        let margin = g.if_forwarded(nb * (nb + g.cols(n) + g.nb + n / g.p + 2 * mb));
+        Lengths::of_work(g.if_served(own, factor_workspace(g, nb, [m, n]) + margin))
     });
     call.require_workspace(&workspace, needs);
     let [reflectors, mut c] = call.agree(|| Ok([call.wrap(&a, [order, k])?, call.wrap(&c, [m, n])?]))?;
     call.unless_query_or_small(&workspace, needs, &[m, n, k], Class::FACTORIZATION)?;
-    let taus = Tied::new(tau, call.ctx.grid(), &a, Span::Cols).get(call.ctx.grid(), k as usize);
+    let taus = DistributedVector::new(tau, call.ctx.grid(), &a, Span::Cols).get(call.ctx.grid(), k as usize);
     workspace.answer(needs);
     call.finish(slate::unmqr(call.ctx, side, trans, reflectors.view(), &taus, c.view_mut()))
 }
@@ -98,9 +100,10 @@ pub fn gels<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
         let solving = width * (width + 2 * (m.max(n) / g.p + g.mb + g.nb) + nrhs / g.q + 2 * nb_of_b);
         let of_b = g.with_column_block(nb_of_b.max(1)).cols(nrhs);
         let lines = if m >= n { g.rows(m) + of_b } else { g.rows(n) + of_b.max(g.cols(n) + g.t().transposed_cols(n)) };
-        let factoring = panels(g, width, [m, n]);
+        let factoring = factor_workspace(g, width, [m, n]);
         Lengths::of_work(
-            taus + g.if_served(factoring.max(applying(width, lines)), factoring + g.spare(whole + solving)),
+            taus + g
+                .if_served(factoring.max(apply_workspace(width, lines)), factoring + g.if_forwarded(whole + solving)),
         )
     });
     call.require_workspace(&workspace, needs);
@@ -133,10 +136,10 @@ pub fn gesvd<T: Scalar>(incoming: &mut Incoming<'_>) -> Outcome {
         let reducing = g.nb * (g.rows(m) + g.cols(n) + 1);
         let k = m.min(n);
         let rotated = usize::from(wants_u) * g.rows_among_all(m) + usize::from(wants_vt) * g.rows_among_all(n);
-        let of_u = usize::from(wants_u) * applying(g.nb, g.cols(k) + g.rows(m));
-        let of_vt = usize::from(wants_vt) * applying(g.mb, g.rows(k) + g.cols(n));
+        let of_u = usize::from(wants_u) * apply_workspace(g.nb, g.cols(k) + g.rows(m));
+        let of_vt = usize::from(wants_vt) * apply_workspace(g.mb, g.rows(k) + g.cols(n));
         let own = (reducing + g.cols(n)).max(k * rotated + (4 * k).max(of_u).max(of_vt));
-        Lengths::of_work(1 + long_arrays * m.max(n) + g.if_served(own, reducing + g.spare(vectors)))
+        Lengths::of_work(1 + long_arrays * m.max(n) + g.if_served(own, reducing + g.if_forwarded(vectors)))
     });
     call.require_workspace(&workspace, needs);
     let (mut a, mut u, mut vt) = call.agree(|| {

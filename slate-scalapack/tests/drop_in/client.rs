@@ -1,4 +1,4 @@
-//! A ScaLAPACK program's side of a call. It loads ScaLAPACK privately, as Python does.
+//! Helpers that call ScaLAPACK as an application does. ScaLAPACK is loaded with `RTLD_LOCAL`, as Python loads it.
 
 use std::any::Any;
 use std::ffi::{c_int, c_void};
@@ -21,10 +21,10 @@ pub fn rank() -> usize {
     Comm::world().rank()
 }
 
-/// The drop-in's `symbol`, or else ScaLAPACK's.
-/// A symbol that begins with this is ScaLAPACK's own, whatever is preloaded.
+/// A prefix for a symbol name that selects ScaLAPACK's own routine, even if the drop-in is preloaded.
 const ORIGINAL: &str = "original ";
 
+/// Returns the address of `symbol` in the drop-in if it is defined there, and otherwise in ScaLAPACK.
 fn address(symbol: &str) -> Argument {
     static SCALAPACK: LazyLock<Library> = LazyLock::new(|| {
         let flavour = if attach() == Ok(Family::OpenMpi) { "openmpi" } else { "mpich" };
@@ -44,9 +44,15 @@ fn address(symbol: &str) -> Argument {
 fn evaluate<R>(symbol: &str, arguments: &[Argument]) -> R {
     macro_rules! with_words {
         ($($word:ident)+) => {{
-            let [$($word),+] = std::array::from_fn(|i| arguments.get(i).copied().unwrap_or(std::ptr::without_provenance(1)));
-            // SAFETY: the tests pass each routine its arguments. The 1s after them are the lengths of strings, or are ignored.
-            unsafe { std::mem::transmute::<Argument, unsafe extern "C" fn($($word: Argument),+) -> R>(address(symbol))($($word),+) }
+            let [$($word),+] =
+                std::array::from_fn(|i| arguments.get(i).copied().unwrap_or(std::ptr::without_provenance(1)));
+            // SAFETY: the tests pass each routine its documented arguments. The 1s that follow are the hidden lengths
+            // of strings, or are ignored.
+            unsafe {
+                std::mem::transmute::<Argument, unsafe extern "C" fn($($word: Argument),+) -> R>(address(symbol))(
+                    $($word),+
+                )
+            }
         }};
     }
     with_words!(a b c d e f g h i j k l m n o p q r s t u v w x y z aa bb cc dd ee ff gg hh ii jj kk ll mm)
@@ -56,7 +62,7 @@ pub fn call(symbol: &str, arguments: &[Argument]) {
     evaluate(symbol, arguments)
 }
 
-/// A call whose arguments are added in order. Arrays and matrices must stay where they are until it is made.
+/// A builder that adds a call's arguments in order. Arrays and matrices must not move until the call is made.
 pub struct Call {
     symbol: String,
     arguments: Vec<Argument>,
@@ -64,14 +70,15 @@ pub struct Call {
 }
 
 impl Call {
-    /// The routine in T's precision. A complex routine's `name`, such as "heev", also stands for the real one's.
+    /// Starts a call of the routine `name` in T's precision. A complex name, such as "heev", is translated for real
+    /// types.
     pub fn of<T: Scalar>(name: &str) -> Self {
         let letter = [['s', 'd'], ['c', 'z']][usize::from(T::IS_COMPLEX)][usize::from(size_of::<T::Real>() == 8)];
         let name = if T::IS_COMPLEX { name.to_owned() } else { name.replace("he", "sy").replace("un", "or") };
         Self::named(&format!("p{letter}{name}_"))
     }
 
-    /// The same call, of ScaLAPACK's own routine.
+    /// Redirects the call to ScaLAPACK's own routine.
     pub fn of_scalapack(&mut self) -> &mut Self {
         self.symbol.insert_str(0, ORIGINAL);
         self
@@ -92,13 +99,13 @@ impl Call {
         self.values(sizes.into_iter().map(|size| size as c_int))
     }
 
-    /// An array that the call keeps.
+    /// Adds an array argument, which the `Call` owns.
     pub fn owned<V: Any>(&mut self, mut array: Vec<V>) -> &mut Self {
         self.array(&mut array).values.push(Box::new(array));
         self
     }
 
-    /// A short array of any type, or a number.
+    /// Adds a zeroed buffer, which can stand for a scalar or a short array of any type.
     pub fn zeros(&mut self) -> &mut Self {
         self.owned(vec![0u64; GUARD])
     }
@@ -113,7 +120,7 @@ impl Call {
         self
     }
 
-    /// WORK, and RWORK and IWORK if the routine has them, each with its length.
+    /// Adds WORK, and RWORK and IWORK if the routine has them, each followed by its length.
     pub fn workspace<T: Scalar>(&mut self, space: &mut Workspace<T>, [has_rwork, has_iwork]: [bool; 2]) -> &mut Self {
         self.array(&mut space.work).values([space.lengths[0]]);
         if has_rwork {
@@ -125,7 +132,7 @@ impl Call {
         self
     }
 
-    /// Calls a function, or for `()` a routine without INFO.
+    /// Calls a Fortran function and returns its result. With `R = ()`, calls a subroutine that has no INFO.
     pub fn result<R>(&mut self) -> R {
         evaluate(&self.symbol, &self.arguments)
     }
@@ -138,7 +145,7 @@ impl Call {
     }
 }
 
-/// What an integer output holds before a call.
+/// The value that integer outputs hold before a call.
 pub const UNSET: c_int = -77;
 
 pub fn narrow<T: Scalar>(x: impl Into<Complex<f64>>) -> T {
@@ -148,7 +155,7 @@ pub fn narrow<T: Scalar>(x: impl Into<Complex<f64>>) -> T {
 
 const GUARD: usize = 64;
 
-/// WORK, RWORK and IWORK, full of rubbish, which goes on beyond their ends.
+/// WORK, RWORK and IWORK, filled with `UNSET`. Each array has `GUARD` extra elements to detect overruns.
 pub struct Workspace<T: Scalar> {
     lengths: [c_int; 3],
     work: Vec<T>,
@@ -167,8 +174,9 @@ impl<T: Scalar> Workspace<T> {
         }
     }
 
-    /// Gives `routine` these lengths. Returns its INFO, and the arrays' first elements.
-    pub fn lend(lengths: [c_int; 3], routine: impl FnOnce(&mut Self) -> c_int) -> (c_int, [c_int; 3]) {
+    /// Runs `routine` with workspace of these `lengths`, and checks for overruns. Returns its INFO, and the first
+    /// element of each array.
+    pub fn with_lengths(lengths: [c_int; 3], routine: impl FnOnce(&mut Self) -> c_int) -> (c_int, [c_int; 3]) {
         fn is_guarded<V: Copy>(array: &[V], value: impl Fn(V) -> f64) -> bool {
             array.iter().rev().take(GUARD).all(|&x| value(x) == f64::from(UNSET))
         }
@@ -181,26 +189,28 @@ impl<T: Scalar> Workspace<T> {
         (info, [work[0].parts().0 as c_int, rwork[0].parts().0 as c_int, iwork[0]])
     }
 
-    /// The lengths that `routine` answers to a query. The arrays have a few elements, since ScaLAPACK writes to them even then.
+    /// Runs `routine` as a workspace query, and returns its INFO and the lengths. The arrays have a few elements,
+    /// because ScaLAPACK writes to them even in a query.
     pub fn query(routine: impl FnOnce(&mut Self) -> c_int) -> (c_int, [c_int; 3]) {
-        Self::lend([8; 3], |space| {
+        Self::with_lengths([8; 3], |space| {
             space.lengths = [-1; 3];
             routine(space)
         })
     }
 
-    /// Asks `routine` for its workspace, and returns the INFO of a call with exactly that.
+    /// Queries `routine` for its workspace, calls it with exactly that much, and returns INFO.
     pub fn as_queried(mut routine: impl FnMut(&mut Self) -> c_int) -> c_int {
-        let (info, lengths) = Self::lend([-1; 3], &mut routine);
+        let (info, lengths) = Self::with_lengths([-1; 3], &mut routine);
         assert_eq!(info, 0, "the query");
-        Self::lend(lengths, routine).0
+        Self::with_lengths(lengths, routine).0
     }
 }
 
 /// Calls a generic function in one of the four precisions.
 macro_rules! in_precision {
     ($precision:expr, $function:ident($($argument:expr),*)) => {
-        [$function::<f32>, $function::<f64>, $function::<slate::Complex<f32>>, $function::<slate::Complex<f64>>][$precision]($($argument),*)
+        [$function::<f32>, $function::<f64>, $function::<slate::Complex<f32>>, $function::<slate::Complex<f64>>]
+            [$precision]($($argument),*)
     };
 }
 pub(crate) use in_precision;
@@ -219,14 +229,14 @@ impl Blacs {
         Self { context, shape: [p, q] }
     }
 
-    /// Its handle in Fortran.
+    /// Returns the Fortran handle of the grid's communicator.
     pub fn communicator(&self) -> c_int {
         let mut handle = 0;
         call("blacs_get_", &[at(&self.context), at(&10), at(&raw mut handle)]);
         handle
     }
 
-    /// The descriptor of a whole matrix that need not exist.
+    /// Returns the descriptor of an m x n matrix, without allocating the matrix.
     pub fn descriptor(&self, [m, n]: [usize; 2], nb: usize) -> Vec<c_int> {
         [1, self.context].into_iter().chain([m, n, nb, nb, 0, 0, m.max(1)].map(|size| size as c_int)).collect()
     }
@@ -242,7 +252,7 @@ impl Drop for Blacs {
     }
 }
 
-/// Pairs for rows and columns.
+/// The distribution of a test matrix, and the offset of its submatrix. Each pair is for the rows, then the columns.
 #[derive(Clone, Copy, Debug)]
 pub struct Blocking {
     pub first: [usize; 2],
@@ -251,7 +261,7 @@ pub struct Blocking {
     pub offset: [usize; 2],
 }
 
-/// What ScaLAPACK's own eigensolvers need.
+/// A distribution that ScaLAPACK's own eigensolvers accept.
 pub const ALIGNED: Blocking = Blocking { first: [4; 2], blocks: [4; 2], source: [0; 2], offset: [0; 2] };
 
 impl Blocking {
@@ -261,7 +271,7 @@ impl Blocking {
     }
 }
 
-/// One of these option letters, in either case.
+/// Returns a strategy that draws one of these option letters, in upper or lower case.
 pub fn letters(choices: &str) -> impl proptest::strategy::Strategy<Value = u8> + use<> {
     proptest::sample::select([choices, &choices.to_lowercase()].concat().into_bytes())
 }
@@ -283,10 +293,10 @@ pub fn blockings() -> impl proptest::strategy::Strategy<Value = Blocking> {
     )
 }
 
-/// A submatrix, with NaN around it and between the columns of its array.
+/// A distributed submatrix. The rest of the matrix, and the padding between local columns, hold NaN.
 pub struct Distributed<T> {
     local: Vec<T>,
-    /// For each element of the array: where it is in the submatrix.
+    /// The position in the submatrix of each element of `local`, or `None` for elements outside it.
     places: Vec<Option<(usize, usize)>>,
     shape: (usize, usize),
     corner: [c_int; 2],
@@ -319,12 +329,12 @@ impl<T: Scalar> Distributed<T> {
         [at(self.local.as_mut_ptr()), at(&self.corner[0]), at(&self.corner[1]), at(self.descriptor.as_ptr())]
     }
 
-    /// Room for an IPIV or a TAU of this matrix.
-    pub fn tied<V: Clone>(&self, rubbish: V) -> Vec<V> {
-        vec![rubbish; self.descriptor[2].max(self.descriptor[3]) as usize + GUARD]
+    /// Returns an array that is long enough for this matrix's IPIV or TAU, filled with `fill`.
+    pub fn local_vector<V: Clone>(&self, fill: V) -> Vec<V> {
+        vec![fill; self.descriptor[2].max(self.descriptor[3]) as usize + GUARD]
     }
 
-    /// The submatrix, on every rank. What is around it must still be NaN.
+    /// Gathers the submatrix on every rank, and asserts that the elements around it are still NaN.
     pub fn values(&self) -> Dense {
         let mut own = Dense::zeros(self.shape);
         for (place, x) in self.places.iter().zip(&self.local) {
@@ -337,7 +347,7 @@ impl<T: Scalar> Distributed<T> {
         own
     }
 
-    /// Insists on these values, and on NaN exactly where they have it.
+    /// Asserts that the submatrix matches `expected` within `tolerance`, and has NaN exactly where `expected` does.
     #[track_caller]
     pub fn assert_holds(&self, what: &str, expected: &Dense, tolerance: f64) {
         let marked = |x: f64| if x.is_nan() { 1e100 } else { x };
@@ -347,7 +357,7 @@ impl<T: Scalar> Distributed<T> {
     }
 }
 
-/// The triangle that UPLO names, with `diagonal` applied to its diagonal, and `rest` in the other.
+/// Returns the triangle `uplo` of `a`, with `diagonal` applied to its diagonal, and `rest` in the other triangle.
 pub fn triangle(a: &Dense, uplo: u8, diagonal: impl Fn(Complex<f64>) -> Complex<f64>, rest: Complex<f64>) -> Dense {
     Dense::from_shape_fn(a.dim(), |(i, j)| match i == j {
         true => diagonal(a[(i, j)]),
@@ -356,23 +366,25 @@ pub fn triangle(a: &Dense, uplo: u8, diagonal: impl Fn(Complex<f64>) -> Complex<
     })
 }
 
-/// A triangle, with NaN in the other.
+/// Returns the triangle `uplo` of `a`, with NaN in the other triangle.
 pub fn stored(a: &Dense, uplo: u8) -> Dense {
     triangle(a, uplo, |x| x, NAN)
 }
 
-/// The same for a Hermitian matrix, whose diagonal has no imaginary parts to read.
+/// Returns the triangle `uplo` of a Hermitian matrix, with NaN in the other triangle. The imaginary parts of the
+/// diagonal are NaN too, since they must not be read.
 pub fn stored_hermitian(a: &Dense, uplo: u8) -> Dense {
     triangle(a, uplo, |x| Complex::new(x.re, f64::NAN), NAN)
 }
 
-/// A triangular matrix as it is meant, and as it is stored.
+/// Returns a triangular matrix twice: with its mathematical values, and as stored, with NaN in every element that must
+/// not be read.
 pub fn triangular(a: &Dense, uplo: u8, diag: u8) -> [Dense; 2] {
     [(Complex::ONE, Complex::ZERO), (NAN, NAN)]
         .map(|(unit, rest)| triangle(a, uplo, |x| if is(diag, b'U') { unit } else { x }, rest))
 }
 
-/// `a` as TRANS has it seen.
+/// Returns `a`, its transpose or its adjoint, as `trans` selects.
 pub fn op(a: &Dense, trans: u8) -> Dense {
     match trans.to_ascii_uppercase() {
         b'T' => a.t().to_owned(),
@@ -381,7 +393,7 @@ pub fn op(a: &Dense, trans: u8) -> Dense {
     }
 }
 
-/// The inverse of a matrix that needs no pivoting, by Gauss and Jordan.
+/// Inverts a matrix that needs no pivoting, by Gauss-Jordan elimination.
 pub fn inverse(a: &Dense) -> Dense {
     let mut a = a.clone();
     for k in 0..a.nrows() {
@@ -404,7 +416,7 @@ pub fn integers<T: Scalar>(seed: u64, shape: (usize, usize)) -> Dense {
     })
 }
 
-/// The same, but Hermitian.
+/// Returns a random Hermitian matrix of small integers.
 pub fn hermitian_integers<T: Scalar>(seed: u64, n: usize) -> Dense {
     let values = integers::<T>(seed, (n, n));
     oracle::hermitian(n, |i, j| values[(i, j)])
@@ -417,19 +429,19 @@ pub fn dominant<T: Scalar>(n: usize) -> Dense {
     a
 }
 
-/// A lower Cholesky factor of that kind, and the matrix that it is the factor of.
+/// Returns the lower triangle L of a [`dominant`] matrix, and `L Lᴴ`.
 pub fn factored<T: Scalar>(n: usize) -> [Dense; 2] {
     let [l, _] = triangular(&dominant::<T>(n), b'L', b'N');
     let product = l.dot(&oracle::adjoint(&l));
     [l, product]
 }
 
-/// The lower factor `l` as potrf leaves it.
+/// Returns the lower Cholesky factor `l` as potrf stores it in the triangle `uplo`.
 pub fn stored_factor(l: &Dense, uplo: u8) -> Dense {
     stored(&op(l, if is(uplo, b'L') { b'N' } else { b'C' }), uplo)
 }
 
-/// What an element of the `expected` result may be off by, in a well-conditioned problem.
+/// Returns the tolerance for an element of the `expected` result of a well-conditioned problem.
 pub fn allowed<T: Scalar>(expected: &Dense) -> f64 {
     let (rows, cols) = expected.dim();
     oracle::tolerance(rows.max(cols), slate_core::scalar::epsilon::<T>())

@@ -6,7 +6,8 @@ use crate::client::*;
 use crate::factorizations::Case;
 use crate::lu::getrf;
 
-/// The inverses have no negative elements, and then our estimates are exact. ScaLAPACK's are only upper bounds.
+/// Checks gecon, trcon and pocon. The inverses of the test matrices have no negative elements, which makes our
+/// estimates exact. ScaLAPACK's estimates of RCOND are only upper bounds.
 pub fn estimates<T: Scalar>(case @ Case { sizes: [_, n, _], .. }: Case<'_>) {
     let excess = if std::env::var("SLATE_SCALAPACK_MIN_SIZE").unwrap() == "0" { 1.0 } else { 3.0 };
     let mut whole = integers::<f64>(4, (n, n)).mapv(|x| (-x.norm() / 512.0).into());
@@ -28,7 +29,7 @@ pub fn estimates<T: Scalar>(case @ Case { sizes: [_, n, _], .. }: Case<'_>) {
     };
 
     let mut lu = case.place::<T>(0, &oracle::shuffled(&whole));
-    let ipiv = &mut lu.tied(UNSET);
+    let ipiv = &mut lu.local_vector(UNSET);
     assert_eq!(getrf(n, &mut lu, ipiv), 0);
     for options @ [_, uplo, diag] in [*b"1LN", *b"iUU"] {
         check("gecon", &options[..1], &mut lu, &whole);

@@ -1,4 +1,4 @@
-//! The eigensolvers but for heevd, and the reductions of the generalized problem.
+//! Tests of the eigensolvers other than heevd, and of the reductions of the generalized problem.
 
 use std::ffi::c_int;
 use std::ops::Range;
@@ -13,10 +13,11 @@ use slate_testkit::oracle::{self, Dense, adjoint};
 use crate::client::*;
 use crate::preloaded;
 
-/// Each routine, with its IBTYPE if it has one.
+/// Each driver's name and IBTYPE. The IBTYPE is 0 for a standard problem.
 const DRIVERS: [(&str, c_int); 6] = [("heev", 0), ("heevr", 0), ("heevx", 0), ("hegvx", 1), ("hegvx", 2), ("hegvx", 3)];
 
-/// A, and the standard problem that it stands for if B has the factor `l`. One of them is `given`, so both are exact.
+/// Returns A and the matrix of the equivalent standard problem, where B has the Cholesky factor `l`. One of the two is
+/// `given`, and the other is computed from it by products alone, so both are exact.
 fn pencil(form: c_int, given: Dense, l: &Dense) -> [Dense; 2] {
     match form {
         0 => [given.clone(), given],
@@ -25,7 +26,7 @@ fn pencil(form: c_int, given: Dense, l: &Dense) -> [Dense; 2] {
     }
 }
 
-/// A call's arguments, with NaN or `UNSET` in all that it may not read.
+/// The arguments of an eigensolver call. Everything that the routine must not read holds NaN or `UNSET`.
 struct Problem<T: Scalar> {
     driver: (&'static str, c_int),
     /// JOBZ, RANGE and UPLO.
@@ -47,7 +48,7 @@ struct Problem<T: Scalar> {
 }
 
 impl<T: Scalar> Problem<T> {
-    /// Z has so many `columns`. Each output array has one element too many.
+    /// Sets up a problem whose Z has `columns` columns. Each output array has one extra element, to detect overruns.
     fn new(
         grid: &Blacs,
         driver: (&'static str, c_int),
@@ -87,7 +88,7 @@ impl<T: Scalar> Problem<T> {
         }
     }
 
-    /// Asks for these eigenvalues in the way that RANGE says.
+    /// Sets IL and IU, or VL and VU, to select the `wanted` eigenvalues, depending on RANGE.
     fn ask_for(&mut self, wanted: Range<usize>) {
         if is(self.options[1], b'I') {
             self.indices = [wanted.start as c_int + 1, wanted.end as c_int];
@@ -131,7 +132,8 @@ impl<T: Scalar> Problem<T> {
         self.w[..count].iter().map(|&value| value.into()).collect()
     }
 
-    /// Insists on the `wanted` values, and on the vectors of the first `nz` if there are any. Returns the rest of Z.
+    /// Asserts that the `wanted` eigenvalues and the first `nz` eigenvectors are accurate. Returns the remaining
+    /// columns of Z.
     fn assert_accurate(&self, wanted: Range<usize>, nz: usize, epsilon: f64) -> Dense {
         let values = self.values(wanted.len());
         let z = self.matrices[2].values();
@@ -147,7 +149,7 @@ impl<T: Scalar> Problem<T> {
         z.slice(s![.., nz..]).to_owned()
     }
 
-    /// The same, and that every other output is set or left alone as it should be.
+    /// Asserts that the eigenpairs are accurate, and that every other output is set or left unchanged as documented.
     fn assert_served(&self, wanted: Range<usize>, nz: usize) {
         let Self { driver: (name, form), options: [job, _, uplo], matrices: [a, b, _], ranks, .. } = self;
         let m = wanted.len();
@@ -326,7 +328,7 @@ fn a_querys_answer_suffices_when_the_call_is_forwarded() {
         let n = given.nrows();
         let wanted = if driver.0 == "heev" || options[1] == b'A' { 0..n } else { n / 3..n / 2 + 1 };
         let mut problem = Problem::<T>::new(grid, driver, options, given.clone(), n, [Blocking::square(nb); 3]);
-        // ScaLAPACK reads the ends of any range, and the imaginary parts of A's diagonal.
+        // ScaLAPACK reads VL and VU for every RANGE, and reads the imaginary parts of A's diagonal.
         problem.interval = [0.0; 2];
         let [a, _] = pencil(driver.1, given, &problem.factor);
         problem.matrices[0] = Distributed::new(grid, Blocking::square(nb), &stored(&a, options[2]));
@@ -349,7 +351,7 @@ fn a_querys_answer_suffices_when_the_call_is_forwarded() {
             let given = in_precision!(precision, hermitian_integers(1, n));
             in_precision!(precision, check(&Blacs::new(p, 4 / p), driver, options, given, nb));
         });
-        // A cluster of 32, which ScaLAPACK's own answer has no room for.
+        // A cluster of 32 eigenvalues, for which ScaLAPACK's own query returns too little workspace.
         let v = integers::<f64>(3, (40, 8)) / 32.0;
         check::<Complex<f64>>(&Blacs::new(2, 2), DRIVERS[2], *b"VAL", Dense::eye(40) + v.dot(&v.t()), 4);
     });
@@ -365,7 +367,8 @@ fn the_workspace_for_values_alone_is_served_for_an_interval_and_invalid_calls_ge
         let mut problem =
             Problem::<f64>::new(&grid, DRIVERS[2], *b"VVL", hermitian_integers::<f64>(1, 20), 20, [ALIGNED; 3]);
         let least = [5 * n + (5 * n).max(nb * (n + 1)), 0, 6 * n];
-        let info = |problem: &mut Problem<f64>, lengths| Workspace::lend(lengths, |space| problem.call(space)).0;
+        let info =
+            |problem: &mut Problem<f64>, lengths| Workspace::with_lengths(lengths, |space| problem.call(space)).0;
         problem.interval = [1.0, 1.0];
         assert_eq!(info(&mut problem, least), -10);
         problem.ask_for(2..15);
@@ -390,7 +393,7 @@ fn a_single_precision_query_above_2_to_the_24_is_rounded_up() {
         for matrix in &mut problem.matrices {
             [2, 3, 8].into_iter().for_each(|entry| matrix.descriptor[entry] = n);
         }
-        let (info, lengths) = Workspace::lend([-1; 3], |space| problem.call(space));
+        let (info, lengths) = Workspace::with_lengths([-1; 3], |space| problem.call(space));
         assert_eq!(info, 0);
         lengths
     }

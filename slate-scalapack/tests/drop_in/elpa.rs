@@ -5,7 +5,7 @@ use slate_testkit::{Outcome, mpirun};
 use crate::drop_in;
 use crate::loading::{SCRATCH, shell};
 
-/// Builds `elpa.c` for a type, under the test's own name.
+/// Builds `elpa.c` for an element type, and returns the path of the program, which is named after the running test.
 fn in_c(element: &str, real: &str) -> String {
     let program = format!("{SCRATCH}/{}", std::thread::current().name().unwrap());
     let source = r#""$ROOT/slate-scalapack/tests/programs/elpa.c" $(pkg-config --cflags --libs elpa) -lm"#;

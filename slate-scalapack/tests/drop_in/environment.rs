@@ -1,4 +1,4 @@
-//! Programs with traps, a limit on their memory, or threads of their own.
+//! Tests of programs that enable floating-point traps, limit their memory, run their own threads, or fork.
 
 use slate::Complex;
 use slate_core::comm::Threading;
@@ -10,7 +10,7 @@ use crate::client::*;
 use crate::heevd::Problem;
 use crate::{preloaded, preloaded_at};
 
-/// `c = a a`, all of order `n`.
+/// Builds a pdgemm call that computes `C = A A`, where both matrices have order `n`.
 fn square(n: usize, a: &mut Distributed<f64>, c: &mut Distributed<f64>) -> Call {
     let mut call = Call::of::<f64>("gemm");
     call.values(*b"NN").sizes([n; 3]).values([1.0]).matrices([&mut *a]).matrices([a]).values([0.0]).matrices([c]);

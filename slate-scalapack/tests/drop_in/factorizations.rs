@@ -1,4 +1,5 @@
-//! LU, QR and what follows from them: served, and in relay with ScaLAPACK, which must understand our pivots and taus.
+//! Tests of LU, QR and the routines that use them. Some tests mix served and forwarded calls, because ScaLAPACK must
+//! understand our IPIV and TAU.
 
 use proptest::sample::select;
 use proptest::strategy::Strategy;
@@ -36,14 +37,14 @@ fn all<T: Scalar>(case: Case<'_>) {
     condition::estimates::<T>(case);
 }
 
-/// What ScaLAPACK's own factorizations need.
+/// Returns a strategy that draws distributions which ScaLAPACK's own factorizations accept.
 fn aligned() -> impl Strategy<Value = [Blocking; 2]> {
     (1..6usize, [0..3usize, 0..3], [0..3usize, 0..3]).prop_map(|(nb, source, skipped)| {
         [Blocking { source, offset: skipped.map(|blocks| blocks * nb), ..Blocking::square(nb) }; 2]
     })
 }
 
-/// Checks `count` cases. A check takes the number of a precision.
+/// Runs `check` on `count` random cases. The first argument of `check` is the index of a precision, from 0 to 3.
 fn run(
     variables: &[(&str, &str)],
     [ranks, count]: [usize; 2],

@@ -8,7 +8,7 @@ use slate_testkit::oracle::{adjoint, assert_near};
 use crate::client::*;
 use crate::preloaded;
 
-/// `C = 2 op(A) op(B) - C`, which must be exact.
+/// Computes `C = 2 op(A) op(B) - C`, and asserts that the result is exact.
 pub fn multiply<T: Scalar>(
     symbol: &str,
     grid: &Blacs,
@@ -100,7 +100,8 @@ fn thousands_of_grids_are_freed_with_their_sessions() {
             (0..grids).for_each(|i| {
                 multiply::<f64>("pdgemm_", &Blacs::new(1 + i % 2, 2 - i % 2), [5; 3], *b"NN", [ALIGNED; 3])
             });
-            // MPI reuses the handles that are free. The top six bits of MPICH's name a kind and a pool.
+            // MPI reuses freed handles, so a leak makes the handle grow. The mask drops the top six bits, in which
+            // MPICH encodes the handle's kind and pool.
             Blacs::new(1, 2).communicator() & 0x03ff_ffff
         };
         assert!(handle_after(10).abs_diff(handle_after(2000)) < 16);

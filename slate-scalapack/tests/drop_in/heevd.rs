@@ -34,7 +34,7 @@ impl<T: Scalar> Problem<T> {
         Self::new(symbol, grid, options, oracle::hermitian(n, |i, j| values[(i, j)]), blockings)
     }
 
-    /// INFO, and the first elements of WORK, RWORK and IWORK.
+    /// Calls the routine with these workspace lengths. Returns INFO, and the first elements of WORK, RWORK and IWORK.
     fn call(&mut self, lengths: [c_int; 3]) -> (c_int, [c_int; 3]) {
         let len = |i: usize| lengths[i].max(1) as usize;
         let zero: T::Real = Scalar::from_parts(0.0, 0.0);
@@ -55,7 +55,7 @@ impl<T: Scalar> Problem<T> {
         (info, [work[0].parts().0 as c_int, rwork[0].parts().0 as c_int, iwork[0]])
     }
 
-    /// Asks for the workspace, and returns the INFO of a call with exactly that.
+    /// Queries the workspace, calls the routine with exactly that much, and returns INFO.
     pub fn solve(&mut self) -> c_int {
         let (info, lengths) = self.call([-1, 1, 1]);
         assert_eq!(info, 0);

@@ -1,4 +1,4 @@
-//! PBLAS's level 3 but for gemm. Products of small integers must be exact.
+//! Tests of the level 3 PBLAS other than gemm. Products of small integers must be exact.
 
 use proptest::sample::select;
 use slate::{Complex, Scalar};
@@ -23,7 +23,7 @@ impl Case {
         is(self.options[0], b'L')
     }
 
-    /// `a b`, or `b a`.
+    /// Returns `a b` if SIDE is 'L', and `b a` otherwise.
     fn product(self, a: &Dense, b: &Dense) -> Dense {
         if self.is_left() { a.dot(b) } else { b.dot(a) }
     }
@@ -36,7 +36,7 @@ impl Case {
         self.factors.map(|x| if T::IS_COMPLEX { x } else { x.re.into() })
     }
 
-    /// The operands, all NaN if their factor is zero.
+    /// Distributes the operands. An operand whose scalar factor is zero is filled with NaN, since it must not be read.
     fn distribute<T: Scalar, const N: usize>(
         self,
         grid: &Blacs,

@@ -45,7 +45,8 @@ fn loading_it_into_a_shell_does_nothing() {
     );
 }
 
-/// Runs a program in C, with no launcher, over a `library` that stands in for ScaLAPACK and MPI.
+/// Builds and runs a C program without a launcher. `library` is the source of a library that imitates ScaLAPACK and
+/// MPI.
 fn over_stand_in(name: &str, library: &str, main: &str) -> Outcome {
     let library = library_of(&format!("lib{name}.so"), library, &[]);
     shell(&format!("echo 'void pdpotrf_(); int main() {{ {main} }}' | cc -x c - -x none '{library}' -o {name}"))
@@ -92,7 +93,7 @@ fn a_program_that_an_interpreter_loads_privately_with_its_mpi_is_served() {
         .says(1, "pdsyevd served n=100");
 }
 
-/// Only BLACS is left of ScaLAPACK, as after a static link.
+/// The program contains BLACS but no other part of ScaLAPACK, as after a static link.
 #[test]
 fn with_nothing_to_forward_to_bad_arguments_get_scalapacks_info() {
     let blacs = "#include <mpi.h>

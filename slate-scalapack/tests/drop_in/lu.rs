@@ -11,7 +11,7 @@ pub fn getrf<T: Scalar>(n: usize, a: &mut Distributed<T>, ipiv: &mut [c_int]) ->
     Call::of::<T>("getrf").sizes([n; 2]).matrices([a]).array(ipiv).info()
 }
 
-/// getrs, or without a TRANS gesv.
+/// Calls getrs, or gesv if `trans` is `None`, and returns INFO.
 fn solve<T: Scalar>(
     trans: Option<u8>,
     sizes: [usize; 2],
@@ -28,7 +28,7 @@ fn getri<T: Scalar>(n: usize, a: &mut Distributed<T>, ipiv: &mut [c_int]) -> c_i
     })
 }
 
-/// INFO and ITER.
+/// Calls the mixed-precision solver, and returns INFO and ITER.
 fn mixed<T: Scalar>(sizes: [usize; 2], [a, b, x]: [&mut Distributed<T>; 3], ipiv: &mut [c_int]) -> [c_int; 2] {
     let mut call = Call::named(if T::IS_COMPLEX { "pzcgesv_" } else { "pdsgesv_" });
     let mut iter = [UNSET];
@@ -41,7 +41,7 @@ pub fn solves_and_inverts<T: Scalar>(case @ Case { sizes: [_, n, nrhs], .. }: Ca
     let x = integers::<T>(1, (n, nrhs));
     let mut a = case.place::<T>(0, &whole);
     let mut b = case.place(1, &whole.dot(&x));
-    let ipiv = &mut a.tied(UNSET);
+    let ipiv = &mut a.local_vector(UNSET);
     assert_eq!(solve(None, [n, nrhs], [&mut a, &mut b], ipiv), 0);
     b.assert_holds("gesv", &x, allowed::<T>(&x));
 
@@ -68,7 +68,7 @@ fn info_is_the_first_zero_pivot_within_the_submatrix_on_every_rank() {
         [10, 13].into_iter().for_each(|j| singular.column_mut(j).fill(Complex::ZERO));
         let [mut a, mut again, mut kept, mut b, mut x] =
             [(); 5].map(|()| Distributed::<f64>::new(&grid, ODD, &singular));
-        let [mut ipiv, mut other] = [(); 2].map(|()| a.tied(UNSET));
+        let [mut ipiv, mut other] = [(); 2].map(|()| a.local_vector(UNSET));
         assert_eq!(getrf(n, &mut a, &mut ipiv), 11);
         assert_eq!(solve(None, [n; 2], [&mut again, &mut b], &mut other), 11);
         assert_eq!(ipiv, other);
@@ -83,13 +83,13 @@ fn info_is_the_first_zero_pivot_within_the_submatrix_on_every_rank() {
 #[test]
 fn mixed_precision_refines_or_else_leaves_double_factors_however_small_the_call() {
     fn check<T: Scalar>(case @ Case { sizes: [_, n, nrhs], .. }: Case<'_>) {
-        // A third has no exact form in single precision.
+        // One third is not exactly representable in single precision.
         let mut whole = shuffled(&dominant::<T>(n)) / 3.0;
         let x = integers::<T>(1, (n, nrhs)) / 3.0;
         let place =
             |whole: &Dense| [(0, whole), (1, &whole.dot(&x)), (0, &(&x * NAN))].map(|(at, a)| case.place::<T>(at, a));
         let [mut a, mut b, mut found] = place(&whole);
-        let ipiv = &mut a.tied(UNSET);
+        let ipiv = &mut a.local_vector(UNSET);
         assert!(matches!(mixed([n, nrhs], [&mut a, &mut b, &mut found], ipiv), [0, 1..4]));
         a.assert_holds("A", &whole, 0.0);
         b.assert_holds("B", &whole.dot(&x), 0.0);
@@ -122,7 +122,7 @@ fn a_bad_argument_gives_every_rank_an_info_and_changes_nothing() {
         let n = 12;
         let whole = dominant::<f64>(12);
         let [mut a, mut b, mut x] = [(); 3].map(|()| Distributed::<f64>::new(&grid, ALIGNED, &whole));
-        let ipiv = &mut a.tied(13);
+        let ipiv = &mut a.local_vector(13);
         assert_eq!(solve(Some(b'X'), [n; 2], [&mut a, &mut b], ipiv), -1);
         assert_eq!(solve(Some(b'N'), [n; 2], [&mut a, &mut b], ipiv), -8);
         assert_eq!(getri(n, &mut a, ipiv), -6);

@@ -1,4 +1,4 @@
-//! The drop-in, under programs that know nothing of it.
+//! Tests of the drop-in, preloaded into programs that were written for plain ScaLAPACK or ELPA.
 
 mod cholesky;
 mod client;
@@ -26,8 +26,8 @@ fn drop_in() -> String {
     std::env::current_exe().unwrap().with_file_name("libslate_scalapack_api.so").to_str().unwrap().to_owned()
 }
 
-/// Runs `body` on `ranks` ranks. The launcher loads the drop-in too. All calls are reported, and unless
-/// `variables` say otherwise none counts as small.
+/// Runs `body` on `ranks` ranks with the drop-in preloaded, in the launcher too. Unless `variables` override these
+/// settings, every call is reported and no call is forwarded for being small.
 fn preloaded(ranks: usize, variables: &[(&str, &str)], body: impl FnOnce()) -> Outcome {
     preloaded_at(Threading::Single, ranks, variables, body)
 }

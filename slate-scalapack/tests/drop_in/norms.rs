@@ -16,7 +16,7 @@ fn by_definition(norm: u8, a: &Dense) -> f64 {
     }
 }
 
-/// In single precision the result is a C float.
+/// Checks all four norm routines. In single precision, they return a C `float`.
 fn all<T: Scalar>(grid: &Blacs, [norm, uplo, diag]: [u8; 3], [m, n]: [usize; 2], blocking: Blocking) {
     let general = integers::<T>(1, (m, n));
     let half = integers::<T>(2, (n, n));

@@ -6,7 +6,7 @@ use crate::gemm::multiply;
 use crate::heevd::Problem;
 use crate::{drop_in, preloaded};
 
-/// A product and an eigenproblem, on a grid each.
+/// Runs a product and an eigenproblem, each on its own grid.
 fn two_calls() {
     multiply::<f64>("pdgemm_", &Blacs::new(1, 2), [40, 50, 60], *b"NN", [ALIGNED; 3]);
     Problem::<f64>::random("pdsyevd_", &Blacs::new(2, 1), *b"VL", 60, [ALIGNED; 2]).passes();
@@ -30,7 +30,7 @@ fn served_and_forwarded_calls_on_all_grids_are_in_one_timeline() {
     assert_eq!(calls, [(0, "heev"), (0, "pdgemm"), (1, "heev"), (1, "pdgemm")]);
 }
 
-/// The numbers of a stage's `field`: one, or the mean, the least and the most.
+/// Parses `field` from a stage's line of the verbose output. Returns one number, or the mean, minimum and maximum.
 fn numbers(outcome: &Outcome, stage: &str, field: &str) -> Vec<f64> {
     let start = format!("slate:     {stage:12} seconds=");
     let line = outcome.text.lines().find(|line| line.starts_with(&start)).expect(&outcome.text);

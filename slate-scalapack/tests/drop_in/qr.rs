@@ -13,7 +13,7 @@ fn adjoint_letter<T: Scalar>() -> u8 {
     if T::IS_COMPLEX { b'C' } else { b'T' }
 }
 
-/// A routine whose arguments are sizes, A, TAU and WORK.
+/// Calls a routine whose arguments are sizes, A, TAU and WORK, and returns INFO.
 fn in_place<T: Scalar>(name: &str, sizes: &[usize], a: &mut Distributed<T>, tau: &mut [T]) -> c_int {
     Workspace::<T>::as_queried(|space| {
         Call::of::<T>(name).sizes(sizes.to_vec()).matrices([&mut *a]).array(tau).workspace(space, [false; 2]).info()
@@ -24,7 +24,7 @@ fn gels<T: Scalar>(trans: u8, sizes: [usize; 3], [a, b]: [&mut Distributed<T>; 2
     Call::of::<T>("gels").values([trans]).sizes(sizes).matrices([a, b]).workspace(space, [false; 2]).info()
 }
 
-/// INFO and S.
+/// Calls gesvd, and returns INFO and the singular values.
 fn gesvd<T: Scalar>(jobs: [u8; 2], [m, n]: [usize; 2], [a, u, vt]: [&mut Distributed<T>; 3]) -> (c_int, Vec<f64>) {
     let [mut values, mut rwork] = [m.min(n), 1 + 4 * m.max(n)].map(|len| vec![narrow::<T::Real>(NAN); len]);
     let info = Workspace::<T>::as_queried(|space| {
@@ -40,7 +40,7 @@ pub fn reflects<T: Scalar>(case @ Case { sizes: [m, n, _], .. }: Case<'_>) {
     let whole = integers::<T>(2, (m, n));
     let k = m.min(n);
     let mut a = case.place::<T>(0, &whole);
-    let tau = &mut a.tied(narrow(NAN));
+    let tau = &mut a.local_vector(narrow(NAN));
     assert_eq!(in_place("geqrf", &[m, n], &mut a, tau), 0);
     let r = triangle(&a.values(), b'U', |x| x, Complex::ZERO);
     for (options, given, expected) in [
@@ -70,7 +70,8 @@ pub fn reflects<T: Scalar>(case @ Case { sizes: [m, n, _], .. }: Case<'_>) {
     oracle::assert_near("L Q", &product, &whole, allowed::<T>(&l));
 }
 
-/// Tall and wide, each as it is and as its adjoint. The normal equations give the answers.
+/// Checks gels on a tall and a wide matrix, each with and without the adjoint. The normal equations give the expected
+/// answers.
 pub fn least_squares<T: Scalar>(case @ Case { sizes: [m, n, nrhs], .. }: Case<'_>) {
     let long = m.max(n);
     let short = m.min(n);
@@ -102,13 +103,13 @@ pub fn least_squares<T: Scalar>(case @ Case { sizes: [m, n, nrhs], .. }: Case<'_
     }
 }
 
-/// The matrix has half the rank that it could have.
+/// Checks gesvd on a matrix of half the full rank.
 pub fn singular_values<T: Scalar>(case @ Case { sizes: [m, n, _], .. }: Case<'_>) {
     let k = m.min(n);
     let rank = m.min(n).div_ceil(2);
     let whole = integers::<T>(1, (m, rank)).dot(&integers::<T>(2, (rank, n)));
     let [mut u, mut vt] = [(m, k), (k, n)].map(|shape| case.place::<T>(1, &Dense::from_elem(shape, NAN)));
-    // The vectors of one call stay in place, and must suit the values of the next.
+    // U and VT keep the vectors of the previous call, which must also match the singular values of the next call.
     for jobs in [*b"Vv", *b"nN", *[b"VN", b"NV"][n % 2]] {
         let (info, values) = gesvd(jobs, [m, n], [&mut case.place(0, &whole), &mut u, &mut vt]);
         assert_eq!(info, 0);
@@ -125,7 +126,7 @@ fn a_bad_argument_or_nan_gives_every_rank_an_info_and_changes_nothing() {
         let spoilt = Dense::from_shape_fn((n, n), |at| if at == (9, 5) { NAN } else { whole[at] });
         let [mut a, mut b, mut nan] = [&whole, &whole, &spoilt].map(|a| Distributed::<f64>::new(&grid, ALIGNED, a));
         let solve = |trans: u8, lwork: c_int, operands: [&mut Distributed<f64>; 2]| {
-            Workspace::lend([lwork; 3], |space| gels(trans, [n; 3], operands, space)).0
+            Workspace::with_lengths([lwork; 3], |space| gels(trans, [n; 3], operands, space)).0
         };
         assert_eq!(solve(b'C', 1000, [&mut a, &mut b]), -1);
         assert_eq!(solve(b'N', 1, [&mut a, &mut b]), -14);

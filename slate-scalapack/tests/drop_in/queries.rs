@@ -1,4 +1,5 @@
-//! The answers to workspace queries, beside ScaLAPACK's own. Programs compute with them in 32 bits.
+//! Compares our answers to workspace queries with ScaLAPACK's. Ours must not be larger, because programs do 32-bit
+//! arithmetic on them.
 
 use std::ffi::c_int;
 
@@ -7,9 +8,12 @@ use slate::{Complex, Scalar};
 use crate::client::*;
 use crate::preloaded;
 
-/// Each routine's arguments before INFO. A capital is an option, `m`, `n` and `k` are sizes with k the least, and `1` is that integer.
-/// `[mn]` is a matrix of that shape, `.` any other argument, and `w`, `r` and `i` are WORK, a complex routine's RWORK, and IWORK.
-/// `j` is a complex routine's RWORK, and a real one's IWORK. `c` is an argument that only the complex routine has.
+/// Each routine's name, and a code for its arguments before INFO.
+///
+/// A capital letter is an option. `m`, `n` and `k` are sizes, where k = min(m, n). `1` is the integer 1. `[mn]` is a
+/// matrix of that shape, and `.` is any other argument. `w` is WORK, `r` is RWORK (complex routines only), and `i` is
+/// IWORK. `j` is RWORK in a complex routine, and IWORK in a real one. `c` is an argument that only the complex routine
+/// has.
 const ROUTINES: [(&str, &str); 24] = [
     ("heev", "VLn[nn].[nn]wr"),
     ("heev", "NUn[nn].[nn]wr"),
@@ -37,7 +41,7 @@ const ROUTINES: [(&str, &str); 24] = [
     ("trcon", "OLNn[nn].wj"),
 ];
 
-/// The lengths that this library's routine answers, or else the original.
+/// Returns the lengths from a workspace query of our routine, or of ScaLAPACK's if `is_original` is true.
 fn answer<T: Scalar>(
     grid: &Blacs,
     (name, arguments): (&str, &str),
@@ -91,7 +95,8 @@ fn a_served_call_asks_for_scalapacks_workspace_and_an_eigensolver_for_no_more() 
             for routine in ROUTINES {
                 for answer in [answer::<f64>, answer::<Complex<f64>>] {
                     let [ours, theirs] = [false, true].map(|is_original| answer(grid, routine, sizes, is_original));
-                    // The eigensolvers ask for less. So does a call whose ample workspace would overflow: it asks for none.
+                    // Our eigensolvers may ask for less than ScaLAPACK. A call whose workspace for forwarding would
+                    // overflow asks for only one element.
                     let may_be_less = routine.0.starts_with("heev") || routine.0 == "hegvx" || ours[0] == 1;
                     let is_wrong =
                         |(&ours, theirs): (&c_int, c_int)| ours > theirs.max(1) || (ours < theirs && !may_be_less);

@@ -1,4 +1,4 @@
-//! What is said at exit.
+//! Tests of the summary that is printed at exit.
 
 use std::process::Command;
 

@@ -1,4 +1,4 @@
-! Prints the INFO that each rank gets for some bad arguments, on a 2 x 1 grid. ScaLAPACK's own is the oracle.
+! Prints the INFO that each rank gets for some invalid arguments, on a 2 x 1 grid. ScaLAPACK's INFO is the reference.
 program bad_arguments
     use, intrinsic :: iso_fortran_env, only: real64
     implicit none
@@ -26,7 +26,7 @@ program bad_arguments
     desc = good
     desc(1) = 7
     call pdgetrf(n, n, a, 1, 1, desc, pivots, info(9))
-    ! Only one rank's is too small.
+    ! LLD is too small on one rank only.
     desc = good
     if (row == 1) desc(9) = 1
     call pdgetrf(n, n, a, 1, 1, desc, pivots, info(10))
@@ -34,7 +34,7 @@ program bad_arguments
     desc(2) = -1
     call pdgetrf(n, n, a, 1, 1, desc, pivots, info(11))
     call pdpotrf('L', n, a, 1, 1, good, info(12))
-    ! Ranks may round a factor differently.
+    ! The ranks may round ALPHA differently.
     call pdgemm('N', 'N', n, n, n, 1 + row*epsilon(a), a, 1, 1, good, a, 1, 1, good, 0.0_real64, c, 1, 1, good)
     print '(a, 12(1x, i0))', 'INFO:', info
     call blacs_exit(0)

@@ -1,5 +1,7 @@
-/* A program that calls ELPA, and checks all that it gets. It is compiled once for each type T, with R as the real one.
- * Its arguments: the grid's rows, nev, and one of plain, columns, communicators, banded, tuned, abandoned, indefinite and nan. */
+/* Calls ELPA, and checks all results. The program is compiled once for each element type T, with R as its real type.
+ *
+ * The arguments are the number of process rows, nev, and a mode: plain, columns, communicators, banded, tuned,
+ * abandoned, indefinite or nan. */
 #include <complex.h>
 #include <elpa/elpa.h>
 #include <float.h>
@@ -12,7 +14,7 @@
 int Csys2blacs_handle(MPI_Comm);
 void Cblacs_gridinit(int *, const char *, int, int);
 
-/* ELPA's header has no generic name for it. */
+/* ELPA's header has no type-generic name for this routine. */
 #define GENERALIZED_EIGENVALUES                                                                                      \
     _Generic((T)0, float: elpa_generalized_eigenvalues_f, double: elpa_generalized_eigenvalues_d,                    \
         float complex: elpa_generalized_eigenvalues_fc, double complex: elpa_generalized_eigenvalues_dc)
@@ -43,7 +45,7 @@ static int count(int me, int procs) {
     return local;
 }
 
-static T *dealt(Whole x) {
+static T *scatter(Whole x) {
     T *local = calloc(lld * cols, sizeof(T));
     require(local != NULL, "memory");
     for (int j = 0; j < cols; j++)
@@ -58,7 +60,8 @@ static void gather(const T *local, Whole x) {
     MPI_Allreduce(MPI_IN_PLACE, x, 2 * N * N, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
 }
 
-/* The first k columns of X must make M diagonal, with these values, or else with ones. */
+/* Checks that X^H M X is diagonal for the first k columns of X. The diagonal must hold values, or ones if that is
+ * NULL. */
 static void diagonalizes(const T *local, int k, Whole m, const R *values, const char *what) {
     static Whole x;
     gather(local, x);
@@ -109,9 +112,9 @@ static elpa_t set_up(void) {
 static void standard(elpa_t elpa) {
     R values[N], alone[N];
     int errors[2] = {1, 1};
-    T *z = dealt(identity);
-    elpa_eigenvectors(elpa, dealt(whole_a), values, z, &errors[0]);
-    elpa_eigenvalues(elpa, dealt(whole_a), alone, &errors[1]);
+    T *z = scatter(identity);
+    elpa_eigenvectors(elpa, scatter(whole_a), values, z, &errors[0]);
+    elpa_eigenvalues(elpa, scatter(whole_a), alone, &errors[1]);
     require(errors[0] == ELPA_OK && errors[1] == ELPA_OK, "the standard problem's errors");
     diagonalizes(z, nev, whole_a, values, "Z' A Z");
     diagonalizes(z, nev, identity, NULL, "Z' Z");
@@ -127,13 +130,13 @@ static void generalized(elpa_t elpa) {
     static Whole inverse_factor;
     R alone[N], values[N];
     int error = 1;
-    T *b = dealt(whole_b);
-    GENERALIZED_EIGENVALUES(elpa, dealt(whole_a), b, alone, 0, &error);
+    T *b = scatter(whole_b);
+    GENERALIZED_EIGENVALUES(elpa, scatter(whole_a), b, alone, 0, &error);
     require(error == ELPA_OK, "the generalized problem's error");
     for (int is_decomposed = 1; is_decomposed >= 0; is_decomposed--) {
-        T *z = dealt(identity);
-        if (!is_decomposed) b = dealt(whole_b);
-        elpa_generalized_eigenvectors(elpa, dealt(whole_a), b, values, z, is_decomposed, &error);
+        T *z = scatter(identity);
+        if (!is_decomposed) b = scatter(whole_b);
+        elpa_generalized_eigenvectors(elpa, scatter(whole_a), b, values, z, is_decomposed, &error);
         require(error == ELPA_OK, "the generalized problem's error");
         diagonalizes(z, nev, whole_a, values, "Z' A Z with B");
         diagonalizes(z, nev, whole_b, NULL, "Z' B Z");
@@ -149,8 +152,8 @@ static void generalized(elpa_t elpa) {
 static void refused(elpa_t elpa, int is_decomposed) {
     R values[N];
     int error = 0;
-    T *a = dealt(whole_a), *before = dealt(whole_a);
-    elpa_generalized_eigenvectors(elpa, a, dealt(whole_b), values, dealt(identity), is_decomposed, &error);
+    T *a = scatter(whole_a), *before = scatter(whole_a);
+    elpa_generalized_eigenvectors(elpa, a, scatter(whole_b), values, scatter(identity), is_decomposed, &error);
     require(error == ELPA_ERROR && memcmp(a, before, lld * cols * sizeof(T)) == 0, "an error, with A as it was");
     free(before);
 }
@@ -163,7 +166,7 @@ static void tuned(elpa_t elpa) {
     standard(elpa);
 }
 
-/* Each of three tunings is given up early, in another way. Then one call follows. */
+/* Abandons autotuning three times, each time in a different way. After each, solves the standard problem. */
 static elpa_t abandoned(elpa_t elpa) {
     int error = 0;
     for (int way = 0; way < 3; way++) {

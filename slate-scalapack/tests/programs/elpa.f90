@@ -1,4 +1,4 @@
-! A program that calls ELPA from Fortran, on one process row. A is the second difference, and B is 4 I.
+! A program that calls ELPA from Fortran, on one process row. A is the second-difference matrix, and B is 4 I.
 program elpa_caller
     use, intrinsic :: iso_fortran_env, only: real32, real64
     use elpa, only: elpa_t, elpa_init, elpa_allocate, elpa_deallocate, elpa_ok
@@ -29,7 +29,7 @@ program elpa_caller
     exact = [(2 - 2*cos(k*acos(-1.0_real64)/(n + 1)), k=1, n)]
     z = tridiagonal(0, 0)
 
-    ! The error is optional.
+    ! The error argument is optional.
     a = tridiagonal(2, -1)
     call solver%eigenvectors(a, values, z)
     call check(1.0_real64)
@@ -63,7 +63,7 @@ contains
         local = reshape([((merge(on, merge(off, 0, abs(i - global(j)) == 1), i == global(j)), i=1, n), j=1, n/ranks)], [n, n/ranks])
     end function tridiagonal
 
-    ! The vectors are sines, whatever their signs.
+    ! Checks the eigenpairs. The eigenvectors are sines, up to sign.
     subroutine check(metric)
         real(real64), intent(in) :: metric
         real(real64) :: sines(n)
