@@ -1,7 +1,8 @@
-//! The two checks that need a vendor's files but no GPU. `make gpu-check` runs them.
+//! Runs the two checks that need a vendor's headers and compiler, but no GPU. `make gpu-check` calls this program.
 //!
-//! `vendor_check cuda|hip` prints C++ assertions about the headers. With architectures after that, it compiles the
-//! kernels for each, prints what they need, and fails if any spills or needs too much shared memory.
+//! `vendor_check cuda|hip` prints C++ assertions about the vendor's headers. If architectures follow the vendor's name,
+//! the program compiles the kernels for each architecture instead, and prints their register and memory usage. It fails
+//! if any kernel spills registers or needs too much shared memory.
 
 use slate_gpu::{Vendor, assertions, compile_all};
 

@@ -1,4 +1,4 @@
-//! A GPU as core's [`Device`]: its memory and streams, and the operations.
+//! Implements `slate_core`'s [`Device`] trait for a GPU: allocation, copies and the submission of operations.
 
 use std::ffi::c_int;
 use std::ptr::NonNull;
@@ -8,7 +8,7 @@ use slate_core::layout::Block;
 use slate_core::scalar::Precision;
 use slate_core::{meter, trace};
 
-use crate::gpu::{COPIES, Gpu, Way};
+use crate::gpu::{COPIES, Direction, Gpu};
 use crate::ops;
 use crate::trials::Method;
 use crate::vendor::Api;
@@ -16,10 +16,11 @@ use crate::vendor::shared::DEVICE_OF_ADDRESS;
 use crate::vendor::table::call;
 
 impl Gpu {
-    fn transfer(&self, from: Block<u8>, to: Block<u8>, way: Way) {
-        let name = if way == Way::Up { "upload" } else { "download" };
+    /// Queues a copy between the host and the device, and times it if a trace or the meter asks for copy times.
+    fn transfer(&self, from: Block<u8>, to: Block<u8>, direction: Direction) {
+        let name = if direction == Direction::Upload { "upload" } else { "download" };
         let _current = self.begin(name);
-        let queue = || self.copy(from, to, way);
+        let queue = || self.copy(from, to, direction);
         if (trace::is_on() || meter::times_copies()) && !from.is_empty() {
             self.continue_with_copies();
             self.time(COPIES, name, queue);
@@ -55,7 +56,7 @@ impl Device for Gpu {
 
     unsafe fn free(&self, kind: Memory, ptr: NonNull<u8>, _: usize) {
         let _current = self.enter();
-        self.give_back(kind, ptr);
+        self.release(kind, ptr);
     }
 
     fn while_current(&self, work: &mut dyn FnMut()) {
@@ -67,13 +68,13 @@ impl Device for Gpu {
         let _current = self.enter();
         let Api { runtime, dialect, .. } = self.api;
         let mut device: c_int = -1;
-        // SAFETY: the attribute is an integer, and the address is only looked up.
+        // SAFETY: the attribute is an integer, which fits `device`. The address is looked up, and not dereferenced.
         let is_known = unsafe {
             call!(runtime.attribute_of_address, ((&raw mut device).cast(), DEVICE_OF_ADDRESS, address.cast()))
         }
         .is_ok();
-        dialect.forget_failure();
-        // SAFETY: it takes no argument.
+        dialect.clear_error();
+        // SAFETY: the synchronization call takes no argument.
         is_known && device == self.identity.device && unsafe { call!(runtime.synchronize_all, ()) }.is_ok()
     }
 
@@ -86,11 +87,11 @@ impl Device for Gpu {
     }
 
     unsafe fn upload(&self, from: Block<u8>, to: Block<u8>) {
-        self.transfer(from, to, Way::Up);
+        self.transfer(from, to, Direction::Upload);
     }
 
     unsafe fn download(&self, from: Block<u8>, to: Block<u8>) {
-        self.transfer(from, to, Way::Down);
+        self.transfer(from, to, Direction::Download);
     }
 
     unsafe fn submit(&self, op: AnyOp) {

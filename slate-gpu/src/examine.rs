@@ -1,4 +1,5 @@
-//! The steps of [`open`](crate::open) for a diagnosis: they warn of nothing, and one rank's failure stops no other.
+//! The steps of [`open`](crate::open), for diagnostic tools. These steps print no warnings, and a failure on one rank
+//! does not stop the other ranks.
 
 use std::rc::Rc;
 
@@ -12,32 +13,32 @@ use crate::{Planned, TUNING, direct, placement, vendor};
 pub use direct::{Verdict, wish};
 pub use placement::Waste;
 
-/// The GPU that a rank would take, opened.
+/// The GPU that a rank would use, opened for inspection.
 pub struct Examined {
-    /// The versions of its driver.
+    /// The versions of the GPU's driver and kernel module.
     pub driver: String,
     /// The files of the vendor's libraries.
     pub libraries: Vec<String>,
-    /// The vendor's name for it.
+    /// The vendor's name for the GPU model.
     pub model: String,
-    /// Its address on the PCI bus.
+    /// The GPU's address on the PCI bus.
     pub bus: String,
-    /// Its NUMA node, if the kernel says.
+    /// The GPU's NUMA node, if the operating system reports one.
     pub numa: Option<usize>,
-    /// Whether it is attached to cores of the rank's, if the kernel says.
+    /// Whether the GPU is attached to any of the rank's cores, if the operating system reports that.
     pub is_near: Option<bool>,
-    /// The GPUs that the rank sees, by numbers that all ranks of the node share.
+    /// The GPUs that the rank sees, as identifiers that are the same on all ranks of the node.
     pub visible: Vec<u128>,
-    /// Which of those it is.
+    /// The index of this GPU in `visible`.
     pub ordinal: usize,
     gpu: Rc<Gpu>,
 }
 
 /// Why a rank has no GPU.
 pub enum Lack {
-    /// There is none, or it is hidden.
+    /// The node has no GPU, or its GPUs are hidden from this rank.
     Absent(String),
-    /// There is one, or a driver that fails.
+    /// A GPU is present but cannot be used, or the driver fails.
     Unusable(String),
 }
 
@@ -65,12 +66,12 @@ impl Examined {
         })
     }
 
-    /// The GPU itself.
+    /// Returns the GPU as a [`Device`].
     pub fn device(&self) -> Rc<dyn Device> {
         self.gpu.clone()
     }
 
-    /// Whether MPI may be given the GPUs' addresses. Collective over `all`, of which each must have a GPU.
+    /// Checks whether MPI may be given GPU addresses. Collective over `all`, in which every rank must have a GPU.
     pub fn verdict(&self, all: &Comm, node: &Comm) -> Verdict {
         direct::judge(&self.gpu, all, node, wish(all))
     }

@@ -1,14 +1,14 @@
-//! The CUDA and HIP back ends of the `slate` crate: one implementation of `slate_core`'s device trait, over a
-//! table of each vendor's functions. The vendors' libraries are loaded at run time.
+//! The CUDA and HIP back ends of the `slate` crate. One implementation of `slate_core`'s device trait serves both, and
+//! calls each vendor's functions through a table. The vendors' libraries are loaded at run time.
 
 mod device;
 mod direct;
 pub mod examine;
 mod gpu;
 mod ops;
+mod per_thread;
 mod placement;
 pub mod reference;
-mod roaming;
 mod trials;
 mod tuning;
 mod vendor;
@@ -32,14 +32,14 @@ use slate_core::settings::Reader;
 use slate_core::tasks::local_rank;
 
 use gpu::Gpu;
-use roaming::Roaming;
+use per_thread::PerThreadGpu;
 
-/// Any GPU, for the size of a workspace.
+/// A GPU's block sizes without an open GPU, for computing workspace sizes.
 #[derive(Clone, Copy)]
 pub struct Planned(Tuning);
 
 impl Planned {
-    /// With the block sizes that the environment asks for.
+    /// Returns the default block sizes, with the changes that `SLATE_GPU_TUNING` asks for.
     pub fn new(reader: Reader) -> Self {
         Self(tuning::tuning(reader))
     }
@@ -69,30 +69,38 @@ impl Sizing for Planned {
 pub struct Opened {
     /// The GPU.
     pub device: Rc<dyn Device>,
-    /// How its blocks get to MPI. All ranks have the same answer.
+    /// Whether MPI is given GPU memory directly, or messages are staged through the host. All ranks have the same
+    /// value.
     pub path: Path,
 }
 
-/// Picks a GPU for each rank of `grid`, and finds out how their messages can travel. `direct` is the caller's wish
-/// for that, and `tuning` for the block sizes, or else the environment's. No panel is wider than in [`TUNING`]. Collective.
+/// Picks and opens a GPU for each rank of `grid`, and decides whether messages go directly between the GPUs.
+/// Collective.
+///
+/// `direct` asks for the direct path or for staging, and `tuning` sets the block sizes. Where either is `None`, the
+/// environment decides. The panel width must not exceed that of [`TUNING`].
 ///
 /// # Errors
-/// `Unavailable` on every rank if any has no usable GPU, naming what is missing. `Inconsistent` if the sizes differ.
+/// Returns `Unavailable` on every rank, with what is missing, if any rank has no usable GPU. Returns `Inconsistent` if
+/// the ranks' block sizes differ.
 pub fn open(grid: &Grid, direct: Option<bool>, tuning: Option<Tuning>) -> Result<Opened> {
     without_traps(|| open_as(grid, direct, tuning, |gpu, _| gpu))
 }
 
-/// [`open`] for a context that other threads may call too, one at a time. Its matrices cannot stay on the GPU between calls.
+/// Like [`open`], but for a context that several threads may call, one at a time. Matrices of such a context cannot
+/// stay on the GPU between calls.
 ///
 /// # Errors
-/// As for [`open`].
+/// Fails in the same cases as [`open`].
 pub fn open_for_any_thread(grid: &Grid) -> Result<Opened> {
     without_traps(|| {
-        open_as(grid, None, None, |gpu, ordinal| Rc::new(Roaming { api: gpu.api, ordinal, sizes: gpu.sizes.get() }))
+        open_as(grid, None, None, |gpu, ordinal| {
+            Rc::new(PerThreadGpu { api: gpu.api, ordinal, sizes: gpu.sizes.get() })
+        })
     })
 }
 
-/// `device` gets this thread's GPU, and its ordinal.
+/// Implements [`open`]. The function `device` makes the returned device from this thread's GPU and its ordinal.
 fn open_as(
     grid: &Grid,
     direct: Option<bool>,

@@ -1,4 +1,4 @@
-//! Which GPU each rank takes. GPUs are known by their UUIDs, since each rank may number them differently.
+//! Chooses a GPU for each rank. GPUs are identified by their UUIDs, since each rank may number them differently.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -12,42 +12,43 @@ use crate::gpu::Gpu;
 use crate::vendor::{Api, Visible};
 
 /// With more ranks than this on a GPU, they mostly wait for each other.
-const MOST_RANKS_A_GPU: usize = 4;
+const MAX_RANKS_PER_GPU: usize = 4;
 
 /// A GPU as one rank sees it.
 #[derive(Clone, Copy, Debug)]
 struct Candidate {
     uuid: u128,
-    /// Whether it is attached to cores of the rank's.
+    /// Whether the GPU is attached to any of the rank's cores.
     is_near: bool,
-    /// Whether the rank may take it.
-    is_open: bool,
-    /// Whether the rank's program uses it.
+    /// Whether the rank may take this GPU.
+    is_allowed: bool,
+    /// Whether the rank's program already uses this GPU.
     is_in_use: bool,
 }
 
 /// A poor use of a node's GPUs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Waste {
-    /// So many ranks are on one GPU.
+    /// The most loaded GPU has too many ranks. The value is its number of ranks.
     Crowded(usize),
-    /// So many have no rank, out of so many.
+    /// Some GPUs have no rank. The values are the number of idle GPUs and the number of visible GPUs.
     Idle(usize, usize),
 }
 
 impl Waste {
-    /// What is wasteful about a node whose visible GPUs have these numbers of ranks, the worst first.
+    /// Returns the waste on a node, if any, given the number of ranks on each visible GPU. Crowding is reported in
+    /// preference to idle GPUs.
     pub fn of(loads: &[usize]) -> Option<Self> {
         let most = loads.iter().copied().max()?;
         let idle = loads.iter().filter(|&&load| load == 0).count();
-        if most > MOST_RANKS_A_GPU {
+        if most > MAX_RANKS_PER_GPU {
             Some(Self::Crowded(most))
         } else {
             (idle > 0).then_some(Self::Idle(idle, loads.len()))
         }
     }
 
-    /// What to do about it.
+    /// Returns advice on how to avoid this waste.
     pub fn fix(self) -> &'static str {
         match self {
             Self::Crowded(_) => "start one rank for each GPU, and give each more threads",
@@ -56,7 +57,7 @@ impl Waste {
     }
 }
 
-/// It follows the name of the node.
+/// The text is meant to follow the node's name in a sentence.
 impl std::fmt::Display for Waste {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
@@ -66,8 +67,8 @@ impl std::fmt::Display for Waste {
     }
 }
 
-/// The ordinal of this rank's GPU, with one warning if GPUs are wasted. Collective over `all`, of which `node` has the
-/// ranks on this node.
+/// Returns the ordinal of this rank's GPU, and prints one warning if GPUs are wasted. Collective over `all`. `node`
+/// holds the ranks of `all` that are on this node.
 pub fn choose(api: &Api, all: &Comm, node: &Comm) -> usize {
     let (ordinal, waste) = place(api, node);
     let finding = waste.map(|waste| {
@@ -82,23 +83,25 @@ pub fn choose(api: &Api, all: &Comm, node: &Comm) -> usize {
     ordinal
 }
 
-/// The ordinal of this rank's GPU, and what the node wastes. Collective.
+/// Returns the ordinal of this rank's GPU, and any waste on the node. Collective over `node`.
 pub fn place(api: &Api, node: &Comm) -> (usize, Option<Waste>) {
-    // A grid that has only some of the node's ranks cannot ask the others. Then the launcher's numbering decides,
-    // which the others follow too. A rank that has a GPU keeps it.
+    // A grid that has only some of the node's ranks cannot communicate with the others. In that case the launcher's
+    // local rank number decides, and the other ranks follow the same rule. A rank that has already opened a GPU keeps
+    // it.
     let launched = launched_here().unwrap_or(0).max(node.size());
     let numbered =
         local_rank().filter(|_| launched > node.size()).map(|rank| rank * api.gpus.len() / launched % api.gpus.len());
     let held = Gpu::opened().and_then(|held| api.gpus.iter().position(|gpu| gpu.device == held.identity.device));
     let fixed = held.or(numbered);
-    // A rank that is alone in its grid cannot tell whether the others have the first GPU too, as they do by default.
+    // GPU 0 is every rank's current device by default. A rank that is alone on its node in this grid cannot tell
+    // whether the node's other ranks have GPU 0 too, so it does not treat GPU 0 as the program's choice.
     let programs = api.dialect.current_device().and_then(|device| api.gpus.iter().position(|gpu| gpu.device == device));
     let in_use = held.or(programs.filter(|&ordinal| ordinal > 0 || node.size() > 1 || launched == 1));
     let cores = Cores::of_rank();
     let candidate = |(ordinal, gpu): (usize, &Visible)| Candidate {
         uuid: distinct_uuid(gpu, &api.gpus[..ordinal]),
         is_near: is_near(gpu, &cores) == Some(true),
-        is_open: fixed.is_none_or(|fixed| fixed == ordinal),
+        is_allowed: fixed.is_none_or(|fixed| fixed == ordinal),
         is_in_use: in_use == Some(ordinal),
     };
     let ranks = exchange(node, api.gpus.iter().enumerate().map(candidate).collect());
@@ -106,7 +109,9 @@ pub fn place(api: &Api, node: &Comm) -> (usize, Option<Waste>) {
     (choices[node.rank()], finding(&ranks, &choices, launched))
 }
 
-/// Some of AMD's cards, and the partitions of one, share a UUID. Their addresses, or else their order, tell them apart.
+/// Returns an identifier that is unique to `gpu`. Some of AMD's cards share a UUID, and so do the partitions of one
+/// card. They are told apart by their PCI addresses, or else by their order. `earlier` lists the GPUs with lower
+/// ordinals.
 pub fn distinct_uuid(gpu: &Visible, earlier: &[Visible]) -> u128 {
     let mut hasher = DefaultHasher::new();
     (&gpu.bus, earlier.iter().filter(|other| (other.uuid, &other.bus) == (gpu.uuid, &gpu.bus)).count())
@@ -114,23 +119,23 @@ pub fn distinct_uuid(gpu: &Visible, earlier: &[Visible]) -> u128 {
     u128::from_be_bytes(gpu.uuid) ^ u128::from(hasher.finish())
 }
 
-/// Whether a GPU is attached to any of these cores, if the kernel says.
+/// Returns whether a GPU is attached to any of these cores, or `None` if the operating system does not report that.
 pub fn is_near(gpu: &Visible, cores: &Cores) -> Option<bool> {
     gpu.attribute("local_cpulist").map(|list| Cores::listed(&list).meets(cores))
 }
 
-/// Every rank's candidates. Collective.
+/// All-gathers the candidate GPUs of every rank on the node. Collective.
 fn exchange(node: &Comm, own: Vec<Candidate>) -> Vec<Vec<Candidate>> {
     let words: Vec<[u64; 5]> = own
         .iter()
         .map(|gpu| {
-            [(gpu.uuid >> 64) as u64, gpu.uuid as u64, gpu.is_near.into(), gpu.is_open.into(), gpu.is_in_use.into()]
+            [(gpu.uuid >> 64) as u64, gpu.uuid as u64, gpu.is_near.into(), gpu.is_allowed.into(), gpu.is_in_use.into()]
         })
         .collect();
     let decode = |&[high, low, near, open, in_use]: &[u64; 5]| Candidate {
         uuid: u128::from(high) << 64 | u128::from(low),
         is_near: near == 1,
-        is_open: open == 1,
+        is_allowed: open == 1,
         is_in_use: in_use == 1,
     };
     node.collect_each(words.as_flattened())
@@ -139,7 +144,8 @@ fn exchange(node: &Comm, own: Vec<Candidate>) -> Vec<Vec<Candidate>> {
         .collect()
 }
 
-/// The ordinal that each rank's program uses, if all use one and no two the same. Their memory and their contexts are there.
+/// Returns the ordinal of the GPU that each rank's program already uses, provided that every rank uses one and no two
+/// ranks share one. These GPUs are preferred because the program's memory and contexts are on them.
 fn choices_of_program(ranks: &[Vec<Candidate>]) -> Option<Vec<usize>> {
     let choices: Vec<usize> =
         ranks.iter().map(|gpus| gpus.iter().position(|gpu| gpu.is_in_use)).collect::<Option<_>>()?;
@@ -147,22 +153,23 @@ fn choices_of_program(ranks: &[Vec<Candidate>]) -> Option<Vec<usize>> {
     (distinct.len() == ranks.len()).then_some(choices)
 }
 
-/// The ordinal for each rank. An even load matters more than nearness: ranks first take near GPUs, up to an even
-/// share, and the rest then take the least loaded. Those with the least choice go first.
+/// Returns the ordinal of a GPU for each rank. An even load matters more than affinity. In a first pass, ranks take
+/// GPUs that are near their cores, until those GPUs have an even share. The remaining ranks then take the least loaded
+/// GPUs. In each pass, the ranks with the fewest options choose first.
 fn assign(ranks: &[Vec<Candidate>]) -> Vec<usize> {
     let mut loads: BTreeMap<u128, usize> = ranks.iter().flatten().map(|gpu| (gpu.uuid, 0)).collect();
     let share = (ranks.len() / loads.len()).max(1);
     let mut choices = vec![None; ranks.len()];
     let count = |rank: usize, counts: fn(&Candidate) -> bool| ranks[rank].iter().filter(|gpu| counts(gpu)).count();
     let mut order: Vec<usize> = (0..ranks.len()).collect();
-    order.sort_by_key(|&rank| (count(rank, |gpu| gpu.is_open), count(rank, |gpu| gpu.is_near)));
+    order.sort_by_key(|&rank| (count(rank, |gpu| gpu.is_allowed), count(rank, |gpu| gpu.is_near)));
 
-    for is_choosy in [true, false] {
+    for near_only in [true, false] {
         for &rank in &order {
             let gpus = &ranks[rank];
-            let has_choice = count(rank, |gpu| gpu.is_open) > 1;
+            let has_choice = count(rank, |gpu| gpu.is_allowed) > 1;
             let suits = |gpu: &Candidate| {
-                gpu.is_open && (!is_choosy || !has_choice || (gpu.is_near && loads[&gpu.uuid] < share))
+                gpu.is_allowed && (!near_only || !has_choice || (gpu.is_near && loads[&gpu.uuid] < share))
             };
             let best =
                 (0..gpus.len()).filter(|&i| suits(&gpus[i])).min_by_key(|&i| (loads[&gpus[i].uuid], !gpus[i].is_near));
@@ -175,12 +182,13 @@ fn assign(ranks: &[Vec<Candidate>]) -> Vec<usize> {
     choices.into_iter().map(|choice| choice.expect("a rank may take some GPU")).collect()
 }
 
-/// What is wasteful about a node on which the job has `launched` ranks, of which these are known.
+/// Returns any waste on a node where the job has `launched` ranks. Only the choices of `ranks` are known.
 fn finding(ranks: &[Vec<Candidate>], choices: &[usize], launched: usize) -> Option<Waste> {
     let mut loads: BTreeMap<u128, usize> = ranks.iter().flatten().map(|gpu| (gpu.uuid, 0)).collect();
     ranks.iter().zip(choices).for_each(|(gpus, &choice)| *loads.entry(gpus[choice].uuid).or_default() += 1);
     let mut loads = Vec::from_iter(loads.into_values());
-    // At best the unknown ranks take the least loaded GPUs. They may see others, unless these ones see several.
+    // Assume the best case, in which the unknown ranks take the least loaded GPUs. If the known ranks see only one GPU
+    // each, the unknown ranks may see other GPUs, so they are not counted as crowding these.
     for _ in ranks.len()..launched {
         let least = loads.iter_mut().min().expect("a rank sees some GPU");
         *least += usize::from(*least == 0 || ranks[0].len() > 1);
@@ -192,11 +200,11 @@ fn finding(ranks: &[Vec<Candidate>], choices: &[usize], launched: usize) -> Opti
 mod tests {
     use super::*;
 
-    /// A rank that sees the GPUs of `visible`, and is near those of `near`.
+    /// Returns the candidates of a rank that sees the GPUs in `visible`, and is near the GPUs in `near`.
     fn rank(visible: &[u128], near: &[u128]) -> Vec<Candidate> {
         visible
             .iter()
-            .map(|&uuid| Candidate { uuid, is_near: near.contains(&uuid), is_open: true, is_in_use: false })
+            .map(|&uuid| Candidate { uuid, is_near: near.contains(&uuid), is_allowed: true, is_in_use: false })
             .collect()
     }
 

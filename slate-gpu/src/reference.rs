@@ -1,4 +1,4 @@
-//! The vendors' own routines on one GPU, for the tester to time ours against.
+//! Times the vendors' own routines on one GPU, so that the tester can compare ours with them.
 
 use std::ptr::null_mut;
 use std::rc::Rc;
@@ -17,7 +17,7 @@ fn opened() -> Result<Rc<Gpu>, String> {
     Gpu::opened().ok_or_else(|| "the vendor's routines need the target Devices".into())
 }
 
-/// A matrix on the GPU, which gets there column by column.
+/// Allocates a matrix on the GPU, and uploads its elements one column at a time.
 fn upload<T: Scalar>(
     gpu: &Rc<Gpu>,
     (rows, cols): (usize, usize),
@@ -26,7 +26,8 @@ fn upload<T: Scalar>(
     let bytes = rows.saturating_mul(cols).saturating_mul(size_of::<T>());
     let memory = Allocation::new(gpu.clone(), Memory::Device, bytes, "the vendor's routine")
         .map_err(|failure| failure.to_string())?;
-    // SAFETY: the allocation is returned with the block, and each column outlives its wait.
+    // SAFETY: the allocation is returned together with the block, and each host column lives until its upload has been
+    // waited for.
     unsafe {
         let matrix = Block::from_raw(memory.ptr(), rows, cols, rows);
         for j in 0..cols {
@@ -46,10 +47,10 @@ fn timed(gpu: &Gpu, operation: &'static str, queue: impl FnOnce()) -> f64 {
     start.elapsed().as_secs_f64()
 }
 
-/// The seconds that the vendor's BLAS takes for a product of these sizes, m, n and k, on this rank's GPU.
+/// Returns the seconds that the vendor's BLAS takes for a product of sizes m, n and k on this rank's GPU.
 ///
 /// # Errors
-/// If no GPU is open, or the matrices do not fit it.
+/// Fails if no GPU is open, or if the matrices do not fit in its memory.
 pub fn time_gemm<T: Scalar>([m, n, k]: [usize; 3], element: impl Fn(usize, usize) -> T) -> Result<f64, String> {
     let gpu = opened()?;
     let [a, b, c] = [(m, k), (k, n), (m, n)].map(|shape| upload(&gpu, shape, &element));
@@ -59,11 +60,11 @@ pub fn time_gemm<T: Scalar>([m, n, k]: [usize; 3], element: impl Fn(usize, usize
     Ok(timed(&gpu, "the vendor's gemm", || multiply(&gpu, T::one(), a.0, b.0, T::one(), c.0)))
 }
 
-/// The seconds that cuSOLVER takes for the eigenproblem with this `lower` triangle, on this rank's GPU.
-/// `None` on a GPU of AMD's.
+/// Returns the seconds that cuSOLVER takes on this rank's GPU for the eigenproblem with this `lower` triangle. Returns
+/// `None` on an AMD GPU.
 ///
 /// # Errors
-/// If no GPU is open, the problem does not fit it, or cuSOLVER fails.
+/// Fails if no GPU is open, if the problem does not fit in its memory, or if cuSOLVER fails.
 pub fn time_heev<T: Scalar>(n: usize, vectors: bool, lower: impl Fn(usize, usize) -> T) -> Result<Option<f64>, String> {
     let gpu = opened()?;
     if gpu.api.vendor != Vendor::Cuda {
@@ -115,7 +116,7 @@ pub fn time_heev<T: Scalar>(n: usize, vectors: bool, lower: impl Fn(usize, usize
         let mut host_work = vec![0u8; on_host];
         let seconds = timed(&gpu, "cuSOLVER's eigensolver", || {
             gpu.lane();
-            gpu.must(call!(
+            gpu.or_abort(call!(
                 functions.solve,
                 (
                     solver,

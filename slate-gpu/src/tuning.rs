@@ -1,4 +1,4 @@
-//! Block sizes for a GPU, and the setting that changes them.
+//! The block sizes for a GPU, and the parser of `SLATE_GPU_TUNING`, which changes them.
 
 use std::ops::RangeInclusive;
 
@@ -7,8 +7,8 @@ use slate_core::settings::Reader;
 
 use crate::ops::CHASED_BANDS;
 
-/// Block sizes for a GPU. The band and the factored panels were compared with others on one H200, and the rest are
-/// estimates.
+/// The default block sizes for a GPU. `band` and `factored` were chosen by comparing values on one H200. The other
+/// sizes are estimates.
 pub const TUNING: Tuning = Tuning {
     panel: 1024,
     factored: 256,
@@ -22,11 +22,11 @@ pub const TUNING: Tuning = Tuning {
     subgrid_columns: 256,
     tsqr_rows: 4096,
     tall_panel: 65536,
-    // As many as the kernel has registers for.
+    // The kernel has registers for no more rows than this.
     slice_rows: 512,
     has_unblocked_qr: false,
     batch_sweeps: 256,
-    // `LEAF` in the kernels.
+    // This must equal `LEAF` in the kernels.
     leaf: 32,
     subtree: 512,
     poles: 512,
@@ -37,14 +37,14 @@ pub const TUNING: Tuning = Tuning {
     ..Tuning::HOST
 };
 
-/// A size that users may set.
+/// A block size that users may set, with its name and its valid values.
 struct Knob {
     name: &'static str,
     values: RangeInclusive<usize>,
     size: fn(&mut Tuning) -> &mut usize,
 }
 
-/// The limits are those of the kernels and of a lane's scratch.
+/// The settable block sizes. Their limits come from the kernels and from the size of a lane's scratch.
 const KNOBS: [Knob; 10] = [
     Knob { name: "band", values: 2..=256, size: |tuning| &mut tuning.band },
     Knob { name: "sweeps", values: 2..=2048, size: |tuning| &mut tuning.batch_sweeps },
@@ -58,7 +58,7 @@ const KNOBS: [Knob; 10] = [
     Knob { name: "rows", values: 32..=16384, size: |tuning| &mut tuning.fewest_rows },
 ];
 
-/// [`TUNING`], as `SLATE_GPU_TUNING` changes it.
+/// Returns [`TUNING`], with the changes that `SLATE_GPU_TUNING` asks for.
 pub fn tuning(reader: Reader) -> Tuning {
     let knobs = KNOBS.map(|Knob { name, values, .. }| format!("{name}={}..{}", values.start(), values.end()));
     reader.read("SLATE_GPU_TUNING", &format!("lists of {}", knobs.join(",")), parse).unwrap_or(TUNING)

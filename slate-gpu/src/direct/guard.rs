@@ -1,6 +1,7 @@
-//! The first message with a GPU's addresses, which a rank sends to itself. If MPI faults on them, the job ends with the fix.
+//! Tests whether MPI faults on GPU addresses, with a message that a rank sends to itself under a signal handler.
 //!
-//! Going on after such a fault would not be safe, since MPI may have been left in any state.
+//! If MPI faults, the handler prints how to fix the setup and ends the job. Continuing would not be safe, since MPI may
+//! have been left in any state.
 
 use std::ffi::c_int;
 use std::ptr::{null_mut, slice_from_raw_parts_mut};
@@ -10,16 +11,17 @@ use slate_core::comm::{Comm, Pending, whereabouts};
 
 const MESSAGE_BYTES: usize = 64;
 
-const CAUSE: &str = "cannot send messages directly between GPUs: this MPI faults on their addresses; set SLATE_GPU_AWARE_MPI=0, or for \
-                     speed use an MPI whose transports are all built for these GPUs";
+const CAUSE: &str = "cannot send messages directly between GPUs: this MPI faults on their addresses; set \
+                     SLATE_GPU_AWARE_MPI=0, or for speed use an MPI whose transports are all built for these GPUs";
 
-/// What the handler prints. It is made beforehand, since a handler must not allocate.
-static LAST_WORDS: OnceLock<String> = OnceLock::new();
+/// The text that the signal handler prints. It is built in advance, since a signal handler must not allocate.
+static FAULT_MESSAGE: OnceLock<String> = OnceLock::new();
 
-/// The launcher ends the other ranks when this one has exited.
+/// The signal handler: prints the fault message and exits. The MPI launcher then ends the other ranks.
 extern "C" fn end_job(_: c_int) {
-    let line = LAST_WORDS.get().map_or("", String::as_str);
-    // SAFETY: a handler may call all three. Some launchers drop the output that they have not yet passed on when a rank dies.
+    let line = FAULT_MESSAGE.get().map_or("", String::as_str);
+    // SAFETY: `write`, `poll` and `_exit` are async-signal-safe. The `poll` is a short sleep, because some launchers
+    // drop the output that they have not yet forwarded when a rank dies.
     unsafe {
         libc::write(libc::STDERR_FILENO, line.as_ptr().cast(), line.len());
         libc::poll(null_mut(), 0, 250);
@@ -27,17 +29,18 @@ extern "C" fn end_job(_: c_int) {
     }
 }
 
-/// `buffer` has room for two messages on the GPU. Collective.
+/// Sends one message from this rank to itself in GPU memory, and ends the job if MPI faults. `buffer` is device memory
+/// that is large enough for two messages. Collective.
 pub fn send_to_self(all: &Comm, buffer: *mut u8) {
     let alone = Comm::split(all, all.rank(), 0);
     let [out, into] =
         [0, MESSAGE_BYTES].map(|offset| slice_from_raw_parts_mut(buffer.wrapping_add(offset), MESSAGE_BYTES));
-    LAST_WORDS.get_or_init(|| format!("slate: fatal: {}: {CAUSE}\n", whereabouts()));
+    FAULT_MESSAGE.get_or_init(|| format!("slate: fatal: {}: {CAUSE}\n", whereabouts()));
 
-    // Handlers are the whole process's.
-    static TURN: Mutex<()> = Mutex::new(());
-    let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
-    // SAFETY: the buffer is the test's own, and the program's handlers are put back.
+    // Signal handlers are process-wide, so only one thread at a time may replace them.
+    static HANDLER_LOCK: Mutex<()> = Mutex::new(());
+    let _lock = HANDLER_LOCK.lock().unwrap_or_else(PoisonError::into_inner);
+    // SAFETY: only this test uses the buffer, and the program's signal handlers are restored afterwards.
     unsafe {
         let handler = libc::sigaction { sa_sigaction: end_job as *const () as usize, ..std::mem::zeroed() };
         let earlier = [libc::SIGSEGV, libc::SIGBUS].map(|signal| {

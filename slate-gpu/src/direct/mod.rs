@@ -1,8 +1,13 @@
-//! Decides whether MPI is given the GPUs' addresses, or messages are staged through the host.
+//! Decides whether MPI is given GPU addresses (the direct path), or messages are staged through the host.
 //!
-//! An MPI that cannot take them crashes, or delivers wrong data. So the direct path needs MPI's own word, a message
-//! that a rank sends itself under guard, a preflight of the handles through which the GPUs of a node reach each other,
-//! and a pattern that arrives intact. Unless it is forced, it must also be no slower than staging.
+//! An MPI that is not GPU-aware crashes on such addresses, or delivers wrong data. So the direct path is used only if
+//! all of these checks pass:
+//!
+//! 1. MPI reports that it is GPU-aware (`support`).
+//! 2. A message that a rank sends to itself does not fault (`guard`).
+//! 3. The ranks of a node can open each other's IPC memory handles (`probes`).
+//! 4. A test pattern arrives intact (`probes`).
+//! 5. The direct path is no slower than staging (`speed`). This check is skipped if the direct path is forced.
 
 mod guard;
 mod probes;
@@ -18,26 +23,28 @@ use slate_core::settings::{Reader, warn_once};
 
 use crate::gpu::Gpu;
 
-/// What the checks have shown. All ranks have the same.
+/// The outcome of the checks of GPU-aware MPI. It is the same on all ranks.
 pub enum Verdict {
-    /// MPI is to be given the GPUs' addresses.
+    /// All checks passed, so MPI may be given GPU addresses.
     Passed,
-    /// Staging was asked for, so nothing was tried.
+    /// The user asked for staging through the host, so no check was run.
     Declined,
-    /// MPI must not be given them.
+    /// A check failed before the test pattern was sent, or a test buffer could not be allocated. MPI must not be given
+    /// GPU addresses.
     Refused(Error),
-    /// MPI takes them, and delivers wrong data.
+    /// MPI accepts GPU addresses, but delivers wrong data.
     Damaged(Error),
-    /// MPI takes them, but staging is faster.
+    /// MPI accepts GPU addresses, but staging through the host is faster.
     Slower(Error),
 }
 
-/// What `SLATE_GPU_AWARE_MPI` asks for.
+/// Reads `SLATE_GPU_AWARE_MPI`: `Some(true)` forces the direct path, and `Some(false)` asks for staging.
 pub fn wish(all: &Comm) -> Option<bool> {
     Reader { loud: all.rank() == 0 }.switch("SLATE_GPU_AWARE_MPI")
 }
 
-/// The same answer on all ranks, with one message if it is no and that was not asked for. Collective.
+/// Returns whether to use the direct path. All ranks get the same answer. Rank 0 prints one warning if messages are
+/// staged although the user did not ask for that. Collective.
 pub fn decide(gpu: &Rc<Gpu>, all: &Comm, node: &Comm, callers_wish: Option<bool>) -> bool {
     let verdict = judge(gpu, all, node, callers_wish.or_else(|| wish(all)));
     if let Verdict::Refused(cause) | Verdict::Damaged(cause) | Verdict::Slower(cause) = &verdict
@@ -48,8 +55,8 @@ pub fn decide(gpu: &Rc<Gpu>, all: &Comm, node: &Comm, callers_wish: Option<bool>
     matches!(verdict, Verdict::Passed)
 }
 
-/// Runs the checks, unless any rank wishes to stage. Failing that, one rank's wish forces the direct path for all.
-/// Collective.
+/// Runs the checks, unless some rank asks for staging. If no rank does, one rank that asks for the direct path forces
+/// it for all ranks. Collective.
 pub fn judge(gpu: &Rc<Gpu>, all: &Comm, node: &Comm, wish: Option<bool>) -> Verdict {
     let any_wishes = |direct: bool| all.collect(&[u8::from(wish == Some(direct))]).contains(&1);
     if any_wishes(false) {
@@ -59,7 +66,7 @@ pub fn judge(gpu: &Rc<Gpu>, all: &Comm, node: &Comm, wish: Option<bool>) -> Verd
     check(gpu, all, node, any_wishes(true)).unwrap_or_else(Verdict::Refused)
 }
 
-/// Each check runs only if the one before has passed on all ranks.
+/// Runs the checks in order. Each check runs only if the previous one has passed on all ranks.
 fn check(gpu: &Rc<Gpu>, all: &Comm, node: &Comm, is_forced: bool) -> Result<Verdict> {
     let arguments = Arguments::of("messages between GPUs are staged through the host");
     let agree = |outcome: Result<(), String>| {

@@ -1,4 +1,5 @@
-//! Times the direct path beside staging. It can be many times slower, above all where ranks share a GPU.
+//! Times the direct path against staging through the host. The direct path can be many times slower, especially where
+//! ranks share a GPU.
 
 use slate_core::comm::{Comm, Pending, Reduction, wall_time};
 use slate_core::device::Device;
@@ -7,13 +8,14 @@ use slate_core::layout::Block;
 use super::probes::BUFFER_BYTES;
 use crate::gpu::Gpu;
 
-/// A part of a panel: long enough for bandwidth to count, and short enough for latency.
+/// The size of a timed message. Like a rank's part of a panel, it is long enough for bandwidth to matter, and short
+/// enough for latency to matter too.
 const MESSAGE_BYTES: usize = BUFFER_BYTES / 2;
 
-/// The first is a warm-up, in which MPI maps and registers the buffers.
+/// The number of timed rounds. The first round is a warm-up, in which MPI maps and registers the buffers.
 const ROUNDS: usize = 6;
 
-/// The direct path may take this many times as long, so that noise does not turn it off.
+/// The direct path may take this many times as long as staging, so that timing noise does not turn it off.
 const ALLOWANCE: f64 = 1.25;
 
 /// The seconds that each round took on its slowest rank.
@@ -24,20 +26,20 @@ pub struct Times {
 }
 
 impl Times {
-    /// Sends messages between neighbours and between distant ranks, each way in turn. `device` and `pinned` have
-    /// [`BUFFER_BYTES`]. All ranks get the same times. Collective.
+    /// Times messages between neighbouring and between distant ranks, alternating between the direct path and staging.
+    /// The buffers `device` and `pinned` each hold [`BUFFER_BYTES`]. All ranks get the same times. Collective.
     pub fn measure(gpu: &Gpu, all: &Comm, device: *mut u8, pinned: *mut u8) -> Self {
-        // SAFETY: each buffer has room for a message out and one in.
+        // SAFETY: each buffer is large enough for one outgoing and one incoming message.
         let [device, pinned] =
             [device, pinned].map(|start| unsafe { Block::from_raw(start, MESSAGE_BYTES, 2, MESSAGE_BYTES) });
         let exchange = |buffer: Block<u8>, shift: usize| {
             let [out, into] = [0..1, 1..2].map(|half| buffer.col_range(half).as_raw_slice());
             let from = (all.rank() + all.size() - shift) % all.size();
             let to = (all.rank() + shift) % all.size();
-            // SAFETY: the buffers are the test's own, and the device has been waited for.
+            // SAFETY: only this test uses the buffers, and the device has been synchronized.
             unsafe { Pending::from_iter([all.receive_raw(into, from), all.send_raw(out, to)]) }.wait();
         };
-        // SAFETY: as above.
+        // SAFETY: only this test uses the buffers, and each copy is waited for before its data is used.
         let stage = |shift: usize| unsafe {
             gpu.download(device.col_range(0..1), pinned.col_range(0..1));
             gpu.wait();
@@ -45,7 +47,7 @@ impl Times {
             gpu.upload(pinned.col_range(1..2), device.col_range(1..2));
             gpu.wait();
         };
-        // The reduction also starts the ranks on the next one together.
+        // The all-reduce also acts as a barrier, so the ranks start the next measurement together.
         let time = |send: &dyn Fn(usize)| {
             let start = wall_time();
             [1, all.size() / 2].into_iter().for_each(send);
@@ -62,8 +64,8 @@ impl Times {
         times
     }
 
-    /// Whether the direct path is no slower, by the best round of each way. The reason has no figures, so that all
-    /// contexts of a job share one warning.
+    /// Returns an error if the direct path is slower than staging, judged by the best round of each. The error text
+    /// contains no figures, so that all contexts of a job share one warning.
     pub fn compare(&self) -> Result<(), String> {
         let best = |rounds: &[f64]| rounds[1..].iter().copied().fold(f64::INFINITY, f64::min);
         let advice = "a test finds the direct path slower, as it often is where ranks share a GPU; \

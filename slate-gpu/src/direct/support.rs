@@ -1,4 +1,4 @@
-//! Asks MPI whether it takes a GPU's addresses.
+//! Asks the MPI library whether it is GPU-aware, that is, whether it accepts GPU addresses.
 
 use std::ffi::{c_int, c_void};
 use std::mem::transmute;
@@ -8,14 +8,15 @@ use slate_core::settings::variable;
 
 use crate::vendor::Vendor;
 
-/// With `is_forced`, an MPI that cannot be asked counts as willing.
+/// Returns an error with advice unless MPI, and UCX if MPI uses it, support this vendor's GPUs. With `is_forced`, an
+/// MPI that has no query function is assumed to be GPU-aware.
 pub fn confirm(vendor: Vendor, is_forced: bool) -> Result<(), String> {
     let name = vendor.name();
     let mapped = std::fs::read_to_string("/proc/self/maps").unwrap_or_default();
     match ask(vendor, &mapped) {
         Some(false) => Err(format!(
-            "this MPI says that it does not take their addresses; for speed, use one that is built and set up for {name} \
-             (with Cray's, set MPICH_GPU_SUPPORT_ENABLED=1)"
+            "this MPI says that it does not take their addresses; for speed, use one that is built and set up for \
+             {name} (with Cray's, set MPICH_GPU_SUPPORT_ENABLED=1)"
         )),
         None if !is_forced => {
             Err("this MPI cannot be asked whether it takes their addresses; if it does, set SLATE_GPU_AWARE_MPI=1"
@@ -26,7 +27,8 @@ pub fn confirm(vendor: Vendor, is_forced: bool) -> Result<(), String> {
     }
 }
 
-/// Open MPI answers for itself, and not for UCX underneath. `mapped` lists the process's files.
+/// Checks that UCX, if it is in use, has a transport for this vendor's GPUs and is allowed to use it. Open MPI's own
+/// answer does not cover UCX. `mapped` is the text of `/proc/self/maps`, and `transports` is the value of `UCX_TLS`.
 fn confirm_ucx(vendor: Vendor, mapped: &str, transports: &str) -> Result<(), String> {
     let module = if vendor == Vendor::Cuda { "cuda" } else { "rocm" };
     let names_it =
@@ -36,21 +38,22 @@ fn confirm_ucx(vendor: Vendor, mapped: &str, transports: &str) -> Result<(), Str
         return Ok(());
     }
     Err(format!(
-        "MPI runs over UCX, which has no {module} transport; use a UCX that is built for {module}, and let UCX_TLS allow it"
+        "MPI runs over UCX, which has no {module} transport; use a UCX that is built for {module}, and let UCX_TLS \
+         allow it"
     ))
 }
 
-/// MPI's answer, if it has a way to be asked.
+/// Returns whether MPI reports support for this vendor's GPUs, or `None` if MPI cannot be queried.
 fn ask(vendor: Vendor, mapped: &str) -> Option<bool> {
     let (names, code): (&[&str], c_int) = match vendor {
         Vendor::Cuda => (&["MPIX_Query_cuda_support"], 0),
         Vendor::Hip => (&["MPIX_Query_rocm_support", "MPIX_Query_hip_support"], 2),
     };
-    // Cray's MPI needs both its setting and its transport library.
+    // Cray's MPI is GPU-aware only if its environment variable is set and its GPU transport library is loaded.
     if library_version().contains("CRAY") {
         return Some(mapped.contains("libmpi_gtl_") && variable("MPICH_GPU_SUPPORT_ENABLED").as_deref() == Some("1"));
     }
-    // SAFETY: these are the extensions' signatures.
+    // SAFETY: each pointer is cast to the signature that the MPI extension declares.
     unsafe {
         if let Some(query) = names.iter().find_map(|name| extension(name)) {
             return Some(transmute::<*mut c_void, unsafe extern "C" fn() -> c_int>(query)() == 1);

@@ -1,4 +1,4 @@
-//! Files that spare later runs some work. Each ends in a checksum.
+//! The disk cache for compiled kernels and trial results. Each file ends in a checksum.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
@@ -12,19 +12,22 @@ pub fn hash(value: impl Hash) -> u64 {
     hasher.finish()
 }
 
+/// Returns the cache directory: `$XDG_CACHE_HOME/slate`, or else `$HOME/.cache/slate`.
 pub fn folder() -> Option<PathBuf> {
     let base = variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")? + "/.cache"))?;
     Some(Path::new(&base).join("slate"))
 }
 
-/// The driver takes code with no length, so a damaged file must never reach it.
+/// Returns the contents of a cached file, or `None` if the file is missing or its checksum is wrong. The driver loads
+/// code without being told its length, so a damaged file must never reach it.
 pub fn read_intact(file: &Path) -> Option<Vec<u8>> {
     let contents = std::fs::read(file).ok()?;
     let (code, checksum) = contents.split_last_chunk()?;
     (hash(code) == u64::from_le_bytes(*checksum)).then(|| code.to_vec())
 }
 
-/// Many ranks may do this at once, on a shared file system.
+/// Writes `contents` and a checksum to a temporary file, and renames that to `file`. So many ranks may write the same
+/// file at once, on a shared file system.
 pub fn write_whole(file: &Path, contents: &[u8]) -> std::io::Result<()> {
     let own = file.with_extension(format!("{:016x}", hash((whereabouts(), std::process::id()))));
     file.parent().map(std::fs::create_dir_all).transpose()?;

@@ -1,4 +1,4 @@
-//! Compiles the kernels for the GPU at hand, and keeps the result on disk.
+//! Compiles the kernels at run time for the GPU in use, and caches the result on disk.
 //!
 //! A cached file's name is a hash of the source, the options and the compiler.
 
@@ -51,7 +51,7 @@ fn compile(compiler: &Compiler, options: &[String]) -> Result<Compiled, String> 
     let mut pointers = Vec::from_iter(in_c.iter().map(|option| option.as_ptr()));
     let mut program = null_mut();
     let mut size = 0;
-    // SAFETY: the strings end in zero, and each buffer has the size that the compiler has just given.
+    // SAFETY: the strings are NUL-terminated, and each buffer has the size that the compiler has just reported.
     unsafe {
         call!(
             compiler.create,
@@ -72,33 +72,34 @@ fn compile(compiler: &Compiler, options: &[String]) -> Result<Compiled, String> 
     }
 }
 
-/// Where the kernels' code is cached, if it can be.
+/// Returns the path of the cache file for the compiled kernels, or `None` if they cannot be cached.
 pub(super) fn cached_file(api: &Api, architecture: &str, precision: Precision) -> Option<PathBuf> {
     let options = options(api.vendor, architecture, precision);
     let mut version = (0, 0);
-    // SAFETY: a plain query.
+    // SAFETY: the query only writes to the two integers.
     unsafe { call!(api.compiler.version, (&mut version.0, &mut version.1)) }.ok()?;
-    // hiprtc gives the same version in many releases, but its file's full name differs.
+    // hiprtc reports the same version in many releases, but the library's canonical file name differs between them.
     let library = file_at(api.compiler.version.pointers[0] as *mut _).and_then(|file| std::fs::canonicalize(file).ok());
     Some(cache::folder()?.join(format!("kernels-{:016x}", hash((SOURCE, &options, version, library)))))
 }
 
-/// The kernels' code, from the cache if it is there.
+/// Returns the compiled kernels. They come from the cache if possible, and are otherwise compiled and cached.
 pub(super) fn code(api: &Api, architecture: &str, precision: Precision) -> Result<Vec<u8>, String> {
     let file = cached_file(api, architecture, precision);
     if let Some(code) = file.as_deref().and_then(read_intact) {
         return Ok(code);
     }
     let code = compile(&api.compiler, &options(api.vendor, architecture, precision))?.code;
-    // Without a cache it only starts more slowly.
+    // A failed write is ignored: without the cache, later runs only start more slowly.
     file.inspect(|file| _ = write_whole(file, &code));
     Ok(code)
 }
 
-/// Compiles the kernels for each architecture in all precisions, with no GPU and no cache, and returns what they need.
+/// Compiles the kernels for each architecture in all precisions, and returns their register and memory usage. This
+/// needs no GPU, and does not use the cache.
 ///
 /// # Errors
-/// What is missing, or the compiler's complaints.
+/// Returns the name of a missing library or symbol, or the compiler's error log.
 pub fn compile_all(vendor: Vendor, architectures: &[String]) -> Result<Usages, String> {
     let compiler = Compiler::load(vendor)?;
     let format = Format::of(vendor);

@@ -12,18 +12,20 @@ use super::{Gpu, compile};
 use crate::vendor::Api;
 use crate::vendor::table::{Pointer, call};
 
-/// No GPU takes more blocks than this across. Kernels stride over what is left.
-pub const MOST_BLOCKS: usize = 65535;
+/// The maximum number of thread blocks along one dimension of a launch. This is the limit that GPUs have along y.
+/// Kernels cover any remaining work with grid-stride loops.
+pub const MAX_BLOCKS: usize = 65535;
 
+/// The loaded kernel modules of one GPU, and a cache of the kernels' function handles.
 pub struct Kernels {
     architecture: String,
-    /// For each precision, once it is needed.
+    /// The module for each precision, which is loaded on first use.
     modules: [Cell<Option<Pointer>>; 4],
     functions: RefCell<HashMap<(usize, &'static CStr), Pointer>>,
 }
 
 impl Kernels {
-    /// Loads one precision already, so that a compiler that does not work is found before any routine starts.
+    /// Loads the double-precision module at once, so that a broken compiler is found before any routine starts.
     pub fn new(api: &Api, architecture: String) -> Result<Self, String> {
         let kernels = Self { architecture, modules: Default::default(), functions: RefCell::default() };
         kernels.module(api, Precision::D)?;
@@ -34,10 +36,10 @@ impl Kernels {
         if let Some(module) = self.modules[precision as usize].get() {
             return Ok(module);
         }
-        // A driver that loads lazily reads the code later.
+        // The code is leaked, because a driver that loads modules lazily reads it later.
         let code = compile::code(api, &self.architecture, precision)?.leak();
         let mut module = null_mut();
-        // SAFETY: the compiler's own output.
+        // SAFETY: `code` is the compiler's own output, and is never freed.
         unsafe { call!(api.runtime.load_module, (&mut module, code.as_mut_ptr().cast())) }
             .map_err(|failure| api.describe(&failure))?;
         self.modules[precision as usize].set(Some(module));
@@ -45,22 +47,22 @@ impl Kernels {
     }
 }
 
-/// How many threads a kernel gets.
+/// The grid and thread block dimensions of a kernel launch.
 #[derive(Clone, Copy)]
 pub enum Threads {
-    /// One for each index of each line.
+    /// `Lines(len, lines)` has one thread for each of the `len` indices of each line.
     Lines(usize, usize),
-    /// One for each row and every few columns.
+    /// `Plane(rows, cols)` has one thread for each row and each group of a few columns.
     Plane(usize, usize),
-    /// Up to so many blocks along x and y, each with exactly so many threads along x and y.
+    /// `Blocks(grid, block)` has at most `grid` thread blocks along x and y, each of exactly `block` threads.
     Blocks([usize; 2], [usize; 2]),
 }
 
 impl Threads {
-    /// Blocks in x and y, and threads of a block in x and y.
+    /// Returns the grid's dimensions along x and y, followed by a thread block's dimensions along x and y.
     fn shape(self) -> [c_uint; 4] {
         const COLUMNS_EACH: usize = 8;
-        let blocks = |count: usize, each: usize| count.div_ceil(each).clamp(1, MOST_BLOCKS);
+        let blocks = |count: usize, each: usize| count.div_ceil(each).clamp(1, MAX_BLOCKS);
         match self {
             Self::Lines(len, lines) => [blocks(len, 64), blocks(lines, 1), 64, 1],
             Self::Plane(rows, cols) => [blocks(rows, 64), blocks(cols, 4 * COLUMNS_EACH), 64, 4],
@@ -70,7 +72,8 @@ impl Threads {
     }
 }
 
-/// `launch!(gpu, T, c"name", threads, parameters...)` queues a kernel. Its integers are `usize`s.
+/// `launch!(gpu, T, c"name", threads, parameters...)` queues a kernel launch in the precision of `T`. Integer
+/// parameters must be `usize`s, since the kernels take 64-bit integers.
 macro_rules! launch {
     ($gpu:expr, $t:ty, $name:literal, $threads:expr, $($parameter:expr),+ $(,)?) => {
         $gpu.launch(<$t>::PRECISION, $name, $threads, &mut [$(std::ptr::from_ref(&$parameter).cast_mut().cast()),+])
@@ -79,13 +82,16 @@ macro_rules! launch {
 pub(crate) use launch;
 
 impl Gpu {
-    /// Where the kernels' code is cached, if it can be.
+    /// Returns the path of the cache file for the compiled kernels, or `None` if they cannot be cached.
     pub fn cached_code(&self, precision: Precision) -> Option<PathBuf> {
         compile::cached_file(self.api, &self.kernels.architecture, precision)
     }
 
+    /// Queues a launch of the kernel `name` on the current lane's stream.
+    ///
     /// # Safety
-    /// `parameters` point to values of the kernel's parameters, which describe memory that the operation owns.
+    /// `parameters` must point to values of the kernel's parameter types. Any memory that those values describe must
+    /// belong to the operation.
     pub unsafe fn launch(
         &self,
         precision: Precision,
@@ -98,12 +104,12 @@ impl Gpu {
         let function = *self.kernels.functions.borrow_mut().entry((precision as usize, name)).or_insert_with(|| {
             let module = self.kernels.module(self.api, precision).unwrap_or_else(|cause| self.fail(&cause));
             let mut function = null_mut();
-            // SAFETY: a loaded module.
-            self.must(unsafe { call!(runtime.kernel, (&mut function, module, name.as_ptr())) });
+            // SAFETY: `module` is loaded, and `name` is NUL-terminated.
+            self.or_abort(unsafe { call!(runtime.kernel, (&mut function, module, name.as_ptr())) });
             function
         });
-        // SAFETY: passed on to the caller.
-        self.must(unsafe {
+        // SAFETY: the caller guarantees that `parameters` match the kernel.
+        self.or_abort(unsafe {
             call!(
                 runtime.launch,
                 (function, x, y, 1, across, down, 1, 0, self.lane().stream, parameters.as_mut_ptr(), null_mut())

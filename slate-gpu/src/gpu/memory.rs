@@ -1,4 +1,4 @@
-//! Pools of device and pinned memory. Allocating either is slow, and freeing it stalls the whole device.
+//! Pools of device and pinned memory. Allocating either kind is slow, and freeing it stalls the whole device.
 
 use std::cell::RefCell;
 use std::collections::{HashMap, VecDeque};
@@ -11,37 +11,41 @@ use crate::vendor::Api;
 use crate::vendor::shared::OUT_OF_MEMORY;
 use crate::vendor::table::{Failure, Pointer, call};
 
-/// Spare blocks hold at most this share of the device's size, so that the program and other ranks have room.
+/// A pool's spare blocks hold at most the device's memory divided by this number, which leaves memory for the program
+/// and for other ranks.
 const SPARE_SHARE: usize = 16;
-const MOST_SPARE_BLOCKS: usize = 32;
+const MAX_SPARE_BLOCKS: usize = 32;
 
-/// This much stays free, or a sixteenth of a small device: the vendors' libraries allocate in mid-routine.
+/// The bytes of device memory to leave free, because the vendors' libraries allocate in the middle of a routine. A
+/// small device keeps a sixteenth of its memory free instead.
 const HEADROOM: usize = 512 << 20;
 
+/// The allocations of one kind of memory. Released blocks are kept as spares for reuse.
 pub struct Pool {
-    most_spare: usize,
+    /// The maximum total size of the spare blocks, in bytes.
+    max_spare_bytes: usize,
     /// The size of each block that is in use or spare.
     sizes: HashMap<NonNull<u8>, usize>,
-    /// Oldest first.
+    /// The blocks that are available for reuse, in the order of eviction: oldest first.
     spare: VecDeque<NonNull<u8>>,
 }
 
-/// The device's bytes that are free, and all its bytes.
+/// Returns the device's free memory and total memory, in bytes.
 fn free_and_total(api: &Api) -> Result<(usize, usize), Failure> {
     let mut free = 0;
     let mut total = 0;
-    // SAFETY: a plain query.
+    // SAFETY: the query only writes to the two integers.
     unsafe { call!(api.runtime.memory, (&mut free, &mut total)) }.map(|()| (free, total))
 }
 
 impl Pool {
-    /// A pool for each kind of memory.
+    /// Creates an empty pool for each kind of memory.
     pub fn all(api: &Api) -> Result<[RefCell<Self>; 3], Failure> {
-        let most_spare = free_and_total(api)?.1 / SPARE_SHARE;
-        Ok([(); 3].map(|()| RefCell::new(Self { most_spare, sizes: HashMap::new(), spare: VecDeque::new() })))
+        let max_spare_bytes = free_and_total(api)?.1 / SPARE_SHARE;
+        Ok([(); 3].map(|()| RefCell::new(Self { max_spare_bytes, sizes: HashMap::new(), spare: VecDeque::new() })))
     }
 
-    /// The smallest spare block that is large enough, unless it is more than twice that.
+    /// Takes the smallest spare block of at least `bytes`, unless that block is more than twice as large.
     fn reuse(&mut self, bytes: usize) -> Option<NonNull<u8>> {
         let size = |index: &usize| self.sizes[&self.spare[*index]];
         let best =
@@ -50,16 +54,18 @@ impl Pool {
     }
 
     fn is_overfull(&self) -> bool {
-        self.spare.len() > MOST_SPARE_BLOCKS
-            || self.spare.iter().map(|block| self.sizes[block]).sum::<usize>() > self.most_spare
+        self.spare.len() > MAX_SPARE_BLOCKS
+            || self.spare.iter().map(|block| self.sizes[block]).sum::<usize>() > self.max_spare_bytes
     }
 }
 
 impl Gpu {
+    /// Returns a block of at least `bytes`, which is a spare if one fits. If a new allocation fails, the pool frees its
+    /// spares and tries once more. Returns `None` if there is still not enough memory.
     pub fn take(&self, kind: Memory, bytes: usize) -> Option<NonNull<u8>> {
         let pool = &mut *self.pools[kind as usize].borrow_mut();
         let fresh = |pool: &mut Pool| {
-            let (free, total) = self.must(free_and_total(self.api));
+            let (free, total) = self.or_abort(free_and_total(self.api));
             let fits = kind == Memory::Pinned || bytes.saturating_add(HEADROOM.min(total / 16)) <= free;
             fits.then(|| self.allocate_raw(kind, bytes)).flatten().inspect(|&block| _ = pool.sizes.insert(block, bytes))
         };
@@ -69,13 +75,14 @@ impl Gpu {
         })
     }
 
-    /// Device memory can be reused at once, since whatever uses it next is later in the queue.
-    pub fn give_back(&self, kind: Memory, block: NonNull<u8>) {
+    /// Returns a block to its pool. Pinned memory first waits for the queued work. Device memory can be reused at once,
+    /// since whatever uses it next is later in the queue.
+    pub fn release(&self, kind: Memory, block: NonNull<u8>) {
         if kind == Memory::Pinned {
             self.wait_for_lane();
         }
         let pool = &mut *self.pools[kind as usize].borrow_mut();
-        if pool.sizes[&block] > pool.most_spare {
+        if pool.sizes[&block] > pool.max_spare_bytes {
             pool.spare.push_front(block)
         } else {
             pool.spare.push_back(block)
@@ -83,10 +90,11 @@ impl Gpu {
         self.shrink(kind, pool, Pool::is_overfull);
     }
 
-    /// Frees spare blocks for as long as `goes_on` says so.
-    fn shrink(&self, kind: Memory, pool: &mut Pool, goes_on: impl Fn(&Pool) -> bool) {
+    /// Frees spare blocks while `should_continue` returns true. Exchange memory is never freed, because other processes
+    /// may keep it mapped.
+    fn shrink(&self, kind: Memory, pool: &mut Pool, should_continue: impl Fn(&Pool) -> bool) {
         while kind != Memory::Exchange
-            && goes_on(pool)
+            && should_continue(pool)
             && let Some(block) = pool.spare.pop_front()
         {
             pool.sizes.remove(&block);
@@ -98,7 +106,7 @@ impl Gpu {
     fn allocate_raw(&self, kind: Memory, bytes: usize) -> Option<NonNull<u8>> {
         let runtime = &self.api.runtime;
         let mut block = null_mut();
-        // SAFETY: plain allocations.
+        // SAFETY: the calls only write the new address to `block`.
         let outcome = unsafe {
             match kind {
                 Memory::Device | Memory::Exchange => call!(runtime.allocate, (&mut block, bytes)),
@@ -106,16 +114,18 @@ impl Gpu {
             }
         };
         if outcome.as_ref().is_err_and(|failure| failure.status == OUT_OF_MEMORY) {
-            self.api.dialect.forget_failure();
+            self.api.dialect.clear_error();
             return None;
         }
-        self.must(outcome);
+        self.or_abort(outcome);
         NonNull::new(block.cast())
     }
 
     fn free_raw(&self, kind: Memory, block: Pointer) {
         let runtime = &self.api.runtime;
-        // SAFETY: a block of that kind, which nothing queued still uses.
-        self.must(unsafe { call!(if kind == Memory::Pinned { &runtime.free_pinned } else { &runtime.free }, (block)) });
+        // SAFETY: `block` was allocated as this kind of memory, and no queued work still uses it.
+        self.or_abort(unsafe {
+            call!(if kind == Memory::Pinned { &runtime.free_pinned } else { &runtime.free }, (block))
+        });
     }
 }

@@ -1,4 +1,4 @@
-//! One GPU, as a [`Device`].
+//! The state of one open GPU: its streams, memory pools and kernels.
 
 pub mod cache;
 pub mod compile;
@@ -24,38 +24,44 @@ use crate::{Planned, TUNING};
 use launch::Kernels;
 use memory::Pool;
 use streams::Streams;
-pub use streams::{COPIES, Way};
+pub use streams::{COPIES, Direction};
 use tables::Ring;
 use timing::Timing;
 
+/// An open GPU. It belongs to the thread that opened it.
 pub struct Gpu {
     pub api: &'static Api,
     pub identity: &'static Visible,
+    /// The vendor's context for this GPU. See [`Dialect`](crate::vendor::Dialect).
     context: usize,
+    /// The block sizes that are in effect.
     pub sizes: Cell<Planned>,
     streams: Streams,
     pools: [RefCell<Pool>; 3],
     kernels: Kernels,
+    /// Whether each method has passed its trial, for the methods that have been looked up so far.
     pub verdicts: RefCell<HashMap<(Method, Precision), bool>>,
     ring: Ring,
     timing: RefCell<Timing>,
-    /// What has been queued since all was last finished. A fault in any of it may come to light in a later call.
+    /// The names of the operations that were queued since the GPU last finished all its work. A fault in any of them
+    /// may be reported by a later call, so a fatal error lists them all.
     unfinished: RefCell<BTreeSet<&'static str>>,
 }
 
 thread_local! {
-    /// It is never dropped: by the time that a thread ends, the driver may have.
+    /// This thread's GPU. It is never dropped, because the driver may have shut down by the time that the thread ends.
     static SHARED: ManuallyDrop<OnceCell<Result<Rc<Gpu>, String>>> = const { ManuallyDrop::new(OnceCell::new()) };
 }
 
 impl Gpu {
-    /// The GPU that this thread has opened.
+    /// Returns the GPU that this thread has opened, if any.
     pub fn opened() -> Option<Rc<Self>> {
         SHARED.with(|shared| shared.get()?.clone().ok())
     }
 
-    /// The GPU that this thread has opened, or else the one with this ordinal. All grids share it, since opening
-    /// takes long, and so that a matrix can stay there between them.
+    /// Returns the GPU that this thread has opened, or else opens the GPU with this ordinal, and sets its block sizes.
+    /// All process grids of the thread share the GPU, because opening is slow, and so that a matrix can stay on the GPU
+    /// from one grid to the next.
     pub fn shared(api: &'static Api, ordinal: usize, sizes: Planned) -> Result<Rc<Self>, String> {
         let identity = &api.gpus[ordinal];
         let blame = |cause: String| format!("cannot use {} {identity}: {cause}", api.vendor.name());
@@ -68,7 +74,7 @@ impl Gpu {
     fn open(api: &'static Api, identity: &'static Visible) -> Result<Self, String> {
         let describe = |failure: Failure| api.describe(&failure);
         let context = api.dialect.context_of(identity.device).map_err(describe)?;
-        let _current = Current::new(api, context).map_err(describe)?;
+        let _current = DeviceGuard::new(api, context).map_err(describe)?;
         let streams = Streams::new(api).map_err(describe)?;
         let pools = Pool::all(api).map_err(describe)?;
         let kernels = Kernels::new(api, api.dialect.architecture(identity.device).map_err(describe)?)?;
@@ -87,36 +93,39 @@ impl Gpu {
         })
     }
 
-    /// Makes this the calling thread's device for a while. The program may be using another.
-    pub fn enter(&self) -> Current {
-        self.must(Current::new(self.api, self.context))
+    /// Makes this GPU the calling thread's current device until the guard is dropped. The program may be using another
+    /// device.
+    pub fn enter(&self) -> DeviceGuard {
+        self.or_abort(DeviceGuard::new(self.api, self.context))
     }
 
-    /// A failure in mid-routine ends the job.
-    pub fn must<R>(&self, outcome: Result<R, Failure>) -> R {
+    /// Returns the result of a vendor's call, or ends the job if the call failed. A routine cannot recover from such a
+    /// failure.
+    pub fn or_abort<R>(&self, outcome: Result<R, Failure>) -> R {
         outcome.unwrap_or_else(|failure| self.fail(&self.api.describe(&failure)))
     }
 
+    /// Ends the job with a message that names the GPU, the cause and the unfinished operations.
     pub fn fail(&self, cause: &str) -> ! {
         let operations = Vec::from_iter(self.unfinished.take()).join(", ");
         let suspects = if operations.is_empty() { operations } else { format!("; operations under way: {operations}") };
         abort(&format!("{} {}: {cause}{suspects}", self.api.vendor.name(), self.identity))
     }
 
-    /// Enters the device to queue `operation`.
-    pub fn begin(&self, operation: &'static str) -> Current {
+    /// Records `operation` as unfinished, and makes this GPU current so that the operation can be queued.
+    pub fn begin(&self, operation: &'static str) -> DeviceGuard {
         self.unfinished.borrow_mut().insert(operation);
         self.enter()
     }
 }
 
-/// Gives the calling thread its earlier device back when dropped.
-pub struct Current {
+/// Restores the calling thread's previous device when dropped.
+pub struct DeviceGuard {
     api: &'static Api,
     earlier: Option<usize>,
 }
 
-impl Current {
+impl DeviceGuard {
     fn new(api: &'static Api, context: usize) -> Result<Self, Failure> {
         let earlier = Some(api.dialect.current()?).filter(|&earlier| earlier != context);
         if earlier.is_some() {
@@ -126,10 +135,11 @@ impl Current {
     }
 }
 
-impl Drop for Current {
+impl Drop for DeviceGuard {
     fn drop(&mut self) {
         if let Some(earlier) = self.earlier {
-            // If that context has gone, its owner will hear of it.
+            // A failure is ignored: if the previous context has been destroyed, its owner gets an error from its next
+            // call.
             let _ = self.api.dialect.make_current(earlier);
         }
     }

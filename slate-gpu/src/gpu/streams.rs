@@ -1,8 +1,8 @@
-//! The queue, as three streams and the events between them.
+//! Implements the device's queue with three streams, which are ordered by events.
 //!
-//! Operations go to the current *lane*: that of the bulk, or within an overlap that of the critical path, which has
-//! priority. Copies have a stream of their own. Whenever the queue passes from one stream to another, the second
-//! waits for an event of the first.
+//! A *lane* is a compute stream with its own BLAS handle and scratch buffer. Operations normally go to the bulk lane.
+//! The critical path of an overlap goes to a second lane, which has higher priority. Copies have a stream of their own.
+//! Whenever the queue moves from one stream to another, the new stream waits for an event on the old one.
 
 use std::cell::Cell;
 use std::ptr::null_mut;
@@ -15,24 +15,24 @@ use crate::vendor::shared::{NON_BLOCKING_STREAM, UNTIMED_EVENT};
 use crate::vendor::table::{Failure, Pointer, call};
 use crate::vendor::{Api, Rectangle};
 
-/// Room for two squares of the widest panel, in the widest type.
+/// The size of a lane's scratch buffer: two square matrices of the widest panel's order, in double complex.
 const SCRATCH_BYTES: usize = 2 * crate::TUNING.panel * crate::TUNING.panel * 16;
 
-/// The vendors' rectangular copies take no greater distance between lines.
-const LONGEST_PITCH: usize = i32::MAX as usize;
+/// The largest pitch, in bytes, that the vendors' 2D copies accept.
+const MAX_PITCH: usize = i32::MAX as usize;
 
 const BULK: usize = 0;
 const CRITICAL: usize = 1;
 
-/// The name of the stream for copies, in a timeline.
+/// The name that a trace's timeline shows for the copy stream.
 pub const COPIES: &str = "GPU copies";
 
-/// A stream, with what its operations cannot share with another's.
+/// A compute stream, with the resources that it cannot share with another stream.
 pub struct Lane {
     pub name: &'static str,
     pub stream: Pointer,
     pub blas: Pointer,
-    /// For use within one operation.
+    /// Device workspace. Its contents last only for one operation.
     pub scratch: Block<u8>,
 }
 
@@ -40,9 +40,11 @@ pub struct Streams {
     lanes: [Lane; 2],
     copies: Pointer,
     event: Pointer,
+    /// The index of the lane that new operations go to.
     lane: Cell<usize>,
-    /// The stream that has the end of the queue, and whether anything on it may be unfinished.
+    /// The stream that holds the end of the queue.
     last: Cell<Pointer>,
+    /// Whether the queue may have unfinished work.
     busy: Cell<bool>,
 }
 
@@ -51,7 +53,8 @@ impl Streams {
         let runtime = &api.runtime;
         let mut priorities = (0, 0);
         let mut event = null_mut();
-        // SAFETY: each call gets outputs of its types, and objects that earlier calls have made. None is destroyed.
+        // SAFETY: each call gets outputs of the right types, and objects that earlier calls have created. None of those
+        // objects is ever destroyed.
         unsafe {
             call!(runtime.priorities, (&mut priorities.0, &mut priorities.1))?;
             call!(runtime.create_event, (&mut event, UNTIMED_EVENT))?;
@@ -83,26 +86,28 @@ impl Streams {
     }
 }
 
-/// To the device, or from it.
+/// The direction of a copy: to the device, or from the device.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Way {
-    Up,
-    Down,
+pub enum Direction {
+    Upload,
+    Download,
 }
 
 impl Gpu {
-    /// Makes what comes later on `then` wait for what is on `first` now.
+    /// Makes all later work on the stream `then` wait for the work that is already queued on the stream `first`.
     fn order(&self, first: Pointer, then: Pointer) {
         let runtime = &self.api.runtime;
         let event = self.streams.event;
         if first != then {
-            // SAFETY: our own streams and event. A wait refers to the event as it is at the time of the call.
-            self.must(unsafe {
+            // SAFETY: this GPU owns the streams and the event. One event is enough, because a wait refers to the
+            // event's state at the time of the call.
+            self.or_abort(unsafe {
                 call!(runtime.record, (event, first)).and_then(|()| call!(runtime.await_event, (then, event, 0)))
             });
         }
     }
 
+    /// Moves the end of the queue to `stream`, which first waits for the work that is already queued.
     fn continue_on(&self, stream: Pointer) {
         self.order(self.streams.last.replace(stream), stream);
         self.streams.busy.set(true);
@@ -116,20 +121,21 @@ impl Gpu {
         self.streams.last.get()
     }
 
-    /// The lane for the next operation.
+    /// Returns the lane for the next operation, and moves the end of the queue to the lane's stream.
     pub fn lane(&self) -> &Lane {
         let lane = &self.streams.lanes[self.streams.lane.get()];
         self.continue_on(lane.stream);
         lane
     }
 
-    pub fn copy(&self, from: Block<u8>, to: Block<u8>, way: Way) {
-        let is_upload = way == Way::Up;
+    /// Queues a copy between the host and the device on the copy stream.
+    pub fn copy(&self, from: Block<u8>, to: Block<u8>, direction: Direction) {
+        let is_upload = direction == Direction::Upload;
         let runtime = &self.api.runtime;
         let stream = self.streams.copies;
         let line = |from: *mut u8, to: *mut u8, bytes: usize| {
-            // SAFETY: the caller has given both blocks to this copy.
-            self.must(unsafe {
+            // SAFETY: the caller has reserved both blocks for this copy.
+            self.or_abort(unsafe {
                 call!(
                     if is_upload { &runtime.upload } else { &runtime.download },
                     (to.cast(), from.cast(), bytes, stream)
@@ -142,23 +148,24 @@ impl Gpu {
         self.continue_on(stream);
         if from.is_packed() && to.is_packed() {
             line(from.ptr(), to.ptr(), from.len());
-        } else if from.ld().max(to.ld()) > LONGEST_PITCH {
+        } else if from.ld().max(to.ld()) > MAX_PITCH {
             (0..from.cols()).for_each(|j| line(from.at(0, j), to.at(0, j), from.rows()));
         } else {
             let [source, destination] = [from, to].map(|side| (side.ptr().cast(), side.ld()));
             let rectangle =
                 Rectangle { from: source, to: destination, width: from.rows(), height: from.cols(), is_upload };
-            // SAFETY: as above.
-            self.must(unsafe { self.api.dialect.copy(rectangle, stream) });
+            // SAFETY: the caller has reserved both blocks for this copy.
+            self.or_abort(unsafe { self.api.dialect.copy(rectangle, stream) });
         }
     }
 
     pub fn synchronize(&self, stream: Pointer) {
         let _activity = Activity::begin("GPU wait");
-        // SAFETY: our own stream.
-        self.must(unsafe { call!(self.api.runtime.synchronize, (stream)) });
+        // SAFETY: this GPU owns the stream.
+        self.or_abort(unsafe { call!(self.api.runtime.synchronize, (stream)) });
     }
 
+    /// Waits for the work that is queued so far. On the critical path of an overlap, this does not wait for the bulk.
     pub fn wait_for_lane(&self) {
         if self.streams.busy.replace(false) {
             self.synchronize(self.streams.last.get());
@@ -169,7 +176,7 @@ impl Gpu {
         }
     }
 
-    /// Waits for the bulk of an overlap too.
+    /// Waits for all three streams, including the bulk of an overlap.
     pub fn wait_for_everything(&self) {
         self.streams
             .lanes
@@ -179,6 +186,7 @@ impl Gpu {
             .for_each(|stream| self.synchronize(stream));
     }
 
+    /// Queues the work of `bulk` and of `critical` on separate lanes, so that they overlap. Later work waits for both.
     pub fn fork(&self, bulk: &mut dyn FnMut(), critical: &mut dyn FnMut()) {
         let Streams { lanes, lane, last, .. } = &self.streams;
         self.order(self.lane().stream, lanes[CRITICAL].stream);

@@ -1,4 +1,4 @@
-//! When the streams did what, by the device's own clock. Nothing is timed unless someone has asked.
+//! Times operations on the streams with the device's own clock. Nothing is timed unless a trace or the meter asks.
 
 use std::ptr::null_mut;
 use std::time::{Duration, Instant};
@@ -10,8 +10,9 @@ use super::streams::COPIES;
 use crate::vendor::shared::TIMED_EVENT;
 use crate::vendor::table::{Pointer, call};
 
-/// Each takes two events. In a longer run of operations with no wait, the later ones go untimed.
-const MOST_INTERVALS: usize = 1 << 15;
+/// The maximum number of unread intervals, each of which holds two events. If more operations are queued without a
+/// wait, the later ones are not timed.
+const MAX_INTERVALS: usize = 1 << 15;
 
 /// An operation on a stream, between two events.
 struct Interval {
@@ -22,30 +23,33 @@ struct Interval {
 
 #[derive(Default)]
 pub struct Timing {
+    /// The intervals whose times have not been read yet.
     unread: Vec<Interval>,
+    /// Events that can be reused.
     spare: Vec<Pointer>,
 }
 
 impl Gpu {
-    /// An event at the end of the queue.
+    /// Records a timed event at the end of the queue, and returns the event.
     fn mark(&self) -> Pointer {
         let runtime = &self.api.runtime;
         let spare = self.timing.borrow_mut().spare.pop();
         let mut event = spare.unwrap_or(null_mut());
-        // SAFETY: our own stream and event.
+        // SAFETY: this GPU owns the stream and the event.
         unsafe {
             if spare.is_none() {
-                self.must(call!(runtime.create_event, (&mut event, TIMED_EVENT)));
+                self.or_abort(call!(runtime.create_event, (&mut event, TIMED_EVENT)));
             }
-            self.must(call!(runtime.record, (event, self.end_of_queue())));
+            self.or_abort(call!(runtime.record, (event, self.end_of_queue())));
         }
         event
     }
 
-    /// Times what `queue` adds to the queue, which has just passed to `stream`.
+    /// Times the work that the closure `queue` submits. The end of the queue must already be on the stream that is
+    /// named `stream`.
     pub fn time(&self, stream: &'static str, name: &'static str, queue: impl FnOnce()) {
-        let has_room = self.timing.borrow().unread.len() < MOST_INTERVALS;
-        let start = has_room.then(|| self.mark());
+        let is_below_limit = self.timing.borrow().unread.len() < MAX_INTERVALS;
+        let start = is_below_limit.then(|| self.mark());
         queue();
         if let Some(start) = start {
             let events = [start, self.mark()];
@@ -55,18 +59,19 @@ impl Gpu {
 
     fn between(&self, earlier: Pointer, later: Pointer) -> Duration {
         let mut milliseconds = 0.0;
-        // SAFETY: our own events, which have both happened.
-        self.must(unsafe { call!(self.api.runtime.elapsed, (&mut milliseconds, earlier, later)) });
+        // SAFETY: this GPU owns both events, and both have completed.
+        self.or_abort(unsafe { call!(self.api.runtime.elapsed, (&mut milliseconds, earlier, later)) });
         Duration::try_from_secs_f64(f64::from(milliseconds) / 1e3).unwrap_or_default()
     }
 
-    /// Passes on the times of all that has been queued, none of which may be the bulk of an overlap under way.
+    /// Reports the times of all queued operations to the trace and the meter. This must not be called while the bulk of
+    /// an overlap is under way.
     pub fn read_times(&self) {
         let unread = std::mem::take(&mut self.timing.borrow_mut().unread);
         if unread.is_empty() {
             return;
         }
-        // An event on an idle device happens at once, which ties its clock to the host's.
+        // An event on an idle device completes at once, which relates the device's clock to the host's.
         let anchor = self.mark();
         self.synchronize(self.end_of_queue());
         let now = Instant::now();

@@ -1,14 +1,16 @@
-//! What each kernel needs of a GPU, as the vendors' compilers report it.
+//! Parses each kernel's register and memory usage from the logs of the vendors' compilers.
 
 use std::collections::BTreeMap;
 use std::fmt;
 
 use crate::vendor::Vendor;
 
-/// NVIDIA's limit on a block's static shared memory. An MI250X allows 64 KiB, and a kernel must run on both.
+/// NVIDIA's limit on the static shared memory of a thread block. An MI250X allows 64 KiB, but a kernel must run on both
+/// vendors' GPUs.
 const MOST_SHARED_BYTES: usize = 48 << 10;
 
-/// How to get a compiler's report, and how to read it. A figure is the number between two texts.
+/// The option that makes a compiler report resource usage, and the format of its report. Each pair of strings is the
+/// text before and after a number.
 pub struct Format {
     pub option: &'static str,
     before_name: &'static str,
@@ -31,7 +33,7 @@ impl Format {
                 scratch: [" ", " bytes stack frame"],
                 shared: [", ", " bytes smem"],
             },
-            // Scalar registers spill into vector registers, and so count among those.
+            // Scalar registers spill into vector registers, so the count of vector registers includes those spills.
             Vendor::Hip => Self {
                 option: "-Rpass-analysis=kernel-resource-usage",
                 before_name: "Function Name: ",
@@ -45,7 +47,8 @@ impl Format {
     }
 }
 
-/// Shared memory is a block's, and the rest a thread's. All but the registers are in bytes.
+/// One kernel's resource usage. Shared memory is per thread block, and the other figures are per thread. All figures
+/// but `registers` are in bytes.
 #[derive(Debug, Default, PartialEq)]
 struct Usage {
     registers: usize,
@@ -54,12 +57,12 @@ struct Usage {
     shared: usize,
 }
 
-/// Each kernel's worst figures in several compilations. It prints as a line for each kernel.
+/// Each kernel's highest resource usage over several compilations. `Display` prints one line for each kernel.
 #[derive(Default)]
 pub struct Usages(BTreeMap<String, Usage>);
 
 impl Usages {
-    /// Takes in the log of one more compilation.
+    /// Merges the figures from the log of one more compilation.
     pub(super) fn read(&mut self, format: &Format, log: &str) -> Result<(), String> {
         let unreadable = || format!("cannot read the compiler's answer to {}:\n{log}", format.option);
         let (_, reports) = log.split_once(format.before_name).ok_or_else(unreadable)?;
@@ -74,13 +77,13 @@ impl Usages {
             worst.registers = worst.registers.max(required(format.registers)?);
             worst.spilled = worst.spilled.max(required(format.spills)? * format.bytes_per_spill);
             worst.scratch = worst.scratch.max(required(format.scratch)?);
-            // ptxas leaves it out where there is none.
+            // ptxas omits the figure for a kernel that uses no shared memory.
             worst.shared = worst.shared.max(figure(format.shared).unwrap_or(0));
         }
         Ok(())
     }
 
-    /// A sentence for each kernel that spills registers, and for each that needs too much shared memory.
+    /// Returns a message for each kernel that spills registers, and for each that needs too much shared memory.
     pub fn faults(&self) -> Vec<String> {
         let mut faults = Vec::new();
         for (name, usage) in &self.0 {

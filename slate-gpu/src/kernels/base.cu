@@ -1,7 +1,8 @@
-// What all kernels use. They are in the C++ that CUDA and HIP share, and are compiled at run time as one program, once
-// for each precision, with REAL as float or double and IS_COMPLEX as 0 or 1.
+// Definitions that all kernels use. The kernels are written in the C++ that CUDA and HIP share. They are compiled at
+// run time as one program, once for each precision, with REAL as float or double and IS_COMPLEX as 0 or 1.
 //
-// Every address is a parameter of its own, and every integer has 64 bits. No kernel uses atomics, so results repeat.
+// Every device address is a kernel parameter of its own, and every integer parameter has 64 bits. No kernel uses
+// atomics, so results are reproducible.
 
 typedef long long Index;
 typedef REAL Real;
@@ -23,6 +24,7 @@ __device__ inline Real re(T x) { return x; }
 __device__ inline Real im(T) { return 0; }
 #endif
 
+// Converts a real number to T.
 __device__ inline T of(double x) { return make((Real)x, 0); }
 __device__ inline T conjugate(T x) { return make(re(x), -im(x)); }
 __device__ inline bool equals(T x, Real y) { return re(x) == y && im(x) == 0; }
@@ -32,21 +34,25 @@ __device__ inline T inverse(T x) {
     return make((Real)(re(x) / size / size), (Real)(-im(x) / size / size));
 }
 
-// An exponent below that of any number, or its square.
+// The exponent that stands for zero. It is below the exponent of any nonzero number, and of that number's square.
 #define NO_EXPONENT (-4096)
 
+// Returns x * 2^by.
 __device__ inline T shifted(T x, int by) { return make(ldexp(re(x), by), ldexp(im(x), by)); }
 
+// Returns the binary exponent of the larger of x's real and imaginary parts, or NO_EXPONENT if x is zero.
 __device__ inline int exponent_of(T x) {
     int exponent = NO_EXPONENT;
     if (!equals(x, 0)) frexp(fmax(fabs(re(x)), fabs(im(x))), &exponent);
     return exponent;
 }
 
+// A grid-stride loop of `i` over [0, count), along the launch's dimension `d`, which is x or y.
 #define EACH(i, count, d) \
     for (Index i = (Index)blockIdx.d * blockDim.d + threadIdx.d; i < (count); i += (Index)gridDim.d * blockDim.d)
 
-// How a rank's indices lie in a block-cyclic dimension: `head` of the first block, then every `procs`th later one.
+// Maps a rank's local indices to the global indices of a block-cyclic dimension. The rank owns `head` indices of the
+// first block, whose size is `first`. Of the later blocks, it owns every `procs`th, starting with number `turn`.
 struct Axis {
     Index first, head, block, procs, turn;
 };
@@ -57,7 +63,7 @@ __device__ inline Index global_index(Axis axis, Index local) {
     return axis.first + (later / axis.block * axis.procs + axis.turn) * axis.block + later % axis.block;
 }
 
-// The elements whose global row less their global column is within the bounds.
+// Selects the elements whose global row index minus their global column index lies in [lowest, highest].
 struct Mask {
     Axis rows, cols;
     Index lowest, highest;
@@ -68,17 +74,18 @@ __device__ inline bool keeps(Mask mask, Index i, Index j) {
     return mask.lowest <= diagonal && diagonal <= mask.highest;
 }
 
-// The greatest order of a triangle, and width of a strip: `leaf` in the block sizes.
+// The maximum order of a triangle, and the maximum width of a strip of columns. It equals `leaf` in the block sizes.
 #define LEAF 32
 
-// The most threads in a block.
-#define MOST_THREADS 512
+// The maximum number of threads in a thread block.
+#define MAX_THREADS 512
 
-// A block's threads form lines of `lanes`, a power of two. This combines the values of each line, and returns the
-// results: that of line l is at l * lanes. They last until the next call.
+// A tree reduction in shared memory. The block's threads form groups ("lines") of `lanes` threads, a power of two, and
+// each line combines its threads' values. Returns an array in which line l's result is at index l * lanes. The results
+// are valid until the next call.
 template <class V, class Combine>
 __device__ inline const V* fold(V value, unsigned line, unsigned lane, unsigned lanes, Combine combine) {
-    __shared__ V values[MOST_THREADS];
+    __shared__ V values[MAX_THREADS];
     V* own = values + line * lanes + lane;
     __syncthreads();
     *own = value;
@@ -90,7 +97,7 @@ __device__ inline const V* fold(V value, unsigned line, unsigned lane, unsigned 
     return values;
 }
 
-// The sum of `count` terms that lie `apart`, in four chains so that their latencies overlap.
+// Returns the sum of `count` terms at a stride of `apart`. It uses four partial sums, so that their latencies overlap.
 template <int count, class V>
 __device__ inline V sum_of(const V* terms, int apart) {
     V sums[4] = {terms[0], terms[apart], terms[2 * apart], terms[3 * apart]};
@@ -99,12 +106,13 @@ __device__ inline V sum_of(const V* terms, int apart) {
     return (sums[0] + sums[1]) + (sums[2] + sums[3]);
 }
 
-// I - tau v v^H turns a column into beta times the first of the identity. Under its leading 1, v is `factor` times the column.
+// The reflector I - tau v v^H, which maps a column to beta e_1. Below its leading 1, v is `factor` times the column.
 struct Householder {
     T tau, beta, factor;
 };
 
-// LAPACK's, for a column whose largest element is about 1, from its `head` and the sum of the squares `below` that.
+// Computes a reflector in LAPACK's convention, for a column that is scaled so that its largest element is about 1.
+// `head` is the column's first element, and `below` is the sum of the squared magnitudes of the other elements.
 __device__ inline Householder householder(T head, double below) {
     double real = re(head), imaginary = im(head);
     if (below == 0 && imaginary == 0) return Householder{of(0), head, of(0)};

@@ -1,24 +1,27 @@
-// The bulge chase. `work` has 2b rows, and each of its columns starts at the diagonal.
+// The bulge chase of hb2st. `work` holds the band in 2b rows, and each of its columns starts at the diagonal.
 //
 //         r ... r+b
 //   r    | D     |      A step gets a reflector H for the rows from r on. It sets D = H^H D H and B = B H. The next
 //   r+b  | B     |      reflector clears B's first column, and is applied to the rest of B.
 
+// Copies the band into `work`, and zeroes the rows in which the bulges will form.
 extern "C" __global__ void load_band(const T* band, Index ld, T* work, Index n, Index b) {
     EACH(i, 2 * b, x) EACH(j, n, y) work[i + j * 2 * b] = i <= b && i + j < n ? band[j % b + i + j * ld] : of(0);
 }
 
-// A step is made by a square of threads. Each keeps in registers this many rows and columns of D and B, a side apart.
+// A square thread block makes one step. Each thread keeps this many rows and columns of D and B in registers. A
+// thread's rows and columns have a stride of the block's side.
 #define CHASE_EACH 4
 #define OWN(a) UNROLLED(a, CHASE_EACH)
 
-// I - tau v v^H, which turns a column into beta times the first of the identity.
+// The reflector I - tau v v^H, which maps a column to beta e_1.
 template <int len>
 struct Reflector {
     T v[len], tau, beta;
 };
 
-// Finds the reflector for a column, of which thread t < len has the element `x`. All threads call it, and then see `found`.
+// Computes the reflector for a column. Each thread t < len passes element t of the column as `x`. All threads of the
+// block must call this function, and all can read `found` afterwards.
 template <int len>
 __device__ inline void find_reflector(int t, T x, Reflector<len>& found) {
     __shared__ int exponents[len];
@@ -26,7 +29,7 @@ __device__ inline void find_reflector(int t, T x, Reflector<len>& found) {
     __shared__ T head;
     if (t < len) exponents[t] = exponent_of(x);
     __syncthreads();
-    // All that follows is scaled so that the largest element is about 1.
+    // The column is scaled so that its largest element is about 1.
     int exponent = NO_EXPONENT;
     if (t < len) {
 #pragma unroll
@@ -44,13 +47,15 @@ __device__ inline void find_reflector(int t, T x, Reflector<len>& found) {
     __syncthreads();
 }
 
-// `corner` is D's first element, from which the matrix has `rows` rows. A sweep's first step clears the column before it.
-// Any other finds its reflector in `carried`. Each leaves the next there, and its own in `kept` unless that is null.
+// Makes one step of a sweep. `corner` points to D's first element, and the matrix has `rows` rows from there down. A
+// sweep's first step computes its reflector from the column before `corner`, and clears that column. Any other step
+// reads its reflector from `carried`. Each step writes the next reflector to `carried`, and writes its own reflector to
+// `kept` unless `kept` is null.
 template <int side>
 __device__ inline void chase_step(T* corner, int rows, int b, bool is_first, T* carried, T* kept) {
     const int len = side * CHASE_EACH, ld = len + 1;
     __shared__ Reflector<len> own, next;
-    // The threads' terms of a product of D with a vector, and of one of B.
+    // The threads' partial sums of a matrix-vector product with D, and of one with B.
     __shared__ T of_d[side * ld], of_b[side * ld];
     __shared__ T first_column[len], w[len], y[len], z[len];
     __shared__ double dots[len];
@@ -76,7 +81,8 @@ __device__ inline void chase_step(T* corner, int rows, int b, bool is_first, T* 
     const T* v = own.v;
     if (kept && t < b) kept[t] = t == 0 ? own.tau : v[t];
 
-    // D v and B v. What lies below D's diagonal acts as its mirror image too.
+    // Compute D v and B v. Only D's lower triangle is stored, so each element below the diagonal is also used
+    // conjugated.
     OWN(a) {
         int i = row + a * side;
         T with_d = of(0), with_b = of(0);
@@ -95,7 +101,7 @@ __device__ inline void chase_step(T* corner, int rows, int b, bool is_first, T* 
         of_d[col + c * side + row * ld] = sum;
     }
 
-    // B H = B + y v^H, whose first column gives the next reflector.
+    // B H = B + y v^H. The first column of B H gives the next reflector.
     if (t < len) y[t] = of(0) - own.tau * sum_of<side>(of_b + t, ld);
     find_reflector(t, t < len ? first_column[t] + y[t] : of(0), next);
     if (t < b) carried[t] = t == 0 ? next.tau : next.v[t];
@@ -110,7 +116,7 @@ __device__ inline void chase_step(T* corner, int rows, int b, bool is_first, T* 
     if (t < len) w[t] = sum_of<side>(of_d + t, ld), dots[t] = re(conjugate(v[t]) * w[t]);
     __syncthreads();
 
-    // H^H D H = D + w v^H + v w^H, and the next reflector takes its v z^T from B H.
+    // H^H D H = D + w v^H + v w^H. Applying the next reflector to B H subtracts next.v z^T.
     if (t < len) {
         w[t] = of(0.5 * re(conjugate(own.tau) * own.tau) * sum_of<len>(dots, 1)) * v[t] - own.tau * w[t];
         z[t] = conjugate(next.tau) * sum_of<side>(of_b + t, ld);
@@ -119,17 +125,18 @@ __device__ inline void chase_step(T* corner, int rows, int b, bool is_first, T* 
     OWN(c) OWN(a) {
         int i = row + a * side, j = col + c * side;
         if (a >= c && is_in_d(i, j)) corner[i + j * stride] = d[a][c] + w[i] * conjugate(v[j]) + v[i] * conjugate(w[j]);
-        if (is_in_b(i, j)) corner[b + i + j * stride] = j > 0 ? bulge[a][c] - next.v[i] * z[j] : i == 0 ? next.beta : of(0);
+        if (is_in_b(i, j))
+            corner[b + i + j * stride] = j > 0 ? bulge[a][c] - next.v[i] * z[j] : i == 0 ? next.beta : of(0);
     }
 }
 
-// The reflectors that are kept of a sweep.
+// The reflectors of one sweep that this rank stores: `steps` of them from `first_step` on, starting at `column`.
 struct Share {
     Index first_step, steps, column;
 };
 
-// In a round, sweep s makes its step `round` - 2s, in a block of its own. Those steps have no column in common. A block's
-// side is 16, or 4 for a narrow band.
+// Runs one wavefront of the chase. Sweep s makes its step `round` - 2s, in a thread block of its own. The steps of one
+// round have no column in common. A block has 16 x 16 threads, or 4 x 4 for a narrow band.
 extern "C" __launch_bounds__(256)
 __global__ void chase_round(T* work, Index n, Index b, Index round, Index first_sweep, T* carried, T* reflectors,
                             const Share* shares) {

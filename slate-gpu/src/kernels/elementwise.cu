@@ -1,15 +1,17 @@
-// The kernels that pass over a block once. Each strides over its work, so any grid will do.
+// Kernels that make one pass over a matrix. Each uses grid-stride loops, so it works with any number of thread blocks.
 
 struct Pair {
     Index from, to;
 };
 
-// A map of `len` indices: one run that starts at `first`, or a table of (position, from, to) for each of more runs.
+// A map of `len` indices, in `count` runs of consecutive indices. A single run starts at `first`. With more runs, a
+// separate table holds (position, from, to) for the start of each run.
 struct Runs {
     Index len, count;
     Pair first;
 };
 
+// Returns the source and destination indices at `position` in the map, by binary search in the table.
 __device__ inline Pair mapped(Runs runs, const Index* table, Index position) {
     if (runs.count == 1) return Pair{runs.first.from + position, runs.first.to + position};
     Index low = 0, high = runs.count;
@@ -22,10 +24,11 @@ __device__ inline Pair mapped(Runs runs, const Index* table, Index position) {
     return Pair{table[3 * low + 1] + within, table[3 * low + 2] + within};
 }
 
-// to = alpha from + beta to. The source's rows are `down` apart, and its columns `across`. With `clears`, what the
-// mask leaves out becomes zero.
-extern "C" __global__ void copy_indexed(T alpha, const T* from, Index down, Index across, Index conjugated, T beta, T* to,
-                                        Index ld, Runs rows, const Index* row_table, Runs cols, const Index* col_table,
+// Computes to = alpha from + beta to, through the maps of rows and columns. The source's row stride is `down`, and its
+// column stride is `across`. With `clears`, the elements that the mask excludes are set to zero.
+extern "C" __global__ void copy_indexed(T alpha, const T* from, Index down, Index across, Index conjugated, T beta,
+                                        T* to, Index ld, Runs rows, const Index* row_table, Runs cols,
+                                        const Index* col_table,
                                         Mask mask, Index masks_source, Index clears) {
     EACH(p, rows.len, x) {
         Pair i = mapped(rows, row_table, p);
@@ -44,7 +47,8 @@ extern "C" __global__ void copy_indexed(T alpha, const T* from, Index down, Inde
     }
 }
 
-// Kind 0 fills with the value, 1 multiplies by it, and 2 keeps the real part.
+// Changes each element that the mask keeps. `kind` 0 sets the element to `value`, 1 multiplies it by `value`, and 2
+// keeps only its real part.
 extern "C" __global__ void map_elements(T* a, Index rows, Index cols, Index ld, Mask mask, Index kind, T value) {
     EACH(i, rows, x) EACH(j, cols, y) {
         T* x = a + i + j * ld;
@@ -63,8 +67,9 @@ extern "C" __global__ void scale_elements(T* a, Index rows, Index cols, Index ld
     EACH(i, rows, x) EACH(j, cols, y) a[i + j * ld] = factors[i + j * factors_ld] * a[i + j * ld];
 }
 
-// Kind 0 keeps the greatest size, 1 adds the sizes, and 2 adds the squares of their multiples. A block is square, and
-// its neighbours along x take neighbours in memory.
+// Accumulates each column into `out`. `kind` 0 takes the largest absolute value, 1 sums the absolute values, and 2 sums
+// their squares after scaling by `factor`. A thread block is square. Threads that are adjacent along x read adjacent
+// addresses, so that loads coalesce.
 extern "C" __global__ void measure_columns(const T* a, Index rows, Index cols, Index down, Index across, Mask mask,
                                            Index real_only, Index kind, double factor, double* out) {
     unsigned side = blockDim.x, lane = down == 1 ? threadIdx.x : threadIdx.y, line = threadIdx.x + threadIdx.y - lane;
@@ -76,7 +81,7 @@ extern "C" __global__ void measure_columns(const T* a, Index rows, Index cols, I
             if (!keeps(mask, i, j)) continue;
             T element = a[i * down + j * across];
             double x = re(element), y = real_only ? 0 : im(element);
-            // hypot would hide NaN behind Inf.
+            // hypot(Inf, NaN) is Inf, which would hide the NaN.
             double size = y == 0 || x != x || y != y ? fabs(x) + fabs(y) : hypot(x, y);
             total = combine(total, kind == 2 ? (size * factor) * (size * factor) : size);
         }
@@ -99,9 +104,10 @@ extern "C" __global__ void rotate_columns(T* a, Index rows, Index ld, const Rota
     }
 }
 
-// The factor of a term of Op::Cauchy. `xs` and `ys` are rows of its table of points, whose columns are `ld` apart.
-extern "C" __global__ void cauchy_factor(const double* xs, const double* ys, Index ld, double scale, T* factor, Index rows,
-                                         Index cols) {
+// Generates the dense factor for one term of Op::Cauchy. `xs` and `ys` point to rows of the operation's table of
+// points, whose leading dimension is `ld`.
+extern "C" __global__ void cauchy_factor(const double* xs, const double* ys, Index ld, double scale, T* factor,
+                                         Index rows, Index cols) {
     EACH(i, rows, x) EACH(j, cols, y) {
         double distance = (xs[i] - ys[j]) + (xs[i + ld] - ys[j + ld]);
         factor[i + j * rows] = of(xs[i + 2 * ld] * (scale * ys[j + 2 * ld]) / distance);
@@ -112,7 +118,8 @@ extern "C" __global__ void widen_reals(const Real* from, Index from_ld, T* to, I
     EACH(i, rows, x) EACH(j, cols, y) to[i + j * ld] = make(from[i + j * from_ld], 0);
 }
 
-// Between a matrix and its reals in single precision, as Op::Convert describes it.
+// Converts between `a` and its real components in single precision, as Op::Convert describes. With `narrows`, `single`
+// is the destination.
 extern "C" __global__ void convert(T* a, Index rows, Index cols, Index ld, float* single, Index single_ld, Mask mask,
                                    double factor, Index narrows) {
     EACH(i, rows, x) EACH(j, cols, y) if (keeps(mask, i, j)) for (int part = 0; part <= IS_COMPLEX; part++) {

@@ -1,11 +1,13 @@
-// Op::Hemv, with each element loaded once.
+// The kernels of Op::Hemv. They load each matrix element only once.
 
-// A block has this many threads, and takes strips of so many columns.
+// A thread block has HEMV_THREADS threads, and processes strips of HEMV_WIDTH columns.
 #define HEMV_THREADS 64
 #define HEMV_WIDTH (128 / (int)sizeof(T) < 16 ? 128 / (int)sizeof(T) : 16)
 
-// The blocks along y take the strips in turn, and each has a column of `row_terms` for its part of the product. Those
-// along x take the rows in turn, and each has a column of `col_terms` for its part of the product with the adjoint.
+// Computes the partial sums of both products. The strips are distributed cyclically over the thread blocks along y, and
+// each y index has a column of `row_terms` for its part of the product with the matrix. The rows are distributed
+// cyclically over the blocks along x, and each x index has a column of `col_terms` for its part of the product with the
+// adjoint.
 extern "C" __launch_bounds__(HEMV_THREADS)
 __global__ void hemv_terms(const T* __restrict__ a, Index rows, Index cols, Index ld, Mask mask,
                            const T* __restrict__ x, T* __restrict__ row_terms, Index terms_ld,
@@ -57,7 +59,8 @@ __global__ void hemv_terms(const T* __restrict__ a, Index rows, Index cols, Inde
     }
 }
 
-// Adds up what hemv_terms has left, when it had so many blocks `across` and `down`. Threads along y share an element.
+// Adds up the partial sums of hemv_terms, which was launched with `down` thread blocks along x and `across` along y.
+// The threads along y cooperate on one element of the result.
 extern "C" __global__ void hemv_sums(const T* row_terms, Index rows, Index terms_ld, Index across, const T* col_terms,
                                      Index cols, Index down, T* y) {
     for (Index first = (Index)blockIdx.x * blockDim.x; first < rows + cols; first += (Index)gridDim.x * blockDim.x) {

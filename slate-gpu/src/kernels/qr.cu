@@ -1,6 +1,6 @@
-// Householder reflectors: how they are found, and put into blocks.
+// Kernels that compute Householder reflectors, and combine them into block reflectors.
 
-// value * 2^exponent. A sum of these neither overflows nor underflows, whatever the size of a column.
+// The number value * 2^exponent. A sum of such numbers neither overflows nor underflows, whatever the column's scale.
 struct Scaled {
     T value;
     int exponent;
@@ -11,18 +11,20 @@ __device__ inline Scaled operator+(Scaled a, Scaled b) {
     return Scaled{large.value + shifted(small.value, small.exponent - large.exponent), large.exponent};
 }
 
-// A block of factor_column has this many threads for each column, and each takes so many rows at once.
+// A thread block of factor_column has COLUMN_LANES threads for each column. Each thread handles COLUMN_DEPTH rows at a
+// time.
 #define COLUMN_LANES 16
 #define COLUMN_DEPTH 4
 
-// One step in the Householder QR of a strip, in LAPACK's convention. There is a step for each `next` from 0 to the
-// number of columns, which is that of a block's threads along y. They leave V with its ones and zeros, and R's upper
-// triangle.
+// Makes one step of the Householder QR factorization of a strip, in LAPACK's convention. The kernel is launched once
+// for each `next` from 0 to the number of columns, which equals blockDim.y. Together the launches compute V, with its
+// ones and zeros stored, and the upper triangle of R.
 //
-// Blocks cannot wait for each other, but launches do. So a step applies the reflector of column next - 1, from the sums
-// that the step `before` has left, and leaves those for column `next`: first that row of the strip, and then from each
-// block the products of the rest of that column with itself and with those to its right.
-extern "C" __launch_bounds__(MOST_THREADS)
+// Thread blocks cannot wait for each other, so they pass data from one launch to the next. A step applies the reflector
+// of column next - 1, which it computes from the sums in `before`. It writes the sums for column `next` to `after`.
+// `after` holds row `next` of the strip first. Then it holds, for each thread block, the inner products of the rest
+// of column `next` with itself and with the columns to its right.
+extern "C" __launch_bounds__(MAX_THREADS)
 __global__ void factor_column(T* v, Index rows, Index ld, Index next, const Scaled* before, Scaled* after, T* r,
                               Index r_ld, T* taus) {
     __shared__ T pivots[COLUMN_LANES * COLUMN_DEPTH];
@@ -37,10 +39,11 @@ __global__ void factor_column(T* v, Index rows, Index ld, Index next, const Scal
         Scaled sum{of(0), 2 * NO_EXPONENT};
         T alpha = before[j].value, top = before[k].value;
 #pragma unroll 4
-        for (Index block = threadIdx.x; block < gridDim.x; block += COLUMN_LANES) sum = sum + before[(block + 1) * cols + k];
+        for (Index block = threadIdx.x; block < gridDim.x; block += COLUMN_LANES)
+            sum = sum + before[(block + 1) * cols + k];
         const Scaled* sums = sum_of_column(sum);
 
-        // All that follows is scaled so that the column's largest element is about 1.
+        // The column is scaled so that its largest element is about 1.
         Scaled squares = sums[j * COLUMN_LANES];
         exponent = squares.exponent / 2, alpha = shifted(alpha, -exponent);
         T beta = alpha, tau = of(0);
@@ -66,7 +69,8 @@ __global__ void factor_column(T* v, Index rows, Index ld, Index next, const Scal
             bool is_below = j < i && i < rows && k >= j;
             own[d] = is_below ? v[i + k * ld] : of(0), x[d] = is_below && j >= 0 ? v[i + j * ld] : of(0);
         }
-        // The next column goes through shared memory. It may be mere rounding errors, of which all need the very same.
+        // The next column is passed through shared memory. It may consist only of rounding errors, so all threads must
+        // use exactly the same values.
         __syncthreads();
 #pragma unroll
         for (int d = 0; d < COLUMN_DEPTH; d++) {
@@ -91,7 +95,8 @@ __global__ void factor_column(T* v, Index rows, Index ld, Index next, const Scal
     if (threadIdx.x == 0) after[(blockIdx.x + 1) * cols + k] = sum;
 }
 
-// Completes R from the top square of a panel whose strips are factored, and leaves V's zeros in its place.
+// Completes R after all strips of a panel are factored. It moves the blocks above the diagonal from the top square of
+// `v` to `r`, and stores V's zeros in their place.
 extern "C" __global__ void split_panel(T* v, Index ld, T* r, Index r_ld, Index n, Index strip) {
     EACH(i, n, x) EACH(j, n, y) {
         if (i > j) r[i + j * r_ld] = of(0);
@@ -99,8 +104,9 @@ extern "C" __global__ void split_panel(T* v, Index ld, T* r, Index r_ld, Index n
     }
 }
 
-// For each of `count` blocks of n reflectors, the T of I - V T V^H, from V^H V and the taus. A row of T depends on no
-// other. Its thread keeps a few elements at a time in registers, of which it gets enough only in a small block.
+// Computes the triangular factor T of I - V T V^H from V^H V and the taus, for each of `count` blocks of n reflectors.
+// The rows of T are independent, so one thread computes each row. A thread keeps a few elements at a time in registers,
+// and only a small thread block gives it enough registers.
 extern "C" __launch_bounds__(64)
 __global__ void triangular_factors(const T* grams, Index gram_ld, const T* taus, T* factors, Index ld, Index n,
                                    Index count) {
@@ -128,8 +134,8 @@ __global__ void triangular_factors(const T* grams, Index gram_ld, const T* taus,
     }
 }
 
-// Householder reconstruction, as Op::Reconstruct describes it, by one block.
-extern "C" __launch_bounds__(MOST_THREADS)
+// Householder reconstruction, as Op::Reconstruct describes it. The kernel runs in a single thread block.
+extern "C" __launch_bounds__(MAX_THREADS)
 __global__ void reconstruct(T* q, Index ld, T* u_inverse, Index u_ld, T* r, Index r_ld, T* t, Index t_ld, Index n) {
     for (Index j = 0; j < n; j++) {
         T sign = of(re(q[j + j * ld]) > 0 ? -1 : 1), pivot = q[j + j * ld] - sign;
@@ -142,14 +148,16 @@ __global__ void reconstruct(T* q, Index ld, T* u_inverse, Index u_ld, T* r, Inde
         EACH(i, n, x) EACH(k, n, y) if (i > j && k > j) q[i + k * ld] = q[i + k * ld] - q[i + j * ld] * q[j + k * ld];
         __syncthreads();
     }
-    // U^-1 U = I and T L^H = -U S, by columns. A pivot's sign is the opposite of that in S.
+    // Solve U^-1 U = I for U^-1, and T L^H = -U S for T, column by column. Each pivot has the opposite sign to its
+    // entry of S.
     EACH(i, n, x) EACH(j, n, y) {
         u_inverse[i + j * u_ld] = of(i == j);
         t[i + j * t_ld] = i <= j ? q[i + j * ld] * of(re(q[j + j * ld]) > 0 ? 1 : -1) : of(0);
     }
     for (Index j = 0; j < n; j++) {
         __syncthreads();
-        EACH(i, j + 1, x) if (threadIdx.y == 0) u_inverse[i + j * u_ld] = u_inverse[i + j * u_ld] * inverse(q[j + j * ld]);
+        EACH(i, j + 1, x) if (threadIdx.y == 0)
+            u_inverse[i + j * u_ld] = u_inverse[i + j * u_ld] * inverse(q[j + j * ld]);
         __syncthreads();
         EACH(i, j + 1, x) EACH(k, n, y) if (k > j) {
             u_inverse[i + k * u_ld] = u_inverse[i + k * u_ld] - u_inverse[i + j * u_ld] * q[j + k * ld];

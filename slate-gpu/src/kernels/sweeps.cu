@@ -1,8 +1,9 @@
-// The back-transformation through the band.
+// Kernels for the back-transformation from the tridiagonal to the band matrix (unmtr_hb2st).
 
-// Writes out the reflectors of `group` sweeps at one step as a staggered block under `skipped` rows of zeros, with their
-// taus apart. Block k groups + j is that of step `first_step` + k and group j. `rows` counts from the first reflector's
-// first row.
+// Expands the reflectors of `group` sweeps at one step into a staggered block of V, in which each reflector starts one
+// row below the previous one. Each block starts with `skipped` rows of zeros. The taus go to a separate array. Block
+// number k * groups + j belongs to step `first_step` + k and group j. `rows` is counted from the first row of the first
+// reflector.
 extern "C" __global__ void stagger_reflectors(const T* reflectors, Index ld, Index sweeps, Index band, Index rows,
                                               Index first_step, Index group, Index groups, Index skipped, T* v, T* taus,
                                               Index columns) {
@@ -17,7 +18,7 @@ extern "C" __global__ void stagger_reflectors(const T* reflectors, Index ld, Ind
     }
 }
 
-// Makes each of some squares, which lie side by side, the identity.
+// Sets square matrices of this `order`, which are stored side by side, to the identity.
 extern "C" __global__ void set_identities(T* squares, Index order, Index cols) {
     EACH(i, order, x) EACH(j, cols, y) squares[i + j * order] = of(i == j % order);
 }

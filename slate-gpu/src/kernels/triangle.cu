@@ -1,11 +1,12 @@
-// The leaves of recursions on triangles, which fit in shared memory.
+// The base cases of the recursive triangular solve and Cholesky factorization. The triangle fits in shared memory.
 
-// The rows of b that a block of substitute takes at once.
+// The number of rows of b that a thread block of substitute solves at a time.
 #define SOLVED_ROWS 16
 
-// b = b a^-1, for a triangle whose rows are `down` apart and its columns `across`. A thread has one element of b, so a
-// block has as many along y as a has columns. A lower triangle is taken backwards, which makes it an upper one.
-extern "C" __launch_bounds__(MOST_THREADS)
+// Computes b = b a^-1, for a triangle `a` with row stride `down` and column stride `across`. Each thread holds one
+// element of b, so blockDim.y is the order of `a`. A lower triangle is indexed backwards, which makes it an upper
+// triangle.
+extern "C" __launch_bounds__(MAX_THREADS)
 __global__ void substitute(const T* a, Index down, Index across, Index conjugated, Index upper, T* b, Index rows,
                            Index ld) {
     __shared__ T columns[LEAF][LEAF + 1], solved[LEAF][SOLVED_ROWS];
@@ -29,7 +30,7 @@ __global__ void substitute(const T* a, Index down, Index across, Index conjugate
     }
 }
 
-// Cholesky's method, as Op::Cholesky describes it, by one block.
+// The Cholesky factorization, as Op::Cholesky describes it. The kernel runs in a single thread block.
 extern "C" __global__ void cholesky(T* a, Index n, Index ld, Index first, double* failure) {
     __shared__ T columns[LEAF][LEAF];
     EACH(i, n, x) EACH(j, i + 1, y) columns[j][i] = a[i + j * ld];

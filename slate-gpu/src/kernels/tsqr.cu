@@ -1,18 +1,21 @@
-// The QR factorization of a strip in even slices of rows. Each block has one slice.
+// Kernels for TSQR: a strip of columns is split into even slices of rows, and each thread block factors one slice.
 
-// A block has LEAF threads along x and so many along y. Each keeps in registers some rows and columns, that far apart.
+// A thread block has LEAF threads along x and SLICE_ACROSS along y. Each thread keeps SLICE_DEPTH rows and
+// SLICE_COLUMNS columns in registers, at strides of LEAF and SLICE_ACROSS.
 #define SLICE_ACROSS 8
 #define SLICE_COLUMNS (LEAF / SLICE_ACROSS)
 #define SLICE_DEPTH (IS_COMPLEX ? 8 : 16)
 
-// The first row of one of `count` slices, each a multiple of `unit` rows.
+// Returns the first row of slice number `slice` out of `count`. Each slice has a multiple of `unit` rows.
 __device__ inline Index slice_start(Index rows, Index unit, Index slice, Index count) {
     return rows / unit * slice / count * unit;
 }
 
-// Factors each slice of `a`. Their Rs go one under the other. A single slice becomes V, if `taus` are wanted, and any other Q.
+// Computes the QR factorization of each slice of `a`, and stacks the R factors vertically in `r`. If `wanted_taus` is
+// not null, there is a single slice, which is overwritten with V. Otherwise each slice is overwritten with its Q.
 extern "C" __launch_bounds__(LEAF * SLICE_ACROSS)
-__global__ void factor_slices(T* a, Index all_rows, Index unit, Index cols, Index ld, T* r, Index r_ld, T* wanted_taus) {
+__global__ void factor_slices(T* a, Index all_rows, Index unit, Index cols, Index ld, T* r, Index r_ld,
+                              T* wanted_taus) {
     __shared__ T column[LEAF * SLICE_DEPTH], terms[LEAF][LEAF + 1], dots[LEAF], tops[LEAF], taus[LEAF];
     __shared__ Real sizes[LEAF];
     const Index top = slice_start(all_rows, unit, blockIdx.x, gridDim.x);
@@ -24,7 +27,8 @@ __global__ void factor_slices(T* a, Index all_rows, Index unit, Index cols, Inde
     UNROLLED(c, SLICE_COLUMNS) UNROLLED(d, SLICE_DEPTH) {
         x[d][c] = row(d) < rows && col(c) < cols ? a[top + row(d) + col(c) * ld] : of(0);
     }
-    // Gives all threads their rows `p` of column j under the diagonal, and the `sizes` of its elements from there down.
+    // Broadcasts column j. Each thread gets its rows of the column below the diagonal in `p`. `sizes` gets each lane's
+    // largest magnitude from the diagonal down.
     auto share_column = [&](int j) {
         UNROLLED(c, SLICE_COLUMNS) if (col(c) == j) {
             Real size = 0;
@@ -37,7 +41,7 @@ __global__ void factor_slices(T* a, Index all_rows, Index unit, Index cols, Inde
         __syncthreads();
         UNROLLED(d, SLICE_DEPTH) p[d] = column[row(d)];
     };
-    // Gives all threads row j in `tops`, and in `dots` the products of p with itself and with the columns after j.
+    // Writes row j to `tops`. Writes the inner products of p with itself and with the columns after j to `dots`.
     auto project = [&](int j) {
         UNROLLED(c, SLICE_COLUMNS) if (col(c) >= j) {
             T sum = of(0);
@@ -49,7 +53,7 @@ __global__ void factor_slices(T* a, Index all_rows, Index unit, Index cols, Inde
         if (threadIdx.y == 0 && lane >= j) dots[lane] = sum_of<LEAF>(terms[lane], 1);
         __syncthreads();
     };
-    // Applies I - tau v v^H to the columns after j, where v is 1 above `factor` times p.
+    // Applies I - tau v v^H to the columns after j, where v is a leading 1 followed by `factor` times p.
     auto reflect = [&](int j, T tau, T factor) {
         UNROLLED(c, SLICE_COLUMNS) if (col(c) > j) {
             T weight = tau * (tops[col(c)] + conjugate(factor) * dots[col(c)]), scaled = factor * weight;
@@ -60,7 +64,8 @@ __global__ void factor_slices(T* a, Index all_rows, Index unit, Index cols, Inde
 
     for (int j = 0; j < cols; j++) {
         share_column(j);
-        // The column is scaled so that its largest element is about 1, by two factors that are both in range.
+        // The column is scaled so that its largest element is about 1. The scale is split into two factors, since a
+        // single factor could overflow or underflow.
         Real size = 0;
         int exponent;
         UNROLLED(k, LEAF) size = fmax(size, sizes[k]);
@@ -82,7 +87,7 @@ __global__ void factor_slices(T* a, Index all_rows, Index unit, Index cols, Inde
         if (wanted_taus && lane == col(c)) wanted_taus[lane] = taus[lane];
     }
 
-    // Q is formed in V's place, from its last column.
+    // Overwrite V with Q, starting from the last column.
     for (int j = cols - 1; j >= 0 && !wanted_taus; j--) {
         share_column(j);
         project(j);
@@ -96,11 +101,12 @@ __global__ void factor_slices(T* a, Index all_rows, Index unit, Index cols, Inde
     }
 }
 
-// Householder reconstruction for the `top` square of a strip's Q, by one block. With signs S and top - S = L U, it leaves L
-// there, and sets U's inverse, r = S r, and the taus. A pivot's size is from 1 to 2.
+// Householder reconstruction for the `top` square of a strip's Q, in a single thread block. With signs S and top - S =
+// L U, the kernel overwrites `top` with L. It also computes U's inverse, r = S r, and the taus. Each pivot's magnitude
+// is between 1 and 2.
 extern "C" __launch_bounds__(LEAF * SLICE_ACROSS)
 __global__ void reconstruct_strip(T* top, Index n, Index ld, T* u_inverse, T* r, Index r_ld, T* taus) {
-    // By columns. The eliminations that make L of q make U's inverse of x.
+    // The arrays are column-major. The column eliminations that turn q into L also turn x from I into U's inverse.
     __shared__ T q[LEAF][LEAF + 1], x[LEAF][LEAF + 1], signs[LEAF];
     const int i = threadIdx.x, first = threadIdx.y;
     for (int k = first; k < n && i < n; k += SLICE_ACROSS) q[k][i] = top[i + k * ld], x[k][i] = of(i == k);
@@ -118,10 +124,11 @@ __global__ void reconstruct_strip(T* top, Index n, Index ld, T* u_inverse, T* r,
     for (int k = first; k < n; k += SLICE_ACROSS) if (i <= k) r[i + k * r_ld] = r[i + k * r_ld] * signs[i];
 }
 
-// Multiplies each slice of `a` by its own of the `squares`, which lie one under the other. There is a slice for each block
-// along y, and a thread has whole rows.
+// Multiplies each slice of `a` from the right by its own square matrix. The `squares` are stacked vertically.
+// blockIdx.y selects the slice, and each thread handles whole rows.
 extern "C" __launch_bounds__(64)
-__global__ void multiply_slices(T* a, Index rows, Index unit, Index cols, Index ld, const T* squares, Index squares_ld) {
+__global__ void multiply_slices(T* a, Index rows, Index unit, Index cols, Index ld, const T* squares,
+                                Index squares_ld) {
     __shared__ T square[LEAF][LEAF];
     for (int index = threadIdx.x; index < LEAF * cols; index += blockDim.x) {
         int k = index % LEAF, j = index / LEAF;

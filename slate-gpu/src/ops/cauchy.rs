@@ -1,4 +1,5 @@
-//! A product with a Cauchy-like matrix. Each term's factor is generated in the lane's scratch, for the vendor's gemm.
+//! Multiplies by a Cauchy-like matrix. A kernel generates each term's dense factor in the lane's scratch buffer, and
+//! the vendor's gemm applies the factor.
 
 use slate_core::device::{Cauchy, Effect};
 use slate_core::scalar::Scalar;
@@ -14,7 +15,7 @@ pub fn run<R: Scalar>(gpu: &Gpu, product: &Cauchy<R>) {
         let rows = factor.rows();
         let cols = factor.cols();
         let threads = Threads::Plane(rows, cols);
-        // SAFETY: see the folder's note.
+        // SAFETY: the operation owns these blocks, and the parameters match the kernel's declaration.
         unsafe {
             launch!(
                 gpu,

@@ -1,4 +1,4 @@
-//! The operations that pass over a block once: a kernel each.
+//! Operations that make one pass over a matrix. Each has one kernel in `kernels/elementwise.cu`.
 
 use slate_core::device::{Conversion, IndexedCopy, Map, Measure, Part, Rotation};
 use slate_core::layout::{Block, Mask, Run};
@@ -7,41 +7,42 @@ use slate_core::scalar::Scalar;
 use super::parameters::{encoded, strides};
 use crate::gpu::Gpu;
 use crate::gpu::launch::{Threads, launch};
-use crate::gpu::tables::LONGEST_TABLE;
+use crate::gpu::tables::MAX_TABLE_BYTES;
 
+/// Runs an indexed copy. Maps that exceed the maximum table size are split over several kernel launches.
 pub fn copy<T: Scalar>(gpu: &Gpu, op: &IndexedCopy<T>) {
-    let most = LONGEST_TABLE / size_of::<[usize; 3]>();
+    let most = MAX_TABLE_BYTES / size_of::<[usize; 3]>();
     for rows in op.rows.as_slice().chunks(most) {
         op.cols.as_slice().chunks(most).for_each(|cols| copy_runs(gpu, op, [rows, cols], LeftOut::Kept));
     }
 }
 
-/// `to = from`.
+/// Copies `from` to `to`.
 pub fn assign<T: Scalar>(gpu: &Gpu, from: Block<T>, to: Block<T>) {
     copy(gpu, &IndexedCopy::whole(from, to));
 }
 
-/// What becomes of the elements that a copy's mask leaves out.
+/// What happens to the destination's elements that a copy's mask excludes.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum LeftOut {
     Kept,
     Cleared,
 }
 
-/// The copy `op` with these maps in place of its own.
+/// Runs the copy `op`, but with the row and column `maps` in place of the maps in `op`.
 pub fn copy_runs<T: Scalar>(gpu: &Gpu, op: &IndexedCopy<T>, maps: [&[Run]; 2], left_out: LeftOut) {
-    // As the kernel's `Runs`.
+    // Each array has the layout of the kernel's `Runs` struct.
     let [rows @ [height, ..], cols @ [width, ..]] =
         maps.map(|runs| [runs.iter().map(|run| run.len).sum(), runs.len(), runs[0].from, runs[0].to]);
     let tables = maps.map(|runs| {
         let entries = runs.iter().scan(0, |end, run| Some([std::mem::replace(end, *end + run.len), run.from, run.to]));
         if runs.len() > 1 { entries.collect() } else { Vec::new() }
     });
-    let [row_table, col_table] = gpu.send_tables(tables.each_ref().map(Vec::as_slice));
+    let [row_table, col_table] = gpu.upload_tables(tables.each_ref().map(Vec::as_slice));
     let (down, across) = strides(op.from);
     let [conjugated, masks_source, clears] =
         [op.from.is_conjugated(), op.masks_source, left_out == LeftOut::Cleared].map(usize::from);
-    // SAFETY: see the folder's note.
+    // SAFETY: the operation owns these blocks, and the parameters match the kernel's declaration.
     unsafe {
         launch!(
             gpu,
@@ -75,7 +76,7 @@ pub fn map<T: Scalar>(gpu: &Gpu, a: Block<T>, mask: Mask, map: Map<T>) {
     };
     let rows = a.rows();
     let cols = a.cols();
-    // SAFETY: see the folder's note.
+    // SAFETY: the operation owns these blocks, and the parameters match the kernel's declaration.
     unsafe {
         launch!(
             gpu,
@@ -96,13 +97,13 @@ pub fn map<T: Scalar>(gpu: &Gpu, a: Block<T>, mask: Mask, map: Map<T>) {
 pub fn scale_columns<T: Scalar>(gpu: &Gpu, a: Block<T>, factors: Block<T>) {
     let (down, across) = strides(a);
     let threads = Threads::Plane(a.rows(), a.cols());
-    // SAFETY: see the folder's note.
+    // SAFETY: the operation owns these blocks, and the parameters match the kernel's declaration.
     unsafe { launch!(gpu, T, c"scale_columns", threads, a.ptr(), a.rows(), a.cols(), down, across, factors.ptr()) };
 }
 
 pub fn scale_elements<T: Scalar>(gpu: &Gpu, a: Block<T>, factors: Block<T>) {
     let threads = Threads::Plane(a.rows(), a.cols());
-    // SAFETY: see the folder's note.
+    // SAFETY: the operation owns these blocks, and the parameters match the kernel's declaration.
     unsafe {
         launch!(gpu, T, c"scale_elements", threads, a.ptr(), a.rows(), a.cols(), a.ld(), factors.ptr(), factors.ld())
     };
@@ -118,7 +119,7 @@ pub fn measure<T: Scalar>(gpu: &Gpu, a: Block<T>, mask: Mask, part: Part, measur
     let cols = a.cols();
     let (down, across) = strides(a);
     let real = usize::from(part == Part::Real);
-    // SAFETY: see the folder's note.
+    // SAFETY: the operation owns these blocks, and the parameters match the kernel's declaration.
     unsafe {
         launch!(
             gpu,
@@ -140,9 +141,9 @@ pub fn measure<T: Scalar>(gpu: &Gpu, a: Block<T>, mask: Mask, part: Part, measur
 }
 
 pub fn rotate<T: Scalar>(gpu: &Gpu, a: Block<T>, rotations: &[Rotation]) {
-    for rotations in rotations.chunks(LONGEST_TABLE / size_of::<Rotation>()) {
-        let [table] = gpu.send_tables([rotations]);
-        // SAFETY: see the folder's note.
+    for rotations in rotations.chunks(MAX_TABLE_BYTES / size_of::<Rotation>()) {
+        let [table] = gpu.upload_tables([rotations]);
+        // SAFETY: the operation owns these blocks, and the parameters match the kernel's declaration.
         unsafe {
             launch!(
                 gpu,
@@ -163,7 +164,7 @@ pub fn widen<T: Scalar>(gpu: &Gpu, from: Block<T::Real>, to: Block<T>) {
     let rows = to.rows();
     let cols = to.cols();
     let threads = Threads::Plane(rows, cols);
-    // SAFETY: see the folder's note.
+    // SAFETY: the operation owns these blocks, and the parameters match the kernel's declaration.
     unsafe { launch!(gpu, T, c"widen_reals", threads, from.ptr(), from.ld(), to.ptr(), rows, cols, to.ld()) };
 }
 
@@ -175,8 +176,8 @@ pub fn convert<T: Scalar>(gpu: &Gpu, a: Block<T>, single: Block<f32>, mask: Mask
     let narrows = usize::from(conversion == Conversion::ToSingle);
     let threads = Threads::Plane(rows, cols);
     let a = a.ptr();
-    let apart = single.ld();
+    let single_ld = single.ld();
     let single = single.ptr();
-    // SAFETY: see the folder's note.
-    unsafe { launch!(gpu, T, c"convert", threads, a, rows, cols, ld, single, apart, mask, factor, narrows) };
+    // SAFETY: the operation owns these blocks, and the parameters match the kernel's declaration.
+    unsafe { launch!(gpu, T, c"convert", threads, a, rows, cols, ld, single, single_ld, mask, factor, narrows) };
 }

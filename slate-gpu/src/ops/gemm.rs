@@ -1,4 +1,7 @@
-//! Products, by the vendor's BLAS. A staircase is cut into large rectangles, and its edge goes through the scratch.
+//! Matrix products, by the vendor's BLAS.
+//!
+//! A masked operand has the shape of a staircase. It is cut into large rectangles, and the tiles on its edge go through
+//! the lane's scratch buffer.
 
 use std::ffi::c_int;
 
@@ -12,8 +15,8 @@ use crate::trials::Method;
 use crate::vendor::GemmFunction;
 use crate::vendor::table::{Pointer, call};
 
-/// A product that is thinner than this in any direction is bound by memory or latency, so 3M gains nothing.
-pub const LEAST_FOR_3M: usize = 256;
+/// The minimum of m, n and k for the 3M method. A thinner product is bound by memory or latency, so 3M gains nothing.
+pub const MIN_SIZE_FOR_3M: usize = 256;
 
 pub fn run<T: Scalar>(gpu: &Gpu, gemm @ Gemm { alpha, a, b, beta, c, masked, .. }: Gemm<T>) {
     let function = function_for(gpu, gemm);
@@ -49,7 +52,7 @@ pub fn run<T: Scalar>(gpu: &Gpu, gemm @ Gemm { alpha, a, b, beta, c, masked, .. 
                     if beta.is_zero() { Map::Fill(zero) } else { Map::Scale(beta) },
                 );
             }
-            // The staircase is cut as it is stored.
+            // The staircase is cut in its stored orientation, before any transposition.
             let stored = a.stored();
             let mask = if a.is_transposed() { mask.t() } else { mask };
             mask.cover(0..stored.rows(), 0..stored.cols(), edge_scratch(gpu), |rows, cols, edge| {
@@ -66,21 +69,23 @@ pub fn run<T: Scalar>(gpu: &Gpu, gemm @ Gemm { alpha, a, b, beta, c, masked, .. 
     }
 }
 
-/// The vendor's 3M where that is allowed and faster, and else its usual gemm.
+/// Returns the vendor's 3M gemm where it is allowed and faster, and otherwise the ordinary gemm.
 fn function_for<T: Scalar>(gpu: &Gpu, Gemm { a, c, accuracy, .. }: Gemm<T>) -> &'static GemmFunction {
-    let suits = accuracy == Accuracy::Normwise && a.cols().min(c.rows()).min(c.cols()) >= LEAST_FOR_3M;
+    let suits = accuracy == Accuracy::Normwise && a.cols().min(c.rows()).min(c.cols()) >= MIN_SIZE_FOR_3M;
     let gemm3m = gpu.api.dialect.gemm3m(T::PRECISION).filter(|_| suits && gpu.may_use(Method::Gemm3m, T::PRECISION));
     gemm3m.unwrap_or(&gpu.api.runtime.gemm)
 }
 
-/// The first half of the lane's scratch, half a panel wide, for the edge of a staircase.
+/// Returns the workspace for the edge of a staircase: the first half of the lane's scratch, as a matrix that is half a
+/// panel wide.
 fn edge_scratch<T>(gpu: &Gpu) -> Block<T> {
     let scratch = gpu.lane().scratch.cast::<T>();
     let narrow = gpu.tuning().panel.div_ceil(2);
     scratch.carve(0, scratch.len() / 2 / narrow, narrow)
 }
 
-/// No BLAS conjugates without transposing. So such operands go through the second half of the scratch, tile by tile.
+/// Computes a product in which an operand is conjugated but not transposed, which no BLAS supports. Such an operand is
+/// conjugated tile by tile into the second half of the lane's scratch.
 fn multiply_conjugates<T: Scalar>(gpu: &Gpu, alpha: T, a: Block<T>, b: Block<T>, beta: T, c: Block<T>) {
     let scratch = gpu.lane().scratch.cast::<T>();
     let side = gpu.tuning().panel.div_ceil(2);
@@ -108,7 +113,8 @@ fn is_only_conjugated<T>(x: Block<T>) -> bool {
     x.is_conjugated() && !x.is_transposed()
 }
 
-/// cuBLAS loads a complex factor with an instruction that needs more alignment than Rust gives it.
+/// Aligns alpha or beta to 16 bytes. cuBLAS loads a complex scalar with an instruction that needs more alignment than
+/// Rust gives it.
 #[repr(C, align(16))]
 struct Aligned<T>(T);
 
@@ -118,7 +124,7 @@ impl<T> Aligned<T> {
     }
 }
 
-/// `c = alpha a b + beta c`.
+/// Computes `c = alpha a b + beta c` with the vendor's ordinary gemm.
 pub fn multiply<T: Scalar>(gpu: &Gpu, alpha: T, a: Block<T>, b: Block<T>, beta: T, c: Block<T>) {
     multiply_by(gpu, &gpu.api.runtime.gemm, alpha, a, b, beta, c);
 }
@@ -139,17 +145,17 @@ fn multiply_by<T: Scalar>(
     let [alpha, beta] = factors.each_ref().map(Aligned::pointer);
     let [op_a, op_b, m, n, k, lda, ldb, ldc] = integers(gpu, a, b, c);
     let [a, b, c] = [a, b, c].map(|x| x.ptr().cast());
-    // SAFETY: see the folder's note. The factors are read before the call returns.
-    gpu.must(unsafe {
+    // SAFETY: the operation owns `a`, `b` and `c`. BLAS reads alpha and beta before the call returns.
+    gpu.or_abort(unsafe {
         call!(function, T::PRECISION, (gpu.lane().blas, op_a, op_b, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc))
     });
 }
 
-/// The first of some blocks of one shape, and the distance to the next.
+/// An operand of a strided batch: the first matrix, and the stride to the next one, in elements.
 pub type Strided<T> = (Block<T>, usize);
 
-/// `count` products in one call.
-pub fn multiply_each<T: Scalar>(
+/// Computes `count` products `c = alpha a b + beta c` in one call of the strided batched gemm.
+pub fn multiply_batched<T: Scalar>(
     gpu: &Gpu,
     count: usize,
     alpha: T,
@@ -164,10 +170,10 @@ pub fn multiply_each<T: Scalar>(
     let factors = [alpha, beta].map(Aligned);
     let [alpha, beta] = factors.each_ref().map(Aligned::pointer);
     let [op_a, op_b, m, n, k, lda, ldb, ldc] = integers(gpu, a.0, b.0, c.0);
-    let count = narrowed(gpu, count);
+    let count = to_c_int(gpu, count);
     let [(a, next_a), (b, next_b), (c, next_c)] = [a, b, c].map(|(first, stride)| (first.ptr().cast(), stride as i64));
-    // SAFETY: see the folder's note. The factors are read before the call returns.
-    gpu.must(unsafe {
+    // SAFETY: the operation owns all matrices of the batch. BLAS reads alpha and beta before the call returns.
+    gpu.or_abort(unsafe {
         call!(
             gpu.api.runtime.batched_gemm,
             T::PRECISION,
@@ -176,17 +182,17 @@ pub fn multiply_each<T: Scalar>(
     });
 }
 
-/// BLAS's TRANSA, TRANSB, M, N, K, LDA, LDB and LDC.
+/// Returns BLAS's arguments TRANSA, TRANSB, M, N, K, LDA, LDB and LDC.
 fn integers<T>(gpu: &Gpu, a: Block<T>, b: Block<T>, c: Block<T>) -> [c_int; 8] {
     let code =
         |x: Block<T>| gpu.api.dialect.operations()[usize::from(x.is_transposed()) + usize::from(x.is_conjugated())];
     let [m, n, k, lda, ldb, ldc] =
-        [c.rows(), c.cols(), a.cols(), a.ld(), b.ld(), c.ld()].map(|size| narrowed(gpu, size));
+        [c.rows(), c.cols(), a.cols(), a.ld(), b.ld(), c.ld()].map(|size| to_c_int(gpu, size));
     [code(a), code(b), m, n, k, lda, ldb, ldc]
 }
 
-/// A size as the vendors' libraries take it.
-fn narrowed(gpu: &Gpu, size: usize) -> c_int {
+/// Converts a size to the 32-bit integer that the vendors' libraries take, and ends the job if it does not fit.
+fn to_c_int(gpu: &Gpu, size: usize) -> c_int {
     size.try_into()
         .unwrap_or_else(|_| gpu.fail(&format!("a local dimension of {size} is too large for the vendor's BLAS")))
 }

@@ -1,4 +1,4 @@
-//! Gaussian elimination in a strip of a panel, with one launch for each column.
+//! Gaussian elimination in a strip of a panel, with one kernel launch for each column.
 
 use std::ops::Range;
 
@@ -8,10 +8,11 @@ use slate_core::scalar::Scalar;
 use crate::gpu::Gpu;
 use crate::gpu::launch::{Threads, launch};
 
-/// The kernel's launch bound.
+/// The maximum number of threads in a block, which is the `__launch_bounds__` of `eliminate_column`.
 const BLOCK_ROWS: usize = 256;
 
-/// Every block compares the candidates of all, so there are no more than a large GPU runs at once.
+/// The maximum number of thread blocks. Every block compares the pivot candidates of all blocks, so a launch has no
+/// more blocks than a large GPU runs at once.
 const BLOCKS_AT_ONCE: usize = 128;
 
 pub fn eliminate<T: Scalar>(gpu: &Gpu, a: Block<T>, cols: Range<usize>, pivots: Block<f64>) {
@@ -19,14 +20,14 @@ pub fn eliminate<T: Scalar>(gpu: &Gpu, a: Block<T>, cols: Range<usize>, pivots: 
     let strip = a.sub(cols.start..a.rows(), cols.clone());
     let across = strip.rows().next_power_of_two().min(BLOCK_ROWS);
     let threads = Threads::Blocks([strip.rows().div_ceil(across).min(BLOCKS_AT_ONCE), 1], [across, 1]);
-    // Steps take turns at two of each.
+    // The candidates and their rows are double-buffered: each step reads one buffer and writes the other.
     let scratch = gpu.lane().scratch;
-    let room = scratch.len() / 4;
-    let candidates = [0, 1].map(|turn| scratch.at(turn * room, 0));
-    let rows = [2, 3].map(|turn| scratch.at(turn * room, 0));
+    let buffer_bytes = scratch.len() / 4;
+    let candidates = [0, 1].map(|index| scratch.at(index * buffer_bytes, 0));
+    let rows = [2, 3].map(|index| scratch.at(index * buffer_bytes, 0));
     for next in 0..=cols.len() {
         let [before, after] = [(next + 1) % 2, next % 2];
-        // SAFETY: see the folder's note.
+        // SAFETY: the operation owns these blocks, and the parameters match the kernel's declaration.
         unsafe {
             launch!(
                 gpu,
@@ -48,7 +49,7 @@ pub fn eliminate<T: Scalar>(gpu: &Gpu, a: Block<T>, cols: Range<usize>, pivots: 
         }
     }
     let threads = Threads::Lines(a.cols(), 1);
-    // SAFETY: see the folder's note.
+    // SAFETY: the operation owns these blocks, and the parameters match the kernel's declaration.
     unsafe {
         launch!(gpu, T, c"interchange_rows", threads, a.ptr(), a.cols(), a.ld(), cols.start, cols.end, pivots.ptr())
     };

@@ -1,7 +1,7 @@
-//! The operations of the device trait, as kernels and calls of the vendors' libraries.
+//! The operations of the device trait, implemented as kernel launches and calls of the vendors' libraries.
 //!
-//! An operation owns its blocks, and each launch passes the parameters of its kernel in `kernels/`. That is the
-//! reason for every `unsafe` block in this folder.
+//! The kernel launches in this folder are all safe for the same two reasons. An operation has the use of its blocks
+//! until it finishes, and each launch passes the parameters that its kernel in `kernels/` declares.
 
 mod cauchy;
 mod chase;
@@ -16,7 +16,7 @@ mod triangle;
 mod tsqr;
 
 pub use chase::BANDS as CHASED_BANDS;
-pub use gemm::{LEAST_FOR_3M, multiply};
+pub use gemm::{MIN_SIZE_FOR_3M, multiply};
 pub use sweeps::scratch as sweeps_scratch;
 
 use slate_core::device::{Op, Opaque, Sweeping};
@@ -25,6 +25,7 @@ use slate_core::scalar::Scalar;
 
 use crate::gpu::Gpu;
 
+/// Queues `op` on the GPU's current lane.
 pub fn run<T: Scalar>(gpu: &Gpu, op: Op<T>) {
     let _current = gpu.begin(op.name());
     match op {
@@ -52,7 +53,8 @@ pub fn run<T: Scalar>(gpu: &Gpu, op: Op<T>) {
     }
 }
 
-/// A GPU keeps an opaque matrix column-major.
+/// Queues one step of `unmtr_hb2st`. A GPU keeps Z column-major throughout, so the steps that start and finish have
+/// nothing to do.
 fn sweep<T: Scalar>(gpu: &Gpu, step: Sweeping<T>) {
     let rows_of = |z: Opaque<T>, first: usize, like: Block<T>| z.plain.row_range(first..first + like.rows());
     match step {

@@ -1,12 +1,12 @@
-//! Masks and strides, as the kernels take them.
+//! Converts masks and strides to kernel parameters.
 
 use slate_core::layout::{Axis, Block, Mask};
 
-/// The kernels' `Mask`.
+/// Returns `mask` in the layout of the kernels' `Mask` struct.
 pub fn encoded(mask: Mask) -> [i64; 12] {
     let axis = |axis: Axis| {
         let [first, block] = [axis.first, axis.block].map(|size| size.min(axis.len.max(1)));
-        // With nothing to leave out, the kernels can skip their divisions.
+        // If the mask keeps every element, `procs = 1` lets the kernels skip their divisions.
         let procs = if mask.is_all() { 1 } else { axis.procs };
         [first, if axis.me == axis.source { first } else { 0 }, block, procs, axis.turn(axis.me)]
             .map(|value| value as i64)
@@ -15,7 +15,7 @@ pub fn encoded(mask: Mask) -> [i64; 12] {
     parts.concat().try_into().expect("there are twelve")
 }
 
-/// The distances between the rows of a block as it is seen, and between its columns.
+/// Returns the row stride and the column stride of a block, after any transposition.
 pub fn strides<T>(a: Block<T>) -> (usize, usize) {
     if a.is_transposed() { (a.ld(), 1) } else { (1, a.ld()) }
 }

@@ -1,7 +1,7 @@
 //! The QR factorization of a panel, and the Householder form of a given Q.
 //!
-//! The vendors' `geqrf` is not used. rocSOLVER's squares a column without scaling it, and the columns of a panel of
-//! low rank shrink until their squares underflow.
+//! The vendors' `geqrf` is not used. rocSOLVER's `geqrf` squares a column's elements without scaling them, and the
+//! columns of a low-rank panel shrink until their squares underflow.
 
 use slate_core::device::{PanelMethod, Sizing};
 use slate_core::layout::{Block, panels};
@@ -13,17 +13,20 @@ use crate::gpu::Gpu;
 use crate::gpu::launch::{Threads, launch};
 use crate::trials::Method;
 
-/// The columns of a strip. A block of `factor_column` has `COLUMN_LANES` threads for each.
+/// The maximum number of columns in a strip.
 const STRIP: usize = 32;
+/// The number of threads that a thread block of `factor_column` has for each column.
 const COLUMN_LANES: usize = 16;
 
-/// The rows that such a block takes at once.
+/// The number of rows that a thread block of `factor_column` handles at a time.
 const BLOCK_ROWS: usize = 4 * COLUMN_LANES;
 
-/// Every block adds up the sums of all, so there are no more than a large GPU runs at once.
+/// The maximum number of thread blocks. Every block adds up the partial sums of all blocks, so a launch has no more
+/// blocks than a large GPU runs at once.
 const BLOCKS_AT_ONCE: usize = 128;
 
-/// Strips are factored in slices, or else a column at a time, and applied to the rest of the panel by products.
+/// Factors the panel `v`, as `Op::PanelQr` describes. Each strip of columns is factored by TSQR if possible, and
+/// otherwise one column at a time. Its reflectors are then applied to the rest of the panel by gemm.
 pub fn factor<T: Scalar>(gpu: &Gpu, v: Block<T>, r: Block<T>, t: Block<T>, method: PanelMethod) {
     assert!(method != PanelMethod::Unblocked, "a GPU applies its strips as block reflectors");
     let m = v.rows();
@@ -31,12 +34,12 @@ pub fn factor<T: Scalar>(gpu: &Gpu, v: Block<T>, r: Block<T>, t: Block<T>, metho
     let one = T::one();
     let zero = T::zero();
     let scratch = gpu.lane().scratch.cast::<T>();
-    // A `Scaled` takes the room of two elements.
-    let room = 2 * (BLOCKS_AT_ONCE + 1) * STRIP;
-    let sums = [0, room].map(|start| scratch.carve(start, room, 1));
-    let [first, second, taus] = [0, 1, 2].map(|index| scratch.carve(2 * room + index * n * n, n, n));
+    // Each of the kernel's `Scaled` values occupies two elements.
+    let sums_len = 2 * (BLOCKS_AT_ONCE + 1) * STRIP;
+    let sums = [0, sums_len].map(|start| scratch.carve(start, sums_len, 1));
+    let [first, second, taus] = [0, 1, 2].map(|index| scratch.carve(2 * sums_len + index * n * n, n, n));
     let width = STRIP.min(gpu.tuning().leaf);
-    let rest_of_scratch = scratch.row_range(2 * room + 3 * n * n..scratch.len());
+    let rest_of_scratch = scratch.row_range(2 * sums_len + 3 * n * n..scratch.len());
     let tsqr = Tsqr::new(gpu, (m, width.min(n)), rest_of_scratch)
         .filter(|_| method == PanelMethod::Fastest && gpu.may_use(Method::SlicedQr, T::PRECISION));
     for cols in panels(0..n, width) {
@@ -50,7 +53,7 @@ pub fn factor<T: Scalar>(gpu: &Gpu, v: Block<T>, r: Block<T>, t: Block<T>, metho
             None => factor_strip(gpu, strip, r, taus, sums),
         }
         if !right.is_empty() {
-            // Vᴴ V, and the projection of the rest.
+            // One product gives both Vᴴ V, and Vᴴ times the columns to the right.
             let products = first.carve(0, t.rows(), rest.cols());
             let weights = second.carve(0, t.rows(), right.cols());
             multiply(gpu, one, strip.h(), rest, zero, products);
@@ -59,12 +62,13 @@ pub fn factor<T: Scalar>(gpu: &Gpu, v: Block<T>, r: Block<T>, t: Block<T>, metho
             multiply(gpu, -one, strip, weights, one, right);
         }
     }
-    // SAFETY: see the folder's note.
+    // SAFETY: the operation owns these blocks, and the parameters match the kernel's declaration.
     unsafe { launch!(gpu, T, c"split_panel", Threads::Plane(n, n), v.ptr(), v.ld(), r.ptr(), r.ld(), n, width) };
     multiply(gpu, one, v.h(), v, zero, first);
     triangular_factors(gpu, first, taus, t);
 }
 
+/// Factors a strip with one kernel launch for each column. The launches alternate between the two `sums` buffers.
 fn factor_strip<T: Scalar>(gpu: &Gpu, v: Block<T>, r: Block<T>, taus: Block<T>, sums: [Block<T>; 2]) {
     let rows = v.rows();
     let ld = v.ld();
@@ -73,16 +77,17 @@ fn factor_strip<T: Scalar>(gpu: &Gpu, v: Block<T>, r: Block<T>, taus: Block<T>, 
     let threads = Threads::Blocks([rows.div_ceil(BLOCK_ROWS).min(BLOCKS_AT_ONCE), 1], [COLUMN_LANES, v.cols()]);
     for next in 0..=v.cols() {
         let [before, after] = [next + 1, next].map(|step| sums[step % 2].ptr());
-        // SAFETY: see the folder's note.
+        // SAFETY: the operation owns these blocks, and the parameters match the kernel's declaration.
         unsafe { launch!(gpu, T, c"factor_column", threads, strip, rows, ld, next, before, after, r, r_ld, taus) };
     }
 }
 
-/// For square blocks side by side, sets each T from its `Vᴴ V` and its taus.
+/// Computes the triangular factor T of each block reflector from its `Vᴴ V` and its taus. The square matrices are
+/// stored side by side in `grams` and `t`.
 pub fn triangular_factors<T: Scalar>(gpu: &Gpu, grams: Block<T>, taus: Block<T>, t: Block<T>) {
     let n = t.rows();
     let count = t.cols() / t.rows();
-    // SAFETY: see the folder's note.
+    // SAFETY: the operation owns these blocks, and the parameters match the kernel's declaration.
     unsafe {
         launch!(
             gpu,
@@ -102,7 +107,7 @@ pub fn triangular_factors<T: Scalar>(gpu: &Gpu, grams: Block<T>, taus: Block<T>,
 
 pub fn reconstruct<T: Scalar>(gpu: &Gpu, q: Block<T>, u_inverse: Block<T>, r: Block<T>, t: Block<T>) {
     let n = q.cols();
-    // SAFETY: see the folder's note.
+    // SAFETY: the operation owns these blocks, and the parameters match the kernel's declaration.
     unsafe {
         launch!(
             gpu,

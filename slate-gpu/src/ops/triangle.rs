@@ -1,4 +1,4 @@
-//! The leaves of recursions on triangles.
+//! The base cases of the recursive triangular solve and Cholesky factorization.
 
 use slate_core::device::Triangle;
 use slate_core::layout::{Block, Uplo};
@@ -8,17 +8,17 @@ use super::parameters::strides;
 use crate::gpu::Gpu;
 use crate::gpu::launch::{Threads, launch};
 
-/// As in the kernel.
+/// The number of rows that a thread block solves at a time. It must match the kernel's `SOLVED_ROWS`.
 const SOLVED_ROWS: usize = 16;
 
-/// More blocks than a GPU runs at once would only load the triangle more often.
+/// The maximum number of thread blocks. More blocks than a GPU runs at once would only load the triangle more often.
 const BLOCKS_AT_ONCE: usize = 512;
 
 pub fn substitute<T: Scalar>(gpu: &Gpu, Triangle { block: a, uplo }: Triangle<T>, b: Block<T>) {
     let (down, across) = strides(a);
     let [conjugated, upper] = [a.is_conjugated(), uplo == Uplo::Upper].map(usize::from);
     let threads = Threads::Blocks([b.rows().div_ceil(SOLVED_ROWS).min(BLOCKS_AT_ONCE), 1], [SOLVED_ROWS, a.rows()]);
-    // SAFETY: see the folder's note.
+    // SAFETY: the operation owns these blocks, and the parameters match the kernel's declaration.
     unsafe {
         launch!(gpu, T, c"substitute", threads, a.ptr(), down, across, conjugated, upper, b.ptr(), b.rows(), b.ld())
     };
@@ -26,6 +26,6 @@ pub fn substitute<T: Scalar>(gpu: &Gpu, Triangle { block: a, uplo }: Triangle<T>
 
 pub fn cholesky<T: Scalar>(gpu: &Gpu, a: Block<T>, first: usize, failure: Block<f64>) {
     let threads = Threads::Blocks([1, 1], [a.rows(), a.rows().div_ceil(4)]);
-    // SAFETY: see the folder's note.
+    // SAFETY: the operation owns these blocks, and the parameters match the kernel's declaration.
     unsafe { launch!(gpu, T, c"cholesky", threads, a.ptr(), a.rows(), a.ld(), first, failure.ptr()) };
 }

@@ -1,5 +1,8 @@
-//! The QR factorization of a strip in a few launches. Blocks of threads factor slices of it, and then slices of the stack of their
-//! triangles (TSQR). The Householder form is reconstructed from Q (Ballard and others, J. Parallel Distrib. Comput. 85, 2015).
+//! The QR factorization of a strip of columns in a few kernel launches, by TSQR.
+//!
+//! Each thread block factors one slice of rows. The slices' R factors are stacked, and the stack is factored in the
+//! same way. The Householder form is then reconstructed from Q (Ballard and others, J. Parallel Distrib. Comput. 85,
+//! 2015).
 
 use std::ptr::null_mut;
 
@@ -8,33 +11,35 @@ use slate_core::layout::Block;
 use slate_core::scalar::{Scalar, components};
 
 use crate::gpu::Gpu;
-use crate::gpu::launch::{MOST_BLOCKS, Threads, launch};
+use crate::gpu::launch::{MAX_BLOCKS, Threads, launch};
 
-/// A block of `factor_slices`, or of `reconstruct_strip`.
+/// The thread block dimensions of `factor_slices` and `reconstruct_strip`.
 const SLICE_THREADS: [usize; 2] = [32, 8];
 
-/// A block of `multiply_slices`.
+/// The number of threads in a block of `multiply_slices`.
 const ROW_THREADS: usize = 64;
 
-/// The way for strips up to some size.
+/// The slice size and workspace for TSQR on strips up to a given shape.
 #[derive(Clone, Copy)]
 pub struct Tsqr<'a, T> {
     gpu: &'a Gpu,
-    /// The most rows in a slice.
+    /// The maximum number of rows in a slice.
     height: usize,
-    /// A slice has a multiple of so many. A triangle that was cut in two would give a slice small pivots beside large elements.
+    /// A slice's rows are a multiple of this number, so that no triangle of a stack is split between two slices. A
+    /// split triangle would give a slice small pivots beside large elements.
     unit: usize,
     scratch: Block<T>,
 }
 
 impl<'a, T: Scalar> Tsqr<'a, T> {
-    /// For strips of at most this shape, unless they are too tall for the `scratch`, or slices are not wanted.
+    /// Prepares TSQR for strips of at most this shape. Returns `None` if the strips are too tall for `scratch` or for
+    /// one launch, or if the block sizes turn slicing off.
     pub fn new(gpu: &'a Gpu, (rows, cols): (usize, usize), scratch: Block<T>) -> Option<Self> {
         let wanted = gpu.tuning().slice_rows / components::<T>();
         let height = wanted.max(4 * cols);
-        // Each stack has at most half the rows of the one before.
+        // Each stack of R factors has at most half the rows of the previous stack.
         let squares = 2 * rows.div_ceil(height) + 2;
-        (wanted > 0 && squares <= MOST_BLOCKS && squares * cols * cols <= scratch.len()).then_some(Self {
+        (wanted > 0 && squares <= MAX_BLOCKS && squares * cols * cols <= scratch.len()).then_some(Self {
             gpu,
             height,
             unit: 1,
@@ -42,7 +47,7 @@ impl<'a, T: Scalar> Tsqr<'a, T> {
         })
     }
 
-    /// Leaves V in `v`, with its ones and zeros.
+    /// Factors the strip `v`, and sets `r` and `taus`. It overwrites `v` with V, including V's ones and zeros.
     pub fn factor(self, v: Block<T>, r: Block<T>, taus: Block<T>) {
         let n = v.cols();
         if v.rows() <= self.height {
@@ -51,7 +56,7 @@ impl<'a, T: Scalar> Tsqr<'a, T> {
         self.orthonormalize(v, r);
         let u_inverse = self.scratch.carve(0, n, n);
         let threads = Threads::Blocks([1, 1], SLICE_THREADS);
-        // SAFETY: see the folder's note.
+        // SAFETY: the operation owns these blocks, and the parameters match the kernel's declaration.
         unsafe {
             launch!(
                 self.gpu,
@@ -70,7 +75,7 @@ impl<'a, T: Scalar> Tsqr<'a, T> {
         self.multiply_slices(v.row_range(n..v.rows()), u_inverse);
     }
 
-    /// `a = Q R`, with Q in its place.
+    /// Factors `a = Q R`, and overwrites `a` with the explicit Q.
     fn orthonormalize(self, a: Block<T>, r: Block<T>) {
         let count = a.rows().div_ceil(self.height / self.unit * self.unit);
         if count == 1 {
@@ -85,7 +90,7 @@ impl<'a, T: Scalar> Tsqr<'a, T> {
 
     fn factor_slices(self, a: Block<T>, count: usize, r: Block<T>, taus: *mut T) {
         let threads = Threads::Blocks([count, 1], SLICE_THREADS);
-        // SAFETY: see the folder's note.
+        // SAFETY: the operation owns these blocks, and the parameters match the kernel's declaration.
         unsafe {
             launch!(
                 self.gpu,
@@ -107,7 +112,7 @@ impl<'a, T: Scalar> Tsqr<'a, T> {
     fn multiply_slices(self, a: Block<T>, squares: Block<T>) {
         let count = squares.rows() / a.cols();
         let threads = Threads::Blocks([a.rows().div_ceil(count * ROW_THREADS), count], [ROW_THREADS, 1]);
-        // SAFETY: see the folder's note.
+        // SAFETY: the operation owns these blocks, and the parameters match the kernel's declaration.
         unsafe {
             launch!(
                 self.gpu,

@@ -9,25 +9,28 @@ use slate_core::serial_host;
 
 use crate::ops::CHASED_BANDS;
 
-/// Whether the `gpu` gets the same from some `work` as the host. `None` if there is no memory to find out.
+/// Runs `work` on the `gpu` and on the host, and returns whether the results agree. Returns `None` if there is not
+/// enough memory for the test.
 pub fn agrees_with_host<T: Scalar>(gpu: Rc<dyn Device>, work: fn(&mut Bench) -> Option<()>) -> Option<bool> {
     let [found, expected] = [gpu, serial_host()].map(|device| {
         let mut bench = Bench { device, memory: Vec::new(), results: Vec::new() };
         work(&mut bench).map(|()| bench.results)
     });
-    // The inputs are of size 1, and a fault changes more than half of the digits.
+    // The inputs have magnitude about 1, and a faulty kernel changes more than half of a result's digits.
     let tolerance = 10.0 * epsilon::<T>().sqrt();
     Some(found?.iter().zip(expected?).all(|(x, y)| (x - y).abs() <= tolerance))
 }
 
-/// Numbers of no pattern, whose parts are under 1 in size.
+/// Returns a pseudo-random number whose real and imaginary parts lie between -1 and 1.
 fn noise<T: Scalar>(i: usize, j: usize) -> T {
     let angle = ((i * i + 7 * j * j + 3 * i * j + i) % 1009 + 1) as f64;
     T::from_parts((angle * angle).sin(), (3.0 * angle * angle).cos())
 }
 
-/// A device, and what the operations on it have given. They own their blocks, which live as long as the bench, and each is
-/// waited for. That is the reason for every `unsafe` block here.
+/// A device with the allocations and the results of one trial.
+///
+/// Each operation is the only user of its blocks. The blocks live as long as the bench, and the device is waited for
+/// before a result is read.
 pub struct Bench {
     device: Rc<dyn Device>,
     memory: Vec<Allocation>,
@@ -35,13 +38,14 @@ pub struct Bench {
 }
 
 impl Bench {
+    /// Allocates a matrix on the device, and fills it from `element`. Returns `None` if there is not enough memory.
     fn block<E>(&mut self, rows: usize, cols: usize, element: impl Fn(usize, usize) -> E) -> Option<Block<E>> {
         let mut elements = Vec::from_iter((0..rows * cols).map(|index| element(index % rows, index / rows)));
         let memory = Allocation::new(self.device.clone(), Memory::Device, size_of_val(&*elements), "a trial").ok()?;
-        // SAFETY: see the struct's note.
+        // SAFETY: `elements` and `memory` each hold `rows * cols` elements.
         let [from, to] =
             [elements.as_mut_ptr(), memory.ptr()].map(|start| unsafe { Block::from_raw(start, rows, cols, 0) });
-        // SAFETY: see the struct's note.
+        // SAFETY: nothing else uses the two blocks, and both outlive the wait below.
         unsafe { self.device.upload(from.cast(), to.cast()) };
         self.device.wait();
         self.memory.push(memory);
@@ -49,13 +53,13 @@ impl Bench {
     }
 
     fn submit<T: Scalar>(&self, op: Op<T>) {
-        // SAFETY: see the struct's note.
+        // SAFETY: the operation's blocks live as long as the bench, and only this device's queue uses them.
         unsafe { self.device.submit(op.into()) };
     }
 
     fn fetch<T: Scalar>(&self, result: Block<T>) -> Vec<T> {
         let mut elements = vec![T::zero(); result.len()];
-        // SAFETY: see the struct's note.
+        // SAFETY: `elements` has the size of `result`, and is not touched until after the wait below.
         unsafe {
             self.device
                 .download(result.cast(), Block::from_raw(elements.as_mut_ptr(), result.rows(), result.cols(), 0).cast())
@@ -64,15 +68,17 @@ impl Bench {
         elements
     }
 
+    /// Downloads `result`, and adds its elements to the values that will be compared.
     fn keep<T: Scalar>(&mut self, result: Block<T>) {
         self.results.extend(self.fetch(result).iter().flat_map(|x| <[f64; 2]>::from(x.parts())));
     }
 
+    /// Runs the bulge chase once for each thread block size of the kernel.
     pub fn chase<T: Scalar>(&mut self) -> Option<()> {
         CHASED_BANDS.into_iter().try_for_each(|band| self.chase_band::<T>(band))
     }
 
-    /// The matrix is large enough for two sweeps to be under way at once.
+    /// Runs the bulge chase with bandwidth `b`. The matrix is large enough for two sweeps to be under way at once.
     fn chase_band<T: Scalar>(&mut self, b: usize) -> Option<()> {
         let n = 2 * b + 12;
         let schedule = Schedule::with_group(n, b, 1, 1);
@@ -85,7 +91,8 @@ impl Bench {
         let shares = self.block(schedule.sweeps(), 1, |sweep, _| share(sweep))?;
         self.submit(Op::Chase(Chase { band, work, carried, kept: Some(Kept { reflectors, shares }) }));
         self.keep(reflectors.col_range(0..4 * steps));
-        // Later sweeps magnify rounding errors, but not in the traces of T's powers.
+        // Later sweeps magnify rounding errors in the elements of T. So compare the traces of T, T² and T³, which are
+        // not sensitive to them.
         let t = Vec::from_iter(self.fetch(work.row_range(0..2)).iter().map(|x| x.parts().0));
         let terms = t.windows(3).step_by(2).map(|row| {
             let [d, e, next] = [row[0], row[1], row[2]];
@@ -97,7 +104,7 @@ impl Bench {
         Some(())
     }
 
-    /// The panel is tall enough for several blocks of threads.
+    /// Runs LU elimination on a panel that is tall enough for several thread blocks.
     pub fn eliminate<T: Scalar>(&mut self) -> Option<()> {
         let cols = 3..35;
         let a = self.block(600, 40, noise::<T>)?;
@@ -108,7 +115,7 @@ impl Bench {
         Some(())
     }
 
-    /// One panel has a single slice, and the other has several.
+    /// Runs QR on two panels. One panel has a single TSQR slice, and the other has several.
     pub fn factor<T: Scalar>(&mut self) -> Option<()> {
         let width = 40;
         for rows in [width, 900] {
@@ -121,11 +128,11 @@ impl Bench {
         Some(())
     }
 
-    /// There are columns enough for dense blocks, and rows for several.
+    /// Runs `unmtr_hb2st` with enough columns for the dense method, and enough rows for several dense blocks.
     pub fn sweep<T: Scalar>(&mut self) -> Option<()> {
         let [band, sweeps, rows, cols] = [8, 16, 70, 64];
         let first_row = 1;
-        // They need not be unitary, but small ones keep the result of size 1.
+        // The reflectors need not be unitary. Small elements keep the result's magnitude near 1.
         let element = |i: usize, sweep: usize| {
             let is_inside = first_row + sweep + i < rows;
             noise::<T>(i, sweep) * T::from_parts(if is_inside { 0.25 } else { 0.0 }, 0.0)

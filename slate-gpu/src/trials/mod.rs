@@ -1,5 +1,5 @@
-//! Methods that a GPU must prove before their first use. A verdict is cached beside the kernels' code, for each model of GPU and
-//! its libraries.
+//! Tests some methods on the GPU before their first use. Such a test is called a *trial*. Its result is cached beside
+//! the compiled kernels, for each combination of GPU model and libraries.
 
 mod bench;
 mod race;
@@ -18,30 +18,32 @@ use bench::{Bench, agrees_with_host};
 const PASSED: &[u8] = b"passed";
 const FAILED: &[u8] = b"failed";
 
+/// A method that must pass a trial before it is used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Method {
     Chase,
     Eliminate,
     DenseSweeps,
     SlicedQr,
-    /// The vendor's 3M, which need only be faster.
+    /// The vendor's 3M complex gemm. Its trial checks only that it is faster than the ordinary gemm.
     Gemm3m,
 }
 
 impl Method {
-    /// `None` if there is no memory to find out.
+    /// Runs the method's trial, and returns whether it passed. Returns `None` if there is not enough memory.
     fn passes<T: Scalar>(self, gpu: Rc<Gpu>) -> Option<bool> {
         match self {
             Self::Chase => agrees_with_host::<T>(gpu, Bench::chase::<T>),
             Self::Eliminate => agrees_with_host::<T>(gpu, Bench::eliminate::<T>),
             Self::DenseSweeps => agrees_with_host::<T>(gpu, Bench::sweep::<T>),
             Self::SlicedQr => agrees_with_host::<T>(gpu, Bench::factor::<T>),
-            Self::Gemm3m => race::is_won_by_3m::<T>(gpu),
+            Self::Gemm3m => race::gemm3m_is_faster::<T>(gpu),
         }
     }
 
-    /// What a warning calls it, and what happens instead.
-    fn words(self) -> Option<[&'static str; 2]> {
+    /// Returns two phrases for the warning about a failed trial: the method's name, and its fallback. Returns `None` if
+    /// a failure needs no warning.
+    fn warning_phrases(self) -> Option<[&'static str; 2]> {
         match self {
             Self::Chase => Some(["the bulge chase", "the host does it"]),
             Self::Eliminate => Some(["LU's panel", "the host factors it"]),
@@ -53,7 +55,8 @@ impl Method {
 }
 
 impl Gpu {
-    /// Whether a method has passed its trial. The first call may run that, which uses the lane's scratch.
+    /// Returns whether a method has passed its trial. The first call may run the trial, which overwrites the lane's
+    /// scratch.
     pub fn may_use(&self, method: Method, precision: Precision) -> bool {
         let key = (method, precision);
         if let Some(&verdict) = self.verdicts.borrow().get(&key) {
@@ -62,13 +65,13 @@ impl Gpu {
         let setting = hash((&self.identity.model, self.api.driver(), self.api.libraries(), env!("CARGO_PKG_VERSION")));
         let file = self.cached_code(precision).map(|code| code.with_extension(format!("{method:?}-{setting:016x}")));
         let cached = file.as_deref().and_then(read_intact).map(|text| text == PASSED);
-        let verdict = cached.or_else(|| self.put_on_trial(method, precision));
+        let verdict = cached.or_else(|| self.run_trial(method, precision));
         self.verdicts.borrow_mut().insert(key, verdict == Some(true));
 
         if let Some((file, passed)) = file.as_ref().zip(verdict).filter(|_| cached.is_none()) {
             _ = write_whole(file, if passed { PASSED } else { FAILED });
         }
-        if let Some([subject, instead]) = method.words().filter(|_| verdict != Some(true)) {
+        if let Some([subject, instead]) = method.warning_phrases().filter(|_| verdict != Some(true)) {
             let what = if verdict.is_some() { "failed its test" } else { "has no memory for its test" };
             let again = verdict
                 .and(file)
@@ -81,8 +84,9 @@ impl Gpu {
         verdict == Some(true)
     }
 
-    /// Meanwhile the GPU does nothing else, has its usual block sizes, and may use the method.
-    fn put_on_trial(&self, method: Method, precision: Precision) -> Option<bool> {
+    /// Runs a method's trial. During the trial the GPU does no other work, has the default block sizes, and is allowed
+    /// to use the method. Returns `None` if the trial cannot be run.
+    fn run_trial(&self, method: Method, precision: Precision) -> Option<bool> {
         let gpu = Self::opened()?;
         let _current = self.enter();
         self.wait_for_everything();

@@ -1,4 +1,4 @@
-//! Times the vendor's 3M beside its usual gemm.
+//! Times the vendor's 3M complex gemm against its ordinary gemm.
 
 use std::rc::Rc;
 use std::time::Instant;
@@ -8,20 +8,21 @@ use slate_core::layout::{Block, Mask};
 use slate_core::scalar::Scalar;
 
 use crate::gpu::Gpu;
-use crate::ops::{self, LEAST_FOR_3M};
+use crate::ops::{self, MIN_SIZE_FOR_3M};
 
-/// A nearer race would be won by chance, and results would then differ between machines of one kind.
-const LEAD: f64 = 1.1;
+/// The speedup that 3M must show. With a smaller margin, timing noise would decide the choice, and results would then
+/// differ between identical machines.
+const MIN_SPEEDUP: f64 = 1.1;
 
-const HEATS: usize = 4;
+const REPETITIONS: usize = 4;
 
-/// `None` if there is no memory to find out.
-pub fn is_won_by_3m<T: Scalar>(gpu: Rc<Gpu>) -> Option<bool> {
-    // The thinnest products that it would be given.
-    let [m, n, k] = [1, 32, 2].map(|times| times * LEAST_FOR_3M);
+/// Returns whether the 3M gemm is clearly faster. Returns `None` if there is not enough memory for the test.
+pub fn gemm3m_is_faster<T: Scalar>(gpu: Rc<Gpu>) -> Option<bool> {
+    // The test product is one of the thinnest that 3M would be used for.
+    let [m, n, k] = [1, 32, 2].map(|times| times * MIN_SIZE_FOR_3M);
     let len = m * k + k * n + m * n;
     let memory = Allocation::new(gpu.clone(), Memory::Device, len * size_of::<T>(), "a trial").ok()?;
-    // SAFETY: the allocation is that large, and outlives the last wait.
+    // SAFETY: the allocation holds `len` elements, and outlives the last wait.
     let all = unsafe { Block::<T>::from_raw(memory.ptr(), len, 1, len) };
     ops::run(&gpu, Op::Map { a: all, mask: Mask::everything(all), map: Map::Fill(T::from_parts(0.3, -0.7)) });
     let gemm =
@@ -33,6 +34,6 @@ pub fn is_won_by_3m<T: Scalar>(gpu: Rc<Gpu>) -> Option<bool> {
         gpu.wait();
         start.elapsed().as_secs_f64()
     };
-    let best = |accuracy: Accuracy| (0..HEATS).map(|_| time(accuracy)).fold(f64::INFINITY, f64::min);
-    Some(LEAD * best(Accuracy::Normwise) < best(Accuracy::Componentwise))
+    let best = |accuracy: Accuracy| (0..REPETITIONS).map(|_| time(accuracy)).fold(f64::INFINITY, f64::min);
+    Some(MIN_SPEEDUP * best(Accuracy::Normwise) < best(Accuracy::Componentwise))
 }

@@ -1,9 +1,12 @@
-//! Multiplies the reflectors of g sweeps and g / b steps into one unitary U of order 2g, and applies that by plain products.
-//! It is twice the useful work, but at the rate of a large gemm.
+//! Multiplies the reflectors of g sweeps and g / b steps into one dense unitary matrix U of order 2g, and applies U by
+//! gemm. This takes twice the useful flops, but runs at the rate of a large gemm. Here b is the bandwidth.
+//!
+//! Each U overlaps the next one by half. A product cannot be done in place, so the rows that a U acts on are copied to
+//! a buffer called a window. Two windows are used alternately.
 //!
 //! ```text
-//!   g rows | done    |        | carried |     Each U overlaps the next by half. A product cannot be in place, so the rows
-//!   g rows | carried |  =  U  | fresh   |     that a U acts on lie in a window, and two windows take turns.
+//!   g rows | done    |        | carried |
+//!   g rows | carried |  =  U  | fresh   |
 //! ```
 
 use slate_core::device::{Accuracy, Gemm, Sizing};
@@ -13,21 +16,21 @@ use slate_core::scalar::Scalar;
 use super::super::elementwise::assign;
 use super::super::gemm;
 use super::staggered::{Staggered, shapes};
-use super::{Batch, Scratch, Sizes, room_for};
+use super::{Batch, Scratch, Sizes, aligned_len};
 use crate::gpu::Gpu;
 use crate::gpu::launch::{Threads, launch};
 
-/// With fewer columns for each row of a U, forming it takes longer than it saves.
-const FEWEST_COLUMNS: usize = 2;
+/// The minimum ratio of Z's columns to U's order. With fewer columns, forming U takes more time than it saves.
+const MIN_COLUMNS_PER_ROW: usize = 2;
 
-/// The sizes of a batch's Us.
+/// The dimensions of the matrices U of one batch.
 #[derive(Clone, Copy)]
 struct Shape {
-    /// g, a multiple of the band.
+    /// Half of U's order. This is g, a multiple of the bandwidth.
     half: usize,
-    /// The steps in a U.
+    /// The number of steps in one U.
     steps: usize,
-    /// Those of the batch, with the steps of a whole number of Us.
+    /// The batch's sizes, with the steps rounded up to a whole number of Us.
     sizes: Sizes,
 }
 
@@ -37,7 +40,8 @@ impl Shape {
         Self { half: steps * sizes.band, steps, sizes: Sizes { steps: sizes.steps.next_multiple_of(steps), ..sizes } }
     }
 
-    /// Those of the Us that are formed together, side by side; of Vᴴ U for them; and of the windows.
+    /// Returns the shapes of four buffers: the Us that are formed together, side by side; the products Vᴴ U; and the
+    /// two windows.
     fn buffers(self) -> [(usize, usize); 4] {
         let order = 2 * self.half;
         let cols = order * self.sizes.steps / self.steps;
@@ -45,21 +49,24 @@ impl Shape {
     }
 }
 
-pub fn pays(sizes: Sizes) -> bool {
-    sizes.cols >= FEWEST_COLUMNS * 2 * Shape::new(sizes).half
+/// Returns whether Z has enough columns for dense matrices U to be faster than thin blocks.
+pub fn is_faster(sizes: Sizes) -> bool {
+    sizes.cols >= MIN_COLUMNS_PER_ROW * 2 * Shape::new(sizes).half
 }
 
-/// It is enough for fewer sweeps too, which may round their steps up further.
-pub fn room(sizes: Sizes) -> usize {
+/// Returns the number of scratch elements that [`apply`] needs. This is also enough for a batch with fewer sweeps,
+/// which may round its steps up further.
+pub fn scratch_len(sizes: Sizes) -> usize {
     let shape = Shape::new(Sizes { steps: sizes.steps + Shape::new(sizes).steps, ..sizes });
-    room_for(&shapes(shape.sizes, sizes.band)) + room_for(&shape.buffers())
+    aligned_len(&shapes(shape.sizes, sizes.band)) + aligned_len(&shape.buffers())
 }
 
+/// Applies a batch of reflectors to Z through dense matrices U.
 pub fn apply<T: Scalar>(gpu: &Gpu, batch @ Batch { band, z, .. }: Batch<T>, mut scratch: Scratch<T>) {
     let shape @ Shape { half, .. } = Shape::new(batch.sizes(gpu.tuning()));
     let blocks = Staggered::within(&mut scratch, shape.sizes, band);
     let [unitaries, products, mut window, mut next_window] = shape.buffers().map(|shape| scratch.take(shape));
-    // The rows that any reflector reaches.
+    // No reflector reaches the rows from `end` on.
     let end = z.rows().min(batch.steps() * band + half);
     let fetch = |top: usize, to: Block<T>| {
         let rows = top..end.min(top + to.rows());
@@ -91,7 +98,7 @@ pub fn apply<T: Scalar>(gpu: &Gpu, batch @ Batch { band, z, .. }: Batch<T>, mut 
     }
 }
 
-/// Sets the `unitaries` for the `blocks` of so many `steps`, all at once, by applying those to the identity.
+/// Forms the `unitaries` for `steps` steps, all at once, by applying the staggered `blocks` to identity matrices.
 fn multiply_out<T: Scalar>(
     gpu: &Gpu,
     blocks: &Staggered<T>,
@@ -104,12 +111,12 @@ fn multiply_out<T: Scalar>(
     let order = 2 * shape.half;
     let all = unitaries.col_range(0..order * steps.div_ceil(shape.steps));
     let threads = Threads::Plane(order, all.cols());
-    // SAFETY: see the note of the folder above.
+    // SAFETY: the operation owns these blocks, and the parameters match the kernel's declaration.
     unsafe { launch!(gpu, T, c"set_identities", threads, all.ptr(), order, all.cols()) };
     for j in (0..blocks.groups).rev() {
         for k in 0..shape.steps.min(steps) {
             let top = (j + k) * band;
-            // In its rows, the blocks before it have filled no other columns than these.
+            // In this block's rows, the earlier blocks have filled in only these columns.
             let cols = j * band..shape.half + (k + 1) * band;
             let parts = (all.sub(top..top + blocks.height(), cols), order * order);
             let count = (steps - k).div_ceil(shape.steps);

@@ -1,7 +1,8 @@
-//! The back-transformation through the band.
+//! Back-transforms the tridiagonal matrix's eigenvectors to those of the band matrix (`unmtr_hb2st`).
 //!
-//! The reflectors of some sweeps at one step make a [staggered](staggered) block. Few columns are multiplied by these
-//! [thin](thin) blocks themselves. For many columns it pays to multiply them into [dense](dense) matrices first.
+//! The reflectors of several sweeps at one step form a [staggered](staggered) block reflector. If Z has few columns,
+//! these [thin](thin) blocks are applied directly. If Z has many columns, it is faster to multiply the blocks into
+//! [dense](dense) matrices first.
 
 mod dense;
 mod staggered;
@@ -14,12 +15,13 @@ use slate_core::scalar::{Precision, Scalar};
 use crate::gpu::Gpu;
 use crate::trials::Method;
 
-/// The reflectors of consecutive sweeps, as [`Sweeps`] has them, and the part of a matrix that they act on.
+/// The reflectors of consecutive sweeps, stored as in [`Sweeps`], and the part of Z that they act on.
 #[derive(Clone, Copy)]
 struct Batch<T> {
     reflectors: Block<T>,
     band: usize,
-    /// The rows of `z` above the first reflector. So it starts at an even row, as the vendors' fast kernels need.
+    /// The number of rows of `z` above the first reflector, 0 or 1. It makes `z` start at an even row, which the
+    /// vendors' fast gemm kernels need.
     skipped: usize,
     z: Block<T>,
 }
@@ -34,12 +36,12 @@ impl<T> Batch<T> {
     }
 }
 
-/// What a batch's scratch depends on.
+/// The dimensions that determine the size of a batch's scratch.
 #[derive(Clone, Copy)]
 struct Sizes {
     band: usize,
     sweeps: usize,
-    /// The steps whose blocks are formed together.
+    /// The number of steps whose blocks are formed together.
     steps: usize,
     cols: usize,
 }
@@ -50,7 +52,7 @@ impl Sizes {
     }
 }
 
-/// Hands out packed blocks of an operation's scratch.
+/// A bump allocator that takes contiguous blocks from an operation's scratch buffer.
 struct Scratch<T> {
     all: Block<T>,
     used: usize,
@@ -59,16 +61,17 @@ struct Scratch<T> {
 impl<T> Scratch<T> {
     fn take(&mut self, shape @ (rows, cols): (usize, usize)) -> Block<T> {
         let block = self.all.carve(self.used, rows, cols);
-        self.used += room_for(&[shape]);
+        self.used += aligned_len(&[shape]);
         block
     }
 }
 
-/// The elements that blocks of these shapes take, with each well aligned.
-fn room_for(shapes: &[(usize, usize)]) -> usize {
+/// Returns the number of elements that blocks of these shapes occupy, with each padded for alignment.
+fn aligned_len(shapes: &[(usize, usize)]) -> usize {
     shapes.iter().map(|(rows, cols)| (rows * cols).next_multiple_of(16)).sum()
 }
 
+/// Returns the bytes of scratch that [`apply`] needs for up to `sweeps` sweeps, on a Z of this shape.
 pub fn scratch(
     tuning: Tuning,
     precision: Precision,
@@ -77,17 +80,18 @@ pub fn scratch(
     sweeps: usize,
 ) -> usize {
     let sizes = Sizes::new(tuning, rows.div_ceil(band), cols, band, sweeps);
-    // A batch with fewer sweeps may be dense where a full one is not.
-    let dense_sweeps = (1..=sweeps).rev().find(|&sweeps| dense::pays(Sizes { sweeps, ..sizes }));
-    let for_dense = dense_sweeps.map_or(0, |sweeps| dense::room(Sizes { sweeps, ..sizes }));
-    for_dense.max(thin::room(sizes)) * [4, 8, 8, 16][precision as usize]
+    // A batch with fewer sweeps may use the dense method even if a full batch does not.
+    let dense_sweeps = (1..=sweeps).rev().find(|&sweeps| dense::is_faster(Sizes { sweeps, ..sizes }));
+    let for_dense = dense_sweeps.map_or(0, |sweeps| dense::scratch_len(Sizes { sweeps, ..sizes }));
+    for_dense.max(thin::scratch_len(sizes)) * [4, 8, 8, 16][precision as usize]
 }
 
+/// Applies a batch of reflectors to Z. The dense method is used if it is faster and has passed its trial.
 pub fn apply<T: Scalar>(gpu: &Gpu, Sweeps { reflectors, band, first_row, first_col, z, scratch }: Sweeps<T>) {
     let skipped = first_row % 2;
     let batch = Batch { reflectors, band, skipped, z: z.plain.sub(first_row - skipped..z.rows(), first_col..z.cols()) };
     let scratch = Scratch { all: scratch.cast(), used: 0 };
-    if dense::pays(batch.sizes(gpu.tuning())) && gpu.may_use(Method::DenseSweeps, T::PRECISION) {
+    if dense::is_faster(batch.sizes(gpu.tuning())) && gpu.may_use(Method::DenseSweeps, T::PRECISION) {
         dense::apply(gpu, batch, scratch)
     } else {
         thin::apply(gpu, batch, scratch)

@@ -1,33 +1,37 @@
-//! The reflectors of a group of g sweeps at one step, as one block `I - V T Vᴴ` of b + g - 1 rows.
+//! Combines the reflectors of a group of g sweeps at one step into a block reflector `I - V T Vᴴ` of b + g - 1 rows. V
+//! is staggered: each column starts one row below the previous column.
 //!
-//! Block (j, k), of group j and step k, must follow (j + 1, k) and (j, k - 1). A row of zeros, at its top or bottom, makes
-//! its height b + g.
+//! Block (j, k), of group j and step k, must be applied after blocks (j + 1, k) and (j, k - 1). A row of zeros at the
+//! top or bottom pads each block's height to b + g.
 
 use std::ops::Range;
 
 use slate_core::layout::Block;
 use slate_core::scalar::Scalar;
 
-use super::super::gemm::{Strided, multiply_each};
+use super::super::gemm::{Strided, multiply_batched};
 use super::super::qr::triangular_factors;
 use super::{Batch, Scratch, Sizes};
 use crate::gpu::Gpu;
 use crate::gpu::launch::{Threads, launch};
 
-/// The blocks of some steps, side by side: step after step, and in each group after group.
+/// The block reflectors of several steps, stored side by side. They are ordered by step, and within a step by group.
 pub struct Staggered<T> {
+    /// The number of sweeps in a group.
     pub group: usize,
+    /// The number of groups in the batch.
     pub groups: usize,
     v: Block<T>,
-    /// V T.
+    /// The product V T of each block.
     y: Block<T>,
-    /// Vᴴ V.
+    /// The product Vᴴ V of each block.
     grams: Block<T>,
     t: Block<T>,
     taus: Block<T>,
 }
 
-/// Those of the buffers, for so many sweeps in a `group`.
+/// Returns the shapes of the buffers of a [`Staggered`] with `group` sweeps in each group: V, V T, Vᴴ V, T and the
+/// taus.
 pub fn shapes(Sizes { band, sweeps, steps, .. }: Sizes, group: usize) -> [(usize, usize); 5] {
     [band + group, band + group, group, group, 1].map(|rows| (rows, sweeps.next_multiple_of(group) * steps))
 }
@@ -42,11 +46,11 @@ impl<T: Scalar> Staggered<T> {
         self.v.rows()
     }
 
-    /// Forms the blocks of some `steps`, which are then counted from 0.
+    /// Forms the blocks of the given `steps`. The other methods count steps from the start of this range.
     pub fn form(&self, gpu: &Gpu, Batch { reflectors, band, skipped, z }: Batch<T>, steps: Range<usize>) {
         let Self { group, groups, v, y, grams, t, taus } = *self;
         let count = groups * steps.len();
-        // SAFETY: see the note of the folder above.
+        // SAFETY: the operation owns these blocks, and the parameters match the kernel's declaration.
         unsafe {
             launch!(
                 gpu,
@@ -68,27 +72,28 @@ impl<T: Scalar> Staggered<T> {
             );
         }
         let [each_v, each_y, each_gram, each_t] = [v, y, grams, t].map(|buffer| self.strided(buffer, 0, 1));
-        multiply_each(gpu, count, T::one(), (each_v.0.h(), each_v.1), each_v, T::zero(), each_gram);
+        multiply_batched(gpu, count, T::one(), (each_v.0.h(), each_v.1), each_v, T::zero(), each_gram);
         triangular_factors(gpu, grams, taus, t.col_range(0..group * count));
-        multiply_each(gpu, count, T::one(), each_v, each_t, T::zero(), each_y);
+        multiply_batched(gpu, count, T::one(), each_v, each_t, T::zero(), each_y);
     }
 
-    /// The position of the block of a group and a step.
+    /// Returns the index of the block for this group and step.
     pub fn position(&self, group: usize, step: usize) -> usize {
         step * self.groups + group
     }
 
-    /// Multiplies each of `count` `parts` by a block: that at the position `first`, and those that follow so far `apart`.
-    /// A part may lack the last rows, which must then be those of no reflector.
-    pub fn apply(&self, gpu: &Gpu, first: usize, apart: usize, count: usize, parts: Strided<T>, room: Block<T>) {
+    /// Applies one block reflector to each of the `count` matrices in `parts`. The blocks' indices start at `first`,
+    /// and have the stride `apart`. A part may be shorter than a block, if no reflector reaches the missing rows.
+    pub fn apply(&self, gpu: &Gpu, first: usize, apart: usize, count: usize, parts: Strided<T>, workspace: Block<T>) {
         let [(v, stride), y] =
             [self.v, self.y].map(|buffer| self.strided(buffer.row_range(0..parts.0.rows()), first, apart));
-        let products = room.carve(0, self.group, parts.0.cols());
+        let products = workspace.carve(0, self.group, parts.0.cols());
         let products = (products, products.len());
-        multiply_each(gpu, count, T::one(), (v.h(), stride), parts, T::zero(), products);
-        multiply_each(gpu, count, -T::one(), y, products, T::one(), parts);
+        multiply_batched(gpu, count, T::one(), (v.h(), stride), parts, T::zero(), products);
+        multiply_batched(gpu, count, -T::one(), y, products, T::one(), parts);
     }
 
+    /// Describes the blocks `first`, `first + apart`, ... of `buffer` as an operand of a strided batch.
     fn strided(&self, buffer: Block<T>, first: usize, apart: usize) -> Strided<T> {
         (buffer.col_range(first * self.group..(first + 1) * self.group), apart * self.group * buffer.ld())
     }

@@ -1,28 +1,29 @@
-//! Multiplies by the staggered blocks themselves.
+//! Applies the staggered block reflectors to Z directly, without forming dense matrices.
 //!
-//! The blocks (j, k) of a diagonal k - j are independent. They follow each other in the rows of Z, which makes them one
-//! strided batch.
+//! The blocks (j, k) on one diagonal, where k - j is constant, are independent. They act on consecutive ranges of Z's
+//! rows, so one strided batch applies them all.
 
 use slate_core::device::Sizing;
 use slate_core::layout::panels;
 use slate_core::scalar::Scalar;
 
 use super::staggered::{Staggered, shapes};
-use super::{Batch, Scratch, Sizes, room_for};
+use super::{Batch, Scratch, Sizes, aligned_len};
 use crate::gpu::Gpu;
 
-/// Sweeps in a block. Half the band makes the products 1.5 times the useful work.
+/// Returns the number of sweeps in a block. With half the bandwidth, the products take 1.5 times the useful flops.
 fn group(sizes: Sizes) -> usize {
     sizes.band.div_ceil(2)
 }
 
-/// That of Vᴴ Z for one diagonal.
+/// Returns the shape of the buffer for the products Vᴴ Z of one diagonal.
 fn shape_of_products(sizes: Sizes) -> (usize, usize) {
     (sizes.sweeps.next_multiple_of(group(sizes)), sizes.cols)
 }
 
-pub fn room(sizes: Sizes) -> usize {
-    room_for(&shapes(sizes, group(sizes))) + room_for(&[shape_of_products(sizes)])
+/// Returns the number of scratch elements that [`apply`] needs.
+pub fn scratch_len(sizes: Sizes) -> usize {
+    aligned_len(&shapes(sizes, group(sizes))) + aligned_len(&[shape_of_products(sizes)])
 }
 
 pub fn apply<T: Scalar>(gpu: &Gpu, batch @ Batch { band, z, .. }: Batch<T>, mut scratch: Scratch<T>) {
@@ -33,12 +34,12 @@ pub fn apply<T: Scalar>(gpu: &Gpu, batch @ Batch { band, z, .. }: Batch<T>, mut 
     for steps in panels(0..batch.steps(), sizes.steps) {
         blocks.form(gpu, batch, steps.clone());
         for diagonal in 0..groups + steps.len() - 1 {
-            // Its top block, counted within these steps, and how many it has.
+            // The diagonal has `members` blocks. Its top block is (j, k), with k counted from `steps.start`.
             let j = (groups - 1).saturating_sub(diagonal);
             let k = diagonal.saturating_sub(groups - 1);
             let members = (groups - j).min(steps.len() - k);
             let top = j * group + (steps.start + k) * band;
-            // The matrix's edge cuts at most one block short.
+            // At most one block is truncated by the last row of Z.
             let whole = members.min(z.rows().saturating_sub(top) / height);
             for (done, count) in [(0, whole), (whole, usize::from(whole < members))] {
                 let top = top + done * height;

@@ -1,7 +1,9 @@
-//! A GPU for a context that one thread makes and others call, as the drop-in's are.
+//! A device for a context that one thread creates and other threads call, such as the contexts of the ScaLAPACK
+//! drop-in.
 //!
-//! A [`Gpu`] has its streams and pools, and belongs to one thread. This device stands for that of whichever thread calls it.
-//! So what is allocated or queued through it must be finished with before the next thread has its turn.
+//! A [`Gpu`] has its own streams and memory pools, and belongs to one thread. [`PerThreadGpu`] forwards each call to
+//! the `Gpu` of the calling thread. So a thread must free its allocations and finish its queued work before the next
+//! thread uses the device.
 
 use std::ptr::NonNull;
 use std::rc::Rc;
@@ -15,19 +17,20 @@ use crate::Planned;
 use crate::gpu::Gpu;
 use crate::vendor::Api;
 
-pub struct Roaming {
+/// A device that forwards to the calling thread's [`Gpu`], and opens that GPU on the thread's first call.
+pub struct PerThreadGpu {
     pub api: &'static Api,
     pub ordinal: usize,
     pub sizes: Planned,
 }
 
-impl Roaming {
+impl PerThreadGpu {
     fn gpu(&self) -> Rc<Gpu> {
         Gpu::shared(self.api, self.ordinal, self.sizes).unwrap_or_else(|cause| abort(&cause))
     }
 }
 
-impl Sizing for Roaming {
+impl Sizing for PerThreadGpu {
     fn tuning(&self) -> Tuning {
         self.sizes.tuning()
     }
@@ -41,7 +44,7 @@ impl Sizing for Roaming {
     }
 }
 
-impl Device for Roaming {
+impl Device for PerThreadGpu {
     fn name(&self) -> &'static str {
         self.api.vendor.name()
     }
@@ -52,7 +55,8 @@ impl Device for Roaming {
     }
 
     unsafe fn free(&self, kind: Memory, ptr: NonNull<u8>, bytes: usize) {
-        // SAFETY: passed on to the caller. See the module's note for the thread.
+        // SAFETY: the caller upholds the contract of `free`. The thread that allocated the block also frees it, as the
+        // module's documentation requires.
         unsafe { self.gpu().free(kind, ptr, bytes) };
     }
 
@@ -65,17 +69,17 @@ impl Device for Roaming {
     }
 
     unsafe fn upload(&self, from: Block<u8>, to: Block<u8>) {
-        // SAFETY: passed on to the caller.
+        // SAFETY: the caller upholds the contract of `upload`.
         unsafe { self.gpu().upload(from, to) };
     }
 
     unsafe fn download(&self, from: Block<u8>, to: Block<u8>) {
-        // SAFETY: passed on to the caller.
+        // SAFETY: the caller upholds the contract of `download`.
         unsafe { self.gpu().download(from, to) };
     }
 
     unsafe fn submit(&self, op: AnyOp) {
-        // SAFETY: passed on to the caller.
+        // SAFETY: the caller upholds the contract of `submit`.
         unsafe { self.gpu().submit(op) };
     }
 
