@@ -1,4 +1,5 @@
-//! Bytes between host and device, launches and waits, each against a formula in n. They leave out the check of results.
+//! Checks the bytes copied between host and device, the kernel launches and the waits against formulas in n. The
+//! formulas exclude the cost of result verification.
 
 use slate::*;
 use slate_core::device::Tuning;
@@ -7,7 +8,7 @@ use slate_testkit::standin::{VENDORS, library, machine};
 
 use crate::{Counts, UNCHECKED, dry, integer, multiply, on_devices, solve, tuned};
 
-/// An eighth of the real sizes, so that n here stands for 8 n.
+/// Block sizes of about an eighth of the real ones, so that order n here behaves like order 8 n.
 const SMALL: Tuning = Tuning {
     panel: 128,
     block: 32,
@@ -24,8 +25,9 @@ const SMALL: Tuning = Tuning {
     ..slate_gpu::TUNING
 };
 
+/// Asserts that `found` lies between a third of `formula` and `formula`.
 #[track_caller]
-fn within(what: &str, found: usize, formula: usize) {
+fn assert_within(what: &str, found: usize, formula: usize) {
     assert!(formula / 3 <= found && found <= formula, "{what}: {found}, where the formula gives {formula}");
 }
 
@@ -50,7 +52,7 @@ fn the_operations_around_a_solver_leave_a_matrix_on_its_gpu() {
                 );
                 assert_eq!(trace_of_product(&ctx, a.view(), b.view()).unwrap(), (6 * n * n) as f64);
             });
-            within("bytes down", counts.bytes_down, 4 * 8 * n);
+            assert_within("bytes down", counts.bytes_down, 4 * 8 * n);
             assert!(counts.bytes_up < 8 * n * n / 10);
         });
         outcome.finishes(1);
@@ -86,11 +88,12 @@ fn a_product_on_four_ranks_takes_a_few_calls_for_each_panel_whatever_the_blocks(
             let counts = multiply::<f64>(&ctx, [n; 3], nb);
             let panels = n / SMALL.panel;
             let share = 8 * n * n / 4;
-            // The operands go up. A rank then packs its part of A and B, and unpacks its rows and columns of them.
-            within("bytes up", counts.bytes_up, 8 * share);
-            within("bytes down", counts.bytes_down, 4 * share);
-            within("launches", counts.launches, 12 * panels);
-            within("waits", counts.waits, 2 * panels + 2);
+            // The operands are uploaded. A rank then packs its part of A and B, and unpacks the rows and columns that
+            // it needs.
+            assert_within("bytes up", counts.bytes_up, 8 * share);
+            assert_within("bytes down", counts.bytes_down, 4 * share);
+            assert_within("launches", counts.launches, 12 * panels);
+            assert_within("waits", counts.waits, 2 * panels + 2);
         }
     });
     outcome.finishes(4);
@@ -101,14 +104,14 @@ fn the_check_of_results_adds_a_few_launches_and_moves_only_vectors() {
     let outcome = launch_self(1, &machine("cuda", &[]), || {
         let costs = |verify: bool, n: usize| {
             let ctx = Options::new().target(Target::Devices).verify(verify).context(&Grid::world().unwrap()).unwrap();
-            // Kernels are tried at their first use.
+            // The first solve includes the kernels' trials, so only the second is counted.
             [(); 2].map(|()| solve::<f64>(&ctx, n, 32, Uplo::Lower))[1]
         };
         for n in [200, 400] {
             let [without, with] = [false, true].map(|verify| costs(verify, n));
-            within("launches", with.launches - without.launches, 40);
-            within("bytes down", with.bytes_down - without.bytes_down, 16 * 8 * n);
-            within("waits", with.waits - without.waits, 12);
+            assert_within("launches", with.launches - without.launches, 40);
+            assert_within("bytes down", with.bytes_down - without.bytes_down, 16 * 8 * n);
+            assert_within("waits", with.waits - without.waits, 12);
         }
     });
     outcome.finishes(1);
@@ -120,7 +123,7 @@ fn with_the_chase_on_the_host_the_eigensolver_costs_what_its_formulas_say() {
         let variables = [variables, &[("SLATE_EIG_CHASE", "host"), UNCHECKED]].concat();
         let outcome = launch_self(ranks, &machine("cuda", &variables), || {
             let ctx = tuned(&Grid::world().unwrap(), SMALL, Stages::Two);
-            // Kernels are tried at their first use.
+            // This warm-up solve runs the kernels' trials, which must not be counted.
             solve::<f64>(&ctx, 256, 8, Uplo::Lower);
             let Tuning { panel, band, batch_sweeps, leaf, subtree, poles, fewest_rows, .. } = SMALL;
             let ranks = ctx.grid().size();
@@ -132,36 +135,42 @@ fn with_the_chase_on_the_host_the_eigensolver_costs_what_its_formulas_say() {
                 let batches = n / batch_sweeps;
                 let levels = n.div_ceil(leaf).next_power_of_two().ilog2() as usize;
 
-                // A's triangle, the second stage's reflectors, the subtrees and each level's points go up, and the band comes
-                // down. With staging, so do the panels of both reductions and the rows of Q.
+                // A's triangle, the second stage's reflectors, the subtrees and each level's points are uploaded, and
+                // the band is downloaded. With staging, the panels of both reductions and the rows of Q are copied too.
                 let thin = 8 * n * (3 * band + batch_sweeps + subtree + 24 * levels);
                 let staged = if ranks > 1 && !is_direct { matrix } else { 0 };
-                // The ranks sum a square for each panel of he2hb, and Vᴴ V for each of the way back, which are narrow here.
+                // The ranks all-reduce a square matrix for each panel of he2hb, and Vᴴ V for each panel of the
+                // back-transformation. The back-transformation's panels are narrow here.
                 let inner_products = if ranks > 1 { 8 * n * (band + panel / 4) } else { 0 };
-                within("bytes up", counts.bytes_up, matrix / 2 / ranks + matrix / 2 + thin + 3 * staged);
-                within("bytes down", counts.bytes_down, 8 * n * (3 * band + 8) + inner_products + 5 * staged / 2);
+                assert_within("bytes up", counts.bytes_up, matrix / 2 / ranks + matrix / 2 + thin + 3 * staged);
+                assert_within(
+                    "bytes down",
+                    counts.bytes_down,
+                    8 * n * (3 * band + 8) + inner_products + 5 * staged / 2,
+                );
 
-                // The staircases of he2hb, the diagonals of unmtr_hb2st, a few for each panel, and the multipole method's terms
-                // for each batch of rows.
+                // The launches come from the staircase updates of he2hb, the diagonals of unmtr_hb2st, a few for each
+                // panel, and the multipole method's terms for each batch of rows.
                 let per_step = if ranks > 1 { 70 } else { 30 };
                 let terms = 12 * levels * (n / poles) * (n / ranks / fewest_rows);
-                within(
+                assert_within(
                     "launches",
                     counts.launches,
                     steps * (per_step + 10 * n / panel) + 2 * batches * (steps + 8) + terms,
                 );
-                // A narrow panel of the way back has three sums. On the direct path, each waits again for every round's additions.
+                // A narrow panel of the back-transformation has three all-reduces. On the direct path, each all-reduce
+                // also waits for the additions of every round.
                 let narrow_panels = n / (panel / 8);
                 let additions = if is_direct { 2 * steps + 4 * narrow_panels } else { 0 };
                 let for_messages = if ranks > 1 { 14 * steps + narrow_panels + additions } else { 0 };
-                within("waits", counts.waits, batches + 12 + for_messages);
+                assert_within("waits", counts.waits, batches + 12 + for_messages);
             }
         });
         outcome.finishes(ranks);
     }
 }
 
-/// What heev with all vectors costs one rank whose operands are on the device, in a dry run.
+/// The cost of `heev` with all eigenvectors on one rank, in a dry run, with the operands already on the device.
 struct Resident {
     counts: Counts,
     host_flops: usize,
@@ -186,13 +195,14 @@ fn on_one_rank_the_eigensolver_leaves_the_host_little_to_move_compute_or_wait_fo
             let ctx = tuned(&Grid::world().unwrap(), Tuning { band, ..slate_gpu::TUNING }, Stages::Two);
             let Resident { counts, host_flops } = Resident::solve::<f64>(&ctx, n);
             let levels = n.div_ceil(leaf).next_power_of_two().ilog2() as usize;
-            // The subtrees, and each level's points and tables of indices, go up. The sizes of the columns, and T, come down.
-            within("bytes up", counts.bytes_up, 8 * n * (subtree + 20 * levels));
-            within("bytes down", counts.bytes_down, 8 * n * 4);
-            // Those of the secular equations.
-            within("the host's flops", host_flops, 60 * n * n);
-            // One for each stage, and three if the ring of tables happens to be full.
-            within("waits", counts.waits, 12);
+            // The subtrees, and each level's points and index tables, are uploaded. The columns' magnitudes and the
+            // tridiagonal matrix are downloaded.
+            assert_within("bytes up", counts.bytes_up, 8 * n * (subtree + 20 * levels));
+            assert_within("bytes down", counts.bytes_down, 8 * n * 4);
+            // The host's flops are for the secular equations.
+            assert_within("the host's flops", host_flops, 60 * n * n);
+            // Each stage waits once. Three more waits occur if the ring buffer of tables happens to wrap around.
+            assert_within("waits", counts.waits, 12);
         }
     });
 }
@@ -204,8 +214,8 @@ fn a_panel_of_the_first_stage_takes_a_few_launches() {
         let ctx = tuned(&Grid::world().unwrap(), slate_gpu::TUNING, Stages::Two);
         let mut a = dry::resident::<f64>(&ctx, n);
         let panel = a.view_mut().slice(.., ..slate_gpu::TUNING.band).unwrap();
-        // With its copies: a launch for each column alone would make 66.
-        within("launches", Counts::during(|| _ = geqrf(&ctx, panel).unwrap()).launches, 32);
+        // The limit includes the copy kernels. One launch for each column would alone make 66.
+        assert_within("launches", Counts::during(|| _ = geqrf(&ctx, panel).unwrap()).launches, 32);
     });
 }
 
@@ -228,7 +238,7 @@ fn the_eigensolver_takes_3m_if_that_is_faster_and_a_callers_product_never_does()
             type T = Complex<f64>;
             let ctx = tuned(&Grid::world().unwrap(), slate_gpu::TUNING, Stages::Two);
             let n = 2000;
-            // The first has the race among its counts.
+            // The first solve's counts include the trial that times 3M, so only the second solve is checked.
             let [_, Counts { products, products_3m, .. }] = [(); 2].map(|()| Resident::solve::<T>(&ctx, n).counts);
             let is_faster = std::env::var("STANDIN_SLOW_GEMM").unwrap() == "4";
             assert!(

@@ -1,4 +1,4 @@
-//! Runs in which the stand-in only counts, so that problems may have their real sizes.
+//! Dry runs, in which the stand-in counts work without doing it. So the problems can have realistic sizes.
 
 use std::mem::ManuallyDrop;
 
@@ -9,7 +9,8 @@ use slate_testkit::{Outcome, launch_self};
 
 use crate::{UNCHECKED, solve, tuned};
 
-/// Runs `body` on one rank, once the kernels have passed their trials in earnest.
+/// Runs `body` on one rank in a dry run, with `more` environment variables. An ordinary run comes first, to pass the
+/// kernels' trials and cache their results.
 pub fn run(more: &[(&str, &str)], body: impl Fn()) -> Outcome {
     let trials = || {
         let ctx = tuned(&Grid::world().unwrap(), Tuning { band: 8, batch_sweeps: 8, ..slate_gpu::TUNING }, Stages::Two);
@@ -23,10 +24,11 @@ pub fn run(more: &[(&str, &str)], body: impl Fn()) -> Outcome {
     launch(&[("STANDIN_DRY", "1"), ("STANDIN_MIB", "80000"), UNCHECKED])
 }
 
-/// A matrix of order `n` on the device. On the host it has only addresses, which dropping it would fill.
+/// Returns a matrix of order `n` that is resident on the device. Its host array is only reserved address space. The
+/// matrix must not be dropped, since that would download it and fill those pages.
 pub fn resident<T: Scalar>(ctx: &Context, n: usize) -> ManuallyDrop<Matrix<'static, T>> {
     let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
-    // SAFETY: fresh pages, wherever the kernel likes. They read as zeros.
+    // SAFETY: the mapping is new and anonymous, at an address that the kernel picks. Its pages read as zeros.
     let local = unsafe {
         let start =
             libc::mmap(std::ptr::null_mut(), n * n * size_of::<T>(), libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0);

@@ -1,5 +1,5 @@
-//! LU, least squares and the SVD, through views that transpose and conjugate. The drop-in's tests have the other
-//! precisions on devices, and arrays that the caller owns.
+//! Tests LU, least squares and the SVD through transposed and conjugated views, in double complex. The drop-in's tests
+//! cover the other precisions on devices, and arrays that the caller owns.
 
 use slate::ndarray::s;
 use slate::*;
@@ -10,7 +10,7 @@ use crate::structured::{Case, NAN, Placed, integers, on_machines};
 
 type T = Complex<f64>;
 
-/// Operands whose current values are at `origin`.
+/// Distributes the operands, and makes their current values resident at `origin`.
 fn place<const N: usize>(case: Case<'_>, origin: Residency, operands: [&Dense; N]) -> [Placed<T>; N] {
     let mut placed = case.place::<T, N>(operands);
     for operand in placed.iter_mut().filter(|_| origin == Residency::Device) {
@@ -28,17 +28,17 @@ fn systems(case @ Case { ctx, sizes: [n, nrhs], .. }: Case<'_>) {
     for origin in ORIGINS {
         let [mut a, mut b, mut found] = place(case, origin, [&whole, &whole.dot(&x), &(&x * NAN)]);
         assert!(gesv_mixed(ctx, a.view(), pivots, b.view().view(), found.view()).unwrap().is_some());
-        case.holds("gesv_mixed", &mut found, &x);
+        case.assert_values("gesv_mixed", &mut found, &x);
 
         let [mut a, mut b] = place(case, origin, [&whole, &whole.dot(&x)]);
         gesv(ctx, a.view(), pivots, b.view()).unwrap();
-        case.holds("gesv", &mut b, &x);
+        case.assert_values("gesv", &mut b, &x);
 
         let mut singular = whole.clone();
         singular.column_mut(nrhs % n).fill(T::ZERO);
         let [mut a, mut b] = place(case, origin, [&singular, &x]);
         assert_eq!(gesv(ctx, a.view(), pivots, b.view()).unwrap_err().index(), Some(nrhs % n));
-        case.holds("B", &mut b, &x);
+        case.assert_values("B", &mut b, &x);
     }
 }
 
@@ -47,7 +47,7 @@ fn least_squares(case @ Case { ctx, sizes: [long, nrhs], .. }: Case<'_>) {
     let tall = oracle::shuffled(&case.factor::<T>()[1]).slice(s![.., ..short]).to_owned();
     let wide = adjoint(&tall);
     let x = integers::<T>([short, nrhs]);
-    // A solution in the range of the adjoint has the least norm.
+    // A solution that lies in the range of the adjoint is the minimum-norm solution.
     let y = tall.dot(&x);
     let mut padded = Dense::zeros((long, nrhs));
     for (origin, whole, [over, under]) in [
@@ -57,12 +57,12 @@ fn least_squares(case @ Case { ctx, sizes: [long, nrhs], .. }: Case<'_>) {
         let [mut a, mut b] = place(case, origin, [whole, &y]);
         gels(ctx, over, a.view(), b.view()).unwrap();
         padded.slice_mut(s![..short, ..]).assign(&x);
-        case.holds("least squares", &mut b, &padded);
+        case.assert_values("least squares", &mut b, &padded);
 
         padded.slice_mut(s![..short, ..]).assign(&wide.dot(&y));
         let [mut a, mut b] = place(case, origin, [whole, &padded]);
         gels(ctx, under, a.view(), b.view()).unwrap();
-        case.holds("least norm", &mut b, &y);
+        case.assert_values("least norm", &mut b, &y);
     }
 }
 

@@ -1,9 +1,12 @@
+//! Tests missing drivers, GPU faults and insufficient device memory.
+
 use slate::*;
 use slate_testkit::standin::{VENDORS, machine, machine_without};
 use slate_testkit::{NO_VARIABLES, launch_self};
 
 use crate::{UNCHECKED, dry, multiply, on_devices, solve};
 
+/// Asserts that a context on devices is refused, and prints the error for the launching test to check.
 fn is_refused() {
     let failure = on_devices().unwrap_err();
     assert_eq!(failure.kind(), ErrorKind::Unavailable);
@@ -109,7 +112,7 @@ fn a_complex_array_on_a_gpu_must_be_aligned_to_a_whole_element() {
     let outcome = launch_self(1, &machine("hip", &[]), || {
         let ctx = on_devices().unwrap();
         let memory = slate_core::context::device_memory(&ctx, 1024).unwrap();
-        // SAFETY: the allocation has room for the matrix at either offset.
+        // SAFETY: the allocation is large enough for the matrix at either offset.
         let wrap = |offset: usize| unsafe {
             Matrix::<Complex<f64>>::from_device(&ctx, Layout::new(4, 4), memory.ptr::<u8>().add(offset).cast(), 4)
                 .map(drop)

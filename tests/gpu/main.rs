@@ -1,4 +1,4 @@
-//! The CUDA and HIP back ends, over the stand-ins for the vendors' libraries.
+//! Tests the CUDA and HIP back ends on the stand-ins for the vendors' libraries.
 
 mod costs;
 mod dry;
@@ -17,14 +17,14 @@ use slate_core::context::Parts;
 use slate_core::device::Tuning;
 use slate_testkit::oracle::{self, Dense, noise};
 
-/// Turns off the check of results, which is on by default on GPUs.
+/// The setting that turns off result verification, which is on by default on GPUs.
 const UNCHECKED: (&str, &str) = ("SLATE_VERIFY", "0");
 
 fn on_devices() -> Result<Context> {
     Options::new().target(Target::Devices).context(&Grid::world().unwrap())
 }
 
-/// A context on devices with other block sizes, so that small matrices take every path.
+/// Returns a context on devices with the given block sizes, so that small matrices can take every code path.
 fn tuned(grid: &Grid, tuning: Tuning, stages: Stages) -> Context {
     let slate_gpu::Opened { device, path } = slate_gpu::open(grid, None, Some(tuning)).unwrap();
     Parts { device: Some(device), path, threads: Some(2), stages: Some(stages), ..Parts::default() }
@@ -76,7 +76,7 @@ impl Setup {
     }
 }
 
-/// What this rank has asked of the stand-in.
+/// The work that this rank has submitted to the stand-in. The layout matches the stand-in's `standin_counts`.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
 struct Counts {
@@ -86,11 +86,11 @@ struct Counts {
     waits: usize,
     allocations: usize,
     bytes_direct: usize,
-    /// Counted from 1.
+    /// The number of the device in use, counted from 1.
     device: usize,
-    /// Multiply-adds in BLAS's products.
+    /// The multiply-adds in all gemm calls.
     products: usize,
-    /// Those in products whose three sizes are all 64 or more.
+    /// The multiply-adds in gemm calls whose m, n and k are all at least 64.
     large_products: usize,
     products_3m: usize,
 }
@@ -98,7 +98,7 @@ struct Counts {
 impl Counts {
     fn now() -> Self {
         let mut counts = Self::default();
-        // SAFETY: the stand-in's own function, which fills in these fields.
+        // SAFETY: `standin_counts` has this signature, and writes exactly the fields of this struct.
         unsafe {
             let standin = libloading::Library::new(slate_testkit::standin::library()).unwrap();
             standin.get::<unsafe extern "C" fn(&mut Self)>("standin_counts").unwrap()(&mut counts);
@@ -125,7 +125,7 @@ impl Counts {
     }
 }
 
-/// Small integers, whose products are exact in any precision.
+/// Returns a small pseudo-random integer. Products of such integers are exact in any precision.
 fn integer<T: Scalar>(i: usize, j: usize) -> T {
     let x = noise(1, i, j) * 4.0;
     T::from_parts(x.re.round(), x.im.round())
@@ -135,7 +135,7 @@ fn dense<T: Scalar>(ctx: &Context, a: View<'_, T>) -> Dense {
     gather_all(ctx, a).unwrap().mapv(|x| Complex::new(x.parts().0, x.parts().1))
 }
 
-/// Solves a random eigenproblem of order `n` in blocks of `nb`, checks it, and returns what the solve cost.
+/// Solves a random eigenproblem of order `n` in blocks of `nb`, checks the result, and returns the solve's cost.
 fn solve<T: Scalar>(ctx: &Context, n: usize, nb: usize, uplo: Uplo) -> Counts {
     let whole = oracle::hermitian(n, |i, j| Complex::new(integer::<T>(i, j).parts().0, integer::<T>(i, j).parts().1));
     let [mut a, mut z] = [(); 2].map(|()| {
@@ -151,7 +151,7 @@ fn solve<T: Scalar>(ctx: &Context, n: usize, nb: usize, uplo: Uplo) -> Counts {
     counts
 }
 
-/// Checks `C = 2 Aᴴ B - C`, with a probe, and returns what the product cost.
+/// Computes `C = 2 Aᴴ B - C`, checks the result by multiplying it by two vectors, and returns the product's cost.
 fn multiply<T: Scalar>(ctx: &Context, [m, n, k]: [usize; 3], nb: usize) -> Counts {
     let [a, b, mut c] = [(k, m), (k, n), (m, n)]
         .map(|(rows, cols)| Matrix::from_fn(ctx.grid(), Layout::new(rows, cols).blocks(nb, nb), integer::<T>).unwrap());

@@ -1,4 +1,4 @@
-//! When MPI is given the devices' addresses. Without the preloaded stand-in it would fault on them.
+//! Tests when MPI is given device addresses. MPI faults on such addresses unless the stand-in is preloaded.
 
 use slate::*;
 use slate_core::loader::address_of;
@@ -9,16 +9,18 @@ use crate::multiply;
 
 const STAGED: &str = "warning: messages between GPUs are staged through the host";
 
-/// Multiplies on two contexts in turn. Each rank says which way its messages went.
+/// Runs [`launch`], and asserts that all four ranks finish.
 fn run(vendor: &str, aware: bool, variables: &[(&str, &str)]) -> Outcome {
     launch(vendor, aware, variables).finishes(4)
 }
 
+/// Runs a product on four ranks, on two contexts in turn. Each rank prints whether its messages were direct or staged.
+/// With `aware`, the stand-in is preloaded, which makes MPI GPU-aware.
 fn launch(vendor: &str, aware: bool, variables: &[(&str, &str)]) -> Outcome {
     let preload = [("LD_PRELOAD", &*library())];
     launch_self(4, &machine(vendor, &[&preload[..usize::from(aware)], variables].concat()), || {
         let options = std::env::var("WISH").map_or(Options::new(), |wish| Options::new().gpu_aware_mpi(wish == "yes"));
-        // A check of the result would bring vectors to the host.
+        // Result verification would download vectors to the host.
         let options = options.verify(false);
         let [_, counts] = [(); 2].map(|()| {
             multiply::<f64>(&options.target(Target::Devices).context(&Grid::world().unwrap()).unwrap(), [90; 3], 16)

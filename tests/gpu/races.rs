@@ -1,4 +1,4 @@
-//! The stand-in's orders of blocks and threads, as kernels that depend on them see them.
+//! Tests that the stand-in shuffles thread blocks and threads, with kernels that wrongly depend on their order.
 
 use std::ffi::{CStr, c_char, c_int, c_uint};
 
@@ -34,11 +34,11 @@ extern "C" __global__ void sign_in(int* out, int, int) {
 }
 "#;
 
-/// What a kernel leaves in 64 integers, which start as -1.
+/// Launches one of the [`KERNELS`], and returns its output of 64 integers, which are initially -1.
 fn run(name: &CStr, blocks: c_uint, threads: c_uint, step: c_int, has_barrier: bool) -> [c_int; 64] {
     let mut out = [0; 64];
     let [mut stream, mut program, mut size, mut module, mut kernel, mut address] = [0usize; 6];
-    // SAFETY: the stand-in's own functions, with the vendor's parameters. Each output has room.
+    // SAFETY: the stand-in's functions are called with the vendor's signatures, and each output buffer is large enough.
     unsafe {
         let standin = std::mem::ManuallyDrop::new(libloading::Library::new(library()).unwrap());
         macro_rules! call {
@@ -52,7 +52,8 @@ fn run(name: &CStr, blocks: c_uint, threads: c_uint, step: c_int, has_barrier: b
         call!(cuMemAlloc_v2(&mut address => *mut usize, size_of_val(&out) => usize));
 
         call!(nvrtcCreateProgram(
-            &mut program => *mut usize, KERNELS.as_ptr() => *const c_char, 0 => usize, 0 => c_int, 0 => usize, 0 => usize
+            &mut program => *mut usize, KERNELS.as_ptr() => *const c_char,
+            0 => usize, 0 => c_int, 0 => usize, 0 => usize
         ));
         let option = c"--gpu-architecture=sm_90".as_ptr();
         call!(nvrtcCompileProgram(program => usize, 1 => c_int, &option => *const *const c_char));
@@ -79,7 +80,8 @@ fn counting_from(first: c_int) -> [c_int; 64] {
     std::array::from_fn(|i| first + i as c_int)
 }
 
-/// Running first to last would hide the fault for one step, and last to first for the other.
+/// Both values of `step` are tested. Running the threads in ascending order would hide the race for one value, and
+/// descending order would hide it for the other.
 #[test]
 fn a_kernel_that_lacks_a_barrier_or_relies_on_the_order_of_blocks_gives_a_wrong_result() {
     let outcome = launch_self(1, &machine("cuda", &[]), || {

@@ -1,3 +1,5 @@
+//! Tests the results of products, norms and the eigensolver on devices, and the placement of ranks on GPUs.
+
 use slate::mpi::traits::Communicator;
 use slate::*;
 use slate_core::device::Tuning;
@@ -6,7 +8,7 @@ use slate_testkit::{for_cases, launch_self, oracle};
 
 use crate::{dense, integer, multiply, on_devices, setups, solve, tuned};
 
-/// Norms of a Hermitian part, and a transposing sum, beside the host's results.
+/// Checks the norms of a Hermitian submatrix, and a sum with a transposed operand, against the host's results.
 fn measure_and_add<T: Scalar>(ctx: &Context, n: usize, nb: usize) {
     let layout = Layout::new(n + 3, n + 1).blocks(nb, nb + 1).first_block(2, 5);
     let results = [ctx, &Context::new(ctx.grid()).unwrap()].map(|ctx| {
@@ -114,7 +116,7 @@ fn block_sizes_from_the_environment_hold_if_they_are_valid() {
 #[test]
 fn a_few_vectors_go_back_through_the_band_in_slabs_of_rows() {
     fn check<T: Scalar>(ctx: &Context) {
-        // So few that the halos cost less than the reflectors that the slabs save.
+        // So few vectors are wanted that the slabs' halos cost less than the reflector traffic that the slabs save.
         let n = 200;
         let wanted = 90..94;
         let [mut a, mut z] =
@@ -146,7 +148,7 @@ fn rocblas_may_use_atomics_on_neither_stream() {
     let outcome = launch_self(1, &machine("hip", &[]), || {
         let _ctx = crate::on_devices().unwrap();
         let mut counts = [0; 2];
-        // SAFETY: the stand-in's own function, which fills in two counts.
+        // SAFETY: `standin_handles` has this signature, and writes two counts.
         unsafe {
             let standin = libloading::Library::new(library()).unwrap();
             standin.get::<unsafe extern "C" fn(&mut [usize; 2])>("standin_handles").unwrap()(&mut counts);

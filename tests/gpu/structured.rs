@@ -1,4 +1,5 @@
-//! The routines on triangles, and parts of a spectrum, through views that transpose and conjugate.
+//! Tests the routines on triangular and Hermitian matrices, and partial spectra, through transposed and conjugated
+//! views.
 
 use proptest::prelude::*;
 use slate::ndarray::s;
@@ -15,6 +16,7 @@ pub const NAN: Complex<f64> = Complex::new(f64::NAN, f64::NAN);
 /// An operand's block size, and whether its view transposes and conjugates.
 type Placement = (usize, [bool; 2]);
 
+/// A distributed operand. Its view skips the first row and column, and may be transposed or conjugated.
 pub struct Placed<T: Scalar>(Matrix<'static, T>, Placement);
 
 impl<T: Scalar> Placed<T> {
@@ -26,6 +28,7 @@ impl<T: Scalar> Placed<T> {
     }
 }
 
+/// One generated test case: a context, two problem sizes, the stored triangle and the operands' placements.
 #[derive(Clone, Copy)]
 pub struct Case<'a> {
     pub ctx: &'a Context,
@@ -35,6 +38,7 @@ pub struct Case<'a> {
 }
 
 impl Case<'_> {
+    /// Distributes the operands, each with its own placement.
     pub fn place<T: Scalar, const N: usize>(self, operands: [&Dense; N]) -> [Placed<T>; N] {
         std::array::from_fn(|index| {
             let values = operands[index];
@@ -47,7 +51,7 @@ impl Case<'_> {
         })
     }
 
-    /// The stored triangle, with `rest` in the other.
+    /// Returns the stored triangle of `a`, with the other triangle set to `rest`.
     fn half(self, a: &Dense, rest: Complex<f64>) -> Dense {
         Dense::from_shape_fn(
             a.dim(),
@@ -55,7 +59,8 @@ impl Case<'_> {
         )
     }
 
-    /// A well-conditioned L with exact products in any precision, and the Hermitian matrix that it is a triangle of.
+    /// Returns a well-conditioned lower triangular L whose products are exact in any precision, and the Hermitian
+    /// matrix whose lower triangle is L.
     pub fn factor<T: Scalar>(self) -> [Dense; 2] {
         let n = self.sizes[0];
         let small = integers::<T>([self.sizes[0]; 2]) / 64.0;
@@ -63,9 +68,9 @@ impl Case<'_> {
         [Case { uplo: Uplo::Lower, ..self }.half(&whole, Complex::ZERO), whole]
     }
 
-    /// Insists on these values to within rounding, and on NaN exactly where they have it.
+    /// Asserts that `found` equals `expected` to within rounding, and has NaN exactly where `expected` does.
     #[track_caller]
-    pub fn holds<T: Scalar>(self, what: &str, found: &mut Placed<T>, expected: &Dense) {
+    pub fn assert_values<T: Scalar>(self, what: &str, found: &mut Placed<T>, expected: &Dense) {
         let largest = expected.iter().fold(0.0, |most, x| x.norm().max(most));
         let [found, expected] = [&dense(self.ctx, found.view().view()), expected]
             .map(|a| a.mapv(|x| if x.is_nan() { 1e100.into() } else { x }));
@@ -88,7 +93,7 @@ fn level3<T: Scalar>(case @ Case { ctx, sizes, uplo, .. }: Case<'_>) {
     let y = whole.dot(&x);
     let [mut a, mut b, mut c] = case.place::<T, 3>([&stored, &x, &x]);
     hemm(ctx, Side::Left, two, a.view().view().hermitian(uplo), b.view().view(), -T::one(), c.view()).unwrap();
-    case.holds("hemm", &mut c, &(&y * 2.0 - &x));
+    case.assert_values("hemm", &mut c, &(&y * 2.0 - &x));
     symm(
         ctx,
         Side::Right,
@@ -99,21 +104,21 @@ fn level3<T: Scalar>(case @ Case { ctx, sizes, uplo, .. }: Case<'_>) {
         c.view().transpose(),
     )
     .unwrap();
-    case.holds("symm", &mut c, &((&t + &t.t() - Dense::from_diag(&t.diag())).dot(&x) * 2.0));
+    case.assert_values("symm", &mut c, &((&t + &t.t() - Dense::from_diag(&t.diag())).dot(&x) * 2.0));
 
     trmm(ctx, Side::Left, two, a.view().view().triangular(uplo, Diag::NonUnit), b.view()).unwrap();
-    case.holds("trmm", &mut b, &(t.dot(&x) * 2.0));
+    case.assert_values("trmm", &mut b, &(t.dot(&x) * 2.0));
     let unit = &t - Dense::from_diag(&t.diag()) + Dense::eye(sizes[0]);
     let [mut a, mut b] = case.place::<T, 2>([&stored, &adjoint(&x).dot(&unit)]);
     trsm(ctx, Side::Right, two, a.view().view().triangular(uplo, Diag::Unit), b.view()).unwrap();
-    case.holds("trsm", &mut b, &(adjoint(&x) * 2.0));
+    case.assert_values("trsm", &mut b, &(adjoint(&x) * 2.0));
 
     let [mut a, mut b, mut c] = case.place::<T, 3>([&x, &y, &stored]);
     let term = x.dot(&adjoint(&y));
     her2k(ctx, two, a.view().view(), b.view().view(), Scalar::from_parts(-1.0, 0.0), c.view().hermitian(uplo)).unwrap();
-    case.holds("her2k", &mut c, &case.half(&((adjoint(&term) + term) * 2.0 - whole), NAN));
+    case.assert_values("her2k", &mut c, &case.half(&((adjoint(&term) + term) * 2.0 - whole), NAN));
     syrk(ctx, two, a.view().view(), T::zero(), c.view().symmetric(uplo)).unwrap();
-    case.holds("syrk", &mut c, &case.half(&(x.dot(&x.t()) * 2.0), NAN));
+    case.assert_values("syrk", &mut c, &case.half(&(x.dot(&x.t()) * 2.0), NAN));
 }
 
 fn cholesky<T: Scalar>(case @ Case { ctx, sizes: [n, nrhs], uplo, .. }: Case<'_>) {
@@ -122,8 +127,8 @@ fn cholesky<T: Scalar>(case @ Case { ctx, sizes: [n, nrhs], uplo, .. }: Case<'_>
     let mut whole = l.dot(&adjoint(&l));
     let [mut a, mut b] = case.place::<T, 2>([&case.half(&whole, NAN), &whole.dot(&x)]);
     posv(ctx, a.view().hermitian(uplo), b.view()).unwrap();
-    case.holds("the factor", &mut a, &case.half(&both, NAN));
-    case.holds("posv", &mut b, &x);
+    case.assert_values("the factor", &mut a, &case.half(&both, NAN));
+    case.assert_values("posv", &mut b, &x);
 
     potri(ctx, a.view().triangular(uplo, Diag::NonUnit)).unwrap();
     let half = dense(ctx, a.view().view());
@@ -136,7 +141,8 @@ fn cholesky<T: Scalar>(case @ Case { ctx, sizes: [n, nrhs], uplo, .. }: Case<'_>
     assert_eq!(potrf(ctx, a.view().hermitian(uplo)).unwrap_err().index(), Some(nrhs % n));
 }
 
-/// The standard problem and the three pencils, for an interval of values and a Z that may be too narrow.
+/// Checks the standard eigenproblem or one of the three generalized ones, for an interval of eigenvalues. Z may have
+/// fewer columns than the interval has eigenvalues.
 fn interval<T: Scalar>(case @ Case { ctx, sizes: [n, columns], uplo, .. }: Case<'_>) {
     let [l, _] = case.factor::<T>();
     let values = integers::<T>([n; 2]);
@@ -177,7 +183,7 @@ fn interval<T: Scalar>(case @ Case { ctx, sizes: [n, columns], uplo, .. }: Case<
     oracle::assert_eigenpairs(&standard, &values[..filled], &z, epsilon::<T>());
 }
 
-/// Runs the `checks` in turn, for both vendors, staged and direct.
+/// Runs the `checks` in turn on generated cases. The runs cover both vendors, and both staged and direct messages.
 pub fn on_machines<const N: usize>(checks: [fn(Case<'_>); N]) {
     let direct = [("LD_PRELOAD", &*library()), ("SLATE_GPU_AWARE_MPI", "1")];
     let staged = [("SLATE_GPU_AWARE_MPI", "0")];

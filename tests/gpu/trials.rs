@@ -1,4 +1,4 @@
-//! A kernel that is wrong on some GPU must cost speed there, and never a result.
+//! Tests the kernels' trials. A kernel that is wrong on some GPU may cost speed there, but must never spoil a result.
 
 use slate::*;
 use slate_core::device::Tuning;
@@ -8,7 +8,7 @@ use slate_testkit::standin::machine;
 
 use crate::{dense, solve, tuned};
 
-/// It needs every kernel that has a trial.
+/// Solves an eigenproblem and a linear system, which together use every kernel that has a trial.
 fn solve_and_factor() {
     let tuning = Tuning { band: 8, batch_sweeps: 8, slice_rows: 32, subgrid_columns: 1, ..slate_gpu::TUNING };
     let ctx = tuned(&Grid::new(&world(), 1, world_size(), GridOrder::RowMajor).unwrap(), tuning, Stages::Two);
@@ -38,7 +38,8 @@ fn a_wrong_kernel_is_found_and_avoided_and_its_verdict_is_kept_until_its_file_is
             std::fs::read_dir(format!("{folder}/slate")).into_iter().flatten().map(|entry| entry.unwrap().path());
         files.filter(|file| file.extension().is_some()).for_each(|file| std::fs::remove_file(file).unwrap());
     };
-    // A rank comes back here to find its body.
+    // Each launched rank runs this test function again to reach its body. Only the launcher may delete the cached
+    // results.
     let is_launcher = std::env::var("STANDIN_SKIP").is_err();
     for (ranks, kernel, warning) in [
         (1, "chase_round", "the bulge chase failed its test"),

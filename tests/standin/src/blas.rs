@@ -1,4 +1,4 @@
-//! gemm, and the handles that BLAS and the solver share.
+//! Imitates the vendors' gemm, and the handles that BLAS and the solver share.
 
 use std::ffi::c_int;
 use std::sync::Mutex;
@@ -16,7 +16,7 @@ struct Handle {
     allows_atomics: bool,
 }
 
-/// A handle's number is its index plus one.
+/// All handles that have been created. A handle's number is its index plus one.
 static HANDLES: Mutex<Vec<Handle>> = Mutex::new(Vec::new());
 
 fn create(allows_atomics: bool) -> Status<usize> {
@@ -26,6 +26,7 @@ fn create(allows_atomics: bool) -> Status<usize> {
     Ok(handles.len())
 }
 
+/// Queues `work` on the stream of a BLAS or solver handle, and counts it as one launch.
 pub fn queue(handle: usize, work: impl FnOnce() + 'static) -> Status {
     let Handle { stream, allows_atomics } = HANDLES.lock().unwrap()[handle - 1];
     require(!allows_atomics, "BLAS may not use atomics, so that results repeat")?;
@@ -53,15 +54,16 @@ impl<T> Matrix<T> {
 
     pub fn col<'a>(self, j: usize) -> &'a mut [T] {
         assert!(j < self.cols);
-        // SAFETY: it lies within an allocation, and one task runs at a time.
+        // SAFETY: the column lies within an allocation, and only one task runs at a time.
         unsafe { std::slice::from_raw_parts_mut(self.start.add(j * self.ld), self.rows) }
     }
 }
 
-/// An operand's address, leading dimension, and distance to the next of its batch.
+/// An operand's address, its leading dimension, and its stride in a batch.
 type Operand = (usize, c_int, i64);
 
-/// `codes` are 0, 1 and 2 for an operand as it is, transposed, and conjugated too.
+/// Checks and queues a batch of `count` products. In `codes`, 0 means no transpose, 1 transpose, and 2 conjugate
+/// transpose.
 fn gemm<T: ComplexFloat + 'static>(
     handle: usize,
     codes: [c_int; 2],
@@ -112,19 +114,22 @@ fn gemm<T: ComplexFloat + 'static>(
     })
 }
 
+/// Reads alpha and beta, after checking their alignment.
+///
 /// # Safety
-/// They point to elements.
+/// Both addresses must point to values of `T`.
 unsafe fn factors<T>(addresses: [*const T; 2]) -> Status<[T; 2]> {
     require(
         addresses.iter().all(|address| address.addr().is_multiple_of(size_of::<T>())),
         "a factor is aligned to its size",
     )?;
-    // SAFETY: passed on to the caller.
+    // SAFETY: the caller guarantees that the addresses are valid, and their alignment was checked above.
     Ok(addresses.map(|address| unsafe { address.read() }))
 }
 
-/// Takes time, if the gemm that needs so many `real_products` is to be the slower. Returns its multiply-adds.
-fn dawdle(real_products: usize, sizes: [c_int; 3]) -> usize {
+/// Sleeps if `STANDIN_SLOW_GEMM` selects the gemm that takes this number of `real_products`. Returns the product's
+/// multiply-adds.
+fn sleep_if_slow(real_products: usize, sizes: [c_int; 3]) -> usize {
     let multiply_adds = sizes.map(|size| size as usize).iter().product();
     if setting("STANDIN_SLOW_GEMM") == Some(real_products) {
         std::thread::sleep(Duration::from_nanos(multiply_adds as u64 / 100));
@@ -132,14 +137,16 @@ fn dawdle(real_products: usize, sizes: [c_int; 3]) -> usize {
     multiply_adds
 }
 
-/// It is counted apart, but computed as any other.
+/// Exports a 3M gemm. Its work is counted separately, but is computed by the ordinary method.
 macro_rules! gemm3m {
     ($t:ty, $name:literal) => {
         export! {
             [$name] (handle: usize, op_a: c_int, op_b: c_int, m: c_int, n: c_int, k: c_int, alpha: *const $t,
                      a: usize, lda: c_int, b: usize, ldb: c_int, beta: *const $t, c: usize, ldc: c_int) {
-                machine()?.count(Count::Products3m, dawdle(3, [m, n, k]));
-                gemm(handle, [op_a, op_b], [m, n, k], factors([alpha, beta])?, [(a, lda, 0), (b, ldb, 0), (c, ldc, 0)], 1)
+                machine()?.count(Count::Products3m, sleep_if_slow(3, [m, n, k]));
+                gemm(
+                    handle, [op_a, op_b], [m, n, k], factors([alpha, beta])?, [(a, lda, 0), (b, ldb, 0), (c, ldc, 0)], 1
+                )
             }
         }
     };
@@ -157,8 +164,11 @@ macro_rules! gemms {
         export! {
             [$single] (handle: usize, op_a: c_int, op_b: c_int, m: c_int, n: c_int, k: c_int, alpha: *const $t,
                        a: usize, lda: c_int, b: usize, ldb: c_int, beta: *const $t, c: usize, ldc: c_int) {
-                dawdle(4, [m, n, k]);
-                gemm(handle, [op_a, op_b].map(|op| op - $plain), [m, n, k], factors([alpha, beta])?, [(a, lda, 0), (b, ldb, 0), (c, ldc, 0)], 1)
+                sleep_if_slow(4, [m, n, k]);
+                gemm(
+                    handle, [op_a, op_b].map(|op| op - $plain), [m, n, k], factors([alpha, beta])?, [(a, lda, 0), (b,
+                    ldb, 0), (c, ldc, 0)], 1
+                )
             }
             [$batched] (handle: usize, op_a: c_int, op_b: c_int, m: c_int, n: c_int, k: c_int, alpha: *const $t,
                         a: usize, lda: c_int, next_a: i64, b: usize, ldb: c_int, next_b: i64, beta: *const $t,
@@ -185,7 +195,7 @@ export! {
         machine().map(|_| HANDLES.lock().unwrap()[handle - 1].allows_atomics = mode != 0)
     }
 
-    // The number of handles, and of those that allow atomics.
+    // Reports the number of handles, and the number of handles that allow atomics.
     ["standin_handles"] (out: *mut [usize; 2]) {
         let handles = HANDLES.lock().unwrap();
         *out = [handles.len(), handles.iter().filter(|handle| handle.allows_atomics).count()];

@@ -1,4 +1,5 @@
-//! The run-time compiler, and the launch of what it makes. The "code" of a program is a shared library for the host.
+//! Imitates the run-time compiler and kernel launches. The kernels are compiled into a shared library for the host, and
+//! a program's "code" is that library's path.
 
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -15,25 +16,29 @@ use crate::memory::resolve;
 const PRELUDE: &str = include_str!("prelude.hpp");
 const MARKER: &str = "__global__ void ";
 
-/// The kernel that `STANDIN_SKIP` names, in the precision that was last looked up.
+/// The address of the `Bind` function of the kernel that `STANDIN_SKIP` names, in the precision that was last looked
+/// up.
 static SKIPPED: AtomicUsize = AtomicUsize::new(0);
 
 #[derive(Default)]
 struct Program {
     source: String,
     log: String,
-    /// The library's path.
+    /// The path of the compiled shared library.
     code: String,
 }
 
-/// The signatures in `prelude.hpp`.
+/// The signature of `standin::run` in `prelude.hpp`.
 type Run = unsafe extern "C" fn(*mut c_void, *const [c_uint; 4], u64);
+/// The signature of the functions that `BIND` defines in `prelude.hpp`.
 type Bind = unsafe extern "C" fn(*mut *mut c_void, extern "C" fn(usize) -> usize, &mut Option<Run>) -> *mut c_void;
 
 fn cache() -> PathBuf {
     PathBuf::from(std::env::var_os("XDG_CACHE_HOME").expect("the stand-in needs XDG_CACHE_HOME")).join("standin")
 }
 
+/// Compiles the kernels for the host, unless the library is already cached. The inner result holds the library's path,
+/// or the compiler's error log.
 fn compile(source: &str, options: &[&str]) -> std::io::Result<Result<String, String>> {
     let kernels = source.split(MARKER).skip(1).filter_map(|rest| rest.split('(').next());
     let whole = kernels.fold(format!("{PRELUDE}\n{source}"), |whole, kernel| format!("{whole}\nBIND({kernel})"));
@@ -63,13 +68,15 @@ fn compile(source: &str, options: &[&str]) -> std::io::Result<Result<String, Str
     Ok(Ok(library.to_string_lossy().into()))
 }
 
-/// The real address of a kernel's parameter, or 0 for one that is not the device's.
+/// Returns the host address behind a device address in a kernel's parameters, or 0 if the address is not on the device.
 extern "C" fn translate(address: usize) -> usize {
     resolve::<u8>(address, 1).map_or(0, |real| real as usize)
 }
 
+/// Copies a kernel's parameters, and queues the kernel on `stream`.
+///
 /// # Safety
-/// `bind` is a kernel's, and `parameters` are that kernel's.
+/// `bind` must be a kernel's `Bind` function, and `parameters` must match that kernel.
 unsafe fn launch(bind: Bind, shape: [c_uint; 4], stream: usize, parameters: *mut *mut c_void) -> Status {
     static KERNELS_RUN: AtomicUsize = AtomicUsize::new(0);
     require(
@@ -77,7 +84,7 @@ unsafe fn launch(bind: Bind, shape: [c_uint; 4], stream: usize, parameters: *mut
         "a launch is within a GPU's limits",
     )?;
     let mut run = None;
-    // SAFETY: passed on to the caller.
+    // SAFETY: the caller guarantees that `parameters` match `bind`.
     let bound = unsafe { bind(parameters, translate, &mut run) };
     let run = run.ok_or(INVALID_VALUE)?;
     let is_skipped = SKIPPED.load(Ordering::Relaxed) == bind as usize;
@@ -91,39 +98,57 @@ unsafe fn launch(bind: Bind, shape: [c_uint; 4], stream: usize, parameters: *mut
         }
         let mut seed = DefaultHasher::new();
         (setting("STANDIN_SEED").unwrap_or(0), number).hash(&mut seed);
-        // SAFETY: what `bind` gave, used once.
+        // SAFETY: `run` and `bound` came from `bind`, and `bound` is used only once.
         unsafe { run(bound, &shape, seed.finish()) };
         Ok(())
     })
 }
 
 export! {
-    // A new prelude must not meet code that was cached for the old one.
+    // The version is a hash of the prelude, so that code which was cached for another prelude is not reused.
     ["nvrtcVersion", "hiprtcVersion"] (major: *mut c_int, minor: *mut c_int) {
         let mut hasher = DefaultHasher::new();
         (PRELUDE, cache()).hash(&mut hasher);
         (*major, *minor) = (0, hasher.finish() as c_int);
         Ok(())
     }
-    ["nvrtcCreateProgram", "hiprtcCreateProgram"] (out: *mut *mut Program, source: *const c_char, _: usize, headers: c_int, _: usize, _: usize) {
-        *out = Box::into_raw(Box::new(Program { source: CStr::from_ptr(source).to_string_lossy().into(), ..Program::default() }));
+    ["nvrtcCreateProgram", "hiprtcCreateProgram"]
+        (out: *mut *mut Program, source: *const c_char, _: usize, headers: c_int, _: usize, _: usize) {
+        *out = Box::into_raw(Box::new(Program {
+            source: CStr::from_ptr(source).to_string_lossy().into(),
+            ..Program::default()
+        }));
         require(headers == 0, "kernels include nothing")
     }
-    ["nvrtcCompileProgram", "hiprtcCompileProgram"] (program: &mut Program, count: c_int, options: *const *const c_char) {
-        let options: Vec<&str> = (0..count as usize).filter_map(|i| CStr::from_ptr(*options.add(i)).to_str().ok()).collect();
+    ["nvrtcCompileProgram", "hiprtcCompileProgram"]
+        (program: &mut Program, count: c_int, options: *const *const c_char) {
+        let options: Vec<&str> =
+            (0..count as usize).filter_map(|i| CStr::from_ptr(*options.add(i)).to_str().ok()).collect();
         let targets = ["--gpu-architecture=sm_90", "--offload-arch=gfx90a:sramecc+:xnack-"];
         require(targets.iter().any(|target| options.contains(target)), "code is compiled for the device at hand")?;
         let outcome = compile(&program.source, &options).unwrap_or_else(|cause| Err(cause.to_string()));
         outcome.map(|code| program.code = code).map_err(|log| { program.log = log; INVALID_VALUE })
     }
-    ["nvrtcGetProgramLogSize", "hiprtcGetProgramLogSize"] (program: &Program, out: *mut usize) { *out = program.log.len(); Ok(()) }
-    ["nvrtcGetProgramLog", "hiprtcGetProgramLog"] (program: &Program, out: *mut u8) { out.copy_from(program.log.as_ptr(), program.log.len()); Ok(()) }
-    ["nvrtcGetCUBINSize", "hiprtcGetCodeSize"] (program: &Program, out: *mut usize) { *out = program.code.len() + 1; Ok(()) }
+    ["nvrtcGetProgramLogSize", "hiprtcGetProgramLogSize"] (program: &Program, out: *mut usize) {
+        *out = program.log.len();
+        Ok(())
+    }
+    ["nvrtcGetProgramLog", "hiprtcGetProgramLog"] (program: &Program, out: *mut u8) {
+        out.copy_from(program.log.as_ptr(), program.log.len());
+        Ok(())
+    }
+    ["nvrtcGetCUBINSize", "hiprtcGetCodeSize"] (program: &Program, out: *mut usize) {
+        *out = program.code.len() + 1;
+        Ok(())
+    }
     ["nvrtcGetCUBIN", "hiprtcGetCode"] (program: &Program, out: *mut u8) {
         out.copy_from(format!("{}\0", program.code).as_ptr(), program.code.len() + 1);
         Ok(())
     }
-    ["nvrtcDestroyProgram", "hiprtcDestroyProgram"] (program: *mut *mut Program) { drop(Box::from_raw(*program)); Ok(()) }
+    ["nvrtcDestroyProgram", "hiprtcDestroyProgram"] (program: *mut *mut Program) {
+        drop(Box::from_raw(*program));
+        Ok(())
+    }
 
     ["cuModuleLoadData", "hipModuleLoadData"] (out: *mut *mut Library, code: *const c_char) {
         drop(machine()?);
@@ -138,8 +163,9 @@ export! {
         }
         Ok(())
     }
-    ["cuLaunchKernel", "hipModuleLaunchKernel"] (kernel: Bind, x: c_uint, y: c_uint, z: c_uint, across: c_uint, down: c_uint, deep: c_uint,
-                                                 shared: c_uint, stream: usize, parameters: *mut *mut c_void, extra: usize) {
+    ["cuLaunchKernel", "hipModuleLaunchKernel"]
+        (kernel: Bind, x: c_uint, y: c_uint, z: c_uint, across: c_uint, down: c_uint, deep: c_uint, shared: c_uint,
+         stream: usize, parameters: *mut *mut c_void, extra: usize) {
         require((z, deep, shared, extra) == (1, 1, 0, 0), "a launch has two dimensions, and no shared memory")?;
         launch(kernel, [x, y, across, down], stream, parameters)
     }

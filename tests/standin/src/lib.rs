@@ -1,34 +1,39 @@
 //! An imitation of CUDA's and ROCm's libraries on the CPU, so that tests run the real back ends.
 //!
-//! It is strict. Work runs only when something waits for it, and then only as far as events demand. Fresh memory is
-//! NaN, the host faults on a device's address, and a host's address or a missing context is an error. The kernels are
-//! the real ones, compiled by the system's C++ compiler. Their blocks, and a block's threads between barriers, run in
-//! a random order that repeats from run to run. It shows nothing about speed, races that need two threads to run at
-//! once, or the vendors' own behaviour.
+//! The stand-in is strict. Work runs only when something waits for it, and then only as far as events require. New
+//! memory is filled with NaN, and the host faults on a device address. A host address on the device, or a missing
+//! context, is an error.
+//!
+//! The kernels are the real ones, compiled by the system's C++ compiler. Thread blocks run in a random but reproducible
+//! order, and so do a block's threads between barriers. The stand-in shows nothing about speed, about races that need
+//! two threads to run at once, or about the vendors' own behaviour.
+//!
+//! These environment variables control it. "Preloaded" marks those that need the stand-in in `LD_PRELOAD`.
 //!
 //! | Variable | Meaning |
 //! |---|---|
-//! | `STANDIN_GPUS` | GPUs on the node: as many as it has ranks |
-//! | `STANDIN_MODEL` | Their name: `Stand-in` |
-//! | `STANDIN_ROCM` | The release that HIP says it is: 7 |
-//! | `STANDIN_MIB` | Memory of each: 2048 |
-//! | `STANDIN_REFUSE_IPC` | Handles of other processes do not open |
-//! | `STANDIN_FAULT` | That many kernels run, and the next one faults |
+//! | `STANDIN_GPUS` | The number of GPUs on the node. The default is the node's number of ranks. |
+//! | `STANDIN_MODEL` | The GPUs' model name. The default is `Stand-in`. |
+//! | `STANDIN_ROCM` | The ROCm release that HIP reports. The default is 7. |
+//! | `STANDIN_MIB` | Each GPU's memory in MiB. The default is 2048. |
+//! | `STANDIN_REFUSE_IPC` | Opening another process's IPC handle fails |
+//! | `STANDIN_FAULT` | This many kernels run, and the next one faults |
 //! | `STANDIN_SKIP` | The kernel of this name does nothing |
-//! | `STANDIN_DRY` | Work is only counted, and memory is only addresses. Short copies to the host give doubles near 1. |
-//! | `STANDIN_SLOW_GEMM` | 3 or 4: the complex gemm that takes so many real ones sleeps for 10 ps a multiply-add |
+//! | `STANDIN_DRY` | Work is only counted, and memory is only address space. Short downloads give doubles near 1. |
+//! | `STANDIN_SLOW_GEMM` | 3 or 4: the gemm that takes this many real products sleeps for 10 ps per multiply-add |
 //! | `STANDIN_CORRUPT` | Preloaded: long messages from the device's memory are damaged |
-//! | `STANDIN_BOAST` | Preloaded: MPI says that it takes the device's addresses, but faults on them |
-//! | `STANDIN_SLOW_DIRECT` | Preloaded: by MPI's clock, direct messages take so many times as long as staged ones: 1 |
-//! | `STANDIN_NODE_SIZE` | Preloaded: MPI puts so many consecutive ranks on each of `node0`, `node1`, ... |
-//! | `STANDIN_CORRUPT_AFAR` | Preloaded: long messages to another of those nodes are damaged, from any memory |
-//! | `STANDIN_LOSE_AFAR` | Preloaded: messages to another of those nodes never arrive |
+//! | `STANDIN_BOAST` | Preloaded: MPI claims to accept device addresses, but faults on them |
+//! | `STANDIN_SLOW_DIRECT` | Preloaded: the time of direct over staged messages, by `MPI_Wtime`. The default is 1. |
+//! | `STANDIN_NODE_SIZE` | Preloaded: MPI puts this many consecutive ranks on each of `node0`, `node1`, ... |
+//! | `STANDIN_CORRUPT_AFAR` | Preloaded: long messages between those simulated nodes are damaged, from any memory |
+//! | `STANDIN_LOSE_AFAR` | Preloaded: messages between those simulated nodes never arrive |
 //! | `STANDIN_BAD_DRIVER` | The driver does not start |
-//! | `STANDIN_EAGER` | Work runs as soon as it is queued: the other extreme |
-//! | `STANDIN_SEED` | Picks other orders for blocks and threads: 0 |
-//! | `STANDIN_RANK` | All but the number of GPUs and the nodes' size hold for this rank alone |
+//! | `STANDIN_EAGER` | Work runs as soon as it is queued, instead of as late as possible |
+//! | `STANDIN_SEED` | The seed for the order of thread blocks and threads. The default is 0. |
+//! | `STANDIN_RANK` | Only this rank obeys the settings, apart from `GPUS`, `MODEL`, `SKIP` and `NODE_SIZE` |
 //!
-//! Every exported function trusts its pointers as the vendor's does. That is the reason for each `unsafe` block.
+//! Like the vendor's functions, every exported function trusts its caller to pass valid pointers. The `unsafe` blocks
+//! rely on that.
 
 mod blas;
 mod kernels;
@@ -38,7 +43,7 @@ mod mpi;
 mod runtime;
 mod solver;
 
-/// Exports a function under each of some names. Its body may use `?`, and gives the status.
+/// Exports C functions, each under one or more names. A body may use `?`, and its `Status` becomes the return code.
 macro_rules! export {
     (@each [$($name:expr),+] $parameters:tt $body:block) => {
         $($crate::export!(@one $name, $parameters $body);)+
@@ -48,7 +53,7 @@ macro_rules! export {
             #[unsafe(export_name = $name)]
             #[allow(unused_unsafe, clippy::redundant_closure_call)]
             unsafe extern "C" fn exported($($parameter: $kind),*) -> std::ffi::c_int {
-                // SAFETY: see the crate's note.
+                // SAFETY: the caller passes valid pointers, as the vendor's function requires.
                 let outcome: $crate::machine::Status = (|| unsafe { $body })();
                 outcome.err().unwrap_or(0)
             }

@@ -1,4 +1,4 @@
-//! The state of the one GPU that a process uses: its streams, its faults, and what has been asked of it.
+//! The state of the one simulated GPU that a process uses: its streams, its events, its fault and its counters.
 
 use std::cell::Cell;
 use std::collections::VecDeque;
@@ -18,7 +18,7 @@ pub const NOT_READY: c_int = 600;
 pub const ILLEGAL_ADDRESS: c_int = 700;
 pub const DRIVER_MISMATCH: c_int = 803;
 
-/// Fails with a reason on standard error.
+/// Returns an error unless the condition `holds`, and then prints the broken `rule` on standard error.
 pub fn require(holds: bool, rule: &str) -> Status {
     if !holds {
         eprintln!("stand-in: broken rule: {rule}");
@@ -34,12 +34,12 @@ fn rank() -> Option<usize> {
     number(&["OMPI_COMM_WORLD_RANK", "PMI_RANK"])
 }
 
-/// The imagined node of `peer`, or else of this rank.
+/// Returns the simulated node of `peer`, or of this rank if `peer` is `None`. Returns `None` if no nodes are simulated.
 pub fn node_of(peer: Option<usize>) -> Option<usize> {
     Some(peer.or_else(rank)? / number(&["STANDIN_NODE_SIZE"])?)
 }
 
-/// A setting, if it holds for this rank.
+/// Returns the value of a numeric environment variable, unless `STANDIN_RANK` names another rank.
 pub fn setting(name: &str) -> Option<usize> {
     let applies = number(&["STANDIN_RANK"]).is_none_or(|only| Some(only) == rank());
     number(&[name]).filter(|_| applies)
@@ -55,16 +55,16 @@ pub fn gpus() -> usize {
 }
 
 thread_local! {
-    /// The calling thread's device, plus one.
+    /// The calling thread's current device plus one, or 0 if it has none.
     pub static CURRENT: Cell<usize> = const { Cell::new(0) };
 }
 
-/// The indices of `standin_counts`.
+/// The indices of the counters that `standin_counts` reports.
 #[derive(Clone, Copy)]
 pub enum Count {
     BytesUp,
     BytesDown,
-    /// Kernels, and calls of BLAS and the solver.
+    /// Kernel launches, and calls of BLAS and the solver.
     Launches,
     Waits,
     Allocations,
@@ -72,26 +72,26 @@ pub enum Count {
     BytesDirect,
     /// The device in use, plus one.
     Device,
-    /// Multiply-adds in BLAS's products.
+    /// The multiply-adds in all gemm calls.
     Products,
-    /// Those in products whose three sizes are all 64 or more.
+    /// The multiply-adds in gemm calls whose m, n and k are all at least 64.
     LargeProducts,
-    /// Those in products by 3M.
+    /// The multiply-adds in 3M gemm calls.
     Products3m,
 }
 
 enum Task {
     Work(Box<dyn FnOnce() -> Status>),
-    /// Waits until a stream has finished so many tasks.
+    /// `Await(stream, tasks)` waits until `stream` has finished that number of tasks.
     Await(usize, usize),
-    /// Notes the time.
+    /// Records the time for a timed event.
     Stamp(Rc<Cell<Option<Instant>>>),
 }
 
 pub struct Event {
-    /// A stream and a number of its tasks, once it is recorded.
+    /// Once the event is recorded, its stream and the number of that stream's tasks up to the event.
     pub point: Option<(usize, usize)>,
-    /// If it is timed: when its stream got to it.
+    /// For a timed event, the time at which its stream reached it.
     pub time: Option<Rc<Cell<Option<Instant>>>>,
 }
 
@@ -102,8 +102,9 @@ struct Stream {
 }
 
 pub struct Machine {
-    /// A stream's handle is its index plus one. So is an event's.
+    /// All streams. A stream's handle is its index plus one.
     streams: Vec<Stream>,
+    /// All events. An event's handle is its index plus one.
     pub events: Vec<Event>,
     pub counts: [u64; 10],
     fault: Option<c_int>,
@@ -112,13 +113,14 @@ pub struct Machine {
 // SAFETY: the tasks hold nothing but addresses and the events' times, and run under the lock.
 unsafe impl Send for Machine {}
 
+/// Locks the machine, without checking the current device or the fault.
 pub fn unchecked() -> MutexGuard<'static, Machine> {
     static MACHINE: Mutex<Machine> =
         Mutex::new(Machine { streams: Vec::new(), events: Vec::new(), counts: [0; 10], fault: None });
     MACHINE.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// The machine, if it is the calling thread's current device and has not faulted.
+/// Locks the machine. Fails if it is not the calling thread's current device, or if it has faulted.
 pub fn machine() -> Status<MutexGuard<'static, Machine>> {
     let mut machine = unchecked();
     let current = CURRENT.get() as u64;
@@ -146,7 +148,7 @@ impl Machine {
         Ok(&mut self.streams[handle - 1])
     }
 
-    /// The point after all that is on a stream now.
+    /// Returns the current end of a stream: its handle, and the number of tasks that have been queued on it.
     pub fn end_of(&mut self, handle: usize) -> Status<(usize, usize)> {
         self.stream(handle).map(|stream| (handle, stream.finished + stream.tasks.len()))
     }
@@ -187,7 +189,7 @@ impl Machine {
         self.stream(stream).map(|stream| stream.tasks.push_back(Task::Await(other, tasks)))
     }
 
-    /// Runs a stream up to a point, and of the others only what that waits for.
+    /// Runs a stream up to the given point. Other streams run only as far as this stream waits for them.
     pub fn run(&mut self, (handle, tasks): (usize, usize)) -> Status {
         while self.streams[handle - 1].finished < tasks {
             self.streams[handle - 1].finished += 1;
@@ -204,7 +206,8 @@ impl Machine {
         (1..=self.streams.len()).try_for_each(|stream| self.end_of(stream).and_then(|end| self.run(end)))
     }
 
-    /// Whether the calling thread's streams have no work left. Other threads have memory of their own.
+    /// Returns whether the calling thread's streams have no work left. Other threads' streams are ignored, since those
+    /// threads use memory of their own.
     pub fn is_idle(&self) -> bool {
         let own = self.streams.iter().filter(|stream| stream.creator == thread::current().id());
         own.flat_map(|stream| &stream.tasks).all(|task| !matches!(task, Task::Work(_)))

@@ -1,4 +1,4 @@
-//! Device memory, pinned memory, copies, and handles for other processes.
+//! Imitates device memory, pinned memory, copies and IPC handles.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{c_int, c_uint};
@@ -7,19 +7,20 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use crate::export;
 use crate::machine::{Count, INVALID_VALUE, OUT_OF_MEMORY, Status, is_dry, machine, require, setting};
 
-/// No processor accepts an address with this bit.
+/// The bit that marks a device address. No processor accepts an address with this bit set, so the host faults on it.
 pub const TAG: usize = 1 << 55;
 
-/// In a dry run, a copy of more bytes leaves the host's memory untouched.
-const LONGEST_MADE_UP: usize = 1 << 20;
+/// In a dry run, a download of up to this many bytes writes made-up values. A longer one leaves host memory untouched.
+const MAX_MADE_UP_BYTES: usize = 1 << 20;
 
-/// The size of each allocation, by its address as the caller knows it.
+/// Locks the table of allocations, which maps each address that the caller was given to the allocation's size.
 fn blocks() -> MutexGuard<'static, BTreeMap<usize, usize>> {
     static BLOCKS: Mutex<BTreeMap<usize, usize>> = Mutex::new(BTreeMap::new());
     BLOCKS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Where so many bytes of the device's memory really are.
+/// Returns the host address behind a device address. Fails unless the address is aligned for `T`, and `bytes` bytes
+/// from there lie within one allocation.
 pub fn resolve<T>(address: usize, bytes: usize) -> Status<*mut T> {
     let is_within = blocks()
         .range(TAG..=address.max(TAG))
@@ -29,7 +30,7 @@ pub fn resolve<T>(address: usize, bytes: usize) -> Status<*mut T> {
     Ok((address & !TAG) as *mut T)
 }
 
-/// Addresses that MPI has seen. Its peers would keep their allocations mapped.
+/// The device addresses that were given to MPI. A real MPI's peers would keep these allocations mapped.
 static EXPORTED: Mutex<BTreeSet<usize>> = Mutex::new(BTreeSet::new());
 
 pub fn export_block(address: usize) {
@@ -41,6 +42,7 @@ fn free_and_total() -> (usize, usize) {
     (total - blocks().range(TAG..).map(|(_, size)| size).sum::<usize>(), total)
 }
 
+/// Allocates device memory if `tag` is [`TAG`], and pinned memory if it is 0.
 fn allocate(bytes: usize, tag: usize) -> Status<usize> {
     machine()?.count(Count::Allocations, 1);
     require(bytes > 0, "an allocation is not empty")?;
@@ -48,13 +50,13 @@ fn allocate(bytes: usize, tag: usize) -> Status<usize> {
         return Err(OUT_OF_MEMORY);
     }
     let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
-    // SAFETY: fresh pages, wherever the kernel likes.
+    // SAFETY: the mapping is new and anonymous, at an address that the kernel picks.
     let start = unsafe { libc::mmap(std::ptr::null_mut(), bytes, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0) };
     if start == libc::MAP_FAILED {
         return Err(OUT_OF_MEMORY);
     }
     if !is_dry() {
-        // SAFETY: the pages above. All bits set are NaN in both precisions.
+        // SAFETY: `start` is the new mapping of `bytes` bytes. With all bits set, a value is NaN in both precisions.
         unsafe { start.write_bytes(0xff, bytes) };
     }
     let address = start as usize | tag;
@@ -69,12 +71,12 @@ fn free(address: usize, tag: usize) -> Status {
         EXPORTED.lock().unwrap().range(address..address + bytes).next().is_none(),
         "what MPI has used is never freed",
     )?;
-    // SAFETY: it was allocated so.
+    // SAFETY: `allocate` mapped this address with this size.
     unsafe { libc::munmap((address & !TAG) as *mut _, bytes) };
     Ok(())
 }
 
-/// Each side is an address and a pitch.
+/// Checks and queues a 2D copy. `from` and `to` each hold an address and a pitch.
 fn copy(
     from: (usize, usize),
     to: (usize, usize),
@@ -91,15 +93,15 @@ fn copy(
     let destination = side(to, is_upload)?;
     machine()?.queue(stream, if is_upload { Count::BytesUp } else { Count::BytesDown }, width * height, move || {
         if is_dry() {
-            let made_up = if width * height <= LONGEST_MADE_UP { width / 8 } else { 0 };
+            let made_up = if width * height <= MAX_MADE_UP_BYTES { width / 8 } else { 0 };
             for (line, index) in (0..height).flat_map(|line| (0..made_up).map(move |index| (line, index))) {
                 let value = 1.0 + 1e-3 * ((line * made_up + index) as f64).powi(2).sin();
-                // SAFETY: see the crate's note.
+                // SAFETY: a dry run only runs downloads, and the caller guarantees that the host's side is valid.
                 unsafe { destination.add(line * to.1).cast::<f64>().add(index).write_unaligned(value) };
             }
             return Ok(());
         }
-        // SAFETY: see the crate's note.
+        // SAFETY: `resolve` has checked the device's side, and the caller guarantees that the host's side is valid.
         (0..height)
             .for_each(|line| unsafe { destination.add(line * to.1).copy_from(source.add(line * from.1), width) });
         Ok(())
@@ -133,9 +135,15 @@ export! {
         *out = crate::machine::CURRENT.get() as c_int - 1;
         if address & TAG == 0 { Err(INVALID_VALUE) } else { resolve::<u8>(address, 1).map(drop) }
     }
-    ["cuMemGetInfo_v2", "hipMemGetInfo"] (free: *mut usize, total: *mut usize) { machine().map(|_| (*free, *total) = free_and_total()) }
-    ["cuMemAlloc_v2", "hipMalloc"] (out: *mut usize, bytes: usize) { allocate(bytes, TAG).map(|address| *out = address) }
-    ["cuMemHostAlloc", "hipHostMalloc"] (out: *mut usize, bytes: usize, _: c_uint) { allocate(bytes, 0).map(|address| *out = address) }
+    ["cuMemGetInfo_v2", "hipMemGetInfo"] (free: *mut usize, total: *mut usize) {
+        machine().map(|_| (*free, *total) = free_and_total())
+    }
+    ["cuMemAlloc_v2", "hipMalloc"] (out: *mut usize, bytes: usize) {
+        allocate(bytes, TAG).map(|address| *out = address)
+    }
+    ["cuMemHostAlloc", "hipHostMalloc"] (out: *mut usize, bytes: usize, _: c_uint) {
+        allocate(bytes, 0).map(|address| *out = address)
+    }
     ["cuMemFree_v2", "hipFree"] (address: usize) { free(address, TAG) }
     ["cuMemFreeHost", "hipHostFree"] (address: usize) { free(address, 0) }
 
@@ -147,11 +155,17 @@ export! {
     }
     ["cuMemcpy2DAsync_v2"] (description: *const Copy2D, stream: usize) {
         let Copy2D { sides, width, height } = &*description;
-        require(sides[0].kind + sides[1].kind == 3 && sides.iter().all(|side| side.corner == [0; 2]), "a copy has a host's and a device's side")?;
-        let [from, to] = sides.each_ref().map(|side| (if side.kind == 1 { side.host } else { side.device }, side.pitch));
+        require(
+            sides[0].kind + sides[1].kind == 3 && sides.iter().all(|side| side.corner == [0; 2]),
+            "a copy has a host's and a device's side"
+        )?;
+        let [from, to] =
+            sides.each_ref().map(|side| (if side.kind == 1 { side.host } else { side.device }, side.pitch));
         copy(from, to, (*width, *height), sides[0].kind == 1, stream)
     }
-    ["hipMemcpy2DAsync"] (to: usize, to_pitch: usize, from: usize, from_pitch: usize, width: usize, height: usize, kind: c_int, stream: usize) {
+    ["hipMemcpy2DAsync"]
+        (to: usize, to_pitch: usize, from: usize, from_pitch: usize, width: usize, height: usize, kind: c_int,
+         stream: usize) {
         copy((from, from_pitch), (to, to_pitch), (width, height), kind == 1, stream)
     }
 
@@ -166,5 +180,7 @@ export! {
         *out = TAG;
         setting("STANDIN_REFUSE_IPC").map_or(Ok(()), |_| Err(INVALID_VALUE))
     }
-    ["cuIpcCloseMemHandle", "hipIpcCloseMemHandle"] (address: usize) { require(address == TAG, "only what was opened is closed") }
+    ["cuIpcCloseMemHandle", "hipIpcCloseMemHandle"] (address: usize) {
+        require(address == TAG, "only what was opened is closed")
+    }
 }

@@ -1,7 +1,8 @@
-//! Where the stand-in is preloaded, these make any MPI take its addresses: in sends and receives, and not in
-//! collectives. Like a real one, it waits for no stream. They can also make one machine look like several nodes.
+//! MPI wrappers that take effect when the stand-in is preloaded. They make any MPI accept the stand-in's device
+//! addresses in sends and receives, but not in collectives. Like a real GPU-aware MPI, they wait for no stream. They
+//! can also make one machine look like several nodes.
 //!
-//! Handles are passed on as whole registers, which suits both Open MPI's pointers and MPICH's integers.
+//! MPI handles are passed on as register-sized integers, which suits both Open MPI's pointers and MPICH's integers.
 
 use std::ffi::{CStr, c_int};
 
@@ -18,21 +19,21 @@ macro_rules! forward {
 }
 
 fn next(name: &CStr) -> usize {
-    // SAFETY: it only looks a symbol up.
+    // SAFETY: `dlsym` only looks up a symbol, and `name` is NUL-terminated.
     unsafe { libc::dlsym(libc::RTLD_NEXT, name.as_ptr()) as usize }
 }
 
-/// The real address of a buffer of `count` elements.
+/// Returns the host address behind a message buffer of `count` elements, and counts the bytes of a device buffer.
 ///
 /// # Safety
-/// `kind` is a datatype.
+/// `kind` must be an MPI datatype.
 unsafe fn translate(address: usize, count: c_int, kind: usize) -> Result<usize, c_int> {
     if address & TAG == 0 || setting("STANDIN_BOAST").is_some() {
         return Ok(address);
     }
     let mut size: c_int = 0;
     let out = &raw mut size;
-    // SAFETY: passed on to the caller.
+    // SAFETY: the caller guarantees that `kind` is a datatype, and `out` points to a local integer.
     unsafe { forward!(c"PMPI_Type_size", kind: usize, out: *mut c_int) }?;
     let bytes = count as usize * size as usize;
     machine()?.count(Count::BytesDirect, bytes);
@@ -40,7 +41,8 @@ unsafe fn translate(address: usize, count: c_int, kind: usize) -> Result<usize, 
     resolve::<u8>(address, bytes).map(|real| real as usize)
 }
 
-/// A clock that only the device's bytes advance, so that no test's choice of path depends on real time.
+/// Replaces `MPI_Wtime` with a clock that advances only with the device bytes that are copied or sent. So no test's
+/// choice between direct and staged messages depends on real time.
 #[unsafe(export_name = "MPI_Wtime")]
 extern "C" fn clock() -> f64 {
     const BYTES_PER_SECOND: f64 = 1e10;
@@ -70,16 +72,20 @@ export! {
 
     ["MPI_Isend"] (address: usize, count: c_int, kind: usize, peer: c_int, tag: c_int, comm: usize, request: usize) {
         let real = translate(address, count, kind)?;
-        // The communicator is taken to number its ranks as the launcher does.
+        // This assumes that the communicator numbers its ranks as the launcher does.
         let afar = |name: &str| node_of(None) != node_of(Some(peer as usize)) && setting(name).is_some();
         let tag = tag + c_int::from(afar("STANDIN_LOSE_AFAR"));
         if count > 1000 && (afar("STANDIN_CORRUPT_AFAR") || (real != address && setting("STANDIN_CORRUPT").is_some())) {
             *(real as *mut u8).add(999) ^= 1;
         }
-        forward!(c"PMPI_Isend", real: usize, count: c_int, kind: usize, peer: c_int, tag: c_int, comm: usize, request: usize)
+        forward!(
+            c"PMPI_Isend", real: usize, count: c_int, kind: usize, peer: c_int, tag: c_int, comm: usize, request: usize
+        )
     }
     ["MPI_Irecv"] (address: usize, count: c_int, kind: usize, peer: c_int, tag: c_int, comm: usize, request: usize) {
         let real = translate(address, count, kind)?;
-        forward!(c"PMPI_Irecv", real: usize, count: c_int, kind: usize, peer: c_int, tag: c_int, comm: usize, request: usize)
+        forward!(
+            c"PMPI_Irecv", real: usize, count: c_int, kind: usize, peer: c_int, tag: c_int, comm: usize, request: usize
+        )
     }
 }

@@ -1,6 +1,7 @@
-// What lets a GPU kernel compile and run on the host. Blocks run one after the other in a random order. So do a block's
-// threads, in a fresh order after each barrier. Those of a kernel that has barriers run as fibers.
-#undef _FORTIFY_SOURCE  // It forbids jumps between stacks.
+// Definitions that let a GPU kernel compile and run on the host. Thread blocks run one after the other, in a random
+// order. A block's threads also run one at a time, in a new random order after each barrier. If a kernel has barriers,
+// its threads run as fibers.
+#undef _FORTIFY_SOURCE  // Fortification forbids longjmp between stacks.
 #include <math.h>
 #include <setjmp.h>
 #include <ucontext.h>
@@ -15,7 +16,7 @@
 
 #define __global__
 #define __launch_bounds__(threads)
-// Else the libraries of different precisions would share a function's shared memory.
+// Device functions are static. Otherwise the libraries of different precisions would share a function's shared memory.
 #define __device__ static
 #define __shared__ static
 
@@ -29,7 +30,8 @@ using Kernel = std::function<void()>;
 using Translate = std::uintptr_t (*)(std::uintptr_t);
 using Run = void (*)(void*, const unsigned*, std::uint64_t);
 
-// Fibers are reused, and switch by jumps, since swapcontext calls the operating system.
+// The stack and saved state of one GPU thread. Fibers are reused. They switch with _longjmp, since swapcontext makes a
+// system call.
 struct Fiber {
     jmp_buf place{};
     std::vector<char> stack = std::vector<char>(1 << 15);
@@ -49,7 +51,7 @@ static std::vector<Place> all_places(Place extent) {
     return places;
 }
 
-// Fisher and Yates's method, on the high bits of a linear congruential generator.
+// The Fisher-Yates shuffle, using the high bits of a linear congruential generator.
 static void shuffle(std::vector<Place>& places, std::uint64_t& state) {
     for (std::size_t count = places.size(); count > 1; count--) {
         state = state * 6364136223846793005u + 1442695040888963407u;
@@ -66,11 +68,12 @@ static void add_fiber() {
     running = &fibers.emplace_back();
     getcontext(&context);
     context.uc_stack = {running->stack.data(), 0, running->stack.size()};
-    makecontext(&context, [] { for (;;) pause(), running->finished = false, (*kernel)(), running->finished = true; }, 0);
+    makecontext(&context,
+                [] { for (;;) pause(), running->finished = false, (*kernel)(), running->finished = true; }, 0);
     if (!_setjmp(scheduler)) setcontext(&context);
 }
 
-// Runs a thread to its next barrier, and says whether it has finished instead.
+// Runs a thread to its next barrier or to its end. Returns whether the thread has finished.
 __attribute__((noinline)) static bool resume(Place thread) {
     threadIdx = thread;
     running = &fibers[thread.x + thread.y * blockDim.x];
@@ -78,7 +81,8 @@ __attribute__((noinline)) static bool resume(Place thread) {
     return std::exchange(running, nullptr)->finished;
 }
 
-// All threads meet the same barriers. So if the first meets none, the others need no fibers.
+// Runs one thread block. All threads reach the same barriers, so if the first thread reaches none, the other threads
+// need no fibers.
 static void run_block(std::vector<Place>& threads, std::uint64_t& random) {
     for (bool is_start = true, finished = false; !finished; is_start = false) {
         shuffle(threads, random);
@@ -101,16 +105,19 @@ static void run(void* bound, const unsigned* shape, std::uint64_t seed) {
     delete kernel;
 }
 
+// Reads one kernel parameter. A pointer is translated to its host address, and clears `valid` if that fails.
 template <class P> P fetch(const void* from, Translate translate, bool& valid) {
     P value;
     std::memcpy(static_cast<void*>(&value), from, sizeof(P));
     if constexpr (std::is_pointer_v<P>) {
-        if (value) valid &= (value = reinterpret_cast<P>(translate(reinterpret_cast<std::uintptr_t>(value)))) != nullptr;
+        if (value)
+            valid &= (value = reinterpret_cast<P>(translate(reinterpret_cast<std::uintptr_t>(value)))) != nullptr;
     }
     return value;
 }
 
-// Copies a launch's parameters. It leaves `runner` alone if an address is not the device's.
+// Copies a launch's parameters, and returns the kernel with those parameters bound. If an address is not on the device,
+// returns null and leaves `runner` unchanged.
 template <class... P> void* bind(void (*function)(P...), void** parameters, Translate translate, Run* runner) {
     bool valid = true;
     std::tuple<P...> values{fetch<P>(*parameters++, translate, valid)...};

@@ -1,4 +1,4 @@
-//! Devices, contexts, streams and events.
+//! Imitates the vendors' devices, contexts, streams and events.
 
 use std::ffi::{c_char, c_int, c_uint};
 
@@ -14,10 +14,12 @@ fn exists(device: c_int) -> Status<usize> {
     require((0..gpus() as c_int).contains(&device), "a device exists").map(|()| device as usize)
 }
 
+/// Writes `text` to `out` as a C string.
+///
 /// # Safety
-/// `out` has room.
+/// `out` must be large enough for the text and its terminating NUL.
 unsafe fn write_text(out: *mut c_char, text: &str) {
-    // SAFETY: passed on to the caller.
+    // SAFETY: the caller guarantees that `out` is large enough.
     unsafe { out.copy_from(format!("{text}\0").as_ptr().cast(), text.len() + 1) };
 }
 
@@ -26,13 +28,18 @@ export! {
         setting("STANDIN_BAD_DRIVER").map_or(if gpus() > 0 { Ok(()) } else { Err(NO_DEVICE) }, |_| Err(DRIVER_MISMATCH))
     }
     ["cuDriverGetVersion"] (out: *mut c_int) { *out = 13_000; Ok(()) }
-    ["hipRuntimeGetVersion"] (out: *mut c_int) { *out = setting("STANDIN_ROCM").unwrap_or(7) as c_int * 10_000_000; Ok(()) }
+    ["hipRuntimeGetVersion"] (out: *mut c_int) {
+        *out = setting("STANDIN_ROCM").unwrap_or(7) as c_int * 10_000_000;
+        Ok(())
+    }
     ["cuDeviceGetCount", "hipGetDeviceCount"] (out: *mut c_int) { *out = gpus() as c_int; Ok(()) }
     ["cuDeviceGet", "hipDeviceGet"] (out: *mut c_int, ordinal: c_int) { exists(ordinal).map(|_| *out = ordinal) }
     ["cuDeviceGetName", "hipDeviceGetName"] (out: *mut c_char, _: c_int, device: c_int) {
         exists(device).map(|_| write_text(out, &std::env::var("STANDIN_MODEL").unwrap_or("Stand-in".into())))
     }
-    ["cuDeviceGetUuid_v2", "hipDeviceGetUuid"] (out: *mut [u8; 16], device: c_int) { exists(device).map(|index| *out = [0xa0 + index as u8; 16]) }
+    ["cuDeviceGetUuid_v2", "hipDeviceGetUuid"] (out: *mut [u8; 16], device: c_int) {
+        exists(device).map(|index| *out = [0xa0 + index as u8; 16])
+    }
     ["cuDeviceGetPCIBusId", "hipDeviceGetPCIBusId"] (out: *mut c_char, _: c_int, device: c_int) {
         exists(device).map(|index| write_text(out, &format!("FFFF:{index:02X}:00.0")))
     }
