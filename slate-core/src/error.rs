@@ -1,4 +1,4 @@
-//! The error that a routine returns, alike on every rank.
+//! The error that a routine returns. It is the same on every rank.
 
 /// What went wrong.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -10,7 +10,7 @@ pub enum ErrorKind {
     Grid,
     /// An argument has a value that it may not have.
     Argument,
-    /// An argument that must be the same on all ranks is not.
+    /// An argument that must be the same on all ranks differs between them.
     Inconsistent,
     /// The input holds NaN or Inf.
     NotFinite,
@@ -18,9 +18,9 @@ pub enum ErrorKind {
     OutOfMemory,
     /// An iteration did not converge. The outputs are undefined.
     NoConvergence,
-    /// The requested target, or another resource, cannot be had.
+    /// The requested target, or another resource, is not available.
     Unavailable,
-    /// A matrix is not positive definite. [`Error::index`] is that of the first pivot that is not positive.
+    /// A matrix is not positive definite. [`Error::index`] gives the first pivot that is not positive.
     NotPositiveDefinite,
     /// A triangular factor has a zero on its diagonal, at [`Error::index`].
     Singular,
@@ -31,7 +31,7 @@ pub enum ErrorKind {
 }
 
 impl ErrorKind {
-    /// Every kind, in the order of its code in messages between ranks.
+    /// Every kind. A kind's index here is its code in messages between ranks.
     const ALL: [Self; 12] = [
         Self::Shape,
         Self::Grid,
@@ -48,7 +48,7 @@ impl ErrorKind {
     ];
 }
 
-/// A failure. A collective routine returns an equal one on every rank.
+/// An error. A collective routine returns an equal error on every rank.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
@@ -64,12 +64,12 @@ impl Error {
         self.kind
     }
 
-    /// Where on the diagonal a factorization failed, counted from 0. LAPACK's `INFO` is one more.
+    /// The index on the diagonal at which a factorization failed, counted from 0. LAPACK's `INFO` is this plus one.
     pub fn index(&self) -> Option<usize> {
         self.index
     }
 
-    /// The matrix to blame, by its letter, if the cause lies in its elements: `'A'`, or `'B'`.
+    /// The letter of the matrix whose elements caused the error, such as `'A'` or `'B'`, if there is one.
     pub fn operand(&self) -> Option<char> {
         self.operand
     }
@@ -82,12 +82,13 @@ impl Error {
         Self { operand: Some(operand), ..self }
     }
 
-    /// The same with another text.
+    /// Returns this error with its message replaced.
     pub(crate) fn saying(self, message: String) -> Self {
         Self { message, ..self }
     }
 
-    /// For a message between ranks: three words, and the text.
+    /// Serializes the error for another rank: the kind, the index and the operand as 64-bit words, and then the
+    /// message.
     pub(crate) fn to_bytes(&self) -> Vec<u8> {
         let kind = ErrorKind::ALL.iter().position(|&kind| kind == self.kind).expect("every kind is listed");
         let words =
@@ -115,7 +116,7 @@ pub fn error(kind: ErrorKind, message: impl Into<String>) -> Error {
     Error { kind, message: message.into(), index: None, operand: None }
 }
 
-/// Fails unless the `size` of an operand's largest element is finite.
+/// Fails with `NotFinite` unless `size`, the magnitude of an operand's largest element, is finite.
 pub fn require_finite(routine: &str, operand: char, size: f64) -> Result<()> {
     let failure = || error(ErrorKind::NotFinite, format!("{routine}: {operand} holds NaN or Inf")).blaming(operand);
     size.is_finite().then_some(()).ok_or_else(failure)

@@ -1,11 +1,11 @@
 //! A thread's floating-point environment: its traps, its flags and its rounding.
 //!
-//! Programs are built to trap on overflow, division by zero and NaN. The library meets all three on good input, so it
-//! runs with the traps masked.
+//! Some programs are built to trap on overflow, division by zero and NaN. The library produces all three on valid
+//! input, so it runs with the traps masked.
 
 use std::ffi::c_int;
 
-/// Room for the `fenv_t` of any processor.
+/// A buffer large enough for the `fenv_t` of any processor.
 #[derive(Clone, Copy)]
 #[repr(C, align(16))]
 pub(crate) struct Environment([u8; 64]);
@@ -17,21 +17,22 @@ unsafe extern "C" {
 }
 
 impl Environment {
-    /// The calling thread's.
+    /// Returns the calling thread's environment.
     pub fn current() -> Self {
         let mut current = Self([0; 64]);
         fegetenv(&mut current);
         current
     }
 
-    /// Makes it the calling thread's.
+    /// Makes this the calling thread's environment.
     pub fn install(&self) {
         fesetenv(self);
     }
 }
 
-/// Runs `work` with no traps, and then gives the calling thread its traps and flags back. Its rounding holds throughout.
-// The compiler takes arithmetic to have no effects, and would move it out of an inlined call.
+/// Runs `work` with all traps masked, and then restores the calling thread's traps and flags. The rounding mode is not
+/// changed.
+// The compiler assumes that arithmetic has no side effects, and would move it out of an inlined call.
 #[inline(never)]
 pub fn without_traps<R>(work: impl FnOnce() -> R) -> R {
     struct Restore(Environment);

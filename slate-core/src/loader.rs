@@ -1,4 +1,4 @@
-//! Questions to the dynamic loader.
+//! Symbol lookups and library loading, through the dynamic loader.
 
 use std::error::Error;
 use std::ffi::{CStr, c_int, c_void};
@@ -17,18 +17,19 @@ pub fn file_at(address: *mut c_void) -> Option<String> {
     }
 }
 
-/// What `symbol` means for the whole process.
+/// Looks up `symbol` among the process's global symbols.
 pub fn address_of(symbol: &str) -> Option<*mut c_void> {
     // SAFETY: the symbol is only looked up.
     unsafe { Library::this().get::<*mut c_void>(symbol) }.ok().map(|address| *address)
 }
 
-/// The file that defines `symbol` for the whole process.
+/// Returns the file that provides the global definition of `symbol`.
 pub(crate) fn file_defining(symbol: &str) -> Option<String> {
     file_at(address_of(symbol)?)
 }
 
-/// `name` in a loaded library or those that it depends on. The library then stays loaded.
+/// Looks up `name` in the already loaded library `file` and in its dependencies. The library then stays loaded for
+/// good.
 pub fn address_in(file: &str, name: &str) -> Option<*mut c_void> {
     // SAFETY: nothing new is loaded, and the symbol is only looked up.
     unsafe {
@@ -40,7 +41,7 @@ pub fn address_in(file: &str, name: &str) -> Option<*mut c_void> {
 /// The files of all loaded libraries.
 pub fn loaded() -> Vec<String> {
     unsafe extern "C" fn visit(library: *mut libc::dl_phdr_info, _: usize, files: *mut c_void) -> c_int {
-        // SAFETY: the loader passes a description with a name, and the vector below.
+        // SAFETY: the loader passes a valid description with a name, and `files` points to the vector below.
         unsafe {
             (*files.cast::<Vec<String>>()).push(CStr::from_ptr((*library).dlpi_name).to_string_lossy().into_owned())
         };
@@ -53,10 +54,10 @@ pub fn loaded() -> Vec<String> {
     files
 }
 
-/// Loads the first of some `files` that loads, for good and for the whole process.
+/// Tries the `files` in order until one loads. That library stays loaded, and its symbols become global.
 ///
 /// # Errors
-/// The loader's words for the first file that exists, or else for the last.
+/// The loader's message for the first file that exists, or else for the last file.
 pub(crate) fn load_first(files: &[PathBuf]) -> Result<(), String> {
     let mut causes = Vec::new();
     for file in files {

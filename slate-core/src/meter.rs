@@ -1,30 +1,31 @@
-//! Counts what this rank does. A stage's share is the difference of two readings.
+//! Counters of this rank's work and messages. A stage's counts are the difference of two readings.
 
 use std::cell::Cell;
 use std::time::{Duration, Instant};
 
-/// Running totals. A collective counts as the data that a rank gives to it and gets from it, whatever MPI's route.
+/// Running totals. A collective counts as the data that a rank contributes and receives, however MPI routes it.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Counts {
-    /// Real operations, with a complex multiply-add as 8.
+    /// Real floating-point operations. A complex multiply-add counts as 8.
     pub flops: f64,
-    /// Those of them that a GPU does.
+    /// The part of `flops` that ran on a GPU.
     pub device_flops: f64,
-    /// Bytes given to MPI.
+    /// Bytes sent through MPI.
     pub sent: u64,
-    /// Those of them that MPI took straight from a device's memory.
+    /// The part of `sent` that MPI read directly from device memory.
     pub direct: u64,
-    /// Those that were copied from a device to the host for it.
+    /// The part of `sent` that was first copied from a device to the host.
     pub staged: u64,
-    /// Bytes that MPI has brought.
+    /// Bytes received through MPI.
     pub received: u64,
-    /// Sends and collectives.
+    /// The number of sends, and of collectives to which this rank contributed data.
     pub messages_sent: u64,
-    /// Receives and collectives.
+    /// The number of receives, and of collectives from which this rank received data.
     pub messages_received: u64,
     /// The time that the calling thread has waited for MPI, with nothing else to do.
     pub waiting: Duration,
-    /// The time of the finished copies between the host and a device, once [`time_copies`] has been called.
+    /// The time of the finished copies between the host and a device. It is counted only after [`time_copies`] has been
+    /// called.
     pub copying: Duration,
 }
 
@@ -61,7 +62,7 @@ pub(crate) fn count(change: impl FnOnce(&mut Counts)) {
     TOTALS.set(totals);
 }
 
-/// The real operations in multiply-adds of `T`.
+/// Converts a number of multiply-adds of type `T` to real flops.
 pub(crate) fn flops_of<T: crate::scalar::Scalar>(multiply_adds: f64) -> f64 {
     multiply_adds * if T::IS_COMPLEX { 8.0 } else { 2.0 }
 }
@@ -73,13 +74,13 @@ pub(crate) fn count_work<T: crate::scalar::Scalar>(multiply_adds: f64) {
     crate::progress::advance(flops);
 }
 
-/// Counts a stretch in which the calling thread had nothing to do but wait for MPI.
+/// Counts an interval in which the calling thread had nothing to do but wait for MPI.
 pub(crate) fn count_waiting(start: Instant, time: Duration) {
     count(|totals| totals.waiting += time);
     crate::trace::on_thread("MPI wait", start, start + time);
 }
 
-/// Asks this thread's devices to time their copies from now on, which slows each a little.
+/// Makes this thread's devices time all their later copies. This slows each copy a little.
 pub fn time_copies() {
     TIMES_COPIES.set(true);
 }
@@ -94,14 +95,14 @@ pub fn count_copy(time: Duration) {
     count(|totals| totals.copying += time);
 }
 
-/// Counts all that `send` sends as a device's data too, in the total that `path` picks.
+/// Runs `send`, and also adds the bytes that it sends to the counter that `path` selects: `direct` or `staged`.
 pub(crate) fn count_from_device(path: fn(&mut Counts) -> &mut u64, send: impl FnOnce()) {
     let before = Counts::now().sent;
     send();
     count(|totals| *path(totals) += totals.sent - before);
 }
 
-/// Counts a message or a collective, by its elements each way.
+/// Counts a message or a collective, given the numbers of elements sent and received.
 pub(crate) fn count_message<T>(sent: usize, received: usize) {
     count(|totals| {
         totals.sent += (sent * size_of::<T>()) as u64;

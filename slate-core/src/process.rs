@@ -1,7 +1,7 @@
-//! Tells a process from the children that it forks. A child has a copy of its parent's memory, but not its threads, and must leave the
-//! parent's MPI, GPU and files alone.
+//! Distinguishes a process from the children that it forks. A child has a copy of its parent's memory, but not its
+//! threads, and must not use the parent's MPI, GPU or files.
 
-/// The process in which something was made.
+/// The identity of the process that created a resource.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Process(u32);
 
@@ -11,7 +11,7 @@ impl Process {
         Self(std::process::id())
     }
 
-    /// Whether the calling process was forked from this one, and so has only inherited what was made in it.
+    /// Whether the calling process is a forked descendant of this one, and so has only inherited its resources.
     pub fn is_ancestor(self) -> bool {
         self != Self::current()
     }

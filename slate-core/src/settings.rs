@@ -9,7 +9,7 @@ pub fn say(line: &str) {
     let _ = std::io::stderr().write_all(format!("slate: {line}\n").as_bytes());
 }
 
-/// Prints a warning, unless this process already has.
+/// Prints a warning, unless this process has already printed the same one.
 pub fn warn_once(warning: &str) {
     static GIVEN: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
     if GIVEN.lock().unwrap_or_else(PoisonError::into_inner).insert(warning.to_owned()) {
@@ -17,13 +17,13 @@ pub fn warn_once(warning: &str) {
     }
 }
 
-/// A variable's value, trimmed. A blank one counts as unset.
+/// Returns an environment variable's value, trimmed. A blank value counts as unset.
 pub fn variable(name: &str) -> Option<String> {
     let value = std::env::var_os(name)?.to_string_lossy().trim().to_owned();
     (!value.is_empty()).then_some(value)
 }
 
-/// Reads variables. Of the ranks that read them together, one is `loud` and gives the warnings.
+/// Parses environment variables. When several ranks read them together, one rank is `loud` and prints the warnings.
 #[derive(Clone, Copy)]
 pub struct Reader {
     /// Whether this rank warns about a bad value.
@@ -31,8 +31,8 @@ pub struct Reader {
 }
 
 impl Reader {
-    /// Parses a variable's value in lower case. A bad value is ignored, with a warning that names
-    /// the `valid` ones.
+    /// Converts a variable's value to lower case, and parses it. A bad value is ignored, with a warning that names the
+    /// `valid` values.
     pub fn read<T>(self, name: &str, valid: &str, parse: impl FnOnce(&str) -> Option<T>) -> Option<T> {
         let value = variable(name)?;
         let parsed = parse(&value.to_lowercase());
@@ -42,12 +42,12 @@ impl Reader {
         parsed
     }
 
-    /// Which of some `values` a variable has, in any letter case.
+    /// Returns the index in `values` of a variable's value, ignoring case.
     pub fn one_of(self, name: &str, values: &[&str]) -> Option<usize> {
         self.read(name, &values.join(", "), |value| values.iter().position(|valid| valid.eq_ignore_ascii_case(value)))
     }
 
-    /// Whether a variable is 1 or 0, if it is set.
+    /// Parses a variable whose value is 1 (true) or 0 (false).
     pub fn switch(self, name: &str) -> Option<bool> {
         self.one_of(name, &["0", "1"]).map(|index| index == 1)
     }
@@ -64,7 +64,8 @@ pub fn requires_gpu(reader: Reader) -> bool {
     reader.switch("SLATE_REQUIRE_GPU") == Some(true)
 }
 
-/// The message for a fall back to the host that has this `cause`, and is forbidden.
+/// Formats the error for work that would fall back to the host because of `cause`, when `SLATE_REQUIRE_GPU` forbids
+/// that.
 pub fn host_is_forbidden(cause: impl std::fmt::Display) -> String {
     format!("{cause}; SLATE_REQUIRE_GPU=1 forbids falling back to the host")
 }

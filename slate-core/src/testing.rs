@@ -17,9 +17,10 @@ use crate::matrix::{Layout, Matrix, ViewMut};
 use crate::scalar::Scalar;
 use crate::simulated::Simulated;
 
-/// These give the grids 1x1, 1x2, 2x1, 2x2, 1x5, 2x3, 3x2 and more.
+/// The numbers of ranks that tests run on. They give the grids 1x1, 1x2, 2x1, 2x2, 1x5, 2x3, 3x2 and more.
 pub const RANKS: &[usize] = &[1, 2, 4, 5, 6];
 
+/// A random configuration of a context: the grid, the threads, the device and the block sizes.
 #[derive(Clone, Copy, Debug)]
 pub struct Setup {
     shape: usize,
@@ -34,7 +35,7 @@ pub struct Setup {
     pub tuning: Tuning,
 }
 
-/// What the host's kernels use.
+/// The instruction set that the host's kernels use.
 #[derive(Clone, Copy, Debug)]
 pub enum InstructionSet {
     Best,
@@ -42,7 +43,7 @@ pub enum InstructionSet {
     Portable,
     /// AVX2, where the best is AVX-512.
     Narrower,
-    /// Those three in turn from rank to rank, so that ranks round differently.
+    /// The other three choices, cycling from rank to rank, so that ranks round differently.
     Mixed,
 }
 
@@ -132,7 +133,7 @@ impl Setup {
         .assemble(&self.grid())
         .unwrap();
         ctx.tuning = self.tuning;
-        // The choices that weigh messages against arithmetic go both ways.
+        // Vary the assumed network speed, so that each choice between messages and arithmetic is tested both ways.
         ctx.slow_network_by([1e-6, 1.0][self.tuning.poles % 2], [1e-6, 1.0, 1e6][self.tuning.leaf % 3]);
         ctx
     }
@@ -140,7 +141,7 @@ impl Setup {
 
 static INSTRUCTION_SET: AtomicUsize = AtomicUsize::new(0);
 
-/// What the latest setup wants in place of the best instruction set.
+/// Returns the instruction set that the latest setup selected, or `None` for the best one.
 pub fn lesser_instruction_set() -> Option<pulp::Arch> {
     match INSTRUCTION_SET.load(Ordering::Relaxed) {
         1 => Some(pulp::Arch::Scalar),
@@ -171,12 +172,12 @@ pub fn widen<T: Scalar>(x: T) -> Complex64 {
     Complex64::new(x.parts().0, x.parts().1)
 }
 
-/// A random matrix that `T` holds exactly.
+/// Returns a random matrix whose elements `T` represents exactly.
 pub fn random<T: Scalar>(seed: u64, shape: (usize, usize)) -> Dense {
     Dense::from_shape_fn(shape, |(i, j)| widen(narrow::<T>(noise(seed, i, j))))
 }
 
-/// How an operand lies within a larger matrix.
+/// The block sizes, the offset and the orientation of an operand within a larger matrix.
 #[derive(Clone, Copy, Debug)]
 pub struct Placement {
     blocks: [usize; 4],
@@ -198,7 +199,7 @@ pub fn placements() -> impl Strategy<Value = Placement> {
         })
 }
 
-/// An operand with NaN all around it.
+/// An operand that is surrounded by NaN in a larger matrix, so that accesses outside it are detected.
 pub struct Framed<T: Scalar> {
     matrix: Matrix<'static, T>,
     placement: Placement,
@@ -229,7 +230,7 @@ impl<T: Scalar> Framed<T> {
         if conjugated { view.adjoint().transpose() } else { view }
     }
 
-    /// The operand's values. What is around it must still be NaN.
+    /// Gathers the operand's values, and asserts that the elements around it are still NaN.
     pub fn values(&mut self, ctx: &Context) -> Dense {
         let values = gather_all(ctx, self.view().view()).unwrap().mapv(widen);
         let numbers = |all: Dense| all.iter().filter(|x| !x.is_nan()).count();
@@ -241,24 +242,25 @@ impl<T: Scalar> Framed<T> {
 
 pub const NAN: Complex64 = Complex64::new(f64::NAN, f64::NAN);
 
-/// Runs stages as the body of a routine.
+/// Runs `body` as the body of a routine, with the workspace that `plan` reserves.
 pub fn as_routine<P, R>(ctx: &Context, plan: impl Fn(&mut Arena<'_>) -> P, body: impl FnOnce(P) -> R) -> R {
     ctx.routine(Arguments::of("test"), Loan::default(), || Ok(()), |(), arena| plan(arena), |(), work| Ok(body(work)))
         .unwrap()
 }
 
-/// Shows `visit` each element that this rank has of `a`, on the host, with its indices.
+/// Calls `visit` on the host with the global indices and the value of each local element of `a`, and stores any
+/// changes.
 fn visit_local<T: Scalar>(ctx: &Context, a: Dist<T>, mut visit: impl FnMut((usize, usize), &mut T)) {
     let mut copy = vec![T::zero(); a.local.len()];
     // SAFETY: the vector outlives the waits below.
     let host = unsafe { Block::from_raw(copy.as_mut_ptr(), a.local.rows(), a.local.cols(), 0) };
-    // SAFETY: the wait follows.
+    // SAFETY: the blocks have the same shape, and the next line waits for the copy.
     unsafe { ctx.device.download(a.local.cast(), host.cast()) };
     ctx.device.wait();
     let indices = a.cols.owned().flat_map(|j| a.rows.owned().map(move |i| (i, j)));
-    // SAFETY: nothing is queued.
+    // SAFETY: no queued operation uses the vector.
     indices.zip(unsafe { host.elements() }).for_each(|(at, x)| visit(at, x));
-    // SAFETY: the wait follows.
+    // SAFETY: the blocks have the same shape, and the next line waits for the copy.
     unsafe { ctx.device.upload(host.cast(), a.local.cast()) };
     ctx.device.wait();
 }
@@ -267,7 +269,7 @@ pub fn set<T: Scalar>(ctx: &Context, a: Dist<T>, values: &Dense) {
     visit_local(ctx, a, |at, x| *x = narrow(values[at]));
 }
 
-/// All of `a`, by a sum over the ranks that does without transfers.
+/// Gathers all of `a` by an all-reduce, so that the result does not depend on the transfers under test.
 pub fn get<T: Scalar>(ctx: &Context, a: Dist<T>) -> Dense {
     let mut all = Dense::zeros((a.rows.len, a.cols.len));
     visit_local(ctx, a, |at, x| all[at] = widen(*x));

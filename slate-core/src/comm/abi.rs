@@ -66,6 +66,7 @@ macro_rules! functions {
             /// Looks up every function by name.
             ///
             /// # Safety
+            /// `symbols` must look in an MPI library of a known [`Family`], and that library must stay loaded.
             pub unsafe fn among(symbols: Symbols<'_>) -> Result<Self, String> {
                 // SAFETY: passed on to the caller.
                 Ok(unsafe { Self { $($name: std::mem::transmute_copy(&symbols(stringify!($name))?),)+ } })

@@ -1,7 +1,8 @@
-//! Writes the ranks' adjacent stretches of a file so that no two ranks write within one page.
+//! Writes the ranks' adjacent byte ranges of a file, in such a way that no two ranks write to the same page.
 //!
-//! An NFS client may widen a write to the whole page, and would then put stale bytes over a neighbour's. So each unit of the file is
-//! written by the rank that has its first byte, and the ranks after that one send it their parts.
+//! An NFS client may widen a write to the whole page, and would then overwrite a neighbour's bytes with stale ones. So
+//! the file is divided into aligned units. The rank that has a unit's first byte writes all of it, and the following
+//! ranks send that rank their parts.
 
 use std::fs::File;
 use std::io;
@@ -11,39 +12,42 @@ use std::os::unix::fs::FileExt;
 use crate::comm::{Comm, Pending};
 use crate::layout::{intersect, panels};
 
-/// The bytes of a unit: a multiple of any page, and of the largest group of pages that Linux caches as one.
+/// The size of a unit in bytes. It is a multiple of every page size, and of the largest group of pages that Linux
+/// caches as one.
 const UNIT: usize = 2 << 20;
 
-/// Writes this rank's `stretch` of the `file`. `bytes` gives any part of it. The stretches that are not empty follow each other without
-/// a gap, from the file's start. Collective.
+/// Writes this rank's `byte_range` of `file`. `bytes` must return the contents of any part of that range. The ranks'
+/// nonempty ranges must follow each other without gaps, from the start of the file. Collective.
 pub(super) fn write(
     all: &Comm,
     file: &File,
-    stretch: Range<usize>,
+    byte_range: Range<usize>,
     bytes: impl Fn(Range<usize>) -> Vec<u8>,
 ) -> io::Result<()> {
-    let stretches = Vec::from_iter(all.collect(&[stretch.start, stretch.end]).chunks(2).map(|ends| ends[0]..ends[1]));
-    let written = |stretch: &Range<usize>| stretch.start.next_multiple_of(UNIT)..stretch.end.next_multiple_of(UNIT);
+    let byte_ranges =
+        Vec::from_iter(all.collect(&[byte_range.start, byte_range.end]).chunks(2).map(|ends| ends[0]..ends[1]));
+    let written =
+        |byte_range: &Range<usize>| byte_range.start.next_multiple_of(UNIT)..byte_range.end.next_multiple_of(UNIT);
     let parts = |part_of: &dyn Fn(&Range<usize>) -> Range<usize>| {
         let others =
-            stretches.iter().map(part_of).enumerate().filter(|(rank, part)| *rank != all.rank() && !part.is_empty());
+            byte_ranges.iter().map(part_of).enumerate().filter(|(rank, part)| *rank != all.rank() && !part.is_empty());
         Vec::from_iter(others)
     };
-    let given = Vec::from_iter(
-        parts(&|other| intersect(&stretch, &written(other))).into_iter().map(|(rank, part)| (rank, bytes(part))),
+    let outgoing = Vec::from_iter(
+        parts(&|other| intersect(&byte_range, &written(other))).into_iter().map(|(rank, part)| (rank, bytes(part))),
     );
-    let mut taken = Vec::from_iter(
-        parts(&|other| intersect(other, &written(&stretch)))
+    let mut incoming = Vec::from_iter(
+        parts(&|other| intersect(other, &written(&byte_range)))
             .into_iter()
             .map(|(rank, part)| (rank, vec![0; part.len()])),
     );
-    let receives = taken.iter_mut().map(|(rank, part)| all.receive(part, *rank));
-    Pending::from_iter(receives.chain(given.iter().map(|(rank, part)| all.send(part, *rank)))).wait();
+    let receives = incoming.iter_mut().map(|(rank, part)| all.receive(part, *rank));
+    Pending::from_iter(receives.chain(outgoing.iter().map(|(rank, part)| all.send(part, *rank)))).wait();
 
-    for unit in panels(intersect(&stretch, &written(&stretch)), UNIT) {
+    for unit in panels(intersect(&byte_range, &written(&byte_range)), UNIT) {
         let mut whole = bytes(unit.clone());
-        if unit.end == stretch.end {
-            whole.extend(taken.iter().flat_map(|(_, part)| part));
+        if unit.end == byte_range.end {
+            whole.extend(incoming.iter().flat_map(|(_, part)| part));
         }
         file.write_all_at(&whole, unit.start as u64)?;
     }

@@ -2,27 +2,27 @@
 
 use crate::scalar::Scalar;
 
-/// One of the four types.
+/// One of the four element types: real or complex, in single or double precision.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Element {
-    /// Whether it has two parts.
+    /// Whether the type is complex.
     pub complex: bool,
-    /// Whether a part has 64 bits.
+    /// Whether the type has double precision.
     pub double: bool,
 }
 
 impl Element {
-    /// That of a scalar.
+    /// Returns the element type of `T`.
     pub fn of<T: Scalar>() -> Self {
         Self { complex: T::IS_COMPLEX, double: size_of::<T::Real>() == 8 }
     }
 
-    /// The narrowest type that holds both.
+    /// Returns the narrowest type that can represent both types.
     pub fn or(self, other: Self) -> Self {
         Self { complex: self.complex || other.complex, double: self.double || other.double }
     }
 
-    /// Its size.
+    /// The size of an element in bytes.
     pub fn bytes(self) -> usize {
         (if self.double { 8 } else { 4 }) * if self.complex { 2 } else { 1 }
     }

@@ -1,4 +1,4 @@
-//! Matrices in NumPy's files. Each rank reads or writes one stretch of a file, which is its [`Slab`].
+//! Reads and writes matrices as NumPy files. Each rank handles one contiguous part of a file, its [`Slab`].
 
 mod aligned;
 mod element;
@@ -23,10 +23,11 @@ use crate::matrix::{Matrix, View};
 use crate::scalar::Scalar;
 use npy::{Array, Shapes};
 
-/// The matrix in a NumPy file that all ranks see, in tiles of 64 x 64. One dimension gives a column. Collective.
+/// Reads a matrix from a NumPy file that is visible to all ranks. The matrix gets tiles of 64 x 64. A one-dimensional
+/// array becomes a column. Collective.
 ///
-/// The file may have either order and endianness, and hold integers or any type that `T` holds. While it is read, the hosts need
-/// memory for a second copy.
+/// The file may be row-major or column-major, and have either endianness. It may hold integers, or any type that `T`
+/// can represent. During the call, the hosts need memory for a second copy of the matrix.
 ///
 /// # Errors
 /// `File`, with the cause. `Inconsistent` and `OutOfMemory`.
@@ -46,7 +47,8 @@ pub fn read_npy<T: Scalar>(ctx: &Context, path: impl AsRef<Path>) -> Result<Matr
     with_npy(ctx, path.as_ref(), |stored| redistribute(ctx, stored, stored.shape().into()))
 }
 
-/// Shows `take` the matrix in a file, as [`read_npy`] finds it. It lies on another grid of the same ranks. Collective.
+/// Reads a file as [`read_npy`] does, and calls `take` with the matrix before it is redistributed. That matrix is on
+/// another grid of the same ranks. Collective.
 pub fn with_npy<T: Scalar, R>(ctx: &Context, path: &Path, take: impl FnOnce(View<'_, T>) -> Result<R>) -> Result<R> {
     let files = Files::new(ctx.grid(), "read_npy")?;
     let open = || {
@@ -66,9 +68,10 @@ pub fn with_npy<T: Scalar, R>(ctx: &Context, path: &Path, take: impl FnOnce(View
     take(if array.by_rows { stored.transpose() } else { stored })
 }
 
-/// Saves `a` as a NumPy file, in a folder that all ranks see. Collective.
+/// Saves `a` as a NumPy file, in a folder that is visible to all ranks. Collective.
 ///
-/// The file appears whole, or else an older one stays as it was. While it is written, the hosts need memory for a second copy.
+/// The write is atomic: either the complete file appears, or any older file stays as it was. During the call, the hosts
+/// need memory for a second copy of the matrix.
 ///
 /// # Errors
 /// `File`, with the cause. `Grid`, `Inconsistent` and `OutOfMemory`.
@@ -77,16 +80,16 @@ pub fn write_npy<T: Scalar>(ctx: &Context, path: impl AsRef<Path>, a: View<'_, T
     OutputFile::new(&files, path.as_ref(), &[])?.draft_matrix(&files, a)?.publish(&files)
 }
 
-/// Opens a file that each rank can read by itself.
+/// Opens a file for reading. It must be a regular file, so that each rank can read it independently.
 pub fn open_regular(path: &Path) -> Local<File> {
-    // Asked first, since opening a pipe can wait for ever.
+    // Check before opening, since opening a pipe can block for ever.
     if !path.metadata().map_err(unreadable)?.is_file() {
         return Err("it is not a regular file, which each rank could read by itself".into());
     }
     File::open(path).map_err(unreadable)
 }
 
-/// The first bytes of a file, which tell its format and hold a NumPy header.
+/// Reads the first bytes of a file: enough to identify its format, and to hold a NumPy header.
 pub fn head_of(reader: impl Read) -> Local<Vec<u8>> {
     let mut head = Vec::new();
     reader.take(npy::LONGEST_HEADER as u64).read_to_end(&mut head).map_err(unreadable)?;
@@ -94,7 +97,7 @@ pub fn head_of(reader: impl Read) -> Local<Vec<u8>> {
 }
 
 impl<T: Scalar> Slab<T> {
-    /// Reads this rank's stretch of the `array` in a `file`.
+    /// Reads this rank's part of the `array` from `file`.
     pub fn read(&mut self, array: &Array, mut file: &File) -> Local<()> {
         let (first, mine) = self.stretch();
         file.seek(SeekFrom::Start(array.byte_of(first))).map_err(unreadable)?;

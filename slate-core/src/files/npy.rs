@@ -1,4 +1,5 @@
-//! NumPy's `.npy` format. The header is `ndarray-npy`'s business; its readers and writers take whole arrays only.
+//! NumPy's `.npy` format. The `ndarray-npy` crate parses and writes the header. The elements are handled here, because
+//! that crate reads and writes only whole arrays.
 
 use std::cmp::Ordering;
 use std::io::{self, Read};
@@ -12,18 +13,18 @@ use crate::scalar::Scalar;
 
 const MAGIC: &[u8] = b"\x93NUMPY";
 
-/// NumPy's own limit is 10,000. A matrix's header takes 128.
+/// The maximum length of a header in bytes. NumPy's own limit is 10,000, and a matrix's header takes 128.
 pub const LONGEST_HEADER: usize = 1 << 14;
 
-/// Elements in one read.
+/// The number of elements in one read.
 const CHUNK: usize = 1 << 18;
 
-/// Whether a file that starts so is in this format, or was before it was cut short.
+/// Whether `head` is the start of a `.npy` file. A file that is truncated within the magic string counts too.
 pub fn is_start(head: &[u8]) -> bool {
     !head.is_empty() && head.iter().zip(MAGIC).all(|(found, expected)| found == expected)
 }
 
-/// The arrays that a reader takes.
+/// The array shapes that a reader accepts.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Shapes {
     /// Square matrices.
@@ -32,7 +33,7 @@ pub enum Shapes {
     Any,
 }
 
-/// The kinds of numbers, which NumPy tells by a letter.
+/// The kinds of numbers, which NumPy's type codes distinguish by a letter.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Number {
     Float,
@@ -41,18 +42,18 @@ enum Number {
     Unsigned,
 }
 
-/// What a header says of a matrix.
+/// The description of a matrix in a `.npy` header.
 #[derive(Hash)]
 pub struct Array {
-    /// Its rows and columns.
+    /// The numbers of rows and columns.
     pub shape: (usize, usize),
-    /// Whether it is in C's order.
+    /// Whether the elements are in row-major (C) order.
     pub by_rows: bool,
     number: Number,
-    /// The bytes of an element.
+    /// The size of an element in bytes.
     size: usize,
     big_endian: bool,
-    /// Where the elements begin.
+    /// The byte offset of the first element.
     start: usize,
 }
 
@@ -70,7 +71,7 @@ impl Array {
             "c8" | "c16" => Number::Complex,
             "i1" | "i2" | "i4" | "i8" => Number::Signed,
             "b1" | "u1" | "u2" | "u4" | "u8" => Number::Unsigned,
-            _ => return Err(wrong_type(&gist(&header.type_descriptor))),
+            _ => return Err(wrong_type(&short_line(&header.type_descriptor))),
         };
         let shape = match header.shape[..] {
             [rows, cols] if rows == cols || shapes == Shapes::Any => (rows, cols),
@@ -87,7 +88,7 @@ impl Array {
         len.map_or(Ok(()), |len| array.check_length(len)).map(|()| array)
     }
 
-    /// Fails unless a file of `len` bytes holds just this array.
+    /// Fails unless a file of `len` bytes holds exactly this array.
     pub fn check_length(&self, len: u64) -> Local<()> {
         let end = self.end();
         match len.cmp(&end) {
@@ -99,32 +100,32 @@ impl Array {
         }
     }
 
-    /// Whether it holds integers or truth values.
+    /// Whether the array holds integers or booleans.
     pub fn is_integral(&self) -> bool {
         matches!(self.number, Number::Signed | Number::Unsigned)
     }
 
-    /// The type that its elements count as. That of integers is double precision.
+    /// Returns the element type. Integers count as real double precision.
     pub fn element(&self) -> Element {
         Element { complex: self.number == Number::Complex, double: self.is_integral() || self.part_size() == 8 }
     }
 
-    /// The shape of the matrix whose columns follow each other in the file.
+    /// Returns the shape of the data as a column-major matrix. For a row-major file, this is the transposed shape.
     pub fn stored_shape(&self) -> (usize, usize) {
         if self.by_rows { (self.shape.1, self.shape.0) } else { self.shape }
     }
 
-    /// Where an element begins, by its number.
+    /// Returns the byte offset of an element, given its index in the file's order.
     pub fn byte_of(&self, element: usize) -> u64 {
         (self.start + element * self.size) as u64
     }
 
-    /// Where the last one ends.
+    /// Returns the byte offset of the end of the array.
     pub fn end(&self) -> u64 {
         self.byte_of(self.shape.0 * self.shape.1)
     }
 
-    /// Reads elements from a `reader` that has come to number `first`.
+    /// Fills `elements` from a `reader` that is positioned at element number `first`.
     pub fn read<T: Scalar>(&self, reader: &mut dyn Read, first: usize, elements: &mut [T]) -> Local<()> {
         let mut bytes = Vec::new();
         for (k, chunk) in elements.chunks_mut(CHUNK).enumerate() {
@@ -147,7 +148,7 @@ impl Array {
         if self.number == Number::Complex { self.size / 2 } else { self.size }
     }
 
-    /// For little-endian bytes. None are zero.
+    /// Decodes one real number from little-endian bytes. An empty slice gives zero.
     fn real(&self, bytes: &[u8]) -> f64 {
         if self.is_integral() {
             let is_negative = self.number == Number::Signed && bytes.last().is_some_and(|&top| top >= 0x80);
@@ -167,8 +168,10 @@ impl std::fmt::Display for Array {
     }
 }
 
-/// The header and its length. The crate allocates whatever length is claimed, and its parser takes time that is
-/// exponential in the depth of brackets, so it sees only short and flat headers.
+/// Parses the header, and returns it with its length in bytes.
+///
+/// `ndarray-npy` allocates whatever length the file claims, and its parser takes time that is exponential in the depth
+/// of brackets. So only short headers with few brackets are passed to it.
 fn parse_header(head: &[u8]) -> Local<(Header, usize)> {
     let end = match *head.get(MAGIC.len()..).unwrap_or_default() {
         [1, 0, a, b, ..] => 10 + u16::from_le_bytes([a, b]) as usize,
@@ -187,12 +190,12 @@ fn parse_header(head: &[u8]) -> Local<(Header, usize)> {
     let is_long_mark = |at: usize| at > 12 && text[at] == b'L' && text[at - 1].is_ascii_digit();
     let text = Vec::from_iter((0..end).map(|at| if is_long_mark(at) { b' ' } else { text[at] }));
     let header =
-        Header::from_reader(&mut &text[..]).map_err(|cause| format!("header: it is damaged: {}", gist(cause)))?;
+        Header::from_reader(&mut &text[..]).map_err(|cause| format!("header: it is damaged: {}", short_line(cause)))?;
     Ok((header, end))
 }
 
-/// One short and printable line of what may quote the whole header.
-fn gist(text: impl ToString) -> String {
+/// Reduces a message, which may quote the whole header, to one short printable line.
+fn short_line(text: impl ToString) -> String {
     text.to_string().chars().take_while(|&c| c != '\n').filter(|c| !c.is_control()).take(100).collect()
 }
 
@@ -200,7 +203,7 @@ fn wrong_type(name: &str) -> String {
     format!("header: the type is {name}; convert it with astype to float32, float64, complex64 or complex128")
 }
 
-/// The header of a little-endian array in Fortran's order.
+/// Returns the header of a little-endian array in column-major (Fortran) order.
 pub(super) fn header_for<T: Scalar>(shape: &[usize]) -> io::Result<Vec<u8>> {
     let name = format!("'<{}{}'", if T::IS_COMPLEX { 'c' } else { 'f' }, size_of::<T>());
     let type_descriptor = name.parse().expect("a quoted name is a Python literal");
@@ -208,7 +211,7 @@ pub(super) fn header_for<T: Scalar>(shape: &[usize]) -> io::Result<Vec<u8>> {
     Header { type_descriptor, layout, shape: shape.to_vec() }.to_bytes().map_err(io::Error::other)
 }
 
-/// Some of the bytes of `elements` in such an array.
+/// Returns a `range` of the little-endian bytes of `elements`.
 pub(super) fn bytes_of<T: Scalar>(elements: &[T], range: Range<usize>) -> Vec<u8> {
     const { assert!(cfg!(target_endian = "little")) };
     bytemuck::cast_slice(elements)[range].to_vec()

@@ -1,4 +1,5 @@
-//! Files that appear whole or not at all: the ranks write a hidden draft in the same folder, and the first renames it.
+//! Atomic output files. The ranks write a hidden temporary file (the *draft*) in the same folder, and rank 0 renames
+//! it.
 
 use std::fs::{self, File};
 use std::io;
@@ -14,64 +15,68 @@ use crate::error::Result;
 use crate::matrix::View;
 use crate::scalar::Scalar;
 
-/// NFS remembers a folder's entries for up to a minute.
+/// How long a rank waits to see a renamed file. NFS caches a folder's entries for up to a minute.
 const LONGEST_DELAY: Duration = Duration::from_secs(90);
 
-/// A place that all ranks can write to.
+/// An output path that all ranks have been checked to be able to write to.
 pub struct OutputFile<'a> {
-    /// As the user spelled it.
+    /// The path as the user gave it.
     path: &'a Path,
+    /// The absolute path, with all links resolved.
     target: PathBuf,
 }
 
 /// A file that the job already uses, which an output must not replace.
 pub struct Taken<'a> {
-    /// What messages call it.
+    /// The name by which error messages refer to the file.
     pub role: &'static str,
-    /// As the user spelled it.
+    /// The path as the user gave it.
     pub path: &'a Path,
 }
 
-/// An output under its hidden name. Dropping it removes it.
+/// The temporary file of an output. Dropping the value removes the file, unless it has been published.
 pub struct Draft<'a> {
     output: &'a OutputFile<'a>,
     path: PathBuf,
+    /// Whether this is rank 0, which creates, renames and removes the file.
     is_owner: bool,
 }
 
 impl<'a> OutputFile<'a> {
-    /// Checks that `path` is none of the `taken` files, and can be written. Leaves nothing behind, so that a job
-    /// which is killed in the solver does not either. Collective.
+    /// Checks that `path` is none of the `taken` files, and can be written. The check leaves no file behind, so nothing
+    /// is left over if the job is killed during the solve. Collective.
     pub fn new(files: &Files, path: &'a Path, taken: &[Taken<'_>]) -> Result<Self> {
-        let output = Self { path, target: files.agree(path, vet(path, taken))? };
+        let output = Self { path, target: files.agree(path, check_target(path, taken))? };
         output.begin(files)?;
         Ok(output)
     }
 
-    /// Writes an array of which this rank has the elements from number `first` on. The ranks' parts follow each other. Collective.
+    /// Writes an array to a temporary file. This rank supplies the elements `mine`, which start at index `first`. The
+    /// ranks' parts must be consecutive. Collective.
     pub fn draft<T: Scalar>(&self, files: &Files, shape: &[usize], first: usize, mine: &[T]) -> Result<Draft<'_>> {
         let (draft, file) = self.begin(files)?;
         let header = files.agree(self.path, npy::header_for::<T>(shape).map_err(unwritable))?;
         let start = header.len() + first * size_of::<T>();
-        let stretch = if draft.is_owner { 0 } else { start }..start + size_of_val(mine);
+        let byte_range = if draft.is_owner { 0 } else { start }..start + size_of_val(mine);
         let bytes = |part: Range<usize>| {
             let of_elements = part.start.saturating_sub(start)..part.end.saturating_sub(start);
             [&header[part.start.min(header.len())..part.end.min(header.len())], &npy::bytes_of(mine, of_elements)]
                 .concat()
         };
         // A full disk or quota may show only when the data is flushed.
-        let written = aligned::write(files.all(), &file, stretch, bytes).and_then(|()| file.sync_all());
+        let written = aligned::write(files.all(), &file, byte_range, bytes).and_then(|()| file.sync_all());
         files.agree(self.path, written.map_err(unwritable))?;
         Ok(draft)
     }
 
-    /// Writes a matrix, in Fortran's order. Collective.
+    /// Writes a matrix to a temporary file, in column-major order. Collective.
     pub fn draft_matrix<T: Scalar>(&self, files: &Files, a: View<'_, T>) -> Result<Draft<'_>> {
         let mut slab = Slab::of(files, a)?;
         let (first, mine) = slab.stretch();
         self.draft(files, &<[usize; 2]>::from(a.shape()), first, mine)
     }
 
+    /// Creates the temporary file on rank 0, and opens it on every rank. Collective.
     fn begin(&self, files: &Files) -> Result<(Draft<'_>, File)> {
         let mut unique = [std::process::id(), UNIX_EPOCH.elapsed().unwrap_or_default().subsec_nanos()];
         files.all().broadcast(&mut unique, 0).wait();
@@ -87,7 +92,8 @@ impl<'a> OutputFile<'a> {
 }
 
 impl Draft<'_> {
-    /// Gives the file its name, and the permissions of one that it replaces. It returns once every rank finds it there. Collective.
+    /// Renames the temporary file to its final name. If it replaces a file, it takes that file's permissions. Returns
+    /// once every rank can see the new file. Collective.
     pub fn publish(self, files: &Files) -> Result<()> {
         let OutputFile { path, target } = self.output;
         let rename = || {
@@ -109,7 +115,7 @@ impl Drop for Draft<'_> {
     }
 }
 
-/// What tells a file from an earlier one of the same name.
+/// The metadata that distinguishes a file from an earlier one of the same name.
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct Version {
     inode: u64,
@@ -117,7 +123,8 @@ struct Version {
     changed: (i64, i64),
 }
 
-/// The file that this node now finds at `target`, if any. Opening it and its folder makes an NFS client ask the server again.
+/// Returns the version of the file that this node sees at `target`, if any. Opening the file and its folder makes an
+/// NFS client revalidate its cache.
 fn version_of(target: &Path) -> Option<Version> {
     let _ = target.parent().map(fs::read_dir);
     let _ = File::open(target);
@@ -125,7 +132,7 @@ fn version_of(target: &Path) -> Option<Version> {
     Some(Version { inode: found.ino(), len: found.len(), changed: (found.ctime(), found.ctime_nsec()) })
 }
 
-/// Waits until this node no longer remembers that `target` is missing, or is the file that has been `replaced`.
+/// Waits until this node sees a file at `target` other than the `replaced` one. Until then, its cache is stale.
 fn await_new_version(target: &Path, replaced: Option<Version>) -> Local<()> {
     let start = Instant::now();
     while version_of(target).is_none_or(|found| Some(found) == replaced) {
@@ -140,8 +147,9 @@ fn await_new_version(target: &Path, replaced: Option<Version>) -> Local<()> {
     Ok(())
 }
 
-/// The file that writing to `path` would replace or make.
-fn vet(path: &Path, taken: &[Taken<'_>]) -> Local<PathBuf> {
+/// Returns the resolved path of the file that writing to `path` would create or replace. Fails if that is one of the
+/// `taken` files, or cannot be replaced.
+fn check_target(path: &Path, taken: &[Taken<'_>]) -> Local<PathBuf> {
     let target = resolve(path).map_err(unwritable)?;
     if let Some(Taken { role, .. }) = taken.iter().find(|other| resolve(other.path).is_ok_and(|other| other == target))
     {
@@ -156,7 +164,7 @@ fn vet(path: &Path, taken: &[Taken<'_>]) -> Local<PathBuf> {
     }
 }
 
-/// Follows all links, also to a file that does not exist yet.
+/// Returns the absolute path with all links resolved, even if the final file does not exist yet.
 fn resolve(path: &Path) -> io::Result<PathBuf> {
     let path = std::path::absolute(path)?;
     match (path.canonicalize(), path.parent().zip(path.file_name())) {

@@ -1,4 +1,4 @@
-//! The ranks that read or write a file together, and how one's trouble becomes the same failure on all.
+//! The ranks that read or write a file together, and how an error on one of them becomes the same error on all.
 
 use std::fmt::Display;
 use std::hash::Hash;
@@ -9,29 +9,29 @@ use crate::context::{Context, Parts};
 use crate::error::{Error, ErrorKind, Result, error};
 use crate::layout::Span;
 
-/// The outcome on one rank, of which the others do not know yet.
+/// A result on one rank, which has not been communicated to the other ranks yet.
 pub type Local<T> = std::result::Result<T, String>;
 
-/// A grid's ranks in one row, on the host: the grid of [slabs](super::Slab).
+/// A host context for file I/O. It arranges a grid's ranks in one row, which is the grid of the [slabs](super::Slab).
 pub struct Files {
     pub(super) ctx: Context,
     routine: &'static str,
 }
 
 impl Files {
-    /// For a `routine` that messages name. Collective.
+    /// Creates the context. Error messages name `routine`. Collective.
     pub fn new(grid: &Grid, routine: &'static str) -> Result<Self> {
         // SAFETY: this thread has a grid, so it may call MPI.
         let row = unsafe { grid_on_any_thread(communicator(grid, Span::All), 1, grid.size(), GridOrder::RowMajor) }?;
         Ok(Self { ctx: Parts { threads: Some(1), times_links: false, ..Parts::default() }.assemble(&row)?, routine })
     }
 
-    /// Their communicator.
+    /// The communicator of all the ranks.
     pub fn all(&self) -> &Comm {
         self.ctx.comm(Span::All)
     }
 
-    /// Whether this rank speaks for them.
+    /// Whether this is rank 0, which does whatever only one rank must do.
     pub fn is_first(&self) -> bool {
         self.all().rank() == 0
     }
@@ -42,12 +42,13 @@ impl Files {
         self.all().agree(&Arguments::of(self.routine).with("the file's name", path), outcome)
     }
 
-    /// The same failure, for a cause that all ranks know.
+    /// Returns a `File` error in the format of [`Self::agree`], for a `cause` that all ranks already know. Not
+    /// collective.
     pub fn refuse<R, E: From<Error>>(&self, path: &Path, cause: impl Display) -> Result<R, E> {
         Err(error(ErrorKind::File, format!("{}: {}: {cause}", self.routine, path.display())).into())
     }
 
-    /// Fails unless all ranks have found the same `facts` of a file. Collective.
+    /// Fails unless `facts`, which describe a file, are equal on all ranks. Collective.
     pub fn require_same(&self, path: &Path, facts: impl Hash) -> Result<()> {
         let compared = self.all().agree(&Arguments::of(self.routine).with("the file", facts), Ok(()));
         compared.or_else(|_| {
@@ -56,7 +57,7 @@ impl Files {
     }
 }
 
-/// The cause of a failure to read.
+/// Formats the message for a read error.
 pub fn unreadable(cause: impl Display) -> String {
     format!("cannot read it: {cause}")
 }

@@ -1,6 +1,7 @@
-//! A matrix as it lies in a file: each rank has adjacent whole columns, which are one stretch of bytes.
+//! A matrix in the layout of its file: each rank has adjacent whole columns, which are one contiguous range of bytes.
 //!
-//! So a rank's reads and writes are long at any block size, and the library's copy does the dealing out.
+//! So a rank's reads and writes are long whatever the block size. `redistribute` converts to and from the user's
+//! layout.
 
 use std::ops::Range;
 
@@ -12,12 +13,12 @@ use crate::scalar::Scalar;
 
 /// A matrix on a grid of one row, with at most one tile for each rank.
 pub struct Slab<T: Scalar> {
-    /// Its columns are the file's rows, if that is in C's order.
+    /// The matrix. For a row-major file, its columns are the file's rows.
     pub matrix: Matrix<'static, T>,
 }
 
 impl<T: Scalar> Slab<T> {
-    /// Collective.
+    /// Creates a slab of zeros. Collective.
     pub fn zeros(files: &Files, shape: (usize, usize)) -> Result<Self> {
         Matrix::zeros(files.ctx.grid(), layout(files, shape)).map(|matrix| Self { matrix })
     }
@@ -38,7 +39,7 @@ impl<T: Scalar> Slab<T> {
         }
     }
 
-    /// The number in the file of the first of those elements, and all of them.
+    /// Returns the index in the file of this rank's first element, and all of this rank's elements.
     pub fn stretch(&mut self) -> (usize, &mut [T]) {
         let height = self.matrix.shape().0;
         let (columns, mine) = self.mine();

@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
-/// The ranks that a dimension is dealt out to.
+/// The directions of the process grid over which a dimension is distributed. The *owners* of a span are its distinct
+/// positions: the process rows, the process columns, or all ranks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Span {
-    /// Nobody: each rank has the whole dimension.
+    /// Not distributed: every rank holds the whole dimension.
     None,
     /// The grid's process rows.
     Rows,
@@ -36,7 +37,7 @@ impl Span {
         matches!(self, Self::Cols | Self::All)
     }
 
-    /// The directions of either span.
+    /// Returns the span that has the directions of both spans.
     pub fn or(self, other: Self) -> Self {
         Self::along(self.has_rows() || other.has_rows(), self.has_cols() || other.has_cols())
     }
@@ -47,12 +48,12 @@ impl Span {
     }
 }
 
-/// A rank's place in a `p` x `q` grid.
+/// A rank's position in a `p` x `q` grid.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Place {
-    /// Process rows.
+    /// The number of process rows.
     pub p: usize,
-    /// Process columns.
+    /// The number of process columns.
     pub q: usize,
     /// The rank's process row.
     pub row: usize,
@@ -66,7 +67,7 @@ impl Place {
         (if span.has_rows() { self.p } else { 1 }) * (if span.has_cols() { self.q } else { 1 })
     }
 
-    /// Which of the owners of `span` this rank is.
+    /// Returns this rank's owner index in `span`.
     pub fn index(self, span: Span) -> usize {
         match span {
             Span::None => 0,
@@ -76,15 +77,18 @@ impl Place {
         }
     }
 
-    /// The ranks reached from this one along `span`, itself included, in the order of their index.
+    /// Returns the ranks that differ from this rank only along `span`, including this rank, in order of their index.
     pub(crate) fn peers(self, span: Span) -> impl Iterator<Item = Self> + Clone {
         let rows = if span.has_rows() { 0..self.p } else { self.row..self.row + 1 };
         let cols = if span.has_cols() { 0..self.q } else { self.col..self.col + 1 };
         cols.flat_map(move |col| rows.clone().map(move |row| Self { row, col, ..self }))
     }
 
-    /// The rank on this one's antidiagonal of the grid that has this `index` along one direction, `span`. It has this one as a partner
-    /// too. What ranks hold in copies along the other direction, each can get from a partner: on a square grid, its mirror image.
+    /// Returns the rank on this rank's antidiagonal of the grid whose index along `span` is `index`. `span` must be
+    /// `Rows` or `Cols`. Being partners is mutual.
+    ///
+    /// Data that is distributed along `span`, and replicated along the other direction, can be fetched entirely from
+    /// partners. On a square grid, transposing a panel needs only the partner at the transposed position.
     pub(crate) fn partner(self, span: Span, index: usize) -> Self {
         let other = |count: usize| (self.row + self.col + self.p * self.q - index) % count;
         match span {
@@ -93,36 +97,39 @@ impl Place {
         }
     }
 
-    /// `len` indices dealt out to `span` in blocks, starting with owner 0.
+    /// Returns the block-cyclic distribution of `len` indices over `span`, starting with owner 0.
     pub fn cyclic(self, span: Span, len: usize, block: usize) -> Axis {
         Axis { len, first: block, block, source: 0, span, procs: self.count(span), me: self.index(span) }
     }
 
-    /// The width of a panel in a factorization or a solve of order `n`: the `widest`, halved up to three times. Every rank gets each
-    /// panel's diagonal block, `n width` elements in all, and those should be few beside its `n² / √P` of the panels themselves.
+    /// Returns the panel width for a factorization or a solve of order `n`: `widest`, halved up to three times.
+    ///
+    /// Every rank receives each panel's diagonal block, which is `n * width` elements in total. That should be small
+    /// compared with the `n² / √P` elements that a rank receives of the panels themselves.
     pub(crate) fn panel_width(self, widest: usize, n: usize) -> usize {
         let crowding = 8.0 * ((self.count(Span::All) as f64).sqrt() - 1.0);
         let halved = |times: u32| widest.div_ceil(1 << times);
         (0..3).map(halved).find(|&width| width as f64 * crowding <= n as f64).unwrap_or(halved(3))
     }
 
-    /// `len` indices in one piece for each owner of `span`.
+    /// Returns the distribution of `len` indices that gives each owner of `span` one contiguous block.
     pub(crate) fn in_pieces(self, span: Span, len: usize) -> Axis {
         self.cyclic(span, len, len.div_ceil(self.count(span)).max(1))
     }
 
-    /// This rank's place in the process row that the first `size` ranks of [`Span::All`] make, if it is one of them.
+    /// Returns this rank's position in the 1 x `size` grid of the first `size` ranks of [`Span::All`], or `None` if it
+    /// is not one of them.
     pub(crate) fn in_subgrid(self, size: usize) -> Option<Self> {
         Some(Self { p: 1, q: size, row: 0, col: self.index(Span::All) }).filter(|place| place.col < size)
     }
 
-    /// `len` indices that rank `owner` of [`Span::All`] has alone.
+    /// Returns the distribution that puts all `len` indices on one rank, whose index in [`Span::All`] is `owner`.
     pub(crate) fn single(self, len: usize, owner: usize) -> Axis {
         Axis { source: owner, ..self.cyclic(Span::All, len, len.max(1)) }
     }
 
-    /// The axis that deals the same blocks as `axis` out to all ranks. If that spans the process rows, each block
-    /// goes to one of the ranks that already hold it.
+    /// Returns the axis that distributes the blocks of `axis` over all ranks. If `axis` spans the process rows, each
+    /// block goes to one of the ranks that already hold it.
     pub(crate) fn refine(self, axis: Axis) -> Axis {
         if axis.procs == self.count(Span::All) {
             return axis;
@@ -131,7 +138,8 @@ impl Place {
     }
 }
 
-/// One dimension: a first block, then equal blocks, dealt out to the owners in turn.
+/// The block-cyclic distribution of one dimension: a first block, and then blocks of equal size, assigned to the owners
+/// in turn.
 ///
 /// ```text
 /// index   | 0 1 | 2 3 4 | 5 6 7 | 8 9 |    first = 2, block = 3
@@ -141,7 +149,7 @@ impl Place {
 /// An owner stores its indices in order, so any range of indices is a range of its storage.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Axis {
-    /// Indices in all.
+    /// The global length of the dimension.
     pub len: usize,
     /// The size of the first block.
     pub first: usize,
@@ -149,16 +157,16 @@ pub struct Axis {
     pub block: usize,
     /// The owner of the first block.
     pub source: usize,
-    /// Who the owners are.
+    /// The directions of the grid over which the blocks are distributed.
     pub span: Span,
     /// How many owners there are.
     pub procs: usize,
-    /// Which owner this rank is.
+    /// This rank's owner index.
     pub me: usize,
 }
 
 impl Axis {
-    /// `len` indices that every rank has.
+    /// Returns the axis of `len` indices that are replicated on every rank.
     pub(crate) fn whole(len: usize) -> Self {
         Self { len, first: len.max(1), block: len.max(1), source: 0, span: Span::None, procs: 1, me: 0 }
     }
@@ -184,17 +192,17 @@ impl Axis {
         (self.source + self.block_of(i)) % self.procs
     }
 
-    /// How many indices from `i` on have its owner without a break.
+    /// Returns how many consecutive indices, starting at `i`, have the same owner as `i`.
     pub(crate) fn run(&self, i: usize) -> usize {
         if self.procs == 1 { self.len - i } else { self.block_range(self.block_of(i)).end - i }
     }
 
-    /// How many of the later blocks precede the first one of `owner`.
+    /// Returns how many blocks, not counting block 0, come before the first such block that `owner` has.
     pub fn turn(&self, owner: usize) -> usize {
         (owner + 2 * self.procs - self.source - 1) % self.procs
     }
 
-    /// How many indices under `i` belong to `owner`: where it stores `i`, if that is its own.
+    /// Returns how many of the indices below `i` belong to `owner`. If `owner` has `i`, this is the local index of `i`.
     pub fn before(&self, i: usize, owner: usize) -> usize {
         if self.procs == 1 {
             return i;
@@ -211,7 +219,7 @@ impl Axis {
         head + blocks / self.procs * self.block + last_round
     }
 
-    /// Where this rank stores its part of `range`.
+    /// Returns the local indices of this rank's part of the global `range`.
     pub fn local(&self, range: Range<usize>) -> Range<usize> {
         self.before(range.start, self.me)..self.before(range.end, self.me)
     }
@@ -221,12 +229,12 @@ impl Axis {
         self.before(self.len, self.me)
     }
 
-    /// The most indices that any owner has.
+    /// Returns the largest local length of any owner.
     pub(crate) fn longest(&self) -> usize {
         (0..self.procs).map(|owner| self.before(self.len, owner)).max().unwrap_or(0)
     }
 
-    /// The index that this rank stores at `local`.
+    /// Converts one of this rank's local indices to the global index.
     pub fn global(&self, local: usize) -> usize {
         let head = if self.me == self.source { self.first } else { 0 };
         if local < head || self.procs == 1 {
@@ -236,12 +244,12 @@ impl Axis {
         self.first + (later / self.block * self.procs + self.turn(self.me)) * self.block + later % self.block
     }
 
-    /// This rank's indices, in order.
+    /// Returns this rank's global indices, in ascending order.
     pub fn owned(self) -> impl Iterator<Item = usize> + Clone {
         (0..self.local_len()).map(move |local| self.global(local))
     }
 
-    /// The indices of `range`, renumbered from 0.
+    /// Returns the distribution of the indices in `range`, renumbered from 0.
     pub fn sub(&self, range: Range<usize>) -> Self {
         assert!(range.start <= range.end && range.end <= self.len, "{range:?} is outside 0..{}", self.len);
         let first = match range.start.checked_sub(self.first) {
@@ -251,7 +259,7 @@ impl Axis {
         Self { len: range.len(), first, source: self.owner(range.start), ..*self }
     }
 
-    /// The same indices, all with the owner of the first.
+    /// Returns the axis that assigns all the indices to the owner of index 0.
     pub(crate) fn with_first_owner(self) -> Self {
         Self { first: self.len.max(1), block: self.len.max(1), ..self }
     }
@@ -262,7 +270,7 @@ impl Axis {
         self.len == other.len && key(self) == key(other)
     }
 
-    /// The values that all ranks must share.
+    /// Returns the fields that must be equal on all ranks, for hashing.
     pub(crate) fn signature(&self) -> impl std::hash::Hash + use<> {
         (self.len, self.first, self.block, self.source, self.span)
     }

@@ -13,46 +13,46 @@ pub struct Band {
     pub highest: i64,
 }
 
-/// Beyond any index, and safe to add one to.
+/// The offset of an unbounded edge of a band. It is beyond any index, and adding to it does not overflow.
 const FAR: i64 = i64::MAX / 2;
 
 impl Band {
     /// Every element.
     pub const ALL: Self = Self { lowest: -FAR, highest: FAR };
-    /// The diagonal and what lies below it.
+    /// The lower triangle, including the diagonal.
     pub const LOWER: Self = Self { lowest: 0, highest: FAR };
-    /// What lies below the diagonal.
+    /// The strictly lower triangle.
     pub(crate) const BELOW: Self = Self { lowest: 1, highest: FAR };
-    /// The diagonal and what lies above it.
+    /// The upper triangle, including the diagonal.
     pub(crate) const UPPER: Self = Self { lowest: -FAR, highest: 0 };
-    /// What lies above the diagonal.
+    /// The strictly upper triangle.
     pub(crate) const ABOVE: Self = Self { lowest: -FAR, highest: -1 };
     /// The diagonal.
     pub(crate) const DIAGONAL: Self = Self { lowest: 0, highest: 0 };
 
-    /// The same elements of the transpose.
+    /// Returns the band that these elements form in the transposed matrix.
     pub fn t(self) -> Self {
         Self { lowest: -self.highest, highest: -self.lowest }
     }
 
-    /// The same elements of the submatrix that starts at (`row`, `col`).
+    /// Returns this band in the indices of the submatrix that starts at (`row`, `col`).
     pub fn from(self, row: usize, col: usize) -> Self {
         let moved = |edge: i64| if edge.abs() == FAR { edge } else { edge + col as i64 - row as i64 };
         Self { lowest: moved(self.lowest), highest: moved(self.highest) }
     }
 
-    /// The rows, of so many, in which some columns have an element.
+    /// Returns the range of rows in which the columns `cols` meet the band, in a matrix that has `rows` rows.
     pub(crate) fn reach(self, rows: usize, cols: Range<usize>) -> Range<usize> {
         Mask { rows: Axis::whole(rows), cols: Axis::whole(cols.end), band: self }.rows_of_any(cols)
     }
 }
 
-/// The local elements of a distributed matrix that lie in a band: a staircase.
+/// The local elements of a distributed matrix that lie in a band. In the local array they form a staircase.
 #[derive(Clone, Copy, Debug)]
 pub struct Mask {
     /// How the matrix's rows are distributed.
     pub rows: Axis,
-    /// How its columns are.
+    /// How the matrix's columns are distributed.
     pub cols: Axis,
     /// The band, in global indices.
     pub band: Band,
@@ -64,7 +64,7 @@ impl Mask {
         Self { rows: Axis::whole(a.rows()), cols: Axis::whole(a.cols()), band: Band::ALL }
     }
 
-    /// The same elements of the transpose.
+    /// Returns the mask that keeps these elements in the transposed matrix.
     pub fn t(self) -> Self {
         Self { rows: self.cols, cols: self.rows, band: self.band.t() }
     }
@@ -74,7 +74,7 @@ impl Mask {
         self.band == Band::ALL
     }
 
-    /// The local rows kept in local column `col`. Neither end falls as `col` grows.
+    /// Returns the local rows that are kept in local column `col`. Neither end of the range decreases as `col` grows.
     #[inline]
     pub(crate) fn rows_of(&self, col: usize) -> Range<usize> {
         if self.is_all() {
@@ -85,7 +85,7 @@ impl Mask {
         self.rows.local(row(self.band.lowest)..row(self.band.highest + 1))
     }
 
-    /// The local rows from the first to the last that any of some local columns keeps.
+    /// Returns a range of local rows that contains every kept element of the local columns `cols`.
     #[inline]
     pub(crate) fn rows_of_any(&self, cols: Range<usize>) -> Range<usize> {
         if cols.is_empty() {
@@ -94,7 +94,7 @@ impl Mask {
         self.rows_of(cols.start).start..self.rows_of(cols.end - 1).end.min(self.rows.local_len())
     }
 
-    /// About how many local elements are kept.
+    /// Estimates the number of kept local elements, from a sample of the columns.
     pub(crate) fn area(&self) -> f64 {
         const SAMPLES: usize = 8;
         let rows = 0..self.rows.local_len();
@@ -105,8 +105,11 @@ impl Mask {
         kept.sum::<usize>() as f64 * cols as f64 / samples.max(1) as f64
     }
 
-    /// Covers the kept elements of a rectangle with few, large rectangles, and calls `visit(rows, cols, edge)` for each.
-    /// One that is only partly kept fits the packed block `scratch`, and `edge` is then a tile of its shape there.
+    /// Covers the kept elements of a rectangle with a few large rectangles, and calls `visit(rows, cols, edge)` for
+    /// each.
+    ///
+    /// `edge` is `None` for a rectangle that is kept entirely. A rectangle that is only partly kept is small enough to
+    /// fit the contiguous block `scratch`, and `edge` is then a tile of its shape in `scratch`.
     pub fn cover<T>(
         &self,
         rows: Range<usize>,
@@ -125,7 +128,8 @@ impl Mask {
         });
     }
 
-    /// Calls `visit(rows, cols, whole)` for each rectangle. Only those of at most `narrow` columns can be partly kept.
+    /// Splits a rectangle recursively, and calls `visit(rows, cols, whole)` for each part. `whole` says that the part
+    /// is kept entirely. A part that is not has at most `narrow` columns.
     fn cut(
         &self,
         rows: Range<usize>,

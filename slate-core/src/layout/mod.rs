@@ -1,4 +1,4 @@
-//! Index arithmetic: who owns which element, and where it lies. Nothing here moves data.
+//! Index arithmetic: which rank owns each element, and where it is stored. Nothing here moves data.
 
 mod axis;
 mod block;
@@ -27,12 +27,12 @@ pub fn panels(
     range.step_by(width).map(move |start| start..end.min(start.saturating_add(width)))
 }
 
-/// Part `index` of `0..len` cut into `parts` nearly equal ones.
+/// Splits `0..len` into `parts` nearly equal ranges, and returns range number `index`.
 pub fn share(len: usize, index: usize, parts: usize) -> Range<usize> {
     len * index / parts..len * (index + 1) / parts
 }
 
-/// The indices in both ranges. An empty result still lies within `a`.
+/// Returns the intersection of two ranges. An empty result still lies within `a`.
 pub(crate) fn intersect(a: &Range<usize>, b: &Range<usize>) -> Range<usize> {
     let start = b.start.clamp(a.start, a.end);
     start..b.end.clamp(start, a.end)
@@ -51,15 +51,16 @@ impl Direction {
     }
 }
 
-/// The indices that a step with lookahead has to update.
+/// The indices of the trailing matrix, split for a step with lookahead.
 pub(crate) struct Ahead {
-    /// Those of the next panel, which cannot wait.
+    /// The indices of the next panel, which are updated first.
     pub next: Range<usize>,
+    /// The remaining indices, whose update can overlap the work on the next panel.
     pub rest: Range<usize>,
 }
 
 impl Ahead {
-    /// Of `len` indices, for panels of `width` that are taken in this `direction`.
+    /// Splits `0..len`, for panels of `width` that are processed in `direction`.
     pub fn new(len: usize, width: usize, direction: Direction) -> Self {
         let width = width.min(len);
         match direction {

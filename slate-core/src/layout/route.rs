@@ -4,18 +4,18 @@ use std::ops::Range;
 
 use super::{Axis, intersect};
 
-/// `len` consecutive indices that move from `from` on to `to` on.
+/// A run of an index map: it maps `from..from + len` to `to..to + len`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Run {
     /// The first index in the source.
     pub from: usize,
     /// The first index in the destination.
     pub to: usize,
-    /// How many indices.
+    /// The number of indices.
     pub len: usize,
 }
 
-/// The side of a map between a rank's storage and a message that the storage is on.
+/// One side of an index map. For a map between a rank's storage and a message, it says which side is the storage.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Side {
     From,
@@ -29,7 +29,7 @@ impl Run {
     }
 }
 
-/// An index map, as runs.
+/// An index map, stored as runs of consecutive indices.
 #[derive(Clone, Debug, Default)]
 pub struct Runs {
     runs: Vec<Run>,
@@ -56,12 +56,13 @@ impl Runs {
         runs
     }
 
-    /// The map back.
+    /// Returns the inverse map.
     pub(crate) fn reversed(&self) -> Self {
         Self { runs: self.runs.iter().map(|run| Run { from: run.to, to: run.from, ..*run }).collect(), len: self.len }
     }
 
-    /// The map for a `range` of its message, as a message of its own.
+    /// Restricts the map to a `range` of positions in its message, and renumbers those positions from 0. `storage` says
+    /// which side of the map is the rank's storage.
     pub(crate) fn part(&self, range: Range<usize>, storage: Side) -> Self {
         let mut part = Self::default();
         let mut start = 0;
@@ -78,12 +79,12 @@ impl Runs {
         part
     }
 
-    /// From the first to the last index on one `side`, where they ascend.
+    /// Returns the range from the first to the last index on one `side`. The indices on that side must ascend.
     pub(crate) fn extent(&self, side: Side) -> Range<usize> {
         self.runs.first().zip(self.runs.last()).map_or(0..0, |(first, last)| first.on(side).start..last.on(side).end)
     }
 
-    /// How many indices on one `side` are under `end`.
+    /// Returns how many indices on one `side` are less than `end`.
     pub(crate) fn count_before(&self, end: usize, side: Side) -> usize {
         self.runs.iter().map(|run| intersect(&run.on(side), &(0..end)).len()).sum()
     }
@@ -93,7 +94,7 @@ impl Runs {
         self.len
     }
 
-    /// Whether no index is.
+    /// Whether the map is empty.
     pub fn is_empty(&self) -> bool {
         self.len == 0
     }
@@ -129,7 +130,8 @@ impl Line<'_> {
         self.picks.map_or(self.axis.len, <[usize]>::len)
     }
 
-    /// The owner of the `k`th index, where it stores it, and how many follow it there.
+    /// Returns the owner of the `k`th index, its local index on that owner, and the length of the contiguous run that
+    /// starts there.
     fn locate(&self, k: usize) -> (usize, usize, usize) {
         let (i, run) = self.picks.map_or_else(|| (k, self.axis.run(k)), |picks| (picks[k], 1));
         let owner = self.axis.owner(i);
@@ -137,27 +139,27 @@ impl Line<'_> {
     }
 }
 
-/// This rank's part in moving one stretch of a dimension.
+/// This rank's index maps for moving one segment of a dimension.
 pub(crate) struct Route {
-    /// For each owner of the destination: from our storage to the message for it.
+    /// For each owner of the destination, the map from our storage to the message for that owner.
     pub sent: Vec<Runs>,
-    /// For each owner of the source: from its message to our storage.
+    /// For each owner of the source, the map from that owner's message to our storage.
     pub received: Vec<Runs>,
-    /// From our storage to our storage.
+    /// The map from our source storage to our destination storage, for the indices that stay on this rank.
     pub kept: Runs,
-    /// The most indices that any owner has.
+    /// The largest number of this segment's indices that any owner has, in the source and in the destination.
     pub longest: Ends,
 }
 
-/// A count for each end of a transfer.
+/// A pair of counts, for the source and the destination of a transfer.
 #[derive(Clone, Copy)]
 pub(crate) struct Ends {
     pub source: usize,
     pub destination: usize,
 }
 
-/// Cuts a dimension into stretches in which no owner has more than `limits` indices of the source and
-/// of the destination. All ranks cut alike.
+/// Splits a dimension into segments, and returns this rank's route for each. In a segment, no owner has more indices of
+/// the source or of the destination than `limits` allows. All ranks compute the same segments.
 pub(crate) fn routes(from: Line<'_>, to: Line<'_>, limits: Ends) -> Vec<Route> {
     assert_eq!(from.len(), to.len(), "a transfer keeps the shape");
     let mut all = Vec::new();
@@ -166,32 +168,34 @@ pub(crate) fn routes(from: Line<'_>, to: Line<'_>, limits: Ends) -> Vec<Route> {
         let mut sent = vec![Runs::default(); to.axis.procs];
         let mut received = vec![Runs::default(); from.axis.procs];
         let mut kept = Runs::default();
-        let mut given = vec![0; from.axis.procs];
-        let mut taken = vec![0; to.axis.procs];
+        let mut source_counts = vec![0; from.axis.procs];
+        let mut destination_counts = vec![0; to.axis.procs];
         while k < from.len() {
-            let (giver, at_giver, giver_run) = from.locate(k);
-            let (taker, at_taker, taker_run) = to.locate(k);
-            let room = (limits.source - given[giver]).min(limits.destination - taken[taker]);
-            let len = giver_run.min(taker_run).min(room);
+            let (sender, at_sender, sender_run) = from.locate(k);
+            let (receiver, at_receiver, receiver_run) = to.locate(k);
+            let capacity =
+                (limits.source - source_counts[sender]).min(limits.destination - destination_counts[receiver]);
+            let len = sender_run.min(receiver_run).min(capacity);
             if len == 0 {
                 break;
             }
-            if giver == from.axis.me {
-                let packed = sent[taker].len();
-                sent[taker].push(at_giver, packed, len);
+            if sender == from.axis.me {
+                let packed = sent[receiver].len();
+                sent[receiver].push(at_sender, packed, len);
             }
-            if taker == to.axis.me {
-                let packed = received[giver].len();
-                received[giver].push(packed, at_taker, len);
+            if receiver == to.axis.me {
+                let packed = received[sender].len();
+                received[sender].push(packed, at_receiver, len);
             }
-            if giver == from.axis.me && taker == to.axis.me {
-                kept.push(at_giver, at_taker, len);
+            if sender == from.axis.me && receiver == to.axis.me {
+                kept.push(at_sender, at_receiver, len);
             }
-            given[giver] += len;
-            taken[taker] += len;
+            source_counts[sender] += len;
+            destination_counts[receiver] += len;
             k += len;
         }
-        let [source, destination] = [given, taken].map(|counts| counts.into_iter().max().unwrap_or(0));
+        let [source, destination] =
+            [source_counts, destination_counts].map(|counts| counts.into_iter().max().unwrap_or(0));
         all.push(Route { sent, received, kept, longest: Ends { source, destination } });
     }
     all

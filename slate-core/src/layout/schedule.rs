@@ -1,7 +1,7 @@
-//! Which rank makes which step of the bulge chase, and which columns it needs for that.
+//! Which rank performs each step of the bulge chase, and which columns it needs for them.
 //!
-//! Sweep s clears column s. Its step k works on the b columns from `s + 1 + k b` on, and must follow step
-//! k + 1 of the sweep before. Sweeps travel in *groups* of G, cut into slanted *tiles*:
+//! Sweep s eliminates column s. Its step k works on the b columns that start at `s + 1 + k b`, and must follow step k +
+//! 1 of the previous sweep. Sweeps are processed in *groups* of G, which are cut into slanted *tiles*:
 //!
 //! ```text
 //!            step 0 1 2 3 4 5 6 7
@@ -10,47 +10,49 @@
 //!   sweep 3g+2    a b b b c c c d
 //! ```
 //!
-//! Each rank has an equal run of every group's tiles, so the borders creep along as the matrix shrinks.
+//! Each rank has an equal, contiguous share of every group's tiles. So the borders between ranks move gradually as the
+//! remaining matrix shrinks.
 
 use std::ops::Range;
 
 /// A rank has at least this many tiles of a group, so that it shares columns with its neighbours only.
 const FEWEST_TILES: usize = 2;
 
-/// Groups are small enough for each thread to have about this many tiles of the first.
+/// Groups are made small enough that each thread has about this many tiles of the first group.
 const TILES_TO_START: usize = 8;
 
-/// The chase of one band.
+/// The schedule of the bulge chase for one band matrix.
 #[derive(Clone, Copy, Debug)]
 pub struct Schedule {
-    /// The order.
+    /// The order of the matrix.
     pub n: usize,
-    /// The band's width.
+    /// The bandwidth.
     pub b: usize,
     ranks: usize,
+    /// G, the number of sweeps in a group.
     group: usize,
 }
 
-/// Columns that go between two neighbouring ranks.
+/// The columns that two neighbouring ranks exchange for one group.
 pub struct Handover {
-    /// To the left one, for its last tile of the group.
+    /// The columns that go to the left rank, which needs them for its last tile of the group.
     pub returned: Range<usize>,
-    /// To the right one, after that tile.
+    /// The columns that go to the right rank once the left rank has finished that tile.
     pub passed_on: Range<usize>,
 }
 
 impl Schedule {
-    /// For ranks that have so many `threads` each.
+    /// Creates the schedule for `ranks` ranks with `threads` threads each. A group has at most `largest_group` sweeps.
     pub fn new(n: usize, b: usize, ranks: usize, threads: usize, largest_group: usize) -> Self {
         Self::with_group(n, b, ranks, (n / (TILES_TO_START * b * ranks * threads)).clamp(1, largest_group))
     }
 
-    /// With so many sweeps in a `group`.
+    /// Creates the schedule with `group` sweeps in each group.
     pub fn with_group(n: usize, b: usize, ranks: usize, group: usize) -> Self {
         Self { n, b, ranks, group }
     }
 
-    /// The last sweep clears nothing, but makes its element real.
+    /// The number of sweeps. The last sweep eliminates nothing, but makes its subdiagonal element real.
     pub fn sweeps(&self) -> usize {
         self.n.saturating_sub(1)
     }
@@ -80,7 +82,7 @@ impl Schedule {
         (rank * tiles / self.ranks).max(FEWEST_TILES * rank).min(tiles)
     }
 
-    /// Once this is empty, it is for all later groups too.
+    /// Returns the tiles of a group that `rank` has. If it has none, it has none in any later group either.
     pub fn tiles_of(&self, group: usize, rank: usize) -> Range<usize> {
         self.border(group, rank)..self.border(group, rank + 1)
     }
@@ -90,21 +92,21 @@ impl Schedule {
         (0..self.groups()).take_while(|&group| !self.tiles_of(group, rank).is_empty()).count()
     }
 
-    /// The steps of a sweep that lie in some tiles.
+    /// Returns the steps of a sweep that lie in `tiles`.
     pub fn steps_in(&self, sweep: usize, tiles: Range<usize>) -> Range<usize> {
         let step = |tile: usize| (tile * self.group).saturating_sub(sweep % self.group).min(self.steps(sweep));
         step(tiles.start)..step(tiles.end)
     }
 
-    /// The steps of a sweep that `rank` makes.
+    /// Returns the steps of a sweep that `rank` performs.
     pub fn steps_of(&self, sweep: usize, rank: usize) -> Range<usize> {
         self.steps_in(sweep, self.tiles_of(sweep / self.group, rank))
     }
 
-    /// The ranks that make some `steps` of a sweep.
+    /// Returns the ranks that perform any of these `steps` of a sweep.
     pub fn makers(&self, sweep: usize, steps: &Range<usize>) -> Range<usize> {
         let tiles = self.tiles(sweep / self.group);
-        // It inverts `border`.
+        // This is the inverse of `border`.
         let maker = |step: usize| {
             let tile = (step + sweep % self.group) / self.group;
             (((tile + 1) * self.ranks - 1) / tiles).min(tile / FEWEST_TILES)
@@ -113,8 +115,8 @@ impl Schedule {
         if steps.is_empty() { 0..0 } else { maker(steps.start)..maker(steps.end - 1) + 1 }
     }
 
-    /// The columns that a group touches on both sides of the border before `rank`. If that has no tiles, the
-    /// range is empty, at the matrix's end.
+    /// Returns the columns that both `rank` and its left neighbour touch in a group. If `rank` has no tiles, the result
+    /// is the empty range `n..n`.
     fn shared(&self, group: usize, rank: usize) -> Range<usize> {
         if self.tiles_of(group, rank).is_empty() {
             return self.n..self.n;
@@ -124,7 +126,8 @@ impl Schedule {
         column(self.group - 1)..column(0)
     }
 
-    /// The columns that cross the border before `rank` for a group. All ranks start with the whole band.
+    /// Returns the columns that `rank` and its left neighbour exchange for a group. All ranks start with the whole
+    /// band.
     pub fn handover(&self, group: usize, rank: usize) -> Handover {
         let shared = self.shared(group, rank);
         let held = group.checked_sub(1).map_or(shared.end, |before| self.shared(before, rank).start);
@@ -132,8 +135,10 @@ impl Schedule {
         Handover { returned: held..end, passed_on: shared.start..end }
     }
 
-    /// About how many elements cross all borders. Each group passes on its reflectors, and the shared columns go both
-    /// ways and advance by G. When a border moves back a tile, that tile's columns go on in their place.
+    /// Estimates the total number of elements that are sent between ranks.
+    ///
+    /// For each group, the reflectors cross each border. The shared columns cross it in both directions, and advance by
+    /// G. When a border moves back by a tile, that tile's columns are sent instead of the shared columns.
     pub fn traffic(&self, column_len: usize) -> f64 {
         let g = self.group;
         let b = self.b;

@@ -20,16 +20,16 @@ impl Uplo {
 /// The diagonal of a triangular matrix.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Diag {
-    /// It is stored.
+    /// The diagonal is stored.
     NonUnit,
-    /// It is all ones, and is never read or written.
+    /// The diagonal is all ones, and is never read or written.
     Unit,
 }
 
-/// How a matrix is seen.
+/// The operation that is applied to a matrix operand, like the `TRANS` argument of the BLAS.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Trans {
-    /// As it is.
+    /// Not transposed.
     No,
     /// Transposed.
     Transpose,
@@ -67,14 +67,14 @@ impl sealed::Sealed for Symmetric {}
 impl sealed::Sealed for Triangular {}
 impl<S: sealed::Sealed> Structure for S {}
 
-/// A structure with its options.
+/// A view's structure as a run-time value, with its `Uplo` and `Diag`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Kind {
     General,
     Hermitian(Uplo),
     Symmetric(Uplo),
     Triangular(Uplo, Diag),
-    /// The diagonal of a Hermitian matrix, alone.
+    /// Only the real part of the diagonal, as of a Hermitian matrix. All other elements are zero.
     RealDiagonal,
 }
 
@@ -83,7 +83,7 @@ impl Kind {
     pub const UPPER: Self = Self::Triangular(Uplo::Upper, Diag::NonUnit);
     pub const UNIT_LOWER: Self = Self::Triangular(Uplo::Lower, Diag::Unit);
 
-    /// The stored triangle, if that is all that is stored.
+    /// Returns the stored triangle, if only one triangle is stored.
     pub fn uplo(self) -> Option<Uplo> {
         match self {
             Self::Hermitian(uplo) | Self::Symmetric(uplo) | Self::Triangular(uplo, _) => Some(uplo),
@@ -99,7 +99,7 @@ impl Kind {
         matches!(self, Self::Triangular(_, Diag::Unit))
     }
 
-    /// Whether the stored triangle stands for the other one too.
+    /// Whether the stored triangle also defines the other one, as in a Hermitian or symmetric matrix.
     pub fn is_mirrored(self) -> bool {
         matches!(self, Self::Hermitian(_) | Self::Symmetric(_))
     }

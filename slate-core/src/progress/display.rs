@@ -8,11 +8,11 @@ use std::time::Duration;
 use super::{Progress, Watcher};
 use crate::settings::{Reader, say};
 
-/// A call that takes fewer seconds shows nothing.
+/// A call shows no progress for this many seconds, so short calls show none at all.
 const QUIET_FOR_BAR: usize = 2;
 const QUIET_FOR_LOG: usize = 30;
 
-/// The lines of a long solve thin out, to at most this many times the first interval.
+/// The interval between log lines grows during a long solve, up to this multiple of the first interval.
 const SPARSEST: u32 = 20;
 
 const BAR_WIDTH: usize = 24;
@@ -21,11 +21,11 @@ const ERASE_LINE: &str = "\r\x1b[K";
 pub struct Display {
     is_bar: bool,
     quiet: Duration,
-    /// When it last showed the running routine.
+    /// The routine's elapsed time when its progress was last shown.
     shown: Option<Duration>,
 }
 
-/// Whether someone is watching standard error. A launcher on this node passes it on through a pipe.
+/// Whether standard error reaches a terminal, either directly or through the pipe of a launcher on this node.
 fn reaches_terminal() -> bool {
     let parent = format!("/proc/{}", std::os::unix::process::parent_id());
     let is_launcher = |name: String| ["mpirun", "mpiexec", "orterun", "prterun"].iter().any(|it| name.starts_with(it));
@@ -51,7 +51,8 @@ fn time_left(time: Duration) -> String {
 }
 
 impl Display {
-    /// A bar if there is a terminal, and else lines if they are wanted `in_logs`.
+    /// Returns a progress bar if there is a terminal. Otherwise it returns a display of log lines if `in_logs` is set,
+    /// and else `None`.
     pub fn new(in_logs: bool) -> Option<Self> {
         let is_bar = reaches_terminal() && std::env::var_os("TERM").is_none_or(|kind| kind != "dumb");
         let asked = Reader { loud: true }.count("SLATE_PROGRESS_SECONDS", 0);

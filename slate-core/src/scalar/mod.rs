@@ -13,7 +13,7 @@ use num_traits::{Float, NumAssign};
 #[cfg(feature = "rsmpi")]
 use mpi::traits::Equivalence as Sendable;
 
-/// A Rust program may hand any scalar to the `mpi` crate. Without that crate, this asks nothing more.
+/// With the `mpi` crate, every scalar can be passed to that crate. Without it, this bound adds no requirement.
 #[cfg(not(feature = "rsmpi"))]
 use std::marker::Sized as Sendable;
 
@@ -128,7 +128,7 @@ pub fn real<T: Scalar>(x: f64) -> T {
     T::from_parts(x, 0.0)
 }
 
-/// The absolute value, without overflow or underflow on the way. NaN if either part is.
+/// Returns the absolute value, without intermediate overflow or underflow. The result is NaN if either part is.
 #[inline(always)]
 pub fn magnitude<T: Scalar>(x: T) -> f64 {
     let (re, im) = x.parts();
@@ -139,15 +139,15 @@ pub fn magnitude<T: Scalar>(x: T) -> f64 {
     if square.is_normal() || square.is_nan() || x.is_zero() { square.sqrt() } else { re.hypot(im) }
 }
 
-/// `√(x² + y²)` without overflow or underflow, for finite numbers. Every rank gets the very same, which the C library's `hypot`
-/// does not promise.
+/// Returns `√(x² + y²)` for finite numbers, without intermediate overflow or underflow. The result is bitwise identical
+/// on every rank, which the C library's `hypot` does not promise.
 pub(crate) fn hypot(x: f64, y: f64) -> f64 {
     let larger = x.abs().max(y.abs());
     let smaller = x.abs().min(y.abs());
     if smaller == 0.0 { larger } else { larger * (1.0 + (smaller / larger).powi(2)).sqrt() }
 }
 
-/// `x / |x|`, or 1 for 0. Its size is 1 to rounding even if `x` is subnormal.
+/// Returns `x / |x|`, or 1 if `x` is 0. The result has magnitude 1 up to rounding, even if `x` is subnormal.
 pub(crate) fn phase<T: Scalar>(x: T) -> T {
     let (re, im) = x.parts();
     let larger = re.abs().max(im.abs());
@@ -160,7 +160,7 @@ pub(crate) fn phase<T: Scalar>(x: T) -> T {
     T::from_parts(re / size, im / size)
 }
 
-/// `1 / x`, without overflow or underflow on the way.
+/// Returns `1 / x`, without intermediate overflow or underflow.
 #[inline(always)]
 pub(crate) fn reciprocal<T: Scalar>(x: T) -> T {
     let (re, im) = x.parts();
@@ -183,7 +183,8 @@ pub(crate) fn greatest_finite<T: Scalar>() -> f64 {
     T::Real::max_value().into()
 }
 
-/// A power of two that brings `size` near 1, as far as it and its inverse stay normal in `T`.
+/// Returns a power of two that scales `size` to about 1. It is clamped so that both it and its inverse are normal
+/// numbers in `T`.
 pub(crate) fn equilibrating_factor<T: Scalar>(size: f64) -> f64 {
     // All ranks must scale alike, and the last digit of `log2` depends on the processor.
     let exponent = |x: f64| (x.abs().to_bits() >> (f64::MANTISSA_DIGITS - 1)) as i32 - (f64::MAX_EXP - 1);
@@ -194,18 +195,18 @@ pub(crate) fn equilibrating_factor<T: Scalar>(size: f64) -> f64 {
     2f64.powi(-exponent(size * std::f64::consts::SQRT_2).clamp(-limit, limit))
 }
 
-/// A value that is equal for equal elements, for ranks to compare.
+/// Returns bits that are equal for equal elements, so that ranks can compare an argument.
 pub(crate) fn fingerprint<T: Scalar>(x: T) -> (u64, u64) {
     // Adding zero turns -0 into 0.
     ((x.parts().0 + 0.0).to_bits(), (x.parts().1 + 0.0).to_bits())
 }
 
-/// Reals in one element.
+/// The number of real components of an element: 2 if it is complex, and else 1.
 pub const fn components<T: Scalar>() -> usize {
     if T::IS_COMPLEX { 2 } else { 1 }
 }
 
-/// The number with this index in a sequence between 0 and 1 that looks random.
+/// Returns element `index` of a fixed pseudorandom sequence between 0 and 1.
 pub(crate) fn scattered(index: usize) -> f64 {
     let mixed = (index as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
     f64::from(((mixed ^ (mixed >> 29)).wrapping_mul(0xd134_2543_de82_ef95) >> 40) as u32) / f64::from(1 << 24)

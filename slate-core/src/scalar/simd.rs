@@ -4,12 +4,13 @@ use bytemuck::{self, Pod};
 use num_complex::Complex;
 use pulp::Simd;
 
-/// Bytes in the widest vector of any instruction set. Padding that ranks exchange is sized by it.
+/// The size in bytes of the widest vector of any instruction set. Padding that ranks exchange is sized by this, so it
+/// is the same on all processors.
 pub const WIDEST: usize = 64;
 
 /// The vector operations of an element type. No other crate can name it, which seals `Scalar`.
 pub trait Lanes: Pod {
-    /// A register full of elements.
+    /// A SIMD register of elements.
     type Vector<S: Simd>: Pod;
 
     /// `x` in every lane.
@@ -22,7 +23,7 @@ pub trait Lanes: Pod {
     fn lane_sum<S: Simd>(simd: S, a: Self::Vector<S>) -> Self;
 }
 
-/// A register full of `T`.
+/// A SIMD register of elements of type `T`.
 pub type Vector<T, S> = <T as Lanes>::Vector<S>;
 
 macro_rules! lanes {
@@ -55,12 +56,13 @@ lanes!(f64, f64s, splat_f64s, mul_add_e_f64s, mul_add_e_f64s, reduce_sum_f64s);
 lanes!(Complex<f32>, c32s, splat_c32s, mul_add_e_c32s, conj_mul_add_e_c32s, reduce_sum_c32s);
 lanes!(Complex<f64>, c64s, splat_c64s, mul_add_e_c64s, conj_mul_add_e_c64s, reduce_sum_c64s);
 
-/// Elements in a vector.
+/// The number of elements in a vector.
 pub const fn width<T: Lanes, S: Simd>() -> usize {
     size_of::<Vector<T, S>>() / size_of::<T>()
 }
 
-/// Whether a kernel may fill 32 registers. The portable code does, so that any machine tests both kinds of kernel.
+/// Whether a kernel may use 32 registers. This is also true of the portable code, so that any machine tests both kinds
+/// of kernel.
 pub const fn has_many_registers<T: Lanes, S: Simd>() -> bool {
     S::REGISTER_COUNT >= 32 || width::<T, S>() == 1
 }
@@ -85,10 +87,10 @@ pub fn vectors_mut<T: Lanes, S: Simd>(x: &mut [T]) -> (&mut [Vector<T, S>], &mut
     (bytemuck::cast_slice_mut(head), tail)
 }
 
-/// Reals in the widest vector.
+/// The largest number of real lanes in any vector.
 pub const MOST_LANES: usize = WIDEST / size_of::<f32>();
 
-/// The even elements of two vectors of reals, and the odd ones.
+/// Deinterleaves two vectors of reals. Returns their even-indexed elements, and their odd-indexed elements.
 #[inline(always)]
 pub fn unzip<R: Lanes, S: Simd>(pair: [Vector<R, S>; 2]) -> [Vector<R, S>; 2] {
     #[cfg(target_arch = "x86_64")]
@@ -127,7 +129,8 @@ pub fn unzip<R: Lanes, S: Simd>(pair: [Vector<R, S>; 2]) -> [Vector<R, S>; 2] {
     parts
 }
 
-/// Transposes the square whose rows are the first of these vectors. Each round rotates the bits of an element's index by one.
+/// Transposes the square matrix whose rows are the first `width::<R, S>()` vectors of `rows`. Each round rotates the
+/// bits of an element's index by one.
 #[inline(always)]
 pub fn transpose<R: Lanes, S: Simd>(rows: &mut [Vector<R, S>; MOST_LANES]) {
     let half = width::<R, S>() / 2;
@@ -142,17 +145,17 @@ pub fn transpose<R: Lanes, S: Simd>(rows: &mut [Vector<R, S>; MOST_LANES]) {
 /// Bytes in a cache line.
 pub const LINE: usize = 64;
 
-/// Asks for `len` elements to be brought near. Any address is allowed.
+/// Prefetches `len` elements into the cache. Any address is allowed.
 #[inline(always)]
 pub fn prefetch<T>(start: *const T, len: usize) {
-    // A caller's array seldom starts on a line, and then its last elements are on one more.
+    // A caller's array seldom starts at a cache line boundary, so its last elements may be in one more line.
     let skew = start.addr() % LINE;
     for line in 0..(skew + len * size_of::<T>()).div_ceil(LINE) {
         prefetch_line(start.wrapping_byte_add(line * LINE));
     }
 }
 
-/// The same for the line of one element.
+/// Prefetches the cache line of one element. Any address is allowed.
 #[inline(always)]
 pub fn prefetch_line<T>(_address: *const T) {
     #[cfg(target_arch = "x86_64")]
@@ -172,7 +175,7 @@ pub fn instruction_set() -> pulp::Arch {
     pulp::Arch::new()
 }
 
-/// Whether that is AVX2, or AVX-512.
+/// Whether [`instruction_set`] is AVX2 or AVX-512.
 pub fn has_avx2() -> bool {
     match instruction_set() {
         #[cfg(target_arch = "x86_64")]
@@ -190,7 +193,7 @@ pub fn has_widest_vectors() -> bool {
     }
 }
 
-/// Whether the processor is AMD's. No other has SSE4a.
+/// Whether the processor is AMD's. No other vendor's processors have SSE4a.
 pub fn is_amd() -> bool {
     #[cfg(target_arch = "x86_64")]
     return std::arch::is_x86_feature_detected!("sse4a");
@@ -198,8 +201,10 @@ pub fn is_amd() -> bool {
     false
 }
 
-/// Runs `work`, compiled for the instruction set. The bound makes the closure a plain `FnOnce`: any other kind
-/// is called through a shim, which the compiler may leave out of line, and so without those instructions.
+/// Runs `work`, compiled for the instruction set `S`.
+///
+/// The bound makes the closure a plain `FnOnce`. Any other kind of closure is called through a shim, which the compiler
+/// may not inline. The closure would then be compiled without those instructions.
 #[inline(always)]
 pub fn compiled_for<S: Simd, R>(simd: S, work: impl FnOnce() -> R) -> R {
     simd.vectorize(work)

@@ -1,7 +1,8 @@
-//! Which buffers of the device are live.
+//! Tracks which buffers of the simulated device hold valid data.
 //!
-//! The upper bits of an address name the allocation or the workspace's buffer that it was derived from, so no processor accepts
-//! it. A buffer dies when another that shares its memory is written, and lives again once it is overwritten itself.
+//! The upper bits of a device address are a tag, the *name* of the allocation or workspace buffer that the address was
+//! derived from. A tagged address faults if the host dereferences it. A buffer becomes dead when another buffer that
+//! shares its memory is written. It becomes live again when it is itself overwritten.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -14,11 +15,13 @@ const MOST_NAMES: usize = 1 << 15;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum State {
-    /// An allocation, whose buffers have names of their own.
+    /// A whole allocation. The buffers within it have names of their own.
     Allocation,
-    /// Neither it nor its memory has been written.
+    /// Neither the buffer nor any buffer that shares its memory has been written.
     Fresh,
+    /// The buffer is the one that last wrote its memory.
     Live,
+    /// Another buffer has written the memory since, so this one must be overwritten before it is read.
     Dead,
 }
 
@@ -46,7 +49,7 @@ impl Buffers {
         self.add(unnamed(start), bytes, State::Fresh)
     }
 
-    /// Forgets an allocation with its buffers, and gives its real address.
+    /// Forgets an allocation and its buffers, and returns its untagged address.
     pub fn freed(&mut self, start: *mut u8, bytes: usize) -> *mut u8 {
         let start = unnamed(start);
         let is_within = |range: &Range<usize>| start.addr() <= range.start && range.end <= start.addr() + bytes;
@@ -54,12 +57,12 @@ impl Buffers {
         start
     }
 
-    /// Checks an access to `block`, and gives that its real address. If the access revives a buffer, that is returned: all else
-    /// in it is stale.
+    /// Checks an access to `block`, and replaces the block's address by the untagged one. If the access makes a dead
+    /// buffer live again, that whole buffer is returned, since the rest of its contents are stale.
     pub fn touch<T>(&mut self, block: &mut Block<T>, access: Access) -> Option<Block<u8>> {
         let name = block.ptr().addr() >> ADDRESS_BITS;
         assert!(name != 0, "a host address reached the device");
-        // SAFETY: this undoes what `add` did.
+        // SAFETY: this removes the tag that `add` put on the address.
         *block = unsafe { block.moved_to(unnamed(block.ptr())) };
         if block.is_empty() {
             return None;
@@ -81,14 +84,14 @@ impl Buffers {
             .filter(|other| !intersect(&other.addresses, &addresses).is_empty())
             .for_each(|other| other.state = State::Dead);
         self.named.insert(name, Buffer { addresses: addresses.clone(), state: State::Live });
-        // SAFETY: the buffer that the block lies in.
+        // SAFETY: these are the addresses of the live buffer that contains the block.
         (state == State::Dead).then(|| unsafe {
             Block::from_raw(block.ptr().cast::<u8>().with_addr(addresses.start), addresses.len(), 1, 0)
         })
     }
 
     fn add(&mut self, start: *mut u8, bytes: usize, state: State) -> *mut u8 {
-        // Names are not used again soon, so that a block that outlives its memory is seen.
+        // Names are reused as late as possible, so that a block that outlives its memory is detected.
         let mut names = (self.latest + 1..MOST_NAMES).chain(1..=self.latest);
         self.latest = names.find(|name| !self.named.contains_key(name)).expect("a name is free");
         self.named.insert(self.latest, Buffer { addresses: start.addr()..start.addr() + bytes, state });

@@ -1,7 +1,7 @@
-//! A device for tests, on which a missing transfer or wait gives a wrong answer, and a misuse of memory a panic.
+//! A simulated device for tests. A missing transfer or wait gives a wrong answer, and a misuse of memory panics.
 //!
-//! Its addresses fault on the host, and it refuses the host's. Fresh memory is NaN. Nothing runs until
-//! something waits, and the bulk of an overlap runs before its critical path or after it, by turns.
+//! The device's addresses fault on the host, and the device rejects host addresses. New memory is filled with NaN. No
+//! operation runs until something waits. The bulk of an overlap runs alternately before and after its critical path.
 
 mod buffers;
 mod races;
@@ -28,7 +28,7 @@ pub(crate) struct Simulated {
     overlap: RefCell<Option<Overlap>>,
     /// Bytes that can still be allocated.
     pub room: Cell<usize>,
-    /// The products to go before one comes out wrong.
+    /// The number of products that are computed correctly before one is made wrong on purpose.
     pub sound_products: Cell<usize>,
     /// Bytes uploaded and downloaded so far.
     pub traffic: Cell<[usize; 2]>,
@@ -76,11 +76,12 @@ impl Simulated {
     }
 }
 
-/// Checks each block of the device that is about to be queued, and gives it the address at which it really lies.
+/// Checks each device block of an operation that is about to be queued, and replaces its address by the untagged one.
 impl Visitor for &Simulated {
     fn visit<U>(&mut self, block: &mut Block<U>, access: Access) {
         if let Some(stale) = self.buffers.borrow_mut().touch(block, access) {
-            // SAFETY: a buffer of the device, which no earlier operation has a use for any more.
+            // SAFETY: `stale` is a buffer of this device, and the operations that are queued earlier have finished with
+            // it when this runs.
             self.push(move |_| unsafe { stale.elements() }.fill(0xff));
         }
         if let Some(overlap) = &mut *self.overlap.borrow_mut() {
@@ -91,7 +92,7 @@ impl Visitor for &Simulated {
 
 impl Sizing for Simulated {
     fn tuning(&self) -> Tuning {
-        // Small matrices then go to and fro in many trips.
+        // With so small a staging buffer, even small matrices are copied in many batches.
         Tuning { staging: 1 << 10, ..Tuning::HOST }
     }
 

@@ -1,16 +1,16 @@
-//! Checks that the two sides of an overlap are disjoint: neither writes what the other uses.
+//! Checks that the two sides of an overlap do not race: neither writes what the other uses.
 
 use std::ops::Range;
 
 use crate::device::Access;
 use crate::layout::Block;
 
-/// Addresses, as ranges.
+/// A set of addresses, stored as ranges.
 #[derive(Default)]
 struct Addresses(Vec<Range<usize>>);
 
 impl Addresses {
-    /// Sorts and joins the ranges, as [`Addresses::meets`] needs.
+    /// Sorts and merges the ranges, as [`Addresses::meets`] requires.
     fn join(&mut self) {
         self.0.sort_by_key(|range| range.start);
         self.0.dedup_by(|next, last| {
@@ -25,7 +25,7 @@ impl Addresses {
     }
 }
 
-/// What the bulk has touched.
+/// The addresses that the bulk of an overlap has read and written.
 #[derive(Default)]
 pub(super) struct Overlap {
     read: Addresses,
@@ -44,7 +44,8 @@ impl Overlap {
         self.has_bulk_ended = true;
     }
 
-    /// A mask does not count: the rectangles themselves must be apart.
+    /// Records an access by the bulk, or checks an access by the critical path. Masks are ignored, so the whole
+    /// rectangles must be disjoint.
     pub fn touch(&mut self, block: Block<u8>, access: Access) {
         let mut columns =
             (0..block.cols()).map(|j| block.col_range(j..j + 1).extent()).filter(|column| !column.is_empty());

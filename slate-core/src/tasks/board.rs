@@ -1,4 +1,4 @@
-//! The two lists from which a team's threads draw chunks of work.
+//! The two work queues from which a team's threads take chunks of work.
 //!
 //! The *urgent* job is the one that the caller is waiting for. The *backlog* is the bulk work of a
 //! lookahead step: its jobs run in order, whenever a thread has nothing more urgent to do.
@@ -9,9 +9,10 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
 use crate::sync::{Arc, AtomicUsize, Mutex, MutexGuard, yield_now};
 
-/// It is given the number of a chunk, from 0.
+/// The body of a job. Its argument is the index of a chunk, counted from 0.
 pub type Work = Box<dyn Fn(usize) + Send + Sync>;
 
+/// A parallel loop, whose chunks the threads claim one at a time.
 struct Job {
     work: Work,
     chunks: usize,
@@ -24,7 +25,7 @@ impl Job {
         Arc::new(Self { work, chunks, claimed: AtomicUsize::new(0), finished: AtomicUsize::new(0) })
     }
 
-    /// Runs a chunk, if one is unclaimed.
+    /// Claims and runs one chunk. Returns false if all chunks were already claimed.
     fn step(&self) -> bool {
         let chunk = self.claimed.fetch_add(1, Relaxed);
         if chunk < self.chunks {
@@ -57,7 +58,7 @@ impl Board {
         self.lists().urgent.is_some()
     }
 
-    /// Posts an urgent job, runs `lead`, and then joins in. It returns when all chunks are done.
+    /// Posts an urgent job, runs `lead`, and then works on the job's chunks. Returns when all chunks are done.
     pub fn run_urgent(&self, chunks: usize, work: Work, lead: impl FnOnce()) {
         let job = Job::new(chunks, work);
         self.lists().urgent = Some(job.clone());
@@ -74,7 +75,7 @@ impl Board {
         self.lists().backlog.push_back(Job::new(chunks, work));
     }
 
-    /// Runs one chunk of the backlog, if one is ready.
+    /// Runs one chunk of the backlog if one is ready, and returns whether it did.
     pub fn help(&self) -> bool {
         self.oldest_unfinished().is_some_and(|job| job.step())
     }

@@ -1,4 +1,4 @@
-//! Which cores a rank may use, and how many threads that is worth.
+//! Which cores a rank may use, and how many threads it should run on them.
 
 use std::ffi::{c_int, c_void};
 use std::mem::transmute;
@@ -7,29 +7,30 @@ use std::sync::OnceLock;
 use crate::loader::{address_in, address_of, file_at, loaded};
 use crate::settings::{Reader, variable};
 
+/// The number of 64-bit words in an affinity mask.
 const WORDS: usize = 64;
 
-/// Where launchers say how many ranks they started on this node.
+/// The environment variables in which launchers give the number of ranks on this node.
 const LOCAL_SIZE: [&str; 5] =
     ["OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS", "PALS_LOCAL_SIZE", "PMI_LOCAL_SIZE", "SLURM_STEP_TASKS_PER_NODE"];
 
-/// Where they say which of those this one is.
+/// The environment variables in which launchers give this rank's index on its node.
 const LOCAL_RANK: [&str; 5] =
     ["OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "PALS_LOCAL_RANKID", "PMI_LOCAL_RANK", "SLURM_LOCALID"];
 
-/// The number that a variable starts with.
-fn leading(name: &str) -> Option<usize> {
+/// Parses the number at the start of an environment variable, before any `,` or `(`.
+fn leading_number(name: &str) -> Option<usize> {
     variable(name)?.split([',', '(']).next()?.parse().ok()
 }
 
-/// How many ranks of the whole job the launcher says are on this node.
+/// Returns the number of the job's ranks on this node, according to the launcher.
 pub fn launched_here() -> Option<usize> {
-    LOCAL_SIZE.into_iter().find_map(leading).filter(|&count| count > 0)
+    LOCAL_SIZE.into_iter().find_map(leading_number).filter(|&count| count > 0)
 }
 
-/// Which of the job's ranks on this node the launcher says this one is.
+/// Returns this rank's index among the job's ranks on this node, according to the launcher.
 pub fn local_rank() -> Option<usize> {
-    LOCAL_RANK.into_iter().find_map(leading)
+    LOCAL_RANK.into_iter().find_map(leading_number)
 }
 
 /// A set of cores, laid out as the kernel's affinity mask.
@@ -39,8 +40,9 @@ pub struct Cores(pub(crate) [u64; WORDS]);
 impl Cores {
     /// The cores that the launcher gave this rank.
     ///
-    /// An OpenMP runtime that binds threads has narrowed the calling thread's mask to one place before we can look. Its list of
-    /// places still covers the rank's cores. Cray's binds with no variable set, and need not have places then.
+    /// An OpenMP runtime that binds threads has already narrowed the calling thread's mask to one place. Its list of
+    /// places still covers all the rank's cores, so those are added. Cray's runtime binds threads even if no variable
+    /// asks for it, and may then have no places.
     pub fn of_rank() -> Self {
         let mut cores = Self::of_thread(0);
         let has_crays_openmp = loaded().iter().any(|file| file.contains("/libcraymp"));
@@ -50,11 +52,13 @@ impl Cores {
         cores
     }
 
-    /// Slurm lists each rank's mask. Else a runtime that has bound the thread even before this code was loaded leaves only the launcher's own.
+    /// Recovers the rank's mask from before an OpenMP runtime bound the thread. It uses Slurm's list of masks if there
+    /// is one, and else the mask at the time this code was loaded. If the thread was bound to one core even then, it
+    /// uses the mask of the parent process, the launcher.
     fn before_binding() -> Self {
         let masks = variable("SLURM_CPU_BIND_LIST")
             .filter(|_| variable("SLURM_CPU_BIND_TYPE").is_some_and(|kind| kind.starts_with("mask_cpu")));
-        let listed = masks.and_then(|masks| masks.split(',').nth(leading("SLURM_LOCALID")?).map(Self::masked));
+        let listed = masks.and_then(|masks| masks.split(',').nth(leading_number("SLURM_LOCALID")?).map(Self::masked));
         let at_load = Some(Self::at_load()).filter(|cores| cores.count() > 1);
         listed.or(at_load).unwrap_or_else(|| Self::of_thread(std::os::unix::process::parent_id() as libc::pid_t))
     }
@@ -68,7 +72,7 @@ impl Cores {
         cores
     }
 
-    /// 0 stands for the calling thread.
+    /// Returns a thread's affinity mask. 0 stands for the calling thread.
     fn of_thread(thread: libc::pid_t) -> Self {
         let mut cores = Self([0; WORDS]);
         // SAFETY: the mask has the size passed.
@@ -76,7 +80,7 @@ impl Cores {
         cores
     }
 
-    /// Those of the thread that loaded this code, when it did.
+    /// Returns the mask that the loading thread had when this code was loaded.
     fn at_load() -> Self {
         static AT_LOAD: OnceLock<Cores> = OnceLock::new();
         #[used]
@@ -101,23 +105,23 @@ impl Cores {
         cores
     }
 
-    /// Lets the calling thread run on all these cores.
+    /// Sets the calling thread's affinity to these cores.
     pub(crate) fn admit_thread(&self) {
         // SAFETY: the mask has the size passed. If the call fails, the thread stays where it is.
         unsafe { libc::sched_setaffinity(0, size_of::<Self>(), self.0.as_ptr().cast()) };
     }
 
-    /// Their numbers, in ascending order.
+    /// Returns the numbers of the cores, in ascending order.
     pub fn iter(self) -> impl Iterator<Item = usize> {
         (0..64 * WORDS).filter(move |core| self.0[core / 64] >> (core % 64) & 1 == 1)
     }
 
-    /// Whether any is in `other` too.
+    /// Whether the two sets have a core in common.
     pub fn meets(&self, other: &Self) -> bool {
         self.0.iter().zip(&other.0).any(|(a, b)| a & b != 0)
     }
 
-    /// How many there are.
+    /// The number of cores.
     pub fn count(&self) -> usize {
         self.0.iter().map(|word| word.count_ones() as usize).sum()
     }
@@ -127,28 +131,29 @@ impl Cores {
     pub(crate) fn threads(&self, neighbours: &[u64], reader: Reader) -> usize {
         reader
             .count("SLATE_NUM_THREADS", 1)
-            .or_else(|| leading("OMP_NUM_THREADS").filter(|&count| count > 0))
+            .or_else(|| leading_number("OMP_NUM_THREADS").filter(|&count| count > 0))
             .unwrap_or_else(|| {
-                // SAFETY: a plain query.
+                // SAFETY: `sysconf` takes no pointers, and only reads a system setting.
                 let online = unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) }.max(1) as usize;
                 self.share(neighbours, launched_here().unwrap_or(1), online)
             })
     }
 
-    /// The node has `online` cores and `launched` ranks, of which some may be outside the grid.
+    /// Returns the number of threads that is this rank's fair share of its cores. The node has `online` cores and
+    /// `launched` ranks, of which some may be outside the grid.
     fn share(&self, neighbours: &[u64], launched: usize, online: usize) -> usize {
         let overlaps = |other: &&[u64; WORDS]| self.meets(&Self(**other));
-        let rivals = neighbours.as_chunks().0.iter().filter(overlaps).count().max(1);
-        // Where no neighbour is bound elsewhere, the unseen ranks may be on our cores too.
-        let bound = rivals < neighbours.len() / WORDS;
-        let sharing = if bound { rivals } else { rivals.max(launched) };
+        let overlapping = neighbours.as_chunks().0.iter().filter(overlaps).count().max(1);
+        // If no neighbour is bound to other cores, the ranks outside the grid may be on our cores too.
+        let bound = overlapping < neighbours.len() / WORDS;
+        let sharing = if bound { overlapping } else { overlapping.max(launched) };
         (self.count() / sharing).min(online / launched).max(1)
     }
 }
 
-/// The cores of all places, if the process has an OpenMP runtime.
+/// Returns the cores of all OpenMP places, if the process has an OpenMP runtime.
 fn openmp_places() -> Option<Vec<c_int>> {
-    // An interpreter loads it privately.
+    // An interpreter loads the runtime without making its symbols global.
     let runtime = address_of("omp_get_num_places")
         .or_else(|| loaded().iter().find_map(|file| address_in(file, "omp_get_num_places")));
     let file = runtime.and_then(file_at)?;

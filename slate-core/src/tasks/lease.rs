@@ -1,8 +1,9 @@
-//! A routine has a team to itself while it runs.
+//! A pool of thread teams. A routine has exclusive use of one team while it runs.
 //!
-//! Codes make new grids all the time, so teams belong to the process, and wait here between routines. Routines that run at
-//! once, on two threads or one within another's progress callback, get a team each. They could not share one: the chunks of
-//! a bulge chase hold their workers while they wait for other ranks.
+//! Programs create new grids all the time, so teams belong to the process, and are kept here between routines. Routines
+//! that run concurrently get a team each, whether they run on two threads or one runs in the other's progress callback.
+//! They could not share a team, because the chunks of a bulge chase block their workers while they wait for other
+//! ranks.
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -12,12 +13,12 @@ use super::{Cores, Team};
 use crate::comm::whereabouts;
 use crate::error::Result;
 
-/// The one that was used last comes last.
+/// Locks the list of idle teams. The most recently used team is last.
 fn idle_teams() -> MutexGuard<'static, Vec<Team>> {
     static IDLE: Mutex<Vec<Team>> = Mutex::new(Vec::new());
     let mut teams = IDLE.lock().unwrap_or_else(PoisonError::into_inner);
     if teams.first().is_some_and(|team| team.process.is_ancestor()) {
-        // Their workers do not exist in a forked child, and may have held locks when it was forked.
+        // The teams' workers do not exist in a forked child, and may have held locks at the fork. So leak the teams.
         std::mem::forget(std::mem::take(&mut *teams));
     }
     teams
@@ -29,11 +30,12 @@ thread_local!(static INNERMOST: RefCell<Option<Rc<Team>>> = const { RefCell::new
 pub(crate) struct Lease {
     /// Present until the lease is dropped.
     team: Option<Rc<Team>>,
+    /// The team of the enclosing lease on this thread, which becomes current again when this lease is dropped.
     outer: Option<Rc<Team>>,
 }
 
 impl Lease {
-    /// An idle team of `threads`, or else a new one on `cores`.
+    /// Leases an idle team that has `threads` threads, or else starts a new one on `cores`.
     pub fn new(threads: usize, cores: Cores) -> Result<Self> {
         let idle = {
             let mut teams = idle_teams();
@@ -43,8 +45,11 @@ impl Lease {
         Ok(Self::of(Rc::new(team)))
     }
 
-    /// For work that has no context: the team of the routine that this thread is in, or else the one that was used last.
-    /// There is none as the thread ends, when a matrix may yet be dropped.
+    /// Leases a team for work that has no context: the team of the routine that this thread is running, or else the
+    /// most recently used idle team.
+    ///
+    /// Returns `None` if there is no team. It also does so while the thread is exiting, when a matrix may still be
+    /// dropped.
     pub fn at_hand() -> Option<Self> {
         let running = INNERMOST.try_with(|team| team.borrow().clone()).ok()?;
         running.or_else(|| idle_teams().pop().map(Rc::new)).map(Self::of)

@@ -13,7 +13,7 @@ use crate::process::Process;
 use crate::settings::say;
 use crate::trace::{Activity, Label};
 
-/// `work`, shown in the timeline of whichever thread does it.
+/// Wraps `work` so that it appears in the trace of whichever thread runs it.
 fn traced(work: impl Fn(usize)) -> impl Fn(usize) {
     let name = Label::current();
     move |chunk| {
@@ -22,9 +22,9 @@ fn traced(work: impl Fn(usize)) -> impl Fn(usize) {
     }
 }
 
-/// `work`, computed as the caller now computes: with its rounding, and its traps masked. This goes with the job, since a
-/// worker that an earlier call has summoned may be the one to find it.
-fn as_caller(work: impl Fn(usize)) -> impl Fn(usize) {
+/// Wraps `work` so that it runs in the caller's floating-point environment: with its rounding mode, and its traps
+/// masked. The environment travels with the job, since a worker that was woken for an earlier job may pick this one up.
+fn in_callers_fenv(work: impl Fn(usize)) -> impl Fn(usize) {
     let environment = Environment::current();
     move |chunk| {
         environment.install();
@@ -32,7 +32,7 @@ fn as_caller(work: impl Fn(usize)) -> impl Fn(usize) {
     }
 }
 
-/// `threads - 1` workers in a private pool, and the caller.
+/// The calling thread, and `threads - 1` workers in a private pool.
 pub(crate) struct Team {
     threads: usize,
     pool: Option<ThreadPool>,
@@ -44,7 +44,7 @@ pub(crate) struct Team {
 }
 
 impl Team {
-    /// Starts a team of `threads` on `cores`. `rank` names this rank, should a worker panic.
+    /// Starts a team of `threads` threads on `cores`. `rank` names this rank in the message if a worker panics.
     pub(super) fn start(threads: usize, cores: Cores, rank: String) -> Result<Self> {
         let workers = ThreadPoolBuilder::new()
             .num_threads(threads - 1)
@@ -61,7 +61,7 @@ impl Team {
         Ok(Self { threads, pool, ..Self::alone() })
     }
 
-    /// The caller, with no workers.
+    /// Returns a team of the calling thread alone, with no workers.
     pub fn alone() -> Self {
         Self {
             threads: 1,
@@ -73,7 +73,8 @@ impl Team {
         }
     }
 
-    /// Whether `prepare` succeeds on every thread. Once it has, the workers do not run it again.
+    /// Runs `prepare` on every thread, and returns whether it succeeded on all. Once it has succeeded on the workers,
+    /// later calls run it only on the calling thread.
     pub fn prepare(&self, prepare: fn() -> bool) -> bool {
         if !self.are_workers_prepared.get() {
             let outcomes = self.pool.as_ref().map(|pool| pool.broadcast(|_| prepare()));
@@ -86,12 +87,13 @@ impl Team {
         self.threads
     }
 
-    /// Whether [`Team::submit`] now adds to the backlog.
+    /// Whether [`Team::submit`] currently adds work to the backlog, instead of running it at once.
     pub fn is_deferring(&self) -> bool {
         self.deferring.get()
     }
 
-    fn summon(&self, workers: usize) {
+    /// Wakes up to `workers` workers, which take chunks from the board until none are left.
+    fn wake_workers(&self, workers: usize) {
         let Some(pool) = &self.pool else { return };
         for _ in 0..workers.min(self.threads - 1) {
             let board = self.board.clone();
@@ -99,16 +101,17 @@ impl Team {
         }
     }
 
-    /// Runs `lead` on the calling thread while the workers start on the chunks, and then joins them. Up to
-    /// `threads - 1` chunks have a worker each, so those may wait for each other and for `lead`.
+    /// Runs `lead` on the calling thread while the workers start on the chunks. The calling thread then works on the
+    /// chunks too. If there are at most `threads - 1` chunks, each has its own worker, so they may wait for each other
+    /// and for `lead`.
     pub fn beside(&self, chunks: usize, work: impl Fn(usize) + Sync, lead: impl FnOnce()) {
-        let work: &(dyn Fn(usize) + Sync) = &as_caller(work);
+        let work: &(dyn Fn(usize) + Sync) = &in_callers_fenv(work);
         // SAFETY: only claimed chunks use the reference, and all finish before this function returns.
         // It cannot unwind before then either, since the guard below aborts.
         let work: &'static (dyn Fn(usize) + Sync) = unsafe { std::mem::transmute(work) };
         let guard = AbortOnUnwind;
         self.board.run_urgent(chunks, Box::new(work), || {
-            self.summon(chunks);
+            self.wake_workers(chunks);
             lead();
         });
         std::mem::forget(guard);
@@ -121,7 +124,7 @@ impl Team {
         if is_alone { (0..chunks).for_each(work) } else { self.beside(chunks, work, || ()) }
     }
 
-    /// Shows `visit` each item and its index, on all threads, `grain` at a time.
+    /// Calls `visit` with the index of each item and the item, in parallel, in chunks of `grain` items.
     pub fn visit<T: Send>(&self, items: &mut [T], grain: usize, visit: impl Fn(usize, &mut T) + Sync) {
         let parts: Vec<Mutex<&mut [T]>> = items.chunks_mut(grain).map(Mutex::new).collect();
         self.for_each(parts.len(), |part| {
@@ -140,22 +143,24 @@ impl Team {
         self.visit(&mut pieces, grain, |_, (from, to)| to.copy_from_slice(from));
     }
 
-    /// Runs the chunks after all submitted earlier: now, or later if this is the bulk of an overlap.
+    /// Runs the chunks after all work that was submitted earlier. In the bulk of an overlap they are queued, and
+    /// otherwise they run before this returns.
     pub fn submit(&self, chunks: usize, work: impl Fn(usize) + Send + Sync + 'static) {
         if self.is_deferring() {
-            self.board.defer(chunks, Box::new(as_caller(traced(work))));
+            self.board.defer(chunks, Box::new(in_callers_fenv(traced(work))));
         } else {
             self.for_each(chunks, work);
         }
     }
 
-    /// Lookahead: what `bulk` submits runs in the background of `critical`. Returns when both are done.
+    /// Implements lookahead: the work that `bulk` submits runs in the background while `critical` runs. Returns when
+    /// both are done.
     pub fn overlap(&self, bulk: &mut dyn FnMut(), critical: &mut dyn FnMut()) {
         let guard = AbortOnUnwind;
         self.deferring.set(true);
         bulk();
         self.deferring.set(false);
-        self.summon(self.threads);
+        self.wake_workers(self.threads);
         critical();
         self.board.drain();
         std::mem::forget(guard);
@@ -167,7 +172,7 @@ impl Team {
     }
 }
 
-/// Ends the process where unwinding would free what workers still use.
+/// A guard that aborts on a panic, because unwinding would free memory that the workers still use.
 struct AbortOnUnwind;
 
 impl Drop for AbortOnUnwind {

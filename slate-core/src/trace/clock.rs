@@ -1,4 +1,4 @@
-//! The time that ranks share: nanoseconds since 1970, by one rank's clock.
+//! The clock that all ranks of a trace share: nanoseconds since 1970, according to one rank's system clock.
 
 use std::sync::OnceLock;
 use std::time::{Instant, SystemTime};
@@ -14,12 +14,13 @@ static AT_LOAD: extern "C" fn() = {
     note
 };
 
-/// When this code was loaded. That is before `MPI_Init` has returned on any rank, so before the job writes anything.
+/// Returns the time at which this code was loaded. That is before `MPI_Init` has returned on any rank, and so before
+/// the job writes anything.
 pub fn loaded() -> Instant {
     *LOADED.get_or_init(Instant::now)
 }
 
-/// It never jumps, as the system's may.
+/// A monotonic clock. Unlike the system clock, it never jumps.
 #[derive(Clone, Copy)]
 pub struct Clock {
     at_load: i64,
@@ -39,7 +40,7 @@ impl Clock {
         self.at(Instant::now())
     }
 
-    /// This clock, set on by so many nanoseconds.
+    /// Returns this clock, set forward by `lag` nanoseconds.
     pub fn advanced(self, lag: i64) -> Self {
         Self { at_load: self.at_load + lag }
     }

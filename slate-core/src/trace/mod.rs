@@ -1,7 +1,7 @@
 //! The timeline of `SLATE_TRACE`: what each thread and stream of this process does, and when.
 //!
-//! No set of ranks that calls us need be the whole job. So each process adds its own spans to the one file, and
-//! only starting to do so is collective: a new context does that.
+//! The ranks that call the library need not be the whole job. So each process appends its own spans to the shared file
+//! independently. Only starting the trace is collective, and a new context does that.
 
 mod clock;
 mod file;
@@ -28,9 +28,10 @@ static IS_ON: AtomicBool = AtomicBool::new(false);
 static TRACED: OnceLock<Process> = OnceLock::new();
 
 thread_local! {
-    /// What the work that this thread hands out is called.
+    /// The name under which the work that this thread gives to its team is traced.
     static LABEL: Cell<&'static str> = const { Cell::new("host work") };
-    /// Whether this thread is within an activity. Those of one track never nest, so that neighbours can be merged.
+    /// Whether this thread is inside an activity. The activities of one track never nest, so that adjacent ones can be
+    /// merged.
     static IS_ACTIVE: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -54,44 +55,44 @@ fn with_timeline(change: impl FnOnce(&mut Timeline)) {
     }
 }
 
-/// Traces this process from now on.
+/// Starts tracing this process.
 pub(crate) fn start(new: Timeline) {
-    /// Results leave a GPU after their routine has ended.
+    /// Saves the last events at exit, since results may be copied from a GPU after their routine has ended.
     extern "C" fn save_at_exit() {
         save();
     }
     TRACED.get_or_init(Process::current);
     *timeline() = Some(new);
     IS_ON.store(true, Relaxed);
-    // SAFETY: a plain function, which calls no MPI.
+    // SAFETY: the handler is a plain function, and calls no MPI.
     unsafe { libc::atexit(save_at_exit) };
 }
 
-/// Those of the timeline, if it has been started.
+/// Returns the trace's path and clock, if tracing has started.
 pub(crate) fn file_and_clock() -> Option<(PathBuf, Clock)> {
     timeline().as_ref().map(|timeline| (timeline.path.clone(), timeline.clock))
 }
 
-/// Notes what a device's stream has done.
+/// Records an activity of a device's stream.
 pub fn on_stream(stream: &'static str, name: &'static str, start: Instant, time: Duration) {
     with_timeline(|timeline| timeline.add_activity(Owner::Stream(stream), Interval { name, start, end: start + time }));
 }
 
-/// Notes what this thread has done from `start` until `end`.
+/// Records an activity of this thread, from `start` until `end`.
 pub(crate) fn on_thread(name: &'static str, start: Instant, end: Instant) {
     with_timeline(|timeline| timeline.add_activity(Owner::this_thread(), Interval { name, start, end }));
 }
 
-/// Writes what has been noted. It involves no other rank.
+/// Writes the recorded events to the file. Not collective.
 pub(crate) fn save() {
     with_timeline(Timeline::save);
 }
 
-/// Something that this thread does, until the value is dropped.
+/// A guard that records an activity of this thread, from its creation until it is dropped.
 pub struct Activity(&'static str, Instant);
 
 impl Activity {
-    /// Starts it, if it is to be traced.
+    /// Starts an activity. Returns `None` if tracing is off, or this thread is already inside an activity.
     #[inline]
     pub fn begin(name: &'static str) -> Option<Self> {
         (is_on() && !IS_ACTIVE.replace(true)).then(|| Self(name, Instant::now()))
@@ -105,7 +106,7 @@ impl Drop for Activity {
     }
 }
 
-/// A routine or a stage, until the value is dropped. It encloses the calling thread's activities.
+/// A guard that records a routine or a stage, until it is dropped. Its span encloses the calling thread's activities.
 pub struct Section {
     category: &'static str,
     name: &'static str,
@@ -113,7 +114,7 @@ pub struct Section {
 }
 
 impl Section {
-    /// A call that another library computes.
+    /// Starts the section of a call that is forwarded to another library.
     pub fn forwarded(name: &'static str) -> Option<Self> {
         Self::begin("forwarded", name)
     }
@@ -137,7 +138,7 @@ impl Drop for Section {
         let span = Interval { name: self.name, start: self.start, end: Instant::now() };
         with_timeline(|timeline| {
             timeline.add_section(self.category, span);
-            // A job may be killed at any time, so a long stage does not wait for the end of its routine.
+            // A job may be killed at any time, so a long stage is saved without waiting for the end of its routine.
             if self.category == "routine" || span.time() > Duration::from_secs(1) {
                 timeline.save();
             }
@@ -145,7 +146,7 @@ impl Drop for Section {
     }
 }
 
-/// Names the work that this thread hands to its team, until the value is dropped.
+/// A guard that names the work that this thread gives to its team. Dropping it restores the previous name.
 pub(crate) struct Label(&'static str);
 
 impl Label {

@@ -1,4 +1,4 @@
-//! One process's spans, as events, within its share of the file.
+//! Turns one process's spans into trace events, and keeps them within that process's share of the file size.
 
 use std::io::ErrorKind;
 use std::path::PathBuf;
@@ -11,11 +11,11 @@ use super::clock::Clock;
 use super::file::TraceFile;
 use crate::settings::warn_once;
 
-/// Activities get this much of the room. The rest is for routines and stages.
+/// The fraction of the byte budget that activities may fill. The rest is reserved for routines and stages.
 const FOR_ACTIVITIES: f64 = 0.875;
 
-/// Room for the event that says why a rank's timeline ends.
-const LAST_WORDS: usize = 160;
+/// The bytes that are reserved for the event that says why a rank's timeline ends.
+const FINAL_EVENT_BYTES: usize = 160;
 
 #[derive(Clone, Copy)]
 pub struct Interval {
@@ -44,7 +44,7 @@ impl Owner {
 
 struct Track {
     owner: Owner,
-    /// The latest activity, which the next may yet prolong.
+    /// The latest activity, which has not been written yet, since the next one may be merged into it.
     open: Option<Interval>,
     end: Option<Instant>,
 }
@@ -55,16 +55,17 @@ pub struct Timeline {
     file: TraceFile,
     began: i64,
     rank: usize,
-    /// Whether this rank speaks of a trouble that all have.
+    /// Whether this rank prints the warning for an error that all ranks have.
     loud: bool,
     tracks: Vec<Track>,
     unsaved: String,
-    /// Bytes of the file.
+    /// The bytes of the budget that have been used.
     used: usize,
-    room: usize,
+    /// The number of bytes that this process may add to the file.
+    budget: usize,
 }
 
-/// A name as a string of JSON's.
+/// Returns `name` as a JSON string. Characters that would need escaping become `?`.
 fn quoted(name: &str) -> String {
     format!("\"{}\"", name.replace(|letter: char| letter.is_control() || "\"\\".contains(letter), "?"))
 }
@@ -74,38 +75,38 @@ impl Timeline {
         (path, file): (PathBuf, TraceFile),
         (clock, began): (Clock, i64),
         (rank, name): (usize, &str),
-        room: usize,
+        budget: usize,
         loud: bool,
     ) -> Self {
         let tracks = Vec::new();
         let unsaved = String::new();
-        let room = room.saturating_sub(LAST_WORDS).max(1);
-        let mut timeline = Self { path, clock, file, began, rank, loud, tracks, unsaved, used: 0, room };
+        let budget = budget.saturating_sub(FINAL_EVENT_BYTES).max(1);
+        let mut timeline = Self { path, clock, file, began, rank, loud, tracks, unsaved, used: 0, budget };
         timeline.describe(0, "process_name", &format!(r#""name":{}"#, quoted(name)));
         timeline.describe(0, "process_sort_index", &format!(r#""sort_index":{rank}"#));
         timeline
     }
 
-    /// The finest detail that is kept. It coarsens from a microsecond to a second as the room fills, so that a long
-    /// run is not all spent on its first moments.
-    fn grain(&self) -> Duration {
+    /// Returns the shortest duration that is recorded. It grows from a microsecond to a second as the budget is used
+    /// up, so that a long run does not spend the whole budget on its first moments.
+    fn resolution(&self) -> Duration {
         Duration::from_secs_f64(1e-6 * 1e8f64.powf(self.fullness().powi(2)))
     }
 
     fn fullness(&self) -> f64 {
-        self.used as f64 / self.room as f64
+        self.used as f64 / self.budget as f64
     }
 
     pub fn add_activity(&mut self, owner: Owner, span: Interval) {
         let index = self.track_of(owner);
-        let grain = self.grain();
+        let resolution = self.resolution();
         let track = &mut self.tracks[index];
         // A stream's times are rounded, but viewers reject spans that overlap.
         let start = track.end.map_or(span.start, |end| end.max(span.start));
         let span = Interval { start, end: span.end.max(start), ..span };
         track.end = Some(span.end);
         match &mut track.open {
-            Some(open) if open.name == span.name && span.start - open.end < grain => open.end = span.end,
+            Some(open) if open.name == span.name && span.start - open.end < resolution => open.end = span.end,
             _ => {
                 self.close(index);
                 self.tracks[index].open = Some(span);
@@ -125,7 +126,7 @@ impl Timeline {
 
     fn close(&mut self, index: usize) {
         if let Some(span) = self.tracks[index].open.take()
-            && span.time() >= self.grain()
+            && span.time() >= self.resolution()
             && self.fullness() < FOR_ACTIVITIES
         {
             let is_stream = matches!(self.tracks[index].owner, Owner::Stream(_));
@@ -166,17 +167,17 @@ impl Timeline {
     }
 
     fn push(&mut self, track: usize, fields: &str) {
-        // Perfetto models a kernel's threads, whose numbers differ between processes too, and of which 0 is idle.
+        // Perfetto expects an operating system's thread ids, which are unique across processes. Id 0 means idle.
         let thread = 1000 * self.rank + track + 1;
         let event = |fields: &str| format!(",\n{{\"pid\":{},\"tid\":{thread},{fields}}}", self.rank);
         let text = event(fields);
-        if self.used + text.len() < self.room {
+        if self.used + text.len() < self.budget {
             self.used += text.len();
             self.unsaved += &text;
-        } else if self.used < self.room {
+        } else if self.used < self.budget {
             let now = self.microseconds(Instant::now());
             self.unsaved += &event(&format!(r#""ph":"i","s":"p","name":"full: raise SLATE_TRACE_MIB","ts":{now:.3}"#));
-            self.used = self.room;
+            self.used = self.budget;
         }
     }
 
@@ -189,7 +190,7 @@ impl Timeline {
         {
             warn_once(&format!("SLATE_TRACE: cannot write {:?}: {cause}; the trace ends here", self.path));
         }
-        if outcome.is_err() || self.used == self.room {
+        if outcome.is_err() || self.used == self.budget {
             IS_ON.store(false, Relaxed);
         }
     }
