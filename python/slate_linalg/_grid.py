@@ -14,7 +14,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from ._native import INCONSISTENT, Array, check, library, message
+from ._native import BAD_ARGUMENT, CLASS_NAME_BYTES, INCONSISTENT, Array, check, library, message
 from ._process import is_worker
 
 # Without MPI_THREAD_MULTIPLE, all grids that use MPI share this lock, so that only one thread calls MPI at a time.
@@ -129,13 +129,7 @@ class Grid:
             yield facts
         except Exception as caught:
             failure = caught
-        kind = next((each.__name__ for each in type(failure).__mro__ if each.__module__ == "builtins"), "")
-        complaint = None if failure is None else f"{kind}: {failure}".encode(errors="replace")
-        status = self._agree(complaint, facts)
-        if status == 1:
-            _, kind, text = message().split(": ", 2)
-            raise _rebuilt(kind, text) from failure
-        check(status)
+        check(self._agree(failure, facts))
 
     def _is_same_on_all(self, fact: object) -> bool:
         status = self._agree(None, fact)
@@ -143,10 +137,18 @@ class Grid:
             check(status)
         return status == 0
 
-    def _agree(self, complaint: bytes | None, facts: object) -> int:
+    def _agree(self, failure: Exception | None, facts: object) -> int:
+        """Raises on all ranks if any rank has a `failure`. Otherwise returns the status of comparing their `facts`."""
         fingerprint = int.from_bytes(hashlib.blake2b(repr(facts).encode(), digest_size=8).digest(), "little")
+        kind = ctypes.create_string_buffer(CLASS_NAME_BYTES)
+        text = None
+        if failure is not None:
+            kind.value = next(each.__name__ for each in type(failure).__mro__ if each.__module__ == "builtins").encode()
+            text = str(failure).encode(errors="replace")
         with self._call_lock():
-            status: int = library.slate_python_agree(self._handle, complaint, ctypes.c_uint64(fingerprint))
+            status: int = library.slate_python_agree(self._handle, kind, text, ctypes.c_uint64(fingerprint))
+        if status == BAD_ARGUMENT and kind.value:
+            raise _rebuilt(kind.value.decode(), message()) from failure
         return status
 
 

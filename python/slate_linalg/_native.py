@@ -30,6 +30,12 @@ EXCEPTIONS: dict[int, type[Exception]] = {
 # The status of arguments that differ between ranks.
 INCONSISTENT = 4
 
+# The status of an invalid argument.
+BAD_ARGUMENT = 1
+
+# The size of `ClassName` in slate-c/src/python.rs.
+CLASS_NAME_BYTES = 64
+
 LARGEST_INT = 2**31 - 1
 
 

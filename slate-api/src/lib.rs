@@ -1,7 +1,5 @@
 //! All of the `slate` crate that needs no MPI at build time. The drop-in and the tester use it under that name.
 
-#[cfg(debug_assertions)]
-mod instances;
 mod options;
 
 pub use ndarray;

@@ -9,7 +9,7 @@ use slate_arguments::letters;
 use slate_core::comm::{Arguments, Comm, communicator, grid_on_any_thread, is_inherited, is_running, squarest};
 use slate_core::error::error;
 use slate_core::layout::Span;
-use slate_core::matrix::lying_on_device;
+use slate_core::matrix::into_device_resident;
 
 use crate::status::status_of;
 use crate::types::*;
@@ -136,7 +136,7 @@ impl Call<'_> {
         }
         match memory {
             HOST => Ok(wrapped),
-            DEVICE => unsafe { lying_on_device(self.ctx, wrapped) }
+            DEVICE => unsafe { into_device_resident(self.ctx, wrapped) }
                 .map_err(|failure| error(failure.kind(), format!("{name}: {failure}"))),
             _ => Err(invalid(format!("the memory of {name} is neither SLATE_HOST nor SLATE_DEVICE"))),
         }

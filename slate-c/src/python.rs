@@ -11,7 +11,7 @@ use slate_core::algorithms::equilibrate_columns;
 use slate_core::comm::{Arguments, Comm, Threading, attach, has_started_any, is_running, join_job, threading};
 use slate_core::context::device_memory;
 use slate_core::device::Allocation;
-use slate_core::error::{error, require_finite};
+use slate_core::error::{cause_of, error, require_finite};
 use slate_core::files::with_npy;
 use slate_core::scalar::epsilon;
 
@@ -52,19 +52,24 @@ extern "C" fn slate_python_place(session: &Session, place: &mut [usize; 4]) {
     *place = [p, q, row, col];
 }
 
-/// Fails on all ranks if any rank passes a `complaint`, with the message of the first such rank. Otherwise fails if
-/// `fingerprint` differs between ranks.
+/// The name of a Python exception's class, padded with NULs. It is all NULs where there is no exception.
+type ClassName = [u8; 64];
+
+/// Fails on all ranks if any rank passes the `text` of an exception. The message is then the text from the first such
+/// rank, and `class` is set to that rank's. Otherwise it fails if `fingerprint` differs between ranks.
 #[unsafe(no_mangle)]
-extern "C" fn slate_python_agree(ctx: Handle, complaint: Text, fingerprint: u64) -> Status {
+extern "C" fn slate_python_agree(ctx: Handle, class: &mut ClassName, text: Text, fingerprint: u64) -> Status {
     collective(ctx, "slate_linalg", |call| {
-        call.agree(|| {
-            if complaint.is_null() {
-                Ok(())
-            } else {
-                Err(invalid(unsafe { CStr::from_ptr(complaint) }.to_string_lossy()))
+        let own = (!text.is_null()).then(|| invalid(unsafe { CStr::from_ptr(text) }.to_string_lossy()));
+        match call.agree(|| own.map_or(Ok(()), Err)) {
+            Ok(()) => call.all().agree(&Arguments::of("slate_linalg").with("an argument", fingerprint), Ok(())),
+            Err(failure) if failure.kind() == ErrorKind::Argument => {
+                let classes = call.all().collect(class);
+                *class = *classes.as_chunks().0.iter().find(|name| name[0] != 0).expect("a rank has an exception");
+                Err(invalid(cause_of(&failure)))
             }
-        })?;
-        call.all().agree(&Arguments::of("slate_linalg").with("an argument", fingerprint), Ok(()))
+            Err(failure) => Err(failure),
+        }
     })
 }
 
@@ -100,7 +105,12 @@ extern "C" fn slate_python_copy(ctx: Handle, trans: Letter, a: Matrix, b: Matrix
 }
 
 /// Fails if a matrix holds NaN or Inf. Collective.
-fn check_finite<T: Scalar>(ctx: &Context, routine: &str, name: char, a: View<'_, T, impl Structure>) -> Result<()> {
+fn check_finite<T: Scalar>(
+    ctx: &Context,
+    routine: &'static str,
+    name: char,
+    a: View<'_, T, impl Structure>,
+) -> Result<()> {
     require_finite(routine, name, slate::norm(ctx, Norm::Max, a)?.into())
 }
 

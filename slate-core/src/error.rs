@@ -49,10 +49,11 @@ impl ErrorKind {
 }
 
 /// An error. A collective routine returns an equal error on every rank.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{message}")]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Error {
     kind: ErrorKind,
+    /// The routine that failed. The text starts with it, if it is known.
+    routine: Option<&'static str>,
     message: String,
     index: Option<usize>,
     operand: Option<char>,
@@ -78,13 +79,18 @@ impl Error {
         Self { index: Some(index), ..self }
     }
 
-    pub(crate) fn blaming(self, operand: char) -> Self {
+    pub(crate) fn with_operand(self, operand: char) -> Self {
         Self { operand: Some(operand), ..self }
     }
 
-    /// Returns this error with its message replaced.
-    pub(crate) fn saying(self, message: String) -> Self {
-        Self { message, ..self }
+    /// Returns this error with `message` as its whole text.
+    pub(crate) fn with_message(self, message: String) -> Self {
+        Self { routine: None, message, ..self }
+    }
+
+    /// Returns this error as one of `routine`.
+    pub(crate) fn in_routine(self, routine: &'static str) -> Self {
+        Self { routine: Some(routine), message: self.to_string(), ..self }
     }
 
     /// Serializes the error for another rank: the kind, the index and the operand as 64-bit words, and then the
@@ -93,7 +99,7 @@ impl Error {
         let kind = ErrorKind::ALL.iter().position(|&kind| kind == self.kind).expect("every kind is listed");
         let words =
             [kind as u64, self.index.map_or(u64::MAX, |index| index as u64), self.operand.map_or(u64::MAX, u64::from)];
-        [words.map(u64::to_le_bytes).as_flattened(), self.message.as_bytes()].concat()
+        [words.map(u64::to_le_bytes).as_flattened(), self.to_string().as_bytes()].concat()
     }
 
     pub(crate) fn from_bytes(bytes: &[u8]) -> Self {
@@ -101,6 +107,7 @@ impl Error {
         let [kind, index, operand] = std::array::from_fn(|k| u64::from_le_bytes(words.as_chunks().0[k]));
         Self {
             kind: ErrorKind::ALL[kind as usize],
+            routine: None,
             message: String::from_utf8_lossy(text).into(),
             index: (index != u64::MAX).then_some(index as usize),
             operand: u32::try_from(operand).ok().and_then(char::from_u32),
@@ -108,17 +115,34 @@ impl Error {
     }
 }
 
+impl std::fmt::Display for Error {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.routine {
+            Some(routine) => write!(f, "{routine}: {}", self.message),
+            None => f.write_str(&self.message),
+        }
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// The text of an error without the name of the routine, for an interface that knows the routine by another name.
+pub fn cause_of(failure: &Error) -> &str {
+    &failure.message
+}
+
 /// The result of this library's routines.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Makes an error.
 pub fn error(kind: ErrorKind, message: impl Into<String>) -> Error {
-    Error { kind, message: message.into(), index: None, operand: None }
+    Error { kind, routine: None, message: message.into(), index: None, operand: None }
 }
 
 /// Fails with `NotFinite` unless `size`, the magnitude of an operand's largest element, is finite.
-pub fn require_finite(routine: &str, operand: char, size: f64) -> Result<()> {
-    let failure = || error(ErrorKind::NotFinite, format!("{routine}: {operand} holds NaN or Inf")).blaming(operand);
+pub fn require_finite(routine: &'static str, operand: char, size: f64) -> Result<()> {
+    let failure =
+        || error(ErrorKind::NotFinite, format!("{operand} holds NaN or Inf")).with_operand(operand).in_routine(routine);
     size.is_finite().then_some(()).ok_or_else(failure)
 }
 

@@ -1,8 +1,7 @@
-//! The engine of the `slate` crate. Programs depend on that one; what is public here and not there serves
+//! The engine of the `slate` crate, on which programs depend instead. Items that are public here and not there serve
 //! the workspace's other crates, and may change.
 //!
-//! Imports point one way: `scalar` and `layout`; `trace`, `progress` and `meter`; `comm`, `tasks` and `device`; `host`;
-//! `context`; `dist`; `matrix`; `algorithms`; `files`.
+//! docs/architecture.md lists the modules in layers. A module imports only from its own layer and those before it.
 
 pub mod algorithms;
 pub mod comm;
@@ -28,5 +27,6 @@ pub mod tasks;
 #[cfg(test)]
 mod testing;
 pub mod trace;
+pub mod tuning;
 
 pub use host::{PlannedHost, serial_host};

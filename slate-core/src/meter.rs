@@ -102,11 +102,11 @@ pub(crate) fn count_from_device(path: fn(&mut Counts) -> &mut u64, send: impl Fn
     count(|totals| *path(totals) += totals.sent - before);
 }
 
-/// Counts a message or a collective, given the numbers of elements sent and received.
-pub(crate) fn count_message<T>(sent: usize, received: usize) {
+/// Counts a message or a collective, given the numbers of bytes sent and received.
+pub(crate) fn count_message(sent: usize, received: usize) {
     count(|totals| {
-        totals.sent += (sent * size_of::<T>()) as u64;
-        totals.received += (received * size_of::<T>()) as u64;
+        totals.sent += sent as u64;
+        totals.received += received as u64;
         totals.messages_sent += u64::from(sent > 0);
         totals.messages_received += u64::from(received > 0);
     });

@@ -23,11 +23,11 @@ pub fn variable(name: &str) -> Option<String> {
     (!value.is_empty()).then_some(value)
 }
 
-/// Parses environment variables. When several ranks read them together, one rank is `loud` and prints the warnings.
+/// Parses environment variables. When several ranks read them together, one rank is `warns` and prints the warnings.
 #[derive(Clone, Copy)]
 pub struct Reader {
     /// Whether this rank warns about a bad value.
-    pub loud: bool,
+    pub warns: bool,
 }
 
 impl Reader {
@@ -36,7 +36,7 @@ impl Reader {
     pub fn read<T>(self, name: &str, valid: &str, parse: impl FnOnce(&str) -> Option<T>) -> Option<T> {
         let value = variable(name)?;
         let parsed = parse(&value.to_lowercase());
-        if parsed.is_none() && self.loud {
+        if parsed.is_none() && self.warns {
             warn_once(&format!("ignoring {name}={value}; valid values: {valid}"));
         }
         parsed

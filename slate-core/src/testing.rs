@@ -10,12 +10,12 @@ use slate_testkit::oracle::{Dense, noise};
 use crate::algorithms::gather_all;
 use crate::comm::{Arguments, Grid, GridOrder, world};
 use crate::context::{Arena, Context, Loan, Parts, Stages, Target};
-use crate::device::Tuning;
 use crate::dist::Dist;
-use crate::layout::Block;
+use crate::layout::HostBlock;
 use crate::matrix::{Layout, Matrix, ViewMut};
 use crate::scalar::Scalar;
 use crate::simulated::Simulated;
+use crate::tuning::Tuning;
 
 /// The numbers of ranks that tests run on. They give the grids 1x1, 1x2, 2x1, 2x2, 1x5, 2x3, 3x2 and more.
 pub const RANKS: &[usize] = &[1, 2, 4, 5, 6];
@@ -56,19 +56,19 @@ fn tunings() -> impl Strategy<Value = Tuning> {
     let reductions = [1..20usize, 1..9, 1..12, 1..10, 1..12, 1..5, 1..12];
     let tridiagonal = [2..7usize, 2..20, 1..8, 1..12, 0..9, 0..4];
     (reductions, tridiagonal, [1..24usize, 0..8, 1..9]).prop_map(|(reductions, tridiagonal, ranks)| {
-        let [panel, block, band, reflectors, tsqr_rows, chase_sweeps, batch_sweeps] = reductions;
-        let [leaf, subtree, poles, fewest_rows, more_rows, margin_to_form] = tridiagonal;
-        let [subgrid_columns, few_ranks, kib] = ranks;
+        let [panel, block, band, hetrd_panel, tsqr_rows, chase_sweeps, batch_sweeps] = reductions;
+        let [leaf, subtree, multipole_leaf, min_batch_rows, more_rows, margin_to_form_q] = tridiagonal;
+        let [subgrid_columns, whole_columns_ranks, kib] = ranks;
         Tuning {
             panel,
-            factored: 2 * band,
-            lu_turns: 2 * more_rows % 7,
-            interchanged: block,
+            factorization_panel: 2 * band,
+            lu_device_ranks: 2 * more_rows % 7,
+            interchange_columns: block,
             block,
             band,
-            chased_band: 2 * reflectors,
-            mirrored: 10 * subtree.saturating_sub(8),
-            reflectors,
+            max_chased_band: 2 * hetrd_panel,
+            both_triangles_order: 10 * subtree.saturating_sub(8),
+            hetrd_panel,
             subgrid_columns,
             tsqr_rows,
             tall_panel: 16 * tsqr_rows,
@@ -78,13 +78,13 @@ fn tunings() -> impl Strategy<Value = Tuning> {
             batch_sweeps,
             leaf,
             subtree,
-            poles,
-            fewest_rows,
-            fewest_elements: 0,
-            most_rows: fewest_rows + more_rows,
-            margin_to_form,
-            few_ranks,
-            staging: kib << 10,
+            multipole_leaf,
+            min_batch_rows,
+            min_batch_elements: 0,
+            max_batch_rows: min_batch_rows + more_rows,
+            margin_to_form_q,
+            whole_columns_ranks,
+            mailbox_bytes: kib << 10,
         }
     })
 }
@@ -134,7 +134,7 @@ impl Setup {
         .unwrap();
         ctx.tuning = self.tuning;
         // Vary the assumed network speed, so that each choice between messages and arithmetic is tested both ways.
-        ctx.slow_network_by([1e-6, 1.0][self.tuning.poles % 2], [1e-6, 1.0, 1e6][self.tuning.leaf % 3]);
+        ctx.slow_network_by([1e-6, 1.0][self.tuning.multipole_leaf % 2], [1e-6, 1.0, 1e6][self.tuning.leaf % 3]);
         ctx
     }
 }
@@ -244,7 +244,7 @@ pub const NAN: Complex64 = Complex64::new(f64::NAN, f64::NAN);
 
 /// Runs `body` as the body of a routine, with the workspace that `plan` reserves.
 pub fn as_routine<P, R>(ctx: &Context, plan: impl Fn(&mut Arena<'_>) -> P, body: impl FnOnce(P) -> R) -> R {
-    ctx.routine(Arguments::of("test"), Loan::default(), || Ok(()), |(), arena| plan(arena), |(), work| Ok(body(work)))
+    ctx.routine(&Arguments::of("test"), Loan::default(), || Ok(()), |(), arena| plan(arena), |(), work| Ok(body(work)))
         .unwrap()
 }
 
@@ -253,7 +253,7 @@ pub fn as_routine<P, R>(ctx: &Context, plan: impl Fn(&mut Arena<'_>) -> P, body:
 fn visit_local<T: Scalar>(ctx: &Context, a: Dist<T>, mut visit: impl FnMut((usize, usize), &mut T)) {
     let mut copy = vec![T::zero(); a.local.len()];
     // SAFETY: the vector outlives the waits below.
-    let host = unsafe { Block::from_raw(copy.as_mut_ptr(), a.local.rows(), a.local.cols(), 0) };
+    let host = unsafe { HostBlock::from_raw(copy.as_mut_ptr(), a.local.rows(), a.local.cols(), 0) };
     // SAFETY: the blocks have the same shape, and the next line waits for the copy.
     unsafe { ctx.device.download(a.local.cast(), host.cast()) };
     ctx.device.wait();
@@ -273,8 +273,8 @@ pub fn set<T: Scalar>(ctx: &Context, a: Dist<T>, values: &Dense) {
 pub fn get<T: Scalar>(ctx: &Context, a: Dist<T>) -> Dense {
     let mut all = Dense::zeros((a.rows.len, a.cols.len));
     visit_local(ctx, a, |at, x| all[at] = widen(*x));
-    if a.span() != crate::layout::Span::None {
-        ctx.comm(a.span()).all_reduce(all.as_slice_mut().unwrap(), crate::comm::Reduction::Sum).wait();
+    if a.rows.span.or(a.cols.span) != crate::layout::Span::None {
+        ctx.comm(a.rows.span.or(a.cols.span)).all_reduce(all.as_slice_mut().unwrap(), crate::comm::Reduction::Sum);
     }
     all
 }

@@ -2,20 +2,30 @@
 
 use std::ffi::c_int;
 use std::ptr::NonNull;
+use std::rc::Rc;
 
-use slate_core::device::{AnyOp, Device, Kernel, Memory, Sizing, Tuning};
-use slate_core::layout::Block;
-use slate_core::scalar::Precision;
+use slate_core::device::{AnyOp, Device, Kernel, Memory, Op, Sizing};
+use slate_core::layout::{Block, HostBlock};
+use slate_core::scalar::{Precision, Scalar};
+use slate_core::tuning::Tuning;
 use slate_core::{meter, trace};
 
-use crate::gpu::{COPIES, Direction, Gpu};
+use crate::gpu::{COPIES, Direction, Gpu, Method};
 use crate::ops;
-use crate::trials::Method;
+use crate::sizing::GpuSizing;
 use crate::vendor::Api;
 use crate::vendor::shared::DEVICE_OF_ADDRESS;
 use crate::vendor::table::call;
 
 impl Gpu {
+    fn run<T: Scalar>(&self, op: Op<T>) {
+        ops::run(self, op, &|method| self.may_use(method, T::PRECISION));
+    }
+
+    fn may_use(&self, method: Method, precision: Precision) -> bool {
+        self.has_passed(method, precision, || Some(Self::opened()? as Rc<dyn Device>))
+    }
+
     /// Queues a copy between the host and the device, and times it if a trace or the meter asks for copy times.
     fn transfer(&self, from: Block<u8>, to: Block<u8>, direction: Direction) {
         let name = if direction == Direction::Upload { "upload" } else { "download" };
@@ -32,15 +42,15 @@ impl Gpu {
 
 impl Sizing for Gpu {
     fn tuning(&self) -> Tuning {
-        self.sizes.get().tuning()
+        self.tuning.get()
     }
 
     fn sweeps_scratch(&self, precision: Precision, shape: (usize, usize), band: usize, sweeps: usize) -> usize {
-        self.sizes.get().sweeps_scratch(precision, shape, band, sweeps)
+        GpuSizing(self.tuning.get()).sweeps_scratch(precision, shape, band, sweeps)
     }
 
-    fn lanes(&self) -> usize {
-        self.sizes.get().lanes()
+    fn hemv_partial_sums(&self) -> usize {
+        GpuSizing(self.tuning.get()).hemv_partial_sums()
     }
 }
 
@@ -86,17 +96,17 @@ impl Device for Gpu {
         self.may_use(method, precision)
     }
 
-    unsafe fn upload(&self, from: Block<u8>, to: Block<u8>) {
-        self.transfer(from, to, Direction::Upload);
+    unsafe fn upload(&self, from: HostBlock<u8>, to: Block<u8>) {
+        self.transfer(from.for_host_target(), to, Direction::Upload);
     }
 
-    unsafe fn download(&self, from: Block<u8>, to: Block<u8>) {
-        self.transfer(from, to, Direction::Download);
+    unsafe fn download(&self, from: Block<u8>, to: HostBlock<u8>) {
+        self.transfer(from, to.for_host_target(), Direction::Download);
     }
 
     unsafe fn submit(&self, op: AnyOp) {
         let name = slate_core::with_op!(&op, |op| op.name());
-        let queue = || slate_core::with_op!(op, |op| ops::run(self, op));
+        let queue = || slate_core::with_op!(op, |op| self.run(op));
         if trace::is_on() {
             let _current = self.enter();
             self.time(self.lane().name, name, queue);

@@ -6,9 +6,10 @@ use std::rc::Rc;
 use slate_core::comm::Comm;
 use slate_core::device::Device;
 use slate_core::tasks::Cores;
+use slate_core::tuning::Tuning;
 
 use crate::gpu::Gpu;
-use crate::{Planned, TUNING, direct, placement, vendor};
+use crate::{direct, placement, vendor};
 
 pub use direct::{Verdict, wish};
 pub use placement::Waste;
@@ -50,7 +51,7 @@ impl Examined {
         let is_present = || vendor::has_gpu() || vendor::has_broken_driver();
         let api = api.map_err(|cause| if is_present() { Lack::Unusable(cause) } else { Lack::Absent(cause) })?;
         let (ordinal, _) = placement::place(api, &alike);
-        let gpu = Gpu::shared(api, ordinal, Planned(TUNING)).map_err(Lack::Unusable)?;
+        let gpu = Gpu::shared(api, ordinal, Tuning::GPU).map_err(Lack::Unusable)?;
         let gpus = &api.gpus;
         let identity = gpu.identity;
         Ok(Self {

@@ -9,13 +9,14 @@ mod ops;
 mod per_thread;
 mod placement;
 pub mod reference;
+mod sizing;
 mod trials;
 mod tuning;
 mod vendor;
 
 pub use gpu::compile::compile_all;
 pub use gpu::usage::Usages;
-pub use tuning::TUNING;
+pub use sizing::GpuSizing;
 pub use vendor::{Vendor, assertions, has_gpu};
 
 use std::rc::Rc;
@@ -23,47 +24,17 @@ use std::sync::OnceLock;
 
 use slate_core::comm::{Arguments, Grid, communicator};
 use slate_core::context::Path;
-use slate_core::device::{Device, Sizing, Tuning};
+use slate_core::device::Device;
 use slate_core::error::{ErrorKind, Result, error};
 use slate_core::fenv::without_traps;
 use slate_core::layout::Span;
 use slate_core::process::Process;
 use slate_core::settings::Reader;
 use slate_core::tasks::local_rank;
+use slate_core::tuning::Tuning;
 
 use gpu::Gpu;
 use per_thread::PerThreadGpu;
-
-/// A GPU's block sizes without an open GPU, for computing workspace sizes.
-#[derive(Clone, Copy)]
-pub struct Planned(Tuning);
-
-impl Planned {
-    /// Returns the default block sizes, with the changes that `SLATE_GPU_TUNING` asks for.
-    pub fn new(reader: Reader) -> Self {
-        Self(tuning::tuning(reader))
-    }
-}
-
-impl Sizing for Planned {
-    fn tuning(&self) -> Tuning {
-        self.0
-    }
-
-    fn sweeps_scratch(
-        &self,
-        precision: slate_core::scalar::Precision,
-        shape: (usize, usize),
-        band: usize,
-        sweeps: usize,
-    ) -> usize {
-        ops::sweeps_scratch(self.0, precision, shape, band, sweeps)
-    }
-
-    fn lanes(&self) -> usize {
-        128
-    }
-}
 
 /// A rank's GPU, ready for a context.
 pub struct Opened {
@@ -78,7 +49,7 @@ pub struct Opened {
 /// Collective.
 ///
 /// `direct` asks for the direct path or for staging, and `tuning` sets the block sizes. Where either is `None`, the
-/// environment decides. The panel width must not exceed that of [`TUNING`].
+/// environment decides. The panel width must not exceed that of [`Tuning::GPU`].
 ///
 /// # Errors
 /// Returns `Unavailable` on every rank, with what is missing, if any rank has no usable GPU. Returns `Inconsistent` if
@@ -95,7 +66,7 @@ pub fn open(grid: &Grid, direct: Option<bool>, tuning: Option<Tuning>) -> Result
 pub fn open_for_any_thread(grid: &Grid) -> Result<Opened> {
     without_traps(|| {
         open_as(grid, None, None, |gpu, ordinal| {
-            Rc::new(PerThreadGpu { api: gpu.api, ordinal, sizes: gpu.sizes.get() })
+            Rc::new(PerThreadGpu { api: gpu.api, ordinal, sizes: GpuSizing(gpu.tuning.get()) })
         })
     })
 }
@@ -109,7 +80,7 @@ fn open_as(
 ) -> Result<Opened> {
     let all = communicator(grid, Span::All);
     let unavailable = |cause: String| error(ErrorKind::Unavailable, cause);
-    let sizes = tuning.map_or_else(|| Planned::new(Reader { loud: all.rank() == 0 }), Planned);
+    let sizes = tuning.map_or_else(|| GpuSizing::new(Reader { warns: all.rank() == 0 }), GpuSizing);
     let arguments = |vendor: Option<Vendor>| {
         Arguments::of("the target Devices").with("the GPUs' vendor", vendor).with("SLATE_GPU_TUNING", sizes.0)
     };
@@ -123,7 +94,7 @@ fn open_as(
     let api = all.agree(&arguments(None), api.map_err(unavailable))?;
     let node = all.node(local_rank().unwrap_or(grid.rank()));
     let ordinal = placement::choose(api, all, &node);
-    let gpu = all.agree(&arguments(Some(api.vendor)), Gpu::shared(api, ordinal, sizes).map_err(unavailable))?;
+    let gpu = all.agree(&arguments(Some(api.vendor)), Gpu::shared(api, ordinal, sizes.0).map_err(unavailable))?;
     let path = if all.size() > 1 && direct::decide(&gpu, all, &node, direct) { Path::Direct } else { Path::Staged };
     Ok(Opened { device: device(gpu, ordinal), path })
 }

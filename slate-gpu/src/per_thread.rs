@@ -9,24 +9,25 @@ use std::ptr::NonNull;
 use std::rc::Rc;
 
 use slate_core::comm::abort;
-use slate_core::device::{AnyOp, Device, Kernel, Memory, Sizing, Tuning};
-use slate_core::layout::Block;
+use slate_core::device::{AnyOp, Device, Kernel, Memory, Sizing};
+use slate_core::layout::{Block, HostBlock};
 use slate_core::scalar::Precision;
+use slate_core::tuning::Tuning;
 
-use crate::Planned;
 use crate::gpu::Gpu;
+use crate::sizing::GpuSizing;
 use crate::vendor::Api;
 
 /// A device that forwards to the calling thread's [`Gpu`], and opens that GPU on the thread's first call.
 pub struct PerThreadGpu {
     pub api: &'static Api,
     pub ordinal: usize,
-    pub sizes: Planned,
+    pub sizes: GpuSizing,
 }
 
 impl PerThreadGpu {
     fn gpu(&self) -> Rc<Gpu> {
-        Gpu::shared(self.api, self.ordinal, self.sizes).unwrap_or_else(|cause| abort(&cause))
+        Gpu::shared(self.api, self.ordinal, self.sizes.0).unwrap_or_else(|cause| abort(&cause))
     }
 }
 
@@ -39,8 +40,8 @@ impl Sizing for PerThreadGpu {
         self.sizes.sweeps_scratch(precision, shape, band, sweeps)
     }
 
-    fn lanes(&self) -> usize {
-        self.sizes.lanes()
+    fn hemv_partial_sums(&self) -> usize {
+        self.sizes.hemv_partial_sums()
     }
 }
 
@@ -51,7 +52,7 @@ impl Device for PerThreadGpu {
 
     /// A thread that cannot open the GPU gets no memory, so its routine runs on the host.
     fn allocate(&self, kind: Memory, bytes: usize) -> Option<NonNull<u8>> {
-        Gpu::shared(self.api, self.ordinal, self.sizes).ok()?.allocate(kind, bytes)
+        Gpu::shared(self.api, self.ordinal, self.sizes.0).ok()?.allocate(kind, bytes)
     }
 
     unsafe fn free(&self, kind: Memory, ptr: NonNull<u8>, bytes: usize) {
@@ -68,12 +69,12 @@ impl Device for PerThreadGpu {
         self.gpu().trusts(kernel, precision)
     }
 
-    unsafe fn upload(&self, from: Block<u8>, to: Block<u8>) {
+    unsafe fn upload(&self, from: HostBlock<u8>, to: Block<u8>) {
         // SAFETY: the caller upholds the contract of `upload`.
         unsafe { self.gpu().upload(from, to) };
     }
 
-    unsafe fn download(&self, from: Block<u8>, to: Block<u8>) {
+    unsafe fn download(&self, from: Block<u8>, to: HostBlock<u8>) {
         // SAFETY: the caller upholds the contract of `download`.
         unsafe { self.gpu().download(from, to) };
     }

@@ -7,12 +7,10 @@ use slate_core::comm::{Arguments, Comm, processor_name};
 use slate_core::error::{ErrorKind, error};
 use slate_core::settings::warn_once;
 use slate_core::tasks::{Cores, launched_here, local_rank};
+use slate_core::tuning::gpu::MAX_RANKS_PER_GPU;
 
 use crate::gpu::Gpu;
 use crate::vendor::{Api, Visible};
-
-/// With more ranks than this on a GPU, they mostly wait for each other.
-const MAX_RANKS_PER_GPU: usize = 4;
 
 /// A GPU as one rank sees it.
 #[derive(Clone, Copy, Debug)]

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::time::Instant;
 
 use slate_core::device::{Allocation, Device, Memory};
-use slate_core::layout::Block;
+use slate_core::layout::{Block, HostBlock};
 use slate_core::scalar::Scalar;
 
 use crate::gpu::Gpu;
@@ -29,10 +29,13 @@ fn upload<T: Scalar>(
     // SAFETY: the allocation is returned together with the block, and each host column lives until its upload has been
     // waited for.
     unsafe {
-        let matrix = Block::from_raw(memory.ptr(), rows, cols, rows);
+        let matrix = memory.block(rows, cols);
         for j in 0..cols {
             let mut column: Vec<T> = (0..rows).map(|i| element(i, j)).collect();
-            gpu.upload(Block::from_raw(column.as_mut_ptr(), rows, 1, rows).cast(), matrix.col_range(j..j + 1).cast());
+            gpu.upload(
+                HostBlock::from_raw(column.as_mut_ptr(), rows, 1, rows).cast(),
+                matrix.col_range(j..j + 1).cast(),
+            );
             gpu.wait();
         }
         Ok((matrix, memory))
@@ -138,7 +141,7 @@ pub fn time_heev<T: Scalar>(n: usize, vectors: bool, lower: impl Fn(usize, usize
                 )
             ));
         });
-        gpu.download(info.0.cast(), Block::from_raw(&raw mut code, 1, 1, 1).cast());
+        gpu.download(info.0.cast(), HostBlock::from_raw(&raw mut code, 1, 1, 1).cast());
         gpu.wait();
         call!(functions.destroy, (solver)).map_err(describe)?;
         if code == 0 { Ok(Some(seconds)) } else { Err(format!("cuSOLVER's eigensolver returned info = {code}")) }

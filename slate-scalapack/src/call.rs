@@ -11,6 +11,7 @@ use slate_arguments::reason::{Fault, Reason};
 use slate_arguments::shared::Shared;
 use slate_core::comm::{abort, attach, guarded};
 use slate_core::context::{Record, latest, machine_of};
+use slate_core::error::cause_of;
 use slate_core::scalar::real;
 use slate_core::settings::warn_once;
 
@@ -234,7 +235,7 @@ impl Call<'_, '_> {
     /// Collective.
     pub fn common_scalars<T: Scalar, const N: usize>(&self, mut scalars: [T; N]) -> [T; N] {
         if !self.incoming.has_original {
-            self.session.all().broadcast(&mut scalars, 0).wait();
+            self.session.all().broadcast(&mut scalars, 0);
         }
         scalars
     }
@@ -350,8 +351,7 @@ impl Call<'_, '_> {
             // that is unavailable.
             ErrorKind::Verification | ErrorKind::Unavailable => abort(&text),
             ErrorKind::NotFinite => {
-                let cause = text.split_once(": ").map_or(&*text, |(_, cause)| cause);
-                self.refuse(-first - if failure.operand() == Some('B') { 4 } else { 0 }, cause)
+                self.refuse(-first - if failure.operand() == Some('B') { 4 } else { 0 }, cause_of(&failure))
             }
             _ => self.refuse(1, &text),
         })

@@ -10,7 +10,7 @@ use slate::{Context, GridOrder, Target};
 use slate_arguments::reason::{Fault, Reason};
 use slate_arguments::shared::Shared;
 use slate_core::comm::{Arguments, Comm, Reduction, abort, attach, communicator, grid_on_any_thread, is_inherited};
-use slate_core::context::{Parts, host_twin, show_progress};
+use slate_core::context::{Parts, host_context, show_progress};
 use slate_core::error::{ErrorKind, error};
 use slate_core::layout::Span;
 use slate_core::meter::{Counts, time_copies};
@@ -41,7 +41,7 @@ impl Position {
 /// Aborts the job if `SLATE_REQUIRE_GPU` on this rank forbids falling back to the host. `cause` is the reason for the
 /// fallback.
 pub fn end_job_if_gpu_is_required(cause: impl std::fmt::Display) {
-    if requires_gpu(Reader { loud: false }) {
+    if requires_gpu(Reader { warns: false }) {
         abort(&host_is_forbidden(cause));
     }
 }
@@ -119,8 +119,8 @@ impl Session {
 
     /// Creates the session of a grid. Collective over `comm`, whose ranks must be in row-major grid order.
     pub fn open(comm: &Comm, position @ Position { shape: (p, q), at }: Position) -> CachedSession {
-        let loud = position.is_first();
-        let own = Settings::read(Reader { loud });
+        let warns = position.is_first();
+        let own = Settings::read(Reader { warns });
         // SAFETY: the program is in a ScaLAPACK routine, which would call MPI on this thread too.
         let grid = unsafe { grid_on_any_thread(comm, p, q, GridOrder::RowMajor) };
         let opened = grid.and_then(|grid| {
@@ -139,7 +139,7 @@ impl Session {
                 Some(Target::Host) => parts().assemble(&grid),
                 asked => on_devices().or_else(|cause| {
                     end_job_if_gpu_is_required(&cause);
-                    if loud && (asked.is_some() || slate_gpu::has_gpu()) {
+                    if warns && (asked.is_some() || slate_gpu::has_gpu()) {
                         warn_once(&format!(
                             "running on the host, which SLATE_SCALAPACK_TARGET=HostTask accepts without a message: \
                              {cause}"
@@ -149,15 +149,15 @@ impl Session {
                 }),
             }?;
             show_progress(&mut ctx, settings.verbosity >= Verbosity::Calls);
-            let for_small_calls = host_twin(&ctx).filter(|_| settings.target.is_none());
+            let for_small_calls = host_context(&ctx).filter(|_| settings.target.is_none());
             Ok(Self { ctx, for_small_calls, settings, entered: Cell::new(Snapshot::now()) })
         });
         opened.map_err(|cause| {
             end_job_if_gpu_is_required(&cause);
-            if loud {
+            if warns {
                 warn_once(&format!("forwarding all calls on a {p}x{q} grid: {cause}"));
             }
-            NoSession { reason: Reason::Unsupported("the grid"), verbosity: Verbosity::of_rank(loud) }
+            NoSession { reason: Reason::Unsupported("the grid"), verbosity: Verbosity::of_rank(warns) }
         })
     }
 
@@ -179,7 +179,7 @@ impl Session {
     /// Returns the maximum and minimum of `value` over all ranks. Collective.
     pub fn extremes(&self, value: f64) -> Extremes {
         let mut both = [value, -value];
-        self.all().all_reduce(&mut both, Reduction::Max).wait();
+        self.all().all_reduce(&mut both, Reduction::Max);
         let [most, negated_least] = both;
         Extremes { most, least: -negated_least }
     }
@@ -215,7 +215,7 @@ impl Session {
         let invalid = if let Some(Reason::Invalid(fault)) = objection { fault.position } else { c_int::MAX };
         *flags = [!invalid, objection.is_some().into()];
 
-        self.all().all_reduce(message.as_flattened_mut(), Reduction::Max).wait();
+        self.all().all_reduce(message.as_flattened_mut(), Reduction::Max);
 
         let [values @ .., [not_invalid, any_objection]] = message;
         let differing = arguments.iter().zip(values).find(|&(_, [most, not_least])| most != !not_least);

@@ -24,7 +24,7 @@ impl Verbosity {
 
     /// Reads the verbosity from the environment on the rank that `prints` messages. Returns `Quiet` on other ranks.
     pub fn of_rank(prints: bool) -> Self {
-        if prints { Self::read(Reader { loud: true }) } else { Self::Quiet }
+        if prints { Self::read(Reader { warns: true }) } else { Self::Quiet }
     }
 }
 
@@ -43,10 +43,6 @@ pub struct Settings {
 
 impl Settings {
     pub fn read(reader: Reader) -> Self {
-        // These two variables have no effect. They are read so that an invalid value still gets a warning.
-        reader.count("SLATE_SCALAPACK_PANELTHREADS", 1);
-        reader.count("SLATE_SCALAPACK_IB", 1);
-
         let target = reader.one_of("SLATE_SCALAPACK_TARGET", &["Devices", "HostTask", "Host", "HostNest", "HostBatch"]);
         let routines = "all, or a list of routines that are served, such as pdgemm,pzheevd";
         Self {
@@ -70,7 +66,7 @@ impl Settings {
             self.square_grid.into(),
         ];
         let mut disabled = self.disabled.clone();
-        all.broadcast(&mut words, 0).wait();
+        all.broadcast(&mut words, 0);
         all.broadcast_vec(&mut disabled, 0);
         let [target, verbosity, lookahead, min_size, square_grid] = words;
         Self {

@@ -4,12 +4,8 @@ use std::ffi::c_int;
 
 use slate_core::context::Machine;
 use slate_core::scalar::{Scalar, components};
-
-/// The bandwidth between a GPU and a program's unpinned host arrays, in bytes per second.
-const COPY_BANDWIDTH: f64 = 10e9;
-
-/// The time of a short kernel including its launch, in seconds.
-const LAUNCH_SECONDS: f64 = 6e-6;
+use slate_core::tuning::drop_in;
+use slate_core::tuning::rates::{GPU_COPY_BANDWIDTH, GPU_LAUNCH_SECONDS};
 
 /// The cost model for a group of routines whose costs scale the same way. The size of a call is the geometric mean of
 /// its dimensions, such as m, n and k.
@@ -24,15 +20,13 @@ pub struct Class {
 }
 
 impl Class {
-    pub const PRODUCT: Self = Self { least: 128, flops: 2.0, launches: 0.0 };
-    pub const TRIANGLE: Self = Self { least: 64, flops: 2.0, launches: 0.2 };
-    pub const FACTORIZATION: Self = Self { least: 512, flops: 1.5, launches: 1.0 };
-    pub const SVD: Self = Self { least: 128, flops: 30.0, launches: 16.0 };
-    /// Condition estimates. ScaLAPACK is faster above `least` too, but at those sizes an estimate costs little compared
-    /// with the factorization.
-    pub const CONDITION: Self = Self { least: 2048, flops: 0.0, launches: 0.0 };
+    pub const PRODUCT: Self = Self { least: drop_in::MIN_PRODUCT, flops: 2.0, launches: 0.0 };
+    pub const TRIANGLE: Self = Self { least: drop_in::MIN_TRIANGULAR, flops: 2.0, launches: 0.2 };
+    pub const FACTORIZATION: Self = Self { least: drop_in::MIN_FACTORIZATION, flops: 1.5, launches: 1.0 };
+    pub const SVD: Self = Self { least: drop_in::MIN_SVD, flops: 30.0, launches: 16.0 };
+    pub const CONDITION: Self = Self { least: drop_in::MIN_CONDITION_ESTIMATE, flops: 0.0, launches: 0.0 };
     /// Norms, whose size is the geometric mean of two dimensions.
-    pub const NORM: Self = Self { least: 512, flops: 0.0, launches: 0.0 };
+    pub const NORM: Self = Self { least: drop_in::MIN_NORM, flops: 0.0, launches: 0.0 };
     /// ScaLAPACK's eigensolvers fail on some small problems, and gain little.
     pub const EIGENPROBLEM: Self = Self { least: 0, flops: 8.0, launches: 8.0 };
 
@@ -43,7 +37,7 @@ impl Class {
         let flops = self.flops * components::<T>().pow(2) as f64 * m * n * k / ranks as f64;
         let bytes = size_of::<T>() as f64 * (m * n + n * k + k * m) / ranks as f64;
         flops / machine.host_flops
-            < bytes / COPY_BANDWIDTH + self.launches * m.min(n).min(k) * LAUNCH_SECONDS + machine.round_trip
+            < bytes / GPU_COPY_BANDWIDTH + self.launches * m.min(n).min(k) * GPU_LAUNCH_SECONDS + machine.round_trip()
     }
 }
 

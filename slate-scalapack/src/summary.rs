@@ -76,7 +76,7 @@ extern "C" fn summarise() {
         say(&format!("summary: {routine:8} calls={calls} seconds={seconds:.3} {fate} share={share:.1}%"));
     }
 
-    let is_quiet = Verbosity::read(Reader { loud: false }) == Verbosity::Quiet;
+    let is_quiet = Verbosity::read(Reader { warns: false }) == Verbosity::Quiet;
     let has_elpa = || address_of("elpa_init").is_some() || loaded().iter().any(|file| file.contains("/libelpa"));
     // A program that has chosen ScaLAPACK's eigensolver needs no warning.
     let is_content = HAS_SERVED_ELPA.load(Relaxed) || (is_quiet && HAS_SERVED_EIGENPROBLEM.load(Relaxed));

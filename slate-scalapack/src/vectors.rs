@@ -46,7 +46,7 @@ impl<E: Default + Datum> DistributedVector<E> {
             // SAFETY: the caller's array has an element for each local row, or each local column, of the matrix.
             self.own(len).for_each(|(index, address)| all[index] = unsafe { address.read() });
         }
-        communicator(grid, Span::All).all_reduce(&mut all, Reduction::Sum).wait();
+        communicator(grid, Span::All).all_reduce(&mut all, Reduction::Sum);
         all
     }
 }

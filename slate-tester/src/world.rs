@@ -17,7 +17,7 @@ pub fn grid(shape: Option<(usize, usize)>) -> slate::Result<Grid> {
 /// Combines the ranks' `values` element by element, and returns the result on every rank. Collective.
 pub fn all_reduce<V: Datum>(values: &[V], reduction: Reduction) -> Vec<V> {
     let mut all = values.to_vec();
-    Comm::world().all_reduce(&mut all, reduction).wait();
+    Comm::world().all_reduce(&mut all, reduction);
     all
 }
 

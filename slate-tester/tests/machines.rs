@@ -6,7 +6,7 @@ use std::process::Command;
 
 use serde_json::Value;
 use slate_testkit::standin::{library, machine};
-use slate_testkit::{Outcome, library_of, mpirun};
+use slate_testkit::{Outcome, compile_c_library, mpirun};
 
 const TESTER: &str = env!("CARGO_BIN_EXE_slate-tester");
 
@@ -41,7 +41,7 @@ fn a_rank_keeps_its_cores_when_openmp_binds_its_thread_unasked() {
     let private = format!(
         "#include <dlfcn.h>
         __attribute__((constructor)) void load(void) {{ dlopen({:?}, RTLD_NOW); }}",
-        library_of("libprivate_places.so", &format!("{bind}\n{with_places}"), &[])
+        compile_c_library("libprivate_places.so", &format!("{bind}\n{with_places}"), &[])
     );
     for (file, source) in [
         ("libplaces.so", with_places),
@@ -49,7 +49,7 @@ fn a_rank_keeps_its_cores_when_openmp_binds_its_thread_unasked() {
         ("libcraymp.so.1", later),
         ("libcraymp.so.2", at_once),
     ] {
-        let openmp = library_of(file, &format!("{bind}\n{source}"), &[]);
+        let openmp = compile_c_library(file, &format!("{bind}\n{source}"), &[]);
         assert_eq!(&ranks(&mut preloading(1, &openmp))[0]["cores"], cores, "{file}");
     }
 }
@@ -78,7 +78,7 @@ fn ranks_take_their_programs_gpus_if_those_are_distinct() {
                     {choose};
                 }}"#
             );
-            let program = library_of("libchooser.so", &source, &["-x", "none", &library()]);
+            let program = compile_c_library("libchooser.so", &source, &["-x", "none", &library()]);
             let found = ranks(preloading(3, &program).envs(machine(vendor, &[])));
             Vec::from_iter(found.iter().map(|rank| rank["gpu"]["usable"]["bus"].as_str().unwrap()[5..7].to_owned()))
         };
@@ -100,7 +100,7 @@ fn the_loaded_modules_hip_comes_before_a_newer_one_on_the_path() {
 
 #[test]
 fn crays_gpu_transport_is_loaded_before_mpi_starts() {
-    let transport = library_of("cray/gtl/lib/libmpi_gtl_hsa.so", "int mpix_gtl_init;", &[]);
+    let transport = compile_c_library("cray/gtl/lib/libmpi_gtl_hsa.so", "int mpix_gtl_init;", &[]);
     let mpi = "#include <dlfcn.h>
         #include <stdlib.h>
         int PMPI_Init_thread(void *, void *, int, int *);
@@ -108,7 +108,7 @@ fn crays_gpu_transport_is_loaded_before_mpi_starts() {
             if (!dlsym(RTLD_DEFAULT, \"mpix_gtl_init\")) abort();
             return PMPI_Init_thread(c, v, level, got);
         }";
-    let mpi = library_of("libneedsgtl.so", mpi, &["-ldl"]);
+    let mpi = compile_c_library("libneedsgtl.so", mpi, &["-ldl"]);
     let run = |root: &str| {
         let variables = [("MPICH_GPU_SUPPORT_ENABLED", "1"), ("CRAY_MPICH_ROOTDIR", root)];
         Outcome::of(preloading(1, &mpi).envs(variables).args([TESTER, "--dim", "20", "gemm"]))
@@ -178,7 +178,7 @@ fn a_loaded_blas_is_left_alone_unless_it_is_named_and_then_held_to_one_thread_on
         ("libopenblaso.so.0", openmp, "-DOPENBLAS"),
         ("libflexiblas_stand_in.so", blis, "-DFLEXIBLAS"),
     ] {
-        let library = library_of(file, BLAS, &["-O2", get, set, kind]);
+        let library = compile_c_library(file, BLAS, &["-O2", get, set, kind]);
         let run = |named: &str| {
             let variables = [("SLATE_NUM_THREADS", "3"), ("SLATE_BLAS", named)];
             Outcome::of(preloading(1, &library).envs(variables).args([TESTER, "--dim", "700x700x200", "gemm"])).exits(0)
@@ -202,7 +202,7 @@ fn with_no_mpi_asked_for_one_process_runs_even_in_a_slurm_step() {
 #[test]
 fn mvapichs_library_is_found_beside_its_launcher() {
     let announce = "#include <stdio.h>\n__attribute__((constructor)) void start(void) { puts(\"<mvapich>\"); }";
-    let library = library_of("mvapich/lib/libmpi.so.0", announce, &[]);
+    let library = compile_c_library("mvapich/lib/libmpi.so.0", announce, &[]);
     let bin = library.replace("lib/libmpi.so.0", "bin");
     std::fs::create_dir_all(&bin).unwrap();
     std::fs::write(format!("{bin}/mpiexec"), "").unwrap();

@@ -1,6 +1,6 @@
 use slate::mpi::traits::CommunicatorCollectives;
 use slate::*;
-use slate_testkit::process::with_room;
+use slate_testkit::process::with_address_space_limit;
 use slate_testkit::{NO_VARIABLES, launch_self, on_ranks};
 
 /// Asserts that `outcome` is an error of this kind that contains `phrase`, with the same text on every rank.
@@ -215,7 +215,7 @@ fn workspace_that_one_rank_cannot_allocate_fails_on_all() {
         fails(Matrix::<f64>::zeros(ctx.grid(), (1 << 40, 1 << 40)), ErrorKind::OutOfMemory, "a matrix");
         let [mut a, mut z] = [(); 2].map(|()| numbered(ctx.grid(), 2000, 2000));
         let mut solve = || heev(&ctx, a.view_mut().hermitian(Uplo::Lower), .., Some(z.view_mut()));
-        let outcome = if ctx.grid().rank() == 1 { with_room(16 << 20, solve) } else { solve() };
+        let outcome = if ctx.grid().rank() == 1 { with_address_space_limit(16 << 20, solve) } else { solve() };
         fails(outcome, ErrorKind::OutOfMemory, "rank 1");
         [a, z].iter().for_each(|matrix| assert_untouched(&ctx, matrix));
     });

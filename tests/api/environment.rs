@@ -3,7 +3,7 @@
 
 use slate::*;
 use slate_testkit::oracle::noise;
-use slate_testkit::process::{holds_in_forked_child, rounding_up, with_room, with_traps};
+use slate_testkit::process::{holds_in_forked_child, rounding_up, with_address_space_limit, with_traps};
 use slate_testkit::{launch_self, on_ranks};
 
 fn filled(grid: &Grid, n: usize, element: impl Fn(usize, usize) -> f64) -> Matrix<'static, f64> {
@@ -66,7 +66,8 @@ fn under_any_limit_a_product_is_right_or_refused() {
             let has_run = [1, 6, 12, 20, 60, 150, 300, 450, 700].map(|mib: usize| {
                 let mut c = filled(ctx.grid(), 900, |_, _| 7.0);
                 let mut multiply = || gemm(&ctx, 1.0, ones.view(), ones.view(), 0.0, c.view_mut());
-                let outcome = if ctx.grid().rank() == 1 { with_room(mib << 20, multiply) } else { multiply() };
+                let outcome =
+                    if ctx.grid().rank() == 1 { with_address_space_limit(mib << 20, multiply) } else { multiply() };
                 assert!(outcome.as_ref().err().is_none_or(|failure| failure.kind() == ErrorKind::OutOfMemory));
                 assert!(is_all(&ctx, &c, if outcome.is_ok() { 900.0 } else { 7.0 }));
                 outcome.is_ok()

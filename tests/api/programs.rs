@@ -5,7 +5,7 @@ use std::process::Command;
 
 use slate::mpi::traits::{Communicator, CommunicatorCollectives};
 use slate::*;
-use slate_testkit::{Outcome, launch_self, library_of, mpirun, on_ranks};
+use slate_testkit::{Outcome, compile_c_library, launch_self, mpirun, on_ranks};
 
 /// Returns an initially empty folder that the calling test's ranks share.
 fn folder() -> PathBuf {
@@ -122,7 +122,8 @@ const NETWORK_FILE_SYSTEM: &str = r#"#include <dlfcn.h>
 fn no_two_ranks_write_within_one_page_and_all_find_the_file_at_once() {
     let folder = folder();
     let is_launcher = std::env::var_os("SLATE_TEST_RANK").is_none();
-    let preload = if is_launcher { library_of("libnfs.so", NETWORK_FILE_SYSTEM, &["-ldl"]) } else { String::new() };
+    let preload =
+        if is_launcher { compile_c_library("libnfs.so", NETWORK_FILE_SYSTEM, &["-ldl"]) } else { String::new() };
     let outcome = launch_self(5, &[("LD_PRELOAD", preload)], || {
         let grid = Grid::world().unwrap();
         let ctx = Context::new(&grid).unwrap();

@@ -2,7 +2,7 @@
 //! formulas exclude the cost of result verification.
 
 use slate::*;
-use slate_core::device::Tuning;
+use slate_core::tuning::Tuning;
 use slate_testkit::launch_self;
 use slate_testkit::standin::{VENDORS, library, machine};
 
@@ -13,16 +13,16 @@ const SMALL: Tuning = Tuning {
     panel: 128,
     block: 32,
     band: 16,
-    reflectors: 8,
+    hetrd_panel: 8,
     subgrid_columns: 32,
     tsqr_rows: 512,
     batch_sweeps: 32,
     subtree: 64,
-    poles: 64,
-    fewest_rows: 64,
-    fewest_elements: 0,
-    margin_to_form: 25,
-    ..slate_gpu::TUNING
+    multipole_leaf: 64,
+    min_batch_rows: 64,
+    min_batch_elements: 0,
+    margin_to_form_q: 25,
+    ..Tuning::GPU
 };
 
 /// Asserts that `found` lies between a third of `formula` and `formula`.
@@ -125,7 +125,7 @@ fn with_the_chase_on_the_host_the_eigensolver_costs_what_its_formulas_say() {
             let ctx = tuned(&Grid::world().unwrap(), SMALL, Stages::Two);
             // This warm-up solve runs the kernels' trials, which must not be counted.
             solve::<f64>(&ctx, 256, 8, Uplo::Lower);
-            let Tuning { panel, band, batch_sweeps, leaf, subtree, poles, fewest_rows, .. } = SMALL;
+            let Tuning { panel, band, batch_sweeps, leaf, subtree, multipole_leaf, min_batch_rows, .. } = SMALL;
             let ranks = ctx.grid().size();
             let is_direct = std::env::var("LD_PRELOAD").is_ok();
             for n in [256, 512, 768] {
@@ -152,7 +152,7 @@ fn with_the_chase_on_the_host_the_eigensolver_costs_what_its_formulas_say() {
                 // The launches come from the staircase updates of he2hb, the diagonals of unmtr_hb2st, a few for each
                 // panel, and the multipole method's terms for each batch of rows.
                 let per_step = if ranks > 1 { 70 } else { 30 };
-                let terms = 12 * levels * (n / poles) * (n / ranks / fewest_rows);
+                let terms = 12 * levels * (n / multipole_leaf) * (n / ranks / min_batch_rows);
                 assert_within(
                     "launches",
                     counts.launches,
@@ -190,9 +190,9 @@ impl Resident {
 #[test]
 fn on_one_rank_the_eigensolver_leaves_the_host_little_to_move_compute_or_wait_for() {
     dry::run(&[("SLATE_EIG_CHASE", "devices")], || {
-        let Tuning { leaf, subtree, .. } = slate_gpu::TUNING;
+        let Tuning { leaf, subtree, .. } = Tuning::GPU;
         for (n, band) in [(3000, 64), (3000, 8), (6000, 64), (6000, 8)] {
-            let ctx = tuned(&Grid::world().unwrap(), Tuning { band, ..slate_gpu::TUNING }, Stages::Two);
+            let ctx = tuned(&Grid::world().unwrap(), Tuning { band, ..Tuning::GPU }, Stages::Two);
             let Resident { counts, host_flops } = Resident::solve::<f64>(&ctx, n);
             let levels = n.div_ceil(leaf).next_power_of_two().ilog2() as usize;
             // The subtrees, and each level's points and index tables, are uploaded. The columns' magnitudes and the
@@ -211,9 +211,9 @@ fn on_one_rank_the_eigensolver_leaves_the_host_little_to_move_compute_or_wait_fo
 fn a_panel_of_the_first_stage_takes_a_few_launches() {
     dry::run(&[], || {
         let n = 6000;
-        let ctx = tuned(&Grid::world().unwrap(), slate_gpu::TUNING, Stages::Two);
+        let ctx = tuned(&Grid::world().unwrap(), Tuning::GPU, Stages::Two);
         let mut a = dry::resident::<f64>(&ctx, n);
-        let panel = a.view_mut().slice(.., ..slate_gpu::TUNING.band).unwrap();
+        let panel = a.view_mut().slice(.., ..Tuning::GPU.band).unwrap();
         // The limit includes the copy kernels. One launch for each column would alone make 66.
         assert_within("launches", Counts::during(|| _ = geqrf(&ctx, panel).unwrap()).launches, 32);
     });
@@ -225,7 +225,7 @@ fn at_full_size_four_fifths_of_the_flops_are_in_large_products() {
         let n = 30_000;
         let Resident { counts, .. } = Resident::solve::<f64>(&on_devices().unwrap(), n);
         // The chase takes 3 b n² multiply-adds, and the panels and the triangular factors under 2 b n².
-        let kernels = 5 * slate_gpu::TUNING.band * n * n;
+        let kernels = 5 * Tuning::GPU.band * n * n;
         let share = counts.large_products as f64 / (counts.products + kernels) as f64;
         assert!(share >= 0.8 && counts.products >= 2 * n * n * n, "{share} of {counts:?}");
     });
@@ -236,7 +236,7 @@ fn the_eigensolver_takes_3m_if_that_is_faster_and_a_callers_product_never_does()
     for slower in ["3", "4"] {
         dry::run(&[("STANDIN_SLOW_GEMM", slower), ("STANDIN_MODEL", slower)], || {
             type T = Complex<f64>;
-            let ctx = tuned(&Grid::world().unwrap(), slate_gpu::TUNING, Stages::Two);
+            let ctx = tuned(&Grid::world().unwrap(), Tuning::GPU, Stages::Two);
             let n = 2000;
             // The first solve's counts include the trial that times 3M, so only the second solve is checked.
             let [_, Counts { products, products_3m, .. }] = [(); 2].map(|()| Resident::solve::<T>(&ctx, n).counts);

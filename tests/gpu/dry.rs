@@ -3,7 +3,7 @@
 use std::mem::ManuallyDrop;
 
 use slate::*;
-use slate_core::device::Tuning;
+use slate_core::tuning::Tuning;
 use slate_testkit::standin::machine;
 use slate_testkit::{Outcome, launch_self};
 
@@ -13,7 +13,7 @@ use crate::{UNCHECKED, solve, tuned};
 /// kernels' trials and cache their results.
 pub fn run(more: &[(&str, &str)], body: impl Fn()) -> Outcome {
     let trials = || {
-        let ctx = tuned(&Grid::world().unwrap(), Tuning { band: 8, batch_sweeps: 8, ..slate_gpu::TUNING }, Stages::Two);
+        let ctx = tuned(&Grid::world().unwrap(), Tuning { band: 8, batch_sweeps: 8, ..Tuning::GPU }, Stages::Two);
         solve::<f64>(&ctx, 60, 8, Uplo::Lower);
         solve::<Complex<f64>>(&ctx, 60, 8, Uplo::Lower);
     };

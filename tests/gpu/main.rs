@@ -14,7 +14,7 @@ use proptest::prelude::*;
 use slate::mpi::traits::Communicator;
 use slate::*;
 use slate_core::context::Parts;
-use slate_core::device::Tuning;
+use slate_core::tuning::Tuning;
 use slate_testkit::oracle::{self, Dense, noise};
 
 /// The setting that turns off result verification, which is on by default on GPUs.
@@ -39,29 +39,40 @@ struct Setup(usize, Tuning, Stages);
 fn setups() -> impl Strategy<Value = Setup> {
     let sizes = [1..20usize, 1..9, 1..19, 1..10, 1..16, 1..8, 1..14, 2..7, 2..20, 0..8, 1..9];
     (0..6usize, sizes, prop::sample::select(vec![Stages::One, Stages::Two])).prop_map(|(shape, sizes, stages)| {
-        let [panel, block, band, reflectors, subgrid_columns, tsqr_rows, batch_sweeps, leaf, subtree, few_ranks, kib] =
-            sizes;
+        let [
+            panel,
+            block,
+            band,
+            hetrd_panel,
+            subgrid_columns,
+            tsqr_rows,
+            batch_sweeps,
+            leaf,
+            subtree,
+            whole_columns_ranks,
+            kib,
+        ] = sizes;
         let tuning = Tuning {
             panel,
             block,
             band,
-            reflectors,
+            hetrd_panel,
             subgrid_columns,
             tsqr_rows,
             tall_panel: 16 * tsqr_rows,
             batch_sweeps,
             leaf,
             subtree,
-            poles: 2 + subtree / 2,
-            fewest_rows: 2 * panel,
-            margin_to_form: block / 3,
-            few_ranks,
-            lu_turns: few_ranks,
+            multipole_leaf: 2 + subtree / 2,
+            min_batch_rows: 2 * panel,
+            margin_to_form_q: block / 3,
+            whole_columns_ranks,
+            lu_device_ranks: whole_columns_ranks,
             slice_rows: 4 * tsqr_rows,
-            fewest_elements: 0,
-            mirrored: 10 * (subtree - 2),
-            staging: kib << 10,
-            ..slate_gpu::TUNING
+            min_batch_elements: 0,
+            both_triangles_order: 10 * (subtree - 2),
+            mailbox_bytes: kib << 10,
+            ..Tuning::GPU
         };
         Setup(shape, tuning, stages)
     })

@@ -2,7 +2,7 @@
 
 use slate::mpi::traits::Communicator;
 use slate::*;
-use slate_core::device::Tuning;
+use slate_core::tuning::Tuning;
 use slate_testkit::standin::{VENDORS, library, machine};
 use slate_testkit::{for_cases, launch_self, oracle};
 
@@ -79,14 +79,14 @@ fn close_eigenvalues_and_panels_whose_columns_underflow_are_right() {
         let tuning = Tuning {
             batch_sweeps: 8,
             slice_rows: 1,
-            margin_to_form: 0,
+            margin_to_form_q: 0,
             leaf: 8,
             subtree: 8,
             block: 4,
             band: 29,
-            reflectors: 13,
+            hetrd_panel: 13,
             subgrid_columns: 1,
-            ..slate_gpu::TUNING
+            ..Tuning::GPU
         };
         let contexts = [Stages::One, Stages::Two].map(|stages| tuned(&Grid::world().unwrap(), tuning, stages));
         let string = |i: usize, j: usize| [2.0, -1.0, 0.0][i.abs_diff(j).min(2)];
@@ -133,7 +133,7 @@ fn a_few_vectors_go_back_through_the_band_in_slabs_of_rows() {
     }
     for variables in [machine("hip", &[]), machine("cuda", &[("LD_PRELOAD", &library())])] {
         let outcome = launch_self(4, &variables, || {
-            let tuning = Tuning { block: 16, band: 3, batch_sweeps: 3, subgrid_columns: 1, ..slate_gpu::TUNING };
+            let tuning = Tuning { block: 16, band: 3, batch_sweeps: 3, subgrid_columns: 1, ..Tuning::GPU };
             let on =
                 |p: usize| tuned(&Grid::new(&world(), p, 4 / p, GridOrder::RowMajor).unwrap(), tuning, Stages::Two);
             check::<f32>(&on(4));

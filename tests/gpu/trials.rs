@@ -1,7 +1,7 @@
 //! Tests the kernels' trials. A kernel that is wrong on some GPU may cost speed there, but must never spoil a result.
 
 use slate::*;
-use slate_core::device::Tuning;
+use slate_core::tuning::Tuning;
 use slate_testkit::launch_self;
 use slate_testkit::oracle::{self, noise};
 use slate_testkit::standin::machine;
@@ -10,7 +10,7 @@ use crate::{dense, solve, tuned};
 
 /// Solves an eigenproblem and a linear system, which together use every kernel that has a trial.
 fn solve_and_factor() {
-    let tuning = Tuning { band: 8, batch_sweeps: 8, slice_rows: 32, subgrid_columns: 1, ..slate_gpu::TUNING };
+    let tuning = Tuning { band: 8, batch_sweeps: 8, slice_rows: 32, subgrid_columns: 1, ..Tuning::GPU };
     let ctx = tuned(&Grid::new(&world(), 1, world_size(), GridOrder::RowMajor).unwrap(), tuning, Stages::Two);
     let n = 90;
     solve::<f64>(&ctx, n, 8, Uplo::Lower);
@@ -45,7 +45,7 @@ fn a_wrong_kernel_is_found_and_avoided_and_its_verdict_is_kept_until_its_file_is
         (1, "chase_round", "the bulge chase failed its test"),
         (2, "eliminate_column", "LU's panel failed its test"),
         (1, "interchange_rows", "LU's panel failed its test"),
-        (1, "set_identities", "the way back in dense blocks failed its test"),
+        (1, "set_identities", "the back-transformation in dense blocks failed its test"),
         (1, "multiply_slices", "QR's panel in slices failed its test"),
     ] {
         is_launcher.then(forget);

@@ -61,7 +61,7 @@ fn the_busiest_ranks_memory_falls_with_the_ranks_apart_from_panels() {
         // Every rank needs eight bands of workspace for the bulge chase, the padding of Z to whole stripes, and the
         // message buffers.
         let columns = 8 * TUNING.band + PlannedHost { threads: 1, tuning: TUNING }.spare_columns();
-        let panels = (run.case.n * columns * run.case.element_size() + 4 * TUNING.staging) as f64;
+        let panels = (run.case.n * columns * run.case.element_size() + 4 * TUNING.mailbox_bytes) as f64;
         // With eigenvectors, a rank also holds 24 doubles per row for each level of divide and conquer.
         let levels =
             if run.case.vectors > 0 { run.case.n.div_ceil(TUNING.leaf).next_power_of_two().ilog2() } else { 0 };

@@ -8,8 +8,8 @@ use slate_core::PlannedHost;
 use slate_core::algorithms::{Forecast, Job};
 use slate_core::comm::communicator;
 use slate_core::context::{Machine, Parts, Ranks, latest};
-use slate_core::device::Tuning;
 use slate_core::layout::Span;
+use slate_core::tuning::Tuning;
 use slate_testkit::{NO_VARIABLES, launch_self};
 
 use crate::heap;
@@ -20,17 +20,17 @@ pub const TUNING: Tuning = Tuning {
     panel: 16,
     block: 8,
     band: 8,
-    reflectors: 8,
+    hetrd_panel: 8,
     subgrid_columns: 8,
     tsqr_rows: 64,
     batch_sweeps: 8,
     leaf: 16,
     subtree: 32,
-    poles: 16,
-    fewest_rows: 8,
-    most_rows: 16,
-    margin_to_form: 0,
-    staging: 16 << 10,
+    multipole_leaf: 16,
+    min_batch_rows: 8,
+    max_batch_rows: 16,
+    margin_to_form_q: 0,
+    mailbox_bytes: 16 << 10,
     ..Tuning::HOST
 };
 

@@ -1,5 +1,7 @@
 //! Estimates of the reciprocal condition number, from a few solves (Higham, ACM Trans. Math. Softw. 14, 1988).
 
+use slate_macros::compiled_once;
+
 use super::frame::{Frame, Use};
 use super::level3::PanelBuffers;
 use super::lu::factors_of;
@@ -36,6 +38,7 @@ const MAX_STEPS: usize = 5;
 /// assert_eq!(gecon(&ctx, Norm::One, a.view(), size)?, 0.125);
 /// # Ok::<(), Error>(())
 /// ```
+#[compiled_once]
 pub fn gecon<T: Scalar>(ctx: &Context, which: Norm, lu: View<'_, T>, norm: T::Real) -> Result<T::Real> {
     estimate("gecon", ctx, which, lu.operand, Some(norm.into()), |lu| factors_of(lu.stored).into())
 }
@@ -45,6 +48,7 @@ pub fn gecon<T: Scalar>(ctx: &Context, which: Norm, lu: View<'_, T>, norm: T::Re
 ///
 /// # Errors
 /// As for [`gecon`].
+#[compiled_once]
 pub fn pocon<T: Scalar>(ctx: &Context, factor: View<'_, T, Triangular>, norm: T::Real) -> Result<T::Real> {
     estimate("pocon", ctx, Norm::One, factor.operand.lower(), Some(norm.into()), |l| vec![l, l.h()])
 }
@@ -53,6 +57,7 @@ pub fn pocon<T: Scalar>(ctx: &Context, factor: View<'_, T, Triangular>, norm: T:
 ///
 /// # Errors
 /// As for [`gecon`].
+#[compiled_once]
 pub fn trcon<T: Scalar>(ctx: &Context, which: Norm, a: View<'_, T, Triangular>) -> Result<T::Real> {
     estimate("trcon", ctx, which, a.operand, None, |a| vec![a])
 }
@@ -86,7 +91,7 @@ fn estimate<T: Scalar>(
         })
         .run(ctx, plan, |ctx, [a], (norms, solver)| {
             let mut norm = [norm.unwrap_or_else(|| norms.one_norm(ctx))];
-            ctx.comm(Span::All).broadcast(&mut norm, 0).wait();
+            ctx.comm(Span::All).broadcast(&mut norm, 0);
             let [norm] = norm;
             let n = a.stored.rows.len;
             let factors = factors_for_norm(a);

@@ -1,5 +1,7 @@
 //! Copying, adding and scaling matrices, between any two layouts.
 
+use slate_macros::compiled_once;
+
 use super::fallback::Fallback;
 use crate::comm::{Arguments, communicator};
 use crate::context::{Context, Loan};
@@ -91,6 +93,7 @@ pub fn scale<T: Scalar, S: Structure>(ctx: &Context, alpha: T, a: ViewMut<'_, T,
 /// assert_eq!(b.tiles(), (9, 3));
 /// # Ok::<(), Error>(())
 /// ```
+#[compiled_once]
 pub fn redistribute<T: Scalar>(ctx: &Context, a: View<'_, T>, layout: Layout) -> Result<Matrix<'static, T>> {
     let mut b = Matrix::zeros(ctx.grid(), layout)?;
     combine("redistribute", ctx, T::one(), a.operand, T::zero(), b.view_mut().operand)?;
@@ -109,6 +112,7 @@ impl<T: Scalar> Matrix<'_, T> {
 }
 
 /// Computes `b = alpha a + beta b` for the routine `name`, and falls back to the host if device memory is short.
+#[compiled_once]
 fn combine<T: Scalar>(
     name: &'static str,
     ctx: &Context,
@@ -117,7 +121,7 @@ fn combine<T: Scalar>(
     beta: T,
     b: Operand<'_, T>,
 ) -> Result<()> {
-    Fallback::Host.guards(ctx, &[a, b], |ctx| combine_on(name, ctx, [alpha, beta], [a, b]))
+    Fallback::Host.run_with_retries(ctx, &[a, b], &|ctx| combine_on(name, ctx, [alpha, beta], [a, b]))
 }
 
 fn combine_on<T: Scalar>(
@@ -148,7 +152,7 @@ fn combine_on<T: Scalar>(
         Ok((a.locate_anywhere(ctx, "the source")?, b.locate(ctx, "the destination")?))
     };
     ctx.routine(
-        arguments,
+        &arguments,
         Loan::default(),
         check,
         |_, _| (),

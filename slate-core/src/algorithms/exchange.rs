@@ -1,6 +1,7 @@
 //! Transfers between distributed matrices and the caller's `ndarray`s. All of them run on the host.
 
 use ndarray::{Array2, ArrayView2, CowArray, Ix2, ShapeBuilder};
+use slate_macros::compiled_once;
 
 use crate::comm::Arguments;
 use crate::context::{Context, Loan};
@@ -39,6 +40,7 @@ pub enum Scope {
 /// assert_eq!(gather(&ctx, a.view(), 0)?, array);
 /// # Ok::<(), Error>(())
 /// ```
+#[compiled_once]
 pub fn scatter<T: Scalar>(
     ctx: &Context,
     array: Option<ArrayView2<'_, T>>,
@@ -63,7 +65,7 @@ pub fn scatter<T: Scalar>(
     };
     let arguments = Arguments::of("scatter").with("the root", root).with("A", a.signature());
     ctx.routine(
-        arguments,
+        &arguments,
         Loan::default(),
         check,
         |_, _| (),
@@ -79,6 +81,7 @@ pub fn scatter<T: Scalar>(
 ///
 /// # Errors
 /// `Argument` if there is no rank `root`. `Grid`, `Inconsistent` and `OutOfMemory`.
+#[compiled_once]
 pub fn gather<T: Scalar>(ctx: &Context, a: View<'_, T>, root: usize) -> Result<Option<Array2<T>>> {
     let array = collect(ctx, Arguments::of("gather").with("the root", root), Ok(a), |from| {
         let owner = ctx.grid().place_of(root)?.index(Span::All);
@@ -101,6 +104,7 @@ pub fn gather<T: Scalar>(ctx: &Context, a: View<'_, T>, root: usize) -> Result<O
 /// assert_eq!(gather_all(&ctx, a.view().slice(7..8, 1..3)?)?, ndarray::array![[8.0, 9.0]]);
 /// # Ok::<(), Error>(())
 /// ```
+#[compiled_once]
 pub fn gather_all<T: Scalar>(ctx: &Context, a: View<'_, T>) -> Result<Array2<T>> {
     collect(ctx, Arguments::of("gather_all"), Ok(a), |from| {
         Ok((Axis::whole(from.rows.len), Axis::whole(from.cols.len)))
@@ -121,6 +125,7 @@ pub fn gather_all<T: Scalar>(ctx: &Context, a: View<'_, T>) -> Result<Array2<T>>
 /// assert_eq!(broadcast_tile(&ctx, &a, 3, 1, Scope::Grid)?, Some(ndarray::array![[32.0, 33.0]]));
 /// # Ok::<(), Error>(())
 /// ```
+#[compiled_once]
 pub fn broadcast_tile<T: Scalar>(
     ctx: &Context,
     a: &Matrix<'_, T>,
@@ -142,19 +147,19 @@ fn collect<T: Scalar>(
     ctx: &Context,
     arguments: Arguments,
     a: Result<View<'_, T>>,
-    axes: impl FnOnce(Dist<T>) -> Result<(Axis, Axis)>,
+    axes: impl Fn(Dist<T>) -> Result<(Axis, Axis)>,
 ) -> Result<Array2<T>> {
     let ctx = &ctx.only_on_host();
     let a = a.map(|a| a.operand);
     let arguments = arguments.with("A", a.as_ref().ok().map(|a| a.signature()));
     let check = || {
-        let a = a?;
+        let a = a.clone()?;
         let from = a.locate(ctx, "A")?;
         let (rows, cols) = axes(from)?;
         Ok((a, from, rows, cols, allocate((rows.local_len(), cols.local_len()))?))
     };
     ctx.routine(
-        arguments,
+        &arguments,
         Loan::default(),
         check,
         |_, _| (),

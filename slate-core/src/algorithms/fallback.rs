@@ -22,12 +22,12 @@ impl Fallback {
     /// The first retry uses the methods that need the least device memory (`Context::frugal`). The second uses this
     /// fallback. If the user requires GPUs, a retry that would move work to the host is not made, and the call fails
     /// with `Unavailable` if no other remains.
-    pub fn guards<T: Scalar, R>(
+    pub fn run_with_retries<T: Scalar>(
         self,
         ctx: &Context,
         operands: &[Operand<'_, T>],
-        routine: impl Fn(&Context) -> Result<R>,
-    ) -> Result<R> {
+        routine: &dyn Fn(&Context) -> Result<()>,
+    ) -> Result<()> {
         let attempt = |ctx: &Context| match routine(ctx) {
             Err(failure) if failure.kind() == ErrorKind::OutOfMemory && !ctx.device.is_host() => Err(failure),
             outcome => Ok(outcome),

@@ -4,6 +4,7 @@
 use std::cell::RefCell;
 
 use num_complex::Complex;
+use slate_macros::compiled_once;
 
 use super::cholesky::{Cholesky, solve_with_factor};
 use super::frame::{Frame, Use};
@@ -64,6 +65,7 @@ impl Double for Complex<f64> {
 /// assert!((gather_all(&ctx, x.view())?[(7, 0)] - 0.1).abs() < 1e-14);
 /// # Ok::<(), Error>(())
 /// ```
+#[compiled_once]
 pub fn gesv_mixed<T: Double>(
     ctx: &Context,
     a: ViewMut<'_, T>,
@@ -79,6 +81,7 @@ pub fn gesv_mixed<T: Double>(
 ///
 /// # Errors
 /// As for `posv`.
+#[compiled_once]
 pub fn posv_mixed<T: Double>(
     ctx: &Context,
     a: ViewMut<'_, T, Hermitian>,
@@ -119,7 +122,7 @@ fn solve<T: Double>(
         };
         let upper =
             |steps: &Option<usize>| (steps.is_none() && a.kind == Kind::General).then(|| a.stored.seen_as(Kind::UPPER));
-        work.probe.solving_with_growth(ctx, name, &[a], [b.stored, x.stored], solve, upper)
+        work.probe.check_solve_with_growth(ctx, name, &[a], [b.stored, x.stored], solve, upper)
     })
 }
 

@@ -1,7 +1,10 @@
 //! The routines. Each is written once, for all precisions, grids and targets.
 //!
-//! A name such as `l21_mc` says how a copy of a block is dealt out: `mc` as the rows of a matrix are, `mr` as its columns are,
-//! and `vc` with each row on one rank of them all. docs/architecture.md has a picture.
+//! A name such as `l21_mc` says how a copy of a block is distributed: `mc` like the rows of a matrix, `mr` like its
+//! columns, and `vc` with each row on just one of all the ranks. docs/architecture.md has a picture.
+//!
+//! Every path from a public function to a method passes through a [`compiled_once`](slate_macros::compiled_once)
+//! function, so that no other crate compiles the method again.
 
 #![deny(unsafe_code)]
 

@@ -1,5 +1,7 @@
 //! Matrix norms.
 
+use slate_macros::compiled_once;
+
 use super::frame::{Frame, Use};
 use crate::comm::{Arguments, Reduction};
 use crate::context::{Arena, Context, Staged};
@@ -7,7 +9,7 @@ use crate::device::{Measure, Op, Part};
 use crate::dist::Dist;
 use crate::error::{Error, ErrorKind, Result, error};
 use crate::layout::{Axis, Band, Span};
-use crate::matrix::{Access, Diag, Kind, Structure, View};
+use crate::matrix::{Access, Diag, Kind, Operand, Structure, View};
 use crate::scalar::{Scalar, equilibrating_factor, real};
 
 /// A measure of a matrix's size.
@@ -40,8 +42,13 @@ pub enum Norm {
 /// # Ok::<(), Error>(())
 /// ```
 pub fn norm<T: Scalar, S: Structure>(ctx: &Context, which: Norm, a: View<'_, T, S>) -> Result<T::Real> {
+    norm_of(ctx, which, a.operand)
+}
+
+#[compiled_once]
+fn norm_of<T: Scalar>(ctx: &Context, which: Norm, a: Operand<'_, T>) -> Result<T::Real> {
     // The row sums are the column sums of the transpose.
-    let a = if which == Norm::Infinity { a.operand.transpose() } else { a.operand };
+    let a = if which == Norm::Infinity { a.transpose() } else { a };
     Frame::new(Arguments::of("norm").with("the norm", which), Use::new("A", a, Access::Read)).run(
         ctx,
         |a, arena| NormWorkspace::reserve(arena, a.stored, a.kind),
@@ -158,7 +165,7 @@ impl<T: Scalar> NormWorkspace<T> {
         let weight = if self.kind.is_mirrored() { std::f64::consts::SQRT_2 } else { 1.0 };
         let totals = self.by_columns(ctx, Measure::Squares(weight * factor), Measure::Squares(factor));
         let mut sum = [ctx.read(totals, |totals| totals.iter().sum::<f64>())];
-        ctx.comm(Span::All).all_reduce(&mut sum, Reduction::Sum).wait();
+        ctx.comm(Span::All).all_reduce(&mut sum, Reduction::Sum);
         sum[0] + self.implicit_ones() as f64 * factor * factor
     }
 
@@ -216,6 +223,6 @@ fn max_abs(sizes: impl Iterator<Item = f64>) -> f64 {
 /// Returns the elementwise maximum of `sizes` over the ranks along `span`. An element is NaN if it is NaN on any rank.
 fn all_reduce_max(ctx: &Context, span: Span, sizes: &[f64]) -> Vec<f64> {
     let mut bits: Vec<i64> = sizes.iter().map(|size| size.abs().to_bits() as i64).collect();
-    ctx.comm(span).all_reduce(&mut bits, Reduction::Max).wait();
+    ctx.comm(span).all_reduce(&mut bits, Reduction::Max);
     bits.into_iter().map(|bits| f64::from_bits(bits as u64)).collect()
 }

@@ -1,11 +1,13 @@
 //! In-place elementwise updates: row and column scaling, the Hadamard product, and filling the unstored triangle.
 
+use slate_macros::compiled_once;
+
 use super::frame::{Frame, Use};
 use super::norm::NormWorkspace;
 use crate::comm::Arguments;
 use crate::context::Context;
 use crate::device::Op;
-use crate::dist::Sweep;
+use crate::dist::PanelPass;
 use crate::error::{Result, ensure};
 use crate::matrix::{Access, Kind, Operand, Structure, View, ViewMut};
 use crate::scalar::{Scalar, equilibrating_factor, real};
@@ -51,6 +53,7 @@ pub fn scale_rows<T: Scalar>(ctx: &Context, factors: &[impl Copy + Into<T>], a: 
 ///
 /// # Errors
 /// `Grid`, `Inconsistent` and `OutOfMemory`.
+#[compiled_once]
 pub fn equilibrate_columns<T: Scalar>(ctx: &Context, a: ViewMut<'_, T>) -> Result<Vec<T>> {
     let sizes = Frame::new(Arguments::of("equilibrate"), Use::new("A", a.operand, Access::Read)).run(
         ctx,
@@ -61,6 +64,7 @@ pub fn equilibrate_columns<T: Scalar>(ctx: &Context, a: ViewMut<'_, T>) -> Resul
     scale_each("equilibrate", ctx, &factors, a.operand).map(|()| factors)
 }
 
+#[compiled_once]
 fn scale_each<T: Scalar>(name: &'static str, ctx: &Context, factors: &[T], a: Operand<'_, T>) -> Result<()> {
     let frame = Frame::new(Arguments::of(name), Use::new("A", a, Access::Update)).requiring(|| {
         ensure!(
@@ -113,6 +117,7 @@ pub fn hadamard<T: Scalar, S: Structure>(ctx: &Context, a: View<'_, T, S>, b: Vi
     multiply_elements(ctx, a.operand, b.operand)
 }
 
+#[compiled_once]
 fn multiply_elements<T: Scalar>(ctx: &Context, a: Operand<'_, T>, b: Operand<'_, T>) -> Result<()> {
     let uses = [Use::new("A", a.oriented_like(b), Access::Read), Use::new("B", b.oriented_like(b), Access::Update)];
     let frame = Frame::new(Arguments::of("hadamard"), uses).requiring(|| {
@@ -121,10 +126,10 @@ fn multiply_elements<T: Scalar>(ctx: &Context, a: Operand<'_, T>, b: Operand<'_,
     });
     frame.run(
         ctx,
-        |[_, b], arena| Sweep::reserve(arena, b.stored),
-        |ctx, [a, b], sweep| {
-            for cols in sweep.steps() {
-                ctx.scale_elements(b.stored.col_range(cols.clone()).local, sweep.load(ctx, a, cols).local);
+        |[_, b], arena| PanelPass::reserve(arena, b.stored),
+        |ctx, [a, b], pass| {
+            for cols in pass.steps() {
+                ctx.scale_elements(b.stored.col_range(cols.clone()).local, pass.load(ctx, a, cols).local);
             }
             Ok(())
         },
@@ -151,14 +156,15 @@ pub fn fill_other_triangle<T: Scalar, S: Structure>(ctx: &Context, a: ViewMut<'_
     store_whole(ctx, a.operand.oriented_like(a.operand))
 }
 
+#[compiled_once]
 fn store_whole<T: Scalar>(ctx: &Context, a: Operand<'_, T>) -> Result<()> {
     let uses = [Use::new("A", a, Access::Read), Use::new("A", a.seen_as(Kind::General), Access::Update)];
     Frame::new(Arguments::of("fill_other_triangle"), uses).run(
         ctx,
-        |[a, _], arena| Sweep::reserve(arena, a.stored),
-        |ctx, [a, _], sweep| {
-            for cols in sweep.steps() {
-                sweep.load(ctx, a, cols.clone()).copy_to(ctx, a.stored.col_range(cols));
+        |[a, _], arena| PanelPass::reserve(arena, a.stored),
+        |ctx, [a, _], pass| {
+            for cols in pass.steps() {
+                pass.load(ctx, a, cols.clone()).copy_to(ctx, a.stored.col_range(cols));
             }
             Ok(())
         },

@@ -1,11 +1,13 @@
 //! Elements of a matrix and sums of them, returned on every rank. A Hermitian, symmetric or triangular view counts as
 //! the full matrix that it represents.
 
+use slate_macros::compiled_once;
+
 use super::frame::{Frame, Use};
 use crate::comm::{Arguments, Reduction};
 use crate::context::{Arena, Context, Staged};
 use crate::device::Map;
-use crate::dist::{Structured, Sweep};
+use crate::dist::{PanelPass, Structured};
 use crate::error::{Result, ensure};
 use crate::fenv::without_traps;
 use crate::layout::{Block, Mask, Span};
@@ -66,6 +68,7 @@ pub fn element<T: Scalar, S: Structure>(ctx: &Context, a: View<'_, T, S>, i: usi
 
 /// Returns the diagonal of `a` on every rank, unless `validity` is an error. Only the tiles on the diagonal are copied
 /// between host and device.
+#[compiled_once]
 fn stored_diagonal<T: Scalar>(
     ctx: &Context,
     arguments: Arguments,
@@ -126,6 +129,7 @@ pub fn trace_of_product<T: Scalar>(
 }
 
 /// Returns the diagonal of `A B`. If `b` is `None`, B is a matrix of ones, and the result is the row sums of A.
+#[compiled_once]
 fn sums_of_products<T: Scalar>(
     name: &'static str,
     ctx: &Context,
@@ -143,9 +147,9 @@ fn sums_of_products<T: Scalar>(
 
 /// The workspace for the row sums of a matrix, or of the elementwise product of two matrices.
 struct RowSums<T> {
-    terms: (Structured<T>, Sweep<T>),
+    terms: (Structured<T>, PanelPass<T>),
     /// The optional matrix that multiplies `terms` elementwise.
-    factors: Option<(Structured<T>, Sweep<T>)>,
+    factors: Option<(Structured<T>, PanelPass<T>)>,
     ones: Block<T>,
     /// The partial row sums of this rank's elements.
     sums: Staged<T>,
@@ -153,30 +157,30 @@ struct RowSums<T> {
 
 impl<T: Scalar> RowSums<T> {
     fn reserve(arena: &mut Arena<'_>, a: Structured<T>, factors: Option<Structured<T>>) -> Self {
-        let sweep = Sweep::reserve(arena, a.stored);
+        let pass = PanelPass::reserve(arena, a.stored);
         Self {
-            ones: arena.block(sweep.local_width(), 1),
-            terms: (a, sweep),
-            factors: factors.map(|factors| (factors, Sweep::reserve(arena, a.stored))),
+            ones: arena.block(pass.local_width(), 1),
+            terms: (a, pass),
+            factors: factors.map(|factors| (factors, PanelPass::reserve(arena, a.stored))),
             sums: arena.staged(a.stored.local.rows(), 1),
         }
     }
 
     /// Returns all the row sums, on every rank. Collective.
     fn run(&self, ctx: &Context) -> Vec<T> {
-        let (a, sweep) = &self.terms;
+        let (a, pass) = &self.terms;
         ctx.map(Map::Fill(T::one()), self.ones, Mask::everything(self.ones));
         ctx.clear(self.sums.device);
-        for cols in sweep.steps() {
-            let terms = sweep.load(ctx, *a, cols.clone()).local;
-            if let Some((factors, sweep)) = &self.factors {
-                ctx.scale_elements(terms, sweep.load(ctx, *factors, cols).local);
+        for cols in pass.steps() {
+            let terms = pass.load(ctx, *a, cols.clone()).local;
+            if let Some((factors, pass)) = &self.factors {
+                ctx.scale_elements(terms, pass.load(ctx, *factors, cols).local);
             }
             ctx.gemm(T::one(), terms, self.ones.row_range(0..terms.cols()), T::one(), self.sums.device);
         }
         let mut all = vec![T::zero(); a.stored.rows.len];
         ctx.read(self.sums, |sums| a.stored.rows.owned().zip(sums).for_each(|(i, &sum)| all[i] = sum));
-        ctx.comm(Span::All).all_reduce(&mut all, Reduction::Sum).wait();
+        ctx.comm(Span::All).all_reduce(&mut all, Reduction::Sum);
         all
     }
 }

@@ -52,12 +52,18 @@ impl Comm {
     /// Otherwise every rank returns the same error. Differing arguments are reported first, and else the error of the
     /// lowest rank that failed.
     pub fn agree<R>(&self, arguments: &Arguments, outcome: Result<R>) -> Result<R> {
+        self.first_failure(arguments, outcome.as_ref().err())?;
+        outcome
+    }
+
+    /// The part of [`Comm::agree`] that does not depend on the type of the result.
+    fn first_failure(&self, arguments: &Arguments, own: Option<&Error>) -> Result<()> {
         self.require_own(arguments.routine)?;
         let mut ballot = Ballot {
             greatest: [0; MOST_ARGUMENTS],
             least_complemented: [0; MOST_ARGUMENTS],
-            ranks_from_failure: if outcome.is_ok() { 0 } else { (self.size() - self.rank()) as i64 },
-            has_success: outcome.is_ok().into(),
+            ranks_from_failure: if own.is_none() { 0 } else { (self.size() - self.rank()) as i64 },
+            has_success: own.is_none().into(),
         };
         for (index, argument) in arguments.named.iter().enumerate() {
             ballot.greatest[index] = argument.fingerprint;
@@ -76,22 +82,21 @@ impl Comm {
             None => {}
         }
         if ballot.ranks_from_failure == 0 {
-            return outcome;
+            return Ok(());
         }
 
-        let mut report = outcome.err().map_or_else(Vec::new, |failure| {
+        let mut report = own.map_or_else(Vec::new, |failure| {
             let place = if ballot.has_success == 1 { format!(" ({})", super::whereabouts()) } else { String::new() };
-            let message = format!("{routine}: {failure}{place}");
-            failure.saying(message).to_bytes()
+            failure.clone().with_message(format!("{failure}{place}")).to_bytes()
         });
         self.broadcast_vec(&mut report, self.size() - ballot.ranks_from_failure as usize);
-        Err(Error::from_bytes(&report))
+        Err(Error::from_bytes(&report).in_routine(routine))
     }
 
     /// Replaces each field of `votes` by its maximum over all ranks. Every field must be an `i64`. Collective.
     pub(crate) fn keep_greatest<V: Pod>(&self, votes: &mut V) {
         let words: &mut [i64] = bytemuck::cast_slice_mut(std::slice::from_mut(votes));
-        self.all_reduce(words, Reduction::Max).wait();
+        self.all_reduce(words, Reduction::Max);
     }
 }
 
@@ -119,7 +124,7 @@ mod tests {
         slate_testkit::on_ranks(&[3], || {
             let grid = Grid::world().unwrap();
             let all = communicator(&grid, crate::layout::Span::All);
-            let own = error(ErrorKind::Singular, "it is").blaming('B').at(10 * all.rank());
+            let own = error(ErrorKind::Singular, "it is").with_operand('B').at(10 * all.rank());
             let failure =
                 all.agree(&Arguments::of("test"), if all.rank() == 0 { Ok(()) } else { Err(own) }).unwrap_err();
             assert_eq!(

@@ -4,18 +4,13 @@
 //! MPI's nonblocking collectives are trees that move the whole message at each level, and some MPIs do not accept GPU
 //! addresses in them. The methods here are those of Thakur, Rabenseifner and Gropp (Int. J. High Perform. Comput. Appl.
 //! 19, 2005), with one round for each prime factor of the number of ranks.
-//!
-//! Each function takes a callback `complete`, which must wait for the messages that it is given.
 
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use super::exchange::raw_part;
-use super::{Comm, Datum, Parcel, Pending};
+use super::{Comm, Datum, Idle, PeerBuffer, Pending, RawSlice};
 use crate::layout::{intersect, panels, share};
-
-/// The message size in bytes at which the transmission time is about equal to the latency.
-pub(super) const SHORT: usize = 8 << 10;
+use crate::tuning::messages::SHORT_MESSAGE_BYTES;
 
 /// The ranges of the data that a rank sends to one peer, and receives from it, in a round of an all-gather. A
 /// reduce-scatter takes the same rounds in reverse, with the two ranges swapped.
@@ -55,31 +50,32 @@ pub(super) fn even_bounds(len: usize, size: usize) -> Vec<usize> {
 impl Comm {
     /// All-gathers `data` in place. It consists of one part for each rank, of length `counts[rank]`, and each rank has
     /// filled in its own part. Collective.
-    pub fn gather<T: Datum>(&self, data: &mut [T], counts: &[usize], complete: impl Fn(Pending<'_>)) {
+    pub fn all_gather<T: Datum>(&self, data: &mut [T], counts: &[usize], idle: Idle<'_>) {
         // SAFETY: `data` is borrowed until all messages have completed.
-        unsafe { self.gather_raw(data, counts, complete) }
+        unsafe { self.all_gather_raw(RawSlice::new(data), counts, idle) }
     }
 
-    /// [`Comm::gather`] in any memory that MPI can use.
+    /// [`Comm::all_gather`] in any memory that MPI can use.
     ///
     /// # Safety
     /// As for [`Comm::receive_raw`].
-    pub unsafe fn gather_raw<T: Datum>(&self, data: *mut [T], counts: &[usize], complete: impl Fn(Pending<'_>)) {
+    pub unsafe fn all_gather_raw(&self, data: RawSlice, counts: &[usize], idle: Idle<'_>) {
         let bounds = bounds_of(counts);
         assert!(counts.len() == self.size() && bounds[self.size()] == data.len());
-        self.count_collective::<T>(counts[self.rank()], data.len() - counts[self.rank()]);
-        let bytes = data.len() * size_of::<T>();
+        let bytes = data.bytes();
+        let own = counts[self.rank()] * data.element_size();
+        self.count_collective(own, bytes - own);
         let is_lopsided = counts.iter().any(|count| 4 * count * self.size() > 5 * data.len());
         // SAFETY: passed on to the caller.
         unsafe {
-            if self.size() > 2 && bytes >= self.size() * SHORT {
-                self.gather_in_ring(data, &bounds, complete);
-            } else if is_lopsided && bytes >= SHORT {
+            if self.size() > 2 && bytes >= self.size() * SHORT_MESSAGE_BYTES {
+                self.gather_in_ring(data, &bounds, idle);
+            } else if is_lopsided && bytes >= SHORT_MESSAGE_BYTES {
                 let even = even_bounds(data.len(), self.size());
-                self.redistribute(data, &bounds, &even, &complete);
-                self.gather_in_rounds(data, &rounds(self.rank(), &even), complete);
+                self.redistribute(data, &bounds, &even, idle);
+                self.gather_in_rounds(data, &rounds(self.rank(), &even), idle);
             } else {
-                self.gather_in_rounds(data, &rounds(self.rank(), &bounds), complete);
+                self.gather_in_rounds(data, &rounds(self.rank(), &bounds), idle);
             }
         }
     }
@@ -89,48 +85,37 @@ impl Comm {
     ///
     /// # Safety
     /// As for [`Comm::receive_raw`].
-    unsafe fn redistribute<T: Datum>(
-        &self,
-        data: *mut [T],
-        old: &[usize],
-        new: &[usize],
-        complete: impl Fn(Pending<'_>),
-    ) {
+    unsafe fn redistribute(&self, data: RawSlice, old: &[usize], new: &[usize], idle: Idle<'_>) {
         let me = self.rank();
         let moving =
-            |from: usize, to: usize| raw_part(data, intersect(&(old[from]..old[from + 1]), &(new[to]..new[to + 1])));
+            |from: usize, to: usize| data.part(intersect(&(old[from]..old[from + 1]), &(new[to]..new[to + 1])));
         let peers = (0..self.size()).filter(|&peer| peer != me);
-        let sends = Vec::from_iter(peers.clone().map(|peer| Parcel { peer, data: moving(me, peer) }));
-        let receives = Vec::from_iter(peers.map(|peer| Parcel { peer, data: moving(peer, me) }));
+        let sends = Vec::from_iter(peers.clone().map(|peer| PeerBuffer { peer, data: moving(me, peer) }));
+        let receives = Vec::from_iter(peers.map(|peer| PeerBuffer { peer, data: moving(peer, me) }));
         // SAFETY: passed on to the caller. The pieces are disjoint.
-        unsafe { self.exchange_uncounted(&sends, &receives, || (), complete) };
+        unsafe { self.exchange_uncounted(&sends, &receives, &|| (), idle) };
     }
 
     /// Runs the all-gather that `rounds` describes.
     ///
     /// # Safety
     /// As for [`Comm::receive_raw`].
-    pub(super) unsafe fn gather_in_rounds<T: Datum>(
-        &self,
-        data: *mut [T],
-        rounds: &[Vec<PeerExchange>],
-        complete: impl Fn(Pending<'_>),
-    ) {
+    pub(super) unsafe fn gather_in_rounds(&self, data: RawSlice, rounds: &[Vec<PeerExchange>], idle: Idle<'_>) {
         for exchanges in rounds {
-            let parcels = |side: fn(&PeerExchange) -> &Range<usize>| {
+            let buffers = |side: fn(&PeerExchange) -> &Range<usize>| {
                 Vec::from_iter(
                     exchanges
                         .iter()
-                        .map(|exchange| Parcel { peer: exchange.peer, data: raw_part(data, side(exchange).clone()) }),
+                        .map(|exchange| PeerBuffer { peer: exchange.peer, data: data.part(side(exchange).clone()) }),
                 )
             };
             // SAFETY: passed on to the caller. The ranges that are sent and received are disjoint.
             unsafe {
                 self.exchange_uncounted(
-                    &parcels(|exchange| &exchange.sent),
-                    &parcels(|exchange| &exchange.received),
-                    || (),
-                    &complete,
+                    &buffers(|exchange| &exchange.sent),
+                    &buffers(|exchange| &exchange.received),
+                    &|| (),
+                    idle,
                 )
             };
         }
@@ -142,14 +127,14 @@ impl Comm {
     ///
     /// # Safety
     /// As for [`Comm::receive_raw`].
-    unsafe fn gather_in_ring<T: Datum>(&self, data: *mut [T], bounds: &[usize], complete: impl Fn(Pending<'_>)) {
+    unsafe fn gather_in_ring(&self, data: RawSlice, bounds: &[usize], idle: Idle<'_>) {
         let size = self.size();
         let behind = |steps: usize| (self.rank() + size - steps) % size;
         let next = behind(size - 1);
         // With this segment length, filling the pipeline from a single source takes an eighth of the total time.
-        let segment = (data.len() / (8 * size)).max(SHORT / size_of::<T>());
+        let segment = (data.len() / (8 * size)).max(SHORT_MESSAGE_BYTES / data.element_size());
         let segments_of =
-            |owner: usize| panels(bounds[owner]..bounds[owner + 1], segment).map(move |range| raw_part(data, range));
+            |owner: usize| panels(bounds[owner]..bounds[owner + 1], segment).map(move |range| data.part(range));
         // SAFETY: passed on to the caller. The segments are disjoint, and each is sent only once it has arrived.
         unsafe {
             let expected =
@@ -159,17 +144,17 @@ impl Comm {
             );
             let mut waiting = VecDeque::from_iter(segments_of(self.rank()));
             let mut sends = Vec::new();
-            let mut send = |waiting: &mut VecDeque<*mut [T]>, most: usize| {
+            let mut send = |waiting: &mut VecDeque<RawSlice>, most: usize| {
                 sends.extend(waiting.drain(..most.min(waiting.len())).map(|segment| self.start_send(segment, next)));
             };
             send(&mut waiting, (2 * size * (bounds[self.rank() + 1] - bounds[self.rank()])).div_ceil(data.len()));
             for (owner, segment, arrival) in arrivals {
-                complete(arrival);
+                arrival.wait_working(idle);
                 waiting.extend((owner != next).then_some(segment));
                 send(&mut waiting, 1);
             }
             send(&mut waiting, usize::MAX);
-            complete(Pending::from_iter(sends));
+            Pending::from_iter(sends).wait_working(idle);
         }
     }
 }
@@ -177,7 +162,7 @@ impl Comm {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::comm::{Grid, communicator};
+    use crate::comm::{Grid, NO_WORK, communicator};
     use crate::layout::Span;
 
     #[test]
@@ -195,21 +180,21 @@ mod tests {
                     let mut data = Vec::from_iter(
                         owners.enumerate().map(|(i, owner)| if owner == all.rank() { i + 1 } else { 0 }),
                     );
-                    all.gather(&mut data, &counts, |messages| messages.wait());
+                    all.all_gather(&mut data, &counts, NO_WORK);
                     assert!(data.iter().copied().eq(1..=data.len()), "{counts:?}");
 
                     let bounds = bounds_of(&counts);
                     data.iter_mut().for_each(|term| *term <<= all.rank());
-                    all.sum_parts(&mut data, &counts, |messages| messages.wait());
+                    all.reduce_scatter(&mut data, &counts, NO_WORK);
                     let mut own = bounds[all.rank()]..bounds[all.rank() + 1];
                     assert!(own.all(|i| data[i] == (i + 1) * ((1 << size) - 1)), "{counts:?}");
                 }
                 let mut terms = Vec::from_iter((0..len).map(|i| (i + 1) << all.rank()));
-                all.sum(&mut terms, |messages| messages.wait());
+                all.sum(&mut terms, NO_WORK);
                 assert!(terms.into_iter().eq((0..len).map(|i| (i + 1) * ((1 << size) - 1))), "{len}");
             }
             let mut record = vec![(all.rank() + 1) % size, all.rank()];
-            all.least(&mut record, <[usize]>::cmp, |messages| messages.wait());
+            all.least(&mut record, <[usize]>::cmp, NO_WORK);
             assert_eq!(record, [0, size - 1]);
         });
     }

@@ -1,7 +1,5 @@
 //! The element types of messages.
 
-use std::ffi::c_int;
-
 use num_complex::Complex;
 
 use super::abi::Handle;
@@ -40,9 +38,4 @@ unsafe impl<T: Datum> Datum for Complex<T> {
     fn datatype() -> Handle {
         T::datatype()
     }
-}
-
-/// Returns the count to pass to MPI for `len` elements of `T`.
-pub(super) fn count<T: Datum>(len: usize) -> c_int {
-    (len * T::NUMBERS) as c_int
 }

@@ -8,90 +8,71 @@
 //! rank is served first. This common order prevents deadlock.
 
 use std::collections::VecDeque;
-use std::ops::Range;
 
-use super::{Comm, Datum, Pending};
+use super::{Comm, Idle, Pending, RawSlice};
 use crate::layout::panels;
 use crate::meter::count_message;
-
-/// The minimum length in bytes of the segments that a message is split into.
-const SEGMENT: usize = 24 << 10;
-
-/// The maximum number of segments in a message. It keeps the segments of a long message large enough to use a fast
-/// network well.
-const MOST_SEGMENTS: usize = 16;
+use crate::tuning::messages::{MAX_SEGMENTS, SEGMENT_BYTES};
 
 /// A message buffer in any memory that MPI can use, and the rank that it is sent to or received from.
 #[derive(Clone, Copy)]
-pub struct Parcel<T> {
+pub struct PeerBuffer {
     /// The other rank.
     pub peer: usize,
     /// The elements.
-    pub data: *mut [T],
+    pub data: RawSlice,
 }
 
 /// A segment's position in the common order. Segments are ordered by their relative position in their message, and then
 /// by the cyclic distance from the sender's rank to the receiver's.
 type Sequence = usize;
 
-/// Returns a range of a raw slice without dereferencing it, so the slice may be in device memory.
-pub(super) fn raw_part<T>(data: *mut [T], range: Range<usize>) -> *mut [T] {
-    assert!(range.end <= data.len());
-    std::ptr::slice_from_raw_parts_mut(data.cast::<T>().wrapping_add(range.start), range.len())
-}
-
 impl Comm {
-    /// Sends at most one parcel to each peer, and receives at most one from each. Calls `meanwhile` once, before the
-    /// first wait. Every wait is a call of `complete`.
+    /// Sends at most one buffer to each peer, and receives at most one from each. Calls `meanwhile` once, before the
+    /// first wait. Calls `idle` during every wait.
     ///
     /// # Safety
     /// As for [`Comm::send_raw`] and [`Comm::receive_raw`].
-    pub unsafe fn exchange<T: Datum>(
-        &self,
-        sends: &[Parcel<T>],
-        receives: &[Parcel<T>],
-        meanwhile: impl FnOnce(),
-        complete: impl Fn(Pending<'_>),
-    ) {
-        sends.iter().for_each(|parcel| count_message::<T>(parcel.data.len(), 0));
-        receives.iter().for_each(|parcel| count_message::<T>(0, parcel.data.len()));
+    pub unsafe fn exchange(&self, sends: &[PeerBuffer], receives: &[PeerBuffer], meanwhile: &dyn Fn(), idle: Idle<'_>) {
+        sends.iter().for_each(|buffer| count_message(buffer.data.bytes(), 0));
+        receives.iter().for_each(|buffer| count_message(0, buffer.data.bytes()));
         // SAFETY: passed on to the caller.
-        unsafe { self.exchange_uncounted(sends, receives, meanwhile, complete) };
+        unsafe { self.exchange_uncounted(sends, receives, meanwhile, idle) };
     }
 
     /// Does what [`Comm::exchange`] does, but does not add to the message counters.
     ///
     /// # Safety
     /// As for [`Comm::exchange`].
-    pub(super) unsafe fn exchange_uncounted<T: Datum>(
+    pub(super) unsafe fn exchange_uncounted(
         &self,
-        sends: &[Parcel<T>],
-        receives: &[Parcel<T>],
-        meanwhile: impl FnOnce(),
-        complete: impl Fn(Pending<'_>),
+        sends: &[PeerBuffer],
+        receives: &[PeerBuffer],
+        meanwhile: &dyn Fn(),
+        idle: Idle<'_>,
     ) {
         let distance = |from: usize, to: usize| (to + self.size() - from) % self.size();
         let mut meanwhile = Some(meanwhile);
-        let mut wait = |messages: Pending<'_>| {
+        let mut wait = |messages: Pending| {
             meanwhile.take().into_iter().for_each(|work| work());
-            complete(messages);
+            messages.wait_working(idle);
         };
-        let receive = |(position, segment): (Sequence, Parcel<T>)| {
+        let receive = |(position, segment): (Sequence, PeerBuffer)| {
             // SAFETY: passed on to the caller.
-            (position, segment.data.len(), unsafe { self.start_receive(segment.data, segment.peer) })
+            (position, segment.data.bytes(), unsafe { self.start_receive(segment.data, segment.peer) })
         };
         let mut arrivals =
             VecDeque::from_iter(self.segments(receives, |peer| distance(peer, self.rank())).into_iter().map(receive));
         let mut sent = Vec::new();
-        for (position, Parcel { peer, data }) in self.segments(sends, |peer| distance(self.rank(), peer)) {
+        for (position, PeerBuffer { peer, data }) in self.segments(sends, |peer| distance(self.rank(), peer)) {
             // Before this send, wait for the receives that come earlier in the order. The latest of them may stay in
             // flight: one full segment, or short segments that add up to about as much.
             let due = arrivals.partition_point(|(earlier, ..)| *earlier < position);
             let mut bytes = 0;
             let latest = arrivals.range(..due).rev().take_while(|(_, len, _)| {
                 let later = bytes;
-                bytes += len * size_of::<T>();
-                later < SEGMENT
+                bytes += len;
+                later < SEGMENT_BYTES
             });
             let overdue = due - latest.count();
             arrivals.drain(..overdue).for_each(|(.., arrival)| wait(arrival));
@@ -101,20 +82,22 @@ impl Comm {
         wait(arrivals.into_iter().map(|(.., arrival)| arrival).chain(sent).collect());
     }
 
-    /// Splits `parcels` into segments, and sorts them into the common order. With only two ranks, messages are not
+    /// Splits `buffers` into segments, and sorts them into the common order. With only two ranks, messages are not
     /// split.
-    fn segments<T>(&self, parcels: &[Parcel<T>], distance: impl Fn(usize) -> usize) -> Vec<(Sequence, Parcel<T>)> {
+    fn segments(&self, buffers: &[PeerBuffer], distance: impl Fn(usize) -> usize) -> Vec<(Sequence, PeerBuffer)> {
         let mut all = Vec::new();
-        for &Parcel { peer, data } in parcels {
-            let len =
-                data.len().div_ceil(if self.size() > 2 { MOST_SEGMENTS } else { 1 }).max(SEGMENT / size_of::<T>());
+        for &PeerBuffer { peer, data } in buffers {
+            let len = data
+                .len()
+                .div_ceil(if self.size() > 2 { MAX_SEGMENTS } else { 1 })
+                .max(SEGMENT_BYTES / data.element_size());
             let ranges = panels(0..data.len(), len);
             let count = ranges.len();
-            let position = |number: usize| (number * self.size() + distance(peer)) * MOST_SEGMENTS / count;
+            let position = |number: usize| (number * self.size() + distance(peer)) * MAX_SEGMENTS / count;
             all.extend(
                 ranges
                     .enumerate()
-                    .map(|(number, range)| (position(number), Parcel { peer, data: raw_part(data, range) })),
+                    .map(|(number, range)| (position(number), PeerBuffer { peer, data: data.part(range) })),
             );
         }
         all.sort_by_key(|&(position, _)| position);
@@ -125,7 +108,7 @@ impl Comm {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::comm::{Grid, communicator};
+    use crate::comm::{Grid, NO_WORK, communicator};
     use crate::layout::Span;
 
     #[test]
@@ -143,13 +126,16 @@ mod tests {
                 let mut into = Vec::from_iter(expected.iter().map(|message| vec![0; message.len()]));
                 let [sends, receives] = [&mut out, &mut into].map(|messages| {
                     Vec::from_iter(
-                        messages.iter_mut().enumerate().map(|(peer, data)| Parcel { peer, data: &raw mut **data }),
+                        messages
+                            .iter_mut()
+                            .enumerate()
+                            .map(|(peer, data)| PeerBuffer { peer, data: RawSlice::new(&raw mut **data) }),
                     )
                 });
-                let mut has_worked = false;
+                let has_worked = std::cell::Cell::new(false);
                 // SAFETY: the vectors outlive the call.
-                unsafe { all.exchange(&sends, &receives, || has_worked = true, |messages| messages.wait()) };
-                assert!(has_worked && into == expected, "{pattern}");
+                unsafe { all.exchange(&sends, &receives, &|| has_worked.set(true), NO_WORK) };
+                assert!(has_worked.get() && into == expected, "{pattern}");
             }
         });
     }

@@ -99,7 +99,7 @@ impl Grid {
             .with("the number of values", values.len())
             .with("the element type", T::PRECISION as u8);
         self.0.all.agree(&arguments, Ok(()))?;
-        self.0.all.all_reduce(values, Reduction::Sum).wait();
+        self.0.all.all_reduce(values, Reduction::Sum);
         Ok(())
     }
 

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use super::Comm;
 use super::abi::Family;
 use super::library::{attach, has_started_any, is_loaded};
-use super::runtime::{Threading, finalize_on_success, initialize, is_running};
+use super::queries::{Threading, is_running};
+use super::runtime::{finalize_on_success, initialize};
 use crate::loader::load_first;
 use crate::settings::variable;
 

@@ -1,6 +1,7 @@
 //! Everything that calls MPI. The types are `!Send`, so only the thread that calls a routine can call MPI.
 
 mod abi;
+mod abort;
 mod agree;
 mod attribute;
 mod call;
@@ -11,28 +12,34 @@ mod exchange;
 mod grid;
 mod launcher;
 mod library;
+mod messages;
 mod pending;
+mod queries;
+mod raw_slice;
 #[cfg(feature = "rsmpi")]
 mod rsmpi;
 mod runtime;
 mod sum;
 
 pub use abi::Family;
+pub use abort::{abort, guarded};
 pub use agree::Arguments;
 pub use attribute::Attribute;
-pub use channel::{Comm, Reduction};
+pub use channel::Comm;
 pub use datum::Datum;
-pub use exchange::Parcel;
+pub use exchange::PeerBuffer;
 pub use grid::{Grid, GridOrder, communicator, grid_on_any_thread, place, squarest};
 pub use launcher::{join_job, launched_rank, start};
 pub use library::{attach, extension, has_started_any, is_inherited};
-pub use pending::Pending;
+pub use messages::Reduction;
+pub use pending::{Idle, NO_WORK, Pending};
+pub use queries::{
+    Threading, admits_this_thread, is_running, library_version, processor_name, threading, wall_time, whereabouts,
+};
+pub use raw_slice::RawSlice;
 #[cfg(feature = "rsmpi")]
 pub use rsmpi::world;
-pub use runtime::{
-    Threading, abort, admits_this_thread, finalize, guarded, is_running, library_version, processor_name, threading,
-    wall_time, whereabouts,
-};
+pub use runtime::finalize;
 
 /// Returns word `index` of the message that `rank` sends in link test number `test`. All words differ, so that stale
 /// data is detected.

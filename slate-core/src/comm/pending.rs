@@ -1,29 +1,29 @@
 //! Nonblocking messages in flight, and waiting for them.
 
 use std::marker::PhantomData;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use super::abi::{Handle, Status};
+use super::abort::abort;
 use super::call::call;
-use super::runtime::abort;
 use crate::meter::count_waiting;
+use crate::tuning::messages::{SHORT_WAIT, SPIN_TIME};
 
-/// How long a rank polls before it turns to other work. This is about one round trip between ranks that are both
-/// polling.
-const SPIN_TIME: Duration = Duration::from_micros(20);
+/// What a thread does while it waits for messages. It does a small piece of work, and returns whether there was any.
+pub type Idle<'a> = &'a dyn Fn() -> bool;
 
-/// A wait counts as short for this long. During that time, a delay of the next poll matters.
-const SHORT_WAIT: Duration = Duration::from_millis(1);
+/// An [`Idle`] for a thread that has nothing else to do.
+pub const NO_WORK: Idle<'static> = &|| false;
 
-/// Messages in flight, which borrow their buffers. Dropping the value waits for them.
+/// Messages in flight. Only `unsafe` functions return one, and their callers must keep the buffers until it completes.
 #[must_use]
 #[derive(Default)]
-pub struct Pending<'a> {
+pub struct Pending {
     requests: Vec<Handle>,
-    buffers: PhantomData<(&'a mut [u8], *const ())>,
+    thread_bound: PhantomData<*const ()>,
 }
 
-impl Pending<'_> {
+impl Pending {
     /// Starts one request for each of the `parts`, by calling `start`.
     pub(super) fn each<P>(parts: impl IntoIterator<Item = P>, mut start: impl FnMut(P, &mut Handle)) -> Self {
         let requests = parts.into_iter().map(|part| {
@@ -31,7 +31,7 @@ impl Pending<'_> {
             start(part, &mut request);
             request
         });
-        Self { requests: requests.collect(), buffers: PhantomData }
+        Self { requests: requests.collect(), thread_bound: PhantomData }
     }
 
     /// Lets MPI make progress, and returns whether all the messages have completed.
@@ -49,9 +49,9 @@ impl Pending<'_> {
         true
     }
 
-    /// Waits for the messages, and calls `work` in the meantime. `work` does a small piece of work, and returns whether
-    /// there was any. If there was none, the thread yields its core, in case another rank needs it.
-    pub(crate) fn wait_working(mut self, mut work: impl FnMut() -> bool) {
+    /// Waits for the messages, and calls `idle` in the meantime. If that has no work, the thread yields its core, in
+    /// case another rank needs it.
+    pub(crate) fn wait_working(mut self, idle: Idle<'_>) {
         if self.test() {
             return;
         }
@@ -64,7 +64,7 @@ impl Pending<'_> {
             if now - since < SPIN_TIME {
                 continue;
             }
-            if work() {
+            if idle() {
                 count_waiting(since, now - since);
                 since = Instant::now();
                 polled = since;
@@ -78,12 +78,12 @@ impl Pending<'_> {
 
     /// Waits for the messages.
     pub fn wait(self) {
-        self.wait_working(|| false);
+        self.wait_working(NO_WORK);
     }
 }
 
-impl Drop for Pending<'_> {
-    /// Waits for the messages, since MPI would otherwise go on using buffers that are no longer borrowed.
+impl Drop for Pending {
+    /// Waits for the messages, so that an early return or a panic cannot free a buffer that MPI is using.
     fn drop(&mut self) {
         if self.requests.is_empty() {
             return;
@@ -95,7 +95,7 @@ impl Drop for Pending<'_> {
     }
 }
 
-impl FromIterator<Self> for Pending<'_> {
+impl FromIterator<Self> for Pending {
     fn from_iter<I: IntoIterator<Item = Self>>(parts: I) -> Self {
         parts.into_iter().fold(Self::default(), |mut all, mut part| {
             all.requests.append(&mut part.requests);
@@ -106,7 +106,7 @@ impl FromIterator<Self> for Pending<'_> {
 
 #[cfg(test)]
 mod tests {
-    use crate::comm::{Grid, communicator};
+    use crate::comm::{Grid, RawSlice, communicator};
 
     #[test]
     fn a_receive_that_is_dropped_has_arrived() {
@@ -115,9 +115,10 @@ mod tests {
             let all = communicator(&grid, crate::layout::Span::All);
             let mut data = vec![all.rank() as u8; 1 << 20];
             if all.rank() == 0 {
-                drop(all.receive(&mut data, 1));
+                // SAFETY: the vector outlives the message.
+                drop(unsafe { all.receive_raw(RawSlice::new(&raw mut *data), 1) });
             } else {
-                all.send(&data, 0).wait();
+                all.send(&data, 0);
             }
             assert!(data.iter().all(|&x| x == 1));
         });

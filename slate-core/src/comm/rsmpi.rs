@@ -10,7 +10,8 @@ use mpi::traits::Communicator;
 
 use super::abi::{Constants, Family, Functions, Handle};
 use super::library::{MPI, Mpi, is_inherited};
-use super::runtime::{Threading, admits_this_thread, finalize_on_success, is_running};
+use super::queries::{Threading, admits_this_thread, is_running};
+use super::runtime::finalize_on_success;
 use super::{Comm, Grid, GridOrder, communicator, grid_on_any_thread, squarest};
 use crate::error::{Result, ensure};
 use crate::fenv::without_traps;

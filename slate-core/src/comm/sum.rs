@@ -1,140 +1,117 @@
 //! All-reduces and reduce-scatters, which use the [rounds](rounds) of an all-gather.
 //!
 //! A long sum is a reduce-scatter followed by an all-gather. In a short sum, ranks exchange their whole vectors in each
-//! round. Each function takes a callback `complete`, which must wait for the messages that it is given.
+//! round.
 
 use std::cmp::Ordering;
 use std::ops::{AddAssign, Range};
 
-use super::collective::{PeerExchange, SHORT, bounds_of, even_bounds, rounds};
-use super::exchange::raw_part;
-use super::{Comm, Datum, Parcel, Pending, Reduction};
+use super::collective::{PeerExchange, bounds_of, even_bounds, rounds};
+use super::{Comm, Datum, Idle, PeerBuffer, Pending, RawSlice, Reduction};
+use crate::tuning::messages::{LARGEST_RADIX, LONG_SUM_BYTES, MAX_SUMMED_ELEMENTS};
 
-/// The maximum number of elements that are summed at once. It bounds the size of the receive buffer.
-const LONGEST: usize = 1 << 17;
-
-/// If the number of ranks has a larger prime factor than this, a short sum uses MPI's tree, which takes fewer messages.
-const LARGEST_RADIX: usize = 7;
+/// `add(starts, range)` adds the terms that begin at each of the `starts` in the scratch buffer to `data[range]`.
+type Add<'a> = &'a dyn Fn(&[usize], Range<usize>);
 
 impl Comm {
     /// Replaces `record` by the minimum of all ranks' records under `order`. Only identical records may compare as
     /// equal. Collective.
-    pub fn least<T: Datum>(
-        &self,
-        record: &mut [T],
-        order: impl Fn(&[T], &[T]) -> Ordering,
-        complete: impl Fn(Pending<'_>),
-    ) {
+    pub fn least<T: Datum>(&self, record: &mut [T], order: impl Fn(&[T], &[T]) -> Ordering, idle: Idle<'_>) {
         let keep_first = |first: &mut [T], other: &[T]| {
             if order(other, first).is_lt() {
                 first.copy_from_slice(other);
             }
         };
-        self.merge(record, &rounds(self.rank(), &even_bounds(0, self.size())), keep_first, complete);
+        self.merge(record, &self.even_rounds(0), &keep_first, idle);
     }
 
     /// Replaces each element of the short array `words` by its maximum over all ranks. Collective.
-    pub fn greatest(&self, words: &mut [usize], complete: impl Fn(Pending<'_>)) {
+    pub fn greatest(&self, words: &mut [usize], idle: Idle<'_>) {
         let keep_greater = |kept: &mut [usize], other: &[usize]| {
             kept.iter_mut().zip(other).for_each(|(kept, &other)| *kept = other.max(*kept));
         };
-        self.merge(words, &rounds(self.rank(), &even_bounds(0, self.size())), keep_greater, complete);
+        self.merge(words, &self.even_rounds(0), &keep_greater, idle);
     }
 
     /// Replaces `data` by its sum over all ranks. Every rank gets a bitwise identical result. Collective.
-    pub fn sum<T: Datum + AddAssign>(&self, data: &mut [T], complete: impl Fn(Pending<'_>)) {
-        if size_of_val(data) < SHORT / 4 {
-            let rounds = rounds(self.rank(), &even_bounds(0, self.size()));
-            return match rounds.iter().all(|exchanges| exchanges.len() < LARGEST_RADIX) {
-                true => self.merge(data, &rounds, add, complete),
-                false => complete(self.all_reduce(data, Reduction::Sum)),
-            };
-        }
-        if self.size() <= 2 {
-            return complete(self.all_reduce(data, Reduction::Sum));
-        }
-        self.count_collective::<T>(data.len(), data.len());
-        for piece in data.chunks_mut(LONGEST) {
-            let rounds = rounds(self.rank(), &even_bounds(piece.len(), self.size()));
-            self.sum_on_host(piece, &rounds, &complete);
-            // SAFETY: `piece` is borrowed until all messages have completed.
-            unsafe { self.gather_in_rounds(piece, &rounds, &complete) };
+    pub fn sum<T: Datum + AddAssign>(&self, data: &mut [T], idle: Idle<'_>) {
+        let is_short = size_of_val(data) < LONG_SUM_BYTES;
+        let rounds = self.even_rounds(0);
+        if is_short && rounds.iter().all(|exchanges| exchanges.len() < LARGEST_RADIX) {
+            self.merge(data, &rounds, &add, idle);
+        } else if is_short || self.size() <= 2 {
+            // SAFETY: `data` is borrowed until the wait has returned.
+            unsafe { self.start_all_reduce(RawSlice::new(data), Reduction::Sum) }.wait_working(idle);
+        } else {
+            for piece in data.chunks_mut(MAX_SUMMED_ELEMENTS) {
+                let scratch_len = piece.len() + self.size();
+                // SAFETY: the buffers are those of `adding_on_host`, which nothing else uses.
+                adding_on_host(piece, scratch_len, &|data, scratch, add| unsafe {
+                    self.sum_raw(data, scratch, add, idle)
+                });
+            }
         }
     }
 
-    /// Sums `data` over all ranks as [`Comm::sum`] does, in any memory that MPI can use. Collective.
+    /// Sums `data` over all ranks by a reduce-scatter and an all-gather, in any memory that MPI can use. Collective.
     ///
     /// The peers' terms are received in `scratch`, which must be longer than `data` by one element for each rank.
-    /// `add(starts, range)` must add the terms that begin at each of the `starts` in `scratch` to `data[range]`.
     ///
     /// # Safety
-    /// As for [`Comm::receive_raw`], except that `add` may use the buffers.
-    pub unsafe fn sum_raw<T: Datum>(
-        &self,
-        data: *mut [T],
-        scratch: *mut [T],
-        add: impl Fn(&[usize], Range<usize>),
-        complete: impl Fn(Pending<'_>),
-    ) {
-        self.count_collective::<T>(data.len(), data.len());
-        let rounds = rounds(self.rank(), &even_bounds(data.len(), self.size()));
-        // SAFETY: passed on to the caller.
+    /// Both buffers must be allocated, and nothing but `add` may use them during the call.
+    pub(crate) unsafe fn sum_raw(&self, data: RawSlice, scratch: RawSlice, add: Add<'_>, idle: Idle<'_>) {
+        self.count_collective(data.bytes(), data.bytes());
+        let rounds = self.even_rounds(data.len());
+        // SAFETY: the caller keeps the buffers.
         unsafe {
-            for exchanges in rounds.iter().rev() {
-                add(&self.exchange_terms(data, scratch, exchanges, &complete), exchanges[0].sent.clone());
-            }
-            self.gather_in_rounds(data, &rounds, complete);
+            self.reduce_scatter_raw(data, scratch, &rounds, add, idle);
+            self.gather_in_rounds(data, &rounds, idle);
         }
     }
 
     /// A reduce-scatter: each rank gets the sum of its own part of `data`, which has length `counts[rank]`. The other
     /// parts are left undefined. Collective.
-    pub fn sum_parts<T: Datum + AddAssign>(&self, data: &mut [T], counts: &[usize], complete: impl Fn(Pending<'_>)) {
-        let own = counts[self.rank()];
-        self.count_collective::<T>(data.len() - own, own * (self.size() - 1));
-        self.sum_on_host(data, &rounds(self.rank(), &bounds_of(counts)), complete);
+    pub fn reduce_scatter<T: Datum + AddAssign>(&self, data: &mut [T], counts: &[usize], idle: Idle<'_>) {
+        let own = counts[self.rank()] * size_of::<T>();
+        self.count_collective(size_of_val(data) - own, own * (self.size() - 1));
+        let rounds = rounds(self.rank(), &bounds_of(counts));
+        let scratch_len = rounds.iter().map(|exchanges| exchanges.len() * exchanges[0].sent.len()).max().unwrap_or(0);
+        // SAFETY: the buffers are those of `adding_on_host`, which nothing else uses.
+        adding_on_host(data, scratch_len, &|data, scratch, add| unsafe {
+            self.reduce_scatter_raw(data, scratch, &rounds, add, idle)
+        });
     }
 
-    /// Runs a reduce-scatter in host memory, by taking the `rounds` of an all-gather in reverse.
-    fn sum_on_host<T: Datum + AddAssign>(
+    /// The rounds of an all-gather of `len` elements in even parts.
+    fn even_rounds(&self, len: usize) -> Vec<Vec<PeerExchange>> {
+        rounds(self.rank(), &even_bounds(len, self.size()))
+    }
+
+    /// Runs a reduce-scatter, by taking the `rounds` of an all-gather in reverse.
+    ///
+    /// # Safety
+    /// Both buffers must be allocated, and nothing but `add` may use them during the call.
+    unsafe fn reduce_scatter_raw(
         &self,
-        data: &mut [T],
+        data: RawSlice,
+        scratch: RawSlice,
         rounds: &[Vec<PeerExchange>],
-        complete: impl Fn(Pending<'_>),
+        add: Add<'_>,
+        idle: Idle<'_>,
     ) {
         for exchanges in rounds.iter().rev() {
             let kept = exchanges[0].sent.clone();
-            let mut scratch = data[kept.clone()].repeat(exchanges.len());
-            // SAFETY: `data` and `scratch` outlive the messages.
-            for start in unsafe { self.exchange_terms(data, &raw mut *scratch, exchanges, &complete) } {
-                add(&mut data[kept.clone()], &scratch[start..]);
+            let starts = Vec::from_iter((0..exchanges.len()).map(|index| index * kept.len()));
+            let mut sends = Vec::new();
+            let mut receives = Vec::new();
+            for (&PeerExchange { peer, ref received, .. }, &start) in exchanges.iter().zip(&starts) {
+                sends.push(PeerBuffer { peer, data: data.part(received.clone()) });
+                receives.push(PeerBuffer { peer, data: scratch.part(start..start + kept.len()) });
             }
+            // SAFETY: the caller keeps the buffers.
+            unsafe { self.exchange_uncounted(&sends, &receives, &|| (), idle) };
+            add(&starts, kept);
         }
-    }
-
-    /// Exchanges the messages of one round of a reduce-scatter. Returns where each peer's terms start in `scratch`.
-    ///
-    /// # Safety
-    /// As for [`Comm::receive_raw`].
-    unsafe fn exchange_terms<T: Datum>(
-        &self,
-        data: *mut [T],
-        scratch: *mut [T],
-        exchanges: &[PeerExchange],
-        complete: impl Fn(Pending<'_>),
-    ) -> Vec<usize> {
-        let len = exchanges[0].sent.len();
-        let starts = Vec::from_iter((0..exchanges.len()).map(|index| index * len));
-        let sends = exchanges
-            .iter()
-            .map(|exchange| Parcel { peer: exchange.peer, data: raw_part(data, exchange.received.clone()) });
-        let receives = exchanges
-            .iter()
-            .zip(&starts)
-            .map(|(exchange, &start)| Parcel { peer: exchange.peer, data: raw_part(scratch, start..start + len) });
-        // SAFETY: passed on to the caller.
-        unsafe { self.exchange_uncounted(&Vec::from_iter(sends), &Vec::from_iter(receives), || (), complete) };
-        starts
     }
 
     /// All-reduces a short `record`, with `merge` as the operation. All ranks combine the records of a round in the
@@ -143,25 +120,41 @@ impl Comm {
         &self,
         record: &mut [T],
         rounds: &[Vec<PeerExchange>],
-        merge: impl Fn(&mut [T], &[T]),
-        complete: impl Fn(Pending<'_>),
+        merge: &dyn Fn(&mut [T], &[T]),
+        idle: Idle<'_>,
     ) {
-        self.count_collective::<T>(record.len(), record.len());
+        self.count_collective(size_of_val(record), size_of_val(record));
         for exchanges in rounds {
             let mut all = vec![record.to_vec(); exchanges.len() + 1];
             // SAFETY: `record` and `all` outlive the messages.
             let start = |(exchange, other): (&PeerExchange, &mut Vec<T>)| unsafe {
                 [
-                    self.start_receive(&raw mut **other, exchange.peer),
-                    self.start_send(&raw const *record, exchange.peer),
+                    self.start_receive(RawSlice::new(&raw mut **other), exchange.peer),
+                    self.start_send(RawSlice::for_sending(record), exchange.peer),
                 ]
             };
-            complete(Pending::from_iter(exchanges.iter().zip(&mut all[1..]).flat_map(start)));
+            Pending::from_iter(exchanges.iter().zip(&mut all[1..]).flat_map(start)).wait_working(idle);
             all[..=exchanges.partition_point(|exchange| exchange.peer < self.rank())].rotate_left(1);
             record.copy_from_slice(&all[0]);
             all[1..].iter().for_each(|other| merge(record, other));
         }
     }
+}
+
+/// Calls `reduce` with `data`, a scratch buffer of `scratch_len` elements, and the function that adds on the host.
+/// `reduce` may call that function only while no message is using the two buffers.
+fn adding_on_host<T: Datum + AddAssign>(
+    data: &mut [T],
+    scratch_len: usize,
+    reduce: &dyn Fn(RawSlice, RawSlice, Add<'_>),
+) {
+    let mut scratch = data.first().map_or_else(Vec::new, |&any| vec![any; scratch_len]);
+    let [data, scratch] = [&raw mut *data, &raw mut *scratch];
+    reduce(RawSlice::new(data), RawSlice::new(scratch), &|starts, range| {
+        // SAFETY: both buffers are borrowed here, and no message is using them.
+        let (data, scratch) = unsafe { (&mut *data, &*scratch) };
+        starts.iter().for_each(|&start| add(&mut data[range.clone()], &scratch[start..]));
+    });
 }
 
 fn add<T: Copy + AddAssign>(sums: &mut [T], terms: &[T]) {

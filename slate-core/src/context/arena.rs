@@ -1,33 +1,38 @@
-//! Hands a routine's plan its buffers, and counts them.
+//! Hands a routine's plan its workspace buffers, and counts them.
 
 use std::collections::BTreeMap;
 
-use super::{Machine, Mailboxes, Path, Staged};
-use crate::device::{Sizing, Tuning};
-use crate::layout::{Block, Place, Span};
+use super::machine::Machine;
+use super::mailbox::{Mailbox, Mailboxes, Path};
+use super::staged::Staged;
+use crate::device::Sizing;
+use crate::layout::{Block, HostBlock, Place, Span};
+use crate::tuning::Tuning;
 
+/// Every buffer starts at a multiple of this many bytes.
 pub(super) const ALIGNMENT: usize = 256;
 
-/// The bytes of a workspace.
+/// The size of a workspace, in bytes.
 #[derive(Clone, Debug, Default)]
 pub struct Reserved {
-    /// On the host, pinned and lent ones included.
+    /// The buffers on the host, including pinned ones and those in arrays that the caller has lent.
     pub host: usize,
-    /// On the host too, but in small allocations that the routine makes as it goes.
+    /// The small allocations on the host that the routine makes while it runs.
     pub heap: usize,
-    /// On a GPU.
+    /// The buffers on a GPU.
     pub device: usize,
-    /// What each stage uses of both.
+    /// For each named stage, the bytes in use on the host and the GPU together.
     stages: BTreeMap<&'static str, usize>,
 }
 
 impl Reserved {
-    /// All of them.
+    /// The bytes on the host and on the GPU together.
     pub fn total(&self) -> usize {
         total([self.host, self.heap, self.device])
     }
 
-    /// What a stage uses: its own buffers, and those that outlive it. For one that has none, that is at most the least.
+    /// The bytes in use during a stage: its own buffers, and those that outlive it. For a stage that has no buffers of
+    /// its own, the smallest figure of any stage is an upper bound, and is returned.
     pub fn of_stage(&self, name: &str) -> usize {
         self.stages.get(name).or(self.stages.values().min()).copied().unwrap_or(total([self.host, self.device]))
     }
@@ -36,47 +41,68 @@ impl Reserved {
 /// Memory of one kind, which is handed out from its start.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Pool {
-    /// Null while the arena only counts.
+    /// The first byte. It is null while the arena only counts.
     pub start: *mut u8,
-    /// The bytes of a pool that the caller has lent. The others are allocated to fit.
+    /// The bytes that are allocated from `start` on.
     pub capacity: usize,
     pub used: usize,
     pub peak: usize,
 }
 
 impl Pool {
-    fn reserve<T>(&mut self, rows: usize, cols: usize, name: impl FnOnce(*mut u8, usize) -> *mut u8) -> Block<T> {
-        let bytes = padded::<T>(rows, cols);
-        let start = if self.start.is_null() { self.start } else { name(self.start.wrapping_add(self.used), bytes) };
+    /// Returns the address of a new buffer, which is null while the arena only counts.
+    ///
+    /// # Panics
+    /// If the buffer does not fit the allocation. A plan has then asked for more than it did when it was counted.
+    fn reserve(&mut self, bytes: usize) -> *mut u8 {
+        let offset = self.used;
         self.used = self.used.saturating_add(bytes);
         self.peak = self.peak.max(self.used);
-        // SAFETY: the reservation covers the pool's peak, and outlives the routine. Blocks from the
-        // counting run are asked only for their shapes.
-        unsafe { Block::from_raw(start.cast(), rows, cols, rows) }
+        if self.start.is_null() {
+            return self.start;
+        }
+        assert!(self.used <= self.capacity, "a plan has reserved more workspace than it counted");
+        self.start.wrapping_add(offset)
     }
 
-    fn block<T>(&mut self, rows: usize, cols: usize) -> Block<T> {
-        self.reserve(rows, cols, |start, _| start)
+    fn host_block<T>(&mut self, rows: usize, cols: usize) -> HostBlock<T> {
+        // SAFETY: the buffer lies within the pool's allocation, which outlives the routine. Blocks from the counting
+        // pass are asked only for their shapes.
+        unsafe { HostBlock::from_raw(self.reserve(padded(rows, cols, size_of::<T>())).cast(), rows, cols, rows) }
     }
 }
 
-fn padded<T>(rows: usize, cols: usize) -> usize {
-    rows.saturating_mul(cols).saturating_mul(size_of::<T>()).checked_next_multiple_of(ALIGNMENT).unwrap_or(usize::MAX)
+/// The bytes that a buffer takes up in a pool.
+fn padded(rows: usize, cols: usize, element_size: usize) -> usize {
+    rows.saturating_mul(cols).saturating_mul(element_size).checked_next_multiple_of(ALIGNMENT).unwrap_or(usize::MAX)
 }
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Pools {
     pub device: Pool,
-    /// The device's memory that MPI is given.
+    /// The GPU memory that MPI is given on the direct path.
     pub exchange: Pool,
     pub pinned: Pool,
     pub host: Pool,
+    /// The arrays that the caller has lent.
     pub lent: [Pool; 2],
 }
 
 impl Pools {
-    fn all(&mut self) -> impl Iterator<Item = &mut Pool> {
-        [&mut self.device, &mut self.exchange, &mut self.pinned, &mut self.host].into_iter().chain(&mut self.lent)
+    fn all(&mut self) -> [&mut Pool; 6] {
+        let [first, second] = &mut self.lent;
+        [&mut self.device, &mut self.exchange, &mut self.pinned, &mut self.host, first, second]
+    }
+
+    /// The pool for a host buffer of this size: a lent array if one has room.
+    fn for_host(&mut self, bytes: usize) -> &mut Pool {
+        let fits = |pool: &&mut Pool| pool.capacity > 0 && bytes <= pool.capacity - pool.used;
+        self.lent.iter_mut().find(fits).unwrap_or(&mut self.host)
+    }
+
+    /// Gives back everything that has been reserved since the pools were as `before`.
+    fn rewind(&mut self, mut before: Self) {
+        self.all().into_iter().zip(before.all()).for_each(|(pool, before)| pool.used = before.used);
     }
 }
 
@@ -84,105 +110,106 @@ fn total(sizes: impl IntoIterator<Item = usize>) -> usize {
     sizes.into_iter().fold(0, usize::saturating_add)
 }
 
-/// Hands out packed blocks with undefined contents.
+/// Hands out packed blocks with undefined contents. It also holds the facts on which a plan may base its choices.
 pub(crate) struct Arena<'a> {
     pub place: Place,
     pub tuning: Tuning,
     pub machine: Machine,
     pub device: &'a dyn Sizing,
-    /// Whether the device's blocks come from the host's memory.
-    on_host: bool,
     pub(super) pools: Pools,
     heap: usize,
     stages: BTreeMap<&'static str, usize>,
 }
 
 impl<'a> Arena<'a> {
-    /// An arena whose blocks have no memory.
+    /// An arena whose blocks have shapes but no memory.
     pub fn counting(place: Place, tuning: Tuning, machine: Machine, device: &'a dyn Sizing) -> Self {
-        Self {
-            place,
-            tuning,
-            machine,
-            device,
-            on_host: device.is_host(),
-            pools: Pools::default(),
-            heap: 0,
-            stages: BTreeMap::new(),
-        }
+        Self { place, tuning, machine, device, pools: Pools::default(), heap: 0, stages: BTreeMap::new() }
     }
 
-    /// What has been reserved so far.
+    /// The size of everything that has been reserved so far.
     pub fn reserved(&self) -> Reserved {
         let Pools { device, exchange, pinned, host, lent } = self.pools;
         Reserved {
             device: total([device.peak, exchange.peak]),
-            host: total([pinned, host].iter().chain(&lent).map(|pool| pool.peak)),
+            host: total([pinned.peak, host.peak, lent[0].peak, lent[1].peak]),
             heap: self.heap,
             stages: self.stages.clone(),
         }
     }
 
-    /// Has the routine make sure of room for so many `bytes`, which one of its stages will allocate as it goes.
-    pub fn leave_room_on_heap(&mut self, bytes: usize) {
+    /// Declares that a stage will allocate `bytes` on the heap while it runs. The routine checks for that much free
+    /// memory before it starts.
+    pub fn add_heap_headroom(&mut self, bytes: usize) {
         self.heap = self.heap.max(bytes);
     }
 
-    /// A block on the host.
-    pub fn host<T>(&mut self, rows: usize, cols: usize) -> Block<T> {
-        let fits = |pool: &&mut Pool| pool.capacity > 0 && padded::<T>(rows, cols) <= pool.capacity - pool.used;
-        self.pools.lent.iter_mut().find(fits).unwrap_or(&mut self.pools.host).block(rows, cols)
+    /// Reserves a block on the host.
+    pub fn host<T>(&mut self, rows: usize, cols: usize) -> HostBlock<T> {
+        self.pools.for_host(padded(rows, cols, size_of::<T>())).host_block(rows, cols)
     }
 
-    /// A block on the device.
+    /// Reserves a block on the target.
+    #[inline(never)]
     pub fn block<T>(&mut self, rows: usize, cols: usize) -> Block<T> {
-        if self.on_host {
-            return self.host(rows, cols);
+        if self.device.is_host() {
+            return self.host(rows, cols).for_host_target();
         }
-        self.pools.device.reserve(rows, cols, |start, bytes| self.device.name_buffer(start, bytes))
+        let bytes = padded(rows, cols, size_of::<T>());
+        let start = self.pools.device.reserve(bytes);
+        let start = if start.is_null() { start } else { self.device.name_buffer(start, bytes) };
+        // SAFETY: the buffer lies within the pool's allocation, which outlives the routine.
+        unsafe { Block::from_gpu_address(start.cast(), rows, cols, rows) }
     }
 
-    /// A block that the host can read and write too.
+    /// Reserves a block on the target, and pinned memory through which the host can read and write it.
+    #[inline(never)]
     pub fn staged<T>(&mut self, rows: usize, cols: usize) -> Staged<T> {
         let device = self.block(rows, cols);
-        Staged { device, host: if self.on_host { device } else { self.pools.pinned.block(rows, cols) } }
+        Staged { device, host: device.on_host().unwrap_or_else(|| self.pools.pinned.host_block(rows, cols)) }
     }
 
-    /// A routine's buffers for two rounds of messages. They leave a loan to larger blocks.
+    /// Reserves a routine's buffers for two rounds of messages. They never use a lent array, which is kept for larger
+    /// blocks.
     pub fn mailboxes(&mut self, path: Path) -> [Mailboxes<u8>; 2] {
         let ranks = self.place.count(Span::All);
-        // A round of a sum takes at least an element from each rank, with as much room again.
-        let bytes = if ranks > 1 { self.tuning.staging.max(2 * ranks * size_of::<[f64; 2]>()) } else { 0 };
-        let mut mailbox = || {
-            let both_sides = match path {
-                _ if self.on_host => self.pools.host.block(bytes, 1),
-                Path::Direct => self.pools.exchange.block(bytes, 1),
-                Path::Staged => return self.staged(bytes, 1),
-            };
-            Staged { device: both_sides, host: both_sides }
+        // A round of an all-reduce needs at least one element from each rank, and as much room again.
+        let bytes = if ranks > 1 { self.tuning.mailbox_bytes.max(2 * ranks * size_of::<[f64; 2]>()) } else { 0 };
+        let mut mailbox = || match path {
+            _ if self.device.is_host() => Mailbox::direct(self.pools.host.host_block(bytes, 1).for_host_target()),
+            Path::Direct => {
+                let start = self.pools.exchange.reserve(padded(bytes, 1, 1));
+                // SAFETY: the buffer lies within the pool's allocation, which outlives the routine.
+                Mailbox::direct(unsafe { Block::from_gpu_address(start, bytes, 1, bytes) })
+            }
+            Path::Staged => Mailbox::staged(self.staged(bytes, 1)),
         };
         [(); 2].map(|()| Mailboxes { outbox: mailbox(), inbox: mailbox() })
     }
 
-    /// Reserves the buffers of one stage. Whatever is reserved afterwards shares their memory: so they keep nothing while
-    /// that is used, and it keeps nothing while they are. The tests' device fails an algorithm that counts on either.
+    /// Reserves the buffers of one stage. Whatever is reserved afterwards shares their memory, so neither keeps its
+    /// contents while the other is in use. The tests' simulated device fails an algorithm that relies on either.
     pub fn stage<R>(&mut self, reserve: impl FnOnce(&mut Self) -> R) -> R {
-        let mut before = self.pools;
+        let before = self.pools;
         let buffers = reserve(self);
-        self.pools.all().zip(before.all()).for_each(|(pool, before)| pool.used = before.used);
+        self.pools.rewind(before);
         buffers
     }
 
-    /// The same for a stage that the routine records.
+    /// Like [`Arena::stage`], and also notes the stage's memory under its `name`, for the routine's record.
     pub fn named<R>(&mut self, name: &'static str, reserve: impl FnOnce(&mut Self) -> R) -> R {
         self.stage(|arena| {
             let buffers = reserve(arena);
-            arena.stages.entry(name).or_insert(total(arena.pools.all().map(|pool| pool.used)));
+            arena.note_stage(name);
             buffers
         })
     }
 
-    /// Reserves buffers for use with [`Context::subgrid`](super::Context::subgrid).
+    fn note_stage(&mut self, name: &'static str) {
+        self.stages.entry(name).or_insert(total(self.pools.all().map(|pool| pool.used)));
+    }
+
+    /// Reserves buffers for this rank's `place` in a [subgrid](super::Context::subgrid).
     pub fn at<R>(&mut self, place: Place, reserve: impl FnOnce(&mut Self) -> R) -> R {
         let place = std::mem::replace(&mut self.place, place);
         let buffers = reserve(self);

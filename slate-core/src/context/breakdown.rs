@@ -7,7 +7,7 @@ use crate::comm::Reduction;
 use crate::layout::Span;
 use crate::meter::Counts;
 
-/// What a call spends outside its routine's stages: on agreeing, and on moving the operands to and from a GPU.
+/// The name for the time outside a routine's stages, in which ranks agree and operands move to and from a GPU.
 const REST: &str = "other";
 
 /// What a rank has spent on a stage.
@@ -17,7 +17,7 @@ struct Cost {
     flops: f64,
     waiting: f64,
     copying: f64,
-    /// Sent in all, directly, and staged.
+    /// The bytes sent in total, on the direct path, and on the staged path.
     bytes: [f64; 3],
 }
 
@@ -33,14 +33,14 @@ impl Cost {
         }
     }
 
-    /// Computing, waiting and copying. A copy may overlap a wait, so the two may exceed the whole.
+    /// The seconds spent computing, waiting and copying. A copy may overlap a wait, so their sum may exceed the total.
     fn split(self) -> [f64; 3] {
         [self.seconds - self.waiting - self.copying, self.waiting, self.copying].map(|seconds| seconds.max(0.0))
     }
 }
 
-/// A line for each stage in the `record` of a routine, which was part of a call with this `time` and these `counts`.
-/// The stages and their `seconds` are the first rank's. Collective.
+/// Formats a line for each stage in a routine's `record`. `time` and `counts` are those of the whole call that the
+/// routine was part of. The list of stages and the `seconds` field come from the first rank. Collective.
 pub fn breakdown(ctx: &Context, record: &Record, time: Duration, counts: Counts) -> Vec<String> {
     let all = ctx.comm(Span::All);
     // The ranks outside a subgrid lack its stages.
@@ -69,14 +69,14 @@ pub fn breakdown(ctx: &Context, record: &Record, time: Duration, counts: Counts)
     names.iter().zip(costs).map(|(name, cost)| line(ctx, name, cost)).collect()
 }
 
-/// Collective, also for the ranks that had no part in the stage.
+/// Formats the line of one stage. Collective, also for the ranks that had no part in the stage.
 fn line(ctx: &Context, name: &str, cost: Option<Cost>) -> String {
     let own = cost.unwrap_or_default();
     let mut sums = [own.split(), own.bytes, [f64::from(cost.is_some()), 0.0, 0.0]];
-    // The greatest negative gives the least.
+    // The maximum of the negated times gives their minimum.
     let mut peaks = cost.map_or([[f64::MIN; 3]; 3], |own| [own.split(), own.split().map(|x| -x), [own.flops; 3]]);
-    ctx.comm(Span::All).all_reduce(sums.as_flattened_mut(), Reduction::Sum).wait();
-    ctx.comm(Span::All).all_reduce(peaks.as_flattened_mut(), Reduction::Max).wait();
+    ctx.comm(Span::All).all_reduce(sums.as_flattened_mut(), Reduction::Sum);
+    ctx.comm(Span::All).all_reduce(peaks.as_flattened_mut(), Reduction::Max);
 
     let [seconds, [sent, direct, staged], [ranks, ..]] = sums;
     let [most, least, [flops, ..]] = peaks;

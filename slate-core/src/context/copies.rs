@@ -1,33 +1,35 @@
-//! Tells whether ranks that have repeated a computation have got the very same result.
+//! Tells whether ranks that have repeated a computation have got identical results.
 
-use super::{Context, Staged};
+use super::Context;
 use crate::layout::{Block, Span};
 use crate::scalar::{Scalar, fingerprint};
 
 /// What all ranks learn from [`Context::compare_copies`].
 pub(crate) struct Comparison {
-    /// Whether the copies are known to be the same. Those on GPUs are not, since it is as quick to send one as to fetch them all.
+    /// Whether the copies are known to be identical. Copies on GPUs are not compared, because sending one copy to all
+    /// ranks is as fast as downloading every copy.
     pub are_identical: bool,
-    /// The word of rank 0 of [`Span::All`].
+    /// The `word` that rank 0 of [`Span::All`] passed.
     pub first_ranks_word: usize,
 }
 
 impl Context {
-    /// Compares the ranks' copies of a packed `block` by a hash of 64 bits, and passes a `word` on in the same messages. Collective.
+    /// Compares the ranks' copies of a packed `block` by a 64-bit hash. The same messages broadcast the first rank's
+    /// `word`. Collective.
     pub(crate) fn compare_copies<T: Scalar>(&self, block: Block<T>, word: usize) -> Comparison {
         let all = self.comm(Span::All);
         if all.size() == 1 {
             return Comparison { are_identical: true, first_ranks_word: word };
         }
-        let is_host = self.device.is_host();
-        let own = if is_host { self.read(Staged { device: block, host: block }, hash) } else { 0 };
+        let own = block.on_host().map_or(0, |block| self.borrow(block, |matrix| hash(matrix.into_slice())));
+        // The greatest complement is the complement of the least hash.
         let mut greatest = [own, !own, if all.rank() == 0 { word } else { 0 }];
-        all.greatest(&mut greatest, |messages| self.complete(messages));
-        Comparison { are_identical: is_host && greatest[0] == !greatest[1], first_ranks_word: greatest[2] }
+        all.greatest(&mut greatest, &|| self.help_with_bulk());
+        Comparison { are_identical: block.is_on_host() && greatest[0] == !greatest[1], first_ranks_word: greatest[2] }
     }
 }
 
-/// Each step is one to one, so a difference in a single number always shows.
+/// Hashes the elements. Each mixing step is one to one, so a difference in a single number always shows.
 fn hash<T: Scalar>(elements: &[T]) -> usize {
     const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
     let mix = |hash: u64, bits: u64| (hash.rotate_left(29) ^ bits).wrapping_mul(ODD);

@@ -1,29 +1,27 @@
-//! Tells a slow network from a usual one, for the choice of a method.
+//! Times the network when a context is made, so that routines can choose methods that suit a slow one.
 
 use std::time::Instant;
 
 use super::Machine;
-use crate::comm::{Comm, Pending};
-
-/// Links are sorted into classes this far apart, so that one job on one machine chooses alike in every run.
-const CLASSES_APART: f64 = 8.0;
-
-/// The bytes of the long message. On a usual network it takes a few times as long as a short one.
-const LONG: usize = 48 << 10;
+use crate::comm::Comm;
+use crate::scalar::order::sort_ascending;
+use crate::tuning::messages::{LINK_CLASS_RATIO, LINK_TEST_BYTES};
 
 impl Machine {
-    /// This machine, with its network slowed to the class of the median link between distant ranks of `all`. Collective.
+    /// This machine, with its network slowed to match the median link between distant ranks of `all`. The slowdown is
+    /// rounded down to a power of [`LINK_CLASS_RATIO`]. Collective.
     pub(super) fn with_links_of(self, all: &Comm) -> Self {
         let median = |own: f64| {
             let mut times = all.collect(&[own]);
-            times.sort_by(f64::total_cmp);
+            sort_ascending(&mut times);
             times[times.len() / 2]
         };
-        let class = |seconds: f64, usual: f64| CLASSES_APART.powi((seconds / usual).max(1.0).log(CLASSES_APART) as i32);
+        let class =
+            |seconds: f64, usual: f64| LINK_CLASS_RATIO.powi((seconds / usual).max(1.0).log(LINK_CLASS_RATIO) as i32);
         let short = median(least_time(all, 8, 12, 4));
-        let long = median(least_time(all, LONG, 2, 1));
+        let long = median(least_time(all, LINK_TEST_BYTES, 2, 1));
         let latency = class(short, self.latency);
-        let slowness = class(long - short, LONG as f64 / self.network);
+        let slowness = class(long - short, LINK_TEST_BYTES as f64 / self.network);
         Self { latency: self.latency * latency, network: self.network / slowness, ..self }
     }
 }
@@ -36,14 +34,15 @@ impl super::Context {
     }
 }
 
-/// The seconds of a round in which each rank sends so many `bytes` to the one opposite: the least of some `trials` of some `rounds`.
+/// The seconds of one round in which each rank sends `bytes` to the rank half the communicator away. The result is the
+/// best of several `trials`, each of which averages over several `rounds`.
 fn least_time(all: &Comm, bytes: usize, trials: usize, rounds: u32) -> f64 {
     let [to, from] = [all.size() / 2, all.size().div_ceil(2)].map(|ahead| (all.rank() + ahead) % all.size());
     let message = vec![0u8; bytes];
     let mut arriving = message.clone();
     let trial = |_| {
         let start = Instant::now();
-        (0..rounds).for_each(|_| Pending::from_iter([all.receive(&mut arriving, from), all.send(&message, to)]).wait());
+        (0..rounds).for_each(|_| all.send_and_receive([(to, &message[..])], [(from, &mut arriving[..])]));
         (start.elapsed() / rounds).as_secs_f64()
     };
     (0..trials).map(trial).fold(f64::INFINITY, f64::min)

@@ -1,4 +1,4 @@
-//! Prepares the next step while the device does the bulk of this one.
+//! Lookahead: the calling thread prepares the next step while the target does the bulk of the current one.
 
 use super::Context;
 use crate::progress;
@@ -16,8 +16,8 @@ impl Context {
         }
     }
 
-    /// For each step, fetches its data into one of two buffers and then applies it, while the next
-    /// step's is fetched.
+    /// A double-buffered loop. Each step's data is fetched into one of two buffers, and is applied while the next
+    /// step's data is fetched into the other.
     pub(crate) fn pipeline<S, B, F>(
         &self,
         steps: impl IntoIterator<Item = S>,
@@ -30,11 +30,12 @@ impl Context {
 
     /// The loop of a right-looking factorization. For each step k, in this order:
     ///
-    /// 1. `prepare` makes its panel, in the buffers whose turn it is.
-    /// 2. `urgent` does the part of its update that the next panel needs.
-    /// 3. `rest` does the other part, [beside](Context::overlap) the `prepare` of step k + 1. It only submits operations.
+    /// 1. `prepare` factors the step's panel, in one of the two buffers.
+    /// 2. `urgent` does the part of the trailing update that the next panel needs.
+    /// 3. `rest` submits the remainder of the update, which [overlaps](Context::overlap) `prepare` of step k + 1.
     ///
-    /// A step is drawn just before its `prepare`, so `steps` may end early on what the one before it has found.
+    /// A step is taken from `steps` just before its `prepare`. So the iterator may end early because of something that
+    /// the previous step has found.
     pub(crate) fn look_ahead<S, B, F, U>(
         &self,
         steps: impl IntoIterator<Item = S>,

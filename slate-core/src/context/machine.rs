@@ -1,42 +1,56 @@
-//! What the choice of a method knows of the machine. It is the same on all ranks of a grid.
+//! The facts about the machine by which routines choose their methods. They are the same on all ranks of a grid.
 
-use super::Target;
+use crate::tuning::rates;
+
+/// The processors that routines run on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Target {
+    /// The host's cores.
+    #[default]
+    Host,
+    /// One NVIDIA or AMD GPU for each rank. A routine that does not fit the GPUs' memory warns and runs on the host,
+    /// unless `SLATE_REQUIRE_GPU=1` makes that the error `Unavailable`.
+    Devices,
+}
 
 /// The method that reduces a Hermitian matrix to a tridiagonal one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Stages {
-    /// Directly. Half of that work runs at the speed of memory, but the vectors have only one way back.
+    /// A direct reduction. Half of its work is bound by memory bandwidth, but the eigenvectors need only one
+    /// back-transformation.
     One,
-    /// Through a band, all at the speed of gemm. It wins for few vectors, and where many cores share the memory.
+    /// A reduction to a band, at the speed of gemm, and then from the band. It is faster for few eigenvectors, and where
+    /// many cores share the memory bandwidth.
     Two,
 }
 
-/// A rank's rates, each in units of seconds. Only their ratios matter to a choice.
+/// A rank's speeds, and the user's settings that affect the choice of a method. Only ratios of speeds decide a choice.
 #[derive(Clone, Copy, Debug)]
 pub struct Machine {
-    /// Real operations in a large gemm on the target.
+    /// Where routines run.
+    pub target: Target,
+    /// The target's rate in a large gemm, in real operations a second.
     pub flops: f64,
-    /// The same on the host's cores.
+    /// The rate of the host's cores in a large gemm.
     pub host_flops: f64,
-    /// Bytes that the target reads from its memory.
+    /// The target's memory bandwidth, in bytes a second.
     pub memory: f64,
-    /// The same for the host.
+    /// The host's memory bandwidth, in bytes a second.
     pub host_memory: f64,
-    /// The bytes, not a rate, that stay in the host's last cache.
+    /// This rank's share of the host's last-level cache, in bytes.
     pub host_cache: f64,
-    /// Bytes from other ranks.
+    /// The bandwidth from other ranks, in bytes a second.
     pub network: f64,
-    /// The time of a short message.
+    /// The seconds that a short message takes.
     pub latency: f64,
-    /// The time from the host to the target and back.
-    pub round_trip: f64,
-    /// The threads that every rank has at least.
+    /// The fewest threads that any rank has.
     pub threads: usize,
-    /// The user's choice.
+    /// The eigensolver's method, if the user has chosen one.
     pub stages: Option<Stages>,
-    /// Where the user wants the bulges chased.
+    /// Where the bulge chase runs, if the user has chosen a place.
     pub chase: Option<Target>,
-    /// Whether the user wants results checked, if they have said.
+    /// Whether results are checked, if the user has said.
     pub verifies: Option<bool>,
     /// Whether the user wants an error where work would fall back from a GPU to the host.
     pub requires_gpu: bool,
@@ -45,36 +59,33 @@ pub struct Machine {
 /// How a grid's ranks are placed.
 #[derive(Clone, Copy, Debug)]
 pub struct Ranks {
-    /// The threads that each has at least.
+    /// The fewest threads that any rank has.
     pub threads: usize,
-    /// The most that share a node.
+    /// The greatest number of ranks that share a node.
     pub on_node: usize,
-    /// Whether all do.
+    /// Whether all ranks are on one node.
     pub is_one_node: bool,
-    /// Whether each has a GPU.
+    /// Whether each rank has a GPU.
     pub has_gpu: bool,
-    /// Whether each has AVX-512.
+    /// Whether each rank's processor has AVX-512.
     pub has_widest_vectors: bool,
 }
 
 impl Machine {
-    /// Typical rates for such ranks. The host's were measured on Zen 3, Zen 4 and Ice Lake
-    /// cores, and a GPU's gemm on an H200. The others are round figures.
+    /// A machine with the [typical rates](rates) for ranks that are placed like these.
     pub fn typical(Ranks { threads, on_node, is_one_node, has_gpu, has_widest_vectors }: Ranks) -> Self {
         let cores = threads as f64;
         let neighbours = on_node as f64;
-        let (network, latency) = if is_one_node { (5e9, 2e-6) } else { ((25e9 / neighbours).min(5e9), 4e-6) };
-        let host_flops = if has_widest_vectors { 60e9 } else { 42e9 } * cores;
-        let host_memory = (11e9 * cores).min(200e9 / neighbours);
+        let share_of_network = (rates::NODE_NETWORK_BANDWIDTH / neighbours).min(rates::RANK_BANDWIDTH);
         let gpu = Self {
-            flops: 60e12,
-            host_flops,
-            memory: 1.5e12,
-            host_memory,
-            host_cache: (12e6 * cores).min(256e6 / neighbours),
-            network,
-            latency,
-            round_trip: 40e-6,
+            target: Target::Devices,
+            flops: rates::GPU_FLOPS,
+            host_flops: if has_widest_vectors { rates::AVX512_CORE_FLOPS } else { rates::CORE_FLOPS } * cores,
+            memory: rates::GPU_MEMORY_BANDWIDTH,
+            host_memory: (rates::CORE_MEMORY_BANDWIDTH * cores).min(rates::NODE_MEMORY_BANDWIDTH / neighbours),
+            host_cache: (rates::CORE_CACHE_BYTES * cores).min(rates::NODE_CACHE_BYTES / neighbours),
+            network: if is_one_node { rates::RANK_BANDWIDTH } else { share_of_network },
+            latency: if is_one_node { rates::LATENCY_IN_NODE } else { rates::NETWORK_LATENCY },
             threads,
             stages: None,
             chase: None,
@@ -86,16 +97,21 @@ impl Machine {
 
     /// Whether the target is the host.
     pub(crate) fn is_on_host(&self) -> bool {
-        self.round_trip == 0.0
+        self.target == Target::Host
     }
 
-    /// The seconds that the target takes for a panel of QR, apart from its work. A GPU's were measured on an H200.
+    /// The seconds that it takes to start work on the target and to get a result back to the host.
+    pub fn round_trip(&self) -> f64 {
+        if self.is_on_host() { 0.0 } else { rates::GPU_ROUND_TRIP }
+    }
+
+    /// The seconds that the target takes for a panel of QR, apart from the arithmetic.
     pub(crate) fn panel_delay(&self) -> f64 {
-        if self.is_on_host() { 0.0 } else { 1.5e-3 }
+        if self.is_on_host() { 0.0 } else { rates::GPU_PANEL_DELAY }
     }
 
-    /// The same machine with the host as its target.
+    /// This machine with the host as its target.
     pub(super) fn on_host(self) -> Self {
-        Self { flops: self.host_flops, memory: self.host_memory, round_trip: 0.0, ..self }
+        Self { target: Target::Host, flops: self.host_flops, memory: self.host_memory, ..self }
     }
 }

@@ -1,4 +1,7 @@
-//! Where routines run: a grid, a device and threads. It also gives every routine its frame.
+//! The context in which routines run: a process grid, a target and threads.
+//!
+//! Algorithms reach memory only through three files of this module. `queue` submits operations to the target,
+//! `host_work` lends them elements on the host, and `transport` moves blocks between ranks.
 
 mod arena;
 mod breakdown;
@@ -7,6 +10,7 @@ pub(crate) mod host_work;
 mod links;
 mod lookahead;
 mod machine;
+mod mailbox;
 mod parts;
 mod queue;
 mod routine;
@@ -21,13 +25,14 @@ pub(crate) use arena::Arena;
 pub use arena::Reserved;
 pub use breakdown::breakdown;
 pub(crate) use copies::Comparison;
-pub use machine::{Machine, Ranks, Stages};
-pub use parts::{Parts, Target, agree_on_target};
+pub use machine::{Machine, Ranks, Stages, Target};
+pub use mailbox::Path;
+pub(crate) use mailbox::{Mailbox, Mailboxes};
+pub use parts::{Parts, agree_on_target};
 pub use routine::{Record, Stage, latest};
 pub(crate) use staged::Staged;
 pub use tracing::request_trace;
-pub use transport::Path;
-pub(crate) use transport::{Mailboxes, Message};
+pub(crate) use transport::{Message, MpiBuffers};
 pub use watch::show_progress;
 pub use workspace::Loan;
 
@@ -35,7 +40,7 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use crate::comm::{self, Comm, Grid};
-use crate::device::{Allocation, Device, Memory, Sizing, Tuning};
+use crate::device::{Allocation, Device, Memory, Sizing};
 use crate::error::Result;
 use crate::host::Host;
 use crate::layout::{Place, Span};
@@ -43,6 +48,7 @@ use crate::process::Process;
 use crate::progress::SharedWatcher;
 use crate::settings::host_is_forbidden;
 use crate::tasks::Team;
+use crate::tuning::Tuning;
 
 /// The grid, the target and the threads that routines run on.
 ///
@@ -56,13 +62,13 @@ pub struct Context {
     machine: Machine,
     lookahead: bool,
     path: Path,
-    /// Present while a routine runs.
+    /// The buffers for messages, which exist while a routine runs.
     mailboxes: Cell<Option<[Mailboxes<u8>; 2]>>,
-    /// Those that the coming routine has located so far.
+    /// The memory of the operands that the next routine has located so far.
     operands: RefCell<Vec<workspace::OperandMemory>>,
     record: Rc<RefCell<Record>>,
     watcher: Option<SharedWatcher>,
-    /// The process that made it.
+    /// The process that made the context.
     process: Process,
 }
 
@@ -79,7 +85,7 @@ impl Context {
         Parts::default().assemble(grid)
     }
 
-    /// The grid.
+    /// The process grid.
     pub fn grid(&self) -> &Grid {
         &self.grid
     }
@@ -94,17 +100,17 @@ impl Context {
         self.device.name()
     }
 
-    /// This context with the host as its device.
+    /// This context with the host as its target, for a part of a routine. The block sizes stay the same.
     pub(crate) fn on_host(&self) -> Self {
         self.on(self.host.clone())
     }
 
-    /// The same for a whole routine, which then has the host's block sizes too.
+    /// This context with the host as its target, for a whole routine. It has the host's block sizes and rates.
     pub(crate) fn only_on_host(&self) -> Self {
         Self { tuning: self.host.tuning(), machine: self.machine.on_host(), ..self.on_host() }
     }
 
-    /// Ends the job if the user requires GPUs. A routine calls it before the host takes over from a GPU that has a fault.
+    /// Ends the job if the user requires GPUs. A routine calls this before the host takes over from a faulty GPU.
     pub(crate) fn before_falling_back(&self, cause: &str) {
         if self.machine.requires_gpu {
             comm::abort(&host_is_forbidden(cause));
@@ -115,7 +121,7 @@ impl Context {
     pub(crate) fn frugal(&self) -> Self {
         Self {
             machine: Machine { chase: Some(Target::Host), ..self.machine },
-            tuning: Tuning { lu_turns: 0, fewest_elements: 0, ..self.tuning },
+            tuning: Tuning { lu_device_ranks: 0, min_batch_elements: 0, ..self.tuning },
             path: self.path,
             ..self.on(self.device.clone())
         }
@@ -154,23 +160,23 @@ impl Context {
         comm::communicator(&self.grid, span)
     }
 
-    /// The running routine's threads.
+    /// The threads of the running routine.
     pub(crate) fn team(&self) -> Rc<Team> {
         self.host.team()
     }
 }
 
-/// A context on devices with the host as its target instead. The two share their [record](latest).
-pub fn host_twin(ctx: &Context) -> Option<Context> {
+/// For a context on GPUs, a copy whose target is the host. The two share their [record](latest).
+pub fn host_context(ctx: &Context) -> Option<Context> {
     (!ctx.device.is_host()).then(|| ctx.only_on_host())
 }
 
-/// The rates that the context's choices go by.
+/// The rates by which the context's routines choose their methods.
 pub fn machine_of(ctx: &Context) -> Machine {
     ctx.machine
 }
 
-/// The file of the BLAS that `ctx` uses, unless gemm is the embedded one, and the instruction set of the host's kernels.
+/// The file of the external BLAS that `ctx` uses, if any, and the instruction set of the host's kernels.
 pub fn kernels(ctx: &Context) -> (Option<String>, &'static str) {
     let simd = match crate::scalar::simd::instruction_set() {
         #[cfg(target_arch = "x86_64")]
@@ -191,7 +197,7 @@ impl std::fmt::Debug for Context {
     }
 }
 
-/// Memory where the context's routines run, with undefined contents.
+/// Allocates memory on the context's target, with undefined contents.
 pub fn device_memory(ctx: &Context, bytes: usize) -> crate::error::Result<Allocation> {
     Allocation::new(ctx.device.clone(), Memory::Device, bytes, "a matrix")
 }

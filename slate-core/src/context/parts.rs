@@ -5,9 +5,9 @@ use std::rc::Rc;
 use bytemuck::{Pod, Zeroable};
 
 use super::machine::Ranks;
-use super::{Context, Machine, Path, Stages, tracing};
+use super::{Context, Machine, Path, Stages, Target, tracing};
 use crate::comm::{self, Arguments, Grid};
-use crate::device::{Device, Tuning};
+use crate::device::Device;
 use crate::error::{Result, ensure};
 use crate::fenv::without_traps;
 use crate::host::{Blas, Host};
@@ -16,46 +16,35 @@ use crate::process::Process;
 use crate::scalar::simd::has_widest_vectors;
 use crate::settings::{Reader, requires_gpu, warn_once};
 use crate::tasks::{Cores, Lease};
+use crate::tuning::Tuning;
 
-/// The processors that routines run on.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Target {
-    /// The host's cores.
-    #[default]
-    Host,
-    /// A GPU for each rank, of NVIDIA's or AMD's. A routine that does not fit their memory warns, and uses the host's,
-    /// unless `SLATE_REQUIRE_GPU=1` makes that the error `Unavailable`.
-    Devices,
-}
-
-/// The first message of a new context, however a rank asks for it. Collective.
+/// Checks that all ranks ask for the same target. This is the first message of every new context. Collective.
 ///
 /// # Errors
-/// `Inconsistent` unless all ranks want the same.
+/// `Inconsistent` if the targets differ.
 pub fn agree_on_target(grid: &Grid, target: Target) -> Result<()> {
     comm::communicator(grid, Span::All).agree(&Arguments::of("Context").with("the target", target), Ok(()))
 }
 
 /// What a context is made from.
 pub struct Parts {
-    /// A device, or the host.
+    /// The GPU. Without one, the target is the host.
     pub device: Option<Rc<dyn Device>>,
-    /// It is direct only if MPI has been shown to work on the device's memory.
+    /// The path from the GPU to MPI. It is direct only if MPI has passed a test on the GPU's memory.
     pub path: Path,
-    /// Block sizes, or the device's own.
+    /// Block sizes to use in place of the target's own.
     pub tuning: Option<Tuning>,
-    /// Threads for this rank, or the environment's choice.
+    /// The number of threads for this rank. By default the environment decides.
     pub threads: Option<usize>,
     /// Whether the critical path overlaps the bulk updates.
     pub lookahead: bool,
-    /// The eigensolver's method, or the environment's choice.
+    /// The eigensolver's method. By default the environment decides, and then the cost model.
     pub stages: Option<Stages>,
-    /// Where it chases the bulges, or the environment's choice.
+    /// Where the bulge chase runs. By default the environment decides, and then the cost model.
     pub chase: Option<Target>,
-    /// Whether results are checked, or the environment's choice. They are if any rank wants it, and else not if any declines.
+    /// Whether results are checked. By default the environment decides. If the ranks differ, yes wins over no.
     pub verify: Option<bool>,
-    /// Whether links between nodes are timed, or taken to be usual ones.
+    /// Whether the links between nodes are timed. If not, they are assumed to have typical speeds.
     pub times_links: bool,
 }
 
@@ -75,22 +64,23 @@ impl Default for Parts {
     }
 }
 
-/// Of each field, all ranks learn the greatest. So a choice of method goes by the fewest threads and the fullest node.
+/// A rank's settings, for an all-reduce that keeps the maximum of each field. So methods are chosen for the rank with
+/// the fewest threads and for the fullest node.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Votes {
     negated_threads: i64,
     ranks_on_node: i64,
     has_narrow_vectors: i64,
-    /// The stages that the first rank's environment asks for, or 0.
+    /// The number of stages that the first rank's environment asks for, or 0.
     stages: i64,
-    /// The same for the place of the bulge chase.
+    /// Where the first rank's environment wants the bulge chase: 1 for the host, 2 for GPUs, or 0.
     chase: i64,
     traces: i64,
     /// 0 if the user has not said, 1 for no and 2 for yes.
     verifies: i64,
     requires_gpu: i64,
-    /// A rank's threads, if they outnumber its cores.
+    /// The rank's number of threads if they outnumber its cores, or 0.
     crowded_threads: i64,
 }
 
@@ -99,7 +89,7 @@ impl Parts {
     pub fn assemble(self, grid: &Grid) -> Result<Context> {
         without_traps(|| {
             let all = comm::communicator(grid, Span::All);
-            let reader = Reader { loud: all.rank() == 0 };
+            let reader = Reader { warns: all.rank() == 0 };
             let node = all.node(0);
             let cores = Cores::of_rank();
             let neighbours = node.collect(&cores.0);
@@ -123,7 +113,7 @@ impl Parts {
                 crowded_threads: if threads > cores.count() { threads.min(1 << 20) as i64 } else { 0 },
             };
             all.keep_greatest(&mut votes);
-            if votes.crowded_threads > 0 && reader.loud {
+            if votes.crowded_threads > 0 && reader.warns {
                 warn_once(&format!(
                     "a rank has {} threads, which outnumber its cores; ask the launcher for more, as by srun -c, or lower SLATE_NUM_THREADS",
                     votes.crowded_threads
@@ -178,7 +168,7 @@ impl Parts {
     }
 }
 
-/// The workers start now, so that a failure to start them is the context's.
+/// Starts the worker threads now, so that a failure is reported when the context is made, and not in a routine.
 fn start_host(threads: usize, cores: Cores, reader: Reader) -> Result<Rc<Host>> {
     ensure!(threads > 0, Argument, "a rank needs at least one thread");
     Lease::new(threads, cores)?;

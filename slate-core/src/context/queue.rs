@@ -1,12 +1,15 @@
-//! The door to the device: local operations, with their variants reduced to the one case that it runs.
+//! Submits local operations to the target. Transposed and conjugated results are first reduced to the plain case.
 //!
-//! Algorithms are safe code, and their blocks have no lifetimes. What makes it sound to follow those here:
+//! Algorithms are safe code, and their blocks have no lifetimes. It is sound to follow those blocks here because:
 //!
-//! - A block comes from a routine's operand or its arena, and the routine keeps both allocated until the device is idle.
-//! - Operations run in order, except in an [overlap](Context::overlap), whose two sides must not write what the other uses.
-//! - The buffers of different [stages](super::Arena::stage) share memory, so a stage must be over before the next starts.
+//! - A block comes from a routine's operand or its arena, and the routine keeps both allocated until the target is idle.
+//! - Every operation is [checked](Op::checked_for) as it is submitted. Its blocks lie in the target's memory, their
+//!   shapes fit each other, and its indices lie within them.
+//! - Operations run in order, except in an [overlap](Context::overlap). Neither side of an overlap may write what the
+//!   other uses.
+//! - The buffers of different [stages](super::Arena::stage) share memory, so one stage must end before the next starts.
 //!
-//! The compiler checks neither of the last two. The tests' simulated device checks both, for every operation. That is the
+//! The last two rules are checked only by the tests' simulated device, for every operation. Together, these are the
 //! reason for every `unsafe` block here.
 
 use super::{Context, Staged};
@@ -16,17 +19,19 @@ use crate::meter::{count, count_work, flops_of};
 use crate::scalar::Scalar;
 use crate::trace::Label;
 
-/// The value to store so that `value` is seen through `view`.
+/// The value to store so that it reads as `value` through `view`, which may be conjugated.
 fn through<T: Scalar>(view: Block<T>, value: T) -> T {
     if view.is_conjugated() { value.conjugate() } else { value }
 }
 
 impl Context {
+    /// Queues an operation on the target, and counts its work.
+    #[inline(never)]
     pub(crate) fn submit<T: Scalar>(&self, op: Op<T>) {
         let work = op.work();
         let _label = Label::set(op.name());
         // SAFETY: see the module's note.
-        unsafe { self.device.submit(op.into()) };
+        unsafe { self.device.submit(op.checked_for(&*self.device)) };
         if !self.device.is_host() {
             count(|totals| totals.device_flops += flops_of::<T>(work));
         }
@@ -34,16 +39,19 @@ impl Context {
     }
 
     /// `c = alpha a b + beta c`.
+    #[inline(never)]
     pub(crate) fn gemm<T: Scalar>(&self, alpha: T, a: Block<T>, b: Block<T>, beta: T, c: Block<T>) {
         self.multiply(Gemm::new(alpha, a, b, beta, c));
     }
 
-    /// The same, with an error that may be only [normwise](Accuracy::Normwise) small.
+    /// `c = alpha a b + beta c`, with an error that need only be small [in norm](Accuracy::Normwise).
+    #[inline(never)]
     pub(crate) fn gemm3m<T: Scalar>(&self, alpha: T, a: Block<T>, b: Block<T>, beta: T, c: Block<T>) {
         self.multiply(Gemm { accuracy: Accuracy::Normwise, ..Gemm::new(alpha, a, b, beta, c) });
     }
 
-    /// A product of any shape. `c` may be transposed unless `a` is masked.
+    /// Queues a product whose operands may be empty. `c` may be transposed, unless `a` is masked.
+    #[inline(never)]
     pub(crate) fn multiply<T: Scalar>(&self, mut gemm: Gemm<T>) {
         let Gemm { alpha, a, b, beta, c, masked, .. } = gemm;
         assert_eq!((a.rows(), a.cols(), b.cols()), (c.rows(), b.rows(), c.cols()));
@@ -66,7 +74,8 @@ impl Context {
         self.submit(Op::Gemm(gemm));
     }
 
-    /// An indexed copy of any orientation.
+    /// Queues an indexed copy whose blocks may be empty, transposed or conjugated.
+    #[inline(never)]
     pub(crate) fn copy_indexed<T: Scalar>(&self, mut copy: IndexedCopy<T>) {
         let to = copy.to;
         if copy.rows.is_empty() || copy.cols.is_empty() {
@@ -84,15 +93,19 @@ impl Context {
     }
 
     /// `to = from`.
+    #[inline(never)]
     pub(crate) fn assign<T: Scalar>(&self, from: Block<T>, to: Block<T>) {
         self.copy_indexed(IndexedCopy::whole(from, to));
     }
 
     /// `to += from`.
+    #[inline(never)]
     pub(crate) fn accumulate<T: Scalar>(&self, from: Block<T>, to: Block<T>) {
         self.copy_indexed(IndexedCopy { beta: T::one(), ..IndexedCopy::whole(from, to) });
     }
 
+    /// Changes each element of `a` that `mask` keeps.
+    #[inline(never)]
     pub(crate) fn map<T: Scalar>(&self, map: Map<T>, a: Block<T>, mask: Mask) {
         let map = match map {
             Map::Fill(value) => Map::Fill(through(a, value)),
@@ -104,24 +117,27 @@ impl Context {
         }
     }
 
-    /// Multiplies the kept elements by `factor`. Zero clears them, even if they are NaN.
+    /// Multiplies the elements that `mask` keeps by `factor`. Zero clears them, even if they are NaN.
+    #[inline(never)]
     pub(crate) fn scale<T: Scalar>(&self, factor: T, a: Block<T>, mask: Mask) {
         if !factor.is_one() {
             self.map(if factor.is_zero() { Map::Fill(factor) } else { Map::Scale(factor) }, a, mask);
         }
     }
 
-    /// Multiplies each element of `a` by the same one of `factors`. Both are seen as they are stored.
+    /// Multiplies each element of `a` by the element of `factors` in the same position. Neither block is transposed.
     pub(crate) fn scale_elements<T: Scalar>(&self, a: Block<T>, factors: Block<T>) {
         if !a.is_empty() {
             self.submit(Op::ScaleElements { a, factors });
         }
     }
 
+    #[inline(never)]
     pub(crate) fn clear<T: Scalar>(&self, a: Block<T>) {
         self.scale(T::zero(), a, Mask::everything(a));
     }
 
+    /// Queues a copy from the host to the target.
     pub(crate) fn upload<T>(&self, staged: Staged<T>) {
         if staged.has_two_sides() {
             // SAFETY: see the module's note.
@@ -129,6 +145,7 @@ impl Context {
         }
     }
 
+    /// Queues a copy from the target to the host. The copy is complete after the next wait.
     pub(crate) fn download<T>(&self, staged: Staged<T>) {
         if staged.has_two_sides() {
             // SAFETY: see the module's note.

@@ -1,55 +1,82 @@
-//! The frame of every routine: validate, reserve, agree, and only then compute.
+//! The life of every routine: validate, reserve the workspace, agree with the other ranks, and only then compute.
 
+use std::cell::{Cell, RefCell};
 use std::time::{Duration, Instant};
 
-use super::workspace::Reservation;
 use super::{Arena, Context, Loan, Mailboxes, Reserved};
 use crate::comm::{Arguments, guarded};
 use crate::error::{Result, ensure};
-use crate::host::Engagement;
 use crate::layout::Span;
 use crate::meter::Counts;
 use crate::progress;
 use crate::trace::Section;
 
 impl Context {
-    /// Runs a collective routine. `check` validates on this rank alone, `plan` reserves the workspace, and
-    /// `body` runs if both succeeded on all ranks. Only `body` may communicate or change an operand, and
-    /// it may fail only where all ranks do.
+    /// Runs a collective routine. `check` validates the call on this rank alone, and `plan` reserves the workspace.
+    /// `body` runs if both have succeeded on all ranks. Only `body` may communicate or change an operand, and it may
+    /// fail only if it fails on all ranks.
     pub(crate) fn routine<O, P, R>(
         &self,
-        arguments: Arguments,
+        arguments: &Arguments,
         loan: Loan<'_>,
-        check: impl FnOnce() -> Result<O>,
+        check: impl Fn() -> Result<O>,
         plan: impl Fn(&O, &mut Arena<'_>) -> P,
         body: impl FnOnce(O, P) -> Result<R>,
     ) -> Result<R> {
+        let operands = RefCell::new(None);
+        let buffers = Cell::new(None);
+        let mut body = Some(body);
+        let mut result = None;
+        self.run_routine(
+            arguments,
+            loan,
+            &|| check().map(|checked| *operands.borrow_mut() = Some(checked)),
+            &|arena| buffers.set(operands.borrow().as_ref().map(|operands| plan(operands, arena))),
+            &mut || {
+                let ((body, operands), buffers) =
+                    body.take().zip(operands.take()).zip(buffers.take()).expect("the body runs once, after the plan");
+                body(operands, buffers).map(|value| result = Some(value))
+            },
+        )?;
+        Ok(result.expect("the body has succeeded"))
+    }
+
+    /// The part of [`Context::routine`] that does not depend on any type, and so is compiled only once.
+    fn run_routine(
+        &self,
+        arguments: &Arguments,
+        loan: Loan<'_>,
+        check: &dyn Fn() -> Result<()>,
+        plan: &dyn Fn(&mut Arena<'_>),
+        body: &mut dyn FnMut() -> Result<()>,
+    ) -> Result<()> {
         guarded(arguments.routine(), || {
             let _section = Section::routine(arguments.routine());
             let outer = Interrupted::by(self, arguments.routine());
-            let outcome = self.require_own_device().and_then(|()| check()).and_then(|operands| {
+            let mailboxes = Cell::new(None);
+            let prepare = || {
+                self.require_own_device()?;
+                check()?;
                 let engagement = self.host.engage()?;
-                let ((mailboxes, buffers), _memory) =
-                    self.allocate(loan, |arena| (arena.mailboxes(self.path), plan(&operands, arena)))?;
+                let memory = self.allocate(loan, &|arena| {
+                    mailboxes.set(Some(arena.mailboxes(self.path)));
+                    plan(arena);
+                })?;
                 let Reserved { host, heap, .. } = self.record.borrow().workspace;
-                if !engagement.has_room_for_blas(host, heap)? {
+                if !engagement.has_memory_for_blas(host, heap)? {
                     engagement.use_embedded_gemm();
                 }
-                Ok(Prepared { operands, mailboxes, buffers, _memory, _engagement: engagement })
-            });
-            let Prepared { operands, mailboxes, buffers, _memory, _engagement } =
-                self.comm(Span::All).agree(&arguments, outcome)?;
+                Ok((memory, engagement))
+            };
+            let (_memory, _engagement) = self.comm(Span::All).agree(arguments, prepare())?;
 
-            self.mailboxes.set(Some(mailboxes));
-            let mut pending = Some((body, operands, buffers));
-            let mut result = None;
-            self.device.while_current(&mut || {
-                result = pending.take().map(|(body, operands, buffers)| body(operands, buffers));
-            });
+            self.mailboxes.set(mailboxes.get());
+            let mut outcome = Ok(());
+            self.device.while_current(&mut || outcome = body());
             self.device.wait();
             drop(outer);
-            progress::end(matches!(result, Some(Ok(_))));
-            result.expect("the device has run the body")
+            progress::end(outcome.is_ok());
+            outcome
         })
     }
 
@@ -59,59 +86,65 @@ impl Context {
         Ok(())
     }
 
-    /// Runs one stage of a routine, and records its cost.
+    /// Runs one stage of a routine, waits for the target to finish it, and records its cost.
     pub(crate) fn stage<R>(&self, name: &'static str, run: impl FnOnce() -> R) -> R {
-        self.recorded(name, || {
-            let result = run();
-            self.device.wait();
-            result
-        })
+        let started = Started::now(name);
+        let result = run();
+        self.device.wait();
+        self.record_stage(started);
+        result
     }
 
-    /// Runs a stage, and then one that needs only the host while a GPU works off the `first`. That one's recorded time is what
-    /// the second has not hidden.
+    /// Runs two stages, of which the second needs only the host. A GPU works through what the `first` has queued while
+    /// the host runs the second. The time recorded for the first stage leaves out the part that the second has hidden.
     pub(crate) fn overlapping_stages<R>(
         &self,
         names: [&'static str; 2],
         first: impl FnOnce(),
         on_host: impl FnOnce() -> R,
     ) -> R {
-        if self.device.is_host() {
-            self.stage(names[0], first);
-            return self.stage(names[1], on_host);
-        }
-        self.recorded(names[0], first);
-        let index = self.record.borrow().stages.len() - 1;
-        let result = self.recorded(names[1], on_host);
+        let started = Started::now(names[0]);
+        first();
+        let index = self.record_stage(started);
+
+        let started = Started::now(names[1]);
+        let result = on_host();
+        self.record_stage(started);
+
         let start = Instant::now();
         self.device.wait();
         self.record.borrow_mut().stages[index].time += start.elapsed();
         result
     }
 
-    fn recorded<R>(&self, name: &'static str, run: impl FnOnce() -> R) -> R {
-        let _section = Section::stage(name);
-        let start = Instant::now();
-        let before = Counts::now();
-        progress::enter(name);
-        let result = run();
+    /// Adds a stage that ends now to the record, and returns its index there.
+    fn record_stage(&self, started: Started) -> usize {
+        let Started { name, time, counts, .. } = started;
         let mut record = self.record.borrow_mut();
         let workspace = record.workspace.of_stage(name);
-        record.stages.push(Stage { name, time: start.elapsed(), counts: before.elapsed(), workspace });
-        result
+        record.stages.push(Stage { name, time: time.elapsed(), counts: counts.elapsed(), workspace });
+        record.stages.len() - 1
     }
 }
 
-/// All that a routine has got before the ranks agree to run it.
-struct Prepared<'a, O, P> {
-    operands: O,
-    mailboxes: [Mailboxes<u8>; 2],
-    buffers: P,
-    _memory: Reservation,
-    _engagement: Engagement<'a>,
+/// The readings at the start of a stage.
+struct Started {
+    name: &'static str,
+    time: Instant,
+    counts: Counts,
+    _section: Option<Section>,
 }
 
-/// What a context held for the routine, if any, whose progress callback has called another. It is put back when dropped.
+impl Started {
+    fn now(name: &'static str) -> Self {
+        let started = Self { name, _section: Section::stage(name), time: Instant::now(), counts: Counts::now() };
+        progress::enter(name);
+        started
+    }
+}
+
+/// A progress callback may call a routine in the middle of another. This guard saves the outer routine's state in the
+/// context, and puts it back when it is dropped.
 struct Interrupted<'a> {
     ctx: &'a Context,
     mailboxes: Option<[Mailboxes<u8>; 2]>,
@@ -138,26 +171,26 @@ impl Drop for Interrupted<'_> {
 /// How a routine has run on this rank.
 #[derive(Clone, Default)]
 pub struct Record {
-    /// Its name.
+    /// The routine's name.
     pub routine: &'static str,
-    /// Where. It is the host if the devices had too little memory.
+    /// Where the routine ran. It is the host if the GPUs had too little memory.
     pub target: &'static str,
-    /// What it reserved.
+    /// The workspace that the routine reserved.
     pub workspace: Reserved,
-    /// Its stages, in order.
+    /// The routine's stages, in order.
     pub stages: Vec<Stage>,
 }
 
 /// What a stage has cost this rank.
 #[derive(Clone, Copy, Debug)]
 pub struct Stage {
-    /// Its name.
+    /// The stage's name.
     pub name: &'static str,
-    /// Its time.
+    /// The elapsed time.
     pub time: Duration,
-    /// Its work and its messages.
+    /// The arithmetic and the messages.
     pub counts: Counts,
-    /// The bytes of workspace that were in use, on the host and the device together.
+    /// The bytes of workspace that were in use, on the host and the GPU together.
     pub workspace: usize,
 }
 

@@ -1,11 +1,12 @@
-//! Blocks that both the device and the host can reach.
+//! Buffers that exist on both the target and the host.
 
-use crate::layout::Block;
+use crate::layout::{Block, HostBlock};
 
-/// A packed block on the device, and its twin on the host. On the host they are one.
+/// A packed block on the target, and a block of the same shape on the host. Uploads and downloads copy between them.
+/// If the target is the host, both are the same memory and nothing is copied.
 pub(crate) struct Staged<T> {
     pub device: Block<T>,
-    pub host: Block<T>,
+    pub host: HostBlock<T>,
 }
 
 impl<T> Clone for Staged<T> {
@@ -17,17 +18,17 @@ impl<T> Clone for Staged<T> {
 impl<T> Copy for Staged<T> {}
 
 impl<T> Staged<T> {
-    /// Whether there is anything to copy between the sides.
+    /// Whether there is anything to copy between the two blocks.
     pub fn has_two_sides(&self) -> bool {
-        !self.host.is_empty() && self.host.ptr() != self.device.ptr()
+        !self.host.is_empty() && !self.device.is_on_host()
     }
 
-    /// As [`Block::carve`].
+    /// Applies [`Block::carve`] to both blocks.
     pub fn carve(self, offset: usize, rows: usize, cols: usize) -> Self {
         Self { device: self.device.carve(offset, rows, cols), host: self.host.carve(offset, rows, cols) }
     }
 
-    /// As [`Block::cast`].
+    /// Applies [`Block::cast`] to both blocks.
     pub fn cast<U>(self) -> Staged<U> {
         Staged { device: self.device.cast(), host: self.host.cast() }
     }

@@ -1,4 +1,4 @@
-//! For products whose operands do not fit a device: they stay on the host, and stream through it in slabs.
+//! Out-of-core products. Operands that do not fit a GPU stay on the host, and pass through the GPU in square slabs.
 
 use std::ops::Range;
 use std::ptr::NonNull;
@@ -6,81 +6,82 @@ use std::rc::Rc;
 
 use super::Context;
 use crate::comm::Arguments;
-use crate::device::{Allocation, AnyOp, Device, Gemm, IndexedCopy, Masked, Memory, Op, Sizing, Tuning};
+use crate::device::{Allocation, AnyOp, Device, Gemm, IndexedCopy, Masked, Memory, Op, Sizing};
 use crate::error::{ErrorKind, Result, error};
 use crate::host::Host;
-use crate::layout::{Block, Span, panels};
+use crate::layout::{Block, HostBlock, Span, panels};
 use crate::scalar::{Precision, Scalar};
+use crate::tuning::Tuning;
+use crate::tuning::gpu::{STREAMED_PANEL_FACTOR, STREAMED_PIECES, STREAMED_SIDES};
 
-/// Two each of A, B and C, so that the next ones arrive, and the last result leaves, during a product.
+/// The GPU holds two slabs each of A, B and C. So the next operands can arrive, and the last result can leave, during a
+/// product.
 const SLABS: usize = 6;
 
-/// A slab passes through pinned memory in this many pieces. The host's threads copy one while the device copies another.
-const PIECES: usize = 4;
-
-/// The sides of a slab that are tried, in panels. A smaller slab would spend its time in copies.
-const SIDES: [(usize, usize); 6] = [(8, 1), (4, 1), (2, 1), (1, 1), (1, 2), (1, 4)];
-
-/// A step of SUMMA streams all of C, so its panels are this much wider than usual.
-const WIDER: usize = 4;
-
-/// The host, except that plain products go to another device.
+/// A target that is the host, except that products without a mask are streamed through a GPU.
 struct Streaming {
     host: Rc<Host>,
+    /// The GPU's memory for the slabs.
     memory: Allocation,
-    /// Room for two pieces.
+    /// Pinned memory for two pieces of a slab.
     pinned: Allocation,
+    /// The order of a square slab.
     side: usize,
 }
 
 impl Context {
-    /// This context with its device used only for products of `T`. Collective.
+    /// This context with its GPU used only for streamed products of `T`. Collective.
     pub(crate) fn streaming<T>(&self) -> Result<Self> {
         let allocate = |side: usize| {
             let take = |kind: Memory, elements: usize| {
                 Allocation::new(self.device.clone(), kind, elements * size_of::<T>(), "slabs").ok()
             };
             let memory = take(Memory::Device, SLABS * side * side)?;
-            let pinned = take(Memory::Pinned, 2 * side * side.div_ceil(PIECES))?;
+            let pinned = take(Memory::Pinned, 2 * side * side.div_ceil(STREAMED_PIECES))?;
             Some(Streaming { host: self.host.clone(), memory, pinned, side })
         };
-        let slabs = SIDES.into_iter().find_map(|(times, parts)| allocate((self.tuning.panel * times).div_ceil(parts)));
+        let slabs =
+            STREAMED_SIDES.into_iter().find_map(|(times, parts)| allocate((self.tuning.panel * times).div_ceil(parts)));
         let slabs = self
             .comm(Span::All)
             .agree(&Arguments::of("slabs"), slabs.ok_or(error(ErrorKind::OutOfMemory, "no room")))?;
-        Ok(Self { tuning: Tuning { panel: WIDER * self.tuning.panel, ..self.tuning }, ..self.on(Rc::new(slabs)) })
+        Ok(Self {
+            tuning: Tuning { panel: STREAMED_PANEL_FACTOR * self.tuning.panel, ..self.tuning },
+            ..self.on(Rc::new(slabs))
+        })
     }
 }
 
 impl Streaming {
     /// # Safety
-    /// As for [`Device::submit`] on the host.
+    /// The requirements are those of [`Device::submit`] on the host.
     unsafe fn run<T: Scalar>(&self, op: Op<T>) {
         // SAFETY: passed on to the caller.
         unsafe {
             match op {
                 Op::Gemm(gemm) if matches!(gemm.masked, Masked::No) => self.multiply(gemm),
-                _ => self.host.submit(op.into()),
+                _ => self.host.submit(op.checked_for(self)),
             }
         }
     }
 
     /// # Safety
-    /// As for [`Streaming::run`]. The slabs are this device's alone, and those of a product are not used by the copies beside it.
+    /// The requirements are those of [`Streaming::run`]. Nothing else uses the slabs, and the copies that overlap a
+    /// product use other slabs than the product does.
     unsafe fn multiply<T: Scalar>(&self, gemm: Gemm<T>) {
         let device = self.memory.device();
         let side = self.side;
         // SAFETY: the allocation is that large, and outlives the last wait.
-        let all = unsafe { Block::<T>::from_raw(self.memory.ptr(), side * side, SLABS, 0) };
+        let all = unsafe { self.memory.block::<T>(side * side, SLABS) };
         let slab = |index: usize, like: Block<T>| {
             all.carve(index * side * side, like.stored().rows(), like.stored().cols()).oriented_like(like)
         };
         let upload = |index: usize, from: Block<T>| {
-            // SAFETY: see above.
+            // SAFETY: see the function's note.
             unsafe { self.upload_slab(from.stored(), slab(index, from).stored()) };
             slab(index, from)
         };
-        // SAFETY: see above.
+        // SAFETY: see the function's note.
         let download = |step: &Step<T>| step.completes.inspect(|&to| unsafe { self.download_slab(step.product.c, to) });
 
         let tiles = panels(0..gemm.c.cols(), side)
@@ -106,33 +107,36 @@ impl Streaming {
         let mut last = None;
         let mut next = steps.next();
         while let Some(step) = next.take() {
-            // SAFETY: see above.
-            device.overlap(&mut || unsafe { device.submit(Op::Gemm(step.product).into()) }, &mut || {
-                last.as_ref().map(download);
-                next = steps.next();
-            });
+            // SAFETY: see the function's note.
+            device.overlap(
+                &mut || unsafe { device.submit(Op::Gemm(step.product).checked_for(&**device)) },
+                &mut || {
+                    last.as_ref().map(download);
+                    next = steps.next();
+                },
+            );
             last = Some(step);
         }
         last.as_ref().map(download);
     }
 
-    /// The columns of each piece of a slab of this shape, and the pinned block that it passes through.
-    fn pieces<T>(&self, slab: Block<T>) -> impl Iterator<Item = (Range<usize>, Block<T>)> {
-        let room = self.side * self.side.div_ceil(PIECES);
+    /// Cuts a slab into pieces of whole columns. Each comes with the pinned block that it passes through.
+    fn pieces<T>(&self, slab: Block<T>) -> impl Iterator<Item = (Range<usize>, HostBlock<T>)> {
+        let room = self.side * self.side.div_ceil(STREAMED_PIECES);
         // SAFETY: the allocation is that large, and lives as long as this device.
-        let pinned = unsafe { Block::<T>::from_raw(self.pinned.ptr(), room, 2, 0) };
+        let pinned = unsafe { self.pinned.host_block::<T>(room, 2) };
         let columns = panels(0..slab.cols(), room / slab.rows()).enumerate();
         columns.map(move |(index, cols)| (cols.clone(), pinned.carve(index % 2 * room, slab.rows(), cols.len())))
     }
 
     /// # Safety
-    /// The blocks are the caller's. It leaves the pinned memory idle, as it finds it.
+    /// Nothing else may use the blocks. The pinned memory must be idle, and is left so.
     unsafe fn upload_slab<T: Scalar>(&self, from: Block<T>, to: Block<T>) {
         let device = self.memory.device();
         for (cols, piece) in self.pieces(to) {
             // SAFETY: passed on to the caller. The piece before the last has been waited for.
             unsafe {
-                self.host.submit(Op::Copy(IndexedCopy::whole(from.col_range(cols.clone()), piece)).into());
+                self.run(Op::Copy(IndexedCopy::whole(from.col_range(cols.clone()), piece.for_host_target())));
                 device.wait();
                 device.upload(piece.cast(), to.col_range(cols).cast());
             }
@@ -141,7 +145,7 @@ impl Streaming {
     }
 
     /// # Safety
-    /// As for [`Streaming::upload_slab`].
+    /// The requirements are those of [`Streaming::upload_slab`].
     unsafe fn download_slab<T: Scalar>(&self, from: Block<T>, to: Block<T>) {
         let device = self.memory.device();
         // SAFETY: passed on to the caller.
@@ -153,7 +157,7 @@ impl Streaming {
             device.wait();
             next = arriving.next();
             // SAFETY: passed on to the caller. This piece has been waited for.
-            unsafe { self.host.submit(Op::Copy(IndexedCopy::whole(piece, to.col_range(cols))).into()) };
+            unsafe { self.run(Op::Copy(IndexedCopy::whole(piece.for_host_target(), to.col_range(cols)))) };
         }
     }
 }
@@ -161,7 +165,7 @@ impl Streaming {
 /// A product of slabs.
 struct Step<T> {
     product: Gemm<T>,
-    /// The part of C that its result then is.
+    /// The part of C that the result is copied to, if this is the last term of that part.
     completes: Option<Block<T>>,
 }
 
@@ -182,8 +186,8 @@ impl Sizing for Streaming {
         self.host.spare_columns()
     }
 
-    fn lanes(&self) -> usize {
-        self.host.lanes()
+    fn hemv_partial_sums(&self) -> usize {
+        self.host.hemv_partial_sums()
     }
 }
 
@@ -201,12 +205,12 @@ impl Device for Streaming {
         unsafe { self.host.free(kind, ptr, bytes) }
     }
 
-    unsafe fn upload(&self, from: Block<u8>, to: Block<u8>) {
+    unsafe fn upload(&self, from: HostBlock<u8>, to: Block<u8>) {
         // SAFETY: passed on to the caller.
         unsafe { self.host.upload(from, to) };
     }
 
-    unsafe fn download(&self, from: Block<u8>, to: Block<u8>) {
+    unsafe fn download(&self, from: Block<u8>, to: HostBlock<u8>) {
         // SAFETY: passed on to the caller.
         unsafe { self.host.download(from, to) };
     }

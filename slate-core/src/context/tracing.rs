@@ -12,7 +12,7 @@ use crate::error::{ErrorKind, error};
 use crate::settings::{Reader, variable, warn_once};
 use crate::trace::{self, Clock, EMPTY, Timeline, TraceFile, loaded};
 
-/// Perfetto loads this much in seconds.
+/// The default limit on the size of a trace. Perfetto loads a file of this size within seconds.
 const USUAL_MIB: usize = 200;
 
 /// The quickest of so many round trips gives the difference between two clocks.
@@ -20,7 +20,7 @@ const ROUND_TRIPS: usize = 8;
 
 static REQUESTED: OnceLock<PathBuf> = OnceLock::new();
 
-/// Whether a grid of this process has tried the file in vain, and has said so.
+/// Whether a grid of this process has failed to open the file, and has warned of it.
 static HAS_FAILED: AtomicBool = AtomicBool::new(false);
 
 /// Traces this process from its next context on, to `path` unless `SLATE_TRACE` names another.
@@ -32,7 +32,7 @@ fn wanted_path() -> Option<PathBuf> {
     variable("SLATE_TRACE").map(PathBuf::from).or_else(|| REQUESTED.get().cloned())
 }
 
-/// Whether this rank asks for a trace. If any of a grid does, all [`join`].
+/// Whether this rank asks for a trace. If any rank of a grid does, all of them [`join`] it.
 pub(super) fn is_wanted() -> bool {
     wanted_path().is_some()
 }
@@ -49,7 +49,7 @@ pub(super) fn join(all: &Comm) {
     let asking = ranks_that(is_wanted());
     let newcomers: Vec<usize> = (0..all.size()).filter(|rank| traced.binary_search(rank).is_err()).collect();
     HAS_FAILED.store(has_failed, Relaxed);
-    // A rank that is traced already has the time that counts.
+    // If a rank is being traced already, the others set their clocks by its clock.
     let Some(&leader) = traced.first().or(asking.first()).filter(|_| !has_failed && !newcomers.is_empty()) else {
         return;
     };
@@ -70,9 +70,9 @@ pub(super) fn join(all: &Comm) {
     }
 
     let first = leads.then(|| TraceFile::claim(&path, clock.at(loaded()), clock.now()));
-    let mib = Reader { loud: leads }.count("SLATE_TRACE_MIB", 1).unwrap_or(USUAL_MIB).min(1 << 20);
+    let mib = Reader { warns: leads }.count("SLATE_TRACE_MIB", 1).unwrap_or(USUAL_MIB).min(1 << 20);
     let mut shared = [first.iter().flatten().next().map_or(clock.now(), |&(_, began)| began), mib as i64];
-    all.broadcast(&mut shared, leader).wait();
+    all.broadcast(&mut shared, leader);
     let [began, mib] = shared;
     let claimed = first.unwrap_or_else(|| TraceFile::claim(&path, began, began));
     let claimed = claimed.map_err(|cause| error(ErrorKind::Unavailable, format!("cannot write {path:?}: {cause}")));
@@ -96,18 +96,18 @@ pub(super) fn join(all: &Comm) {
 /// Answers the `peer` that wants its clock [`aligned`].
 fn tell_time(clock: Clock, all: &Comm, peer: usize) {
     for _ in 0..ROUND_TRIPS {
-        all.receive(&mut [0u8], peer).wait();
-        all.send(&[clock.now()], peer).wait();
+        all.receive(&mut [0u8], peer);
+        all.send(&[clock.now()], peer);
     }
 }
 
-/// `clock`, set by `peer`'s (Cristian, Distributed Computing 3, 1989).
+/// Sets `clock` by the clock of `peer` (Cristian, Distributed Computing 3, 1989).
 fn aligned(clock: Clock, all: &Comm, peer: usize) -> Clock {
     let round_trip = |_| {
         let before = clock.now();
         let mut theirs = [0i64];
-        all.send(&[0u8], peer).wait();
-        all.receive(&mut theirs, peer).wait();
+        all.send(&[0u8], peer);
+        all.receive(&mut theirs, peer);
         let doubt = (clock.now() - before) / 2;
         (doubt, theirs[0] - (before + doubt))
     };

@@ -1,71 +1,85 @@
-//! The one way that blocks move between ranks: sends and receives, gathers, and sums. Callers never ask which path they take.
+//! Moves blocks between ranks, by sends and receives, all-gathers and all-reduces. Only this file knows whether a GPU's
+//! data takes the staged or the direct [path](Path).
 //!
-//! Every block here is the routine's own, and the device has been waited for before MPI gets it. That is the reason for every
-//! `unsafe` block here.
+//! Every block here belongs to the running routine, and the target has been waited for before MPI gets it. That is the
+//! reason for every `unsafe` block here.
 
 use std::ops::Range;
 
+use super::mailbox::{Mailbox, Mailboxes, Path};
 use super::{Context, Staged};
-use crate::comm::{Comm, Parcel, Pending};
+use crate::comm::{Comm, PeerBuffer, RawSlice};
 use crate::layout::{Block, Span, intersect, panels};
 use crate::meter::count_from_device;
 use crate::scalar::Scalar;
 
-/// How the blocks of a GPU get to MPI. Those of the host are there already.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Path {
-    /// Through pinned memory of the host.
-    #[default]
-    Staged,
-    /// MPI is given the addresses of buffers on the GPU.
-    Direct,
-}
-
-/// A packed block, and the rank that it is for or from.
+/// A packed block, and the rank that it goes to or comes from.
 #[derive(Clone, Copy)]
 pub(crate) struct Message<T> {
     pub peer: usize,
     pub data: Staged<T>,
 }
 
-/// Where a round of messages is packed, and where it arrives. MPI uses their `host` sides, which on the direct path are the
-/// device's. So the device's side is ready for MPI after a download, and the reverse after an upload, on any path.
+/// The memory of a round's mailboxes as MPI sees it, without the element type.
 #[derive(Clone, Copy)]
-pub(crate) struct Mailboxes<T> {
-    pub outbox: Staged<T>,
-    pub inbox: Staged<T>,
+pub(crate) struct MpiBuffers {
+    outbox: RawSlice,
+    inbox: RawSlice,
+}
+
+impl<T: Scalar> From<Mailboxes<T>> for MpiBuffers {
+    fn from(Mailboxes { outbox, inbox }: Mailboxes<T>) -> Self {
+        Self { outbox: outbox.for_mpi(), inbox: inbox.for_mpi() }
+    }
 }
 
 impl Context {
-    /// The running routine's. Consecutive rounds have different ones.
+    /// The running routine's mailboxes for a round of messages. Consecutive rounds get different ones.
     pub(crate) fn mailboxes<T>(&self, round: usize) -> Mailboxes<T> {
         let Mailboxes { outbox, inbox } = self.mailboxes.get().expect("only a routine's body communicates")[round % 2];
         Mailboxes { outbox: outbox.cast(), inbox: inbox.cast() }
     }
 
-    /// Waits for messages, and meanwhile works on the bulk of the current overlap.
-    pub(crate) fn complete(&self, messages: Pending<'_>) {
-        messages.wait_working(|| self.team().help());
+    /// Queues whatever copy makes the contents of a mailbox available to MPI.
+    pub(crate) fn expose_to_mpi<T>(&self, mailbox: Mailbox<T>) {
+        mailbox.sides().inspect(|&sides| self.download(sides));
     }
 
-    /// Sends and receives parts of mailboxes, for which the device has been waited for, and runs `meanwhile`.
-    pub(crate) fn exchange<T: Scalar>(
+    /// Queues whatever copy makes the data that MPI has written to a mailbox available to the target.
+    pub(crate) fn take_from_mpi<T>(&self, mailbox: Mailbox<T>) {
+        mailbox.sides().inspect(|&sides| self.upload(sides));
+    }
+
+    /// Runs one chunk of the current overlap's bulk work, if one is ready, and returns whether it did. The calling
+    /// thread does this while it waits for messages.
+    pub(crate) fn help_with_bulk(&self) -> bool {
+        self.team().help()
+    }
+
+    /// Sends ranges of the outbox and receives ranges of the inbox, each with its peer along `span`. `meanwhile` runs
+    /// while the messages travel. The target must have been waited for.
+    pub(crate) fn exchange(
         &self,
         span: Span,
-        sends: impl IntoIterator<Item = Message<T>>,
-        receives: impl IntoIterator<Item = Message<T>>,
-        meanwhile: impl FnOnce(),
+        buffers: MpiBuffers,
+        sends: &[(usize, Range<usize>)],
+        receives: &[(usize, Range<usize>)],
+        meanwhile: &dyn Fn(),
     ) {
-        let parcel = |Message { peer, data }: Message<T>| Parcel { peer, data: data.host.as_raw_slice() };
-        let sends = Vec::from_iter(sends.into_iter().map(parcel));
-        let receives = Vec::from_iter(receives.into_iter().map(parcel));
+        let parcels = |buffer: RawSlice, ranges: &[(usize, Range<usize>)]| {
+            Vec::from_iter(
+                ranges.iter().map(|(peer, range)| PeerBuffer { peer: *peer, data: buffer.part(range.clone()) }),
+            )
+        };
+        let sends = parcels(buffers.outbox, sends);
+        let receives = parcels(buffers.inbox, receives);
         // SAFETY: see the module's note.
-        self.counted(|| unsafe {
-            self.comm(span).exchange(&sends, &receives, meanwhile, |messages| self.complete(messages))
+        self.count_path(&|| unsafe {
+            self.comm(span).exchange(&sends, &receives, meanwhile, &|| self.help_with_bulk())
         });
     }
 
-    /// The same for slices of the host, each with its peer.
+    /// Sends and receives slices of the host's memory, each with its peer along `span`.
     pub(crate) fn exchange_slices<T: Scalar>(
         &self,
         span: Span,
@@ -75,41 +89,45 @@ impl Context {
         if self.place().count(span) == 1 {
             return;
         }
-        let [sends, receives] = [sends, receives]
-            .map(|slices| Vec::from_iter(slices.into_iter().map(|(peer, data)| Parcel { peer, data })));
-        // SAFETY: they are borrowed until all messages have completed.
-        unsafe { self.comm(span).exchange(&sends, &receives, || (), |messages| self.complete(messages)) };
-    }
-
-    /// Completes such an `inbox`, which is one part for each rank along `span`, and in which each has its own.
-    pub(crate) fn all_gather<T: Scalar>(&self, span: Span, inbox: Staged<T>, counts: &[usize]) {
-        let comm = self.comm(span);
-        // SAFETY: see the module's note.
-        self.counted(|| unsafe {
-            comm.gather_raw(inbox.host.as_raw_slice(), counts, |messages| self.complete(messages))
+        let [sends, receives] = [sends, receives].map(|slices| {
+            Vec::from_iter(slices.into_iter().map(|(peer, data)| PeerBuffer { peer, data: RawSlice::new(data) }))
         });
+        // SAFETY: the slices are borrowed until all messages have completed.
+        unsafe { self.comm(span).exchange(&sends, &receives, &|| (), &|| self.help_with_bulk()) };
     }
 
-    /// Sends one block of the device, and receives another. Either may be empty.
+    /// An all-gather in place. The inbox starts with one part for each rank along `span`, `counts[rank]` elements long,
+    /// and each rank has filled its own. The target must have been waited for.
+    pub(crate) fn all_gather(&self, span: Span, buffers: MpiBuffers, counts: &[usize]) {
+        let parts = buffers.inbox.part(0..counts.iter().sum());
+        // SAFETY: see the module's note.
+        self.count_path(&|| unsafe { self.comm(span).all_gather_raw(parts, counts, &|| self.help_with_bulk()) });
+    }
+
+    /// Sends one block of the target, and receives another. Either may be empty.
     pub(crate) fn send_receive<T: Scalar>(&self, span: Span, send: Message<T>, receive: Message<T>) {
         if self.path == Path::Direct {
             return self.pass_through_mailboxes(span, send, receive);
         }
         self.download(send.data);
         self.device.wait();
-        self.exchange(span, [send], [receive], || ());
+        let buffers = Mailboxes { outbox: Mailbox::staged(send.data), inbox: Mailbox::staged(receive.data) };
+        let [sent, received] = [send, receive].map(|message| (message.peer, 0..message.data.device.len()));
+        self.exchange(span, buffers.into(), &[sent], &[received], &|| ());
         self.upload(receive.data);
     }
 
-    /// Replaces a block of the device by its sum over the ranks along `span`. All get the very same.
+    /// An all-reduce: replaces a block of the target by its sum over the ranks along `span`. All get identical bits.
     pub(crate) fn sum_over<T: Scalar>(&self, span: Span, block: Staged<T>) {
         if self.place().count(span) == 1 {
             return;
         }
         let comm = self.comm(span);
         match self.path {
-            Path::Staged => self.edit(block.cast::<T::Real>(), |terms| {
-                self.counted(|| comm.sum(terms.into_slice(), |messages| self.complete(messages)));
+            Path::Staged => self.with_host_copy(block.cast::<T::Real>(), |terms| {
+                self.count_path(&|| {
+                    self.borrow(terms, |terms| comm.sum(terms.into_slice(), &|| self.help_with_bulk()))
+                });
             }),
             Path::Direct => self.sum_directly(comm, block.device),
         }
@@ -118,49 +136,54 @@ impl Context {
     /// The least `index` that any rank has. Collective.
     pub(crate) fn first_of_all(&self, index: Option<usize>) -> Option<usize> {
         let mut least = [index.unwrap_or(usize::MAX)];
-        self.comm(Span::All).least(&mut least, <[usize]>::cmp, |messages| self.complete(messages));
+        self.comm(Span::All).least(&mut least, <[usize]>::cmp, &|| self.help_with_bulk());
         Some(least[0]).filter(|&index| index < usize::MAX)
     }
 
-    /// The device adds, in the mailboxes. Only those have addresses that MPI may be given.
+    /// An all-reduce in which the GPU adds. It works in the mailboxes, because MPI may be given no other GPU memory.
     fn sum_directly<T: Scalar>(&self, comm: &Comm, block: Block<T>) {
         let Mailboxes { outbox, inbox } = self.mailboxes::<T>(0);
-        for range in panels(0..block.len(), inbox.device.len() - comm.size()) {
+        for range in panels(0..block.len(), inbox.len() - comm.size()) {
             let piece = block.carve(range.start, range.len(), 1);
-            let [sums, room] = [outbox.device.carve(0, range.len(), 1), inbox.device];
-            let add = |starts: &[usize], stretch: Range<usize>| {
-                let terms = starts.iter().map(|&start| room.carve(start, stretch.len(), 1));
-                terms.for_each(|terms| self.accumulate(terms, sums.row_range(stretch.clone())));
+            let sums = outbox.part(0, range.len());
+            let add = |starts: &[usize], kept: Range<usize>| {
+                for &start in starts {
+                    self.accumulate(inbox.part(start, kept.len()).device, sums.device.row_range(kept.clone()));
+                }
                 self.device.wait();
             };
-            self.assign(piece, sums);
+            self.assign(piece, sums.device);
             self.device.wait();
             // SAFETY: see the module's note.
-            self.counted(|| unsafe {
-                comm.sum_raw(sums.as_raw_slice(), room.as_raw_slice(), add, |messages| self.complete(messages))
+            self.count_path(&|| unsafe {
+                comm.sum_raw(sums.for_mpi(), inbox.for_mpi(), &add, &|| self.help_with_bulk())
             });
-            self.assign(sums, piece);
+            self.assign(sums.device, piece);
         }
     }
 
     fn pass_through_mailboxes<T: Scalar>(&self, span: Span, send: Message<T>, receive: Message<T>) {
-        let Mailboxes { outbox, inbox } = self.mailboxes::<T>(0);
-        for range in panels(0..send.data.device.len().max(receive.data.device.len()), outbox.device.len()) {
+        let mailboxes @ Mailboxes { outbox, inbox } = self.mailboxes::<T>(0);
+        for range in panels(0..send.data.device.len().max(receive.data.device.len()), outbox.len()) {
             let [from, to] = [send, receive].map(|message| {
                 let piece = intersect(&(0..message.data.device.len()), &range);
                 message.data.device.carve(piece.start, piece.len(), 1)
             });
-            let outgoing = Message { data: outbox.carve(0, from.len(), 1), ..send };
-            let incoming = Message { data: inbox.carve(0, to.len(), 1), ..receive };
-            self.assign(from, outgoing.data.device);
+            self.assign(from, outbox.part(0, from.len()).device);
             self.device.wait();
-            self.exchange(span, [outgoing], [incoming], || ());
-            self.assign(incoming.data.device, to);
+            self.exchange(
+                span,
+                mailboxes.into(),
+                &[(send.peer, 0..from.len())],
+                &[(receive.peer, 0..to.len())],
+                &|| (),
+            );
+            self.assign(inbox.part(0, to.len()).device, to);
         }
     }
 
-    /// Runs `send`, and counts the path that a GPU's bytes take.
-    fn counted(&self, send: impl FnOnce()) {
+    /// Runs `send`. If the data comes from a GPU, its bytes are counted under the path that they take.
+    fn count_path(&self, send: &dyn Fn()) {
         match self.path {
             _ if self.device.is_host() => send(),
             Path::Staged => count_from_device(|totals| &mut totals.staged, send),

@@ -1,4 +1,4 @@
-//! Who follows a context's routines, and what the routines tell them to expect.
+//! Progress callbacks, and the estimates of cost from which they get a routine's progress.
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -41,7 +41,7 @@ impl Context {
         }
     }
 
-    /// A stage that runs at the rate of gemm, by the multiply-adds of all ranks together.
+    /// The expected cost of a stage that runs at the rate of gemm. `multiply_adds` is the total over all ranks.
     pub(crate) fn products<T: Scalar>(&self, stage: &'static str, multiply_adds: f64) -> Expected {
         let flops = flops_of::<T>(multiply_adds) / self.grid.size() as f64;
         Expected { stage, flops, seconds: flops / self.machine.flops }

@@ -1,7 +1,7 @@
-//! Workspace, reserved in one piece before a routine touches anything.
+//! Allocates a routine's workspace in one piece, before the routine changes anything.
 //!
-//! A routine's *plan* reserves its buffers in an arena. The plan runs twice: first on an arena that only
-//! counts, and then, once that much has been allocated, for real.
+//! A routine's *plan* reserves its buffers in an arena. The plan runs twice. The first pass only counts bytes. Once
+//! that much has been allocated, the second pass hands out the real buffers, and each is checked to fit.
 
 use std::marker::PhantomData;
 use std::rc::Rc;
@@ -13,7 +13,7 @@ use crate::error::{ErrorKind, Result, error};
 use crate::layout::Block;
 use crate::scalar::Scalar;
 
-/// Host memory that the caller lends a routine as workspace: up to two arrays. Their contents are lost.
+/// Up to two arrays on the host that the caller lends to a routine as workspace. Their contents are lost.
 #[derive(Clone, Copy, Default)]
 pub struct Loan<'a> {
     arrays: [Pool; 2],
@@ -21,7 +21,7 @@ pub struct Loan<'a> {
 }
 
 impl<'a> Loan<'a> {
-    /// Lends `memory` too.
+    /// Adds `memory` to the loan.
     #[must_use]
     pub fn and<T: Scalar>(self, memory: &'a mut [T]) -> Self {
         let start = memory.as_mut_ptr().cast::<u8>();
@@ -32,30 +32,30 @@ impl<'a> Loan<'a> {
     }
 }
 
-/// An operand of the coming routine.
+/// The memory of one operand of the routine that is about to run.
 pub(super) struct OperandMemory {
-    /// On the host.
+    /// The operand's array on the host.
     array: Block<u8>,
-    /// On a GPU, if that had room.
+    /// The array's copy on the GPU, if the GPU had room for it.
     mirror: Option<Rc<Allocation>>,
 }
 
-/// While it lives, so does all that a routine's blocks point to.
+/// Keeps all memory allocated that a routine's blocks point to.
 pub(super) struct Reservation {
     _workspace: [Allocation; 4],
     _operands: Vec<OperandMemory>,
 }
 
 impl Context {
-    /// Counts an operand among what the coming routine needs, and keeps its mirror until that has ended.
+    /// Counts an operand among the memory that the next routine needs, and keeps its mirror until that routine ends.
     pub(crate) fn note_operand(&self, array: Block<u8>, mirror: Option<Rc<Allocation>>) {
         let mut operands = self.operands.borrow_mut();
         operands.retain(|other| other.array.ptr() != array.ptr());
         operands.push(OperandMemory { array, mirror });
     }
 
-    /// Allocates what `plan` reserves.
-    pub(super) fn allocate<P>(&self, loan: Loan<'_>, plan: impl Fn(&mut Arena<'_>) -> P) -> Result<(P, Reservation)> {
+    /// Runs `plan` to count its buffers, allocates them, and runs it again to hand them out.
+    pub(super) fn allocate(&self, loan: Loan<'_>, plan: &dyn Fn(&mut Arena<'_>)) -> Result<Reservation> {
         let new_arena = || {
             let mut arena = Arena::counting(self.place(), self.tuning, self.machine, &*self.device);
             arena.pools.lent = loan.arrays;
@@ -85,11 +85,13 @@ impl Context {
         let pinned = allocate(Memory::Pinned, pinned)?;
         let host = Allocation::new(self.host.clone(), Memory::Device, host.peak, "workspace")?;
 
+        let pool_in = |memory: &Allocation| Pool { start: memory.ptr(), capacity: memory.bytes(), ..Pool::default() };
         let mut arena = new_arena();
-        arena.pools.device.start = device.ptr();
-        arena.pools.exchange.start = exchange.ptr();
-        arena.pools.pinned.start = pinned.ptr();
-        arena.pools.host.start = host.ptr();
-        Ok((plan(&mut arena), Reservation { _workspace: [device, exchange, pinned, host], _operands: operands }))
+        arena.pools.device = pool_in(&device);
+        arena.pools.exchange = pool_in(&exchange);
+        arena.pools.pinned = pool_in(&pinned);
+        arena.pools.host = pool_in(&host);
+        plan(&mut arena);
+        Ok(Reservation { _workspace: [device, exchange, pinned, host], _operands: operands })
     }
 }

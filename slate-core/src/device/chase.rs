@@ -2,7 +2,7 @@
 
 use crate::layout::{Block, Schedule};
 
-/// Reduces a Hermitian band of width b, at most [`Tuning::chased_band`](super::Tuning::chased_band), to a real tridiagonal matrix.
+/// Reduces a Hermitian band of width b, at most [`Tuning::max_chased_band`](crate::tuning::Tuning::max_chased_band), to a real tridiagonal matrix.
 #[derive(Clone, Copy)]
 pub struct Chase<T> {
     /// 2b rows. Column j holds that of the band, from the diagonal down, from its row `j % b` on.

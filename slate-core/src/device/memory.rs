@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use super::Device;
 use crate::error::{ErrorKind, Result, error};
+use crate::layout::{Block, HostBlock};
 
 /// The kinds of memory that a device allocates.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,7 +46,43 @@ impl Allocation {
         Self { device, kind: Memory::Device, ptr: NonNull::dangling(), bytes: 0 }
     }
 
-    /// Where it starts.
+    /// The size of the allocation.
+    pub(crate) fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// The start of this memory as a packed block of the device's.
+    ///
+    /// # Safety
+    /// The allocation must outlive every use of the block.
+    ///
+    /// # Panics
+    /// If the block does not fit, or the memory is pinned.
+    pub unsafe fn block<T>(&self, rows: usize, cols: usize) -> Block<T> {
+        assert!(self.kind != Memory::Pinned && rows * cols * size_of::<T>() <= self.bytes);
+        // SAFETY: the block lies within the allocation, which the caller keeps.
+        unsafe {
+            match self.device.is_host() {
+                true => self.host_block(rows, cols).for_host_target(),
+                false => Block::from_gpu_address(self.ptr(), rows, cols, rows),
+            }
+        }
+    }
+
+    /// The start of this memory as a packed block of the host's.
+    ///
+    /// # Safety
+    /// The allocation must outlive every use of the block.
+    ///
+    /// # Panics
+    /// If the block does not fit, or the memory is on a GPU.
+    pub unsafe fn host_block<T>(&self, rows: usize, cols: usize) -> HostBlock<T> {
+        assert!((self.kind == Memory::Pinned || self.device.is_host()) && rows * cols * size_of::<T>() <= self.bytes);
+        // SAFETY: the block lies within the allocation, which the caller keeps.
+        unsafe { HostBlock::from_raw(self.ptr(), rows, cols, rows) }
+    }
+
+    /// The address of the first byte.
     pub fn ptr<T>(&self) -> *mut T {
         self.ptr.as_ptr().cast()
     }

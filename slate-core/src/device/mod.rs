@@ -6,10 +6,10 @@
 mod access;
 mod cauchy;
 mod chase;
+mod check;
 mod memory;
 mod op;
 mod sweeps;
-mod tuning;
 
 pub use access::{Access, Visitor};
 pub use cauchy::{Array, Cauchy, Effect, Group, Point, Term};
@@ -19,13 +19,13 @@ pub use op::{
     Accuracy, AnyOp, Conversion, Gemm, Hemv, IndexedCopy, Map, Masked, Measure, Op, PanelMethod, Part, Rotation,
     Triangle,
 };
-pub use sweeps::{Opaque, Sweeping, Sweeps};
-pub use tuning::Tuning;
+pub use sweeps::{PackedZ, Sweeping, Sweeps};
 
 use std::ptr::NonNull;
 
-use crate::layout::Block;
+use crate::layout::{Block, HostBlock};
 use crate::scalar::Precision;
+use crate::tuning::Tuning;
 
 /// An operation that a GPU tries against the host before its first use. Algorithms do without it if it fails.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -50,7 +50,7 @@ pub trait Sizing {
     /// band width `band` over a matrix of this `shape`.
     fn sweeps_scratch(&self, precision: Precision, shape: (usize, usize), band: usize, sweeps: usize) -> usize;
 
-    /// The spare columns that an [`Opaque`] matrix needs. With none, it stays column-major, and need not be packed.
+    /// The spare columns that an [`PackedZ`] matrix needs. With none, it stays column-major, and need not be packed.
     fn spare_columns(&self) -> usize {
         0
     }
@@ -62,7 +62,7 @@ pub trait Sizing {
     }
 
     /// How many partial sums [`Op::Hemv`] can keep busy.
-    fn lanes(&self) -> usize;
+    fn hemv_partial_sums(&self) -> usize;
 }
 
 /// A processor with its memory and its queue.
@@ -98,13 +98,13 @@ pub trait Device: Sizing {
     ///
     /// # Safety
     /// As for [`Device::submit`]. `from` is host memory, and does not change before the next [`Device::wait`].
-    unsafe fn upload(&self, from: Block<u8>, to: Block<u8>);
+    unsafe fn upload(&self, from: HostBlock<u8>, to: Block<u8>);
 
     /// Queues a copy to the host. `to` is ready after the next [`Device::wait`].
     ///
     /// # Safety
     /// As for [`Device::submit`]. `to` is host memory, which nothing else uses before then.
-    unsafe fn download(&self, from: Block<u8>, to: Block<u8>);
+    unsafe fn download(&self, from: Block<u8>, to: HostBlock<u8>);
 
     /// Queues an operation.
     ///

@@ -99,7 +99,7 @@ pub struct Hemv<T> {
     pub x: Block<T>,
     /// Set to the triangle times the second part of `x`, and then its adjoint, less the diagonal, times the first.
     pub y: Block<T>,
-    /// Scratch: at least as many rows as `a` has, and a column for each [lane](super::Sizing::lanes).
+    /// Scratch: at least as many rows as `a` has, and a column for each [lane](super::Sizing::hemv_partial_sums).
     pub partial: Block<T>,
     /// Whether to start with the last columns.
     pub backward: bool,
@@ -206,7 +206,7 @@ pub enum PanelMethod {
     /// Not in slices of rows, whose pivots could be far smaller than their other rows.
     Unsliced,
     /// Not in slices, and with one reflector at a time. Block reflectors leave the rounding errors of large rows in the small rows of R.
-    /// Only a device whose [tuning](super::Tuning::has_unblocked_qr) says so can do it.
+    /// Only a device whose [tuning](crate::tuning::Tuning::has_unblocked_qr) says so can do it.
     Unblocked,
 }
 
@@ -312,8 +312,9 @@ pub enum AnyOp {
     Z(Op<Complex<f64>>),
 }
 
-impl<T: Scalar> From<Op<T>> for AnyOp {
-    fn from(op: Op<T>) -> Self {
+impl AnyOp {
+    /// Wraps an operation without checking it. Code that submits operations uses [`Op::checked_for`].
+    pub(crate) fn of<T: Scalar>(op: Op<T>) -> Self {
         fn take<U: Scalar>(slot: &mut dyn Any) -> Op<U> {
             slot.downcast_mut::<Option<Op<U>>>().and_then(Option::take).expect("a precision names its type")
         }

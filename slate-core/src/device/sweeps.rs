@@ -5,7 +5,7 @@ use crate::layout::Block;
 /// A matrix whose elements are, from its [start](Sweeping::Start) to its [finish](Sweeping::Finish), in an order that only
 /// the device knows.
 #[derive(Clone, Copy)]
-pub struct Opaque<T> {
+pub struct PackedZ<T> {
     /// Where it lies before and after, and most of it meanwhile.
     pub plain: Block<T>,
     /// As many rows, and the columns that the device [asks for](super::Sizing::spare_columns). If there are any, both
@@ -13,7 +13,7 @@ pub struct Opaque<T> {
     pub spare: Block<T>,
 }
 
-impl<T> Opaque<T> {
+impl<T> PackedZ<T> {
     /// Its rows.
     pub fn rows(&self) -> usize {
         self.plain.rows()
@@ -39,7 +39,7 @@ pub struct Sweeps<T> {
     /// The columns before this one are zero in their rows. It is one of those of `z`.
     pub first_col: usize,
     /// What they act on.
-    pub z: Opaque<T>,
+    pub z: PackedZ<T>,
     /// As much as [`Sizing::sweeps_scratch`](super::Sizing::sweeps_scratch) asks for.
     pub scratch: Block<u8>,
 }
@@ -49,13 +49,13 @@ pub struct Sweeps<T> {
 #[allow(missing_docs, reason = "each variant describes its fields")]
 pub enum Sweeping<T> {
     /// Puts it in the device's order. The scratch is that of [`Sweeps`].
-    Start { z: Opaque<T>, scratch: Block<u8> },
+    Start { z: PackedZ<T>, scratch: Block<u8> },
     /// Applies reflectors to it.
     Apply(Sweeps<T>),
     /// Copies its rows from `first` on to a plain block.
-    GetRows { z: Opaque<T>, first: usize, to: Block<T> },
+    GetRows { z: PackedZ<T>, first: usize, to: Block<T> },
     /// Copies them back.
-    SetRows { from: Block<T>, z: Opaque<T>, first: usize },
+    SetRows { from: Block<T>, z: PackedZ<T>, first: usize },
     /// Makes it column-major again.
-    Finish { z: Opaque<T>, scratch: Block<u8> },
+    Finish { z: PackedZ<T>, scratch: Block<u8> },
 }

@@ -5,14 +5,12 @@ use super::Dist;
 use crate::context::{Arena, Context};
 use crate::layout::{Axis, Band, Span};
 use crate::scalar::Scalar;
-
-/// With fewer blocks than this for each owner, a shrinking matrix leaves ranks idle.
-const FEWEST_BLOCKS: usize = 4;
+use crate::tuning::algorithms::MIN_BLOCKS_PER_OWNER;
 
 /// Whether a matrix's layout spreads the work about as evenly as blocks of `block` would.
-pub(crate) fn is_balanced<T>(a: &Dist<T>, block: usize) -> bool {
-    let suits = |axis: &Axis| axis.first.max(axis.block) <= block.max(axis.len / (FEWEST_BLOCKS * axis.procs));
-    [a.rows, a.cols].iter().all(|axis| axis.procs == 1 || suits(axis))
+pub(crate) fn is_balanced(axes: [Axis; 2], block: usize) -> bool {
+    let suits = |axis: &Axis| axis.first.max(axis.block) <= block.max(axis.len / (MIN_BLOCKS_PER_OWNER * axis.procs));
+    axes.iter().all(|axis| axis.procs == 1 || suits(axis))
 }
 
 /// A matrix in a well-balanced layout: the caller's matrix if that is balanced, and else a copy in the workspace.
@@ -28,7 +26,7 @@ impl<T: Scalar> Balanced<T> {
     pub fn reserve(arena: &mut Arena<'_>, a: Dist<T>) -> Self {
         let place = arena.place;
         let block = arena.tuning.block;
-        if is_balanced(&a, block) {
+        if is_balanced([a.rows, a.cols], block) {
             return Self { original: None, dist: a };
         }
         let rows = place.cyclic(Span::Rows, a.rows.len, block);

@@ -8,18 +8,19 @@ mod array;
 mod balanced;
 mod column;
 mod diagonal;
+mod panel_pass;
 mod piece;
+mod rounds;
 mod structured;
-mod sweep;
 mod transfer;
-mod turn;
+mod vector_transpose;
 
 pub(crate) use balanced::{Balanced, is_balanced};
 pub(crate) use column::Column;
+pub(crate) use panel_pass::PanelPass;
 pub(crate) use structured::Structured;
-pub(crate) use sweep::Sweep;
 pub(crate) use transfer::Transfer;
-pub(crate) use turn::Turn;
+pub(crate) use vector_transpose::VectorTranspose;
 
 use std::ops::Range;
 
@@ -103,11 +104,6 @@ impl<T: Scalar> Dist<T> {
         Mask { rows: self.rows, cols: self.cols, band }
     }
 
-    /// The directions of the grid along which ranks hold different elements.
-    pub fn span(&self) -> Span {
-        self.rows.span.or(self.cols.span)
-    }
-
     /// Returns a rank that holds element (0, 0), as an index in [`Span::All`].
     pub fn first_owner(&self, place: Place) -> usize {
         let has_it = |peer: &Place| [self.rows, self.cols].iter().all(|axis| peer.index(axis.span) == axis.owner(0));
@@ -157,7 +153,7 @@ impl<T: Scalar> Dist<T> {
         if self.serves_as(&rows, &cols) {
             return self;
         }
-        let copy = self.stand_in(rows, cols, buffer);
+        let copy = self.copy_destination(rows, cols, buffer);
         self.copy_to(ctx, copy);
         copy
     }
@@ -166,7 +162,7 @@ impl<T: Scalar> Dist<T> {
     ///
     /// The result is stored transposed if this matrix is. A transposed operand costs the BLAS nothing, but a
     /// transposing copy is slow.
-    pub fn stand_in(self, rows: Axis, cols: Axis, buffer: Block<T>) -> Self {
+    pub fn copy_destination(self, rows: Axis, cols: Axis, buffer: Block<T>) -> Self {
         if self.local.is_transposed() { Self::within(buffer, cols, rows).t() } else { Self::within(buffer, rows, cols) }
     }
 }

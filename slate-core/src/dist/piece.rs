@@ -3,13 +3,7 @@
 use std::ops::Range;
 
 use crate::layout::{Mask, Place, Runs, Side, panels};
-
-/// The maximum number of column strips that one message of a triangular matrix is split into. Each strip omits the rows
-/// that lie outside the triangle.
-const STRIPS: usize = 4;
-
-/// A strip has at least this many columns.
-const NARROWEST: usize = 8;
+use crate::tuning::messages::{MIN_STRIP_COLUMNS, TRIANGLE_STRIPS};
 
 /// A packed rectangle in a send or receive buffer, and the rank that it is sent to or received from.
 pub(super) struct Piece {
@@ -58,7 +52,7 @@ fn strips(rows: &Runs, cols: &Runs, Wanted { mask, side }: Wanted) -> Vec<[Runs;
         let kept = mask.rows_of_any(cols.part(strip, side).extent(side));
         rows.count_before(kept.start, side)..rows.count_before(kept.end, side)
     };
-    let width = cols.len().div_ceil(STRIPS).max(NARROWEST);
+    let width = cols.len().div_ceil(TRIANGLE_STRIPS).max(MIN_STRIP_COLUMNS);
     let all = panels(0..cols.len(), width).map(|strip| (kept_rows(strip.clone()), strip));
     all.filter(|(kept, _)| !kept.is_empty())
         .map(|(kept, strip)| [rows.part(kept, side), cols.part(strip, side)])

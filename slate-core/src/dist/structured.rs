@@ -66,8 +66,8 @@ impl<T: Scalar> Structured<T> {
         if self.kind == Kind::General {
             return self.stored.col_range(cols).aligned(ctx, rows, whole, buffer);
         }
-        let panel = self.stored.stand_in(rows, whole, buffer);
-        self.write_out(ctx, cols, panel);
+        let panel = self.stored.copy_destination(rows, whole, buffer);
+        self.expand_to_full(ctx, cols, panel);
         panel
     }
 
@@ -75,7 +75,7 @@ impl<T: Scalar> Structured<T> {
     pub fn whole(self, ctx: &Context, buffer: Block<T>) -> Block<T> {
         let (rows, cols) = self.stored.shape();
         let whole = Dist::whole(buffer.carve(0, rows, cols));
-        self.write_out(ctx, 0..cols, whole);
+        self.expand_to_full(ctx, 0..cols, whole);
         whole.local
     }
 
@@ -86,7 +86,7 @@ impl<T: Scalar> Structured<T> {
 
     /// Expands the columns `cols` to full storage in `to`, which holds only the rows of their [`reach`](Self::reach).
     /// Collective.
-    pub fn write_out(self, ctx: &Context, cols: Range<usize>, to: Dist<T>) {
+    pub fn expand_to_full(self, ctx: &Context, cols: Range<usize>, to: Dist<T>) {
         let reach = self.reach(cols.clone());
         let within = |rows: &Range<usize>| to.row_range(rows.start - reach.start..rows.end - reach.start);
         let copy = |from: Self, band: Band| {

@@ -9,7 +9,7 @@ use std::io;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
-use crate::comm::{Comm, Pending};
+use crate::comm::Comm;
 use crate::layout::{intersect, panels};
 
 /// The size of a unit in bytes. It is a multiple of every page size, and of the largest group of pages that Linux
@@ -41,8 +41,10 @@ pub(super) fn write(
             .into_iter()
             .map(|(rank, part)| (rank, vec![0; part.len()])),
     );
-    let receives = incoming.iter_mut().map(|(rank, part)| all.receive(part, *rank));
-    Pending::from_iter(receives.chain(outgoing.iter().map(|(rank, part)| all.send(part, *rank)))).wait();
+    all.send_and_receive(
+        outgoing.iter().map(|(rank, part)| (*rank, &part[..])),
+        incoming.iter_mut().map(|(rank, part)| (*rank, &mut part[..])),
+    );
 
     for unit in panels(intersect(&byte_range, &written(&byte_range)), UNIT) {
         let mut whole = bytes(unit.clone());

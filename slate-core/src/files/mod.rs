@@ -16,6 +16,8 @@ use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 
+use slate_macros::compiled_once;
+
 use crate::algorithms::redistribute;
 use crate::context::Context;
 use crate::error::Result;
@@ -50,6 +52,14 @@ pub fn read_npy<T: Scalar>(ctx: &Context, path: impl AsRef<Path>) -> Result<Matr
 /// Reads a file as [`read_npy`] does, and calls `take` with the matrix before it is redistributed. That matrix is on
 /// another grid of the same ranks. Collective.
 pub fn with_npy<T: Scalar, R>(ctx: &Context, path: &Path, take: impl FnOnce(View<'_, T>) -> Result<R>) -> Result<R> {
+    let (slab, is_by_rows) = read_slab(ctx, path)?;
+    let stored = slab.matrix.view();
+    take(if is_by_rows { stored.transpose() } else { stored })
+}
+
+/// Reads this rank's part of a file. Also returns whether the file is row-major, and so holds the transpose.
+#[compiled_once]
+fn read_slab<T: Scalar>(ctx: &Context, path: &Path) -> Result<(Slab<T>, bool)> {
     let files = Files::new(ctx.grid(), "read_npy")?;
     let open = || {
         let file = open_regular(path)?;
@@ -64,8 +74,7 @@ pub fn with_npy<T: Scalar, R>(ctx: &Context, path: &Path, take: impl FnOnce(View
     files.require_same(path, &array)?;
     let mut slab = Slab::zeros(&files, array.stored_shape())?;
     files.agree(path, slab.read(&array, &file))?;
-    let stored = slab.matrix.view();
-    take(if array.by_rows { stored.transpose() } else { stored })
+    Ok((slab, array.by_rows))
 }
 
 /// Saves `a` as a NumPy file, in a folder that is visible to all ranks. Collective.
@@ -76,8 +85,13 @@ pub fn with_npy<T: Scalar, R>(ctx: &Context, path: &Path, take: impl FnOnce(View
 /// # Errors
 /// `File`, with the cause. `Grid`, `Inconsistent` and `OutOfMemory`.
 pub fn write_npy<T: Scalar>(ctx: &Context, path: impl AsRef<Path>, a: View<'_, T>) -> Result<()> {
+    write_matrix(ctx, path.as_ref(), a)
+}
+
+#[compiled_once]
+fn write_matrix<T: Scalar>(ctx: &Context, path: &Path, a: View<'_, T>) -> Result<()> {
     let files = Files::new(ctx.grid(), "write_npy")?;
-    OutputFile::new(&files, path.as_ref(), &[])?.draft_matrix(&files, a)?.publish(&files)
+    OutputFile::new(&files, path, &[])?.draft_matrix(&files, a)?.publish(&files)
 }
 
 /// Opens a file for reading. It must be a regular file, so that each rank can read it independently.

@@ -79,7 +79,7 @@ impl<'a> OutputFile<'a> {
     /// Creates the temporary file on rank 0, and opens it on every rank. Collective.
     fn begin(&self, files: &Files) -> Result<(Draft<'_>, File)> {
         let mut unique = [std::process::id(), UNIX_EPOCH.elapsed().unwrap_or_default().subsec_nanos()];
-        files.all().broadcast(&mut unique, 0).wait();
+        files.all().broadcast(&mut unique, 0);
         let [process, nanoseconds] = unique;
         let path = self.target.with_file_name(format!(".slate-{process}-{nanoseconds}.partial"));
         let is_owner = files.is_first();

@@ -17,6 +17,7 @@ use crate::loader::{file_at, file_defining};
 use crate::scalar::Scalar;
 use crate::scalar::simd::{has_avx2, is_amd};
 use crate::settings::{Reader, variable, warn_once};
+use crate::tuning::host::MIN_ROWS_FOR_EMBEDDED_GEMM;
 
 /// Fortran's `?gemm`. Integers are passed as 64 bits, which on a little-endian machine suits a
 /// library with 32-bit integers too.
@@ -37,10 +38,6 @@ type GemmFn = unsafe extern "C" fn(
     usize,
     usize,
 );
-
-/// The fewest rows for which a short, wide product is sent to the embedded gemm instead of the BLAS. Fewer rows would
-/// leave much of the embedded gemm's register tile empty.
-const FEWEST_ROWS: usize = 24;
 
 /// The address space to allow for each thread that calls the BLAS. OpenBLAS maps a buffer of 128 MiB for each calling
 /// thread, and retries for ever if the mapping fails.
@@ -172,7 +169,7 @@ impl Blas {
                 }
                 match Loaded::open(&name) {
                     Some(library) => return Self::Loaded(library),
-                    None if reader.loud => warn_once(&format!(
+                    None if reader.warns => warn_once(&format!(
                         "ignoring SLATE_BLAS={name}; valid values: embedded, or the file of OpenBLAS, MKL, BLIS or LibSci"
                     )),
                     None => {}
@@ -223,7 +220,8 @@ impl Blas {
         let largest = [a.ld(), b.ld(), c.ld(), c.rows(), c.cols(), a.cols()].into_iter().max();
         // For short, wide products the embedded gemm measured 10 to 50% faster than a BLAS, with AVX2 and AVX-512.
         // Other instruction sets have not been measured.
-        let is_flat = c.rows() >= FEWEST_ROWS && product::reads_b_in_place(product, c.rows()) && has_avx2();
+        let is_flat =
+            c.rows() >= MIN_ROWS_FOR_EMBEDDED_GEMM && product::reads_b_in_place(product, c.rows()) && has_avx2();
         let is_standard = matches!(masked, Masked::No)
             && !(accuracy == Accuracy::Normwise && T::IS_COMPLEX)
             && !is_flat

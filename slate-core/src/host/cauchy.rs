@@ -14,19 +14,17 @@ use crate::layout::{Block, panels, share};
 use crate::scalar::simd::{Vector, dispatch, has_many_registers, prefetch, width, zeros};
 use crate::scalar::{Scalar, real};
 use crate::tasks::Team;
+use crate::tuning::threads::MIN_CAUCHY_CHUNK;
 
 /// The number of columns in the kernel's register tile. It divides the number of poles in a leaf, and the number of
 /// nodes in an expansion.
 const TILE_COLUMNS: usize = 5;
 
-/// Multiply-adds in the smallest chunk that is worth waking a thread for.
-const LEAST_WORK: usize = 1 << 19;
-
 pub(super) fn submit<R: Scalar>(team: &Team, product: Cauchy<R>) {
     let unit = Cauchy::<R>::ROWS;
     let rows = product.sources.rows();
     assert!(rows.is_multiple_of(unit), "the rows of a Cauchy product make whole vectors");
-    let chunks = (rows * product.work_in_row() / LEAST_WORK).clamp(1, team.threads()).min(rows / unit);
+    let chunks = (rows * product.work_in_row() / MIN_CAUCHY_CHUNK).clamp(1, team.threads()).min(rows / unit);
     team.submit(chunks, move |chunk| {
         let units = share(rows / unit, chunk, chunks);
         let mut factor = Vec::new();

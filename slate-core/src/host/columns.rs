@@ -11,9 +11,7 @@ use pulp::Simd;
 use crate::layout::Block;
 use crate::scalar::Scalar;
 use crate::scalar::simd::{LINE, Vector, prefetch_line, vectors, vectors_mut, width, zeros};
-
-/// The prefetch distance in each column, for a pass over columns that are not in the cache.
-const AHEAD_BYTES: usize = 2048;
+use crate::tuning::host::PREFETCH_BYTES;
 
 /// A pointer to `C` columns of a matrix A, whose first elements lie `stride` apart.
 #[derive(Clone, Copy)]
@@ -56,7 +54,7 @@ impl<T: Scalar, S: Simd, const C: usize> Columns<T, S, C> {
     /// Returns `xᴴ A`.
     #[inline(always)]
     pub fn dots(self, x: &[T]) -> [T; C] {
-        let (head, tail) = vectors::<T, S>(x);
+        let (head, tail) = vectors::<T, S>(self.simd, x);
         // Two sets of sums hide the latency of the multiply-add.
         let mut sums = [[zeros::<T, S>(); C]; 2];
         let (pairs, odd) = head.as_chunks::<2>();
@@ -88,7 +86,7 @@ impl<T: Scalar, S: Simd, const C: usize> Columns<T, S, C> {
     pub fn accumulate(self, factors: [T; C], y: &mut [T]) {
         let splats = self.splat(factors);
         let len = y.len();
-        let (head, tail) = vectors_mut::<T, S>(y);
+        let (head, tail) = vectors_mut::<T, S>(self.simd, y);
         for (i, y) in head.iter_mut().enumerate() {
             let mut sum = *y;
             for (c, &factor) in splats.iter().enumerate() {
@@ -108,12 +106,12 @@ impl<T: Scalar, S: Simd, const C: usize> Columns<T, S, C> {
     #[inline(always)]
     pub fn accumulate_and_dots(self, factors: [T; C], y: &mut [T], x: &[T], next: *const T) -> [T; C] {
         // Software prefetching helps because the hardware prefetcher restarts at each page boundary.
-        let ahead = (AHEAD_BYTES / size_of::<T>()).min(y.len());
+        let ahead = (PREFETCH_BYTES / size_of::<T>()).min(y.len());
         let splats = self.splat(factors);
         let len = y.len();
-        let (head, tail) = vectors_mut::<T, S>(y);
+        let (head, tail) = vectors_mut::<T, S>(self.simd, y);
         let mut sums = [zeros::<T, S>(); C];
-        for (i, (y, &x)) in head.iter_mut().zip(vectors::<T, S>(x).0).enumerate() {
+        for (i, (y, &x)) in head.iter_mut().zip(vectors::<T, S>(self.simd, x).0).enumerate() {
             if (i * size_of::<Vector<T, S>>()).is_multiple_of(LINE) {
                 let row = i * width::<T, S>() + ahead;
                 let coming = if row < len { self.element(row, 0).cast_const() } else { next.wrapping_add(row - len) };
@@ -145,7 +143,7 @@ impl<T: Scalar, S: Simd, const C: usize> Columns<T, S, C> {
     #[inline(always)]
     pub fn update<const R: usize>(self, xs: [&[T]; R], factors: [[T; C]; R]) {
         let len = xs[0].len();
-        let heads: [&[Vector<T, S>]; R] = from_fn(|r| vectors::<T, S>(&xs[r][..len]).0);
+        let heads: [&[Vector<T, S>]; R] = from_fn(|r| vectors::<T, S>(self.simd, &xs[r][..len]).0);
         let mut splats = [[zeros::<T, S>(); C]; R];
         for r in 0..R {
             splats[r] = self.splat(factors[r]);

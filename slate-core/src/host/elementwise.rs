@@ -10,21 +10,13 @@ use crate::layout::{Block, Mask, Run, intersect, panels, share};
 use crate::scalar::simd::dispatch;
 use crate::scalar::{Scalar, components, magnitude, real};
 use crate::tasks::Team;
-
-/// Elements in the smallest chunk that is worth waking a thread for.
-const LEAST_ELEMENTS: usize = 1 << 15;
-
-/// A transposing copy reads this many stored columns at a time, so that their cache lines stay in the cache.
-const TRANSPOSED_ROWS: usize = 32;
-
-/// If the runs of consecutive rows are on average shorter than this, as in row interchanges, the copy goes element by
-/// element.
-const SHORT_RUN: usize = 4;
+use crate::tuning::host::{SHORT_COPY_RUN, TRANSPOSED_COPY_ROWS};
+use crate::tuning::threads::MIN_ELEMENTWISE_CHUNK;
 
 /// Splits `0..len` into chunks, and runs `work` on them on the team's threads. Each index costs a pass over `each`
 /// elements, which limits how many chunks are worthwhile.
 pub(super) fn split(team: &Team, len: usize, each: usize, work: impl Fn(Range<usize>) + Send + Sync + 'static) {
-    let chunks = (len * each / LEAST_ELEMENTS).clamp(1, 2 * team.threads() - 1).min(len);
+    let chunks = (len * each / MIN_ELEMENTWISE_CHUNK).clamp(1, 2 * team.threads() - 1).min(len);
     team.submit(chunks, move |chunk| work(share(len, chunk, chunks)));
 }
 
@@ -63,7 +55,7 @@ unsafe fn for_pairs<T: Scalar>(op: &IndexedCopy<T>, part: Range<usize>, update: 
     };
     if op.from.is_transposed() {
         for run in op.rows.as_slice() {
-            for rows in panels(0..run.len, TRANSPOSED_ROWS) {
+            for rows in panels(0..run.len, TRANSPOSED_COPY_ROWS) {
                 let run = Run { from: run.from + rows.start, to: run.to + rows.start, len: rows.len() };
                 for (from_col, to_col, kept) in &columns {
                     let Run { from, to, len } = clip(&run, kept);
@@ -76,7 +68,7 @@ unsafe fn for_pairs<T: Scalar>(op: &IndexedCopy<T>, part: Range<usize>, update: 
         }
         return;
     }
-    if op.mask.is_all() && op.rows.len() < SHORT_RUN * op.rows.as_slice().len() {
+    if op.mask.is_all() && op.rows.len() < SHORT_COPY_RUN * op.rows.as_slice().len() {
         let rows: Vec<(usize, usize)> = op.rows.pairs().collect();
         for (from, to) in columns.iter().map(|&(from, to, _)| (op.from.at(0, from), op.to.at(0, to))) {
             // SAFETY: a run lies within both blocks.

@@ -8,11 +8,7 @@ use super::blas::InUse;
 use super::{Blas, Engine, Host, memory, product};
 use crate::error::{ErrorKind, Result, ensure, error};
 use crate::tasks::Lease;
-
-/// The bytes that a routine leaves free for vectors of length n and for MPI's buffers. The routine also leaves free the
-/// size of its workspace divided by `HEADROOM_DIVISOR`.
-const LEAST_HEADROOM: usize = 8 << 20;
-const HEADROOM_DIVISOR: usize = 64;
+use crate::tuning::host::{HEADROOM_BYTES, HEADROOM_DIVISOR};
 
 /// A guard for one routine. While it lives, the host runs its operations on that routine's threads.
 pub(crate) struct Engagement<'a> {
@@ -46,8 +42,8 @@ impl Engagement<'_> {
     /// Returns whether the BLAS can allocate its buffers and still leave the routine's headroom free. `workspace` is
     /// the number of bytes already allocated, and `heap` is the number that the routine will allocate later. Fails if
     /// the headroom is not available even without the BLAS.
-    pub fn has_room_for_blas(&self, workspace: usize, heap: usize) -> Result<bool> {
-        let headroom = LEAST_HEADROOM + workspace / HEADROOM_DIVISOR + heap;
+    pub fn has_memory_for_blas(&self, workspace: usize, heap: usize) -> Result<bool> {
+        let headroom = HEADROOM_BYTES + workspace / HEADROOM_DIVISOR + heap;
         if memory::has_room(headroom + self.blas.buffers()) {
             return Ok(true);
         }

@@ -11,16 +11,14 @@ use crate::device::{Gemm, Masked};
 use crate::layout::{Block, Mask, intersect};
 use crate::scalar::Scalar;
 use crate::scalar::simd::dispatch;
-
-/// The most vectors for which this kernel is used. With more, gemm is faster.
-const MOST_VECTORS: usize = 3;
+use crate::tuning::host::MAX_GEMV_VECTORS;
 
 /// The number of matrix columns that are read at once.
 const COLUMNS_AT_ONCE: usize = 4;
 
 /// Returns whether [`multiply`] should compute this product.
 pub(super) fn suits<T: Scalar>(&Gemm { a, c, masked, .. }: &Gemm<T>) -> bool {
-    c.cols() <= MOST_VECTORS && !matches!(masked, Masked::C(_)) && (a.is_transposed() || !a.is_conjugated())
+    c.cols() <= MAX_GEMV_VECTORS && !matches!(masked, Masked::C(_)) && (a.is_transposed() || !a.is_conjugated())
 }
 
 /// Computes a rectangle of the product's `c` on the calling thread.

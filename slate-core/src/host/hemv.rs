@@ -15,17 +15,15 @@ use crate::layout::{Band, Direction, panels};
 use crate::scalar::simd::dispatch;
 use crate::scalar::{Scalar, real};
 use crate::tasks::Team;
+use crate::tuning::threads::MIN_HEMV_CHUNK;
 
 /// The number of columns that are read at once. A core needs this many streams to get its share of the memory
 /// bandwidth. Strips of this width are assigned to the threads cyclically.
 const COLUMNS_AT_ONCE: usize = 8;
 
-/// Elements in the smallest chunk that is worth waking a thread for.
-const LEAST_ELEMENTS: usize = 1 << 14;
-
 pub(super) fn submit<T: Scalar>(team: &Team, op: Hemv<T>) {
     let rows = op.a.rows();
-    let lanes = (op.a.len() / LEAST_ELEMENTS).clamp(1, op.partial.cols());
+    let lanes = (op.a.len() / MIN_HEMV_CHUNK).clamp(1, op.partial.cols());
     let sums =
         move |lane: usize| if lane == 0 { op.y.row_range(0..rows) } else { op.partial.sub(0..rows, lane..lane + 1) };
     // SAFETY: the operation owns its blocks. Each lane writes only its own partial sums, and the elements of `op.y` for

@@ -9,7 +9,7 @@ use std::ops::{Index, Range};
 use super::Host;
 use super::columns::{self, Columns, by_groups};
 use crate::device::{Access, Visitor};
-use crate::layout::{Block, intersect};
+use crate::layout::{Block, HostBlock, intersect};
 use crate::scalar::Scalar;
 use crate::scalar::simd::dispatch;
 
@@ -26,15 +26,15 @@ impl Host {
     ///
     /// # Panics
     /// If any part of `block` is already borrowed.
-    pub unsafe fn lend<T, R>(&self, block: Block<T>, work: impl FnOnce(HostMatrix<'_, T>) -> R) -> R {
+    pub unsafe fn lend<T, R>(&self, block: HostBlock<T>, work: impl FnOnce(HostMatrix<'_, T>) -> R) -> R {
         self.require_not_lent(block);
         self.lent.borrow_mut().push(block.extent());
-        let result = work(HostMatrix::of(block.stored()));
+        let result = work(HostMatrix::of(block.stored().for_host_target()));
         self.lent.borrow_mut().pop();
         result
     }
 
-    fn require_not_lent<T>(&self, block: Block<T>) {
+    fn require_not_lent<T, M>(&self, block: Block<T, M>) {
         let is_free = self.lent.borrow().iter().all(|lent| intersect(lent, &block.extent()).is_empty());
         assert!(is_free, "a block is used while the calling thread has borrowed it");
     }

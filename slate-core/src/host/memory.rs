@@ -3,6 +3,7 @@
 //! A page fault on a small page costs as much as thousands of flops, so large allocations ask for huge pages. The most
 //! recently freed mapping is cached for the next call, unless the address space is limited.
 
+use crate::tuning::host::{MAX_CACHED_BYTES, RECLAIMABLE_BYTES};
 use std::alloc::Layout;
 use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
@@ -10,14 +11,6 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// The size of a huge page. Allocations of at least this size use `mmap`, and are rounded up to a multiple of it.
 const HUGE_PAGE: usize = 2 << 20;
-
-/// The largest mapping that is cached for reuse. A routine that needs more memory runs far longer than its page faults
-/// take.
-const MAX_CACHED_BYTES: usize = 1 << 30;
-
-/// A cached mapping of at least this size is marked `MADV_FREE`, so that the kernel may reclaim its pages if memory is
-/// short.
-const RECLAIMABLE_BYTES: usize = 64 << 20;
 
 /// An anonymous memory mapping that nothing else refers to. It is unmapped on drop.
 struct Mapping {

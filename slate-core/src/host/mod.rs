@@ -20,7 +20,6 @@ mod triangle;
 pub(crate) mod vectors;
 
 pub(crate) use blas::Blas;
-pub(crate) use engage::Engagement;
 pub(crate) use matrix::HostMatrix;
 
 use std::cell::RefCell;
@@ -28,10 +27,11 @@ use std::ops::Range;
 use std::ptr::NonNull;
 use std::rc::Rc;
 
-use crate::device::{AnyOp, Device, Memory, Op, PanelMethod, Sizing, Tuning};
-use crate::layout::Block;
+use crate::device::{AnyOp, Device, Memory, Op, PanelMethod, Sizing};
+use crate::layout::{Block, HostBlock};
 use crate::scalar::{Precision, Scalar};
 use crate::tasks::{Cores, Team};
+use crate::tuning::Tuning;
 
 /// The device that runs operations on a team of host threads. An operation runs immediately, unless it is part of the
 /// bulk of an overlap.
@@ -121,7 +121,7 @@ impl Sizing for Host {
         sweeps::STRIPE_COLUMNS
     }
 
-    fn lanes(&self) -> usize {
+    fn hemv_partial_sums(&self) -> usize {
         self.threads
     }
 }
@@ -156,7 +156,7 @@ impl Sizing for PlannedHost {
         sweeps::STRIPE_COLUMNS
     }
 
-    fn lanes(&self) -> usize {
+    fn hemv_partial_sums(&self) -> usize {
         self.threads
     }
 }
@@ -176,14 +176,14 @@ impl Device for Host {
         unsafe { memory::free(ptr, bytes) };
     }
 
-    unsafe fn upload(&self, from: Block<u8>, to: Block<u8>) {
+    unsafe fn upload(&self, from: HostBlock<u8>, to: Block<u8>) {
         // SAFETY: both blocks are host memory, and the caller has given this operation access to them.
         (0..to.cols()).for_each(|j| unsafe { to.col_mut(j).copy_from_slice(from.col(j)) });
     }
 
-    unsafe fn download(&self, from: Block<u8>, to: Block<u8>) {
-        // SAFETY: on the host, a download is the same copy as an upload and has the same requirements.
-        unsafe { self.upload(from, to) };
+    unsafe fn download(&self, from: Block<u8>, to: HostBlock<u8>) {
+        // SAFETY: both blocks are host memory, and the caller has given this operation access to them.
+        (0..to.cols()).for_each(|j| unsafe { to.col_mut(j).copy_from_slice(from.col(j)) });
     }
 
     unsafe fn submit(&self, op: AnyOp) {

@@ -11,15 +11,13 @@ use crate::device::Gemm;
 use crate::layout::Block;
 use crate::scalar::Scalar;
 use crate::scalar::simd::dispatch;
-
-/// Panels up to this width are factored one column at a time.
-const NARROW: usize = 8;
+use crate::tuning::host::UNBLOCKED_QR_COLUMNS;
 
 /// Recursive QR, after Elmroth and Gustavson (IBM J. Res. Dev. 44, 2000).
 pub(super) fn factor<T: Scalar>(blas: &Blas, v: Block<T>, r: Block<T>, t: Block<T>) {
     let m = v.rows();
     let n = v.cols();
-    if n <= NARROW {
+    if n <= UNBLOCKED_QR_COLUMNS {
         return factor_unblocked(v, r, t);
     }
     let one = T::one();
@@ -28,7 +26,7 @@ pub(super) fn factor<T: Scalar>(blas: &Blas, v: Block<T>, r: Block<T>, t: Block<
         // SAFETY: the operation owns its blocks, and runs on one thread.
         unsafe { blas.gemm(Gemm::new(alpha, a, b, beta, c)) }
     };
-    let k = (n / 2).next_multiple_of(NARROW);
+    let k = (n / 2).next_multiple_of(UNBLOCKED_QR_COLUMNS);
     let quarters = |a: Block<T>| [a.sub(0..k, 0..k), a.sub(0..k, k..n), a.sub(k..n, 0..k), a.sub(k..n, k..n)];
     let [r11, r12, r21, r22] = quarters(r);
     let [t11, t12, t21, t22] = quarters(t);

@@ -14,9 +14,7 @@ use crate::layout::{Block, Uplo, panels};
 use crate::scalar::simd::dispatch;
 use crate::scalar::{Scalar, real, reciprocal};
 use crate::tasks::Team;
-
-/// The bytes of each column that a substitution processes at a time, so that its data stays in the L1 cache.
-const PIECE_BYTES: usize = 768;
+use crate::tuning::host::SUBSTITUTION_BYTES;
 
 /// Subtracts `factor(k)` times column k of `b` from column `j`, for each k in `others`. Returns column `j`.
 #[inline(always)]
@@ -42,14 +40,16 @@ pub(super) fn substitute<T: Scalar>(team: &Team, Triangle { block: a, uplo }: Tr
         move |i: usize, j: usize| unsafe { if a.is_conjugated() { (*a.at(i, j)).conjugate() } else { *a.at(i, j) } };
     split(team, b.rows(), n * n / 4, move |rows| {
         let inverses: Vec<T> = (0..n).map(|j| reciprocal(element(j, j))).collect();
-        dispatch!(|simd| for piece in panels(rows, PIECE_BYTES / size_of::<T>()).map(|rows| b.row_range(rows)) {
-            for step in 0..n {
-                let (j, solved) = if uplo == Uplo::Upper { (step, 0..step) } else { (n - 1 - step, n - step..n) };
-                for x in eliminate(simd, piece, j, solved, |k| element(k, j)) {
-                    *x *= inverses[j];
+        dispatch!(
+            |simd| for piece in panels(rows, SUBSTITUTION_BYTES / size_of::<T>()).map(|rows| b.row_range(rows)) {
+                for step in 0..n {
+                    let (j, solved) = if uplo == Uplo::Upper { (step, 0..step) } else { (n - 1 - step, n - step..n) };
+                    for x in eliminate(simd, piece, j, solved, |k| element(k, j)) {
+                        *x *= inverses[j];
+                    }
                 }
             }
-        });
+        );
     });
 }
 

@@ -1,45 +1,102 @@
-//! A strided view of a column-major array, in the memory of the host or of a device.
+//! Strided views of column-major arrays, with different types for the host's memory and the target's.
+//!
+//! The *target* is the processor that a routine runs on: a GPU, or the host. A [`Block`] lies in the target's memory,
+//! so only the target's operations may use its elements. A [`HostBlock`] lies in the host's memory whatever the target
+//! is. The host can read it, and copy it to a `Block` or back.
 
+use std::marker::PhantomData;
 use std::ops::Range;
 
-use crate::scalar::{Scalar, components};
+use crate::scalar::Scalar;
 
-/// A rectangle of a column-major array, perhaps seen transposed or conjugated.
-///
-/// It holds a pointer and a stride, not a slice: two blocks may interleave in one array, and the
-/// memory may be a device's. It has no lifetime, so it is only a description, and each way to follow it is `unsafe`.
-/// Algorithms never do: they hand blocks to their context, whose module `queue` says why that is sound.
+/// Marks a block in the memory of the processor that runs the routine's operations.
 #[derive(Debug)]
-pub struct Block<T> {
+pub enum TargetMemory {}
+
+/// Marks a block in memory that the host can read and write.
+#[derive(Debug)]
+pub enum HostMemory {}
+
+/// A rectangle of a column-major array, which may be viewed transposed or conjugated.
+///
+/// A block holds a pointer and a stride, not a slice, because two blocks may interleave in one array and the memory
+/// may be a GPU's. It has no lifetime, so every method that follows the pointer is `unsafe`. Algorithms never call
+/// those. They hand blocks to their context, whose module `queue` explains why that is sound.
+#[derive(Debug)]
+pub struct Block<T, M = TargetMemory> {
     ptr: *mut T,
     rows: usize,
     cols: usize,
     ld: usize,
     transposed: bool,
     conjugated: bool,
+    /// The target is chosen at run time, so the type cannot say whether a target's block is on the host.
+    is_on_host: bool,
+    memory: PhantomData<M>,
 }
 
-impl<T> Clone for Block<T> {
+/// A block that the host can read and write, whatever the target is.
+pub type HostBlock<T> = Block<T, HostMemory>;
+
+impl<T, M> Clone for Block<T, M> {
     fn clone(&self) -> Self {
         *self
     }
 }
 
-impl<T> Copy for Block<T> {}
+impl<T, M> Copy for Block<T, M> {}
 
-// SAFETY: a block is only an address and a shape. Whoever follows it vouches for the threads.
-unsafe impl<T: Send> Send for Block<T> {}
-// SAFETY: as for `Send`.
-unsafe impl<T: Sync> Sync for Block<T> {}
+// SAFETY: a block is only an address and a shape. Code that follows the address must keep other threads away.
+unsafe impl<T: Send, M> Send for Block<T, M> {}
+// SAFETY: sharing a block shares only its address and shape, as sending it does.
+unsafe impl<T: Sync, M> Sync for Block<T, M> {}
 
-impl<T> Block<T> {
-    /// A view of `rows` x `cols` elements whose columns start `ld` apart.
+impl<T> HostBlock<T> {
+    /// Views `rows` x `cols` elements of the host's memory, whose columns start `ld` elements apart.
     ///
     /// # Safety
-    /// The elements stay allocated, and are not reached through references, until the last use of the
-    /// block or of a part of it. That includes operations still queued on a device.
+    /// The elements must stay allocated, and must not be reached through references, until the last use of the block
+    /// or of any part of it. That includes operations that are still queued on a device.
     pub unsafe fn from_raw(ptr: *mut T, rows: usize, cols: usize, ld: usize) -> Self {
-        Self { ptr, rows, cols, ld: ld.max(rows).max(1), transposed: false, conjugated: false }
+        let ld = ld.max(rows).max(1);
+        Self { ptr, rows, cols, ld, transposed: false, conjugated: false, is_on_host: true, memory: PhantomData }
+    }
+
+    /// The same elements as an operand for a context whose target is the host. A GPU refuses such an operand.
+    pub fn for_host_target(self) -> Block<T> {
+        self.relabelled()
+    }
+}
+
+impl<T> Block<T> {
+    /// Views `rows` x `cols` elements of a GPU's memory, whose columns start `ld` elements apart.
+    ///
+    /// # Safety
+    /// The elements must stay allocated until the last use of the block or of any part of it.
+    pub unsafe fn from_gpu_address(ptr: *mut T, rows: usize, cols: usize, ld: usize) -> Self {
+        // SAFETY: the caller keeps the elements allocated, and the result is not marked as the host's.
+        Self { is_on_host: false, ..unsafe { HostBlock::from_raw(ptr, rows, cols, ld) }.relabelled() }
+    }
+
+    /// The same elements as a block that the host can read, or `None` if they lie on a GPU.
+    pub fn on_host(self) -> Option<HostBlock<T>> {
+        self.is_on_host.then(|| self.relabelled())
+    }
+
+    /// The same view at another address, which is in the host's memory.
+    ///
+    /// # Safety
+    /// The requirements are those of [`HostBlock::from_raw`].
+    #[cfg(test)]
+    pub(crate) unsafe fn moved_to_host(self, ptr: *mut T) -> Self {
+        Self { ptr, is_on_host: true, ..self }
+    }
+}
+
+impl<T, M> Block<T, M> {
+    fn relabelled<N>(self) -> Block<T, N> {
+        let Self { ptr, rows, cols, ld, transposed, conjugated, is_on_host, .. } = self;
+        Block { ptr, rows, cols, ld, transposed, conjugated, is_on_host, memory: PhantomData }
     }
 
     /// The address of the first element.
@@ -47,22 +104,22 @@ impl<T> Block<T> {
         self.ptr
     }
 
-    /// Rows, as seen.
+    /// The number of rows of the view. For a transposed view, these are the stored columns.
     pub fn rows(&self) -> usize {
         self.rows
     }
 
-    /// Columns, as seen.
+    /// The number of columns of the view.
     pub fn cols(&self) -> usize {
         self.cols
     }
 
-    /// The distance between stored columns.
+    /// The leading dimension: the distance between stored columns, in elements.
     pub fn ld(&self) -> usize {
         self.ld
     }
 
-    /// Elements in the rectangle.
+    /// The number of elements in the rectangle.
     pub fn len(&self) -> usize {
         self.rows * self.cols
     }
@@ -72,14 +129,19 @@ impl<T> Block<T> {
         self.len() == 0
     }
 
-    /// Whether the stored columns are seen as rows.
+    /// Whether the stored columns are viewed as rows.
     pub fn is_transposed(&self) -> bool {
         self.transposed
     }
 
-    /// Whether the stored values are seen conjugated.
+    /// Whether the stored values are viewed conjugated.
     pub fn is_conjugated(&self) -> bool {
         self.conjugated
+    }
+
+    /// Whether the elements lie in the host's memory, and not in a GPU's.
+    pub fn is_on_host(&self) -> bool {
+        self.is_on_host
     }
 
     /// Whether the stored columns follow each other with no gap.
@@ -88,32 +150,37 @@ impl<T> Block<T> {
         stored.ld == stored.rows || stored.cols <= 1 || stored.rows == 0
     }
 
-    /// The address of element (`i`, `j`), as seen.
+    /// The address of element (`i`, `j`) of the view.
     #[inline(always)]
     pub fn at(&self, i: usize, j: usize) -> *mut T {
         self.ptr.wrapping_add(if self.transposed { j + i * self.ld } else { i + j * self.ld })
     }
 
-    /// A rectangle within this one.
+    /// A rectangle within this block.
+    ///
+    /// # Panics
+    /// If a range reaches beyond the block.
     #[inline]
     pub fn sub(self, rows: Range<usize>, cols: Range<usize>) -> Self {
-        assert!(rows.start <= rows.end && rows.end <= self.rows, "rows {rows:?} of {}", self.rows);
-        assert!(cols.start <= cols.end && cols.end <= self.cols, "columns {cols:?} of {}", self.cols);
+        if rows.start > rows.end || rows.end > self.rows || cols.start > cols.end || cols.end > self.cols {
+            out_of_bounds(rows, cols, self.rows, self.cols);
+        }
         Self { ptr: self.at(rows.start, cols.start), rows: rows.len(), cols: cols.len(), ..self }
     }
 
-    /// Some of the rows.
+    /// A range of the rows, with all columns.
     pub fn row_range(self, rows: Range<usize>) -> Self {
         self.sub(rows, 0..self.cols)
     }
 
-    /// Some of the columns.
+    /// A range of the columns, with all rows.
     pub fn col_range(self, cols: Range<usize>) -> Self {
         self.sub(0..self.rows, cols)
     }
 
-    /// The diagonal of a square, as a row.
+    /// The diagonal of a square block, viewed as a row.
     pub(crate) fn diagonal(self) -> Self {
+        assert!(self.cols <= self.rows || self.rows == 0, "a wide block's diagonal is shorter than its rows");
         Self { rows: self.rows.min(1), ld: self.ld + 1, transposed: false, ..self }
     }
 
@@ -122,22 +189,37 @@ impl<T> Block<T> {
         Self { rows: self.cols, cols: self.rows, transposed: !self.transposed, ..self }
     }
 
-    /// The rectangle as it lies in memory.
+    /// The rectangle as it lies in memory, neither transposed nor conjugated.
     pub fn stored(self) -> Self {
         Self { conjugated: false, ..if self.transposed { self.t() } else { self } }
     }
 
-    /// A packed `rows` x `cols` block in this packed one's memory, from element `offset` on.
+    /// Treats this packed block as a buffer, and returns a packed `rows` x `cols` block from element `offset` on.
+    ///
+    /// # Panics
+    /// If this block is not packed, or is too small.
     pub fn carve(self, offset: usize, rows: usize, cols: usize) -> Self {
-        assert!(self.is_packed() && offset + rows * cols <= self.len(), "{rows} x {cols} overruns its buffer");
-        Self { ptr: self.ptr.wrapping_add(offset), rows, cols, ld: rows.max(1), transposed: false, conjugated: false }
+        if !self.is_packed() || offset + rows * cols > self.len() {
+            overrun(rows, cols);
+        }
+        let ptr = self.ptr.wrapping_add(offset);
+        Self { ptr, rows, cols, ld: rows.max(1), transposed: false, conjugated: false, ..self }
     }
 
-    /// The stored rectangle as elements of another size, with as many bytes in a column.
-    pub fn cast<U>(self) -> Block<U> {
-        let Self { ptr, rows, cols, ld, .. } = self.stored();
+    /// The stored rectangle as elements of another size. A column keeps its number of bytes.
+    pub fn cast<U>(self) -> Block<U, M> {
+        let Self { ptr, rows, cols, ld, is_on_host, .. } = self.stored();
         let scale = |count: usize| count * size_of::<T>() / size_of::<U>();
-        Block { ptr: ptr.cast(), rows: scale(rows), cols, ld: scale(ld).max(1), transposed: false, conjugated: false }
+        Block {
+            ptr: ptr.cast(),
+            rows: scale(rows),
+            cols,
+            ld: scale(ld).max(1),
+            transposed: false,
+            conjugated: false,
+            is_on_host,
+            memory: PhantomData,
+        }
     }
 
     /// The addresses from the first stored element to the end of the last.
@@ -147,53 +229,44 @@ impl<T> Block<T> {
         self.ptr.addr()..self.ptr.addr() + len * size_of::<T>()
     }
 
-    /// All elements of a packed block, as stored, in any memory.
+    /// All elements of a packed block in their stored order, as a raw slice that may point to a GPU.
     pub fn as_raw_slice(self) -> *mut [T] {
         std::ptr::slice_from_raw_parts_mut(self.carve(0, self.len(), 1).ptr, self.len())
     }
 
-    /// The same view at another address.
-    ///
-    /// # Safety
-    /// As for [`Block::from_raw`].
-    #[cfg(test)]
-    pub(crate) unsafe fn moved_to(self, ptr: *mut T) -> Self {
-        Self { ptr, ..self }
-    }
-
     /// Column `j` of a block that is not transposed.
     ///
     /// # Safety
-    /// The block is in host memory, and nothing writes to the column while the slice lives.
+    /// The block must be in host memory, and nothing may write to the column while the slice lives.
     #[inline(always)]
     pub unsafe fn col<'a>(self, j: usize) -> &'a [T] {
-        debug_assert!(!self.transposed && j < self.cols);
-        // SAFETY: the column lies within the block; the caller vouches for the rest.
+        debug_assert!(self.is_on_host && !self.transposed && j < self.cols);
+        // SAFETY: the column lies within the block, and the caller rules out writers.
         if self.rows == 0 { &[] } else { unsafe { std::slice::from_raw_parts(self.at(0, j), self.rows) } }
     }
 
-    /// Column `j` of a block that is not transposed.
+    /// Column `j` of a block that is not transposed, for writing.
     ///
     /// # Safety
-    /// The block is in host memory, and nothing else uses the column while the slice lives.
+    /// The block must be in host memory, and nothing else may use the column while the slice lives.
     #[inline(always)]
     pub unsafe fn col_mut<'a>(self, j: usize) -> &'a mut [T] {
-        debug_assert!(!self.transposed && j < self.cols);
-        // SAFETY: the column lies within the block; the caller vouches for the rest.
+        debug_assert!(self.is_on_host && !self.transposed && j < self.cols);
+        // SAFETY: the column lies within the block, and the caller rules out other users.
         if self.rows == 0 { &mut [] } else { unsafe { std::slice::from_raw_parts_mut(self.at(0, j), self.rows) } }
     }
 
-    /// All elements of a packed block, as stored.
+    /// All elements of a packed block, in their stored order.
     ///
     /// # Safety
-    /// The block is in host memory, and nothing else uses it while the slice lives.
+    /// The block must be in host memory, and nothing else may use it while the slice lives.
     pub unsafe fn elements<'a>(self) -> &'a mut [T] {
-        // SAFETY: passed on to the caller.
+        // SAFETY: the caller's promise covers the whole block, which is viewed as one column.
         unsafe { self.carve(0, self.len(), 1).col_mut(0) }
     }
 }
 
-impl<T: Scalar> Block<T> {
+impl<T: Scalar, M> Block<T, M> {
     /// The complex conjugate.
     pub fn conj(self) -> Self {
         Self { conjugated: self.conjugated != T::IS_COMPLEX, ..self }
@@ -204,16 +277,29 @@ impl<T: Scalar> Block<T> {
         self.t().conj()
     }
 
-    /// This block, transposed if `model` is and conjugated if `model` is. A block oriented like
-    /// itself is the stored one.
-    pub fn oriented_like<U>(self, model: Block<U>) -> Self {
+    /// This block, transposed if `model` is and conjugated if `model` is. So `x.oriented_like(x)` is `x.stored()`.
+    pub fn oriented_like<U, N>(self, model: Block<U, N>) -> Self {
         let turned = if model.transposed { self.t() } else { self };
         if model.conjugated { turned.conj() } else { turned }
     }
 
-    /// The stored rectangle as reals, with the two parts of a complex element in adjacent rows.
-    pub fn reals(self) -> Block<T::Real> {
-        debug_assert_eq!(size_of::<T>(), components::<T>() * size_of::<T::Real>());
+    /// The stored rectangle as real numbers, with the two parts of a complex element in adjacent rows.
+    pub fn reals(self) -> Block<T::Real, M> {
         self.cast()
     }
+}
+
+// The messages are formatted out of line, because `sub` and `carve` are inlined in thousands of places.
+#[cold]
+#[inline(never)]
+#[track_caller]
+fn out_of_bounds(rows: Range<usize>, cols: Range<usize>, height: usize, width: usize) -> ! {
+    panic!("rows {rows:?} and columns {cols:?} are not within a {height} x {width} block")
+}
+
+#[cold]
+#[inline(never)]
+#[track_caller]
+fn overrun(rows: usize, cols: usize) -> ! {
+    panic!("a {rows} x {cols} block overruns its buffer")
 }

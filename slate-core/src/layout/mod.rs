@@ -6,9 +6,10 @@ mod mask;
 mod route;
 mod schedule;
 mod structure;
+mod widths;
 
 pub use axis::{Axis, Place, Span};
-pub use block::Block;
+pub use block::{Block, HostBlock, HostMemory, TargetMemory};
 pub use mask::{Band, Mask};
 pub(crate) use route::{Ends, Line, Route, Side, routes};
 pub use route::{Run, Runs};

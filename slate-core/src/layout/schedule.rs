@@ -13,13 +13,11 @@
 //! Each rank has an equal, contiguous share of every group's tiles. So the borders between ranks move gradually as the
 //! remaining matrix shrinks.
 
+use crate::tuning::algorithms::CHASE_TILES_PER_THREAD;
 use std::ops::Range;
 
 /// A rank has at least this many tiles of a group, so that it shares columns with its neighbours only.
 const FEWEST_TILES: usize = 2;
-
-/// Groups are made small enough that each thread has about this many tiles of the first group.
-const TILES_TO_START: usize = 8;
 
 /// The schedule of the bulge chase for one band matrix.
 #[derive(Clone, Copy, Debug)]
@@ -44,7 +42,7 @@ pub struct Handover {
 impl Schedule {
     /// Creates the schedule for `ranks` ranks with `threads` threads each. A group has at most `largest_group` sweeps.
     pub fn new(n: usize, b: usize, ranks: usize, threads: usize, largest_group: usize) -> Self {
-        Self::with_group(n, b, ranks, (n / (TILES_TO_START * b * ranks * threads)).clamp(1, largest_group))
+        Self::with_group(n, b, ranks, (n / (CHASE_TILES_PER_THREAD * b * ranks * threads)).clamp(1, largest_group))
     }
 
     /// Creates the schedule with `group` sweeps in each group.

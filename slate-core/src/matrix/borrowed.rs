@@ -9,7 +9,7 @@ use crate::comm::{self, Grid};
 use crate::context::Context;
 use crate::dist::Dist;
 use crate::error::{Result, ensure};
-use crate::layout::Block;
+use crate::layout::{Block, HostBlock};
 use crate::scalar::Scalar;
 
 /// A [`Matrix`] that cannot be written, from [`Matrix::from_scalapack_ref`].
@@ -81,7 +81,7 @@ impl<'a, T: Scalar> Matrix<'a, T> {
         let local = std::ptr::slice_from_raw_parts_mut(local, usize::MAX);
         // SAFETY: passed on to the caller.
         let made =
-            unsafe { wrap_whole(ctx.grid(), layout, local, lld).and_then(|matrix| lying_on_device(ctx, matrix)) };
+            unsafe { wrap_whole(ctx.grid(), layout, local, lld).and_then(|matrix| into_device_resident(ctx, matrix)) };
         agreed("Matrix::from_device", ctx.grid(), layout, made)
     }
 }
@@ -114,7 +114,8 @@ pub unsafe fn wrap<'a, T: Scalar>(
 ) -> Result<Matrix<'a, T>> {
     let (all_rows, all_cols) = layout.axes(comm::place(grid))?;
     // SAFETY: passed on to the caller.
-    let local = unsafe { Block::from_raw(local, all_rows.local_len(), all_cols.local_len(), lld) };
+    let local =
+        unsafe { HostBlock::from_raw(local, all_rows.local_len(), all_cols.local_len(), lld) }.for_host_target();
     let part = Dist { rows: all_rows, cols: all_cols, local }.sub(rows, cols);
     Ok(Matrix { storage: Storage::new(grid, part, None), borrow: PhantomData })
 }
@@ -127,7 +128,7 @@ pub unsafe fn wrap<'a, T: Scalar>(
 ///
 /// # Errors
 /// As for [`Matrix::from_device`].
-pub unsafe fn lying_on_device<'a, T: Scalar>(ctx: &Context, wrapped: Matrix<'a, T>) -> Result<Matrix<'a, T>> {
+pub unsafe fn into_device_resident<'a, T: Scalar>(ctx: &Context, wrapped: Matrix<'a, T>) -> Result<Matrix<'a, T>> {
     let Dist { rows, cols, local } = wrapped.storage.host;
     ensure!(!ctx.device.is_host(), Argument, "the array is on a GPU, but the context's target is the host");
     ensure!(
@@ -139,6 +140,8 @@ pub unsafe fn lying_on_device<'a, T: Scalar>(ctx: &Context, wrapped: Matrix<'a, 
     let alignment = size_of::<T>();
     let is_aligned = local.is_empty() || local.ptr().addr().is_multiple_of(alignment);
     ensure!(is_aligned, Argument, "the array is on a GPU, so its address must be a multiple of {alignment} bytes");
+    // SAFETY: the caller keeps the array, which the GPU has just confirmed to be its own.
+    let local = unsafe { Block::from_gpu_address(local.ptr(), local.rows(), local.cols(), local.ld()) };
     let (host, memory) = host_array(rows, cols)?;
     let storage = Storage::new(wrapped.grid(), host, Some(memory)).with_device_array(&ctx.device, local);
     Ok(Matrix { storage, borrow: PhantomData })

@@ -3,8 +3,7 @@
 use crate::comm::{self, Grid};
 use crate::error::{Result, ensure};
 use crate::layout::{Axis, Place, Span};
-
-const DEFAULT_BLOCK: usize = 64;
+use crate::tuning::algorithms::DEFAULT_BLOCK;
 
 /// The limit on a dimension. It is far beyond any real matrix, and small enough that index arithmetic cannot overflow.
 const LARGEST: usize = 1 << 48;

@@ -1,7 +1,7 @@
 //! The matrices that users hold, and their views.
 
 mod borrowed;
-mod ferry;
+mod buffered_copy;
 mod layout;
 mod operand;
 mod storage;
@@ -13,7 +13,7 @@ mod view;
 pub(crate) use crate::device::Access;
 pub(crate) use crate::layout::Kind;
 pub use crate::layout::{Diag, General, Hermitian, Structure, Symmetric, Trans, Triangular, Uplo};
-pub use borrowed::{ReadOnly, lying_on_device, wrap};
+pub use borrowed::{ReadOnly, into_device_resident, wrap};
 pub use layout::Layout;
 pub(crate) use operand::Operand;
 pub use storage::Residency;
@@ -27,7 +27,7 @@ use crate::device::{Allocation, Memory};
 use crate::dist::Dist;
 use crate::error::Result;
 use crate::host::Host;
-use crate::layout::{Axis, Block, Span};
+use crate::layout::{Axis, Span};
 use crate::scalar::Scalar;
 use storage::Storage;
 
@@ -71,7 +71,7 @@ fn host_array<T: Scalar>(rows: Axis, cols: Axis) -> Result<(Dist<T>, Allocation)
     let bytes = height.saturating_mul(width).saturating_mul(size_of::<T>());
     let memory = Allocation::new(Rc::new(Host::serial()), Memory::Device, bytes, "a matrix")?;
     // SAFETY: the storage keeps the allocation.
-    Ok((Dist { rows, cols, local: unsafe { Block::from_raw(memory.ptr(), height, width, height) } }, memory))
+    Ok((Dist { rows, cols, local: unsafe { memory.block(height, width) } }, memory))
 }
 
 impl<T: Scalar> Matrix<'static, T> {

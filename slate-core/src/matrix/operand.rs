@@ -4,8 +4,8 @@
 use std::hash::Hash;
 use std::ops::{Bound, Range, RangeBounds};
 
-use super::storage::{Region, Storage};
-use super::{Access, Kind, Residency, Trans, ferry};
+use super::storage::{Region, Storage, on_host};
+use super::{Access, Kind, Residency, Trans, buffered_copy};
 use crate::comm::{self, Grid};
 use crate::context::{Context, Staged};
 use crate::dist::Dist;
@@ -171,11 +171,12 @@ impl<'a, T: Scalar> Operand<'a, T> {
         if !ctx.device.is_host() {
             let filled =
                 |whole: Dist<T>| self.part_of(whole).col_range(0..count.min(self.shape().1)).local.cast::<u8>();
-            let part = Staged { device: filled(self.storage.on(&ctx.device)?), host: filled(self.storage.host) };
+            let part =
+                Staged { device: filled(self.storage.on(&ctx.device)?), host: on_host(filled(self.storage.host)) };
             if !part.host.is_empty() {
                 // SAFETY: the blocks are the same part of the host array and of its mirror, and this view has exclusive
                 // access to that part.
-                unsafe { ferry::download(&ctx.device, &[part]) };
+                unsafe { buffered_copy::download(&ctx.device, &[part]) };
             }
         }
         Ok(result)

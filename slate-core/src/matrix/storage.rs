@@ -4,13 +4,13 @@ use std::cell::RefCell;
 use std::ops::Range;
 use std::rc::Rc;
 
-use super::ferry;
+use super::buffered_copy;
 use crate::comm::Grid;
 use crate::context::Staged;
 use crate::device::{Access, Allocation, Device, Memory};
 use crate::dist::Dist;
 use crate::error::Result;
-use crate::layout::{Axis, Band, Block, intersect};
+use crate::layout::{Axis, Band, Block, HostBlock, intersect};
 use crate::scalar::Scalar;
 
 /// Where a tile's current values are.
@@ -121,7 +121,7 @@ impl<T: Scalar> Storage<T> {
         let cols = self.host.local.cols();
         let memory = Allocation::new(device.clone(), Memory::Device, rows * cols * size_of::<T>(), "a matrix")?;
         // SAFETY: the mirror keeps the allocation.
-        let local = unsafe { Block::from_raw(memory.ptr(), rows, cols, rows) };
+        let local = unsafe { memory.block(rows, cols) };
         Ok(self.mirror_in(memory, local, Residency::Host))
     }
 
@@ -176,13 +176,19 @@ impl<T: Scalar> Storage<T> {
 
         let twins = |(rows, cols): (Range<usize>, Range<usize>)| {
             let [host, device] = [self.host.local, *local].map(|array| array.sub(rows.clone(), cols.clone()).cast());
-            Staged { host, device }
+            Staged { host: on_host(host), device }
         };
         let device = memory.device();
         let parts = Vec::from_iter(stale.finish().into_iter().map(twins));
         // SAFETY: each pair of blocks is the same part of the host array and of its mirror. Any code that changes
         // either acquires it first, and that waits for the copies.
-        unsafe { if side == Residency::Host { ferry::download(device, &parts) } else { ferry::upload(device, &parts) } }
+        unsafe {
+            if side == Residency::Host {
+                buffered_copy::download(device, &parts)
+            } else {
+                buffered_copy::upload(device, &parts)
+            }
+        }
     }
 
     /// Returns where the local tile that contains element (`i`, `j`) is up to date.
@@ -217,4 +223,9 @@ impl Rectangles {
         });
         self.0
     }
+}
+
+/// Views a part of a matrix's host array as the host memory that it is.
+pub(super) fn on_host<T>(part: Block<T>) -> HostBlock<T> {
+    part.on_host().expect("a matrix's own array is on the host")
 }

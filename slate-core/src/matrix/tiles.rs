@@ -4,11 +4,11 @@ use std::ops::Range;
 
 use ndarray::{ArrayView2, ArrayViewMut2, Ix2, RawArrayViewMut, ShapeBuilder};
 
-use super::storage::Region;
+use super::storage::{Region, on_host};
 use super::{Access, Matrix, Residency};
 use crate::dist::Dist;
 use crate::error::{Result, ensure};
-use crate::layout::{Axis, Band, Block};
+use crate::layout::{Axis, Band, HostBlock};
 use crate::scalar::Scalar;
 
 impl<T: Scalar> Matrix<'_, T> {
@@ -54,7 +54,7 @@ impl<T: Scalar> Matrix<'_, T> {
 
     fn host_array(&self, access: Access) -> RawArrayViewMut<T, Ix2> {
         self.storage.acquire(Residency::Host, self.storage.everything(), access);
-        let local = self.storage.host.local;
+        let local = on_host(self.storage.host.local);
         // SAFETY: the view has the block's own shape and strides. An empty block's address and strides may be invalid,
         // so they are not used.
         unsafe {
@@ -91,7 +91,7 @@ impl<T: Scalar> Matrix<'_, T> {
     /// Returns tile (`i`, `j`), if this rank owns it. A tile that is only on a device is first copied to the host.
     pub fn tile(&self, i: usize, j: usize) -> Result<Option<ArrayView2<'_, T>>> {
         // SAFETY: the tile is current on the host, and cannot change while `self` is borrowed.
-        let view = |tile: Block<T>| unsafe { ArrayView2::from_shape_ptr(shape(tile), tile.ptr()) };
+        let view = |tile: HostBlock<T>| unsafe { ArrayView2::from_shape_ptr(shape(tile), tile.ptr()) };
         Ok(self.host_tile(i, j, Access::Read)?.map(view))
     }
 
@@ -99,18 +99,18 @@ impl<T: Scalar> Matrix<'_, T> {
     /// the host.
     pub fn tile_mut(&mut self, i: usize, j: usize) -> Result<Option<ArrayViewMut2<'_, T>>> {
         // SAFETY: the tile is current on the host, and `self` is borrowed exclusively.
-        let view = |tile: Block<T>| unsafe { ArrayViewMut2::from_shape_ptr(shape(tile), tile.ptr()) };
+        let view = |tile: HostBlock<T>| unsafe { ArrayViewMut2::from_shape_ptr(shape(tile), tile.ptr()) };
         Ok(self.host_tile(i, j, Access::Update)?.map(view))
     }
 
-    fn host_tile(&self, i: usize, j: usize, access: Access) -> Result<Option<Block<T>>> {
+    fn host_tile(&self, i: usize, j: usize, access: Access) -> Result<Option<HostBlock<T>>> {
         let (rows, cols) = self.tile_ranges(i, j)?;
         let region = Region { origin: (rows.start, cols.start), shape: (rows.len(), cols.len()), band: Band::ALL };
         self.storage.acquire(Residency::Host, region, access);
-        Ok(Some(self.storage.host.sub(rows, cols).local).filter(|tile| !tile.is_empty()))
+        Ok(Some(on_host(self.storage.host.sub(rows, cols).local)).filter(|tile| !tile.is_empty()))
     }
 }
 
-fn shape<T>(tile: Block<T>) -> ndarray::StrideShape<Ix2> {
+fn shape<T>(tile: HostBlock<T>) -> ndarray::StrideShape<Ix2> {
     (tile.rows(), tile.cols()).strides((1, tile.ld()))
 }

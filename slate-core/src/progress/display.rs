@@ -55,7 +55,7 @@ impl Display {
     /// and else `None`.
     pub fn new(in_logs: bool) -> Option<Self> {
         let is_bar = reaches_terminal() && std::env::var_os("TERM").is_none_or(|kind| kind != "dumb");
-        let asked = Reader { loud: true }.count("SLATE_PROGRESS_SECONDS", 0);
+        let asked = Reader { warns: true }.count("SLATE_PROGRESS_SECONDS", 0);
         let seconds = asked.unwrap_or(if is_bar { QUIET_FOR_BAR } else { QUIET_FOR_LOG }).min(1 << 30);
         (is_bar || in_logs).then_some(Self { is_bar, quiet: Duration::from_secs(seconds as u64), shown: None })
     }

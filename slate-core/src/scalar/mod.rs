@@ -1,9 +1,11 @@
 //! The four element types, behind one trait.
 
+pub(crate) mod order;
 pub(crate) mod simd;
 
 pub use simd::has_widest_vectors;
 
+use std::any::Any;
 use std::fmt::Debug;
 use std::ops::Neg;
 
@@ -30,6 +32,39 @@ pub enum Precision {
     C,
     /// `Complex<f64>`
     Z,
+}
+
+impl Precision {
+    /// The number of reals in one element: 1, or 2 for a complex type.
+    pub const fn components(self) -> usize {
+        match self {
+            Self::S | Self::D => 1,
+            Self::C | Self::Z => 2,
+        }
+    }
+
+    /// The size of one element in bytes.
+    pub const fn size(self) -> usize {
+        match self {
+            Self::S => 4,
+            Self::D | Self::C => 8,
+            Self::Z => 16,
+        }
+    }
+
+    /// The distance from 1 to the next number of this precision.
+    pub(crate) const fn epsilon(self) -> f64 {
+        match self {
+            Self::S | Self::C => f32::EPSILON as f64,
+            Self::D | Self::Z => f64::EPSILON,
+        }
+    }
+}
+
+/// Finds the entry of type `E` in the table of a [`compiled_once`](slate_macros::compiled_once) function.
+pub(crate) fn entry_of_type<E: Any>(table: &[&'static (dyn Any + Sync)]) -> &'static E {
+    let entry = table.iter().find_map(|&entry| (entry as &dyn Any).downcast_ref());
+    entry.expect("`Scalar` is sealed, so the table has every element type")
 }
 
 /// A matrix element: `f32`, `f64`, `Complex<f32>` or `Complex<f64>`. The trait is sealed.

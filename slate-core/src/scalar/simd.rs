@@ -75,14 +75,14 @@ pub fn zeros<T: Lanes, S: Simd>() -> Vector<T, S> {
 
 /// Splits `x` into whole vectors and the rest.
 #[inline(always)]
-pub fn vectors<T: Lanes, S: Simd>(x: &[T]) -> (&[Vector<T, S>], &[T]) {
+pub fn vectors<T: Lanes, S: Simd>(_: S, x: &[T]) -> (&[Vector<T, S>], &[T]) {
     let (head, tail) = x.split_at(x.len() - x.len() % width::<T, S>());
     (bytemuck::cast_slice(head), tail)
 }
 
 /// Splits `x` into whole vectors and the rest.
 #[inline(always)]
-pub fn vectors_mut<T: Lanes, S: Simd>(x: &mut [T]) -> (&mut [Vector<T, S>], &mut [T]) {
+pub fn vectors_mut<T: Lanes, S: Simd>(_: S, x: &mut [T]) -> (&mut [Vector<T, S>], &mut [T]) {
     let (head, tail) = x.split_at_mut(x.len() - x.len() % width::<T, S>());
     (bytemuck::cast_slice_mut(head), tail)
 }

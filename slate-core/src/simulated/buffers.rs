@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use crate::device::Access;
-use crate::layout::{Block, intersect};
+use crate::layout::{Block, HostBlock, intersect};
 
 const ADDRESS_BITS: u32 = 48;
 const MOST_NAMES: usize = 1 << 15;
@@ -59,11 +59,11 @@ impl Buffers {
 
     /// Checks an access to `block`, and replaces the block's address by the untagged one. If the access makes a dead
     /// buffer live again, that whole buffer is returned, since the rest of its contents are stale.
-    pub fn touch<T>(&mut self, block: &mut Block<T>, access: Access) -> Option<Block<u8>> {
+    pub fn touch<T>(&mut self, block: &mut Block<T>, access: Access) -> Option<HostBlock<u8>> {
         let name = block.ptr().addr() >> ADDRESS_BITS;
         assert!(name != 0, "a host address reached the device");
         // SAFETY: this removes the tag that `add` put on the address.
-        *block = unsafe { block.moved_to(unnamed(block.ptr())) };
+        *block = unsafe { block.moved_to_host(unnamed(block.ptr())) };
         if block.is_empty() {
             return None;
         }
@@ -86,7 +86,7 @@ impl Buffers {
         self.named.insert(name, Buffer { addresses: addresses.clone(), state: State::Live });
         // SAFETY: these are the addresses of the live buffer that contains the block.
         (state == State::Dead).then(|| unsafe {
-            Block::from_raw(block.ptr().cast::<u8>().with_addr(addresses.start), addresses.len(), 1, 0)
+            HostBlock::from_raw(block.ptr().cast::<u8>().with_addr(addresses.start), addresses.len(), 1, 0)
         })
     }
 

@@ -11,10 +11,11 @@ use std::cell::{Cell, RefCell};
 use std::ptr::NonNull;
 use std::rc::Rc;
 
-use crate::device::{Access, AnyOp, Device, Memory, Op, Sizing, Tuning, Visitor};
+use crate::device::{Access, AnyOp, Device, Memory, Op, Sizing, Visitor};
 use crate::host::Host;
-use crate::layout::Block;
+use crate::layout::{Block, HostBlock};
 use crate::scalar::{Precision, Scalar};
+use crate::tuning::Tuning;
 use buffers::Buffers;
 use races::Overlap;
 
@@ -29,7 +30,7 @@ pub(crate) struct Simulated {
     /// Bytes that can still be allocated.
     pub room: Cell<usize>,
     /// The number of products that are computed correctly before one is made wrong on purpose.
-    pub sound_products: Cell<usize>,
+    pub products_before_fault: Cell<usize>,
     /// Bytes uploaded and downloaded so far.
     pub traffic: Cell<[usize; 2]>,
 }
@@ -41,7 +42,7 @@ impl Simulated {
         Rc::new(Self {
             engine,
             room,
-            sound_products: Cell::new(usize::MAX),
+            products_before_fault: Cell::new(usize::MAX),
             queue: RefCell::default(),
             bulk_first: Cell::default(),
             buffers: RefCell::default(),
@@ -60,14 +61,14 @@ impl Simulated {
 
     fn perhaps_spoil<T: Scalar>(&self, mut op: Op<T>) -> Op<T> {
         if let Op::Gemm(gemm) = &mut op
-            && self.sound_products.replace(self.sound_products.get().wrapping_sub(1)) == 0
+            && self.products_before_fault.replace(self.products_before_fault.get().wrapping_sub(1)) == 0
         {
             gemm.alpha *= crate::scalar::real(1.001);
         }
         op
     }
 
-    fn copy(&self, direction: usize, from: Block<u8>, to: Block<u8>) {
+    fn copy(&self, direction: usize, from: HostBlock<u8>, to: Block<u8>) {
         let mut traffic = self.traffic.get();
         traffic[direction] += from.len();
         self.traffic.set(traffic);
@@ -93,7 +94,7 @@ impl Visitor for &Simulated {
 impl Sizing for Simulated {
     fn tuning(&self) -> Tuning {
         // With so small a staging buffer, even small matrices are copied in many batches.
-        Tuning { staging: 1 << 10, ..Tuning::HOST }
+        Tuning { mailbox_bytes: 1 << 10, ..Tuning::HOST }
     }
 
     fn sweeps_scratch(&self, precision: Precision, shape: (usize, usize), band: usize, sweeps: usize) -> usize {
@@ -108,7 +109,7 @@ impl Sizing for Simulated {
         self.buffers.borrow_mut().name(start, bytes)
     }
 
-    fn lanes(&self) -> usize {
+    fn hemv_partial_sums(&self) -> usize {
         3
     }
 }
@@ -142,21 +143,21 @@ impl Device for Simulated {
         unsafe { self.engine.free(kind, ptr, bytes) };
     }
 
-    unsafe fn upload(&self, from: Block<u8>, mut to: Block<u8>) {
+    unsafe fn upload(&self, from: HostBlock<u8>, mut to: Block<u8>) {
         { self }.visit(&mut to, Access::Overwrite);
         self.copy(0, from, to);
     }
 
-    unsafe fn download(&self, mut from: Block<u8>, to: Block<u8>) {
+    unsafe fn download(&self, mut from: Block<u8>, to: HostBlock<u8>) {
         { self }.visit(&mut from, Access::Read);
-        self.copy(1, from, to);
+        self.copy(1, from.on_host().unwrap(), to.for_host_target());
     }
 
     unsafe fn submit(&self, op: AnyOp) {
         let op = crate::with_op!(op, |op| {
             let mut op = self.perhaps_spoil(op);
             op.visit_blocks(&mut { self });
-            AnyOp::from(op)
+            AnyOp::of(op)
         });
         // SAFETY: passed on to the caller.
         self.push(|engine| unsafe { engine.submit(op) });

@@ -50,7 +50,7 @@ impl Lease {
     ///
     /// Returns `None` if there is no team. It also does so while the thread is exiting, when a matrix may still be
     /// dropped.
-    pub fn at_hand() -> Option<Self> {
+    pub fn current_or_idle() -> Option<Self> {
         let running = INNERMOST.try_with(|team| team.borrow().clone()).ok()?;
         running.or_else(|| idle_teams().pop().map(Rc::new)).map(Self::of)
     }

@@ -6,12 +6,13 @@ use std::sync::{Arc, Mutex, PoisonError};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::Cores;
-use super::board::Board;
+use super::board::{Board, Work};
 use crate::error::{ErrorKind, Result, error};
 use crate::fenv::Environment;
 use crate::process::Process;
 use crate::settings::say;
 use crate::trace::{Activity, Label};
+use crate::tuning::threads::COPY_CHUNK_BYTES;
 
 /// Wraps `work` so that it appears in the trace of whichever thread runs it.
 fn traced(work: impl Fn(usize)) -> impl Fn(usize) {
@@ -104,7 +105,7 @@ impl Team {
     /// Runs `lead` on the calling thread while the workers start on the chunks. The calling thread then works on the
     /// chunks too. If there are at most `threads - 1` chunks, each has its own worker, so they may wait for each other
     /// and for `lead`.
-    pub fn beside(&self, chunks: usize, work: impl Fn(usize) + Sync, lead: impl FnOnce()) {
+    pub fn run_with_lead(&self, chunks: usize, work: &(dyn Fn(usize) + Sync), lead: impl FnOnce()) {
         let work: &(dyn Fn(usize) + Sync) = &in_callers_fenv(work);
         // SAFETY: only claimed chunks use the reference, and all finish before this function returns.
         // It cannot unwind before then either, since the guard below aborts.
@@ -118,16 +119,16 @@ impl Team {
     }
 
     /// Runs the chunks on all threads, and returns when they are done.
-    pub fn for_each(&self, chunks: usize, work: impl Fn(usize) + Sync) {
+    pub fn for_each(&self, chunks: usize, work: &(dyn Fn(usize) + Sync)) {
         let work = traced(work);
         let is_alone = self.threads == 1 || chunks <= 1 || self.board.has_urgent_job();
-        if is_alone { (0..chunks).for_each(work) } else { self.beside(chunks, work, || ()) }
+        if is_alone { (0..chunks).for_each(work) } else { self.run_with_lead(chunks, &work, || ()) }
     }
 
     /// Calls `visit` with the index of each item and the item, in parallel, in chunks of `grain` items.
     pub fn visit<T: Send>(&self, items: &mut [T], grain: usize, visit: impl Fn(usize, &mut T) + Sync) {
         let parts: Vec<Mutex<&mut [T]>> = items.chunks_mut(grain).map(Mutex::new).collect();
-        self.for_each(parts.len(), |part| {
+        self.for_each(parts.len(), &|part| {
             let mut slots = parts[part].lock().unwrap_or_else(PoisonError::into_inner);
             (part * grain..).zip(slots.iter_mut()).for_each(|(i, slot)| visit(i, slot));
         });
@@ -135,8 +136,7 @@ impl Team {
 
     /// Copies the first of each pair to the second, on all threads.
     pub fn copy<'a, T: Copy + Send + Sync + 'a>(&self, pairs: impl Iterator<Item = (&'a [T], &'a mut [T])>) {
-        const CHUNK_BYTES: usize = 1 << 18;
-        let most = CHUNK_BYTES / size_of::<T>();
+        let most = COPY_CHUNK_BYTES / size_of::<T>();
         let mut pieces: Vec<_> = pairs.flat_map(|(from, to)| from.chunks(most).zip(to.chunks_mut(most))).collect();
         let chunks = pieces.iter().map(|(from, _)| from.len()).sum::<usize>().div_ceil(most);
         let grain = pieces.len().div_ceil(chunks.max(1)).max(1);
@@ -146,11 +146,11 @@ impl Team {
     /// Runs the chunks after all work that was submitted earlier. In the bulk of an overlap they are queued, and
     /// otherwise they run before this returns.
     pub fn submit(&self, chunks: usize, work: impl Fn(usize) + Send + Sync + 'static) {
-        if self.is_deferring() {
-            self.board.defer(chunks, Box::new(in_callers_fenv(traced(work))));
-        } else {
-            self.for_each(chunks, work);
-        }
+        if self.is_deferring() { self.defer(chunks, Box::new(work)) } else { self.for_each(chunks, &work) }
+    }
+
+    fn defer(&self, chunks: usize, work: Work) {
+        self.board.defer(chunks, Box::new(in_callers_fenv(traced(work))));
     }
 
     /// Implements lookahead: the work that `bulk` submits runs in the background while `critical` runs. Returns when

@@ -56,7 +56,7 @@ pub struct Timeline {
     began: i64,
     rank: usize,
     /// Whether this rank prints the warning for an error that all ranks have.
-    loud: bool,
+    warns: bool,
     tracks: Vec<Track>,
     unsaved: String,
     /// The bytes of the budget that have been used.
@@ -76,12 +76,12 @@ impl Timeline {
         (clock, began): (Clock, i64),
         (rank, name): (usize, &str),
         budget: usize,
-        loud: bool,
+        warns: bool,
     ) -> Self {
         let tracks = Vec::new();
         let unsaved = String::new();
         let budget = budget.saturating_sub(FINAL_EVENT_BYTES).max(1);
-        let mut timeline = Self { path, clock, file, began, rank, loud, tracks, unsaved, used: 0, budget };
+        let mut timeline = Self { path, clock, file, began, rank, warns, tracks, unsaved, used: 0, budget };
         timeline.describe(0, "process_name", &format!(r#""name":{}"#, quoted(name)));
         timeline.describe(0, "process_sort_index", &format!(r#""sort_index":{rank}"#));
         timeline
@@ -186,7 +186,7 @@ impl Timeline {
         let events = std::mem::take(&mut self.unsaved);
         let outcome = if events.is_empty() { Ok(()) } else { self.file.append(&events) };
         if let Err(cause) = &outcome
-            && (self.loud || cause.kind() == ErrorKind::TimedOut)
+            && (self.warns || cause.kind() == ErrorKind::TimedOut)
         {
             warn_once(&format!("SLATE_TRACE: cannot write {:?}: {cause}; the trace ends here", self.path));
         }

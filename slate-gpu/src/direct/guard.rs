@@ -7,7 +7,7 @@ use std::ffi::c_int;
 use std::ptr::{null_mut, slice_from_raw_parts_mut};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
-use slate_core::comm::{Comm, Pending, whereabouts};
+use slate_core::comm::{Comm, Pending, RawSlice, whereabouts};
 
 const MESSAGE_BYTES: usize = 64;
 
@@ -48,7 +48,7 @@ pub fn send_to_self(all: &Comm, buffer: *mut u8) {
             libc::sigaction(signal, &handler, &mut earlier);
             (signal, earlier)
         });
-        Pending::from_iter([alone.receive_raw(into, 0), alone.send_raw(out, 0)]).wait();
+        Pending::from_iter([alone.receive_raw(RawSlice::new(into), 0), alone.send_raw(RawSlice::new(out), 0)]).wait();
         earlier.iter().for_each(|(signal, action)| _ = libc::sigaction(*signal, action, null_mut()));
     }
 }

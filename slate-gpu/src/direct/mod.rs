@@ -40,7 +40,7 @@ pub enum Verdict {
 
 /// Reads `SLATE_GPU_AWARE_MPI`: `Some(true)` forces the direct path, and `Some(false)` asks for staging.
 pub fn wish(all: &Comm) -> Option<bool> {
-    Reader { loud: all.rank() == 0 }.switch("SLATE_GPU_AWARE_MPI")
+    Reader { warns: all.rank() == 0 }.switch("SLATE_GPU_AWARE_MPI")
 }
 
 /// Returns whether to use the direct path. All ranks get the same answer. Rank 0 prints one warning if messages are

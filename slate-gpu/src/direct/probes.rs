@@ -4,9 +4,9 @@
 
 use std::ptr::null_mut;
 
-use slate_core::comm::{Comm, Pending};
+use slate_core::comm::{Comm, NO_WORK, Pending, RawSlice};
 use slate_core::device::Device;
-use slate_core::layout::{Block, share};
+use slate_core::layout::{Block, HostBlock, share};
 
 use crate::gpu::Gpu;
 use crate::vendor::shared::LAZY_PEER_ACCESS;
@@ -59,7 +59,7 @@ pub fn send_pattern(gpu: &Gpu, all: &Comm, buffer: *mut u8) -> Result<(), String
     let mut is_intact = true;
     // `owner(i)` is the rank whose word is expected at index `i` of the received data.
     let mut test =
-        |len: usize, starts_in_place: bool, owner: &dyn Fn(usize) -> usize, send: &dyn Fn(*mut [u64], *mut [u64])| {
+        |len: usize, starts_in_place: bool, owner: &dyn Fn(usize) -> usize, send: &dyn Fn(RawSlice, RawSlice)| {
             tests += 1;
             let word = |rank: usize, i: usize| slate_core::comm::test_word(tests, rank, i);
             let initial = |i: usize| if starts_in_place && owner(i) == rank { word(rank, i) } else { 0 };
@@ -67,11 +67,12 @@ pub fn send_pattern(gpu: &Gpu, all: &Comm, buffer: *mut u8) -> Result<(), String
             // SAFETY: `words` and `buffer` both hold `2 len` words. The device is synchronized before and after the
             // messages.
             unsafe {
-                let [host, device] =
-                    [words.as_mut_ptr(), buffer.cast()].map(|start| Block::from_raw(start, len, 2, len));
+                let host = HostBlock::from_raw(words.as_mut_ptr(), len, 2, len);
+                let device = Block::<u64>::from_gpu_address(buffer.cast(), len, 2, len);
+                let [out, into] = [0..1, 1..2].map(|half| RawSlice::new(device.col_range(half).as_raw_slice()));
                 gpu.upload(host.cast(), device.cast());
                 gpu.wait();
-                send(device.col_range(0..1).as_raw_slice(), device.col_range(1..2).as_raw_slice());
+                send(out, into);
                 gpu.download(device.cast(), host.cast());
                 gpu.wait();
             }
@@ -90,7 +91,7 @@ pub fn send_pattern(gpu: &Gpu, all: &Comm, buffer: *mut u8) -> Result<(), String
         let counts: Vec<usize> = (0..size).map(|rank| share(len, rank, size).len()).collect();
         test(len, true, &|i| ((i + 1) * size - 1) / len, &|_, data| {
             // SAFETY: only this test uses the buffer.
-            unsafe { all.gather_raw(data, &counts, |messages| messages.wait()) }
+            unsafe { all.all_gather_raw(data, &counts, NO_WORK) }
         });
     }
     let advice = "a test pattern sent directly between them arrived damaged; tell the machine's administrators, \

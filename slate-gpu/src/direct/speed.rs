@@ -1,9 +1,10 @@
 //! Times the direct path against staging through the host. The direct path can be many times slower, especially where
 //! ranks share a GPU.
 
-use slate_core::comm::{Comm, Pending, Reduction, wall_time};
+use slate_core::comm::{Comm, Pending, RawSlice, Reduction, wall_time};
 use slate_core::device::Device;
-use slate_core::layout::Block;
+use slate_core::layout::{Block, HostBlock};
+use slate_core::tuning::gpu::DIRECT_PATH_ALLOWANCE;
 
 use super::probes::BUFFER_BYTES;
 use crate::gpu::Gpu;
@@ -14,9 +15,6 @@ const MESSAGE_BYTES: usize = BUFFER_BYTES / 2;
 
 /// The number of timed rounds. The first round is a warm-up, in which MPI maps and registers the buffers.
 const ROUNDS: usize = 6;
-
-/// The direct path may take this many times as long as staging, so that timing noise does not turn it off.
-const ALLOWANCE: f64 = 1.25;
 
 /// The seconds that each round took on its slowest rank.
 #[derive(Default)]
@@ -30,10 +28,12 @@ impl Times {
     /// The buffers `device` and `pinned` each hold [`BUFFER_BYTES`]. All ranks get the same times. Collective.
     pub fn measure(gpu: &Gpu, all: &Comm, device: *mut u8, pinned: *mut u8) -> Self {
         // SAFETY: each buffer is large enough for one outgoing and one incoming message.
-        let [device, pinned] =
-            [device, pinned].map(|start| unsafe { Block::from_raw(start, MESSAGE_BYTES, 2, MESSAGE_BYTES) });
-        let exchange = |buffer: Block<u8>, shift: usize| {
-            let [out, into] = [0..1, 1..2].map(|half| buffer.col_range(half).as_raw_slice());
+        let (device, pinned) = unsafe {
+            (Block::from_gpu_address(device, MESSAGE_BYTES, 2, 0), HostBlock::from_raw(pinned, MESSAGE_BYTES, 2, 0))
+        };
+        let on_device = [0..1, 1..2].map(|half| RawSlice::new(device.col_range(half).as_raw_slice()));
+        let on_host = [0..1, 1..2].map(|half| RawSlice::new(pinned.col_range(half).as_raw_slice()));
+        let exchange = |[out, into]: [RawSlice; 2], shift: usize| {
             let from = (all.rank() + all.size() - shift) % all.size();
             let to = (all.rank() + shift) % all.size();
             // SAFETY: only this test uses the buffers, and the device has been synchronized.
@@ -43,7 +43,7 @@ impl Times {
         let stage = |shift: usize| unsafe {
             gpu.download(device.col_range(0..1), pinned.col_range(0..1));
             gpu.wait();
-            exchange(pinned, shift);
+            exchange(on_host, shift);
             gpu.upload(pinned.col_range(1..2), device.col_range(1..2));
             gpu.wait();
         };
@@ -52,13 +52,13 @@ impl Times {
             let start = wall_time();
             [1, all.size() / 2].into_iter().for_each(send);
             let mut seconds = [wall_time() - start];
-            all.all_reduce(&mut seconds, Reduction::Max).wait();
+            all.all_reduce(&mut seconds, Reduction::Max);
             seconds[0]
         };
 
         let mut times = Self::default();
         for round in 0..ROUNDS {
-            times.direct[round] = time(&|shift| exchange(device, shift));
+            times.direct[round] = time(&|shift| exchange(on_device, shift));
             times.staged[round] = time(&stage);
         }
         times
@@ -70,7 +70,7 @@ impl Times {
         let best = |rounds: &[f64]| rounds[1..].iter().copied().fold(f64::INFINITY, f64::min);
         let advice = "a test finds the direct path slower, as it often is where ranks share a GPU; \
                       to take it all the same, set SLATE_GPU_AWARE_MPI=1";
-        if best(&self.direct) <= ALLOWANCE * best(&self.staged) { Ok(()) } else { Err(advice.into()) }
+        if best(&self.direct) <= DIRECT_PATH_ALLOWANCE * best(&self.staged) { Ok(()) } else { Err(advice.into()) }
     }
 }
 

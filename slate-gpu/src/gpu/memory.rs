@@ -5,20 +5,12 @@ use std::collections::{HashMap, VecDeque};
 use std::ptr::{NonNull, null_mut};
 
 use slate_core::device::Memory;
+use slate_core::tuning::gpu::{HEADROOM_BYTES, MAX_SPARE_BLOCKS, SPARE_MEMORY_DIVISOR};
 
 use super::Gpu;
 use crate::vendor::Api;
 use crate::vendor::shared::OUT_OF_MEMORY;
 use crate::vendor::table::{Failure, Pointer, call};
-
-/// A pool's spare blocks hold at most the device's memory divided by this number, which leaves memory for the program
-/// and for other ranks.
-const SPARE_SHARE: usize = 16;
-const MAX_SPARE_BLOCKS: usize = 32;
-
-/// The bytes of device memory to leave free, because the vendors' libraries allocate in the middle of a routine. A
-/// small device keeps a sixteenth of its memory free instead.
-const HEADROOM: usize = 512 << 20;
 
 /// The allocations of one kind of memory. Released blocks are kept as spares for reuse.
 pub struct Pool {
@@ -41,7 +33,7 @@ fn free_and_total(api: &Api) -> Result<(usize, usize), Failure> {
 impl Pool {
     /// Creates an empty pool for each kind of memory.
     pub fn all(api: &Api) -> Result<[RefCell<Self>; 3], Failure> {
-        let max_spare_bytes = free_and_total(api)?.1 / SPARE_SHARE;
+        let max_spare_bytes = free_and_total(api)?.1 / SPARE_MEMORY_DIVISOR;
         Ok([(); 3].map(|()| RefCell::new(Self { max_spare_bytes, sizes: HashMap::new(), spare: VecDeque::new() })))
     }
 
@@ -66,7 +58,7 @@ impl Gpu {
         let pool = &mut *self.pools[kind as usize].borrow_mut();
         let fresh = |pool: &mut Pool| {
             let (free, total) = self.or_abort(free_and_total(self.api));
-            let fits = kind == Memory::Pinned || bytes.saturating_add(HEADROOM.min(total / 16)) <= free;
+            let fits = kind == Memory::Pinned || bytes.saturating_add(HEADROOM_BYTES.min(total / 16)) <= free;
             fits.then(|| self.allocate_raw(kind, bytes)).flatten().inspect(|&block| _ = pool.sizes.insert(block, bytes))
         };
         pool.reuse(bytes).or_else(|| fresh(pool)).or_else(|| {

@@ -4,6 +4,7 @@ pub mod cache;
 pub mod compile;
 pub mod launch;
 mod memory;
+mod method;
 mod streams;
 pub mod tables;
 mod timing;
@@ -16,13 +17,13 @@ use std::rc::Rc;
 
 use slate_core::comm::abort;
 use slate_core::scalar::Precision;
+use slate_core::tuning::Tuning;
 
-use crate::trials::Method;
 use crate::vendor::table::Failure;
 use crate::vendor::{Api, Visible};
-use crate::{Planned, TUNING};
 use launch::Kernels;
 use memory::Pool;
+pub use method::{MayUse, Method};
 use streams::Streams;
 pub use streams::{COPIES, Direction};
 use tables::Ring;
@@ -35,7 +36,7 @@ pub struct Gpu {
     /// The vendor's context for this GPU. See [`Dialect`](crate::vendor::Dialect).
     context: usize,
     /// The block sizes that are in effect.
-    pub sizes: Cell<Planned>,
+    pub tuning: Cell<Tuning>,
     streams: Streams,
     pools: [RefCell<Pool>; 3],
     kernels: Kernels,
@@ -62,12 +63,12 @@ impl Gpu {
     /// Returns the GPU that this thread has opened, or else opens the GPU with this ordinal, and sets its block sizes.
     /// All process grids of the thread share the GPU, because opening is slow, and so that a matrix can stay on the GPU
     /// from one grid to the next.
-    pub fn shared(api: &'static Api, ordinal: usize, sizes: Planned) -> Result<Rc<Self>, String> {
+    pub fn shared(api: &'static Api, ordinal: usize, tuning: Tuning) -> Result<Rc<Self>, String> {
         let identity = &api.gpus[ordinal];
         let blame = |cause: String| format!("cannot use {} {identity}: {cause}", api.vendor.name());
         let gpu = SHARED
             .with(|shared| shared.get_or_init(|| Self::open(api, identity).map(Rc::new).map_err(blame)).clone())?;
-        gpu.sizes.set(sizes);
+        gpu.tuning.set(tuning);
         Ok(gpu)
     }
 
@@ -82,7 +83,7 @@ impl Gpu {
             api,
             identity,
             context,
-            sizes: Cell::new(Planned(TUNING)),
+            tuning: Cell::new(Tuning::GPU),
             streams,
             pools,
             kernels,

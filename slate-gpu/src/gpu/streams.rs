@@ -9,6 +9,7 @@ use std::ptr::null_mut;
 
 use slate_core::layout::Block;
 use slate_core::trace::Activity;
+use slate_core::tuning::Tuning;
 
 use super::Gpu;
 use crate::vendor::shared::{NON_BLOCKING_STREAM, UNTIMED_EVENT};
@@ -16,7 +17,7 @@ use crate::vendor::table::{Failure, Pointer, call};
 use crate::vendor::{Api, Rectangle};
 
 /// The size of a lane's scratch buffer: two square matrices of the widest panel's order, in double complex.
-const SCRATCH_BYTES: usize = 2 * crate::TUNING.panel * crate::TUNING.panel * 16;
+const SCRATCH_BYTES: usize = 2 * Tuning::GPU.panel * Tuning::GPU.panel * 16;
 
 /// The largest pitch, in bytes, that the vendors' 2D copies accept.
 const MAX_PITCH: usize = i32::MAX as usize;
@@ -70,7 +71,7 @@ impl Streams {
                 call!(runtime.set_blas_stream, (blas, stream))?;
                 api.dialect.forbid_atomics(blas)?;
                 call!(runtime.allocate, (&mut scratch, SCRATCH_BYTES))?;
-                Ok(Lane { name, stream, blas, scratch: Block::from_raw(scratch.cast(), SCRATCH_BYTES, 1, 0) })
+                Ok(Lane { name, stream, blas, scratch: Block::from_gpu_address(scratch.cast(), SCRATCH_BYTES, 1, 0) })
             };
             let lanes = [lane("GPU bulk", priorities.0)?, lane("GPU critical path", priorities.1)?];
             let copies = stream(priorities.1)?;

@@ -6,6 +6,7 @@ use std::ptr::null_mut;
 use slate_core::device::Chase;
 use slate_core::layout::{Schedule, panels};
 use slate_core::scalar::Scalar;
+use slate_core::tuning::Tuning;
 
 use crate::gpu::Gpu;
 use crate::gpu::launch::{MAX_BLOCKS, Threads, launch};
@@ -17,6 +18,7 @@ const CHASE_EACH: usize = 4;
 
 /// The maximum bandwidth for each of the [`SIDES`].
 pub const BANDS: [usize; 2] = [SIDES[0] * CHASE_EACH, SIDES[1] * CHASE_EACH];
+const _: () = assert!(BANDS[1] == Tuning::GPU.max_chased_band);
 
 pub fn run<T: Scalar>(gpu: &Gpu, op: Chase<T>) {
     let schedule @ Schedule { n, b, .. } = op.schedule();

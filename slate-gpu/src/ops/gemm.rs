@@ -5,21 +5,18 @@
 
 use std::ffi::c_int;
 
-use slate_core::device::{Accuracy, Gemm, IndexedCopy, Map, Masked, Sizing};
+use slate_core::device::{Accuracy, Gemm, IndexedCopy, Map, Masked};
 use slate_core::layout::{Block, Mask, Run, Runs, panels};
 use slate_core::scalar::Scalar;
+use slate_core::tuning::gpu::MIN_SIZE_FOR_3M;
 
 use super::elementwise::{self, LeftOut};
-use crate::gpu::Gpu;
-use crate::trials::Method;
+use crate::gpu::{Gpu, MayUse, Method};
 use crate::vendor::GemmFunction;
 use crate::vendor::table::{Pointer, call};
 
-/// The minimum of m, n and k for the 3M method. A thinner product is bound by memory or latency, so 3M gains nothing.
-pub const MIN_SIZE_FOR_3M: usize = 256;
-
-pub fn run<T: Scalar>(gpu: &Gpu, gemm @ Gemm { alpha, a, b, beta, c, masked, .. }: Gemm<T>) {
-    let function = function_for(gpu, gemm);
+pub fn run<T: Scalar>(gpu: &Gpu, gemm @ Gemm { alpha, a, b, beta, c, masked, .. }: Gemm<T>, may_use: MayUse<'_>) {
+    let function = function_for(gpu, gemm, may_use);
     let multiply = |a: Block<T>, b: Block<T>, beta: T, c: Block<T>| multiply_by(gpu, function, alpha, a, b, beta, c);
     let one = T::one();
     let zero = T::zero();
@@ -70,9 +67,13 @@ pub fn run<T: Scalar>(gpu: &Gpu, gemm @ Gemm { alpha, a, b, beta, c, masked, .. 
 }
 
 /// Returns the vendor's 3M gemm where it is allowed and faster, and otherwise the ordinary gemm.
-fn function_for<T: Scalar>(gpu: &Gpu, Gemm { a, c, accuracy, .. }: Gemm<T>) -> &'static GemmFunction {
+fn function_for<T: Scalar>(
+    gpu: &Gpu,
+    Gemm { a, c, accuracy, .. }: Gemm<T>,
+    may_use: MayUse<'_>,
+) -> &'static GemmFunction {
     let suits = accuracy == Accuracy::Normwise && a.cols().min(c.rows()).min(c.cols()) >= MIN_SIZE_FOR_3M;
-    let gemm3m = gpu.api.dialect.gemm3m(T::PRECISION).filter(|_| suits && gpu.may_use(Method::Gemm3m, T::PRECISION));
+    let gemm3m = gpu.api.dialect.gemm3m(T::PRECISION).filter(|_| suits && may_use(Method::Gemm3m));
     gemm3m.unwrap_or(&gpu.api.runtime.gemm)
 }
 
@@ -80,7 +81,7 @@ fn function_for<T: Scalar>(gpu: &Gpu, Gemm { a, c, accuracy, .. }: Gemm<T>) -> &
 /// panel wide.
 fn edge_scratch<T>(gpu: &Gpu) -> Block<T> {
     let scratch = gpu.lane().scratch.cast::<T>();
-    let narrow = gpu.tuning().panel.div_ceil(2);
+    let narrow = gpu.tuning.get().panel.div_ceil(2);
     scratch.carve(0, scratch.len() / 2 / narrow, narrow)
 }
 
@@ -88,7 +89,7 @@ fn edge_scratch<T>(gpu: &Gpu) -> Block<T> {
 /// conjugated tile by tile into the second half of the lane's scratch.
 fn multiply_conjugates<T: Scalar>(gpu: &Gpu, alpha: T, a: Block<T>, b: Block<T>, beta: T, c: Block<T>) {
     let scratch = gpu.lane().scratch.cast::<T>();
-    let side = gpu.tuning().panel.div_ceil(2);
+    let side = gpu.tuning.get().panel.div_ceil(2);
     let usable = |x: Block<T>, quarter: usize| {
         if !is_only_conjugated(x) {
             return x;

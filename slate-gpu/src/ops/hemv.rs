@@ -3,6 +3,7 @@
 
 use slate_core::device::Hemv;
 use slate_core::scalar::Scalar;
+use slate_core::tuning::gpu::MAX_HEMV_BLOCKS_PER_STRIP;
 
 use super::parameters::encoded;
 use crate::gpu::Gpu;
@@ -13,15 +14,12 @@ const THREADS: usize = 64;
 /// The largest value of the kernel's `HEMV_WIDTH`.
 const WIDEST: usize = 16;
 
-/// The maximum number of thread blocks that share a strip of columns.
-const MAX_BLOCKS_PER_STRIP: usize = 16;
-
 pub fn run<T: Scalar>(gpu: &Gpu, Hemv { a, mask, x, y, partial, .. }: Hemv<T>) {
     let rows = a.rows();
     let cols = a.cols();
     let mask = encoded(mask);
     let scratch = gpu.lane().scratch.cast::<T>();
-    let down = rows.div_ceil(2 * THREADS).min(MAX_BLOCKS_PER_STRIP).min(scratch.len() / cols);
+    let down = rows.div_ceil(2 * THREADS).min(MAX_HEMV_BLOCKS_PER_STRIP).min(scratch.len() / cols);
     let across = partial.cols().min(cols.div_ceil(WIDEST));
     if down == 0 {
         gpu.fail(&format!("{cols} local columns are too many for the reduction in one stage"));

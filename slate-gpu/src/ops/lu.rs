@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use slate_core::layout::Block;
 use slate_core::scalar::Scalar;
+use slate_core::tuning::gpu::MAX_LU_BLOCKS;
 
 use crate::gpu::Gpu;
 use crate::gpu::launch::{Threads, launch};
@@ -11,15 +12,11 @@ use crate::gpu::launch::{Threads, launch};
 /// The maximum number of threads in a block, which is the `__launch_bounds__` of `eliminate_column`.
 const BLOCK_ROWS: usize = 256;
 
-/// The maximum number of thread blocks. Every block compares the pivot candidates of all blocks, so a launch has no
-/// more blocks than a large GPU runs at once.
-const BLOCKS_AT_ONCE: usize = 128;
-
 pub fn eliminate<T: Scalar>(gpu: &Gpu, a: Block<T>, cols: Range<usize>, pivots: Block<f64>) {
     assert!(pivots.rows() == 2 && pivots.is_packed());
     let strip = a.sub(cols.start..a.rows(), cols.clone());
     let across = strip.rows().next_power_of_two().min(BLOCK_ROWS);
-    let threads = Threads::Blocks([strip.rows().div_ceil(across).min(BLOCKS_AT_ONCE), 1], [across, 1]);
+    let threads = Threads::Blocks([strip.rows().div_ceil(across).min(MAX_LU_BLOCKS), 1], [across, 1]);
     // The candidates and their rows are double-buffered: each step reads one buffer and writes the other.
     let scratch = gpu.lane().scratch;
     let buffer_bytes = scratch.len() / 4;

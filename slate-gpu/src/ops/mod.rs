@@ -16,20 +16,20 @@ mod triangle;
 mod tsqr;
 
 pub use chase::BANDS as CHASED_BANDS;
-pub use gemm::{MIN_SIZE_FOR_3M, multiply};
+pub use gemm::multiply;
 pub use sweeps::scratch as sweeps_scratch;
 
-use slate_core::device::{Op, Opaque, Sweeping};
+use slate_core::device::{Op, PackedZ, Sweeping};
 use slate_core::layout::Block;
 use slate_core::scalar::Scalar;
 
-use crate::gpu::Gpu;
+use crate::gpu::{Gpu, MayUse};
 
 /// Queues `op` on the GPU's current lane.
-pub fn run<T: Scalar>(gpu: &Gpu, op: Op<T>) {
+pub fn run<T: Scalar>(gpu: &Gpu, op: Op<T>, may_use: MayUse<'_>) {
     let _current = gpu.begin(op.name());
     match op {
-        Op::Gemm(product) => gemm::run(gpu, product),
+        Op::Gemm(product) => gemm::run(gpu, product, may_use),
         Op::Hemv(op) => hemv::run(gpu, op),
         Op::Trsm { a, b } => triangle::substitute(gpu, a, b),
         Op::Cholesky { a, first, failure } => triangle::cholesky(gpu, a, first, failure),
@@ -43,22 +43,22 @@ pub fn run<T: Scalar>(gpu: &Gpu, op: Op<T>) {
         Op::ScaleElements { a, factors } => elementwise::scale_elements(gpu, a, factors),
         Op::ScaleColumns { a, factors } => elementwise::scale_columns(gpu, a, factors),
         Op::Measure { a, mask, part, measure, out } => elementwise::measure(gpu, a, mask, part, measure, out),
-        Op::PanelQr { v, r, t, method } => qr::factor(gpu, v, r, t, method),
+        Op::PanelQr { v, r, t, method } => qr::factor(gpu, v, r, t, method, may_use),
         Op::Reconstruct { q, u_inverse, r, t } => qr::reconstruct(gpu, q, u_inverse, r, t),
         Op::Rotate { a, rotations } => elementwise::rotate(gpu, a, &rotations),
         Op::Cauchy(product) => cauchy::run(gpu, &product),
         Op::Widen { from, to } => elementwise::widen(gpu, from, to),
         Op::Chase(op) => chase::run(gpu, op),
-        Op::Sweeping(step) => sweep(gpu, step),
+        Op::Sweeping(step) => sweep(gpu, step, may_use),
     }
 }
 
 /// Queues one step of `unmtr_hb2st`. A GPU keeps Z column-major throughout, so the steps that start and finish have
 /// nothing to do.
-fn sweep<T: Scalar>(gpu: &Gpu, step: Sweeping<T>) {
-    let rows_of = |z: Opaque<T>, first: usize, like: Block<T>| z.plain.row_range(first..first + like.rows());
+fn sweep<T: Scalar>(gpu: &Gpu, step: Sweeping<T>, may_use: MayUse<'_>) {
+    let rows_of = |z: PackedZ<T>, first: usize, like: Block<T>| z.plain.row_range(first..first + like.rows());
     match step {
-        Sweeping::Apply(batch) => sweeps::apply(gpu, batch),
+        Sweeping::Apply(batch) => sweeps::apply(gpu, batch, may_use),
         Sweeping::GetRows { z, first, to } => elementwise::assign(gpu, rows_of(z, first, to), to),
         Sweeping::SetRows { from, z, first } => elementwise::assign(gpu, from, rows_of(z, first, from)),
         Sweeping::Start { .. } | Sweeping::Finish { .. } => {}

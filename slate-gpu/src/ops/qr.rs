@@ -3,15 +3,15 @@
 //! The vendors' `geqrf` is not used. rocSOLVER's `geqrf` squares a column's elements without scaling them, and the
 //! columns of a low-rank panel shrink until their squares underflow.
 
-use slate_core::device::{PanelMethod, Sizing};
+use slate_core::device::PanelMethod;
 use slate_core::layout::{Block, panels};
 use slate_core::scalar::Scalar;
+use slate_core::tuning::gpu::MAX_QR_BLOCKS;
 
 use super::gemm::multiply;
 use super::tsqr::Tsqr;
-use crate::gpu::Gpu;
 use crate::gpu::launch::{Threads, launch};
-use crate::trials::Method;
+use crate::gpu::{Gpu, MayUse, Method};
 
 /// The maximum number of columns in a strip.
 const STRIP: usize = 32;
@@ -21,13 +21,9 @@ const COLUMN_LANES: usize = 16;
 /// The number of rows that a thread block of `factor_column` handles at a time.
 const BLOCK_ROWS: usize = 4 * COLUMN_LANES;
 
-/// The maximum number of thread blocks. Every block adds up the partial sums of all blocks, so a launch has no more
-/// blocks than a large GPU runs at once.
-const BLOCKS_AT_ONCE: usize = 128;
-
 /// Factors the panel `v`, as `Op::PanelQr` describes. Each strip of columns is factored by TSQR if possible, and
 /// otherwise one column at a time. Its reflectors are then applied to the rest of the panel by gemm.
-pub fn factor<T: Scalar>(gpu: &Gpu, v: Block<T>, r: Block<T>, t: Block<T>, method: PanelMethod) {
+pub fn factor<T: Scalar>(gpu: &Gpu, v: Block<T>, r: Block<T>, t: Block<T>, method: PanelMethod, may_use: MayUse<'_>) {
     assert!(method != PanelMethod::Unblocked, "a GPU applies its strips as block reflectors");
     let m = v.rows();
     let n = v.cols();
@@ -35,13 +31,13 @@ pub fn factor<T: Scalar>(gpu: &Gpu, v: Block<T>, r: Block<T>, t: Block<T>, metho
     let zero = T::zero();
     let scratch = gpu.lane().scratch.cast::<T>();
     // Each of the kernel's `Scaled` values occupies two elements.
-    let sums_len = 2 * (BLOCKS_AT_ONCE + 1) * STRIP;
+    let sums_len = 2 * (MAX_QR_BLOCKS + 1) * STRIP;
     let sums = [0, sums_len].map(|start| scratch.carve(start, sums_len, 1));
     let [first, second, taus] = [0, 1, 2].map(|index| scratch.carve(2 * sums_len + index * n * n, n, n));
-    let width = STRIP.min(gpu.tuning().leaf);
+    let width = STRIP.min(gpu.tuning.get().leaf);
     let rest_of_scratch = scratch.row_range(2 * sums_len + 3 * n * n..scratch.len());
     let tsqr = Tsqr::new(gpu, (m, width.min(n)), rest_of_scratch)
-        .filter(|_| method == PanelMethod::Fastest && gpu.may_use(Method::SlicedQr, T::PRECISION));
+        .filter(|_| method == PanelMethod::Fastest && may_use(Method::SlicedQr));
     for cols in panels(0..n, width) {
         let rest = v.sub(cols.start..m, cols.start..n);
         let strip = rest.col_range(0..cols.len());
@@ -74,7 +70,7 @@ fn factor_strip<T: Scalar>(gpu: &Gpu, v: Block<T>, r: Block<T>, taus: Block<T>, 
     let ld = v.ld();
     let r_ld = r.ld();
     let [strip, r, taus] = [v, r, taus].map(|block| block.ptr());
-    let threads = Threads::Blocks([rows.div_ceil(BLOCK_ROWS).min(BLOCKS_AT_ONCE), 1], [COLUMN_LANES, v.cols()]);
+    let threads = Threads::Blocks([rows.div_ceil(BLOCK_ROWS).min(MAX_QR_BLOCKS), 1], [COLUMN_LANES, v.cols()]);
     for next in 0..=v.cols() {
         let [before, after] = [next + 1, next].map(|step| sums[step % 2].ptr());
         // SAFETY: the operation owns these blocks, and the parameters match the kernel's declaration.

@@ -3,6 +3,7 @@
 use slate_core::device::Triangle;
 use slate_core::layout::{Block, Uplo};
 use slate_core::scalar::Scalar;
+use slate_core::tuning::gpu::MAX_SUBSTITUTION_BLOCKS;
 
 use super::parameters::strides;
 use crate::gpu::Gpu;
@@ -11,13 +12,11 @@ use crate::gpu::launch::{Threads, launch};
 /// The number of rows that a thread block solves at a time. It must match the kernel's `SOLVED_ROWS`.
 const SOLVED_ROWS: usize = 16;
 
-/// The maximum number of thread blocks. More blocks than a GPU runs at once would only load the triangle more often.
-const BLOCKS_AT_ONCE: usize = 512;
-
 pub fn substitute<T: Scalar>(gpu: &Gpu, Triangle { block: a, uplo }: Triangle<T>, b: Block<T>) {
     let (down, across) = strides(a);
     let [conjugated, upper] = [a.is_conjugated(), uplo == Uplo::Upper].map(usize::from);
-    let threads = Threads::Blocks([b.rows().div_ceil(SOLVED_ROWS).min(BLOCKS_AT_ONCE), 1], [SOLVED_ROWS, a.rows()]);
+    let threads =
+        Threads::Blocks([b.rows().div_ceil(SOLVED_ROWS).min(MAX_SUBSTITUTION_BLOCKS), 1], [SOLVED_ROWS, a.rows()]);
     // SAFETY: the operation owns these blocks, and the parameters match the kernel's declaration.
     unsafe {
         launch!(gpu, T, c"substitute", threads, a.ptr(), down, across, conjugated, upper, b.ptr(), b.rows(), b.ld())

@@ -6,7 +6,6 @@
 
 use std::ptr::null_mut;
 
-use slate_core::device::Sizing;
 use slate_core::layout::Block;
 use slate_core::scalar::{Scalar, components};
 
@@ -35,7 +34,7 @@ impl<'a, T: Scalar> Tsqr<'a, T> {
     /// Prepares TSQR for strips of at most this shape. Returns `None` if the strips are too tall for `scratch` or for
     /// one launch, or if the block sizes turn slicing off.
     pub fn new(gpu: &'a Gpu, (rows, cols): (usize, usize), scratch: Block<T>) -> Option<Self> {
-        let wanted = gpu.tuning().slice_rows / components::<T>();
+        let wanted = gpu.tuning.get().slice_rows / components::<T>();
         let height = wanted.max(4 * cols);
         // Each stack of R factors has at most half the rows of the previous stack.
         let squares = 2 * rows.div_ceil(height) + 2;

@@ -2,8 +2,8 @@
 
 use std::rc::Rc;
 
-use slate_core::device::{Allocation, Chase, Device, Kept, Memory, Op, Opaque, PanelMethod, Share, Sweeping, Sweeps};
-use slate_core::layout::{Block, Schedule};
+use slate_core::device::{Allocation, Chase, Device, Kept, Memory, Op, PackedZ, PanelMethod, Share, Sweeping, Sweeps};
+use slate_core::layout::{Block, HostBlock, Schedule};
 use slate_core::scalar::{Scalar, epsilon};
 use slate_core::serial_host;
 
@@ -43,8 +43,8 @@ impl Bench {
         let mut elements = Vec::from_iter((0..rows * cols).map(|index| element(index % rows, index / rows)));
         let memory = Allocation::new(self.device.clone(), Memory::Device, size_of_val(&*elements), "a trial").ok()?;
         // SAFETY: `elements` and `memory` each hold `rows * cols` elements.
-        let [from, to] =
-            [elements.as_mut_ptr(), memory.ptr()].map(|start| unsafe { Block::from_raw(start, rows, cols, 0) });
+        let (from, to) =
+            unsafe { (HostBlock::from_raw(elements.as_mut_ptr(), rows, cols, 0), memory.block(rows, cols)) };
         // SAFETY: nothing else uses the two blocks, and both outlive the wait below.
         unsafe { self.device.upload(from.cast(), to.cast()) };
         self.device.wait();
@@ -54,15 +54,17 @@ impl Bench {
 
     fn submit<T: Scalar>(&self, op: Op<T>) {
         // SAFETY: the operation's blocks live as long as the bench, and only this device's queue uses them.
-        unsafe { self.device.submit(op.into()) };
+        unsafe { self.device.submit(op.checked_for(&*self.device)) };
     }
 
     fn fetch<T: Scalar>(&self, result: Block<T>) -> Vec<T> {
         let mut elements = vec![T::zero(); result.len()];
         // SAFETY: `elements` has the size of `result`, and is not touched until after the wait below.
         unsafe {
-            self.device
-                .download(result.cast(), Block::from_raw(elements.as_mut_ptr(), result.rows(), result.cols(), 0).cast())
+            self.device.download(
+                result.cast(),
+                HostBlock::from_raw(elements.as_mut_ptr(), result.rows(), result.cols(), 0).cast(),
+            )
         };
         self.device.wait();
         elements
@@ -138,7 +140,7 @@ impl Bench {
             noise::<T>(i, sweep) * T::from_parts(if is_inside { 0.25 } else { 0.0 }, 0.0)
         };
         let reflectors = self.block((rows - first_row).next_multiple_of(band), sweeps, element)?;
-        let z = Opaque {
+        let z = PackedZ {
             plain: self.block(rows, cols, noise::<T>)?,
             spare: self.block(rows, self.device.spare_columns(), noise::<T>)?,
         };

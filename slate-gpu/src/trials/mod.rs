@@ -7,31 +7,21 @@ mod race;
 use std::rc::Rc;
 
 use num_complex::Complex;
+use slate_core::device::Device;
 use slate_core::scalar::{Precision, Scalar};
 use slate_core::settings::warn_once;
+use slate_core::tuning::Tuning;
 
-use crate::gpu::Gpu;
 use crate::gpu::cache::{hash, read_intact, write_whole};
-use crate::{Planned, TUNING};
+use crate::gpu::{Gpu, Method};
 use bench::{Bench, agrees_with_host};
 
 const PASSED: &[u8] = b"passed";
 const FAILED: &[u8] = b"failed";
 
-/// A method that must pass a trial before it is used.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Method {
-    Chase,
-    Eliminate,
-    DenseSweeps,
-    SlicedQr,
-    /// The vendor's 3M complex gemm. Its trial checks only that it is faster than the ordinary gemm.
-    Gemm3m,
-}
-
 impl Method {
     /// Runs the method's trial, and returns whether it passed. Returns `None` if there is not enough memory.
-    fn passes<T: Scalar>(self, gpu: Rc<Gpu>) -> Option<bool> {
+    fn passes<T: Scalar>(self, gpu: Rc<dyn Device>) -> Option<bool> {
         match self {
             Self::Chase => agrees_with_host::<T>(gpu, Bench::chase::<T>),
             Self::Eliminate => agrees_with_host::<T>(gpu, Bench::eliminate::<T>),
@@ -47,7 +37,7 @@ impl Method {
         match self {
             Self::Chase => Some(["the bulge chase", "the host does it"]),
             Self::Eliminate => Some(["LU's panel", "the host factors it"]),
-            Self::DenseSweeps => Some(["the way back in dense blocks", "thin ones are used"]),
+            Self::DenseSweeps => Some(["the back-transformation in dense blocks", "thin ones are used"]),
             Self::SlicedQr => Some(["QR's panel in slices", "it goes a column at a time"]),
             Self::Gemm3m => None,
         }
@@ -56,8 +46,8 @@ impl Method {
 
 impl Gpu {
     /// Returns whether a method has passed its trial. The first call may run the trial, which overwrites the lane's
-    /// scratch.
-    pub fn may_use(&self, method: Method, precision: Precision) -> bool {
+    /// scratch. A trial submits its operations to `device`, which must return this GPU.
+    pub fn has_passed(&self, method: Method, precision: Precision, device: fn() -> Option<Rc<dyn Device>>) -> bool {
         let key = (method, precision);
         if let Some(&verdict) = self.verdicts.borrow().get(&key) {
             return verdict;
@@ -65,7 +55,7 @@ impl Gpu {
         let setting = hash((&self.identity.model, self.api.driver(), self.api.libraries(), env!("CARGO_PKG_VERSION")));
         let file = self.cached_code(precision).map(|code| code.with_extension(format!("{method:?}-{setting:016x}")));
         let cached = file.as_deref().and_then(read_intact).map(|text| text == PASSED);
-        let verdict = cached.or_else(|| self.run_trial(method, precision));
+        let verdict = cached.or_else(|| self.run_trial(method, precision, device()?));
         self.verdicts.borrow_mut().insert(key, verdict == Some(true));
 
         if let Some((file, passed)) = file.as_ref().zip(verdict).filter(|_| cached.is_none()) {
@@ -86,11 +76,10 @@ impl Gpu {
 
     /// Runs a method's trial. During the trial the GPU does no other work, has the default block sizes, and is allowed
     /// to use the method. Returns `None` if the trial cannot be run.
-    fn run_trial(&self, method: Method, precision: Precision) -> Option<bool> {
-        let gpu = Self::opened()?;
+    fn run_trial(&self, method: Method, precision: Precision, gpu: Rc<dyn Device>) -> Option<bool> {
         let _current = self.enter();
         self.wait_for_everything();
-        let sizes = self.sizes.replace(Planned(TUNING));
+        let tuning = self.tuning.replace(Tuning::GPU);
         self.verdicts.borrow_mut().insert((method, precision), true);
         let verdict = match precision {
             Precision::S => method.passes::<f32>(gpu),
@@ -98,7 +87,7 @@ impl Gpu {
             Precision::C => method.passes::<Complex<f32>>(gpu),
             Precision::Z => method.passes::<Complex<f64>>(gpu),
         };
-        self.sizes.set(sizes);
+        self.tuning.set(tuning);
         verdict
     }
 }

@@ -343,7 +343,7 @@ impl<T: Scalar> Distributed<T> {
                 None => assert!(x.parts().0.is_nan(), "something outside the submatrix changed"),
             }
         }
-        Comm::world().all_reduce(own.as_slice_mut().unwrap(), Reduction::Sum).wait();
+        Comm::world().all_reduce(own.as_slice_mut().unwrap(), Reduction::Sum);
         own
     }
 

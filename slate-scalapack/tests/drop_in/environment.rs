@@ -3,7 +3,7 @@
 use slate::Complex;
 use slate_core::comm::Threading;
 use slate_testkit::oracle::Dense;
-use slate_testkit::process::{holds_in_forked_child, with_room, with_traps};
+use slate_testkit::process::{holds_in_forked_child, with_address_space_limit, with_traps};
 use slate_testkit::standin::machine;
 
 use crate::client::*;
@@ -50,7 +50,7 @@ fn under_a_limit_that_leaves_openblas_no_room_a_product_is_served() {
         let mut ones = constant(grid, n, 1.0);
         for mib in [330, 60, 150, 300, 450] {
             let mut c = constant(grid, n, f64::NAN);
-            with_room(mib << 20, || square(n, &mut ones, &mut c).result::<()>());
+            with_address_space_limit(mib << 20, || square(n, &mut ones, &mut c).result::<()>());
             assert!(c.values().iter().all(|x| x.re == 900.0));
         }
     });

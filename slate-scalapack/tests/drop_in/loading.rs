@@ -1,6 +1,6 @@
 use std::process::Command;
 
-use slate_testkit::{Outcome, library_of, mpirun};
+use slate_testkit::{Outcome, compile_c_library, mpirun};
 
 use crate::drop_in;
 
@@ -48,7 +48,7 @@ fn loading_it_into_a_shell_does_nothing() {
 /// Builds and runs a C program without a launcher. `library` is the source of a library that imitates ScaLAPACK and
 /// MPI.
 fn over_stand_in(name: &str, library: &str, main: &str) -> Outcome {
-    let library = library_of(&format!("lib{name}.so"), library, &[]);
+    let library = compile_c_library(&format!("lib{name}.so"), library, &[]);
     shell(&format!("echo 'void pdpotrf_(); int main() {{ {main} }}' | cc -x c - -x none '{library}' -o {name}"))
         .exits(0);
     Outcome::of(

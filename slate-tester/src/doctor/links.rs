@@ -7,10 +7,10 @@
 use std::rc::Rc;
 use std::time::Instant;
 
-use slate_core::comm::{Arguments, Comm};
+use slate_core::comm::{Arguments, Comm, RawSlice};
 use slate_core::device::{Allocation, Device, Memory};
 use slate_core::error::Result;
-use slate_core::layout::Block;
+use slate_core::layout::{Block, HostBlock};
 
 use super::facts::{Link, Path, Reach};
 use super::watchdog::Watchdog;
@@ -79,13 +79,12 @@ struct Buffers {
 }
 
 /// Returns the first `len` words of one half of `buffer`.
-fn half(buffer: *mut u64, which: Half, len: usize) -> Block<u64> {
+fn half(buffer: *mut u64, which: Half, len: usize) -> *mut [u64] {
     let start = match which {
         Half::Outgoing => 0,
         Half::Incoming => LONG.words,
     };
-    // SAFETY: every buffer holds two messages of `LONG.words` words, and no message is longer.
-    unsafe { Block::from_raw(buffer.wrapping_add(start), len, 1, len) }
+    std::ptr::slice_from_raw_parts_mut(buffer.wrapping_add(start), len)
 }
 
 impl<'a> Endpoint<'a> {
@@ -185,7 +184,7 @@ impl<'a> Endpoint<'a> {
         let buffer = self.gpu.as_ref().map_or(words, |gpu| staging.map_or(gpu.own.ptr(), |_| gpu.pinned.ptr()));
         let pass = |which: Half| {
             let stage = |transfer| staging.map_or((), |gpu| gpu.copy(buffer, which, len, transfer));
-            let message = half(buffer, which, len).as_raw_slice();
+            let message = RawSlice::new(half(buffer, which, len));
             match which {
                 Half::Outgoing => {
                     stage(Direction::Download);
@@ -207,9 +206,9 @@ impl<'a> Endpoint<'a> {
         let mut trip = || {
             // The clock starts once the peer has its payload ready.
             if role == Role::Leader {
-                self.all.receive(&mut [0u8], peer).wait()
+                self.all.receive(&mut [0u8], peer)
             } else {
-                self.all.send(&[0u8], peer).wait()
+                self.all.send(&[0u8], peer)
             }
             let start = Instant::now();
             order.into_iter().for_each(pass);
@@ -226,10 +225,11 @@ impl<'a> Endpoint<'a> {
 impl Buffers {
     /// Copies between one half of a `host` buffer and the same half of the device buffer, and waits for the copy.
     fn copy(&self, host: *mut u64, which: Half, len: usize, transfer: Direction) {
-        let host = half(host, which, len).cast();
-        let own = half(self.own.ptr(), which, len).cast();
-        // SAFETY: both buffers outlive the wait, and no message uses them meanwhile.
+        // SAFETY: every buffer holds two of the longest messages. Both buffers outlive the wait, and no message uses
+        // them meanwhile.
         unsafe {
+            let host = HostBlock::<u64>::from_raw(half(host, which, len).cast(), len, 1, len).cast();
+            let own = Block::<u64>::from_gpu_address(half(self.own.ptr(), which, len).cast(), len, 1, len).cast();
             match transfer {
                 Direction::Upload => self.device.upload(host, own),
                 Direction::Download => self.device.download(own, host),

@@ -69,7 +69,7 @@ pub fn run(arguments: &DoctorArguments) -> Result<u8> {
             // others.
             let _ = writeln!(std::io::stdout(), "{text}");
         }
-        all.all_reduce(std::slice::from_mut(&mut status), Reduction::Max).wait();
+        all.all_reduce(std::slice::from_mut(&mut status), Reduction::Max);
         Ok(status)
     })
 }

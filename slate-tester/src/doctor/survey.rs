@@ -86,7 +86,7 @@ fn describe(ctx: &Context, all: &Comm, node: &Comm, gpu: &Result<Examined, Lack>
             Err(Lack::Unusable(cause)) => GpuStatus::Unusable(cause.clone()),
             Err(Lack::Absent(cause)) => GpuStatus::Absent(cause.clone()),
         },
-        gpu_asked_by: gpu_asked_by(Reader { loud: all.rank() == 0 }).map(Into::into),
+        gpu_asked_by: gpu_asked_by(Reader { warns: all.rank() == 0 }).map(Into::into),
     }
 }
 

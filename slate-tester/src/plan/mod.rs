@@ -11,8 +11,8 @@ use slate_core::PlannedHost;
 use slate_core::algorithms::{Forecast, Job};
 use slate_core::comm::squarest;
 use slate_core::context::Machine;
-use slate_core::device::Tuning;
 use slate_core::settings::Reader;
+use slate_core::tuning::Tuning;
 
 use crate::options::{self, Jobz, Stages, Type, name};
 use crate::result::Result;
@@ -64,12 +64,12 @@ enum PlannedRoutine {
 struct Planner<'a> {
     arguments: &'a PlanArguments,
     cluster: Cluster<'a>,
-    gpu: slate_gpu::Planned,
+    gpu: slate_gpu::GpuSizing,
 }
 
 pub fn run(arguments: &PlanArguments) -> Result<u8> {
     let cluster = arguments.cluster.resolve()?;
-    let planner = Planner { arguments, cluster, gpu: slate_gpu::Planned::new(Reader { loud: cluster.has_gpu }) };
+    let planner = Planner { arguments, cluster, gpu: slate_gpu::GpuSizing::new(Reader { warns: cluster.has_gpu }) };
     let given = arguments.grid.or(arguments.nodes.map(|nodes| cluster.grid_of(nodes as usize)));
     let on_given = given.map(|grid| planner.forecast(grid)).transpose()?;
     let fits_given = given.zip(on_given.as_ref()).map(|(grid, forecast)| cluster.holds(forecast, grid));

@@ -42,7 +42,7 @@ pub fn enforce<T: Scalar>(
         let (i, j) = indices(k);
         are_filled[usize::from(i < j)] |= i32::from(i != j && magnitude(x) > 0.0);
     }
-    files.all().all_reduce(&mut are_filled, Reduction::Max).wait();
+    files.all().all_reduce(&mut are_filled, Reduction::Max);
     let only_filled = match are_filled {
         [1, 0] => Some((Uplo::Lower, "only its lower triangle is filled; for that, pass --uplo l")),
         [0, 1] => Some((Uplo::Upper, "only its upper triangle is filled; for that, pass --uplo u")),
@@ -79,7 +79,7 @@ pub fn enforce<T: Scalar>(
         }
     }
     let mut maxima = [largest, widest];
-    files.all().all_reduce(&mut maxima, Reduction::Max).wait();
+    files.all().all_reduce(&mut maxima, Reduction::Max);
     let [largest_of_all, widest_of_all] = maxima;
     let asymmetry = widest / largest_of_all;
     let contrast = |k: usize| {
@@ -100,7 +100,7 @@ pub fn enforce<T: Scalar>(
         let size = &mut sizes[columns.start + k / n];
         *size = magnitude(x).max(magnitude(y)).max(*size);
     }
-    files.all().all_reduce(&mut sizes, Reduction::Max).wait();
+    files.all().all_reduce(&mut sizes, Reduction::Max);
     let is_unlike = |k: &usize| {
         let (i, j) = indices(*k);
         magnitude(mine[*k] - mirrored[*k]) > LOCAL_TOLERANCE.max(tolerance) * sizes[i].sqrt() * sizes[j].sqrt()

@@ -132,7 +132,7 @@ impl<'a> InputFile<'a> {
             }),
         };
         let unterminated_line = files.agree(self.path, outcome)?;
-        files.all().all_reduce(std::slice::from_mut(&mut repeats), Reduction::Sum).wait();
+        files.all().all_reduce(std::slice::from_mut(&mut repeats), Reduction::Sum);
         let warnings = [
             (repeats > 0).then(|| "some elements have several entries, which were added up".to_owned()),
             unterminated_line

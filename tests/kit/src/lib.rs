@@ -10,4 +10,4 @@ pub mod standin;
 
 pub use cases::{for_cases, rounds};
 pub use launch::{NO_VARIABLES, Outcome, launch_self, mpirun, on_ranks};
-pub use library::library_of;
+pub use library::compile_c_library;

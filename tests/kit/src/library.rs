@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 
 /// Compiles `source` to the shared library `file`, and returns its full path. `file` is relative to the folder of the
 /// test executable.
-pub fn library_of(file: &str, source: &str, flags: &[&str]) -> String {
+pub fn compile_c_library(file: &str, source: &str, flags: &[&str]) -> String {
     let path = std::env::current_exe().expect("the test has a file").with_file_name(file);
     std::fs::create_dir_all(path.parent().expect("it is in a folder")).expect("the target folder is writable");
     let mut command = Command::new("cc");

@@ -11,7 +11,7 @@ pub fn memory(field: &str) -> usize {
 }
 
 /// Runs `work` under an address-space limit (`ulimit -v`) that allows only `bytes` more to be mapped.
-pub fn with_room<R>(bytes: usize, work: impl FnOnce() -> R) -> R {
+pub fn with_address_space_limit<R>(bytes: usize, work: impl FnOnce() -> R) -> R {
     let limit = |bytes: u64| {
         let limit = libc::rlimit { rlim_cur: bytes, rlim_max: libc::RLIM_INFINITY };
         // SAFETY: `setrlimit` only reads `limit`, which is a valid struct.

@@ -71,7 +71,7 @@ impl<T: Scalar> Cholesky<T> {
         let minor = index + 1;
         let message =
             format!("{routine}: {operand} is not positive definite: its leading minor of order {minor} is not");
-        Err(error(ErrorKind::NotPositiveDefinite, message).blaming(operand).at(index))
+        Err(error(ErrorKind::NotPositiveDefinite, message).with_operand(operand).at(index))
     }
 
     /// Factors the diagonal block `a11`, which starts in column `offset` of the whole matrix. Returns L11, identical on

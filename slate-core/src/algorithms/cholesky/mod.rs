@@ -8,6 +8,8 @@ mod tests;
 
 pub(super) use factor::Cholesky;
 
+use slate_macros::compiled_once;
+
 use super::frame::{Frame, Use, elimination_work, solving_work};
 use super::level3::{PanelBuffers, panels_for, probe_and_panels};
 use super::norm::NormWorkspace;
@@ -44,6 +46,7 @@ use crate::scalar::Scalar;
 /// assert_eq!(gather_all(&ctx, a.view())?[(1, 0)], -1.0);
 /// # Ok::<(), Error>(())
 /// ```
+#[compiled_once]
 pub fn potrf<'a, T: Scalar>(ctx: &Context, a: ViewMut<'a, T, Hermitian>) -> Result<ViewMut<'a, T, Triangular>> {
     Frame::new(Arguments::of("potrf"), [Use::new("A", a.operand.lower(), Access::Update)])
         .expecting(elimination_work(a.shape()) / 2.0)
@@ -57,7 +60,7 @@ pub fn potrf<'a, T: Scalar>(ctx: &Context, a: ViewMut<'a, T, Hermitian>) -> Resu
                 let factor = || cholesky.run(ctx, "potrf", 'A');
                 let no_p_or_q = |_: &(), y| y;
                 // The probe runs `factor`. If verification is on, it also checks that A = L Lᴴ.
-                probe.factoring(ctx, "potrf", a, &[l, l.h()], factor, no_p_or_q)
+                probe.check_factors(ctx, "potrf", a, &[l, l.h()], factor, no_p_or_q)
             },
         )?;
     Ok(ViewMut::new(as_factor(a.operand)))
@@ -73,6 +76,7 @@ pub(super) fn as_factor<T: Scalar>(mut a: Operand<'_, T>) -> Operand<'_, T> {
 ///
 /// # Errors
 /// `Shape`, `Grid`, `Inconsistent` and `OutOfMemory`. `b` is then untouched.
+#[compiled_once]
 pub fn potrs<T: Scalar>(ctx: &Context, factor: View<'_, T, Triangular>, b: ViewMut<'_, T>) -> Result<()> {
     let uses = [Use::new("the factor", factor.operand.lower(), Access::Read), Use::new("B", b.operand, Access::Update)];
     Frame::new(Arguments::of("potrs"), uses).expecting(solving_work(b.shape())).square().run(
@@ -105,6 +109,7 @@ pub(super) fn solve_with_factor<T: Scalar>(ctx: &Context, work: &PanelBuffers<T>
 /// assert_eq!((failure.kind(), failure.index()), (ErrorKind::NotPositiveDefinite, Some(1)));
 /// # Ok::<(), Error>(())
 /// ```
+#[compiled_once]
 pub fn posv<T: Scalar>(ctx: &Context, a: ViewMut<'_, T, Hermitian>, b: ViewMut<'_, T>) -> Result<()> {
     let uses = [Use::new("A", a.operand.lower(), Access::Update), Use::new("B", b.operand, Access::Update)];
     let plan = |operands @ [a, b]: [Structured<T>; 2], arena: &mut Arena<'_>| {
@@ -119,7 +124,7 @@ pub fn posv<T: Scalar>(ctx: &Context, a: ViewMut<'_, T, Hermitian>, b: ViewMut<'
         .expecting(elimination_work(a.shape()) / 2.0 + solving_work(b.shape()))
         .square()
         .run(ctx, plan, |ctx, [a, b], (probe, cholesky, work)| {
-            probe.solving(ctx, "posv", &[a], b.stored, b.stored, || {
+            probe.check_solve(ctx, "posv", &[a], b.stored, b.stored, || {
                 ctx.stage("potrf", || cholesky.run(ctx, "posv", 'A'))?;
                 ctx.stage("potrs", || solve_with_factor(ctx, &work, a.stored.seen_as(Kind::LOWER), b.stored));
                 Ok(())
@@ -131,6 +136,7 @@ pub fn posv<T: Scalar>(ctx: &Context, a: ViewMut<'_, T, Hermitian>, b: ViewMut<'
 ///
 /// # Errors
 /// As for [`trtri`], and `Argument` if the view has a unit diagonal.
+#[compiled_once]
 pub fn potri<T: Scalar>(ctx: &Context, factor: ViewMut<'_, T, Triangular>) -> Result<()> {
     invert("potri", ctx, factor.operand, Inverse::OfProduct)
 }
@@ -150,6 +156,7 @@ pub fn potri<T: Scalar>(ctx: &Context, factor: ViewMut<'_, T, Triangular>) -> Re
 /// assert_eq!(gather_all(&ctx, a.view())?, ndarray::array![[0.5, -0.5], [2.0, 0.5]]);
 /// # Ok::<(), Error>(())
 /// ```
+#[compiled_once]
 pub fn trtri<T: Scalar>(ctx: &Context, a: ViewMut<'_, T, Triangular>) -> Result<()> {
     invert("trtri", ctx, a.operand, Inverse::OfTriangle)
 }
@@ -199,6 +206,6 @@ fn invert<T: Scalar>(name: &'static str, ctx: &Context, a: Operand<'_, T>, inver
                 }
                 balanced.store(ctx, a.kind.band());
             };
-            probe.inverting(ctx, name, &factors, |y| y, inverse, invert)
+            probe.check_inverse(ctx, name, &factors, |y| y, inverse, invert)
         })
 }

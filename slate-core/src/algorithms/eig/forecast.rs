@@ -1,10 +1,10 @@
-//! What an eigenproblem would need of each rank, found without MPI and without allocating its matrices.
+//! Forecasts an eigenproblem's memory and time, without MPI and without allocating its matrices.
 
-use super::Spectrum;
 use super::generalized::Hegv;
 use super::model::{Estimate, Model};
 use super::problem::Problem;
 use super::solver::Solver;
+use super::spectrum::Spectrum;
 use crate::algorithms::grading::End;
 use crate::context::{Arena, Machine, Path, Reserved, Stages};
 use crate::device::Sizing;
@@ -14,23 +14,23 @@ use crate::layout::{Axis, Kind, Place, Uplo};
 use crate::matrix::Layout;
 use crate::scalar::Scalar;
 
-/// A plan visits every sweep of the bulge chase and every slab. Within these bounds that takes about a second.
+/// Planning visits every sweep of the bulge chase and every slab. Within these limits that takes about a second.
 const LARGEST_ORDER: usize = 4_000_000;
 const MOST_RANKS: usize = 1_000_000;
 
 /// A call of `heev` or `hegv`, for the lowest eigenvalues.
 pub struct Job<'a> {
-    /// A's.
+    /// The layout of A.
     pub layout: Layout,
     /// Whether there is a B, laid out as A is.
     pub is_generalized: bool,
-    /// How many vectors are wanted. With none, all values are.
+    /// The number of eigenvectors that are wanted. With 0, all eigenvalues are computed without vectors.
     pub vectors: usize,
     /// The numbers of process rows and columns.
     pub grid: (usize, usize),
-    /// The processor of each rank.
+    /// Each rank's target.
     pub device: &'a dyn Sizing,
-    /// Its speed.
+    /// The rates of a rank.
     pub machine: Machine,
 }
 
@@ -39,16 +39,17 @@ pub struct Job<'a> {
 pub struct Forecast {
     /// The method that would be chosen.
     pub stages: Stages,
-    /// The bytes of A, B and Z on the rank that needs the most memory. With a GPU, both it and the host hold them.
+    /// The bytes of A, B and Z on the rank that needs the most memory. With a GPU, the host and the GPU each
+    /// hold this much.
     pub matrices: usize,
-    /// That rank's workspace.
+    /// The workspace of the rank that needs the most memory.
     pub workspace: Reserved,
     /// The stages in order.
     pub estimates: Vec<Estimate>,
 }
 
 impl Job<'_> {
-    /// The memory is counted by the plan that the routine itself reserves by.
+    /// Forecasts the job. The memory is counted by the same code with which the routine reserves it.
     ///
     /// # Errors
     /// `Shape`, `Grid` and `Argument` for a job that `heev` would refuse, or that is too large to plan.
@@ -83,10 +84,10 @@ impl Job<'_> {
         let squares = if self.is_generalized { 2 } else { 1 };
         let matrices = (squares * problem.a.local.len() + problem.z.map_or(0, |z| z.local.len())) * size_of::<T>();
 
-        let model = Model::on_best_ranks(&mut arena, &problem);
+        let model = Model::on_best_ranks(&mut arena, &problem.shapes());
         let mut estimates = model.estimates();
         if self.is_generalized {
-            estimates = Model::cheapest(&arena, &problem).generalized(estimates, self.vectors);
+            estimates = Model::cheapest(&arena, &problem.shapes()).generalized(estimates, self.vectors);
         }
         Ok(Forecast { stages: model.plan.stages, matrices, workspace, estimates })
     }
@@ -102,7 +103,7 @@ impl Job<'_> {
         ))
     }
 
-    /// A matrix with no memory.
+    /// A matrix that has a shape but no memory.
     fn shaped<T: Scalar>(&self, place: Place, rows: Axis, cols: Axis) -> Dist<T> {
         let mut arena = Arena::counting(place, self.device.tuning(), self.machine, self.device);
         Dist::reserve(&mut arena, rows, cols)

@@ -1,5 +1,10 @@
-//! The Hermitian eigensolver: to a tridiagonal matrix in one stage or two, then its eigenpairs, and back.
+//! The Hermitian eigensolver. It reduces the matrix to a tridiagonal one in one stage or two, solves that, and
+//! transforms the vectors back.
+//!
+//! [`heev`] validates the call. `solver` reverses and scales the matrix, and `stages` then runs every stage from one
+//! function. `plan` and `model` choose the methods beforehand, and `workspace` reserves their buffers.
 
+mod back_transform;
 mod band;
 mod chase;
 mod direct;
@@ -11,7 +16,6 @@ mod model;
 mod phase;
 mod plan;
 mod problem;
-mod reduction;
 mod reverse;
 mod solver;
 mod spectrum;
@@ -21,12 +25,14 @@ mod start;
 pub(super) mod tests;
 mod tridiagonal;
 mod update;
-mod way_back;
+mod workspace;
 
 pub use forecast::{Forecast, Job};
 pub use generalized::{Metric, hegst, hegv, hegv_with_loan};
 pub use model::Estimate;
 pub use spectrum::Spectrum;
+
+use slate_macros::compiled_once;
 
 use super::frame::{Frame, Use};
 use super::grading::End;
@@ -40,23 +46,29 @@ use crate::scalar::Scalar;
 use problem::{Problem, check_shapes};
 pub(super) use solver::Solver;
 
-/// The eigenvalues of `a` that `which` selects, in ascending order and equal on every rank. If `z` is given,
-/// its columns become their orthonormal eigenvectors. Collective.
+/// Computes eigenvalues of the Hermitian matrix `a`, and optionally their eigenvectors. Collective.
 ///
-/// `which` is `..` for all, a range of indices from 0, or [`Spectrum::Values`]. `z` has a column for each, in any layout.
-/// For an interval of values it may have any number: the lowest vectors fill as many as there are, and the rest stay as they are.
-/// Vectors from separate calls for parts of the spectrum are orthogonal however close their values, if the calls reduce the matrix alike: with the same
-/// context and layout, and with [`Stages`](crate::context::Stages) set. Else they are only to rounding over the gap.
-/// The stored triangle of `a` is overwritten; the other is neither read nor written.
+/// `which` selects the eigenvalues: `..` for all, a range of indices counted from 0, or [`Spectrum::Values`] for an
+/// interval. They are returned in ascending order, and are the same on every rank. The stored triangle of `a` is
+/// overwritten. The other triangle is neither read nor written.
 ///
-/// Complex vectors have a real first element if the lower triangle is stored, and else a real last one. If the rows of `a`
-/// fall in size from either end, or an uncoupled block at either end is huge, the small eigenpairs are accurate at their
-/// own scale. If large and small rows are mingled, errors are relative to the norm: sort the basis first.
+/// If `z` is given, its columns become the orthonormal eigenvectors. It may have any layout, and needs one column for
+/// each eigenvalue. For an interval it may have any number of columns: the lowest vectors fill as many as there are,
+/// and any further columns stay as they are. Complex vectors have a real first element if the lower triangle is stored,
+/// and a real last element if the upper one is.
+///
+/// Vectors from separate calls for parts of the spectrum are orthogonal, however close their values, if the calls
+/// reduce the matrix in the same way. That needs the same context and layout, and
+/// [`Stages`](crate::context::Stages) set. Otherwise they are orthogonal only to the rounding error divided by the gap.
+///
+/// The small eigenpairs are accurate at their own scale if the rows of `a` fall in size from either end, or if an
+/// uncoupled block at either end is huge. If large and small rows are mingled, errors are relative to the norm, so sort
+/// the basis first.
 ///
 /// # Errors
-/// `NotFinite` if `a` holds NaN or Inf. `Shape` if `a` is not square, the range goes beyond its order, or `z`
-/// has the wrong shape. `Argument` for an interval that is none. `Grid`, `Inconsistent` and `OutOfMemory`. After all these, `a` and `z` are untouched.
-/// `NoConvergence` if an iteration fails, and `Verification` if the result fails its check.
+/// `NotFinite` if `a` holds NaN or Inf. `Shape` if `a` is not square, the range goes beyond its order, or `z` has the
+/// wrong shape. `Argument` for an invalid interval. `Grid`, `Inconsistent` and `OutOfMemory`. After all of these, `a`
+/// and `z` are untouched. `NoConvergence` if an iteration fails, and `Verification` if the result fails its check.
 ///
 /// # Example
 /// ```
@@ -78,7 +90,8 @@ pub fn heev<T: Scalar>(
     heev_with_loan(ctx, a, which.into(), z, Loan::default())
 }
 
-/// [`heev`], with part of its workspace lent by the caller.
+/// Runs [`heev`], with part of its workspace in arrays that the caller has lent.
+#[compiled_once]
 pub fn heev_with_loan<T: Scalar>(
     ctx: &Context,
     a: ViewMut<'_, T, Hermitian>,
@@ -109,8 +122,8 @@ pub fn heev_with_loan<T: Scalar>(
                 }
                 a.acquire(ctx, Access::Update);
                 ctx.expect(|| solver.expected());
-                filling(ctx, &which, z, || {
-                    probe.diagonalizing(
+                writing_vectors(ctx, &which, z, || {
+                    probe.check_eigenpairs(
                         ctx,
                         "heev",
                         problem.a.seen_as(a.kind),
@@ -123,7 +136,7 @@ pub fn heev_with_loan<T: Scalar>(
         )
 }
 
-/// Where LAPACK's reduction of this triangle starts.
+/// The end of the matrix at which LAPACK starts to reduce this triangle.
 fn usual_start<T: Scalar>(a: Operand<'_, T>) -> End {
     if a.kind.is_upper() { End::Last } else { End::First }
 }
@@ -132,8 +145,9 @@ fn arguments(routine: &'static str, usual_start: End, which: &Spectrum) -> Argum
     Arguments::of(routine).with("A", usual_start).with("the range", which)
 }
 
-/// Runs `solve`, which sets a column of `z` on the device for each value that it returns, as far as there are any.
-fn filling<T: Scalar>(
+/// Runs `solve`, and marks the columns of `z` that it has written as current. `solve` writes one column on the target
+/// for each value that it returns, as far as `z` has columns.
+fn writing_vectors<T: Scalar>(
     ctx: &Context,
     which: &Spectrum,
     z: Option<Operand<'_, T>>,

@@ -1,7 +1,8 @@
 //! The phases of complex eigenvectors.
 //!
-//! A reduction leaves the row at which it starts real. Codes count on that row: the first for a lower triangle, and the
-//! last for an upper one, as in LAPACK. Where we have started at the other end, each vector is turned afterwards.
+//! A reduction leaves the vectors real in the row at which it starts. Programs rely on that row being LAPACK's: the
+//! first for a lower triangle, and the last for an upper one. If we have started at the other end, each vector is
+//! multiplied by a complex number of magnitude 1 afterwards.
 
 use crate::context::{Arena, Context, Staged};
 use crate::device::{Map, Op};
@@ -10,7 +11,7 @@ use crate::layout::{Axis, Band};
 use crate::scalar::{Scalar, phase};
 
 pub(super) struct Phases<T> {
-    /// One for each of this rank's columns.
+    /// One factor for each of this rank's columns.
     factors: Staged<T>,
 }
 
@@ -19,7 +20,7 @@ impl<T: Scalar> Phases<T> {
         Self { factors: arena.staged(z.local.cols(), 1) }
     }
 
-    /// Turns each column of `z` so that its element in `row` is real. Collective.
+    /// Changes the phase of each column of `z` so that its element in `row` is real. Collective.
     pub fn make_real(&self, ctx: &Context, z: Dist<T>, row: usize) {
         let z = if z.local.is_conjugated() { z.conj() } else { z };
         let elements = z.row_range(row..row + 1);

@@ -1,99 +1,165 @@
-//! The choices and sizes of a solve. They are made here once, for the solver, the cost model and a forecast, and are the same on
-//! all ranks.
+//! The choices and sizes of one eigensolve. The solver, the cost model and a forecast all take them from here. They are
+//! the same on all ranks.
 
 use super::chase::{Schedule, Slabs};
-use super::problem::Problem;
-use super::tridiagonal::BasisSizes;
+use super::tridiagonal::MultipoleSizes;
 use crate::context::{Arena, Stages, Target};
-use crate::dist::{Dist, is_balanced};
-use crate::layout::{Axis, Span};
-use crate::scalar::{Scalar, components};
+use crate::dist::is_balanced;
+use crate::layout::{Axis, Place, Span};
+use crate::scalar::Precision;
+use crate::tuning::algorithms::{EVEN_COLUMNS_TOLERANCE, FEW_VECTORS_DIVISOR};
 
-/// With at most one vector in this many, a copy of Z is small beside A.
-const FEW: usize = 4;
+/// All that a plan needs to know of an eigenproblem: its precision, and the distributions of A and Z.
+#[derive(Clone, Copy)]
+pub(super) struct Shapes {
+    pub precision: Precision,
+    /// The distributions of A's rows and columns.
+    pub a: [Axis; 2],
+    /// `None` if only eigenvalues are wanted.
+    pub z: Option<ZShape>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct ZShape {
+    pub rows: Axis,
+    pub cols: Axis,
+    /// Whether Z is viewed as it is stored: neither transposed nor conjugated.
+    pub is_plain: bool,
+}
+
+impl Shapes {
+    /// The order of A.
+    pub fn n(&self) -> usize {
+        self.a[0].len
+    }
+
+    /// The shapes of the problem's copy on a subgrid, in which each rank has one contiguous range of whole columns.
+    pub fn in_subgrid(&self, place: Place, block: usize) -> Self {
+        let rows = place.cyclic(Span::Rows, self.n(), block);
+        let z = self.z.map(|z| ZShape { rows, cols: place.in_pieces(Span::Cols, z.cols.len), is_plain: true });
+        Self { a: [rows, place.in_pieces(Span::Cols, self.n())], z, ..*self }
+    }
+}
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Plan {
     pub stages: Stages,
+    /// The bandwidth, and how the bulge chase is shared among the ranks and threads.
     pub schedule: Schedule,
-    /// Where the bulges are chased.
+    /// Where the bulge chase runs.
     pub chase: Target,
-    /// Absent if only values are wanted.
+    /// `None` if only eigenvalues are wanted.
     pub vectors: Option<VectorPlan>,
 }
 
-/// How `Z = Q Z_T` is computed, for the reduction's Q and the tridiagonal matrix's vectors.
+/// How `Z = Q Z_T` is computed, where Q comes from the reduction and Z_T holds the tridiagonal matrix's vectors.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Way {
-    /// The wanted columns of Z_T are written out, and Q multiplies them.
-    Columns,
-    /// Q is formed from the identity, which takes a third less than a product with it, and Z_T multiplies its rows.
-    Rows,
+pub(super) enum VectorMethod {
+    /// The wanted columns of Z_T are written to Z, and Q is applied to them. This is LAPACK's method.
+    ApplyQ,
+    /// Q is formed in Z, and its rows are multiplied by Z_T. Forming Q takes a third less work than applying it to n
+    /// columns, so this method is faster if nearly all vectors are wanted.
+    FormQ,
+}
+
+/// The matrix in which the eigenvectors are computed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum ZLayout {
+    /// The caller's Z.
+    InPlace,
+    /// A copy whose rows are distributed over the process rows, and its columns over the process columns.
+    BlockCyclicCopy,
+    /// A copy in which each rank has whole columns. Every rank then needs all reflectors, but no sums between ranks.
+    WholeColumnsCopy,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct VectorPlan {
-    /// That for as many vectors as Z has room for.
-    pub way: Way,
-    /// Whether the work is done in the caller's Z, or in a copy.
-    pub in_place: bool,
-    /// The axes of the matrix that it is done in.
+    /// The method to use when every column of Z is filled.
+    pub method: VectorMethod,
+    pub layout: ZLayout,
+    /// The distribution of the rows of the matrix that the `layout` names.
     pub rows: Axis,
+    /// The distribution of that matrix's columns.
     pub cols: Axis,
-    /// The columns of a formed Q that Z has no room for.
-    pub rest: Axis,
-    /// Present in two stages.
+    /// If Q is formed, the distribution of its columns that do not fit in Z.
+    pub rest_of_q: Axis,
+    /// The layout of Z during the back-transformation through the band. `None` in one stage.
     pub slabs: Option<Slabs>,
-    pub basis: BasisSizes,
+    pub multipole: MultipoleSizes,
 }
 
 impl Plan {
-    pub fn new<T: Scalar>(arena: &Arena<'_>, problem: &Problem<T>, stages: Stages, chase: Target) -> Self {
-        let n = problem.a.rows.len;
+    pub fn new(arena: &Arena<'_>, shapes: &Shapes, stages: Stages, chase: Target) -> Self {
+        let n = shapes.n();
         let band = arena.tuning.band_for(arena.place, n);
         let schedule =
             Schedule::new(n, band, arena.place.count(Span::All), arena.machine.threads, arena.tuning.chase_sweeps);
-        Self { stages, schedule, chase, vectors: problem.z.map(|z| VectorPlan::new(arena, stages, schedule, z)) }
+        let vectors = shapes.z.map(|z| VectorPlan::new(arena, shapes.precision, stages, schedule, z));
+        Self { stages, schedule, chase, vectors }
     }
 }
 
 impl VectorPlan {
-    fn new<T: Scalar>(arena: &Arena<'_>, stages: Stages, schedule: Schedule, z: Dist<T>) -> Self {
+    fn new(arena: &Arena<'_>, precision: Precision, stages: Stages, schedule: Schedule, z: ZShape) -> Self {
         let &Arena { place, tuning, machine, .. } = arena;
-        let (n, k) = z.shape();
-        let ranks = place.count(Span::All);
-        let way = if 4 * k >= 3 * n + 4 * tuning.margin_to_form { Way::Rows } else { Way::Columns };
-        let slabs = (stages == Stages::Two).then(|| Slabs::choose::<T>(arena, schedule, k));
+        let n = z.rows.len;
+        let k = z.cols.len;
+        let is_nearly_all = 4 * k >= 3 * n + 4 * tuning.margin_to_form_q;
+        let method = if is_nearly_all { VectorMethod::FormQ } else { VectorMethod::ApplyQ };
+        let slabs = (stages == Stages::Two).then(|| Slabs::choose(arena, precision, schedule, k));
 
-        // With whole columns, every rank needs all reflectors, but none sums with another.
-        let needs_rows = slabs.is_some_and(|slabs| slabs.rows.procs > 1);
-        let is_even = z.rows.procs == 1 && z.cols.longest() * z.cols.procs <= k + k / 32;
-        let gains = is_even || FEW * k > n || (ranks > tuning.few_ranks && z.rows.procs > 1);
-        let is_plain = !z.local.is_transposed() && !z.local.is_conjugated();
-        let in_place = is_plain && (needs_rows || (gains && is_balanced(&z, tuning.block)));
-        let [rows, cols] = match in_place {
-            true => [z.rows, z.cols],
-            false if needs_rows => [place.cyclic(Span::Rows, n, tuning.block), place.cyclic(Span::Cols, k, 1)],
-            false => [Axis::whole(n), place.cyclic(Span::All, k, 1)],
+        let layout = ZLayout::choose(arena, z, slabs);
+        let [rows, cols] = match layout {
+            ZLayout::InPlace => [z.rows, z.cols],
+            ZLayout::BlockCyclicCopy => [place.cyclic(Span::Rows, n, tuning.block), place.cyclic(Span::Cols, k, 1)],
+            ZLayout::WholeColumnsCopy => [Axis::whole(n), place.cyclic(Span::All, k, 1)],
         };
 
-        let share = match way {
-            Way::Columns => cols.longest().div_ceil(rows.procs),
-            Way::Rows => rows.longest().div_ceil(cols.procs) * components::<T>(),
+        // The number of real vectors of length n that a rank multiplies by Z_T.
+        let share = match method {
+            VectorMethod::ApplyQ => cols.longest().div_ceil(rows.procs),
+            VectorMethod::FormQ => rows.longest().div_ceil(cols.procs) * precision.components(),
         };
         Self {
-            way,
-            in_place,
+            method,
+            layout,
             rows,
             cols,
-            rest: place.cyclic(cols.span, if way == Way::Rows { n - k } else { 0 }, 1),
+            rest_of_q: place.cyclic(cols.span, if is_nearly_all { n - k } else { 0 }, 1),
             slabs: slabs.map(|slabs| slabs.over(rows, cols)),
-            basis: BasisSizes::new::<T>(tuning, machine.threads, n, share),
+            multipole: MultipoleSizes::new(precision, tuning, machine.threads, n, share),
         }
     }
 
-    /// The way for `k` vectors. An interval may hold fewer than Z has room for, and then no other column may be touched.
-    pub fn way_for(&self, k: usize) -> Way {
-        if k == self.cols.len { self.way } else { Way::Columns }
+    /// The method for `count` vectors. An interval may hold fewer vectors than Z has columns. Z's other columns must
+    /// then stay untouched, so Q cannot be formed in Z.
+    pub fn method_for(&self, count: usize) -> VectorMethod {
+        if count == self.cols.len { self.method } else { VectorMethod::ApplyQ }
     }
+}
+
+impl ZLayout {
+    fn choose(arena: &Arena<'_>, z: ZShape, slabs: Option<Slabs>) -> Self {
+        // If the back-transformation through the band spreads Z's rows over the process rows, the other stages do too.
+        if slabs.is_some_and(|slabs| slabs.rows.procs > 1) {
+            return if z.is_plain { Self::InPlace } else { Self::BlockCyclicCopy };
+        }
+        let can_work_in_z = z.is_plain && is_balanced([z.rows, z.cols], arena.tuning.block);
+        if can_work_in_z && !whole_columns_repay_a_copy(arena, z) { Self::InPlace } else { Self::WholeColumnsCopy }
+    }
+}
+
+/// Whether it is worth copying Z to get an equal number of whole columns on each rank.
+fn whole_columns_repay_a_copy(&Arena { place, tuning, .. }: &Arena<'_>, ZShape { rows, cols, .. }: ZShape) -> bool {
+    // With many vectors, the copy would take too much memory.
+    if FEW_VECTORS_DIVISOR * cols.len > rows.len {
+        return false;
+    }
+    if rows.procs == 1 {
+        // The columns are whole already, so a copy can only even out their numbers.
+        return cols.longest() * cols.procs > cols.len + cols.len / EVEN_COLUMNS_TOLERANCE;
+    }
+    // Every rank will receive all reflectors, which costs too much on many ranks.
+    place.count(Span::All) <= tuning.whole_columns_ranks
 }

@@ -47,7 +47,7 @@ impl Spectrum {
     /// Rounds a selected eigenvalue to type `R`. If the selection is an interval, a result outside it is moved just
     /// inside. This is needed because a Sturm count selects the eigenvalue, which is then computed with different
     /// rounding errors.
-    pub(super) fn confine<R: Scalar>(&self, value: f64) -> R {
+    pub(super) fn round_into_interval<R: Scalar>(&self, value: f64) -> R {
         let &Self::Values { above, up_to } = self else { return real(value) };
         let rounded = |x: f64| real::<R>(x).parts().0;
         // Programs may flush subnormal numbers to zero, so the step is at least the smallest normal number.

@@ -1,7 +1,7 @@
-//! What a product with Q starts from.
+//! Whether Q is applied to a given matrix, or to the identity.
 //!
-//! Reflectors are applied last first, and each reaches one row higher than those before it. So on the identity they never meet
-//! the columns before their own first row, which saves a third of the work.
+//! Reflectors are applied last first, and each reaches one row higher than the one before. So in the identity, a
+//! reflector meets only zeros in the columns before its own first row. Skipping those saves a third of the work.
 
 use crate::context::Context;
 use crate::device::Map;
@@ -11,14 +11,14 @@ use crate::scalar::Scalar;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Start {
-    /// What the matrix holds.
+    /// The matrix's own elements.
     Given,
-    /// The columns of the identity from the `first` on, whatever the matrix holds.
+    /// The columns of the identity from column `first` on. The matrix's own elements are ignored.
     Identity { first: usize },
 }
 
 impl Start {
-    /// How many of a matrix's `cols` are left alone by reflectors that start in `row`.
+    /// The number of leading columns, out of `cols`, that reflectors which start in `row` leave unchanged.
     pub fn skipped(self, row: usize, cols: usize) -> usize {
         match self {
             Self::Given => 0,
@@ -26,7 +26,7 @@ impl Start {
         }
     }
 
-    /// Sets the `part` of a matrix that starts in row `top`, unless it is given.
+    /// Writes the identity's elements to `part`, whose first row is row `top`. A given matrix is left alone.
     pub fn set<T: Scalar>(self, ctx: &Context, part: Dist<T>, top: usize) {
         if let Self::Identity { first } = self {
             ctx.clear(part.local);

@@ -111,7 +111,7 @@ fn heev_solves_any_family_on_any_layout() {
 fn the_public_failures_of_other_solvers_pass_with_the_real_block_sizes() {
     on_ranks(&[1, 4], || {
         for_cases(4, (setups(), [placements(), placements()]), |(mut setup, placements)| {
-            setup.tuning = crate::device::Tuning::HOST;
+            setup.tuning = crate::tuning::Tuning::HOST;
             use Family::*;
             for (family, n) in [
                 (DescendingDiagonal, 33),

@@ -1,4 +1,4 @@
-//! The her2k that both reductions make, `A -= V Wᴴ + W Vᴴ`, as one product `[V W] [W V]ᴴ`.
+//! The trailing update of both reductions, `A -= V Wᴴ + W Vᴴ`, computed as the one product `[V W] [W V]ᴴ`.
 
 use std::ops::Range;
 
@@ -9,7 +9,7 @@ use crate::dist::Dist;
 use crate::layout::{Axis, Block};
 use crate::scalar::Scalar;
 
-/// A panel twice over: dealt out as the trailing matrix's rows are, and as its columns are.
+/// Two copies of a panel: `mc` is distributed like the trailing matrix's rows, and `mr` like its columns.
 #[derive(Clone, Copy)]
 pub(super) struct Spread<T> {
     pub mc: Dist<T>,
@@ -17,7 +17,7 @@ pub(super) struct Spread<T> {
 }
 
 impl<T: Scalar> Spread<T> {
-    /// Collective.
+    /// Sets both copies to `from`. Collective.
     pub fn set(self, ctx: &Context, from: Dist<T>) {
         from.copy_to(ctx, self.mc);
         self.mc.copy_to(ctx, self.mr);
@@ -32,11 +32,12 @@ pub(super) struct Her2k<T> {
 }
 
 impl<T: Scalar> Her2k<T> {
-    /// Room for panels of `width`, in parts of `a`.
+    /// Reserves the buffers for panels of `width` columns, for any trailing part of `a`.
     pub fn reserve_buffers(arena: &mut Arena<'_>, a: Dist<T>, width: usize) -> [Block<T>; 2] {
         [a.local.rows(), a.local.cols()].map(|len| arena.block(len, 2 * width))
     }
 
+    /// Lays out the panels for the `trailing` matrix in the buffers.
     pub fn within([for_mc, for_mr]: [Block<T>; 2], trailing: Dist<T>, width: usize) -> Self {
         let vw_mc = Dist::within(for_mc, trailing.rows, Axis::whole(2 * width));
         let wv_mr = Dist::within(for_mr, trailing.cols, Axis::whole(2 * width));

@@ -16,10 +16,10 @@ use slate_testkit::{for_cases, on_ranks, rounds};
 
 use super::tests::uplos;
 use crate::comm::world;
-use crate::device::Tuning;
 use crate::layout::Uplo;
 use crate::scalar::{Scalar, epsilon};
 use crate::testing::*;
+use crate::tuning::Tuning;
 use families::Family;
 use libraries::{Ours, Reference};
 use routines::{Inputs, Routine};
@@ -43,11 +43,11 @@ fn cases() -> impl Strategy<Value = Case> {
             // Tiny blocks exercise every code path. Wide blocks can be ill conditioned enough to expose an unstable
             // method.
             if is_wide {
-                let Tuning { has_unblocked_qr, poles, tsqr_rows, subgrid_columns, .. } = setup.tuning;
+                let Tuning { has_unblocked_qr, multipole_leaf, tsqr_rows, subgrid_columns, .. } = setup.tuning;
                 let tsqr_rows = 8 * tsqr_rows;
                 setup.tuning = Tuning {
                     has_unblocked_qr,
-                    poles,
+                    multipole_leaf,
                     tsqr_rows,
                     subgrid_columns,
                     tall_panel: 0,

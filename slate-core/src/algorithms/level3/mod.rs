@@ -12,6 +12,8 @@ pub(super) use herk::RankUpdate;
 pub(super) use product::Product;
 pub(super) use trsm::{local_trsm, panel_trsm};
 
+use slate_macros::compiled_once;
+
 use super::fallback::Fallback;
 use super::frame::{Frame, Use, solving_work};
 use super::verify::Probe;
@@ -59,6 +61,7 @@ impl Side {
 /// assert_eq!(gather_all(&ctx, gram.view())?[(2, 3)], 300.0 * 2.0 * 3.0);
 /// # Ok::<(), Error>(())
 /// ```
+#[compiled_once]
 pub fn gemm<T: Scalar>(
     ctx: &Context,
     alpha: T,
@@ -85,6 +88,7 @@ pub fn gemm<T: Scalar>(
 /// assert_eq!(gather_all(&ctx, c.view())?, ndarray::array![[6.0], [6.0]]);
 /// # Ok::<(), Error>(())
 /// ```
+#[compiled_once]
 pub fn hemm<T: Scalar>(
     ctx: &Context,
     side: Side,
@@ -101,6 +105,7 @@ pub fn hemm<T: Scalar>(
 ///
 /// # Errors
 /// As for [`gemm`].
+#[compiled_once]
 pub fn symm<T: Scalar>(
     ctx: &Context,
     side: Side,
@@ -127,6 +132,7 @@ pub fn symm<T: Scalar>(
 /// assert_eq!(gather_all(&ctx, gram.view())?, ndarray::array![[5.0, 5.0], [0.0, 5.0]]);
 /// # Ok::<(), Error>(())
 /// ```
+#[compiled_once]
 pub fn herk<T: Scalar>(
     ctx: &Context,
     alpha: T::Real,
@@ -147,6 +153,7 @@ pub fn herk<T: Scalar>(
 ///
 /// # Errors
 /// As for [`gemm`].
+#[compiled_once]
 pub fn syrk<T: Scalar>(ctx: &Context, alpha: T, a: View<'_, T>, beta: T, c: ViewMut<'_, T, Symmetric>) -> Result<()> {
     multiply("syrk", ctx, [alpha, beta], [a.operand, a.transpose().operand, c.operand], Terms::Product)
 }
@@ -166,6 +173,7 @@ pub fn syrk<T: Scalar>(ctx: &Context, alpha: T, a: View<'_, T>, beta: T, c: View
 /// assert_eq!(gather_all(&ctx, c.view())?, ndarray::array![[0.0, 0.0], [1.0, 2.0]]);
 /// # Ok::<(), Error>(())
 /// ```
+#[compiled_once]
 pub fn her2k<T: Scalar>(
     ctx: &Context,
     alpha: T,
@@ -181,6 +189,7 @@ pub fn her2k<T: Scalar>(
 ///
 /// # Errors
 /// As for [`gemm`].
+#[compiled_once]
 pub fn syr2k<T: Scalar>(
     ctx: &Context,
     alpha: T,
@@ -243,7 +252,7 @@ fn multiply<T: Scalar>(
         })
         .run(ctx, plan, |ctx, operands @ [.., c], (probe, buffers)| {
             let terms: Vec<_> = products(operands).map(Product::term).collect();
-            probe.multiplying(ctx, name, &terms, beta, c, || {
+            probe.check_product(ctx, name, &terms, beta, c, || {
                 products(operands).for_each(|product| product.run(ctx, &buffers))
             })
         })
@@ -269,6 +278,7 @@ fn multiply<T: Scalar>(
 /// assert_eq!(gather_all(&ctx, b.view())?, ndarray::array![[5.0], [5.0], [5.0]]);
 /// # Ok::<(), Error>(())
 /// ```
+#[compiled_once]
 pub fn trmm<T: Scalar>(
     ctx: &Context,
     side: Side,
@@ -281,7 +291,7 @@ pub fn trmm<T: Scalar>(
         probe_and_panels,
         |ctx, [a, b], (probe, work)| {
             let product = Product::triangular(alpha, a, b.stored);
-            probe.multiplying(ctx, "trmm", &[product.term()], T::zero(), b, || product.run(ctx, &work.pairs))
+            probe.check_product(ctx, "trmm", &[product.term()], T::zero(), b, || product.run(ctx, &work.pairs))
         },
     )
 }
@@ -292,6 +302,7 @@ pub fn trmm<T: Scalar>(
 ///
 /// # Errors
 /// As for [`gemm`].
+#[compiled_once]
 pub fn trsm<T: Scalar>(
     ctx: &Context,
     side: Side,

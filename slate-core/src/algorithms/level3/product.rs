@@ -17,12 +17,8 @@ use crate::device::{Accuracy, Gemm, Map, Masked};
 use crate::dist::{Dist, Structured};
 use crate::layout::{Axis, Band, Direction, Kind, panels};
 use crate::scalar::Scalar;
-
-/// Communicating one element takes about as long as this many multiply-adds.
-const COST_OF_MOVING: f64 = 30.0;
-
-/// With A stationary, a rank fetches up to about this many panel widths of B's rows in one step.
-const PANELS_DEEP: usize = 32;
+use crate::tuning::algorithms::STATIONARY_A_PANELS;
+use crate::tuning::model::MULTIPLY_ADDS_PER_SENT_ELEMENT;
 
 /// The operand that does not move.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -136,7 +132,7 @@ impl<T: Scalar> Product<T> {
             let b1 = b.row_range(inner.clone());
             let b1_mr = if overwrites_b {
                 // C overwrites B, so copy these rows of B and then zero them, ready to accumulate C.
-                let copy = b1.stand_in(star, c.cols, for_b);
+                let copy = b1.copy_destination(star, c.cols, for_b);
                 b1.copy_to(ctx, copy);
                 ctx.clear(b1.local);
                 copy
@@ -219,7 +215,7 @@ impl<T: Scalar> Product<T> {
 
     /// Returns the length of the inner index range in one step with A stationary.
     fn depth(&self, panel: usize) -> usize {
-        panel * PANELS_DEEP * self.a.stored.cols.procs
+        panel * STATIONARY_A_PANELS * self.a.stored.cols.procs
     }
 
     /// Returns the variant that takes the least time on the busiest rank. The product is transposed or conjugated as
@@ -257,7 +253,7 @@ impl<T: Scalar> Product<T> {
 }
 
 impl<T: Scalar> Variant<T> {
-    /// Returns the busiest rank's cost in multiply-adds: its arithmetic, plus [`COST_OF_MOVING`] for each element that
+    /// Returns the busiest rank's cost in multiply-adds: its arithmetic, plus [`MULTIPLY_ADDS_PER_SENT_ELEMENT`] for each element that
     /// it communicates.
     fn cost(&self) -> f64 {
         let Product { a: Structured { stored: a, kind }, b, c: Structured { stored: c, .. }, .. } = self.product;
@@ -266,13 +262,13 @@ impl<T: Scalar> Variant<T> {
             Stationary::C => {
                 let moved =
                     f64::from(self.product.a_moves()) * own(c.rows) + f64::from(self.product.b_moves()) * own(c.cols);
-                a.cols.len as f64 * (own(c.rows) * own(c.cols) + COST_OF_MOVING * moved)
+                a.cols.len as f64 * (own(c.rows) * own(c.cols) + MULTIPLY_ADDS_PER_SENT_ELEMENT * moved)
             }
             Stationary::A => {
                 let b_moves = !b.serves_as(&a.cols, &Axis::whole(b.cols.len));
                 let passes = if kind.is_mirrored() { 2.0 } else { 1.0 };
                 let moved = 2.0 * own(a.rows) + f64::from(b_moves) * own(a.cols);
-                c.cols.len as f64 * (own(a.rows) * own(a.cols) + COST_OF_MOVING * passes * moved)
+                c.cols.len as f64 * (own(a.rows) * own(a.cols) + MULTIPLY_ADDS_PER_SENT_ELEMENT * passes * moved)
             }
         }
     }

@@ -84,7 +84,7 @@ impl<T: Scalar> PanelBuffers<T> {
         factors: &[Structured<T>],
         b: Dist<T>,
     ) -> Result<()> {
-        probe.solving(ctx, routine, factors, b, b, || {
+        probe.check_solve(ctx, routine, factors, b, b, || {
             factors.iter().for_each(|&factor| self.trsm(ctx, factor, b, Accuracy::Componentwise));
             Ok(())
         })
@@ -164,7 +164,7 @@ impl<T: Scalar> Trsm<'_, T> {
             let triangle = a11.stored.on_first_owner(ctx.place(), self.buffers.diagonal);
             let x1 = Dist::within(self.buffers.scratch, star, triangle.rows).t();
 
-            a11.write_out(ctx, 0..first.len(), triangle);
+            a11.expand_to_full(ctx, 0..first.len(), triangle);
             b1.copy_to(ctx, x1);
             terms_mc.row_range(first).to(x1).summed().added().run(ctx);
             let uplo = a11.kind.uplo().expect("it is a triangle");

@@ -47,7 +47,7 @@ struct FactoredPanel<T> {
 
 impl<T: Scalar> Lu<T> {
     pub fn reserve(arena: &mut Arena<'_>, a: Dist<T>) -> Self {
-        let width = arena.tuning.factored_panel(arena.place, a.rows.len).min(a.rows.len).min(a.cols.len);
+        let width = arena.tuning.factorization_panel_for(arena.place, a.rows.len).min(a.rows.len).min(a.cols.len);
         let a = Balanced::reserve(arena, a);
         Self {
             a,
@@ -62,7 +62,7 @@ impl<T: Scalar> Lu<T> {
     pub fn run(&self, ctx: &Context, routine: &str, ipiv: &mut Vec<usize>) -> Result<()> {
         let a = self.a.load(ctx, Band::ALL);
         let (m, n) = a.shape();
-        let width = ctx.tuning.factored_panel(ctx.place(), m);
+        let width = ctx.tuning.factorization_panel_for(ctx.place(), m);
         let ahead = |panel: &FactoredPanel<T>| Ahead::new(panel.right.cols.len, width, Direction::Forward);
         let gathered = self.gathered.as_ref().filter(|gathered| gathered.is_trusted(ctx));
         let mut first_zero = None;
@@ -127,13 +127,13 @@ impl<T: Scalar> Lu<T> {
         let sources: Vec<usize> = targets.iter().map(|&row| order[row]).collect();
         let vr = ctx.place().refine(right.cols);
         let (u12_vr, spare, at_once) = match right.rows.procs {
-            1 => (u12_mr, self.buffers.vc, ctx.tuning.interchanged * right.cols.procs),
+            1 => (u12_mr, self.buffers.vc, ctx.tuning.interchange_columns * right.cols.procs),
             _ => (Dist::within(self.buffers.vc, vr, u12_mr.rows).t(), u12_mr.local.stored(), right.cols.len.max(1)),
         };
         for cols in panels(0..right.cols.len, at_once) {
             let part = right.col_range(cols.clone());
             let a12 = part.row_range(0..width);
-            let displaced = a12.stand_in(a12.rows, a12.cols, spare);
+            let displaced = a12.copy_destination(a12.rows, a12.cols, spare);
             a12.copy_to(ctx, displaced);
             part.t().to(u12_vr.col_range(cols).t()).picking(&order[..width]).run(ctx);
             displaced.t().to(part.t()).picking(&sources).placing(&targets).run(ctx);

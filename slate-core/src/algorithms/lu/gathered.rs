@@ -20,7 +20,7 @@ impl<T: Scalar> GatheredPanel<T> {
     /// Reserves the workspace for panels of at most `m` rows and `width` columns. Returns `None` if the grid has more
     /// ranks than the tuning's `lu_turns`, which allows only a few GPUs.
     pub fn reserve(arena: &mut Arena<'_>, m: usize, width: usize) -> Option<Self> {
-        let suits = arena.place.count(Span::All) <= arena.tuning.lu_turns;
+        let suits = arena.place.count(Span::All) <= arena.tuning.lu_device_ranks;
         suits.then(|| Self {
             panel: arena.block(m, width),
             pivots: arena.staged(2, width),
@@ -31,7 +31,7 @@ impl<T: Scalar> GatheredPanel<T> {
     /// Returns whether the elimination kernel is trusted on every rank's GPU. Collective.
     pub fn is_trusted(&self, ctx: &Context) -> bool {
         let mut doubts = [f64::from(!ctx.device.trusts(Kernel::Eliminate, T::PRECISION))];
-        ctx.comm(Span::All).all_reduce(&mut doubts, Reduction::Max).wait();
+        ctx.comm(Span::All).all_reduce(&mut doubts, Reduction::Max);
         if doubts != [0.0] {
             ctx.before_falling_back("a GPU cannot be relied on for LU's panel");
         }
@@ -59,7 +59,7 @@ impl<T: Scalar> GatheredPanel<T> {
             .factor(ctx, 0..width);
             ctx.read(pivots, |pivots| found.copy_from_slice(pivots));
         }
-        ctx.comm(Span::All).broadcast(&mut found, root).wait();
+        ctx.comm(Span::All).broadcast(&mut found, root);
         let pivots = found.as_chunks().0.iter().map(|&[row, size]| Pivot { row: row as usize, is_zero: size == 0.0 });
 
         let lu11 = Dist::whole(self.scratch[0].carve(0, width, width));

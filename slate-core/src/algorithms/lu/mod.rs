@@ -12,6 +12,8 @@ pub(super) use factor::Lu;
 
 use std::cell::RefCell;
 
+use slate_macros::compiled_once;
+
 use super::frame::{Frame, Use, elimination_work, solving_work};
 use super::level3::{PanelBuffers, panels_for};
 use super::norm::NormWorkspace;
@@ -48,6 +50,7 @@ use permute::order_of;
 /// assert_eq!(gather_all(&ctx, a.view())?, ndarray::array![[0.0, 0.25], [0.5, 0.0]]);
 /// # Ok::<(), Error>(())
 /// ```
+#[compiled_once]
 pub fn getrf<T: Scalar>(ctx: &Context, a: ViewMut<'_, T>, pivots: &mut Vec<usize>) -> Result<()> {
     let pivots = RefCell::new(pivots);
     Frame::new(Arguments::of("getrf"), [Use::new("A", a.operand, Access::Update)])
@@ -57,7 +60,8 @@ pub fn getrf<T: Scalar>(ctx: &Context, a: ViewMut<'_, T>, pivots: &mut Vec<usize
             |[a], arena| (Probe::reserve(arena, &[a.stored]), Lu::reserve(arena, a.stored)),
             |ctx, [a], (probe, lu)| {
                 let factor = || lu.run(ctx, "getrf", &mut pivots.borrow_mut());
-                probe.factoring(ctx, "getrf", a, &factors_of(a.stored), factor, |(), y| times_p(&pivots.borrow(), y))
+                probe
+                    .check_factors(ctx, "getrf", a, &factors_of(a.stored), factor, |(), y| times_p(&pivots.borrow(), y))
             },
         )
 }
@@ -74,6 +78,7 @@ fn check_pivots(pivots: &[usize], n: usize) -> Result<()> {
 /// # Errors
 /// `Singular`, `Shape`, `Argument` for a pivot outside the matrix, `Grid`, `Inconsistent` and `OutOfMemory`. `b` is
 /// then untouched.
+#[compiled_once]
 pub fn getrs<T: Scalar>(
     ctx: &Context,
     trans: Trans,
@@ -164,6 +169,7 @@ pub(super) fn solve_with_factors<T: Scalar>(
 /// assert_eq!((failure.kind(), failure.index()), (ErrorKind::Singular, Some(0)));
 /// # Ok::<(), Error>(())
 /// ```
+#[compiled_once]
 pub fn gesv<T: Scalar>(ctx: &Context, a: ViewMut<'_, T>, pivots: &mut Vec<usize>, b: ViewMut<'_, T>) -> Result<()> {
     let pivots = RefCell::new(pivots);
     let plan = |operands @ [a, b]: [Structured<T>; 2], arena: &mut Arena<'_>| {
@@ -183,7 +189,9 @@ pub fn gesv<T: Scalar>(ctx: &Context, a: ViewMut<'_, T>, pivots: &mut Vec<usize>
                 ctx.stage("getrs", || solve_with_factors(ctx, &work, a.stored, &pivots.borrow(), b.stored));
                 Ok(())
             };
-            probe.solving_with_growth(ctx, "gesv", &[a], [b.stored; 2], solve, |()| Some(a.stored.seen_as(Kind::UPPER)))
+            probe.check_solve_with_growth(ctx, "gesv", &[a], [b.stored; 2], solve, |()| {
+                Some(a.stored.seen_as(Kind::UPPER))
+            })
         })
 }
 
@@ -192,6 +200,7 @@ pub fn gesv<T: Scalar>(ctx: &Context, a: ViewMut<'_, T>, pivots: &mut Vec<usize>
 ///
 /// # Errors
 /// As for [`getrs`]. `lu` is then untouched.
+#[compiled_once]
 pub fn getri<T: Scalar>(ctx: &Context, lu: ViewMut<'_, T>, pivots: &[usize]) -> Result<()> {
     let plan = |[lu]: [Structured<T>; 1], arena: &mut Arena<'_>| {
         let lu = lu.stored;
@@ -217,6 +226,6 @@ pub fn getri<T: Scalar>(ctx: &Context, lu: ViewMut<'_, T>, pivots: &[usize]) -> 
                 work.trsm(ctx, l.seen_as(Kind::UNIT_LOWER).t(), a.t(), Accuracy::Componentwise);
                 work.unpermute_rows(ctx, a.t(), &order_of(pivots, 0, pivots.len()));
             };
-            probe.inverting(ctx, "getri", &factors_of(a), |y| times_p(pivots, y), lu, invert)
+            probe.check_inverse(ctx, "getri", &factors_of(a), |y| times_p(pivots, y), lu, invert)
         })
 }

@@ -9,23 +9,19 @@
 //! are computed one column at a time use scalar arithmetic, which rounds identically on every processor.
 
 use super::panel::{Factored, Pivot, Recursion};
-use crate::comm::Comm;
+use crate::comm::{Comm, NO_WORK};
 use crate::context::host_work::{HostMatrix, Largest, divide, iamax};
 use crate::context::{Arena, Context, Machine, Staged};
 use crate::dist::Dist;
-use crate::layout::{Axis, Block, Span};
+use crate::layout::{Axis, HostBlock, Span};
 use crate::meter::count_work;
 use crate::scalar::{Scalar, components};
-
-/// Up to this many columns are factored one at a time.
-const NARROW: usize = 8;
-
-/// The speed of the panel factorization, as a fraction of gemm's flop rate.
-const FRACTION_OF_GEMM_RATE: f64 = 0.25;
+use crate::tuning::algorithms::UNBLOCKED_LU_COLUMNS;
+use crate::tuning::model::LU_PANEL_FRACTION;
 
 pub(super) struct SharedPanel<T> {
     stack: Staged<T>,
-    scratch: [Block<T>; 2],
+    scratch: [HostBlock<T>; 2],
     /// A panel is short if every rank owns fewer than this many of its rows below the top square.
     short: usize,
 }
@@ -36,7 +32,7 @@ impl<T: Scalar> SharedPanel<T> {
         // For a short panel, more ranks would add message rounds to each pivot search that cost more time than the
         // ranks save.
         let Machine { latency, host_flops, .. } = arena.machine;
-        let seconds_for_row = (width * components::<T>().pow(2)) as f64 / (FRACTION_OF_GEMM_RATE * host_flops);
+        let seconds_for_row = (width * components::<T>().pow(2)) as f64 / (LU_PANEL_FRACTION * host_flops);
         let short = (latency * (a.cols.procs as f64).log2() / seconds_for_row) as usize;
         let rows = a.rows.len.div_ceil(arena.place.count(Span::All)).max(a.rows.longest().min(short));
         Self { stack: arena.staged(width + rows, width), scratch: [(); 2].map(|()| arena.host(width, width)), short }
@@ -61,7 +57,7 @@ impl<T: Scalar> SharedPanel<T> {
         if cols.procs > 1 {
             let mut codes = Vec::from_iter(pivots.iter().map(|pivot| 2 * pivot.row + usize::from(pivot.is_zero)));
             codes.resize(width, 0);
-            ctx.complete(ctx.comm(cols.span).broadcast(&mut codes, cols.source));
+            ctx.comm(cols.span).broadcast_working(&mut codes, cols.source, &|| ctx.help_with_bulk());
             pivots = codes.iter().map(|code| Pivot { row: code / 2, is_zero: code % 2 == 1 }).collect();
         }
         Factored { pivots, lu11, l21 }
@@ -75,15 +71,18 @@ impl<T: Scalar> SharedPanel<T> {
             let ctx = &ctx.on_host();
             let steps = Elimination { comm: ctx.comm(rows.span), rows };
             Recursion {
-                panel: stack,
-                narrow: NARROW.min(ctx.tuning.leaf),
-                scratch: self.scratch,
+                panel: stack.for_host_target(),
+                narrow: UNBLOCKED_LU_COLUMNS.min(ctx.tuning.leaf),
+                scratch: self.scratch.map(HostBlock::for_host_target),
                 eliminate: &mut |cols| {
                     ctx.borrow(stack, |mut stack| {
                         pivots.extend(cols.clone().map(|j| steps.eliminate(&mut stack, cols.start, j)))
                     })
                 },
-                share: &|u12| ctx.borrow(u12, |u12| steps.comm.broadcast(u12.into_slice(), 0).wait()),
+                share: &|u12| {
+                    let u12 = u12.on_host().expect("the recursion runs on the host");
+                    ctx.borrow(u12, |u12| steps.comm.broadcast(u12.into_slice(), 0))
+                },
             }
             .factor(ctx, 0..stack.cols());
         });
@@ -129,11 +128,7 @@ impl Elimination<'_> {
         let parts =
             (0..width).flat_map(|k| <[f64; 2]>::from(stack[(own_row, k)].parts()).into_iter().take(components::<T>()));
         let mut best = Vec::from_iter([size, in_panel(own_row) as f64].into_iter().chain(parts));
-        self.comm.least(
-            &mut best,
-            |x, y| y[0].total_cmp(&x[0]).then(x[1].total_cmp(&y[1])),
-            |messages| messages.wait(),
-        );
+        self.comm.least(&mut best, |x, y| y[0].total_cmp(&x[0]).then(x[1].total_cmp(&y[1])), NO_WORK);
 
         let row = best[1] as usize;
         match row.checked_sub(width) {

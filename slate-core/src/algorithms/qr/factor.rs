@@ -32,7 +32,8 @@ impl<T: Scalar> Qr<T> {
 
     /// Reserves as [`Qr::reserve`] does. `sizes` says how much the rows differ in magnitude.
     pub fn for_rows(arena: &mut Arena<'_>, a: Dist<T>, sizes: Rows) -> Self {
-        let width = arena.tuning.factored_panel(arena.place, a.rows.len).min(a.rows.len).min(a.cols.len).max(1);
+        let width =
+            arena.tuning.factorization_panel_for(arena.place, a.rows.len).min(a.rows.len).min(a.cols.len).max(1);
         Self {
             width,
             panel_qr: PanelQr::reserve(arena, a.rows, width, sizes),

@@ -1,5 +1,7 @@
 //! gels: least-squares and minimum-norm solutions. Both use the QR factorization of A, or of its adjoint if A is wide.
 
+use slate_macros::compiled_once;
+
 use super::{Factorization, Unmqr};
 use crate::algorithms::frame::{Frame, Use, elimination_work};
 use crate::algorithms::level3::PanelBuffers;
@@ -37,6 +39,7 @@ use crate::scalar::{Scalar, real};
 /// assert!((gather_all(&ctx, b.view())?[(0, 0)] - 50.0).abs() < 1e-12);
 /// # Ok::<(), Error>(())
 /// ```
+#[compiled_once]
 pub fn gels<T: Scalar>(ctx: &Context, trans: Trans, a: ViewMut<'_, T>, b: ViewMut<'_, T>) -> Result<()> {
     let is_wide = a.shape().0 < a.shape().1;
     let tall = if is_wide { a.operand.adjoint() } else { a.operand };
@@ -104,7 +107,7 @@ impl<T: Scalar> LeastSquares<T> {
         }
 
         let [a_factor, b_factor] = [a_size, b_size].map(super::safe_factor::<T>);
-        self.probe.solving(ctx, "gels", &[if overdetermined { a } else { a.h() }], given, found, || {
+        self.probe.check_solve(ctx, "gels", &[if overdetermined { a } else { a.h() }], given, found, || {
             a.stored.scale(ctx, Band::ALL, real(a_factor));
             let q = ctx.stage("geqrf", || self.factorization.run(ctx));
             let solved = of_r.require_nonsingular(ctx, "gels").map(|()| {

@@ -15,6 +15,8 @@ pub(super) use panel::{PanelFactors, PanelQr, Rows};
 pub(super) use slicing::Slicing;
 pub(super) use unmqr::{Reflectors, Unmqr, unmqr_width};
 
+use slate_macros::compiled_once;
+
 use super::frame::{Frame, Use, elimination_work};
 use super::level3::Side;
 use super::verify::Probe;
@@ -80,6 +82,7 @@ impl<T: Scalar> Factorization<T> {
 /// assert!((r[(0, 0)] + 5.0).abs() < 1e-14 && r[(1, 0)].abs() < 1e-14);
 /// # Ok::<(), Error>(())
 /// ```
+#[compiled_once]
 pub fn geqrf<T: Scalar>(ctx: &Context, a: ViewMut<'_, T>) -> Result<Vec<T>> {
     factor("geqrf", ctx, a.operand)
 }
@@ -89,6 +92,7 @@ pub fn geqrf<T: Scalar>(ctx: &Context, a: ViewMut<'_, T>) -> Result<Vec<T>> {
 ///
 /// # Errors
 /// As for [`geqrf`].
+#[compiled_once]
 pub fn gelqf<T: Scalar>(ctx: &Context, a: ViewMut<'_, T>) -> Result<Vec<T>> {
     factor("gelqf", ctx, a.operand.adjoint())
 }
@@ -108,7 +112,7 @@ fn factor<T: Scalar>(name: &'static str, ctx: &Context, a: Operand<'_, T>) -> Re
                 let r = a.stored.seen_as(Kind::UPPER);
                 let times_q =
                     |q: &Reflectors<T>, y: Vec<T>| q_times.iter().fold(y, |y, product| product.run(ctx, *q, &y));
-                probe.factoring(ctx, name, a, &[r], || Ok(factorization.run(ctx)), times_q)?;
+                probe.check_factors(ctx, name, a, &[r], || Ok(factorization.run(ctx)), times_q)?;
                 Ok(ctx.read(factorization.taus, |taus| taus.to_vec()))
             },
         )
@@ -119,6 +123,7 @@ fn factor<T: Scalar>(name: &'static str, ctx: &Context, a: Operand<'_, T>) -> Re
 ///
 /// # Errors
 /// `Shape`, `Grid`, `Inconsistent` and `OutOfMemory`. `c` is then untouched.
+#[compiled_once]
 pub fn unmqr<T: Scalar>(
     ctx: &Context,
     side: Side,
@@ -148,7 +153,7 @@ pub fn unmqr<T: Scalar>(
             // differently.
             ctx.write(staged, |staged| {
                 staged.copy_from_slice(taus);
-                ctx.comm(Span::All).broadcast(staged, 0).wait();
+                ctx.comm(Span::All).broadcast(staged, 0);
             });
             unmqr.run(ctx, Reflectors::new(qr.stored.col_range(0..count), staged.device), from_left, c.stored);
             Ok(())

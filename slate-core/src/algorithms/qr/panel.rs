@@ -8,10 +8,11 @@
 
 use super::slicing::Slicing;
 use crate::context::{Arena, Context, Machine};
-use crate::device::{Op, PanelMethod, Tuning};
+use crate::device::{Op, PanelMethod};
 use crate::dist::Dist;
 use crate::layout::{Axis, Block, Span};
 use crate::scalar::Scalar;
+use crate::tuning::Tuning;
 
 /// A panel's R stored above its T in one block, so that one broadcast sends both.
 #[derive(Clone, Copy)]
@@ -96,7 +97,7 @@ impl<T: Scalar> PanelQr<T> {
         let place = ctx.place();
         let (m, b) = panel.shape();
         let slicing = match self.sizes.allow_slices(ctx.tuning) {
-            true => Slicing::choose::<T>(place, ctx.tuning, self.machine, panel.rows, self.width),
+            true => Slicing::choose(T::PRECISION, place, ctx.tuning, self.machine, panel.rows, self.width),
             false => Slicing::Even(1),
         };
         let root = if slicing == Slicing::InPlace { panel.first_owner(place) } else { number % ctx.grid().size() };

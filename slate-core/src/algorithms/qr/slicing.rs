@@ -1,12 +1,10 @@
 //! Chooses the ranks that factor a QR panel.
 
 use crate::context::Machine;
-use crate::device::Tuning;
 use crate::layout::{Axis, Place, Span};
-use crate::scalar::{Scalar, components};
-
-/// The speed at which a slice is factored and its Q is formed, as a fraction of gemm's flop rate.
-const FRACTION_OF_GEMM_RATE: f64 = 0.3;
+use crate::scalar::Precision;
+use crate::tuning::Tuning;
+use crate::tuning::model::TSQR_FRACTION;
 
 /// How the rows of a panel are divided among ranks for its factorization.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -19,7 +17,7 @@ pub(in crate::algorithms) enum Slicing {
 
 impl Slicing {
     /// Returns the slicing that is estimated to be faster, for a panel with these `rows` and `b` columns.
-    pub fn choose<T: Scalar>(place: Place, tuning: Tuning, machine: Machine, rows: Axis, b: usize) -> Self {
+    pub fn choose(precision: Precision, place: Place, tuning: Tuning, machine: Machine, rows: Axis, b: usize) -> Self {
         let even = Self::even_count(place, tuning, rows.len, b);
         let below = rows.sub(b.min(rows.len)..rows.len);
         if rows.procs == 1 || (0..rows.procs).any(|owner| below.before(below.len, owner) < b) {
@@ -28,8 +26,8 @@ impl Slicing {
         // `work` and `moving` are seconds per element. TSQR does twice the arithmetic of a factorization on a single
         // rank.
         let [p, slices] = [rows.procs, even].map(|count| count as f64);
-        let work = 2.0 * (b * components::<T>().pow(2)) as f64 / (FRACTION_OF_GEMM_RATE * machine.flops);
-        let moving = size_of::<T>() as f64 / machine.network * (1.0 / slices + 1.0 / slices.min(p));
+        let work = 2.0 * (b * precision.components().pow(2)) as f64 / (TSQR_FRACTION * machine.flops);
+        let moving = precision.size() as f64 / machine.network * (1.0 / slices + 1.0 / slices.min(p));
         let saved = (slices.min(2.0) * work / slices + moving - 2.0 * work / p) * (rows.len * b) as f64;
         // Compared with a single slice, TSQR in place also needs four more transfers and a second factorization.
         let waits = if even == 1 { 4.0 * machine.latency + machine.panel_delay() } else { 0.0 };

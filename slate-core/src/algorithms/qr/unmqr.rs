@@ -15,19 +15,17 @@
 use std::ops::Range;
 
 use crate::context::{Arena, Context, Staged};
-use crate::device::{Accuracy, Gemm, Masked, Op, Tuning};
+use crate::device::{Accuracy, Gemm, Masked, Op};
 use crate::dist::Dist;
 use crate::layout::{Axis, Band, Block, Direction, Kind, Place, Span, Trans, panels, share};
 use crate::scalar::Scalar;
-
-/// The number of local columns of Z for each reflector in a panel. The cost of forming T is that of applying the panel
-/// to a number of columns proportional to its width, so a Z with few columns gets narrow panels.
-const COLUMNS_FOR_EACH_REFLECTOR: usize = 6;
+use crate::tuning::Tuning;
+use crate::tuning::algorithms::UNMQR_COLUMNS_PER_REFLECTOR;
 
 /// Returns the number of reflectors in a panel, when Q is applied to a matrix with the axes `rows` and `cols`.
 pub(in crate::algorithms) fn unmqr_width(place: Place, tuning: Tuning, rows: Axis, cols: Axis) -> usize {
     let widest = tuning.panel;
-    let width = (cols.longest() / COLUMNS_FOR_EACH_REFLECTOR).next_power_of_two().clamp(widest.div_ceil(4), widest);
+    let width = (cols.longest() / UNMQR_COLUMNS_PER_REFLECTOR).next_power_of_two().clamp(widest.div_ceil(4), widest);
     place.panel_width(width, rows.len / 2).min(rows.len.max(1))
 }
 
@@ -133,7 +131,7 @@ impl<T: Scalar> Unmqr<T> {
     ) -> BlockReflector<T> {
         let width = cols.len();
         let v_mc = Dist::within(buffers.v, z.rows, Axis::whole(width));
-        q.v.row_range(0..q.rows_of(cols.clone()).end).seen_as(Kind::UNIT_LOWER).write_out(ctx, cols.clone(), v_mc);
+        q.v.row_range(0..q.rows_of(cols.clone()).end).seen_as(Kind::UNIT_LOWER).expand_to_full(ctx, cols.clone(), v_mc);
 
         // The ranks that hold copies of the same rows of V split the work on `Vᴴ V`.
         let copies = Span::All.without(z.rows.span);

@@ -10,10 +10,9 @@ use crate::device::{Op, Rotation};
 use crate::dist::Dist;
 use crate::error::{Result, ensure};
 use crate::layout::{Axis, Span};
+use crate::scalar::order::order_by_falling_size;
 use crate::scalar::{Scalar, epsilon, magnitude, phase, real};
-
-/// The target number of rotations of one factor in each broadcast.
-const BATCH: usize = 1 << 14;
+use crate::tuning::algorithms::ROTATIONS_PER_BROADCAST;
 
 pub(super) struct Bidiagonal<T> {
     /// U and V, if they are wanted. Only their rows are distributed, so column rotations need no communication.
@@ -45,7 +44,10 @@ impl<T: Scalar> Bidiagonal<T> {
 
         let sizes = |elements: &[T]| elements.iter().map(|&x| magnitude(x)).collect();
         let mut bdsqr = (all.rank() == 0).then(|| Bdsqr::new(sizes(&d), sizes(&e), epsilon::<T>()));
-        while self.rotate(ctx, bdsqr.as_mut().map(|bdsqr| bdsqr.next_rotations(BATCH)).unwrap_or_default()) {}
+        while self
+            .rotate(ctx, bdsqr.as_mut().map(|bdsqr| bdsqr.next_rotations(ROTATIONS_PER_BROADCAST)).unwrap_or_default())
+        {
+        }
         let mut values = bdsqr.and_then(|bdsqr| bdsqr.signed_values()).unwrap_or_default();
         all.broadcast_vec(&mut values, 0);
         ensure!(values.len() == n, NoConvergence, "gesvd: the QR iteration did not converge");
@@ -56,8 +58,7 @@ impl<T: Scalar> Bidiagonal<T> {
             });
             ctx.submit(Op::ScaleColumns { a: v.local, factors: self.vector.device });
         }
-        let mut descending = Vec::from_iter(0..n);
-        descending.sort_by(|&i, &j| values[j].abs().total_cmp(&values[i].abs()));
+        let descending = order_by_falling_size(&values);
         for (factor, output) in self.factors.into_iter().zip(outputs).filter_map(|(factor, output)| factor.zip(output))
         {
             factor.to(output).picking(&descending).run(ctx);

@@ -19,6 +19,8 @@ mod scaling;
 mod tests;
 mod vectors;
 
+use slate_macros::compiled_once;
+
 use super::frame::{Frame, Use};
 use super::level3::{PanelBuffers, Side};
 use super::qr::{Factorization, Unmqr};
@@ -66,6 +68,7 @@ use vectors::ByPolar;
 /// assert!((values[0] - 6.0).abs() < 1e-13 && values[1] < 1e-13);
 /// # Ok::<(), Error>(())
 /// ```
+#[compiled_once]
 pub fn gesvd<T: Scalar>(
     ctx: &Context,
     a: ViewMut<'_, T>,
@@ -109,8 +112,8 @@ pub fn gesvd<T: Scalar>(
             let svd = factors(located);
             let factor = equilibrating_factor::<T>(largest);
             svd.a.scale(ctx, Band::ALL, real(factor));
-            let mut values = probe.decomposing(ctx, "gesvd", svd.a, svd.u, svd.v, || gesvd.run(ctx, &svd))?;
-            ctx.comm(Span::All).broadcast(&mut values, 0).wait();
+            let mut values = probe.check_svd(ctx, "gesvd", svd.a, svd.u, svd.v, || gesvd.run(ctx, &svd))?;
+            ctx.comm(Span::All).broadcast(&mut values, 0);
             Ok(values.into_iter().map(|value| real(value / factor)).collect())
         },
     )

@@ -9,6 +9,7 @@ use crate::dist::Dist;
 use crate::error::{Result, require_finite};
 use crate::layout::Kind;
 use crate::scalar::Scalar;
+use crate::scalar::order::order_by_falling_size;
 
 /// A row or column counts as small if the largest element of the matrix exceeds all of its elements by this factor.
 const SPREAD: f64 = 100.0;
@@ -64,7 +65,7 @@ impl<T: Scalar> Survey<T> {
         let order = |sizes: &[f64], is_graded: bool| {
             let mut order: Vec<usize> = (0..sizes.len()).collect();
             if is_graded && is_dense {
-                order.sort_by(|&i, &j| sizes[j].total_cmp(&sizes[i]));
+                order = order_by_falling_size(sizes);
             } else if is_graded && Grading::of(sizes).start(End::First) == End::Last {
                 order.reverse();
             }
@@ -92,7 +93,7 @@ impl<T: Scalar> Survey<T> {
     fn is_graded(&self, ctx: &Context, lines: Dist<T>, largest: f64) -> bool {
         let sizes = self.norms(lines).largest_in_columns(ctx);
         let mut counts = [largest / SPREAD, 0.0].map(|least| sizes.iter().filter(|&&size| size > least).count());
-        ctx.comm(lines.cols.span).all_reduce(&mut counts, Reduction::Sum).wait();
+        ctx.comm(lines.cols.span).all_reduce(&mut counts, Reduction::Sum);
         let [large, nonzero] = counts;
         large < nonzero.min(self.a.cols.len)
     }

@@ -214,8 +214,8 @@ fn a_polar_iteration_that_has_gone_wrong_is_noticed_and_repeated() {
             let ctx = &Parts { device: Some(device.clone()), verify: Some(false), ..Parts::default() }
                 .assemble(&Grid::world().unwrap())
                 .unwrap();
-            let attempts = |sound_products: usize| {
-                device.sound_products.set(sound_products);
+            let attempts = |products_before_fault: usize| {
+                device.products_before_fault.set(products_before_fault);
                 let whole = random::<f64>(1, (70, 70)) + Dense::eye(70) * widen(8.0);
                 let [mut a, mut u, mut vh] =
                     [for_a, for_u, for_vh].map(|at| Framed::<f64>::new(ctx.grid(), at, &whole));
@@ -225,7 +225,7 @@ fn a_polar_iteration_that_has_gone_wrong_is_noticed_and_repeated() {
                 attempts
             };
             assert_eq!(attempts(usize::MAX), 1);
-            assert_eq!(attempts((usize::MAX - device.sound_products.get()) / 2), 2);
+            assert_eq!(attempts((usize::MAX - device.products_before_fault.get()) / 2), 2);
         });
     });
 }

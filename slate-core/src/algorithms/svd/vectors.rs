@@ -14,6 +14,7 @@ use crate::context::{Arena, Context};
 use crate::dist::{Dist, Structured};
 use crate::error::Result;
 use crate::layout::{Band, Kind, Span};
+use crate::scalar::order::sort_ascending;
 use crate::scalar::{Scalar, epsilon, real};
 
 /// The workspace for the SVD of a triangular matrix by the polar decomposition.
@@ -99,7 +100,8 @@ impl<T: Scalar> ByPolar<T> {
 
         // Rounding may have put values out of order.
         let mut values: Vec<f64> = factored.diagonal.iter().map(|element| element.abs()).collect();
-        values.sort_by(|low, high| high.total_cmp(low));
+        sort_ascending(&mut values);
+        values.reverse();
         let moves = values.iter().zip(&factored.diagonal).map(|(value, element)| value - element.abs());
         let backward_error = moves.fold(self.above.frobenius_norm(ctx), f64::hypot);
         let norm = values.iter().copied().fold(0.0, f64::hypot);

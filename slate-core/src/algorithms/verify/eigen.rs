@@ -10,7 +10,7 @@ use crate::scalar::{Scalar, real};
 
 /// The data about A and B that is saved before they are overwritten, to check a generalized eigenproblem. Correct
 /// eigenpairs satisfy `Zᴴ left = Λ Zᴴ right`. `a_size` and `b_size` are the scales of A and B for the error bound.
-pub(in crate::algorithms) struct Witness<T> {
+pub(in crate::algorithms) struct SavedPencil<T> {
     left: Vec<T>,
     right: Vec<T>,
     a_size: f64,
@@ -30,7 +30,7 @@ pub(in crate::algorithms) struct Reduced<T> {
 impl<T: Scalar> Probe<T> {
     /// Calls `run`, and checks its result. `run` returns eigenvalues of `a`, and writes as many eigenvectors as fit in
     /// `z`. Without `z`, the check is made only if `all` eigenvalues are wanted. Collective.
-    pub fn diagonalizing(
+    pub fn check_eigenpairs(
         &self,
         ctx: &Context,
         routine: &str,
@@ -65,9 +65,15 @@ impl<T: Scalar> Probe<T> {
         Ok(values)
     }
 
-    /// Saves what [`Probe::judge_pencil`] will need to know about `a` and `b`. `b` is B or its Cholesky factor. Returns
+    /// Saves what [`Probe::check_pencil`] will need to know about `a` and `b`. `b` is B or its Cholesky factor. Returns
     /// `None` if verification is off. Collective.
-    pub fn witness(&self, ctx: &Context, pencil: Pencil, a: Structured<T>, b: Structured<T>) -> Option<Witness<T>> {
+    pub fn save_pencil(
+        &self,
+        ctx: &Context,
+        pencil: Pencil,
+        a: Structured<T>,
+        b: Structured<T>,
+    ) -> Option<SavedPencil<T>> {
         let matvec = self.matvec?;
         let (factors, b_norm) = match b.kind.is_mirrored() {
             true => (vec![b], trace(ctx, matvec, b)),
@@ -85,14 +91,14 @@ impl<T: Scalar> Probe<T> {
         };
         // The last term is NaN if the probe has overflowed, which disables the check.
         let a_size = matvec.size(ctx, a) + 0.0 * length(left.iter().copied());
-        Some(Witness { left, right, a_size, b_size: matvec.size_for(b_norm) })
+        Some(SavedPencil { left, right, a_size, b_size: matvec.size_for(b_norm) })
     }
 
     /// Checks the `values` of a generalized problem, and their vectors in `z`. Collective.
-    pub fn judge_pencil(
+    pub fn check_pencil(
         &self,
         ctx: &Context,
-        Witness { left, right, a_size, b_size }: Witness<T>,
+        SavedPencil { left, right, a_size, b_size }: SavedPencil<T>,
         Reduced { pencil, l, largest }: Reduced<T>,
         values: &[T::Real],
         z: Dist<T>,
@@ -123,7 +129,7 @@ impl<T: Scalar> Probe<T> {
 
     /// Calls `run`, and checks its result. `run` reduces `a` to standard form, using the Cholesky factor `l` of B.
     /// Collective.
-    pub fn reducing(
+    pub fn check_hegst(
         &self,
         ctx: &Context,
         pencil: Pencil,

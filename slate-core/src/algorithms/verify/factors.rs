@@ -10,7 +10,7 @@ use crate::scalar::{Scalar, real};
 impl<T: Scalar> Probe<T> {
     /// Calls `run`, which factors `a`, and checks that the original `a` equals a unitary matrix times the product of
     /// the `factors`. The closure `unitary` multiplies a vector by that unitary matrix. Collective.
-    pub fn factoring<R>(
+    pub fn check_factors<R>(
         &self,
         ctx: &Context,
         routine: &str,
@@ -34,7 +34,7 @@ impl<T: Scalar> Probe<T> {
 
     /// Calls `run`, and checks that it sets `inverse` to the inverse of A. A is a unitary matrix times the product of
     /// the `factors`. The closure `unitary` multiplies a vector by that unitary matrix. Collective.
-    pub fn inverting(
+    pub fn check_inverse(
         &self,
         ctx: &Context,
         routine: &str,
@@ -58,7 +58,7 @@ impl<T: Scalar> Probe<T> {
 
     /// Calls `run`, and checks its result. `run` returns the singular values of `a`, which must be equilibrated, and
     /// writes `u` and `v` if they are given. Collective.
-    pub fn decomposing(
+    pub fn check_svd(
         &self,
         ctx: &Context,
         routine: &str,

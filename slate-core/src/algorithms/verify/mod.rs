@@ -15,15 +15,13 @@ use crate::dist::{Dist, Structured};
 use crate::error::{ErrorKind, Result, error};
 use crate::layout::{Kind, Span};
 use crate::scalar::{Scalar, epsilon, greatest_finite, least_normal, magnitude, real};
+use crate::tuning::algorithms::MIN_CHECKED_EIGENPROBLEM;
 pub(super) use eigen::Reduced;
 use probe::{Matvec, random};
 
 /// A solve's tolerance is this many times a product's, because the factors of a large matrix have larger norms than the
 /// matrix itself.
 const GROWTH: f64 = 10.0;
-
-/// From this order on, checking an eigenproblem is so cheap in comparison that it is the default on the host too.
-const LARGE_EIGENPROBLEM: usize = 2000;
 
 /// Verifies the result of a routine. If verification is off, the probe has no buffers, and its methods only run the
 /// routine.
@@ -68,7 +66,7 @@ impl<T: Scalar> Probe<T> {
     /// Reserves a probe for an eigenproblem of order `n`. Unless the user has chosen, verification is on for a GPU, and
     /// on the host for a large problem.
     pub fn for_eigenproblem(arena: &mut Arena<'_>, n: usize) -> Self {
-        Self::with_default(arena, n, !arena.machine.is_on_host() || n >= LARGE_EIGENPROBLEM)
+        Self::with_default(arena, n, !arena.machine.is_on_host() || n >= MIN_CHECKED_EIGENPROBLEM)
     }
 
     fn with_default(arena: &mut Arena<'_>, len: usize, by_default: bool) -> Self {
@@ -105,7 +103,7 @@ impl<T: Scalar> Probe<T> {
         ) else {
             return Ok(());
         };
-        ctx.comm(Span::All).broadcast(&mut verdict, rank).wait();
+        ctx.comm(Span::All).broadcast(&mut verdict, rank);
         let [found, allowed] = verdict;
         let message = format!(
             "{routine}: THE RESULT IS WRONG: a probe of {what} is off by {found:.1e}, where rounding explains {allowed:.1e}. Suspect the \
@@ -115,7 +113,7 @@ impl<T: Scalar> Probe<T> {
     }
 
     /// Calls `run`, and checks that it sets `c` to `beta c` plus the sum of the `terms`. Collective.
-    pub fn multiplying(
+    pub fn check_product(
         &self,
         ctx: &Context,
         routine: &str,
@@ -157,7 +155,7 @@ impl<T: Scalar> Probe<T> {
 
     /// Calls `run`, and checks that it solves `A x = b`, where A is the product of the `factors`. If A is tall, `x`
     /// must be the least-squares solution. Collective.
-    pub fn solving<R>(
+    pub fn check_solve<R>(
         &self,
         ctx: &Context,
         routine: &str,
@@ -166,12 +164,12 @@ impl<T: Scalar> Probe<T> {
         x: Dist<T>,
         run: impl FnOnce() -> Result<R>,
     ) -> Result<R> {
-        self.solving_with_growth(ctx, routine, factors, [b, x], run, |_| None)
+        self.check_solve_with_growth(ctx, routine, factors, [b, x], run, |_| None)
     }
 
-    /// Checks a solve as [`Probe::solving`] does, for a `run` that may use an LU factorization. In that case `upper`
+    /// Checks a solve as [`Probe::check_solve`] does, for a `run` that may use an LU factorization. In that case `upper`
     /// returns U, and the tolerance allows for the element growth in U. Collective.
-    pub fn solving_with_growth<R>(
+    pub fn check_solve_with_growth<R>(
         &self,
         ctx: &Context,
         routine: &str,

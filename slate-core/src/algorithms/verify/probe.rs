@@ -88,7 +88,7 @@ impl<T: Scalar> Matvec<T> {
         if a.kind.is_mirrored() {
             self.add_terms(ctx, a.mirror().stored, a.kind.t().off_diagonal(), vectors, &mut sums);
         }
-        ctx.comm(Span::All).all_reduce(bytemuck::cast_slice_mut::<T, T::Real>(&mut sums), Reduction::Sum).wait();
+        ctx.comm(Span::All).all_reduce(bytemuck::cast_slice_mut::<T, T::Real>(&mut sums), Reduction::Sum);
 
         let seen = |stored: T| match a.kind {
             Kind::Hermitian(_) => real(stored.parts().0),

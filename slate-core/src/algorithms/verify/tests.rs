@@ -3,10 +3,10 @@ use slate_testkit::on_ranks;
 use super::super::*;
 use crate::comm::Grid;
 use crate::context::{Context, Parts};
-use crate::device::Tuning;
 use crate::error::{ErrorKind, Result};
 use crate::matrix::{Diag, Layout, Matrix, Trans, Uplo};
 use crate::simulated::Simulated;
+use crate::tuning::Tuning;
 
 type Routine = fn(&Context, &mut [Matrix<'static, f64>; 3]) -> Result<()>;
 
@@ -73,7 +73,7 @@ fn one_wrong_product_on_one_rank_fails_the_routine_on_all() {
         let context = |verify: Option<bool>| {
             let mut ctx = Parts { device: Some(device.clone()), verify, ..Parts::default() }.assemble(&grid).unwrap();
             ctx.tuning =
-                Tuning { panel: 8, block: 4, band: 4, leaf: 4, reflectors: 4, subgrid_columns: 1, ..ctx.tuning };
+                Tuning { panel: 8, block: 4, band: 4, leaf: 4, hetrd_panel: 4, subgrid_columns: 1, ..ctx.tuning };
             ctx
         };
         let run = |ctx: &Context, routine: Routine, sound: usize| {
@@ -82,9 +82,9 @@ fn one_wrong_product_on_one_rank_fails_the_routine_on_all() {
             let mut operands =
                 [0, 1, 2].map(|seed| Matrix::from_fn(&grid, Layout::new(40, 40).blocks(4, 4), element(seed)).unwrap());
             let sound = if grid.rank() + 1 == grid.size() { sound } else { usize::MAX };
-            device.sound_products.set(sound);
+            device.products_before_fault.set(sound);
             let result = routine(ctx, &mut operands).map_err(|failure| failure.kind());
-            let products = sound.wrapping_sub(device.sound_products.replace(usize::MAX));
+            let products = sound.wrapping_sub(device.products_before_fault.replace(usize::MAX));
             Run { result, products, operands: operands.map(|matrix| gather_all(ctx, matrix.view()).unwrap()) }
         };
         // On a device, results are verified by default.

@@ -3,15 +3,15 @@
 
 use super::bulge::{Chaser, padding, stored_rows};
 use crate::device::{Chase, Kept, Share};
-use crate::layout::{Block, Schedule};
+use crate::layout::{HostBlock, Schedule};
 use crate::scalar::Scalar;
 
 pub fn run_alone<T: Scalar>(op: Chase<T>) {
     let schedule @ Schedule { n, b, .. } = op.schedule();
-    let mut elements = vec![T::zero(); stored_rows::<T>(b) * (n + b)];
+    let mut elements = vec![T::zero(); stored_rows(T::PRECISION, b) * (n + b)];
     // SAFETY: the operation owns its blocks, and `elements` is used only through `stored`.
     unsafe {
-        let stored = Block::from_raw(elements.as_mut_ptr(), stored_rows::<T>(b), n + b, 0);
+        let stored = HostBlock::from_raw(elements.as_mut_ptr(), stored_rows(T::PRECISION, b), n + b, 0);
         for j in 0..n {
             let len = (b + 1).min(n - j);
             stored.col_mut(j)[padding::<T>()..][..len].copy_from_slice(&op.band.col(j)[j % b..][..len]);

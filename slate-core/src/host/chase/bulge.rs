@@ -16,9 +16,9 @@ use pulp::Simd;
 
 use crate::host::columns::{Columns, axpy, by_groups, dot};
 use crate::host::householder::reflect;
-use crate::layout::Block;
+use crate::layout::HostBlock;
 use crate::scalar::simd::{WIDEST, dispatch, width};
-use crate::scalar::{Scalar, magnitude, real};
+use crate::scalar::{Precision, Scalar, magnitude, real};
 
 /// Returns the number of padding rows at each end of a stored column, which is also the row of the diagonal element.
 pub(super) const fn padding<T>() -> usize {
@@ -27,21 +27,22 @@ pub(super) const fn padding<T>() -> usize {
 
 /// Returns the number of rows in a stored column, for bandwidth `b`. The elements of a matrix row lie this number minus
 /// one apart, which gives all columns of a block the same SIMD alignment.
-pub(crate) const fn stored_rows<T>(b: usize) -> usize {
-    (2 * b).next_multiple_of(padding::<T>()) + 2 * padding::<T>() + 1
+pub(crate) const fn stored_rows(precision: Precision, b: usize) -> usize {
+    let padding = WIDEST / precision.size();
+    (2 * b).next_multiple_of(padding) + 2 * padding + 1
 }
 
 /// One thread's state for chasing bulges through a band. A reflector is stored as `b` elements, with `tau` in place of
 /// the leading 1.
 pub(super) struct Chaser<T> {
-    band: Block<T>,
+    band: HostBlock<T>,
     b: usize,
     vectors: Vec<T>,
 }
 
 impl<T: Scalar> Chaser<T> {
     /// Creates a chaser for bandwidth `b`. `band` must have `b` columns of zeros after the columns of the matrix.
-    pub fn new(band: Block<T>, b: usize) -> Self {
+    pub fn new(band: HostBlock<T>, b: usize) -> Self {
         Self { band, b, vectors: vec![T::zero(); 4 * b.next_multiple_of(padding::<T>())] }
     }
 

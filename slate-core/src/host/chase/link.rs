@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use super::order::{Neighbour, Order};
-use crate::comm::{Comm, Pending};
-use crate::layout::Block;
+use crate::comm::{Comm, Pending, RawSlice};
+use crate::layout::HostBlock;
 use crate::scalar::Scalar;
 
 /// The sequence of messages between this rank and one neighbour. For each group of sweeps, the right rank first returns
@@ -13,14 +13,14 @@ use crate::scalar::Scalar;
 pub(super) struct Link<'a, T> {
     order: &'a Order,
     comm: &'a Comm,
-    band: Block<T>,
-    carried: Block<T>,
+    band: HostBlock<T>,
+    carried: HostBlock<T>,
     neighbour: Neighbour,
     /// The higher of the two ranks.
     right: usize,
     /// The indices of the messages that remain. For group g, message 2g goes to the left and 2g + 1 to the right.
     messages: Range<usize>,
-    pending: Option<Pending<'a>>,
+    pending: Option<Pending>,
 }
 
 impl<'a, T: Scalar> Link<'a, T> {
@@ -31,8 +31,8 @@ impl<'a, T: Scalar> Link<'a, T> {
     pub unsafe fn new(
         order: &'a Order,
         comm: &'a Comm,
-        band: Block<T>,
-        carried: Block<T>,
+        band: HostBlock<T>,
+        carried: HostBlock<T>,
         neighbour: Neighbour,
     ) -> Self {
         let right = order.rank + usize::from(neighbour == Neighbour::Right);
@@ -63,7 +63,7 @@ impl<'a, T: Scalar> Link<'a, T> {
         false
     }
 
-    fn start(&self, group: usize, towards: Neighbour) -> Pending<'a> {
+    fn start(&self, group: usize, towards: Neighbour) -> Pending {
         let schedule = &self.order.schedule;
         let handover = schedule.handover(group, self.right);
         let (columns, sweeps) = match towards {
@@ -71,9 +71,10 @@ impl<'a, T: Scalar> Link<'a, T> {
             Neighbour::Right => (handover.passed_on, schedule.sweeps_of(group)),
         };
         let peer = if self.neighbour == Neighbour::Left { self.right - 1 } else { self.right };
-        let parts = [self.band.col_range(columns), self.carried.col_range(sweeps)].map(Block::as_raw_slice);
+        let parts = [self.band.col_range(columns), self.carried.col_range(sweeps)]
+            .map(|part| RawSlice::new(part.as_raw_slice()));
         // SAFETY: `Order` ensures that no running tile uses the columns of a message in flight.
-        let start = |data: *mut [T]| unsafe {
+        let start = |data: RawSlice| unsafe {
             if towards == self.neighbour { self.comm.send_raw(data, peer) } else { self.comm.receive_raw(data, peer) }
         };
         parts.into_iter().map(start).collect()

@@ -17,7 +17,7 @@ use std::time::Instant;
 
 use super::HostMatrix;
 use crate::comm::Comm;
-use crate::layout::{Block, Schedule};
+use crate::layout::{HostBlock, Schedule};
 use crate::meter::{count_waiting, count_work};
 use crate::scalar::Scalar;
 use crate::tasks::Team;
@@ -28,7 +28,7 @@ use order::{Counter, Neighbour, Order};
 
 /// The reflectors that this rank generates. Each takes one column, and they are stored sweep after sweep.
 pub(crate) struct SweepReflectors<T> {
-    pub all: Block<T>,
+    pub all: HostBlock<T>,
     /// The first column of each sweep, followed by the end of the last sweep.
     pub starts: Vec<usize>,
 }
@@ -49,9 +49,9 @@ pub(crate) struct BulgeChase<'a, T> {
     pub schedule: Schedule,
     /// The whole band, in an array of [`stored_rows`] rows and n + b columns that is zero outside the band. Each rank
     /// keeps only a moving window of columns up to date. At the end, rank 0 holds the tridiagonal matrix.
-    pub band: Block<T>,
+    pub band: HostBlock<T>,
     /// One column for each sweep, which holds the reflector that the sweep applies next.
-    pub carried: Block<T>,
+    pub carried: HostBlock<T>,
     /// Where to store this rank's reflectors, if the back-transformation needs them.
     pub kept: Option<&'a SweepReflectors<T>>,
 }
@@ -91,7 +91,7 @@ impl<T: Scalar> BulgeChase<'_, T> {
             }
             wait_for_ranks(|| open_links() == 0);
         };
-        team.beside(team.threads() - 1, |worker| pipeline.work(worker + 1, || ()), lead);
+        team.run_with_lead(team.threads() - 1, &|worker| pipeline.work(worker + 1, || ()), lead);
         pipeline.count_steps();
     }
 }

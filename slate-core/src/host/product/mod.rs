@@ -29,36 +29,16 @@ use crate::device::{Accuracy, Gemm, Masked};
 use crate::layout::{Block, Mask, intersect, panels, share};
 use crate::scalar::simd::{WIDEST, dispatch, has_many_registers, has_widest_vectors, is_amd, prefetch, width};
 use crate::scalar::{Scalar, real};
+use crate::tuning::host::{
+    GEMM_DEPTH, GEMM_FEW_COLUMNS, MAX_PACKED_ROWS, MAX_ROWS_FOR_UNPACKED_B, MIN_SIZE_FOR_3M, PACK_BUFFER_BYTES,
+    PACKED_A_BYTES,
+};
 use pack::Packed;
 
-/// The block size along the inner dimension k. With this depth, a sliver of B stays in the L1 cache.
-const DEPTH: usize = 256;
-
-/// With at most this many columns, packing A takes a quarter of the time, and is faster in blocks of half the depth.
-const FEW_COLUMNS: usize = 96;
-
-/// Bytes in the packed block of A, which stays in the L2 cache. Processors with 16 vector registers have half as much
-/// L2 cache, and use half of this size.
-const A_BYTES: usize = 384 << 10;
-
 /// Bytes in the *strip*, the buffer that holds the real products for one sliver of B until they are added to C.
-const STRIP_BYTES: usize = 4 * MOST_FLAT_ROWS * WIDEST;
+const STRIP_BYTES: usize = 4 * MAX_ROWS_FOR_UNPACKED_B * WIDEST;
 
-/// Bytes in a thread's pack buffer, which holds the strip, the block of A and the block of B. The size is two huge
-/// pages, which spares the microkernel TLB misses.
-const PACK_BUFFER_BYTES: usize = 4 << 20;
-const B_BYTES: usize = PACK_BUFFER_BYTES - A_BYTES - STRIP_BYTES;
-
-/// The most rows in a block of A. With this limit, the block's products with a sliver of B also stay in the L1 cache.
-const MOST_ROWS: usize = 192;
-
-/// The most rows in the single block of A when B is not packed, with AVX-512. It is enough for a whole panel of
-/// reflectors.
-const MOST_FLAT_ROWS: usize = 288;
-
-/// The smallest dimension for which 3M is used. In a smaller product, packing the third plane costs more than the
-/// fourth real product.
-const LEAST_FOR_3M: usize = 16;
+const B_BYTES: usize = PACK_BUFFER_BYTES - PACKED_A_BYTES - STRIP_BYTES;
 
 /// Returns, for each real product, the planes of A and B that it multiplies. Planes 0, 1 and 2 are the real part, the
 /// imaginary part and their sum.
@@ -66,7 +46,7 @@ fn pairings<T: Scalar>(product: &Gemm<T>) -> &'static [(usize, usize)] {
     let least = product.a.cols().min(product.c.rows()).min(product.c.cols());
     match T::IS_COMPLEX {
         false => &[(0, 0)],
-        true if product.accuracy == Accuracy::Normwise && least >= LEAST_FOR_3M => &[(0, 0), (1, 1), (2, 2)],
+        true if product.accuracy == Accuracy::Normwise && least >= MIN_SIZE_FOR_3M => &[(0, 0), (1, 1), (2, 2)],
         true => &[(0, 0), (1, 1), (0, 1), (1, 0)],
     }
 }
@@ -74,8 +54,8 @@ fn pairings<T: Scalar>(product: &Gemm<T>) -> &'static [(usize, usize)] {
 /// Returns whether B should be read in place. That is the case when so few `rows` use each element of B that packing it
 /// would take a tenth of the time.
 pub(super) fn reads_b_in_place<T: Scalar>(product: &Gemm<T>, rows: usize) -> bool {
-    let most = if has_widest_vectors() { MOST_FLAT_ROWS } else { MOST_ROWS };
-    !T::IS_COMPLEX && !product.b.is_transposed() && rows <= most && product.b.rows() >= 2 * DEPTH
+    let most = if has_widest_vectors() { MAX_ROWS_FOR_UNPACKED_B } else { MAX_PACKED_ROWS };
+    !T::IS_COMPLEX && !product.b.is_transposed() && rows <= most && product.b.rows() >= 2 * GEMM_DEPTH
 }
 
 /// Computes a rectangle of the product's `c` on the calling thread.
@@ -85,7 +65,7 @@ pub(super) fn reads_b_in_place<T: Scalar>(product: &Gemm<T>, rows: usize) -> boo
 pub(super) unsafe fn multiply<T: Scalar>(product: &Gemm<T>, rows: Range<usize>, cols: Range<usize>) {
     let start = PackBuffer::of_thread().expect("a routine has reserved its threads' rooms").as_ptr();
     let [strip, packed_a, packed_b] =
-        [0, STRIP_BYTES, STRIP_BYTES + A_BYTES].map(|offset| start.wrapping_add(offset).cast());
+        [0, STRIP_BYTES, STRIP_BYTES + PACKED_A_BYTES].map(|offset| start.wrapping_add(offset).cast());
     let loops = Loops {
         product,
         pairings: pairings(product),
@@ -189,15 +169,17 @@ impl<T: Scalar> Loops<'_, T> {
         }
 
         let terms = intersect(&(0..a.cols()), &of_a.t().rows_of_any(rows.clone()));
-        let a_bytes = if V > 2 { A_BYTES } else { A_BYTES / 2 };
+        let a_bytes = if V > 2 { PACKED_A_BYTES } else { PACKED_A_BYTES / 2 };
         let term_bytes = planes * size_of::<T::Real>();
         // An unpacked B should be read only once, so the depth is chosen for all rows to fit in one block of A.
-        let deepest = if self.packs_b { DEPTH } else { a_bytes / term_bytes / rows.len().next_multiple_of(tile_rows) };
-        let deepest = deepest.min(if cols.len() <= FEW_COLUMNS { DEPTH / 2 } else { DEPTH });
+        let deepest =
+            if self.packs_b { GEMM_DEPTH } else { a_bytes / term_bytes / rows.len().next_multiple_of(tile_rows) };
+        let deepest = deepest.min(if cols.len() <= GEMM_FEW_COLUMNS { GEMM_DEPTH / 2 } else { GEMM_DEPTH });
         let even = |len: usize, most: usize, unit: usize| len.div_ceil(len.div_ceil(most)).next_multiple_of(unit);
         let depth = even(terms.len().max(1), deepest, 1);
         let fitting = |bytes: usize, unit: usize| bytes / (depth * term_bytes) / unit * unit;
-        let height = fitting(a_bytes, tile_rows).min(if self.packs_b { MOST_ROWS } else { MOST_FLAT_ROWS });
+        let height =
+            fitting(a_bytes, tile_rows).min(if self.packs_b { MAX_PACKED_ROWS } else { MAX_ROWS_FOR_UNPACKED_B });
         for cols in panels(cols.clone(), even(cols.len(), fitting(B_BYTES, N), N)) {
             let kept: Vec<Range<usize>> = cols.clone().map(|j| intersect(&rows, &of_c.rows_of(j))).collect();
             for inner in panels(terms.clone(), depth) {

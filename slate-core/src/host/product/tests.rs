@@ -4,7 +4,7 @@ use slate_testkit::oracle::noise;
 
 use super::{multiply, reads_b_in_place};
 use crate::device::{Gemm, Masked};
-use crate::layout::{Band, Block, Mask};
+use crate::layout::{Band, Block, HostBlock, Mask};
 use crate::scalar::{Scalar, has_widest_vectors, real};
 
 /// Returns a small pseudorandom integer, so that all products are exact.
@@ -21,8 +21,10 @@ fn check<T: Scalar>([m, n, k]: [usize; 3], masking: usize, beta: f64) {
         )
     });
     // SAFETY: each array holds its block with a leading dimension of one more than the rows, and outlives the block.
-    let [a, b, c] = [0, 1, 2]
-        .map(|x| unsafe { Block::from_raw(arrays[x].as_mut_ptr(), shapes[x].0, shapes[x].1, shapes[x].0 + 1) });
+    let [a, b, c] = [0, 1, 2].map(|x| {
+        unsafe { HostBlock::from_raw(arrays[x].as_mut_ptr(), shapes[x].0, shapes[x].1, shapes[x].0 + 1) }
+            .for_host_target()
+    });
     let staircase = |x: Block<T>, band: Band| Mask { band, ..Mask::everything(x) };
     let masked = [Masked::No, Masked::A(staircase(a, Band::UPPER)), Masked::C(staircase(c, Band::LOWER))][masking];
     let product = Gemm { masked, ..Gemm::new(real(-2.0), a, b, real(beta), c) };

@@ -21,11 +21,9 @@ use crate::layout::{Block, share};
 use crate::scalar::simd::{WIDEST, dispatch, prefetch, width};
 use crate::scalar::{Precision, Scalar, components, real};
 use crate::tasks::Team;
+use crate::tuning::host::STRIPES_TOGETHER;
 use kernel::{RANK, Row, VECTORS, rank_updates};
 use stripes::{Stripes, copy_rows, stripe, unstripe};
-
-/// The number of stripes to which a block of updates is applied while that block is in the L2 cache.
-const STRIPES_TOGETHER: usize = 16;
 
 /// The most columns that a stripe has, for any instruction set and precision.
 pub(super) const STRIPE_COLUMNS: usize = VECTORS * WIDEST / size_of::<f32>();

@@ -8,7 +8,7 @@
 use pulp::Simd;
 
 use super::kernel::VECTORS;
-use crate::device::Opaque;
+use crate::device::PackedZ;
 use crate::layout::{Block, share};
 use crate::scalar::simd::{LINE, Lanes, dispatch, width};
 use crate::scalar::{Scalar, components, real};
@@ -26,7 +26,7 @@ pub(super) struct Stripes<R> {
 }
 
 impl<R: Scalar> Stripes<R> {
-    pub fn of<T: Scalar<Real = R>>(z: Opaque<T>) -> Self {
+    pub fn of<T: Scalar<Real = R>>(z: PackedZ<T>) -> Self {
         fn lanes<R: Lanes, S: Simd>(_: S) -> usize {
             width::<R, S>()
         }
@@ -136,7 +136,7 @@ pub(super) fn unstripe<R: Scalar>(team: &Team, z: Stripes<R>, scratch: Block<u8>
 /// `copy` chooses the direction. The padding columns of those rows of `z` are set to zero.
 pub(super) fn copy_rows<T: Scalar>(
     team: &Team,
-    z: Opaque<T>,
+    z: PackedZ<T>,
     first: usize,
     plain: Block<T>,
     copy: impl Fn(&mut T::Real, &mut T::Real) + Send + Sync + 'static,

@@ -2,8 +2,8 @@ use proptest::prelude::*;
 use slate_testkit::for_cases;
 
 use super::{STRIPE_COLUMNS, run};
-use crate::device::{Opaque, Sweeping};
-use crate::layout::Block;
+use crate::device::{PackedZ, Sweeping};
+use crate::layout::HostBlock;
 use crate::tasks::Team;
 
 #[test]
@@ -15,8 +15,10 @@ fn stripes_keep_a_matrix_and_stay_within_it_wherever_it_starts() {
         let [mut spare, mut scratch] = [(); 2].map(|()| vec![f32::NAN; rows * STRIPE_COLUMNS]);
         let mut seen = vec![f32::NAN; rows * cols];
         // SAFETY: each array is large enough for its block, and outlives it.
-        let block = |array: &mut [f32], cols| unsafe { Block::from_raw(array.as_mut_ptr(), rows, cols, rows) };
-        let z = Opaque { plain: block(&mut array[offset..], cols), spare: block(&mut spare, STRIPE_COLUMNS) };
+        let block = |array: &mut [f32], cols| {
+            unsafe { HostBlock::from_raw(array.as_mut_ptr(), rows, cols, rows) }.for_host_target()
+        };
+        let z = PackedZ { plain: block(&mut array[offset..], cols), spare: block(&mut spare, STRIPE_COLUMNS) };
         let scratch = block(&mut scratch, STRIPE_COLUMNS).cast();
 
         let team = Team::alone();

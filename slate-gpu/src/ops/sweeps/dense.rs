@@ -9,19 +9,17 @@
 //!   g rows | carried |  =  U  | fresh   |
 //! ```
 
-use slate_core::device::{Accuracy, Gemm, Sizing};
+use slate_core::device::{Accuracy, Gemm};
 use slate_core::layout::{Block, panels};
 use slate_core::scalar::Scalar;
+use slate_core::tuning::gpu::MIN_COLUMNS_PER_DENSE_ROW;
 
 use super::super::elementwise::assign;
 use super::super::gemm;
 use super::staggered::{Staggered, shapes};
 use super::{Batch, Scratch, Sizes, aligned_len};
-use crate::gpu::Gpu;
 use crate::gpu::launch::{Threads, launch};
-
-/// The minimum ratio of Z's columns to U's order. With fewer columns, forming U takes more time than it saves.
-const MIN_COLUMNS_PER_ROW: usize = 2;
+use crate::gpu::{Gpu, MayUse};
 
 /// The dimensions of the matrices U of one batch.
 #[derive(Clone, Copy)]
@@ -51,7 +49,7 @@ impl Shape {
 
 /// Returns whether Z has enough columns for dense matrices U to be faster than thin blocks.
 pub fn is_faster(sizes: Sizes) -> bool {
-    sizes.cols >= MIN_COLUMNS_PER_ROW * 2 * Shape::new(sizes).half
+    sizes.cols >= MIN_COLUMNS_PER_DENSE_ROW * 2 * Shape::new(sizes).half
 }
 
 /// Returns the number of scratch elements that [`apply`] needs. This is also enough for a batch with fewer sweeps,
@@ -62,8 +60,13 @@ pub fn scratch_len(sizes: Sizes) -> usize {
 }
 
 /// Applies a batch of reflectors to Z through dense matrices U.
-pub fn apply<T: Scalar>(gpu: &Gpu, batch @ Batch { band, z, .. }: Batch<T>, mut scratch: Scratch<T>) {
-    let shape @ Shape { half, .. } = Shape::new(batch.sizes(gpu.tuning()));
+pub fn apply<T: Scalar>(
+    gpu: &Gpu,
+    batch @ Batch { band, z, .. }: Batch<T>,
+    mut scratch: Scratch<T>,
+    may_use: MayUse<'_>,
+) {
+    let shape @ Shape { half, .. } = Shape::new(batch.sizes(gpu.tuning.get()));
     let blocks = Staggered::within(&mut scratch, shape.sizes, band);
     let [unitaries, products, mut window, mut next_window] = shape.buffers().map(|shape| scratch.take(shape));
     // No reflector reaches the rows from `end` on.
@@ -75,7 +78,7 @@ pub fn apply<T: Scalar>(gpu: &Gpu, batch @ Batch { band, z, .. }: Batch<T>, mut 
         }
     };
     let multiply = |u: Block<T>, given: Block<T>, to: Block<T>| {
-        gemm::run(gpu, Gemm { accuracy: Accuracy::Normwise, ..Gemm::new(T::one(), u, given, T::zero(), to) });
+        gemm::run(gpu, Gemm { accuracy: Accuracy::Normwise, ..Gemm::new(T::one(), u, given, T::zero(), to) }, may_use);
     };
 
     fetch(0, window);

@@ -8,12 +8,12 @@ mod dense;
 mod staggered;
 mod thin;
 
-use slate_core::device::{Sizing, Sweeps, Tuning};
+use slate_core::device::Sweeps;
 use slate_core::layout::Block;
 use slate_core::scalar::{Precision, Scalar};
+use slate_core::tuning::Tuning;
 
-use crate::gpu::Gpu;
-use crate::trials::Method;
+use crate::gpu::{Gpu, MayUse, Method};
 
 /// The reflectors of consecutive sweeps, stored as in [`Sweeps`], and the part of Z that they act on.
 #[derive(Clone, Copy)]
@@ -87,12 +87,16 @@ pub fn scratch(
 }
 
 /// Applies a batch of reflectors to Z. The dense method is used if it is faster and has passed its trial.
-pub fn apply<T: Scalar>(gpu: &Gpu, Sweeps { reflectors, band, first_row, first_col, z, scratch }: Sweeps<T>) {
+pub fn apply<T: Scalar>(
+    gpu: &Gpu,
+    Sweeps { reflectors, band, first_row, first_col, z, scratch }: Sweeps<T>,
+    may_use: MayUse<'_>,
+) {
     let skipped = first_row % 2;
     let batch = Batch { reflectors, band, skipped, z: z.plain.sub(first_row - skipped..z.rows(), first_col..z.cols()) };
     let scratch = Scratch { all: scratch.cast(), used: 0 };
-    if dense::is_faster(batch.sizes(gpu.tuning())) && gpu.may_use(Method::DenseSweeps, T::PRECISION) {
-        dense::apply(gpu, batch, scratch)
+    if dense::is_faster(batch.sizes(gpu.tuning.get())) && may_use(Method::DenseSweeps) {
+        dense::apply(gpu, batch, scratch, may_use)
     } else {
         thin::apply(gpu, batch, scratch)
     }

@@ -3,7 +3,6 @@
 //! The blocks (j, k) on one diagonal, where k - j is constant, are independent. They act on consecutive ranges of Z's
 //! rows, so one strided batch applies them all.
 
-use slate_core::device::Sizing;
 use slate_core::layout::panels;
 use slate_core::scalar::Scalar;
 
@@ -27,7 +26,7 @@ pub fn scratch_len(sizes: Sizes) -> usize {
 }
 
 pub fn apply<T: Scalar>(gpu: &Gpu, batch @ Batch { band, z, .. }: Batch<T>, mut scratch: Scratch<T>) {
-    let sizes = batch.sizes(gpu.tuning());
+    let sizes = batch.sizes(gpu.tuning.get());
     let blocks @ Staggered { group, groups, .. } = Staggered::within(&mut scratch, sizes, group(sizes));
     let height = blocks.height();
     let products = scratch.take(shape_of_products(sizes));

@@ -75,7 +75,7 @@ impl<T: Scalar> He2hb<T> {
     pub fn run(&self, ctx: &Context, a: Dist<T>, band: BandFactors<T>, taus: Block<T>, spare: Option<Dist<T>>) {
         let n = a.rows.len;
         let spare = spare.filter(|_| ctx.grid().size() == 1);
-        let mirrored = if spare.is_some() { ctx.tuning.mirrored } else { 0 };
+        let mirrored = if spare.is_some() { ctx.tuning.both_triangles_order } else { 0 };
         let start = n.saturating_sub(mirrored).next_multiple_of(self.b).min(n);
         self.reduce(ctx, Trailing { a, stored: Stored::LowerTriangle }, 0..start, a, band, taus);
         if let Some(spare) = spare.filter(|_| start < n) {

@@ -8,16 +8,16 @@ use super::slabs::Half;
 use super::stream::Stream;
 use super::{ChaseReflectors, Slabs};
 use crate::context::{Arena, Context, Message, Staged};
-use crate::device::{Op, Opaque, Sweeping, Sweeps};
+use crate::device::{Op, PackedZ, Sweeping, Sweeps};
 use crate::dist::Dist;
 use crate::layout::{Block, panels};
 use crate::scalar::Scalar;
 
-pub(in crate::algorithms::eig) struct Back<T> {
+pub(in crate::algorithms::eig) struct UnmtrHb2st<T> {
     slabs: Slabs,
     /// Room for the slabs, unless Z itself can be the only one.
     array: Option<Block<T>>,
-    /// The [spare columns](Opaque::spare) of each slab, as one column.
+    /// The [spare columns](PackedZ::spare) of each slab, as one column.
     spares: Block<T>,
     stream: Stream<T>,
     halos_out: Staged<T>,
@@ -29,14 +29,14 @@ pub(in crate::algorithms::eig) struct Back<T> {
 #[derive(Clone, Copy)]
 struct SlabsOfZ<T> {
     slabs: Slabs,
-    home: Home<T>,
+    storage: SlabStorage<T>,
     spares: Block<T>,
     start: Start,
 }
 
 /// Where slabs lie.
 #[derive(Clone, Copy)]
-enum Home<T> {
+enum SlabStorage<T> {
     /// The only one is Z itself.
     InPlace(Block<T>),
     /// They follow each other in an array.
@@ -50,16 +50,16 @@ struct Edge {
 }
 
 impl<T: Scalar> SlabsOfZ<T> {
-    fn slab(&self, slab: usize) -> Opaque<T> {
+    fn slab(&self, slab: usize) -> PackedZ<T> {
         let slabs = &self.slabs;
         let (tallest, cols) = (slabs.extent(0).len(), slabs.cols.local_len());
         let (turn, rows) =
             if slab < slabs.rows.blocks() { (slab / slabs.rows.procs, slabs.extent(slab).len()) } else { (0, 0) };
-        let plain = match self.home {
-            Home::InPlace(z) => z,
-            Home::Array(array) => array.carve(turn * tallest * cols, rows, cols),
+        let plain = match self.storage {
+            SlabStorage::InPlace(z) => z,
+            SlabStorage::Array(array) => array.carve(turn * tallest * cols, rows, cols),
         };
-        Opaque { plain, spare: self.spares.carve(turn * self.spares.rows(), rows, self.spares.rows() / tallest) }
+        PackedZ { plain, spare: self.spares.carve(turn * self.spares.rows(), rows, self.spares.rows() / tallest) }
     }
 
     /// The slabs without their halos, in parts of one slab a rank, and the rows of each part.
@@ -73,7 +73,7 @@ impl<T: Scalar> SlabsOfZ<T> {
     }
 }
 
-impl<T: Scalar> Back<T> {
+impl<T: Scalar> UnmtrHb2st<T> {
     /// For `z`, whose `slabs` these are, and for matrices of the routine that have its rows and fewer columns.
     pub fn reserve(arena: &mut Arena<'_>, slabs: Slabs, z: Dist<T>) -> Self {
         let cols = slabs.cols.longest();
@@ -96,8 +96,8 @@ impl<T: Scalar> Back<T> {
 
     /// Sets `z` to Q times what it starts from. Collective.
     pub fn run(&self, ctx: &Context, reflectors: &ChaseReflectors<T>, z: Dist<T>, start: Start) {
-        let home = self.array.map_or(Home::InPlace(z.local), Home::Array);
-        let slabs = SlabsOfZ { slabs: self.slabs.over(z.rows, z.cols), home, spares: self.spares, start };
+        let storage = self.array.map_or(SlabStorage::InPlace(z.local), SlabStorage::Array);
+        let slabs = SlabsOfZ { slabs: self.slabs.over(z.rows, z.cols), storage, spares: self.spares, start };
         if let Some(array) = self.array.filter(|_| self.slabs.halo() > 0) {
             // A halo that has not been lent yet may still be multiplied by zeros.
             ctx.clear(array);
@@ -167,7 +167,7 @@ impl<T: Scalar> Back<T> {
             peer: edge.peer,
             data: buffer.carve(0, edge.rows.iter().map(|(_, rows)| rows.len() * cols).sum(), 1),
         };
-        let copy = |edge: &Edge, buffer: Staged<T>, step: fn(Opaque<T>, usize, Block<T>) -> Sweeping<T>| {
+        let copy = |edge: &Edge, buffer: Staged<T>, step: fn(PackedZ<T>, usize, Block<T>) -> Sweeping<T>| {
             let mut used = 0;
             for (slab, rows) in &edge.rows {
                 let plain = buffer.device.carve(used, rows.len(), cols);

@@ -9,7 +9,7 @@ mod stream;
 #[cfg(test)]
 mod tests;
 
-pub(super) use back::Back;
+pub(super) use back::UnmtrHb2st;
 pub(super) use reduce::Hb2st;
 pub(super) use reflectors::ChaseReflectors;
 pub(super) use slabs::Slabs;

@@ -6,13 +6,13 @@ use super::ChaseReflectors;
 use super::on_device::DeviceChase;
 use crate::context::host_work::{BulgeChase, band_column, stored_rows};
 use crate::context::{Arena, Context, Target};
-use crate::layout::{Block, Schedule};
+use crate::layout::{HostBlock, Schedule};
 use crate::scalar::Scalar;
 
 pub(in crate::algorithms::eig) struct Hb2st<T> {
     schedule: Schedule,
-    band: Block<T>,
-    carried: Block<T>,
+    band: HostBlock<T>,
+    carried: HostBlock<T>,
     /// The chase on the device, if it was planned. It is tried first, and the host's chase is the fallback.
     on_device: Option<DeviceChase<T>>,
 }
@@ -26,12 +26,7 @@ impl<T: Scalar> Hb2st<T> {
     ) -> Self {
         let Schedule { n, b, .. } = schedule;
         let on_device = (chase == Target::Devices).then(|| DeviceChase::reserve(arena, schedule, kept));
-        Self { schedule, band: arena.host(stored_rows::<T>(b), n + b), carried: arena.host(b, n), on_device }
-    }
-
-    /// Estimates the total number of elements that neighbouring ranks exchange.
-    pub fn traffic(schedule: &Schedule) -> f64 {
-        schedule.traffic(stored_rows::<T>(schedule.b))
+        Self { schedule, band: arena.host(stored_rows(T::PRECISION, b), n + b), carried: arena.host(b, n), on_device }
     }
 
     /// Reduces the band, and returns the tridiagonal matrix on every rank. Stores this rank's reflectors in `kept`.

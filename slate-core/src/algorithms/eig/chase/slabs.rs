@@ -1,4 +1,4 @@
-//! How Z is laid out for the way back through the band, and which reflectors meet which of its rows when.
+//! How Z is laid out for the back-transformation through the band, and which reflectors meet which of its rows when.
 //!
 //! With one slab, each rank has whole columns and needs every reflector. With more, the process rows take slabs of
 //! rows in turn, and a rank needs only the reflectors that start in its own. Those reach into a *halo*: the first rows
@@ -13,16 +13,11 @@
 use std::ops::Range;
 
 use crate::context::{Arena, Machine};
-use crate::device::Tuning;
 use crate::layout::{Axis, Place, Schedule, Span, intersect};
-use crate::scalar::{Scalar, components};
-
-/// The share of gemm's rate that the host reaches. A GPU's dense blocks take twice the useful work.
-const ON_HOST: f64 = 0.8;
-const ON_GPU: f64 = 0.4;
-
-/// A rank with this many whole columns for each sweep of a batch has room for batches twice as large, and so half the passes.
-const MANY_COLUMNS: usize = 24;
+use crate::scalar::Precision;
+use crate::tuning::Tuning;
+use crate::tuning::algorithms::COLUMNS_FOR_DOUBLE_BATCH;
+use crate::tuning::model::{GPU_SWEEP_FRACTION, HOST_SWEEP_FRACTION};
 
 #[derive(Clone, Copy, Debug)]
 pub(in crate::algorithms::eig) struct Slabs {
@@ -57,18 +52,23 @@ pub(super) enum Half {
 
 impl Slabs {
     /// The layout for `k` vectors that takes the least time.
-    pub fn choose<T: Scalar>(&Arena { place, tuning, machine, .. }: &Arena<'_>, schedule: Schedule, k: usize) -> Self {
-        let flops =
-            2.0 * (components::<T>() as f64 * schedule.n as f64).powi(2) * k as f64 / place.count(Span::All) as f64;
+    pub fn choose(
+        &Arena { place, tuning, machine, .. }: &Arena<'_>,
+        precision: Precision,
+        schedule: Schedule,
+        k: usize,
+    ) -> Self {
+        let flops = 2.0 * (precision.components() as f64 * schedule.n as f64).powi(2) * k as f64
+            / place.count(Span::All) as f64;
         let seconds =
-            |slabs: &Self| flops / slabs.rate(machine) + slabs.received() * size_of::<T>() as f64 / machine.network;
+            |slabs: &Self| flops / slabs.rate(machine) + slabs.received() * precision.size() as f64 / machine.network;
         let all = [Cut::One, Cut::Each(2), Cut::Each(4)].map(|cut| Self::new(place, tuning, schedule, k, cut));
         all.into_iter().min_by(|x, y| seconds(x).total_cmp(&seconds(y))).expect("there are three")
     }
 
     /// The flops that the average rank does in a second, while it keeps step with the busiest.
     pub fn rate(&self, machine: Machine) -> f64 {
-        machine.flops * if machine.is_on_host() { ON_HOST } else { ON_GPU } / self.imbalance()
+        machine.flops * if machine.is_on_host() { HOST_SWEEP_FRACTION } else { GPU_SWEEP_FRACTION } / self.imbalance()
     }
 
     /// How many times the average rank's reflectors the busiest one meets.
@@ -78,7 +78,7 @@ impl Slabs {
 
     pub(super) fn new(place: Place, tuning: Tuning, schedule: Schedule, k: usize, cut: Cut) -> Self {
         let n = schedule.n;
-        let is_wide = cut == Cut::One && k / place.count(Span::All) >= MANY_COLUMNS * tuning.batch_sweeps;
+        let is_wide = cut == Cut::One && k / place.count(Span::All) >= COLUMNS_FOR_DOUBLE_BATCH * tuning.batch_sweeps;
         let batch = (if is_wide { 2 } else { 1 } * tuning.batch_sweeps).min(schedule.n).max(1);
         let (rows, span) = match cut {
             Cut::Each(count) if place.p > 1 => {

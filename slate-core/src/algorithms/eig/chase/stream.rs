@@ -8,13 +8,13 @@ use super::slabs::SlabWork;
 use super::{ChaseReflectors, Slabs};
 use crate::context::host_work::SweepReflectors;
 use crate::context::{Arena, Context, Staged};
-use crate::layout::{Block, Schedule, Span, intersect};
+use crate::layout::{Block, HostBlock, Schedule, Span, intersect};
 use crate::scalar::Scalar;
 
 pub(super) struct Stream<T> {
-    outgoing: Block<T>,
+    outgoing: HostBlock<T>,
     /// The reflectors as they arrive: maker after maker.
-    gathered: Block<T>,
+    gathered: HostBlock<T>,
     /// For this step and the next: slab after slab, and in each sweep after sweep.
     pub batches: [Staged<T>; 2],
 }
@@ -102,7 +102,7 @@ impl<T: Scalar> Stream<T> {
             }
             ctx.exchange_slices(rows.span, sends, receives);
         });
-        ctx.comm(sharers.span).gather(gathered, &counts, |messages| ctx.complete(messages));
+        ctx.comm(sharers.span).all_gather(gathered, &counts, &|| ctx.help_with_bulk());
     }
 }
 

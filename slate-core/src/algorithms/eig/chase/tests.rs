@@ -5,7 +5,7 @@ use super::super::band::BandFactors;
 use super::super::start::Start;
 use super::super::tests::Family;
 use super::slabs::Cut;
-use super::{Back, ChaseReflectors, Hb2st, Schedule, Slabs};
+use super::{ChaseReflectors, Hb2st, Schedule, Slabs, UnmtrHb2st};
 use crate::comm::Reduction;
 use crate::context::{Arena, Context, Target};
 use crate::dist::Dist;
@@ -28,7 +28,7 @@ fn product<T: Scalar>(ctx: &Context, schedule: Schedule, kept: &ChaseReflectors<
             rows.zip(own.into_slice()).for_each(|(i, x)| sweeps[(i, sweep)] = widen(*x));
         });
     }
-    all.all_reduce(sweeps.as_slice_mut().unwrap(), Reduction::Sum).wait();
+    all.all_reduce(sweeps.as_slice_mut().unwrap(), Reduction::Sum);
     let mut q = Dense::eye(n);
     for (sweep, top) in (0..n).flat_map(|sweep| (sweep + 1..n).step_by(b).map(move |top| (sweep, top))) {
         let mut v = Dense::from_shape_fn((b.min(n - top), 1), |(i, _)| sweeps[(top - sweep - 1 + i, sweep)]);
@@ -59,7 +59,7 @@ fn check<T: Scalar>(ctx: &Context, n: usize, b: usize, width: usize) {
             BandFactors::<T>::reserve(arena, n, b),
             Hb2st::reserve(arena, schedule, chase, Some(&reflectors)),
             reflectors,
-            Back::reserve(arena, slabs.over(rows, cols), z),
+            UnmtrHb2st::reserve(arena, slabs.over(rows, cols), z),
         )
     };
     as_routine(ctx, plan, |(z, blocks, chase, reflectors, back)| {

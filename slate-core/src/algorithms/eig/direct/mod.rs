@@ -10,6 +10,7 @@ mod panel;
 
 use super::tridiagonal::Tridiagonal;
 use super::update::{Her2k, Spread};
+use crate::comm::NO_WORK;
 use crate::context::{Arena, Context, Staged};
 use crate::dist::Dist;
 use crate::layout::{Axis, Band, Block, panels};
@@ -36,10 +37,10 @@ fn orient_to_grid<T: Scalar>(a: Dist<T>) -> (Dist<T>, Band) {
 
 impl<T: Scalar> Hetrd<T> {
     pub fn reserve(arena: &mut Arena<'_>, a: Dist<T>) -> Self {
-        let width = arena.tuning.reflectors_for(arena.place, a.rows.len).min(a.rows.len);
+        let width = arena.tuning.hetrd_panel_for(arena.place, a.rows.len).min(a.rows.len);
         let local = orient_to_grid(a).0.local;
         // `Latrd::gather_w` gathers a process row's part of W in a temporary vector on the heap.
-        arena.leave_room_on_heap(local.rows() * width * size_of::<T>());
+        arena.add_heap_headroom(local.rows() * width * size_of::<T>());
         Self {
             width,
             multiplier: Multiplier::reserve(arena, a),
@@ -85,7 +86,7 @@ impl<T: Scalar> Hetrd<T> {
         }
         ctx.write(taus, |taus| taus.iter_mut().zip(&results).for_each(|(tau, column)| *tau = column.tau));
         let mut entries = Vec::from_iter(results.iter().map(|column| column.diagonal));
-        ctx.comm(orient_to_grid(a).0.rows.span).sum(&mut entries, |messages| messages.wait());
+        ctx.comm(orient_to_grid(a).0.rows.span).sum(&mut entries, NO_WORK);
         entries.extend(results[..n - 1].iter().map(|column| column.below));
         Tridiagonal::of_first_rank(ctx, entries)
     }

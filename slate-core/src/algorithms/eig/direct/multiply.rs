@@ -15,7 +15,7 @@ pub(super) struct Multiplier<T> {
 impl<T: Scalar> Multiplier<T> {
     pub fn reserve(arena: &mut Arena<'_>, a: Dist<T>) -> Self {
         let [x, y] = [(); 2].map(|()| arena.staged(a.local.rows() + a.local.cols(), 1));
-        let lanes = arena.device.lanes();
+        let lanes = arena.device.hemv_partial_sums();
         Self { x, y, partial: arena.block(a.local.stored().rows(), lanes) }
     }
 

@@ -17,9 +17,10 @@ use std::ops::Range;
 
 use super::larfg::larfg;
 use super::multiply::Multiplier;
+use crate::comm::NO_WORK;
 use crate::context::Context;
 use crate::context::host_work::{HostMatrix, Householder, axpy, dot};
-use crate::dist::{Dist, Turn};
+use crate::dist::{Dist, VectorTranspose};
 use crate::layout::{Band, intersect, share};
 use crate::meter::count_work;
 use crate::scalar::{Scalar, magnitude, real};
@@ -70,15 +71,14 @@ impl<T: Scalar> Latrd<'_, T> {
     /// rows of V and W. Collective.
     pub fn reduce(&mut self, ctx: &Context, multiplier: &Multiplier<T>, results: &mut Vec<ReducedColumn<T>>) {
         let Dist { rows, cols, .. } = self.a;
-        let turn = Turn::new(ctx.place(), rows, cols);
+        let turn = VectorTranspose::new(ctx.place(), rows, cols);
         let turn_back = turn.reversed();
         let [mut y_mc, mut y_mr] = [rows, cols].map(|axis| vec![T::zero(); axis.local_len()]);
         for j in 0..self.v.cols() {
             let from_diagonal = rows.before(j, rows.me);
             if j > 0 {
                 let counts = self.counts(j, 1);
-                ctx.comm(cols.span)
-                    .gather(&mut self.v.col_mut(j)[from_diagonal..], &counts, |messages| messages.wait());
+                ctx.comm(cols.span).all_gather(&mut self.v.col_mut(j)[from_diagonal..], &counts, NO_WORK);
             }
             let diagonal = if rows.owner(j) == rows.me { self.v.col(j)[from_diagonal].parts().0 } else { 0.0 };
             if j + 1 == rows.len {
@@ -125,12 +125,12 @@ impl<T: Scalar> Latrd<'_, T> {
     /// ranks, in place. Collective.
     fn sum(&self, ctx: &Context, j: usize, terms: &[T], numbers: &mut [T]) -> Vec<T> {
         let Dist { rows, cols, .. } = self.a;
-        ctx.comm(rows.span).sum(numbers, |messages| messages.wait());
+        ctx.comm(rows.span).sum(numbers, NO_WORK);
         // A copy of `numbers` is appended to each share, so one reduce-scatter also sums them over the process row.
         let parts = Vec::from_iter((0..cols.procs).map(|rank| [&terms[self.share_of(rank, j + 1)], &*numbers]));
         let counts = Vec::from_iter(parts.iter().map(|[share, numbers]| share.len() + numbers.len()));
         let mut all = parts.as_flattened().concat();
-        ctx.comm(cols.span).sum_parts(&mut all, &counts, |messages| messages.wait());
+        ctx.comm(cols.span).reduce_scatter(&mut all, &counts, NO_WORK);
         let own = &all[counts[..cols.me].iter().sum()..][..counts[cols.me]];
         let (share, sums) = own.split_at(own.len() - numbers.len());
         numbers.copy_from_slice(sums);
@@ -177,7 +177,7 @@ impl<T: Scalar> Latrd<'_, T> {
         let shares = Vec::from_iter((0..sharers.procs).map(|rank| self.share_of(rank, width)));
         let columns = || shares.iter().flat_map(|rows| (0..width).map(move |j| (j, rows.clone())));
         let mut all = Vec::from_iter(columns().map(|(j, rows)| &self.w.col(j)[rows])).concat();
-        ctx.comm(sharers.span).gather(&mut all, &self.counts(width, width), |messages| messages.wait());
+        ctx.comm(sharers.span).all_gather(&mut all, &self.counts(width, width), NO_WORK);
         let mut rest = &all[..];
         for (j, rows) in columns() {
             self.w.col_mut(j)[rows.clone()].copy_from_slice(rest.split_off(..rows.len()).expect("the shares add up"));

@@ -4,9 +4,11 @@ mod reduce;
 #[cfg(test)]
 mod tests;
 
+use slate_macros::compiled_once;
+
 use super::problem::{Problem, check_shapes};
 use super::solver::Solver;
-use super::{Spectrum, arguments, filling, usual_start};
+use super::{Spectrum, arguments, usual_start, writing_vectors};
 use crate::algorithms::cholesky::{Cholesky, as_factor};
 use crate::algorithms::frame::{Frame, Use};
 use crate::algorithms::level3::{PanelBuffers, Product};
@@ -68,6 +70,7 @@ impl<T: Scalar> std::fmt::Debug for Metric<'_, T> {
 /// assert_eq!(gather_all(&ctx, a.view())?[(1, 0)], 2.0);
 /// # Ok::<(), Error>(())
 /// ```
+#[compiled_once]
 pub fn hegst<T: Scalar>(
     ctx: &Context,
     pencil: Pencil,
@@ -81,7 +84,7 @@ pub fn hegst<T: Scalar>(
     Frame::new(Arguments::of("hegst").with("the form", pencil), uses).square().run(
         ctx,
         |[_, a], arena| (Probe::reserve(arena, &[a.stored]), Hegst::reserve(arena, a.stored)),
-        |ctx, [l, a], (probe, hegst)| probe.reducing(ctx, pencil, a, l, || hegst.run(ctx, pencil, l)),
+        |ctx, [l, a], (probe, hegst)| probe.check_hegst(ctx, pencil, a, l, || hegst.run(ctx, pencil, l)),
     )
 }
 
@@ -120,18 +123,19 @@ pub fn hegv<'b, T: Scalar>(
 }
 
 /// Runs [`hegv`] with part of its workspace provided by the caller in `loan`.
+#[compiled_once]
 pub fn hegv_with_loan<T: Scalar>(
     ctx: &Context,
     pencil: Pencil,
     a: ViewMut<'_, T, Hermitian>,
-    Metric(b): Metric<'_, T>,
+    b: Metric<'_, T>,
     which: Spectrum,
     z: Option<ViewMut<'_, T>>,
     loan: Loan<'_>,
 ) -> Result<Vec<T::Real>> {
     let usual_start = usual_start(a.operand);
     let a = a.operand.lower();
-    let b = b.lower();
+    let b = b.0.lower();
     let z = z.map(|z| z.operand);
     let problem =
         |a: Structured<T>, z: Option<Structured<T>>| Problem::new(a.stored, usual_start, &which, z.map(|z| z.stored));
@@ -150,7 +154,7 @@ pub fn hegv_with_loan<T: Scalar>(
             require_finite("hegv", 'A', hegv.solver.max_norm(ctx))?;
             require_finite("hegv", 'B', hegv.of_b.max_norm(ctx))?;
             ctx.expect(|| hegv.expected(ctx, &problem));
-            let witness = vectors.and_then(|_| hegv.probe.witness(ctx, pencil, hermitian, metric));
+            let witness = vectors.and_then(|_| hegv.probe.save_pencil(ctx, pencil, hermitian, metric));
             let l = match &hegv.cholesky {
                 Some(cholesky) => {
                     b.acquire(ctx, Access::Update);
@@ -165,21 +169,21 @@ pub fn hegv_with_loan<T: Scalar>(
 
             a.acquire(ctx, Access::Update);
             let vectors = vectors.map(|z| z.stored);
-            filling(ctx, &which, z, || {
+            writing_vectors(ctx, &which, z, || {
                 ctx.stage("hegst", || hegv.hegst.run(ctx, pencil, l));
                 let grading = hegv.solver.grading(ctx);
                 if !grading.largest.is_finite() {
-                    let overflow = "hegv: B is so nearly singular that the reduced A holds NaN or Inf";
-                    return Err(error(ErrorKind::NotFinite, overflow).blaming('B'));
+                    let overflow = "B is so nearly singular that the reduced A holds NaN or Inf";
+                    return Err(error(ErrorKind::NotFinite, overflow).with_operand('B').in_routine("hegv"));
                 }
                 let solve = || hegv.solver.solve(ctx, grading);
                 let Some(z) = vectors else {
-                    return hegv.probe.diagonalizing(ctx, "hegv", hermitian, None, problem.may_want_all(), solve);
+                    return hegv.probe.check_eigenpairs(ctx, "hegv", hermitian, None, problem.may_want_all(), solve);
                 };
                 let values = solve()?;
                 hegv.transform_back(ctx, pencil, l, z.col_range(0..values.len().min(z.cols.len)));
                 let reduced = Reduced { pencil, l, largest: grading.largest };
-                witness.map_or(Ok(()), |witness| hegv.probe.judge_pencil(ctx, witness, reduced, &values, z))?;
+                witness.map_or(Ok(()), |witness| hegv.probe.check_pencil(ctx, witness, reduced, &values, z))?;
                 Ok(values)
             })
         },

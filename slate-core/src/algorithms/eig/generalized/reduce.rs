@@ -74,7 +74,7 @@ impl<T: Scalar> Hegst<T> {
     pub fn reserve(arena: &mut Arena<'_>, a: Dist<T>) -> Self {
         let a = Balanced::reserve(arena, a);
         let Dist { rows, cols, .. } = a.dist;
-        let width = arena.tuning.factored_panel(arena.place, rows.len).min(rows.len).max(1);
+        let width = arena.tuning.factorization_panel_for(arena.place, rows.len).min(rows.len).max(1);
         let longer = |axes: [Axis; 2]| axes[0].longest().max(axes[1].longest());
         let shares = longer([rows, cols].map(|axis| arena.place.refine(axis)));
         Self {

@@ -1,4 +1,4 @@
-//! What it costs to move data on a grid: on average, and on the critical path.
+//! The cost of moving data on a process grid, both on average and on the critical path.
 
 use std::ops::{Add, Mul};
 
@@ -7,9 +7,9 @@ use std::ops::{Add, Mul};
 pub(super) struct Traffic {
     /// The elements that a rank receives, on average.
     pub mean: f64,
-    /// Those that pass the busiest link of each move, for which all ranks wait.
+    /// The elements that pass through the busiest link of each move. All ranks wait for these.
     pub waited: f64,
-    /// The short messages that follow each other.
+    /// The number of short messages that must follow one another.
     pub rounds: f64,
 }
 
@@ -18,7 +18,7 @@ impl Traffic {
         Self { rounds, ..Self::default() }
     }
 
-    /// So many `elements` into every rank at once.
+    /// Every rank receives this many `elements`, all at the same time.
     pub fn even(elements: f64) -> Self {
         Self { mean: elements, waited: elements, rounds: 0.0 }
     }
@@ -40,7 +40,7 @@ impl Mul<f64> for Traffic {
     }
 }
 
-/// The moves of one element of a tall panel, or of a small block, on a p x q grid.
+/// The traffic of common moves on a p x q grid, for each element of a tall panel or of a small block.
 #[derive(Clone, Copy)]
 pub(super) struct Moves {
     pub p: f64,
@@ -61,44 +61,45 @@ impl Moves {
         self.p * self.q
     }
 
-    /// From any layout on all ranks to another.
-    pub fn dealt_anew(self) -> Traffic {
+    /// A redistribution from one layout on all ranks to another.
+    pub fn redistributed(self) -> Traffic {
         Traffic::even((1.0 - 1.0 / self.ranks()) / self.ranks())
     }
 
-    /// From so many ranks to as many others, whichever are fewer.
+    /// A redistribution in which the senders or the receivers are only this many `ranks`.
     pub fn through(self, ranks: f64) -> Traffic {
-        Traffic { waited: (1.0 - 1.0 / self.ranks()) / ranks, ..self.dealt_anew() }
+        Traffic { waited: (1.0 - 1.0 / self.ranks()) / ranks, ..self.redistributed() }
     }
 
-    /// From shares of a process row's part to all its ranks, or the reverse for a sum.
+    /// An all-gather within each process row, or a reduce-scatter.
     pub fn within_rows(self) -> Traffic {
         Traffic::even((self.q - 1.0) / self.ranks())
     }
 
-    /// From a panel of the matrix, which lies in so many process `columns`, along the process rows.
+    /// A broadcast along the process rows, of a panel that lies in this many process `columns`.
     pub fn along_rows(self, columns: f64) -> Traffic {
         if columns >= self.q { self.within_rows() } else { Traffic { waited: 1.0 / self.p, ..self.within_rows() } }
     }
 
-    /// From the process rows to the process columns, or the reverse for a sum.
-    pub fn turned(self) -> Traffic {
+    /// A move of a panel from the process rows to the process columns, or the reverse move for a sum.
+    pub fn transposed(self) -> Traffic {
         let mean = (self.p - 1.0) / self.ranks();
         Traffic { mean, waited: if self.q > 1.0 { several(self.p) / self.q } else { mean }, rounds: 0.0 }
     }
 
-    /// From some ranks to all. It is dealt out, and gathered.
+    /// A broadcast to all ranks, by a scatter and an all-gather.
     pub fn broadcast(self) -> Traffic {
         let mean = 1.0 - 1.0 / self.ranks();
         Traffic { mean, waited: mean * if self.ranks() > 2.0 { 2.0 } else { 1.0 }, rounds: 0.0 }
     }
 
-    /// A sum that so many `ranks` all get. A rank counts it once, though it is summed in parts and gathered.
+    /// An all-reduce among this many `ranks`. The mean counts each element once, as the message counters do, although it
+    /// takes a reduce-scatter and an all-gather.
     pub fn summed(ranks: f64) -> Traffic {
         Traffic { mean: several(ranks), waited: 2.0 * (1.0 - 1.0 / ranks), rounds: 0.0 }
     }
 
-    /// The rounds of so many short collectives over all ranks.
+    /// The rounds of `count` short collectives over all ranks.
     pub fn collectives(self, count: f64) -> Traffic {
         Traffic::rounds(count * self.ranks().log2())
     }

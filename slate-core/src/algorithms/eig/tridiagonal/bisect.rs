@@ -8,6 +8,7 @@ use std::ops::Range;
 
 use super::{Tridiagonal, tabulate};
 use crate::context::Context;
+use crate::scalar::order::sort_ascending;
 use crate::scalar::simd::dispatch;
 use crate::scalar::{Scalar, epsilon};
 
@@ -44,7 +45,7 @@ pub(super) fn refine<T: Scalar>(ctx: &Context, t: &Tridiagonal, first: usize, va
         let refined = search.run(ctx, first + small.start..first + small.end, &values[small.clone()]);
         values[small].copy_from_slice(&refined);
         // Only eigenvalues that are equal to within rounding can have changed order.
-        values.sort_by(f64::total_cmp);
+        sort_ascending(values);
     }
 }
 

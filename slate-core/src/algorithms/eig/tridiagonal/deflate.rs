@@ -6,6 +6,7 @@
 
 use crate::device::Rotation;
 use crate::scalar::hypot;
+use crate::scalar::order::ascending_order;
 
 /// Magnitudes below this fraction of the norm are not resolved. The limit keeps the squares in the secular equation
 /// within range.
@@ -38,8 +39,7 @@ pub(super) fn deflate(d: &mut [f64], z: &mut [f64], rho: f64, floor: f64, epsilo
     let y: Vec<f64> = d.iter().zip(&*z).map(|(&d, z)| rho.sqrt() * z.abs() / root_of_size(d)).collect();
     let reach = y.iter().map(|y| y * y).sum::<f64>().sqrt().min(1.0);
 
-    let mut ascending: Vec<usize> = (0..d.len()).collect();
-    ascending.sort_by(|&i, &j| d[i].total_cmp(&d[j]));
+    let ascending = ascending_order(d);
 
     let mut found = Deflation { rotations: Vec::new(), kept: Vec::new(), deflated: Vec::new(), norm };
     for x in ascending {

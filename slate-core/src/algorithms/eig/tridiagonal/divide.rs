@@ -12,6 +12,7 @@ use super::tree::Tree;
 use super::{Tridiagonal, fill_records, leaf};
 use crate::context::Context;
 use crate::error::{Result, ensure};
+use crate::scalar::order::ascending_order;
 use crate::scalar::{Scalar, epsilon};
 
 /// The range to which the `floor` is clamped, since a floor outside it acts like the nearer limit. The upper limit
@@ -60,8 +61,7 @@ pub(in crate::algorithms::eig) fn stedc<R: Scalar>(
         merges.insert(0, merge_level(ctx, tree, level, tears, floor, epsilon::<R>(), &mut frontier));
     }
 
-    let mut ascending: Vec<usize> = (0..tree.n).collect();
-    ascending.sort_by(|&i, &j| frontier.values[i].total_cmp(&frontier.values[j]));
+    let ascending = ascending_order(&frontier.values);
     let columns = ascending[wanted.clone()].to_vec();
     let mut values: Vec<f64> = columns.iter().map(|&j| frontier.values[j] / factor).collect();
     refine::<R>(ctx, t, wanted.start, &mut values);

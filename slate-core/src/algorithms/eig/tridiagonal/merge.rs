@@ -15,9 +15,7 @@ use crate::context::Context;
 use crate::device::{Point, Rotation};
 use crate::meter::count_work;
 use crate::scalar::equilibrating_factor;
-
-/// The multiply-adds that are counted for each pair of a pole and a root. Each multiply-add comes with a division.
-pub(in crate::algorithms::eig) const SECULAR_WORK: f64 = 12.0;
+use crate::tuning::model::SECULAR_MULTIPLY_ADDS;
 
 /// The factor `G P diag(U, I)` of one merge.
 pub(super) struct Merge {
@@ -79,7 +77,7 @@ pub(super) fn merge_level(
         secular::vector_sums(poles, exact[e].as_flattened(), rows, roots[e][j])
     });
     let pairs: usize = equations.iter().map(|equation| equation.poles.len().pow(2)).sum();
-    count_work::<f64>(SECULAR_WORK * pairs as f64 / ctx.grid().size() as f64);
+    count_work::<f64>(SECULAR_MULTIPLY_ADDS * pairs as f64 / ctx.grid().size() as f64);
 
     let solved = equations.into_iter().enumerate();
     solved.map(|(e, equation)| equation.into_merge(&roots[e], exact[e].as_flattened(), &sums[e], frontier)).collect()

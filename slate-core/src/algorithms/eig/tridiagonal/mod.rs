@@ -1,14 +1,13 @@
 //! The eigenproblem of a real symmetric tridiagonal matrix.
 //!
 //! The eigenvectors are represented as an operator, and never stored as an array: `Z = diag(leaves) M_L ... M_1`, with
-//! one factor for each level of divide and conquer. `divide` computes the factors, and `basis` multiplies by them.
+//! one factor for each level of divide and conquer. `divide` computes the factors, and `multipole_stage` multiplies by them.
 //! Every rank has the matrix and all the factors, in double precision whatever the caller's precision is.
 //!
 //! Each eigenvalue is accurate relative to its own magnitude, as far as the matrix determines it. The eigenvectors are
 //! accurate at their own scale too, down to a `floor`. The floor is the smallest magnitude that must be resolved, and
 //! is infinite for a matrix that is not graded.
 
-mod basis;
 mod bisect;
 mod deflate;
 mod divide;
@@ -16,6 +15,7 @@ mod jacobi;
 mod leaf;
 mod merge;
 mod multipole;
+mod multipole_stage;
 mod operator;
 mod secular;
 mod tear;
@@ -23,14 +23,14 @@ mod tear;
 mod tests;
 mod tree;
 
-pub(super) use basis::{Basis, BasisSizes};
 pub(super) use bisect::bisect;
-pub(super) use divide::{Factors, stedc};
-pub(super) use merge::SECULAR_WORK;
+pub(super) use divide::stedc;
+pub(super) use multipole_stage::{MultipoleSizes, MultipoleStage};
 
 use crate::context::Context;
 use crate::layout::{Span, share};
 use crate::scalar::equilibrating_factor;
+use crate::tuning::threads::DIVISIONS_IN_A_CHUNK;
 
 #[derive(Clone, Debug)]
 pub(super) struct Tridiagonal {
@@ -43,7 +43,7 @@ impl Tridiagonal {
     /// Builds the matrix from rank 0's `entries`, which are the diagonal followed by the subdiagonal. The entries are
     /// broadcast, because deflation relies on all ranks having bitwise identical values. Collective.
     pub fn of_first_rank(ctx: &Context, mut entries: Vec<f64>) -> Self {
-        ctx.comm(Span::All).broadcast(&mut entries, 0).wait();
+        ctx.comm(Span::All).broadcast(&mut entries, 0);
         Self::of_entries(entries)
     }
 
@@ -84,7 +84,6 @@ fn tabulate<const N: usize>(
 /// Fills a `table` of records of `width` numbers on every rank. Each record is computed by one thread of one rank,
 /// which calls `fill` at a cost of about `cost` divisions. The records are then all-gathered. Collective.
 fn fill_records(ctx: &Context, table: &mut [f64], width: usize, cost: usize, fill: impl Fn(usize, &mut [f64]) + Sync) {
-    const DIVISIONS_IN_A_CHUNK: usize = 1 << 16;
     let all = ctx.comm(Span::All);
     let len = table.len() / width;
     let own = share(len, all.rank(), all.size());
@@ -92,6 +91,6 @@ fn fill_records(ctx: &Context, table: &mut [f64], width: usize, cost: usize, fil
     ctx.team().visit(&mut records, DIVISIONS_IN_A_CHUNK.div_ceil(cost.max(1)), |i, record| fill(own.start + i, record));
     if all.size() > 1 && len > 0 {
         let counts: Vec<usize> = (0..all.size()).map(|rank| width * share(len, rank, all.size()).len()).collect();
-        all.gather(table, &counts, |messages| ctx.complete(messages));
+        all.all_gather(table, &counts, &|| ctx.help_with_bulk());
     }
 }

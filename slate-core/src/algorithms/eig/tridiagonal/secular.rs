@@ -8,7 +8,7 @@ use std::array::from_fn;
 
 use pulp::Simd;
 
-use crate::scalar::simd::dispatch;
+use crate::scalar::simd::{dispatch, vectors};
 
 pub(super) type Root = [f64; 2];
 
@@ -31,7 +31,7 @@ fn part(poles: &[f64], weights: &[f64], x: Root) -> [f64; 2] {
         [weight * inverse, weight * inverse * inverse]
     };
     dispatch!(|simd| {
-        let [(poles, last_poles), (weights, last_weights)] = [poles, weights].map(|list| vectors_of(simd, list));
+        let [(poles, last_poles), (weights, last_weights)] = [poles, weights].map(|list| vectors(simd, list));
         let one = simd.splat_f64s(1.0);
         let origin = simd.splat_f64s(x[0]);
         let offset = simd.splat_f64s(x[1]);
@@ -45,11 +45,6 @@ fn part(poles: &[f64], weights: &[f64], x: Root) -> [f64; 2] {
         let rest = last_poles.iter().zip(last_weights).map(|(&pole, &weight)| term(pole, weight));
         rest.fold([simd.reduce_sum_f64s(value), simd.reduce_sum_f64s(slope)], |sum, term| from_fn(|n| sum[n] + term[n]))
     })
-}
-
-#[inline(always)]
-fn vectors_of<S: Simd>(_: S, list: &[f64]) -> (&[S::f64s], &[f64]) {
-    S::as_simd_f64s(list)
 }
 
 /// Returns the root just above pole `j`.
@@ -156,7 +151,7 @@ pub(super) fn vector_sums(poles: &[f64], z: &[f64], rows: [&[f64]; 2], root: Roo
         [u * u, u * first, u * second]
     };
     dispatch!(|simd| {
-        let lists = [poles, z, rows[0], rows[1]].map(|list| vectors_of(simd, list).0);
+        let lists = [poles, z, rows[0], rows[1]].map(|list| vectors(simd, list).0);
         let origin = simd.splat_f64s(root[0]);
         let offset = simd.splat_f64s(root[1]);
         let mut sums = [simd.splat_f64s(0.0); 3];
@@ -167,7 +162,7 @@ pub(super) fn vector_sums(poles: &[f64], z: &[f64], rows: [&[f64]; 2], root: Roo
             }
         }
         let totals = [simd.reduce_sum_f64s(sums[0]), simd.reduce_sum_f64s(sums[1]), simd.reduce_sum_f64s(sums[2])];
-        let done = poles.len() - vectors_of(simd, poles).1.len();
+        let done = poles.len() - vectors(simd, poles).1.len();
         let rest = (done..poles.len()).map(|i| terms(poles[i], z[i], rows[0][i], rows[1][i]));
         rest.fold(totals, |sum, term| from_fn(|n| sum[n] + term[n]))
     })

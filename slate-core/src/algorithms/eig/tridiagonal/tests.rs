@@ -5,7 +5,7 @@ use slate_testkit::oracle::{self, Dense, noise};
 use slate_testkit::{for_cases, on_ranks};
 
 use super::bisect::refine;
-use super::{Basis, BasisSizes, Tridiagonal, bisect, secular, stedc};
+use super::{MultipoleSizes, MultipoleStage, Tridiagonal, bisect, secular, stedc};
 use crate::context::{Arena, Context};
 use crate::dist::Dist;
 use crate::layout::Span;
@@ -44,9 +44,10 @@ fn middle(n: usize, cuts: [usize; 2]) -> Range<usize> {
 /// `multiply_rows` on the identity.
 fn solve(ctx: &Context, t: &Tridiagonal, floor: f64, wanted: Range<usize>) -> (Vec<f64>, [Dense; 2]) {
     let (n, k) = (t.diagonal.len(), wanted.len());
-    let sizes = BasisSizes::new::<f64>(ctx.tuning, 1, n, n);
+    let sizes = MultipoleSizes::new(crate::scalar::Precision::D, ctx.tuning, 1, n, n);
     let [rows, cols] = [Span::Rows, Span::Cols].map(|span| ctx.place().cyclic(span, n, ctx.tuning.block));
-    let plan = |arena: &mut Arena<'_>| (Dist::reserve(arena, rows, cols), Basis::<f64>::reserve(arena, sizes, rows));
+    let plan =
+        |arena: &mut Arena<'_>| (Dist::reserve(arena, rows, cols), MultipoleStage::<f64>::reserve(arena, sizes, rows));
     as_routine(ctx, plan, |(square, basis)| {
         let factors = || stedc::<f64>(ctx, sizes.shape.tree, t, floor, wanted.clone()).unwrap();
         let z = square.col_range(0..k);

@@ -23,13 +23,11 @@ use std::f64::consts::PI;
 use std::ops::Range;
 
 use crate::device::{Array, Effect, Group, Point, Term};
+use crate::tuning::algorithms::MAX_DIRECT_LEAVES;
 
 /// A point is far from a cell if the gap between them is at least this fraction of the cell's width. Each additional
 /// node then reduces the interpolation error by a factor of 5.4.
 const FAR: f64 = 0.9;
-
-/// With at most this many leaves, expansions save nothing and the product is computed directly.
-const FEW_LEAVES: usize = 4;
 
 /// The sizes that a product is planned with.
 #[derive(Clone, Copy, Debug)]
@@ -53,7 +51,7 @@ impl Multipole {
     }
 
     fn expands(self, k: usize) -> bool {
-        k > FEW_LEAVES * self.leaf
+        k > MAX_DIRECT_LEAVES * self.leaf
     }
 
     fn cells(self, k: usize) -> usize {

@@ -9,42 +9,43 @@ use super::multipole::Multipole;
 use super::operator::{OperatorWorkspace, Shape, batch_within, stride};
 use super::tree::Tree;
 use crate::context::{Arena, Context};
-use crate::device::{IndexedCopy, Op, Tuning};
+use crate::device::{IndexedCopy, Op};
 use crate::dist::Dist;
 use crate::layout::{Axis, Block, Runs, Trans, panels};
-use crate::scalar::{Scalar, components, epsilon};
-
-/// A rank processes its rows in about this many batches, so that a batch is small compared with its part of the matrix.
-const BATCHES: usize = 16;
-
-/// A batch has a multiple of this many rows, which suits the host's kernel.
-const GRAIN: usize = 32;
+use crate::scalar::{Precision, Scalar, components};
+use crate::tuning::Tuning;
+use crate::tuning::algorithms::MULTIPOLE_BATCHES;
+use crate::tuning::host::MULTIPOLE_ROW_MULTIPLE;
 
 #[derive(Clone, Copy, Debug)]
-pub(in crate::algorithms::eig) struct BasisSizes {
+pub(in crate::algorithms::eig) struct MultipoleSizes {
     pub shape: Shape,
     /// The number of real rows in a batch.
     pub rows: usize,
 }
 
-impl BasisSizes {
+impl MultipoleSizes {
     /// Chooses the sizes for a matrix of order `n`, when each rank has `share` real rows to multiply on `threads`
     /// threads.
-    pub fn new<T: Scalar>(tuning: Tuning, threads: usize, n: usize, share: usize) -> Self {
+    pub fn new(precision: Precision, tuning: Tuning, threads: usize, n: usize, share: usize) -> Self {
         let tree = Tree::new(n, tuning.leaf);
         // Forming a subtree's dense matrix costs as much as applying its merges to a few batches with as many rows as
         // its order. So subtrees are kept small when the rank has few rows.
         let subtree = tuning.subtree.min(share / 2).max(tuning.leaf);
-        let multipole = Multipole::new(tuning.poles, epsilon::<T>());
+        let multipole = Multipole::new(tuning.multipole_leaf, precision.epsilon());
         // Every thread generates all the small factors for its own rows, so it needs enough rows to amortize that.
-        let most = tuning.most_rows.max(threads * tuning.fewest_rows / 2);
+        let most = tuning.max_batch_rows.max(threads * tuning.min_batch_rows / 2);
         let batches = share
-            .div_ceil((share / BATCHES).max(tuning.fewest_elements / n.max(1)).clamp(tuning.fewest_rows, most))
+            .div_ceil(
+                (share / MULTIPOLE_BATCHES)
+                    .max(tuning.min_batch_elements / n.max(1))
+                    .clamp(tuning.min_batch_rows, most),
+            )
             .max(1);
-        let rows = share.div_ceil(batches).max(1).next_multiple_of(GRAIN.min(tuning.fewest_rows));
+        let rows = share.div_ceil(batches).max(1).next_multiple_of(MULTIPOLE_ROW_MULTIPLE.min(tuning.min_batch_rows));
         Self {
             shape: Shape { tree, dense_level: Tree::new(n, subtree).depth, multipole },
-            rows: rows.next_multiple_of(components::<T>()),
+            rows: rows.next_multiple_of(precision.components()),
         }
     }
 
@@ -55,18 +56,18 @@ impl BasisSizes {
     }
 }
 
-pub(in crate::algorithms::eig) struct Basis<T: Scalar> {
-    sizes: BasisSizes,
+pub(in crate::algorithms::eig) struct MultipoleStage<T: Scalar> {
+    sizes: MultipoleSizes,
     workspace: OperatorWorkspace<T::Real>,
     batch: Block<T::Real>,
     /// The receive buffer for a batch of columns, in the distribution of the destination matrix.
     arrived: Block<T::Real>,
 }
 
-impl<T: Scalar> Basis<T> {
+impl<T: Scalar> MultipoleStage<T> {
     /// Reserves the workspace for matrices whose rows are distributed like `rows`.
-    pub fn reserve(arena: &mut Arena<'_>, sizes: BasisSizes, rows: Axis) -> Self {
-        arena.leave_room_on_heap(sizes.shape.heap());
+    pub fn reserve(arena: &mut Arena<'_>, sizes: MultipoleSizes, rows: Axis) -> Self {
+        arena.add_heap_headroom(sizes.shape.heap());
         let workspace = OperatorWorkspace::reserve(arena, sizes.shape, sizes.rows);
         let batch = arena.block(stride::<T::Real>(sizes.rows), rows.len);
         let arrivals = rows.local_len() * rows.procs * sizes.rows;

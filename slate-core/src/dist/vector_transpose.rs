@@ -9,7 +9,7 @@ use crate::scalar::Scalar;
 
 /// A plan for redistributing a vector from one axis to the other. The source and the destination are each replicated
 /// along the grid direction that their axis does not span.
-pub(crate) struct Turn {
+pub(crate) struct VectorTranspose {
     /// For each partner that we send to: its rank, and the index map from our storage to the message.
     sent: Vec<(usize, Runs)>,
     /// For each partner that we receive from: its rank, and the index map from the message to our storage.
@@ -18,7 +18,7 @@ pub(crate) struct Turn {
     kept: Runs,
 }
 
-impl Turn {
+impl VectorTranspose {
     pub fn new(place: Place, from: Axis, to: Axis) -> Self {
         let unlimited = Ends { source: usize::MAX, destination: usize::MAX };
         let route = routes(Line { axis: from, picks: None }, Line { axis: to, picks: None }, unlimited).remove(0);

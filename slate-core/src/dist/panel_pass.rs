@@ -10,14 +10,14 @@ use crate::layout::{Axis, Band, Block, panels};
 use crate::scalar::Scalar;
 
 /// The distribution, the width and the buffer of the panels.
-pub(crate) struct Sweep<T> {
+pub(crate) struct PanelPass<T> {
     rows: Axis,
     cols: Axis,
     width: usize,
     buffer: Block<T>,
 }
 
-impl<T: Scalar> Sweep<T> {
+impl<T: Scalar> PanelPass<T> {
     /// Reserves a buffer for panels that are distributed like the columns of `like`.
     pub fn reserve(arena: &mut Arena<'_>, like: Dist<T>) -> Self {
         let Dist { rows, cols, .. } = like;
@@ -43,7 +43,7 @@ impl<T: Scalar> Sweep<T> {
     pub fn load(&self, ctx: &Context, a: Structured<T>, cols: Range<usize>) -> Dist<T> {
         let panel = Dist::within(self.buffer, self.rows, self.cols.sub(cols.clone()));
         if a.kind.is_mirrored() {
-            a.write_out(ctx, cols, panel);
+            a.expand_to_full(ctx, cols, panel);
             return panel;
         }
         if a.kind.uplo().is_some() {

@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use crate::context::Staged;
 use crate::device::{Allocation, Device, Memory};
-use crate::layout::{Block, panels};
+use crate::layout::{Block, HostBlock, panels};
 use crate::tasks::Lease;
 
 /// Copies to the device.
@@ -53,8 +53,8 @@ pub(super) unsafe fn download(device: &Rc<dyn Device>, parts: &[Staged<u8>]) {
 
 /// The three locations of one rectangle: in the host array, in a pinned buffer, and on the device.
 struct Rectangle {
-    host: Block<u8>,
-    pinned: Block<u8>,
+    host: HostBlock<u8>,
+    pinned: HostBlock<u8>,
     device: Block<u8>,
 }
 
@@ -70,20 +70,21 @@ impl BufferedCopy {
     /// Plans the copy of `parts`. Returns `None` if the copy is small, there are no worker threads, or pinned memory
     /// cannot be allocated.
     fn new(device: &Rc<dyn Device>, parts: &[Staged<u8>]) -> Option<Self> {
-        let threads = Lease::at_hand().filter(|lease| lease.team().threads() > 1)?;
-        let capacity = device.tuning().staging;
+        let threads = Lease::current_or_idle().filter(|lease| lease.team().threads() > 1)?;
+        let capacity = device.tuning().mailbox_bytes;
         let is_large = parts.iter().map(|part| part.host.len()).sum::<usize>() > 2 * capacity;
         let buffers =
             is_large.then(|| Allocation::new(device.clone(), Memory::Pinned, 2 * capacity, "copies").ok())??;
         // SAFETY: the result owns the allocation, and freeing the allocation waits for the device.
-        let both = unsafe { Block::from_raw(buffers.ptr(), 2 * capacity, 1, 2 * capacity) };
+        let both = unsafe { buffers.host_block(2 * capacity, 1) };
 
         let mut batches = Vec::<Vec<_>>::new();
         let mut used = capacity;
         for part in parts {
             for rows in panels(0..part.host.rows(), capacity) {
                 for cols in panels(0..part.host.cols(), capacity / rows.len()) {
-                    let [host, device] = [part.host, part.device].map(|side| side.sub(rows.clone(), cols.clone()));
+                    let host = part.host.sub(rows.clone(), cols.clone());
+                    let device = part.device.sub(rows.clone(), cols.clone());
                     if used + host.len() > capacity {
                         batches.push(Vec::new());
                         used = 0;
@@ -104,11 +105,12 @@ impl BufferedCopy {
     /// Copies the first of each pair to the second, on the host.
     ///
     /// # Safety
-    /// The blocks must be disjoint and in host memory, and no queued operation may use them.
-    unsafe fn copy(&self, pairs: impl Iterator<Item = (Block<u8>, Block<u8>)>) {
+    /// The blocks must be disjoint, and no queued operation may use them.
+    unsafe fn copy(&self, pairs: impl Iterator<Item = (HostBlock<u8>, HostBlock<u8>)>) {
         // SAFETY: passed on to the caller.
-        let columns =
-            |(from, to): (Block<u8>, Block<u8>)| (0..to.cols()).map(move |j| unsafe { (from.col(j), to.col_mut(j)) });
+        let columns = |(from, to): (HostBlock<u8>, HostBlock<u8>)| {
+            (0..to.cols()).map(move |j| unsafe { (from.col(j), to.col_mut(j)) })
+        };
         self.threads.team().copy(pairs.flat_map(columns));
     }
 }

@@ -1,0 +1,23 @@
+//! The widths of panels. They shrink when many ranks share a small matrix.
+
+use super::Place;
+use crate::tuning::Tuning;
+
+impl Tuning {
+    /// The width of a panel of this many `rows` in LU, QR and hegst. These send every rank at least twice as many square
+    /// blocks as a Cholesky factorization does, so their panels shrink sooner.
+    pub(crate) fn factorization_panel_for(&self, place: Place, rows: usize) -> usize {
+        place.panel_width(self.factorization_panel.min(self.panel), rows / 2)
+    }
+
+    /// The width of a panel in the one-stage reduction of order `n`. Each column sends the rows of two panels several
+    /// times.
+    pub(crate) fn hetrd_panel_for(&self, place: Place, n: usize) -> usize {
+        place.panel_width(self.hetrd_panel, n / 4)
+    }
+
+    /// The bandwidth for a matrix of order `n`. Each panel sends a dozen square blocks, mostly through one rank.
+    pub(crate) fn band_for(&self, place: Place, n: usize) -> usize {
+        place.panel_width(self.band, n / 2).min(n.saturating_sub(1)).max(1)
+    }
+}
