@@ -1,10 +1,10 @@
-//! The choices that go into a context.
+//! The options for creating a context.
 
 use slate_core::context::{Parts, agree_on_target};
 
 use crate::{Context, Grid, Result, Stages, Target};
 
-/// Makes a [`Context`] with other choices than those of [`Context::new`].
+/// A builder for a [`Context`] whose settings differ from the defaults of [`Context::new`].
 ///
 /// # Example
 /// ```
@@ -31,51 +31,57 @@ impl Default for Options {
 }
 
 impl Options {
-    /// The choices of [`Context::new`].
+    /// Returns the default options, which [`Context::new`] uses.
     pub fn new() -> Self {
         Self { target: Target::Host, threads: None, lookahead: true, gpu_aware_mpi: None, stages: None, verify: None }
     }
 
-    /// Where routines run. It must be the same on all ranks.
+    /// Sets where routines run. The target must be the same on all ranks.
     pub fn target(self, target: Target) -> Self {
         Self { target, ..self }
     }
 
-    /// How many threads this rank uses, the calling one included.
+    /// Sets the number of threads that this rank uses, including the calling thread.
     pub fn threads(self, threads: usize) -> Self {
         Self { threads: Some(threads), ..self }
     }
 
-    /// Whether the next panel and its messages overlap the current update. They do by default.
+    /// Sets whether the next panel and its messages overlap the current update. Lookahead is on by default.
     pub fn lookahead(self, lookahead: bool) -> Self {
         Self { lookahead, ..self }
     }
 
-    /// Whether MPI should be given the GPUs' addresses, in place of `SLATE_GPU_AWARE_MPI`. Either way it is given them
-    /// only if that passes a test. With `true`, an MPI that cannot be asked for its support is tested too, and
-    /// the direct path is taken even where staging is faster.
+    /// Sets whether to pass GPU addresses directly to MPI. This option overrides `SLATE_GPU_AWARE_MPI`.
+    ///
+    /// With `false`, all messages are staged through host memory. With `true`, as by default, MPI gets GPU addresses
+    /// only if it passes a test with them. Unlike the default, `true` also tests an MPI that cannot be asked whether it
+    /// supports GPUs, and uses the direct path even where staging is faster.
     pub fn gpu_aware_mpi(self, wanted: bool) -> Self {
         Self { gpu_aware_mpi: Some(wanted), ..self }
     }
 
-    /// The eigensolver's method, in place of `SLATE_EIG_STAGES`. With neither, a cost model chooses for each problem.
-    /// It must be the same on all ranks.
+    /// Sets whether the eigensolver reduces the matrix in one stage or two. The choice must be the same on all ranks.
+    ///
+    /// This option overrides `SLATE_EIG_STAGES`. If neither is set, a cost model chooses for each problem.
     pub fn eig_stages(self, stages: Stages) -> Self {
         Self { stages: Some(stages), ..self }
     }
 
-    /// Whether each product, solve, factorization, inversion and decomposition checks its result by a random probe, at a cost of O(n²), in
-    /// place of `SLATE_VERIFY`. A wrong result is then the error `Verification`. With neither, routines on GPUs are checked, and so are
-    /// eigenproblems from order 2000. If the ranks differ, yes wins over no.
+    /// Sets whether each product, solve, factorization, inversion and decomposition checks its result with a random
+    /// vector. The check costs O(n²), and reports a wrong result as the error `Verification`.
+    ///
+    /// This option overrides `SLATE_VERIFY`. If neither is set, routines on GPUs are checked, and so are eigenproblems
+    /// of order 2000 or more on the host. If the ranks disagree, `true` wins over `false`.
     pub fn verify(self, verify: bool) -> Self {
         Self { verify: Some(verify), ..self }
     }
 
-    /// Makes the context. Collective over `grid`.
+    /// Creates the context. Collective over `grid`.
     ///
     /// # Errors
-    /// `Unavailable` if a rank cannot have the target or the threads, naming what is missing.
-    /// `Argument` for no threads, and `Inconsistent` if the targets differ.
+    /// - `Unavailable` if a rank cannot get the target or the threads. The message names what is missing.
+    /// - `Argument` if the number of threads is 0.
+    /// - `Inconsistent` if the ranks have different targets.
     pub fn context(self, grid: &Grid) -> Result<Context> {
         agree_on_target(grid, self.target)?;
         let opened =

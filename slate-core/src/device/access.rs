@@ -1,4 +1,5 @@
-//! Which blocks each operation touches, and how. The tests' device holds every algorithm to this list.
+//! Lists the blocks that each operation reads and writes. The simulated device in the tests checks every algorithm
+//! against this list.
 
 use super::cauchy::Cauchy;
 use super::chase::{Chase, Kept};
@@ -7,32 +8,32 @@ use super::sweeps::{Sweeping, Sweeps};
 use crate::layout::Block;
 use crate::scalar::Scalar;
 
-/// What is done to some elements.
+/// How an operation uses the elements of a block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
-    /// They are only read.
+    /// The elements are only read.
     Read,
-    /// They are read and written.
+    /// The elements are read and written.
     Update,
-    /// They are set, and none is read before that.
+    /// The elements are written, and their old values are never read.
     Overwrite,
 }
 
 impl Access {
-    /// That to `y` in `y = x + beta y`.
+    /// Returns the access to `y` in `y = x + beta y`.
     pub(crate) fn scaled_by<T: Scalar>(beta: T) -> Self {
         if beta.is_zero() { Self::Overwrite } else { Self::Update }
     }
 }
 
-/// It is shown the blocks of an operation, whatever their elements.
+/// A callback for the blocks of an operation, which may have different element types.
 pub trait Visitor {
-    /// A mask or an index map may confine the `access` to a part of the block.
+    /// Receives one block of the operation. A mask or an index map may limit the `access` to a part of the block.
     fn visit<U>(&mut self, block: &mut Block<U>, access: Access);
 }
 
 impl<T: Scalar> Op<T> {
-    /// Shows `visitor` every block.
+    /// Calls `visitor` with every block of this operation.
     pub fn visit_blocks(&mut self, visitor: &mut impl Visitor) {
         use Access::{Overwrite, Read, Update};
         macro_rules! visit {

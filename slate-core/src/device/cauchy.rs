@@ -1,26 +1,26 @@
-//! A product with a Cauchy-like matrix, as a list of small products whose factors are Cauchy-like too.
+//! A product with a Cauchy-like matrix, expressed as a list of small products with Cauchy-like factors.
 //!
-//! No factor is stored. A device generates each from a table of points, just before it uses it.
+//! The factors are not stored. A device generates each factor from a table of points, just before it uses the factor.
 
 use std::sync::Arc;
 
 use crate::layout::Block;
 use crate::scalar::simd::WIDEST;
 
-/// A place on the real line, `origin + offset`, with a weight. The sum is never formed, so that the distance between two
-/// points is accurate however close they are.
+/// A weighted point on the real line, at `origin + offset`. The sum is never formed, so the distance between two points
+/// is accurate however close they are.
 #[derive(Clone, Copy, Debug)]
 pub struct Point {
-    /// A place that nearby points share.
+    /// A reference position that nearby points share.
     pub origin: f64,
-    /// How far it is from there.
+    /// The signed distance from `origin` to the point.
     pub offset: f64,
-    /// What its row or column of a factor is multiplied by.
+    /// The multiplier of this point's row or column in a factor.
     pub weight: f64,
 }
 
 impl Point {
-    /// How far above `other` it lies.
+    /// Returns the signed distance `self - other`.
     #[inline(always)]
     pub fn above(self, other: Self) -> f64 {
         (self.origin - other.origin) + (self.offset - other.offset)
@@ -30,69 +30,73 @@ impl Point {
 /// One of the three arrays of a [`Cauchy`] product.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Array {
-    /// The operand.
+    /// The input of the product.
     Sources,
-    /// The result.
+    /// The result of the product.
     Targets,
-    /// Scratch.
+    /// Workspace for the multipole expansions.
     Expansions,
 }
 
-/// Adjacent columns of an array, each with a point.
+/// A range of adjacent columns in one array. Each column has its own [`Point`].
 #[derive(Clone, Copy, Debug)]
 pub struct Group {
-    /// The array.
+    /// The array that holds the columns.
     pub array: Array,
-    /// The first column.
+    /// The index of the first column.
     pub column: usize,
-    /// The first row of the table of points.
+    /// The row of the table of points that holds the first column's point.
     pub point: usize,
-    /// How many columns there are.
+    /// The number of columns.
     pub len: usize,
 }
 
 /// What a [`Term`] does to its destination.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effect {
-    /// Replaces it, without reading it.
+    /// The term overwrites the destination without reading it.
     Sets,
-    /// Adds to it.
+    /// The term is added to the destination.
     Adds,
 }
 
-/// `from F`, for `to`. With x and y as their points, `F[i, j] = scale x[i].weight y[j].weight / x[i].above(y[j])`.
+/// One small product, `to = from F` or `to += from F`.
+///
+/// If x holds the points of `from` and y holds the points of `to`, then
+/// `F[i, j] = scale x[i].weight y[j].weight / x[i].above(y[j])`.
 #[derive(Clone, Copy, Debug)]
 pub struct Term {
     /// The left operand.
     pub from: Group,
-    /// The destination, which does not overlap it.
+    /// The destination, which does not overlap `from`.
     pub to: Group,
-    /// A factor of all elements. It is applied before they are rounded to the arrays' precision.
+    /// A multiplier of all elements of F. It is applied before the elements are rounded to the arrays' precision.
     pub scale: f64,
-    /// Whether it is the first for its destination.
+    /// Whether the term overwrites `to` or adds to it. The first term for each destination overwrites it.
     pub effect: Effect,
 }
 
-/// Some terms, one after the other. The arrays have the same rows: a multiple of [`Cauchy::ROWS`].
+/// A list of terms, and the three arrays that they work on. The arrays have the same number of rows, which is a
+/// multiple of [`Cauchy::ROWS`].
 #[derive(Clone)]
 pub struct Cauchy<R> {
-    /// The terms.
+    /// The terms, which are applied in order.
     pub terms: Arc<[Term]>,
-    /// A row for each [`Point`]: its origin, offset and weight.
+    /// The table of points. Each row holds the origin, offset and weight of one [`Point`].
     pub points: Block<f64>,
-    /// It is only read.
+    /// The input, which is only read.
     pub sources: Block<R>,
-    /// The terms set all of it.
+    /// The result. The terms set every element.
     pub targets: Block<R>,
-    /// The terms read only what they have set.
+    /// Workspace. The terms read only the columns that earlier terms have set.
     pub expansions: Block<R>,
 }
 
 impl<R> Cauchy<R> {
-    /// Rows that make whole vectors in any instruction set.
+    /// The number of rows that fills whole SIMD vectors in every instruction set.
     pub const ROWS: usize = WIDEST / size_of::<R>();
 
-    /// The columns of a group.
+    /// Returns the columns of `group` as a block.
     #[inline]
     pub fn columns(&self, group: Group) -> Block<R> {
         let array = match group.array {
@@ -103,13 +107,13 @@ impl<R> Cauchy<R> {
         array.col_range(group.column..group.column + group.len)
     }
 
-    /// Their points.
+    /// Returns the rows of the table of points that belong to `group`.
     #[inline]
     pub fn points(&self, group: Group) -> Block<f64> {
         self.points.row_range(group.point..group.point + group.len)
     }
 
-    /// The multiply-adds for one row.
+    /// Returns the number of multiply-adds that the terms do for one row of the arrays.
     pub(crate) fn work_in_row(&self) -> usize {
         self.terms.iter().map(|term| term.from.len * term.to.len).sum()
     }

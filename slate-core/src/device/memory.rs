@@ -1,4 +1,4 @@
-//! Memory that frees itself.
+//! Allocations of device memory and pinned memory, which are freed when they are dropped.
 
 use std::ptr::NonNull;
 use std::rc::Rc;
@@ -10,15 +10,16 @@ use crate::layout::{Block, HostBlock};
 /// The kinds of memory that a device allocates.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Memory {
-    /// Its own.
+    /// The device's own memory.
     Device,
-    /// The host's, locked in place so that the device can copy it while the host goes on.
+    /// Page-locked host memory, which the device can copy to or from while the host does other work.
     Pinned,
-    /// Its own, for MPI to use. Other processes keep that mapped, so the device reuses it and never frees it.
+    /// Device memory for MPI's buffers. Other processes keep such memory mapped, so the device reuses it and never
+    /// frees it.
     Exchange,
 }
 
-/// Bytes of a device's memory, or of the host's.
+/// An owned range of bytes in device memory or host memory.
 pub struct Allocation {
     device: Rc<dyn Device>,
     kind: Memory,
@@ -27,7 +28,7 @@ pub struct Allocation {
 }
 
 impl Allocation {
-    /// Allocates `bytes` with undefined contents. `purpose` names them in the error.
+    /// Allocates `bytes` bytes with undefined contents. If that fails, the error message names the `purpose`.
     pub fn new(device: Rc<dyn Device>, kind: Memory, bytes: usize, purpose: &str) -> Result<Self> {
         let bytes = bytes.max(1);
         let ptr = device.allocate(kind, bytes).ok_or_else(|| {
@@ -41,17 +42,17 @@ impl Allocation {
         Ok(Self { device, kind, ptr, bytes })
     }
 
-    /// No bytes, which only tell the device.
+    /// Returns an empty allocation, which only records the device. It stands for an array that the program owns.
     pub(crate) fn none(device: Rc<dyn Device>) -> Self {
         Self { device, kind: Memory::Device, ptr: NonNull::dangling(), bytes: 0 }
     }
 
-    /// The size of the allocation.
+    /// Returns the size of the allocation in bytes.
     pub(crate) fn bytes(&self) -> usize {
         self.bytes
     }
 
-    /// The start of this memory as a packed block of the device's.
+    /// Returns a packed device block that starts at the first byte of this allocation.
     ///
     /// # Safety
     /// The allocation must outlive every use of the block.
@@ -60,7 +61,7 @@ impl Allocation {
     /// If the block does not fit, or the memory is pinned.
     pub unsafe fn block<T>(&self, rows: usize, cols: usize) -> Block<T> {
         assert!(self.kind != Memory::Pinned && rows * cols * size_of::<T>() <= self.bytes);
-        // SAFETY: the block lies within the allocation, which the caller keeps.
+        // SAFETY: the block lies within the allocation, which the caller keeps alive.
         unsafe {
             match self.device.is_host() {
                 true => self.host_block(rows, cols).for_host_target(),
@@ -69,7 +70,7 @@ impl Allocation {
         }
     }
 
-    /// The start of this memory as a packed block of the host's.
+    /// Returns a packed host block that starts at the first byte of this allocation.
     ///
     /// # Safety
     /// The allocation must outlive every use of the block.
@@ -78,11 +79,11 @@ impl Allocation {
     /// If the block does not fit, or the memory is on a GPU.
     pub unsafe fn host_block<T>(&self, rows: usize, cols: usize) -> HostBlock<T> {
         assert!((self.kind == Memory::Pinned || self.device.is_host()) && rows * cols * size_of::<T>() <= self.bytes);
-        // SAFETY: the block lies within the allocation, which the caller keeps.
+        // SAFETY: the block lies within the allocation, which the caller keeps alive.
         unsafe { HostBlock::from_raw(self.ptr(), rows, cols, rows) }
     }
 
-    /// The address of the first byte.
+    /// Returns the address of the first byte.
     pub fn ptr<T>(&self) -> *mut T {
         self.ptr.as_ptr().cast()
     }
@@ -95,7 +96,7 @@ impl Allocation {
 impl Drop for Allocation {
     fn drop(&mut self) {
         if self.bytes > 0 {
-            // SAFETY: this is the allocation made above, and its owner has no further use for it.
+            // SAFETY: `new` got this memory from the same device, and its owner has no further use for it.
             unsafe { self.device.free(self.kind, self.ptr, self.bytes) };
         }
     }

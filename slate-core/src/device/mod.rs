@@ -1,7 +1,8 @@
-//! What an algorithm asks of the processor that holds its matrices: the host, or a GPU.
+//! The interface between the algorithms and the *device*, which is the processor that holds their matrices. A device is
+//! either the host or a GPU.
 //!
-//! Operations are queued, and run in order. An algorithm never indexes device memory; it reads a
-//! value by a download and a wait.
+//! Operations are queued, and run in order. An algorithm never indexes device memory. To read a value, the algorithm
+//! downloads it and then waits for the queue.
 
 mod access;
 mod cauchy;
@@ -27,97 +28,106 @@ use crate::layout::{Block, HostBlock};
 use crate::scalar::Precision;
 use crate::tuning::Tuning;
 
-/// An operation that a GPU tries against the host before its first use. Algorithms do without it if it fails.
+/// A GPU kernel whose result is compared with the host's before its first use. If the kernel fails this trial,
+/// algorithms use another method.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kernel {
-    /// [`Op::Chase`].
+    /// The bulge chase, [`Op::Chase`].
     Chase,
-    /// [`Op::Eliminate`].
+    /// The panel factorization of LU, [`Op::Eliminate`].
     Eliminate,
 }
 
-/// What the size of a workspace depends on. It can be known without the processor.
+/// The properties of a device that determine workspace sizes. They are available without opening the device.
 pub trait Sizing {
-    /// Whether its memory is the host's, so that nothing needs a mirror.
+    /// Returns whether the device works in host memory, so that a matrix needs no separate device copy.
     fn is_host(&self) -> bool {
         false
     }
 
-    /// The block sizes that suit it.
+    /// Returns the block sizes for this device.
     fn tuning(&self) -> Tuning;
 
-    /// Bytes of scratch that [`Op::Sweeping`] needs, for at most `sweeps` sweeps of
-    /// band width `band` over a matrix of this `shape`.
+    /// Returns the bytes of workspace that [`Op::Sweeping`] needs to apply at most `sweeps` sweeps of bandwidth `band`
+    /// to a matrix of this `shape`.
     fn sweeps_scratch(&self, precision: Precision, shape: (usize, usize), band: usize, sweeps: usize) -> usize;
 
-    /// The spare columns that an [`PackedZ`] matrix needs. With none, it stays column-major, and need not be packed.
+    /// Returns the number of spare columns that a [`PackedZ`] needs. If the number is 0, Z stays column-major and may
+    /// have any leading dimension.
     fn spare_columns(&self) -> usize {
         0
     }
 
-    /// The address by which a workspace's buffer of `bytes` at `start` is to be known. The tests' device tells buffers
-    /// that share memory apart by it.
+    /// Returns the address to use for the workspace buffer of `bytes` bytes at `start`. The simulated device in the
+    /// tests uses this address to tell apart buffers that share memory.
     fn name_buffer(&self, start: *mut u8, _bytes: usize) -> *mut u8 {
         start
     }
 
-    /// How many partial sums [`Op::Hemv`] can keep busy.
+    /// Returns the number of partial sums that [`Op::Hemv`] can compute in parallel.
     fn hemv_partial_sums(&self) -> usize;
 }
 
-/// A processor with its memory and its queue.
+/// A processor with its memory and its queue of operations.
 pub trait Device: Sizing {
-    /// The name that messages and verbose lines use.
+    /// Returns the device's name, for messages and verbose output.
     fn name(&self) -> &'static str;
 
-    /// Memory aligned for any use, with undefined contents.
+    /// Allocates memory with undefined contents, aligned for any use. Returns `None` on failure.
     fn allocate(&self, kind: Memory, bytes: usize) -> Option<NonNull<u8>>;
 
-    /// Frees memory once the queued operations are done with it.
+    /// Frees memory once the queued operations have finished using it.
     ///
     /// # Safety
-    /// The arguments are those of an allocation, which no later operation uses.
+    /// The arguments must describe an allocation from [`Device::allocate`]. No later operation may use the memory.
     unsafe fn free(&self, kind: Memory, ptr: NonNull<u8>, bytes: usize);
 
-    /// Runs `work` with this as the calling thread's current device, which MPI needs to use its memory.
+    /// Runs `work` with this device as the calling thread's current device. MPI requires that when it is given
+    /// addresses in the device's memory.
     fn while_current(&self, work: &mut dyn FnMut()) {
         work();
     }
 
-    /// Whether an address of the program's is in this device's memory. If so, all that the program has queued there is waited for.
+    /// Returns whether an address from the calling program is in this device's memory. If so, this method also waits
+    /// for all work that the program has queued on the device.
     fn adopts(&self, _address: *mut u8) -> bool {
         false
     }
 
-    /// Whether a kernel is known to work here.
+    /// Returns whether a kernel is known to work on this device in the given precision.
     fn trusts(&self, _: Kernel, _: Precision) -> bool {
         true
     }
 
-    /// Queues a copy from the host.
+    /// Queues a copy from the host to the device.
     ///
     /// # Safety
-    /// As for [`Device::submit`]. `from` is host memory, and does not change before the next [`Device::wait`].
+    /// The requirements of [`Device::submit`] apply. `from` must be host memory, and must not change before the next
+    /// [`Device::wait`].
     unsafe fn upload(&self, from: HostBlock<u8>, to: Block<u8>);
 
-    /// Queues a copy to the host. `to` is ready after the next [`Device::wait`].
+    /// Queues a copy from the device to the host. `to` is ready after the next [`Device::wait`].
     ///
     /// # Safety
-    /// As for [`Device::submit`]. `to` is host memory, which nothing else uses before then.
+    /// The requirements of [`Device::submit`] apply. `to` must be host memory, and nothing else may use it before the
+    /// next [`Device::wait`].
     unsafe fn download(&self, from: Block<u8>, to: HostBlock<u8>);
 
     /// Queues an operation.
     ///
     /// # Safety
-    /// Its blocks are this device's memory, and stay allocated until it has run. Nothing else writes them meanwhile, or
-    /// reads those that it [writes](Op::visit_blocks).
+    /// The operation's blocks must be in this device's memory, and must stay allocated until the operation has run.
+    /// Until then, nothing else may write the blocks, or read the blocks that the operation [writes](Op::visit_blocks).
     unsafe fn submit(&self, op: AnyOp);
 
-    /// Waits for what is queued. On the critical path of an overlap it does not wait for the bulk.
+    /// Waits for the queued operations. Inside the `critical` closure of [`Device::overlap`], this method does not wait
+    /// for the operations that `bulk` has queued.
     fn wait(&self);
 
-    /// Lookahead. Both closures queue work after all that came before, and what comes later runs after
-    /// both. The two may run at once, so neither writes what the other uses. `bulk` is called first,
-    /// and may only submit operations.
+    /// Overlaps two sequences of operations, for lookahead. `bulk` queues the large update, and `critical` queues the
+    /// work on the critical path.
+    ///
+    /// Both sequences run after all earlier operations, and before all later ones. The two may run concurrently, so
+    /// neither may write what the other uses. `bulk` is called first, and may only submit operations.
     fn overlap(&self, bulk: &mut dyn FnMut(), critical: &mut dyn FnMut());
 }

@@ -1,7 +1,7 @@
 //! The operations that a device runs.
 //!
-//! Variants are reduced to one case before they get here: a block that an operation writes is neither
-//! transposed nor conjugated, and no block is empty unless its description says so.
+//! Callers reduce the variants of an operation to one case before they submit it. Unless an operation's description
+//! says otherwise, no block is empty, and a block that is written is neither transposed nor conjugated.
 
 use std::any::Any;
 use std::ops::Range;
@@ -14,48 +14,50 @@ use super::sweeps::{Sweeping, Sweeps};
 use crate::layout::{Block, Mask, Runs, Uplo};
 use crate::scalar::{Precision, Scalar};
 
-/// `c = alpha a b + beta c`. With `beta = 0`, `c` is not read. An operand that is conjugated but not transposed may
-/// be slow, since no BLAS takes one.
+/// The matrix product `c = alpha a b + beta c`. With `beta = 0`, `c` is not read. An operand that is conjugated but not
+/// transposed may be slow, because no BLAS accepts such an operand.
 #[derive(Clone, Copy)]
 pub struct Gemm<T> {
-    /// Scales the product.
+    /// The multiplier of the product.
     pub alpha: T,
     /// The left operand.
     pub a: Block<T>,
     /// The right operand.
     pub b: Block<T>,
-    /// Scales `c`.
+    /// The multiplier of `c`.
     pub beta: T,
     /// The result.
     pub c: Block<T>,
-    /// Confines an operand to a staircase.
+    /// The operand, if any, that is restricted by a mask.
     pub masked: Masked,
-    /// What the error may be.
+    /// The error bound that a complex product must meet.
     pub accuracy: Accuracy,
 }
 
 impl<T> Gemm<T> {
-    /// A plain product, with the usual bound on the error of each element.
+    /// Creates a product with no mask, and with the usual componentwise error bound.
     pub fn new(alpha: T, a: Block<T>, b: Block<T>, beta: T, c: Block<T>) -> Self {
         Self { alpha, a, b, beta, c, masked: Masked::No, accuracy: Accuracy::Componentwise }
     }
 }
 
-/// What the error of a complex product may be.
+/// The error bound that a complex product must meet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Accuracy {
-    /// That of four real products: each part of an element is as accurate as its own terms.
+    /// The bound of the usual method with four real products. The errors in an element's real and imaginary parts are
+    /// each small relative to that part's own terms.
     Componentwise,
-    /// That of three (3M): a small part may be lost beside the other.
+    /// The bound of the 3M method, with three real products. If an element's real or imaginary part is much smaller
+    /// than the other part, the smaller part may lose its accuracy.
     Normwise,
 }
 
-/// One triangle of a square block. The rest is not read.
+/// One triangle of a square block. The elements outside the triangle are not read.
 #[derive(Clone, Copy)]
 pub struct Triangle<T> {
-    /// It may be transposed or conjugated.
+    /// The square block, which may be transposed or conjugated.
     pub block: Block<T>,
-    /// The triangle, as seen.
+    /// Which triangle is meant, after any transposition of `block`.
     pub uplo: Uplo,
 }
 
@@ -77,58 +79,62 @@ impl<T: Scalar> Triangle<T> {
     }
 }
 
-/// Which operand of a [`Gemm`] is a staircase. What lies outside it has no effect, and is not written.
+/// Which operand of a [`Gemm`] is restricted by a mask to a *staircase*, such as a rank's part of a block-cyclic
+/// triangle. The elements outside the mask do not affect the result, and are not written.
 #[derive(Clone, Copy)]
 pub enum Masked {
-    /// Neither.
+    /// No operand is masked.
     No,
-    /// `a`, which counts as zero outside.
+    /// `a` is treated as zero outside the mask.
     A(Mask),
-    /// `c`.
+    /// `c` is updated only inside the mask.
     C(Mask),
 }
 
-/// A rank's terms of a Hermitian matrix times a vector.
+/// One rank's contribution to the product of a Hermitian matrix and a vector.
 #[derive(Clone, Copy)]
 pub struct Hemv<T> {
-    /// Its part of a triangle, as stored. The imaginary parts of the diagonal count as zero.
+    /// The rank's part of the stored triangle, neither transposed nor conjugated. The imaginary parts of the diagonal
+    /// are treated as zero.
     pub a: Block<T>,
-    /// The lower or the upper triangle.
+    /// The mask that selects the lower or the upper triangle.
     pub mask: Mask,
-    /// The vector's elements for the rows of `a`, and then those for its columns.
+    /// The input vector in two parts: the elements for the rows of `a`, followed by the elements for its columns.
     pub x: Block<T>,
-    /// Set to the triangle times the second part of `x`, and then its adjoint, less the diagonal, times the first.
+    /// The result, in two parts like `x`. The first part is the triangle times the second part of `x`. The second part
+    /// is the adjoint of the triangle, without its diagonal, times the first part of `x`.
     pub y: Block<T>,
-    /// Scratch: at least as many rows as `a` has, and a column for each [lane](super::Sizing::hemv_partial_sums).
+    /// Workspace with at least as many rows as `a`, and a column for each [partial
+    /// sum](super::Sizing::hemv_partial_sums).
     pub partial: Block<T>,
-    /// Whether to start with the last columns.
+    /// Whether to process the columns from the last to the first.
     pub backward: bool,
 }
 
-/// `to[i', j'] = alpha from[i, j] + beta to[i', j']` for the mapped pairs (i, i') and (j, j').
-/// With `beta = 0`, `to` is not read.
+/// A copy or sum through index maps: `to[i', j'] = alpha from[i, j] + beta to[i', j']` for each pair (i, i') in `rows`
+/// and each pair (j, j') in `cols`. With `beta = 0`, `to` is not read.
 #[derive(Clone)]
 pub struct IndexedCopy<T> {
-    /// Scales the source.
+    /// The multiplier of the source.
     pub alpha: T,
     /// The source.
     pub from: Block<T>,
-    /// Scales the destination.
+    /// The multiplier of the destination.
     pub beta: T,
     /// The destination.
     pub to: Block<T>,
-    /// The map of rows.
+    /// The map from the source's rows to the destination's rows.
     pub rows: Runs,
-    /// The map of columns.
+    /// The map from the source's columns to the destination's columns.
     pub cols: Runs,
-    /// The elements that take part.
+    /// The mask that selects the elements to copy.
     pub mask: Mask,
-    /// Whether `mask` describes `from`, which is then not transposed, or `to`.
+    /// Whether `mask` refers to `from` instead of `to`. If so, `from` must not be transposed.
     pub masks_source: bool,
 }
 
 impl<T: Scalar> IndexedCopy<T> {
-    /// `to = from`.
+    /// Creates the plain copy `to = from`.
     pub fn whole(from: Block<T>, to: Block<T>) -> Self {
         assert_eq!((from.rows(), from.cols()), (to.rows(), to.cols()));
         Self {
@@ -147,35 +153,35 @@ impl<T: Scalar> IndexedCopy<T> {
 /// What [`Op::Map`] does to an element.
 #[derive(Clone, Copy)]
 pub enum Map<T> {
-    /// Replaces it.
+    /// Replaces the element by this value.
     Fill(T),
-    /// Multiplies it.
+    /// Multiplies the element by this value.
     Scale(T),
-    /// Drops its imaginary part.
+    /// Sets the element's imaginary part to zero.
     RealPart,
 }
 
-/// What [`Op::Measure`] accumulates. NaN propagates through each.
+/// The quantity that [`Op::Measure`] accumulates. In every case, a NaN element makes the result NaN.
 #[derive(Clone, Copy)]
 pub enum Measure {
     /// The greatest absolute value.
     Max,
     /// The sum of absolute values.
     Sum,
-    /// The sum of the squares of the absolute values, each first multiplied by this factor.
+    /// The sum of the squares of the absolute values. Each value is multiplied by this factor before it is squared.
     Squares(f64),
 }
 
-/// What [`Op::Measure`] looks at.
+/// The part of each element that [`Op::Measure`] uses.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Part {
-    /// All of an element.
+    /// The real and imaginary parts.
     Whole,
-    /// Its real part.
+    /// The real part only.
     Real,
 }
 
-/// Which way [`Op::Convert`] goes.
+/// The direction of an [`Op::Convert`].
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Conversion {
     /// From `a` to `single`.
@@ -184,13 +190,13 @@ pub enum Conversion {
     ToDouble,
 }
 
-/// Replaces columns (x, y) by (c x + s y, c y - s x).
+/// A plane rotation, which replaces the columns (x, y) by (c x + s y, c y - s x).
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Rotation {
-    /// The index of x.
+    /// The index of column x.
     pub x: usize,
-    /// The index of y.
+    /// The index of column y.
     pub y: usize,
     /// The cosine.
     pub c: f64,
@@ -198,15 +204,18 @@ pub struct Rotation {
     pub s: f64,
 }
 
-/// How a device may factor a panel of QR. Each choice is more accurate than the one before it where rows differ greatly in size.
+/// The methods that a device may use to factor a panel of QR. If the rows differ greatly in magnitude, each variant is
+/// more accurate than the one before it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum PanelMethod {
-    /// In any way.
+    /// Any method, including TSQR.
     Fastest,
-    /// Not in slices of rows, whose pivots could be far smaller than their other rows.
+    /// Any method that does not split the panel into slices of rows, as TSQR does. A slice's pivot rows could be far
+    /// smaller than its other rows.
     Unsliced,
-    /// Not in slices, and with one reflector at a time. Block reflectors leave the rounding errors of large rows in the small rows of R.
-    /// Only a device whose [tuning](crate::tuning::Tuning::has_unblocked_qr) says so can do it.
+    /// One reflector at a time, with no slices. This method avoids block reflectors, which leave the rounding errors of
+    /// large rows in the small rows of R. A device supports it only if
+    /// [`has_unblocked_qr`](crate::tuning::Tuning::has_unblocked_qr) is set.
     Unblocked,
 }
 
@@ -216,52 +225,58 @@ pub enum PanelMethod {
 pub enum Op<T: Scalar> {
     /// A matrix product.
     Gemm(Gemm<T>),
-    /// A product with a vector.
+    /// A product of a Hermitian matrix and a vector.
     Hemv(Hemv<T>),
     /// An indexed copy or sum.
     Copy(IndexedCopy<T>),
-    /// Changes each element of `a` that `mask` keeps.
+    /// Applies `map` to each element of `a` that `mask` selects.
     Map { a: Block<T>, mask: Mask, map: Map<T> },
-    /// Multiplies column j of `a`, which may be transposed, by `factors[j]`.
+    /// Multiplies column j of `a` by `factors[j]`. `a` may be transposed.
     ScaleColumns { a: Block<T>, factors: Block<T> },
-    /// Multiplies each element of `a` by the same one of `factors`, which is not transposed or conjugated either.
+    /// Multiplies each element of `a` by the corresponding element of `factors`. Neither block may be transposed or
+    /// conjugated.
     ScaleElements { a: Block<T>, factors: Block<T> },
-    /// Accumulates the kept elements of column j of `a`, which may be transposed, into `out[j]`.
+    /// Accumulates into `out[j]` the `measure` of the elements that `mask` selects in column j of `a`. `a` may be
+    /// transposed.
     Measure { a: Block<T>, mask: Mask, part: Part, measure: Measure, out: Block<f64> },
-    /// Factors `v`, which has no more columns than rows, as `(I - V T Vᴴ) [R; 0]`, and overwrites it with V.
-    /// The zeros of V, R and T and the ones of V are stored.
+    /// Factors the panel `v` as `(I - V T Vᴴ) [R; 0]`, overwrites `v` with V, and sets `r` and `t`. The panel has at
+    /// least as many rows as columns. The zeros of V, R and T and the unit diagonal of V are stored explicitly.
     PanelQr { v: Block<T>, r: Block<T>, t: Block<T>, method: PanelMethod },
-    /// Householder reconstruction. `q` is the top square of an orthonormal Q. With signs S and
-    /// `q - S = L U`, it sets `q = L`, `u_inverse = U⁻¹`, `r = S r` and `t = -U S L⁻ᴴ`.
-    /// Then `V = (Q - [S; 0]) U⁻¹` and `t` are as [`Op::PanelQr`] gives them.
+    /// Householder reconstruction. On entry, `q` is the top square of a matrix Q with orthonormal columns.
+    ///
+    /// The operation chooses a diagonal matrix of signs S, and factors `q - S = L U`. It sets `q = L`, `u_inverse =
+    /// U⁻¹`, `r = S r` and `t = -U S L⁻ᴴ`. Then `V = (Q - [S; 0]) U⁻¹` and `t` have the form that [`Op::PanelQr`]
+    /// returns.
     Reconstruct { q: Block<T>, u_inverse: Block<T>, r: Block<T>, t: Block<T> },
-    /// Sets a small `t` to the T of `I - V T Vᴴ`, from the row `taus` and the part of `Vᴴ V` above the diagonal.
+    /// Sets the small block `t` to the T of the block reflector `I - V T Vᴴ`, as larft does. `taus` is a row of the
+    /// reflectors' scalar factors. `gram` holds `Vᴴ V`, and is read only above its diagonal.
     TriangularFactor { gram: Block<T>, taus: Block<T>, t: Block<T> },
-    /// `b = b a⁻¹`, for a small `a`.
+    /// The triangular solve `b = b a⁻¹`, for a small triangle `a`.
     Trsm { a: Triangle<T>, b: Block<T> },
-    /// Factors the lower triangle of a small `a` as `L Lᴴ`. A pivot that is not positive counts as 1, and if
-    /// `failure[0]` is 0 sets that to `first` plus its index.
+    /// Factors the lower triangle of a small block `a` as `L Lᴴ`. A pivot that is not positive is replaced by 1. At
+    /// such a pivot, if `failure[0]` is still 0, it is set to `first` plus the pivot's zero-based index.
     Cholesky { a: Block<T>, first: usize, failure: Block<f64> },
-    /// Gaussian elimination with partial pivoting in a few `cols` of `a`, from their diagonal down. Whole rows are interchanged.
-    /// Column j of `pivots` gets the row that column j's pivot was in, and the pivot's size.
+    /// Gaussian elimination with partial pivoting in a few columns `cols` of `a`, from the diagonal down. The
+    /// interchanges apply to whole rows of `a`. Column j of `pivots` receives two values: the row in which column j's
+    /// pivot was found, and the pivot's magnitude.
     Eliminate { a: Block<T>, cols: Range<usize>, pivots: Block<f64> },
-    /// Rotates pairs of columns of `a`, one pair after the other.
+    /// Applies the `rotations` in order to pairs of columns of `a`.
     Rotate { a: Block<T>, rotations: Vec<Rotation> },
-    /// A product with a Cauchy-like matrix. Only real types have it.
+    /// A product with a Cauchy-like matrix. `T` must be a real type.
     Cauchy(Cauchy<T::Real>),
-    /// Sets the kept elements of one of `a` and `single` to `factor` times the other's. `single` has the reals of an element
-    /// in adjacent rows.
+    /// Converts between `a` and its single-precision copy `single`, and multiplies by `factor`. Only the elements that
+    /// `mask` selects are converted. `single` holds the two parts of a complex element in adjacent rows.
     Convert { a: Block<T>, single: Block<f32>, mask: Mask, factor: f64, conversion: Conversion },
-    /// `to = from`.
+    /// Copies the real block `from` to `to`, whose imaginary parts are set to zero.
     Widen { from: Block<T::Real>, to: Block<T> },
-    /// The reduction of a band.
+    /// The reduction of a band matrix to a tridiagonal matrix (`hb2st`).
     Chase(Chase<T>),
-    /// A step of the back-transformation through the band.
+    /// A step of the back-transformation through the band (`unmtr_hb2st`).
     Sweeping(Sweeping<T>),
 }
 
 impl<T: Scalar> Op<T> {
-    /// What an error calls it.
+    /// Returns the operation's name, for error messages.
     pub fn name(&self) -> &'static str {
         match self {
             Self::Gemm(_) => "gemm",
@@ -282,7 +297,8 @@ impl<T: Scalar> Op<T> {
         }
     }
 
-    /// Its useful multiply-adds, if they are more than a few for each element.
+    /// Returns the number of useful multiply-adds in the operation. An operation that does only a few for each element
+    /// counts as 0.
     pub(crate) fn work(&self) -> f64 {
         let volume = |x: &Block<T>, depth: usize| x.len() as f64 * depth as f64;
         match self {

@@ -1,61 +1,67 @@
-//! The operations of the back-transformation through the band. They work on a matrix that the device lays out as it likes.
+//! The operations of the back-transformation through the band (`unmtr_hb2st`), which applies the bulge chase's
+//! reflectors to Z. The device chooses how Z is stored during these operations.
 
 use crate::layout::Block;
 
-/// A matrix whose elements are, from its [start](Sweeping::Start) to its [finish](Sweeping::Finish), in an order that only
-/// the device knows.
+/// The matrix Z during the back-transformation. Between [`Sweeping::Start`] and [`Sweeping::Finish`], its elements are
+/// stored in an order that only the device knows.
 #[derive(Clone, Copy)]
 pub struct PackedZ<T> {
-    /// Where it lies before and after, and most of it meanwhile.
+    /// The column-major Z before the start and after the finish. In between, this memory holds most of the reordered
+    /// elements.
     pub plain: Block<T>,
-    /// As many rows, and the columns that the device [asks for](super::Sizing::spare_columns). If there are any, both
-    /// blocks are packed.
+    /// Extra storage with as many rows as `plain`, and as many columns as the device [asks
+    /// for](super::Sizing::spare_columns). If there are any spare columns, the leading dimension of both blocks must
+    /// equal their number of rows.
     pub spare: Block<T>,
 }
 
 impl<T> PackedZ<T> {
-    /// Its rows.
+    /// Returns the number of rows of Z.
     pub fn rows(&self) -> usize {
         self.plain.rows()
     }
 
-    /// Its columns.
+    /// Returns the number of columns of Z.
     pub fn cols(&self) -> usize {
         self.plain.cols()
     }
 }
 
-/// Applies the reflectors of consecutive sweeps of the bulge chase, last sweep first.
+/// Applies the reflectors of consecutive sweeps of the bulge chase to Z, starting with the last sweep.
 #[derive(Clone, Copy)]
 pub struct Sweeps<T> {
-    /// Column j holds sweep j. Its reflector k, `I - tau v vᴴ`, acts on the `band` rows of `z` from
-    /// `first_row + j + k band` on, as far as there are any, and lies in the column from row `k band`
-    /// on, with `tau` in place of `v`'s leading 1. Each k that the block has rows for starts within `z`.
+    /// The reflectors `I - tau v vᴴ`, with sweep j in column j.
+    ///
+    /// Reflector k of a sweep is stored from row `k band` on, with `tau` in place of the leading 1 of `v`. It acts on
+    /// the `band` rows of `z` from row `first_row + j + k band` on, or on as many of them as exist. For each k that
+    /// this block has rows for, the first sweep's reflector k must start within `z`.
     pub reflectors: Block<T>,
     /// The length of a reflector.
     pub band: usize,
-    /// Where the first reflector of the first sweep starts.
+    /// The row of `z` in which the first reflector of the first sweep starts.
     pub first_row: usize,
-    /// The columns before this one are zero in their rows. It is one of those of `z`.
+    /// The first column of `z` that needs updating. The earlier columns are zero in the rows that the reflectors act
+    /// on. The index must be less than the number of columns of `z`.
     pub first_col: usize,
-    /// What they act on.
+    /// The matrix that the reflectors act on.
     pub z: PackedZ<T>,
-    /// As much as [`Sizing::sweeps_scratch`](super::Sizing::sweeps_scratch) asks for.
+    /// Workspace of the size that [`Sizing::sweeps_scratch`](super::Sizing::sweeps_scratch) returns.
     pub scratch: Block<u8>,
 }
 
-/// The life of an opaque matrix.
+/// One step of the back-transformation on a [`PackedZ`].
 #[derive(Clone, Copy)]
 #[allow(missing_docs, reason = "each variant describes its fields")]
 pub enum Sweeping<T> {
-    /// Puts it in the device's order. The scratch is that of [`Sweeps`].
+    /// Reorders `z` from column-major into the device's order. `scratch` is the same workspace as in [`Sweeps`].
     Start { z: PackedZ<T>, scratch: Block<u8> },
-    /// Applies reflectors to it.
+    /// Applies a batch of sweeps to Z.
     Apply(Sweeps<T>),
-    /// Copies its rows from `first` on to a plain block.
+    /// Copies rows of `z`, starting with row `first`, to the column-major block `to`.
     GetRows { z: PackedZ<T>, first: usize, to: Block<T> },
-    /// Copies them back.
+    /// Copies the column-major block `from` to rows of `z`, starting with row `first`.
     SetRows { from: Block<T>, z: PackedZ<T>, first: usize },
-    /// Makes it column-major again.
+    /// Restores `z` to column-major order.
     Finish { z: PackedZ<T>, scratch: Block<u8> },
 }

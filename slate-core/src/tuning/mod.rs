@@ -5,8 +5,8 @@
 //! recorded for it.
 //!
 //! Three kinds of constants are not here, because they cannot be tuned by themselves. Tolerances and iteration limits
-//! stand beside their numerical methods. The shapes of register tiles and thread blocks stand in their kernels. Limits on
-//! input stand where the input is read.
+//! stand beside their numerical methods. The shapes of register tiles and thread blocks stand in their kernels. Limits
+//! on input stand where the input is read.
 
 mod block_sizes;
 
@@ -21,13 +21,13 @@ impl Tuning {
         interchange_columns: 64,  // Estimated.
         block: 64,                // Estimated.
         band: 48,                 // Estimated.
-        max_chased_band: 0,       // Estimated.
+        max_chased_band: 0,       // Not tunable: only a GPU chases in one operation.
         both_triangles_order: 0,  // Estimated.
         hetrd_panel: 32,          // Estimated.
         subgrid_columns: 64,      // Estimated.
         tsqr_rows: 96,            // Estimated.
         tall_panel: 16384,        // Estimated.
-        slice_rows: 0,            // Estimated.
+        slice_rows: 0,            // Not used on the host.
         has_unblocked_qr: true,   // A fact about the kernels.
         chase_sweeps: 4,          // Estimated.
         batch_sweeps: 64,         // Estimated.
@@ -60,7 +60,7 @@ impl Tuning {
         has_unblocked_qr: false,      // A fact about the kernels.
         chase_sweeps: 4,              // Estimated.
         batch_sweeps: 256,            // Estimated.
-        leaf: 32,                     // It must equal `LEAF` in the kernels.
+        leaf: 32,                     // Must equal `LEAF` in the kernels.
         subtree: 512,                 // Estimated.
         multipole_leaf: 512,          // Estimated.
         min_batch_rows: 512,          // Estimated.
@@ -72,42 +72,47 @@ impl Tuning {
     };
 }
 
-/// The speeds of a typical machine. Only their ratios decide a choice, but `slate-tester plan` forecasts times by them.
+/// The speeds of a typical machine, for the cost models. Only their ratios decide a choice of method, but `slate-tester
+/// plan` also uses them to predict times. Bandwidths are in bytes a second, and times are in seconds.
 pub mod rates {
-    /// One core's rate in a large gemm, in real operations a second. Measured on Zen 3 cores.
+    /// The rate of a core without AVX-512 in a large gemm, in real flops a second. Measured on Zen 3 cores.
     pub const CORE_FLOPS: f64 = 42e9;
 
-    /// The rate of a core that has AVX-512. Measured on Zen 4 and Ice Lake cores.
+    /// The rate of a core with AVX-512 in a large gemm, in real flops a second. Measured on Zen 4 and Ice Lake cores.
     pub const AVX512_CORE_FLOPS: f64 = 60e9;
 
-    /// One core's memory bandwidth, in bytes a second. Measured on Zen 3, Zen 4 and Ice Lake cores.
+    /// One core's memory bandwidth, which limits hetrd. One figure serves all processors, although a plain streaming
+    /// read reaches twice as much on Zen 3. Measured on Zen 3, Zen 4 and Ice Lake cores.
     pub const CORE_MEMORY_BANDWIDTH: f64 = 11e9;
 
     /// The memory bandwidth of a whole node. Estimated.
     pub const NODE_MEMORY_BANDWIDTH: f64 = 200e9;
 
-    /// The part of the last-level cache that one core can fill. Estimated.
+    /// The bytes of the last-level cache that one core can fill. Estimated.
     pub const CORE_CACHE_BYTES: f64 = 12e6;
 
-    /// The last-level cache of a whole node. Estimated.
+    /// The size of a whole node's last-level cache, in bytes. Estimated.
     pub const NODE_CACHE_BYTES: f64 = 256e6;
 
-    /// A GPU's rate in a large gemm. Measured on an H200, and assumed for every GPU.
+    /// The rate in a large gemm that is assumed for every GPU, in real flops a second. Measured on an H200.
     pub const GPU_FLOPS: f64 = 60e12;
 
     /// A GPU's memory bandwidth. Estimated.
     pub const GPU_MEMORY_BANDWIDTH: f64 = 1.5e12;
 
-    /// The seconds to start work on a GPU and get a result back. Estimated.
+    /// The time to start work on a GPU and get a result back to the host. Estimated.
     pub const GPU_ROUND_TRIP: f64 = 40e-6;
 
-    /// The seconds that a GPU takes for a panel of QR, apart from the arithmetic. Measured on an H200.
+    /// The time that a GPU takes for a panel of QR, as in he2hb, apart from the arithmetic. The value is fitted to two
+    /// timings of a different panel method on an H200. Estimated.
     pub const GPU_PANEL_DELAY: f64 = 1.5e-3;
 
-    /// The time of a short kernel, including its launch. Estimated.
+    /// The time of a short kernel, including its launch. The drop-in uses it to keep small calls on the host.
+    /// Estimated.
     pub const GPU_LAUNCH_SECONDS: f64 = 6e-6;
 
-    /// The bandwidth between a GPU and a program's unpinned arrays. Estimated.
+    /// The bandwidth between a GPU and a program's unpinned host arrays. The drop-in uses it to keep small calls on the
+    /// host. Estimated.
     pub const GPU_COPY_BANDWIDTH: f64 = 10e9;
 
     /// The bandwidth of messages to one rank. Estimated.
@@ -116,115 +121,129 @@ pub mod rates {
     /// The bandwidth of a node's network link, which its ranks share. Estimated.
     pub const NODE_NETWORK_BANDWIDTH: f64 = 25e9;
 
-    /// The seconds of a short message within a node. Estimated.
+    /// The time of a short message within a node. Estimated.
     pub const LATENCY_IN_NODE: f64 = 2e-6;
 
-    /// The seconds of a short message between nodes. Estimated.
+    /// The time of a short message between nodes. Estimated.
     pub const NETWORK_LATENCY: f64 = 4e-6;
 }
 
 /// The efficiency of each kind of work, for the cost models. A *fraction* is relative to the rate of a large gemm.
 pub mod model {
-    /// The speed of products with wide panels. Measured: it is about the same on the host and on an H200.
+    /// The speed of the eigensolver's products with wide panels, as in unmtr and the generalized problem's trsm. The
+    /// fraction is about the same on an H200. Measured on the host, on an unrecorded processor.
     pub const WIDE_PRODUCT_FRACTION: f64 = 0.9;
 
-    /// The speed of products with narrow panels, as in the reductions. Measured on the host and on an H200.
+    /// The speed of products with narrow panels, as in the eigensolver's reductions, potrf and hegst. The fraction is
+    /// about the same on an H200. Measured on the host, on an unrecorded processor.
     pub const NARROW_PRODUCT_FRACTION: f64 = 0.65;
 
-    /// The share of a square's elements that is sent when its triangle is. Estimated.
+    /// The share of a square matrix's elements that the eigensolver sends when it moves one triangle. Estimated.
     pub const TRIANGLE_SHARE: f64 = 0.55;
 
-    /// The speed of the bulge chase on the host, for each real in an element. A real step has too little work for its
-    /// fixed costs, so it reaches half the fraction of a complex one. Estimated.
+    /// The speed of the bulge chase (hb2st) on the host, for a real matrix. A complex matrix reaches twice this
+    /// fraction, because a real step has too little work for its fixed costs. Measured on the host, on an unrecorded
+    /// processor.
     pub const CHASE_FRACTION: f64 = 0.14;
 
-    /// A GPU's chase cannot use the matrix units, so its fraction is this multiple of the host's. Estimated.
+    /// The bulge chase on a GPU cannot use the matrix units, so it reaches only this multiple of [`CHASE_FRACTION`].
+    /// Estimated.
     pub const GPU_CHASE_FACTOR: f64 = 1.0 / 3.0;
 
-    /// The time of one round of a GPU's chase, apart from its arithmetic. Estimated.
+    /// The time of one wavefront of the bulge chase on a GPU, apart from its arithmetic. A wavefront is one kernel
+    /// launch, and the chase has about 2n of them. Estimated.
     pub const GPU_CHASE_ROUND_SECONDS: f64 = 5e-6;
 
-    /// The bytes that are read from the last-level cache in the time of one of gemm's operations. Estimated.
+    /// The bytes that hetrd reads from the last-level cache in the time that gemm takes for one flop. Estimated.
     pub const CACHED_BYTES_PER_FLOP: f64 = 0.5;
 
-    /// The speed of solving the secular equations. Measured on the host.
+    /// The speed at which stedc solves the secular equations. Measured on the host, on an unrecorded processor.
     pub const SECULAR_FRACTION: f64 = 0.05;
 
-    /// The multiply-adds that are counted for each pair of a pole and a root. Each multiply-add comes with a division.
-    /// Estimated.
+    /// The multiply-adds that are counted for each pair of a pole and a root in stedc's secular equations. Each
+    /// multiply-add comes with a division. Estimated.
     pub const SECULAR_MULTIPLY_ADDS: f64 = 12.0;
 
-    /// The speed of the multipole stage. Measured on the host.
+    /// The speed of the eigensolver's multipole stage, which multiplies by the tridiagonal matrix's eigenvectors.
+    /// Measured on the host, on an unrecorded processor.
     pub const MULTIPOLE_FRACTION: f64 = 0.55;
 
-    /// The multiply-adds that take as long as bisection's divisions for one row and one eigenvalue. Estimated.
+    /// The time of bisection (stebz) for one row and one eigenvalue. The divisions are expressed as the number of
+    /// gemm's multiply-adds that take as long. Estimated.
     pub const BISECTION_MULTIPLY_ADDS: f64 = 375.0;
 
-    /// The speed of the back-transformation through the band on the host. Estimated.
+    /// The speed of the back-transformation through the band (unmtr_hb2st) on the host. Measured on the host, on an
+    /// unrecorded processor.
     pub const HOST_SWEEP_FRACTION: f64 = 0.8;
 
-    /// The speed of that back-transformation on a GPU, whose dense blocks do twice the useful work. Estimated.
+    /// The speed of unmtr_hb2st on a GPU, where the products with dense blocks take twice the useful flops. Estimated.
     pub const GPU_SWEEP_FRACTION: f64 = 0.4;
 
-    /// The speed at which TSQR factors a slice and forms its Q. Estimated.
+    /// The speed at which TSQR factors one slice of a panel's rows and forms the slice's Q. Estimated.
     pub const TSQR_FRACTION: f64 = 0.3;
 
     /// The speed of LU's panel factorization. Estimated.
     pub const LU_PANEL_FRACTION: f64 = 0.25;
 
-    /// Communicating one element takes about as long as this many multiply-adds. Estimated.
+    /// Sending one element takes about as long as this many multiply-adds. A distributed product uses this ratio to
+    /// choose which of its matrices stays in place. Estimated.
     pub const MULTIPLY_ADDS_PER_SENT_ELEMENT: f64 = 30.0;
 }
 
 /// Thresholds at which a distributed algorithm changes its method.
 pub mod algorithms {
-    /// The block size of a matrix whose layout does not name one. Estimated.
+    /// The block size of a block-cyclic layout, if the caller does not give one. Estimated.
     pub const DEFAULT_BLOCK: usize = 64;
 
-    /// With fewer blocks than this for each owner, a shrinking matrix leaves ranks idle. Estimated.
+    /// A layout with large blocks counts as balanced only if each process row and column has at least this many blocks.
+    /// With fewer, the shrinking trailing matrix of a factorization or reduction leaves ranks idle. Estimated.
     pub const MIN_BLOCKS_PER_OWNER: usize = 4;
 
-    /// With A stationary, a rank fetches up to about this many panel widths of B's rows in one step. Estimated.
+    /// In a distributed product that keeps A in place, a rank fetches up to about this many panel widths of B's rows in
+    /// one step. Estimated.
     pub const STATIONARY_A_PANELS: usize = 32;
 
     /// In a panel of LU, up to this many columns are factored one at a time. Estimated.
     pub const UNBLOCKED_LU_COLUMNS: usize = 8;
 
-    /// The number of local columns of Z for each reflector in a panel. The cost of forming T is that of applying the
-    /// panel to a number of columns proportional to its width, so a Z with few columns gets narrow panels. Estimated.
+    /// unmqr aims for one reflector in a panel for every this many local columns of the matrix that it updates. Forming
+    /// T costs as much as applying the panel to a number of columns proportional to the panel's width. So a matrix with
+    /// few columns gets narrow panels. Estimated.
     pub const UNMQR_COLUMNS_PER_REFLECTOR: usize = 6;
 
-    /// The bidiagonal QR iteration broadcasts about this many rotations of one factor at a time. Estimated.
+    /// The SVD's bidiagonal QR iteration (bdsqr) broadcasts about this many rotations for U or V at a time. Estimated.
     pub const ROTATIONS_PER_BROADCAST: usize = 1 << 14;
 
-    /// From this order on, an eigenproblem is checked by default on the host too. Measured: at this order the check
-    /// takes under 1% of the time.
+    /// From this order on, the result of an eigenproblem is checked by default on the host too, and not only on a GPU.
+    /// At this order the check takes under 1% of the time. Measured on two cores of an AMD EPYC.
     pub const MIN_CHECKED_EIGENPROBLEM: usize = 2000;
 
-    /// The most ranks in the eigensolver's subgrid. It is one process row, which does not suit more. Estimated.
+    /// The most ranks in the subgrid to which the eigensolver moves a small problem. The subgrid is one process row,
+    /// and that shape does not suit more ranks. Estimated.
     pub const LARGEST_SUBGRID: usize = 16;
 
-    /// With at most n over this number of eigenvectors, a copy of Z is small beside A. Estimated.
+    /// The eigensolver may copy Z to give each rank whole columns if Z has at most n divided by this number of columns.
+    /// Such a copy is small compared with A. Estimated.
     pub const FEW_VECTORS_DIVISOR: usize = 4;
 
-    /// Z's columns count as evenly distributed if no rank has more than the average plus one part in this many.
-    /// Estimated.
+    /// The eigensolver treats Z's columns as evenly distributed if no rank exceeds the average by more than one part in
+    /// this many. Estimated.
     pub const EVEN_COLUMNS_TOLERANCE: usize = 32;
 
-    /// A rank with this many whole columns of Z for each sweep of a batch uses batches twice as large, which halves its
-    /// passes over Z. Estimated.
+    /// unmtr_hb2st doubles [`batch_sweeps`](super::Tuning::batch_sweeps) if each rank has at least this many whole
+    /// columns of Z for each sweep of a batch. Doubling halves the number of passes over Z. Estimated.
     pub const COLUMNS_FOR_DOUBLE_BATCH: usize = 24;
 
-    /// The bulge chase groups few enough sweeps that each thread has about this many tiles of the first group.
-    /// Estimated.
+    /// The host's bulge chase (hb2st) processes its sweeps in groups, and cuts each group into tiles for the threads.
+    /// The groups are kept small enough that each thread has about this many tiles of the first group. Estimated.
     pub const CHASE_TILES_PER_THREAD: usize = 8;
 
-    /// The multipole stage handles a rank's rows in about this many batches, so that a batch is small compared with the
-    /// rank's part of Z. Estimated.
+    /// The eigensolver's multipole stage handles a rank's rows in about this many batches, so that a batch is small
+    /// compared with the rank's part of Z. Estimated.
     pub const MULTIPOLE_BATCHES: usize = 16;
 
-    /// With at most this many leaves, multipole expansions save nothing and the product is computed directly.
-    /// Estimated.
+    /// The eigensolver's multipole stage computes a Cauchy product directly if the poles fill at most this many leaves
+    /// of the multipole tree. Expansions save nothing in so small a product. Estimated.
     pub const MAX_DIRECT_LEAVES: usize = 4;
 }
 
@@ -232,10 +251,11 @@ pub mod algorithms {
 pub mod messages {
     use std::time::Duration;
 
-    /// The message size in bytes at which the transmission time is about equal to the latency. Estimated.
+    /// The message size in bytes at which the transmission time is about equal to the latency. An all-gather uses it to
+    /// choose its algorithm, and as its minimum segment size. Estimated.
     pub const SHORT_MESSAGE_BYTES: usize = 8 << 10;
 
-    /// From this size on, an all-reduce is a reduce-scatter followed by an all-gather. Estimated.
+    /// From this size in bytes on, an all-reduce is a reduce-scatter followed by an all-gather. Estimated.
     pub const LONG_SUM_BYTES: usize = SHORT_MESSAGE_BYTES / 4;
 
     /// The most elements that an all-reduce sums at once. It bounds the size of the receive buffer. Estimated.
@@ -245,53 +265,56 @@ pub mod messages {
     /// fewer messages. Estimated.
     pub const LARGEST_RADIX: usize = 7;
 
-    /// The minimum length in bytes of the segments that a message is split into. Estimated.
+    /// The minimum length in bytes of the segments into which an all-to-all exchange splits a message. Estimated.
     pub const SEGMENT_BYTES: usize = 24 << 10;
 
-    /// The maximum number of segments in a message. It keeps the segments of a long message large enough to use a fast
-    /// network well. Estimated.
+    /// The maximum number of segments in one message of an all-to-all exchange. The limit keeps the segments of a long
+    /// message large enough to use a fast network well. Estimated.
     pub const MAX_SEGMENTS: usize = 16;
 
-    /// How long a rank polls before it turns to other work. This is about one round trip between ranks that are both
-    /// polling. Estimated.
+    /// How long a rank that waits for a message polls before it turns to other work. This is about one round trip
+    /// between ranks that are both polling. Estimated.
     pub const SPIN_TIME: Duration = Duration::from_micros(20);
 
-    /// A wait counts as short for this long. During that time, a delay of the next poll matters. Estimated.
+    /// For this long, a rank that waits for a message does not yield its core if MPI's polling has just yielded it. In
+    /// so short a wait, yielding again would only delay the next poll. Estimated.
     pub const SHORT_WAIT: Duration = Duration::from_millis(1);
 
-    /// A round of a transfer takes at least this many columns, if there are that many. Estimated.
+    /// A redistribution moves a matrix in rounds that fit the staging buffers. Each round takes at least this many
+    /// columns, if the matrix has that many. Estimated.
     pub const MIN_ROUND_COLUMNS: usize = 16;
 
-    /// The maximum number of column strips that one message of a triangular matrix is split into. Each strip omits the
-    /// rows that lie outside the triangle. Estimated.
+    /// The maximum number of column strips into which a redistribution splits one message of a triangular matrix. Each
+    /// strip omits the rows that lie outside the triangle. Estimated.
     pub const TRIANGLE_STRIPS: usize = 4;
 
-    /// The fewest columns in a strip of a triangle's message. Estimated.
+    /// The minimum number of columns in each of the [`TRIANGLE_STRIPS`]. Estimated.
     pub const MIN_STRIP_COLUMNS: usize = 8;
 
-    /// The size of the long message by which a context times the network. On a typical network it takes a few times as
-    /// long as a short message. Estimated.
+    /// The size of the long message with which a new context times the network's bandwidth. On a typical network this
+    /// message takes a few times as long as a short message. Estimated.
     pub const LINK_TEST_BYTES: usize = 48 << 10;
 
-    /// A network's measured slowness is rounded down to a power of this number, so that a job makes the same choices in
-    /// every run on one machine. Estimated.
+    /// A new context times the network, and finds by what factor it is slower than a typical one. The factor is rounded
+    /// down to a power of this number, so that a job makes the same choices in every run on one machine. Estimated.
     pub const LINK_CLASS_RATIO: f64 = 8.0;
 }
 
 /// How work is cut into chunks for the host's threads.
 pub mod threads {
-    /// The real multiply-adds in the smallest chunk of a product that is worth waking a thread for. Estimated.
+    /// The real multiply-adds in the smallest chunk of a gemm that is worth waking a thread for. Estimated.
     pub const MIN_GEMM_CHUNK: usize = 1 << 20;
 
-    /// Real multiply-adds in a chunk of deferred work, which is the bulk of an overlap. The calling thread makes no
-    /// progress on messages while it runs such a chunk. Estimated.
+    /// The real multiply-adds in a chunk of a gemm that overlaps the next panel during lookahead. The calling thread
+    /// makes no progress on messages while it runs such a chunk. Estimated.
     pub const DEFERRED_GEMM_CHUNK: usize = 1 << 29;
 
-    /// Chunks of a product start at multiples of this number, which the register tiles of the usual kernels divide.
-    /// Estimated.
+    /// The chunks of a gemm start at rows and columns that are multiples of this number. The register tile sizes of the
+    /// usual kernels divide it. Estimated.
     pub const GEMM_CHUNK_ALIGNMENT: usize = 24;
 
-    /// The multiply-adds in the smallest chunk of a Cauchy product that is worth waking a thread for. Estimated.
+    /// The multiply-adds in the smallest chunk of a Cauchy product that is worth waking a thread for. The eigensolver's
+    /// multipole stage makes these products. Estimated.
     pub const MIN_CAUCHY_CHUNK: usize = 1 << 19;
 
     /// The elements in the smallest chunk of an elementwise operation that is worth waking a thread for. Estimated.
@@ -303,37 +326,41 @@ pub mod threads {
     /// The bytes in a chunk of a copy to or from pinned memory. Estimated.
     pub const COPY_CHUNK_BYTES: usize = 1 << 18;
 
-    /// The divisions in a chunk of the work on secular equations. Estimated.
+    /// The divisions in a chunk of the tridiagonal eigensolver's work, such as solving stedc's secular equations.
+    /// Estimated.
     pub const DIVISIONS_IN_A_CHUNK: usize = 1 << 16;
 }
 
 /// The cache blocking of the host's kernels, and the thresholds between them.
 pub mod host {
-    /// The block size along the inner dimension k. With this depth, a sliver of B stays in the L1 cache. Estimated.
+    /// The embedded gemm's block size along the inner dimension k. At this size, a packed micro-panel of B stays in the
+    /// L1 cache. Estimated.
     pub const GEMM_DEPTH: usize = 256;
 
-    /// With at most this many columns, packing A takes a quarter of the time, and is faster in blocks of half the
-    /// depth. Estimated.
+    /// If C has at most this many columns, the embedded gemm halves [`GEMM_DEPTH`]. Packing A takes a quarter of such a
+    /// product's time, and is faster in the smaller blocks. Estimated.
     pub const GEMM_FEW_COLUMNS: usize = 96;
 
-    /// Bytes in the packed block of A, which stays in the L2 cache. Processors with 16 vector registers have half as
-    /// much L2 cache, and use half of this size. Estimated.
+    /// The bytes in the embedded gemm's packed block of A, which stays in the L2 cache. Processors with 16 vector
+    /// registers have half as much L2 cache, and use half of this size. Estimated.
     pub const PACKED_A_BYTES: usize = 384 << 10;
 
-    /// Bytes in a thread's pack buffer, which holds the strip, the block of A and the block of B. The size is two huge
-    /// pages, which spares the microkernel TLB misses. Estimated.
+    /// The bytes in each thread's pack buffer for the embedded gemm. The buffer holds the packed blocks of A and B, and
+    /// the partial products that have not yet been added to C. The size is two huge pages, which spares the microkernel
+    /// TLB misses. Estimated.
     pub const PACK_BUFFER_BYTES: usize = 4 << 20;
 
-    /// The most rows in a block of A. With this limit, the block's products with a sliver of B also stay in the L1
-    /// cache. Estimated.
+    /// The most rows in the embedded gemm's packed block of A. With this limit, the block's products with a micro-panel
+    /// of B also stay in the L1 cache. Estimated.
     pub const MAX_PACKED_ROWS: usize = 192;
 
-    /// The most rows in the single block of A when B is not packed, with AVX-512. It is enough for a whole panel of
-    /// reflectors. Estimated.
+    /// With AVX-512, the embedded gemm can read B in place, without packing it, if A has at most this many rows. A is
+    /// then packed as a single block of rows. The limit is enough for a whole panel of reflectors. Estimated.
     pub const MAX_ROWS_FOR_UNPACKED_B: usize = 288;
 
-    /// The smallest dimension for which 3M is used. In a smaller product, packing the third plane costs more than the
-    /// fourth real product. Estimated.
+    /// The minimum of m, n and k for which the embedded gemm forms a complex product from three real ones (3M). In a
+    /// smaller product, packing the sums of the real and imaginary parts costs more than the fourth real product.
+    /// Estimated.
     pub const MIN_SIZE_FOR_3M: usize = 16;
 
     /// The fewest rows for which a short, wide product is sent to the embedded gemm instead of the BLAS. Fewer rows
@@ -343,127 +370,137 @@ pub mod host {
     /// The most vectors for which a product uses the gemv kernel. With more, gemm is faster. Estimated.
     pub const MAX_GEMV_VECTORS: usize = 3;
 
-    /// The prefetch distance in each column, for a pass over columns that are not in the cache. Estimated.
+    /// How far ahead the hemv kernel prefetches in each column, for a matrix that is not in the cache. Estimated.
     pub const PREFETCH_BYTES: usize = 2048;
 
     /// A transposing copy reads this many stored columns at a time, so that their cache lines stay in the cache.
     /// Estimated.
     pub const TRANSPOSED_COPY_ROWS: usize = 32;
 
-    /// If the runs of consecutive rows are on average shorter than this, as in row interchanges, the copy goes element
-    /// by element. Estimated.
+    /// An indexed copy goes element by element if its runs of consecutive rows are on average shorter than this, as
+    /// they are in row interchanges. Estimated.
     pub const SHORT_COPY_RUN: usize = 4;
 
     /// A panel of QR up to this width is factored one column at a time. Estimated.
     pub const UNBLOCKED_QR_COLUMNS: usize = 8;
 
-    /// The bytes of each column that a substitution processes at a time, so that its data stays in the L1 cache.
-    /// Estimated.
+    /// The bytes of each column that trsm's substitution kernel processes at a time, so that its data stays in the L1
+    /// cache. Estimated.
     pub const SUBSTITUTION_BYTES: usize = 768;
 
-    /// In the back-transformation through the band, a block of updates is applied to this many stripes of Z while it is
-    /// in the L2 cache. Estimated.
+    /// unmtr_hb2st stores Z in stripes of a few columns. It applies a block of reflectors to this many stripes while
+    /// the block is in the L2 cache. Estimated.
     pub const STRIPES_TOGETHER: usize = 16;
 
-    /// A batch of the multipole stage has a multiple of this many rows, which suits the host's kernel. Estimated.
+    /// A batch of the eigensolver's multipole stage has a multiple of this many rows, which suits the host's kernel for
+    /// Cauchy products. Estimated.
     pub const MULTIPOLE_ROW_MULTIPLE: usize = 32;
 
-    /// The largest mapping that is cached for reuse. A routine that needs more memory runs far longer than its page
-    /// faults take. Estimated.
+    /// The largest freed memory mapping that the host's allocator caches for reuse. A routine that needs more memory
+    /// runs far longer than its page faults take. Estimated.
     pub const MAX_CACHED_BYTES: usize = 1 << 30;
 
-    /// A cached mapping of at least this size is marked `MADV_FREE`, so that the kernel may reclaim its pages if memory
-    /// is short. Estimated.
+    /// The host's allocator marks a cached mapping of at least this size `MADV_FREE`, so that the operating system may
+    /// reclaim its pages if memory is short. Estimated.
     pub const RECLAIMABLE_BYTES: usize = 64 << 20;
 
-    /// The bytes that a routine leaves free for vectors of length n and for MPI's buffers. Estimated.
+    /// The bytes of host memory that every routine leaves free for vectors of length n and for MPI's buffers.
+    /// Estimated.
     pub const HEADROOM_BYTES: usize = 8 << 20;
 
-    /// A routine also leaves free the size of its workspace divided by this number. Estimated.
+    /// In addition to [`HEADROOM_BYTES`], a routine leaves free the size of its workspace divided by this number.
+    /// Estimated.
     pub const HEADROOM_DIVISOR: usize = 64;
 }
 
 /// The thresholds of the GPU back ends.
 pub mod gpu {
-    /// The minimum of m, n and k for the 3M method. A thinner product is bound by memory or latency, so 3M gains
-    /// nothing. Estimated.
+    /// The minimum of m, n and k for which a complex gemm is formed from three real products (3M). A thinner product is
+    /// bound by memory or latency, so 3M gains nothing. Estimated.
     pub const MIN_SIZE_FOR_3M: usize = 256;
 
-    /// The speedup that 3M must show. With a smaller margin, timing noise would decide the choice, and results would
-    /// then differ between identical machines. Estimated.
+    /// The vendor's 3M gemm is used only if a trial shows this speedup over the ordinary complex gemm. With a smaller
+    /// margin, timing noise would decide the choice, and results would then differ between identical machines.
+    /// Estimated.
     pub const MIN_SPEEDUP_OF_3M: f64 = 1.1;
 
-    /// The back-transformation through the band uses dense blocks if Z has at least this many columns for each row of a
-    /// block. With fewer, forming the blocks takes more time than it saves. Estimated.
+    /// unmtr_hb2st multiplies groups of reflectors out into dense square blocks if Z has at least this many columns for
+    /// each row of such a block. With fewer, forming the blocks takes more time than it saves. Estimated.
     pub const MIN_COLUMNS_PER_DENSE_ROW: usize = 2;
 
-    /// The most thread blocks for a column of LU. Every block compares the pivot candidates of all blocks, so a launch
-    /// has no more than a large GPU runs at once. Estimated.
+    /// The most thread blocks in the kernel that eliminates one column of an LU panel. Every block compares the pivot
+    /// candidates of all blocks, so a launch has no more blocks than a large GPU runs at once. Estimated.
     pub const MAX_LU_BLOCKS: usize = 128;
 
-    /// The most thread blocks for a column of QR. Every block adds up the partial sums of all blocks, so a launch has
-    /// no more than a large GPU runs at once. Estimated.
+    /// The most thread blocks in the kernel that factors one column of a QR panel. Every block adds up the partial sums
+    /// of all blocks, so a launch has no more blocks than a large GPU runs at once. Estimated.
     pub const MAX_QR_BLOCKS: usize = 128;
 
-    /// The most thread blocks for a substitution. More than a GPU runs at once would only load the triangle more often.
-    /// Estimated.
+    /// The most thread blocks in trsm's substitution kernel. More blocks than a GPU runs at once would only load the
+    /// triangle more often. Estimated.
     pub const MAX_SUBSTITUTION_BLOCKS: usize = 512;
 
     /// The most thread blocks that share a strip of columns in hemv. Estimated.
     pub const MAX_HEMV_BLOCKS_PER_STRIP: usize = 16;
 
-    /// The number of partial sums that hemv keeps busy. Estimated.
+    /// The number of partial sums of the result that hemv computes in parallel. Estimated.
     pub const HEMV_PARTIAL_SUMS: usize = 128;
 
-    /// The direct path may take this many times as long as staging, so that timing noise does not turn it off.
+    /// A new context times messages that pass GPU addresses directly to MPI, and messages that are staged through the
+    /// host. The direct messages may take this many times as long, so that timing noise does not turn them off.
     /// Estimated.
     pub const DIRECT_PATH_ALLOWANCE: f64 = 1.25;
 
-    /// With more ranks than this on a GPU, they mostly wait for each other. Estimated.
+    /// If more ranks than this share a GPU, a warning says so, because the ranks mostly wait for each other. Estimated.
     pub const MAX_RANKS_PER_GPU: usize = 4;
 
-    /// A pool of freed blocks holds at most the GPU's memory divided by this number, which leaves memory for the
-    /// program and for other ranks. Estimated.
+    /// The GPU's allocator keeps freed blocks in pools for reuse. A pool holds at most the GPU's memory divided by this
+    /// number, which leaves memory for the program and for other ranks. Estimated.
     pub const SPARE_MEMORY_DIVISOR: usize = 16;
 
-    /// The most freed blocks that a pool holds. Estimated.
+    /// The most freed blocks that one pool of the GPU's allocator holds. Estimated.
     pub const MAX_SPARE_BLOCKS: usize = 32;
 
-    /// The bytes of device memory to leave free, because the vendors' libraries allocate in the middle of a routine. A
-    /// small device keeps a sixteenth of its memory free instead. Estimated.
+    /// The bytes of device memory that the GPU's allocator leaves free, because the vendors' libraries allocate in the
+    /// middle of a routine. A small device keeps a sixteenth of its memory free instead. Estimated.
     pub const HEADROOM_BYTES: usize = 512 << 20;
 
-    /// The sides that are tried for the slabs of a streamed product, as fractions of the panel width. A smaller slab
-    /// would spend its time in copies. Estimated.
+    /// A product that does not fit in the GPU's memory is *streamed* through it in square submatrices, called slabs.
+    /// These are the slab sizes to try, as (numerator, denominator) of the panel width. A smaller slab would spend its
+    /// time in copies. Estimated.
     pub const STREAMED_SIDES: [(usize, usize); 6] = [(8, 1), (4, 1), (2, 1), (1, 1), (1, 2), (1, 4)];
 
-    /// A slab passes through pinned memory in this many pieces. The host's threads copy one while the GPU copies
-    /// another. Estimated.
+    /// Each slab of a [streamed](STREAMED_SIDES) product passes through pinned memory in this many pieces. The host's
+    /// threads copy one piece while the GPU copies another. Estimated.
     pub const STREAMED_PIECES: usize = 4;
 
-    /// Each step of a streamed product moves all of C, so its panels are this many times as wide as usual. Estimated.
+    /// Each step of a [streamed](STREAMED_SIDES) product moves all of C, so its panels are this many times as wide as
+    /// usual. Estimated.
     pub const STREAMED_PANEL_FACTOR: usize = 4;
 }
 
-/// The sizes under which the drop-in forwards a call, because ScaLAPACK is as fast. A call's size is the geometric mean of
-/// its dimensions.
+/// The sizes below which the drop-in forwards a call to ScaLAPACK, which is at least as fast there. A call's size is
+/// the geometric mean of its dimensions. The timings were at powers of two from 32 to 2048, in double precision.
 pub mod drop_in {
-    /// The least size of a product that is served. Estimated.
+    /// The smallest matrix product that the drop-in serves. Measured with gemm on two cores of an AMD EPYC.
     pub const MIN_PRODUCT: usize = 128;
 
-    /// The least size of a triangular product, solve or inverse that is served. Estimated.
+    /// The smallest triangular product or solve that the drop-in serves, including potrs and getrs. Measured with trsm
+    /// on two cores of an AMD EPYC.
     pub const MIN_TRIANGULAR: usize = 64;
 
-    /// The least size of a factorization that is served. Estimated.
+    /// The smallest factorization that the drop-in serves. The size also applies to the factorizations' drivers and
+    /// inverses, and to hegst and unmqr. Measured with potrf, getrf and geqrf on two cores of an AMD EPYC.
     pub const MIN_FACTORIZATION: usize = 512;
 
-    /// The least size of an SVD that is served. Estimated.
+    /// The smallest SVD that the drop-in serves. Measured with a first call of gesvd on two cores of an AMD EPYC.
     pub const MIN_SVD: usize = 128;
 
-    /// The least size of a condition estimate that is served. ScaLAPACK is faster above this size too, but there an
-    /// estimate costs little compared with the factorization. Estimated.
+    /// The smallest condition estimate that the drop-in serves. This is the largest size that was timed, and ScaLAPACK
+    /// is still faster there. But from this size on, an estimate costs little compared with the factorization. Measured
+    /// with trcon on two cores of an AMD EPYC.
     pub const MIN_CONDITION_ESTIMATE: usize = 2048;
 
-    /// The least size of a norm that is served. Estimated.
+    /// The smallest norm that the drop-in serves. Measured with lange on two cores of an AMD EPYC.
     pub const MIN_NORM: usize = 512;
 }
