@@ -5,8 +5,9 @@ use std::ffi::c_int;
 
 use slate::{Grid, Scalar};
 use slate_arguments::descriptor::Operand;
-use slate_core::comm::{Datum, Reduction, communicator};
+use slate_core::comm::{Reduction, communicator};
 use slate_core::layout::{Axis, Span};
+use slate_core::scalar::Datum;
 
 use crate::arguments::Output;
 

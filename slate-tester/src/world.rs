@@ -4,7 +4,8 @@
 use std::time::Instant;
 
 use slate::{Grid, GridOrder};
-use slate_core::comm::{Comm, Datum, Reduction, grid_on_any_thread, squarest};
+use slate_core::comm::{Comm, Reduction, grid_on_any_thread, squarest};
+use slate_core::scalar::Datum;
 
 /// Creates a grid of all ranks, by default the most nearly square. Collective.
 pub fn grid(shape: Option<(usize, usize)>) -> slate::Result<Grid> {

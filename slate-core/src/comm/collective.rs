@@ -8,8 +8,9 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use super::{Comm, Datum, Idle, PeerBuffer, Pending, RawSlice};
+use super::{Comm, Idle, PeerBuffer, Pending, RawSlice};
 use crate::layout::{intersect, panels, share};
+use crate::scalar::Datum;
 use crate::tuning::messages::SHORT_MESSAGE_BYTES;
 
 /// The ranges of the data that a rank sends to one peer, and receives from it, in a round of an all-gather. A

@@ -7,12 +7,12 @@ use std::ffi::c_int;
 
 use super::call::call;
 use super::channel::Comm;
-use super::datum::Datum;
 use super::library::mpi;
 use super::pending::{Idle, NO_WORK, Pending};
 use super::raw_slice::RawSlice;
 use crate::layout::panels;
 use crate::meter::count_message;
+use crate::scalar::Datum;
 
 /// The maximum number of elements in one MPI call. Longer messages are split, since MPI's counts have 32 bits.
 const MAX_CALL_ELEMENTS: usize = 1 << 26;

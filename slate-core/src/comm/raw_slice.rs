@@ -4,7 +4,8 @@ use std::ffi::{c_int, c_void};
 use std::ops::Range;
 
 use super::abi::Handle;
-use super::datum::Datum;
+use super::library::mpi;
+use crate::scalar::{Datum, Number};
 
 /// Consecutive elements in any memory that MPI can use, which may be a GPU's. It is an address and a length, and
 /// borrows nothing, so every function that hands it to MPI is `unsafe`.
@@ -13,9 +14,9 @@ pub struct RawSlice {
     start: *mut u8,
     len: usize,
     element_size: usize,
-    /// How many numbers of the `datatype` make one element.
+    /// How many numbers of the kind `number` make one element.
     numbers: usize,
-    datatype: fn() -> Handle,
+    number: Number,
 }
 
 impl RawSlice {
@@ -26,7 +27,7 @@ impl RawSlice {
             len: data.len(),
             element_size: size_of::<T>(),
             numbers: T::NUMBERS,
-            datatype: T::datatype,
+            number: T::NUMBER,
         }
     }
 
@@ -60,6 +61,16 @@ impl RawSlice {
 
     /// The buffer, the count and the datatype, as MPI's functions take them.
     pub(super) fn for_mpi(self) -> (*mut c_void, c_int, Handle) {
-        (self.start.cast(), self.count(), (self.datatype)())
+        let constants = &mpi().constants;
+        let datatype = match self.number {
+            Number::U8 => constants.u8,
+            Number::U32 => constants.u32,
+            Number::U64 => constants.u64,
+            Number::I32 => constants.i32,
+            Number::I64 => constants.i64,
+            Number::F32 => constants.f32,
+            Number::F64 => constants.f64,
+        };
+        (self.start.cast(), self.count(), datatype)
     }
 }

@@ -7,7 +7,8 @@ use std::cmp::Ordering;
 use std::ops::{AddAssign, Range};
 
 use super::collective::{PeerExchange, bounds_of, even_bounds, rounds};
-use super::{Comm, Datum, Idle, PeerBuffer, Pending, RawSlice, Reduction};
+use super::{Comm, Idle, PeerBuffer, Pending, RawSlice, Reduction};
+use crate::scalar::Datum;
 use crate::tuning::messages::{LARGEST_RADIX, LONG_SUM_BYTES, MAX_SUMMED_ELEMENTS};
 
 /// `add(starts, range)` adds the terms that begin at each of the `starts` in the scratch buffer to `data[range]`.

@@ -1,8 +1,9 @@
 //! The buffers in which the target packs messages for MPI, and unpacks those that have arrived.
 
 use super::staged::Staged;
-use crate::comm::{Datum, RawSlice};
+use crate::comm::RawSlice;
 use crate::layout::{Block, HostBlock};
+use crate::scalar::Datum;
 
 /// How data on a GPU reaches MPI. The path does not matter if the target is the host.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

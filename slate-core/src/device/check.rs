@@ -164,3 +164,65 @@ fn sweeping_fits<T>(step: &Sweeping<T>) -> bool {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::device::{Conversion, Map, Measure, PanelMethod, Part, Rotation, Triangle};
+    use crate::layout::{Band, HostBlock};
+
+    fn block<T>(rows: usize, cols: usize) -> Block<T> {
+        // SAFETY: only the shape is used.
+        unsafe { HostBlock::from_raw(std::ptr::dangling_mut(), rows, cols, rows) }.for_host_target()
+    }
+
+    /// Operations that fit if `off` is 0. Otherwise one of their sizes or indices is wrong by one.
+    fn operations(off: usize) -> Vec<Op<f64>> {
+        let a = block(5, 3);
+        let square = block(3, 3);
+        let lower = |rows, cols| Mask { band: Band::LOWER, ..Mask::everything(block::<f64>(rows, cols)) };
+        let product = Gemm::new(1.0, a, square, 0.0, a);
+        let hemv = Hemv { a, mask: lower(5, 3), x: block(8, 1), y: block(8, 1), partial: a, backward: false };
+        let copy = IndexedCopy::whole(a, a);
+        let z = PackedZ { plain: a, spare: block(5, 0) };
+        let sweeps = Sweeps { reflectors: block(4, 1), band: 2, first_row: 2, first_col: 0, z, scratch: block(0, 0) };
+        vec![
+            Op::Gemm(Gemm { b: block(3 + off, 3), ..product }),
+            Op::Gemm(Gemm { c: block(5 - off, 3), ..product }),
+            Op::Gemm(Gemm { masked: Masked::C(lower(5 + off, 3)), ..product }),
+            Op::Hemv(Hemv { y: block(8 - off, 1), ..hemv }),
+            Op::Hemv(Hemv { partial: block(5 - off, 1), ..hemv }),
+            Op::Copy(IndexedCopy { rows: Runs::placing(&[0, 4 + off]), ..copy.clone() }),
+            Op::Copy(IndexedCopy { cols: Runs::picking(&[2 + off]), ..copy }),
+            Op::Map { a, mask: lower(5, 3 - off), map: Map::RealPart },
+            Op::ScaleColumns { a: a.t(), factors: block(5 - off, 1) },
+            Op::ScaleElements { a, factors: block(5, 3 - off) },
+            Op::Measure { a, mask: lower(5, 3), part: Part::Whole, measure: Measure::Max, out: block(3 - off, 1) },
+            Op::PanelQr { v: block(3 - off, 3), r: square, t: square, method: PanelMethod::Fastest },
+            Op::Reconstruct { q: square, u_inverse: square, r: square, t: block(3, 3 - off) },
+            Op::TriangularFactor { gram: square, taus: block(1, 3 - off), t: square },
+            Op::Trsm { a: Triangle::lower(square), b: block(5, 3 - off) },
+            Op::Cholesky { a: square, first: 0, failure: block(1 - off, 1) },
+            Op::Eliminate { a, cols: 0..3 + off, pivots: block(2, 4) },
+            Op::Rotate { a, rotations: vec![Rotation { x: 0, y: 2 + off, c: 1.0, s: 0.0 }] },
+            Op::Convert {
+                a,
+                single: block(5 - off, 3),
+                mask: lower(5, 3),
+                factor: 1.0,
+                conversion: Conversion::ToSingle,
+            },
+            Op::Widen { from: block(5, 3 - off), to: a },
+            Op::Chase(Chase { band: block(4, 6), work: block(4, 6 - off), carried: block(2, 6), kept: None }),
+            Op::Sweeping(Sweeping::Apply(Sweeps { first_row: 2 + off, ..sweeps })),
+            Op::Sweeping(Sweeping::GetRows { z, first: 2 + off, to: square }),
+        ]
+    }
+
+    #[test]
+    fn an_operation_is_refused_if_a_size_or_an_index_is_wrong_by_one() {
+        for (index, (right, wrong)) in operations(0).iter().zip(operations(1)).enumerate() {
+            assert!(right.shapes_fit() && !wrong.shapes_fit(), "operation {index}: {}", right.name());
+        }
+    }
+}

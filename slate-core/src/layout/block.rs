@@ -36,6 +36,15 @@ pub struct Block<T, M = TargetMemory> {
 }
 
 /// A block that the host can read and write, whatever the target is.
+///
+/// A block of the target's is not accepted in its place:
+///
+/// ```compile_fail,E0308
+/// use slate_core::{device::Device, layout::Block};
+/// unsafe fn download(gpu: &dyn Device, from: Block<u8>, to: Block<u8>) {
+///     unsafe { gpu.download(from, to) }
+/// }
+/// ```
 pub type HostBlock<T> = Block<T, HostMemory>;
 
 impl<T, M> Clone for Block<T, M> {

@@ -1,8 +1,10 @@
 //! The four element types, behind one trait.
 
+mod datum;
 pub(crate) mod order;
 pub(crate) mod simd;
 
+pub use datum::{Datum, Number};
 pub use simd::has_widest_vectors;
 
 use std::any::Any;
@@ -18,8 +20,6 @@ use mpi::traits::Equivalence as Sendable;
 /// With the `mpi` crate, every scalar can be passed to that crate. Without it, this bound adds no requirement.
 #[cfg(not(feature = "rsmpi"))]
 use std::marker::Sized as Sendable;
-
-use crate::comm::Datum;
 
 /// An element type, for code that must choose by type at run time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -1,3 +1,4 @@
+use std::cell::Cell;
 use std::rc::Rc;
 
 use slate_testkit::{launch_self, on_ranks};
@@ -21,23 +22,33 @@ fn each_misuse_of_a_buffer_ends_the_job() {
         ("race", "the two sides of an overlap use the same elements"),
         ("borrow", "a block is used while the calling thread has borrowed it"),
         ("escape", "a block is used after its memory was freed"),
+        ("host", "copy: a block is not in the target's memory"),
+        ("gpu", "fill or scale: a block is not in the target's memory"),
+        ("plan", "a plan has reserved more workspace than it counted"),
     ] {
         let outcome = launch_self(1, &[("MISUSE", misuse)], || {
             let ctx = &context(&Simulated::new());
+            let misuse = &*std::env::var("MISUSE").unwrap();
+            let passes = Cell::new(0);
             let plan = |arena: &mut Arena<'_>| {
+                if misuse == "plan" {
+                    arena.block::<f64>(100, passes.replace(1));
+                }
                 let lasting = arena.staged::<f64>(4, 4);
                 let [first, second]: [Block<f64>; 2] = [(); 2].map(|()| arena.stage(|arena| arena.block(4, 4)));
                 (lasting, first, second)
             };
             let escaped = as_routine(ctx, plan, |(lasting, first, second)| {
                 ctx.clear(first);
-                match &*std::env::var("MISUSE").unwrap() {
+                match misuse {
                     "stage" => {
                         ctx.clear(second);
                         ctx.assign(first, lasting.device);
                     }
                     "race" => ctx.overlap(|| ctx.assign(first, lasting.device), || ctx.clear(first.sub(1..2, 3..4))),
                     "borrow" => ctx.read(lasting, |_| ctx.write(lasting, |_| ())),
+                    "host" => ctx.assign(first, lasting.host.for_host_target()),
+                    "gpu" => ctx.on_host().clear(first),
                     _ => {}
                 }
                 first
