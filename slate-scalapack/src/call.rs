@@ -71,12 +71,11 @@ thread_local! {
 ///
 /// # Safety
 /// `words` must meet the requirements of [`Arguments::new`].
-#[inline(never)]
 pub unsafe fn intercept<R: Scalar>(
     routine: &'static str,
     words: &Words,
     serve: fn(&mut Incoming<'_>) -> Outcome,
-    forward: fn(&Words) -> R,
+    forward: &dyn Fn() -> R,
     has_original: bool,
 ) -> R {
     let start = Instant::now();
@@ -116,7 +115,7 @@ pub unsafe fn intercept<R: Scalar>(
         }
         let verbosity = if incoming.args.is_query { Verbosity::Quiet } else { incoming.verbosity };
         let outer = FORWARDING.replace(Some(verbosity));
-        let result = report::forwarded(routine, reason, verbosity, start, || forward(words));
+        let result = report::forwarded(routine, reason, verbosity, start, forward);
         FORWARDING.set(outer);
         result
     })

@@ -9,11 +9,44 @@ use std::ffi::c_int;
 use slate::{Complex, Scalar};
 
 use crate::arguments::{Word, Words};
-use crate::call::intercept;
+use crate::call::{Incoming, Outcome, intercept};
 use crate::catalog::with_catalog;
 use crate::elpa::{self, Caller, tuning};
 use crate::libraries::Symbol;
 use crate::routines::*;
+
+/// Calls a macro with its given tokens, followed by one name for each of the [`Words`].
+macro_rules! with_words {
+    ($macro:ident!($($given:tt)*)) => {
+        $macro!($($given)* a0 a1 a2 a3 a4 a5 a6 a7 a8 a9 b0 b1 b2 b3 b4 b5 b6 b7 b8 b9
+            c0 c1 c2 c3 c4 c5 c6 c7 c8 c9 d0 d1 d2 d3 d4 d5 d6 d7 d8);
+    };
+}
+
+macro_rules! define_forwarding {
+    ($($word:ident)+) => {
+        /// The routine that one of our exports replaces.
+        type Original<R> = unsafe extern "C" fn($($word: Word),+) -> R;
+
+        /// The body of every exported routine.
+        ///
+        /// # Safety
+        /// `words` must be the arguments that ScaLAPACK or ELPA documents for the routine.
+        #[inline(never)]
+        unsafe fn serve_or_forward<R: Scalar>(
+            routine: &'static str,
+            words: &Words,
+            serve: fn(&mut Incoming<'_>) -> Outcome,
+            original: &Symbol<Original<R>>,
+        ) -> R {
+            let [$($word),+] = *words;
+            // SAFETY: the original routine gets exactly the arguments that the caller passed.
+            unsafe { intercept(routine, words, serve, &|| original.require()($($word),+), original.find().is_some()) }
+        }
+    };
+}
+
+with_words!(define_forwarding!());
 
 macro_rules! export {
     ($t:ty, $lower:expr, $upper:expr, $serve:expr) => {
@@ -24,8 +57,7 @@ macro_rules! export {
     };
     // `$names` is the exported symbol, optionally followed by a second name under which to look for the original.
     (@one $t:ty, $routine:expr, $names:tt, $serve:expr) => {
-        export!(@words $t, $routine, $names, $serve, a0 a1 a2 a3 a4 a5 a6 a7 a8 a9 b0 b1 b2 b3 b4 b5 b6 b7 b8 b9
-            c0 c1 c2 c3 c4 c5 c6 c7 c8 c9 d0 d1 d2 d3 d4 d5 d6 d7 d8);
+        with_words!(export!(@words $t, $routine, $names, $serve,));
     };
     (@words $t:ty, $routine:expr, [$symbol:expr $(, $other:expr)?], $serve:expr, $($word:ident)+) => {
         const _: () = {
@@ -34,18 +66,12 @@ macro_rules! export {
             /// The exported function. Only the callers of the norms use its return value.
             #[unsafe(export_name = $symbol)]
             unsafe extern "C" fn exported($($word: Word),+) -> Real {
-                static ORIGINAL: Symbol<unsafe extern "C" fn($(export!(@type $word)),+) -> Real> =
-                    Symbol::new(&[$symbol $(, $other)?]);
-                let forward = |&[$($word),+]: &Words| {
-                    // SAFETY: the original routine gets exactly the arguments that the caller passed.
-                    unsafe { ORIGINAL.require()($($word),+) }
-                };
+                static ORIGINAL: Symbol<Original<Real>> = Symbol::new(&[$symbol $(, $other)?]);
                 // SAFETY: the caller passes the arguments that ScaLAPACK or ELPA documents for this routine.
-                unsafe { intercept($routine, &[$($word),+], $serve, forward, ORIGINAL.find().is_some()) }
+                unsafe { serve_or_forward($routine, &[$($word),+], $serve, &ORIGINAL) }
             }
         };
     };
-    (@type $word:ident) => { Word };
 }
 
 /// Exports each row of the catalog in its precisions.

@@ -5,12 +5,11 @@
 
 use std::ops::Range;
 
-use crate::device::{Conversion, IndexedCopy, Map, Measure, Part, Rotation};
-use crate::layout::{Block, Mask, Run, intersect, panels, share};
+use crate::device::{Conversion, Map, Measure, Part, Rotation};
+use crate::layout::{Block, Mask, intersect, share};
 use crate::scalar::simd::dispatch;
 use crate::scalar::{Scalar, components, magnitude, real};
 use crate::tasks::Team;
-use crate::tuning::host::{SHORT_COPY_RUN, TRANSPOSED_COPY_ROWS};
 use crate::tuning::threads::MIN_ELEMENTWISE_CHUNK;
 
 /// Splits `0..len` into chunks, and runs `work` on them on the team's threads. Each index costs a pass over `each`
@@ -18,75 +17,6 @@ use crate::tuning::threads::MIN_ELEMENTWISE_CHUNK;
 pub(super) fn split(team: &Team, len: usize, each: usize, work: impl Fn(Range<usize>) + Send + Sync + 'static) {
     let chunks = (len * each / MIN_ELEMENTWISE_CHUNK).clamp(1, 2 * team.threads() - 1).min(len);
     team.submit(chunks, move |chunk| work(share(len, chunk, chunks)));
-}
-
-pub(super) fn copy<T: Scalar>(team: &Team, op: IndexedCopy<T>) {
-    split(team, op.cols.len(), op.rows.len(), move |part| {
-        let alpha = op.alpha;
-        let beta = op.beta;
-        let conjugated = op.from.is_conjugated();
-        let read = |x: T| if conjugated { x.conjugate() } else { x };
-        // SAFETY: `for_pairs` passes addresses within the operation's blocks.
-        dispatch!(|_simd| unsafe {
-            match (alpha.is_one(), beta.is_zero(), beta.is_one()) {
-                (true, true, _) => for_pairs(&op, part, |from, to| *to = read(from)),
-                (true, _, true) => for_pairs(&op, part, |from, to| *to += read(from)),
-                (_, true, _) => for_pairs(&op, part, |from, to| *to = alpha * read(from)),
-                (_, _, true) => for_pairs(&op, part, |from, to| *to += alpha * read(from)),
-                _ => for_pairs(&op, part, |from, to| *to = alpha * read(from) + beta * *to),
-            }
-        });
-    });
-}
-
-/// Calls `update` with each source element and its destination, for the column pairs `part` of `op.cols`.
-///
-/// # Safety
-/// No other thread writes the source, or uses these columns of the destination.
-#[inline(always)]
-unsafe fn for_pairs<T: Scalar>(op: &IndexedCopy<T>, part: Range<usize>, update: impl Fn(T, &mut T)) {
-    let columns = op.cols.pairs().skip(part.start).take(part.len());
-    let columns: Vec<_> =
-        columns.map(|(from, to)| (from, to, op.mask.rows_of(if op.masks_source { from } else { to }))).collect();
-    let clip = |run: &Run, kept: &Range<usize>| {
-        let start = if op.masks_source { run.from } else { run.to };
-        let rows = intersect(&(start..start + run.len), kept);
-        Run { from: run.from + rows.start - start, to: run.to + rows.start - start, len: rows.len() }
-    };
-    if op.from.is_transposed() {
-        for run in op.rows.as_slice() {
-            for rows in panels(0..run.len, TRANSPOSED_COPY_ROWS) {
-                let run = Run { from: run.from + rows.start, to: run.to + rows.start, len: rows.len() };
-                for (from_col, to_col, kept) in &columns {
-                    let Run { from, to, len } = clip(&run, kept);
-                    let from = op.from.at(from, *from_col);
-                    let to = op.to.at(to, *to_col);
-                    // SAFETY: a run lies within both blocks.
-                    (0..len).for_each(|i| unsafe { update(*from.add(i * op.from.ld()), &mut *to.add(i)) });
-                }
-            }
-        }
-        return;
-    }
-    if op.mask.is_all() && op.rows.len() < SHORT_COPY_RUN * op.rows.as_slice().len() {
-        let rows: Vec<(usize, usize)> = op.rows.pairs().collect();
-        for (from, to) in columns.iter().map(|&(from, to, _)| (op.from.at(0, from), op.to.at(0, to))) {
-            // SAFETY: a run lies within both blocks.
-            rows.iter().for_each(|&(i, k)| unsafe { update(*from.add(i), &mut *to.add(k)) });
-        }
-        return;
-    }
-    for (from_col, to_col, kept) in &columns {
-        for run in op.rows.as_slice() {
-            let Run { from, to, len } = clip(run, kept);
-            let from = op.from.at(from, *from_col);
-            let to = op.to.at(to, *to_col);
-            for i in 0..len {
-                // SAFETY: a run lies within both blocks.
-                unsafe { update(*from.add(i), &mut *to.add(i)) };
-            }
-        }
-    }
 }
 
 /// Returns the subrange of `rows` that `mask` keeps in column `j`, and that part of the column.

@@ -4,6 +4,7 @@ mod blas;
 mod cauchy;
 pub(crate) mod chase;
 mod columns;
+mod copy;
 mod elementwise;
 mod engage;
 mod gemm;
@@ -83,7 +84,7 @@ impl Host {
             }
             Op::Widen { from, to } => elementwise::widen(team, from, to),
             Op::TriangularFactor { gram, taus, t } => team.submit(1, move |_| qr::triangular_factor(gram, taus, t)),
-            Op::Copy(copy) => elementwise::copy(team, copy),
+            Op::Copy(copy) => copy::submit(team, copy),
             Op::Map { a, mask, map } => elementwise::map(team, a, mask, map),
             Op::ScaleColumns { a, factors } => elementwise::scale_columns(team, a, factors),
             Op::ScaleElements { a, factors } => elementwise::scale_elements(team, a, factors),

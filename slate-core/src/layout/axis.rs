@@ -113,6 +113,7 @@ impl Place {
     }
 
     /// Returns the distribution of `len` indices that gives each owner of `span` one contiguous block.
+    #[inline(never)]
     pub(crate) fn in_pieces(self, span: Span, len: usize) -> Axis {
         self.cyclic(span, len, len.div_ceil(self.count(span)).max(1))
     }
@@ -130,6 +131,7 @@ impl Place {
 
     /// Returns the axis that distributes the blocks of `axis` over all ranks. If `axis` spans the process rows, each
     /// block goes to one of the ranks that already hold it.
+    #[inline(never)]
     pub(crate) fn refine(self, axis: Axis) -> Axis {
         if axis.procs == self.count(Span::All) {
             return axis;
@@ -230,6 +232,7 @@ impl Axis {
     }
 
     /// Returns the largest local length of any owner.
+    #[inline(never)]
     pub(crate) fn longest(&self) -> usize {
         (0..self.procs).map(|owner| self.before(self.len, owner)).max().unwrap_or(0)
     }
@@ -250,6 +253,7 @@ impl Axis {
     }
 
     /// Returns the distribution of the indices in `range`, renumbered from 0.
+    #[inline(never)]
     pub fn sub(&self, range: Range<usize>) -> Self {
         assert!(range.start <= range.end && range.end <= self.len, "{range:?} is outside 0..{}", self.len);
         let first = match range.start.checked_sub(self.first) {
@@ -265,6 +269,7 @@ impl Axis {
     }
 
     /// Whether both axes give every index to the same ranks.
+    #[inline(never)]
     pub(crate) fn matches(&self, other: &Self) -> bool {
         let key = |a: &Self| (a.procs > 1).then_some((a.span, a.source, a.first.min(a.len), a.block));
         self.len == other.len && key(self) == key(other)

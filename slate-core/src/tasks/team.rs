@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::Cores;
@@ -135,9 +136,14 @@ impl Team {
     }
 
     /// Copies the first of each pair to the second, on all threads.
-    pub fn copy<'a, T: Copy + Send + Sync + 'a>(&self, pairs: impl Iterator<Item = (&'a [T], &'a mut [T])>) {
-        let most = COPY_CHUNK_BYTES / size_of::<T>();
-        let mut pieces: Vec<_> = pairs.flat_map(|(from, to)| from.chunks(most).zip(to.chunks_mut(most))).collect();
+    pub fn copy<'a, T: Pod>(&self, pairs: impl Iterator<Item = (&'a [T], &'a mut [T])>) {
+        self.copy_bytes(pairs.map(|(from, to)| (cast_slice(from), cast_slice_mut(to))).collect());
+    }
+
+    fn copy_bytes(&self, pairs: Vec<(&[u8], &mut [u8])>) {
+        let most = COPY_CHUNK_BYTES;
+        let mut pieces: Vec<_> =
+            pairs.into_iter().flat_map(|(from, to)| from.chunks(most).zip(to.chunks_mut(most))).collect();
         let chunks = pieces.iter().map(|(from, _)| from.len()).sum::<usize>().div_ceil(most);
         let grain = pieces.len().div_ceil(chunks.max(1)).max(1);
         self.visit(&mut pieces, grain, |_, (from, to)| to.copy_from_slice(from));

@@ -381,6 +381,9 @@ pub mod host {
     /// they are in row interchanges. Estimated.
     pub const SHORT_COPY_RUN: usize = 4;
 
+    /// An indexed copy works out this many runs of elements before it copies them. Estimated.
+    pub const COPY_BATCH: usize = 256;
+
     /// A panel of QR up to this width is factored one column at a time. Estimated.
     pub const UNBLOCKED_QR_COLUMNS: usize = 8;
 

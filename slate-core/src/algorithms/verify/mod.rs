@@ -41,12 +41,14 @@ pub(super) struct Term<T> {
 }
 
 /// Returns the 2-norm, which is NaN if an element is NaN.
+#[inline(never)]
 fn length<T: Scalar>(x: impl IntoIterator<Item = T>) -> f64 {
     let sizes = Vec::from_iter(x.into_iter().map(magnitude));
     let largest = sizes.iter().copied().fold(f64::MIN_POSITIVE, f64::max);
     largest * sizes.iter().map(|size| (size / largest).powi(2)).sum::<f64>().sqrt()
 }
 
+#[inline(never)]
 fn distance<T: Scalar>(x: &[T], y: &[T]) -> f64 {
     length(x.iter().zip(y).map(|(&x, &y)| x - y))
 }

@@ -33,12 +33,14 @@ pub(super) fn random<T: Scalar>(len: usize) -> Vec<T> {
 }
 
 impl<T: Scalar> Matvec<T> {
+    #[inline(never)]
     pub fn reserve(arena: &mut Arena<'_>, len: usize) -> Self {
         let [x, y] = [(); 2].map(|()| arena.staged(len, MAX_VECTORS));
         Self { x, y, totals: arena.staged(len, 1), len }
     }
 
     /// Returns the Frobenius norm of `a`. Collective.
+    #[inline(never)]
     pub fn norm(&self, ctx: &Context, a: Structured<T>) -> f64 {
         NormWorkspace::within(self.totals, a.stored, a.kind).frobenius_norm(ctx)
     }
@@ -55,26 +57,31 @@ impl<T: Scalar> Matvec<T> {
     }
 
     /// Returns the [size](Self::size_for) of a matrix. Collective.
+    #[inline(never)]
     pub fn size(&self, ctx: &Context, a: Structured<T>) -> f64 {
         self.size_for(self.norm(ctx, a))
     }
 
     /// Returns the product of the sizes of the `factors`. Collective.
+    #[inline(never)]
     pub fn size_of_product(&self, ctx: &Context, factors: &[Structured<T>]) -> f64 {
         factors.iter().map(|&factor| self.size(ctx, factor)).product()
     }
 
     /// Returns the product of the `factors` times `x`. Collective.
+    #[inline(never)]
     pub fn times_product(&self, ctx: &Context, factors: &[Structured<T>], x: Vec<T>) -> Vec<T> {
         factors.iter().rfold(x, |x, &factor| self.times(ctx, factor, &x))
     }
 
     /// Returns the stored diagonal of `a`, on every rank. Collective.
+    #[inline(never)]
     pub fn diagonal(&self, ctx: &Context, a: Dist<T>) -> Vec<T> {
         a.diagonal(ctx, self.x)
     }
 
     /// Returns `a x`. Collective.
+    #[inline(never)]
     pub fn times(&self, ctx: &Context, a: Structured<T>, x: &[T]) -> Vec<T> {
         self.times_each(ctx, a, &[x]).remove(0)
     }
