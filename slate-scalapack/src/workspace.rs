@@ -235,7 +235,7 @@ impl<E> WorkArray<E> {
     }
 
     /// Returns whether the length is -1, which marks a workspace query.
-    fn is_query(self) -> bool {
+    fn is_query(&self) -> bool {
         self.len == -1
     }
 

@@ -20,8 +20,8 @@ pub enum Stages {
     /// A direct reduction. Half of its work is bound by memory bandwidth, but the eigenvectors need only one
     /// back-transformation.
     One,
-    /// A reduction to a band, at the speed of gemm, and then from the band. It is faster for few eigenvectors, and where
-    /// many cores share the memory bandwidth.
+    /// A reduction to a band, at the speed of gemm, and then from the band. It is faster for few eigenvectors, and
+    /// where many cores share the memory bandwidth.
     Two,
 }
 

@@ -2,7 +2,8 @@
 //!
 //! Algorithms are safe code, and their blocks have no lifetimes. It is sound to follow those blocks here because:
 //!
-//! - A block comes from a routine's operand or its arena, and the routine keeps both allocated until the target is idle.
+//! - A block comes from a routine's operand or its arena, and the routine keeps both allocated until the target is
+//!   idle.
 //! - Every operation is [checked](Op::checked_for) as it is submitted. Its blocks lie in the target's memory, their
 //!   shapes fit each other, and its indices lie within them.
 //! - Operations run in order, except in an [overlap](Context::overlap). Neither side of an overlap may write what the

@@ -3,7 +3,7 @@
 use crate::layout::{Block, HostBlock};
 
 /// A packed block on the target, and a block of the same shape on the host. Uploads and downloads copy between them.
-/// If the target is the host, both are the same memory and nothing is copied.
+/// If the target is the host, both are usually the same memory, and then nothing is copied.
 pub(crate) struct Staged<T> {
     pub device: Block<T>,
     pub host: HostBlock<T>,
@@ -20,7 +20,7 @@ impl<T> Copy for Staged<T> {}
 impl<T> Staged<T> {
     /// Whether there is anything to copy between the two blocks.
     pub fn has_two_sides(&self) -> bool {
-        !self.host.is_empty() && !self.device.is_on_host()
+        !self.host.is_empty() && self.host.ptr() != self.device.ptr()
     }
 
     /// Applies [`Block::carve`] to both blocks.

@@ -94,7 +94,7 @@ unsafe fn multiply<R: Scalar, S: Simd>(simd: S, pass: Pass<'_, R>, rows: Range<u
             }
         };
     }
-    if has_many_registers::<R, S>() {
+    if const { has_many_registers::<R, S>() } {
         stripes_of!(4);
     }
     stripes_of!(2);

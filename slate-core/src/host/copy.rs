@@ -1,7 +1,7 @@
 //! The indexed copy, `to = alpha from + beta to` for mapped rows and columns.
 //!
-//! The index arithmetic does not depend on the element type. It describes the elements to copy as [`Stretches`], a batch
-//! at a time, and only the loop over those is compiled for each type and instruction set.
+//! The index arithmetic does not depend on the element type. It describes the elements to copy as [`Stretches`], a
+//! batch at a time, and only the loop over those is compiled for each type and instruction set.
 
 use std::ops::Range;
 

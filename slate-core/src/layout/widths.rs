@@ -4,8 +4,8 @@ use super::Place;
 use crate::tuning::Tuning;
 
 impl Tuning {
-    /// The width of a panel of this many `rows` in LU, QR and hegst. These send every rank at least twice as many square
-    /// blocks as a Cholesky factorization does, so their panels shrink sooner.
+    /// The width of a panel of this many `rows` in LU, QR and hegst. These send every rank at least twice as many
+    /// square blocks as a Cholesky factorization does, so their panels shrink sooner.
     pub(crate) fn factorization_panel_for(&self, place: Place, rows: usize) -> usize {
         place.panel_width(self.factorization_panel.min(self.panel), rows / 2)
     }

@@ -107,8 +107,8 @@ impl BufferedCopy {
     /// # Safety
     /// The blocks must be disjoint, and no queued operation may use them.
     unsafe fn copy(&self, pairs: impl Iterator<Item = (HostBlock<u8>, HostBlock<u8>)>) {
-        // SAFETY: passed on to the caller.
         let columns = |(from, to): (HostBlock<u8>, HostBlock<u8>)| {
+            // SAFETY: passed on to the caller.
             (0..to.cols()).map(move |j| unsafe { (from.col(j), to.col_mut(j)) })
         };
         self.threads.team().copy(pairs.flat_map(columns));

@@ -11,6 +11,6 @@ pub enum Method {
     Gemm3m,
 }
 
-/// Says whether an operation may use a method. The first question about a method may run its trial, which overwrites the
-/// lane's scratch.
+/// Says whether an operation may use a method. The first question about a method may run its trial, which overwrites
+/// the lane's scratch.
 pub type MayUse<'a> = &'a dyn Fn(Method) -> bool;

@@ -40,7 +40,8 @@ impl<T: Scalar> Problem<T> {
     pub fn new(a: Dist<T>, usual_start: End, which: &Spectrum, z: Option<Dist<T>>) -> Self {
         let n = a.rows.len;
         let indices = which.indices(n);
-        // No BLAS takes an operand that is only conjugated. The conjugate of A has the conjugate vectors, so solve that.
+        // No BLAS takes an operand that is only conjugated. The conjugate of A has the conjugate vectors, so solve
+        // that.
         let (a, z) =
             if a.local.is_transposed() == a.local.is_conjugated() { (a, z) } else { (a.conj(), z.map(Dist::conj)) };
         Self { a, z: z.map(|z| z.col_range(0..z.cols.len.min(n))), usual_start, which: which.clone(), indices }

@@ -253,8 +253,8 @@ impl<T: Scalar> Product<T> {
 }
 
 impl<T: Scalar> Variant<T> {
-    /// Returns the busiest rank's cost in multiply-adds: its arithmetic, plus [`MULTIPLY_ADDS_PER_SENT_ELEMENT`] for each element that
-    /// it communicates.
+    /// Returns the busiest rank's cost in multiply-adds: its arithmetic, plus [`MULTIPLY_ADDS_PER_SENT_ELEMENT`] for
+    /// each element that it communicates.
     #[inline(never)]
     fn cost(&self) -> f64 {
         let Product { a: Structured { stored: a, kind }, b, c: Structured { stored: c, .. }, .. } = self.product;

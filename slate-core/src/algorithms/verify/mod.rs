@@ -169,8 +169,8 @@ impl<T: Scalar> Probe<T> {
         self.check_solve_with_growth(ctx, routine, factors, [b, x], run, |_| None)
     }
 
-    /// Checks a solve as [`Probe::check_solve`] does, for a `run` that may use an LU factorization. In that case `upper`
-    /// returns U, and the tolerance allows for the element growth in U. Collective.
+    /// Checks a solve as [`Probe::check_solve`] does, for a `run` that may use an LU factorization. In that case
+    /// `upper` returns U, and the tolerance allows for the element growth in U. Collective.
     pub fn check_solve_with_growth<R>(
         &self,
         ctx: &Context,

@@ -141,7 +141,7 @@ impl<T: Scalar> Loops<'_, T> {
     unsafe fn for_registers<S: Simd>(&self, simd: S, rows: Range<usize>, cols: Range<usize>) {
         // SAFETY: the product owns its blocks, and this rectangle of `c` belongs to the calling thread.
         unsafe {
-            if has_many_registers::<T::Real, S>() {
+            if const { has_many_registers::<T::Real, S>() } {
                 self.blocks::<S, 3, 8>(simd, rows, cols)
             } else {
                 self.blocks::<S, 2, 6>(simd, rows, cols)

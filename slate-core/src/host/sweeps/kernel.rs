@@ -41,7 +41,7 @@ pub(super) fn rank_updates<R: Lanes, S: Simd>(
             None => project::<R, S>(simd, y(u), &rows[top..end]),
         };
         let mut done = 0;
-        if has_many_registers::<R, S>() && u > 0 {
+        if const { has_many_registers::<R, S>() } && u > 0 {
             // There are enough registers for the next update's projection too. It accumulates each row as soon as that
             // row has been updated.
             let mut next = project::<R, S>(simd, y(u - 1), &rows[top - RANK..top]);

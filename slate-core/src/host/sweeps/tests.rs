@@ -14,8 +14,8 @@ fn stripes_keep_a_matrix_and_stay_within_it_wherever_it_starts() {
         let mut array = original.clone();
         let [mut spare, mut scratch] = [(); 2].map(|()| vec![f32::NAN; rows * STRIPE_COLUMNS]);
         let mut seen = vec![f32::NAN; rows * cols];
-        // SAFETY: each array is large enough for its block, and outlives it.
         let block = |array: &mut [f32], cols| {
+            // SAFETY: each array is large enough for its block, and outlives it.
             unsafe { HostBlock::from_raw(array.as_mut_ptr(), rows, cols, rows) }.for_host_target()
         };
         let z = PackedZ { plain: block(&mut array[offset..], cols), spare: block(&mut spare, STRIPE_COLUMNS) };

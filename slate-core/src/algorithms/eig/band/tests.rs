@@ -57,7 +57,7 @@ fn check<T: Scalar>(ctx: &Context, family: Family, n: usize, block: usize) {
 }
 
 #[test]
-fn the_band_is_unitarily_similar_and_the_way_back_applies_the_same_q() {
+fn the_band_is_unitarily_similar_and_the_back_transformation_applies_the_same_q() {
     on_ranks(RANKS, || {
         for_cases(30, (setups(), families(), 2..80usize, 1..20usize), |(setup, family, n, block)| {
             in_precision!(setup, check(&setup.context(), family, n, block))

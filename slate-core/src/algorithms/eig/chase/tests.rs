@@ -82,7 +82,7 @@ fn check<T: Scalar>(ctx: &Context, n: usize, b: usize, width: usize) {
 }
 
 #[test]
-fn the_tridiagonal_is_unitarily_similar_and_the_way_back_applies_the_same_q() {
+fn the_tridiagonal_is_unitarily_similar_and_the_back_transformation_applies_the_same_q() {
     on_ranks(RANKS, || {
         for_cases(25, (setups(), 1..90usize, 1..60usize), |(mut setup, n, width)| {
             setup.tuning.batch_sweeps = setup.tuning.batch_sweeps.div_ceil(1 + n % 4);

@@ -1,7 +1,8 @@
 //! The eigensolver's cost model: a formula for the time of each stage. It chooses the method and the ranks, and
 //! forecasts large runs.
 //!
-//! The model's inputs are the same on all ranks, so all ranks choose alike. It assumes that divide and conquer deflates nothing.
+//! The model's inputs are the same on all ranks, so all ranks choose alike. It assumes that divide and conquer deflates
+//! nothing.
 
 mod pencil;
 mod reduction;
@@ -69,8 +70,8 @@ impl Model {
         }
     }
 
-    /// Like [`Model::cheapest`], but uses only the first ranks if the others would cost more in messages than they save.
-    /// The size of such a subgrid is a power of two, so that a grid needs few communicators for its subgrids.
+    /// Like [`Model::cheapest`], but uses only the first ranks if the others would cost more in messages than they
+    /// save. The size of such a subgrid is a power of two, so that a grid needs few communicators for its subgrids.
     pub fn on_best_ranks(arena: &mut Arena<'_>, shapes: &Shapes) -> Self {
         let on_all = Self::cheapest(arena, shapes);
         let n = shapes.n();
@@ -123,7 +124,8 @@ impl Model {
         std::cmp::min_by(self, other, |x, y| seconds(x).total_cmp(&seconds(y)))
     }
 
-    /// The cost of a stage. `multiply_adds` counts real ones on all ranks together, and `rate` is a rank's flops a second.
+    /// The cost of a stage. `multiply_adds` counts real ones on all ranks together, and `rate` is a rank's flops a
+    /// second.
     fn estimate(&self, stage: &'static str, multiply_adds: f64, rate: f64, traffic: Traffic) -> Estimate {
         let flops = 2.0 * multiply_adds / self.ranks() as f64;
         let bytes = self.precision.size() as f64;

@@ -95,7 +95,8 @@ impl Model {
         }
         let threads = ranks * self.machine.threads as f64;
         let rate = share_of_gemm * self.machine.host_flops * (n / (4.0 * b)).clamp(1.0, threads) / threads;
-        // Each group of sweeps waits for three messages: columns to the next rank, the same columns back, and reflectors.
+        // Each group of sweeps waits for three messages: columns to the next rank, the same columns back, and
+        // reflectors.
         let handovers = Traffic::rounds(3.0 * several(ranks) * schedule.groups() as f64);
         self.estimate(
             "hb2st",

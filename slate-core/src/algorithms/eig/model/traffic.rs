@@ -93,8 +93,8 @@ impl Moves {
         Traffic { mean, waited: mean * if self.ranks() > 2.0 { 2.0 } else { 1.0 }, rounds: 0.0 }
     }
 
-    /// An all-reduce among this many `ranks`. The mean counts each element once, as the message counters do, although it
-    /// takes a reduce-scatter and an all-gather.
+    /// An all-reduce among this many `ranks`. The mean counts each element once, as the message counters do, although
+    /// it takes a reduce-scatter and an all-gather.
     pub fn summed(ranks: f64) -> Traffic {
         Traffic { mean: several(ranks), waited: 2.0 * (1.0 - 1.0 / ranks), rounds: 0.0 }
     }

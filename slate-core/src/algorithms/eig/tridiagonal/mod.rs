@@ -1,8 +1,8 @@
 //! The eigenproblem of a real symmetric tridiagonal matrix.
 //!
 //! The eigenvectors are represented as an operator, and never stored as an array: `Z = diag(leaves) M_L ... M_1`, with
-//! one factor for each level of divide and conquer. `divide` computes the factors, and `multipole_stage` multiplies by them.
-//! Every rank has the matrix and all the factors, in double precision whatever the caller's precision is.
+//! one factor for each level of divide and conquer. `divide` computes the factors, and `multipole_stage` multiplies by
+//! them. Every rank has the matrix and all the factors, in double precision whatever the caller's precision is.
 //!
 //! Each eigenvalue is accurate relative to its own magnitude, as far as the matrix determines it. The eigenvectors are
 //! accurate at their own scale too, down to a `floor`. The floor is the smallest magnitude that must be resolved, and
