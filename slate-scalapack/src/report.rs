@@ -36,8 +36,9 @@ pub fn served(routine: &'static str, args: &Arguments<'_>, session: &Session, re
     let threads = session.ctx.threads();
     let seconds = time.as_secs_f64();
     say(&format!(
-        "{routine} served {sizes}grid={p}x{q} nb={nb} target={} threads={threads} seconds={seconds:.6}",
-        record.target
+        "{routine} served {sizes}grid={p}x{q} nb={nb} target={} threads={threads} seconds={seconds:.6}{}",
+        record.target,
+        if record.is_verified { " verified=yes" } else { "" }
     ));
     stages.iter().flatten().for_each(|stage| say(&format!("    {stage}")));
 }

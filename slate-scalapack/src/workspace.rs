@@ -209,7 +209,9 @@ impl Arguments<'_> {
         let is_query = match query {
             Query::ByLwork => work.is_query(),
             Query::ByAnyLength => {
-                work.is_query() || rwork.is_some_and(WorkArray::is_query) || iwork.is_some_and(WorkArray::is_query)
+                work.is_query()
+                    || rwork.is_some_and(|rwork| rwork.is_query())
+                    || iwork.is_some_and(|iwork| iwork.is_query())
             }
         };
         self.is_query = is_query;

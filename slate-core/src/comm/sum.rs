@@ -63,7 +63,7 @@ impl Comm {
     pub(crate) unsafe fn sum_raw(&self, data: RawSlice, scratch: RawSlice, add: Add<'_>, idle: Idle<'_>) {
         self.count_collective(data.bytes(), data.bytes());
         let rounds = self.even_rounds(data.len());
-        // SAFETY: the caller keeps the buffers.
+        // SAFETY: the caller keeps `data` and `scratch` allocated, and nothing but `add` uses them.
         unsafe {
             self.reduce_scatter_raw(data, scratch, &rounds, add, idle);
             self.gather_in_rounds(data, &rounds, idle);
@@ -109,7 +109,7 @@ impl Comm {
                 sends.push(PeerBuffer { peer, data: data.part(received.clone()) });
                 receives.push(PeerBuffer { peer, data: scratch.part(start..start + kept.len()) });
             }
-            // SAFETY: the caller keeps the buffers.
+            // SAFETY: the caller keeps `data` and `scratch` allocated, and nothing but `add` uses them.
             unsafe { self.exchange_uncounted(&sends, &receives, &|| (), idle) };
             add(&starts, kept);
         }

@@ -117,6 +117,11 @@ impl Context {
         result
     }
 
+    /// Records that the current routine's result has been compared with a probe.
+    pub(crate) fn record_verification(&self) {
+        self.record.borrow_mut().is_verified = true;
+    }
+
     /// Adds a stage that ends now to the record, and returns its index there.
     fn record_stage(&self, started: Started) -> usize {
         let Started { name, time, counts, .. } = started;
@@ -179,6 +184,8 @@ pub struct Record {
     pub workspace: Reserved,
     /// The routine's stages, in order.
     pub stages: Vec<Stage>,
+    /// Whether the routine's result has been compared with a probe.
+    pub is_verified: bool,
 }
 
 /// What a stage has cost this rank.

@@ -66,7 +66,9 @@ fn small_and_disabled_calls_go_to_scalapack() {
     };
     run(&[("SLATE_SCALAPACK_MIN_SIZE", "")])
         .says(1, "slate: pdgemm forwarded: small")
-        .says(1, "slate: pdgemm served m=130");
+        .says(1, "slate: pdgemm served m=130")
+        .says(0, "verified");
+    run(&[("SLATE_VERIFY", "1")]).says(2, " verified=yes");
     run(&[("SLATE_SCALAPACK_DISABLE", "pzheevd, PDGEMM")]).says(2, "slate: pdgemm forwarded: disabled");
     run(&[("SLATE_SCALAPACK_VERBOSE", "0"), ("SLATE_SCALAPACK_TARGET", "hosttask")]).says(0, "slate:");
     run(&[("SLATE_SCALAPACK_TARGET", "Gpu")])

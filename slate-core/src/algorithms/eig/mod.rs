@@ -1,8 +1,9 @@
 //! The Hermitian eigensolver. It reduces the matrix to a tridiagonal one in one stage or two, solves that, and
 //! transforms the vectors back.
 //!
-//! [`heev`] validates the call. `solver` reverses and scales the matrix, and `stages` then runs every stage from one
-//! function. `plan` and `model` choose the methods beforehand, and `workspace` reserves their buffers.
+//! [`heev`] validates the call. `solver` reverses the matrix if needed and chooses its scale, and `stages` then runs
+//! every stage from one function. `plan` and `model` choose the methods beforehand, and `workspace` reserves their
+//! buffers.
 
 mod back_transform;
 mod band;
@@ -102,19 +103,21 @@ pub fn heev_with_loan<T: Scalar>(
     let usual_start = usual_start(a.operand);
     let a = a.operand.lower();
     let z = z.map(|z| z.operand);
-    let problem = |(a, z): (Structured<T>, Option<Structured<T>>)| {
+    let problem_in = |(a, z): (Structured<T>, Option<Structured<T>>)| {
         Problem::new(a.stored, usual_start, &which, z.map(|z| z.stored))
     };
+    // A is only read until it is known to be finite, and Z is acquired later still, so a refusal changes neither.
     Frame::new(arguments("heev", usual_start, &which), (Use::new("A", a, Access::Read), Use::late("Z", z)))
         .borrowing(loan)
         .requiring(|| check_shapes(a.shape(), &which, z.map(|z| z.shape())))
         .run(
             ctx,
-            |located @ (a, _), arena| {
-                (Probe::for_eigenproblem(arena, a.stored.rows.len), Solver::reserve(arena, &problem(located)))
+            |located, arena| {
+                let problem = problem_in(located);
+                (Probe::for_eigenproblem(arena, problem.a.rows.len), Solver::reserve(arena, &problem))
             },
             |ctx, located, (probe, solver)| {
-                let problem = problem(located);
+                let problem = problem_in(located);
                 let grading = solver.grading(ctx);
                 require_finite("heev", 'A', grading.largest)?;
                 if problem.is_empty() {

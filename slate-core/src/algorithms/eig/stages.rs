@@ -1,4 +1,4 @@
-//! The stages of the eigensolver, in the order in which they run.
+//! The stages of the eigensolver. [`VectorMethod`] decides whether Q is applied before or after Z_T.
 //!
 //! ```text
 //!   A = Q T Qᴴ        hetrd; or in two stages he2hb and hb2st, and then Q = Q₁ Q₂

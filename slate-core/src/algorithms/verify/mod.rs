@@ -98,6 +98,9 @@ impl<T: Scalar> Probe<T> {
     fn judge(&self, ctx: &Context, routine: &str, what: &str, error_size: f64, size: f64) -> Result<()> {
         let len = self.matvec.map_or(0, |matvec| matvec.len) as f64;
         let is_in_range = size * len < greatest_finite::<T>();
+        if is_in_range {
+            ctx.record_verification();
+        }
         let allowed = (32.0 + 4.0 * len.sqrt()) * (epsilon::<T>() * size + len * least_normal::<T>());
         let mut verdict = [error_size, allowed];
         let Some(rank) = ctx.first_of_all(

@@ -1,9 +1,12 @@
 //! The first stage of the two-stage reduction, from a full matrix to a band.
 //!
+//! Each panel of b columns has a diagonal block D. The part below D is factored as Q R, with Q = I - V T Vᴴ, and V
+//! overwrites that part in A, with its ones and zeros. D and R make up the band, and go to `BandFactors` with T.
+//!
 //! ```text
-//!   | D         |   Each panel of b columns has a diagonal block D, and below it V R, where
-//!   | V  D      |   Q = I - V T Vᴴ is unitary. V takes that place in A, with its ones and zeros.
-//!   | V  V  D   |   D and the triangle R, which make up the band, and T go to `BandFactors`.
+//!   | D         |
+//!   | V  D      |
+//!   | V  V  D   |
 //! ```
 
 mod reduce;

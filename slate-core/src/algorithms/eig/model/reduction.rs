@@ -66,7 +66,8 @@ impl Model {
             };
         // V, two partial sums and W move within the process rows, and between the process rows and columns.
         let panels = to_rows + moves.within_rows() * 2.0 + moves.transposed() * 3.0;
-        // Every rank gets the triangle D, R, T and Vᴴ A V. In TSQR the root exchanges a square with each slice.
+        // For each panel, every rank gets the lower triangle of the diagonal block, two squares that hold R and T, and
+        // the sum Vᴴ A V. In TSQR, the root exchanges a square with each slice.
         let tsqr = moves.through(1.0) * (2.0 * (slices - 1.0));
         let squares = moves.broadcast() * (2.0 + triangle_share(b)) + Moves::summed(moves.ranks()) + tsqr;
         let waits = Traffic::rounds(12.0 * several(moves.ranks())) + moves.collectives(8.0);
