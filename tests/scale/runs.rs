@@ -1,6 +1,7 @@
 //! The eigensolver runs whose work, messages and memory are counted. They are launched once, and all tests read the
 //! results.
 
+use std::path::Path;
 use std::sync::OnceLock;
 
 use slate::{Complex, Context, Grid, GridOrder, Layout, Matrix, Scalar, Spectrum, Stages, Uplo};
@@ -75,8 +76,8 @@ impl Case {
         slate::heev(ctx, a.view_mut().hermitian(Uplo::Lower), which, z.as_mut().map(Matrix::view_mut)).unwrap();
     }
 
-    /// Solves the case, and prints the line that [`Run::parse`] reads. Collective.
-    fn report(self, (p, q): (usize, usize)) {
+    /// Solves the case, and saves the line that [`Run::parse`] reads. Collective.
+    fn report(self, (p, q): (usize, usize), file: &Path) {
         let grid = Grid::new(&slate::world(), p, q, GridOrder::RowMajor).unwrap();
         let parts = Parts { threads: Some(1), stages: Some(self.stages), tuning: Some(TUNING), ..Parts::default() };
         let ctx = parts.assemble(&grid).unwrap();
@@ -87,7 +88,7 @@ impl Case {
         let heap = heap::peak_of(|| solve(self, &ctx));
 
         let all = communicator(&grid, Span::All);
-        let mut line = format!("{MARK}{}", all.collect(&[heap]).iter().max().unwrap());
+        let mut line = all.collect(&[heap]).iter().max().unwrap().to_string();
         for stage in latest(&ctx).stages {
             let counts = stage.counts;
             let bytes = [counts.sent, counts.received];
@@ -96,14 +97,10 @@ impl Case {
             line = numbers.iter().fold(format!("{line};{}", stage.name), |line, number| format!("{line} {number}"));
         }
         if grid.rank() == 0 {
-            println!("{line}");
+            std::fs::write(file, line).unwrap();
         }
-        // This collective acts as a barrier, so that no other rank's output can interrupt the line.
-        all.collect(&[0]);
     }
 }
-
-const MARK: &str = "counted: ";
 
 /// The costs of one stage on one rank. `workspace`, `sent` and `received` count bytes. `sends` and `receives` count
 /// messages.
@@ -136,10 +133,15 @@ fn schedule(ranks: usize) -> impl Iterator<Item = (Case, (usize, usize))> {
 pub fn runs() -> &'static [Run] {
     static RUNS: OnceLock<Vec<Run>> = OnceLock::new();
     let launch = |ranks: usize| {
-        let body = || schedule(Grid::world().unwrap().size()).for_each(|(case, grid)| case.report(grid));
-        let text = launch_self(ranks, NO_VARIABLES, body).finishes(ranks).says(schedule(ranks).count(), MARK).text;
-        let lines = text.lines().filter_map(|line| Some(line.split_once(MARK)?.1));
-        schedule(ranks).zip(lines).map(|((case, grid), line)| Run::parse(case, grid, line)).collect::<Vec<_>>()
+        // The launcher may put other ranks' output in the middle of a long line, so the lines go through files.
+        let file = |index: usize| Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("scale-{index}.txt"));
+        let body = || {
+            let cases = schedule(Grid::world().unwrap().size()).enumerate();
+            cases.for_each(|(index, (case, grid))| case.report(grid, &file(index)));
+        };
+        launch_self(ranks, NO_VARIABLES, body).finishes(ranks);
+        let read = |(index, (case, grid))| Run::parse(case, grid, &std::fs::read_to_string(file(index)).unwrap());
+        schedule(ranks).enumerate().map(read).collect::<Vec<_>>()
     };
     RUNS.get_or_init(|| RANKS.into_iter().flat_map(launch).collect())
 }
