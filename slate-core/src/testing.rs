@@ -110,8 +110,10 @@ impl Setup {
     pub fn grid(&self) -> Grid {
         let size = world().size() as usize;
         let p = (1..=size).filter(|p| size.is_multiple_of(*p)).cycle().nth(self.shape).unwrap();
-        Grid::new(&world(), p, size / p, if self.by_rows { GridOrder::RowMajor } else { GridOrder::ColumnMajor })
-            .unwrap()
+        let order = if self.by_rows { GridOrder::RowMajor } else { GridOrder::ColumnMajor };
+        // The ranks pretend to be on one node, on their own nodes, or to share nodes in turn or in runs.
+        let node_of = |rank: usize| [0, rank, rank % 2, rank / 2, rank / 3][self.tuning.subtree % 5];
+        Grid::new(&world(), p, size / p, order).unwrap().with_nodes(&node_of)
     }
 
     pub fn context(&self) -> Context {
@@ -128,6 +130,7 @@ impl Setup {
             stages: self.stages,
             chase: [Some(Target::Devices), Some(Target::Host), None][self.threads % 3],
             verify: Some(self.verify),
+            times_links: false,
             ..Parts::default()
         }
         .assemble(&self.grid())

@@ -170,8 +170,10 @@ fn a_plan_foretells_the_stages_with_their_traffic_and_workspace() {
 }
 
 #[test]
-fn slabs_of_rows_receive_less_than_whole_columns() {
-    // A grid with one process row can only use the layout with whole columns.
-    let [slabs, columns] = [(4, 4), (1, 16)].map(|grid| Run::of(FEW_VECTORS, grid).received("unmtr_hb2st"));
-    all_hold([(slabs < 0.75 * columns, format!("unmtr_hb2st: {slabs} bytes in slabs, and {columns} in columns"))]);
+fn sliding_windows_receive_less_than_all_reflectors() {
+    for grid in [(4, 4), (1, 16)] {
+        let all = (FEW_VECTORS.n.pow(2) / 2 * FEW_VECTORS.element_size()) as f64;
+        let received = Run::of(FEW_VECTORS, grid).received("unmtr_hb2st");
+        all_hold([(received < 0.7 * all, format!("{grid:?}: unmtr_hb2st receives {received} of {all} bytes"))]);
+    }
 }

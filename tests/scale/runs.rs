@@ -46,7 +46,7 @@ pub struct Case {
 
 const ALL_VECTORS: Case = Case { n: 512, nb: 8, vectors: 512, stages: Stages::Two, is_complex: false };
 
-/// A case whose Z is stored in slabs of rows on 4 x 4 ranks. The last stage works in Z's own blocks, so the blocks are
+/// A case whose Z flows through sliding windows on 16 ranks. The last stage may work in Z's own blocks, so the blocks are
 /// small enough for every process column to have some.
 pub const FEW_VECTORS: Case = Case { nb: 2, vectors: 32, ..ALL_VECTORS };
 
@@ -195,8 +195,15 @@ impl Run {
         };
         let machine = Machine { stages: Some(case.stages), ..Machine::typical(ranks) };
         let device = &PlannedHost { threads: 1, tuning: TUNING };
-        let job =
-            Job { layout: case.layout(case.n), is_generalized: false, vectors: case.vectors, grid, device, machine };
+        let job = Job {
+            layout: case.layout(case.n),
+            is_generalized: false,
+            other_matrices: 0,
+            vectors: case.vectors,
+            grid,
+            device,
+            machine,
+        };
         if case.is_complex { job.forecast::<Complex<f64>>() } else { job.forecast::<f64>() }.unwrap()
     }
 }

@@ -1,11 +1,14 @@
 //! Communicators: the program's, and the private ones that the library creates from them.
 
+use std::cell::Cell;
 use std::ffi::c_int;
-use std::marker::PhantomData;
+use std::rc::Rc;
 
 use super::abi::{Handle, UNEQUAL};
 use super::call::call;
 use super::library::{is_inherited, mpi};
+use super::nodes::Nodes;
+use super::pace::Pace;
 use super::queries::is_running;
 use crate::error::{Result, ensure};
 
@@ -26,7 +29,25 @@ pub struct Comm {
     rank: usize,
     size: usize,
     origin: Origin,
-    thread_bound: PhantomData<*const ()>,
+    /// The communicators for collectives in two levels. `None` if one level is as good, or the nodes are not known.
+    pub(super) levels: Option<Box<Levels>>,
+    /// Whether this communicator is one of another's levels. That other one counts the traffic of their collectives.
+    pub(super) is_level: bool,
+    /// Whether the ranks are known to be on several nodes.
+    pub(super) spans_nodes: bool,
+    /// The pace of long messages, which all communicators of a grid share.
+    pub(super) pace: Rc<Cell<Pace>>,
+}
+
+/// The parts of a communicator that spans several nodes, for its [collectives in two levels](super::two_level).
+pub(super) struct Levels {
+    pub nodes: Nodes,
+    /// Which of the `nodes` this rank is on.
+    pub node_index: usize,
+    /// The ranks on this rank's node.
+    pub node: Comm,
+    /// The ranks that have the same position on their nodes as this one.
+    pub lane: Comm,
 }
 
 impl Comm {
@@ -41,7 +62,12 @@ impl Comm {
 
     /// Returns a communicator of this process alone, which never calls MPI.
     pub fn alone() -> Self {
-        Self { raw: Handle::default(), rank: 0, size: 1, origin: Origin::Alone, thread_bound: PhantomData }
+        Self::new(Handle::default(), 0, 1, Origin::Alone)
+    }
+
+    fn new(raw: Handle, rank: usize, size: usize, origin: Origin) -> Self {
+        let pace = Rc::new(Cell::new(Pace::CAUTIOUS));
+        Self { raw, rank, size, origin, levels: None, is_level: false, spans_nodes: false, pace }
     }
 
     /// Wraps a program's communicator, given its Fortran handle. Not collective.
@@ -65,7 +91,7 @@ impl Comm {
             call!(MPI_Comm_rank(raw, &mut rank));
             call!(MPI_Comm_size(raw, &mut size));
         }
-        Self { raw, rank: rank as usize, size: size as usize, origin: Origin::Program, thread_bound: PhantomData }
+        Self::new(raw, rank as usize, size as usize, Origin::Program)
     }
 
     /// Takes ownership of the sub-communicator whose handle `make` writes. If this process must not call MPI, `make` is
@@ -89,6 +115,41 @@ impl Comm {
     pub fn split(parent: &Self, colour: usize, key: usize) -> Self {
         // SAFETY: `parent` is live.
         parent.adopt(|raw| unsafe { call!(MPI_Comm_split(parent.raw, colour as c_int, key as c_int, raw)) })
+    }
+
+    /// Like [`Comm::split`], for a communicator of the same grid as `self`. Its ranks lie on `nodes`. Collective.
+    pub(super) fn split_within_grid(&self, colour: usize, key: usize, nodes: &Nodes) -> Self {
+        let mut comm = Self::split(self, colour, key);
+        comm.pace = self.pace.clone();
+        comm.learn_nodes(nodes);
+        comm
+    }
+
+    /// Makes the collectives use two levels, if that saves any traffic between these `nodes`. Collective.
+    pub(super) fn learn_nodes(&mut self, nodes: &Nodes) {
+        let (node_index, position) = nodes.locate(self.rank);
+        self.spans_nodes = nodes.all().len() > 1;
+        let level = |colour: usize, key: usize, spans_nodes: bool| {
+            let mut level = Self::split(self, colour, key);
+            level.pace = self.pace.clone();
+            level.is_level = true;
+            level.spans_nodes = spans_nodes;
+            level
+        };
+        self.levels = nodes.has_two_levels().then(|| {
+            let node = level(node_index, position, false);
+            Box::new(Levels { nodes: nodes.clone(), node_index, node, lane: level(position, node_index, true) })
+        });
+    }
+
+    /// Sets the pace of long messages, for all communicators of this one's grid. All ranks of the grid must pass the same.
+    pub(crate) fn set_pace(&self, pace: Pace) {
+        self.pace.set(pace);
+    }
+
+    /// Whether the communicator is at most two ranks on one node, between which MPI's own methods are the fastest.
+    pub(super) fn is_local_pair(&self) -> bool {
+        self.size <= 2 && !self.spans_nodes
     }
 
     /// Returns the communicator of the ranks on this rank's node, ordered by `key`. Collective.

@@ -11,7 +11,7 @@ use std::ops::Range;
 use super::{Comm, Idle, PeerBuffer, Pending, RawSlice};
 use crate::layout::{intersect, panels, share};
 use crate::scalar::Datum;
-use crate::tuning::messages::SHORT_MESSAGE_BYTES;
+use crate::tuning::messages::{RING_SEGMENT_DIVISOR, SHORT_MESSAGE_BYTES};
 
 /// The ranges of the data that a rank sends to one peer, and receives from it, in a round of an all-gather. A
 /// reduce-scatter takes the same rounds in reverse, with the two ranges swapped.
@@ -48,6 +48,11 @@ pub(super) fn even_bounds(len: usize, size: usize) -> Vec<usize> {
     (0..size).map(|rank| share(len, rank, size).start).chain([len]).collect()
 }
 
+/// Returns the ranges between consecutive `bounds`.
+pub(super) fn parts_between(bounds: &[usize]) -> Vec<Range<usize>> {
+    bounds.windows(2).map(|pair| pair[0]..pair[1]).collect()
+}
+
 impl Comm {
     /// All-gathers `data` in place. It consists of one part for each rank, of length `counts[rank]`, and each rank has
     /// filled in its own part. Collective.
@@ -63,33 +68,57 @@ impl Comm {
     pub unsafe fn all_gather_raw(&self, data: RawSlice, counts: &[usize], idle: Idle<'_>) {
         let bounds = bounds_of(counts);
         assert!(counts.len() == self.size() && bounds[self.size()] == data.len());
-        let bytes = data.bytes();
         let own = counts[self.rank()] * data.element_size();
-        self.count_collective(own, bytes - own);
-        let is_lopsided = counts.iter().any(|count| 4 * count * self.size() > 5 * data.len());
+        self.count_collective(own, data.bytes() - own);
         // SAFETY: passed on to the caller.
         unsafe {
-            if self.size() > 2 && bytes >= self.size() * SHORT_MESSAGE_BYTES {
-                self.gather_in_ring(data, &bounds, idle);
-            } else if is_lopsided && bytes >= SHORT_MESSAGE_BYTES {
-                let even = even_bounds(data.len(), self.size());
-                self.redistribute(data, &bounds, &even, idle);
-                self.gather_in_rounds(data, &rounds(self.rank(), &even), idle);
-            } else {
-                self.gather_in_rounds(data, &rounds(self.rank(), &bounds), idle);
+            match &self.levels {
+                Some(levels) => levels.all_gather(data, &parts_between(&bounds), idle),
+                None => self.gather_in_one_level(data, &bounds, idle),
             }
         }
     }
 
-    /// Redistributes `data`. Each rank starts with its part under the `old` boundaries, and ends with its part under
-    /// the `new` ones.
+    /// All-gathers without regard to nodes. Rank r starts with the elements `bounds[r]..bounds[r + 1]`.
     ///
     /// # Safety
     /// As for [`Comm::receive_raw`].
-    unsafe fn redistribute(&self, data: RawSlice, old: &[usize], new: &[usize], idle: Idle<'_>) {
+    pub(super) unsafe fn gather_in_one_level(&self, data: RawSlice, bounds: &[usize], idle: Idle<'_>) {
+        let bytes = data.bytes();
+        let parts = parts_between(bounds);
+        let is_lopsided = parts.iter().any(|part| 4 * part.len() * self.size() > 5 * data.len());
+        // SAFETY: passed on to the caller.
+        unsafe {
+            if self.size() > 2 && bytes >= self.size() * self.shortest_ring_segment() {
+                self.gather_in_ring(data, &Vec::from_iter(parts.into_iter().map(|part| vec![part])), idle);
+            } else if self.size() > 2 && is_lopsided && bytes >= SHORT_MESSAGE_BYTES {
+                let even = even_bounds(data.len(), self.size());
+                self.redistribute(data, &parts, &parts_between(&even), idle);
+                self.gather_in_rounds(data, &rounds(self.rank(), &even), idle);
+            } else {
+                self.gather_in_rounds(data, &rounds(self.rank(), bounds), idle);
+            }
+        }
+    }
+
+    /// The fewest bytes that a ring forwards at a time.
+    fn shortest_ring_segment(&self) -> usize {
+        self.pace.get().segment_bytes / RING_SEGMENT_DIVISOR
+    }
+
+    /// Redistributes `data`. Each rank starts with its part in `old`, and gets what any rank has of its part in `new`.
+    ///
+    /// # Safety
+    /// As for [`Comm::receive_raw`].
+    pub(super) unsafe fn redistribute(
+        &self,
+        data: RawSlice,
+        old: &[Range<usize>],
+        new: &[Range<usize>],
+        idle: Idle<'_>,
+    ) {
         let me = self.rank();
-        let moving =
-            |from: usize, to: usize| data.part(intersect(&(old[from]..old[from + 1]), &(new[to]..new[to + 1])));
+        let moving = |from: usize, to: usize| data.part(intersect(&old[from], &new[to]));
         let peers = (0..self.size()).filter(|&peer| peer != me);
         let sends = Vec::from_iter(peers.clone().map(|peer| PeerBuffer { peer, data: moving(me, peer) }));
         let receives = Vec::from_iter(peers.map(|peer| PeerBuffer { peer, data: moving(peer, me) }));
@@ -122,20 +151,22 @@ impl Comm {
         }
     }
 
-    /// All-gathers round a ring. Each rank forwards what it receives to the next rank, one segment at a time. So a link
-    /// carries each element once, however uneven the parts are. A rank keeps only its share of a few segments in
-    /// flight, as in an [exchange](super::exchange).
+    /// All-gathers round a ring, where rank r starts with the ranges `held[r]`. Each rank forwards what it receives to
+    /// the next rank, one segment at a time. So a link carries each element once, however uneven the parts are. A rank
+    /// keeps only its share of a few segments in flight, as in an [exchange](super::exchange).
     ///
     /// # Safety
     /// As for [`Comm::receive_raw`].
-    unsafe fn gather_in_ring(&self, data: RawSlice, bounds: &[usize], idle: Idle<'_>) {
+    pub(super) unsafe fn gather_in_ring(&self, data: RawSlice, held: &[Vec<Range<usize>>], idle: Idle<'_>) {
         let size = self.size();
         let behind = |steps: usize| (self.rank() + size - steps) % size;
         let next = behind(size - 1);
         // With this segment length, filling the pipeline from a single source takes an eighth of the total time.
-        let segment = (data.len() / (8 * size)).max(SHORT_MESSAGE_BYTES / data.element_size());
-        let segments_of =
-            |owner: usize| panels(bounds[owner]..bounds[owner + 1], segment).map(move |range| data.part(range));
+        let segment = (data.len() / (8 * size)).max(self.shortest_ring_segment() / data.element_size());
+        let segments_of = |owner: usize| {
+            held[owner].iter().flat_map(move |part| panels(part.clone(), segment)).map(move |range| data.part(range))
+        };
+        let own: usize = held[self.rank()].iter().map(Range::len).sum();
         // SAFETY: passed on to the caller. The segments are disjoint, and each is sent only once it has arrived.
         unsafe {
             let expected =
@@ -148,7 +179,8 @@ impl Comm {
             let mut send = |waiting: &mut VecDeque<RawSlice>, most: usize| {
                 sends.extend(waiting.drain(..most.min(waiting.len())).map(|segment| self.start_send(segment, next)));
             };
-            send(&mut waiting, (2 * size * (bounds[self.rank() + 1] - bounds[self.rank()])).div_ceil(data.len()));
+            let in_flight = (self.pace.get().ahead_bytes / (segment * data.element_size())).max(2);
+            send(&mut waiting, (in_flight * size * own).div_ceil(data.len()));
             for (owner, segment, arrival) in arrivals {
                 arrival.wait_working(idle);
                 waiting.extend((owner != next).then_some(segment));
@@ -167,36 +199,39 @@ mod tests {
     use crate::layout::Span;
 
     #[test]
-    fn gathers_of_even_uneven_and_lone_parts_and_sums_are_right_at_any_length_on_any_ranks() {
+    fn gathers_of_even_uneven_and_lone_parts_and_sums_are_right_at_any_length_on_any_nodes() {
         slate_testkit::on_ranks(&[1, 2, 3, 6, 8], || {
-            let grid = Grid::world().unwrap();
-            let all = communicator(&grid, Span::All);
-            let size = all.size();
-            for len in [0, 1, 300, 1500, 5000, (1 << 17) + 3] {
-                let shapes: [&dyn Fn(usize) -> usize; 3] =
-                    [&|_| len, &|rank| len * (rank % 3), &|rank| len * usize::from(rank == size / 2)];
-                for shape in shapes {
-                    let counts = Vec::from_iter((0..size).map(shape));
-                    let owners = (0..size).flat_map(|rank| std::iter::repeat_n(rank, counts[rank]));
-                    let mut data = Vec::from_iter(
-                        owners.enumerate().map(|(i, owner)| if owner == all.rank() { i + 1 } else { 0 }),
-                    );
-                    all.all_gather(&mut data, &counts, NO_WORK);
-                    assert!(data.iter().copied().eq(1..=data.len()), "{counts:?}");
-
-                    let bounds = bounds_of(&counts);
-                    data.iter_mut().for_each(|term| *term <<= all.rank());
-                    all.reduce_scatter(&mut data, &counts, NO_WORK);
-                    let mut own = bounds[all.rank()]..bounds[all.rank() + 1];
-                    assert!(own.all(|i| data[i] == (i + 1) * ((1 << size) - 1)), "{counts:?}");
-                }
-                let mut terms = Vec::from_iter((0..len).map(|i| (i + 1) << all.rank()));
-                all.sum(&mut terms, NO_WORK);
-                assert!(terms.into_iter().eq((0..len).map(|i| (i + 1) * ((1 << size) - 1))), "{len}");
-            }
-            let mut record = vec![(all.rank() + 1) % size, all.rank()];
-            all.least(&mut record, <[usize]>::cmp, NO_WORK);
-            assert_eq!(record, [0, size - 1]);
+            let world = Grid::world().unwrap();
+            let node_of: [&dyn Fn(usize) -> usize; 4] = [&|_| 0, &|rank| rank / 3, &|rank| rank % 3, &|rank| rank % 2];
+            node_of.into_iter().for_each(|node_of| check(communicator(&world.with_nodes(node_of), Span::All)));
         });
+    }
+
+    fn check(all: &Comm) {
+        let size = all.size();
+        for len in [0, 1, 300, 1500, 5000, (1 << 17) + 3] {
+            let shapes: [&dyn Fn(usize) -> usize; 3] =
+                [&|_| len, &|rank| len * (rank % 3), &|rank| len * usize::from(rank == size / 2)];
+            for shape in shapes {
+                let counts = Vec::from_iter((0..size).map(shape));
+                let owners = (0..size).flat_map(|rank| std::iter::repeat_n(rank, counts[rank]));
+                let mut data =
+                    Vec::from_iter(owners.enumerate().map(|(i, owner)| if owner == all.rank() { i + 1 } else { 0 }));
+                all.all_gather(&mut data, &counts, NO_WORK);
+                assert!(data.iter().copied().eq(1..=data.len()), "{counts:?}");
+
+                let bounds = bounds_of(&counts);
+                data.iter_mut().for_each(|term| *term <<= all.rank());
+                all.reduce_scatter(&mut data, &counts, NO_WORK);
+                let mut own = bounds[all.rank()]..bounds[all.rank() + 1];
+                assert!(own.all(|i| data[i] == (i + 1) * ((1 << size) - 1)), "{counts:?}");
+            }
+            let mut terms = Vec::from_iter((0..len).map(|i| (i + 1) << all.rank()));
+            all.sum(&mut terms, NO_WORK);
+            assert!(terms.into_iter().eq((0..len).map(|i| (i + 1) * ((1 << size) - 1))), "{len}");
+        }
+        let mut record = vec![(all.rank() + 1) % size, all.rank()];
+        all.least(&mut record, <[usize]>::cmp, NO_WORK);
+        assert_eq!(record, [0, size - 1]);
     }
 }

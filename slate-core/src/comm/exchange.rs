@@ -1,7 +1,8 @@
 //! Messages between many pairs of ranks at once, paced so that they do not pile up in the network.
 //!
 //! If ranks send everything at once, they fill the network's queues, and acknowledgements wait behind the data. TCP
-//! then loses a third of its rate. So long messages are split into segments, and a rank sends little more than it has
+//! then loses a third of its rate. MPI's handshake for a long message also waits behind data in the opposite direction, so
+//! that two ranks would take turns. So long messages are split into segments, and a rank sends little more than it has
 //! received.
 //!
 //! All ranks order the segments by the same rule: every message advances at the same pace, and the nearest following
@@ -12,7 +13,7 @@ use std::collections::VecDeque;
 use super::{Comm, Idle, Pending, RawSlice};
 use crate::layout::panels;
 use crate::meter::count_message;
-use crate::tuning::messages::{MAX_SEGMENTS, SEGMENT_BYTES};
+use crate::tuning::messages::MAX_SEGMENTS;
 
 /// A message buffer in any memory that MPI can use, and the rank that it is sent to or received from.
 #[derive(Clone, Copy)]
@@ -63,16 +64,18 @@ impl Comm {
         };
         let mut arrivals =
             VecDeque::from_iter(self.segments(receives, |peer| distance(peer, self.rank())).into_iter().map(receive));
+        // Between two ranks, no other message competes for the link.
+        let ahead_bytes = if self.size() > 2 { self.pace.get().ahead_bytes } else { usize::MAX };
         let mut sent = Vec::new();
         for (position, PeerBuffer { peer, data }) in self.segments(sends, |peer| distance(self.rank(), peer)) {
             // Before this send, wait for the receives that come earlier in the order. The latest of them may stay in
-            // flight: one full segment, or short segments that add up to about as much.
+            // flight, as far as the pace allows.
             let due = arrivals.partition_point(|(earlier, ..)| *earlier < position);
             let mut bytes = 0;
             let latest = arrivals.range(..due).rev().take_while(|(_, len, _)| {
                 let later = bytes;
                 bytes += len;
-                later < SEGMENT_BYTES
+                later < ahead_bytes
             });
             let overdue = due - latest.count();
             arrivals.drain(..overdue).for_each(|(.., arrival)| wait(arrival));
@@ -82,15 +85,15 @@ impl Comm {
         wait(arrivals.into_iter().map(|(.., arrival)| arrival).chain(sent).collect());
     }
 
-    /// Splits `buffers` into segments, and sorts them into the common order. With only two ranks, messages are not
-    /// split.
+    /// Splits `buffers` into segments, and sorts them into the common order. Two ranks on one node do not split
+    /// their messages.
     fn segments(&self, buffers: &[PeerBuffer], distance: impl Fn(usize) -> usize) -> Vec<(Sequence, PeerBuffer)> {
         let mut all = Vec::new();
         for &PeerBuffer { peer, data } in buffers {
             let len = data
                 .len()
-                .div_ceil(if self.size() > 2 { MAX_SEGMENTS } else { 1 })
-                .max(SEGMENT_BYTES / data.element_size());
+                .div_ceil(if self.is_local_pair() { 1 } else { MAX_SEGMENTS })
+                .max(self.pace.get().segment_bytes / data.element_size());
             let ranges = panels(0..data.len(), len);
             let count = ranges.len();
             let position = |number: usize| (number * self.size() + distance(peer)) * MAX_SEGMENTS / count;

@@ -1,10 +1,10 @@
 //! The process grid.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::rc::Rc;
 
-use super::{Arguments, Comm, Reduction};
+use super::{Arguments, Comm, NodeShape, Nodes, Reduction};
 use crate::error::{Result, ensure};
 use crate::layout::{Place, Span};
 use crate::scalar::Scalar;
@@ -16,6 +16,42 @@ pub enum GridOrder {
     RowMajor,
     /// Rank `r` is at (`r % p`, `r / p`).
     ColumnMajor,
+}
+
+/// A p x q grid of the first p q ranks in some order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Arrangement {
+    pub p: usize,
+    pub q: usize,
+    pub order: GridOrder,
+}
+
+impl Arrangement {
+    /// The place of the rank that has this `index` in the order.
+    pub fn place_of(self, index: usize) -> Place {
+        let Self { p, q, order } = self;
+        match order {
+            GridOrder::RowMajor => Place { p, q, row: index / q, col: index % q },
+            GridOrder::ColumnMajor => Place { p, q, row: index % p, col: index / p },
+        }
+    }
+
+    /// How the nodes lie in the grid, if each has this many consecutive `ranks`.
+    pub fn node_shape(self, ranks: f64) -> NodeShape {
+        let ranks = ranks.min((self.p * self.q) as f64);
+        let in_column = match self.order {
+            GridOrder::RowMajor => (ranks / self.q as f64).max(1.0),
+            GridOrder::ColumnMajor => ranks.min(self.p as f64),
+        };
+        NodeShape { ranks, in_column, in_row: ranks / in_column }
+    }
+}
+
+/// How a grid is derived from another.
+#[derive(PartialEq, Eq, Hash)]
+enum Derivation {
+    Subgrid(usize),
+    Rearranged(Arrangement),
 }
 
 /// The ranks of a communicator, arranged in `p` rows and `q` columns.
@@ -35,30 +71,85 @@ struct Shared {
     rows: Comm,
     /// The process row.
     cols: Comm,
-    /// A cache of the results of [`Grid::subgrid`], by size.
-    subgrids: RefCell<BTreeMap<usize, Grid>>,
+    /// The ranks of `all` on each node.
+    nodes: Nodes,
+    node_shape: NodeShape,
+    /// A cache of the grids that routines have derived from this one.
+    derived: RefCell<HashMap<Derivation, Grid>>,
 }
 
 impl Grid {
-    fn arrange(all: Comm, place: Place, order: GridOrder) -> Self {
-        let rows = Comm::split(&all, place.col, place.row);
-        let cols = Comm::split(&all, place.row, place.col);
-        Self(Rc::new(Shared { place, order, all, rows, cols, subgrids: RefCell::default() }))
+    /// Makes the grid of the ranks of `all`, which already knows its `nodes`. Collective.
+    fn arrange(all: Comm, nodes: Nodes, place: Place, order: GridOrder) -> Self {
+        let Place { p, row, col, .. } = place;
+        let rows = all.split_within_grid(col, row, &nodes.renumbered(&|rank| (rank / p == col).then_some(rank % p)));
+        let cols = all.split_within_grid(row, col, &nodes.renumbered(&|rank| (rank % p == row).then_some(rank / p)));
+        let node_shape = nodes.shape_in(place);
+        Self(Rc::new(Shared { place, order, all, rows, cols, nodes, node_shape, derived: RefCell::default() }))
     }
 
     /// Returns the 1 x `size` grid of the first `size` ranks. The remaining ranks get a one-row grid of their own. The
     /// first call for each size is collective.
     pub(crate) fn subgrid(&self, size: usize) -> Self {
-        let Shared { all, subgrids, .. } = &*self.0;
-        let order = GridOrder::RowMajor;
-        if let Some(subgrid) = subgrids.borrow().get(&size) {
-            return subgrid.clone();
+        let me = self.0.all.rank();
+        let members = if me < size { 0..size } else { size..self.size() };
+        let arrangement = Arrangement { p: 1, q: members.len(), order: GridOrder::RowMajor };
+        let place_of = |rank: usize| members.contains(&rank).then(|| arrangement.place_of(rank - members.start));
+        self.derive(Derivation::Subgrid(size), members.start, &place_of)
+    }
+
+    /// Returns the grid that all ranks fill in [node order](super::nodes). The first call for each arrangement is
+    /// collective.
+    pub(crate) fn rearranged(&self, arrangement: Arrangement) -> Self {
+        let mut seats = vec![0; self.size()];
+        self.nodes().ranks_by_seat().into_iter().enumerate().for_each(|(seat, rank)| seats[rank] = seat);
+        self.derive(Derivation::Rearranged(arrangement), 0, &|rank| Some(arrangement.place_of(seats[rank])))
+    }
+
+    /// Returns the grid of the ranks that pass the same `colour`. `place_of` gives each of them its place there.
+    fn derive(&self, derivation: Derivation, colour: usize, place_of: &dyn Fn(usize) -> Option<Place>) -> Self {
+        let Shared { all, nodes, derived, .. } = &*self.0;
+        let make = || {
+            let place = place_of(all.rank()).expect("a rank is in its own grid");
+            let nodes = nodes.renumbered(&|rank| Some(place_of(rank)?.index(Span::All)));
+            let all = all.split_within_grid(colour, place.index(Span::All), &nodes);
+            Self::arrange(all, nodes, place, GridOrder::ColumnMajor)
+        };
+        derived.borrow_mut().entry(derivation).or_insert_with(make).clone()
+    }
+
+    /// This grid, as if each rank were on the node that `node_of` names. Collective.
+    #[cfg(test)]
+    pub(crate) fn with_nodes(&self, node_of: &dyn Fn(usize) -> usize) -> Self {
+        let Shared { place, order, ref all, .. } = *self.0;
+        let labels = Vec::from_iter(place.peers(Span::All).map(|peer| node_of(self.rank_at(peer.row, peer.col))));
+        let nodes = Nodes::labelled(&labels);
+        Self::arrange(all.split_within_grid(0, all.rank(), &nodes), nodes, place, order)
+    }
+
+    /// The ranks on each node, numbered as in [`Span::All`].
+    pub(crate) fn nodes(&self) -> &Nodes {
+        &self.0.nodes
+    }
+
+    pub(crate) fn node_shape(&self) -> NodeShape {
+        self.0.node_shape
+    }
+
+    /// This rank's position in [node order](super::nodes).
+    pub(crate) fn seat(&self) -> usize {
+        self.0.nodes.seat_of(self.0.all.rank())
+    }
+
+    /// For each rank of this grid, its place in `other`. One of the two grids is [rearranged](Grid::rearranged) from
+    /// the other, so a rank has the same seat in both.
+    pub(crate) fn places_in(&self, other: &Self) -> Vec<Place> {
+        let (p, q) = other.shape();
+        let mut places = vec![other.0.place; self.size()];
+        for (here, there) in self.nodes().ranks_by_seat().into_iter().zip(other.nodes().ranks_by_seat()) {
+            places[here] = Arrangement { p, q, order: GridOrder::ColumnMajor }.place_of(there);
         }
-        let all = Comm::split(all, usize::from(all.rank() < size), all.rank());
-        let place = Place { p: 1, q: all.size(), row: 0, col: all.rank() };
-        let subgrid = Self::arrange(all, place, order);
-        subgrids.borrow_mut().insert(size, subgrid.clone());
-        subgrid
+        places
     }
 
     /// The numbers of process rows and columns.
@@ -140,9 +231,12 @@ pub unsafe fn grid_on_any_thread(comm: &Comm, p: usize, q: usize, order: GridOrd
     let rank = comm.rank();
     let size = comm.size();
     let place = locate(rank, size, p, q, order);
-    let all = Comm::split(comm, 0, place.as_ref().map_or(rank, |place| place.index(Span::All)));
+    let mut all = Comm::split(comm, 0, place.as_ref().map_or(rank, |place| place.index(Span::All)));
     let place = all.agree(&Arguments::of("Grid::new").with("the grid", (p, q, order)), place)?;
-    Ok(Grid::arrange(all, place, order))
+    let first_on_node = all.node(0).collect(&[all.rank()])[0];
+    let nodes = Nodes::labelled(&all.collect(&[first_on_node]));
+    all.learn_nodes(&nodes);
+    Ok(Grid::arrange(all, nodes, place, order))
 }
 
 /// The most nearly square shape for a grid of `size` ranks, with no more rows than columns.
@@ -157,11 +251,7 @@ fn locate(rank: usize, size: usize, p: usize, q: usize, order: GridOrder) -> Res
         Grid,
         "a {p}x{q} grid does not fit a communicator of {size} ranks; choose p and q whose product is {size}"
     );
-    let (row, col) = match order {
-        GridOrder::RowMajor => (rank / q, rank % q),
-        GridOrder::ColumnMajor => (rank % p, rank / p),
-    };
-    Ok(Place { p, q, row, col })
+    Ok(Arrangement { p, q, order }.place_of(rank))
 }
 
 /// This rank's place in `grid`.

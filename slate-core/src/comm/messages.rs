@@ -197,7 +197,7 @@ impl Comm {
 
     /// Counts a collective by the bytes that this rank gives to it and gets from it.
     pub(super) fn count_collective(&self, sent: usize, received: usize) {
-        if self.size() > 1 {
+        if self.size() > 1 && !self.is_level {
             count_message(sent, received);
         }
     }

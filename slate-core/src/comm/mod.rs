@@ -12,6 +12,8 @@ mod grid;
 mod launcher;
 mod library;
 mod messages;
+mod nodes;
+mod pace;
 mod pending;
 mod queries;
 mod raw_slice;
@@ -19,6 +21,7 @@ mod raw_slice;
 mod rsmpi;
 mod runtime;
 mod sum;
+mod two_level;
 
 pub use abi::Family;
 pub use abort::{abort, guarded};
@@ -26,10 +29,14 @@ pub use agree::Arguments;
 pub use attribute::Attribute;
 pub use channel::Comm;
 pub use exchange::PeerBuffer;
+pub(crate) use grid::Arrangement;
 pub use grid::{Grid, GridOrder, communicator, grid_on_any_thread, place, squarest};
 pub use launcher::{join_job, launched_rank, start};
 pub use library::{attach, extension, has_started_any, is_inherited};
 pub use messages::Reduction;
+pub(crate) use nodes::{NodeShape, Nodes};
+pub(crate) use pace::Pace;
+pub(crate) use pending::resting;
 pub use pending::{Idle, NO_WORK, Pending};
 pub use queries::{
     Threading, admits_this_thread, is_running, library_version, processor_name, threading, wall_time, whereabouts,

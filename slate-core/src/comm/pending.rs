@@ -7,13 +7,26 @@ use super::abi::{Handle, Status};
 use super::abort::abort;
 use super::call::call;
 use crate::meter::count_waiting;
-use crate::tuning::messages::{SHORT_WAIT, SPIN_TIME};
+use crate::tuning::messages::{LONGEST_REST, RESTING_DIVISOR, SHORT_WAIT, SHORTEST_REST, SPIN_TIME};
 
 /// What a thread does while it waits for messages. It does a small piece of work, and returns whether there was any.
 pub type Idle<'a> = &'a dyn Fn() -> bool;
 
 /// An [`Idle`] for a thread that has nothing else to do.
 pub const NO_WORK: Idle<'static> = &|| false;
+
+/// Returns an [`Idle`] for a rank that waits while others do a whole stage. It sleeps for a small part of the time that it
+/// has waited, which leaves its core to ranks that share it.
+pub(crate) fn resting() -> impl Fn() -> bool {
+    let start = Instant::now();
+    move || {
+        let waited = start.elapsed();
+        if waited > RESTING_DIVISOR * SHORTEST_REST {
+            std::thread::sleep((waited / RESTING_DIVISOR).min(LONGEST_REST));
+        }
+        false
+    }
+}
 
 /// Messages in flight. Only `unsafe` functions return one, and their callers must keep the buffers until it completes.
 #[must_use]

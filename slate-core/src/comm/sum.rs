@@ -12,7 +12,7 @@ use crate::scalar::Datum;
 use crate::tuning::messages::{LARGEST_RADIX, LONG_SUM_BYTES, MAX_SUMMED_ELEMENTS};
 
 /// `add(starts, range)` adds the terms that begin at each of the `starts` in the scratch buffer to `data[range]`.
-type Add<'a> = &'a dyn Fn(&[usize], Range<usize>);
+pub(super) type Add<'a> = &'a dyn Fn(&[usize], Range<usize>);
 
 impl Comm {
     /// Replaces `record` by the minimum of all ranks' records under `order`. Only identical records may compare as
@@ -23,7 +23,7 @@ impl Comm {
                 first.copy_from_slice(other);
             }
         };
-        self.merge(record, &self.even_rounds(0), &keep_first, idle);
+        self.merge(record, &keep_first, idle);
     }
 
     /// Replaces each element of the short array `words` by its maximum over all ranks. Collective.
@@ -31,16 +31,18 @@ impl Comm {
         let keep_greater = |kept: &mut [usize], other: &[usize]| {
             kept.iter_mut().zip(other).for_each(|(kept, &other)| *kept = other.max(*kept));
         };
-        self.merge(words, &self.even_rounds(0), &keep_greater, idle);
+        self.merge(words, &keep_greater, idle);
     }
 
     /// Replaces `data` by its sum over all ranks. Every rank gets a bitwise identical result. Collective.
     pub fn sum<T: Datum + AddAssign>(&self, data: &mut [T], idle: Idle<'_>) {
         let is_short = size_of_val(data) < LONG_SUM_BYTES;
-        let rounds = self.even_rounds(0);
-        if is_short && rounds.iter().all(|exchanges| exchanges.len() < LARGEST_RADIX) {
-            self.merge(data, &rounds, &add, idle);
-        } else if is_short || self.size() <= 2 {
+        if let Some(levels) = self.levels.as_ref().filter(|_| is_short) {
+            self.count_collective(size_of_val(data), size_of_val(data));
+            levels.all_reduce_short(data, &|level, data| level.sum(data, idle), idle);
+        } else if is_short && self.even_rounds(0).iter().all(|exchanges| exchanges.len() < LARGEST_RADIX) {
+            self.merge(data, &add, idle);
+        } else if is_short || self.is_local_pair() {
             // SAFETY: `data` is borrowed until the wait has returned.
             unsafe { self.start_all_reduce(RawSlice::new(data), Reduction::Sum) }.wait_working(idle);
         } else {
@@ -62,6 +64,10 @@ impl Comm {
     /// Both buffers must be allocated, and nothing but `add` may use them during the call.
     pub(crate) unsafe fn sum_raw(&self, data: RawSlice, scratch: RawSlice, add: Add<'_>, idle: Idle<'_>) {
         self.count_collective(data.bytes(), data.bytes());
+        if let Some(levels) = &self.levels {
+            // SAFETY: passed on to the caller.
+            return unsafe { levels.sum(data, scratch, add, idle) };
+        }
         let rounds = self.even_rounds(data.len());
         // SAFETY: the caller keeps `data` and `scratch` allocated, and nothing but `add` uses them.
         unsafe {
@@ -73,6 +79,10 @@ impl Comm {
     /// A reduce-scatter: each rank gets the sum of its own part of `data`, which has length `counts[rank]`. The other
     /// parts are left undefined. Collective.
     pub fn reduce_scatter<T: Datum + AddAssign>(&self, data: &mut [T], counts: &[usize], idle: Idle<'_>) {
+        if self.levels.is_some() {
+            // An all-reduce brings each element to a node twice, but the rounds would do so once for each of its ranks.
+            return self.sum(data, idle);
+        }
         let own = counts[self.rank()] * size_of::<T>();
         self.count_collective(size_of_val(data) - own, own * (self.size() - 1));
         let rounds = rounds(self.rank(), &bounds_of(counts));
@@ -84,7 +94,7 @@ impl Comm {
     }
 
     /// The rounds of an all-gather of `len` elements in even parts.
-    fn even_rounds(&self, len: usize) -> Vec<Vec<PeerExchange>> {
+    pub(super) fn even_rounds(&self, len: usize) -> Vec<Vec<PeerExchange>> {
         rounds(self.rank(), &even_bounds(len, self.size()))
     }
 
@@ -92,7 +102,7 @@ impl Comm {
     ///
     /// # Safety
     /// Both buffers must be allocated, and nothing but `add` may use them during the call.
-    unsafe fn reduce_scatter_raw(
+    pub(super) unsafe fn reduce_scatter_raw(
         &self,
         data: RawSlice,
         scratch: RawSlice,
@@ -117,15 +127,12 @@ impl Comm {
 
     /// All-reduces a short `record`, with `merge` as the operation. All ranks combine the records of a round in the
     /// same order, so their results are bitwise identical.
-    fn merge<T: Datum>(
-        &self,
-        record: &mut [T],
-        rounds: &[Vec<PeerExchange>],
-        merge: &dyn Fn(&mut [T], &[T]),
-        idle: Idle<'_>,
-    ) {
+    fn merge<T: Datum>(&self, record: &mut [T], merge: &dyn Fn(&mut [T], &[T]), idle: Idle<'_>) {
         self.count_collective(size_of_val(record), size_of_val(record));
-        for exchanges in rounds {
+        if let Some(levels) = &self.levels {
+            return levels.all_reduce_short(record, &|level, record| level.merge(record, merge, idle), idle);
+        }
+        for exchanges in self.even_rounds(0) {
             let mut all = vec![record.to_vec(); exchanges.len() + 1];
             // SAFETY: `record` and `all` outlive the messages.
             let start = |(exchange, other): (&PeerExchange, &mut Vec<T>)| unsafe {

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::machine::Machine;
 use super::mailbox::{Mailbox, Mailboxes, Path};
 use super::staged::Staged;
+use crate::comm::{Arrangement, NodeShape, Nodes};
 use crate::device::Sizing;
 use crate::layout::{Block, HostBlock, Place, Span};
 use crate::tuning::Tuning;
@@ -113,6 +114,11 @@ fn total(sizes: impl IntoIterator<Item = usize>) -> usize {
 /// Hands out packed blocks with undefined contents. It also holds the facts on which a plan may base its choices.
 pub(crate) struct Arena<'a> {
     pub place: Place,
+    pub node_shape: NodeShape,
+    /// This rank's position in node order, among the ranks of its grid.
+    pub seat: usize,
+    /// The nodes of the context's grid. A forecast has none.
+    pub(super) nodes: Option<&'a Nodes>,
     pub tuning: Tuning,
     pub machine: Machine,
     pub device: &'a dyn Sizing,
@@ -124,7 +130,20 @@ pub(crate) struct Arena<'a> {
 impl<'a> Arena<'a> {
     /// An arena whose blocks have shapes but no memory.
     pub fn counting(place: Place, tuning: Tuning, machine: Machine, device: &'a dyn Sizing) -> Self {
-        Self { place, tuning, machine, device, pools: Pools::default(), heap: 0, stages: BTreeMap::new() }
+        let node_shape = NodeShape::SINGLE;
+        let seat = place.index(Span::All);
+        Self {
+            place,
+            node_shape,
+            seat,
+            nodes: None,
+            tuning,
+            machine,
+            device,
+            pools: Pools::default(),
+            heap: 0,
+            stages: BTreeMap::new(),
+        }
     }
 
     /// The size of everything that has been reserved so far.
@@ -209,11 +228,26 @@ impl<'a> Arena<'a> {
         self.stages.entry(name).or_insert(total(self.pools.all().map(|pool| pool.used)));
     }
 
-    /// Reserves buffers for this rank's `place` in a [subgrid](super::Context::subgrid).
-    pub fn at<R>(&mut self, place: Place, reserve: impl FnOnce(&mut Self) -> R) -> R {
-        let place = std::mem::replace(&mut self.place, place);
+    /// Reserves buffers for this rank's `place` in a [subgrid](crate::comm::Grid::subgrid).
+    pub fn in_subgrid<R>(&mut self, place: Place, reserve: impl FnOnce(&mut Self) -> R) -> R {
+        let in_subgrid = |nodes: &Nodes| nodes.renumbered(&|rank| (rank < place.q).then_some(rank)).seat_of(place.col);
+        let seat = self.nodes.map_or(place.col, in_subgrid);
+        self.at(place, self.node_shape.of_first(place.q, self.place.p), seat, reserve)
+    }
+
+    /// Reserves buffers for this rank's place in a [rearranged](crate::comm::Grid::rearranged) grid, if there is one.
+    pub fn rearranged<R>(&mut self, grid: Option<Arrangement>, reserve: impl FnOnce(&mut Self) -> R) -> R {
+        match grid {
+            Some(grid) => self.at(grid.place_of(self.seat), grid.node_shape(self.node_shape.ranks), self.seat, reserve),
+            None => reserve(self),
+        }
+    }
+
+    fn at<R>(&mut self, place: Place, node_shape: NodeShape, seat: usize, reserve: impl FnOnce(&mut Self) -> R) -> R {
+        let outer = (self.place, self.node_shape, self.seat);
+        (self.place, self.node_shape, self.seat) = (place, node_shape, seat);
         let buffers = reserve(self);
-        self.place = place;
+        (self.place, self.node_shape, self.seat) = outer;
         buffers
     }
 }

@@ -48,9 +48,9 @@ impl Context {
         result
     }
 
-    /// Runs the bulge chase on the threads of all ranks. Collective.
+    /// Runs the bulge chase on the threads of the ranks, which follow each other in node order. Collective.
     pub(crate) fn chase_bulges<T: Scalar>(&self, chase: BulgeChase<'_, T>) {
         // SAFETY: see the module's note.
-        unsafe { chase.run(&self.team(), self.comm(Span::All)) };
+        unsafe { chase.run(&self.team(), self.comm(Span::All), &self.grid.nodes().ranks_by_seat()) };
     }
 }

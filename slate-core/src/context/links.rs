@@ -1,49 +1,79 @@
-//! Times the network when a context is made, so that routines can choose methods that suit a slow one.
+//! Times the links within and between nodes when a context is made, so that routines can choose methods that suit them.
 
 use std::time::Instant;
 
-use super::Machine;
-use crate::comm::Comm;
+use super::{Link, Machine};
+use crate::comm::{Comm, Nodes};
 use crate::scalar::order::sort_ascending;
-use crate::tuning::messages::{LINK_CLASS_RATIO, LINK_TEST_BYTES};
+use crate::tuning::messages::{LEAST_LINK_SLOWDOWN, LINK_TEST_BYTES};
 
 impl Machine {
-    /// This machine, with its network slowed to match the median link between distant ranks of `all`. The slowdown is
-    /// rounded down to a power of [`LINK_CLASS_RATIO`]. Collective.
-    pub(super) fn with_links_of(self, all: &Comm) -> Self {
+    /// This machine, with its links slowed to match those between the ranks of `all`, which lie on several `nodes`.
+    /// Collective.
+    pub(super) fn with_links_of(self, all: &Comm, nodes: &Nodes) -> Self {
+        let network = self.network.measured(all, opposite(all.rank(), &nodes.ranks_by_seat()));
+        let own_node = &nodes.all()[nodes.locate(all.rank()).0];
+        let in_node = if nodes.has_two_levels() {
+            self.in_node.measured(all, opposite(all.rank(), own_node))
+        } else {
+            self.in_node
+        };
+        Self { network, in_node, ..self }
+    }
+}
+
+impl Link {
+    /// This link, slowed to match the median time of the messages between each rank and its `partner`. Collective.
+    fn measured(self, all: &Comm, partner: Option<usize>) -> Self {
         let median = |own: f64| {
             let mut times = all.collect(&[own]);
             sort_ascending(&mut times);
             times[times.len() / 2]
         };
-        let class =
-            |seconds: f64, usual: f64| LINK_CLASS_RATIO.powi((seconds / usual).max(1.0).log(LINK_CLASS_RATIO) as i32);
-        let short = median(least_time(all, 8, 12, 4));
-        let long = median(least_time(all, LINK_TEST_BYTES, 2, 1));
-        let latency = class(short, self.latency);
-        let slowness = class(long - short, LINK_TEST_BYTES as f64 / self.network);
-        Self { latency: self.latency * latency, network: self.network / slowness, ..self }
+        let short = median(partner.map_or(0.0, |partner| least_time(all, partner, 8, 12, 4)));
+        let long = median(partner.map_or(0.0, |partner| least_time(all, partner, LINK_TEST_BYTES, 2, 1)));
+        Self {
+            latency: self.latency * slowdown(short, self.latency),
+            bandwidth: self.bandwidth / slowdown(long - short, LINK_TEST_BYTES as f64 / self.bandwidth),
+        }
     }
+}
+
+/// The factor by which a time in `seconds` exceeds the `usual` one. It is rounded, so that noise seldom changes it: to 1
+/// if it is small, and otherwise to a power of two.
+fn slowdown(seconds: f64, usual: f64) -> f64 {
+    let factor = seconds / usual;
+    if factor >= LEAST_LINK_SLOWDOWN { factor.log2().round().exp2() } else { 1.0 }
 }
 
 #[cfg(test)]
 impl super::Context {
     pub(crate) fn slow_network_by(&mut self, latency: f64, slowness: f64) {
-        self.machine.latency *= latency;
-        self.machine.network /= slowness;
+        for link in [&mut self.machine.network, &mut self.machine.in_node] {
+            link.latency *= latency;
+            link.bandwidth /= slowness;
+        }
     }
 }
 
-/// The seconds of one round in which each rank sends `bytes` to the rank half the communicator away. The result is the
-/// best of several `trials`, each of which averages over several `rounds`.
-fn least_time(all: &Comm, bytes: usize, trials: usize, rounds: u32) -> f64 {
-    let [to, from] = [all.size() / 2, all.size().div_ceil(2)].map(|ahead| (all.rank() + ahead) % all.size());
+/// The rank that lies half of `ranks` away from `rank`, so that the two are each other's partners. If the number of ranks
+/// is odd, the last has none.
+fn opposite(rank: usize, ranks: &[usize]) -> Option<usize> {
+    let half = ranks.len() / 2;
+    let position = ranks[..2 * half].iter().position(|&other| other == rank)?;
+    Some(ranks[(position + half) % (2 * half)])
+}
+
+/// The seconds of one round in which this rank and its `partner` send each other `bytes`. The result is the best of
+/// several `trials`, each of which averages over several `rounds`. A first trial is not counted, because it opens the
+/// connection, and an idle link may take a burst faster than its steady rate.
+fn least_time(all: &Comm, partner: usize, bytes: usize, trials: usize, rounds: u32) -> f64 {
     let message = vec![0u8; bytes];
     let mut arriving = message.clone();
     let trial = |_| {
         let start = Instant::now();
-        (0..rounds).for_each(|_| all.send_and_receive([(to, &message[..])], [(from, &mut arriving[..])]));
+        (0..rounds).for_each(|_| all.send_and_receive([(partner, &message[..])], [(partner, &mut arriving[..])]));
         (start.elapsed() / rounds).as_secs_f64()
     };
-    (0..trials).map(trial).fold(f64::INFINITY, f64::min)
+    Vec::from_iter((0..=trials).map(trial)).into_iter().skip(1).fold(f64::INFINITY, f64::min)
 }

@@ -40,10 +40,12 @@ pub struct Machine {
     pub host_memory: f64,
     /// This rank's share of the host's last-level cache, in bytes.
     pub host_cache: f64,
-    /// The bandwidth from other ranks, in bytes a second.
-    pub network: f64,
-    /// The seconds that a short message takes.
-    pub latency: f64,
+    /// A rank's share of the link to other nodes. If there is only one node, it is the link within that node.
+    pub network: Link,
+    /// The link to the other ranks on the same node.
+    pub in_node: Link,
+    /// The greatest number of ranks that share a node, and so its link to other nodes.
+    pub on_node: usize,
     /// The fewest threads that any rank has.
     pub threads: usize,
     /// The eigensolver's method, if the user has chosen one.
@@ -54,6 +56,15 @@ pub struct Machine {
     pub verifies: Option<bool>,
     /// Whether the user wants an error where work would fall back from a GPU to the host.
     pub requires_gpu: bool,
+}
+
+/// The speed of messages to one rank, while all ranks receive at once.
+#[derive(Clone, Copy, Debug)]
+pub struct Link {
+    /// The bytes in a second.
+    pub bandwidth: f64,
+    /// The seconds that a short message takes.
+    pub latency: f64,
 }
 
 /// How a grid's ranks are placed.
@@ -77,6 +88,7 @@ impl Machine {
         let cores = threads as f64;
         let neighbours = on_node as f64;
         let share_of_network = (rates::NODE_NETWORK_BANDWIDTH / neighbours).min(rates::RANK_BANDWIDTH);
+        let in_node = Link { bandwidth: rates::RANK_BANDWIDTH, latency: rates::LATENCY_IN_NODE };
         let gpu = Self {
             target: Target::Devices,
             flops: rates::GPU_FLOPS,
@@ -84,8 +96,13 @@ impl Machine {
             memory: rates::GPU_MEMORY_BANDWIDTH,
             host_memory: (rates::CORE_MEMORY_BANDWIDTH * cores).min(rates::NODE_MEMORY_BANDWIDTH / neighbours),
             host_cache: (rates::CORE_CACHE_BYTES * cores).min(rates::NODE_CACHE_BYTES / neighbours),
-            network: if is_one_node { rates::RANK_BANDWIDTH } else { share_of_network },
-            latency: if is_one_node { rates::LATENCY_IN_NODE } else { rates::NETWORK_LATENCY },
+            network: if is_one_node {
+                in_node
+            } else {
+                Link { bandwidth: share_of_network, latency: rates::NETWORK_LATENCY }
+            },
+            in_node,
+            on_node,
             threads,
             stages: None,
             chase: None,

@@ -25,7 +25,7 @@ pub(crate) use arena::Arena;
 pub use arena::Reserved;
 pub use breakdown::breakdown;
 pub(crate) use copies::Comparison;
-pub use machine::{Machine, Ranks, Stages, Target};
+pub use machine::{Link, Machine, Ranks, Stages, Target};
 pub use mailbox::Path;
 pub(crate) use mailbox::{Mailbox, Mailboxes};
 pub use parts::{Parts, agree_on_target};
@@ -127,14 +127,9 @@ impl Context {
         }
     }
 
-    /// The running routine's context on a [subgrid](Grid::subgrid). Collective.
-    pub(crate) fn subgrid(&self, size: usize) -> Self {
-        Self {
-            grid: self.grid.subgrid(size),
-            mailboxes: self.mailboxes.clone(),
-            path: self.path,
-            ..self.on(self.device.clone())
-        }
+    /// The running routine's context on a `grid` that has been derived from its own.
+    pub(crate) fn on_grid(&self, grid: Grid) -> Self {
+        Self { grid, mailboxes: self.mailboxes.clone(), path: self.path, ..self.on(self.device.clone()) }
     }
 
     /// This context with another device, to which MPI has no direct path.

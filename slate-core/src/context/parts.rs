@@ -6,7 +6,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::machine::Ranks;
 use super::{Context, Machine, Path, Stages, Target, tracing};
-use crate::comm::{self, Arguments, Grid};
+use crate::comm::{self, Arguments, Grid, Nodes, Pace};
 use crate::device::Device;
 use crate::error::{Result, ensure};
 use crate::fenv::without_traps;
@@ -17,6 +17,7 @@ use crate::scalar::simd::has_widest_vectors;
 use crate::settings::{Reader, requires_gpu, warn_once};
 use crate::tasks::{Cores, Lease};
 use crate::tuning::Tuning;
+use crate::tuning::threads::BULK_CHUNK_ON_NETWORK;
 
 /// Checks that all ranks ask for the same target. This is the first message of every new context. Collective.
 ///
@@ -65,12 +66,11 @@ impl Default for Parts {
 }
 
 /// A rank's settings, for an all-reduce that keeps the maximum of each field. So methods are chosen for the rank with
-/// the fewest threads and for the fullest node.
+/// the fewest threads.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Votes {
     negated_threads: i64,
-    ranks_on_node: i64,
     has_narrow_vectors: i64,
     /// The number of stages that the first rank's environment asks for, or 0.
     stages: i64,
@@ -90,8 +90,9 @@ impl Parts {
         without_traps(|| {
             let all = comm::communicator(grid, Span::All);
             let reader = Reader { warns: all.rank() == 0 };
-            let node = all.node(0);
+            let nodes = grid.nodes();
             let cores = Cores::of_rank();
+            let node = all.node(0);
             let neighbours = node.collect(&cores.0);
             let threads = self.threads.unwrap_or_else(|| cores.threads(&neighbours, reader));
 
@@ -100,7 +101,6 @@ impl Parts {
             };
             let mut votes = Votes {
                 negated_threads: -(threads.min(1 << 20) as i64),
-                ranks_on_node: node.size() as i64,
                 has_narrow_vectors: (!has_widest_vectors()).into(),
                 stages: choice_of_first_rank("SLATE_EIG_STAGES", &["1", "2"]),
                 chase: choice_of_first_rank("SLATE_EIG_CHASE", &["host", "devices"]),
@@ -122,21 +122,25 @@ impl Parts {
             if votes.traces == 1 {
                 tracing::join(all);
             }
-            let is_one_node = node.size() == all.size();
-            let typical = self.machine(votes, is_one_node);
-            let machine = if self.times_links && !is_one_node { typical.with_links_of(all) } else { typical };
+            let typical = self.machine(votes, nodes);
+            let is_timed = self.times_links && nodes.all().len() > 1;
+            let machine = if is_timed { typical.with_links_of(all, nodes) } else { typical };
+            all.set_pace(Pace::for_link(machine.network.bandwidth, machine.network.latency));
             let arguments = Arguments::of("Context").with("the eigensolver's stages", self.stages);
-            all.agree(&arguments, start_host(threads, cores, reader).map(|host| self.into_context(grid, host, machine)))
+            all.agree(
+                &arguments,
+                start_host(threads, cores, nodes, reader).map(|host| self.into_context(grid, host, machine)),
+            )
         })
     }
 
-    fn machine(&self, votes: Votes, is_one_node: bool) -> Machine {
+    fn machine(&self, votes: Votes, nodes: &Nodes) -> Machine {
         let stages = [None, Some(Stages::One), Some(Stages::Two)][votes.stages as usize];
         let chase = [None, Some(Target::Host), Some(Target::Devices)][votes.chase as usize];
         let ranks = Ranks {
             threads: -votes.negated_threads as usize,
-            on_node: votes.ranks_on_node as usize,
-            is_one_node,
+            on_node: nodes.all().iter().map(Vec::len).max().unwrap_or(1),
+            is_one_node: nodes.all().len() == 1,
             has_gpu: self.device.is_some(),
             has_widest_vectors: votes.has_narrow_vectors == 0,
         };
@@ -169,8 +173,12 @@ impl Parts {
 }
 
 /// Starts the worker threads now, so that a failure is reported when the context is made, and not in a routine.
-fn start_host(threads: usize, cores: Cores, reader: Reader) -> Result<Rc<Host>> {
+fn start_host(threads: usize, cores: Cores, nodes: &Nodes, reader: Reader) -> Result<Rc<Host>> {
     ensure!(threads > 0, Argument, "a rank needs at least one thread");
     Lease::new(threads, cores)?;
-    Ok(Rc::new(Host::new(threads, cores, Blas::choose(threads, reader))))
+    let mut host = Host::new(threads, cores, Blas::choose(threads, reader));
+    if nodes.all().len() > 1 {
+        host.bulk_chunk = BULK_CHUNK_ON_NETWORK;
+    }
+    Ok(Rc::new(host))
 }

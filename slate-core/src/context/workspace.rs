@@ -58,6 +58,9 @@ impl Context {
     pub(super) fn allocate(&self, loan: Loan<'_>, plan: &dyn Fn(&mut Arena<'_>)) -> Result<Reservation> {
         let new_arena = || {
             let mut arena = Arena::counting(self.place(), self.tuning, self.machine, &*self.device);
+            arena.node_shape = self.grid.node_shape();
+            arena.seat = self.grid.seat();
+            arena.nodes = Some(self.grid.nodes());
             arena.pools.lent = loan.arrays;
             arena
         };

@@ -11,6 +11,7 @@
 //!
 //! A panel that moves from the process rows to the process columns, or back, needs no all-gather if the destination has
 //! at least as many owners as the source. Each rank then gets its pieces directly from its [partners](Place::partner).
+//! But if ranks that need the same pieces share a node, the all-gather is used, which brings them to that node once.
 //!
 //! The matrix moves in rounds that fit the mailboxes, so a transfer of any size needs no extra memory. While the
 //! messages of one round are in flight, the device unpacks the previous round and packs the next.
@@ -159,8 +160,12 @@ impl Pattern<'_> {
         let me = ctx.place();
         let sources = self.sources();
         let targets = to.span();
-        let uses_partners =
-            targets == Span::All.without(sources) && me.count(sources) <= me.count(targets) && from_places.is_none();
+        let nodes = ctx.grid().node_shape();
+        let would_repeat_on_node = nodes.along(sources) > 1.0 && nodes.ranks < me.count(Span::All) as f64;
+        let uses_partners = targets == Span::All.without(sources)
+            && me.count(sources) <= me.count(targets)
+            && from_places.is_none()
+            && !would_repeat_on_node;
         let gathered = if uses_partners { Span::None } else { sources.without(targets) };
         let pairwise = sources.without(gathered);
         let peers_of = |rank: Place| {

@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::Dist;
 use crate::context::Context;
 use crate::device::{Map, Triangle};
-use crate::layout::{Axis, Band, Block, Kind, intersect};
+use crate::layout::{Axis, Band, Block, Kind, Place, intersect};
 use crate::scalar::Scalar;
 
 /// A distributed matrix, and the structure that says which elements are stored and what the others are.
@@ -87,6 +87,11 @@ impl<T: Scalar> Structured<T> {
     /// Expands the columns `cols` to full storage in `to`, which holds only the rows of their [`reach`](Self::reach).
     /// Collective.
     pub fn expand_to_full(self, ctx: &Context, cols: Range<usize>, to: Dist<T>) {
+        self.expand_across_grids(ctx, None, cols, to);
+    }
+
+    /// Like [`Structured::expand_to_full`], for a matrix on a grid in which the ranks have other `places`. Collective.
+    pub fn expand_across_grids(self, ctx: &Context, places: Option<&[Place]>, cols: Range<usize>, to: Dist<T>) {
         let reach = self.reach(cols.clone());
         let within = |rows: &Range<usize>| to.row_range(rows.start - reach.start..rows.end - reach.start);
         let copy = |from: Self, band: Band| {
@@ -95,6 +100,7 @@ impl<T: Scalar> Structured<T> {
                 .sub(rows.clone(), cols.clone())
                 .to(within(&rows))
                 .only(band.from(rows.start, cols.start))
+                .across_grids(places)
                 .run(ctx);
         };
         let square = intersect(&reach, &cols);

@@ -5,17 +5,17 @@ use crate::device::{Gemm, Masked};
 use crate::layout::share;
 use crate::scalar::{Scalar, components};
 use crate::tasks::Team;
-use crate::tuning::threads::{DEFERRED_GEMM_CHUNK, GEMM_CHUNK_ALIGNMENT, MIN_GEMM_CHUNK};
+use crate::tuning::threads::{GEMM_CHUNK_ALIGNMENT, MIN_GEMM_CHUNK};
 
-pub(super) fn submit<T: Scalar>(team: &Team, blas: &'static Blas, product: Gemm<T>) {
+/// Submits a product, in chunks of about `largest_chunk` real multiply-adds or fewer.
+pub(super) fn submit<T: Scalar>(team: &Team, blas: &'static Blas, product: Gemm<T>, largest_chunk: usize) {
     let m = product.c.rows();
     let n = product.c.cols();
     let work = (m * n).saturating_mul(product.a.cols() * components::<T>().pow(2));
     // The chunks of a masked (staircase) product differ in cost, so more of them are needed to keep all threads busy.
     let each = if matches!(product.masked, Masked::No) { 2 } else { 6 };
     let for_threads = if team.threads() > 1 { each * team.threads() } else { 1 };
-    let for_messages = if team.is_deferring() { work / DEFERRED_GEMM_CHUNK } else { 0 };
-    let chunks = for_threads.max(for_messages).min(work / MIN_GEMM_CHUNK).max(1);
+    let chunks = for_threads.max(work / largest_chunk).min(work / MIN_GEMM_CHUNK).max(1);
 
     // Choose the grid of chunks that packs the least data. The BLAS packs `a` once for each column of chunks, and `b`
     // once for each row of chunks.

@@ -33,12 +33,15 @@ use crate::layout::{Block, HostBlock};
 use crate::scalar::{Precision, Scalar};
 use crate::tasks::{Cores, Team};
 use crate::tuning::Tuning;
+use crate::tuning::threads::BULK_CHUNK;
 
 /// The device that runs operations on a team of host threads. An operation runs immediately, unless it is part of the
 /// bulk of an overlap.
 pub(crate) struct Host {
     pub threads: usize,
     cores: Cores,
+    /// The most real multiply-adds in a chunk of an overlap's bulk. Messages make no progress during such a chunk.
+    pub bulk_chunk: usize,
     /// The BLAS that routines use if there is enough memory for its buffers.
     pub blas: &'static Blas,
     /// The threads and BLAS of the routine that has [engaged](Host::engage) the host. Between routines, the engine is
@@ -58,7 +61,7 @@ struct Engine {
 impl Host {
     pub fn new(threads: usize, cores: Cores, blas: &'static Blas) -> Self {
         let engine = RefCell::new(Engine { team: Rc::new(Team::alone()), blas: &Blas::Embedded });
-        Self { threads, cores, blas, engine, lent: RefCell::default() }
+        Self { threads, cores, bulk_chunk: BULK_CHUNK, blas, engine, lent: RefCell::default() }
     }
 
     /// Returns a host that uses only the calling thread and the embedded gemm.
@@ -76,8 +79,9 @@ impl Host {
         }
         let Engine { team, blas } = self.engine.borrow().clone();
         let team = &*team;
+        let largest_chunk = if team.is_deferring() { self.bulk_chunk } else { usize::MAX };
         match op {
-            Op::Gemm(product) => gemm::submit(team, blas, product),
+            Op::Gemm(product) => gemm::submit(team, blas, product, largest_chunk),
             Op::Hemv(op) => hemv::submit(team, op),
             Op::Convert { a, single, mask, factor, conversion } => {
                 elementwise::convert(team, a, single, mask, factor, conversion)
@@ -100,7 +104,7 @@ impl Host {
             Op::Rotate { a, rotations } => elementwise::rotate(team, a, rotations),
             Op::Cauchy(product) => cauchy::submit(team, product),
             Op::Chase(op) => team.submit(1, move |_| chase::run_alone(op)),
-            Op::Sweeping(step) => sweeps::run(team, step),
+            Op::Sweeping(step) => sweeps::run(team, step, largest_chunk),
         }
     }
 }

@@ -234,7 +234,8 @@ impl Axis {
     /// Returns the largest local length of any owner.
     #[inline(never)]
     pub(crate) fn longest(&self) -> usize {
-        (0..self.procs).map(|owner| self.before(self.len, owner)).max().unwrap_or(0)
+        // No owner has more than the owner of the first block, or the owner of the second.
+        self.before(self.len, self.source).max(self.before(self.len, (self.source + 1) % self.procs))
     }
 
     /// Converts one of this rank's local indices to the global index.

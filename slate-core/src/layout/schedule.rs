@@ -26,9 +26,10 @@ pub struct Schedule {
     pub n: usize,
     /// The bandwidth.
     pub b: usize,
-    ranks: usize,
+    /// How many ranks take part. Any further ranks have no tiles.
+    pub ranks: usize,
     /// G, the number of sweeps in a group.
-    group: usize,
+    pub group: usize,
 }
 
 /// The columns that two neighbouring ranks exchange for one group.
@@ -133,20 +134,31 @@ impl Schedule {
         Handover { returned: held..end, passed_on: shared.start..end }
     }
 
-    /// Estimates the total number of elements that are sent between ranks.
+    /// Estimates the fraction of all steps that the first rank performs. It has more than the others, because it keeps
+    /// its fewest tiles while the sweeps get short.
+    pub fn largest_share(&self) -> f64 {
+        let ranks = self.ranks as f64;
+        let fewest = ((FEWEST_TILES * self.group * self.b) as f64 / self.n as f64).min(1.0);
+        let shortened = (fewest * ranks).min(1.0);
+        (1.0 - shortened * shortened) / ranks + 2.0 * fewest * shortened - fewest * fewest
+    }
+
+    /// Estimates the number of elements that cross the border between `rank` and its left neighbour, both ways.
     ///
-    /// For each group, the reflectors cross each border. The shared columns cross it in both directions, and advance by
+    /// For each group, the reflectors cross the border. The shared columns cross it in both directions, and advance by
     /// G. When a border moves back by a tile, that tile's columns are sent instead of the shared columns.
-    pub fn traffic(&self, column_len: usize) -> f64 {
+    pub fn traffic_at(&self, rank: usize, column_len: usize) -> f64 {
         let g = self.group;
         let b = self.b;
         let usual = 2 * (g - 1) * (b - 1) + g;
         let moved = g * (b - 1);
-        let across = |rank: usize| {
-            let groups = self.sweeps().saturating_sub(((FEWEST_TILES * rank - 1) * g + 1) * b).div_ceil(g);
-            let moves = self.border(0, rank).saturating_sub(FEWEST_TILES * rank).min(groups);
-            ((groups - moves) * usual + moves * moved) * column_len + groups * g * b
-        };
-        (1..self.ranks).map(across).take_while(|&elements| elements > 0).map(|elements| elements as f64).sum()
+        let groups = self.sweeps().saturating_sub(((FEWEST_TILES * rank - 1) * g + 1) * b).div_ceil(g);
+        let moves = self.border(0, rank).saturating_sub(FEWEST_TILES * rank).min(groups);
+        (((groups - moves) * usual + moves * moved) * column_len + groups * g * b) as f64
+    }
+
+    /// Estimates the total number of elements that are sent between ranks.
+    pub fn traffic(&self, column_len: usize) -> f64 {
+        (1..self.ranks).map(|rank| self.traffic_at(rank, column_len)).take_while(|&elements| elements > 0.0).sum()
     }
 }

@@ -146,6 +146,10 @@ pub mod model {
     /// processor.
     pub const CHASE_FRACTION: f64 = 0.14;
 
+    /// The bulge chase on the host loads the band once for each group of G sweeps, so its time is proportional to `1 +
+    /// CHASE_RELOADING / G`. [`CHASE_FRACTION`] holds for groups of four. Measured on two cores of an AMD EPYC.
+    pub const CHASE_RELOADING: f64 = 0.7;
+
     /// The bulge chase on a GPU cannot use the matrix units, so it reaches only this multiple of [`CHASE_FRACTION`].
     /// Estimated.
     pub const GPU_CHASE_FACTOR: f64 = 1.0 / 3.0;
@@ -178,6 +182,11 @@ pub mod model {
 
     /// The speed of unmtr_hb2st on a GPU, where the products with dense blocks take twice the useful flops. Estimated.
     pub const GPU_SWEEP_FRACTION: f64 = 0.4;
+
+    /// When the layouts of the back-transformations are compared, this fraction of the average rank's time for receiving is
+    /// added to the critical path. Of two layouts that are about as fast, the one that loads the network less then wins.
+    /// Estimated.
+    pub const VOLUME_PENALTY: f64 = 0.25;
 
     /// The speed at which TSQR factors one slice of a panel's rows and forms the slice's Q. Estimated.
     pub const TSQR_FRACTION: f64 = 0.3;
@@ -234,6 +243,26 @@ pub mod algorithms {
     /// columns of Z for each sweep of a batch. Doubling halves the number of passes over Z. Estimated.
     pub const COLUMNS_FOR_DOUBLE_BATCH: usize = 24;
 
+    /// The numbers of windows for each process row that unmtr_hb2st chooses from. More windows even out the work, but
+    /// pass more rows to each other. Estimated.
+    pub const WINDOWS_PER_ROW: [usize; 3] = [2, 4, 8];
+
+    /// Windows are used only if the busiest rank has at most this many times the average work, so that a fault in the
+    /// model's rates cannot cost much. Estimated.
+    pub const MAX_WINDOW_IMBALANCE: f64 = 1.45;
+
+    /// A process row has more than two windows only if each is as tall as this many batches of sweeps. A window's buffers
+    /// take as much memory as seven batches. Estimated.
+    pub const MIN_BATCHES_IN_WINDOW: usize = 16;
+
+    /// If only some ranks chase bulges, each keeps more than an even share of the reflectors. The excess may be this
+    /// fraction of that share, which is a tenth of the rank's matrices. Estimated.
+    pub const EXTRA_REFLECTORS_SHARE: f64 = 0.6;
+
+    /// The [excess](EXTRA_REFLECTORS_SHARE) may be greater by this many elements for each column of the matrix, which is
+    /// a tenth of a rank's own workspace. Estimated.
+    pub const EXTRA_REFLECTORS_PER_COLUMN: f64 = 100.0;
+
     /// The host's bulge chase (hb2st) processes its sweeps in groups, and cuts each group into tiles for the threads.
     /// The groups are kept small enough that each thread has about this many tiles of the first group. Estimated.
     pub const CHASE_TILES_PER_THREAD: usize = 8;
@@ -251,8 +280,8 @@ pub mod algorithms {
 pub mod messages {
     use std::time::Duration;
 
-    /// The message size in bytes at which the transmission time is about equal to the latency. An all-gather uses it to
-    /// choose its algorithm, and as its minimum segment size. Estimated.
+    /// The message size in bytes at which the transmission time is about equal to the latency. An all-gather evens out
+    /// uneven parts from this size on, and a collective in two levels gives a lane at least this much. Estimated.
     pub const SHORT_MESSAGE_BYTES: usize = 8 << 10;
 
     /// From this size in bytes on, an all-reduce is a reduce-scatter followed by an all-gather. Estimated.
@@ -265,12 +294,26 @@ pub mod messages {
     /// fewer messages. Estimated.
     pub const LARGEST_RADIX: usize = 7;
 
-    /// The minimum length in bytes of the segments into which an all-to-all exchange splits a message. Estimated.
-    pub const SEGMENT_BYTES: usize = 24 << 10;
+    /// An all-to-all exchange splits a long message into segments, each of which takes about as long as this many short
+    /// messages. Estimated.
+    pub const SEGMENT_LATENCIES: f64 = 8.0;
 
-    /// The maximum number of segments in one message of an all-to-all exchange. The limit keeps the segments of a long
-    /// message large enough to use a fast network well. Estimated.
-    pub const MAX_SEGMENTS: usize = 16;
+    /// The minimum length of a segment in bytes, which holds on a slow network. Estimated.
+    pub const MIN_SEGMENT_BYTES: usize = 24 << 10;
+
+    /// The greatest length in bytes to which a long latency can raise the length of a segment. Estimated.
+    pub const MAX_SEGMENT_BYTES: usize = 1 << 20;
+
+    /// A ring's segments may be this many times shorter than an exchange's, since each passes through every rank in
+    /// turn. Estimated.
+    pub const RING_SEGMENT_DIVISOR: usize = 3;
+
+    /// The maximum number of segments in one message of an all-to-all exchange. Estimated.
+    pub const MAX_SEGMENTS: usize = 64;
+
+    /// The seconds between two polls of MPI by a rank that computes while it waits. This is about the time of a
+    /// [chunk](super::threads::BULK_CHUNK_ON_NETWORK) of work. Estimated.
+    pub const POLLING_INTERVAL: f64 = 2.5e-3;
 
     /// How long a rank that waits for a message polls before it turns to other work. This is about one round trip
     /// between ranks that are both polling. Estimated.
@@ -279,6 +322,16 @@ pub mod messages {
     /// For this long, a rank that waits for a message does not yield its core if MPI's polling has just yielded it. In
     /// so short a wait, yielding again would only delay the next poll. Estimated.
     pub const SHORT_WAIT: Duration = Duration::from_millis(1);
+
+    /// A rank that has no part in a stage sleeps between its polls, for the time that it has waited divided by this
+    /// number. Estimated.
+    pub const RESTING_DIVISOR: u32 = 64;
+
+    /// The shortest such sleep, which is about the least that the operating system grants. Estimated.
+    pub const SHORTEST_REST: Duration = Duration::from_micros(100);
+
+    /// The longest such sleep. Estimated.
+    pub const LONGEST_REST: Duration = Duration::from_millis(5);
 
     /// A redistribution moves a matrix in rounds that fit the staging buffers. Each round takes at least this many
     /// columns, if the matrix has that many. Estimated.
@@ -295,9 +348,9 @@ pub mod messages {
     /// message takes a few times as long as a short message. Estimated.
     pub const LINK_TEST_BYTES: usize = 48 << 10;
 
-    /// A new context times the network, and finds by what factor it is slower than a typical one. The factor is rounded
-    /// down to a power of this number, so that a job makes the same choices in every run on one machine. Estimated.
-    pub const LINK_CLASS_RATIO: f64 = 8.0;
+    /// A new context times the links. A link counts as typical unless it is at least this many times slower, so that a job
+    /// on a usual network makes the same choices in every run. Estimated.
+    pub const LEAST_LINK_SLOWDOWN: f64 = 8.0;
 }
 
 /// How work is cut into chunks for the host's threads.
@@ -305,9 +358,13 @@ pub mod threads {
     /// The real multiply-adds in the smallest chunk of a gemm that is worth waking a thread for. Estimated.
     pub const MIN_GEMM_CHUNK: usize = 1 << 20;
 
-    /// The real multiply-adds in a chunk of a gemm that overlaps the next panel during lookahead. The calling thread
+    /// The real multiply-adds in a chunk of the work that overlaps the next panel during lookahead. The calling thread
     /// makes no progress on messages while it runs such a chunk. Estimated.
-    pub const DEFERRED_GEMM_CHUNK: usize = 1 << 29;
+    pub const BULK_CHUNK: usize = 1 << 29;
+
+    /// The value of [`BULK_CHUNK`] on several nodes, where a message needs MPI's attention several times. Measured on two
+    /// cores of an AMD EPYC, with an emulated TCP link.
+    pub const BULK_CHUNK_ON_NETWORK: usize = 1 << 26;
 
     /// The chunks of a gemm start at rows and columns that are multiples of this number. The register tile sizes of the
     /// usual kernels divide it. Estimated.

@@ -3,7 +3,7 @@
 use clap::ValueEnum;
 use slate_core::algorithms::Forecast;
 use slate_core::comm::squarest;
-use slate_core::context::{Machine, Ranks};
+use slate_core::context::{Link, Machine, Ranks};
 use slate_core::scalar::has_widest_vectors;
 
 use crate::options::Target;
@@ -177,9 +177,13 @@ impl Cluster<'_> {
     }
 
     /// Returns the job's demand on each kind of memory whose size is known.
-    pub fn demands(&self, Forecast { matrices, workspace, .. }: &Forecast, grid: (usize, usize)) -> Vec<Demand> {
+    pub fn demands(
+        &self,
+        Forecast { matrices, other_matrices, workspace, .. }: &Forecast,
+        grid: (usize, usize),
+    ) -> Vec<Demand> {
         let ranks = self.ranks_on_node(grid);
-        let on_host = gib(matrices + workspace.host + workspace.heap) * ranks as f64;
+        let on_host = gib(matrices + other_matrices + workspace.host + workspace.heap) * ranks as f64;
         let on_gpu =
             gib(matrices + workspace.device) * self.preset.map_or(1, |preset| ranks.div_ceil(preset.gpus)) as f64;
         let memories = [("a node", on_host, self.node_memory), ("a GPU", on_gpu, self.gpu_memory)];
@@ -206,12 +210,16 @@ impl Cluster<'_> {
         let giga = |rate: Option<f64>, default: f64| rate.map_or(default, |rate| rate * 1e9);
         // Without a GPU the target is the host, so --gflops and --host-gflops default to each other.
         let either = arguments.gflops.or(arguments.host_gflops).filter(|_| !has_gpu);
+        let network = Link {
+            bandwidth: giga(arguments.network_bandwidth.or(network), typical.network.bandwidth),
+            latency: arguments.latency.map_or(typical.network.latency, |microseconds| microseconds * 1e-6),
+        };
         Machine {
             flops: giga(arguments.gflops.or(either).or(gpus.map(|gpus| gpus.gflops)), typical.flops),
             host_flops: giga(arguments.host_gflops.or(either), typical.host_flops),
             memory: giga(arguments.memory_bandwidth.or(gpus.map(|gpus| gpus.memory_bandwidth)), typical.memory),
-            network: giga(arguments.network_bandwidth.or(network), typical.network),
-            latency: arguments.latency.map_or(typical.latency, |microseconds| microseconds * 1e-6),
+            network,
+            in_node: if is_one_node { network } else { typical.in_node },
             ..typical
         }
     }

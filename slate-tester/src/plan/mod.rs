@@ -45,6 +45,9 @@ pub struct PlanArguments {
     /// How many of the lowest eigenvectors to compute [default: all]
     #[arg(long, value_name = "K", conflicts_with = "jobz")]
     vectors: Option<usize>,
+    /// How many other matrices of this size the program holds on the host, besides A, B and Z
+    #[arg(long, value_name = "COUNT", default_value_t = 0)]
+    other_matrices: u16,
     /// The number of stages in the tridiagonal reduction [default: the cost model's choice]
     #[arg(long)]
     stages: Option<Stages>,
@@ -116,6 +119,7 @@ impl Planner<'_> {
         let job = Job {
             layout: Layout::new(n, n).blocks(nb as usize, nb as usize),
             is_generalized: routine == PlannedRoutine::Hegv,
+            other_matrices: self.arguments.other_matrices.into(),
             vectors: self.vectors(),
             grid,
             device: if self.cluster.has_gpu { &self.gpu } else { &host },

@@ -13,9 +13,9 @@ fn heading(label: &str, cells: &[&str]) -> String {
     cells.iter().fold(format!("{label:<20}"), |line, cell| format!("{line} {cell:>13}"))
 }
 
-pub fn memory(Forecast { matrices, workspace, .. }: &Forecast, has_gpu: bool) -> String {
-    let host_matrices = gib(*matrices);
-    let device_matrices = if has_gpu { host_matrices } else { 0.0 };
+pub fn memory(Forecast { matrices, other_matrices, workspace, .. }: &Forecast, has_gpu: bool) -> String {
+    let host_matrices = gib(matrices + other_matrices);
+    let device_matrices = if has_gpu { gib(*matrices) } else { 0.0 };
     let host_workspace = gib(workspace.host + workspace.heap);
     let device_workspace = gib(workspace.device);
     [
@@ -48,11 +48,11 @@ pub fn assumptions(machine: Machine) -> String {
     let flops = giga(machine.flops);
     let host_flops = giga(machine.host_flops);
     let memory = giga(machine.memory);
-    let network = giga(machine.network);
+    let network = giga(machine.network.bandwidth);
     format!(
         "The seconds are those of the critical path. It assumes no overlap, no deflation, and for each rank:\n--gflops {flops} --host-gflops {host_flops} \
          --memory-bandwidth {memory} --network-bandwidth {network} --latency {}",
-        (machine.latency * 1e12).round() / 1e6
+        (machine.network.latency * 1e12).round() / 1e6
     )
 }
 

@@ -2,15 +2,18 @@
 //!
 //! After two stages `Q = Q₁ Q₂`, where Q₁ comes from he2hb and Q₂ from the bulge chase. So Q₂ is applied first. After
 //! one stage, Q₁ comes from hetrd and there is no Q₂.
+//!
+//! Q₂ is applied in the layout of its [windows](Windows), which is often a copy on another process grid. The plan says
+//! whether Q₁ is applied there too, or after the matrix has been copied back.
 
-use super::chase::{ChaseReflectors, Slabs, UnmtrHb2st};
-use super::plan::Plan;
+use super::chase::{ChaseReflectors, Input, UnmtrHb2st, Windows, array_for, result_in};
+use super::plan::{Plan, Q1Layout, SecondStage};
 use super::start::Start;
 use crate::algorithms::qr::{Reflectors, Unmqr};
 use crate::context::{Arena, Context, Staged, Stages};
 use crate::device::Accuracy;
 use crate::dist::Dist;
-use crate::layout::Trans;
+use crate::layout::{Axis, Block, Place, Trans};
 use crate::scalar::Scalar;
 
 /// The Householder reflectors whose product is Q.
@@ -67,40 +70,124 @@ impl<T> Multiplicand<T> {
 
 pub(super) struct BackTransform<T> {
     /// `None` after one stage.
-    unmtr_hb2st: Option<UnmtrHb2st<T>>,
+    through_band: Option<ThroughBand<T>>,
     unmqr: Unmqr<T>,
     /// The name of the stage that applies Q₁.
     pub q1_stage: &'static str,
 }
 
+/// The workspace for Q₂.
+struct ThroughBand<T> {
+    plan: SecondStage,
+    /// The storage of the windows. `None` if the multiplicand itself can be the only window.
+    array: Option<Block<T>>,
+    unmtr_hb2st: UnmtrHb2st<T>,
+}
+
 impl<T: Scalar> BackTransform<T> {
     /// Reserves the buffers for `z`. They also suit matrices that have the rows of `z` and fewer columns.
-    pub fn reserve(arena: &mut Arena<'_>, slabs: Option<Slabs>, z: Dist<T>) -> Self {
-        let q1_stage = if slabs.is_some() { "unmtr_he2hb" } else { "unmtr" };
-        Self {
-            unmtr_hb2st: slabs.map(|slabs| arena.named("unmtr_hb2st", |arena| UnmtrHb2st::reserve(arena, slabs, z))),
-            unmqr: arena.named(q1_stage, |arena| Unmqr::reserve(arena, z.rows, z.cols, Accuracy::Normwise)),
-            q1_stage,
-        }
+    pub fn reserve(arena: &mut Arena<'_>, second_stage: Option<SecondStage>, z: Dist<T>) -> Self {
+        let q1_stage = if second_stage.is_some() { "unmtr_he2hb" } else { "unmtr" };
+        let unmqr = |arena: &mut Arena<'_>, rows: Axis, cols: Axis| {
+            arena.named(q1_stage, |arena| Unmqr::reserve(arena, rows, cols, Accuracy::Normwise))
+        };
+        let Some(plan @ SecondStage { windows, q1 }) = second_stage else {
+            return Self { through_band: None, unmqr: unmqr(arena, z.rows, z.cols), q1_stage };
+        };
+        let in_z = (q1 == Q1Layout::Z).then(|| unmqr(arena, z.rows, z.cols));
+        arena.stage(|arena| {
+            let can_sweep_z = z.rows.procs == 1 && (arena.device.spare_columns() == 0 || z.local.is_packed());
+            let array = (windows.slide() || !can_sweep_z).then(|| array_for(arena, &windows));
+            let unmtr_hb2st = arena.named("unmtr_hb2st", |arena| UnmtrHb2st::reserve(arena, &windows));
+            let in_windows = |arena: &mut Arena<'_>| unmqr(arena, windows.rows, windows.cols);
+            let unmqr = in_z.unwrap_or_else(|| arena.rearranged(windows.grid, in_windows));
+            Self { through_band: Some(ThroughBand { plan, array, unmtr_hb2st }), unmqr, q1_stage }
+        })
     }
 
-    /// Multiplies the multiplicand by Q₂. Collective.
+    /// Multiplies the multiplicand by Q₂. The product may stay in the windows until Q₁ is applied. Collective.
     pub fn apply_q2(&self, ctx: &Context, q: &ImplicitQ<T>, multiplicand: Multiplicand<T>) {
-        let (stage, reflectors) = self.unmtr_hb2st.as_ref().zip(q.second_stage.as_ref()).expect("there are two stages");
-        multiplicand.parts().for_each(|(z, start)| stage.run(ctx, reflectors, z, start));
+        let (band, reflectors) = self.through_band.as_ref().zip(q.second_stage.as_ref()).expect("there are two stages");
+        let grids = Grids::new(ctx, &band.plan.windows);
+        let multiply = |windows: &Windows, z: Dist<T>, start: Start| {
+            let input = Input { start, z, places: grids.callers_places.as_deref() };
+            band.unmtr_hb2st.run(&grids.on_windows, windows, reflectors, input, band.array);
+        };
+        match band.plan.q1 {
+            Q1Layout::Z => multiplicand.parts().for_each(|(z, start)| {
+                let windows = band.plan.windows_for(z.rows, z.cols);
+                multiply(&windows, z, start);
+                band.array.inspect(|&array| grids.store(ctx, result_in(array, &windows), z));
+            }),
+            Q1Layout::Windows => multiplicand.parts().take(1).for_each(|(z, start)| {
+                multiply(&band.windows_for_all(multiplicand), z, start);
+            }),
+        }
     }
 
     /// Multiplies the multiplicand by Q₁. If there is a Q₂, it must have been applied already. Collective.
     pub fn apply_q1(&self, ctx: &Context, q: &ImplicitQ<T>, multiplicand: Multiplicand<T>) {
-        for (z, start) in multiplicand.parts() {
-            // After Q₂, the matrix is no longer the identity.
-            let start = if q.second_stage.is_some() { Start::Given } else { start };
-            let count = z.cols.len;
-            start.set(ctx, z, 0);
-            self.unmqr.run_on_parts(ctx, q.first_stage(), Trans::No, |rows| {
-                let rows = q.band + rows.start..q.band + rows.end;
-                z.sub(rows.clone(), start.skipped(rows.start, count)..count)
-            });
+        let Some(band) = &self.through_band else {
+            return multiplicand.parts().for_each(|(z, start)| self.multiply_by_q1(ctx, q, None, z, start));
+        };
+        if band.plan.q1 == Q1Layout::Z {
+            return multiplicand.parts().for_each(|(z, _)| self.multiply_by_q1(ctx, q, None, z, Start::Given));
         }
+        let windows = band.windows_for_all(multiplicand);
+        let grids = Grids::new(ctx, &windows);
+        let product = result_in(band.array.expect("the windows are a copy"), &windows);
+        self.multiply_by_q1(&grids.on_windows, q, grids.callers_places.as_deref(), product, Start::Given);
+        let mut first = 0;
+        for (z, _) in multiplicand.parts() {
+            grids.store(ctx, product.col_range(first..first + z.cols.len), z);
+            first += z.cols.len;
+        }
+    }
+
+    /// Sets `z` to Q₁ times what it starts from. If `z` is not on the caller's grid, `places` gives each rank's place in
+    /// that grid. Collective.
+    fn multiply_by_q1(&self, ctx: &Context, q: &ImplicitQ<T>, places: Option<&[Place]>, z: Dist<T>, start: Start) {
+        let count = z.cols.len;
+        start.set(ctx, z, 0);
+        self.unmqr.run_on_parts(ctx, q.first_stage(), places, Trans::No, |rows| {
+            let rows = q.band + rows.start..q.band + rows.end;
+            z.sub(rows.clone(), start.skipped(rows.start, count)..count)
+        });
+    }
+}
+
+impl<T> ThroughBand<T> {
+    /// The windows for all parts of the multiplicand, side by side.
+    fn windows_for_all(&self, multiplicand: Multiplicand<T>) -> Windows {
+        let windows = self.plan.windows;
+        Windows { cols: windows.cols.sub(0..multiplicand.parts().map(|(z, _)| z.cols.len).sum()), ..windows }
+    }
+}
+
+/// The windows' grid, and how its ranks correspond to those of the caller's grid. The lists of places are `None` if the
+/// two grids are the same.
+struct Grids {
+    on_windows: Context,
+    /// For each rank of the windows' grid, its place in the caller's.
+    callers_places: Option<Vec<Place>>,
+    /// For each rank of the caller's grid, its place in the windows'.
+    windows_places: Option<Vec<Place>>,
+}
+
+impl Grids {
+    /// Collective.
+    fn new(ctx: &Context, windows: &Windows) -> Self {
+        let callers = ctx.grid();
+        let other = windows.grid.map(|arrangement| callers.rearranged(arrangement));
+        Self {
+            callers_places: other.as_ref().map(|other| other.places_in(callers)),
+            windows_places: other.as_ref().map(|other| callers.places_in(other)),
+            on_windows: ctx.on_grid(other.unwrap_or_else(|| callers.clone())),
+        }
+    }
+
+    /// Copies a matrix from the windows' grid to the caller's, which `ctx` is on. Collective.
+    fn store<T: Scalar>(&self, ctx: &Context, from: Dist<T>, to: Dist<T>) {
+        from.to(to).across_grids(self.windows_places.as_deref()).run(ctx);
     }
 }

@@ -6,6 +6,7 @@ use super::problem::Problem;
 use super::solver::Solver;
 use super::spectrum::Spectrum;
 use crate::algorithms::grading::End;
+use crate::comm::{Arrangement, GridOrder};
 use crate::context::{Arena, Machine, Path, Reserved, Stages};
 use crate::device::Sizing;
 use crate::dist::Dist;
@@ -14,7 +15,7 @@ use crate::layout::{Axis, Kind, Place, Uplo};
 use crate::matrix::Layout;
 use crate::scalar::Scalar;
 
-/// Planning visits every sweep of the bulge chase and every slab. Within these limits that takes about a second.
+/// Planning visits every sweep of the bulge chase and every window. Within these limits that takes about a second.
 const LARGEST_ORDER: usize = 4_000_000;
 const MOST_RANKS: usize = 1_000_000;
 
@@ -24,6 +25,8 @@ pub struct Job<'a> {
     pub layout: Layout,
     /// Whether there is a B, laid out as A is.
     pub is_generalized: bool,
+    /// How many other matrices of A's size and layout the program holds.
+    pub other_matrices: usize,
     /// The number of eigenvectors that are wanted. With 0, all eigenvalues are computed without vectors.
     pub vectors: usize,
     /// The numbers of process rows and columns.
@@ -42,6 +45,8 @@ pub struct Forecast {
     /// The bytes of A, B and Z on the rank that needs the most memory. With a GPU, the host and the GPU each
     /// hold this much.
     pub matrices: usize,
+    /// The bytes of the program's other matrices on that rank. They are on the host only.
+    pub other_matrices: usize,
     /// The workspace of the rank that needs the most memory.
     pub workspace: Reserved,
     /// The stages in order.
@@ -67,13 +72,19 @@ impl Job<'_> {
             .into();
         places.dedup();
         let all = places.into_iter().map(|place| self.at::<T>(place)).collect::<Result<Vec<_>>>()?;
-        let most = all.into_iter().max_by_key(|forecast| forecast.matrices + forecast.workspace.total());
+        let most = all
+            .into_iter()
+            .max_by_key(|forecast| forecast.matrices + forecast.other_matrices + forecast.workspace.total());
         Ok(most.expect("there is a rank"))
     }
 
     fn at<T: Scalar>(&self, place: Place) -> Result<Forecast> {
         let problem = self.problem::<T>(place)?;
         let mut arena = Arena::counting(place, self.device.tuning(), self.machine, self.device);
+        // The ranks fill the grid row by row, and each node has consecutive ones.
+        let Place { p, q, row, col } = place;
+        arena.node_shape = Arrangement { p, q, order: GridOrder::RowMajor }.node_shape(self.machine.on_node as f64);
+        arena.seat = row * q + col;
         arena.mailboxes(Path::Staged);
         if self.is_generalized {
             Hegv::reserve(&mut arena, &problem, problem.a, problem.a.seen_as(Kind::Hermitian(Uplo::Lower)), problem.z);
@@ -89,7 +100,8 @@ impl Job<'_> {
         if self.is_generalized {
             estimates = Model::cheapest(&arena, &problem.shapes()).generalized(estimates, self.vectors);
         }
-        Ok(Forecast { stages: model.plan.stages, matrices, workspace, estimates })
+        let other_matrices = self.other_matrices.saturating_mul(problem.a.local.len() * size_of::<T>());
+        Ok(Forecast { stages: model.plan.stages, matrices, other_matrices, workspace, estimates })
     }
 
     fn problem<T: Scalar>(&self, place: Place) -> Result<Problem<T>> {

@@ -1,7 +1,7 @@
 //! The choices and sizes of one eigensolve. The solver, the cost model and a forecast all take them from here. They are
 //! the same on all ranks.
 
-use super::chase::{Schedule, Slabs};
+use super::chase::{Schedule, Windows};
 use super::tridiagonal::MultipoleSizes;
 use crate::context::{Arena, Stages, Target};
 use crate::dist::is_balanced;
@@ -31,6 +31,12 @@ impl Shapes {
     /// The order of A.
     pub fn n(&self) -> usize {
         self.a[0].len
+    }
+
+    /// The shapes of the same matrix's problem if all vectors are wanted, in A's layout.
+    pub fn with_all_vectors(&self) -> Self {
+        let [rows, cols] = self.a;
+        Self { z: Some(ZShape { rows, cols, is_plain: true }), ..*self }
     }
 
     /// The shapes of the problem's copy on a subgrid, in which each rank has one contiguous range of whole columns.
@@ -84,32 +90,62 @@ pub(super) struct VectorPlan {
     pub cols: Axis,
     /// If Q is formed, the distribution of its columns that do not fit in Z.
     pub rest_of_q: Axis,
-    /// The layout of Z during the back-transformation through the band. `None` in one stage.
-    pub slabs: Option<Slabs>,
+    /// `None` in one stage.
+    pub second_stage: Option<SecondStage>,
     pub multipole: MultipoleSizes,
 }
 
+/// The layouts of the two back-transformations that follow two stages.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct SecondStage {
+    /// The layout in which Q₂ is applied.
+    pub windows: Windows,
+    pub q1: Q1Layout,
+}
+
+/// The layout in which Q₁ is applied after Q₂.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Q1Layout {
+    /// The matrix that the [`ZLayout`] names.
+    Z,
+    /// The windows' copy, whose flat grid needs shorter sums. It also holds the columns of Q that do not fit in Z.
+    Windows,
+}
+
+impl SecondStage {
+    /// The windows for a matrix with these axes. If it has whole columns as a single window does, they stay on their
+    /// ranks.
+    pub fn windows_for(&self, rows: Axis, cols: Axis) -> Windows {
+        let stay = !self.windows.slide() && rows.procs == 1;
+        Windows { cols: if stay { cols } else { Axis { len: cols.len, ..self.windows.cols } }, ..self.windows }
+    }
+}
+
 impl Plan {
+    /// The plan for one stage, or for two with the simplest choices: all ranks chase, and Z is a single window.
     pub fn new(arena: &Arena<'_>, shapes: &Shapes, stages: Stages, chase: Target) -> Self {
+        let &Arena { place, tuning, machine, .. } = arena;
         let n = shapes.n();
-        let band = arena.tuning.band_for(arena.place, n);
         let schedule =
-            Schedule::new(n, band, arena.place.count(Span::All), arena.machine.threads, arena.tuning.chase_sweeps);
-        let vectors = shapes.z.map(|z| VectorPlan::new(arena, shapes.precision, stages, schedule, z));
+            Schedule::new(n, tuning.band_for(place, n), place.count(Span::All), machine.threads, tuning.chase_sweeps);
+        let vectors = shapes.z.map(|z| {
+            let simplest =
+                SecondStage { windows: Windows::single(place, tuning, schedule, z.cols.len), q1: Q1Layout::Z };
+            VectorPlan::new(arena, shapes.precision, z, (stages == Stages::Two).then_some(simplest))
+        });
         Self { stages, schedule, chase, vectors }
     }
 }
 
 impl VectorPlan {
-    fn new(arena: &Arena<'_>, precision: Precision, stages: Stages, schedule: Schedule, z: ZShape) -> Self {
+    pub fn new(arena: &Arena<'_>, precision: Precision, z: ZShape, second_stage: Option<SecondStage>) -> Self {
         let &Arena { place, tuning, machine, .. } = arena;
         let n = z.rows.len;
         let k = z.cols.len;
         let is_nearly_all = 4 * k >= 3 * n + 4 * tuning.margin_to_form_q;
         let method = if is_nearly_all { VectorMethod::FormQ } else { VectorMethod::ApplyQ };
-        let slabs = (stages == Stages::Two).then(|| Slabs::choose(arena, precision, schedule, k));
 
-        let layout = ZLayout::choose(arena, z, slabs);
+        let layout = ZLayout::choose(arena, z, second_stage);
         let [rows, cols] = match layout {
             ZLayout::InPlace => [z.rows, z.cols],
             ZLayout::BlockCyclicCopy => [place.cyclic(Span::Rows, n, tuning.block), place.cyclic(Span::Cols, k, 1)],
@@ -121,13 +157,21 @@ impl VectorPlan {
             VectorMethod::ApplyQ => cols.longest().div_ceil(rows.procs),
             VectorMethod::FormQ => rows.longest().div_ceil(cols.procs) * precision.components(),
         };
+        let rest_of_q = place.cyclic(cols.span, if is_nearly_all { n - k } else { 0 }, 1);
+        let with_columns = |stage @ SecondStage { windows, q1 }: SecondStage| match q1 {
+            Q1Layout::Z => SecondStage { windows: stage.windows_for(rows, cols), q1 },
+            Q1Layout::Windows => SecondStage {
+                windows: Windows { cols: Axis { len: k + rest_of_q.len, ..windows.cols }, ..windows },
+                q1,
+            },
+        };
         Self {
             method,
             layout,
             rows,
             cols,
-            rest_of_q: place.cyclic(cols.span, if is_nearly_all { n - k } else { 0 }, 1),
-            slabs: slabs.map(|slabs| slabs.over(rows, cols)),
+            rest_of_q,
+            second_stage: second_stage.map(with_columns),
             multipole: MultipoleSizes::new(precision, tuning, machine.threads, n, share),
         }
     }
@@ -140,9 +184,9 @@ impl VectorPlan {
 }
 
 impl ZLayout {
-    fn choose(arena: &Arena<'_>, z: ZShape, slabs: Option<Slabs>) -> Self {
-        // If the back-transformation through the band spreads Z's rows over the process rows, the other stages do too.
-        if slabs.is_some_and(|slabs| slabs.rows.procs > 1) {
+    fn choose(arena: &Arena<'_>, z: ZShape, second_stage: Option<SecondStage>) -> Self {
+        // If the windows are a copy in a layout of their own, the other stages keep to the caller's grid.
+        if second_stage.is_some_and(|stage| stage.windows.slide() || stage.q1 == Q1Layout::Windows) {
             return if z.is_plain { Self::InPlace } else { Self::BlockCyclicCopy };
         }
         let can_work_in_z = z.is_plain && is_balanced([z.rows, z.cols], arena.tuning.block);

@@ -12,7 +12,7 @@ use super::stages::{Scaling, run_stages};
 use super::workspace::Workspace;
 use crate::algorithms::grading::{End, Grading};
 use crate::algorithms::norm::NormWorkspace;
-use crate::comm::Arguments;
+use crate::comm::{Arguments, resting};
 use crate::context::{Arena, Context};
 use crate::dist::Dist;
 use crate::error::Result;
@@ -142,7 +142,10 @@ impl<T: Scalar> Solver<T> {
     fn run_stages_on(&self, ctx: &Context, Subgrid { size, copy }: &Subgrid<T>, scaling: Scaling) -> Result<Vec<f64>> {
         let all = ctx.comm(Span::All);
         self.problem.a.to(copy.a).only(Band::LOWER).run(ctx);
-        let mut values = all.agree(&Arguments::of("heev"), self.run_stages(&ctx.subgrid(*size), scaling))?;
+        let outcome = self.run_stages(&ctx.on_grid(ctx.grid().subgrid(*size)), scaling);
+        // The ranks outside the subgrid rest until it has finished.
+        all.broadcast_working(&mut [0u8], 0, &resting());
+        let mut values = all.agree(&Arguments::of("heev"), outcome)?;
         all.broadcast_vec(&mut values, 0);
         if let Some((from, to)) = copy.z.zip(self.problem.z) {
             let filled = 0..values.len().min(to.cols.len);
@@ -166,7 +169,7 @@ impl<T: Scalar> Subgrid<T> {
         let place = arena.place.in_subgrid(self.size)?;
         let locals = [self.copy.a, self.copy.z.unwrap_or(self.copy.a)].map(|x| x.local);
         let problem = self.copy.in_subgrid(place, arena.tuning.block, locals);
-        Some(arena.at(place, |arena| {
+        Some(arena.in_subgrid(place, |arena| {
             let model = Model::cheapest(arena, &problem.shapes());
             Participant::reserve(arena, problem, model)
         }))

@@ -4,11 +4,12 @@ use super::back_transform::{BackTransform, ImplicitQ};
 use super::band::{BandFactors, He2hb};
 use super::chase::Hb2st;
 use super::direct::Hetrd;
-use super::plan::{Plan, VectorPlan, ZLayout};
+use super::plan::{Plan, VectorMethod, VectorPlan, ZLayout};
 use super::problem::Problem;
 use super::tridiagonal::MultipoleStage;
 use crate::context::{Arena, Context, Stages};
 use crate::dist::{Balanced, Dist};
+use crate::layout::Span;
 use crate::scalar::Scalar;
 
 pub(super) struct Workspace<T: Scalar> {
@@ -68,8 +69,17 @@ impl<T: Scalar> Vectors<T> {
     fn reserve(arena: &mut Arena<'_>, plan: VectorPlan, z: Dist<T>) -> Self {
         let work = if plan.layout == ZLayout::InPlace { z } else { Dist::reserve(arena, plan.rows, plan.cols) };
         let rest_of_q = Dist::reserve(arena, plan.rows, plan.rest_of_q);
-        let multipole = arena.named("multipole", |arena| MultipoleStage::reserve(arena, plan.multipole, plan.rows));
-        Self { plan, z, work, rest_of_q, multipole, back_transform: BackTransform::reserve(arena, plan.slabs, work) }
+        let row_sharers = if plan.method == VectorMethod::FormQ { plan.cols.span } else { Span::None };
+        let multipole =
+            arena.named("multipole", |arena| MultipoleStage::reserve(arena, plan.multipole, plan.rows, row_sharers));
+        Self {
+            plan,
+            z,
+            work,
+            rest_of_q,
+            multipole,
+            back_transform: BackTransform::reserve(arena, plan.second_stage, work),
+        }
     }
 
     /// Copies the first `count` vectors to the caller's Z, unless they were computed there. Collective.

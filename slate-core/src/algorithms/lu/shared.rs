@@ -31,9 +31,9 @@ impl<T: Scalar> SharedPanel<T> {
     pub fn reserve(arena: &mut Arena<'_>, a: Dist<T>, width: usize) -> Self {
         // For a short panel, more ranks would add message rounds to each pivot search that cost more time than the
         // ranks save.
-        let Machine { latency, host_flops, .. } = arena.machine;
+        let Machine { network, host_flops, .. } = arena.machine;
         let seconds_for_row = (width * components::<T>().pow(2)) as f64 / (LU_PANEL_FRACTION * host_flops);
-        let short = (latency * (a.cols.procs as f64).log2() / seconds_for_row) as usize;
+        let short = (network.latency * (a.cols.procs as f64).log2() / seconds_for_row) as usize;
         let rows = a.rows.len.div_ceil(arena.place.count(Span::All)).max(a.rows.longest().min(short));
         Self { stack: arena.staged(width + rows, width), scratch: [(); 2].map(|()| arena.host(width, width)), short }
     }

@@ -13,7 +13,7 @@ pub(super) use factor::Qr;
 pub use least_squares::gels;
 pub(super) use panel::{PanelFactors, PanelQr, Rows};
 pub(super) use slicing::Slicing;
-pub(super) use unmqr::{Reflectors, Unmqr, unmqr_width};
+pub(super) use unmqr::{Reflectors, Unmqr, splits_gram, unmqr_width};
 
 use slate_macros::compiled_once;
 

@@ -27,10 +27,10 @@ impl Slicing {
         // rank.
         let [p, slices] = [rows.procs, even].map(|count| count as f64);
         let work = 2.0 * (b * precision.components().pow(2)) as f64 / (TSQR_FRACTION * machine.flops);
-        let moving = precision.size() as f64 / machine.network * (1.0 / slices + 1.0 / slices.min(p));
+        let moving = precision.size() as f64 / machine.network.bandwidth * (1.0 / slices + 1.0 / slices.min(p));
         let saved = (slices.min(2.0) * work / slices + moving - 2.0 * work / p) * (rows.len * b) as f64;
         // Compared with a single slice, TSQR in place also needs four more transfers and a second factorization.
-        let waits = if even == 1 { 4.0 * machine.latency + machine.panel_delay() } else { 0.0 };
+        let waits = if even == 1 { 4.0 * machine.network.latency + machine.panel_delay() } else { 0.0 };
         if saved > waits { Self::InPlace } else { Self::Even(even) }
     }
 

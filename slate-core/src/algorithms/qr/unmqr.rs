@@ -14,11 +14,11 @@
 
 use std::ops::Range;
 
-use crate::context::{Arena, Context, Staged};
+use crate::context::{Arena, Context, Machine, Staged};
 use crate::device::{Accuracy, Gemm, Masked, Op};
 use crate::dist::Dist;
 use crate::layout::{Axis, Band, Block, Direction, Kind, Place, Span, Trans, panels, share};
-use crate::scalar::Scalar;
+use crate::scalar::{Precision, Scalar};
 use crate::tuning::Tuning;
 use crate::tuning::algorithms::UNMQR_COLUMNS_PER_REFLECTOR;
 
@@ -27,6 +27,14 @@ pub(in crate::algorithms) fn unmqr_width(place: Place, tuning: Tuning, rows: Axi
     let widest = tuning.panel;
     let width = (cols.longest() / UNMQR_COLUMNS_PER_REFLECTOR).next_power_of_two().clamp(widest.div_ceil(4), widest);
     place.panel_width(width, rows.len / 2).min(rows.len.max(1))
+}
+
+/// Whether the ranks that hold the same `rows` of V split the work on `Vᴴ V`. That takes an all-reduce among them, so on
+/// a slow network each does all of the work instead.
+pub(in crate::algorithms) fn splits_gram(precision: Precision, machine: Machine, rows: Axis) -> bool {
+    // Both times are for one element of `Vᴴ V`. Only a triangle is computed, and the average panel has half of the rows.
+    let work = (precision.components().pow(2) * rows.longest()) as f64 / (2.0 * machine.flops);
+    work > 2.0 * precision.size() as f64 / machine.network.bandwidth
 }
 
 /// A sequence of Householder reflectors. Reflector j consists of column j of `v`, from its implicit unit diagonal down,
@@ -72,6 +80,7 @@ pub(in crate::algorithms) struct Unmqr<T> {
     pub(super) buffers: [ReflectorBuffers<T>; 2],
     /// `Vᴴ V`.
     gram: Staged<T>,
+    splits_gram: bool,
     /// This rank's contribution to `Vᴴ Z`.
     projection: Block<T>,
     w: Staged<T>,
@@ -89,6 +98,7 @@ impl<T: Scalar> Unmqr<T> {
             width,
             buffers: [(); 2]
                 .map(|()| ReflectorBuffers { v: arena.block(rows.local_len(), width), t: arena.block(width, width) }),
+            splits_gram: splits_gram(T::PRECISION, arena.machine, rows),
             gram: arena.staged(width, width),
             projection: arena.block(width, cols.longest()),
             w: arena.staged(width, cols.longest()),
@@ -98,25 +108,40 @@ impl<T: Scalar> Unmqr<T> {
 
     /// Computes `z = Q z` for `Trans::No`, and `z = Qᴴ z` for any other `trans`. Collective.
     pub fn run(&self, ctx: &Context, q: Reflectors<T>, trans: Trans, z: Dist<T>) {
-        self.run_on_parts(ctx, q, trans, |rows| z.row_range(rows));
+        self.run_on_parts(ctx, q, None, trans, |rows| z.row_range(rows));
     }
 
     /// Computes `z = Q z` for a diagonal `z`. Each panel skips the columns to its left, which are still zero in the
     /// rows that it acts on. Collective.
     pub fn run_on_diagonal(&self, ctx: &Context, q: Reflectors<T>, z: Dist<T>) {
-        self.run_on_parts(ctx, q, Trans::No, |rows| z.sub(rows.clone(), rows.start..z.cols.len));
+        self.run_on_parts(ctx, q, None, Trans::No, |rows| z.sub(rows.clone(), rows.start..z.cols.len));
     }
 
     /// Applies Q or Qᴴ to a matrix Z with any known pattern of zeros. `part(rows)` returns the submatrix of those rows
-    /// of Z that may be nonzero. Collective.
-    pub fn run_on_parts(&self, ctx: &Context, q: Reflectors<T>, trans: Trans, part: impl Fn(Range<usize>) -> Dist<T>) {
+    /// of Z that may be nonzero. If the reflectors are on another grid than Z, `places` gives each rank's place in that
+    /// grid. Collective.
+    pub fn run_on_parts(
+        &self,
+        ctx: &Context,
+        q: Reflectors<T>,
+        places: Option<&[Place]>,
+        trans: Trans,
+        part: impl Fn(Range<usize>) -> Dist<T>,
+    ) {
         let direction = if trans == Trans::No { Direction::Backward } else { Direction::Forward };
         ctx.look_ahead(
             direction.order(panels(0..q.v.cols.len.min(q.v.rows.len), self.width)),
             &self.buffers,
-            |cols, buffers| self.larft(ctx, q, cols.clone(), part(q.rows_of(cols)), buffers),
-            |h| self.start(ctx, h, trans),
-            |h, right| self.update(ctx, h, right.clone()),
+            |cols, buffers| self.larft(ctx, q, places, cols.clone(), part(q.rows_of(cols)), buffers),
+            // With whole columns, W takes no messages. All of the work can then hide those of the next panel.
+            |h| (h.z.rows.procs > 1).then(|| self.start(ctx, h, trans)),
+            |h, remaining| {
+                let all = 0..h.z.cols.len;
+                if remaining.is_none() {
+                    self.terms_of_w(ctx, h, trans, &all);
+                }
+                self.update(ctx, h, remaining.clone().unwrap_or(all));
+            },
         );
     }
 
@@ -125,22 +150,28 @@ impl<T: Scalar> Unmqr<T> {
         &self,
         ctx: &Context,
         q: Reflectors<T>,
+        places: Option<&[Place]>,
         cols: Range<usize>,
         z: Dist<T>,
         buffers: &ReflectorBuffers<T>,
     ) -> BlockReflector<T> {
         let width = cols.len();
         let v_mc = Dist::within(buffers.v, z.rows, Axis::whole(width));
-        q.v.row_range(0..q.rows_of(cols.clone()).end).seen_as(Kind::UNIT_LOWER).expand_to_full(ctx, cols.clone(), v_mc);
+        q.v.row_range(0..q.rows_of(cols.clone()).end).seen_as(Kind::UNIT_LOWER).expand_across_grids(
+            ctx,
+            places,
+            cols.clone(),
+            v_mc,
+        );
 
-        // The ranks that hold copies of the same rows of V split the work on `Vᴴ V`.
-        let copies = Span::All.without(z.rows.span);
+        // The ranks that hold copies of the same rows of V may split the work on `Vᴴ V`.
+        let copies = if self.splits_gram { Span::All.without(z.rows.span) } else { Span::None };
         let v_vc = v_mc.local.row_range(share(v_mc.local.rows(), ctx.place().index(copies), ctx.place().count(copies)));
         let gram = self.gram.carve(0, width, width);
         let above = Masked::C(Dist::whole(gram.device).mask(Band::ABOVE));
         ctx.clear(gram.device);
         ctx.multiply(Gemm { masked: above, ..self.gemm(T::one(), v_vc.h(), v_vc, T::zero(), gram.device) });
-        ctx.sum_over(Span::All, gram);
+        ctx.sum_over(copies.or(z.rows.span), gram);
 
         let t = buffers.t.carve(0, width, width);
         ctx.clear(t);
@@ -152,10 +183,6 @@ impl<T: Scalar> Unmqr<T> {
     /// all-reduce for one half overlaps a product with the other half. Collective.
     fn start(&self, ctx: &Context, h: &BlockReflector<T>, trans: Trans) -> Range<usize> {
         let count = h.z.cols.len;
-        if h.z.rows.procs == 1 {
-            self.form_w(ctx, h, trans);
-            return 0..count;
-        }
         let [left, right] = [0..count / 2, count / 2..count];
         let sum = |cols: &Range<usize>| ctx.sum_over(h.z.rows.span, self.w_of(h, cols));
         self.terms_of_w(ctx, h, trans, &left);

@@ -13,6 +13,8 @@ use crate::scalar::Scalar;
 pub(super) struct Link<'a, T> {
     order: &'a Order,
     comm: &'a Comm,
+    /// The number in `comm` of each rank of the schedule.
+    ranks: &'a [usize],
     band: HostBlock<T>,
     carried: HostBlock<T>,
     neighbour: Neighbour,
@@ -31,6 +33,7 @@ impl<'a, T: Scalar> Link<'a, T> {
     pub unsafe fn new(
         order: &'a Order,
         comm: &'a Comm,
+        ranks: &'a [usize],
         band: HostBlock<T>,
         carried: HostBlock<T>,
         neighbour: Neighbour,
@@ -39,7 +42,7 @@ impl<'a, T: Scalar> Link<'a, T> {
         let groups = if right == 0 { 0 } else { order.schedule.groups_of(right) };
         // There is one extra message at the end, in which the right rank returns all of its remaining columns.
         let messages = 0..if groups == 0 { 0 } else { 2 * groups + 1 };
-        Self { order, comm, band, carried, neighbour, right, messages, pending: None }
+        Self { order, comm, ranks, band, carried, neighbour, right, messages, pending: None }
     }
 
     /// Starts and completes as many messages as it can without blocking. Returns whether any remain.
@@ -70,7 +73,7 @@ impl<'a, T: Scalar> Link<'a, T> {
             Neighbour::Left => (handover.returned, 0..0),
             Neighbour::Right => (handover.passed_on, schedule.sweeps_of(group)),
         };
-        let peer = if self.neighbour == Neighbour::Left { self.right - 1 } else { self.right };
+        let peer = self.ranks[if self.neighbour == Neighbour::Left { self.right - 1 } else { self.right }];
         let parts = [self.band.col_range(columns), self.carried.col_range(sweeps)]
             .map(|part| RawSlice::new(part.as_raw_slice()));
         // SAFETY: `Order` ensures that no running tile uses the columns of a message in flight.

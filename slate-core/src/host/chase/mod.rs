@@ -66,18 +66,21 @@ struct Pipeline<'a, T> {
 }
 
 impl<T: Scalar> BulgeChase<'_, T> {
-    /// Reduces the band to tridiagonal form. Collective.
+    /// Reduces the band to tridiagonal form. `ranks` lists the ranks of `all` in the order in which they follow each
+    /// other down the band, and starts with rank 0. Collective.
     ///
     /// # Safety
     /// The blocks are disjoint host memory, which nothing else uses.
-    pub unsafe fn run(self, team: &Team, all: &Comm) {
+    pub unsafe fn run(self, team: &Team, all: &Comm, ranks: &[usize]) {
         let Self { band, carried, .. } = self;
-        let order = Order::new(self.schedule, all.rank(), team.threads());
+        let seat = ranks.iter().position(|&rank| rank == all.rank()).expect("every rank is listed");
+        let order = Order::new(self.schedule, seat, team.threads());
         let pipeline = Pipeline { chase: self, order, uncounted: Counter::default() };
         let lead = || {
             // SAFETY: the caller guarantees that the blocks are host memory for this chase alone, and every thread
             // obeys `pipeline.order`.
-            let link = |neighbour: Neighbour| unsafe { Link::new(&pipeline.order, all, band, carried, neighbour) };
+            let link =
+                |neighbour: Neighbour| unsafe { Link::new(&pipeline.order, all, ranks, band, carried, neighbour) };
             let mut links = [Neighbour::Left, Neighbour::Right].map(link);
             let mut open_links = || links.iter_mut().map(Link::advance).filter(|&is_open| is_open).count();
             let mut make_progress = || {

@@ -28,10 +28,11 @@ use stripes::{Stripes, copy_rows, stripe, unstripe};
 /// The most columns that a stripe has, for any instruction set and precision.
 pub(super) const STRIPE_COLUMNS: usize = VECTORS * WIDEST / size_of::<f32>();
 
-pub(super) fn run<T: Scalar>(team: &Team, step: Sweeping<T>) {
+/// Submits a step. Sweeps are applied in chunks of about `largest_chunk` real multiply-adds or fewer.
+pub(super) fn run<T: Scalar>(team: &Team, step: Sweeping<T>, largest_chunk: usize) {
     match step {
         Sweeping::Start { z, scratch } => stripe(team, Stripes::of(z), scratch),
-        Sweeping::Apply(batch) => apply(team, batch),
+        Sweeping::Apply(batch) => apply(team, batch, largest_chunk),
         Sweeping::GetRows { z, first, to } => copy_rows(team, z, first, to, |striped, plain| *plain = *striped),
         Sweeping::SetRows { from, z, first } => copy_rows(team, z, first, from, |striped, plain| *striped = *plain),
         Sweeping::Finish { z, scratch } => unstripe(team, Stripes::of(z), scratch),
@@ -66,7 +67,7 @@ pub(super) fn scratch(precision: Precision, rows: usize, band: usize, sweeps: us
     (rows.div_ceil(band) * updates.per_step * updates.len).max(rows * components * STRIPE_COLUMNS) * real_size
 }
 
-fn apply<T: Scalar>(team: &Team, batch: Sweeps<T>) {
+fn apply<T: Scalar>(team: &Team, batch: Sweeps<T>, largest_chunk: usize) {
     let updates = Updates::new(components::<T>(), batch.band, batch.reflectors.cols());
     let steps = batch.reflectors.rows() / batch.band;
     let packed = batch.scratch.cast::<T::Real>().carve(0, updates.per_step * updates.len, steps);
@@ -78,7 +79,8 @@ fn apply<T: Scalar>(team: &Team, batch: Sweeps<T>) {
     let stripes = Stripes::of(batch.z);
     let first = batch.first_col / stripes.width;
     let count = stripes.count() - first;
-    let chunks = count.div_ceil(STRIPES_TOGETHER).next_multiple_of(team.threads()).min(count);
+    let work = 2 * components::<T>().pow(2) * batch.reflectors.len() * count * stripes.width;
+    let chunks = count.div_ceil(STRIPES_TOGETHER).max(work / largest_chunk).next_multiple_of(team.threads()).min(count);
     team.submit(chunks, move |chunk| {
         let own: Vec<_> = share(count, chunk, chunks).map(|s| stripes.stripe(first + s)).collect();
         dispatch!(|simd| sweep_stripes(simd, &batch, updates, packed, &own));

@@ -22,9 +22,9 @@ fn stripes_keep_a_matrix_and_stay_within_it_wherever_it_starts() {
         let scratch = block(&mut scratch, STRIPE_COLUMNS).cast();
 
         let team = Team::alone();
-        run(&team, Sweeping::Start { z, scratch });
-        run(&team, Sweeping::GetRows { z, first: 0, to: block(&mut seen, cols) });
-        run(&team, Sweeping::Finish { z, scratch });
+        run(&team, Sweeping::Start { z, scratch }, usize::MAX);
+        run(&team, Sweeping::GetRows { z, first: 0, to: block(&mut seen, cols) }, usize::MAX);
+        run(&team, Sweeping::Finish { z, scratch }, usize::MAX);
         assert_eq!(seen, original[offset..][..rows * cols]);
         assert_eq!(array, original);
     });

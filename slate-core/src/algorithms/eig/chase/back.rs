@@ -1,196 +1,235 @@
-//! unmtr_hb2st: multiplies by the Q of the bulge chase. The reflectors stream past the slabs of Z in batches of sweeps,
-//! last sweep first.
+//! unmtr_hb2st: multiplies by the Q of the bulge chase. Z's rows flow through a pipeline of [windows](super::windows),
+//! and the reflectors stream past them in batches of sweeps, last sweep first.
 
 use std::ops::Range;
 
 use super::super::start::Start;
-use super::slabs::Half;
+use super::ring::{Rings, overflow_len, rows_of_rings};
 use super::stream::Stream;
-use super::{ChaseReflectors, Slabs};
+use super::windows::{LAG, Work};
+use super::{ChaseReflectors, Windows};
 use crate::context::{Arena, Context, Message, Staged};
 use crate::device::{Op, PackedZ, Sweeping, Sweeps};
 use crate::dist::Dist;
-use crate::layout::{Block, panels};
+use crate::layout::{Axis, Block, Place, Span};
 use crate::scalar::Scalar;
 
+/// The workspace of the stage, apart from the windows' [array](array_for).
 pub(in crate::algorithms::eig) struct UnmtrHb2st<T> {
-    slabs: Slabs,
-    /// Room for the slabs, unless Z itself can be the only one.
-    array: Option<Block<T>>,
-    /// The [spare columns](PackedZ::spare) of each slab, as one column.
-    spares: Block<T>,
+    /// The [spare columns](PackedZ::spare) of the windows.
+    spare: Block<T>,
     stream: Stream<T>,
-    halos_out: Staged<T>,
-    halos_in: Staged<T>,
+    /// One set for the round that is applied, and one for the round that is fetched meanwhile.
+    buffers: [RoundBuffers<T>; 2],
+    wrapped: Block<T>,
     scratch: Block<u8>,
 }
 
-/// This rank's slabs of Z, each with its halo.
+struct RoundBuffers<T> {
+    reflectors: Staged<T>,
+    /// The rows that enter each of this rank's windows before the round.
+    incoming: Staged<T>,
+    /// The rows that leave each window after the round. They are sent when these buffers are next fetched into.
+    outgoing: Staged<T>,
+}
+
+/// The matrix that Q multiplies.
 #[derive(Clone, Copy)]
-struct SlabsOfZ<T> {
-    slabs: Slabs,
-    storage: SlabStorage<T>,
-    spares: Block<T>,
-    start: Start,
+pub(in crate::algorithms::eig) struct Input<'a, T> {
+    pub start: Start,
+    /// The matrix, on the caller's grid. Its elements matter only if it is [given](Start::Given).
+    pub z: Dist<T>,
+    /// Each rank's place in the caller's grid, if the windows are on another.
+    pub places: Option<&'a [Place]>,
 }
 
-/// Where slabs lie.
-#[derive(Clone, Copy)]
-enum SlabStorage<T> {
-    /// The only one is Z itself.
-    InPlace(Block<T>),
-    /// They follow each other in an array.
-    Array(Block<T>),
-}
-
-/// Some rows at an edge of each of some slabs, and the rank on the other side.
-struct Edge {
-    rows: Vec<(usize, Range<usize>)>,
-    peer: usize,
-}
-
-impl<T: Scalar> SlabsOfZ<T> {
-    fn slab(&self, slab: usize) -> PackedZ<T> {
-        let slabs = &self.slabs;
-        let (tallest, cols) = (slabs.extent(0).len(), slabs.cols.local_len());
-        let (turn, rows) =
-            if slab < slabs.rows.blocks() { (slab / slabs.rows.procs, slabs.extent(slab).len()) } else { (0, 0) };
-        let plain = match self.storage {
-            SlabStorage::InPlace(z) => z,
-            SlabStorage::Array(array) => array.carve(turn * tallest * cols, rows, cols),
-        };
-        PackedZ { plain, spare: self.spares.carve(turn * self.spares.rows(), rows, self.spares.rows() / tallest) }
+impl<T: Scalar> Input<'_, T> {
+    /// Sets `to`, which is on the windows' grid, to some `rows` of the matrix. Collective.
+    fn load(&self, ctx: &Context, rows: Range<usize>, to: Dist<T>) {
+        match self.start {
+            Start::Given => self.z.row_range(rows).to(to).across_grids(self.places).run(ctx),
+            Start::Identity { .. } => self.start.set(ctx, to, rows.start),
+        }
     }
+}
 
-    /// The slabs without their halos, in parts of one slab a rank, and the rows of each part.
-    fn parts(&self) -> impl Iterator<Item = (Range<usize>, Dist<T>)> {
-        let Slabs { rows, cols, .. } = self.slabs;
-        panels(0..rows.len, rows.block * rows.procs).map(move |part| {
-            let slab = self.slab(rows.block_of(part.start) + rows.me).plain;
-            let own = rows.sub(part.clone());
-            (part, Dist { rows: own, cols, local: slab.row_range(0..own.local_len()) })
-        })
-    }
+/// The number of rows in the matrix that holds a rank's windows.
+fn stored_rows(windows: &Windows) -> usize {
+    if windows.slide() { rows_of_rings(windows) } else { windows.rows.len }
+}
+
+/// Reserves the array that holds a rank's windows, and afterwards its part of the result.
+pub(in crate::algorithms::eig) fn array_for<T>(arena: &mut Arena<'_>, windows: &Windows) -> Block<T> {
+    arena.block(stored_rows(windows), windows.cols.longest())
+}
+
+/// The result of the stage in its `array`, on the windows' grid.
+pub(in crate::algorithms::eig) fn result_in<T>(array: Block<T>, windows: &Windows) -> Dist<T> {
+    let Windows { rows, cols, .. } = *windows;
+    Dist { rows, cols, local: array.carve(0, stored_rows(windows), cols.local_len()).row_range(0..rows.local_len()) }
 }
 
 impl<T: Scalar> UnmtrHb2st<T> {
-    /// For `z`, whose `slabs` these are, and for matrices of the routine that have its rows and fewer columns.
-    pub fn reserve(arena: &mut Arena<'_>, slabs: Slabs, z: Dist<T>) -> Self {
-        let cols = slabs.cols.longest();
-        let tallest = slabs.extent(0).len();
-        let count = slabs.of(slabs.rows.me).count();
-        let spare_columns = arena.device.spare_columns();
-        let is_slab = slabs.rows.procs == 1 && z.rows.procs == 1 && (spare_columns == 0 || z.local.is_packed());
-        let scratch = arena.device.sweeps_scratch(T::PRECISION, (tallest, cols), slabs.schedule.b, slabs.batch);
-        let [halos_out, halos_in] = [(); 2].map(|()| arena.staged(slabs.halo() * cols, count));
+    /// Reserves the workspace for these `windows`. It also suits the same windows with fewer columns.
+    pub fn reserve(arena: &mut Arena<'_>, windows: &Windows) -> Self {
+        let rows = stored_rows(windows);
+        let cols = windows.cols.longest();
+        let passed_cols = if windows.slide() { cols } else { 0 };
+        let count = windows.of(windows.rows.me).count();
+        let scratch = arena.device.sweeps_scratch(T::PRECISION, (rows, cols), windows.schedule.b, windows.batch);
         Self {
-            slabs,
-            array: (!is_slab).then(|| arena.block(tallest * count, cols)),
-            spares: arena.block(tallest * spare_columns, count),
-            stream: Stream::reserve(arena, &slabs),
-            halos_out,
-            halos_in,
+            spare: arena.block(rows, arena.device.spare_columns()),
+            stream: Stream::reserve(arena, windows),
+            buffers: [(); 2].map(|()| RoundBuffers {
+                reflectors: arena.staged(windows.height(), windows.batch * count),
+                incoming: arena.staged(windows.batch * passed_cols, count),
+                outgoing: arena.staged(windows.batch * passed_cols, count),
+            }),
+            wrapped: arena.block(overflow_len(windows), passed_cols),
             scratch: arena.block(scratch, 1),
         }
     }
 
-    /// Sets `z` to Q times what it starts from. Collective.
-    pub fn run(&self, ctx: &Context, reflectors: &ChaseReflectors<T>, z: Dist<T>, start: Start) {
-        let storage = self.array.map_or(SlabStorage::InPlace(z.local), SlabStorage::Array);
-        let slabs = SlabsOfZ { slabs: self.slabs.over(z.rows, z.cols), storage, spares: self.spares, start };
-        if let Some(array) = self.array.filter(|_| self.slabs.halo() > 0) {
-            // A halo that has not been lent yet may still be multiplied by zeros.
-            ctx.clear(array);
+    /// Multiplies the `input` by Q. `ctx` is on the windows' grid. The [result](result_in) is left in the `array`.
+    /// Without an array, the input must have the layout of a single window, and is overwritten. Collective.
+    pub fn run(
+        &self,
+        ctx: &Context,
+        windows: &Windows,
+        reflectors: &ChaseReflectors<T>,
+        input: Input<'_, T>,
+        array: Option<Block<T>>,
+    ) {
+        let shape = (stored_rows(windows), windows.cols.local_len());
+        let plain = array.map_or(input.z.local, |array| array.carve(0, shape.0, shape.1));
+        let result = array.map_or(input.z, |array| result_in(array, windows));
+        let rings = Rings { windows: *windows, z: PackedZ { plain, spare: self.spare }, wrapped: self.wrapped };
+
+        if windows.slide() {
+            // Reflectors near the bottom reach beyond Z's last row, where they must find zeros.
+            ctx.clear(plain);
+        } else if array.is_some() || input.start != Start::Given {
+            input.load(ctx, 0..windows.rows.len, result);
         }
-        for (rows, part) in slabs.parts() {
-            start.set(ctx, part, rows.start);
-            if start == Start::Given && self.array.is_some() {
-                z.row_range(rows).copy_to(ctx, part);
-            }
-        }
-        self.sweep(ctx, reflectors, slabs);
-        if self.array.is_some() {
-            slabs.parts().for_each(|(rows, part)| part.copy_to(ctx, z.row_range(rows)));
+        self.run_rounds(ctx, rings, reflectors, input);
+        if windows.slide() {
+            rings.close_gaps(ctx);
+            input.load(ctx, 0..1, result.row_range(0..1));
         }
     }
 
-    fn sweep(&self, ctx: &Context, reflectors: &ChaseReflectors<T>, z: SlabsOfZ<T>) {
-        let slabs = &z.slabs;
-        let has_columns = slabs.cols.local_len() > 0;
-        let own = slabs.of(slabs.rows.me).filter(|_| has_columns);
-        own.clone()
-            .for_each(|slab| ctx.submit(Op::Sweeping(Sweeping::Start { z: z.slab(slab), scratch: self.scratch })));
-        let mut rooms = self.stream.batches.iter().cycle();
-        let mut fetch = |t: usize| {
-            let room = rooms.next().filter(|_| t < slabs.duration())?;
-            Some(self.stream.fetch(ctx, slabs, reflectors, t, *room))
+    fn run_rounds(&self, ctx: &Context, rings: Rings<T>, reflectors: &ChaseReflectors<T>, input: Input<'_, T>) {
+        let Rings { ref windows, z, .. } = rings;
+        let submit = |step: Sweeping<T>| {
+            if !z.plain.is_empty() {
+                ctx.submit(Op::Sweeping(step));
+            }
         };
-
-        let mut next = fetch(0);
-        for t in 0.. {
-            let Some(batch) = next else { break };
-            let apply = |half: Half| own.clone().for_each(|slab| self.apply(ctx, z, t, slab, half, batch));
-            ctx.overlap(|| apply(Half::Top), || next = fetch(t + 1));
-            if slabs.rows.procs > 1 && has_columns {
-                let lent = lent_rows(slabs, t);
-                let borrowed = borrowed_rows(slabs, t);
-                self.pass_halos(ctx, z, &lent, &borrowed);
-                apply(Half::Bottom);
-                self.pass_halos(ctx, z, &borrowed, &lent);
-            }
-        }
-        own.for_each(|slab| ctx.submit(Op::Sweeping(Sweeping::Finish { z: z.slab(slab), scratch: self.scratch })));
+        submit(Sweeping::Start { z, scratch: self.scratch });
+        ctx.pipeline(
+            0..windows.rounds(),
+            &self.buffers,
+            |round, buffers| {
+                if windows.slide() {
+                    pass_rows(ctx, windows, round, input, buffers);
+                }
+                let batch = self.stream.fetch(ctx, windows, reflectors, round, buffers.reflectors);
+                (round, RoundBuffers { reflectors: batch, ..*buffers })
+            },
+            |(round, buffers)| {
+                for window in windows.of(windows.rows.me).filter(|_| !z.plain.is_empty()) {
+                    self.apply(ctx, rings, *round, window, input.start, buffers);
+                }
+            },
+        );
+        submit(Sweeping::Finish { z, scratch: self.scratch });
     }
 
-    fn apply(&self, ctx: &Context, z: SlabsOfZ<T>, t: usize, slab: usize, half: Half, batch: Block<T>) {
-        let slabs = &z.slabs;
-        let band = slabs.schedule.b;
-        let own = slabs.rows.block_range(slab);
-        let Some((work, fetched)) = slabs.work(t, slab, slabs.half(slab, half)).zip(slabs.work(t, slab, own.clone()))
-        else {
+    /// Queues one round of one window: it takes its new rows, applies its steps, and gives up its last rows.
+    fn apply(
+        &self,
+        ctx: &Context,
+        rings: Rings<T>,
+        round: usize,
+        window: usize,
+        start: Start,
+        buffers: &RoundBuffers<T>,
+    ) {
+        let Rings { ref windows, z, .. } = rings;
+        let Some(work) = windows.work(round, window) else { return };
+        let band = windows.schedule.b;
+        let rows = windows.new_rows(&work);
+        let sweeps = Sweeps {
+            reflectors: Stream::part(windows, buffers.reflectors.device, window)
+                .sub(0..work.steps.len() * band, 0..work.sweeps.len()),
+            band,
+            first_row: rows.start,
+            first_col: zero_columns(windows, start, &work),
+            z,
+            scratch: self.scratch,
+        };
+        let has_columns = sweeps.first_col < z.cols();
+        if !windows.slide() {
+            if has_columns {
+                ctx.submit(Op::Sweeping(Sweeping::Apply(sweeps)));
+            }
             return;
-        };
-        let first_col = slabs.cols.local(0..z.start.skipped(work.sweeps.start + 1, slabs.cols.len)).end;
-        if first_col < slabs.cols.local_len() {
-            let rows = (work.steps.start - fetched.steps.start) * band..(work.steps.end - fetched.steps.start) * band;
-            let reflectors = Stream::part(slabs, batch, slab).sub(rows, 0..work.sweeps.len());
-            let first_row = work.sweeps.start + 1 + work.steps.start * band - own.start;
-            let sweeps = Sweeps { reflectors, band, first_row, first_col, z: z.slab(slab), scratch: self.scratch };
-            ctx.submit(Op::Sweeping(Sweeping::Apply(sweeps)));
+        }
+
+        rings.put(ctx, window, rows.clone(), rows_in(buffers.incoming, windows, window, rows.len()).device);
+        if has_columns {
+            rings.apply(ctx, window, sweeps);
+        }
+        if let Some(passed) = windows.work(round + LAG, window + 1).map(|work| windows.new_rows(&work)) {
+            rings.get(ctx, window, passed.clone(), rows_in(buffers.outgoing, windows, window, passed.len()).device);
         }
     }
+}
 
-    /// Sends the rows at one edge of the slabs, and receives those at the other. Collective.
-    fn pass_halos(&self, ctx: &Context, z: SlabsOfZ<T>, outgoing: &Edge, incoming: &Edge) {
-        let cols = z.slabs.cols.local_len();
-        let message = |edge: &Edge, buffer: Staged<T>| Message {
-            peer: edge.peer,
-            data: buffer.carve(0, edge.rows.iter().map(|(_, rows)| rows.len() * cols).sum(), 1),
-        };
-        let copy = |edge: &Edge, buffer: Staged<T>, step: fn(PackedZ<T>, usize, Block<T>) -> Sweeping<T>| {
-            let mut used = 0;
-            for (slab, rows) in &edge.rows {
-                let plain = buffer.device.carve(used, rows.len(), cols);
-                ctx.submit(Op::Sweeping(step(z.slab(*slab), rows.start, plain)));
-                used += plain.len();
-            }
-        };
-        copy(outgoing, self.halos_out, |z, first, to| Sweeping::GetRows { z, first, to });
-        ctx.send_receive(z.slabs.rows.span, message(outgoing, self.halos_out), message(incoming, self.halos_in));
-        copy(incoming, self.halos_in, |z, first, from| Sweeping::SetRows { from, z, first });
+/// The number of this rank's leading columns that are still zero in all the rows that some `work` acts on.
+fn zero_columns(windows: &Windows, start: Start, work: &Work) -> usize {
+    windows.cols.local(0..start.skipped(work.sweeps.start + 1, windows.cols.len)).end
+}
+
+/// The block of `buffer` in which `count` rows enter or leave one of this rank's windows.
+fn rows_in<T>(buffer: Staged<T>, windows: &Windows, window: usize, count: usize) -> Staged<T> {
+    buffer.carve(windows.index_in_row(window) * buffer.device.rows(), count, windows.cols.local_len())
+}
+
+/// Brings each window the rows that enter it in a `round`. Window 0 takes them from the input, and every other from the
+/// window above it. Collective.
+fn pass_rows<T: Scalar>(
+    ctx: &Context,
+    windows: &Windows,
+    round: usize,
+    input: Input<'_, T>,
+    buffers: &RoundBuffers<T>,
+) {
+    let Axis { procs, me, .. } = windows.rows;
+    let cols = windows.cols.local_len();
+    if let Some(rows) = windows.work(round, 0).map(|work| windows.new_rows(&work)) {
+        let on_first_row = ctx.place().cyclic(Span::Rows, rows.len(), rows.len());
+        input.load(ctx, rows, Dist::within(buffers.incoming.device, on_first_row, windows.cols));
     }
-}
 
-/// The first rows of this rank's slabs, which those above them need at step `t`.
-fn lent_rows(slabs: &Slabs, t: usize) -> Edge {
-    let lenders = slabs.of(slabs.rows.me).filter(|&slab| slabs.lends(t, slab));
-    let rows = lenders.map(|slab| (slab, 0..slabs.halo().min(slabs.rows.len - slabs.extent(slab).start))).collect();
-    Edge { rows, peer: (slabs.rows.me + slabs.rows.procs - 1) % slabs.rows.procs }
-}
-
-/// The halos in which this rank's slabs hold such rows of those below them.
-fn borrowed_rows(slabs: &Slabs, t: usize) -> Edge {
-    let borrowers = slabs.of(slabs.rows.me).filter(|&slab| slabs.lends(t, slab + 1));
-    let rows = borrowers.map(|slab| (slab, slabs.rows.block..slabs.extent(slab).len())).collect();
-    Edge { rows, peer: (slabs.rows.me + 1) % slabs.rows.procs }
+    // The rows that enter `taker`, in the part of `buffer` for the window `holder`. They are split into the columns that
+    // are known to be zero, and the others.
+    let passed = |buffer: Staged<T>, holder: usize, taker: usize| {
+        let Some(work) = windows.work(round, taker) else { return [buffer.carve(0, 0, 0); 2] };
+        let count = windows.new_rows(&work).len();
+        let zeros = zero_columns(windows, input.start, &work);
+        let rows = rows_in(buffer, windows, holder, count);
+        [rows.carve(0, count, zeros), rows.carve(count * zeros, count, cols - zeros)]
+    };
+    let above = (me + procs - 1) % procs;
+    for first in windows.of(0) {
+        let [_, sent] = passed(buffers.outgoing, first + me, first + me + 1);
+        let [zeros, received] = passed(buffers.incoming, first + above + 1, first + above + 1);
+        ctx.clear(zeros.device);
+        ctx.send_receive(
+            Span::Rows,
+            Message { peer: (me + 1) % procs, data: sent },
+            Message { peer: above, data: received },
+        );
+    }
 }

@@ -4,14 +4,15 @@ mod back;
 mod on_device;
 mod reduce;
 mod reflectors;
-mod slabs;
+mod ring;
 mod stream;
 #[cfg(test)]
 mod tests;
+mod windows;
 
-pub(super) use back::UnmtrHb2st;
+pub(super) use back::{Input, UnmtrHb2st, array_for, result_in};
 pub(super) use reduce::Hb2st;
 pub(super) use reflectors::ChaseReflectors;
-pub(super) use slabs::Slabs;
+pub(super) use windows::Windows;
 
 pub(super) use crate::layout::Schedule;

@@ -69,7 +69,7 @@ impl<T: Scalar> DeviceChase<T> {
         let Self { schedule, work, carried, diagonals, buffers } = *self;
         let kept = kept.zip(buffers);
         if let Some((kept, buffers)) = kept {
-            let rank = ctx.place().index(Span::All);
+            let rank = ctx.grid().seat();
             ctx.write(buffers.shares, |shares| {
                 for (sweep, share) in shares.iter_mut().enumerate() {
                     let steps = schedule.steps_of(sweep, rank);

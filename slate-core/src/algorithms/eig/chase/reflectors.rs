@@ -19,7 +19,7 @@ pub(in crate::algorithms::eig) struct ChaseReflectors<T> {
 
 impl<T: Scalar> ChaseReflectors<T> {
     pub fn reserve(arena: &mut Arena<'_>, schedule: Schedule, chase: Target) -> Self {
-        let rank = arena.place.index(Span::All);
+        let rank = arena.seat;
         let mut starts = vec![0];
         (0..schedule.sweeps()).for_each(|sweep| starts.push(starts[sweep] + schedule.steps_of(sweep, rank).len()));
         let count = starts[schedule.sweeps()];
@@ -35,23 +35,15 @@ impl<T: Scalar> ChaseReflectors<T> {
         Staged { device, host: self.on_host.all }
     }
 
-    /// Copies the given `sweeps` from `resident` to `buffer`, one sweep to a column, and returns the resulting block.
-    pub(super) fn arrange(
-        &self,
-        ctx: &Context,
-        resident: Block<T>,
-        sweeps: Range<usize>,
-        buffer: Block<T>,
-    ) -> Block<T> {
+    /// Copies the given `sweeps` from `resident` to `batch`, one sweep to a column.
+    pub(super) fn arrange(&self, ctx: &Context, resident: Block<T>, sweeps: Range<usize>, batch: Block<T>) {
         let b = resident.rows();
         let columns = Vec::from_iter(sweeps.map(|sweep| self.on_host.columns_of(sweep)));
-        let batch = buffer.carve(0, columns[0].len() * b, buffer.cols());
         let mut done = 0;
         for alike in columns.chunk_by(|x, y| x.len() == y.len()) {
             let from = resident.carve(alike[0].start * b, alike[0].len() * b, alike.len());
             ctx.assign(from, batch.sub(0..from.rows(), done..done + alike.len()));
             done += alike.len();
         }
-        batch
     }
 }

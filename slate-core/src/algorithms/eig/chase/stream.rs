@@ -1,79 +1,88 @@
-//! Brings the reflectors of one step from the ranks that made them to the slabs that they start in.
+//! Brings the reflectors of one round from the ranks that made them to the windows that apply them.
 //!
-//! A maker sends them down its process column to the slab's process row, whose ranks then gather them.
+//! A maker sends them down its process column to the window's process row, whose ranks then gather them.
 
 use std::ops::Range;
 
-use super::slabs::SlabWork;
-use super::{ChaseReflectors, Slabs};
+use super::windows::Work;
+use super::{ChaseReflectors, Windows};
 use crate::context::host_work::SweepReflectors;
 use crate::context::{Arena, Context, Staged};
-use crate::layout::{Block, HostBlock, Schedule, Span, intersect};
+use crate::layout::{Block, HostBlock, Schedule, intersect};
 use crate::scalar::Scalar;
 
 pub(super) struct Stream<T> {
     outgoing: HostBlock<T>,
     /// The reflectors as they arrive: maker after maker.
     gathered: HostBlock<T>,
-    /// For this step and the next: slab after slab, and in each sweep after sweep.
-    pub batches: [Staged<T>; 2],
-}
-
-/// The rows of a batch that a slab takes.
-fn height(slabs: &Slabs) -> usize {
-    slabs.rows.block.next_multiple_of(slabs.schedule.b)
 }
 
 impl<T: Scalar> Stream<T> {
-    pub fn reserve(arena: &mut Arena<'_>, slabs: &Slabs) -> Self {
-        let rows = height(slabs);
-        let sweeps = slabs.batch * slabs.of(slabs.rows.me).count();
-        let outgoing = if slabs.rows.procs > 1 { slabs.batch * slabs.rows.blocks() } else { 0 };
+    pub fn reserve(arena: &mut Arena<'_>, windows: &Windows) -> Self {
+        let sent = if windows.slide() { windows.rows.blocks() } else { 0 };
         Self {
-            outgoing: arena.host(rows, outgoing),
-            gathered: arena.host(rows, sweeps),
-            batches: [(); 2].map(|()| arena.staged(rows, sweeps)),
+            outgoing: arena.host(windows.height(), windows.batch * sent),
+            gathered: arena.host(windows.height(), windows.batch * windows.of(windows.rows.me).count()),
         }
     }
 
-    /// The part of a fetched batch that is for one of this rank's slabs.
-    pub fn part(slabs: &Slabs, batch: Block<T>, slab: usize) -> Block<T> {
-        let first = first_column(slabs, slab);
-        batch.col_range(first..first + slabs.batch)
+    /// The part of a fetched batch that is for one of this rank's windows.
+    pub fn part(windows: &Windows, batch: Block<T>, window: usize) -> Block<T> {
+        let first = first_column(windows, window);
+        batch.col_range(first..first + windows.batch)
     }
 
-    /// The batch for step `t`, on the device side of `room`. Collective.
+    /// Fetches the reflectors of a `round` to the target's side of `buffer`, and returns the part that they fill. They
+    /// lie window after window, with one sweep in a column. Collective.
     pub fn fetch(
         &self,
         ctx: &Context,
-        slabs: &Slabs,
+        windows: &Windows,
         kept: &ChaseReflectors<T>,
-        t: usize,
-        room: Staged<T>,
-    ) -> Block<T> {
+        round: usize,
+        buffer: Staged<T>,
+    ) -> Staged<T> {
+        // Later sweeps are shorter, and only the rows that they fill are used.
+        let steps = windows.of(windows.rows.me).filter_map(|window| Some(windows.work(round, window)?.steps.len()));
+        let batch = buffer.carve(0, steps.max().unwrap_or(0) * windows.schedule.b, buffer.host.cols());
         if let Some(resident) = kept.resident {
-            let work = slabs.work(t, 0, slabs.extent(0)).expect("the only slab has work at each step");
-            return kept.arrange(ctx, resident, work.sweeps, room.device);
+            let work = windows.work(round, 0).expect("the only window has work in each round");
+            kept.arrange(ctx, resident, work.sweeps, batch.device);
+            return batch;
         }
+
         let own = &kept.on_host;
-        let mut arriving =
-            Vec::from_iter(pieces(slabs, t, slabs.rows.me, |sweep, steps| slabs.schedule.makers(sweep, steps)));
-        arriving.sort_by_key(|piece| piece.maker);
-        let mut lens = vec![0; ctx.grid().size()];
-        arriving.iter().for_each(|piece| lens[piece.maker] += piece.steps.len() * slabs.schedule.b);
+        let ranks = ctx.grid().nodes().ranks_by_seat();
+        let mut arriving = Vec::from_iter(pieces(windows, round, windows.rows.me, |sweep, steps| {
+            windows.schedule.makers(sweep, steps)
+        }));
+        arriving.sort_by_key(|piece| ranks[piece.maker]);
+        let mut lens = vec![0; ranks.len()];
+        arriving.iter().for_each(|piece| lens[ranks[piece.maker]] += piece.steps.len() * windows.schedule.b);
         ctx.borrow(self.gathered.carve(0, lens.iter().sum(), 1), |gathered| {
             let gathered = gathered.into_slice();
-            ctx.borrow(own.all, |all| self.gather(ctx, slabs, t, &lens, Made { all: all.into_slice(), own }, gathered));
-            arrange(ctx, slabs, t, &arriving, gathered, room)
-        })
+            ctx.borrow(own.all, |all| {
+                self.gather(ctx, windows, round, &lens, Made { all: all.into_slice(), own }, gathered)
+            });
+            arrange(ctx, windows, &arriving, gathered, batch);
+        });
+        batch
     }
 
-    /// Fills `gathered` with the message of each maker, whose lengths are `lens`. Collective.
-    fn gather(&self, ctx: &Context, slabs: &Slabs, t: usize, lens: &[usize], made: Made<'_, T>, gathered: &mut [T]) {
-        let Slabs { rows, cols: sharers, schedule, .. } = *slabs;
-        let me = ctx.place().index(Span::All);
+    /// Fills `gathered` with the message of each maker, whose lengths are `lens`, in the order of the ranks. Collective.
+    fn gather(
+        &self,
+        ctx: &Context,
+        windows: &Windows,
+        round: usize,
+        lens: &[usize],
+        made: Made<'_, T>,
+        gathered: &mut [T],
+    ) {
+        let Windows { rows, cols: sharers, schedule, .. } = *windows;
+        let me = ctx.grid().seat();
         let counts: Vec<usize> = lens.chunks(rows.procs).map(|column| column.iter().sum()).collect();
-        let made_for = |taker: usize| pieces(slabs, t, taker, move |_, _| me..me + 1);
+        let made_for = |taker: usize| pieces(windows, round, taker, move |_, _| me..me + 1);
         let pack = |taker: usize, mut to: &mut [T]| {
             ctx.team().copy(made_for(taker).map(|SweepPiece { sweep, steps, .. }| {
                 let first = made.own.columns_of(sweep).start + steps.start - schedule.steps_of(sweep, me).start;
@@ -95,7 +104,7 @@ impl<T: Scalar> Stream<T> {
                     continue;
                 }
                 let len: usize = made_for(peer).map(|piece| piece.steps.len() * schedule.b).sum();
-                let to_peer = outgoing.split_off_mut(..len).expect("there is room for all slabs");
+                let to_peer = outgoing.split_off_mut(..len).expect("the buffer holds a round of all windows");
                 pack(peer, to_peer);
                 sends.push((peer, to_peer));
                 receives.push((peer, from_peer));
@@ -112,27 +121,17 @@ struct Made<'a, T> {
     all: &'a [T],
 }
 
-/// Puts the `gathered` reflectors in the order of a batch, and sends that to the device.
-fn arrange<T: Scalar>(
-    ctx: &Context,
-    slabs: &Slabs,
-    t: usize,
-    arrived: &[SweepPiece],
-    mut gathered: &[T],
-    room: Staged<T>,
-) -> Block<T> {
-    let Slabs { rows, schedule: Schedule { b, .. }, .. } = *slabs;
-    // Later sweeps are shorter, and only the rows that they fill go to the device.
-    let work = slabs.of(rows.me).filter_map(|slab| slabs.work(t, slab, rows.block_range(slab)));
-    let height = work.map(|work| work.steps.len() * b).max().unwrap_or(0);
-    let batch = room.carve(0, height, room.host.cols());
-
+/// Puts the `gathered` reflectors in their places in the `batch`, and sends that to the target. The rest of the batch is
+/// zero, so that a reflector does nothing to the rows beyond the end of Z.
+fn arrange<T: Scalar>(ctx: &Context, windows: &Windows, arrived: &[SweepPiece], mut gathered: &[T], batch: Staged<T>) {
+    let Schedule { n, b, .. } = windows.schedule;
     let mut placed: Vec<(usize, &[T])> = arrived
         .iter()
         .map(|piece| {
-            let column = first_column(slabs, piece.slab) + piece.sweep - piece.first_sweep;
+            let column = first_column(windows, piece.window) + piece.sweep - piece.first_sweep;
             let from = gathered.split_off(..piece.steps.len() * b).expect("the lengths add up");
-            (column * height + (piece.steps.start - piece.first_step) * b, from)
+            let within_z = from.len().min(n - (piece.sweep + 1 + piece.steps.start * b));
+            (column * batch.host.rows() + (piece.steps.start - piece.first_step) * b, &from[..within_z])
         })
         .collect();
     placed.sort_by_key(|&(start, _)| start);
@@ -140,46 +139,49 @@ fn arrange<T: Scalar>(
         let mut end = 0;
         ctx.team().copy(placed.into_iter().map(|(start, from)| {
             let gap = start - std::mem::replace(&mut end, start + from.len());
-            (from, &mut rest.split_off_mut(..gap + from.len()).expect("the batch has room")[gap..])
+            let (gap, to) = rest.split_off_mut(..gap + from.len()).expect("the batch has room").split_at_mut(gap);
+            gap.fill(T::zero());
+            (from, to)
         }));
+        rest.fill(T::zero());
     });
-    batch.device
 }
 
-/// Where a slab's part of a batch starts.
-fn first_column(slabs: &Slabs, slab: usize) -> usize {
-    slab / slabs.rows.procs * slabs.batch
+/// Where a window's part of a batch starts.
+fn first_column(windows: &Windows, window: usize) -> usize {
+    windows.index_in_row(window) * windows.batch
 }
 
 /// Consecutive reflectors of one sweep.
 struct SweepPiece {
+    /// The seat of the rank that made them.
     maker: usize,
-    slab: usize,
+    window: usize,
     sweep: usize,
     steps: Range<usize>,
-    /// The first step and sweep of the slab's batch.
+    /// The first step and the first sweep of the window's work.
     first_step: usize,
     first_sweep: usize,
 }
 
-/// What some `makers` of each sweep's steps have for the process row `taker` at step `t`. Each maker's are in the order of its message.
+/// The pieces that the process row `taker` needs in a `round`, from the `makers` of some steps of each sweep. Each
+/// maker's pieces are in the order of its message.
 fn pieces(
-    slabs: &Slabs,
-    t: usize,
+    windows: &Windows,
+    round: usize,
     taker: usize,
     makers: impl Fn(usize, &Range<usize>) -> Range<usize> + Copy,
 ) -> impl Iterator<Item = SweepPiece> {
-    let batches =
-        slabs.of(taker).filter_map(move |slab| Some((slab, slabs.work(t, slab, slabs.rows.block_range(slab))?)));
-    let all = batches.flat_map(move |(slab, SlabWork { sweeps, steps })| {
+    let batches = windows.of(taker).filter_map(move |window| Some((window, windows.work(round, window)?)));
+    let all = batches.flat_map(move |(window, Work { sweeps, steps })| {
         let first_sweep = sweeps.start;
         sweeps.flat_map(move |sweep| {
             let steps = steps.clone();
             makers(sweep, &steps).map(move |maker| SweepPiece {
                 maker,
-                slab,
+                window,
                 sweep,
-                steps: intersect(&steps, &slabs.schedule.steps_of(sweep, maker)),
+                steps: intersect(&steps, &windows.schedule.steps_of(sweep, maker)),
                 first_step: steps.start,
                 first_sweep,
             })

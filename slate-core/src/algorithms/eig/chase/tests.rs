@@ -4,9 +4,8 @@ use slate_testkit::{for_cases, on_ranks};
 use super::super::band::BandFactors;
 use super::super::start::Start;
 use super::super::tests::Family;
-use super::slabs::Cut;
-use super::{ChaseReflectors, Hb2st, Schedule, Slabs, UnmtrHb2st};
-use crate::comm::Reduction;
+use super::{ChaseReflectors, Hb2st, Input, Schedule, UnmtrHb2st, Windows, array_for, result_in};
+use crate::comm::{Arrangement, GridOrder, Reduction};
 use crate::context::{Arena, Context, Target};
 use crate::dist::Dist;
 use crate::layout::Span;
@@ -23,7 +22,7 @@ fn product<T: Scalar>(ctx: &Context, schedule: Schedule, kept: &ChaseReflectors<
     let all = ctx.comm(Span::All);
     let mut sweeps = Dense::zeros((n + b, n));
     for sweep in 0..schedule.sweeps() {
-        let rows = schedule.steps_of(sweep, all.rank()).start * b..;
+        let rows = schedule.steps_of(sweep, ctx.grid().seat()).start * b..;
         ctx.borrow(reflectors.all.col_range(reflectors.columns_of(sweep)), |own| {
             rows.zip(own.into_slice()).for_each(|(i, x)| sweeps[(i, sweep)] = widen(*x));
         });
@@ -41,14 +40,14 @@ fn product<T: Scalar>(ctx: &Context, schedule: Schedule, kept: &ChaseReflectors<
 fn check<T: Scalar>(ctx: &Context, n: usize, b: usize, width: usize) {
     let band = Family::Banded(b).matrix::<T>(n);
     let columns = random::<T>(5, (n, width));
-    let schedule = Schedule::with_group(n, b, ctx.grid().size(), ctx.tuning.chase_sweeps);
-    let slabs = Slabs::new(
-        ctx.place(),
-        ctx.tuning,
-        schedule,
-        width,
-        if width.is_multiple_of(2) { Cut::Each(2 + n % 3) } else { Cut::One },
-    );
+    let size = ctx.grid().size();
+    let schedule = Schedule::with_group(n, b, size.div_ceil(1 + width % 3 / 2), ctx.tuning.chase_sweeps);
+    let p = (1..=size).filter(|p| size.is_multiple_of(*p)).cycle().nth(width).unwrap();
+    let grid = Arrangement { p, q: size / p, order: [GridOrder::RowMajor, GridOrder::ColumnMajor][n / 2 % 2] };
+    let windows_of = |count: usize| match p {
+        1 => Windows::single(ctx.place(), ctx.tuning, schedule, count),
+        _ => Windows::on_grid(grid, ctx.grid().seat(), 1 + n % 3, ctx.tuning, schedule, count),
+    };
     let plan = |arena: &mut Arena<'_>| {
         let (rows, cols) = (arena.place.cyclic(Span::Rows, n, 3), arena.place.cyclic(Span::Cols, width, 2));
         let z = Dist::reserve(arena, rows, cols);
@@ -59,10 +58,11 @@ fn check<T: Scalar>(ctx: &Context, n: usize, b: usize, width: usize) {
             BandFactors::<T>::reserve(arena, n, b),
             Hb2st::reserve(arena, schedule, chase, Some(&reflectors)),
             reflectors,
-            UnmtrHb2st::reserve(arena, slabs.over(rows, cols), z),
+            array_for(arena, &windows_of(width)),
+            UnmtrHb2st::reserve(arena, &windows_of(width)),
         )
     };
-    as_routine(ctx, plan, |(z, blocks, chase, reflectors, back)| {
+    as_routine(ctx, plan, |(z, blocks, chase, reflectors, array, back)| {
         blocks.set(ctx, &band);
         let t = chase.run(ctx, blocks, Some(&reflectors)).dense();
         let q = product(ctx, schedule, &reflectors);
@@ -70,13 +70,20 @@ fn check<T: Scalar>(ctx: &Context, n: usize, b: usize, width: usize) {
         assert_near("Qᴴ Q", &oracle::adjoint(&q).dot(&q), &Dense::eye(n), allowed);
         assert_near("B Q - Q T", &band.dot(&q), &q.dot(&t), allowed * oracle::one_norm(&band));
 
+        let on_windows = ctx.on_grid(if p == 1 { ctx.grid().clone() } else { ctx.grid().rearranged(grid) });
+        let multiply = |z: Dist<T>, start: Start| {
+            let windows = windows_of(z.cols.len);
+            let input = Input { start, z, places: Some(&on_windows.grid().places_in(ctx.grid())) };
+            back.run(&on_windows, &windows, &reflectors, input, Some(array));
+            result_in(array, &windows).to(z).across_grids(Some(&ctx.grid().places_in(on_windows.grid()))).run(ctx);
+        };
         set(ctx, z, &columns);
-        back.run(ctx, &reflectors, z, Start::Given);
+        multiply(z, Start::Given);
         assert_near("Q Z", &get(ctx, z), &q.dot(&columns), allowed);
 
         let first = n / 3;
         let z = z.col_range(0..width.min(n - first));
-        back.run(ctx, &reflectors, z, Start::Identity { first });
+        multiply(z, Start::Identity { first });
         assert_near("Q", &get(ctx, z), &q.slice(ndarray::s![.., first..first + z.cols.len]).to_owned(), allowed);
     });
 }

@@ -4,12 +4,15 @@
 //! The model's inputs are the same on all ranks, so all ranks choose alike. It assumes that divide and conquer deflates
 //! nothing.
 
+mod choices;
 mod pencil;
 mod reduction;
 mod traffic;
 mod vectors;
 
+use super::chase::Windows;
 use super::plan::{Plan, Shapes, VectorMethod};
+use crate::comm::NodeShape;
 use crate::context::{Arena, Machine, Stages, Target};
 use crate::dist::is_balanced;
 use crate::layout::{Axis, Place, Span};
@@ -17,6 +20,7 @@ use crate::scalar::Precision;
 use crate::tuning::Tuning;
 use crate::tuning::algorithms::LARGEST_SUBGRID;
 use crate::tuning::model::TRIANGLE_SHARE;
+use choices::fastest;
 use traffic::{Moves, Traffic};
 
 /// What a stage costs.
@@ -32,9 +36,11 @@ pub struct Estimate {
     pub seconds: f64,
 }
 
+#[derive(Clone, Copy)]
 pub(super) struct Model {
     pub plan: Plan,
     place: Place,
+    node_shape: NodeShape,
     tuning: Tuning,
     machine: Machine,
     precision: Precision,
@@ -47,10 +53,11 @@ pub(super) struct Model {
 impl Model {
     /// The model of the fastest plan that uses all ranks, among the plans that the user's settings allow.
     pub fn cheapest(arena: &Arena<'_>, shapes: &Shapes) -> Self {
-        let &Arena { place, tuning, machine, .. } = arena;
+        let &Arena { place, node_shape, tuning, machine, .. } = arena;
         let with = |stages: Stages, chase: Target| Self {
             plan: Plan::new(arena, shapes, stages, chase),
             place,
+            node_shape,
             tuning,
             machine,
             precision: shapes.precision,
@@ -58,34 +65,48 @@ impl Model {
             fetched: 0.0,
         };
         let in_one_stage = || with(Stages::One, Target::Host);
-        let in_two_stages = || match machine.chase {
-            _ if tuning.band > tuning.max_chased_band => with(Stages::Two, Target::Host),
-            Some(chase) => with(Stages::Two, chase),
-            None => with(Stages::Two, Target::Host).or_faster(with(Stages::Two, Target::Devices)),
+        let chasing_on = |chase: Target| with(Stages::Two, chase).with_best_schedule();
+        let in_two_stages = || {
+            let reduction = match machine.chase {
+                _ if tuning.band > tuning.max_chased_band => chasing_on(Target::Host),
+                Some(chase) => chasing_on(chase),
+                None => fastest([Target::Host, Target::Devices].map(chasing_on), Self::chase_seconds),
+            };
+            reduction.with_best_windows(arena, shapes)
         };
         match machine.stages {
             Some(Stages::One) => in_one_stage(),
             Some(Stages::Two) => in_two_stages(),
-            None => in_one_stage().or_faster(in_two_stages()),
+            None => fastest([in_one_stage(), in_two_stages()], Self::seconds),
         }
     }
 
     /// Like [`Model::cheapest`], but uses only the first ranks if the others would cost more in messages than they
     /// save. The size of such a subgrid is a power of two, so that a grid needs few communicators for its subgrids.
+    ///
+    /// If the user has set the stages, calls for different parts of the spectrum must reduce the matrix alike. The ranks
+    /// are then chosen as if all vectors were wanted.
     pub fn on_best_ranks(arena: &mut Arena<'_>, shapes: &Shapes) -> Self {
-        let on_all = Self::cheapest(arena, shapes);
-        let n = shapes.n();
-        let size = 1 << (n / arena.tuning.subgrid_columns).max(1).ilog2();
-        if 2 * size > on_all.ranks() || size > LARGEST_SUBGRID {
-            return on_all;
+        let size = 1 << (shapes.n() / arena.tuning.subgrid_columns).max(1).ilog2();
+        if 2 * size > arena.place.count(Span::All) || size > LARGEST_SUBGRID {
+            return Self::cheapest(arena, shapes);
         }
-        let on_first = arena.at(Place { p: 1, q: size, row: 0, col: 0 }, |arena| {
+        let deciding = if arena.machine.stages.is_some() { shapes.with_all_vectors() } else { *shapes };
+        if Self::on_subgrid(arena, &deciding, size).seconds() < Self::cheapest(arena, &deciding).seconds() {
+            Self::on_subgrid(arena, shapes, size)
+        } else {
+            Self::cheapest(arena, shapes)
+        }
+    }
+
+    /// The model of the fastest plan on the first `size` ranks.
+    fn on_subgrid(arena: &mut Arena<'_>, shapes: &Shapes, size: usize) -> Self {
+        let n = shapes.n();
+        let model = arena.in_subgrid(Place { p: 1, q: size, row: 0, col: 0 }, |arena| {
             Self::cheapest(arena, &shapes.in_subgrid(arena.place, arena.tuning.block))
         });
-        on_all.or_faster(Self {
-            fetched: (TRIANGLE_SHARE * n as f64 + shapes.z.map_or(0, |z| z.cols.len) as f64) * (n / size) as f64,
-            ..on_first
-        })
+        let vectors = shapes.z.map_or(0, |z| z.cols.len) as f64;
+        Self { fetched: (TRIANGLE_SHARE * n as f64 + vectors) * (n / size) as f64, ..model }
     }
 
     /// How many ranks take part.
@@ -95,10 +116,11 @@ impl Model {
 
     /// The stages in order.
     pub fn estimates(&self) -> Vec<Estimate> {
-        let moves = self.moves();
         let copied = if is_balanced(self.a, self.tuning.block) { 0.0 } else { TRIANGLE_SHARE * self.n() * self.n() };
-        let loading = moves.redistributed() * copied + Traffic { waited: self.fetched, ..Traffic::default() };
-        let scale = self.estimate("scale", 0.0, 1.0, loading);
+        let loading = |moves: Moves| moves.redistributed() * copied;
+        let scale = self.estimate("scale", 0.0, 1.0, &loading);
+        let fetching = self.fetched * self.precision.size() as f64 / self.machine.network.bandwidth;
+        let scale = Estimate { seconds: scale.seconds + fetching, ..scale };
         let reduction = match self.plan.stages {
             Stages::One => vec![self.hetrd()],
             Stages::Two => vec![self.he2hb(), self.hb2st()],
@@ -119,18 +141,37 @@ impl Model {
         [vec![scale], reduction, rest].concat()
     }
 
-    fn or_faster(self, other: Self) -> Self {
-        let seconds = |model: &Self| model.estimates().iter().map(|stage| stage.seconds).sum::<f64>();
-        std::cmp::min_by(self, other, |x, y| seconds(x).total_cmp(&seconds(y)))
+    fn seconds(&self) -> f64 {
+        self.estimates().iter().map(|stage| stage.seconds).sum()
     }
 
     /// The cost of a stage. `multiply_adds` counts real ones on all ranks together, and `rate` is a rank's flops a
-    /// second.
-    fn estimate(&self, stage: &'static str, multiply_adds: f64, rate: f64, traffic: Traffic) -> Estimate {
+    /// second. `traffic` gives the stage's messages between the ranks, or between the nodes.
+    fn estimate(
+        &self,
+        stage: &'static str,
+        multiply_adds: f64,
+        rate: f64,
+        traffic: &dyn Fn(Moves) -> Traffic,
+    ) -> Estimate {
+        let Machine { network, in_node, on_node, .. } = self.machine;
         let flops = 2.0 * multiply_adds / self.ranks() as f64;
         let bytes = self.precision.size() as f64;
-        let messages = traffic.waited * bytes / self.machine.network + traffic.rounds * self.machine.latency;
-        Estimate { stage, flops, received: traffic.mean * bytes, seconds: flops / rate + messages }
+        let of_ranks = traffic(Moves::new(self.place, NodeShape::SINGLE));
+        let of_nodes = traffic(Moves::new(self.place, self.node_shape));
+
+        // The slower of the two kinds of link sets the pace, and only the rounds between nodes cross the network.
+        let at_rank = of_ranks.waited / in_node.bandwidth.max(network.bandwidth);
+        let at_node = of_nodes.waited / (network.bandwidth * on_node as f64);
+        let crossing = of_nodes.rounds.min(of_ranks.rounds);
+        let waiting = crossing * network.latency + (of_ranks.rounds - crossing) * in_node.latency;
+        let seconds = flops / rate + at_rank.max(at_node) * bytes + waiting;
+        Estimate { stage, flops, received: of_ranks.mean * bytes, seconds }
+    }
+
+    /// The time that some `traffic` takes.
+    fn message_seconds(&self, traffic: &dyn Fn(Moves) -> Traffic) -> f64 {
+        self.estimate("messages", 0.0, 1.0, traffic).seconds
     }
 
     fn n(&self) -> f64 {
@@ -143,8 +184,13 @@ impl Model {
         if is_balanced(self.a, self.tuning.block) { self.a[0] } else { copied }
     }
 
-    fn moves(&self) -> Moves {
-        Moves::new(self.place.p, self.place.q)
+    /// This model for a stage that runs on the grid of these `windows`.
+    fn on_grid_of(&self, windows: &Windows) -> Self {
+        windows.grid.map_or(*self, |grid| Self {
+            place: grid.place_of(0),
+            node_shape: grid.node_shape(self.node_shape.ranks),
+            ..*self
+        })
     }
 
     /// The number of real multiply-adds in one multiply-add of the problem's type.

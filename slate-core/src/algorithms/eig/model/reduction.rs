@@ -6,8 +6,8 @@ use crate::algorithms::qr::Slicing;
 use crate::context::Target;
 use crate::context::host_work::stored_rows;
 use crate::tuning::model::{
-    CACHED_BYTES_PER_FLOP, CHASE_FRACTION, GPU_CHASE_FACTOR, GPU_CHASE_ROUND_SECONDS, NARROW_PRODUCT_FRACTION,
-    TRIANGLE_SHARE,
+    CACHED_BYTES_PER_FLOP, CHASE_FRACTION, CHASE_RELOADING, GPU_CHASE_FACTOR, GPU_CHASE_ROUND_SECONDS,
+    NARROW_PRODUCT_FRACTION, TRIANGLE_SHARE,
 };
 
 /// The fraction of a square of order `b` that is sent when its triangle is. A small square is sent whole.
@@ -22,20 +22,24 @@ impl Model {
         let triangle = n * n / 2.0;
         let width = self.tuning.hetrd_panel_for(place, self.plan.schedule.n) as f64;
         let (long, short) = (place.p.max(place.q), place.p.min(place.q));
-        let moves @ Moves { p, q } = Moves::new(long, short);
-        // The panel is broadcast. v, `A v` and W each move within the process rows, and then to the process columns.
-        let load = moves.along_rows(1.0) + moves.redistributed() * f64::from(place.p < place.q);
-        let vectors = (load + (moves.within_rows() + moves.transposed()) * 3.0) * triangle;
-        let numbers = Traffic { mean: several(p) + q - 1.0, waited: p.log2() + q - 1.0, rounds: 0.0 };
         let partners = (1..long).find(|count| (count * short).is_multiple_of(long)).unwrap_or(long) as f64;
-        let turns = Traffic::rounds(several(p) * (1.0 + partners));
-        let column =
-            numbers * (2.0 * width) + moves.broadcast() * (6.0 * self.double()) + moves.collectives(2.0) + turns;
+        let traffic = |moves: Moves| {
+            // The reduction works on the transposed grid if that has more process rows.
+            let moves @ Moves { p, q, .. } =
+                if place.p < place.q { moves.with_rows_and_columns_swapped() } else { moves };
+            // The panel is broadcast. v, `A v` and W each move within the process rows, and then to the process columns.
+            let load = moves.along_rows(1.0) + moves.redistributed() * f64::from(place.p < place.q);
+            let vectors = (load + (moves.within_rows() + moves.transposed()) * 3.0) * triangle;
+            let numbers = Traffic { mean: several(p) + q - 1.0, waited: p.log2() + q - 1.0, rounds: 0.0 };
+            let to_partners = Traffic::rounds(several(p) * (1.0 + partners));
+            let norms = moves.broadcast() * (6.0 * self.double());
+            vectors + (numbers * (2.0 * width) + norms + moves.collectives(2.0) + to_partners) * n
+        };
         let rate = NARROW_PRODUCT_FRACTION * self.product_rate();
-        let her2k = self.estimate("hetrd", self.weight() * n * n * n / 3.0, rate, vectors + column * n);
+        let her2k = self.estimate("hetrd", self.weight() * n * n * n / 3.0, rate, &traffic);
 
         // The triangle shrinks, and a pass finds as much of it in the cache as fits there.
-        let bytes = triangle * self.precision.size() as f64 / moves.ranks();
+        let bytes = triangle * self.precision.size() as f64 / self.ranks() as f64;
         let fitting = if machine.is_on_host() { (machine.host_cache / bytes).min(1.0) } else { 0.0 };
         let cached = 3.0 * fitting - 2.0 * fitting.powf(1.5);
         let hemv =
@@ -49,31 +53,36 @@ impl Model {
     pub(super) fn he2hb(&self) -> Estimate {
         let n = self.n();
         let b = self.plan.schedule.b as f64;
-        let moves = self.moves();
         // A typical panel: half of all the panels' elements lie in taller ones.
         let rows = self.rows_of_a().sub(0..self.plan.schedule.n * 7 / 10);
-        let (slices, to_rows) =
-            match Slicing::choose(self.precision, self.place, self.tuning, self.machine, rows, self.plan.schedule.b) {
+        let slicing =
+            Slicing::choose(self.precision, self.place, self.tuning, self.machine, rows, self.plan.schedule.b);
+        let slices = match slicing {
+            Slicing::InPlace => self.place.p as f64,
+            Slicing::Even(count) => count as f64,
+        };
+        let traffic = |moves: Moves| {
+            let to_rows = match slicing {
                 Slicing::InPlace => {
                     // The columns beyond the panel's first block are in another process column.
                     let beyond = several(moves.q) * ((b - 1.0) / (2.0 * rows.block as f64)).min(0.75);
-                    (moves.p, moves.through(moves.p) * beyond + moves.along_rows(1.0))
+                    moves.through(moves.p) * beyond + moves.along_rows(1.0)
                 }
-                Slicing::Even(count) => {
-                    let slices = count as f64;
-                    (slices, moves.through(slices.min(moves.p)) + moves.through(slices) + moves.within_rows())
-                }
+                Slicing::Even(_) => moves.through(slices.min(moves.p)) + moves.through(slices) + moves.within_rows(),
             };
-        // V, two partial sums and W move within the process rows, and between the process rows and columns.
-        let panels = to_rows + moves.within_rows() * 2.0 + moves.transposed() * 3.0;
-        // For each panel, every rank gets the lower triangle of the diagonal block, two squares that hold R and T, and
-        // the sum Vᴴ A V. In TSQR, the root exchanges a square with each slice.
-        let tsqr = moves.through(1.0) * (2.0 * (slices - 1.0));
-        let squares = moves.broadcast() * (2.0 + triangle_share(b)) + Moves::summed(moves.ranks()) + tsqr;
-        let waits = Traffic::rounds(12.0 * several(moves.ranks())) + moves.collectives(8.0);
-        let traffic = panels * (n * (n - b) / 2.0) + squares * (n * b) + waits * (n / b);
+            // V and W move within the process rows, and then to the process columns.
+            let spread = to_rows + moves.within_rows() + moves.transposed() * 2.0;
+            // Every rank sends its own terms of the two partial sums, even if other terms are on its node.
+            let sums = moves.within_rows() * moves.members.in_row + moves.transposed() * moves.members.in_column;
+            // For each panel, every rank gets the lower triangle of the diagonal block, two squares that hold R and T,
+            // and the sum Vᴴ A V. In TSQR, the root exchanges a square with each slice.
+            let tsqr = moves.through(1.0) * (2.0 * (slices - 1.0));
+            let squares = moves.broadcast() * (2.0 + triangle_share(b)) + Moves::summed(moves.ranks()) + tsqr;
+            let waits = Traffic::rounds(12.0 * several(moves.ranks())) + moves.collectives(8.0);
+            (spread + sums) * (n * (n - b) / 2.0) + squares * (n * b) + waits * (n / b)
+        };
         let rate = NARROW_PRODUCT_FRACTION * self.product_rate();
-        let products = self.estimate("he2hb", 2.0 * self.weight() * n * n * n / 3.0, rate, traffic);
+        let products = self.estimate("he2hb", 2.0 * self.weight() * n * n * n / 3.0, rate, &traffic);
         // A panel waits for the ranks that factor it.
         let work = self.weight() * 2.0 * b * n * n / slices / self.machine.flops;
         let factoring = (work + self.machine.panel_delay() * n / b) * (1.0 + several(slices));
@@ -87,23 +96,31 @@ impl Model {
         let ranks = self.ranks() as f64;
         let multiply_adds = self.weight() * 3.0 * b * n * n;
         let share_of_gemm = CHASE_FRACTION * self.precision.components() as f64;
-        let result = self.moves().broadcast() * (2.0 * n * self.double());
+        let result = |moves: Moves| moves.broadcast() * (2.0 * n * self.double());
         if self.plan.chase == Target::Devices {
             // Every rank runs the whole chase on its own GPU.
             let rate = GPU_CHASE_FACTOR * share_of_gemm * self.machine.flops;
-            let work = self.estimate("hb2st", ranks * multiply_adds, rate, result);
+            let work = self.estimate("hb2st", ranks * multiply_adds, rate, &result);
             return Estimate { seconds: work.seconds + 2.0 * n * GPU_CHASE_ROUND_SECONDS, ..work };
         }
-        let threads = ranks * self.machine.threads as f64;
-        let rate = share_of_gemm * self.machine.host_flops * (n / (4.0 * b)).clamp(1.0, threads) / threads;
-        // Each group of sweeps waits for three messages: columns to the next rank, the same columns back, and
-        // reflectors.
-        let handovers = Traffic::rounds(3.0 * several(ranks) * schedule.groups() as f64);
-        self.estimate(
-            "hb2st",
-            multiply_adds,
-            rate,
-            Traffic::even(schedule.traffic(stored_rows(self.precision, schedule.b)) / ranks) + handovers + result,
-        )
+        let threads = self.machine.threads as f64;
+        let busy_threads = (n / (4.0 * b)).clamp(1.0, schedule.ranks as f64 * threads);
+        let reloading = (1.0 + CHASE_RELOADING / schedule.group as f64) / (1.0 + CHASE_RELOADING / 4.0);
+        let rate = share_of_gemm * self.machine.host_flops * busy_threads / (ranks * threads) / reloading;
+
+        // The columns that cross a border hold up both of its ranks.
+        let column_len = stored_rows(self.precision, schedule.b);
+        let positions = |moves: Moves| (schedule.ranks as f64 / moves.members.ranks).max(1.0);
+        let work = self.estimate("hb2st", multiply_adds, rate, &|moves| {
+            let waited = several(positions(moves)) * schedule.traffic_at(1, column_len);
+            result(moves) + Traffic { mean: schedule.traffic(column_len) / ranks, waited, rounds: 0.0 }
+        });
+        // Each group of sweeps takes a round trip at a border: columns go to the next rank with the reflectors, and come
+        // back. The ranks advance in step, so all wait for the slowest border, but they compute in the meantime.
+        let rounds = |moves: Moves| {
+            let slowest = several(positions(moves)) + positions(moves).log2() / 4.0;
+            Traffic::rounds(2.0 * slowest * schedule.groups() as f64)
+        };
+        Estimate { seconds: work.seconds.max(self.message_seconds(&rounds)), ..work }
     }
 }

@@ -27,6 +27,7 @@ pub(super) use bisect::bisect;
 pub(super) use divide::stedc;
 pub(super) use multipole_stage::{MultipoleSizes, MultipoleStage};
 
+use crate::comm::resting;
 use crate::context::Context;
 use crate::layout::{Span, share};
 use crate::scalar::equilibrating_factor;
@@ -43,7 +44,7 @@ impl Tridiagonal {
     /// Builds the matrix from rank 0's `entries`, which are the diagonal followed by the subdiagonal. The entries are
     /// broadcast, because deflation relies on all ranks having bitwise identical values. Collective.
     pub fn of_first_rank(ctx: &Context, mut entries: Vec<f64>) -> Self {
-        ctx.comm(Span::All).broadcast(&mut entries, 0);
+        ctx.comm(Span::All).broadcast_working(&mut entries, 0, &resting());
         Self::of_entries(entries)
     }
 

@@ -2,7 +2,10 @@
 //! The work is done in place, one batch at a time.
 //!
 //! The operator needs whole rows, or whole columns when it is transposed. The ranks that share a set of rows or columns
-//! therefore redistribute them among themselves, and no message leaves a process row or column.
+//! therefore redistribute them among themselves, and no message leaves a process row or column. If rows cross the network or
+//! leave a GPU, one batch travels while another is multiplied.
+
+use std::ops::Range;
 
 use super::divide::Factors;
 use super::multipole::Multipole;
@@ -11,7 +14,7 @@ use super::tree::Tree;
 use crate::context::{Arena, Context};
 use crate::device::{IndexedCopy, Op};
 use crate::dist::Dist;
-use crate::layout::{Axis, Block, Runs, Trans, panels};
+use crate::layout::{Axis, Block, Runs, Span, Trans, panels};
 use crate::scalar::{Precision, Scalar, components};
 use crate::tuning::Tuning;
 use crate::tuning::algorithms::MULTIPOLE_BATCHES;
@@ -60,20 +63,27 @@ pub(in crate::algorithms::eig) struct MultipoleStage<T: Scalar> {
     sizes: MultipoleSizes,
     workspace: OperatorWorkspace<T::Real>,
     batch: Block<T::Real>,
+    /// A buffer for the batch that travels meanwhile, if messages overlap the products.
+    other_batch: Option<Block<T::Real>>,
     /// The receive buffer for a batch of columns, in the distribution of the destination matrix.
     arrived: Block<T::Real>,
 }
 
 impl<T: Scalar> MultipoleStage<T> {
-    /// Reserves the workspace for matrices whose rows are distributed like `rows`.
-    pub fn reserve(arena: &mut Arena<'_>, sizes: MultipoleSizes, rows: Axis) -> Self {
+    /// Reserves the workspace for matrices whose rows are distributed like `rows`. `row_sharers` are the ranks that
+    /// exchange whole rows in [`MultipoleStage::multiply_rows`].
+    pub fn reserve(arena: &mut Arena<'_>, sizes: MultipoleSizes, rows: Axis, row_sharers: Span) -> Self {
         arena.add_heap_headroom(sizes.shape.heap());
         let workspace = OperatorWorkspace::reserve(arena, sizes.shape, sizes.rows);
         let batch = arena.block(stride::<T::Real>(sizes.rows), rows.len);
+        // Between the hosts' memories on one node, a message is a copy that keeps a core busy anyway.
+        let nearby = if arena.machine.is_on_host() { arena.node_shape.along(row_sharers) } else { 1.0 };
+        let overlaps = arena.place.count(row_sharers) as f64 > nearby;
+        let other_batch = overlaps.then(|| arena.block(batch.rows(), batch.cols()));
         let arrivals = rows.local_len() * rows.procs * sizes.rows;
         let arrived =
             if arrivals <= workspace.scratch().len() { workspace.scratch() } else { arena.block(arrivals, 1) };
-        Self { sizes, workspace, batch, arrived }
+        Self { sizes, workspace, batch, other_batch, arrived }
     }
 
     /// Sets `z`, which is neither transposed nor conjugated, to the wanted columns of Z. Collective.
@@ -114,20 +124,66 @@ impl<T: Scalar> MultipoleStage<T> {
         let wanted = factors.columns.clone();
         let operator = self.workspace.load(ctx, factors, Trans::No);
         // Z is real, so a complex row is two real ones.
-        for rows in panels(0..z.local.rows(), self.sizes.rows / components::<T>() * z.cols.procs) {
-            let part = |q: Dist<T>| Dist { rows: Axis::whole(rows.len()), local: q.local.row_range(rows.clone()), ..q };
-            let pieces = ctx.place().in_pieces(z.cols.span, rows.len());
-            let real_rows = pieces.local_len() * components::<T>();
-            let x = batch_within(self.batch, real_rows, n);
-            let whole = Dist { rows: pieces, cols: Axis::whole(n), local: x.row_range(0..real_rows).cast() };
+        let ranges = panels(0..z.local.rows(), self.sizes.rows / components::<T>() * z.cols.procs);
+        let buffers = [self.batch, self.other_batch.unwrap_or(self.batch)].into_iter().cycle();
+        let batches = Vec::from_iter(ranges.zip(buffers).map(|(rows, buffer)| RowBatch::new(ctx, z, rows, buffer)));
 
-            ctx.clear(x.row_range(real_rows..x.rows()));
-            part(z).copy_to(ctx, whole.col_range(0..z.cols.len));
-            part(rest).copy_to(ctx, whole.col_range(z.cols.len..n));
-            if real_rows > 0 {
-                operator.apply(ctx, x);
+        let load = |batch: &RowBatch<T>| {
+            ctx.clear(batch.padded.row_range(batch.real_rows()..batch.padded.rows()));
+            batch.part_of(z).copy_to(ctx, batch.whole.col_range(0..z.cols.len));
+            batch.part_of(rest).copy_to(ctx, batch.whole.col_range(z.cols.len..n));
+        };
+        let multiply = |batch: &RowBatch<T>| {
+            if batch.real_rows() > 0 {
+                operator.apply(ctx, batch.padded);
             }
-            whole.to(part(z)).picking(&wanted).run(ctx);
+        };
+        let store = |batch: &RowBatch<T>| batch.whole.to(batch.part_of(z)).picking(&wanted).run(ctx);
+        if self.other_batch.is_none() {
+            for batch in &batches {
+                load(batch);
+                multiply(batch);
+                store(batch);
+            }
+            return;
         }
+        batches.first().into_iter().for_each(load);
+        for (index, batch) in batches.iter().enumerate() {
+            let exchange = || {
+                batches[..index].last().into_iter().for_each(store);
+                batches.get(index + 1).into_iter().for_each(load);
+            };
+            ctx.overlap(|| multiply(batch), exchange);
+        }
+        batches.last().into_iter().for_each(store);
+    }
+}
+
+/// Some local rows of a matrix, which the ranks that share them divide into whole rows.
+struct RowBatch<T: Scalar> {
+    rows: Range<usize>,
+    whole: Dist<T>,
+    /// This rank's whole rows as real ones, followed by the padding that the operator needs.
+    padded: Block<T::Real>,
+}
+
+impl<T: Scalar> RowBatch<T> {
+    /// Lays out the local `rows` of the square matrix whose first columns are `z`, in `buffer`.
+    fn new(ctx: &Context, z: Dist<T>, rows: Range<usize>, buffer: Block<T::Real>) -> Self {
+        let n = z.rows.len;
+        let pieces = ctx.place().in_pieces(z.cols.span, rows.len());
+        let real_rows = pieces.local_len() * components::<T>();
+        let padded = batch_within(buffer, real_rows, n);
+        let whole = Dist { rows: pieces, cols: Axis::whole(n), local: padded.row_range(0..real_rows).cast() };
+        Self { rows, whole, padded }
+    }
+
+    fn real_rows(&self) -> usize {
+        self.whole.local.rows() * components::<T>()
+    }
+
+    /// The batch's rows of `q`.
+    fn part_of(&self, q: Dist<T>) -> Dist<T> {
+        Dist { rows: Axis::whole(self.rows.len()), local: q.local.row_range(self.rows.clone()), ..q }
     }
 }

@@ -46,8 +46,9 @@ fn solve(ctx: &Context, t: &Tridiagonal, floor: f64, wanted: Range<usize>) -> (V
     let (n, k) = (t.diagonal.len(), wanted.len());
     let sizes = MultipoleSizes::new(crate::scalar::Precision::D, ctx.tuning, 1, n, n);
     let [rows, cols] = [Span::Rows, Span::Cols].map(|span| ctx.place().cyclic(span, n, ctx.tuning.block));
-    let plan =
-        |arena: &mut Arena<'_>| (Dist::reserve(arena, rows, cols), MultipoleStage::<f64>::reserve(arena, sizes, rows));
+    let plan = |arena: &mut Arena<'_>| {
+        (Dist::reserve(arena, rows, cols), MultipoleStage::<f64>::reserve(arena, sizes, rows, cols.span))
+    };
     as_routine(ctx, plan, |(square, basis)| {
         let factors = || stedc::<f64>(ctx, sizes.shape.tree, t, floor, wanted.clone()).unwrap();
         let z = square.col_range(0..k);

@@ -1,0 +1,101 @@
+//! The choices within the two-stage method: the ranks and the groups of the bulge chase, and the grid of the
+//! back-transformations. Each is made by trying a few candidates in the model.
+
+use super::super::chase::{Schedule, Windows};
+use super::super::plan::{Plan, Q1Layout, SecondStage, Shapes, VectorPlan, ZLayout};
+use super::{Estimate, Model};
+use crate::comm::{Arrangement, GridOrder};
+use crate::context::{Arena, Target};
+use crate::tuning::algorithms::{
+    EXTRA_REFLECTORS_PER_COLUMN, EXTRA_REFLECTORS_SHARE, FEW_VECTORS_DIVISOR, MAX_WINDOW_IMBALANCE,
+    MIN_BATCHES_IN_WINDOW, WINDOWS_PER_ROW,
+};
+use crate::tuning::model::VOLUME_PENALTY;
+
+/// The first of the `candidates` that take the fewest `seconds`.
+pub(super) fn fastest(candidates: impl IntoIterator<Item = Model>, seconds: impl Fn(&Model) -> f64) -> Model {
+    let timed = candidates.into_iter().map(|model| (seconds(&model), model));
+    timed.min_by(|x, y| x.0.total_cmp(&y.0)).expect("there is a candidate").1
+}
+
+impl Model {
+    /// This model with the fastest schedule for a chase on the host. On a network, fewer ranks have fewer borders to wait at. Larger
+    /// groups of sweeps take fewer messages, but more columns cross each border.
+    ///
+    /// The choice does not depend on the wanted vectors, so calls for different parts of the spectrum reduce alike.
+    pub(super) fn with_best_schedule(self) -> Self {
+        let Schedule { n, b, .. } = self.plan.schedule;
+        let all = self.ranks();
+        if self.plan.chase == Target::Devices || all == 1 {
+            return self;
+        }
+        // A rank keeps the reflectors that it makes, so memory limits how few ranks may chase.
+        let reflectors = self.n() * self.n() / 2.0;
+        let allowed = reflectors / all as f64 * (1.0 + EXTRA_REFLECTORS_SHARE) + EXTRA_REFLECTORS_PER_COLUMN * self.n();
+        let is_one_node = self.node_shape.ranks >= all as f64;
+        let fewest = if is_one_node { all } else { ((reflectors / allowed).ceil() as usize).clamp(1, all) };
+        let counts = std::iter::successors(Some(all), |&ranks| (ranks > fewest).then(|| (ranks / 2).max(fewest)));
+        let schedules = counts.flat_map(|ranks| {
+            let largest = Schedule::new(n, b, ranks, self.machine.threads, self.tuning.chase_sweeps).group;
+            (1..=largest).rev().map(move |group| Schedule::with_group(n, b, ranks, group))
+        });
+        let with = |schedule: Schedule| {
+            let mut plan = Plan { schedule, ..self.plan };
+            if let Some(stage) = plan.vectors.as_mut().and_then(|vectors| vectors.second_stage.as_mut()) {
+                stage.windows.schedule = schedule;
+            }
+            Self { plan, ..self }
+        };
+        fastest(schedules.map(with), Self::chase_seconds)
+    }
+
+    /// This model with the fastest layouts for the two back-transformations.
+    pub(super) fn with_best_windows(self, arena: &Arena<'_>, shapes: &Shapes) -> Self {
+        let Some((z, simplest)) = shapes.z.zip(self.plan.vectors) else { return self };
+        let count = z.cols.len;
+        // If Z can be the only window, any other layout adds a copy of Z, which must be small.
+        let needs_no_copy = simplest.layout == ZLayout::InPlace && z.rows.procs == 1;
+        if self.ranks() == 1 || (needs_no_copy && 2 * FEW_VECTORS_DIVISOR * count > z.rows.len) {
+            return self;
+        }
+
+        let Self { tuning, plan: Plan { schedule, .. }, .. } = self;
+        let all = self.ranks();
+        let is_one_level = self.node_shape.ranks <= 1.0 || self.node_shape.ranks >= all as f64;
+        let orders = &[GridOrder::ColumnMajor, GridOrder::RowMajor][..if is_one_level { 1 } else { 2 }];
+        let heights = (2..=all.min(schedule.steps(0))).filter(|&p| all.is_multiple_of(p));
+        let grids = heights.flat_map(|p| orders.iter().map(move |&order| Arrangement { p, q: all / p, order }));
+        let sliding = grids.flat_map(|grid| {
+            let with = move |each: usize| (each, Windows::on_grid(grid, arena.seat, each, tuning, schedule, count));
+            // A window has buffers for several batches, which must not outweigh it.
+            let is_tall = |(each, windows): &(usize, Windows)| {
+                *each <= 2 || windows.height() >= MIN_BATCHES_IN_WINDOW * windows.batch
+            };
+            WINDOWS_PER_ROW.into_iter().map(with).filter(is_tall).map(|(_, windows)| windows)
+        });
+        let sliding = sliding.filter(|windows| windows.imbalance() <= MAX_WINDOW_IMBALANCE);
+        let single = (z.rows.procs > 1).then(|| Windows::single(self.place, tuning, schedule, count));
+        let layouts = (single.into_iter().map(|windows| SecondStage { windows, q1: Q1Layout::Windows }))
+            .chain(sliding.flat_map(|windows| [Q1Layout::Z, Q1Layout::Windows].map(|q1| SecondStage { windows, q1 })));
+        let with = |stage: SecondStage| {
+            let vectors = VectorPlan::new(arena, shapes.precision, z, Some(stage));
+            Self { plan: Plan { vectors: Some(vectors), ..self.plan }, ..self }
+        };
+        fastest([self].into_iter().chain(layouts.map(with)), Self::back_transform_cost)
+    }
+
+    /// The time of the chase, and of sending its reflectors away from the ranks that made them.
+    pub(super) fn chase_seconds(&self) -> f64 {
+        self.hb2st().seconds + self.message_seconds(&|moves| self.leaving_makers(moves))
+    }
+
+    /// The time of the back-transformations, with a penalty for the volume of their messages.
+    fn back_transform_cost(&self) -> f64 {
+        let cost = |stage: Estimate| {
+            stage.seconds
+                + VOLUME_PENALTY * stage.received
+                    / self.machine.in_node.bandwidth.min(self.machine.network.bandwidth * self.machine.on_node as f64)
+        };
+        self.plan.vectors.iter().flat_map(|plan| self.back_transform(plan)).map(cost).sum()
+    }
+}
