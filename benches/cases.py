@@ -5,8 +5,6 @@ from dataclasses import dataclass, replace
 
 GRID = (1, 2)
 ROUNDS = 3
-# The bandwidth of each host's link in the emulated network, in MB/s in each direction.
-LINK_MB = 4
 OURS = "ours"
 NAMES = {
     OURS: "The drop-in",
@@ -25,6 +23,10 @@ class Case:
     peers: str
     # If set, forces the drop-in's eigensolver to use this number of stages.
     stages: int | None = None
+    # On the emulated network, the consecutive ranks that share a host.
+    ranks_per_host: int = 1
+    # The bandwidth of each host's link in the emulated network, in MB/s in each direction.
+    link_mb: int = 4
 
     @property
     def values(self) -> dict[str, str]:
@@ -39,12 +41,16 @@ class Case:
     @property
     def details(self) -> str:
         values = self.values | ({"stages": str(self.stages)} if self.stages else {})
+        if self.ranks_per_host > 1:
+            values |= {"ranks on a host": str(self.ranks_per_host), "MB/s": str(self.link_mb)}
         return ", ".join(f"{key} = {value}" for key, value in values.items() if key not in ("routine", "type"))
 
     @property
     def hosts(self) -> int | None:
         """Returns the number of emulated hosts, or None for a local case. Only network cases specify a grid."""
-        return math.prod(map(int, self.values["grid"].split("x"))) if "grid" in self.values else None
+        if "grid" not in self.values:
+            return None
+        return math.prod(map(int, self.values["grid"].split("x"))) // self.ranks_per_host
 
     def scaled(self, factor: float) -> "Case":
         values = self.values
@@ -75,9 +81,11 @@ CASES = [
 ]
 
 NETWORK_CASES = [
+    Case("routine=heevd type=z n=1200 grid=4x4", "elpa1 elpa2", ranks_per_host=4, link_mb=8),
     Case("routine=heevd type=z n=1200 grid=4x4", "scalapack elpa1"),
     Case("routine=heevd type=z n=1200 grid=4x4", "elpa2", stages=2),
     Case("routine=heevd type=d n=2000 grid=6x6", "elpa1 elpa2"),
+    Case("routine=heevd type=z n=1111 nb=24 grid=3x5", "elpa1"),
     Case("routine=heevx type=d n=1600 nev=160 grid=4x4", "scalapack elpa1"),
     Case("routine=hegvx type=d n=1200 grid=4x4", "scalapack"),
     Case("routine=gemm type=d n=1600 grid=4x4", "scalapack"),

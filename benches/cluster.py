@@ -1,6 +1,6 @@
 """Runs an Open MPI program on emulated hosts with slow links, so that communication dominates its run time.
 
-Usage: cluster.py HOSTS COMMAND...
+Usage: cluster.py HOSTS RANKS_PER_HOST LINK_MB COMMAND...
 
 Each host is a network namespace, with a link to a single switch that is rate-limited in both directions. All hosts are
 inside a private namespace, and disappear when this script exits. The script must run as root. The last line of output
@@ -13,16 +13,14 @@ import sys
 import tempfile
 from pathlib import Path
 
-from cases import LINK_MB
-
 SUBNET = "10.77.0"
 INSIDE = "--inside"
 # Open MPI runs this script in place of ssh, to start processes on a host.
 AGENT = '#!/bin/sh\nhost=$1; shift\nexec ip netns exec "$host" unshare --uts sh -c "hostname host${host##*.}; $*"\n'
 
 
-def wire(hosts: list[str]) -> None:
-    limit = f"root tbf rate {LINK_MB * 8}mbit burst 16kb limit 256mb"
+def wire(hosts: list[str], link_mb: int) -> None:
+    limit = f"root tbf rate {link_mb * 8}mbit burst 16kb limit 256mb"
     steps = [
         "mkdir -p /run/netns && mount -t tmpfs none /run/netns",
         "ip link set lo up && ip link add name switch type bridge",
@@ -56,7 +54,7 @@ def launch(hosts: list[str], command: list[str]) -> int:
             "plm_rsh_no_tree_spawn": "1",
             "routed": "direct",
             "pml": "ob1",
-            "btl": "self,tcp",
+            "btl": "self,vader,tcp",
             "btl_tcp_if_include": f"{SUBNET}.0/24",
             "oob_tcp_if_include": f"{SUBNET}.0/24",
             "mpi_yield_when_idle": "1",
@@ -69,9 +67,10 @@ def launch(hosts: list[str], command: list[str]) -> int:
 def main() -> None:
     if sys.argv[1] != INSIDE:
         os.execvp("unshare", ["unshare", "--net", "--mount", sys.executable, sys.argv[0], INSIDE, *sys.argv[1:]])
-    hosts = [f"{SUBNET}.{number + 1}" for number in range(int(sys.argv[2]))]
-    wire(hosts)
-    status = launch(hosts, sys.argv[3:])
+    count, ranks_per_host, link_mb = map(int, sys.argv[2:5])
+    hosts = [f"{SUBNET}.{number + 1}" for number in range(count)]
+    wire(hosts, link_mb)
+    status = launch([f"{host}:{ranks_per_host}" for host in hosts], sys.argv[5:])
     received = megabytes_received()
     print(f"cluster: mean_mb={sum(received) / len(received):.1f}")
     sys.exit(status)

@@ -102,12 +102,12 @@ class Harness:
             ranks, arguments = 1, [*arguments, "routine=blas", "grid=1x1"]
         elif contender.startswith("elpa"):
             launcher, program = f"{self.elpa}/bin/mpiexec", self.system_elpa_client if case.hosts else self.elpa_client
-            arguments += [f"routine={contender}", "nb=32"]
+            arguments += [f"routine={contender}", *([] if case.hosts else ["nb=32"])]
 
         settings += [f"{name}_NUM_THREADS={CORES // ranks}" for name in ("OMP", "OPENBLAS", "SLATE")]
         launch = [launcher, "--bind-to", "core" if ranks == CORES else "none", "-n", str(ranks)]
         if case.hosts:
-            launch = [sys.executable, str(HERE / "cluster.py"), str(case.hosts)]
+            launch = [sys.executable, str(HERE / "cluster.py"), *map(str, (case.hosts, case.ranks_per_host, case.link_mb))]
         text = output_of(*launch, "env", *settings, program, *arguments, settings=LAUNCH_SETTINGS)
         figures = re.search(r"yardstick: seconds=(\S+) peak_mib=(\d+) .* pass", text)
         # If the drop-in forwarded the call, ScaLAPACK's time would be reported as ours.

@@ -1,6 +1,6 @@
 //! The options for creating a context.
 
-use slate_core::context::{Parts, agree_on_target};
+use slate_core::context::{Parts, Speeds, agree_on_target};
 
 use crate::{Context, Grid, Result, Stages, Target};
 
@@ -97,7 +97,7 @@ impl Options {
             stages: self.stages,
             chase: None,
             verify: self.verify,
-            times_links: true,
+            speeds: Speeds::Timed,
         }
         .assemble(grid)
     }

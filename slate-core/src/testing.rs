@@ -9,7 +9,7 @@ use slate_testkit::oracle::{Dense, noise};
 
 use crate::algorithms::gather_all;
 use crate::comm::{Arguments, Grid, GridOrder, world};
-use crate::context::{Arena, Context, Loan, Parts, Stages, Target};
+use crate::context::{Arena, Context, Loan, Parts, Speeds, Stages, Target};
 use crate::dist::Dist;
 use crate::layout::HostBlock;
 use crate::matrix::{Layout, Matrix, ViewMut};
@@ -116,12 +116,18 @@ impl Setup {
         Grid::new(&world(), p, size / p, order).unwrap().with_nodes(&node_of)
     }
 
+    /// Which candidate the eigensolver's model is made to choose, counted from 1. With 0 it chooses for itself.
+    fn candidate(&self) -> usize {
+        (self.shape + self.tuning.tsqr_rows + 12 * self.threads).saturating_sub(24)
+    }
+
     pub fn context(&self) -> Context {
         let index = match self.instruction_set {
             InstructionSet::Mixed => world().rank() as usize % 3,
             one => one as usize,
         };
         INSTRUCTION_SET.store(index, Ordering::Relaxed);
+        CANDIDATE.store(self.candidate(), Ordering::Relaxed);
         let device = self.simulated.then(|| Simulated::new() as _);
         let mut ctx = Parts {
             device,
@@ -130,7 +136,7 @@ impl Setup {
             stages: self.stages,
             chase: [Some(Target::Devices), Some(Target::Host), None][self.threads % 3],
             verify: Some(self.verify),
-            times_links: false,
+            speeds: Speeds::Typical,
             ..Parts::default()
         }
         .assemble(&self.grid())
@@ -140,6 +146,13 @@ impl Setup {
         ctx.slow_network_by([1e-6, 1.0][self.tuning.multipole_leaf % 2], [1e-6, 1.0, 1e6][self.tuning.leaf % 3]);
         ctx
     }
+}
+
+static CANDIDATE: AtomicUsize = AtomicUsize::new(0);
+
+/// Returns the index of the candidate that the latest setup makes the eigensolver's model choose, if any.
+pub fn forced_candidate() -> Option<usize> {
+    CANDIDATE.load(Ordering::Relaxed).checked_sub(1)
 }
 
 static INSTRUCTION_SET: AtomicUsize = AtomicUsize::new(0);

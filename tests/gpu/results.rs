@@ -116,7 +116,8 @@ fn block_sizes_from_the_environment_hold_if_they_are_valid() {
 #[test]
 fn a_few_vectors_go_back_through_the_band_in_sliding_windows() {
     fn check<T: Scalar>(ctx: &Context) {
-        // So few vectors are wanted that passing their rows between windows costs less than the reflectors that it saves.
+        // So few vectors are wanted that passing their rows between windows costs less than the reflectors that it
+        // saves.
         let n = 200;
         let wanted = 90..94;
         let [mut a, mut z] =

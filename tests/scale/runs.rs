@@ -8,7 +8,7 @@ use slate::{Complex, Context, Grid, GridOrder, Layout, Matrix, Scalar, Spectrum,
 use slate_core::PlannedHost;
 use slate_core::algorithms::{Forecast, Job};
 use slate_core::comm::communicator;
-use slate_core::context::{Machine, Parts, Ranks, latest};
+use slate_core::context::{Link, Machine, Parts, Ranks, Speeds, latest};
 use slate_core::layout::Span;
 use slate_core::tuning::Tuning;
 use slate_testkit::{NO_VARIABLES, launch_self};
@@ -46,8 +46,8 @@ pub struct Case {
 
 const ALL_VECTORS: Case = Case { n: 512, nb: 8, vectors: 512, stages: Stages::Two, is_complex: false };
 
-/// A case whose Z flows through sliding windows on 16 ranks. The last stage may work in Z's own blocks, so the blocks are
-/// small enough for every process column to have some.
+/// A case whose Z flows through sliding windows on 16 ranks. The last stage may work in Z's own blocks, so the blocks
+/// are small enough for every process column to have some.
 pub const FEW_VECTORS: Case = Case { nb: 2, vectors: 32, ..ALL_VECTORS };
 
 pub const CASES: [Case; 4] = [
@@ -61,6 +61,15 @@ pub const CASES: [Case; 4] = [
 impl Case {
     pub fn element_size(self) -> usize {
         if self.is_complex { 16 } else { 8 }
+    }
+
+    /// One node with this many `ranks`. The blocks are about an eighth of the usual size, so a column takes eight times
+    /// the usual number of messages. The latency is cut to match, so that the cost model chooses as for a large matrix.
+    fn machine(self, ranks: usize) -> Machine {
+        let ranks = Ranks { threads: 1, on_node: ranks, is_one_node: true, has_gpu: false, has_widest_vectors: false };
+        let typical = Machine::typical(ranks);
+        let link = Link { latency: typical.in_node.latency / 8.0, ..typical.in_node };
+        Machine { stages: Some(self.stages), network: link, in_node: link, ..typical }
     }
 
     fn layout(self, cols: usize) -> Layout {
@@ -79,7 +88,8 @@ impl Case {
     /// Solves the case, and saves the line that [`Run::parse`] reads. Collective.
     fn report(self, (p, q): (usize, usize), file: &Path) {
         let grid = Grid::new(&slate::world(), p, q, GridOrder::RowMajor).unwrap();
-        let parts = Parts { threads: Some(1), stages: Some(self.stages), tuning: Some(TUNING), ..Parts::default() };
+        let speeds = Speeds::Given(self.machine(p * q));
+        let parts = Parts { threads: Some(1), tuning: Some(TUNING), speeds, ..Parts::default() };
         let ctx = parts.assemble(&grid).unwrap();
         let solve = if self.is_complex { Self::solve::<Complex<f64>> } else { Self::solve::<f64> };
         // A thread's first gemm allocates its packing buffers, whatever the sizes. A warm-up solve keeps them out of
@@ -186,14 +196,7 @@ impl Run {
     /// Returns the forecast that `slate-tester plan` would make for this run.
     pub fn forecast(&self) -> Forecast {
         let Self { case, grid, .. } = *self;
-        let ranks = Ranks {
-            threads: 1,
-            on_node: grid.0 * grid.1,
-            is_one_node: true,
-            has_gpu: false,
-            has_widest_vectors: false,
-        };
-        let machine = Machine { stages: Some(case.stages), ..Machine::typical(ranks) };
+        let machine = case.machine(grid.0 * grid.1);
         let device = &PlannedHost { threads: 1, tuning: TUNING };
         let job = Job {
             layout: case.layout(case.n),

@@ -142,7 +142,8 @@ impl Comm {
         });
     }
 
-    /// Sets the pace of long messages, for all communicators of this one's grid. All ranks of the grid must pass the same.
+    /// Sets the pace of long messages, for all communicators of this one's grid. All ranks of the grid must pass the
+    /// same.
     pub(crate) fn set_pace(&self, pace: Pace) {
         self.pace.set(pace);
     }

@@ -152,8 +152,12 @@ impl Comm {
     }
 
     /// All-gathers round a ring, where rank r starts with the ranges `held[r]`. Each rank forwards what it receives to
-    /// the next rank, one segment at a time. So a link carries each element once, however uneven the parts are. A rank
-    /// keeps only its share of a few segments in flight, as in an [exchange](super::exchange).
+    /// the next rank, one segment at a time. So a link carries each element once, however uneven the parts are.
+    ///
+    /// The ring is paced as an [exchange](super::exchange) is. It starts with a few segments for each link, which the
+    /// ranks send in proportion to what they hold. After that, a rank sends one segment for each that it receives. A
+    /// rank with nothing to send has already passed on all that its successor needs, or will receive more, so none
+    /// stalls.
     ///
     /// # Safety
     /// As for [`Comm::receive_raw`].

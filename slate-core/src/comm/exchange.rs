@@ -1,9 +1,9 @@
 //! Messages between many pairs of ranks at once, paced so that they do not pile up in the network.
 //!
 //! If ranks send everything at once, they fill the network's queues, and acknowledgements wait behind the data. TCP
-//! then loses a third of its rate. MPI's handshake for a long message also waits behind data in the opposite direction, so
-//! that two ranks would take turns. So long messages are split into segments, and a rank sends little more than it has
-//! received.
+//! then loses a third of its rate. MPI's handshake for a long message also waits behind data in the opposite direction,
+//! so that two ranks would take turns. So long messages are split into segments, and a rank sends little more than it
+//! has received.
 //!
 //! All ranks order the segments by the same rule: every message advances at the same pace, and the nearest following
 //! rank is served first. This common order prevents deadlock.

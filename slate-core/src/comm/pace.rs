@@ -6,7 +6,8 @@ use crate::tuning::messages::{MAX_SEGMENT_BYTES, MIN_SEGMENT_BYTES, POLLING_INTE
 pub(crate) struct Pace {
     /// The length of the segments into which a long message is split.
     pub(super) segment_bytes: usize,
-    /// How far a rank may send ahead of what it has received. The link stays busy with this much while the rank computes.
+    /// How far a rank may send ahead of what it has received. The link stays busy with this much while the rank
+    /// computes.
     pub(super) ahead_bytes: usize,
 }
 

@@ -15,8 +15,8 @@ pub type Idle<'a> = &'a dyn Fn() -> bool;
 /// An [`Idle`] for a thread that has nothing else to do.
 pub const NO_WORK: Idle<'static> = &|| false;
 
-/// Returns an [`Idle`] for a rank that waits while others do a whole stage. It sleeps for a small part of the time that it
-/// has waited, which leaves its core to ranks that share it.
+/// Returns an [`Idle`] for a rank that waits while others do a whole stage. It sleeps for a small part of the time that
+/// it has waited, which leaves its core to ranks that share it.
 pub(crate) fn resting() -> impl Fn() -> bool {
     let start = Instant::now();
     move || {

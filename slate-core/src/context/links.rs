@@ -11,8 +11,9 @@ impl Machine {
     /// This machine, with its links slowed to match those between the ranks of `all`, which lie on several `nodes`.
     /// Collective.
     pub(super) fn with_links_of(self, all: &Comm, nodes: &Nodes) -> Self {
-        let network = self.network.measured(all, opposite(all.rank(), &nodes.ranks_by_seat()));
         let own_node = &nodes.all()[nodes.locate(all.rank()).0];
+        let far = opposite(all.rank(), &nodes.ranks_by_seat()).filter(|partner| !own_node.contains(partner));
+        let network = self.network.measured(all, far);
         let in_node = if nodes.has_two_levels() {
             self.in_node.measured(all, opposite(all.rank(), own_node))
         } else {
@@ -23,15 +24,17 @@ impl Machine {
 }
 
 impl Link {
-    /// This link, slowed to match the median time of the messages between each rank and its `partner`. Collective.
+    /// This link, slowed to match the median time of the messages between the ranks that have a `partner`. Collective.
     fn measured(self, all: &Comm, partner: Option<usize>) -> Self {
-        let median = |own: f64| {
-            let mut times = all.collect(&[own]);
+        let median = |bytes: usize, trials: usize, rounds: u32| {
+            let mut times =
+                all.collect(&[partner.map_or(-1.0, |partner| least_time(all, partner, bytes, trials, rounds))]);
+            times.retain(|&seconds| seconds >= 0.0);
             sort_ascending(&mut times);
-            times[times.len() / 2]
+            times.get(times.len() / 2).copied().unwrap_or(0.0)
         };
-        let short = median(partner.map_or(0.0, |partner| least_time(all, partner, 8, 12, 4)));
-        let long = median(partner.map_or(0.0, |partner| least_time(all, partner, LINK_TEST_BYTES, 2, 1)));
+        let short = median(8, 12, 4);
+        let long = median(LINK_TEST_BYTES, 2, 1);
         Self {
             latency: self.latency * slowdown(short, self.latency),
             bandwidth: self.bandwidth / slowdown(long - short, LINK_TEST_BYTES as f64 / self.bandwidth),
@@ -39,8 +42,8 @@ impl Link {
     }
 }
 
-/// The factor by which a time in `seconds` exceeds the `usual` one. It is rounded, so that noise seldom changes it: to 1
-/// if it is small, and otherwise to a power of two.
+/// The factor by which a time in `seconds` exceeds the `usual` one. It is rounded, so that noise seldom changes it: to
+/// 1 if it is small, and otherwise to a power of two.
 fn slowdown(seconds: f64, usual: f64) -> f64 {
     let factor = seconds / usual;
     if factor >= LEAST_LINK_SLOWDOWN { factor.log2().round().exp2() } else { 1.0 }
@@ -56,11 +59,12 @@ impl super::Context {
     }
 }
 
-/// The rank that lies half of `ranks` away from `rank`, so that the two are each other's partners. If the number of ranks
-/// is odd, the last has none.
+/// The rank that lies half of `ranks` away from `rank`, so that the two are each other's partners. If the number of
+/// ranks is odd, the first has none.
 fn opposite(rank: usize, ranks: &[usize]) -> Option<usize> {
     let half = ranks.len() / 2;
-    let position = ranks[..2 * half].iter().position(|&other| other == rank)?;
+    let ranks = &ranks[ranks.len() % 2..];
+    let position = ranks.iter().position(|&other| other == rank)?;
     Some(ranks[(position + half) % (2 * half)])
 }
 

@@ -28,7 +28,7 @@ pub(crate) use copies::Comparison;
 pub use machine::{Link, Machine, Ranks, Stages, Target};
 pub use mailbox::Path;
 pub(crate) use mailbox::{Mailbox, Mailboxes};
-pub use parts::{Parts, agree_on_target};
+pub use parts::{Parts, Speeds, agree_on_target};
 pub use routine::{Record, Stage, latest};
 pub(crate) use staged::Staged;
 pub use tracing::request_trace;

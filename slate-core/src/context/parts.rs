@@ -45,8 +45,19 @@ pub struct Parts {
     pub chase: Option<Target>,
     /// Whether results are checked. By default the environment decides. If the ranks differ, yes wins over no.
     pub verify: Option<bool>,
-    /// Whether the links between nodes are timed. If not, they are assumed to have typical speeds.
-    pub times_links: bool,
+    /// Where the machine's speeds come from.
+    pub speeds: Speeds,
+}
+
+/// The source of the speeds by which routines choose their methods.
+#[derive(Clone, Copy)]
+pub enum Speeds {
+    /// Typical speeds, except that the links are timed if the ranks are on several nodes.
+    Timed,
+    /// Typical speeds.
+    Typical,
+    /// The speeds and settings of this machine, which must be the same on all ranks.
+    Given(Machine),
 }
 
 impl Default for Parts {
@@ -60,7 +71,7 @@ impl Default for Parts {
             stages: None,
             chase: None,
             verify: None,
-            times_links: true,
+            speeds: Speeds::Timed,
         }
     }
 }
@@ -123,8 +134,11 @@ impl Parts {
                 tracing::join(all);
             }
             let typical = self.machine(votes, nodes);
-            let is_timed = self.times_links && nodes.all().len() > 1;
-            let machine = if is_timed { typical.with_links_of(all, nodes) } else { typical };
+            let machine = match self.speeds {
+                Speeds::Timed if nodes.all().len() > 1 => typical.with_links_of(all, nodes),
+                Speeds::Timed | Speeds::Typical => typical,
+                Speeds::Given(machine) => machine,
+            };
             all.set_pace(Pace::for_link(machine.network.bandwidth, machine.network.latency));
             let arguments = Arguments::of("Context").with("the eigensolver's stages", self.stages);
             all.agree(

@@ -5,7 +5,7 @@ use std::hash::Hash;
 use std::path::Path;
 
 use crate::comm::{Arguments, Comm, Grid, GridOrder, communicator, grid_on_any_thread};
-use crate::context::{Context, Parts};
+use crate::context::{Context, Parts, Speeds};
 use crate::error::{Error, ErrorKind, Result, error};
 use crate::layout::Span;
 
@@ -23,7 +23,10 @@ impl Files {
     pub fn new(grid: &Grid, routine: &'static str) -> Result<Self> {
         // SAFETY: this thread has a grid, so it may call MPI.
         let row = unsafe { grid_on_any_thread(communicator(grid, Span::All), 1, grid.size(), GridOrder::RowMajor) }?;
-        Ok(Self { ctx: Parts { threads: Some(1), times_links: false, ..Parts::default() }.assemble(&row)?, routine })
+        Ok(Self {
+            ctx: Parts { threads: Some(1), speeds: Speeds::Typical, ..Parts::default() }.assemble(&row)?,
+            routine,
+        })
     }
 
     /// The communicator of all the ranks.

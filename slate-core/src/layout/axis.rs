@@ -238,6 +238,11 @@ impl Axis {
         self.before(self.len, self.source).max(self.before(self.len, (self.source + 1) % self.procs))
     }
 
+    /// Returns how many times the average local length the longest is.
+    pub(crate) fn imbalance(&self) -> f64 {
+        ((self.longest() * self.procs) as f64 / self.len.max(1) as f64).max(1.0)
+    }
+
     /// Converts one of this rank's local indices to the global index.
     pub fn global(&self, local: usize) -> usize {
         let head = if self.me == self.source { self.first } else { 0 };

@@ -183,9 +183,9 @@ pub mod model {
     /// The speed of unmtr_hb2st on a GPU, where the products with dense blocks take twice the useful flops. Estimated.
     pub const GPU_SWEEP_FRACTION: f64 = 0.4;
 
-    /// When the layouts of the back-transformations are compared, this fraction of the average rank's time for receiving is
-    /// added to the critical path. Of two layouts that are about as fast, the one that loads the network less then wins.
-    /// Estimated.
+    /// When the layouts of the back-transformations are compared, this fraction of the average rank's time for
+    /// receiving is added to the critical path. Of two layouts that are about as fast, the one that loads the network
+    /// less then wins. Estimated.
     pub const VOLUME_PENALTY: f64 = 0.25;
 
     /// The speed at which TSQR factors one slice of a panel's rows and forms the slice's Q. Estimated.
@@ -251,16 +251,16 @@ pub mod algorithms {
     /// model's rates cannot cost much. Estimated.
     pub const MAX_WINDOW_IMBALANCE: f64 = 1.45;
 
-    /// A process row has more than two windows only if each is as tall as this many batches of sweeps. A window's buffers
-    /// take as much memory as seven batches. Estimated.
+    /// A process row has more than two windows only if each is as tall as this many batches of sweeps. A window's
+    /// buffers take as much memory as seven batches. Estimated.
     pub const MIN_BATCHES_IN_WINDOW: usize = 16;
 
     /// If only some ranks chase bulges, each keeps more than an even share of the reflectors. The excess may be this
     /// fraction of that share, which is a tenth of the rank's matrices. Estimated.
     pub const EXTRA_REFLECTORS_SHARE: f64 = 0.6;
 
-    /// The [excess](EXTRA_REFLECTORS_SHARE) may be greater by this many elements for each column of the matrix, which is
-    /// a tenth of a rank's own workspace. Estimated.
+    /// The [excess](EXTRA_REFLECTORS_SHARE) may be greater by this many elements for each column of the matrix, which
+    /// is a tenth of a rank's own workspace. Estimated.
     pub const EXTRA_REFLECTORS_PER_COLUMN: f64 = 100.0;
 
     /// The host's bulge chase (hb2st) processes its sweeps in groups, and cuts each group into tiles for the threads.
@@ -348,8 +348,8 @@ pub mod messages {
     /// message takes a few times as long as a short message. Estimated.
     pub const LINK_TEST_BYTES: usize = 48 << 10;
 
-    /// A new context times the links. A link counts as typical unless it is at least this many times slower, so that a job
-    /// on a usual network makes the same choices in every run. Estimated.
+    /// A new context times the links. A link counts as typical unless it is at least this many times slower, so that a
+    /// job on a usual network makes the same choices in every run. Estimated.
     pub const LEAST_LINK_SLOWDOWN: f64 = 8.0;
 }
 
@@ -362,8 +362,8 @@ pub mod threads {
     /// makes no progress on messages while it runs such a chunk. Estimated.
     pub const BULK_CHUNK: usize = 1 << 29;
 
-    /// The value of [`BULK_CHUNK`] on several nodes, where a message needs MPI's attention several times. Measured on two
-    /// cores of an AMD EPYC, with an emulated TCP link.
+    /// The value of [`BULK_CHUNK`] on several nodes, where a message needs MPI's attention several times. Measured on
+    /// two cores of an AMD EPYC, with an emulated TCP link.
     pub const BULK_CHUNK_ON_NETWORK: usize = 1 << 26;
 
     /// The chunks of a gemm start at rows and columns that are multiples of this number. The register tile sizes of the

@@ -6,8 +6,8 @@ use std::fs::{read_dir, read_to_string};
 
 use slate::Context;
 use slate_core::comm::{Arguments, Comm, library_version, processor_name, threading};
-use slate_core::context::Parts;
 use slate_core::context::kernels;
+use slate_core::context::{Parts, Speeds};
 use slate_core::error::{ErrorKind, Result, error};
 use slate_core::settings::{Reader, requires_gpu, variable};
 use slate_core::tasks::{Cores, local_rank};
@@ -24,7 +24,7 @@ const SYSTEM: &str = "/sys/devices/system";
 pub fn examine(all: &Comm, watchdog: &Watchdog) -> Result<Facts> {
     watchdog.begin("starting its threads and the BLAS");
     // The context must not time the links, because they may be broken. They are tested separately below.
-    let ctx = Parts { times_links: false, ..Parts::default() }.assemble(&crate::world::grid(None)?)?;
+    let ctx = Parts { speeds: Speeds::Typical, ..Parts::default() }.assemble(&crate::world::grid(None)?)?;
     let node = all.node(local_rank().unwrap_or(all.rank()));
     watchdog.begin("opening its GPU");
     let gpu = Examined::new(&node);

@@ -97,7 +97,8 @@ impl<T: Scalar> BackTransform<T> {
         let in_z = (q1 == Q1Layout::Z).then(|| unmqr(arena, z.rows, z.cols));
         arena.stage(|arena| {
             let can_sweep_z = z.rows.procs == 1 && (arena.device.spare_columns() == 0 || z.local.is_packed());
-            let array = (windows.slide() || !can_sweep_z).then(|| array_for(arena, &windows));
+            let array =
+                (windows.slide() || q1 == Q1Layout::Windows || !can_sweep_z).then(|| array_for(arena, &windows));
             let unmtr_hb2st = arena.named("unmtr_hb2st", |arena| UnmtrHb2st::reserve(arena, &windows));
             let in_windows = |arena: &mut Arena<'_>| unmqr(arena, windows.rows, windows.cols);
             let unmqr = in_z.unwrap_or_else(|| arena.rearranged(windows.grid, in_windows));
@@ -144,8 +145,8 @@ impl<T: Scalar> BackTransform<T> {
         }
     }
 
-    /// Sets `z` to Q₁ times what it starts from. If `z` is not on the caller's grid, `places` gives each rank's place in
-    /// that grid. Collective.
+    /// Sets `z` to Q₁ times what it starts from. If `z` is not on the caller's grid, `places` gives each rank's place
+    /// in that grid. Collective.
     fn multiply_by_q1(&self, ctx: &Context, q: &ImplicitQ<T>, places: Option<&[Place]>, z: Dist<T>, start: Start) {
         let count = z.cols.len;
         start.set(ctx, z, 0);

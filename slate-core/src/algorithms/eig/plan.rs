@@ -108,13 +108,14 @@ pub(super) struct SecondStage {
 pub(super) enum Q1Layout {
     /// The matrix that the [`ZLayout`] names.
     Z,
-    /// The windows' copy, whose flat grid needs shorter sums. It also holds the columns of Q that do not fit in Z.
+    /// The windows' copy. Its grid can have fewer process rows than the caller's, which shortens the sums. It also
+    /// holds the columns of Q that do not fit in Z.
     Windows,
 }
 
 impl SecondStage {
-    /// The windows for a matrix with these axes. If it has whole columns as a single window does, they stay on their
-    /// ranks.
+    /// The windows for a matrix with these axes. If there is a single window, and each rank has whole columns of the
+    /// matrix already, the window keeps the matrix's distribution.
     pub fn windows_for(&self, rows: Axis, cols: Axis) -> Windows {
         let stay = !self.windows.slide() && rows.procs == 1;
         Windows { cols: if stay { cols } else { Axis { len: cols.len, ..self.windows.cols } }, ..self.windows }

@@ -108,6 +108,17 @@ fn heev_solves_any_family_on_any_layout() {
 }
 
 #[test]
+fn nearly_all_vectors_come_back_through_the_band_in_any_layout() {
+    on_ranks(&[2, 6], || {
+        for_cases(40, (setups(), 40..70usize, [placements(), placements()]), |(mut setup, n, placements)| {
+            setup.stages = Some(Stages::Two);
+            setup.tuning.subgrid_columns = 1;
+            in_precision!(setup, check(&setup.context(), Family::Random, n, placements, [false, true], [0, 1]))
+        });
+    });
+}
+
+#[test]
 fn the_public_failures_of_other_solvers_pass_with_the_real_block_sizes() {
     on_ranks(&[1, 4], || {
         for_cases(4, (setups(), [placements(), placements()]), |(mut setup, placements)| {

@@ -29,10 +29,11 @@ pub(in crate::algorithms) fn unmqr_width(place: Place, tuning: Tuning, rows: Axi
     place.panel_width(width, rows.len / 2).min(rows.len.max(1))
 }
 
-/// Whether the ranks that hold the same `rows` of V split the work on `Vᴴ V`. That takes an all-reduce among them, so on
-/// a slow network each does all of the work instead.
+/// Whether the ranks that hold the same `rows` of V split the work on `Vᴴ V`. That takes an all-reduce among them, so
+/// on a slow network each does all of the work instead.
 pub(in crate::algorithms) fn splits_gram(precision: Precision, machine: Machine, rows: Axis) -> bool {
-    // Both times are for one element of `Vᴴ V`. Only a triangle is computed, and the average panel has half of the rows.
+    // Both times are for one element of `Vᴴ V`. Only a triangle is computed, and the average panel has half of the
+    // rows.
     let work = (precision.components().pow(2) * rows.longest()) as f64 / (2.0 * machine.flops);
     work > 2.0 * precision.size() as f64 / machine.network.bandwidth
 }

@@ -21,7 +21,8 @@ fn check<T: Scalar>([m, n, k]: [usize; 3], masking: usize, beta: f64) {
         )
     });
     let [a, b, c] = [0, 1, 2].map(|x| {
-        // SAFETY: each array holds its block with a leading dimension of one more than the rows, and outlives the block.
+        // SAFETY: each array holds its block with a leading dimension of one more than the rows, and outlives the
+        // block.
         unsafe { HostBlock::from_raw(arrays[x].as_mut_ptr(), shapes[x].0, shapes[x].1, shapes[x].0 + 1) }
             .for_host_target()
     });

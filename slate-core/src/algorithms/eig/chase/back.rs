@@ -106,7 +106,7 @@ impl<T: Scalar> UnmtrHb2st<T> {
         let rings = Rings { windows: *windows, z: PackedZ { plain, spare: self.spare }, wrapped: self.wrapped };
 
         if windows.slide() {
-            // Reflectors near the bottom reach beyond Z's last row, where they must find zeros.
+            // Reflectors near the bottom multiply rows beyond the end of Z by zeros, so those rows must be finite.
             ctx.clear(plain);
         } else if array.is_some() || input.start != Start::Given {
             input.load(ctx, 0..windows.rows.len, result);
@@ -212,19 +212,21 @@ fn pass_rows<T: Scalar>(
         input.load(ctx, rows, Dist::within(buffers.incoming.device, on_first_row, windows.cols));
     }
 
-    // The rows that enter `taker`, in the part of `buffer` for the window `holder`. They are split into the columns that
-    // are known to be zero, and the others.
-    let passed = |buffer: Staged<T>, holder: usize, taker: usize| {
-        let Some(work) = windows.work(round, taker) else { return [buffer.carve(0, 0, 0); 2] };
+    // The rows that enter the window `entered`, as they lie in the `buffer` of this rank's window `own`. They are split
+    // into the columns that are known to be zero, and the others.
+    let passed = |buffer: Staged<T>, own: usize, entered: usize| {
+        let Some(work) = windows.work(round, entered) else { return [buffer.carve(0, 0, 0); 2] };
         let count = windows.new_rows(&work).len();
         let zeros = zero_columns(windows, input.start, &work);
-        let rows = rows_in(buffer, windows, holder, count);
+        let rows = rows_in(buffer, windows, own, count);
         [rows.carve(0, count, zeros), rows.carve(count * zeros, count, cols - zeros)]
     };
     let above = (me + procs - 1) % procs;
     for first in windows.of(0) {
-        let [_, sent] = passed(buffers.outgoing, first + me, first + me + 1);
-        let [zeros, received] = passed(buffers.incoming, first + above + 1, first + above + 1);
+        let sender = first + me;
+        let receiver = first + above + 1;
+        let [_, sent] = passed(buffers.outgoing, sender, sender + 1);
+        let [zeros, received] = passed(buffers.incoming, receiver, receiver);
         ctx.clear(zeros.device);
         ctx.send_receive(
             Span::Rows,

@@ -1,7 +1,7 @@
 //! Stores a rank's sliding [windows](super::windows) in ring buffers, so that sliding moves no rows.
 //!
-//! All rings are in one matrix, one below the other. A ring has the h + g rows of its window, and an *overflow* of b + g
-//! rows. Reflectors that would wrap round the ring's end act on a temporary copy of its first rows in the overflow.
+//! All rings are in one matrix, one below the other. A ring has the h + g rows of its window, and an *overflow* of b +
+//! g rows. Reflectors that would wrap round the ring's end act on a temporary copy of its first rows in the overflow.
 
 use std::ops::Range;
 
@@ -45,7 +45,8 @@ impl<T: Scalar> Rings<T> {
         ring_start(&self.windows, self.windows.index_in_row(window))
     }
 
-    /// The position of a row of Z in the ring of a window. When the last batch is done, the window starts at 0.
+    /// The position of a row of Z in the ring of a window. After the last batch, the window's first row is at position
+    /// 0.
     fn position(&self, window: usize, row: usize) -> usize {
         (row - 1 - window * self.windows.height()) % ring_len(&self.windows)
     }

@@ -69,7 +69,8 @@ impl<T: Scalar> Stream<T> {
         batch
     }
 
-    /// Fills `gathered` with the message of each maker, whose lengths are `lens`, in the order of the ranks. Collective.
+    /// Fills `gathered` with the message of each maker, whose lengths are `lens`, in the order of the ranks.
+    /// Collective.
     fn gather(
         &self,
         ctx: &Context,
@@ -121,8 +122,8 @@ struct Made<'a, T> {
     all: &'a [T],
 }
 
-/// Puts the `gathered` reflectors in their places in the `batch`, and sends that to the target. The rest of the batch is
-/// zero, so that a reflector does nothing to the rows beyond the end of Z.
+/// Puts the `gathered` reflectors in their places in the `batch`, and sends that to the target. The rest of the batch
+/// is zero, so that a reflector does nothing to the rows beyond the end of Z.
 fn arrange<T: Scalar>(ctx: &Context, windows: &Windows, arrived: &[SweepPiece], mut gathered: &[T], batch: Staged<T>) {
     let Schedule { n, b, .. } = windows.schedule;
     let mut placed: Vec<(usize, &[T])> = arrived

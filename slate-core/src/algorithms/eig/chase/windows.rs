@@ -1,7 +1,7 @@
 //! How Z is laid out for the back-transformation through the band, and which reflectors meet which of its rows when.
 //!
-//! A *window* owns a fixed range of the chase's steps, which act on h rows. Batches of g sweeps are applied from the last
-//! to the first, so each window slides up Z by g rows with every batch:
+//! A *window* owns a fixed range of the chase's steps, which act on h rows. Batches of g sweeps are applied from the
+//! last to the first, so each window slides up Z by g rows with every batch:
 //!
 //! ```text
 //!   Z ──▶ window 0    takes g new rows at its top, applies its steps, and passes its last g rows down
@@ -114,6 +114,11 @@ impl Windows {
 
     /// How many times the average rank's work the busiest rank has.
     pub fn imbalance(&self) -> f64 {
+        self.row_imbalance() * self.cols.imbalance()
+    }
+
+    /// How many times the average process row's work the first one has. The upper windows meet more reflectors.
+    pub fn row_imbalance(&self) -> f64 {
         1.0 + ((self.rows.procs - 1) * self.rows.block) as f64 / self.rows.len as f64
     }
 

@@ -5,7 +5,7 @@ use super::super::chase::{Schedule, Windows};
 use super::super::plan::{Plan, Q1Layout, SecondStage, Shapes, VectorPlan, ZLayout};
 use super::{Estimate, Model};
 use crate::comm::{Arrangement, GridOrder};
-use crate::context::{Arena, Target};
+use crate::context::{Arena, Machine, Target};
 use crate::tuning::algorithms::{
     EXTRA_REFLECTORS_PER_COLUMN, EXTRA_REFLECTORS_SHARE, FEW_VECTORS_DIVISOR, MAX_WINDOW_IMBALANCE,
     MIN_BATCHES_IN_WINDOW, WINDOWS_PER_ROW,
@@ -18,9 +18,18 @@ pub(super) fn fastest(candidates: impl IntoIterator<Item = Model>, seconds: impl
     timed.min_by(|x, y| x.0.total_cmp(&y.0)).expect("there is a candidate").1
 }
 
+/// The [fastest] of the `candidates`. Most of the unit tests take another, so that they reach every kind of candidate.
+fn choose(candidates: Vec<Model>, seconds: impl Fn(&Model) -> f64) -> Model {
+    #[cfg(test)]
+    if let Some(index) = crate::testing::forced_candidate() {
+        return candidates[index % candidates.len()];
+    }
+    fastest(candidates, seconds)
+}
+
 impl Model {
-    /// This model with the fastest schedule for a chase on the host. On a network, fewer ranks have fewer borders to wait at. Larger
-    /// groups of sweeps take fewer messages, but more columns cross each border.
+    /// This model with the fastest schedule for a chase on the host. On a network, fewer ranks have fewer borders to
+    /// wait at. Larger groups of sweeps take fewer messages, but more columns cross each border.
     ///
     /// The choice does not depend on the wanted vectors, so calls for different parts of the spectrum reduce alike.
     pub(super) fn with_best_schedule(self) -> Self {
@@ -46,16 +55,16 @@ impl Model {
             }
             Self { plan, ..self }
         };
-        fastest(schedules.map(with), Self::chase_seconds)
+        choose(schedules.map(with).collect(), Self::chase_seconds)
     }
 
     /// This model with the fastest layouts for the two back-transformations.
     pub(super) fn with_best_windows(self, arena: &Arena<'_>, shapes: &Shapes) -> Self {
         let Some((z, simplest)) = shapes.z.zip(self.plan.vectors) else { return self };
         let count = z.cols.len;
-        // If Z can be the only window, any other layout adds a copy of Z, which must be small.
-        let needs_no_copy = simplest.layout == ZLayout::InPlace && z.rows.procs == 1;
-        if self.ranks() == 1 || (needs_no_copy && 2 * FEW_VECTORS_DIVISOR * count > z.rows.len) {
+        // On one process row, sliding windows are usually one more copy of Z, which must be small.
+        let adds_copy = self.place.p == 1 && (simplest.layout == ZLayout::InPlace || !z.is_plain);
+        if self.ranks() == 1 || (adds_copy && 2 * FEW_VECTORS_DIVISOR * count > z.rows.len) {
             return self;
         }
 
@@ -73,15 +82,15 @@ impl Model {
             };
             WINDOWS_PER_ROW.into_iter().map(with).filter(is_tall).map(|(_, windows)| windows)
         });
-        let sliding = sliding.filter(|windows| windows.imbalance() <= MAX_WINDOW_IMBALANCE);
-        let single = (z.rows.procs > 1).then(|| Windows::single(self.place, tuning, schedule, count));
+        let sliding = sliding.filter(|windows| windows.row_imbalance() <= MAX_WINDOW_IMBALANCE);
+        let single = (self.place.p > 1).then(|| Windows::single(self.place, tuning, schedule, count));
         let layouts = (single.into_iter().map(|windows| SecondStage { windows, q1: Q1Layout::Windows }))
             .chain(sliding.flat_map(|windows| [Q1Layout::Z, Q1Layout::Windows].map(|q1| SecondStage { windows, q1 })));
         let with = |stage: SecondStage| {
             let vectors = VectorPlan::new(arena, shapes.precision, z, Some(stage));
             Self { plan: Plan { vectors: Some(vectors), ..self.plan }, ..self }
         };
-        fastest([self].into_iter().chain(layouts.map(with)), Self::back_transform_cost)
+        choose([self].into_iter().chain(layouts.map(with)).collect(), Self::back_transform_cost)
     }
 
     /// The time of the chase, and of sending its reflectors away from the ranks that made them.
@@ -91,11 +100,9 @@ impl Model {
 
     /// The time of the back-transformations, with a penalty for the volume of their messages.
     fn back_transform_cost(&self) -> f64 {
-        let cost = |stage: Estimate| {
-            stage.seconds
-                + VOLUME_PENALTY * stage.received
-                    / self.machine.in_node.bandwidth.min(self.machine.network.bandwidth * self.machine.on_node as f64)
-        };
+        let Machine { network, in_node, on_node, .. } = self.machine;
+        let bandwidth = in_node.bandwidth.min(network.bandwidth * on_node as f64);
+        let cost = |stage: Estimate| stage.seconds + VOLUME_PENALTY * stage.received / bandwidth;
         self.plan.vectors.iter().flat_map(|plan| self.back_transform(plan)).map(cost).sum()
     }
 }

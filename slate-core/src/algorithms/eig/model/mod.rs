@@ -84,8 +84,8 @@ impl Model {
     /// Like [`Model::cheapest`], but uses only the first ranks if the others would cost more in messages than they
     /// save. The size of such a subgrid is a power of two, so that a grid needs few communicators for its subgrids.
     ///
-    /// If the user has set the stages, calls for different parts of the spectrum must reduce the matrix alike. The ranks
-    /// are then chosen as if all vectors were wanted.
+    /// If the user has set the stages, calls for different parts of the spectrum must reduce the matrix alike. The
+    /// ranks are then chosen as if all vectors were wanted.
     pub fn on_best_ranks(arena: &mut Arena<'_>, shapes: &Shapes) -> Self {
         let size = 1 << (shapes.n() / arena.tuning.subgrid_columns).max(1).ilog2();
         if 2 * size > arena.place.count(Span::All) || size > LARGEST_SUBGRID {

@@ -27,7 +27,8 @@ impl Model {
             // The reduction works on the transposed grid if that has more process rows.
             let moves @ Moves { p, q, .. } =
                 if place.p < place.q { moves.with_rows_and_columns_swapped() } else { moves };
-            // The panel is broadcast. v, `A v` and W each move within the process rows, and then to the process columns.
+            // The panel is broadcast. v, `A v` and W each move within the process rows, and then to the process
+            // columns.
             let load = moves.along_rows(1.0) + moves.redistributed() * f64::from(place.p < place.q);
             let vectors = (load + (moves.within_rows() + moves.transposed()) * 3.0) * triangle;
             let numbers = Traffic { mean: several(p) + q - 1.0, waited: p.log2() + q - 1.0, rounds: 0.0 };
@@ -115,8 +116,8 @@ impl Model {
             let waited = several(positions(moves)) * schedule.traffic_at(1, column_len);
             result(moves) + Traffic { mean: schedule.traffic(column_len) / ranks, waited, rounds: 0.0 }
         });
-        // Each group of sweeps takes a round trip at a border: columns go to the next rank with the reflectors, and come
-        // back. The ranks advance in step, so all wait for the slowest border, but they compute in the meantime.
+        // Each group of sweeps takes a round trip at a border: columns go to the next rank with the reflectors, and
+        // come back. The ranks advance in step, so all wait for the slowest border, but they compute in the meantime.
         let rounds = |moves: Moves| {
             let slowest = several(positions(moves)) + positions(moves).log2() / 4.0;
             Traffic::rounds(2.0 * slowest * schedule.groups() as f64)

@@ -125,8 +125,8 @@ impl Moves {
         Traffic { mean: several(ranks), waited: 2.0 * (1.0 - 1.0 / ranks), rounds: 0.0 }
     }
 
-    /// The delay of filling a ring of this many `ranks`, in an all-gather of `len` elements that start on a few of them.
-    /// The ring forwards at least `segment` elements at a time.
+    /// The delay of filling a ring of this many `ranks`, in an all-gather of `len` elements that start on a few of
+    /// them. The ring forwards at least `segment` elements at a time.
     pub fn filling_ring(ranks: f64, len: f64, segment: f64) -> Traffic {
         Traffic { waited: ((ranks - 2.0).max(0.0) * segment.max(len / (8.0 * ranks))).min(len), ..Traffic::default() }
     }

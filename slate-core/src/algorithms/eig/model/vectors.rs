@@ -84,7 +84,10 @@ impl Model {
         q1.is_identity = false;
         match layout {
             Q1Layout::Z => {
-                vec![with_copy(on_windows.unmtr_hb2st(&windows, q2), loads + 1.0), self.unmqr("unmtr_he2hb", q1, 1.0)]
+                vec![
+                    with_copy(on_windows.unmtr_hb2st(&windows, q2), loads + 1.0),
+                    self.unmqr("unmtr_he2hb", q1, plan.cols.imbalance()),
+                ]
             }
             Q1Layout::Windows => {
                 let q1 = Product { rows: windows.rows, cols: windows.cols, passes: 1.0, ..q1 };
@@ -154,12 +157,13 @@ impl Model {
         let n = self.n();
         let Windows { rows, cols, schedule, .. } = *windows;
         // The ranks keep step, so every round takes as long as it does on the busiest.
-        let slowness = windows.imbalance() * windows.delay();
+        let slowness = windows.row_imbalance() * windows.delay();
         let rounds = windows.rounds().max(1) as f64;
         let each = windows.of(0).count() as f64;
         let traffic = |moves: Moves| {
             let takers = moves.count(rows.span);
-            // The first ranks make the reflectors of the first windows, which therefore travel less than the others.
+            // A rank would have made 1 / P of its reflectors itself, if makers and windows were unrelated. But both
+            // follow the order of the steps, so the share is larger. The factor is fitted to the message counters.
             let made_here = if takers > 1.0 { 1.0 + 1.0 / each } else { 1.0 } / moves.ranks();
             let gathered = n * (n + schedule.b as f64) / 2.0 / takers * (1.0 - made_here);
             let leaving = self.leaving_makers(moves).waited * (1.0 - 1.0 / takers);
@@ -178,7 +182,7 @@ impl Model {
             reflectors * product.passes + Traffic { mean, waited, rounds: exchanges }
         };
         let fraction = if self.machine.is_on_host() { HOST_SWEEP_FRACTION } else { GPU_SWEEP_FRACTION };
-        let rate = fraction * self.machine.flops / slowness;
+        let rate = fraction * self.machine.flops / (slowness * cols.imbalance());
         self.estimate("unmtr_hb2st", self.multiply_adds(product), rate, &traffic)
     }
 }

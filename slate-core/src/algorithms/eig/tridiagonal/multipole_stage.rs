@@ -2,8 +2,8 @@
 //! The work is done in place, one batch at a time.
 //!
 //! The operator needs whole rows, or whole columns when it is transposed. The ranks that share a set of rows or columns
-//! therefore redistribute them among themselves, and no message leaves a process row or column. If rows cross the network or
-//! leave a GPU, one batch travels while another is multiplied.
+//! therefore redistribute them among themselves, and no message leaves a process row or column. If rows cross the
+//! network or leave a GPU, one batch travels while another is multiplied.
 
 use std::ops::Range;
 
@@ -76,7 +76,7 @@ impl<T: Scalar> MultipoleStage<T> {
         arena.add_heap_headroom(sizes.shape.heap());
         let workspace = OperatorWorkspace::reserve(arena, sizes.shape, sizes.rows);
         let batch = arena.block(stride::<T::Real>(sizes.rows), rows.len);
-        // Between the hosts' memories on one node, a message is a copy that keeps a core busy anyway.
+        // Within a node, the cores themselves copy a message of the host, so overlapping it would gain nothing.
         let nearby = if arena.machine.is_on_host() { arena.node_shape.along(row_sharers) } else { 1.0 };
         let overlaps = arena.place.count(row_sharers) as f64 > nearby;
         let other_batch = overlaps.then(|| arena.block(batch.rows(), batch.cols()));
