@@ -4,7 +4,7 @@ use std::ffi::c_int;
 use std::ptr::NonNull;
 use std::rc::Rc;
 
-use slate_core::device::{AnyOp, Device, Kernel, Memory, Op, Sizing};
+use slate_core::device::{AnyOp, Device, Event, Kernel, Memory, Op, Sizing};
 use slate_core::layout::{Block, HostBlock};
 use slate_core::scalar::{Precision, Scalar};
 use slate_core::tuning::Tuning;
@@ -118,6 +118,16 @@ impl Device for Gpu {
     fn wait(&self) {
         let _current = self.enter();
         self.wait_for_lane();
+    }
+
+    fn mark(&self) -> Event {
+        let _current = self.enter();
+        self.record_event()
+    }
+
+    fn has_reached(&self, event: Event) -> bool {
+        let _current = self.enter();
+        self.query_event(event)
     }
 
     fn overlap(&self, bulk: &mut dyn FnMut(), critical: &mut dyn FnMut()) {

@@ -9,7 +9,7 @@ use std::ptr::NonNull;
 use std::rc::Rc;
 
 use slate_core::comm::abort;
-use slate_core::device::{AnyOp, Device, Kernel, Memory, Sizing};
+use slate_core::device::{AnyOp, Device, Event, Kernel, Memory, Sizing};
 use slate_core::layout::{Block, HostBlock};
 use slate_core::scalar::Precision;
 use slate_core::tuning::Tuning;
@@ -86,6 +86,14 @@ impl Device for PerThreadGpu {
 
     fn wait(&self) {
         self.gpu().wait();
+    }
+
+    fn mark(&self) -> Event {
+        self.gpu().mark()
+    }
+
+    fn has_reached(&self, event: Event) -> bool {
+        self.gpu().has_reached(event)
     }
 
     fn overlap(&self, bulk: &mut dyn FnMut(), critical: &mut dyn FnMut()) {

@@ -148,6 +148,12 @@ impl Comm {
         self.pace.set(pace);
     }
 
+    /// The ranks of a grid's communicator that are on this rank's node. `None` if no two of its ranks share a node.
+    pub(crate) fn within_node(&self) -> Option<&Self> {
+        let whole = (self.size > 1 && !self.spans_nodes).then_some(self);
+        self.levels.as_ref().map(|levels| &levels.node).or(whole)
+    }
+
     /// Whether the communicator is at most two ranks on one node, between which MPI's own methods are the fastest.
     pub(super) fn is_local_pair(&self) -> bool {
         self.size <= 2 && !self.spans_nodes

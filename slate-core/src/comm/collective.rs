@@ -8,7 +8,7 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use super::{Comm, Idle, PeerBuffer, Pending, RawSlice};
+use super::{Comm, Hooks, Idle, PeerBuffer, Pending, RawSlice};
 use crate::layout::{intersect, panels, share};
 use crate::scalar::Datum;
 use crate::tuning::messages::{RING_SEGMENT_DIVISOR, SHORT_MESSAGE_BYTES};
@@ -123,7 +123,7 @@ impl Comm {
         let sends = Vec::from_iter(peers.clone().map(|peer| PeerBuffer { peer, data: moving(me, peer) }));
         let receives = Vec::from_iter(peers.map(|peer| PeerBuffer { peer, data: moving(peer, me) }));
         // SAFETY: passed on to the caller. The pieces are disjoint.
-        unsafe { self.exchange_uncounted(&sends, &receives, &|| (), idle) };
+        unsafe { self.exchange_uncounted(&sends, &receives, Hooks::idling(idle)) };
     }
 
     /// Runs the all-gather that `rounds` describes.
@@ -144,8 +144,7 @@ impl Comm {
                 self.exchange_uncounted(
                     &buffers(|exchange| &exchange.sent),
                     &buffers(|exchange| &exchange.received),
-                    &|| (),
-                    idle,
+                    Hooks::idling(idle),
                 )
             };
         }

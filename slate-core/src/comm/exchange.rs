@@ -28,30 +28,43 @@ pub struct PeerBuffer {
 /// by the cyclic distance from the sender's rank to the receiver's.
 type Sequence = usize;
 
+/// What an exchange does besides its messages.
+#[derive(Clone, Copy)]
+pub struct Hooks<'a> {
+    /// Returns when the buffers to send are filled. It is called after the receives have been posted, with a function
+    /// that lets them make progress.
+    pub wait_for_data: &'a dyn Fn(&mut dyn FnMut()),
+    /// Called once, before the first wait for a message.
+    pub meanwhile: &'a dyn Fn(),
+    /// Called during every wait for a message.
+    pub idle: Idle<'a>,
+}
+
+impl<'a> Hooks<'a> {
+    /// The hooks of an exchange whose data is ready.
+    pub fn idling(idle: Idle<'a>) -> Self {
+        Self { wait_for_data: &|_| (), meanwhile: &|| (), idle }
+    }
+}
+
 impl Comm {
-    /// Sends at most one buffer to each peer, and receives at most one from each. Calls `meanwhile` once, before the
-    /// first wait. Calls `idle` during every wait.
+    /// Sends at most one buffer to each peer, and receives at most one from each.
     ///
     /// # Safety
     /// As for [`Comm::send_raw`] and [`Comm::receive_raw`].
-    pub unsafe fn exchange(&self, sends: &[PeerBuffer], receives: &[PeerBuffer], meanwhile: &dyn Fn(), idle: Idle<'_>) {
+    pub unsafe fn exchange(&self, sends: &[PeerBuffer], receives: &[PeerBuffer], hooks: Hooks<'_>) {
         sends.iter().for_each(|buffer| count_message(buffer.data.bytes(), 0));
         receives.iter().for_each(|buffer| count_message(0, buffer.data.bytes()));
         // SAFETY: passed on to the caller.
-        unsafe { self.exchange_uncounted(sends, receives, meanwhile, idle) };
+        unsafe { self.exchange_uncounted(sends, receives, hooks) };
     }
 
     /// Does what [`Comm::exchange`] does, but does not add to the message counters.
     ///
     /// # Safety
     /// As for [`Comm::exchange`].
-    pub(super) unsafe fn exchange_uncounted(
-        &self,
-        sends: &[PeerBuffer],
-        receives: &[PeerBuffer],
-        meanwhile: &dyn Fn(),
-        idle: Idle<'_>,
-    ) {
+    pub(super) unsafe fn exchange_uncounted(&self, sends: &[PeerBuffer], receives: &[PeerBuffer], hooks: Hooks<'_>) {
+        let Hooks { wait_for_data, meanwhile, idle } = hooks;
         let distance = |from: usize, to: usize| (to + self.size() - from) % self.size();
         let mut meanwhile = Some(meanwhile);
         let mut wait = |messages: Pending| {
@@ -64,6 +77,7 @@ impl Comm {
         };
         let mut arrivals =
             VecDeque::from_iter(self.segments(receives, |peer| distance(peer, self.rank())).into_iter().map(receive));
+        wait_for_data(&mut || _ = arrivals.iter_mut().all(|(.., arrival)| arrival.test()));
         // Between two ranks, no other message competes for the link.
         let ahead_bytes = if self.size() > 2 { self.pace.get().ahead_bytes } else { usize::MAX };
         let mut sent = Vec::new();
@@ -137,7 +151,13 @@ mod tests {
                 });
                 let has_worked = std::cell::Cell::new(false);
                 // SAFETY: the vectors outlive the call.
-                unsafe { all.exchange(&sends, &receives, &|| has_worked.set(true), NO_WORK) };
+                unsafe {
+                    all.exchange(
+                        &sends,
+                        &receives,
+                        Hooks { meanwhile: &|| has_worked.set(true), ..Hooks::idling(NO_WORK) },
+                    )
+                };
                 assert!(has_worked.get() && into == expected, "{pattern}");
             }
         });

@@ -18,32 +18,43 @@ pub enum GridOrder {
     ColumnMajor,
 }
 
-/// A p x q grid of the first p q ranks in some order.
+/// A p x q grid that ranks fill in order. They fill the first `height` process rows column by column, and then the next
+/// `height` rows. So consecutive ranks, such as those of a node, form a patch of that height.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Arrangement {
     pub p: usize,
     pub q: usize,
-    pub order: GridOrder,
+    /// A divisor of p.
+    pub height: usize,
 }
 
 impl Arrangement {
+    pub fn in_order(p: usize, q: usize, order: GridOrder) -> Self {
+        Self { p, q, height: if order == GridOrder::RowMajor { 1 } else { p } }
+    }
+
+    /// The arrangements of `size` ranks that differ in their shape, or in the patch of a node of `on_node` ranks.
+    pub fn all(size: usize, on_node: f64) -> impl Iterator<Item = Self> {
+        let divisors = |number: usize| (1..=number).filter(move |&divisor| number.is_multiple_of(divisor));
+        let has_patches = on_node > 1.0 && on_node < size as f64;
+        divisors(size).flat_map(move |p| {
+            let heights =
+                divisors(p).rev().filter(move |&height| height == p || (has_patches && height as f64 <= on_node));
+            heights.map(move |height| Self { p, q: size / p, height })
+        })
+    }
+
     /// The place of the rank that has this `index` in the order.
     pub fn place_of(self, index: usize) -> Place {
-        let Self { p, q, order } = self;
-        match order {
-            GridOrder::RowMajor => Place { p, q, row: index / q, col: index % q },
-            GridOrder::ColumnMajor => Place { p, q, row: index % p, col: index / p },
-        }
+        let Self { p, q, height } = self;
+        Place { p, q, row: index / (height * q) * height + index % height, col: index / height % q }
     }
 
     /// How the nodes lie in the grid, if each has this many consecutive `ranks`.
     pub fn node_shape(self, ranks: f64) -> NodeShape {
         let ranks = ranks.min((self.p * self.q) as f64);
-        let in_column = match self.order {
-            GridOrder::RowMajor => (ranks / self.q as f64).max(1.0),
-            GridOrder::ColumnMajor => ranks.min(self.p as f64),
-        };
-        NodeShape { ranks, in_column, in_row: ranks / in_column }
+        let in_row = (ranks / self.height as f64).clamp(1.0, self.q as f64);
+        NodeShape { ranks, in_column: ranks / in_row, in_row }
     }
 }
 
@@ -93,7 +104,7 @@ impl Grid {
     pub(crate) fn subgrid(&self, size: usize) -> Self {
         let me = self.0.all.rank();
         let members = if me < size { 0..size } else { size..self.size() };
-        let arrangement = Arrangement { p: 1, q: members.len(), order: GridOrder::RowMajor };
+        let arrangement = Arrangement::in_order(1, members.len(), GridOrder::RowMajor);
         let place_of = |rank: usize| members.contains(&rank).then(|| arrangement.place_of(rank - members.start));
         self.derive(Derivation::Subgrid(size), members.start, &place_of)
     }
@@ -147,7 +158,7 @@ impl Grid {
         let (p, q) = other.shape();
         let mut places = vec![other.0.place; self.size()];
         for (here, there) in self.nodes().ranks_by_seat().into_iter().zip(other.nodes().ranks_by_seat()) {
-            places[here] = Arrangement { p, q, order: GridOrder::ColumnMajor }.place_of(there);
+            places[here] = Arrangement::in_order(p, q, GridOrder::ColumnMajor).place_of(there);
         }
         places
     }
@@ -251,7 +262,7 @@ fn locate(rank: usize, size: usize, p: usize, q: usize, order: GridOrder) -> Res
         Grid,
         "a {p}x{q} grid does not fit a communicator of {size} ranks; choose p and q whose product is {size}"
     );
-    Ok(Arrangement { p, q, order }.place_of(rank))
+    Ok(Arrangement::in_order(p, q, order).place_of(rank))
 }
 
 /// This rank's place in `grid`.

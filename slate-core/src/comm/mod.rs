@@ -28,7 +28,7 @@ pub use abort::{abort, guarded};
 pub use agree::Arguments;
 pub use attribute::Attribute;
 pub use channel::Comm;
-pub use exchange::PeerBuffer;
+pub use exchange::{Hooks, PeerBuffer};
 pub(crate) use grid::Arrangement;
 pub use grid::{Grid, GridOrder, communicator, grid_on_any_thread, place, squarest};
 pub use launcher::{join_job, launched_rank, start};

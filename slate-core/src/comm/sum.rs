@@ -7,7 +7,7 @@ use std::cmp::Ordering;
 use std::ops::{AddAssign, Range};
 
 use super::collective::{PeerExchange, bounds_of, even_bounds, rounds};
-use super::{Comm, Idle, PeerBuffer, Pending, RawSlice, Reduction};
+use super::{Comm, Hooks, Idle, PeerBuffer, Pending, RawSlice, Reduction};
 use crate::scalar::Datum;
 use crate::tuning::messages::{LARGEST_RADIX, LONG_SUM_BYTES, MAX_SUMMED_ELEMENTS};
 
@@ -120,7 +120,7 @@ impl Comm {
                 receives.push(PeerBuffer { peer, data: scratch.part(start..start + kept.len()) });
             }
             // SAFETY: the caller keeps `data` and `scratch` allocated, and nothing but `add` uses them.
-            unsafe { self.exchange_uncounted(&sends, &receives, &|| (), idle) };
+            unsafe { self.exchange_uncounted(&sends, &receives, Hooks::idling(idle)) };
             add(&starts, kept);
         }
     }

@@ -51,8 +51,10 @@ fn slowdown(seconds: f64, usual: f64) -> f64 {
 
 #[cfg(test)]
 impl super::Context {
+    /// Changes the assumed speeds. The links within a node become faster with the network, but never slower.
     pub(crate) fn slow_network_by(&mut self, latency: f64, slowness: f64) {
-        for link in [&mut self.machine.network, &mut self.machine.in_node] {
+        let Machine { network, in_node, .. } = &mut self.machine;
+        for (link, slowness) in [(network, slowness), (in_node, slowness.min(1.0))] {
             link.latency *= latency;
             link.bandwidth /= slowness;
         }

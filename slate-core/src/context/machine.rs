@@ -1,5 +1,7 @@
 //! The facts about the machine by which routines choose their methods. They are the same on all ranks of a grid.
 
+use crate::comm::NodeShape;
+use crate::layout::{Place, Span};
 use crate::tuning::rates;
 
 /// The processors that routines run on.
@@ -115,6 +117,12 @@ impl Machine {
     /// Whether the target is the host.
     pub(crate) fn is_on_host(&self) -> bool {
         self.target == Target::Host
+    }
+
+    /// Whether messages can travel while the target computes, in a grid with this `place` and these `nodes`.
+    pub(crate) fn hides_messages(&self, place: Place, nodes: NodeShape) -> bool {
+        let ranks = place.count(Span::All);
+        ranks > 1 && (!self.is_on_host() || nodes.ranks < ranks as f64)
     }
 
     /// The seconds that it takes to start work on the target and to get a result back to the host.

@@ -46,6 +46,11 @@ impl<T> Mailbox<T> {
         self.host_copy.map(|host| Staged { device: self.device, host })
     }
 
+    /// The memory that MPI is given, if that is on the host.
+    pub(super) fn on_host(self) -> Option<HostBlock<T>> {
+        self.host_copy.or_else(|| self.device.on_host())
+    }
+
     /// The number of elements that fit.
     pub fn len(&self) -> usize {
         self.device.len()

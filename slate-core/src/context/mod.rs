@@ -1,6 +1,6 @@
 //! The context in which routines run: a process grid, a target and threads.
 //!
-//! Algorithms reach memory only through three files of this module. `queue` submits operations to the target,
+//! Algorithms reach memory only through three parts of this module. `queue` submits operations to the target,
 //! `host_work` lends them elements on the host, and `transport` moves blocks between ranks.
 
 mod arena;
@@ -32,7 +32,7 @@ pub use parts::{Parts, Speeds, agree_on_target};
 pub use routine::{Record, Stage, latest};
 pub(crate) use staged::Staged;
 pub use tracing::request_trace;
-pub(crate) use transport::{Message, MpiBuffers};
+pub(crate) use transport::{Message, MpiBuffers, Pass};
 pub use watch::show_progress;
 pub use workspace::Loan;
 
@@ -64,6 +64,7 @@ pub struct Context {
     path: Path,
     /// The buffers for messages, which exist while a routine runs.
     mailboxes: Cell<Option<[Mailboxes<u8>; 2]>>,
+    rounds: Rc<transport::Rounds>,
     /// The memory of the operands that the next routine has located so far.
     operands: RefCell<Vec<workspace::OperandMemory>>,
     record: Rc<RefCell<Record>>,
@@ -129,7 +130,13 @@ impl Context {
 
     /// The running routine's context on a `grid` that has been derived from its own.
     pub(crate) fn on_grid(&self, grid: Grid) -> Self {
-        Self { grid, mailboxes: self.mailboxes.clone(), path: self.path, ..self.on(self.device.clone()) }
+        Self {
+            grid,
+            mailboxes: self.mailboxes.clone(),
+            rounds: self.rounds.clone(),
+            path: self.path,
+            ..self.on(self.device.clone())
+        }
     }
 
     /// This context with another device, to which MPI has no direct path.
@@ -140,6 +147,7 @@ impl Context {
             host: self.host.clone(),
             path: Path::Staged,
             mailboxes: Cell::default(),
+            rounds: Rc::default(),
             operands: RefCell::default(),
             record: self.record.clone(),
             watcher: self.watcher.clone(),

@@ -178,6 +178,7 @@ impl Parts {
             lookahead: self.lookahead,
             path: self.path,
             mailboxes: Default::default(),
+            rounds: Rc::default(),
             operands: Default::default(),
             record: Default::default(),
             watcher: None,

@@ -38,6 +38,10 @@ pub enum Kernel {
     Eliminate,
 }
 
+/// A point in a device's queue. Events are numbered in the order of the queue. The default is the queue's start.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Event(pub usize);
+
 /// The properties of a device that determine workspace sizes. They are available without opening the device.
 pub trait Sizing {
     /// Returns whether the device works in host memory, so that a matrix needs no separate device copy.
@@ -123,6 +127,17 @@ pub trait Device: Sizing {
     /// Waits for the queued operations. Inside the `critical` closure of [`Device::overlap`], this method does not wait
     /// for the operations that `bulk` has queued.
     fn wait(&self);
+
+    /// Returns an event at the end of the queue. The default suits a device that runs each operation at once.
+    fn mark(&self) -> Event {
+        Event::default()
+    }
+
+    /// Returns whether the operations before the `event` have finished, as they would have after a [`Device::wait`] in
+    /// its place. It does not wait for them.
+    fn has_reached(&self, _event: Event) -> bool {
+        true
+    }
 
     /// Overlaps two sequences of operations, for lookahead. `bulk` queues the large update, and `critical` queues the
     /// work on the critical path.

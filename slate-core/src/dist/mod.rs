@@ -8,6 +8,8 @@ mod array;
 mod balanced;
 mod column;
 mod diagonal;
+mod node_sums;
+mod other_grid;
 mod panel_pass;
 mod piece;
 mod rounds;
@@ -17,6 +19,8 @@ mod vector_transpose;
 
 pub(crate) use balanced::{Balanced, is_balanced};
 pub(crate) use column::Column;
+pub(crate) use node_sums::adds_within_nodes;
+pub(crate) use other_grid::OtherGrid;
 pub(crate) use panel_pass::PanelPass;
 pub(crate) use structured::Structured;
 pub(crate) use transfer::Transfer;

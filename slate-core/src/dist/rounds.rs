@@ -13,11 +13,14 @@
 //! at least as many owners as the source. Each rank then gets its pieces directly from its [partners](Place::partner).
 //! But if ranks that need the same pieces share a node, the all-gather is used, which brings them to that node once.
 //!
+//! The terms of a sum may first be [added within each node](super::node_sums).
+//!
 //! The matrix moves in rounds that fit the mailboxes, so a transfer of any size needs no extra memory. While the
 //! messages of one round are in flight, the device unpacks the previous round and packs the next.
 
 use std::ops::Range;
 
+use super::node_sums::NodeSums;
 use super::piece::{Piece, Wanted, messages, pieces};
 use crate::context::{Context, MpiBuffers};
 use crate::layout::{Band, Ends, Line, Mask, Place, Route, Runs, Side, Span, routes};
@@ -60,8 +63,11 @@ pub(super) trait LocalCopies {
     /// The number of elements that fit a mailbox.
     fn capacity(&self, ctx: &Context) -> usize;
 
-    /// The mailboxes of a round, for MPI.
-    fn buffers(&self, ctx: &Context, round: usize) -> MpiBuffers;
+    /// [`Context::mark_packed`] for the element type.
+    fn mark_packed(&self, ctx: &Context, round: usize) -> MpiBuffers;
+
+    /// [`Context::sum_within_node`] for the element type.
+    fn sum_within_node(&self, ctx: &Context, span: Span, round: usize, buffers: MpiBuffers, len: usize);
 
     /// Queues the packing of `pieces` of the source into a `range` of a mailbox, and makes that range ready for MPI.
     fn pack(&self, ctx: &Context, round: usize, into: PackedInto, range: Range<usize>, pieces: &[Piece]);
@@ -76,6 +82,8 @@ pub(super) trait LocalCopies {
 /// What one round moves.
 struct Round<'a> {
     index: usize,
+    buffers: MpiBuffers,
+    node_sums: Option<&'a NodeSums>,
     /// The directions of the grid along which ranks all-gather what they have received.
     gathered: Span,
     outgoing: Vec<Piece>,
@@ -133,12 +141,11 @@ impl Pattern<'_> {
     /// Moves some `rows`, with one round for each of the `column_routes`.
     fn run_rounds(&self, ctx: &Context, copies: &dyn LocalCopies, rows: &Route, column_routes: &[Route]) {
         let unpack = |round: &Round<'_>| copies.unpack(ctx, round.index, &round.incoming);
-        let mut rounds =
-            column_routes.iter().enumerate().map(|(index, cols)| self.pack(ctx, copies, index, rows, cols));
+        let node_sums = self.node_sums(ctx);
+        let mut rounds = column_routes.iter().map(|cols| self.pack(ctx, copies, node_sums.as_ref(), rows, cols));
         let mut arrived = None;
         let mut next = rounds.next();
         while let Some(round) = next {
-            ctx.device.wait();
             arrived.inspect(unpack);
             next = rounds.next();
             round.exchange(ctx, copies);
@@ -147,12 +154,20 @@ impl Pattern<'_> {
         arrived.inspect(unpack);
     }
 
+    /// The plan for adding terms within the nodes, if that is faster than sending every term.
+    fn node_sums(&self, ctx: &Context) -> Option<NodeSums> {
+        let place = ctx.place();
+        let has_copies = place.count(self.to.span()) < place.count(Span::All);
+        let can_add = self.terms(place) > 1 && !has_copies && self.from_places.is_none();
+        can_add.then(|| NodeSums::new(ctx, Span::All.without(self.from.span())))?
+    }
+
     /// Works out the pieces of a round, and queues their packing.
     fn pack<'r>(
         &self,
         ctx: &Context,
         copies: &dyn LocalCopies,
-        index: usize,
+        node_sums: Option<&'r NodeSums>,
         rows: &'r Route,
         cols: &'r Route,
     ) -> Round<'r> {
@@ -185,16 +200,32 @@ impl Pattern<'_> {
         let wanted = |x: Selection<'_>, side: Side| {
             trims.then_some(Wanted { mask: Mask { rows: x.rows.axis, cols: x.cols.axis, band }, side })
         };
-        let outgoing = pieces(peers_of(me).filter(|&peer| peer != me).map(maps_to), wanted(from, Side::From));
-        let senders = me.peers(gathered).flat_map(peers_of);
-        let incoming = pieces(senders.filter(|&peer| gathers || peer != me).map(maps_from), wanted(to, Side::To));
+        let mut receivers = Vec::from_iter(peers_of(me).filter(|&peer| peer != me));
+        if let Some(sums) = node_sums {
+            // The pieces for other nodes come first, so that they lie alike in the outboxes of all ranks that add them.
+            receivers.sort_by_key(|&peer| sums.is_near(peer));
+        }
+        let outgoing = pieces(receivers.into_iter().map(maps_to), wanted(from, Side::From));
+        let sends_here = |&peer: &Place| (gathers || peer != me) && node_sums.is_none_or(|sums| sums.sends(peer, me));
+        let senders = me.peers(gathered).flat_map(peers_of).filter(sends_here);
+        let incoming = pieces(senders.map(maps_from), wanted(to, Side::To));
 
+        let index = ctx.next_round();
         copies.pack(ctx, index, PackedInto::Outbox, 0..outgoing.last().map_or(0, Piece::end), &outgoing);
         if let Some((_, range)) = messages(&incoming).find(|(peer, _)| *peer == me) {
             let own = pieces([maps_to(me)].into_iter(), wanted(from, Side::From));
             copies.pack(ctx, index, PackedInto::Inbox, range, &own);
         }
-        Round { index, gathered, outgoing, incoming, kept: (!gathers).then_some([&rows.kept, &cols.kept]) }
+        let buffers = copies.mark_packed(ctx, index);
+        Round {
+            index,
+            buffers,
+            node_sums,
+            gathered,
+            outgoing,
+            incoming,
+            kept: (!gathers).then_some([&rows.kept, &cols.kept]),
+        }
     }
 }
 
@@ -202,10 +233,14 @@ impl Round<'_> {
     /// Sends and receives the round's messages, and then does its all-gather, if it has one.
     fn exchange(&self, ctx: &Context, copies: &dyn LocalCopies) {
         let me = ctx.place();
-        let gathered = self.gathered;
-        let buffers = copies.buffers(ctx, self.index);
+        let Self { gathered, buffers, node_sums, .. } = *self;
+        if let Some(sums) = node_sums {
+            let len = self.outgoing.iter().filter(|piece| !sums.is_near(piece.peer)).map(Piece::len).sum();
+            copies.sum_within_node(ctx, sums.terms, self.index, buffers, len);
+        }
         let by_rank = |(peer, range): (Place, Range<usize>)| (peer.index(Span::All), range);
-        let sends = Vec::from_iter(messages(&self.outgoing).map(by_rank));
+        let is_sent = |peer: Place| node_sums.is_none_or(|sums| sums.sends(me, peer));
+        let sends = Vec::from_iter(messages(&self.outgoing).filter(|(peer, _)| is_sent(*peer)).map(by_rank));
         let is_sender = |peer: Place| peer != me && peer.index(gathered) == me.index(gathered);
         let receives = Vec::from_iter(messages(&self.incoming).filter(|(peer, _)| is_sender(*peer)).map(by_rank));
         ctx.exchange(Span::All, buffers, &sends, &receives, &|| {

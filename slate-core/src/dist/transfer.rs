@@ -8,7 +8,7 @@ use super::piece::Piece;
 use super::rounds::{LocalCopies, PackedInto, Pattern, Selection};
 use crate::context::{Context, Mailbox, MpiBuffers};
 use crate::device::IndexedCopy;
-use crate::layout::{Band, Block, Line, Place, Runs};
+use crate::layout::{Band, Block, Line, Place, Runs, Span};
 use crate::scalar::Scalar;
 
 /// Computes `to = alpha from + beta to` between any two distributions. All ranks must describe the same transfer,
@@ -146,8 +146,12 @@ impl<T: Scalar> LocalCopies for Transfer<'_, T> {
         ctx.mailboxes::<T>(0).outbox.len()
     }
 
-    fn buffers(&self, ctx: &Context, round: usize) -> MpiBuffers {
-        ctx.mailboxes::<T>(round).into()
+    fn mark_packed(&self, ctx: &Context, round: usize) -> MpiBuffers {
+        ctx.mark_packed::<T>(round)
+    }
+
+    fn sum_within_node(&self, ctx: &Context, span: Span, round: usize, buffers: MpiBuffers, len: usize) {
+        ctx.sum_within_node::<T>(span, round, buffers, len);
     }
 
     fn pack(&self, ctx: &Context, round: usize, into: PackedInto, range: Range<usize>, pieces: &[Piece]) {
@@ -177,6 +181,7 @@ impl<T: Scalar> LocalCopies for Transfer<'_, T> {
         for piece in pieces {
             self.deliver(ctx, self.packed(piece, used), &piece.rows, &piece.cols);
         }
+        ctx.mark_unpacked(round);
     }
 
     fn copy_own(&self, ctx: &Context, rows: &Runs, cols: &Runs) {

@@ -11,7 +11,7 @@ use std::cell::{Cell, RefCell};
 use std::ptr::NonNull;
 use std::rc::Rc;
 
-use crate::device::{Access, AnyOp, Device, Memory, Op, Sizing, Visitor};
+use crate::device::{Access, AnyOp, Device, Event, Memory, Op, Sizing, Visitor};
 use crate::host::Host;
 use crate::layout::{Block, HostBlock};
 use crate::scalar::{Precision, Scalar};
@@ -24,6 +24,10 @@ type Task = Box<dyn FnOnce(&Host)>;
 pub(crate) struct Simulated {
     engine: Host,
     queue: RefCell<Vec<Task>>,
+    /// The latest event that has been marked.
+    marked: Cell<Event>,
+    /// The latest event that the queue has been run to.
+    reached: Rc<Cell<Event>>,
     bulk_first: Cell<bool>,
     buffers: RefCell<Buffers>,
     overlap: RefCell<Option<Overlap>>,
@@ -44,6 +48,8 @@ impl Simulated {
             room,
             products_before_fault: Cell::new(usize::MAX),
             queue: RefCell::default(),
+            marked: Cell::default(),
+            reached: Rc::default(),
             bulk_first: Cell::default(),
             buffers: RefCell::default(),
             overlap: RefCell::default(),
@@ -166,6 +172,24 @@ impl Device for Simulated {
     fn wait(&self) {
         assert!(!self.overlap.borrow().as_ref().is_some_and(Overlap::is_in_bulk), "the bulk of an overlap has waited");
         self.run_queue();
+    }
+
+    fn mark(&self) -> Event {
+        let event = Event(self.marked.get().0 + 1);
+        let reached = self.reached.clone();
+        self.marked.set(event);
+        self.push(move |_| reached.set(event));
+        event
+    }
+
+    /// Runs the queue as far as the event, and no further.
+    fn has_reached(&self, event: Event) -> bool {
+        let mut tasks = self.queue.take().into_iter();
+        while self.reached.get() < event {
+            tasks.next().expect("the event is in the queue")(&self.engine);
+        }
+        self.queue.replace(tasks.collect());
+        true
     }
 
     fn overlap(&self, bulk: &mut dyn FnMut(), critical: &mut dyn FnMut()) {

@@ -188,6 +188,14 @@ pub mod model {
     /// less then wins. Estimated.
     pub const VOLUME_PENALTY: f64 = 0.25;
 
+    /// he2hb moves to a grid of its own only if the model finds that this many times faster, copies included.
+    /// Estimated.
+    pub const NEW_GRID_PENALTY: f64 = 1.05;
+
+    /// The share of a stage's arithmetic or messages, whichever takes less time, that is hidden behind the other. It
+    /// applies to the stages that overlap the two, on a GPU or on several nodes. Estimated.
+    pub const HIDDEN_SHARE: f64 = 0.7;
+
     /// The speed at which TSQR factors one slice of a panel's rows and forms the slice's Q. Estimated.
     pub const TSQR_FRACTION: f64 = 0.3;
 
@@ -343,6 +351,12 @@ pub mod messages {
 
     /// The minimum number of columns in each of the [`TRIANGLE_STRIPS`]. Estimated.
     pub const MIN_STRIP_COLUMNS: usize = 8;
+
+    /// he2hb computes `A V` in up to this many strips, so that each travels while the next is computed. Estimated.
+    pub const MAX_PRODUCT_STRIPS: usize = 4;
+
+    /// A transfer of one such strip takes at least as long as this many short messages. Estimated.
+    pub const STRIP_LATENCIES: f64 = 8.0;
 
     /// The size of the long message with which a new context times the network's bandwidth. On a typical network this
     /// message takes a few times as long as a short message. Estimated.

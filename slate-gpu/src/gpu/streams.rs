@@ -7,12 +7,13 @@
 use std::cell::Cell;
 use std::ptr::null_mut;
 
+use slate_core::device::Event;
 use slate_core::layout::Block;
 use slate_core::trace::Activity;
 use slate_core::tuning::Tuning;
 
 use super::Gpu;
-use crate::vendor::shared::{NON_BLOCKING_STREAM, UNTIMED_EVENT};
+use crate::vendor::shared::{NON_BLOCKING_STREAM, NOT_READY, UNTIMED_EVENT};
 use crate::vendor::table::{Failure, Pointer, call};
 use crate::vendor::{Api, Rectangle};
 
@@ -21,6 +22,10 @@ const SCRATCH_BYTES: usize = 2 * Tuning::GPU.panel * Tuning::GPU.panel * 16;
 
 /// The largest pitch, in bytes, that the vendors' 2D copies accept.
 const MAX_PITCH: usize = i32::MAX as usize;
+
+/// The number of the vendor's events that take turns at standing for the queue's [`Event`]s. An older `Event` is
+/// reached when the later one in its place is.
+const MARKS: usize = 16;
 
 const BULK: usize = 0;
 const CRITICAL: usize = 1;
@@ -40,7 +45,13 @@ pub struct Lane {
 pub struct Streams {
     lanes: [Lane; 2],
     copies: Pointer,
+    /// The event by which one stream waits for another.
     event: Pointer,
+    marks: [Pointer; MARKS],
+    /// The latest event that has been recorded.
+    marked: Cell<Event>,
+    /// The latest event that the queue is known to have reached.
+    reached: Cell<Event>,
     /// The index of the lane that new operations go to.
     lane: Cell<usize>,
     /// The stream that holds the end of the queue.
@@ -54,11 +65,14 @@ impl Streams {
         let runtime = &api.runtime;
         let mut priorities = (0, 0);
         let mut event = null_mut();
+        let mut marks = [null_mut(); MARKS];
         // SAFETY: each call gets outputs of the right types, and objects that earlier calls have created. None of those
         // objects is ever destroyed.
         unsafe {
             call!(runtime.priorities, (&mut priorities.0, &mut priorities.1))?;
-            call!(runtime.create_event, (&mut event, UNTIMED_EVENT))?;
+            for event in marks.iter_mut().chain([&mut event]) {
+                call!(runtime.create_event, (event, UNTIMED_EVENT))?;
+            }
             let stream = |priority| {
                 let mut stream = null_mut();
                 call!(runtime.create_stream, (&mut stream, NON_BLOCKING_STREAM, priority)).map(|()| stream)
@@ -80,6 +94,9 @@ impl Streams {
                 lanes,
                 copies,
                 event,
+                marks,
+                marked: Cell::default(),
+                reached: Cell::default(),
                 lane: Cell::new(BULK),
                 busy: Cell::new(false),
             })
@@ -166,10 +183,37 @@ impl Gpu {
         self.or_abort(unsafe { call!(self.api.runtime.synchronize, (stream)) });
     }
 
+    /// Records an event at the end of the queue.
+    pub fn record_event(&self) -> Event {
+        let Streams { marks, marked, last, busy, .. } = &self.streams;
+        if !busy.get() {
+            return Event::default();
+        }
+        let number = marked.get().0 + 1;
+        marked.set(Event(number));
+        // SAFETY: this GPU owns the event and the stream.
+        self.or_abort(unsafe { call!(self.api.runtime.record, (marks[number % MARKS], last.get())) });
+        Event(number)
+    }
+
+    /// Returns whether the queue has reached an event.
+    pub fn query_event(&self, event: Event) -> bool {
+        let Streams { marks, reached, .. } = &self.streams;
+        if event > reached.get() {
+            // SAFETY: this GPU owns the event.
+            match unsafe { call!(self.api.runtime.query_event, (marks[event.0 % MARKS])) } {
+                Err(Failure { status: NOT_READY, .. }) => self.api.dialect.clear_error(),
+                outcome => reached.set(self.or_abort(outcome.map(|()| event))),
+            }
+        }
+        event <= reached.get()
+    }
+
     /// Waits for the work that is queued so far. On the critical path of an overlap, this does not wait for the bulk.
     pub fn wait_for_lane(&self) {
         if self.streams.busy.replace(false) {
             self.synchronize(self.streams.last.get());
+            self.streams.reached.set(self.streams.marked.get());
         }
         if self.streams.lane.get() == BULK {
             self.unfinished.take();

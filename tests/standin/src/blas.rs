@@ -90,6 +90,9 @@ fn gemm<T: ComplexFloat + 'static>(
     let multiply_adds = [m, n, k, count].map(|size| size as usize).iter().product();
     machine()?.count(Count::Products, multiply_adds);
     machine()?.count(Count::LargeProducts, if m.min(n).min(k) >= 64 { multiply_adds } else { 0 });
+    let real_products = (size_of::<T>() / size_of::<T::Real>()).pow(2);
+    let stream = HANDLES.lock().unwrap()[handle - 1].stream;
+    machine()?.clocks.advance(stream, 2 * real_products * multiply_adds);
     let seen = |x: Matrix<T>, code: c_int, i: usize, j: usize| match code {
         0 => x.col(j)[i],
         1 => x.col(i)[j],

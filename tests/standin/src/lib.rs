@@ -20,6 +20,7 @@
 //! | `STANDIN_FAULT` | This many kernels run, and the next one faults |
 //! | `STANDIN_SKIP` | The kernel of this name does nothing |
 //! | `STANDIN_DRY` | Work is only counted, and memory is only address space. Short downloads give doubles near 1. |
+//! | `STANDIN_PACE` | Products take the time that they would at this many MFLOP/s. Their flops are printed at exit. |
 //! | `STANDIN_SLOW_GEMM` | 3 or 4: the gemm that takes this many real products sleeps for 10 ps per multiply-add |
 //! | `STANDIN_CORRUPT` | Preloaded: long messages from the device's memory are damaged |
 //! | `STANDIN_BOAST` | Preloaded: MPI claims to accept device addresses, but faults on them |
@@ -40,6 +41,7 @@ mod kernels;
 mod machine;
 mod memory;
 mod mpi;
+mod pace;
 mod runtime;
 mod solver;
 

@@ -8,6 +8,8 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread::{self, ThreadId};
 use std::time::Instant;
 
+use crate::pace::Clocks;
+
 pub type Status<T = ()> = Result<T, c_int>;
 
 pub const INVALID_VALUE: c_int = 1;
@@ -91,6 +93,9 @@ enum Task {
 pub struct Event {
     /// Once the event is recorded, its stream and the number of that stream's tasks up to the event.
     pub point: Option<(usize, usize)>,
+    pub was_polled: bool,
+    /// In the paced mode, the event is not reached before this time.
+    pub due: Instant,
     /// For a timed event, the time at which its stream reached it.
     pub time: Option<Rc<Cell<Option<Instant>>>>,
 }
@@ -106,6 +111,7 @@ pub struct Machine {
     streams: Vec<Stream>,
     /// All events. An event's handle is its index plus one.
     pub events: Vec<Event>,
+    pub clocks: Clocks,
     pub counts: [u64; 10],
     fault: Option<c_int>,
 }
@@ -115,8 +121,13 @@ unsafe impl Send for Machine {}
 
 /// Locks the machine, without checking the current device or the fault.
 pub fn unchecked() -> MutexGuard<'static, Machine> {
-    static MACHINE: Mutex<Machine> =
-        Mutex::new(Machine { streams: Vec::new(), events: Vec::new(), counts: [0; 10], fault: None });
+    static MACHINE: Mutex<Machine> = Mutex::new(Machine {
+        streams: Vec::new(),
+        events: Vec::new(),
+        clocks: Clocks::NONE,
+        counts: [0; 10],
+        fault: None,
+    });
     MACHINE.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -137,6 +148,7 @@ impl Machine {
 
     pub fn create_stream(&mut self) -> usize {
         self.streams.push(Stream { creator: thread::current().id(), tasks: VecDeque::new(), finished: 0 });
+        self.clocks.add_stream();
         self.streams.len()
     }
 
@@ -176,6 +188,8 @@ impl Machine {
         }
         let end = self.end_of(stream)?;
         self.events[event - 1].point = Some(end);
+        self.events[event - 1].was_polled = false;
+        self.events[event - 1].due = self.clocks.end_of(stream);
         if setting("STANDIN_EAGER").is_some() { self.run(end) } else { Ok(()) }
     }
 
@@ -185,8 +199,31 @@ impl Machine {
         time.and_then(|time| time.get()).ok_or(NOT_READY)
     }
 
-    pub fn queue_wait(&mut self, stream: usize, (other, tasks): (usize, usize)) -> Status {
-        self.stream(stream).map(|stream| stream.tasks.push_back(Task::Await(other, tasks)))
+    /// Makes a stream's later work wait for an event.
+    pub fn queue_wait(&mut self, stream: usize, event: usize) -> Status {
+        let Event { point, due, .. } = self.events[event - 1];
+        let (other, tasks) = point.ok_or(INVALID_VALUE)?;
+        self.stream(stream)?.tasks.push_back(Task::Await(other, tasks));
+        self.clocks.hold(stream, due);
+        Ok(())
+    }
+
+    /// Answers a poll of an event. The first poll fails. A later one runs the work before the event, and counts as a
+    /// wait.
+    pub fn query(&mut self, event: usize) -> Status {
+        let Event { point, due, ref mut was_polled, .. } = self.events[event - 1];
+        if !std::mem::replace(was_polled, true) || Instant::now() < due {
+            return Err(NOT_READY);
+        }
+        self.count(Count::Waits, 1);
+        self.run(point.ok_or(INVALID_VALUE)?)
+    }
+
+    /// Runs all that is queued on a stream.
+    pub fn synchronize(&mut self, stream: usize) -> Status {
+        let end = self.end_of(stream)?;
+        self.clocks.wait(stream);
+        self.run(end)
     }
 
     /// Runs a stream up to the given point. Other streams run only as far as this stream waits for them.
@@ -203,7 +240,7 @@ impl Machine {
     }
 
     pub fn run_all(&mut self) -> Status {
-        (1..=self.streams.len()).try_for_each(|stream| self.end_of(stream).and_then(|end| self.run(end)))
+        (1..=self.streams.len()).try_for_each(|stream| self.synchronize(stream))
     }
 
     /// Returns whether the calling thread's streams have no work left. Other threads' streams are ignored, since those

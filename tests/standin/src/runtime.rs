@@ -1,6 +1,7 @@
 //! Imitates the vendors' devices, contexts, streams and events.
 
 use std::ffi::{c_char, c_int, c_uint};
+use std::time::Instant;
 
 use crate::export;
 use crate::machine::{
@@ -80,26 +81,27 @@ export! {
     ["cuStreamSynchronize", "hipStreamSynchronize"] (stream: usize) {
         let mut machine = machine()?;
         machine.count(Count::Waits, 1);
-        machine.end_of(stream).and_then(|end| machine.run(end))
+        machine.synchronize(stream)
     }
     ["cuCtxSynchronize", "hipDeviceSynchronize"] () { machine()?.run_all() }
     ["cuEventCreate", "hipEventCreateWithFlags"] (out: *mut usize, flags: c_uint) {
         let mut machine = machine()?;
-        machine.events.push(Event { point: None, time: (flags & UNTIMED == 0).then(Default::default) });
+        let time = (flags & UNTIMED == 0).then(Default::default);
+        machine.events.push(Event { point: None, was_polled: false, due: Instant::now(), time });
         *out = machine.events.len();
         Ok(())
     }
     ["cuEventRecord", "hipEventRecord"] (event: usize, stream: usize) {
         machine()?.record(event, stream)
     }
+    ["cuEventQuery", "hipEventQuery"] (event: usize) { machine()?.query(event) }
     ["cuEventElapsedTime", "hipEventElapsedTime"] (out: *mut f32, start: usize, end: usize) {
         let machine = machine()?;
         *out = (machine.time_of(end)? - machine.time_of(start)?).as_secs_f32() * 1e3;
         Ok(())
     }
     ["cuStreamWaitEvent", "hipStreamWaitEvent"] (stream: usize, event: usize, _: c_uint) {
-        let mut machine = machine()?;
-        machine.events[event - 1].point.ok_or(INVALID_VALUE).and_then(|point| machine.queue_wait(stream, point))
+        machine()?.queue_wait(stream, event)
     }
 
     ["standin_counts"] (out: *mut [u64; 10]) { *out = unchecked().counts; Ok(()) }

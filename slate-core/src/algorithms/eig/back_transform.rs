@@ -12,7 +12,7 @@ use super::start::Start;
 use crate::algorithms::qr::{Reflectors, Unmqr};
 use crate::context::{Arena, Context, Staged, Stages};
 use crate::device::Accuracy;
-use crate::dist::Dist;
+use crate::dist::{Dist, OtherGrid};
 use crate::layout::{Axis, Block, Place, Trans};
 use crate::scalar::Scalar;
 
@@ -109,16 +109,16 @@ impl<T: Scalar> BackTransform<T> {
     /// Multiplies the multiplicand by Q₂. The product may stay in the windows until Q₁ is applied. Collective.
     pub fn apply_q2(&self, ctx: &Context, q: &ImplicitQ<T>, multiplicand: Multiplicand<T>) {
         let (band, reflectors) = self.through_band.as_ref().zip(q.second_stage.as_ref()).expect("there are two stages");
-        let grids = Grids::new(ctx, &band.plan.windows);
+        let grid = OtherGrid::new(ctx, band.plan.windows.grid);
         let multiply = |windows: &Windows, z: Dist<T>, start: Start| {
-            let input = Input { start, z, places: grids.callers_places.as_deref() };
-            band.unmtr_hb2st.run(&grids.on_windows, windows, reflectors, input, band.array);
+            let input = Input { start, z, places: grid.callers_places.as_deref() };
+            band.unmtr_hb2st.run(&grid.ctx, windows, reflectors, input, band.array);
         };
         match band.plan.q1 {
             Q1Layout::Z => multiplicand.parts().for_each(|(z, start)| {
                 let windows = band.plan.windows_for(z.rows, z.cols);
                 multiply(&windows, z, start);
-                band.array.inspect(|&array| grids.store(ctx, result_in(array, &windows), z));
+                band.array.inspect(|&array| grid.store(result_in(array, &windows), z).run(ctx));
             }),
             Q1Layout::Windows => multiplicand.parts().take(1).for_each(|(z, start)| {
                 multiply(&band.windows_for_all(multiplicand), z, start);
@@ -135,12 +135,12 @@ impl<T: Scalar> BackTransform<T> {
             return multiplicand.parts().for_each(|(z, _)| self.multiply_by_q1(ctx, q, None, z, Start::Given));
         }
         let windows = band.windows_for_all(multiplicand);
-        let grids = Grids::new(ctx, &windows);
+        let grid = OtherGrid::new(ctx, windows.grid);
         let product = result_in(band.array.expect("the windows are a copy"), &windows);
-        self.multiply_by_q1(&grids.on_windows, q, grids.callers_places.as_deref(), product, Start::Given);
+        self.multiply_by_q1(&grid.ctx, q, grid.callers_places.as_deref(), product, Start::Given);
         let mut first = 0;
         for (z, _) in multiplicand.parts() {
-            grids.store(ctx, product.col_range(first..first + z.cols.len), z);
+            grid.store(product.col_range(first..first + z.cols.len), z).run(ctx);
             first += z.cols.len;
         }
     }
@@ -162,33 +162,5 @@ impl<T> ThroughBand<T> {
     fn windows_for_all(&self, multiplicand: Multiplicand<T>) -> Windows {
         let windows = self.plan.windows;
         Windows { cols: windows.cols.sub(0..multiplicand.parts().map(|(z, _)| z.cols.len).sum()), ..windows }
-    }
-}
-
-/// The windows' grid, and how its ranks correspond to those of the caller's grid. The lists of places are `None` if the
-/// two grids are the same.
-struct Grids {
-    on_windows: Context,
-    /// For each rank of the windows' grid, its place in the caller's.
-    callers_places: Option<Vec<Place>>,
-    /// For each rank of the caller's grid, its place in the windows'.
-    windows_places: Option<Vec<Place>>,
-}
-
-impl Grids {
-    /// Collective.
-    fn new(ctx: &Context, windows: &Windows) -> Self {
-        let callers = ctx.grid();
-        let other = windows.grid.map(|arrangement| callers.rearranged(arrangement));
-        Self {
-            callers_places: other.as_ref().map(|other| other.places_in(callers)),
-            windows_places: other.as_ref().map(|other| callers.places_in(other)),
-            on_windows: ctx.on_grid(other.unwrap_or_else(|| callers.clone())),
-        }
-    }
-
-    /// Copies a matrix from the windows' grid to the caller's, which `ctx` is on. Collective.
-    fn store<T: Scalar>(&self, ctx: &Context, from: Dist<T>, to: Dist<T>) {
-        from.to(to).across_grids(self.windows_places.as_deref()).run(ctx);
     }
 }

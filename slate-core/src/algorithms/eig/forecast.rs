@@ -83,7 +83,7 @@ impl Job<'_> {
         let mut arena = Arena::counting(place, self.device.tuning(), self.machine, self.device);
         // The ranks fill the grid row by row, and each node has consecutive ones.
         let Place { p, q, row, col } = place;
-        arena.node_shape = Arrangement { p, q, order: GridOrder::RowMajor }.node_shape(self.machine.on_node as f64);
+        arena.node_shape = Arrangement::in_order(p, q, GridOrder::RowMajor).node_shape(self.machine.on_node as f64);
         arena.seat = row * q + col;
         arena.mailboxes(Path::Staged);
         if self.is_generalized {

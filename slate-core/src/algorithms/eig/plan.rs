@@ -3,6 +3,7 @@
 
 use super::chase::{Schedule, Windows};
 use super::tridiagonal::MultipoleSizes;
+use crate::comm::Arrangement;
 use crate::context::{Arena, Stages, Target};
 use crate::dist::is_balanced;
 use crate::layout::{Axis, Place, Span};
@@ -52,6 +53,8 @@ pub(super) struct Plan {
     pub stages: Stages,
     /// The bandwidth, and how the bulge chase is shared among the ranks and threads.
     pub schedule: Schedule,
+    /// The grid on which he2hb reduces a copy of A. With `None`, it works in A.
+    pub band_grid: Option<Arrangement>,
     /// Where the bulge chase runs.
     pub chase: Target,
     /// `None` if only eigenvalues are wanted.
@@ -134,7 +137,7 @@ impl Plan {
                 SecondStage { windows: Windows::single(place, tuning, schedule, z.cols.len), q1: Q1Layout::Z };
             VectorPlan::new(arena, shapes.precision, z, (stages == Stages::Two).then_some(simplest))
         });
-        Self { stages, schedule, chase, vectors }
+        Self { stages, schedule, band_grid: None, chase, vectors }
     }
 }
 

@@ -17,6 +17,10 @@ pub(super) struct Spread<T> {
 }
 
 impl<T: Scalar> Spread<T> {
+    pub fn row_range(self, rows: Range<usize>) -> Self {
+        Self { mc: self.mc.row_range(rows.clone()), mr: self.mr.row_range(rows) }
+    }
+
     /// Sets both copies to `from`. Collective.
     pub fn set(self, ctx: &Context, from: Dist<T>) {
         from.copy_to(ctx, self.mc);

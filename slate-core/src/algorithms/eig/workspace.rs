@@ -53,12 +53,12 @@ impl<T: Scalar> Workspace<T> {
 
 impl<T: Scalar> Reduction<T> {
     fn reserve(arena: &mut Arena<'_>, plan: &Plan, a: Dist<T>, q: &ImplicitQ<T>) -> Self {
-        let Plan { schedule, chase, .. } = *plan;
+        let Plan { schedule, band_grid, chase, .. } = *plan;
         match plan.stages {
             Stages::One => Self::OneStage(arena.named("hetrd", |arena| Hetrd::reserve(arena, a))),
             Stages::Two => Self::TwoStages {
                 band: BandFactors::reserve(arena, a.rows.len, schedule.b),
-                he2hb: Box::new(arena.named("he2hb", |arena| He2hb::reserve(arena, schedule.b, a))),
+                he2hb: Box::new(arena.named("he2hb", |arena| He2hb::reserve(arena, schedule.b, a, band_grid))),
                 hb2st: arena.named("hb2st", |arena| Hb2st::reserve(arena, schedule, chase, q.second_stage.as_ref())),
             },
         }

@@ -9,6 +9,7 @@
 //!   | V  V  D   |
 //! ```
 
+mod form_w;
 mod reduce;
 #[cfg(test)]
 mod tests;

@@ -11,12 +11,13 @@ use std::ops::Range;
 
 use super::super::update::Her2k;
 use super::BandFactors;
+use super::form_w::{FormW, Stored};
 use crate::algorithms::qr::{PanelQr, Rows};
-use crate::context::{Arena, Context, Staged};
-use crate::device::{Accuracy, Gemm, Masked};
-use crate::dist::Dist;
-use crate::layout::{Ahead, Axis, Band, Block, Direction, Span, panels};
-use crate::scalar::{Scalar, real};
+use crate::comm::Arrangement;
+use crate::context::{Arena, Context};
+use crate::dist::{Dist, OtherGrid};
+use crate::layout::{Ahead, Band, Block, Direction, Span, panels};
+use crate::scalar::Scalar;
 
 /// The workspace of the reduction to bandwidth `b`.
 pub(in crate::algorithms::eig) struct He2hb<T> {
@@ -24,12 +25,9 @@ pub(in crate::algorithms::eig) struct He2hb<T> {
     panel_qr: PanelQr<T>,
     /// Two sets of her2k buffers, for the current panel and the lookahead panel.
     buffers: [[Block<T>; 2]; 2],
-    /// Buffers for V, Y and W in the VC distribution, where each row is on exactly one rank.
-    vc_buffers: [Block<T>; 3],
-    /// `Vᴴ Y`.
-    inner: Staged<T>,
-    /// `Tᴴ Vᴴ Y`.
-    correction: Block<T>,
+    form_w: FormW<T>,
+    /// The stage's own grid, and the copy of A on it.
+    copy: Option<(Arrangement, Dist<T>)>,
 }
 
 /// The trailing matrix that is left to reduce, and which of its triangles are stored.
@@ -40,13 +38,6 @@ struct Trailing<T> {
     stored: Stored,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Stored {
-    LowerTriangle,
-    /// Used only on a single rank. The two triangles differ by rounding errors, which no update amplifies.
-    BothTriangles,
-}
-
 /// A factored panel. Its V and T are computed, and `her2k` has the buffers for its W.
 struct BandPanel<T> {
     cols: Range<usize>,
@@ -55,16 +46,20 @@ struct BandPanel<T> {
 }
 
 impl<T: Scalar> He2hb<T> {
-    pub fn reserve(arena: &mut Arena<'_>, b: usize, a: Dist<T>) -> Self {
-        let vc = arena.place.refine(a.rows);
-        Self {
-            b,
-            panel_qr: PanelQr::reserve(arena, a.rows, b, Rows::Usual),
-            buffers: [(); 2].map(|()| Her2k::reserve_buffers(arena, a, b)),
-            vc_buffers: [(); 3].map(|()| arena.block(vc.local_len(), b)),
-            inner: arena.staged(b, b),
-            correction: arena.block(b, b),
-        }
+    /// Reserves the workspace for reducing `a` in place, or in a copy on another `grid`.
+    pub fn reserve(arena: &mut Arena<'_>, b: usize, a: Dist<T>, grid: Option<Arrangement>) -> Self {
+        arena.rearranged(grid, |arena| {
+            let [rows, cols] = [Span::Rows, Span::Cols].map(|span| arena.place.cyclic(span, a.rows.len, b));
+            let copy = grid.map(|grid| (grid, Dist::reserve(arena, rows, cols)));
+            let a = copy.map_or(a, |(_, copy)| copy);
+            Self {
+                b,
+                panel_qr: PanelQr::reserve(arena, a.rows, b, Rows::Usual),
+                buffers: [(); 2].map(|()| Her2k::reserve_buffers(arena, a, b)),
+                form_w: FormW::reserve(arena, a.rows, b),
+                copy,
+            }
+        })
     }
 
     /// Reduces the lower triangle of `a` to `band`, and sets the row `taus` to the diagonals of the T factors.
@@ -74,6 +69,13 @@ impl<T: Scalar> He2hb<T> {
     /// overwritten with both triangles of the trailing matrix.
     pub fn run(&self, ctx: &Context, a: Dist<T>, band: BandFactors<T>, taus: Block<T>, spare: Option<Dist<T>>) {
         let n = a.rows.len;
+        if let Some((arrangement, copy)) = self.copy {
+            let grid = OtherGrid::new(ctx, Some(arrangement));
+            ctx.clear(copy.local);
+            grid.load(a, copy).only(Band::LOWER).run(&grid.ctx);
+            self.reduce(&grid.ctx, Trailing { a: copy, stored: Stored::LowerTriangle }, 0..n, copy, band, taus);
+            return grid.store(copy, a).only(Band::LOWER).run(ctx);
+        }
         let spare = spare.filter(|_| ctx.grid().size() == 1);
         let mirrored = if spare.is_some() { ctx.tuning.both_triangles_order } else { 0 };
         let start = n.saturating_sub(mirrored).next_multiple_of(self.b).min(n);
@@ -114,7 +116,7 @@ impl<T: Scalar> He2hb<T> {
             },
             |panel| {
                 ctx.assign(panel.t.diagonal(), taus.col_range(panel.cols.clone()));
-                self.form_w(ctx, panel, stored, vc.sub(panel.cols.end..n));
+                self.form_w.run(ctx, panel.her2k, panel.t, stored, vc.sub(panel.cols.end..n));
                 update(panel, ahead(panel).next);
             },
             |panel, ()| update(panel, ahead(panel).rest),
@@ -141,37 +143,4 @@ impl<T: Scalar> He2hb<T> {
         her2k.v.set(ctx, self.panel_qr.run(ctx, a21, cols.start / self.b, factors));
         BandPanel { cols, t: factors.t(), her2k }
     }
-
-    /// Computes the panel's W. The axis `vc` distributes the rows of A22 over all ranks. Collective.
-    fn form_w(&self, ctx: &Context, &BandPanel { t, her2k, .. }: &BandPanel<T>, stored: Stored, vc: Axis) {
-        let [v_vc, y_vc, w_vc] = self.vc_buffers.map(|buffer| Dist::within(buffer, vc, Axis::whole(self.b)));
-        match stored {
-            Stored::LowerTriangle => hemm(ctx, her2k, y_vc),
-            Stored::BothTriangles => {
-                ctx.gemm3m(T::one(), her2k.trailing().local, her2k.v.mr.local, T::zero(), y_vc.local)
-            }
-        }
-
-        her2k.v.mc.copy_to(ctx, v_vc);
-        ctx.gemm3m(T::one(), v_vc.local.h(), y_vc.local, T::zero(), self.inner.device);
-        ctx.sum_over(Span::All, self.inner);
-        ctx.gemm3m(T::one(), t.h(), self.inner.device, T::zero(), self.correction);
-        ctx.gemm3m(real(-0.5), v_vc.local, self.correction, T::one(), y_vc.local);
-        ctx.gemm3m(T::one(), y_vc.local, t, T::zero(), w_vc.local);
-        her2k.w.set(ctx, w_vc);
-    }
-}
-
-/// Computes `y = A22 V` from the lower triangle of A22. Each rank forms two partial products, one with the stored
-/// triangle and one with its adjoint. The buffers for W hold them until they are summed. Collective.
-fn hemm<T: Scalar>(ctx: &Context, her2k: Her2k<T>, y: Dist<T>) {
-    let local_terms = |a: Dist<T>, band: Band, v: Dist<T>, terms: Dist<T>| {
-        let gemm = Gemm::new(T::one(), a.local, v.local, T::zero(), terms.local);
-        ctx.multiply(Gemm { masked: Masked::A(a.mask(band)), accuracy: Accuracy::Normwise, ..gemm });
-    };
-    let a22 = her2k.trailing();
-    let terms = her2k.w;
-    local_terms(a22, Band::LOWER, her2k.v.mr, terms.mc);
-    ctx.overlap(|| local_terms(a22.h(), Band::ABOVE, her2k.v.mc, terms.mr), || terms.mc.to(y).summed().run(ctx));
-    terms.mr.to(y).summed().added().run(ctx);
 }

@@ -5,6 +5,7 @@ use slate_testkit::{for_cases, on_ranks};
 use super::super::tests::{Family, families};
 use super::{BandFactors, He2hb};
 use crate::algorithms::qr::{Reflectors, Unmqr};
+use crate::comm::Arrangement;
 use crate::context::{Arena, Context};
 use crate::device::Accuracy;
 use crate::dist::Dist;
@@ -18,6 +19,8 @@ fn check<T: Scalar>(ctx: &Context, family: Family, n: usize, block: usize) {
     let columns = random::<T>(5, (n, 7));
     let norm = oracle::one_norm(&whole).max(1e-300);
     let whole = whole.mapv(|x| widen(narrow::<T>(x / norm)));
+    let grids = Vec::from_iter(Arrangement::all(ctx.grid().size(), 2.0));
+    let own_grid = block.is_multiple_of(3).then(|| grids[n % grids.len()]);
     let plan = |arena: &mut Arena<'_>| {
         let [a, spare, z] = [n, n, 7].map(|cols| {
             Dist::<T>::reserve(
@@ -29,7 +32,7 @@ fn check<T: Scalar>(ctx: &Context, family: Family, n: usize, block: usize) {
         (
             [a, spare, z],
             BandFactors::reserve(arena, n, b),
-            He2hb::reserve(arena, b, a),
+            He2hb::reserve(arena, b, a, own_grid),
             Unmqr::reserve(arena, z.rows, z.cols, Accuracy::Normwise),
             arena.block(1, n),
         )

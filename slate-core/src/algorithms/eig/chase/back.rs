@@ -8,7 +8,7 @@ use super::ring::{Rings, overflow_len, rows_of_rings};
 use super::stream::Stream;
 use super::windows::{LAG, Work};
 use super::{ChaseReflectors, Windows};
-use crate::context::{Arena, Context, Message, Staged};
+use crate::context::{Arena, Context, Message, Pass, Staged};
 use crate::device::{Op, PackedZ, Sweeping, Sweeps};
 use crate::dist::Dist;
 use crate::layout::{Axis, Block, Place, Span};
@@ -222,16 +222,13 @@ fn pass_rows<T: Scalar>(
         [rows.carve(0, count, zeros), rows.carve(count * zeros, count, cols - zeros)]
     };
     let above = (me + procs - 1) % procs;
-    for first in windows.of(0) {
+    let passes = windows.of(0).map(|first| {
         let sender = first + me;
         let receiver = first + above + 1;
         let [_, sent] = passed(buffers.outgoing, sender, sender + 1);
         let [zeros, received] = passed(buffers.incoming, receiver, receiver);
         ctx.clear(zeros.device);
-        ctx.send_receive(
-            Span::Rows,
-            Message { peer: (me + 1) % procs, data: sent },
-            Message { peer: above, data: received },
-        );
-    }
+        Pass { send: Message { peer: (me + 1) % procs, data: sent }, receive: Message { peer: above, data: received } }
+    });
+    ctx.send_receive(Span::Rows, &Vec::from_iter(passes));
 }

@@ -5,7 +5,7 @@ use super::super::band::BandFactors;
 use super::super::start::Start;
 use super::super::tests::Family;
 use super::{ChaseReflectors, Hb2st, Input, Schedule, UnmtrHb2st, Windows, array_for, result_in};
-use crate::comm::{Arrangement, GridOrder, Reduction};
+use crate::comm::{Arrangement, Reduction};
 use crate::context::{Arena, Context, Target};
 use crate::dist::Dist;
 use crate::layout::Span;
@@ -43,7 +43,8 @@ fn check<T: Scalar>(ctx: &Context, n: usize, b: usize, width: usize) {
     let size = ctx.grid().size();
     let schedule = Schedule::with_group(n, b, size.div_ceil(1 + width % 3 / 2), ctx.tuning.chase_sweeps);
     let p = (1..=size).filter(|p| size.is_multiple_of(*p)).cycle().nth(width).unwrap();
-    let grid = Arrangement { p, q: size / p, order: [GridOrder::RowMajor, GridOrder::ColumnMajor][n / 2 % 2] };
+    let height = (1..=p).filter(|height| p.is_multiple_of(*height)).cycle().nth(n / 2).unwrap();
+    let grid = Arrangement { p, q: size / p, height };
     let windows_of = |count: usize| match p {
         1 => Windows::single(ctx.place(), ctx.tuning, schedule, count),
         _ => Windows::on_grid(grid, ctx.grid().seat(), 1 + n % 3, ctx.tuning, schedule, count),

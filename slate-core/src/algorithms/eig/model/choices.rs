@@ -1,16 +1,16 @@
-//! The choices within the two-stage method: the ranks and the groups of the bulge chase, and the grid of the
-//! back-transformations. Each is made by trying a few candidates in the model.
+//! The choices within the two-stage method: the ranks and the groups of the bulge chase, and the grids of the
+//! reduction and the back-transformations. Each is made by trying a few candidates in the model.
 
 use super::super::chase::{Schedule, Windows};
 use super::super::plan::{Plan, Q1Layout, SecondStage, Shapes, VectorPlan, ZLayout};
 use super::{Estimate, Model};
-use crate::comm::{Arrangement, GridOrder};
+use crate::comm::Arrangement;
 use crate::context::{Arena, Machine, Target};
 use crate::tuning::algorithms::{
     EXTRA_REFLECTORS_PER_COLUMN, EXTRA_REFLECTORS_SHARE, FEW_VECTORS_DIVISOR, MAX_WINDOW_IMBALANCE,
     MIN_BATCHES_IN_WINDOW, WINDOWS_PER_ROW,
 };
-use crate::tuning::model::VOLUME_PENALTY;
+use crate::tuning::model::{NEW_GRID_PENALTY, VOLUME_PENALTY};
 
 /// The first of the `candidates` that take the fewest `seconds`.
 pub(super) fn fastest(candidates: impl IntoIterator<Item = Model>, seconds: impl Fn(&Model) -> f64) -> Model {
@@ -19,7 +19,7 @@ pub(super) fn fastest(candidates: impl IntoIterator<Item = Model>, seconds: impl
 }
 
 /// The [fastest] of the `candidates`. Most of the unit tests take another, so that they reach every kind of candidate.
-fn choose(candidates: Vec<Model>, seconds: impl Fn(&Model) -> f64) -> Model {
+pub(super) fn choose(candidates: Vec<Model>, seconds: impl Fn(&Model) -> f64) -> Model {
     #[cfg(test)]
     if let Some(index) = crate::testing::forced_candidate() {
         return candidates[index % candidates.len()];
@@ -69,11 +69,8 @@ impl Model {
         }
 
         let Self { tuning, plan: Plan { schedule, .. }, .. } = self;
-        let all = self.ranks();
-        let is_one_level = self.node_shape.ranks <= 1.0 || self.node_shape.ranks >= all as f64;
-        let orders = &[GridOrder::ColumnMajor, GridOrder::RowMajor][..if is_one_level { 1 } else { 2 }];
-        let heights = (2..=all.min(schedule.steps(0))).filter(|&p| all.is_multiple_of(p));
-        let grids = heights.flat_map(|p| orders.iter().map(move |&order| Arrangement { p, q: all / p, order }));
+        let grids = Arrangement::all(self.ranks(), self.node_shape.ranks);
+        let grids = grids.filter(|grid| (2..=schedule.steps(0)).contains(&grid.p));
         let sliding = grids.flat_map(|grid| {
             let with = move |each: usize| (each, Windows::on_grid(grid, arena.seat, each, tuning, schedule, count));
             // A window has buffers for several batches, which must not outweigh it.
@@ -91,6 +88,25 @@ impl Model {
             Self { plan: Plan { vectors: Some(vectors), ..self.plan }, ..self }
         };
         choose([self].into_iter().chain(layouts.map(with)).collect(), Self::back_transform_cost)
+    }
+
+    /// This model with the fastest grid for he2hb. Another grid than the caller's needs a copy of A. That takes no more
+    /// memory if the back-transformation through the band will need a copy of all of Z.
+    ///
+    /// If the user has set the stages, the reduction must not depend on the wanted vectors, so the grid stays.
+    pub(super) fn with_best_band_grid(self) -> Self {
+        let copies_all_of_z = self.plan.vectors.is_some_and(|vectors| {
+            let is_copied = |stage: SecondStage| stage.windows.slide() || vectors.rows.procs > 1;
+            vectors.cols.len == self.plan.schedule.n && vectors.second_stage.is_some_and(is_copied)
+        });
+        if !copies_all_of_z || self.machine.stages.is_some() {
+            return self;
+        }
+        let with = |grid: Arrangement| Self { plan: Plan { band_grid: Some(grid), ..self.plan }, ..self };
+        let others = Arrangement::all(self.ranks(), self.node_shape.ranks).map(with);
+        choose([self].into_iter().chain(others).collect(), |model| {
+            model.he2hb().seconds * if model.plan.band_grid.is_some() { NEW_GRID_PENALTY } else { 1.0 }
+        })
     }
 
     /// The time of the chase, and of sending its reflectors away from the ranks that made them.

@@ -10,17 +10,16 @@ mod reduction;
 mod traffic;
 mod vectors;
 
-use super::chase::Windows;
 use super::plan::{Plan, Shapes, VectorMethod};
-use crate::comm::NodeShape;
+use crate::comm::{Arrangement, NodeShape};
 use crate::context::{Arena, Machine, Stages, Target};
 use crate::dist::is_balanced;
 use crate::layout::{Axis, Place, Span};
 use crate::scalar::Precision;
 use crate::tuning::Tuning;
 use crate::tuning::algorithms::LARGEST_SUBGRID;
-use crate::tuning::model::TRIANGLE_SHARE;
-use choices::fastest;
+use crate::tuning::model::{HIDDEN_SHARE, TRIANGLE_SHARE};
+use choices::{choose, fastest};
 use traffic::{Moves, Traffic};
 
 /// What a stage costs.
@@ -32,8 +31,15 @@ pub struct Estimate {
     pub flops: f64,
     /// The bytes that a rank receives, on average.
     pub received: f64,
-    /// The time of the stage's critical path, if no message overlaps the arithmetic.
+    /// The time of the stage's critical path.
     pub seconds: f64,
+}
+
+impl Estimate {
+    /// This stage with a number of `copies` of a matrix added, each of which has the cost `copy`.
+    fn with(self, copy: Self, copies: f64) -> Self {
+        Self { received: self.received + copies * copy.received, seconds: self.seconds + copies * copy.seconds, ..self }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -72,12 +78,12 @@ impl Model {
                 Some(chase) => chasing_on(chase),
                 None => fastest([Target::Host, Target::Devices].map(chasing_on), Self::chase_seconds),
             };
-            reduction.with_best_windows(arena, shapes)
+            reduction.with_best_windows(arena, shapes).with_best_band_grid()
         };
         match machine.stages {
             Some(Stages::One) => in_one_stage(),
             Some(Stages::Two) => in_two_stages(),
-            None => fastest([in_one_stage(), in_two_stages()], Self::seconds),
+            None => choose(vec![in_one_stage(), in_two_stages()], Self::seconds),
         }
     }
 
@@ -169,6 +175,21 @@ impl Model {
         Estimate { stage, flops, received: of_ranks.mean * bytes, seconds }
     }
 
+    /// Like [`Model::estimate`], for a stage that overlaps its messages with its arithmetic. Within one node, the host's
+    /// cores copy the messages themselves, and nothing is hidden.
+    fn overlapped(
+        &self,
+        stage: &'static str,
+        multiply_adds: f64,
+        rate: f64,
+        traffic: &dyn Fn(Moves) -> Traffic,
+    ) -> Estimate {
+        let both = self.estimate(stage, multiply_adds, rate, traffic);
+        let arithmetic = both.flops / rate;
+        let share = if self.machine.hides_messages(self.place, self.node_shape) { HIDDEN_SHARE } else { 0.0 };
+        Estimate { seconds: both.seconds - share * arithmetic.min(both.seconds - arithmetic), ..both }
+    }
+
     /// The time that some `traffic` takes.
     fn message_seconds(&self, traffic: &dyn Fn(Moves) -> Traffic) -> f64 {
         self.estimate("messages", 0.0, 1.0, traffic).seconds
@@ -184,9 +205,9 @@ impl Model {
         if is_balanced(self.a, self.tuning.block) { self.a[0] } else { copied }
     }
 
-    /// This model for a stage that runs on the grid of these `windows`.
-    fn on_grid_of(&self, windows: &Windows) -> Self {
-        windows.grid.map_or(*self, |grid| Self {
+    /// This model for a stage that runs on another `grid`, if there is one.
+    fn on_grid(&self, grid: Option<Arrangement>) -> Self {
+        grid.map_or(*self, |grid| Self {
             place: grid.place_of(0),
             node_shape: grid.node_shape(self.node_shape.ranks),
             ..*self

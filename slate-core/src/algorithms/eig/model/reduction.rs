@@ -5,6 +5,8 @@ use super::{Estimate, Model};
 use crate::algorithms::qr::Slicing;
 use crate::context::Target;
 use crate::context::host_work::stored_rows;
+use crate::dist::adds_within_nodes;
+use crate::layout::{Axis, Schedule, Span};
 use crate::tuning::model::{
     CACHED_BYTES_PER_FLOP, CHASE_FRACTION, CHASE_RELOADING, GPU_CHASE_FACTOR, GPU_CHASE_ROUND_SECONDS,
     NARROW_PRODUCT_FRACTION, TRIANGLE_SHARE,
@@ -52,10 +54,21 @@ impl Model {
     }
 
     pub(super) fn he2hb(&self) -> Estimate {
+        let Some(grid) = self.plan.band_grid else { return self.he2hb_in(self.rows_of_a()) };
+        let on_grid = self.on_grid(Some(grid));
+        let Schedule { n, b, .. } = self.plan.schedule;
+        let reduction = on_grid.he2hb_in(on_grid.place.cyclic(Span::Rows, n, b));
+        // The triangle moves to the grid, and the reflectors move back.
+        let elements = 2.0 * TRIANGLE_SHARE * self.n() * self.n();
+        reduction.with(self.estimate("copy", 0.0, 1.0, &|moves| moves.redistributed() * elements), 1.0)
+    }
+
+    /// The cost of he2hb on this model's grid, for a matrix with these `rows`.
+    fn he2hb_in(&self, rows: Axis) -> Estimate {
         let n = self.n();
         let b = self.plan.schedule.b as f64;
         // A typical panel: half of all the panels' elements lie in taller ones.
-        let rows = self.rows_of_a().sub(0..self.plan.schedule.n * 7 / 10);
+        let rows = rows.sub(0..self.plan.schedule.n * 7 / 10);
         let slicing =
             Slicing::choose(self.precision, self.place, self.tuning, self.machine, rows, self.plan.schedule.b);
         let slices = match slicing {
@@ -73,8 +86,12 @@ impl Model {
             };
             // V and W move within the process rows, and then to the process columns.
             let spread = to_rows + moves.within_rows() + moves.transposed() * 2.0;
-            // Every rank sends its own terms of the two partial sums, even if other terms are on its node.
-            let sums = moves.within_rows() * moves.members.in_row + moves.transposed() * moves.members.in_column;
+            // Unless the ranks of a node add their terms of the two partial sums first, each sends its own.
+            let senders = |terms: Span| {
+                let are_added = adds_within_nodes(self.machine, self.place, self.node_shape, terms);
+                if are_added { 1.0 } else { moves.members.along(terms) }
+            };
+            let sums = moves.within_rows() * senders(Span::Cols) + moves.transposed() * senders(Span::Rows);
             // For each panel, every rank gets the lower triangle of the diagonal block, two squares that hold R and T,
             // and the sum Vᴴ A V. In TSQR, the root exchanges a square with each slice.
             let tsqr = moves.through(1.0) * (2.0 * (slices - 1.0));
@@ -83,7 +100,7 @@ impl Model {
             (spread + sums) * (n * (n - b) / 2.0) + squares * (n * b) + waits * (n / b)
         };
         let rate = NARROW_PRODUCT_FRACTION * self.product_rate();
-        let products = self.estimate("he2hb", 2.0 * self.weight() * n * n * n / 3.0, rate, &traffic);
+        let products = self.overlapped("he2hb", 2.0 * self.weight() * n * n * n / 3.0, rate, &traffic);
         // A panel waits for the ranks that factor it.
         let work = self.weight() * 2.0 * b * n * n / slices / self.machine.flops;
         let factoring = (work + self.machine.panel_delay() * n / b) * (1.0 + several(slices));

@@ -48,7 +48,7 @@ impl Model {
             VectorMethod::FormQ => (parts * n, n * (n + k), plan.cols.span),
         };
         let traffic = |moves: Moves| Traffic::even(moved * (1.0 - 1.0 / moves.count(sharers)) / moves.ranks());
-        self.estimate(
+        self.overlapped(
             "multipole",
             real_rows * n * plan.multipole.work(),
             MULTIPOLE_FRACTION * self.machine.flops,
@@ -69,15 +69,11 @@ impl Model {
             return vec![self.unmqr("unmtr", q1, 1.0)];
         };
 
-        let on_windows = self.on_grid_of(&windows);
+        let on_windows = self.on_grid(windows.grid);
         let is_copy = windows.slide() || plan.rows.procs > 1;
         let copy = self
             .estimate("copy", 0.0, 1.0, &|moves| moves.redistributed() * (f64::from(is_copy) * self.n() * q1.columns));
-        let with_copy = |stage: Estimate, copies: f64| Estimate {
-            received: stage.received + copies * copy.received,
-            seconds: stage.seconds + copies * copy.seconds,
-            ..stage
-        };
+        let with_copy = |stage: Estimate, copies: f64| stage.with(copy, copies);
         // A single window is copied from Z at the start, unless it is the identity. Sliding windows take Z row by row.
         let loads = f64::from(!is_formed && !windows.slide());
         let q2 = q1;
@@ -144,7 +140,7 @@ impl Model {
             let met = if is_identity { columns / 2.0 } else { columns };
             reflectors * passes + Moves::summed(moves.count(rows.span)) * (n * met / moves.count(cols.span))
         };
-        self.estimate(
+        self.overlapped(
             stage,
             self.multiply_adds(product),
             WIDE_PRODUCT_FRACTION * self.product_rate() / imbalance,
@@ -183,7 +179,7 @@ impl Model {
         };
         let fraction = if self.machine.is_on_host() { HOST_SWEEP_FRACTION } else { GPU_SWEEP_FRACTION };
         let rate = fraction * self.machine.flops / (slowness * cols.imbalance());
-        self.estimate("unmtr_hb2st", self.multiply_adds(product), rate, &traffic)
+        self.overlapped("unmtr_hb2st", self.multiply_adds(product), rate, &traffic)
     }
 }
 
