@@ -91,6 +91,7 @@ $(TARGET)/yield.so: tests/kit/yield.c | compilers
 
 bench: scalapack all
 	@scripts/require bench
+	cargo build --locked --profile $(PROFILE) -p slate-standin $(CARGO_FLAGS)
 	python3 benches/run.py $(BUILT) $(BENCH)
 
 lint: mpi

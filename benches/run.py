@@ -1,7 +1,7 @@
 """Times the drop-in against other libraries. Start it with `make bench BENCH='OPTIONS'` on an otherwise idle machine.
 
-The benchmark has two parts. One runs on this machine's cores, and the other on an emulated network, which needs root.
-Results go to docs/performance.md and docs/performance.svg only if all cases of a part ran, at full size and with the
+The benchmark has three parts. One runs on this machine's cores. The others need root: one runs on an emulated network,
+and one simulates GPUs on that network. Results go to docs/performance.md and docs/performance.svg only if all cases of a part ran, at full size and with the
 default number of rounds. This prevents picking rows from different runs. The results of any other run go to copies of
 those files in the target folder.
 """
@@ -12,6 +12,7 @@ import re
 import shutil
 from pathlib import Path
 
+import paced
 import plot
 import report
 from cases import CASES, NETWORK_CASES, OURS, ROUNDS, Case
@@ -23,7 +24,7 @@ DOCS = HERE.parent / "docs"
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("built", type=Path, help="the folder of the drop-in and the tester")
-    parser.add_argument("--part", choices=["cores", "network"], help="run only this part")
+    parser.add_argument("--part", choices=["cores", "network", "paced"], help="run only this part")
     parser.add_argument("--only", default="", metavar="REGEX", help="run the cases whose arguments match")
     parser.add_argument("--scale", type=float, default=1.0, help="multiply all sizes by this")
     parser.add_argument(
@@ -75,12 +76,12 @@ def main() -> None:
     folder = built / "bench"
     folder.mkdir(exist_ok=True)
     (folder / "performance.md").unlink(missing_ok=True)
-    on_cores, on_network = options.part != "network", options.part != "cores"
-    if on_network and os.geteuid() != 0:
+    on_cores, on_network, is_paced = (options.part in (None, part) for part in ("cores", "network", "paced"))
+    if (on_network or is_paced) and os.geteuid() != 0:
         print("Leaving the network out: emulating it needs root")
-        on_network = False
+        on_network = is_paced = False
     elpa = None if options.no_elpa or not on_cores else options.elpa or fetch_elpa(built.parent / "vendors")
-    if on_network:
+    if on_network or is_paced:
         output_of(HERE.parent / "scripts/require", "network", *([] if options.no_elpa else ["elpa"]))
     drop_in = built / "libslate_scalapack_api.so"
     harness = Harness(folder, drop_in, elpa and elpa.resolve(), on_network and not options.no_elpa)
@@ -99,6 +100,10 @@ def main() -> None:
         print(report.network(results))
         is_complete = options.scale == 1 and len(results) == len(NETWORK_CASES)
         publish({"network": report.network(results)} | model, DOCS if is_complete else folder)
+    if is_paced and not options.only:
+        simulation = paced.simulate(folder, built, options.scale)
+        print(simulation)
+        publish({"paced": simulation}, DOCS if options.scale == 1 else folder)
 
 
 if __name__ == "__main__":

@@ -259,9 +259,11 @@ pub mod algorithms {
     /// model's rates cannot cost much. Estimated.
     pub const MAX_WINDOW_IMBALANCE: f64 = 1.45;
 
-    /// A process row has more than two windows only if each is as tall as this many batches of sweeps. A window's
-    /// buffers take as much memory as seven batches. Estimated.
-    pub const MIN_BATCHES_IN_WINDOW: usize = 16;
+    /// The buffers of sliding windows may add this share to the memory of a rank's matrices. Estimated.
+    pub const WINDOW_BUFFERS_SHARE: f64 = 0.1;
+
+    /// The buffers of sliding windows may also take this many elements, which is less than MPI itself needs. Estimated.
+    pub const WINDOW_BUFFERS_ELEMENTS: f64 = 262_144.0;
 
     /// If only some ranks chase bulges, each keeps more than an even share of the reflectors. The excess may be this
     /// fraction of that share, which is a tenth of the rank's matrices. Estimated.
@@ -355,7 +357,7 @@ pub mod messages {
     /// he2hb computes `A V` in up to this many strips, so that each travels while the next is computed. Estimated.
     pub const MAX_PRODUCT_STRIPS: usize = 4;
 
-    /// A transfer of one such strip takes at least as long as this many short messages. Estimated.
+    /// Computing or sending one such strip takes at least as long as this many short messages. Estimated.
     pub const STRIP_LATENCIES: f64 = 8.0;
 
     /// The size of the long message with which a new context times the network's bandwidth. On a typical network this

@@ -50,7 +50,7 @@ pub fn assumptions(machine: Machine) -> String {
     let memory = giga(machine.memory);
     let network = giga(machine.network.bandwidth);
     format!(
-        "The seconds are those of the critical path. It assumes no overlap, no deflation, and for each rank:\n--gflops {flops} --host-gflops {host_flops} \
+        "The seconds are those of the critical path. It assumes no deflation, and for each rank:\n--gflops {flops} --host-gflops {host_flops} \
          --memory-bandwidth {memory} --network-bandwidth {network} --latency {}",
         (machine.network.latency * 1e12).round() / 1e6
     )

@@ -15,7 +15,9 @@ static FLOPS: AtomicU64 = AtomicU64::new(0);
 /// The GPU's rate in operations a second, if it is paced.
 fn rate() -> Option<f64> {
     extern "C" fn report() {
-        eprintln!("stand-in: paced flops={}", FLOPS.load(Ordering::Relaxed));
+        // The line is written at once, so that the lines of several ranks do not mix.
+        let line = format!("stand-in: paced flops={}\n", FLOPS.load(Ordering::Relaxed));
+        eprint!("{line}");
     }
     static RATE: OnceLock<Option<f64>> = OnceLock::new();
     *RATE.get_or_init(|| {

@@ -42,12 +42,12 @@ pub struct Job<'a> {
 pub struct Forecast {
     /// The method that would be chosen.
     pub stages: Stages,
-    /// The bytes of A, B and Z on the rank that needs the most memory. With a GPU, the host and the GPU each
-    /// hold this much.
+    /// The bytes of A, B and Z on the first rank, which has the most. With a GPU, the host and the GPU each hold this
+    /// much.
     pub matrices: usize,
     /// The bytes of the program's other matrices on that rank. They are on the host only.
     pub other_matrices: usize,
-    /// The workspace of the rank that needs the most memory.
+    /// The workspace of the rank that needs the most.
     pub workspace: Reserved,
     /// The stages in order.
     pub estimates: Vec<Estimate>,
@@ -72,10 +72,10 @@ impl Job<'_> {
             .into();
         places.dedup();
         let all = places.into_iter().map(|place| self.at::<T>(place)).collect::<Result<Vec<_>>>()?;
-        let most = all
-            .into_iter()
-            .max_by_key(|forecast| forecast.matrices + forecast.other_matrices + forecast.workspace.total());
-        Ok(most.expect("there is a rank"))
+        // Some stages have grids of their own, so the rank with the largest matrices may also have the largest workspace.
+        let (matrices, other_matrices) = (all[0].matrices, all[0].other_matrices);
+        let most = all.into_iter().max_by_key(|forecast| forecast.workspace.total()).expect("there is a rank");
+        Ok(Forecast { matrices, other_matrices, ..most })
     }
 
     fn at<T: Scalar>(&self, place: Place) -> Result<Forecast> {

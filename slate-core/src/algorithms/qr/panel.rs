@@ -91,8 +91,10 @@ impl<T: Scalar> PanelQr<T> {
         }
     }
 
-    /// Factors `panel`, broadcasts its R and T into `factors` on every rank, and returns V. Unless the panel is
-    /// factored in place, its `number` selects the root, which has the most work, in round-robin order. Collective.
+    /// Factors `panel`, broadcasts its R and T into `factors` on every rank, and returns V. Collective.
+    ///
+    /// The root has the most work. If one process column holds most of the panel, the root is in that column. Otherwise
+    /// the panel's `number` selects it in round-robin order.
     pub fn run(&self, ctx: &Context, panel: Dist<T>, number: usize, factors: PanelFactors<T>) -> Dist<T> {
         let place = ctx.place();
         let (m, b) = panel.shape();
@@ -100,7 +102,11 @@ impl<T: Scalar> PanelQr<T> {
             true => Slicing::choose(T::PRECISION, place, ctx.tuning, self.machine, panel.rows, self.width),
             false => Slicing::Even(1),
         };
-        let root = if slicing == Slicing::InPlace { panel.first_owner(place) } else { number % ctx.grid().size() };
+        let root = match slicing {
+            Slicing::InPlace => panel.first_owner(place),
+            _ if b <= panel.cols.block && panel.cols.procs > 1 => panel.col_range(b / 2..b).first_owner(place),
+            _ => number % ctx.grid().size(),
+        };
         let at_root = PanelFactors(self.factors.carve(0, 2 * b, b));
         let v = match slicing {
             Slicing::Even(1) => self.on_one_rank(ctx, panel, root, at_root),

@@ -19,6 +19,7 @@ use crate::context::{Arena, Context, Staged, machine_of};
 use crate::device::{Accuracy, Gemm, Masked};
 use crate::dist::Dist;
 use crate::layout::{Axis, Band, Block, Span, panels};
+use crate::meter::flops_of;
 use crate::scalar::{Scalar, real};
 use crate::tuning::messages::{MAX_PRODUCT_STRIPS, STRIP_LATENCIES};
 
@@ -131,14 +132,18 @@ fn hemm<T: Scalar>(ctx: &Context, her2k: Her2k<T>, y: Dist<T>, send: &dyn Fn(Ran
     last.clone()
 }
 
-/// The number of strips for `y`. Each adds the latencies of four transfers.
+/// The number of strips for `y`. Each adds the latencies of four transfers, and hides no more than the time of either
+/// the product or the transfers. A GPU's rate is too uncertain to count.
 fn strip_count<T: Scalar>(ctx: &Context, y: Dist<T>) -> usize {
     let machine = machine_of(ctx);
     let place = ctx.place();
     if !machine.hides_messages(place, ctx.grid().node_shape()) {
         return 1;
     }
-    let bytes = y.rows.len * y.cols.len * size_of::<T>() / place.p.max(place.q);
-    let least_seconds = STRIP_LATENCIES * (machine.network.latency + machine.round_trip());
-    ((bytes as f64 / machine.network.bandwidth / least_seconds) as usize).clamp(1, MAX_PRODUCT_STRIPS)
+    let elements = (y.rows.len * y.cols.len) as f64;
+    let transfer = elements * size_of::<T>() as f64 / place.p.max(place.q) as f64 / machine.network.bandwidth;
+    let product = flops_of::<T>(elements * y.rows.len as f64) / place.count(Span::All) as f64 / machine.flops;
+    let hidden = if machine.is_on_host() { transfer.min(product) } else { transfer };
+    let least = STRIP_LATENCIES * (machine.network.latency + machine.round_trip());
+    ((hidden / least) as usize).clamp(1, MAX_PRODUCT_STRIPS)
 }

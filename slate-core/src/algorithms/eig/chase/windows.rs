@@ -112,6 +112,12 @@ impl Windows {
         top..self.schedule.n.min(top + self.batch)
     }
 
+    /// The elements that the fullest rank needs for sliding, beyond its part of Z. A window has two batches and a band
+    /// of rows more in its ring, and four batches in buffers for messages.
+    pub fn buffers_len(&self) -> usize {
+        self.of(0).count() * (6 * self.batch + self.schedule.b) * self.cols.longest()
+    }
+
     /// How many times the average rank's work the busiest rank has.
     pub fn imbalance(&self) -> f64 {
         self.row_imbalance() * self.cols.imbalance()

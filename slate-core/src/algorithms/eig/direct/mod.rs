@@ -10,7 +10,7 @@ mod panel;
 
 use super::tridiagonal::Tridiagonal;
 use super::update::{Her2k, Spread};
-use crate::comm::NO_WORK;
+use crate::comm::{NO_WORK, NodeShape};
 use crate::context::{Arena, Context, Staged};
 use crate::dist::Dist;
 use crate::layout::{Axis, Band, Block, panels};
@@ -20,6 +20,8 @@ use panel::Latrd;
 
 pub(super) struct Hetrd<T> {
     width: usize,
+    /// Whether the reduction [works on the adjoint](transposes_grid).
+    is_adjoint: bool,
     multiplier: Multiplier<T>,
     /// The buffer for V and W, side by side. V starts as a copy of the panel's columns.
     vw: Staged<T>,
@@ -28,21 +30,28 @@ pub(super) struct Hetrd<T> {
     factors: [Block<T>; 2],
 }
 
+/// Whether the reduction works on the adjoint of A, and so on the transposed grid. The longer side of the grid should
+/// share the panel's work and messages. On a square grid, the ranks that share a panel's rows should share a node.
+pub(super) fn transposes_grid([rows, cols]: [Axis; 2], nodes: NodeShape) -> bool {
+    rows.procs < cols.procs || (rows.procs == cols.procs && nodes.along(rows.span) > nodes.along(cols.span))
+}
+
 /// Returns the lower triangle `a` or its adjoint, together with the triangle that is stored in that view. Both views
-/// describe the same Hermitian matrix. The one is chosen whose rows are distributed over at least as many ranks as its
-/// columns, so that the longer side of the grid shares the panel's work and messages.
-fn orient_to_grid<T: Scalar>(a: Dist<T>) -> (Dist<T>, Band) {
-    if a.rows.procs >= a.cols.procs { (a, Band::LOWER) } else { (a.h(), Band::UPPER) }
+/// describe the same Hermitian matrix.
+fn oriented<T: Scalar>(a: Dist<T>, is_adjoint: bool) -> (Dist<T>, Band) {
+    if is_adjoint { (a.h(), Band::UPPER) } else { (a, Band::LOWER) }
 }
 
 impl<T: Scalar> Hetrd<T> {
     pub fn reserve(arena: &mut Arena<'_>, a: Dist<T>) -> Self {
         let width = arena.tuning.hetrd_panel_for(arena.place, a.rows.len).min(a.rows.len);
-        let local = orient_to_grid(a).0.local;
+        let is_adjoint = transposes_grid([a.rows, a.cols], arena.node_shape);
+        let local = oriented(a, is_adjoint).0.local;
         // `Latrd::gather_w` gathers a process row's part of W in a temporary vector on the heap.
         arena.add_heap_headroom(local.rows() * width * size_of::<T>());
         Self {
             width,
+            is_adjoint,
             multiplier: Multiplier::reserve(arena, a),
             vw: arena.staged(local.rows(), 2 * width),
             v_by_cols: arena.staged(local.cols(), width),
@@ -57,7 +66,7 @@ impl<T: Scalar> Hetrd<T> {
         for cols in panels(0..n, self.width) {
             let width = cols.len();
             let panel = a.sub(cols.start..n, cols.clone());
-            let (rest, triangle) = orient_to_grid(a.sub(cols.start..n, cols.start..n));
+            let (rest, triangle) = oriented(a.sub(cols.start..n, cols.start..n), self.is_adjoint);
             let vw = self.vw.carve(0, rest.local.rows(), 2 * width);
             let v_by_cols = self.v_by_cols.carve(0, rest.local.cols(), width);
             let both = Dist::within(vw.device, rest.rows, Axis::whole(2 * width));
@@ -86,7 +95,7 @@ impl<T: Scalar> Hetrd<T> {
         }
         ctx.write(taus, |taus| taus.iter_mut().zip(&results).for_each(|(tau, column)| *tau = column.tau));
         let mut entries = Vec::from_iter(results.iter().map(|column| column.diagonal));
-        ctx.comm(orient_to_grid(a).0.rows.span).sum(&mut entries, NO_WORK);
+        ctx.comm(oriented(a, self.is_adjoint).0.rows.span).sum(&mut entries, NO_WORK);
         entries.extend(results[..n - 1].iter().map(|column| column.below));
         Tridiagonal::of_first_rank(ctx, entries)
     }

@@ -8,7 +8,7 @@ use crate::comm::Arrangement;
 use crate::context::{Arena, Machine, Target};
 use crate::tuning::algorithms::{
     EXTRA_REFLECTORS_PER_COLUMN, EXTRA_REFLECTORS_SHARE, FEW_VECTORS_DIVISOR, MAX_WINDOW_IMBALANCE,
-    MIN_BATCHES_IN_WINDOW, WINDOWS_PER_ROW,
+    WINDOW_BUFFERS_ELEMENTS, WINDOW_BUFFERS_SHARE, WINDOWS_PER_ROW,
 };
 use crate::tuning::model::{NEW_GRID_PENALTY, VOLUME_PENALTY};
 
@@ -72,14 +72,14 @@ impl Model {
         let grids = Arrangement::all(self.ranks(), self.node_shape.ranks);
         let grids = grids.filter(|grid| (2..=schedule.steps(0)).contains(&grid.p));
         let sliding = grids.flat_map(|grid| {
-            let with = move |each: usize| (each, Windows::on_grid(grid, arena.seat, each, tuning, schedule, count));
-            // A window has buffers for several batches, which must not outweigh it.
-            let is_tall = |(each, windows): &(usize, Windows)| {
-                *each <= 2 || windows.height() >= MIN_BATCHES_IN_WINDOW * windows.batch
-            };
-            WINDOWS_PER_ROW.into_iter().map(with).filter(is_tall).map(|(_, windows)| windows)
+            WINDOWS_PER_ROW.map(|each| Windows::on_grid(grid, arena.seat, each, tuning, schedule, count))
         });
-        let sliding = sliding.filter(|windows| windows.row_imbalance() <= MAX_WINDOW_IMBALANCE);
+        // A and two copies of Z are in memory anyway.
+        let matrices = self.n() * (self.n() + 2.0 * count as f64) / self.ranks() as f64;
+        let allowed = WINDOW_BUFFERS_SHARE * matrices + WINDOW_BUFFERS_ELEMENTS;
+        let sliding = sliding.filter(|windows| {
+            windows.row_imbalance() <= MAX_WINDOW_IMBALANCE && windows.buffers_len() as f64 <= allowed
+        });
         let single = (self.place.p > 1).then(|| Windows::single(self.place, tuning, schedule, count));
         let layouts = (single.into_iter().map(|windows| SecondStage { windows, q1: Q1Layout::Windows }))
             .chain(sliding.flat_map(|windows| [Q1Layout::Z, Q1Layout::Windows].map(|q1| SecondStage { windows, q1 })));

@@ -1,5 +1,6 @@
 //! The costs of the stages that reduce a matrix to a tridiagonal one.
 
+use super::super::direct::transposes_grid;
 use super::traffic::{Moves, Traffic, several};
 use super::{Estimate, Model};
 use crate::algorithms::qr::Slicing;
@@ -24,15 +25,19 @@ impl Model {
         let triangle = n * n / 2.0;
         let width = self.tuning.hetrd_panel_for(place, self.plan.schedule.n) as f64;
         let (long, short) = (place.p.max(place.q), place.p.min(place.q));
+        let axes = [Span::Rows, Span::Cols].map(|span| place.cyclic(span, 1, 1));
+        let is_transposed = transposes_grid(axes, self.node_shape);
         let partners = (1..long).find(|count| (count * short).is_multiple_of(long)).unwrap_or(long) as f64;
         let traffic = |moves: Moves| {
-            // The reduction works on the transposed grid if that has more process rows.
-            let moves @ Moves { p, q, .. } =
-                if place.p < place.q { moves.with_rows_and_columns_swapped() } else { moves };
+            let moves @ Moves { p, q, .. } = if is_transposed { moves.with_rows_and_columns_swapped() } else { moves };
+            // Each rank gets its own copy of a vector from its partners, even if its node has another.
+            let copies = moves.members.in_column;
+            let repeated = Traffic::even((1.0 - 1.0 / moves.ranks()) * copies / q);
+            let transposed = if copies > 1.0 { repeated } else { moves.transposed() };
             // The panel is broadcast. v, `A v` and W each move within the process rows, and then to the process
             // columns.
-            let load = moves.along_rows(1.0) + moves.redistributed() * f64::from(place.p < place.q);
-            let vectors = (load + (moves.within_rows() + moves.transposed()) * 3.0) * triangle;
+            let load = moves.along_rows(1.0) + moves.redistributed() * f64::from(is_transposed);
+            let vectors = (load + moves.within_rows() * 3.0 + transposed * 2.0 + moves.transposed()) * triangle;
             let numbers = Traffic { mean: several(p) + q - 1.0, waited: p.log2() + q - 1.0, rounds: 0.0 };
             let to_partners = Traffic::rounds(several(p) * (1.0 + partners));
             let norms = moves.broadcast() * (6.0 * self.double());
