@@ -84,6 +84,7 @@ fn tunings() -> impl Strategy<Value = Tuning> {
             max_batch_rows: min_batch_rows + more_rows,
             margin_to_form_q,
             whole_columns_ranks,
+            spare_memory_percent: 10,
             mailbox_bytes: kib << 10,
         }
     })

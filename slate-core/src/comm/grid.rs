@@ -38,8 +38,8 @@ impl Arrangement {
         let divisors = |number: usize| (1..=number).filter(move |&divisor| number.is_multiple_of(divisor));
         let has_patches = on_node > 1.0 && on_node < size as f64;
         divisors(size).flat_map(move |p| {
-            let heights =
-                divisors(p).rev().filter(move |&height| height == p || (has_patches && height as f64 <= on_node));
+            let is_patch = move |height: usize| has_patches && p < size && height as f64 <= on_node;
+            let heights = divisors(p).rev().filter(move |&height| height == p || is_patch(height));
             heights.map(move |height| Self { p, q: size / p, height })
         })
     }

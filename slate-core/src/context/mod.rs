@@ -122,7 +122,7 @@ impl Context {
     pub(crate) fn frugal(&self) -> Self {
         Self {
             machine: Machine { chase: Some(Target::Host), ..self.machine },
-            tuning: Tuning { lu_device_ranks: 0, min_batch_elements: 0, ..self.tuning },
+            tuning: Tuning { lu_device_ranks: 0, min_batch_elements: 0, spare_memory_percent: 0, ..self.tuning },
             path: self.path,
             ..self.on(self.device.clone())
         }

@@ -71,6 +71,7 @@ impl Context {
             let (_memory, _engagement) = self.comm(Span::All).agree(arguments, prepare())?;
 
             self.mailboxes.set(mailboxes.get());
+            self.rounds.forget_events();
             let mut outcome = Ok(());
             self.device.while_current(&mut || outcome = body());
             self.device.wait();

@@ -128,7 +128,8 @@ pub trait Device: Sizing {
     /// for the operations that `bulk` has queued.
     fn wait(&self);
 
-    /// Returns an event at the end of the queue. The default suits a device that runs each operation at once.
+    /// Returns an event at the end of the queue. The bulk of an overlap may not call this method. The default suits a
+    /// device that runs each operation at once.
     fn mark(&self) -> Event {
         Event::default()
     }

@@ -175,6 +175,7 @@ impl Device for Simulated {
     }
 
     fn mark(&self) -> Event {
+        assert!(!self.overlap.borrow().as_ref().is_some_and(Overlap::is_in_bulk), "the bulk of an overlap has marked");
         let event = Event(self.marked.get().0 + 1);
         let reached = self.reached.clone();
         self.marked.set(event);

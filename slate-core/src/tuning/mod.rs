@@ -39,6 +39,7 @@ impl Tuning {
         max_batch_rows: 256,      // Estimated.
         margin_to_form_q: 200,    // Estimated.
         whole_columns_ranks: 8,   // Estimated.
+        spare_memory_percent: 10, // Estimated.
         mailbox_bytes: 1 << 20,   // Estimated.
     };
 
@@ -68,6 +69,7 @@ impl Tuning {
         max_batch_rows: 8192,         // Estimated.
         margin_to_form_q: 200,        // Estimated.
         whole_columns_ranks: 8,       // Estimated.
+        spare_memory_percent: 10,     // Estimated.
         mailbox_bytes: 16 << 20,      // Estimated.
     };
 }
@@ -188,6 +190,10 @@ pub mod model {
     /// less then wins. Estimated.
     pub const VOLUME_PENALTY: f64 = 0.25;
 
+    /// On several nodes, a problem moves to a subgrid only if the model finds that this many times faster. The choice
+    /// rests on the latency, whose measurement is noisy. Estimated.
+    pub const SUBGRID_PENALTY: f64 = 1.3;
+
     /// he2hb moves to a grid of its own only if the model finds that this many times faster, copies included.
     /// Estimated.
     pub const NEW_GRID_PENALTY: f64 = 1.05;
@@ -259,11 +265,9 @@ pub mod algorithms {
     /// model's rates cannot cost much. Estimated.
     pub const MAX_WINDOW_IMBALANCE: f64 = 1.45;
 
-    /// The buffers of sliding windows may add this share to the memory of a rank's matrices. Estimated.
-    pub const WINDOW_BUFFERS_SHARE: f64 = 0.1;
-
-    /// The buffers of sliding windows may also take this many elements, which is less than MPI itself needs. Estimated.
-    pub const WINDOW_BUFFERS_ELEMENTS: f64 = 262_144.0;
+    /// A faster layout may take this many elements of memory on a rank, besides the `spare_memory_percent` of its block
+    /// sizes. MPI itself takes more. Estimated.
+    pub const SPARE_ELEMENTS: f64 = 262_144.0;
 
     /// If only some ranks chase bulges, each keeps more than an even share of the reflectors. The excess may be this
     /// fraction of that share, which is a tenth of the rank's matrices. Estimated.

@@ -198,7 +198,8 @@ impl Gpu {
 
     /// Returns whether the queue has reached an event.
     pub fn query_event(&self, event: Event) -> bool {
-        let Streams { marks, reached, .. } = &self.streams;
+        let Streams { marks, marked, reached, .. } = &self.streams;
+        assert!(event <= marked.get(), "an event belongs to another queue");
         if event > reached.get() {
             // SAFETY: this GPU owns the event.
             match unsafe { call!(self.api.runtime.query_event, (marks[event.0 % MARKS])) } {

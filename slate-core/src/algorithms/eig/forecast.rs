@@ -72,7 +72,7 @@ impl Job<'_> {
             .into();
         places.dedup();
         let all = places.into_iter().map(|place| self.at::<T>(place)).collect::<Result<Vec<_>>>()?;
-        // Some stages have grids of their own, so the rank with the largest matrices may also have the largest workspace.
+        // The first rank's matrices and the largest workspace together bound every rank's memory.
         let (matrices, other_matrices) = (all[0].matrices, all[0].other_matrices);
         let most = all.into_iter().max_by_key(|forecast| forecast.workspace.total()).expect("there is a rank");
         Ok(Forecast { matrices, other_matrices, ..most })

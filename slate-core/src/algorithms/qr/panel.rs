@@ -93,8 +93,9 @@ impl<T: Scalar> PanelQr<T> {
 
     /// Factors `panel`, broadcasts its R and T into `factors` on every rank, and returns V. Collective.
     ///
-    /// The root has the most work. If one process column holds most of the panel, the root is in that column. Otherwise
-    /// the panel's `number` selects it in round-robin order.
+    /// The root has the most work. For a panel that is factored in place, it is the owner of the first element. For one
+    /// that is no wider than a block, it is an owner of the middle column, so that little has to move. Otherwise the
+    /// panel's `number` selects it in round-robin order.
     pub fn run(&self, ctx: &Context, panel: Dist<T>, number: usize, factors: PanelFactors<T>) -> Dist<T> {
         let place = ctx.place();
         let (m, b) = panel.shape();

@@ -43,6 +43,7 @@ impl<T: Scalar> Transport<T> for Direct {
         }
     }
 
+    /// Each addition is waited for, so the inbox is free again at the end.
     fn sum_outbox(&self, ctx: &Context, comm: &Comm, Mailboxes { outbox, inbox }: Mailboxes<T>, len: usize) {
         for range in panels(0..len, inbox.len() - comm.size()) {
             let sums = outbox.part(range.start, range.len());

@@ -50,7 +50,7 @@ pub(crate) struct Pass<T> {
     pub receive: Message<T>,
 }
 
-/// The memory of a round's mailboxes as MPI sees it, and the events after which MPI may use it.
+/// The memory that MPI sends from and receives into, and the events after which MPI may use it.
 #[derive(Clone, Copy)]
 pub(crate) struct MpiBuffers {
     outbox: RawSlice,
@@ -67,6 +67,13 @@ pub(super) struct Rounds {
     started: Cell<usize>,
     /// For each set, the event at which the target has read the inbox.
     emptied: [Cell<Event>; 2],
+}
+
+impl Rounds {
+    /// Starts afresh for a routine's new mailboxes. An earlier routine's events may be those of another thread's queue.
+    pub fn forget_events(&self) {
+        self.emptied.iter().for_each(|event| _ = event.take());
+    }
 }
 
 impl Context {
@@ -176,6 +183,7 @@ impl Context {
     /// and each rank has filled its own.
     pub(crate) fn all_gather(&self, span: Span, buffers: MpiBuffers, counts: &[usize]) {
         let parts = buffers.inbox.part(0..counts.iter().sum());
+        // The inbox was emptied earlier in the queue.
         self.wait_for(buffers.packed, &mut || ());
         // SAFETY: see the module's note.
         self.count_path(&|| unsafe { self.comm(span).all_gather_raw(parts, counts, &|| self.help_with_bulk()) });

@@ -7,8 +7,8 @@ use super::{Estimate, Model};
 use crate::comm::Arrangement;
 use crate::context::{Arena, Machine, Target};
 use crate::tuning::algorithms::{
-    EXTRA_REFLECTORS_PER_COLUMN, EXTRA_REFLECTORS_SHARE, FEW_VECTORS_DIVISOR, MAX_WINDOW_IMBALANCE,
-    WINDOW_BUFFERS_ELEMENTS, WINDOW_BUFFERS_SHARE, WINDOWS_PER_ROW,
+    EXTRA_REFLECTORS_PER_COLUMN, EXTRA_REFLECTORS_SHARE, FEW_VECTORS_DIVISOR, MAX_WINDOW_IMBALANCE, SPARE_ELEMENTS,
+    WINDOWS_PER_ROW,
 };
 use crate::tuning::model::{NEW_GRID_PENALTY, VOLUME_PENALTY};
 
@@ -74,9 +74,7 @@ impl Model {
         let sliding = grids.flat_map(|grid| {
             WINDOWS_PER_ROW.map(|each| Windows::on_grid(grid, arena.seat, each, tuning, schedule, count))
         });
-        // A and two copies of Z are in memory anyway.
-        let matrices = self.n() * (self.n() + 2.0 * count as f64) / self.ranks() as f64;
-        let allowed = WINDOW_BUFFERS_SHARE * matrices + WINDOW_BUFFERS_ELEMENTS;
+        let allowed = self.spare_elements(count);
         let sliding = sliding.filter(|windows| {
             windows.row_imbalance() <= MAX_WINDOW_IMBALANCE && windows.buffers_len() as f64 <= allowed
         });
@@ -90,8 +88,8 @@ impl Model {
         choose([self].into_iter().chain(layouts.map(with)).collect(), Self::back_transform_cost)
     }
 
-    /// This model with the fastest grid for he2hb. Another grid than the caller's needs a copy of A. That takes no more
-    /// memory if the back-transformation through the band will need a copy of all of Z.
+    /// This model with the fastest grid for he2hb. Another grid than the caller's needs a copy of A. So it is used only
+    /// if the back-transformation through the band will need a copy of all of Z, whose memory it can share.
     ///
     /// If the user has set the stages, the reduction must not depend on the wanted vectors, so the grid stays.
     pub(super) fn with_best_band_grid(self) -> Self {
@@ -99,7 +97,11 @@ impl Model {
             let is_copied = |stage: SecondStage| stage.windows.slide() || vectors.rows.procs > 1;
             vectors.cols.len == self.plan.schedule.n && vectors.second_stage.is_some_and(is_copied)
         });
-        if !copies_all_of_z || self.machine.stages.is_some() {
+        // The band and the panels are in memory beside the copy of A, but not beside that of Z.
+        let Schedule { n, b, .. } = self.plan.schedule;
+        let beside = (b * n) as f64 * (3.0 + 8.0 / (self.ranks() as f64).sqrt());
+        let growth = beside.min(self.n() * self.n() / self.ranks() as f64);
+        if !copies_all_of_z || growth > self.spare_elements(n) || self.machine.stages.is_some() {
             return self;
         }
         let with = |grid: Arrangement| Self { plan: Plan { band_grid: Some(grid), ..self.plan }, ..self };
@@ -107,6 +109,13 @@ impl Model {
         choose([self].into_iter().chain(others).collect(), |model| {
             model.he2hb().seconds * if model.plan.band_grid.is_some() { NEW_GRID_PENALTY } else { 1.0 }
         })
+    }
+
+    /// The elements of memory that a rank may spend on a faster layout. The matrices that they are compared with are A,
+    /// and two copies of `count` vectors.
+    fn spare_elements(&self, count: usize) -> f64 {
+        let matrices = self.n() * (self.n() + 2.0 * count as f64) / self.ranks() as f64;
+        matrices * self.tuning.spare_memory_percent as f64 / 100.0 + SPARE_ELEMENTS
     }
 
     /// The time of the chase, and of sending its reflectors away from the ranks that made them.

@@ -18,7 +18,7 @@ use crate::layout::{Axis, Place, Span};
 use crate::scalar::Precision;
 use crate::tuning::Tuning;
 use crate::tuning::algorithms::LARGEST_SUBGRID;
-use crate::tuning::model::{HIDDEN_SHARE, TRIANGLE_SHARE};
+use crate::tuning::model::{HIDDEN_SHARE, SUBGRID_PENALTY, TRIANGLE_SHARE};
 use choices::{choose, fastest};
 use traffic::{Moves, Traffic};
 
@@ -98,7 +98,8 @@ impl Model {
             return Self::cheapest(arena, shapes);
         }
         let deciding = if arena.machine.stages.is_some() { shapes.with_all_vectors() } else { *shapes };
-        if Self::on_subgrid(arena, &deciding, size).seconds() < Self::cheapest(arena, &deciding).seconds() {
+        let penalty = if arena.node_shape.ranks < arena.place.count(Span::All) as f64 { SUBGRID_PENALTY } else { 1.0 };
+        if penalty * Self::on_subgrid(arena, &deciding, size).seconds() < Self::cheapest(arena, &deciding).seconds() {
             Self::on_subgrid(arena, shapes, size)
         } else {
             Self::cheapest(arena, shapes)
