@@ -107,7 +107,11 @@ class Harness:
         settings += [f"{name}_NUM_THREADS={CORES // ranks}" for name in ("OMP", "OPENBLAS", "SLATE")]
         launch = [launcher, "--bind-to", "core" if ranks == CORES else "none", "-n", str(ranks)]
         if case.hosts:
-            launch = [sys.executable, str(HERE / "cluster.py"), *map(str, (case.hosts, case.ranks_per_host, case.link_mb))]
+            launch = [
+                sys.executable,
+                str(HERE / "cluster.py"),
+                *map(str, (case.hosts, case.ranks_per_host, case.link_mb)),
+            ]
         text = output_of(*launch, "env", *settings, program, *arguments, settings=LAUNCH_SETTINGS)
         figures = re.search(r"yardstick: seconds=(\S+) peak_mib=(\d+) .* pass", text)
         # If the drop-in forwarded the call, ScaLAPACK's time would be reported as ours.

@@ -51,7 +51,9 @@ class Simulation:
         paced = ["STANDIN_DRY=1", f"STANDIN_PACE={megaflops}", "SLATE_VERIFY=0", "SLATE_NUM_THREADS=1"]
         problem = ["--dim", str(self.order), "--grid", f"{GRID[0]}x{GRID[1]}", "--check", "n"]
         output = ["--timer-level", "2", "--format", "json"]
-        text = output_of(*cluster, "env", *self.settings, *paced, *self.heev, *problem, *output, settings=LAUNCH_SETTINGS)
+        text = output_of(
+            *cluster, "env", *self.settings, *paced, *self.heev, *problem, *output, settings=LAUNCH_SETTINGS
+        )
         row = re.search(r'^ *(\{"routine".*\})', text, re.MULTILINE)
         if not row or "warning" in text:
             sys.exit(f"{text}\nThe simulation did not run as intended")

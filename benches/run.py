@@ -1,9 +1,9 @@
 """Times the drop-in against other libraries. Start it with `make bench BENCH='OPTIONS'` on an otherwise idle machine.
 
 The benchmark has three parts. One runs on this machine's cores. The others need root: one runs on an emulated network,
-and one simulates GPUs on that network. Results go to docs/performance.md and docs/performance.svg only if all cases of a part ran, at full size and with the
-default number of rounds. This prevents picking rows from different runs. The results of any other run go to copies of
-those files in the target folder.
+and one simulates GPUs on that network. Results go to docs/performance.md and docs/performance.svg only if all cases of
+a part ran, at full size and with the default number of rounds. This prevents picking rows from different runs. The
+results of any other run go to copies of those files in the target folder.
 """
 
 import argparse

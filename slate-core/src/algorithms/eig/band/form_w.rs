@@ -1,8 +1,8 @@
 //! The W of a panel of he2hb: `Y = A22 V`, and `W = (Y - ½ V Tᴴ (Vᴴ Y)) T`.
 //!
-//! Each rank forms two terms of Y, one with the stored triangle and one with its adjoint. The terms are summed, and W is
-//! sent to the process rows and columns. Those four transfers are two thirds of the stage's traffic. To hide them, Y is
-//! computed in strips of rows, each of which travels while the next is computed:
+//! Each rank forms two terms of Y, one with the stored triangle and one with its adjoint. The terms are summed, and W
+//! is sent to the process rows and columns. Those four transfers are two thirds of the stage's traffic. To hide them, Y
+//! is computed in strips of rows, each of which travels while the next is computed:
 //!
 //! ```text
 //!   the target    terms 0 │ terms 1            │ terms 2            │

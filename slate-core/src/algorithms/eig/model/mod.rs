@@ -176,8 +176,8 @@ impl Model {
         Estimate { stage, flops, received: of_ranks.mean * bytes, seconds }
     }
 
-    /// Like [`Model::estimate`], for a stage that overlaps its messages with its arithmetic. Within one node, the host's
-    /// cores copy the messages themselves, and nothing is hidden.
+    /// Like [`Model::estimate`], for a stage that overlaps its messages with its arithmetic. Within one node, the
+    /// host's cores copy the messages themselves, and nothing is hidden.
     fn overlapped(
         &self,
         stage: &'static str,
