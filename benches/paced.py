@@ -63,7 +63,7 @@ class Simulation:
 
 
 def simulate(folder: Path, built: Path, scale: float) -> str:
-    """Runs the solver with instant GPUs, and then with GPUs whose products take as long as that run. Returns a table."""
+    """Returns a table of two runs: with instant GPUs, and with GPUs whose products take as long as that run."""
     simulation = Simulation(folder, built, max(100, round(scale * ORDER)))
     links = simulation.run(INSTANT)
     rate = links.flops / links.seconds

@@ -56,8 +56,17 @@ pub struct Streams {
     lane: Cell<usize>,
     /// The stream that holds the end of the queue.
     last: Cell<Pointer>,
-    /// Whether the queue may have unfinished work.
-    busy: Cell<bool>,
+    end: Cell<QueueEnd>,
+}
+
+/// What is known about the work at the end of the queue.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum QueueEnd {
+    Finished,
+    /// The work may be unfinished, and ends with this event.
+    Marked(Event),
+    /// The work may be unfinished, and no event follows it.
+    Unmarked,
 }
 
 impl Streams {
@@ -98,7 +107,7 @@ impl Streams {
                 marked: Cell::default(),
                 reached: Cell::default(),
                 lane: Cell::new(BULK),
-                busy: Cell::new(false),
+                end: Cell::new(QueueEnd::Finished),
             })
         }
     }
@@ -128,7 +137,7 @@ impl Gpu {
     /// Moves the end of the queue to `stream`, which first waits for the work that is already queued.
     fn continue_on(&self, stream: Pointer) {
         self.order(self.streams.last.replace(stream), stream);
-        self.streams.busy.set(true);
+        self.streams.end.set(QueueEnd::Unmarked);
     }
 
     pub fn continue_with_copies(&self) {
@@ -183,22 +192,22 @@ impl Gpu {
         self.or_abort(unsafe { call!(self.api.runtime.synchronize, (stream)) });
     }
 
-    /// Records an event at the end of the queue.
+    /// Returns an event at the end of the queue, which it records unless there is one.
     pub fn record_event(&self) -> Event {
-        let Streams { marks, marked, last, busy, .. } = &self.streams;
-        if !busy.get() {
-            return Event::default();
+        let Streams { marks, marked, last, end, .. } = &self.streams;
+        if end.get() == QueueEnd::Unmarked {
+            let event = Event(marked.get().0 + 1);
+            marked.set(event);
+            end.set(QueueEnd::Marked(event));
+            // SAFETY: this GPU owns the event and the stream.
+            self.or_abort(unsafe { call!(self.api.runtime.record, (marks[event.0 % MARKS], last.get())) });
         }
-        let number = marked.get().0 + 1;
-        marked.set(Event(number));
-        // SAFETY: this GPU owns the event and the stream.
-        self.or_abort(unsafe { call!(self.api.runtime.record, (marks[number % MARKS], last.get())) });
-        Event(number)
+        marked.get()
     }
 
     /// Returns whether the queue has reached an event.
     pub fn query_event(&self, event: Event) -> bool {
-        let Streams { marks, marked, reached, .. } = &self.streams;
+        let Streams { marks, marked, reached, end, .. } = &self.streams;
         assert!(event <= marked.get(), "an event belongs to another queue");
         if event > reached.get() {
             // SAFETY: this GPU owns the event.
@@ -207,12 +216,15 @@ impl Gpu {
                 outcome => reached.set(self.or_abort(outcome.map(|()| event))),
             }
         }
+        if end.get() == QueueEnd::Marked(reached.get()) {
+            end.set(QueueEnd::Finished);
+        }
         event <= reached.get()
     }
 
     /// Waits for the work that is queued so far. On the critical path of an overlap, this does not wait for the bulk.
     pub fn wait_for_lane(&self) {
-        if self.streams.busy.replace(false) {
+        if self.streams.end.replace(QueueEnd::Finished) != QueueEnd::Finished {
             self.synchronize(self.streams.last.get());
             self.streams.reached.set(self.streams.marked.get());
         }
@@ -240,7 +252,7 @@ impl Gpu {
 
         lane.set(CRITICAL);
         last.set(lanes[CRITICAL].stream);
-        self.streams.busy.set(true);
+        self.streams.end.set(QueueEnd::Unmarked);
         critical();
 
         lane.set(BULK);

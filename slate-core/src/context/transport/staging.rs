@@ -11,11 +11,11 @@ pub(super) struct Staging;
 impl<T: Scalar> Transport<T> for Staging {
     /// All downloads are queued first, so each message travels while the later ones are downloaded.
     fn pass(&self, ctx: &Context, span: Span, passes: &[Pass<T>]) {
-        let emptied = ctx.device.mark();
         let download = |&Pass { send, receive }: &Pass<T>| {
             let [outbox, inbox] = [send, receive].map(|message| Mailbox::staged(message.data).for_mpi());
             ctx.download(send.data);
-            MpiBuffers { outbox, inbox, emptied, packed: ctx.device.mark() }
+            let packed = ctx.device.mark();
+            MpiBuffers { outbox, inbox, emptied: packed, packed }
         };
         for (buffers, &Pass { send, receive }) in Vec::from_iter(passes.iter().map(download)).into_iter().zip(passes) {
             let [sent, received] = [send, receive].map(|message| (message.peer, 0..message.data.device.len()));
