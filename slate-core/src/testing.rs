@@ -32,6 +32,12 @@ pub struct Setup {
     pub stages: Option<Stages>,
     pub verify: bool,
     pub precision: usize,
+    /// Which way the ranks pretend to share nodes.
+    nodes: usize,
+    /// The factors on the network's assumed latency, and on its time for a byte.
+    network: [f64; 2],
+    /// The index of the candidate that the eigensolver's model is made to choose. With `None` it chooses for itself.
+    candidate: Option<usize>,
     pub tuning: Tuning,
 }
 
@@ -102,6 +108,10 @@ pub fn setups() -> impl Strategy<Value = Setup> {
             stages: [Some(Stages::One), Some(Stages::Two), None][stages / 2],
             verify: shape.is_multiple_of(3) == by_rows,
             precision: variant % 4,
+            nodes: tuning.subtree % 5,
+            // The speed varies, so that each choice between messages and arithmetic is tested both ways.
+            network: [[1e-6, 1.0][tuning.multipole_leaf % 2], [1e-6, 1.0, 1e6][tuning.leaf % 3]],
+            candidate: (shape + tuning.tsqr_rows + 12 * threads).checked_sub(25),
             tuning,
         },
     )
@@ -113,13 +123,16 @@ impl Setup {
         let p = (1..=size).filter(|p| size.is_multiple_of(*p)).cycle().nth(self.shape).unwrap();
         let order = if self.by_rows { GridOrder::RowMajor } else { GridOrder::ColumnMajor };
         // The ranks pretend to be on one node, on their own nodes, or to share nodes in turn or in runs.
-        let node_of = |rank: usize| [0, rank, rank % 2, rank / 2, rank / 3][self.tuning.subtree % 5];
+        let node_of = |rank: usize| [0, rank, rank % 2, rank / 2, rank / 3][self.nodes];
         Grid::new(&world(), p, size / p, order).unwrap().with_nodes(&node_of)
     }
 
-    /// Which candidate the eigensolver's model is made to choose, counted from 1. With 0 it chooses for itself.
-    fn candidate(&self) -> usize {
-        (self.shape + self.tuning.tsqr_rows + 12 * self.threads).saturating_sub(24)
+    /// This setup on nodes of several ranks with slow links between them. Unless the stages are set, the eigensolver
+    /// takes two, on all ranks.
+    pub fn on_slow_network(self) -> Self {
+        let tuning = Tuning { subgrid_columns: 1, ..self.tuning };
+        let candidate = Some(2 * self.candidate.unwrap_or(0) + 1);
+        Self { nodes: 2 + self.nodes % 3, network: [1e-6, 1e6], candidate, tuning, ..self }
     }
 
     pub fn context(&self) -> Context {
@@ -128,7 +141,7 @@ impl Setup {
             one => one as usize,
         };
         INSTRUCTION_SET.store(index, Ordering::Relaxed);
-        CANDIDATE.store(self.candidate(), Ordering::Relaxed);
+        CANDIDATE.store(self.candidate.map_or(0, |index| index + 1), Ordering::Relaxed);
         let device = self.simulated.then(|| Simulated::new() as _);
         let mut ctx = Parts {
             device,
@@ -143,8 +156,7 @@ impl Setup {
         .assemble(&self.grid())
         .unwrap();
         ctx.tuning = self.tuning;
-        // Vary the assumed network speed, so that each choice between messages and arithmetic is tested both ways.
-        ctx.slow_network_by([1e-6, 1.0][self.tuning.multipole_leaf % 2], [1e-6, 1.0, 1e6][self.tuning.leaf % 3]);
+        ctx.slow_network_by(self.network[0], self.network[1]);
         ctx
     }
 }

@@ -109,3 +109,17 @@ fn cross_routines_with_families() {
 fn no_routine_is_much_less_accurate_than_lapack_on_a_hard_matrix() {
     on_ranks(&[2, 4, 6], cross_routines_with_families);
 }
+
+/// Only such runs reach he2hb's strips, its sums within nodes and its own grid all at once.
+#[test]
+fn all_eigenpairs_are_as_accurate_in_two_stages_on_a_slow_network() {
+    on_ranks(&[4, 6], || {
+        let mut families = Family::ALL.into_iter().cycle();
+        for_cases(2 * rounds() * Family::ALL.len(), cases(), |case| {
+            let case = Case { setup: case.setup.on_slow_network(), count: case.n, ..case };
+            let family = families.next().unwrap();
+            let found = in_precision!(case.setup, excessive_errors(Routine::Heev(None), family, case));
+            assert!(found.is_empty(), "{family:?}: {found:?}, in {case:?}");
+        });
+    });
+}
