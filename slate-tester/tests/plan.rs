@@ -48,9 +48,9 @@ fn the_programs_other_matrices_take_memory_on_the_host_only() {
     let [without, with] = [0, 2]
         .map(|count| row(&plan(&format!("--dim 64000 --grid 2x2 --target d --other-matrices {count}")), "matrices"));
     assert!((with[0] / without[0] - 2.0).abs() < 0.01 && with[1] == without[1], "{without:?} {with:?}");
-    let frontier = "--type z --dim 400000 --machine frontier --nodes 30 --node-memory 256";
-    plan(frontier).exits(0).says(1, "It fits 30 nodes");
-    plan(&format!("{frontier} --other-matrices 2")).exits(0).says(1, "It does not fit 30 nodes");
+    let frontier = "--type z --dim 400000 --machine frontier --nodes 36 --node-memory 256";
+    plan(frontier).exits(0).says(1, "It fits 36 nodes");
+    plan(&format!("{frontier} --other-matrices 2")).exits(0).says(1, "It does not fit 36 nodes");
 }
 
 #[test]

@@ -16,7 +16,9 @@
 use std::ops::Range;
 
 use crate::comm::Arrangement;
+use crate::device::Sizing;
 use crate::layout::{Axis, Place, Schedule, Span, intersect};
+use crate::scalar::Precision;
 use crate::tuning::Tuning;
 use crate::tuning::algorithms::COLUMNS_FOR_DOUBLE_BATCH;
 
@@ -112,10 +114,13 @@ impl Windows {
         top..self.schedule.n.min(top + self.batch)
     }
 
-    /// The elements that the fullest rank needs for sliding, beyond its part of Z. A window has two batches and a band
-    /// of rows more in its ring, and four batches in buffers for messages.
-    pub fn buffers_len(&self) -> usize {
-        self.of(0).count() * (6 * self.batch + self.schedule.b) * self.cols.longest()
+    /// The elements that the fullest rank needs beyond its part of Z. They are the device's scratch, and two rounds of
+    /// reflectors. A sliding window also has two batches and a band of rows more in its ring, and four in its buffers.
+    pub fn workspace_len(&self, device: &dyn Sizing, precision: Precision) -> usize {
+        let shape @ (rows, cols) = (self.rows.longest(), self.cols.longest());
+        let scratch = device.sweeps_scratch(precision, shape, self.schedule.b, self.batch) / precision.size();
+        let passed_rows = if self.slide() { self.of(0).count() * (6 * self.batch + self.schedule.b) } else { 0 };
+        scratch + 2 * rows * self.batch + passed_rows * cols
     }
 
     /// How many times the average rank's work the busiest rank has.

@@ -74,13 +74,17 @@ impl Model {
         let sliding = grids.flat_map(|grid| {
             WINDOWS_PER_ROW.map(|each| Windows::on_grid(grid, arena.seat, each, tuning, schedule, count))
         });
-        let allowed = self.spare_elements(count);
-        let sliding = sliding.filter(|windows| {
-            windows.row_imbalance() <= MAX_WINDOW_IMBALANCE && windows.buffers_len() as f64 <= allowed
-        });
-        let single = (self.place.p > 1).then(|| Windows::single(self.place, tuning, schedule, count));
-        let layouts = (single.into_iter().map(|windows| SecondStage { windows, q1: Q1Layout::Windows }))
-            .chain(sliding.flat_map(|windows| [Q1Layout::Z, Q1Layout::Windows].map(|q1| SecondStage { windows, q1 })));
+        let mut sliding = Vec::from_iter(sliding.filter(|windows| windows.row_imbalance() <= MAX_WINDOW_IMBALANCE));
+        let memory = |windows: &Windows| windows.workspace_len(arena.device, shapes.precision) as f64;
+        let whole_columns = Windows::single(self.place, tuning, schedule, count);
+        let allowed = sliding.iter().map(memory).fold(memory(&whole_columns), f64::min) + self.spare_elements(count);
+        sliding.retain(|windows| memory(windows) <= allowed);
+        let single = (self.place.p > 1).then_some(whole_columns);
+        let layouts = (single.into_iter().map(|windows| SecondStage { windows, q1: Q1Layout::Windows })).chain(
+            sliding
+                .into_iter()
+                .flat_map(|windows| [Q1Layout::Z, Q1Layout::Windows].map(|q1| SecondStage { windows, q1 })),
+        );
         let with = |stage: SecondStage| {
             let vectors = VectorPlan::new(arena, shapes.precision, z, Some(stage));
             Self { plan: Plan { vectors: Some(vectors), ..self.plan }, ..self }
