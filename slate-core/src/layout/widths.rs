@@ -1,7 +1,8 @@
-//! The widths of panels. They shrink when many ranks share a small matrix.
+//! The widths of panels, and the spare memory. They shrink when many ranks share a small matrix.
 
-use super::Place;
+use super::{Place, Span};
 use crate::tuning::Tuning;
+use crate::tuning::algorithms::SPARE_ELEMENTS;
 
 impl Tuning {
     /// The width of a panel of this many `rows` in LU, QR and hegst. These send every rank at least twice as many
@@ -14,6 +15,13 @@ impl Tuning {
     /// times.
     pub(crate) fn hetrd_panel_for(&self, place: Place, n: usize) -> usize {
         place.panel_width(self.hetrd_panel, n / 4)
+    }
+
+    /// The elements of memory that a rank may spend on a faster variant of an eigensolver's stage. The matrices that
+    /// they are compared with are A, of order `n`, and two copies of `count` vectors.
+    pub(crate) fn spare_elements(&self, place: Place, n: usize, count: usize) -> f64 {
+        let matrices = n as f64 * (n + 2 * count) as f64 / place.count(Span::All) as f64;
+        matrices * self.spare_memory_percent as f64 / 100.0 + SPARE_ELEMENTS
     }
 
     /// The bandwidth for a matrix of order `n`. Each panel sends a dozen square blocks, mostly through one rank.

@@ -60,7 +60,7 @@ pub struct Tuning {
     /// With up to this many ranks and few eigenvectors, the back-transformation gives each rank whole columns of Z.
     /// Each rank then applies all reflectors to its own columns.
     pub whole_columns_ranks: usize,
-    /// The memory that the eigensolver may spend on faster layouts, as a percentage of its matrices.
+    /// The memory that the eigensolver may spend on faster variants, as a percentage of its matrices.
     pub spare_memory_percent: usize,
     /// The size of each buffer for messages, and for copies between the host and a GPU.
     pub mailbox_bytes: usize,

@@ -265,8 +265,8 @@ pub mod algorithms {
     /// model's rates cannot cost much. Estimated.
     pub const MAX_WINDOW_IMBALANCE: f64 = 1.45;
 
-    /// A faster layout may take this many elements of memory on a rank, besides the `spare_memory_percent` of its block
-    /// sizes. MPI itself takes more. Estimated.
+    /// A faster variant may take this many elements of memory on a rank, besides the `spare_memory_percent` of its
+    /// block sizes. MPI itself takes more. Estimated.
     pub const SPARE_ELEMENTS: f64 = 262_144.0;
 
     /// If only some ranks chase bulges, each keeps more than an even share of the reflectors. The excess may be this

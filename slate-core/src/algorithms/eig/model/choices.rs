@@ -7,8 +7,7 @@ use super::{Estimate, Model};
 use crate::comm::Arrangement;
 use crate::context::{Arena, Machine, Target};
 use crate::tuning::algorithms::{
-    EXTRA_REFLECTORS_PER_COLUMN, EXTRA_REFLECTORS_SHARE, FEW_VECTORS_DIVISOR, MAX_WINDOW_IMBALANCE, SPARE_ELEMENTS,
-    WINDOWS_PER_ROW,
+    EXTRA_REFLECTORS_PER_COLUMN, EXTRA_REFLECTORS_SHARE, FEW_VECTORS_DIVISOR, MAX_WINDOW_IMBALANCE, WINDOWS_PER_ROW,
 };
 use crate::tuning::model::{NEW_GRID_PENALTY, VOLUME_PENALTY};
 
@@ -77,7 +76,8 @@ impl Model {
         let mut sliding = Vec::from_iter(sliding.filter(|windows| windows.row_imbalance() <= MAX_WINDOW_IMBALANCE));
         let memory = |windows: &Windows| windows.workspace_len(arena.device, shapes.precision) as f64;
         let whole_columns = Windows::single(self.place, tuning, schedule, count);
-        let allowed = sliding.iter().map(memory).fold(memory(&whole_columns), f64::min) + self.spare_elements(count);
+        let allowed = sliding.iter().map(memory).fold(memory(&whole_columns), f64::min)
+            + tuning.spare_elements(self.place, schedule.n, count);
         sliding.retain(|windows| memory(windows) <= allowed);
         let single = (self.place.p > 1).then_some(whole_columns);
         let layouts = (single.into_iter().map(|windows| SecondStage { windows, q1: Q1Layout::Windows })).chain(
@@ -105,7 +105,7 @@ impl Model {
         let Schedule { n, b, .. } = self.plan.schedule;
         let beside = (b * n) as f64 * (3.0 + 8.0 / (self.ranks() as f64).sqrt());
         let growth = beside.min(self.n() * self.n() / self.ranks() as f64);
-        if !copies_all_of_z || growth > self.spare_elements(n) || self.machine.stages.is_some() {
+        if !copies_all_of_z || growth > self.tuning.spare_elements(self.place, n, n) || self.machine.stages.is_some() {
             return self;
         }
         let with = |grid: Arrangement| Self { plan: Plan { band_grid: Some(grid), ..self.plan }, ..self };
@@ -113,13 +113,6 @@ impl Model {
         choose([self].into_iter().chain(others).collect(), |model| {
             model.he2hb().seconds * if model.plan.band_grid.is_some() { NEW_GRID_PENALTY } else { 1.0 }
         })
-    }
-
-    /// The elements of memory that a rank may spend on a faster layout. The matrices that they are compared with are A,
-    /// and two copies of `count` vectors.
-    fn spare_elements(&self, count: usize) -> f64 {
-        let matrices = self.n() * (self.n() + 2.0 * count as f64) / self.ranks() as f64;
-        matrices * self.tuning.spare_memory_percent as f64 / 100.0 + SPARE_ELEMENTS
     }
 
     /// The time of the chase, and of sending its reflectors away from the ranks that made them.

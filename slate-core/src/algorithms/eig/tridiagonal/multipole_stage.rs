@@ -3,7 +3,8 @@
 //!
 //! The operator needs whole rows, or whole columns when it is transposed. The ranks that share a set of rows or columns
 //! therefore redistribute them among themselves, and no message leaves a process row or column. If rows cross the
-//! network or leave a GPU, one batch travels while another is multiplied.
+//! network or leave a GPU, one batch travels while another is multiplied, unless the second buffer takes too much
+//! memory.
 
 use std::ops::Range;
 
@@ -78,7 +79,9 @@ impl<T: Scalar> MultipoleStage<T> {
         let batch = arena.block(stride::<T::Real>(sizes.rows), rows.len);
         // Within a node, the cores themselves copy a message of the host, so overlapping it would gain nothing.
         let nearby = if arena.machine.is_on_host() { arena.node_shape.along(row_sharers) } else { 1.0 };
-        let overlaps = arena.place.count(row_sharers) as f64 > nearby;
+        let fits =
+            (batch.len() / components::<T>()) as f64 <= arena.tuning.spare_elements(arena.place, rows.len, rows.len);
+        let overlaps = fits && arena.place.count(row_sharers) as f64 > nearby;
         let other_batch = overlaps.then(|| arena.block(batch.rows(), batch.cols()));
         let arrivals = rows.local_len() * rows.procs * sizes.rows;
         let arrived =
