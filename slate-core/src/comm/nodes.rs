@@ -82,6 +82,11 @@ impl NodeShape {
     /// Every rank has a node of its own.
     pub const SINGLE: Self = Self { ranks: 1.0, in_column: 1.0, in_row: 1.0 };
 
+    /// Whether the grid of `place` lies on several nodes of this shape.
+    pub fn are_several_in(self, place: Place) -> bool {
+        self.ranks < place.count(Span::All) as f64
+    }
+
     /// How many of the ranks that differ only along `span` share a node.
     pub fn along(self, span: Span) -> f64 {
         match span {

@@ -121,8 +121,7 @@ impl Machine {
 
     /// Whether messages can travel while the target computes, in a grid with this `place` and these `nodes`.
     pub(crate) fn hides_messages(&self, place: Place, nodes: NodeShape) -> bool {
-        let ranks = place.count(Span::All);
-        ranks > 1 && (!self.is_on_host() || nodes.ranks < ranks as f64)
+        place.count(Span::All) > 1 && (!self.is_on_host() || nodes.are_several_in(place))
     }
 
     /// The seconds that it takes to start work on the target and to get a result back to the host.

@@ -27,7 +27,7 @@ struct Member {
 /// twice within the node.
 pub(crate) fn adds_within_nodes(machine: Machine, place: Place, nodes: NodeShape, terms: Span) -> bool {
     let saved = (1.0 - 1.0 / nodes.along(terms)) / machine.network.bandwidth;
-    nodes.ranks < place.count(Span::All) as f64 && saved > 2.0 / machine.in_node.bandwidth
+    nodes.are_several_in(place) && saved > 2.0 / machine.in_node.bandwidth
 }
 
 impl NodeSums {

@@ -176,7 +176,7 @@ impl Pattern<'_> {
         let sources = self.sources();
         let targets = to.span();
         let nodes = ctx.grid().node_shape();
-        let would_repeat_on_node = nodes.along(sources) > 1.0 && nodes.ranks < me.count(Span::All) as f64;
+        let would_repeat_on_node = nodes.along(sources) > 1.0 && nodes.are_several_in(me);
         let uses_partners = targets == Span::All.without(sources)
             && me.count(sources) <= me.count(targets)
             && from_places.is_none()

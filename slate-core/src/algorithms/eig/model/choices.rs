@@ -40,7 +40,7 @@ impl Model {
         // A rank keeps the reflectors that it makes, so memory limits how few ranks may chase.
         let reflectors = self.n() * self.n() / 2.0;
         let allowed = reflectors / all as f64 * (1.0 + EXTRA_REFLECTORS_SHARE) + EXTRA_REFLECTORS_PER_COLUMN * self.n();
-        let is_one_node = self.node_shape.ranks >= all as f64;
+        let is_one_node = !self.node_shape.are_several_in(self.place);
         let fewest = if is_one_node { all } else { ((reflectors / allowed).ceil() as usize).clamp(1, all) };
         let counts = std::iter::successors(Some(all), |&ranks| (ranks > fewest).then(|| (ranks / 2).max(fewest)));
         let schedules = counts.flat_map(|ranks| {
@@ -79,12 +79,9 @@ impl Model {
         let allowed = sliding.iter().map(memory).fold(memory(&whole_columns), f64::min)
             + tuning.spare_elements(self.place, schedule.n, count);
         sliding.retain(|windows| memory(windows) <= allowed);
-        let single = (self.place.p > 1).then_some(whole_columns);
-        let layouts = (single.into_iter().map(|windows| SecondStage { windows, q1: Q1Layout::Windows })).chain(
-            sliding
-                .into_iter()
-                .flat_map(|windows| [Q1Layout::Z, Q1Layout::Windows].map(|q1| SecondStage { windows, q1 })),
-        );
+        let single = (self.place.p > 1).then_some(SecondStage { windows: whole_columns, q1: Q1Layout::Windows });
+        let with_each_q1 = |windows: Windows| [Q1Layout::Z, Q1Layout::Windows].map(|q1| SecondStage { windows, q1 });
+        let layouts = single.into_iter().chain(sliding.into_iter().flat_map(with_each_q1));
         let with = |stage: SecondStage| {
             let vectors = VectorPlan::new(arena, shapes.precision, z, Some(stage));
             Self { plan: Plan { vectors: Some(vectors), ..self.plan }, ..self }

@@ -97,13 +97,13 @@ impl Model {
         if 2 * size > arena.place.count(Span::All) || size > LARGEST_SUBGRID {
             return Self::cheapest(arena, shapes);
         }
-        let deciding = if arena.machine.stages.is_some() { shapes.with_all_vectors() } else { *shapes };
-        let penalty = if arena.node_shape.ranks < arena.place.count(Span::All) as f64 { SUBGRID_PENALTY } else { 1.0 };
-        if penalty * Self::on_subgrid(arena, &deciding, size).seconds() < Self::cheapest(arena, &deciding).seconds() {
-            Self::on_subgrid(arena, shapes, size)
-        } else {
-            Self::cheapest(arena, shapes)
-        }
+        let penalty = if arena.node_shape.are_several_in(arena.place) { SUBGRID_PENALTY } else { 1.0 };
+        let has_set_stages = arena.machine.stages.is_some();
+        let mut candidates = |shapes: &Shapes| [Self::on_subgrid(arena, shapes, size), Self::cheapest(arena, shapes)];
+        let [on_few, on_all] = candidates(shapes);
+        let deciding = if has_set_stages { candidates(&shapes.with_all_vectors()) } else { [on_few, on_all] };
+        let [few_seconds, all_seconds] = deciding.map(|model| model.seconds());
+        if penalty * few_seconds < all_seconds { on_few } else { on_all }
     }
 
     /// The model of the fastest plan on the first `size` ranks.
