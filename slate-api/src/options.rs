@@ -1,6 +1,6 @@
 //! The options for creating a context.
 
-use slate_core::context::{Parts, Speeds, agree_on_target};
+use slate_core::context::{Parts, agree_on_target};
 
 use crate::{Context, Grid, Result, Stages, Target};
 
@@ -86,19 +86,11 @@ impl Options {
         agree_on_target(grid, self.target)?;
         let opened =
             (self.target == Target::Devices).then(|| slate_gpu::open(grid, self.gpu_aware_mpi, None)).transpose()?;
-        let path = opened.as_ref().map(|opened| opened.path).unwrap_or_default();
-        let device = opened.map(|opened| opened.device);
-        Parts {
-            device,
-            path,
-            tuning: None,
-            threads: self.threads,
-            lookahead: self.lookahead,
-            stages: self.stages,
-            chase: None,
-            verify: self.verify,
-            speeds: Speeds::Timed,
+        let Self { threads, lookahead, stages, verify, .. } = self;
+        let parts = Parts { threads, lookahead, stages, verify, ..Parts::default() };
+        match opened {
+            Some(gpu) => gpu.in_parts(parts).assemble(grid),
+            None => parts.assemble(grid),
         }
-        .assemble(grid)
     }
 }

@@ -15,7 +15,7 @@ use crate::layout::HostBlock;
 use crate::matrix::{Layout, Matrix, ViewMut};
 use crate::scalar::Scalar;
 use crate::simulated::Simulated;
-use crate::tuning::Tuning;
+use crate::tuning::{Traversal, Tuning};
 
 /// The numbers of ranks that tests run on. They give the grids 1x1, 1x2, 2x1, 2x2, 1x5, 2x3, 3x2 and more.
 pub const RANKS: &[usize] = &[1, 2, 4, 5, 6];
@@ -73,7 +73,11 @@ fn tunings() -> impl Strategy<Value = Tuning> {
             block,
             band,
             max_chased_band: 2 * hetrd_panel,
-            both_triangles_order: 10 * subtree.saturating_sub(8),
+            delayed_panels: 1 + subtree % 5,
+            rows_per_delayed_column: 0,
+            tile: 0,
+            filling_tiles: 0,
+            multipole_traversal: [Traversal::DepthFirst, Traversal::ByLevel][leaf % 2],
             hetrd_panel,
             subgrid_columns,
             tsqr_rows,

@@ -22,6 +22,16 @@ impl Gpu {
         ops::run(self, op, &|method| self.may_use(method, T::PRECISION));
     }
 
+    /// Calls `queue`, and times the work that it submits if there is a trace.
+    fn traced(&self, name: &'static str, queue: impl FnOnce()) {
+        if trace::is_on() {
+            let _current = self.enter();
+            self.time(self.lane().name, name, queue);
+        } else {
+            queue();
+        }
+    }
+
     fn may_use(&self, method: Method, precision: Precision) -> bool {
         self.has_passed(method, precision, || Some(Self::opened()? as Rc<dyn Device>))
     }
@@ -106,12 +116,12 @@ impl Device for Gpu {
 
     unsafe fn submit(&self, op: AnyOp) {
         let name = slate_core::with_op!(&op, |op| op.name());
-        let queue = || slate_core::with_op!(op, |op| self.run(op));
-        if trace::is_on() {
-            let _current = self.enter();
-            self.time(self.lane().name, name, queue);
-        } else {
-            queue();
+        self.traced(name, || slate_core::with_op!(op, |op| self.run(op)));
+    }
+
+    unsafe fn submit_copies(&self, copies: &mut dyn Iterator<Item = AnyOp>) {
+        if let Some(first) = copies.next() {
+            self.traced("copy", || slate_core::with_op!(first, |first| ops::run_copies(self, first, copies)));
         }
     }
 

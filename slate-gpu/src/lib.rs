@@ -22,8 +22,8 @@ pub use vendor::{Vendor, assertions, has_gpu};
 use std::rc::Rc;
 use std::sync::OnceLock;
 
-use slate_core::comm::{Arguments, Grid, communicator};
-use slate_core::context::Path;
+use slate_core::comm::{Arguments, Comm, Grid, Reduction, communicator};
+use slate_core::context::{Parts, Path};
 use slate_core::device::Device;
 use slate_core::error::{ErrorKind, Result, error};
 use slate_core::fenv::without_traps;
@@ -31,7 +31,7 @@ use slate_core::layout::Span;
 use slate_core::process::Process;
 use slate_core::settings::Reader;
 use slate_core::tasks::local_rank;
-use slate_core::tuning::Tuning;
+use slate_core::tuning::{GpuRates, Tuning};
 
 use gpu::Gpu;
 use per_thread::PerThreadGpu;
@@ -43,6 +43,15 @@ pub struct Opened {
     /// Whether MPI is given GPU memory directly, or messages are staged through the host. All ranks have the same
     /// value.
     pub path: Path,
+    /// The least of the ranks' rates, where ranks that share a GPU share its rates. All ranks have the same value.
+    pub rates: GpuRates,
+}
+
+impl Opened {
+    /// Returns the `parts` of a context, with this GPU as the target.
+    pub fn in_parts(self, parts: Parts) -> Parts {
+        Parts { device: Some(self.device), path: self.path, gpu_rates: self.rates, ..parts }
+    }
 }
 
 /// Picks and opens a GPU for each rank of `grid`, and decides whether messages go directly between the GPUs.
@@ -96,5 +105,17 @@ fn open_as(
     let ordinal = placement::choose(api, all, &node);
     let gpu = all.agree(&arguments(Some(api.vendor)), Gpu::shared(api, ordinal, sizes.0).map_err(unavailable))?;
     let path = if all.size() > 1 && direct::decide(&gpu, all, &node, direct) { Path::Direct } else { Path::Staged };
-    Ok(Opened { device: device(gpu, ordinal), path })
+    let rates = least_rates(&gpu, ordinal, all, &node);
+    Ok(Opened { device: device(gpu, ordinal), path, rates })
+}
+
+/// Returns [`Opened::rates`] for the GPU with this `ordinal`. Collective over `all`, of which `node` is a part.
+fn least_rates(gpu: &Gpu, ordinal: usize, all: &Comm, node: &Comm) -> GpuRates {
+    let own = placement::distinct_uuid(gpu.identity, &gpu.api.gpus[..ordinal]).to_be_bytes();
+    let sharers = node.collect(&own).chunks(own.len()).filter(|&uuid| uuid == own).count();
+    let GpuRates { flops, single_flops, memory } = gpu.attributes.rates();
+    let mut negated = [flops, single_flops, memory].map(|rate| -rate / sharers as f64);
+    all.all_reduce(&mut negated, Reduction::Max);
+    let [flops, single_flops, memory] = negated.map(|rate| -rate);
+    GpuRates { flops, single_flops, memory }
 }

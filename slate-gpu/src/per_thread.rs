@@ -84,6 +84,11 @@ impl Device for PerThreadGpu {
         unsafe { self.gpu().submit(op) };
     }
 
+    unsafe fn submit_copies(&self, copies: &mut dyn Iterator<Item = AnyOp>) {
+        // SAFETY: the caller upholds the contract of `submit_copies`.
+        unsafe { self.gpu().submit_copies(copies) };
+    }
+
     fn wait(&self) {
         self.gpu().wait();
     }

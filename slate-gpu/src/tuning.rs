@@ -13,16 +13,17 @@ struct Knob {
 }
 
 /// The settable block sizes. Their limits come from the kernels and from the size of a lane's scratch.
-const KNOBS: [Knob; 10] = [
+const KNOBS: [Knob; 11] = [
     Knob { name: "band", values: 2..=256, size: |tuning| &mut tuning.band },
     Knob { name: "sweeps", values: 2..=2048, size: |tuning| &mut tuning.batch_sweeps },
-    Knob { name: "mirrored", values: 0..=1 << 20, size: |tuning| &mut tuning.both_triangles_order },
+    Knob { name: "delayed", values: 1..=16, size: |tuning| &mut tuning.delayed_panels },
+    Knob { name: "tile", values: 32..=1024, size: |tuning| &mut tuning.tile },
     Knob { name: "slice", values: 0..=Tuning::GPU.slice_rows, size: |tuning| &mut tuning.slice_rows },
     Knob { name: "panel", values: 16..=Tuning::GPU.panel, size: |tuning| &mut tuning.panel },
     Knob { name: "factored", values: 16..=512, size: |tuning| &mut tuning.factorization_panel },
     Knob { name: "block", values: 16..=1024, size: |tuning| &mut tuning.block },
     Knob { name: "subtree", values: 32..=4096, size: |tuning| &mut tuning.subtree },
-    Knob { name: "poles", values: 64..=1024, size: |tuning| &mut tuning.multipole_leaf },
+    Knob { name: "poles", values: 32..=1024, size: |tuning| &mut tuning.multipole_leaf },
     Knob { name: "rows", values: 32..=16384, size: |tuning| &mut tuning.min_batch_rows },
 ];
 

@@ -270,8 +270,8 @@ impl Call<'_, '_> {
         self.can_forward && self.incoming.has_original
     }
 
-    /// Forwards the call if it [is small](Call::is_small). Otherwise, switches to the host context if the call is too
-    /// small for a GPU and the user did not explicitly ask for GPUs.
+    /// Forwards the call if it [is small](Call::is_small). Otherwise, switches to the host context if that is faster
+    /// than the GPU and the user did not explicitly ask for GPUs.
     pub fn unless_small<T: Scalar>(&mut self, sizes: &[c_int], class: Class) -> Outcome {
         if self.is_small(sizes, class) {
             return Err(Exit::Forward(Reason::Small));

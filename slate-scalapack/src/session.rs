@@ -15,7 +15,6 @@ use slate_core::error::{ErrorKind, error};
 use slate_core::layout::Span;
 use slate_core::meter::{Counts, time_copies};
 use slate_core::settings::{Reader, host_is_forbidden, requires_gpu, warn_once};
-use slate_gpu::Opened;
 
 use crate::settings::{Settings, Verbosity};
 
@@ -131,10 +130,7 @@ impl Session {
             all.agree(&Arguments::of("this BLACS"), numbering)?;
             let settings = own.of_first_rank(all);
             let parts = || Parts { lookahead: settings.lookahead, ..Parts::default() };
-            let on_devices = || {
-                let Opened { device, path } = slate_gpu::open_for_any_thread(&grid)?;
-                Parts { device: Some(device), path, ..parts() }.assemble(&grid)
-            };
+            let on_devices = || slate_gpu::open_for_any_thread(&grid)?.in_parts(parts()).assemble(&grid);
             let mut ctx = match settings.target {
                 Some(Target::Host) => parts().assemble(&grid),
                 asked => on_devices().or_else(|cause| {

@@ -1,4 +1,4 @@
-//! Decides which calls are too small for this library, and which are too small for a GPU.
+//! Decides which calls are too small for this library, and which a GPU would not speed up.
 
 use std::ffi::c_int;
 
@@ -30,32 +30,52 @@ impl Class {
     /// ScaLAPACK's eigensolvers fail on some small problems, and gain little.
     pub const EIGENPROBLEM: Self = Self { least: 0, flops: 8.0, launches: 8.0 };
 
-    /// Returns whether the CPUs of `ranks` ranks would finish a call in less time than their GPUs need just to copy the
+    /// Returns whether the CPUs of `ranks` ranks would finish a call sooner than their GPUs, which must also copy the
     /// matrices and launch the kernels.
     pub fn suits_host<T: Scalar>(self, extents: &[c_int], ranks: usize, machine: Machine) -> bool {
         let [m, n, k] = std::array::from_fn(|index| f64::from(extents[index % extents.len()]));
         let flops = self.flops * components::<T>().pow(2) as f64 * m * n * k / ranks as f64;
         let bytes = size_of::<T>() as f64 * (m * n + n * k + k * m) / ranks as f64;
-        flops / machine.host_flops
-            < bytes / GPU_COPY_BANDWIDTH + self.launches * m.min(n).min(k) * GPU_LAUNCH_SECONDS + machine.round_trip()
+        let is_single = size_of::<T::Real>() == size_of::<f32>();
+        let [on_host, on_gpu] = [machine.on_host(), machine]
+            .map(|machine| flops / (machine.flops * if is_single { machine.single_speedup } else { 1.0 }));
+        let launching = self.launches * m.min(n).min(k) * GPU_LAUNCH_SECONDS + machine.round_trip();
+        on_host < on_gpu + bytes / GPU_COPY_BANDWIDTH + launching
     }
 }
 
 #[cfg(test)]
 mod tests {
     use slate_core::context::Ranks;
+    use slate_core::tuning::GpuRates;
 
     use super::*;
 
     #[test]
     fn small_thin_and_memory_bound_calls_suit_the_host_and_large_ones_do_not() {
         for (ranks, threads) in [(1, 1), (1, 16), (64, 8)] {
-            let placed = Ranks { threads, on_node: 1, is_one_node: true, has_gpu: true, has_widest_vectors: true };
+            let placed = Ranks {
+                threads,
+                on_node: 1,
+                is_one_node: true,
+                gpu: Some(GpuRates::TYPICAL),
+                has_widest_vectors: true,
+            };
             let suits =
                 |class: Class, extents: &[c_int]| class.suits_host::<f64>(extents, ranks, Machine::typical(placed));
             assert!(suits(Class::EIGENPROBLEM, &[300]) && suits(Class::PRODUCT, &[50_000, 50_000, 4]));
             assert!(suits(Class::NORM, &[50_000; 2]) && suits(Class::CONDITION, &[50_000]));
             assert!(!suits(Class::EIGENPROBLEM, &[50_000]) && !suits(Class::PRODUCT, &[5000; 3]));
         }
+    }
+
+    #[test]
+    fn a_desktop_card_gets_a_large_call_in_double_precision_only_if_the_cores_are_few() {
+        let gpu = Some(GpuRates { flops: 0.7e12, single_flops: 40e12, memory: 0.8e12 });
+        let with =
+            |threads| Machine::typical(Ranks { threads, on_node: 1, is_one_node: true, gpu, has_widest_vectors: true });
+        assert!(Class::EIGENPROBLEM.suits_host::<f64>(&[50_000], 1, with(16)));
+        assert!(!Class::EIGENPROBLEM.suits_host::<f64>(&[50_000], 1, with(4)));
+        assert!(!Class::EIGENPROBLEM.suits_host::<f32>(&[50_000], 1, with(16)));
     }
 }

@@ -175,9 +175,10 @@ impl<'a> Trial<'a> {
     }
 
     /// Times the GPU vendor's routine on the first rank, if `--ref-vendor` is set. The other ranks wait.
-    pub fn time_vendor(&self, time: impl FnOnce() -> std::result::Result<Option<f64>, String>) -> Result<Option<f64>> {
+    pub fn time_vendor(&self, time: impl FnOnce() -> std::result::Result<f64, String>) -> Result<Option<f64>> {
         let is_wanted = self.times_vendor && self.devices.is_some() && self.host.grid().rank() == 0;
-        let seconds = if is_wanted { time().map_err(|cause| error(ErrorKind::Unavailable, cause)) } else { Ok(None) };
+        let seconds =
+            if is_wanted { time().map(Some).map_err(|cause| error(ErrorKind::Unavailable, cause)) } else { Ok(None) };
         Ok(communicator(self.host.grid(), Span::All).agree(&Arguments::of("--ref-vendor"), seconds)?)
     }
 

@@ -74,7 +74,7 @@ fn with_one_device_too_small_gemm_streams_slabs_and_the_eigensolver_uses_the_hos
 
 #[test]
 fn a_device_with_no_room_for_the_reflectors_leaves_the_chase_to_the_host() {
-    dry::run(&[("STANDIN_MIB", "2400")], || {
+    dry::run(1, &[("STANDIN_MIB", "2400")], || {
         let ctx = on_devices().unwrap();
         let n = 10_000;
         let [mut a, mut z] = [(); 2].map(|()| dry::resident::<f64>(&ctx, n));

@@ -7,6 +7,7 @@ mod faults;
 mod messages;
 mod races;
 mod results;
+mod sanitized;
 mod structured;
 mod trials;
 
@@ -26,10 +27,8 @@ fn on_devices() -> Result<Context> {
 
 /// Returns a context on devices with the given block sizes, so that small matrices can take every code path.
 fn tuned(grid: &Grid, tuning: Tuning, stages: Stages) -> Context {
-    let slate_gpu::Opened { device, path } = slate_gpu::open(grid, None, Some(tuning)).unwrap();
-    Parts { device: Some(device), path, threads: Some(2), stages: Some(stages), ..Parts::default() }
-        .assemble(grid)
-        .unwrap()
+    let parts = Parts { threads: Some(2), stages: Some(stages), ..Parts::default() };
+    slate_gpu::open(grid, None, Some(tuning)).unwrap().in_parts(parts).assemble(grid).unwrap()
 }
 
 /// A grid's shape, tiny block sizes, and the eigensolver's method.
@@ -70,7 +69,10 @@ fn setups() -> impl Strategy<Value = Setup> {
             lu_device_ranks: whole_columns_ranks,
             slice_rows: 4 * tsqr_rows,
             min_batch_elements: 0,
-            both_triangles_order: 10 * (subtree - 2),
+            delayed_panels: 1 + subtree % 4,
+            rows_per_delayed_column: 0,
+            tile: 3 + 2 * hetrd_panel,
+            filling_tiles: [1, 2, Tuning::GPU.filling_tiles][panel % 3],
             mailbox_bytes: kib << 10,
             ..Tuning::GPU
         };
@@ -101,9 +103,10 @@ struct Counts {
     device: usize,
     /// The multiply-adds in all gemm calls.
     products: usize,
-    /// The multiply-adds in gemm calls whose m, n and k are all at least 64.
+    /// The multiply-adds in gemm calls whose results have 220 or more tiles of 64 x 64.
     large_products: usize,
     products_3m: usize,
+    emulated_products: usize,
 }
 
 impl Counts {
@@ -132,6 +135,7 @@ impl Counts {
             products: after.products - before.products,
             large_products: after.large_products - before.large_products,
             products_3m: after.products_3m - before.products_3m,
+            emulated_products: after.emulated_products - before.emulated_products,
         }
     }
 }

@@ -106,7 +106,7 @@ fn close_eigenvalues_and_panels_whose_columns_underflow_are_right() {
 #[test]
 fn block_sizes_from_the_environment_hold_if_they_are_valid() {
     let solves = || _ = solve::<f64>(&on_devices().unwrap(), 150, 16, Uplo::Lower);
-    for (tuning, warnings) in [("band=5,sweeps=10,panel=16", 0), ("BAND=100, mirrored=0", 0), ("band=0", 1)] {
+    for (tuning, warnings) in [("band=5,sweeps=10,panel=16", 0), ("BAND=100, delayed=1", 0), ("band=0", 1)] {
         let variables =
             machine("hip", &[("SLATE_GPU_TUNING", tuning), ("SLATE_EIG_STAGES", "2"), ("SLATE_EIG_CHASE", "devices")]);
         launch_self(1, &variables, solves).finishes(1).says(warnings, "ignoring SLATE_GPU_TUNING");
@@ -145,7 +145,7 @@ fn a_few_vectors_go_back_through_the_band_in_sliding_windows() {
 }
 
 #[test]
-fn rocblas_may_use_atomics_on_neither_stream() {
+fn rocblas_may_use_atomics_on_no_stream() {
     let outcome = launch_self(1, &machine("hip", &[]), || {
         let _ctx = crate::on_devices().unwrap();
         let mut counts = [0; 2];
@@ -154,7 +154,7 @@ fn rocblas_may_use_atomics_on_neither_stream() {
             let standin = libloading::Library::new(library()).unwrap();
             standin.get::<unsafe extern "C" fn(&mut [usize; 2])>("standin_handles").unwrap()(&mut counts);
         }
-        assert_eq!(counts, [2, 0], "all handles, and those that allow atomics");
+        assert_eq!(counts, [3, 0], "all handles, and those that allow atomics");
     });
     outcome.finishes(1);
 }

@@ -66,7 +66,7 @@ impl Case {
     /// One node with this many `ranks`. The blocks are about an eighth of the usual size, so a column takes eight times
     /// the usual number of messages. The latency is cut to match, so that the cost model chooses as for a large matrix.
     fn machine(self, ranks: usize) -> Machine {
-        let ranks = Ranks { threads: 1, on_node: ranks, is_one_node: true, has_gpu: false, has_widest_vectors: false };
+        let ranks = Ranks { threads: 1, on_node: ranks, is_one_node: true, gpu: None, has_widest_vectors: false };
         let typical = Machine::typical(ranks);
         let link = Link { latency: typical.in_node.latency / 8.0, ..typical.in_node };
         Machine { stages: Some(self.stages), network: link, in_node: link, ..typical }

@@ -2,7 +2,7 @@
 
 use crate::comm::NodeShape;
 use crate::layout::{Place, Span};
-use crate::tuning::rates;
+use crate::tuning::{GpuRates, rates};
 
 /// The processors that routines run on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -34,6 +34,8 @@ pub struct Machine {
     pub target: Target,
     /// The target's rate in a large gemm, in real operations a second.
     pub flops: f64,
+    /// How many times faster the target's gemm is in single precision than in double.
+    pub single_speedup: f64,
     /// The rate of the host's cores in a large gemm.
     pub host_flops: f64,
     /// The target's memory bandwidth, in bytes a second.
@@ -78,24 +80,26 @@ pub struct Ranks {
     pub on_node: usize,
     /// Whether all ranks are on one node.
     pub is_one_node: bool,
-    /// Whether each rank has a GPU.
-    pub has_gpu: bool,
+    /// If each rank has a GPU, the rates of the slowest.
+    pub gpu: Option<GpuRates>,
     /// Whether each rank's processor has AVX-512.
     pub has_widest_vectors: bool,
 }
 
 impl Machine {
     /// A machine with the [typical rates](rates) for ranks that are placed like these.
-    pub fn typical(Ranks { threads, on_node, is_one_node, has_gpu, has_widest_vectors }: Ranks) -> Self {
+    pub fn typical(Ranks { threads, on_node, is_one_node, gpu, has_widest_vectors }: Ranks) -> Self {
         let cores = threads as f64;
         let neighbours = on_node as f64;
         let share_of_network = (rates::NODE_NETWORK_BANDWIDTH / neighbours).min(rates::RANK_BANDWIDTH);
         let in_node = Link { bandwidth: rates::RANK_BANDWIDTH, latency: rates::LATENCY_IN_NODE };
-        let gpu = Self {
+        let GpuRates { flops, single_flops, memory } = gpu.unwrap_or(GpuRates::TYPICAL);
+        let on_gpus = Self {
             target: Target::Devices,
-            flops: rates::GPU_FLOPS,
+            flops,
+            single_speedup: single_flops / flops,
             host_flops: if has_widest_vectors { rates::AVX512_CORE_FLOPS } else { rates::CORE_FLOPS } * cores,
-            memory: rates::GPU_MEMORY_BANDWIDTH,
+            memory,
             host_memory: (rates::CORE_MEMORY_BANDWIDTH * cores).min(rates::NODE_MEMORY_BANDWIDTH / neighbours),
             host_cache: (rates::CORE_CACHE_BYTES * cores).min(rates::NODE_CACHE_BYTES / neighbours),
             network: if is_one_node {
@@ -111,7 +115,7 @@ impl Machine {
             verifies: None,
             requires_gpu: false,
         };
-        if has_gpu { gpu } else { gpu.on_host() }
+        if gpu.is_some() { on_gpus } else { on_gpus.on_host() }
     }
 
     /// Whether the target is the host.
@@ -135,7 +139,7 @@ impl Machine {
     }
 
     /// This machine with the host as its target.
-    pub(super) fn on_host(self) -> Self {
-        Self { target: Target::Host, flops: self.host_flops, memory: self.host_memory, ..self }
+    pub fn on_host(self) -> Self {
+        Self { target: Target::Host, flops: self.host_flops, single_speedup: 2.0, memory: self.host_memory, ..self }
     }
 }

@@ -16,8 +16,8 @@ use crate::process::Process;
 use crate::scalar::simd::has_widest_vectors;
 use crate::settings::{Reader, requires_gpu, warn_once};
 use crate::tasks::{Cores, Lease};
-use crate::tuning::Tuning;
 use crate::tuning::threads::BULK_CHUNK_ON_NETWORK;
+use crate::tuning::{GpuRates, Tuning};
 
 /// Checks that all ranks ask for the same target. This is the first message of every new context. Collective.
 ///
@@ -33,6 +33,8 @@ pub struct Parts {
     pub device: Option<Rc<dyn Device>>,
     /// The path from the GPU to MPI. It is direct only if MPI has passed a test on the GPU's memory.
     pub path: Path,
+    /// The rates of the slowest rank's GPU.
+    pub gpu_rates: GpuRates,
     /// Block sizes to use in place of the target's own.
     pub tuning: Option<Tuning>,
     /// The number of threads for this rank. By default the environment decides.
@@ -65,6 +67,7 @@ impl Default for Parts {
         Self {
             device: None,
             path: Path::Staged,
+            gpu_rates: GpuRates::TYPICAL,
             tuning: None,
             threads: None,
             lookahead: true,
@@ -155,7 +158,7 @@ impl Parts {
             threads: -votes.negated_threads as usize,
             on_node: nodes.all().iter().map(Vec::len).max().unwrap_or(1),
             is_one_node: nodes.all().len() == 1,
-            has_gpu: self.device.is_some(),
+            gpu: self.device.is_some().then_some(self.gpu_rates),
             has_widest_vectors: votes.has_narrow_vectors == 0,
         };
         Machine {

@@ -25,6 +25,23 @@ fn through<T: Scalar>(view: Block<T>, value: T) -> T {
     if view.is_conjugated() { value.conjugate() } else { value }
 }
 
+/// Returns the same copy with a destination that is neither transposed nor conjugated, or `None` if it is empty.
+fn with_plain_destination<T: Scalar>(mut copy: IndexedCopy<T>) -> Option<IndexedCopy<T>> {
+    let to = copy.to;
+    if copy.rows.is_empty() || copy.cols.is_empty() {
+        return None;
+    }
+    copy.alpha = through(to, copy.alpha);
+    copy.beta = through(to, copy.beta);
+    copy.from = copy.from.oriented_like(to);
+    copy.to = to.stored();
+    if to.is_transposed() {
+        std::mem::swap(&mut copy.rows, &mut copy.cols);
+        copy.mask = copy.mask.t();
+    }
+    Some(copy)
+}
+
 impl Context {
     /// Queues an operation on the target, and counts its work.
     #[inline(never)]
@@ -77,20 +94,19 @@ impl Context {
 
     /// Queues an indexed copy whose blocks may be empty, transposed or conjugated.
     #[inline(never)]
-    pub(crate) fn copy_indexed<T: Scalar>(&self, mut copy: IndexedCopy<T>) {
-        let to = copy.to;
-        if copy.rows.is_empty() || copy.cols.is_empty() {
-            return;
+    pub(crate) fn copy_indexed<T: Scalar>(&self, copy: IndexedCopy<T>) {
+        if let Some(copy) = with_plain_destination(copy) {
+            self.submit(Op::Copy(copy));
         }
-        copy.alpha = through(to, copy.alpha);
-        copy.beta = through(to, copy.beta);
-        copy.from = copy.from.oriented_like(to);
-        copy.to = to.stored();
-        if to.is_transposed() {
-            std::mem::swap(&mut copy.rows, &mut copy.cols);
-            copy.mask = copy.mask.t();
-        }
-        self.submit(Op::Copy(copy));
+    }
+
+    /// Like [`Context::copy_indexed`] for each of the `copies`, which must be
+    /// [alike](crate::device::Device::submit_copies).
+    pub(crate) fn copy_together<T: Scalar>(&self, copies: impl Iterator<Item = IndexedCopy<T>>) {
+        let checked = |copy: IndexedCopy<T>| Op::Copy(copy).checked_for(&*self.device);
+        let _label = Label::set("copy");
+        // SAFETY: see the module's note.
+        unsafe { self.device.submit_copies(&mut copies.filter_map(with_plain_destination).map(checked)) };
     }
 
     /// `to = from`.

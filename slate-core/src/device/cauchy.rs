@@ -72,7 +72,8 @@ pub struct Term {
     pub to: Group,
     /// A multiplier of all elements of F. It is applied before the elements are rounded to the arrays' precision.
     pub scale: f64,
-    /// Whether the term overwrites `to` or adds to it. The first term for each destination overwrites it.
+    /// Whether the term overwrites `to` or adds to it. A term that adds has the destination of the term
+    /// before it.
     pub effect: Effect,
 }
 
@@ -86,7 +87,7 @@ pub struct Cauchy<R> {
     pub points: Block<f64>,
     /// The input, which is only read.
     pub sources: Block<R>,
-    /// The result. The terms set every element.
+    /// The result. The columns that no term sets become undefined.
     pub targets: Block<R>,
     /// Workspace. The terms read only the columns that earlier terms have set.
     pub expansions: Block<R>,

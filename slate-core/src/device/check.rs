@@ -5,7 +5,7 @@
 
 use super::Sizing;
 use super::access::{Access, Visitor};
-use super::cauchy::{Array, Cauchy, Group};
+use super::cauchy::{Array, Cauchy, Effect, Group};
 use super::chase::{Chase, Kept};
 use super::op::{AnyOp, Gemm, Hemv, IndexedCopy, Masked, Op};
 use super::sweeps::{PackedZ, Sweeping, Sweeps};
@@ -130,7 +130,10 @@ fn cauchy_fits<R>(Cauchy { terms, points, sources, targets, expansions }: &Cauch
         };
         holds(array, (sources.rows(), group.column + group.len)) && holds(points, (group.point + group.len, 3))
     };
+    let columns = |group: Group| (group.array, group.column, group.len);
     sources.rows().is_multiple_of(Cauchy::<R>::ROWS)
+        && terms.first().is_none_or(|term| term.effect == Effect::Sets)
+        && terms.windows(2).all(|pair| pair[1].effect == Effect::Sets || columns(pair[0].to) == columns(pair[1].to))
         && terms.iter().all(|term| is_within(term.from) && is_within(term.to) && term.to.array != Array::Sources)
 }
 

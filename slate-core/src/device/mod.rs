@@ -124,6 +124,17 @@ pub trait Device: Sizing {
     /// Until then, nothing else may write the blocks, or read the blocks that the operation [writes](Op::visit_blocks).
     unsafe fn submit(&self, op: AnyOp);
 
+    /// Queues several [copies](Op::Copy), which a GPU runs in one kernel launch. They differ only in their index maps,
+    /// and in which parts of the same two allocations their blocks are. Two copies write either no common element, or
+    /// the same elements in the same order. None reads what another writes, other than to add to it.
+    ///
+    /// # Safety
+    /// The requirements of [`Device::submit`] apply to each copy.
+    unsafe fn submit_copies(&self, copies: &mut dyn Iterator<Item = AnyOp>) {
+        // SAFETY: the caller upholds the contract of `submit`.
+        copies.for_each(|copy| unsafe { self.submit(copy) });
+    }
+
     /// Waits for the queued operations. Inside the `critical` closure of [`Device::overlap`], this method does not wait
     /// for the operations that `bulk` has queued.
     fn wait(&self);

@@ -30,7 +30,7 @@ pub struct Gemm<T> {
     pub c: Block<T>,
     /// The operand, if any, that is restricted by a mask.
     pub masked: Masked,
-    /// The error bound that a complex product must meet.
+    /// The error bound that a product must meet.
     pub accuracy: Accuracy,
 }
 
@@ -41,14 +41,15 @@ impl<T> Gemm<T> {
     }
 }
 
-/// The error bound that a complex product must meet.
+/// The error bound that a product must meet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Accuracy {
     /// The bound of the usual method with four real products. The errors in an element's real and imaginary parts are
     /// each small relative to that part's own terms.
     Componentwise,
     /// The bound of the 3M method, with three real products. If an element's real or imaginary part is much smaller
-    /// than the other part, the smaller part may lose its accuracy.
+    /// than the other part, the smaller part may lose its accuracy. This also allows a GPU to emulate double precision
+    /// in fixed point, in real products too.
     Normwise,
 }
 
@@ -331,9 +332,6 @@ pub enum AnyOp {
 impl AnyOp {
     /// Wraps an operation without checking it. Code that submits operations uses [`Op::checked_for`].
     pub(crate) fn of<T: Scalar>(op: Op<T>) -> Self {
-        fn take<U: Scalar>(slot: &mut dyn Any) -> Op<U> {
-            slot.downcast_mut::<Option<Op<U>>>().and_then(Option::take).expect("a precision names its type")
-        }
         let slot = &mut Some(op);
         match T::PRECISION {
             Precision::S => Self::S(take(slot)),
@@ -342,6 +340,19 @@ impl AnyOp {
             Precision::Z => Self::Z(take(slot)),
         }
     }
+
+    /// Unwraps the operation.
+    ///
+    /// # Panics
+    /// If its precision is not that of `T`.
+    pub fn in_precision<T: Scalar>(self) -> Op<T> {
+        crate::with_op!(self, |op| take(&mut Some(op)))
+    }
+}
+
+/// Takes the operation out of a `slot`, which is an `Option<Op<T>>`.
+fn take<T: Scalar>(slot: &mut dyn Any) -> Op<T> {
+    slot.downcast_mut::<Option<Op<T>>>().and_then(Option::take).expect("a precision names its type")
 }
 
 /// Evaluates `$body` with `$op` bound to the [`Op`] in an [`AnyOp`], whatever its precision.

@@ -123,21 +123,12 @@ impl<'a, T: Scalar> Transfer<'a, T> {
         mailbox.device.carve(piece.offset, rows, cols).oriented_like(self.from.local)
     }
 
-    /// Queues the update of the destination's local elements from `from`, through the index maps `rows` and `cols`.
-    fn deliver(&self, ctx: &Context, from: Block<T>, rows: &Runs, cols: &Runs) {
+    /// Returns the update of the destination's local elements from `from`, through the index maps `rows` and `cols`.
+    fn delivery(&self, from: Block<T>, rows: &Runs, cols: &Runs) -> IndexedCopy<T> {
         let Self { alpha, beta, to, .. } = *self;
         let rows = rows.clone();
         let cols = cols.clone();
-        ctx.copy_indexed(IndexedCopy {
-            alpha,
-            from,
-            beta,
-            to: to.local,
-            rows,
-            cols,
-            mask: to.mask(self.band),
-            masks_source: false,
-        });
+        IndexedCopy { alpha, from, beta, to: to.local, rows, cols, mask: to.mask(self.band), masks_source: false }
     }
 }
 
@@ -160,31 +151,27 @@ impl<T: Scalar> LocalCopies for Transfer<'_, T> {
             PackedInto::Inbox => ctx.mailboxes(round).inbox,
         };
         let used = mailbox.part(range.start, range.len());
-        for piece in pieces {
-            ctx.copy_indexed(IndexedCopy {
-                alpha: T::one(),
-                from: self.from.local,
-                beta: T::zero(),
-                to: self.packed(piece, used),
-                rows: piece.rows.clone(),
-                cols: piece.cols.clone(),
-                mask: self.from.mask(self.band),
-                masks_source: true,
-            });
-        }
+        ctx.copy_together(pieces.iter().map(|piece| IndexedCopy {
+            alpha: T::one(),
+            from: self.from.local,
+            beta: T::zero(),
+            to: self.packed(piece, used),
+            rows: piece.rows.clone(),
+            cols: piece.cols.clone(),
+            mask: self.from.mask(self.band),
+            masks_source: true,
+        }));
         ctx.expose_to_mpi(used);
     }
 
     fn unpack(&self, ctx: &Context, round: usize, pieces: &[Piece]) {
         let used = ctx.mailboxes(round).inbox.part(0, pieces.last().map_or(0, Piece::end));
         ctx.take_from_mpi(used);
-        for piece in pieces {
-            self.deliver(ctx, self.packed(piece, used), &piece.rows, &piece.cols);
-        }
+        ctx.copy_together(pieces.iter().map(|piece| self.delivery(self.packed(piece, used), &piece.rows, &piece.cols)));
         ctx.mark_unpacked(round);
     }
 
     fn copy_own(&self, ctx: &Context, rows: &Runs, cols: &Runs) {
-        self.deliver(ctx, self.from.local, rows, cols);
+        ctx.copy_indexed(self.delivery(self.from.local, rows, cols));
     }
 }

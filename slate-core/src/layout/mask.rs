@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Axis, Block, intersect, panels};
+use super::{Axis, Block, intersect};
 
 /// The elements (i, j) with `lowest <= i - j <= highest`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -105,59 +105,12 @@ impl Mask {
         kept.sum::<usize>() as f64 * cols as f64 / samples.max(1) as f64
     }
 
-    /// Covers the kept elements of a rectangle with a few large rectangles, and calls `visit(rows, cols, edge)` for
-    /// each.
-    ///
-    /// `edge` is `None` for a rectangle that is kept entirely. A rectangle that is only partly kept is small enough to
-    /// fit the contiguous block `scratch`, and `edge` is then a tile of its shape in `scratch`.
-    pub fn cover<T>(
-        &self,
-        rows: Range<usize>,
-        cols: Range<usize>,
-        scratch: Block<T>,
-        mut visit: impl FnMut(Range<usize>, Range<usize>, Option<Block<T>>),
-    ) {
-        self.cut(rows, cols, scratch.cols(), &mut |rows, cols, whole| {
-            if whole {
-                return visit(rows, cols, None);
-            }
-            for rows in panels(rows, scratch.rows()) {
-                let tile = scratch.carve(0, rows.len(), cols.len());
-                visit(rows, cols.clone(), Some(tile));
-            }
-        });
-    }
-
-    /// Splits a rectangle recursively, and calls `visit(rows, cols, whole)` for each part. `whole` says that the part
-    /// is kept entirely. A part that is not has at most `narrow` columns.
-    fn cut(
-        &self,
-        rows: Range<usize>,
-        cols: Range<usize>,
-        narrow: usize,
-        visit: &mut impl FnMut(Range<usize>, Range<usize>, bool),
-    ) {
-        if cols.is_empty() {
-            return;
-        }
-        let left = self.rows_of(cols.start);
-        let right = self.rows_of(cols.end - 1);
-        let some = intersect(&rows, &(left.start..right.end));
-        let every = intersect(&some, &(right.start..left.end));
-        let fringes = if every.is_empty() {
-            [some, 0..0]
-        } else {
-            visit(every.clone(), cols.clone(), true);
-            [some.start..every.start, every.end..some.end]
-        };
-        for fringe in fringes.into_iter().filter(|fringe| !fringe.is_empty()) {
-            if cols.len() <= narrow {
-                visit(fringe, cols.clone(), false);
-            } else {
-                let middle = cols.start + (cols.len() / 2).next_multiple_of(narrow);
-                self.cut(fringe.clone(), cols.start..middle, narrow, visit);
-                self.cut(fringe, middle..cols.end, narrow, visit);
-            }
-        }
+    /// Among the first `rows` local rows, returns those in which some of the local columns `cols` are kept, and those
+    /// in which all are. The second range lies within the first, even if it is empty.
+    pub fn kept_rows(&self, cols: Range<usize>, rows: usize) -> [Range<usize>; 2] {
+        let [left, right] = [cols.start, cols.end - 1].map(|col| self.rows_of(col));
+        let some = left.start.min(rows)..right.end.min(rows);
+        let start = right.start.min(some.end);
+        [some, start..left.end.min(rows).max(start)]
     }
 }

@@ -34,7 +34,7 @@ pub fn share(len: usize, index: usize, parts: usize) -> Range<usize> {
 }
 
 /// Returns the intersection of two ranges. An empty result still lies within `a`.
-pub(crate) fn intersect(a: &Range<usize>, b: &Range<usize>) -> Range<usize> {
+pub fn intersect(a: &Range<usize>, b: &Range<usize>) -> Range<usize> {
     let start = b.start.clamp(a.start, a.end);
     start..b.end.clamp(start, a.end)
 }

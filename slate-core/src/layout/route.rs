@@ -56,6 +56,15 @@ impl Runs {
         runs
     }
 
+    /// Maps each index in the `ranges` to itself.
+    pub(crate) fn keeping(ranges: impl IntoIterator<Item = Range<usize>>) -> Self {
+        let mut runs = Self::default();
+        for range in ranges.into_iter().filter(|range| !range.is_empty()) {
+            runs.push(range.start, range.start, range.len());
+        }
+        runs
+    }
+
     /// Returns the inverse map.
     pub(crate) fn reversed(&self) -> Self {
         Self { runs: self.runs.iter().map(|run| Run { from: run.to, to: run.from, ..*run }).collect(), len: self.len }

@@ -24,6 +24,12 @@ impl Tuning {
         matrices * self.spare_memory_percent as f64 / 100.0 + SPARE_ELEMENTS
     }
 
+    /// The number of panels of width `b` that he2hb groups, while its trailing matrix has this many `rows`.
+    pub(crate) fn delayed_panels_for(&self, place: Place, rows: usize, b: usize) -> usize {
+        let for_one_panel = self.rows_per_delayed_column * (place.p + place.q) * b;
+        (rows / for_one_panel.max(1)).clamp(1, self.delayed_panels)
+    }
+
     /// The bandwidth for a matrix of order `n`. Each panel sends a dozen square blocks, mostly through one rank.
     pub(crate) fn band_for(&self, place: Place, n: usize) -> usize {
         place.panel_width(self.band, n / 2).min(n.saturating_sub(1)).max(1)

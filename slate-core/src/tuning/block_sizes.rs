@@ -1,5 +1,14 @@
 //! The meaning of each block size. The values are in the [table](super).
 
+/// An order for the work on the nodes of a tree.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Traversal {
+    /// A node's work is done next to that of its halves, while their data is in the cache.
+    DepthFirst,
+    /// All nodes of a level are done at once, so that there is enough independent work to fill a GPU.
+    ByLevel,
+}
+
 /// The sizes that algorithms work in. None depends on the caller's block size. All ranks of a grid use the same values.
 #[derive(Clone, Copy, Debug, Hash)]
 pub struct Tuning {
@@ -20,9 +29,11 @@ pub struct Tuning {
     /// The widest band that the target can reduce to tridiagonal form in one operation. The GPU's kernel for the bulge
     /// chase sets this limit.
     pub max_chased_band: usize,
-    /// Up to this order, he2hb on a single rank keeps both triangles of the trailing matrix, if it has the memory.
-    /// Updating both takes 50% more flops, but each product is then one plain gemm.
-    pub both_triangles_order: usize,
+    /// The most panels whose updates he2hb delays, and then applies in one product.
+    pub delayed_panels: usize,
+    /// he2hb delays one column of its panels for this many rows of the trailing matrix, times p + q. The delayed
+    /// columns take 4 / `rows_per_delayed_column` of the matrix's memory, and add over half that share to `A V`.
+    pub rows_per_delayed_column: usize,
     /// The width of a panel in the one-stage reduction (hetrd).
     pub hetrd_panel: usize,
     /// The eigensolver moves a small problem to a subgrid only if each of the subgrid's ranks then has at least this
@@ -33,6 +44,11 @@ pub struct Tuning {
     /// The fewest rows for which TSQR splits a panel between exactly two ranks. TSQR does twice the work of a plain QR,
     /// so two slices save only memory.
     pub tall_panel: usize,
+    /// The order of the equal tiles into which a GPU cuts a product with a triangle.
+    pub tile: usize,
+    /// A launch fills a GPU if its result has this many tiles of 64 x 64 elements. The default is two for each
+    /// multiprocessor of an H100.
+    pub filling_tiles: usize,
     /// The most rows of a real QR panel that one thread block of a GPU factors. With 0, each column takes a kernel
     /// launch.
     pub slice_rows: usize,
@@ -48,6 +64,8 @@ pub struct Tuning {
     pub subtree: usize,
     /// The number of poles in a leaf of the tree in the eigensolver's multipole stage.
     pub multipole_leaf: usize,
+    /// The order in which the multipole stage goes through its trees.
+    pub multipole_traversal: Traversal,
     /// The minimum number of real rows in a batch of the multipole stage, if a rank has that many.
     pub min_batch_rows: usize,
     /// The minimum number of elements in a batch of the multipole stage. This minimum raises the row count when n is

@@ -9,68 +9,78 @@
 //! on input stand where the input is read.
 
 mod block_sizes;
+mod gpus;
 
-pub use block_sizes::Tuning;
+pub use block_sizes::{Traversal, Tuning};
+pub use gpus::{FastestGemm, GpuAttributes, GpuRates};
 
 impl Tuning {
     /// The block sizes for the host's cores.
     pub const HOST: Self = Self {
-        panel: 256,               // Estimated.
-        factorization_panel: 128, // Estimated.
-        lu_device_ranks: 0,       // Estimated.
-        interchange_columns: 64,  // Estimated.
-        block: 64,                // Estimated.
-        band: 48,                 // Estimated.
-        max_chased_band: 0,       // Not tunable: only a GPU chases in one operation.
-        both_triangles_order: 0,  // Estimated.
-        hetrd_panel: 32,          // Estimated.
-        subgrid_columns: 64,      // Estimated.
-        tsqr_rows: 96,            // Estimated.
-        tall_panel: 16384,        // Estimated.
-        slice_rows: 0,            // Not used on the host.
-        has_unblocked_qr: true,   // A fact about the kernels.
-        chase_sweeps: 4,          // Estimated.
-        batch_sweeps: 64,         // Estimated.
-        leaf: 32,                 // Estimated.
-        subtree: 256,             // Estimated.
-        multipole_leaf: 40,       // Estimated.
-        min_batch_rows: 128,      // Estimated.
-        min_batch_elements: 0,    // Estimated.
-        max_batch_rows: 256,      // Estimated.
-        margin_to_form_q: 200,    // Estimated.
-        whole_columns_ranks: 8,   // Estimated.
-        spare_memory_percent: 10, // Estimated.
-        mailbox_bytes: 1 << 20,   // Estimated.
+        panel: 256,                                 // Estimated.
+        factorization_panel: 128,                   // Estimated.
+        lu_device_ranks: 0,                         // Estimated.
+        interchange_columns: 64,                    // Estimated.
+        block: 64,                                  // Estimated.
+        band: 48,                                   // Estimated.
+        max_chased_band: 0,                         // Not tunable: only a GPU chases in one operation.
+        delayed_panels: 4,                          // Estimated.
+        rows_per_delayed_column: 40,                // Estimated.
+        hetrd_panel: 32,                            // Estimated.
+        subgrid_columns: 64,                        // Estimated.
+        tsqr_rows: 96,                              // Estimated.
+        tall_panel: 16384,                          // Estimated.
+        tile: 0,                                    // Not used on the host.
+        filling_tiles: 0,                           // Not used on the host.
+        slice_rows: 0,                              // Not used on the host.
+        has_unblocked_qr: true,                     // A fact about the kernels.
+        chase_sweeps: 4,                            // Estimated.
+        batch_sweeps: 64,                           // Estimated.
+        leaf: 32,                                   // Estimated.
+        subtree: 256,                               // Estimated.
+        multipole_leaf: 40,                         // Estimated.
+        multipole_traversal: Traversal::DepthFirst, // Estimated.
+        min_batch_rows: 128,                        // Estimated.
+        min_batch_elements: 0,                      // Estimated.
+        max_batch_rows: 256,                        // Estimated.
+        margin_to_form_q: 200,                      // Estimated.
+        whole_columns_ranks: 8,                     // Estimated.
+        spare_memory_percent: 10,                   // Estimated.
+        mailbox_bytes: 1 << 20,                     // Estimated.
     };
 
     /// The block sizes for a GPU. `SLATE_GPU_TUNING` can change some of them.
     pub const GPU: Self = Self {
-        panel: 1024,                  // Estimated.
-        factorization_panel: 256,     // Measured on an H200.
-        lu_device_ranks: 8,           // Estimated.
-        interchange_columns: 1 << 24, // Estimated.
-        block: 256,                   // Estimated.
-        band: 64,                     // Measured on an H200.
-        max_chased_band: 64,          // A limit of the kernel.
-        both_triangles_order: 16384,  // Estimated.
-        hetrd_panel: 16,              // Estimated.
-        subgrid_columns: 256,         // Estimated.
-        tsqr_rows: 4096,              // Estimated.
-        tall_panel: 65536,            // Estimated.
-        slice_rows: 512,              // A limit of the kernel's registers.
-        has_unblocked_qr: false,      // A fact about the kernels.
-        chase_sweeps: 4,              // Estimated.
-        batch_sweeps: 256,            // Estimated.
-        leaf: 32,                     // Must equal `LEAF` in the kernels.
-        subtree: 512,                 // Estimated.
-        multipole_leaf: 512,          // Estimated.
-        min_batch_rows: 512,          // Estimated.
-        min_batch_elements: 1 << 24,  // Estimated.
-        max_batch_rows: 8192,         // Estimated.
-        margin_to_form_q: 200,        // Estimated.
-        whole_columns_ranks: 8,       // Estimated.
-        spare_memory_percent: 10,     // Estimated.
-        mailbox_bytes: 16 << 20,      // Estimated.
+        panel: 1024,                             // Estimated.
+        factorization_panel: 256,                // Measured on an H200.
+        lu_device_ranks: 8,                      // Estimated.
+        interchange_columns: 1 << 24,            // Estimated.
+        block: 256,                              // Estimated.
+        band: 64,                                // Measured on an H200.
+        max_chased_band: 64,                     // A limit of the kernel.
+        delayed_panels: 8,                       // Estimated.
+        rows_per_delayed_column: 24,             // Estimated.
+        hetrd_panel: 16,                         // Estimated.
+        subgrid_columns: 256,                    // Estimated.
+        tsqr_rows: 4096,                         // Estimated.
+        tall_panel: 65536,                       // Estimated.
+        tile: 128,                               // Estimated.
+        filling_tiles: 264,                      // Estimated.
+        slice_rows: 512,                         // A limit of the kernel's registers.
+        has_unblocked_qr: false,                 // A fact about the kernels.
+        chase_sweeps: 4,                         // Estimated.
+        batch_sweeps: 256,                       // Estimated.
+        leaf: 32,                                // Must equal `LEAF` in the kernels.
+        subtree: 512,                            // Estimated.
+        multipole_leaf: 64,                      // Estimated.
+        multipole_traversal: Traversal::ByLevel, // Estimated.
+        min_batch_rows: 512,                     // Estimated.
+        min_batch_elements: 1 << 24,             // Estimated.
+        max_batch_rows: 8192,                    // Estimated.
+        margin_to_form_q: 200,                   // Estimated.
+        whole_columns_ranks: 8,                  // Estimated.
+        spare_memory_percent: 10,                // Estimated.
+        mailbox_bytes: 16 << 20,                 // Estimated.
     };
 }
 
@@ -95,12 +105,6 @@ pub mod rates {
 
     /// The size of a whole node's last-level cache, in bytes. Estimated.
     pub const NODE_CACHE_BYTES: f64 = 256e6;
-
-    /// The rate in a large gemm that is assumed for every GPU, in real flops a second. Measured on an H200.
-    pub const GPU_FLOPS: f64 = 60e12;
-
-    /// A GPU's memory bandwidth. Estimated.
-    pub const GPU_MEMORY_BANDWIDTH: f64 = 1.5e12;
 
     /// The time to start work on a GPU and get a result back to the host. Estimated.
     pub const GPU_ROUND_TRIP: f64 = 40e-6;
@@ -495,14 +499,32 @@ pub mod host {
 
 /// The thresholds of the GPU back ends.
 pub mod gpu {
-    /// The minimum of m, n and k for which a complex gemm is formed from three real products (3M). A thinner product is
-    /// bound by memory or latency, so 3M gains nothing. Estimated.
-    pub const MIN_SIZE_FOR_3M: usize = 256;
+    /// The most parts into which the sum over k of a small product is split. Estimated.
+    pub const MAX_PARTS: usize = 48;
 
-    /// The vendor's 3M gemm is used only if a trial shows this speedup over the ordinary complex gemm. With a smaller
-    /// margin, timing noise would decide the choice, and results would then differ between identical machines.
+    /// Each such part is at least as long as this many [tiles](super::Tuning::tile). Estimated.
+    pub const MIN_PART_IN_TILES: usize = 2;
+
+    /// A masked result with more strips than this is halved, and its rectangle takes a plain gemm. Estimated.
+    pub const MAX_BATCHED_STRIPS: usize = 16;
+
+    /// A masked operand takes a plain gemm for each few strips, if at most this many fill the GPU. Estimated.
+    pub const MAX_JOINED_STRIPS: usize = 3;
+
+    /// An index map lists every index if its runs are on average at most this long. Estimated.
+    pub const SHORT_RUN: usize = 4;
+
+    /// Each of a GPU's two lanes takes the GPU's memory divided by this number as scratch, but at least 32 MiB. The
+    /// scratch holds the partial products of a batch. Estimated.
+    pub const SCRATCH_DIVISOR: usize = 512;
+
+    /// The ring buffer for the kernels' tables takes the GPU's memory divided by this number, but at least 4 MiB.
     /// Estimated.
-    pub const MIN_SPEEDUP_OF_3M: f64 = 1.1;
+    pub const RING_DIVISOR: usize = 4096;
+
+    /// The minimum of m, n and k for a [faster gemm](super::FastestGemm) than the ordinary one. A thinner product is
+    /// bound by memory or latency, so it gains nothing. Estimated.
+    pub const MIN_SIZE_FOR_FASTER_GEMM: usize = 256;
 
     /// unmtr_hb2st multiplies groups of reflectors out into dense square blocks if Z has at least this many columns for
     /// each row of such a block. With fewer, forming the blocks takes more time than it saves. Estimated.

@@ -14,9 +14,10 @@ pub fn confirm(vendor: Vendor, is_forced: bool) -> Result<(), String> {
     let name = vendor.name();
     let mapped = std::fs::read_to_string("/proc/self/maps").unwrap_or_default();
     match ask(vendor, &mapped) {
+        Some(false) if is_crays() => Err(advice_for_cray(vendor, &mapped)),
         Some(false) => Err(format!(
             "this MPI says that it does not take their addresses; for speed, use one that is built and set up for \
-             {name} (with Cray's, set MPICH_GPU_SUPPORT_ENABLED=1)"
+             {name}"
         )),
         None if !is_forced => {
             Err("this MPI cannot be asked whether it takes their addresses; if it does, set SLATE_GPU_AWARE_MPI=1"
@@ -25,6 +26,22 @@ pub fn confirm(vendor: Vendor, is_forced: bool) -> Result<(), String> {
         _ if variable("OMPI_MCA_pml").as_deref() == Some("ob1") => Ok(()),
         _ => confirm_ucx(vendor, &mapped, &variable("UCX_TLS").unwrap_or_default()),
     }
+}
+
+fn is_crays() -> bool {
+    library_version().contains("CRAY")
+}
+
+/// Says how to make Cray's MPI GPU-aware. A program that was built for CPUs seldom links the GPU transport library, and
+/// MPI aborts if the variable is set without it. `mapped` is the text of `/proc/self/maps`.
+fn advice_for_cray(vendor: Vendor, mapped: &str) -> String {
+    let transport = if vendor == Vendor::Cuda { "cuda" } else { "hsa" };
+    let root = variable("CRAY_MPICH_ROOTDIR").unwrap_or_else(|| "$CRAY_MPICH_ROOTDIR".into());
+    let preload = format!(", and add {root}/gtl/lib/libmpi_gtl_{transport}.so to LD_PRELOAD");
+    format!(
+        "Cray's MPI is not set up to take their addresses; for speed, set MPICH_GPU_SUPPORT_ENABLED=1{}",
+        if mapped.contains("libmpi_gtl_") { "" } else { &preload }
+    )
 }
 
 /// Checks that UCX, if it is in use, has a transport for this vendor's GPUs and is allowed to use it. Open MPI's own
@@ -50,7 +67,7 @@ fn ask(vendor: Vendor, mapped: &str) -> Option<bool> {
         Vendor::Hip => (&["MPIX_Query_rocm_support", "MPIX_Query_hip_support"], 2),
     };
     // Cray's MPI is GPU-aware only if its environment variable is set and its GPU transport library is loaded.
-    if library_version().contains("CRAY") {
+    if is_crays() {
         return Some(mapped.contains("libmpi_gtl_") && variable("MPICH_GPU_SUPPORT_ENABLED").as_deref() == Some("1"));
     }
     // SAFETY: each pointer is cast to the signature that the MPI extension declares.
@@ -69,6 +86,15 @@ fn ask(vendor: Vendor, mapped: &str) -> Option<bool> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_advice_for_cray_names_the_vendors_transport_unless_it_is_loaded() {
+        for (vendor, file) in [(Vendor::Cuda, "libmpi_gtl_cuda.so"), (Vendor::Hip, "libmpi_gtl_hsa.so")] {
+            let [without, with] = ["/lib/libmpi_gnu.so", file].map(|mapped| advice_for_cray(vendor, mapped));
+            assert!(without.ends_with(&format!("/gtl/lib/{file} to LD_PRELOAD")), "{without}");
+            assert!(without.contains("MPICH_GPU_SUPPORT_ENABLED=1") && with.ends_with("MPICH_GPU_SUPPORT_ENABLED=1"));
+        }
+    }
 
     #[test]
     fn a_ucx_that_is_in_use_must_have_the_vendors_transport_and_be_allowed_it() {

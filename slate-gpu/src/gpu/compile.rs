@@ -17,7 +17,10 @@ use crate::vendor::{Api, Vendor, text};
 
 const SOURCE: &str = concat!(
     include_str!("../kernels/base.cu"),
+    include_str!("../kernels/product.cu"),
+    include_str!("../kernels/cauchy.cu"),
     include_str!("../kernels/chase.cu"),
+    include_str!("../kernels/copy.cu"),
     include_str!("../kernels/elementwise.cu"),
     include_str!("../kernels/hemv.cu"),
     include_str!("../kernels/lu.cu"),

@@ -16,6 +16,10 @@ use crate::vendor::table::{Pointer, call};
 /// Kernels cover any remaining work with grid-stride loops.
 pub const MAX_BLOCKS: usize = 65535;
 
+/// The dimensions of a thread block that multiplies a tile. They must match `TILE_DOWN` and `TILE_ACROSS` in the
+/// kernels.
+pub const TILE_THREADS: [usize; 2] = [32, 8];
+
 /// The loaded kernel modules of one GPU, and a cache of the kernels' function handles.
 pub struct Kernels {
     architecture: String,
@@ -59,16 +63,15 @@ pub enum Threads {
 }
 
 impl Threads {
-    /// Returns the grid's dimensions along x and y, followed by a thread block's dimensions along x and y.
-    fn shape(self) -> [c_uint; 4] {
+    /// Returns the grid's dimensions along x and y, and a thread block's.
+    pub fn dimensions(self) -> ([usize; 2], [usize; 2]) {
         const COLUMNS_EACH: usize = 8;
         let blocks = |count: usize, each: usize| count.div_ceil(each).clamp(1, MAX_BLOCKS);
         match self {
-            Self::Lines(len, lines) => [blocks(len, 64), blocks(lines, 1), 64, 1],
-            Self::Plane(rows, cols) => [blocks(rows, 64), blocks(cols, 4 * COLUMNS_EACH), 64, 4],
-            Self::Blocks([x, y], [across, down]) => [blocks(x, 1), blocks(y, 1), across, down],
+            Self::Lines(len, lines) => ([blocks(len, 64), blocks(lines, 1)], [64, 1]),
+            Self::Plane(rows, cols) => ([blocks(rows, 64), blocks(cols, 4 * COLUMNS_EACH)], [64, 4]),
+            Self::Blocks([x, y], block) => ([blocks(x, 1), blocks(y, 1)], block),
         }
-        .map(|count| count as c_uint)
     }
 }
 
@@ -100,7 +103,8 @@ impl Gpu {
         parameters: &mut [Pointer],
     ) {
         let runtime = &self.api.runtime;
-        let [x, y, across, down] = threads.shape();
+        let (grid, block) = threads.dimensions();
+        let [[x, y], [across, down]] = [grid, block].map(|counts| counts.map(|count| count as c_uint));
         let function = *self.kernels.functions.borrow_mut().entry((precision as usize, name)).or_insert_with(|| {
             let module = self.kernels.module(self.api, precision).unwrap_or_else(|cause| self.fail(&cause));
             let mut function = null_mut();

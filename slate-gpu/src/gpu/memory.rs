@@ -23,7 +23,7 @@ pub struct Pool {
 }
 
 /// Returns the device's free memory and total memory, in bytes.
-fn free_and_total(api: &Api) -> Result<(usize, usize), Failure> {
+pub(super) fn free_and_total(api: &Api) -> Result<(usize, usize), Failure> {
     let mut free = 0;
     let mut total = 0;
     // SAFETY: the query only writes to the two integers.

@@ -7,8 +7,6 @@ pub enum Method {
     Eliminate,
     DenseSweeps,
     SlicedQr,
-    /// The vendor's 3M complex gemm. Its trial checks only that it is faster than the ordinary gemm.
-    Gemm3m,
 }
 
 /// Says whether an operation may use a method. The first question about a method may run its trial, which overwrites

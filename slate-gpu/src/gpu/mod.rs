@@ -17,7 +17,7 @@ use std::rc::Rc;
 
 use slate_core::comm::abort;
 use slate_core::scalar::Precision;
-use slate_core::tuning::Tuning;
+use slate_core::tuning::{GpuAttributes, Tuning};
 
 use crate::vendor::table::Failure;
 use crate::vendor::{Api, Visible};
@@ -33,6 +33,7 @@ use timing::Timing;
 pub struct Gpu {
     pub api: &'static Api,
     pub identity: &'static Visible,
+    pub attributes: GpuAttributes,
     /// The vendor's context for this GPU. See [`Dialect`](crate::vendor::Dialect).
     context: usize,
     /// The block sizes that are in effect.
@@ -78,10 +79,12 @@ impl Gpu {
         let _current = DeviceGuard::new(api, context).map_err(describe)?;
         let streams = Streams::new(api).map_err(describe)?;
         let pools = Pool::all(api).map_err(describe)?;
-        let kernels = Kernels::new(api, api.dialect.architecture(identity.device).map_err(describe)?)?;
+        let attributes = api.attributes(identity.device).map_err(describe)?;
+        let kernels = Kernels::new(api, attributes.architecture.clone())?;
         Ok(Self {
             api,
             identity,
+            attributes,
             context,
             tuning: Cell::new(Tuning::GPU),
             streams,

@@ -1,7 +1,8 @@
-//! Implements the device's queue with three streams, which are ordered by events.
+//! Implements the device's queue with a few streams, which are ordered by events.
 //!
 //! A *lane* is a compute stream with its own BLAS handle and scratch buffer. Operations normally go to the bulk lane.
 //! The critical path of an overlap goes to a second lane, which has higher priority. Copies have a stream of their own.
+//! A third lane, which has no scratch, lets one operation run two sequences of launches side by side.
 //! Whenever the queue moves from one stream to another, the new stream waits for an event on the old one.
 
 use std::cell::Cell;
@@ -11,14 +12,16 @@ use slate_core::device::Event;
 use slate_core::layout::Block;
 use slate_core::trace::Activity;
 use slate_core::tuning::Tuning;
+use slate_core::tuning::gpu::SCRATCH_DIVISOR;
 
 use super::Gpu;
+use super::memory::free_and_total;
 use crate::vendor::shared::{NON_BLOCKING_STREAM, NOT_READY, UNTIMED_EVENT};
 use crate::vendor::table::{Failure, Pointer, call};
 use crate::vendor::{Api, Rectangle};
 
-/// The size of a lane's scratch buffer: two square matrices of the widest panel's order, in double complex.
-const SCRATCH_BYTES: usize = 2 * Tuning::GPU.panel * Tuning::GPU.panel * 16;
+/// The least size of a lane's scratch buffer: two square matrices of the widest panel's order, in double complex.
+const MIN_SCRATCH_BYTES: usize = 2 * Tuning::GPU.panel * Tuning::GPU.panel * 16;
 
 /// The largest pitch, in bytes, that the vendors' 2D copies accept.
 const MAX_PITCH: usize = i32::MAX as usize;
@@ -29,6 +32,7 @@ const MARKS: usize = 16;
 
 const BULK: usize = 0;
 const CRITICAL: usize = 1;
+const SIDE: usize = 2;
 
 /// The name that a trace's timeline shows for the copy stream.
 pub const COPIES: &str = "GPU copies";
@@ -43,8 +47,10 @@ pub struct Lane {
 }
 
 pub struct Streams {
-    lanes: [Lane; 2],
+    lanes: [Lane; 3],
     copies: Pointer,
+    /// The stream for the kernels' tables. It waits for no other, so a table arrives long before it is needed.
+    tables: Pointer,
     /// The event by which one stream waits for another.
     event: Pointer,
     marks: [Pointer; MARKS],
@@ -72,6 +78,7 @@ enum QueueEnd {
 impl Streams {
     pub fn new(api: &Api) -> Result<Self, Failure> {
         let runtime = &api.runtime;
+        let scratch_bytes = (free_and_total(api)?.1 / SCRATCH_DIVISOR).next_multiple_of(1 << 20).max(MIN_SCRATCH_BYTES);
         let mut priorities = (0, 0);
         let mut event = null_mut();
         let mut marks = [null_mut(); MARKS];
@@ -86,22 +93,29 @@ impl Streams {
                 let mut stream = null_mut();
                 call!(runtime.create_stream, (&mut stream, NON_BLOCKING_STREAM, priority)).map(|()| stream)
             };
-            let lane = |name, priority| -> Result<Lane, Failure> {
+            let lane = |name, priority, scratch_bytes| -> Result<Lane, Failure> {
                 let stream = stream(priority)?;
                 let mut blas = null_mut();
                 let mut scratch = null_mut();
                 call!(runtime.create_blas, (&mut blas))?;
                 call!(runtime.set_blas_stream, (blas, stream))?;
                 api.dialect.forbid_atomics(blas)?;
-                call!(runtime.allocate, (&mut scratch, SCRATCH_BYTES))?;
-                Ok(Lane { name, stream, blas, scratch: Block::from_gpu_address(scratch.cast(), SCRATCH_BYTES, 1, 0) })
+                if scratch_bytes > 0 {
+                    call!(runtime.allocate, (&mut scratch, scratch_bytes))?;
+                }
+                Ok(Lane { name, stream, blas, scratch: Block::from_gpu_address(scratch.cast(), scratch_bytes, 1, 0) })
             };
-            let lanes = [lane("GPU bulk", priorities.0)?, lane("GPU critical path", priorities.1)?];
+            let lanes = [
+                lane("GPU bulk", priorities.0, scratch_bytes)?,
+                lane("GPU critical path", priorities.1, scratch_bytes)?,
+                lane("GPU bulk", priorities.0, 0)?,
+            ];
             let copies = stream(priorities.1)?;
             Ok(Self {
                 last: Cell::new(lanes[BULK].stream),
                 lanes,
                 copies,
+                tables: stream(priorities.1)?,
                 event,
                 marks,
                 marked: Cell::default(),
@@ -186,6 +200,17 @@ impl Gpu {
         }
     }
 
+    /// Queues an upload from pinned memory, which only the current lane's later work waits for.
+    ///
+    /// # Safety
+    /// Both sides must be valid for `bytes`, and no queued work may use either.
+    pub unsafe fn upload_ahead(&self, from: Pointer, to: Pointer, bytes: usize) {
+        let stream = self.streams.tables;
+        // SAFETY: the caller has reserved both sides.
+        self.or_abort(unsafe { call!(self.api.runtime.upload, (to, from, bytes, stream)) });
+        self.order(stream, self.lane().stream);
+    }
+
     pub fn synchronize(&self, stream: Pointer) {
         let _activity = Activity::begin("GPU wait");
         // SAFETY: this GPU owns the stream.
@@ -234,7 +259,7 @@ impl Gpu {
         }
     }
 
-    /// Waits for all three streams, including the bulk of an overlap.
+    /// Waits for all streams, including the bulk of an overlap.
     pub fn wait_for_everything(&self) {
         self.streams
             .lanes
@@ -242,6 +267,23 @@ impl Gpu {
             .map(|lane| lane.stream)
             .chain([self.streams.copies])
             .for_each(|stream| self.synchronize(stream));
+    }
+
+    /// Queues two independent sequences of `steps` steps on separate streams, so that each fills the gaps of the other.
+    /// `queue` gets the number of the sequence, and of the step.
+    pub fn side_by_side(&self, steps: usize, mut queue: impl FnMut(usize, usize)) {
+        let Streams { lanes, lane, last, .. } = &self.streams;
+        let own = lane.get();
+        self.order(self.lane().stream, lanes[SIDE].stream);
+        for step in 0..steps {
+            for (sequence, index) in [own, SIDE].into_iter().enumerate() {
+                lane.set(index);
+                last.set(lanes[index].stream);
+                queue(sequence, step);
+            }
+        }
+        lane.set(own);
+        self.continue_on(lanes[own].stream);
     }
 
     /// Queues the work of `bulk` and of `critical` on separate lanes, so that they overlap. Later work waits for both.

@@ -17,16 +17,24 @@ __device__ inline Real im(T x) { return x.im; }
 __device__ inline T operator+(T a, T b) { return make(a.re + b.re, a.im + b.im); }
 __device__ inline T operator-(T a, T b) { return make(a.re - b.re, a.im - b.im); }
 __device__ inline T operator*(T a, T b) { return make(a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re); }
+
+// Returns sum + a b in four fused multiply-adds. A compiler may not reorder the terms, and so would take six
+// instructions.
+__device__ inline T plus_product(T sum, T a, T b) {
+    return make(fma(-a.im, b.im, fma(a.re, b.re, sum.re)), fma(a.im, b.re, fma(a.re, b.im, sum.im)));
+}
 #else
 typedef Real T;
 __device__ inline T make(Real re, Real) { return re; }
 __device__ inline Real re(T x) { return x; }
 __device__ inline Real im(T) { return 0; }
+__device__ inline T plus_product(T sum, T a, T b) { return fma(a, b, sum); }
 #endif
 
 // Converts a real number to T.
 __device__ inline T of(double x) { return make((Real)x, 0); }
 __device__ inline T conjugate(T x) { return make(re(x), -im(x)); }
+__device__ inline T minus_product(T sum, T a, T b) { return plus_product(sum, make(-re(a), -im(a)), b); }
 __device__ inline bool equals(T x, Real y) { return re(x) == y && im(x) == 0; }
 
 __device__ inline T inverse(T x) {
@@ -69,9 +77,18 @@ struct Mask {
     Index lowest, highest;
 };
 
-__device__ inline bool keeps(Mask mask, Index i, Index j) {
-    Index diagonal = global_index(mask.rows, i) - global_index(mask.cols, j);
+__device__ inline bool is_in_band(Mask mask, Index diagonal) {
     return mask.lowest <= diagonal && diagonal <= mask.highest;
+}
+
+__device__ inline bool keeps(Mask mask, Index i, Index j) {
+    return is_in_band(mask, global_index(mask.rows, i) - global_index(mask.cols, j));
+}
+
+// Computes *out = alpha x + beta *out. With beta = 0, *out is not read. A factor of 1 leaves an infinite part as it is.
+__device__ inline void update(T* out, T alpha, T x, T beta) {
+    if (!equals(alpha, 1)) x = alpha * x;
+    *out = equals(beta, 0) ? x : x + (equals(beta, 1) ? *out : beta * *out);
 }
 
 // The maximum order of a triangle, and the maximum width of a strip of columns. It equals `leaf` in the block sizes.

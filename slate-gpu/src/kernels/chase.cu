@@ -88,8 +88,8 @@ __device__ inline void chase_step(T* corner, int rows, int b, bool is_first, T* 
         T with_d = of(0), with_b = of(0);
         if (row == col) d[a][a] = make(re(d[a][a]), 0);
         OWN(c) {
-            if (a >= c) with_d = with_d + d[a][c] * v[col + c * side];
-            with_b = with_b + bulge[a][c] * v[col + c * side];
+            if (a >= c) with_d = plus_product(with_d, d[a][c], v[col + c * side]);
+            with_b = plus_product(with_b, bulge[a][c], v[col + c * side]);
         }
         of_d[i + col * ld] = with_d, of_b[i + col * ld] = with_b;
         if (col == 0) first_column[i] = bulge[a][0];
@@ -97,7 +97,7 @@ __device__ inline void chase_step(T* corner, int rows, int b, bool is_first, T* 
     __syncthreads();
     OWN(c) {
         T sum = of_d[col + c * side + row * ld];
-        OWN(a) if (a > c || (a == c && row > col)) sum = sum + conjugate(d[a][c]) * v[row + a * side];
+        OWN(a) if (a > c || (a == c && row > col)) sum = plus_product(sum, conjugate(d[a][c]), v[row + a * side]);
         of_d[col + c * side + row * ld] = sum;
     }
 
@@ -108,8 +108,8 @@ __device__ inline void chase_step(T* corner, int rows, int b, bool is_first, T* 
     OWN(c) {
         T sum = of(0);
         OWN(a) {
-            bulge[a][c] = bulge[a][c] + y[row + a * side] * conjugate(v[col + c * side]);
-            sum = sum + conjugate(next.v[row + a * side]) * bulge[a][c];
+            bulge[a][c] = plus_product(bulge[a][c], y[row + a * side], conjugate(v[col + c * side]));
+            sum = plus_product(sum, conjugate(next.v[row + a * side]), bulge[a][c]);
         }
         of_b[col + c * side + row * ld] = sum;
     }
@@ -124,9 +124,11 @@ __device__ inline void chase_step(T* corner, int rows, int b, bool is_first, T* 
     __syncthreads();
     OWN(c) OWN(a) {
         int i = row + a * side, j = col + c * side;
-        if (a >= c && is_in_d(i, j)) corner[i + j * stride] = d[a][c] + w[i] * conjugate(v[j]) + v[i] * conjugate(w[j]);
+        if (a >= c && is_in_d(i, j))
+            corner[i + j * stride] = plus_product(plus_product(d[a][c], w[i], conjugate(v[j])), v[i], conjugate(w[j]));
         if (is_in_b(i, j))
-            corner[b + i + j * stride] = j > 0 ? bulge[a][c] - next.v[i] * z[j] : i == 0 ? next.beta : of(0);
+            corner[b + i + j * stride] =
+                j > 0 ? minus_product(bulge[a][c], next.v[i], z[j]) : i == 0 ? next.beta : of(0);
     }
 }
 

@@ -1,52 +1,5 @@
 // Kernels that make one pass over a matrix. Each uses grid-stride loops, so it works with any number of thread blocks.
 
-struct Pair {
-    Index from, to;
-};
-
-// A map of `len` indices, in `count` runs of consecutive indices. A single run starts at `first`. With more runs, a
-// separate table holds (position, from, to) for the start of each run.
-struct Runs {
-    Index len, count;
-    Pair first;
-};
-
-// Returns the source and destination indices at `position` in the map, by binary search in the table.
-__device__ inline Pair mapped(Runs runs, const Index* table, Index position) {
-    if (runs.count == 1) return Pair{runs.first.from + position, runs.first.to + position};
-    Index low = 0, high = runs.count;
-    while (high - low > 1) {
-        Index middle = (low + high) / 2;
-        if (table[3 * middle] <= position) low = middle;
-        else high = middle;
-    }
-    Index within = position - table[3 * low];
-    return Pair{table[3 * low + 1] + within, table[3 * low + 2] + within};
-}
-
-// Computes to = alpha from + beta to, through the maps of rows and columns. The source's row stride is `down`, and its
-// column stride is `across`. With `clears`, the elements that the mask excludes are set to zero.
-extern "C" __global__ void copy_indexed(T alpha, const T* from, Index down, Index across, Index conjugated, T beta,
-                                        T* to, Index ld, Runs rows, const Index* row_table, Runs cols,
-                                        const Index* col_table,
-                                        Mask mask, Index masks_source, Index clears) {
-    EACH(p, rows.len, x) {
-        Pair i = mapped(rows, row_table, p);
-        EACH(q, cols.len, y) {
-            Pair j = mapped(cols, col_table, q);
-            T* out = to + i.to + j.to * ld;
-            if (masks_source ? keeps(mask, i.from, j.from) : keeps(mask, i.to, j.to)) {
-                T x = from[i.from * down + j.from * across];
-                if (conjugated) x = conjugate(x);
-                if (!equals(alpha, 1)) x = alpha * x;
-                *out = equals(beta, 0) ? x : x + (equals(beta, 1) ? *out : beta * *out);
-            } else if (clears) {
-                *out = of(0);
-            }
-        }
-    }
-}
-
 // Changes each element that the mask keeps. `kind` 0 sets the element to `value`, 1 multiplies it by `value`, and 2
 // keeps only its real part.
 extern "C" __global__ void map_elements(T* a, Index rows, Index cols, Index ld, Mask mask, Index kind, T value) {
@@ -101,16 +54,6 @@ extern "C" __global__ void rotate_columns(T* a, Index rows, Index ld, const Rota
         T x = a[i + r.x * ld], y = a[i + r.y * ld];
         a[i + r.x * ld] = of(r.c) * x + of(r.s) * y;
         a[i + r.y * ld] = of(r.c) * y - of(r.s) * x;
-    }
-}
-
-// Generates the dense factor for one term of Op::Cauchy. `xs` and `ys` point to rows of the operation's table of
-// points, whose leading dimension is `ld`.
-extern "C" __global__ void cauchy_factor(const double* xs, const double* ys, Index ld, double scale, T* factor,
-                                         Index rows, Index cols) {
-    EACH(i, rows, x) EACH(j, cols, y) {
-        double distance = (xs[i] - ys[j]) + (xs[i + ld] - ys[j + ld]);
-        factor[i + j * rows] = of(xs[i + 2 * ld] * (scale * ys[j + 2 * ld]) / distance);
     }
 }
 

@@ -44,7 +44,8 @@ __global__ void hemv_terms(const T* __restrict__ a, Index rows, Index cols, Inde
             }
 #pragma unroll
             for (int k = 0; k < HEMV_WIDTH; k++)
-                sum = sum + elements[k] * factors[k], sums[k] = sums[k] + conjugate(elements[k]) * factor;
+                sum = plus_product(sum, elements[k], factors[k]),
+                sums[k] = plus_product(sums[k], conjugate(elements[k]), factor);
             own[i] = sum;
         }
 

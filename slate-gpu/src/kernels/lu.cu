@@ -51,14 +51,14 @@ __global__ void eliminate_column(T* a, Index rows, Index cols, Index ld, Index n
         }
         if (0 <= j && j < i) {
             T l = row[j * ld] = shifted(row[j * ld], -exponent) * reciprocal;
-            if (next < cols) row[next * ld] = coming = coming - l * u[next];
+            if (next < cols) row[next * ld] = coming = minus_product(coming, l, u[next]);
             // A batch of loads is issued before the stores, so that the loads' latencies overlap.
             const int few = 8;
 #pragma unroll 1
             for (Index first = next + 1; first < cols; first += few) {
                 T x[few];
                 UNROLLED(k, few) x[k] = first + k < cols ? row[(first + k) * ld] : of(0);
-                UNROLLED(k, few) if (first + k < cols) row[(first + k) * ld] = x[k] - l * u[first + k];
+                UNROLLED(k, few) if (first + k < cols) row[(first + k) * ld] = minus_product(x[k], l, u[first + k]);
             }
         }
         // fmin turns NaN into the largest double, so NaN counts as large as any candidate.

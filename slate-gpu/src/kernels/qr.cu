@@ -107,7 +107,7 @@ extern "C" __global__ void split_panel(T* v, Index ld, T* r, Index r_ld, Index n
 // Computes the triangular factor T of I - V T V^H from V^H V and the taus, for each of `count` blocks of n reflectors.
 // The rows of T are independent, so one thread computes each row. A thread keeps a few elements at a time in registers,
 // and only a small thread block gives it enough registers.
-extern "C" __launch_bounds__(64)
+extern "C" __launch_bounds__(64, 1)
 __global__ void triangular_factors(const T* grams, Index gram_ld, const T* taus, T* factors, Index ld, Index n,
                                    Index count) {
     const int few = 16;
@@ -119,13 +119,14 @@ __global__ void triangular_factors(const T* grams, Index gram_ld, const T* taus,
 #pragma unroll 2
         for (Index k = 0; k < first; k++) {
 #pragma unroll
-            for (int j = 0; j < few; j++) x[j] = x[j] - row[k * ld] * gram[k + (first + j < n ? j : 0) * gram_ld];
+            for (int j = 0; j < few; j++)
+                x[j] = minus_product(x[j], row[k * ld], gram[k + (first + j < n ? j : 0) * gram_ld]);
         }
 #pragma unroll
         for (int j = 0; j < few; j++) {
             if (first + j >= n) continue;
 #pragma unroll
-            for (int k = 0; k < j; k++) x[j] = x[j] - x[k] * gram[first + k + j * gram_ld];
+            for (int k = 0; k < j; k++) x[j] = minus_product(x[j], x[k], gram[first + k + j * gram_ld]);
             x[j] = x[j] * tau[j];
         }
 #pragma unroll

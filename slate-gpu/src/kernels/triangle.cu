@@ -24,7 +24,7 @@ __global__ void substitute(const T* a, Index down, Index across, Index conjugate
         for (int k = 0; k < n; k++) {
             if (k == j) solved[k][threadIdx.x] = x = x * columns[j][j];
             __syncthreads();
-            if (k < j) x = x - solved[k][threadIdx.x] * columns[j][k];
+            if (k < j) x = minus_product(x, solved[k][threadIdx.x], columns[j][k]);
         }
         if (i < rows) b[i + at(j) * ld] = x;
     }

@@ -45,7 +45,7 @@ __global__ void factor_slices(T* a, Index all_rows, Index unit, Index cols, Inde
     auto project = [&](int j) {
         UNROLLED(c, SLICE_COLUMNS) if (col(c) >= j) {
             T sum = of(0);
-            UNROLLED(d, SLICE_DEPTH) sum = sum + conjugate(p[d]) * (col(c) == j ? p[d] : x[d][c]);
+            UNROLLED(d, SLICE_DEPTH) sum = plus_product(sum, conjugate(p[d]), col(c) == j ? p[d] : x[d][c]);
             terms[col(c)][lane] = sum;
             if (lane == j) tops[col(c)] = x[0][c];
         }
@@ -57,7 +57,7 @@ __global__ void factor_slices(T* a, Index all_rows, Index unit, Index cols, Inde
     auto reflect = [&](int j, T tau, T factor) {
         UNROLLED(c, SLICE_COLUMNS) if (col(c) > j) {
             T weight = tau * (tops[col(c)] + conjugate(factor) * dots[col(c)]), scaled = factor * weight;
-            UNROLLED(d, SLICE_DEPTH) x[d][c] = x[d][c] - p[d] * scaled;
+            UNROLLED(d, SLICE_DEPTH) x[d][c] = minus_product(x[d][c], p[d], scaled);
             if (lane == j) x[0][c] = x[0][c] - weight;
         }
     };
@@ -116,7 +116,7 @@ __global__ void reconstruct_strip(T* top, Index n, Index ld, T* u_inverse, T* r,
         T sign = of(re(q[j][j]) > 0 ? -1 : 1), pivot = q[j][j] - sign;
         auto* own = i > j ? q : x;
         T factor = own[j][i] * conjugate(pivot) * of(1 / (double)re(conjugate(pivot) * pivot));
-        for (int k = j + 1 + first; k < n; k += SLICE_ACROSS) own[k][i] = own[k][i] - factor * q[k][j];
+        for (int k = j + 1 + first; k < n; k += SLICE_ACROSS) own[k][i] = minus_product(own[k][i], factor, q[k][j]);
         if (first == 0) top[i + j * ld] = i > j ? factor : of(i == j), u_inverse[i + j * n] = i > j ? of(0) : factor;
         if (first == 0 && i == j) signs[j] = sign, taus[j] = of(0) - sign * pivot;
     }
@@ -142,7 +142,7 @@ __global__ void multiply_slices(T* a, Index rows, Index unit, Index cols, Index 
         UNROLLED(k, LEAF) x[k] = k < cols ? row[k * ld] : of(0);
         for (int j = 0; j < cols; j++) {
             T sums[4] = {of(0), of(0), of(0), of(0)};
-            UNROLLED(k, LEAF) sums[k % 4] = sums[k % 4] + x[k] * square[j][k];
+            UNROLLED(k, LEAF) sums[k % 4] = plus_product(sums[k % 4], x[k], square[j][k]);
             row[j * ld] = sum_of<4>(sums, 1);
         }
     }

@@ -1,72 +1,13 @@
 //! Operations that make one pass over a matrix. Each has one kernel in `kernels/elementwise.cu`.
 
-use slate_core::device::{Conversion, IndexedCopy, Map, Measure, Part, Rotation};
-use slate_core::layout::{Block, Mask, Run};
+use slate_core::device::{Conversion, Map, Measure, Part, Rotation};
+use slate_core::layout::{Block, Mask};
 use slate_core::scalar::Scalar;
 
 use super::parameters::{encoded, strides};
 use crate::gpu::Gpu;
 use crate::gpu::launch::{Threads, launch};
 use crate::gpu::tables::MAX_TABLE_BYTES;
-
-/// Runs an indexed copy. Maps that exceed the maximum table size are split over several kernel launches.
-pub fn copy<T: Scalar>(gpu: &Gpu, op: &IndexedCopy<T>) {
-    let most = MAX_TABLE_BYTES / size_of::<[usize; 3]>();
-    for rows in op.rows.as_slice().chunks(most) {
-        op.cols.as_slice().chunks(most).for_each(|cols| copy_runs(gpu, op, [rows, cols], LeftOut::Kept));
-    }
-}
-
-/// Copies `from` to `to`.
-pub fn assign<T: Scalar>(gpu: &Gpu, from: Block<T>, to: Block<T>) {
-    copy(gpu, &IndexedCopy::whole(from, to));
-}
-
-/// What happens to the destination's elements that a copy's mask excludes.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum LeftOut {
-    Kept,
-    Cleared,
-}
-
-/// Runs the copy `op`, but with the row and column `maps` in place of the maps in `op`.
-pub fn copy_runs<T: Scalar>(gpu: &Gpu, op: &IndexedCopy<T>, maps: [&[Run]; 2], left_out: LeftOut) {
-    // Each array has the layout of the kernel's `Runs` struct.
-    let [rows @ [height, ..], cols @ [width, ..]] =
-        maps.map(|runs| [runs.iter().map(|run| run.len).sum(), runs.len(), runs[0].from, runs[0].to]);
-    let tables = maps.map(|runs| {
-        let entries = runs.iter().scan(0, |end, run| Some([std::mem::replace(end, *end + run.len), run.from, run.to]));
-        if runs.len() > 1 { entries.collect() } else { Vec::new() }
-    });
-    let [row_table, col_table] = gpu.upload_tables(tables.each_ref().map(Vec::as_slice));
-    let (down, across) = strides(op.from);
-    let [conjugated, masks_source, clears] =
-        [op.from.is_conjugated(), op.masks_source, left_out == LeftOut::Cleared].map(usize::from);
-    // SAFETY: the operation owns these blocks, and the parameters match the kernel's declaration.
-    unsafe {
-        launch!(
-            gpu,
-            T,
-            c"copy_indexed",
-            Threads::Plane(height, width),
-            op.alpha,
-            op.from.ptr(),
-            down,
-            across,
-            conjugated,
-            op.beta,
-            op.to.ptr(),
-            op.to.ld(),
-            rows,
-            row_table,
-            cols,
-            col_table,
-            encoded(op.mask),
-            masks_source,
-            clears
-        );
-    }
-}
 
 pub fn map<T: Scalar>(gpu: &Gpu, a: Block<T>, mask: Mask, map: Map<T>) {
     let (kind, value): (usize, T) = match map {

@@ -5,6 +5,7 @@
 
 mod cauchy;
 mod chase;
+mod copy;
 mod elementwise;
 mod gemm;
 mod hemv;
@@ -19,7 +20,7 @@ pub use chase::BANDS as CHASED_BANDS;
 pub use gemm::multiply;
 pub use sweeps::scratch as sweeps_scratch;
 
-use slate_core::device::{Op, PackedZ, Sweeping};
+use slate_core::device::{AnyOp, Op, PackedZ, Sweeping};
 use slate_core::layout::Block;
 use slate_core::scalar::Scalar;
 
@@ -29,13 +30,13 @@ use crate::gpu::{Gpu, MayUse};
 pub fn run<T: Scalar>(gpu: &Gpu, op: Op<T>, may_use: MayUse<'_>) {
     let _current = gpu.begin(op.name());
     match op {
-        Op::Gemm(product) => gemm::run(gpu, product, may_use),
+        Op::Gemm(product) => gemm::run(gpu, product),
         Op::Hemv(op) => hemv::run(gpu, op),
         Op::Trsm { a, b } => triangle::substitute(gpu, a, b),
         Op::Cholesky { a, first, failure } => triangle::cholesky(gpu, a, first, failure),
         Op::Eliminate { a, cols, pivots } => lu::eliminate(gpu, a, cols, pivots),
         Op::TriangularFactor { gram, taus, t } => qr::triangular_factors(gpu, gram, taus, t),
-        Op::Copy(copy) => elementwise::copy(gpu, &copy),
+        Op::Copy(op) => copy::run(gpu, &[op]),
         Op::Convert { a, single, mask, factor, conversion } => {
             elementwise::convert(gpu, a, single, mask, factor, conversion)
         }
@@ -53,14 +54,21 @@ pub fn run<T: Scalar>(gpu: &Gpu, op: Op<T>, may_use: MayUse<'_>) {
     }
 }
 
+/// Queues the copy `first`, together with the `others`, which are copies in the same precision.
+pub fn run_copies<T: Scalar>(gpu: &Gpu, first: Op<T>, others: impl Iterator<Item = AnyOp>) {
+    let _current = gpu.begin(first.name());
+    let copy = |op: Op<T>| if let Op::Copy(copy) = op { copy } else { unreachable!("{} is no copy", op.name()) };
+    copy::run(gpu, &Vec::from_iter([first].into_iter().chain(others.map(AnyOp::in_precision)).map(copy)));
+}
+
 /// Queues one step of `unmtr_hb2st`. A GPU keeps Z column-major throughout, so the steps that start and finish have
 /// nothing to do.
 fn sweep<T: Scalar>(gpu: &Gpu, step: Sweeping<T>, may_use: MayUse<'_>) {
     let rows_of = |z: PackedZ<T>, first: usize, like: Block<T>| z.plain.row_range(first..first + like.rows());
     match step {
         Sweeping::Apply(batch) => sweeps::apply(gpu, batch, may_use),
-        Sweeping::GetRows { z, first, to } => elementwise::assign(gpu, rows_of(z, first, to), to),
-        Sweeping::SetRows { from, z, first } => elementwise::assign(gpu, from, rows_of(z, first, from)),
+        Sweeping::GetRows { z, first, to } => copy::assign(gpu, rows_of(z, first, to), to),
+        Sweeping::SetRows { from, z, first } => copy::assign(gpu, from, rows_of(z, first, from)),
         Sweeping::Start { .. } | Sweeping::Finish { .. } => {}
     }
 }

@@ -15,6 +15,12 @@ pub fn encoded(mask: Mask) -> [i64; 12] {
     parts.concat().try_into().expect("there are twelve")
 }
 
+/// Returns the kernels' `Strides` for an operand.
+pub fn layout<T>(a: Block<T>) -> [usize; 3] {
+    let (down, across) = strides(a);
+    [down, across, a.is_conjugated().into()]
+}
+
 /// Returns the row stride and the column stride of a block, after any transposition.
 pub fn strides<T>(a: Block<T>) -> (usize, usize) {
     if a.is_transposed() { (a.ld(), 1) } else { (1, a.ld()) }

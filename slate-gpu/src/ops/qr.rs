@@ -3,12 +3,12 @@
 //! The vendors' `geqrf` is not used. rocSOLVER's `geqrf` squares a column's elements without scaling them, and the
 //! columns of a low-rank panel shrink until their squares underflow.
 
-use slate_core::device::PanelMethod;
+use slate_core::device::{Gemm, PanelMethod};
 use slate_core::layout::{Block, panels};
 use slate_core::scalar::Scalar;
 use slate_core::tuning::gpu::MAX_QR_BLOCKS;
 
-use super::gemm::multiply;
+use super::gemm::{multiply, multiply_in_parts};
 use super::tsqr::Tsqr;
 use crate::gpu::launch::{Threads, launch};
 use crate::gpu::{Gpu, MayUse, Method};
@@ -52,7 +52,7 @@ pub fn factor<T: Scalar>(gpu: &Gpu, v: Block<T>, r: Block<T>, t: Block<T>, metho
             // One product gives both Vᴴ V, and Vᴴ times the columns to the right.
             let products = first.carve(0, t.rows(), rest.cols());
             let weights = second.carve(0, t.rows(), right.cols());
-            multiply(gpu, one, strip.h(), rest, zero, products);
+            multiply_in_parts(gpu, Gemm::new(one, strip.h(), rest, zero, products), rest_of_scratch);
             triangular_factors(gpu, products, taus, t);
             multiply(gpu, one, t.h(), products.col_range(t.rows()..rest.cols()), zero, weights);
             multiply(gpu, -one, strip, weights, one, right);
@@ -60,7 +60,7 @@ pub fn factor<T: Scalar>(gpu: &Gpu, v: Block<T>, r: Block<T>, t: Block<T>, metho
     }
     // SAFETY: the operation owns these blocks, and the parameters match the kernel's declaration.
     unsafe { launch!(gpu, T, c"split_panel", Threads::Plane(n, n), v.ptr(), v.ld(), r.ptr(), r.ld(), n, width) };
-    multiply(gpu, one, v.h(), v, zero, first);
+    multiply_in_parts(gpu, Gemm::new(one, v.h(), v, zero, first), rest_of_scratch);
     triangular_factors(gpu, first, taus, t);
 }
 

@@ -2,7 +2,6 @@
 //! the compiled kernels, for each combination of GPU model and libraries.
 
 mod bench;
-mod race;
 
 use std::rc::Rc;
 
@@ -27,19 +26,16 @@ impl Method {
             Self::Eliminate => agrees_with_host::<T>(gpu, Bench::eliminate::<T>),
             Self::DenseSweeps => agrees_with_host::<T>(gpu, Bench::sweep::<T>),
             Self::SlicedQr => agrees_with_host::<T>(gpu, Bench::factor::<T>),
-            Self::Gemm3m => race::gemm3m_is_faster::<T>(gpu),
         }
     }
 
-    /// Returns two phrases for the warning about a failed trial: the method's name, and its fallback. Returns `None` if
-    /// a failure needs no warning.
-    fn warning_phrases(self) -> Option<[&'static str; 2]> {
+    /// Returns two phrases for the warning about a failed trial: the method's name, and its fallback.
+    fn warning_phrases(self) -> [&'static str; 2] {
         match self {
-            Self::Chase => Some(["the bulge chase", "the host does it"]),
-            Self::Eliminate => Some(["LU's panel", "the host factors it"]),
-            Self::DenseSweeps => Some(["the back-transformation in dense blocks", "thin ones are used"]),
-            Self::SlicedQr => Some(["QR's panel in slices", "it goes a column at a time"]),
-            Self::Gemm3m => None,
+            Self::Chase => ["the bulge chase", "the host does it"],
+            Self::Eliminate => ["LU's panel", "the host factors it"],
+            Self::DenseSweeps => ["the back-transformation in dense blocks", "thin ones are used"],
+            Self::SlicedQr => ["QR's panel in slices", "it goes a column at a time"],
         }
     }
 }
@@ -61,7 +57,8 @@ impl Gpu {
         if let Some((file, passed)) = file.as_ref().zip(verdict).filter(|_| cached.is_none()) {
             _ = write_whole(file, if passed { PASSED } else { FAILED });
         }
-        if let Some([subject, instead]) = method.warning_phrases().filter(|_| verdict != Some(true)) {
+        if verdict != Some(true) {
+            let [subject, instead] = method.warning_phrases();
             let what = if verdict.is_some() { "failed its test" } else { "has no memory for its test" };
             let again = verdict
                 .and(file)
@@ -74,12 +71,12 @@ impl Gpu {
         verdict == Some(true)
     }
 
-    /// Runs a method's trial. During the trial the GPU does no other work, has the default block sizes, and is allowed
-    /// to use the method. Returns `None` if the trial cannot be run.
+    /// Runs a method's trial. During the trial the GPU does no other work and is allowed to use the method. Its block
+    /// sizes make a small input take the same paths as a large one. Returns `None` if the trial cannot be run.
     fn run_trial(&self, method: Method, precision: Precision, gpu: Rc<dyn Device>) -> Option<bool> {
         let _current = self.enter();
         self.wait_for_everything();
-        let tuning = self.tuning.replace(Tuning::GPU);
+        let tuning = self.tuning.replace(Tuning { tile: 32, filling_tiles: 1, ..Tuning::GPU });
         self.verdicts.borrow_mut().insert((method, precision), true);
         let verdict = match precision {
             Precision::S => method.passes::<f32>(gpu),

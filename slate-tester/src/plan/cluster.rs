@@ -5,6 +5,7 @@ use slate_core::algorithms::Forecast;
 use slate_core::comm::squarest;
 use slate_core::context::{Link, Machine, Ranks};
 use slate_core::scalar::has_widest_vectors;
+use slate_core::tuning::GpuRates;
 
 use crate::options::Target;
 use crate::result::Result;
@@ -202,7 +203,8 @@ impl Cluster<'_> {
         let on_node = self.ranks_on_node(grid);
         let is_one_node = on_node == p.saturating_mul(q);
         let has_widest_vectors = self.preset.is_none() && has_widest_vectors();
-        let typical = Machine::typical(Ranks { threads, on_node, is_one_node, has_gpu, has_widest_vectors });
+        let gpu = has_gpu.then_some(GpuRates::TYPICAL);
+        let typical = Machine::typical(Ranks { threads, on_node, is_one_node, gpu, has_widest_vectors });
         let gpus = self.preset.filter(|_| has_gpu);
         let network = self
             .preset

@@ -46,7 +46,7 @@ pub fn gemm<T: Scalar>(trial: &Trial<'_>) -> Result<Measured> {
     measured.reference_seconds = trial.time_reference::<T>(&[options, operands].concat())?;
     drop((a, b, c));
     measured.vendor_seconds =
-        trial.time_vendor(|| slate_gpu::reference::time_gemm::<T>([m, n, k], |i, j| narrow(a0.at(i, j))).map(Some))?;
+        trial.time_vendor(|| slate_gpu::reference::time_gemm::<T>([m, n, k], |i, j| narrow(a0.at(i, j))))?;
     Ok(measured)
 }
 

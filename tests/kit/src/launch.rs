@@ -72,6 +72,16 @@ pub const NO_VARIABLES: &[(&str, &str)] = &[];
 /// call runs `body` and exits the process. A rank never gets past the first call, so all launches in one test must have
 /// the same body.
 pub fn launch_self(ranks: usize, variables: &[(impl AsRef<str>, impl AsRef<str>)], body: impl FnOnce()) -> Outcome {
+    launch_self_under(&[], ranks, variables, body)
+}
+
+/// Like [`launch_self`], but each rank is started by the command `wrapper`, which does not affect the launcher itself.
+pub fn launch_self_under(
+    wrapper: &[&str],
+    ranks: usize,
+    variables: &[(impl AsRef<str>, impl AsRef<str>)],
+    body: impl FnOnce(),
+) -> Outcome {
     if std::env::var_os(INSIDE).is_some() {
         let passed = catch_unwind(AssertUnwindSafe(body)).is_ok();
         if passed {
@@ -84,6 +94,7 @@ pub fn launch_self(ranks: usize, variables: &[(impl AsRef<str>, impl AsRef<str>)
     let test = thread.name().expect("a test's thread has its name");
     Outcome::of(
         mpirun(ranks)
+            .args(wrapper)
             .arg(program)
             .args(["--exact", test, "--nocapture", "--include-ignored"])
             .env(INSIDE, "1")

@@ -9,5 +9,5 @@ pub mod process;
 pub mod standin;
 
 pub use cases::{for_cases, rounds};
-pub use launch::{NO_VARIABLES, Outcome, launch_self, mpirun, on_ranks};
+pub use launch::{NO_VARIABLES, Outcome, launch_self, launch_self_under, mpirun, on_ranks};
 pub use library::compile_c_library;

@@ -18,7 +18,7 @@ fn beside_tests(name: &str) -> PathBuf {
 fn files(vendor: &str) -> &'static [&'static str] {
     match vendor {
         "cuda" => &["libcuda.so.1", "libcublas.so.13", "libcusolver.so.12", "libnvrtc.so.13"],
-        _ => &["libamdhip64.so.7", "librocblas.so.5", "libhiprtc.so.7"],
+        _ => &["libamdhip64.so.7", "librocblas.so.5", "librocsolver.so.0", "libhiprtc.so.7"],
     }
 }
 

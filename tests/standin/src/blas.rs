@@ -2,18 +2,18 @@
 
 use std::ffi::c_int;
 use std::sync::Mutex;
-use std::time::Duration;
 
 use num_complex::{Complex, ComplexFloat};
 
 use crate::export;
-use crate::machine::{Count, Status, machine, require, setting};
+use crate::machine::{Count, Status, machine, require};
 use crate::memory::resolve;
 
 #[derive(Clone, Copy)]
 struct Handle {
     stream: usize,
     allows_atomics: bool,
+    emulates: bool,
 }
 
 /// All handles that have been created. A handle's number is its index plus one.
@@ -22,18 +22,14 @@ static HANDLES: Mutex<Vec<Handle>> = Mutex::new(Vec::new());
 fn create(allows_atomics: bool) -> Status<usize> {
     drop(machine()?);
     let mut handles = HANDLES.lock().unwrap();
-    handles.push(Handle { stream: 0, allows_atomics });
+    handles.push(Handle { stream: 0, allows_atomics, emulates: false });
     Ok(handles.len())
 }
 
 /// Queues `work` on the stream of a BLAS or solver handle, and counts it as one launch.
-pub fn queue(handle: usize, work: impl FnOnce() + 'static) -> Status {
-    let Handle { stream, allows_atomics } = HANDLES.lock().unwrap()[handle - 1];
-    require(!allows_atomics, "BLAS may not use atomics, so that results repeat")?;
-    machine()?.queue(stream, Count::Launches, 1, move || {
-        work();
-        Ok(())
-    })
+pub fn queue(handle: usize, work: impl FnOnce() -> Status + 'static) -> Status {
+    let stream = HANDLES.lock().unwrap()[handle - 1].stream;
+    machine()?.queue(stream, Count::Launches, 1, work)
 }
 
 /// A column-major matrix in the device's memory.
@@ -62,36 +58,57 @@ impl<T> Matrix<T> {
 /// An operand's address, its leading dimension, and its stride in a batch.
 type Operand = (usize, c_int, i64);
 
-/// Checks and queues a batch of `count` products. In `codes`, 0 means no transpose, 1 transpose, and 2 conjugate
-/// transpose.
+/// Where the matrices of a batch are.
+#[derive(Clone, Copy, PartialEq)]
+enum Batch {
+    Strided(c_int),
+    /// Each operand's address is that of an array of addresses.
+    Listed(c_int),
+}
+
+/// Checks and queues a batch of products. In `codes`, 0 means no transpose, 1 transpose, and 2 conjugate transpose.
 fn gemm<T: ComplexFloat + 'static>(
     handle: usize,
     codes: [c_int; 2],
     [m, n, k]: [c_int; 3],
     [alpha, beta]: [T; 2],
     [a, b, c]: [Operand; 3],
-    count: c_int,
+    batch: Batch,
 ) -> Status {
+    let (Batch::Strided(count) | Batch::Listed(count)) = batch;
     require(codes.iter().all(|code| (0..3).contains(code)) && count > 0, "the operations are this vendor's")?;
     require(
         count == 1
+            || batch == Batch::Listed(count)
             || c.2 >= i64::from(c.1) * i64::from(n)
             || (c.2 >= m.into() && c.2 * i64::from(count - 1) + i64::from(m) <= c.1.into()),
         "the results of a batch are disjoint",
     )?;
-    let product = |index: i64| {
-        let matrix = |(address, ld, stride): Operand, code: c_int, rows: c_int, cols: c_int| {
+    let product = move |index: usize| {
+        let matrix = |(first, ld, stride): Operand, code: c_int, rows: c_int, cols: c_int| {
+            let address = match batch {
+                Batch::Strided(_) => first + index * stride as usize * size_of::<T>(),
+                // SAFETY: the entry lies within an allocation, and only one task runs at a time.
+                Batch::Listed(_) => unsafe { *resolve::<usize>(first + 8 * index, 8)? },
+            };
+            require(batch == Batch::Strided(count) || address % 16 == 0, "a listed address is aligned to 16 bytes")?;
             let (rows, cols) = if code == 0 { (rows, cols) } else { (cols, rows) };
-            Matrix::<T>::new(address + (index * stride) as usize * size_of::<T>(), rows, cols, ld)
+            Matrix::<T>::new(address, rows, cols, ld)
         };
-        Ok([matrix(a, codes[0], m, k)?, matrix(b, codes[1], k, n)?, matrix(c, 0, m, n)?])
+        Status::Ok([matrix(a, codes[0], m, k)?, matrix(b, codes[1], k, n)?, matrix(c, 0, m, n)?])
     };
-    let products = (0..count.into()).map(product).collect::<Status<Vec<_>>>()?;
+    // A dry run checks a strided batch too. The arrays of addresses can be read only when the product runs.
+    if batch == Batch::Strided(count) {
+        product(0).and(product(count as usize - 1))?;
+    }
     let multiply_adds = [m, n, k, count].map(|size| size as usize).iter().product();
     machine()?.count(Count::Products, multiply_adds);
-    machine()?.count(Count::LargeProducts, if m.min(n).min(k) >= 64 { multiply_adds } else { 0 });
+    let tiles = (m as usize).div_ceil(64) * (n as usize).div_ceil(64) * count as usize;
+    machine()?.count(Count::LargeProducts, if tiles >= 220 { multiply_adds } else { 0 });
     let real_products = (size_of::<T>() / size_of::<T::Real>()).pow(2);
-    let stream = HANDLES.lock().unwrap()[handle - 1].stream;
+    let Handle { stream, allows_atomics, emulates } = HANDLES.lock().unwrap()[handle - 1];
+    require(!allows_atomics, "BLAS may not use atomics, so that results repeat")?;
+    machine()?.count(Count::EmulatedProducts, if emulates { multiply_adds } else { 0 });
     machine()?.clocks.advance(stream, 2 * real_products * multiply_adds);
     let seen = |x: Matrix<T>, code: c_int, i: usize, j: usize| match code {
         0 => x.col(j)[i],
@@ -99,7 +116,8 @@ fn gemm<T: ComplexFloat + 'static>(
         _ => x.col(i)[j].conj(),
     };
     queue(handle, move || {
-        for [a, b, c] in products {
+        for index in 0..count as usize {
+            let [a, b, c] = product(index)?;
             let packed: Vec<T> =
                 (0..k as usize).flat_map(|l| (0..c.rows).map(move |i| seen(a, codes[0], i, l))).collect();
             for j in 0..c.cols {
@@ -114,6 +132,7 @@ fn gemm<T: ComplexFloat + 'static>(
                     .for_each(|(x, sum)| *x = if beta.is_zero() { alpha * sum } else { alpha * sum + beta * *x });
             }
         }
+        Ok(())
     })
 }
 
@@ -130,25 +149,16 @@ unsafe fn factors<T>(addresses: [*const T; 2]) -> Status<[T; 2]> {
     Ok(addresses.map(|address| unsafe { address.read() }))
 }
 
-/// Sleeps if `STANDIN_SLOW_GEMM` selects the gemm that takes this number of `real_products`. Returns the product's
-/// multiply-adds.
-fn sleep_if_slow(real_products: usize, sizes: [c_int; 3]) -> usize {
-    let multiply_adds = sizes.map(|size| size as usize).iter().product();
-    if setting("STANDIN_SLOW_GEMM") == Some(real_products) {
-        std::thread::sleep(Duration::from_nanos(multiply_adds as u64 / 100));
-    }
-    multiply_adds
-}
-
 /// Exports a 3M gemm. Its work is counted separately, but is computed by the ordinary method.
 macro_rules! gemm3m {
     ($t:ty, $name:literal) => {
         export! {
             [$name] (handle: usize, op_a: c_int, op_b: c_int, m: c_int, n: c_int, k: c_int, alpha: *const $t,
                      a: usize, lda: c_int, b: usize, ldb: c_int, beta: *const $t, c: usize, ldc: c_int) {
-                machine()?.count(Count::Products3m, sleep_if_slow(3, [m, n, k]));
+                machine()?.count(Count::Products3m, m as usize * n as usize * k as usize);
                 gemm(
-                    handle, [op_a, op_b], [m, n, k], factors([alpha, beta])?, [(a, lda, 0), (b, ldb, 0), (c, ldc, 0)], 1
+                    handle, [op_a, op_b], [m, n, k], factors([alpha, beta])?, [(a, lda, 0), (b, ldb, 0), (c, ldc, 0)],
+                    Batch::Strided(1)
                 )
             }
         }
@@ -160,24 +170,32 @@ gemm3m!(Complex<f64>, "cublasZgemm3m");
 
 macro_rules! gemms {
     ($t:ty, $upper:literal, $lower:literal) => {
-        gemms!($t, 0, concat!("cublas", $upper, "gemm_v2"), concat!("cublas", $upper, "gemmStridedBatched"));
-        gemms!($t, 111, concat!("rocblas_", $lower, "gemm"), concat!("rocblas_", $lower, "gemm_strided_batched"));
+        gemms!($t, 0, concat!("cublas", $upper, "gemm"), "_v2", "StridedBatched", "Batched");
+        gemms!($t, 111, concat!("rocblas_", $lower, "gemm"), "", "_strided_batched", "_batched");
     };
-    ($t:ty, $plain:literal, $single:expr, $batched:expr) => {
+    ($t:ty, $plain:literal, $stem:expr, $single:literal, $strided:literal, $listed:literal) => {
         export! {
-            [$single] (handle: usize, op_a: c_int, op_b: c_int, m: c_int, n: c_int, k: c_int, alpha: *const $t,
-                       a: usize, lda: c_int, b: usize, ldb: c_int, beta: *const $t, c: usize, ldc: c_int) {
-                sleep_if_slow(4, [m, n, k]);
-                gemm(
-                    handle, [op_a, op_b].map(|op| op - $plain), [m, n, k], factors([alpha, beta])?, [(a, lda, 0), (b,
-                    ldb, 0), (c, ldc, 0)], 1
-                )
+            [concat!($stem, $single)]
+                (handle: usize, op_a: c_int, op_b: c_int, m: c_int, n: c_int, k: c_int, alpha: *const $t, a: usize,
+                 lda: c_int, b: usize, ldb: c_int, beta: *const $t, c: usize, ldc: c_int) {
+                let operands = [(a, lda, 0), (b, ldb, 0), (c, ldc, 0)];
+                let codes = [op_a - $plain, op_b - $plain];
+                gemm(handle, codes, [m, n, k], factors([alpha, beta])?, operands, Batch::Strided(1))
             }
-            [$batched] (handle: usize, op_a: c_int, op_b: c_int, m: c_int, n: c_int, k: c_int, alpha: *const $t,
-                        a: usize, lda: c_int, next_a: i64, b: usize, ldb: c_int, next_b: i64, beta: *const $t,
-                        c: usize, ldc: c_int, next_c: i64, count: c_int) {
+            [concat!($stem, $strided)]
+                (handle: usize, op_a: c_int, op_b: c_int, m: c_int, n: c_int, k: c_int, alpha: *const $t, a: usize,
+                 lda: c_int, next_a: i64, b: usize, ldb: c_int, next_b: i64, beta: *const $t, c: usize, ldc: c_int,
+                 next_c: i64, count: c_int) {
                 let operands = [(a, lda, next_a), (b, ldb, next_b), (c, ldc, next_c)];
-                gemm(handle, [op_a, op_b].map(|op| op - $plain), [m, n, k], factors([alpha, beta])?, operands, count)
+                let codes = [op_a - $plain, op_b - $plain];
+                gemm(handle, codes, [m, n, k], factors([alpha, beta])?, operands, Batch::Strided(count))
+            }
+            [concat!($stem, $listed)]
+                (handle: usize, op_a: c_int, op_b: c_int, m: c_int, n: c_int, k: c_int, alpha: *const $t, a: usize,
+                 lda: c_int, b: usize, ldb: c_int, beta: *const $t, c: usize, ldc: c_int, count: c_int) {
+                let operands = [(a, lda, 0), (b, ldb, 0), (c, ldc, 0)];
+                let codes = [op_a - $plain, op_b - $plain];
+                gemm(handle, codes, [m, n, k], factors([alpha, beta])?, operands, Batch::Listed(count))
             }
         }
     };
@@ -193,6 +211,10 @@ export! {
     ["rocblas_create_handle"] (out: *mut usize) { create(true).map(|handle| *out = handle) }
     ["cublasSetStream_v2", "rocblas_set_stream", "cusolverDnSetStream"] (handle: usize, stream: usize) {
         machine().map(|_| HANDLES.lock().unwrap()[handle - 1].stream = stream)
+    }
+    ["cublasSetMathMode"] (handle: usize, mode: c_int) {
+        require([0, 8].contains(&mode), "only double precision is emulated")?;
+        machine().map(|_| HANDLES.lock().unwrap()[handle - 1].emulates = mode != 0)
     }
     ["rocblas_set_atomics_mode"] (handle: usize, mode: c_int) {
         machine().map(|_| HANDLES.lock().unwrap()[handle - 1].allows_atomics = mode != 0)

@@ -1,20 +1,17 @@
-//! Imitates the run-time compiler and kernel launches. The kernels are compiled into a shared library for the host, and
-//! a program's "code" is that library's path.
+//! Imitates the run-time compiler and kernel launches. A program's "code" is the path of the shared library that
+//! the host's [compiler](crate::compiler) has made of it.
 
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::path::PathBuf;
-use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use libloading::Library;
 
+use crate::compiler::{compile, version};
 use crate::export;
 use crate::machine::{Count, ILLEGAL_ADDRESS, INVALID_VALUE, Status, machine, require, setting};
 use crate::memory::resolve;
-
-const PRELUDE: &str = include_str!("prelude.hpp");
-const MARKER: &str = "__global__ void ";
+use crate::runtime::capability;
 
 /// The address of the `Bind` function of the kernel that `STANDIN_SKIP` names, in the precision that was last looked
 /// up.
@@ -32,41 +29,6 @@ struct Program {
 type Run = unsafe extern "C" fn(*mut c_void, *const [c_uint; 4], u64);
 /// The signature of the functions that `BIND` defines in `prelude.hpp`.
 type Bind = unsafe extern "C" fn(*mut *mut c_void, extern "C" fn(usize) -> usize, &mut Option<Run>) -> *mut c_void;
-
-fn cache() -> PathBuf {
-    PathBuf::from(std::env::var_os("XDG_CACHE_HOME").expect("the stand-in needs XDG_CACHE_HOME")).join("standin")
-}
-
-/// Compiles the kernels for the host, unless the library is already cached. The inner result holds the library's path,
-/// or the compiler's error log.
-fn compile(source: &str, options: &[&str]) -> std::io::Result<Result<String, String>> {
-    let kernels = source.split(MARKER).skip(1).filter_map(|rest| rest.split('(').next());
-    let whole = kernels.fold(format!("{PRELUDE}\n{source}"), |whole, kernel| format!("{whole}\nBIND({kernel})"));
-    let flags: Vec<_> = options.iter().filter(|option| !option.starts_with("--")).collect();
-    let mut hasher = DefaultHasher::new();
-    (&whole, &flags).hash(&mut hasher);
-    let [lock, text, library] =
-        ["lock", "cpp", "so"].map(|ending| cache().join(format!("{:016x}.{ending}", hasher.finish())));
-
-    std::fs::create_dir_all(cache())?;
-    let lock = std::fs::File::create(lock)?;
-    lock.lock()?;
-    if !library.exists() {
-        std::fs::write(&text, whole)?;
-        let output = Command::new("c++")
-            .env_remove("LD_PRELOAD")
-            .args(["-O2", "-shared", "-fPIC"])
-            .args(flags)
-            .arg(text)
-            .arg("-o")
-            .arg(&library)
-            .output()?;
-        if !output.status.success() {
-            return Ok(Err(String::from_utf8_lossy(&output.stderr).into()));
-        }
-    }
-    Ok(Ok(library.to_string_lossy().into()))
-}
 
 /// Returns the host address behind a device address in a kernel's parameters, or 0 if the address is not on the device.
 extern "C" fn translate(address: usize) -> usize {
@@ -105,11 +67,8 @@ unsafe fn launch(bind: Bind, shape: [c_uint; 4], stream: usize, parameters: *mut
 }
 
 export! {
-    // The version is a hash of the prelude, so that code which was cached for another prelude is not reused.
     ["nvrtcVersion", "hiprtcVersion"] (major: *mut c_int, minor: *mut c_int) {
-        let mut hasher = DefaultHasher::new();
-        (PRELUDE, cache()).hash(&mut hasher);
-        (*major, *minor) = (0, hasher.finish() as c_int);
+        (*major, *minor) = (0, version() as c_int);
         Ok(())
     }
     ["nvrtcCreateProgram", "hiprtcCreateProgram"]
@@ -124,7 +83,8 @@ export! {
         (program: &mut Program, count: c_int, options: *const *const c_char) {
         let options: Vec<&str> =
             (0..count as usize).filter_map(|i| CStr::from_ptr(*options.add(i)).to_str().ok()).collect();
-        let targets = ["--gpu-architecture=sm_90", "--offload-arch=gfx90a:sramecc+:xnack-"];
+        let nvidia = format!("--gpu-architecture=sm_{}", capability());
+        let targets = [&*nvidia, "--offload-arch=gfx90a:sramecc+:xnack-"];
         require(targets.iter().any(|target| options.contains(target)), "code is compiled for the device at hand")?;
         let outcome = compile(&program.source, &options).unwrap_or_else(|cause| Err(cause.to_string()));
         outcome.map(|code| program.code = code).map_err(|log| { program.log = log; INVALID_VALUE })
@@ -158,6 +118,9 @@ export! {
     ["cuModuleGetFunction", "hipModuleGetFunction"] (out: *mut Bind, module: &Library, name: *const c_char) {
         let name = CStr::from_ptr(name).to_string_lossy();
         *out = *module.get(format!("bind_{name}")).or(Err(INVALID_VALUE))?;
+        if setting("STANDIN_THREADS").is_some() {
+            eprintln!("stand-in: running {name} on real threads");
+        }
         if std::env::var("STANDIN_SKIP").is_ok_and(|skipped| skipped == name) {
             SKIPPED.store(*out as usize, Ordering::Relaxed);
         }

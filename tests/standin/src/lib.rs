@@ -5,8 +5,8 @@
 //! context, is an error.
 //!
 //! The kernels are the real ones, compiled by the system's C++ compiler. Thread blocks run in a random but reproducible
-//! order, and so do a block's threads between barriers. The stand-in shows nothing about speed, about races that need
-//! two threads to run at once, or about the vendors' own behaviour.
+//! order, and so do a block's threads between barriers. The stand-in shows nothing about speed, or about the
+//! vendors' own behaviour.
 //!
 //! These environment variables control it. "Preloaded" marks those that need the stand-in in `LD_PRELOAD`.
 //!
@@ -19,9 +19,11 @@
 //! | `STANDIN_REFUSE_IPC` | Opening another process's IPC handle fails |
 //! | `STANDIN_FAULT` | This many kernels run, and the next one faults |
 //! | `STANDIN_SKIP` | The kernel of this name does nothing |
+//! | `STANDIN_DROP_BARRIER` | The kernel of this name lacks its first barrier |
+//! | `STANDIN_THREADS` | Kernels run on real threads under ThreadSanitizer, whose library must be preloaded |
 //! | `STANDIN_DRY` | Work is only counted, and memory is only address space. Short downloads give doubles near 1. |
 //! | `STANDIN_PACE` | Products take the time that they would at this many MFLOP/s. Their flops are printed at exit. |
-//! | `STANDIN_SLOW_GEMM` | 3 or 4: the gemm that takes this many real products sleeps for 10 ps per multiply-add |
+//! | `STANDIN_SM` | The NVIDIA GPU's compute capability, times 10. The default is 90, and 120 is a desktop card. |
 //! | `STANDIN_CORRUPT` | Preloaded: long messages from the device's memory are damaged |
 //! | `STANDIN_BOAST` | Preloaded: MPI claims to accept device addresses, but faults on them |
 //! | `STANDIN_SLOW_DIRECT` | Preloaded: the time of direct over staged messages, by `MPI_Wtime`. The default is 1. |
@@ -31,12 +33,13 @@
 //! | `STANDIN_BAD_DRIVER` | The driver does not start |
 //! | `STANDIN_EAGER` | Work runs as soon as it is queued, instead of as late as possible |
 //! | `STANDIN_SEED` | The seed for the order of thread blocks and threads. The default is 0. |
-//! | `STANDIN_RANK` | Only this rank obeys the settings, apart from `GPUS`, `MODEL`, `SKIP` and `NODE_SIZE` |
+//! | `STANDIN_RANK` | Only this rank obeys the settings, apart from `GPUS`, `MODEL`, `NODE_SIZE` and kernel names |
 //!
 //! Like the vendor's functions, every exported function trusts its caller to pass valid pointers. The `unsafe` blocks
 //! rely on that.
 
 mod blas;
+mod compiler;
 mod kernels;
 mod machine;
 mod memory;

@@ -76,10 +76,12 @@ pub enum Count {
     Device,
     /// The multiply-adds in all gemm calls.
     Products,
-    /// The multiply-adds in gemm calls whose m, n and k are all at least 64.
+    /// The multiply-adds in gemm calls whose results have 220 or more tiles of 64 x 64.
     LargeProducts,
     /// The multiply-adds in 3M gemm calls.
     Products3m,
+    /// The multiply-adds in gemm calls that may emulate double precision.
+    EmulatedProducts,
 }
 
 enum Task {
@@ -112,7 +114,7 @@ pub struct Machine {
     /// All events. An event's handle is its index plus one.
     pub events: Vec<Event>,
     pub clocks: Clocks,
-    pub counts: [u64; 10],
+    pub counts: [u64; 11],
     fault: Option<c_int>,
 }
 
@@ -125,7 +127,7 @@ pub fn unchecked() -> MutexGuard<'static, Machine> {
         streams: Vec::new(),
         events: Vec::new(),
         clocks: Clocks::NONE,
-        counts: [0; 10],
+        counts: [0; 11],
         fault: None,
     });
     MACHINE.lock().unwrap_or_else(PoisonError::into_inner)

@@ -30,6 +30,11 @@ pub fn resolve<T>(address: usize, bytes: usize) -> Status<*mut T> {
     Ok((address & !TAG) as *mut T)
 }
 
+/// Returns whether an address is in device memory or pinned memory.
+pub fn is_allocated(address: usize) -> bool {
+    blocks().range(..=address).next_back().is_some_and(|(start, size)| address < start + size)
+}
+
 /// The device addresses that were given to MPI. A real MPI's peers would keep these allocations mapped.
 static EXPORTED: Mutex<BTreeSet<usize>> = Mutex::new(BTreeSet::new());
 
@@ -95,7 +100,7 @@ fn copy(
         if is_dry() {
             let made_up = if width * height <= MAX_MADE_UP_BYTES { width / 8 } else { 0 };
             for (line, index) in (0..height).flat_map(|line| (0..made_up).map(move |index| (line, index))) {
-                let value = 1.0 + 1e-3 * ((line * made_up + index) as f64).powi(2).sin();
+                let value = 1.0 + 1e-3 * ((line * made_up + index).pow(2) % 1009) as f64 / 1009.0;
                 // SAFETY: a dry run only runs downloads, and the caller guarantees that the host's side is valid.
                 unsafe { destination.add(line * to.1).cast::<f64>().add(index).write_unaligned(value) };
             }

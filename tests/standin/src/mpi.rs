@@ -7,8 +7,8 @@
 use std::ffi::{CStr, c_int};
 
 use crate::export;
-use crate::machine::{Count, machine, node_of, setting, unchecked};
-use crate::memory::{TAG, export_block, resolve};
+use crate::machine::{Count, is_dry, machine, node_of, setting, unchecked};
+use crate::memory::{TAG, export_block, is_allocated, resolve};
 
 /// Calls the MPI library's own function.
 macro_rules! forward {
@@ -39,6 +39,12 @@ unsafe fn translate(address: usize, count: c_int, kind: usize) -> Result<usize, 
     machine()?.count(Count::BytesDirect, bytes);
     export_block(address);
     resolve::<u8>(address, bytes).map(|real| real as usize)
+}
+
+/// Returns the number of elements that a message really carries. In a dry run, device memory and pinned memory hold
+/// nothing worth sending, so a long message from there is left empty.
+fn carried(address: usize, count: c_int) -> c_int {
+    if is_dry() && count > 1000 && is_allocated(address) { 0 } else { count }
 }
 
 /// Replaces `MPI_Wtime` with a clock that advances only with the device bytes that are copied or sent. So no test's
@@ -72,6 +78,7 @@ export! {
 
     ["MPI_Isend"] (address: usize, count: c_int, kind: usize, peer: c_int, tag: c_int, comm: usize, request: usize) {
         let real = translate(address, count, kind)?;
+        let count = carried(address, count);
         // This assumes that the communicator numbers its ranks as the launcher does.
         let afar = |name: &str| node_of(None) != node_of(Some(peer as usize)) && setting(name).is_some();
         let tag = tag + c_int::from(afar("STANDIN_LOSE_AFAR"));

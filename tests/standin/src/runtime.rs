@@ -15,6 +15,18 @@ fn exists(device: c_int) -> Status<usize> {
     require((0..gpus() as c_int).contains(&device), "a device exists").map(|()| device as usize)
 }
 
+/// The compute capability of the NVIDIA GPU, times 10.
+pub fn capability() -> usize {
+    setting("STANDIN_SM").unwrap_or(90)
+}
+
+/// Returns the value of an `attribute`, from a list of codes and values.
+fn look_up(known: &[(c_int, c_int)], attribute: c_int, device: c_int) -> Status<c_int> {
+    exists(device)?;
+    let value = known.iter().find(|(code, _)| *code == attribute).map(|(_, value)| *value);
+    require(value.is_some(), "only some attributes are known").map(|()| value.unwrap_or(0))
+}
+
 /// Writes `text` to `out` as a C string.
 ///
 /// # Safety
@@ -44,10 +56,16 @@ export! {
     ["cuDeviceGetPCIBusId", "hipDeviceGetPCIBusId"] (out: *mut c_char, _: c_int, device: c_int) {
         exists(device).map(|index| write_text(out, &format!("FFFF:{index:02X}:00.0")))
     }
+    // An H100, unless it has another compute capability, and one half of an MI250X.
     ["cuDeviceGetAttribute"] (out: *mut c_int, attribute: c_int, device: c_int) {
-        require(exists(device).is_ok() && [75, 76].contains(&attribute), "only the compute capability is known")?;
-        *out = if attribute == 75 { 9 } else { 0 };
-        Ok(())
+        let capability = capability() as c_int;
+        let ratio = if capability == 120 { 64 } else { 2 };
+        let known = [(75, capability / 10), (76, capability % 10), (87, ratio)];
+        let speeds = [(16, 132), (13, 1_980_000), (36, 2_619_000), (37, 5120)];
+        look_up(&[&known[..], &speeds].concat(), attribute, device).map(|value| *out = value)
+    }
+    ["hipDeviceGetAttribute"] (out: *mut c_int, attribute: c_int, device: c_int) {
+        look_up(&[(63, 110), (5, 1_700_000), (60, 1_600_000), (59, 4096)], attribute, device).map(|value| *out = value)
     }
     ["hipGetDevicePropertiesR0600"] (out: *mut c_char, device: c_int) {
         out.write_bytes(0xff, 1472);
@@ -104,5 +122,5 @@ export! {
         machine()?.queue_wait(stream, event)
     }
 
-    ["standin_counts"] (out: *mut [u64; 10]) { *out = unchecked().counts; Ok(()) }
+    ["standin_counts"] (out: *mut [u64; 11]) { *out = unchecked().counts; Ok(()) }
 }

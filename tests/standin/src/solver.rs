@@ -1,11 +1,11 @@
-//! Imitates cuSOLVER's eigensolver. The library only times that routine, so the stand-in checks the arguments and
-//! computes nothing.
+//! Imitates the eigensolvers of cuSOLVER and rocSOLVER. The library only times them, so the stand-in checks the
+//! arguments and computes nothing.
 
 use std::ffi::c_int;
 
 use crate::blas::{Matrix, queue};
 use crate::export;
-use crate::machine::require;
+use crate::machine::{Status, require};
 use crate::memory::resolve;
 
 /// Returns the size of a `cudaDataType` in bytes. Bit 0 of the code means double precision, and bit 2 means complex.
@@ -13,7 +13,30 @@ fn size(kind: c_int) -> usize {
     4 << (kind & 1) << (kind >> 2)
 }
 
+/// Queues a solve that only reports its success in `info`.
+fn succeed(handle: usize, info: usize) -> Status {
+    let info = Matrix::<c_int>::new(info, 1, 1, 1)?;
+    queue(handle, move || {
+        info.col(0)[0] = 0;
+        Ok(())
+    })
+}
+
 export! {
+    ["rocsolver_ssyevd", "rocsolver_dsyevd", "rocsolver_cheevd", "rocsolver_zheevd"]
+        (handle: usize, job: c_int, uplo: c_int, n: c_int, a: usize, lda: c_int, values: usize, work: usize,
+         info: usize) {
+        require([211, 213].contains(&job) && uplo == 122, "the options are rocSOLVER's")?;
+        Matrix::<f32>::new(a, n, n, lda)?;
+        [values, work].into_iter().try_for_each(|vector| Matrix::<f32>::new(vector, n, 1, n).map(drop))?;
+        succeed(handle, info)
+    }
+
+    ["cusolverDnCreateParams"] (out: *mut usize) { *out = 1; Ok(()) }
+    ["cusolverDnDestroyParams"] (options: usize) { require(options == 1, "the options were created") }
+    ["cusolverDnSetAdvOptions"] (options: usize, function: c_int, algorithm: c_int) {
+        require((options, function) == (1, 4) && (1..=2).contains(&algorithm), "the eigensolver has two algorithms")
+    }
     ["cusolverDnXsyevd_bufferSize"]
         (_: usize, _: usize, _: c_int, _: c_int, n: usize, _: c_int, _: usize, _: usize, _: c_int, _: usize, _: c_int,
          on_device: *mut usize, on_host: *mut usize) {
@@ -29,8 +52,7 @@ export! {
         for (address, bytes) in [(a, lda * n * size(kind)), (values, n * size(real_kind)), (work, on_device)] {
             resolve::<u8>(address, bytes)?;
         }
-        let info = Matrix::<c_int>::new(info, 1, 1, 1)?;
-        queue(handle, move || info.col(0)[0] = 0)
+        succeed(handle, info)
     }
-    ["cusolverDnDestroy"] (handle: usize) { require(handle > 0, "a handle was created") }
+    ["cusolverDnDestroy", "rocblas_destroy_handle"] (handle: usize) { require(handle > 0, "a handle was created") }
 }

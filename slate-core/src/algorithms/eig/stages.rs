@@ -44,9 +44,7 @@ pub(super) fn run_stages<T: Scalar>(
     let t = match reduction {
         Reduction::OneStage(hetrd) => ctx.stage("hetrd", || hetrd.run(ctx, a.dist, q.taus)),
         Reduction::TwoStages { band, he2hb, hb2st } => {
-            // If all of Z will be overwritten, he2hb may use it as workspace.
-            let spare = vectors.as_ref().filter(|_| problem.wants_all()).map(|vectors| vectors.work);
-            ctx.stage("he2hb", || he2hb.run(ctx, a.dist, *band, q.taus.device, spare));
+            ctx.stage("he2hb", || he2hb.run(ctx, *band, q.taus.device));
             ctx.stage("hb2st", || hb2st.run(ctx, *band, q.second_stage.as_ref()))
         }
     };

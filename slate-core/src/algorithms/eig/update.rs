@@ -43,12 +43,19 @@ impl<T: Scalar> Her2k<T> {
 
     /// Lays out the panels for the `trailing` matrix in the buffers.
     pub fn within([for_mc, for_mr]: [Block<T>; 2], trailing: Dist<T>, width: usize) -> Self {
-        let vw_mc = Dist::within(for_mc, trailing.rows, Axis::whole(2 * width));
-        let wv_mr = Dist::within(for_mr, trailing.cols, Axis::whole(2 * width));
+        let x_mc = Dist::within(for_mc, trailing.rows, Axis::whole(2 * width));
+        let y_mr = Dist::within(for_mr, trailing.cols, Axis::whole(2 * width));
+        Self::of(RankUpdate { c: trailing, x_mc, y_mr, accuracy: Accuracy::Normwise })
+    }
+
+    /// Lays out the panels in the two factors of an update.
+    pub fn of(both: RankUpdate<T>) -> Self {
+        let RankUpdate { x_mc: vw_mc, y_mr: wv_mr, .. } = both;
+        let width = vw_mc.cols.len / 2;
         Self {
             v: Spread { mc: vw_mc.col_range(0..width), mr: wv_mr.col_range(width..2 * width) },
             w: Spread { mc: vw_mc.col_range(width..2 * width), mr: wv_mr.col_range(0..width) },
-            both: RankUpdate { c: trailing, x_mc: vw_mc, y_mr: wv_mr, accuracy: Accuracy::Normwise },
+            both,
         }
     }
 
@@ -59,11 +66,5 @@ impl<T: Scalar> Her2k<T> {
     /// Updates some columns of the lower triangle.
     pub fn apply(&self, ctx: &Context, cols: Range<usize>) {
         self.both.apply(ctx, cols);
-    }
-
-    /// Updates all rows of some columns.
-    pub fn apply_to_both_triangles(&self, ctx: &Context, cols: Range<usize>) {
-        let RankUpdate { c, x_mc, y_mr, .. } = self.both;
-        ctx.gemm3m(-T::one(), x_mc.local, y_mr.row_range(cols.clone()).local.h(), T::one(), c.col_range(cols).local);
     }
 }

@@ -20,6 +20,17 @@ pub(in crate::algorithms) struct RankUpdate<T> {
 }
 
 impl<T: Scalar> RankUpdate<T> {
+    /// The update of C's submatrix from row and column `first` on.
+    pub fn trailing(self, first: usize) -> Self {
+        let [_, _, c] = self.c.lower_blocks(first);
+        Self { c, x_mc: self.x_mc.below(first), y_mr: self.y_mr.below(first), ..self }
+    }
+
+    /// The update with only these columns of X and Y.
+    pub fn terms(self, cols: Range<usize>) -> Self {
+        Self { x_mc: self.x_mc.col_range(cols.clone()), y_mr: self.y_mr.col_range(cols), ..self }
+    }
+
     /// Applies the update to the columns `cols` of C.
     pub fn apply(&self, ctx: &Context, cols: Range<usize>) {
         let x = self.x_mc.below(cols.start);

@@ -14,12 +14,12 @@ use slate_core::layout::{Block, panels};
 use slate_core::scalar::Scalar;
 use slate_core::tuning::gpu::MIN_COLUMNS_PER_DENSE_ROW;
 
-use super::super::elementwise::assign;
+use super::super::copy::assign;
 use super::super::gemm;
 use super::staggered::{Staggered, shapes};
 use super::{Batch, Scratch, Sizes, aligned_len};
+use crate::gpu::Gpu;
 use crate::gpu::launch::{Threads, launch};
-use crate::gpu::{Gpu, MayUse};
 
 /// The dimensions of the matrices U of one batch.
 #[derive(Clone, Copy)]
@@ -43,7 +43,7 @@ impl Shape {
     fn buffers(self) -> [(usize, usize); 4] {
         let order = 2 * self.half;
         let cols = order * self.sizes.steps / self.steps;
-        [(order, cols), (self.sizes.band, cols), (order, self.sizes.cols), (order, self.sizes.cols)]
+        [(order, cols), (self.half, cols), (order, self.sizes.cols), (order, self.sizes.cols)]
     }
 }
 
@@ -60,43 +60,78 @@ pub fn scratch_len(sizes: Sizes) -> usize {
 }
 
 /// Applies a batch of reflectors to Z through dense matrices U.
-pub fn apply<T: Scalar>(
-    gpu: &Gpu,
-    batch @ Batch { band, z, .. }: Batch<T>,
-    mut scratch: Scratch<T>,
-    may_use: MayUse<'_>,
-) {
+pub fn apply<T: Scalar>(gpu: &Gpu, batch @ Batch { band, z, .. }: Batch<T>, mut scratch: Scratch<T>) {
     let shape @ Shape { half, .. } = Shape::new(batch.sizes(gpu.tuning.get()));
     let blocks = Staggered::within(&mut scratch, shape.sizes, band);
-    let [unitaries, products, mut window, mut next_window] = shape.buffers().map(|shape| scratch.take(shape));
-    // No reflector reaches the rows from `end` on.
+    let [unitaries, products, windows @ ..] = shape.buffers().map(|shape| scratch.take(shape));
     let end = z.rows().min(batch.steps() * band + half);
-    let fetch = |top: usize, to: Block<T>| {
-        let rows = top..end.min(top + to.rows());
-        if !rows.is_empty() {
-            assign(gpu, z.row_range(rows.clone()), to.row_range(0..rows.len()));
-        }
-    };
-    let multiply = |u: Block<T>, given: Block<T>, to: Block<T>| {
-        gemm::run(gpu, Gemm { accuracy: Accuracy::Normwise, ..Gemm::new(T::one(), u, given, T::zero(), to) }, may_use);
-    };
+    // Two streams each take half of the columns, so that one's copies and launch gaps overlap the other's products.
+    let middle = (z.cols() / 2).next_multiple_of(gpu.tuning.get().tile);
+    let halves = middle < z.cols() && gpu.is_filled_by(half, z.cols() - middle);
+    let middle = if halves { middle } else { z.cols() };
+    let [left, right] = [0..middle, middle..z.cols()].map(|cols| Pass {
+        gpu,
+        shape,
+        z: z.sub(0..end, cols.clone()),
+        windows: windows.map(|window| window.col_range(cols.clone())),
+        count: batch.steps().div_ceil(shape.steps),
+    });
 
-    fetch(0, window);
     for steps in panels(0..batch.steps(), shape.sizes.steps) {
         blocks.form(gpu, batch, steps.clone());
         multiply_out(gpu, &blocks, shape, steps.len(), unitaries, products);
-        for (index, own) in panels(steps, shape.steps).enumerate() {
-            let top = own.start * band;
-            let order = (2 * half).min(end - top);
-            let u = unitaries.carve(index * 4 * half * half, 2 * half, order);
-            let given = window.row_range(0..order);
-            let done = if own.end == batch.steps() { order } else { half };
-            multiply(u.row_range(0..done), given, z.row_range(top..top + done));
-            if done < order {
-                multiply(u.row_range(done..order), given, next_window.row_range(0..order - done));
-                fetch(top + 2 * half, next_window.row_range(half..2 * half));
-                std::mem::swap(&mut window, &mut next_window);
-            }
+        let apply = |pass: &Pass<'_, T>, index: usize| {
+            pass.apply(steps.start / shape.steps + index, unitaries.carve(index * 4 * half * half, 2 * half, 2 * half));
+        };
+        let count = steps.len().div_ceil(shape.steps);
+        if halves {
+            gpu.side_by_side(count, |side, index| apply([&left, &right][side], index));
+        } else {
+            (0..count).for_each(|index| apply(&left, index));
+        }
+    }
+}
+
+/// Applies the Us of a batch to some columns of Z, from the top down.
+struct Pass<'a, T> {
+    gpu: &'a Gpu,
+    shape: Shape,
+    /// The rows that any reflector reaches.
+    z: Block<T>,
+    windows: [Block<T>; 2],
+    /// The number of Us.
+    count: usize,
+}
+
+impl<T: Scalar> Pass<'_, T> {
+    /// Applies the U with this `number`. The window has its carried rows already, unless it is the first.
+    fn apply(&self, number: usize, u: Block<T>) {
+        let Self { gpu, z, windows, shape: Shape { half, .. }, .. } = *self;
+        let top = number * half;
+        let order = (2 * half).min(z.rows() - top);
+        let given = windows[number % 2].row_range(0..order);
+        // If half of U would not fill the GPU, one product computes all rows, and none are carried.
+        let carries = gpu.is_filled_by(half, z.cols());
+        let carried = if number == 0 || !carries { 0 } else { half.min(order) };
+        if carried < order {
+            assign(gpu, z.row_range(top + carried..top + order), given.row_range(carried..order));
+        }
+        let done = if number + 1 == self.count || !carries { order } else { half };
+        self.multiply(u, 0, given, z.row_range(top..top + done));
+        self.multiply(u, done, given, windows[(number + 1) % 2].row_range(0..order - done));
+    }
+
+    /// Sets `to` to the rows of `u given` from `first` on. In slices of whole bandwidths, U is zero beyond half its
+    /// order from the diagonal. These corners are skipped if a quarter of U's rows still fills the GPU.
+    fn multiply(&self, u: Block<T>, first: usize, given: Block<T>, to: Block<T>) {
+        let Shape { half, steps, sizes } = self.shape;
+        let slice = steps.div_ceil(2) * sizes.band;
+        let height = if self.gpu.is_filled_by(slice, to.cols()) { slice } else { 2 * half };
+        for rows in panels(first..first + to.rows(), height) {
+            let inner = rows.start.saturating_sub(half)..given.rows().min(rows.end + half);
+            let to = to.row_range(rows.start - first..rows.end - first);
+            let gemm = Gemm::new(T::one(), u.sub(rows, inner.clone()), given.row_range(inner), T::zero(), to);
+            gemm::run(self.gpu, Gemm { accuracy: Accuracy::Normwise, ..gemm });
         }
     }
 }
@@ -116,14 +151,16 @@ fn multiply_out<T: Scalar>(
     let threads = Threads::Plane(order, all.cols());
     // SAFETY: the operation owns these blocks, and the parameters match the kernel's declaration.
     unsafe { launch!(gpu, T, c"set_identities", threads, all.ptr(), order, all.cols()) };
-    for j in (0..blocks.groups).rev() {
-        for k in 0..shape.steps.min(steps) {
+    // The blocks (j, k) with the same k - j are independent, and have the same shape.
+    for diagonal in 0..blocks.groups + shape.steps - 1 {
+        let own = (0..steps).filter_map(|step| {
+            let [number, k] = [step / shape.steps, step % shape.steps];
+            let j = (k + blocks.groups - 1).checked_sub(diagonal).filter(|&j| j < blocks.groups)?;
             let top = (j + k) * band;
             // In this block's rows, the earlier blocks have filled in only these columns.
-            let cols = j * band..shape.half + (k + 1) * band;
-            let parts = (all.sub(top..top + blocks.height(), cols), order * order);
-            let count = (steps - k).div_ceil(shape.steps);
-            blocks.apply(gpu, blocks.position(j, k), blocks.position(0, shape.steps), count, parts, products);
-        }
+            let cols = number * order + j * band..number * order + shape.half + (k + 1) * band;
+            Some((blocks.position(j, step), all.sub(top..top + blocks.height(), cols)))
+        });
+        blocks.apply(gpu, &Vec::from_iter(own), products);
     }
 }

@@ -96,7 +96,7 @@ pub fn apply<T: Scalar>(
     let batch = Batch { reflectors, band, skipped, z: z.plain.sub(first_row - skipped..z.rows(), first_col..z.cols()) };
     let scratch = Scratch { all: scratch.cast(), used: 0 };
     if dense::is_faster(batch.sizes(gpu.tuning.get())) && may_use(Method::DenseSweeps) {
-        dense::apply(gpu, batch, scratch, may_use)
+        dense::apply(gpu, batch, scratch)
     } else {
         thin::apply(gpu, batch, scratch)
     }

@@ -9,7 +9,7 @@ use std::ops::Range;
 use slate_core::layout::Block;
 use slate_core::scalar::Scalar;
 
-use super::super::gemm::{Strided, multiply_batched};
+use super::super::gemm::{multiply_batched, multiply_listed};
 use super::super::qr::triangular_factors;
 use super::{Batch, Scratch, Sizes};
 use crate::gpu::Gpu;
@@ -71,7 +71,8 @@ impl<T: Scalar> Staggered<T> {
                 group * count
             );
         }
-        let [each_v, each_y, each_gram, each_t] = [v, y, grams, t].map(|buffer| self.strided(buffer, 0, 1));
+        let [each_v, each_y, each_gram, each_t] =
+            [v, y, grams, t].map(|buffer| (self.block(buffer, 0), group * buffer.ld()));
         multiply_batched(gpu, count, T::one(), (each_v.0.h(), each_v.1), each_v, T::zero(), each_gram);
         triangular_factors(gpu, grams, taus, t.col_range(0..group * count));
         multiply_batched(gpu, count, T::one(), each_v, each_t, T::zero(), each_y);
@@ -82,19 +83,21 @@ impl<T: Scalar> Staggered<T> {
         step * self.groups + group
     }
 
-    /// Applies one block reflector to each of the `count` matrices in `parts`. The blocks' indices start at `first`,
-    /// and have the stride `apart`. A part may be shorter than a block, if no reflector reaches the missing rows.
-    pub fn apply(&self, gpu: &Gpu, first: usize, apart: usize, count: usize, parts: Strided<T>, workspace: Block<T>) {
-        let [(v, stride), y] =
-            [self.v, self.y].map(|buffer| self.strided(buffer.row_range(0..parts.0.rows()), first, apart));
-        let products = workspace.carve(0, self.group, parts.0.cols());
-        let products = (products, products.len());
-        multiply_batched(gpu, count, T::one(), (v.h(), stride), parts, T::zero(), products);
-        multiply_batched(gpu, count, -T::one(), y, products, T::one(), parts);
+    /// Applies block reflectors to disjoint `parts` of a matrix, which have equal shapes. Each part comes with its
+    /// block's [position](Self::position). The parts may be shorter than a block, if no reflector reaches further.
+    pub fn apply(&self, gpu: &Gpu, parts: &[(usize, Block<T>)], workspace: Block<T>) {
+        let operands = parts.iter().enumerate().map(|(index, &(position, part))| {
+            let [v, y] = [self.v, self.y].map(|buffer| self.block(buffer, position).row_range(0..part.rows()));
+            let products = workspace.carve(index * self.group * part.cols(), self.group, part.cols());
+            ([v.h(), part, products], [y, products, part])
+        });
+        let (projections, updates): (Vec<_>, Vec<_>) = operands.unzip();
+        multiply_listed(gpu, T::one(), T::zero(), &projections);
+        multiply_listed(gpu, -T::one(), T::one(), &updates);
     }
 
-    /// Describes the blocks `first`, `first + apart`, ... of `buffer` as an operand of a strided batch.
-    fn strided(&self, buffer: Block<T>, first: usize, apart: usize) -> Strided<T> {
-        (buffer.col_range(first * self.group..(first + 1) * self.group), apart * self.group * buffer.ld())
+    /// Returns the block at this `position` in one of the buffers.
+    fn block(&self, buffer: Block<T>, position: usize) -> Block<T> {
+        buffer.col_range(position * self.group..(position + 1) * self.group)
     }
 }

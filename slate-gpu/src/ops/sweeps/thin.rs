@@ -1,7 +1,7 @@
 //! Applies the staggered block reflectors to Z directly, without forming dense matrices.
 //!
 //! The blocks (j, k) on one diagonal, where k - j is constant, are independent. They act on consecutive ranges of Z's
-//! rows, so one strided batch applies them all.
+//! rows, so one batch applies them all.
 
 use slate_core::layout::panels;
 use slate_core::scalar::Scalar;
@@ -37,23 +37,12 @@ pub fn apply<T: Scalar>(gpu: &Gpu, batch @ Batch { band, z, .. }: Batch<T>, mut 
             let j = (groups - 1).saturating_sub(diagonal);
             let k = diagonal.saturating_sub(groups - 1);
             let members = (groups - j).min(steps.len() - k);
-            let top = j * group + (steps.start + k) * band;
-            // At most one block is truncated by the last row of Z.
-            let whole = members.min(z.rows().saturating_sub(top) / height);
-            for (done, count) in [(0, whole), (whole, usize::from(whole < members))] {
-                let top = top + done * height;
-                if count > 0 && top < z.rows() {
-                    let parts = (z.row_range(top..z.rows().min(top + height)), height);
-                    blocks.apply(
-                        gpu,
-                        blocks.position(j + done, k + done),
-                        blocks.position(1, 1),
-                        count,
-                        parts,
-                        products,
-                    );
-                }
-            }
+            let tops = (0..members).map(|member| (member, j * group + (steps.start + k) * band + member * height));
+            let parts = Vec::from_iter(tops.filter(|&(_, top)| top < z.rows()).map(|(member, top)| {
+                (blocks.position(j + member, k + member), z.row_range(top..z.rows().min(top + height)))
+            }));
+            // The last block may be truncated by the last row of Z.
+            parts.chunk_by(|x, y| x.1.rows() == y.1.rows()).for_each(|alike| blocks.apply(gpu, alike, products));
         }
     }
 }

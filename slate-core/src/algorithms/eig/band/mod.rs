@@ -9,6 +9,7 @@
 //!   | V  V  D   |
 //! ```
 
+mod delayed;
 mod form_w;
 mod reduce;
 #[cfg(test)]

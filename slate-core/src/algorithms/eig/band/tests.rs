@@ -22,7 +22,7 @@ fn check<T: Scalar>(ctx: &Context, family: Family, n: usize, block: usize) {
     let grids = Vec::from_iter(Arrangement::all(ctx.grid().size(), 2.0));
     let own_grid = block.is_multiple_of(3).then(|| grids[n % grids.len()]);
     let plan = |arena: &mut Arena<'_>| {
-        let [a, spare, z] = [n, n, 7].map(|cols| {
+        let [a, z] = [n, 7].map(|cols| {
             Dist::<T>::reserve(
                 arena,
                 ctx.place().cyclic(Span::Rows, n, block),
@@ -30,16 +30,16 @@ fn check<T: Scalar>(ctx: &Context, family: Family, n: usize, block: usize) {
             )
         });
         (
-            [a, spare, z],
+            [a, z],
             BandFactors::reserve(arena, n, b),
             He2hb::reserve(arena, b, a, own_grid),
             Unmqr::reserve(arena, z.rows, z.cols, Accuracy::Normwise),
             arena.block(1, n),
         )
     };
-    as_routine(ctx, plan, |([a, spare, z], blocks, reduction, back, taus)| {
+    as_routine(ctx, plan, |([a, z], blocks, reduction, back, taus)| {
         set(ctx, a, &whole);
-        reduction.run(ctx, a, blocks, taus, Some(spare));
+        reduction.run(ctx, blocks, taus);
         let stored = get(ctx, a);
         let mut band = Dense::zeros((n, n));
         let mut q = Dense::eye(n);

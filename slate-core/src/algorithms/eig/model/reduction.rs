@@ -124,7 +124,9 @@ impl Model {
             // Every rank runs the whole chase on its own GPU.
             let rate = GPU_CHASE_FACTOR * share_of_gemm * self.machine.flops;
             let work = self.estimate("hb2st", ranks * multiply_adds, rate, &result);
-            return Estimate { seconds: work.seconds + 2.0 * n * GPU_CHASE_ROUND_SECONDS, ..work };
+            // Each of the n²/(2b) steps reads and writes one and a half squares of order b.
+            let in_memory = 1.5 * b * n * n * self.precision.size() as f64 / self.machine.memory;
+            return Estimate { seconds: work.seconds.max(in_memory) + 2.0 * n * GPU_CHASE_ROUND_SECONDS, ..work };
         }
         let threads = self.machine.threads as f64;
         let busy_threads = (n / (4.0 * b)).clamp(1.0, schedule.ranks as f64 * threads);

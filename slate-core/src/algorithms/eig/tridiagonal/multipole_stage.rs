@@ -36,7 +36,7 @@ impl MultipoleSizes {
         // Forming a subtree's dense matrix costs as much as applying its merges to a few batches with as many rows as
         // its order. So subtrees are kept small when the rank has few rows.
         let subtree = tuning.subtree.min(share / 2).max(tuning.leaf);
-        let multipole = Multipole::new(tuning.multipole_leaf, precision.epsilon());
+        let multipole = Multipole::new(tuning.multipole_leaf, precision.epsilon(), tuning.multipole_traversal);
         // Every thread generates all the small factors for its own rows, so it needs enough rows to amortize that.
         let most = tuning.max_batch_rows.max(threads * tuning.min_batch_rows / 2);
         let batches = share

@@ -2,8 +2,8 @@
 //! The operator sends no messages.
 //!
 //! The lowest levels are multiplied out once, into a dense square matrix for each *subtree*. The merges above the
-//! subtrees are applied in factored form. The order is depth-first, so that a merge and its halves work on columns that
-//! are still in the cache.
+//! subtrees are applied in factored form, in *steps*. Depending on the [traversal](Traversal), a step is one merge, or
+//! all merges of a level.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -13,9 +13,10 @@ use super::merge::Merge;
 use super::multipole::{Multipole, Planned};
 use super::tree::Tree;
 use crate::context::{Arena, Context, Staged};
-use crate::device::{Cauchy, IndexedCopy, Op, Point, Rotation, Term};
-use crate::layout::{Block, Runs, Trans};
+use crate::device::{Array, Cauchy, Group, IndexedCopy, Op, Point, Rotation, Term};
+use crate::layout::{Block, Run, Runs, Trans};
 use crate::scalar::{Scalar, real};
+use crate::tuning::Traversal;
 
 /// The parameters that determine the operator's structure.
 #[derive(Clone, Copy, Debug)]
@@ -27,11 +28,31 @@ pub(in crate::algorithms::eig) struct Shape {
 }
 
 impl Shape {
+    /// The number of nodes in one step at this `level`.
+    fn nodes_in_step(&self, level: usize) -> usize {
+        match self.multipole.traversal {
+            Traversal::DepthFirst => 1,
+            Traversal::ByLevel => 1 << level,
+        }
+    }
+
+    /// The nodes of a level's step with this `index`.
+    fn nodes_of_step(self, level: usize, index: usize) -> impl Iterator<Item = Range<usize>> {
+        let count = self.nodes_in_step(level);
+        (index * count..(index + 1) * count).map(move |node| self.tree.node(level, node))
+    }
+
+    /// The columns of a level's step with this `index`.
+    fn columns_of_step(&self, level: usize, index: usize) -> Range<usize> {
+        let count = self.nodes_in_step(level);
+        self.tree.node(level, index * count).start..self.tree.node(level, (index + 1) * count - 1).end
+    }
+
     /// Estimates the bytes of heap that the factors and their multipole plans take.
     pub fn heap(&self) -> usize {
         let Self { tree, multipole, .. } = *self;
         let merge = |order: usize| {
-            order * (2 * size_of::<Point>() + size_of::<usize>()) + multipole.terms(order) * size_of::<Term>()
+            order * (2 * size_of::<Point>() + size_of::<Run>()) + multipole.terms(order) * size_of::<Term>()
         };
         let leaves = tree.n * (tree.order(tree.depth) + 1) * size_of::<f64>();
         let planning = multipole.most_points(tree.n) * size_of::<Point>();
@@ -46,7 +67,7 @@ pub(super) struct OperatorWorkspace<R> {
     dense: Staged<R>,
     /// The table of the multipole points of all merges.
     points: Staged<f64>,
-    /// The buffer for one node's columns of a batch, permuted into the order of the node's merge.
+    /// The buffer for one step's columns of a batch, permuted into the order of the step's merges.
     permuted: Block<R>,
     expansions: Block<R>,
 }
@@ -58,14 +79,16 @@ pub(super) struct Operator<'a, R> {
     steps: Vec<Vec<Step>>,
 }
 
-/// A merge, ready to be applied in one direction.
+/// The merges of one step, side by side, ready to be applied in one direction.
 struct Step {
     rotations: Vec<Rotation>,
-    order: Vec<usize>,
-    /// The order of the merge's Cauchy-like matrix, which is the number of columns that were not deflated.
-    kept: usize,
+    /// The permutation of the columns, in the direction in which the step copies them.
+    permutation: Runs,
+    /// The columns that were deflated. They follow the columns of their merge's Cauchy-like matrix.
+    deflated: Runs,
     terms: Arc<[Term]>,
-    points: Block<f64>,
+    /// The number of columns that the terms need for expansions.
+    expansions: usize,
 }
 
 /// Returns the leading dimension for a batch of `rows` rows. It is an odd number of cache lines, so that the columns do
@@ -85,15 +108,20 @@ impl<R: Scalar<Real = R>> OperatorWorkspace<R> {
         let Shape { tree, dense_level, multipole } = shape;
         let subtree = tree.order(dense_level);
         let points = (0..tree.depth).map(|level| multipole.most_points(tree.order(level)) << level).sum();
-        let either = |columns: &dyn Fn(usize) -> usize| {
-            (stride::<R>(rows) * columns(tree.n)).max(stride::<R>(subtree) * columns(subtree))
+        // The elements of a buffer that suits any step, if a node of a given order needs `columns` of it.
+        let most = |columns: &dyn Fn(usize) -> usize| {
+            let at = |level: usize| {
+                let rows = if level < dense_level { rows } else { subtree };
+                stride::<R>(rows) * columns(tree.order(level)) * shape.nodes_in_step(level)
+            };
+            (0..tree.depth).map(at).fold(stride::<R>(rows) * columns(tree.n), usize::max)
         };
         Self {
             shape,
             dense: arena.staged(stride::<R>(subtree), tree.n),
             points: arena.staged(points, 3),
-            permuted: arena.block(either(&|order| order), 1),
-            expansions: arena.block(either(&|order| multipole.most_expansions(order)), 1),
+            permuted: arena.block(most(&|order| order), 1),
+            expansions: arena.block(most(&|order| multipole.most_expansions(order)), 1),
         }
     }
 
@@ -109,7 +137,10 @@ impl<R: Scalar<Real = R>> OperatorWorkspace<R> {
             let mut used = 0;
             for (level, merges) in merges.into_iter().enumerate() {
                 let trans = if level < self.shape.dense_level { trans } else { Trans::No };
-                steps.push(merges.into_iter().map(|merge| self.step(merge, trans, table, &mut used)).collect());
+                let count = self.shape.nodes_in_step(level);
+                let mut merges = merges.into_iter();
+                let step = |_| self.step(merges.by_ref().take(count), trans, table, &mut used);
+                steps.push((0..(1 << level) / count).map(step).collect());
             }
         });
         let operator = Operator { workspace: self, trans, steps };
@@ -117,22 +148,49 @@ impl<R: Scalar<Real = R>> OperatorWorkspace<R> {
         operator
     }
 
-    /// Plans a merge, and adds its points to the `table`.
-    fn step(&self, merge: Merge, trans: Trans, table: &mut [f64], used: &mut usize) -> Step {
-        let Merge { mut rotations, order, poles, mut roots } = merge;
-        let Planned { terms, points } = if trans == Trans::No {
-            self.shape.multipole.plan(&poles, &roots)
-        } else {
-            rotations.reverse();
-            rotations.iter_mut().for_each(|rotation| rotation.s = -rotation.s);
-            roots.iter_mut().for_each(|root| root.weight = -root.weight);
-            self.shape.multipole.plan(&roots, &poles)
-        };
-        let rows = *used..*used + points.len();
-        *used = rows.end;
-        write_points(&points, table, rows.start);
-        Step { rotations, order, kept: poles.len(), terms: terms.into(), points: self.points.device.row_range(rows) }
+    /// Plans a step of consecutive merges, and adds their points to the `table`, whose first rows are `used`.
+    fn step(&self, merges: impl Iterator<Item = Merge>, trans: Trans, table: &mut [f64], used: &mut usize) -> Step {
+        let multipole = self.shape.multipole;
+        let mut rotations = Vec::new();
+        let mut order = Vec::new();
+        let mut deflated = Vec::new();
+        let mut terms = Vec::new();
+        let mut expansions = 0;
+        for mut merge in merges {
+            let planned = plan(multipole, &mut merge, trans);
+            let first = order.len();
+            let kept = merge.poles.len();
+            rotations.extend(merge.rotations.iter().map(|&pair| Rotation {
+                x: first + pair.x,
+                y: first + pair.y,
+                ..pair
+            }));
+            order.extend(merge.order.iter().map(|column| first + column));
+            deflated.push(first + kept..order.len());
+
+            let moved = |group: Group| {
+                let first = if group.array == Array::Expansions { expansions } else { first };
+                Group { column: first + group.column, point: *used + group.point, ..group }
+            };
+            terms.extend(planned.terms.iter().map(|&term| Term { from: moved(term.from), to: moved(term.to), ..term }));
+            write_points(&planned.points, table, *used);
+            *used += planned.points.len();
+            expansions += multipole.most_expansions(kept);
+        }
+        let permutation = if trans == Trans::No { Runs::picking(&order) } else { Runs::placing(&order) };
+        Step { rotations, permutation, deflated: Runs::keeping(deflated), terms: terms.into(), expansions }
     }
+}
+
+/// Plans the product with a merge's Cauchy-like matrix. For the transpose, this also reverses the merge's rotations.
+fn plan(multipole: Multipole, merge: &mut Merge, trans: Trans) -> Planned {
+    if trans == Trans::No {
+        return multipole.plan(&merge.poles, &merge.roots);
+    }
+    merge.rotations.reverse();
+    merge.rotations.iter_mut().for_each(|rotation| rotation.s = -rotation.s);
+    merge.roots.iter_mut().for_each(|root| root.weight = -root.weight);
+    multipole.plan(&merge.roots, &merge.poles)
 }
 
 /// Writes `points` into a column-major `table` of three columns, starting at row `first`.
@@ -146,19 +204,26 @@ pub(super) fn write_points(points: &[Point], table: &mut [f64], first: usize) {
 impl<R: Scalar<Real = R>> Operator<'_, R> {
     /// Multiplies the batch `x` from the right by the operator, in place.
     pub fn apply(&self, ctx: &Context, x: Block<R>) {
-        self.apply_node(ctx, x, 0, 0);
+        self.apply_step(ctx, x, 0, 0);
     }
 
-    fn apply_node(&self, ctx: &Context, x: Block<R>, level: usize, index: usize) {
-        let node = self.workspace.shape.tree.node(level, index);
-        let own = x.col_range(node.clone());
-        if level == self.workspace.shape.dense_level {
-            let square = self.workspace.dense.device.sub(0..node.len(), node);
-            let product = batch_within(self.workspace.permuted, own.rows(), own.cols());
-            ctx.gemm(R::one(), own, if self.trans == Trans::No { square } else { square.t() }, R::zero(), product);
-            return ctx.assign(product, own);
+    /// Applies a step and all steps below it.
+    fn apply_step(&self, ctx: &Context, x: Block<R>, level: usize, index: usize) {
+        let OperatorWorkspace { shape, dense, permuted, .. } = *self.workspace;
+        let columns = shape.columns_of_step(level, index);
+        let own = x.col_range(columns.clone());
+        if level == shape.dense_level {
+            let products = batch_within(permuted, own.rows(), own.cols());
+            for node in shape.nodes_of_step(level, index) {
+                let square = dense.device.sub(0..node.len(), node.clone());
+                let square = if self.trans == Trans::No { square } else { square.t() };
+                let product = products.col_range(node.start - columns.start..node.end - columns.start);
+                ctx.gemm(R::one(), x.col_range(node), square, R::zero(), product);
+            }
+            return ctx.assign(products, own);
         }
-        let halves = || (2 * index..2 * index + 2).for_each(|half| self.apply_node(ctx, x, level + 1, half));
+        let below = 2 * shape.nodes_in_step(level) / shape.nodes_in_step(level + 1);
+        let halves = || (below * index..below * (index + 1)).for_each(|half| self.apply_step(ctx, x, level + 1, half));
         if self.trans == Trans::No {
             halves();
             self.merge(ctx, &self.steps[level][index], own);
@@ -171,7 +236,7 @@ impl<R: Scalar<Real = R>> Operator<'_, R> {
     /// Forms each subtree's dense matrix, by applying its merges to the eigenvectors of its leaves as if they were a
     /// batch.
     fn multiply_out(&self, ctx: &Context, leaves: &Leaves) {
-        let Shape { tree, dense_level, .. } = self.workspace.shape;
+        let shape @ Shape { tree, dense_level, .. } = self.workspace.shape;
         let dense = self.workspace.dense;
         ctx.write(dense, |elements| {
             elements.fill(R::zero());
@@ -183,10 +248,15 @@ impl<R: Scalar<Real = R>> Operator<'_, R> {
         });
         for level in (dense_level..tree.depth).rev() {
             for (index, step) in self.steps[level].iter().enumerate() {
-                let node = tree.node(level, index);
-                let start = tree.node(dense_level, index >> (level - dense_level)).start;
-                let rows = whole_vectors::<R>(node.start - start..node.end - start);
-                self.merge(ctx, step, dense.device.sub(rows, node));
+                let columns = shape.columns_of_step(level, index);
+                // The columns are zero outside these rows.
+                let rows = if shape.nodes_in_step(level) == 1 {
+                    let start = tree.node(dense_level, index >> (level - dense_level)).start;
+                    columns.start - start..columns.end - start
+                } else {
+                    0..tree.order(dense_level)
+                };
+                self.merge(ctx, step, dense.device.sub(whole_vectors::<R>(rows), columns));
             }
         }
     }
@@ -195,7 +265,7 @@ impl<R: Scalar<Real = R>> Operator<'_, R> {
     fn merge(&self, ctx: &Context, step: &Step, x: Block<R>) {
         let permuted = batch_within(self.workspace.permuted, x.rows(), x.cols());
         rotate(ctx, step, x);
-        ctx.copy_indexed(IndexedCopy { cols: Runs::picking(&step.order), ..IndexedCopy::whole(x, permuted) });
+        ctx.copy_indexed(IndexedCopy { cols: step.permutation.clone(), ..IndexedCopy::whole(x, permuted) });
         self.multiply(ctx, step, permuted, x);
     }
 
@@ -203,24 +273,22 @@ impl<R: Scalar<Real = R>> Operator<'_, R> {
     fn merge_transposed(&self, ctx: &Context, step: &Step, x: Block<R>) {
         let permuted = batch_within(self.workspace.permuted, x.rows(), x.cols());
         self.multiply(ctx, step, x, permuted);
-        ctx.copy_indexed(IndexedCopy { cols: Runs::placing(&step.order), ..IndexedCopy::whole(permuted, x) });
+        ctx.copy_indexed(IndexedCopy { cols: step.permutation.clone(), ..IndexedCopy::whole(permuted, x) });
         rotate(ctx, step, x);
     }
 
-    /// `to = from diag(C, I)`, for the step's Cauchy-like matrix.
+    /// `to = from diag(C, I)`, for each of the step's Cauchy-like matrices.
     fn multiply(&self, ctx: &Context, step: &Step, from: Block<R>, to: Block<R>) {
-        let deflated = step.kept..from.cols();
-        ctx.assign(from.col_range(deflated.clone()), to.col_range(deflated));
-        if step.kept > 0 {
-            let expansions = self.workspace.shape.multipole.most_expansions(step.kept);
+        if !step.terms.is_empty() {
             ctx.submit(Op::<R>::Cauchy(Cauchy {
                 terms: step.terms.clone(),
-                points: step.points,
-                sources: from.col_range(0..step.kept),
-                targets: to.col_range(0..step.kept),
-                expansions: batch_within(self.workspace.expansions, from.rows(), expansions),
+                points: self.workspace.points.device,
+                sources: from,
+                targets: to,
+                expansions: batch_within(self.workspace.expansions, from.rows(), step.expansions),
             }));
         }
+        ctx.copy_indexed(IndexedCopy { cols: step.deflated.clone(), ..IndexedCopy::whole(from, to) });
     }
 }
 

@@ -23,6 +23,7 @@ use std::f64::consts::PI;
 use std::ops::Range;
 
 use crate::device::{Array, Effect, Group, Point, Term};
+use crate::tuning::Traversal;
 use crate::tuning::algorithms::MAX_DIRECT_LEAVES;
 
 /// A point is far from a cell if the gap between them is at least this fraction of the cell's width. Each additional
@@ -36,6 +37,7 @@ pub(in crate::algorithms::eig) struct Multipole {
     pub leaf: usize,
     /// The number of Chebyshev nodes in an expansion.
     pub nodes: usize,
+    pub traversal: Traversal,
 }
 
 /// A planned product, in the form that [`Cauchy`](crate::device::Cauchy) takes.
@@ -46,8 +48,8 @@ pub(super) struct Planned {
 
 impl Multipole {
     /// Chooses enough nodes for a precision with this `epsilon`.
-    pub fn new(leaf: usize, epsilon: f64) -> Self {
-        Self { leaf, nodes: if epsilon < 1e-10 { 20 } else { 10 } }
+    pub fn new(leaf: usize, epsilon: f64, traversal: Traversal) -> Self {
+        Self { leaf, nodes: if epsilon < 1e-10 { 20 } else { 10 }, traversal }
     }
 
     fn expands(self, k: usize) -> bool {
@@ -64,9 +66,16 @@ impl Multipole {
     }
 
     /// Returns an upper bound on the columns needed for the expansions of a product of order `k`. There is a multipole
-    /// expansion for each cell, and a local expansion for each level.
+    /// expansion for each cell, and a [local expansion](Local) for each level or for each cell.
     pub fn most_expansions(self, k: usize) -> usize {
-        if self.expands(k) { self.nodes * (self.cells(k) + self.cells(k).ilog2() as usize + 2) } else { 0 }
+        if !self.expands(k) {
+            return 0;
+        }
+        let locals = match self.traversal {
+            Traversal::DepthFirst => self.cells(k).ilog2() as usize + 2,
+            Traversal::ByLevel => self.cells(k),
+        };
+        self.nodes * (self.cells(k) + locals)
     }
 
     /// Estimates the number of terms in a product of order `k`, for evenly spread points.
@@ -136,8 +145,8 @@ impl Cell {
     }
 }
 
-/// A local expansion that has been planned. Only the expansions on the path from the root are needed at the same time,
-/// so their slots form a stack.
+/// A local expansion that has been planned. In a depth-first traversal, only the expansions on the path from the root
+/// are needed at the same time, so their slots form a stack. Otherwise each cell has its own slot.
 #[derive(Clone, Copy)]
 struct Local {
     cell: usize,
@@ -266,7 +275,11 @@ impl Planner {
             }
         }
 
-        let local = (!far.is_empty()).then(|| Local { cell, slot: parent.map_or(0, |parent| parent.slot + 1) });
+        let slot = match self.sizes.traversal {
+            Traversal::DepthFirst => parent.map_or(0, |parent| parent.slot + 1),
+            Traversal::ByLevel => cell,
+        };
+        let local = (!far.is_empty()).then_some(Local { cell, slot });
         if let Some(local) = local {
             self.add_sum(far, self.local(local));
         }

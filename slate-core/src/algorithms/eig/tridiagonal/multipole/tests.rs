@@ -9,6 +9,7 @@ use crate::device::{Cauchy, Op, Point};
 use crate::dist::Dist;
 use crate::scalar::{Scalar, epsilon};
 use crate::testing::*;
+use crate::tuning::Traversal;
 
 #[derive(Clone, Copy, Debug)]
 enum Poles {
@@ -67,7 +68,7 @@ fn product_with_identity<R: Scalar<Real = R>>(ctx: &Context, sizes: Multipole, p
 }
 
 fn check<R: Scalar<Real = R>>(ctx: &Context, leaf: usize, sources: &[Point], targets: &[Point]) {
-    let sizes = Multipole::new(leaf, epsilon::<R>());
+    let sizes = Multipole::new(leaf, epsilon::<R>(), ctx.tuning.multipole_traversal);
     let found = product_with_identity::<R>(ctx, sizes, sizes.plan(sources, targets), sources.len());
     for ((i, j), found) in found.indexed_iter() {
         let (x, y) = (sources[i], targets[j]);
@@ -100,7 +101,7 @@ fn a_point_that_hits_a_node_is_as_good_as_any() {
                 *pole = Point { origin: i as f64, offset: 0.0, weight: 1.0 };
                 *root = Point { offset: 0.5, ..*pole };
             }
-            let sizes = Multipole::new(3, f64::EPSILON);
+            let sizes = Multipole::new(3, f64::EPSILON, Traversal::DepthFirst);
             // Put a root on a node of the first leaf. In the table, those nodes follow the 60 poles and roots. Moving
             // an interior point of the leaf does not move them.
             roots[0].offset = sizes.plan(&poles, &roots).points[60 + 3].offset;
@@ -111,7 +112,7 @@ fn a_point_that_hits_a_node_is_as_good_as_any() {
 
 #[test]
 fn the_work_for_an_element_does_not_grow_with_the_order() {
-    let sizes = Multipole::new(40, f64::EPSILON);
+    let sizes = Multipole::new(40, f64::EPSILON, Traversal::DepthFirst);
     for (kind, k) in ALL.into_iter().flat_map(|kind| [(kind, 2000), (kind, 16_000)]) {
         let [poles, roots] = points(kind, k);
         let work: usize = sizes.plan(&poles, &roots).terms.iter().map(|term| term.from.len * term.to.len).sum();
