@@ -6,7 +6,8 @@
 # make bench     times the drop-in beside its peers, for docs/performance.md. BENCH=--help lists the options.
 #
 # make arm-check    builds for aarch64, and runs the kernels' tests under qemu
-# make gpu-check    checks the GPU back ends against the vendors' compilers and headers, which it fetches
+# make gpu-check    checks the GPU back ends against the vendors' compilers and headers, which it fetches, and runs
+#                   the slow GPU tests, such as those under ThreadSanitizer
 # make gpu-bundle   packs a check for a machine that has GPUs, and nothing else
 #
 # docs/install.md has the variables, which choose another MPI or ScaLAPACK.
@@ -103,9 +104,10 @@ arm-check: compilers
 	@MPICC=mpicc.mpich scripts/require arm mpi bindings link
 	scripts/arm-check $(TARGET)
 
-gpu-check: compilers
-	cargo build --locked -p slate-gpu --example vendor_check
+gpu-check: mpi $(YIELD)
+	cargo build --locked --workspace --example vendor_check
 	scripts/gpu-check $(CARGO_TARGET_DIR)/debug/examples/vendor_check $(CARGO_TARGET_DIR)/vendors
+	MPIEXEC_PRELOAD=$(YIELD) cargo test --locked --workspace --test gpu -- --ignored --test-threads=1
 
 gpu-bundle: all
 	@scripts/require fortran
