@@ -76,6 +76,7 @@ fn tunings() -> impl Strategy<Value = Tuning> {
             delayed_panels: 1 + subtree % 5,
             rows_per_delayed_column: 0,
             tile: 0,
+            rows_per_panel_column: 4,
             filling_tiles: 0,
             multipole_traversal: [Traversal::DepthFirst, Traversal::ByLevel][leaf % 2],
             hetrd_panel,

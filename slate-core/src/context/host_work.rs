@@ -4,7 +4,7 @@
 //! routine, as they do in the [queue](super::queue). That is the reason for every `unsafe` block here.
 
 pub(crate) use crate::host::HostMatrix;
-pub(crate) use crate::host::chase::{BulgeChase, SweepReflectors, band_column, stored_rows};
+pub(crate) use crate::host::chase::{BandForm, BulgeChase, SweepReflectors};
 pub(crate) use crate::host::householder::Householder;
 pub(crate) use crate::host::vectors::{Largest, axpy, divide, dot, iamax};
 

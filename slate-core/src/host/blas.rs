@@ -216,23 +216,13 @@ impl Blas {
     /// # Safety
     /// The blocks are in host memory, and no other thread uses that rectangle of `c` or writes the other blocks.
     pub unsafe fn gemm_within<T: Scalar>(&self, product: &Gemm<T>, rows: Range<usize>, cols: Range<usize>) {
-        let &Gemm { a, b, c, masked, accuracy, .. } = product;
-        let largest = [a.ld(), b.ld(), c.ld(), c.rows(), c.cols(), a.cols()].into_iter().max();
-        // For short, wide products the embedded gemm measured 10 to 50% faster than a BLAS, with AVX2 and AVX-512.
-        // Other instruction sets have not been measured.
-        let is_flat =
-            c.rows() >= MIN_ROWS_FOR_EMBEDDED_GEMM && product::reads_b_in_place(product, c.rows()) && has_avx2();
-        let is_standard = matches!(masked, Masked::No)
-            && !(accuracy == Accuracy::Normwise && T::IS_COMPLEX)
-            && !is_flat
-            && [a, b].iter().all(|x| x.is_transposed() || !x.is_conjugated())
-            && largest <= Some(c_int::MAX as usize);
+        let &Gemm { a, b, c, .. } = product;
         // SAFETY: the caller guarantees host memory, and exclusive access to this rectangle of `c`.
         unsafe {
             match self {
                 _ if rows.is_empty() || cols.is_empty() => {}
                 _ if gemv::suits(product) => gemv::multiply(product, rows, cols),
-                Self::Loaded(library) if is_standard => {
+                Self::Loaded(library) if suits_blas(product) => {
                     let a = a.row_range(rows.clone());
                     let b = b.col_range(cols.clone());
                     library.gemm(Gemm { a, b, c: c.sub(rows, cols), ..*product });
@@ -241,6 +231,28 @@ impl Blas {
             }
         }
     }
+
+    /// Returns whether the embedded gemm computes this product.
+    pub(super) fn leaves_to_embedded<T: Scalar>(&self, product: &Gemm<T>) -> bool {
+        !gemv::suits(product) && (matches!(self, Self::Embedded) || !suits_blas(product))
+    }
+}
+
+/// Returns whether an external BLAS can compute `product`, and is not known to be slower than the embedded gemm.
+fn suits_blas<T: Scalar>(product: &Gemm<T>) -> bool {
+    let &Gemm { a, b, c, masked, accuracy, .. } = product;
+    let largest = [a.ld(), b.ld(), c.ld(), c.rows(), c.cols(), a.cols()].into_iter().max();
+    // For short, wide real products the embedded gemm measured 10 to 50% faster than a BLAS, with AVX2 and AVX-512.
+    // Other instruction sets have not been measured.
+    let is_flat = !T::IS_COMPLEX
+        && c.rows() >= MIN_ROWS_FOR_EMBEDDED_GEMM
+        && product::reads_b_in_place(product, c.rows())
+        && has_avx2();
+    matches!(masked, Masked::No)
+        && !(accuracy == Accuracy::Normwise && T::IS_COMPLEX)
+        && !is_flat
+        && [a, b].iter().all(|x| x.is_transposed() || !x.is_conjugated())
+        && largest <= Some(c_int::MAX as usize)
 }
 
 /// Returns whether enough address space is free to load a BLAS. When OpenBLAS is loaded, it starts a thread for each

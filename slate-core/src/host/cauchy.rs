@@ -4,14 +4,13 @@
 //! An operation owns its blocks while it runs, and its chunks write disjoint parts of them. That is the
 //! reason for every `unsafe` block here.
 
-use std::array::from_fn;
 use std::ops::Range;
 
 use pulp::Simd;
 
 use crate::device::{Cauchy, Effect, Point, Term};
-use crate::layout::{Block, panels, share};
-use crate::scalar::simd::{Vector, dispatch, has_many_registers, prefetch, width, zeros};
+use crate::layout::{Block, share};
+use crate::scalar::simd::{LINE, Vector, dispatch, has_many_registers, prefetch_line, width, zeros};
 use crate::scalar::{Scalar, real};
 use crate::tasks::Team;
 use crate::tuning::threads::MIN_CAUCHY_CHUNK;
@@ -39,20 +38,21 @@ pub(super) fn submit<R: Scalar>(team: &Team, product: Cauchy<R>) {
     });
 }
 
-/// Writes the Cauchy-like matrix of `term` into `factor`, in column-major order.
+/// Writes the Cauchy-like matrix of `term` into `factor`, row after row. The rows are padded to whole tiles.
 #[inline(always)]
 unsafe fn generate<R: Scalar>(product: &Cauchy<R>, term: &Term, factor: &mut Vec<R>) {
     let [from, to] = [product.points(term.from), product.points(term.to)];
-    if factor.len() < from.rows() * to.rows() {
-        factor.resize(from.rows() * to.rows(), R::zero());
+    let padded = to.rows().next_multiple_of(TILE_COLUMNS);
+    if factor.len() < from.rows() * padded {
+        factor.resize(from.rows() * padded, R::zero());
     }
-    for (j, column) in factor.chunks_exact_mut(from.rows()).take(to.rows()).enumerate() {
+    for (i, row) in factor.chunks_exact_mut(padded).take(from.rows()).enumerate() {
         // SAFETY: the operation owns the table of points, and all chunks only read it.
         unsafe {
-            let y = Point { origin: *to.at(j, 0), offset: *to.at(j, 1), weight: term.scale * *to.at(j, 2) };
-            let xs = from.col(0).iter().zip(from.col(1)).zip(from.col(2));
-            for (element, ((&origin, &offset), &weight)) in column.iter_mut().zip(xs) {
-                *element = real(weight * y.weight / Point { origin, offset, weight }.above(y));
+            let x = Point { origin: *from.at(i, 0), offset: *from.at(i, 1), weight: *from.at(i, 2) };
+            let ys = to.col(0).iter().zip(to.col(1)).zip(to.col(2));
+            for (element, ((&origin, &offset), &weight)) in row.iter_mut().zip(ys) {
+                *element = real(x.weight * (term.scale * weight) / x.above(Point { origin, offset, weight }));
             }
         }
     }
@@ -105,34 +105,45 @@ unsafe fn multiply<R: Scalar, S: Simd>(simd: S, pass: Pass<'_, R>, rows: Range<u
 #[inline(always)]
 unsafe fn multiply_stripe<R: Scalar, S: Simd, const V: usize>(simd: S, pass: Pass<'_, R>, top: usize) {
     let Pass { from, factor, effect, to, upcoming } = pass;
-    let depth = from.cols();
-    let tiles = panels(0..to.cols(), TILE_COLUMNS);
-    let count = tiles.len();
-    for (tile, cols) in tiles.enumerate() {
-        for block in upcoming {
-            (tile..block.cols()).step_by(count).for_each(|j| prefetch(block.at(top, j), V * width::<R, S>()));
+    let padded = to.cols().next_multiple_of(TILE_COLUMNS);
+    for block in upcoming {
+        for line in 0..(V * size_of::<Vector<R, S>>()).div_ceil(LINE) {
+            let first = block.ptr().wrapping_add(top).wrapping_byte_add(line * LINE);
+            (0..block.cols()).for_each(|j| prefetch_line(first.wrapping_add(j * block.ld())));
         }
-
-        // A short tile repeats its last column.
-        let cols: [usize; TILE_COLUMNS] = from_fn(|j| (cols.start + j).min(cols.end - 1));
-        let factors = cols.map(|j| factor[j * depth..][..depth].as_ptr());
-        let outs = cols.map(|j| to.at(top, j).cast::<[Vector<R, S>; V]>());
+    }
+    let mut out = to.ptr().wrapping_add(top);
+    for left in (0..padded).step_by(TILE_COLUMNS) {
+        let count = to.cols() - left;
+        let column = |j: usize| out.wrapping_add(j * to.ld()).cast::<[Vector<R, S>; V]>();
         let mut sums = [[zeros::<R, S>(); V]; TILE_COLUMNS];
-        // SAFETY: the operation owns its blocks, and no other chunk uses these rows of them.
+        // SAFETY: the operation owns its blocks, and no other chunk uses these rows of them. The factor has whole
+        // tiles, and the sums of its padding are dropped.
         unsafe {
-            if effect == Effect::Adds {
-                (0..TILE_COLUMNS).for_each(|j| sums[j] = outs[j].read_unaligned());
-            }
-            for i in 0..depth {
-                let column = from.ptr().add(top + i * from.ld()).cast::<[Vector<R, S>; V]>().read_unaligned();
-                for j in 0..TILE_COLUMNS {
-                    let element = R::splat(simd, *factors[j].add(i));
-                    for v in 0..V {
-                        sums[j][v] = R::fma(simd, element, column[v], sums[j][v]);
-                    }
+            for (j, sum) in sums.iter_mut().enumerate() {
+                if effect == Effect::Adds && j < count {
+                    *sum = column(j).read_unaligned();
                 }
             }
-            (0..TILE_COLUMNS).for_each(|j| outs[j].write_unaligned(sums[j]));
+            let mut source = from.ptr().add(top);
+            let mut row = factor.as_ptr().add(left);
+            for _ in 0..from.cols() {
+                let given = source.cast::<[Vector<R, S>; V]>().read_unaligned();
+                for (j, sum) in sums.iter_mut().enumerate() {
+                    let element = R::splat(simd, *row.add(j));
+                    for v in 0..V {
+                        sum[v] = R::fma(simd, element, given[v], sum[v]);
+                    }
+                }
+                source = source.wrapping_add(from.ld());
+                row = row.wrapping_add(padded);
+            }
+            for (j, sum) in sums.into_iter().enumerate() {
+                if j < count {
+                    column(j).write_unaligned(sum);
+                }
+            }
         }
+        out = out.wrapping_add(TILE_COLUMNS * to.ld());
     }
 }

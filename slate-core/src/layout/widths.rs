@@ -8,7 +8,19 @@ impl Tuning {
     /// The width of a panel of this many `rows` in LU, QR and hegst. These send every rank at least twice as many
     /// square blocks as a Cholesky factorization does, so their panels shrink sooner.
     pub(crate) fn factorization_panel_for(&self, place: Place, rows: usize) -> usize {
-        place.panel_width(self.factorization_panel.min(self.panel), rows / 2)
+        place.panel_width(self.proportionate_panel(rows).min(self.factorization_panel), rows / 2)
+    }
+
+    /// The width at which a panel's own work stays a small share of factoring a matrix with this many `rows`.
+    fn proportionate_panel(&self, rows: usize) -> usize {
+        let unit = self.factorization_panel.div_ceil(4);
+        (rows / self.rows_per_panel_column).next_multiple_of(unit).max(2 * unit).min(self.panel)
+    }
+
+    /// The width of a panel in the Cholesky factorization of order `n`. Only the triangle of a diagonal block is
+    /// broadcast, so the grid allows a panel as wide as for a matrix of order 2n.
+    pub(crate) fn cholesky_panel_for(&self, place: Place, n: usize) -> usize {
+        place.panel_width(self.proportionate_panel(n), 2 * n)
     }
 
     /// The width of a panel in the one-stage reduction of order `n`. Each column sends the rows of two panels several

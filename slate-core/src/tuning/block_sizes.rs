@@ -14,9 +14,12 @@ pub enum Traversal {
 pub struct Tuning {
     /// The width of a panel in gemm, and in the other level-3 work.
     pub panel: usize,
-    /// The width of a panel in LU, QR and hegst, unless `panel` is less. The work within such a panel is far slower
-    /// than gemm.
+    /// The largest width of a panel in LU, QR and hegst, unless `panel` is less. The work within such a panel is far
+    /// slower than gemm.
     pub factorization_panel: usize,
+    /// A panel of a factorization has at most about one column for this many rows, unless it would then have under half
+    /// of `factorization_panel` columns.
+    pub rows_per_panel_column: usize,
     /// On a grid with up to this many ranks, the ranks take turns at factoring a whole panel of LU on the target.
     pub lu_device_ranks: usize,
     /// The number of columns in which LU interchanges rows at a time, if the interchanges need no messages. On the

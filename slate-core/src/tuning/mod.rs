@@ -19,6 +19,7 @@ impl Tuning {
     pub const HOST: Self = Self {
         panel: 256,                                 // Estimated.
         factorization_panel: 128,                   // Estimated.
+        rows_per_panel_column: 64,                  // Measured on Zen 3.
         lu_device_ranks: 0,                         // Estimated.
         interchange_columns: 64,                    // Estimated.
         block: 64,                                  // Estimated.
@@ -53,6 +54,7 @@ impl Tuning {
     pub const GPU: Self = Self {
         panel: 1024,                             // Estimated.
         factorization_panel: 256,                // Measured on an H200.
+        rows_per_panel_column: 1,                // Estimated.
         lu_device_ranks: 8,                      // Estimated.
         interchange_columns: 1 << 24,            // Estimated.
         block: 256,                              // Estimated.
@@ -235,8 +237,8 @@ pub mod algorithms {
 
     /// unmqr aims for one reflector in a panel for every this many local columns of the matrix that it updates. Forming
     /// T costs as much as applying the panel to a number of columns proportional to the panel's width. So a matrix with
-    /// few columns gets narrow panels. Estimated.
-    pub const UNMQR_COLUMNS_PER_REFLECTOR: usize = 6;
+    /// few columns gets narrow panels. Measured on Zen 3 cores.
+    pub const UNMQR_COLUMNS_PER_REFLECTOR: usize = 16;
 
     /// The SVD's bidiagonal QR iteration (bdsqr) broadcasts about this many rotations for U or V at a time. Estimated.
     pub const ROTATIONS_PER_BROADCAST: usize = 1 << 14;
@@ -394,6 +396,10 @@ pub mod threads {
     /// usual kernels divide it. Estimated.
     pub const GEMM_CHUNK_ALIGNMENT: usize = 24;
 
+    /// The fewest rows in a chunk of a gemm whose threads share a packed B. Each chunk reads all of B's slab from the
+    /// L3 cache, which costs more than a tenth of its time with fewer rows. Estimated.
+    pub const MIN_GEMM_CHUNK_ROWS: usize = 48;
+
     /// The multiply-adds in the smallest chunk of a Cauchy product that is worth waking a thread for. The eigensolver's
     /// multipole stage makes these products. Estimated.
     pub const MIN_CAUCHY_CHUNK: usize = 1 << 19;
@@ -414,22 +420,26 @@ pub mod threads {
 
 /// The cache blocking of the host's kernels, and the thresholds between them.
 pub mod host {
-    /// The embedded gemm's block size along the inner dimension k. At this size, a packed micro-panel of B stays in the
-    /// L1 cache. Estimated.
-    pub const GEMM_DEPTH: usize = 256;
+    /// The bytes in the L1 data cache and in the L2 cache of a core that reports none, or less. Estimated.
+    pub const SMALLEST_CACHES: [usize; 2] = [32 << 10, 512 << 10];
 
-    /// If C has at most this many columns, the embedded gemm halves [`GEMM_DEPTH`]. Packing A takes a quarter of such a
-    /// product's time, and is faster in the smaller blocks. Estimated.
+    /// The embedded gemm's block size along the inner dimension k is the size of the L1 cache divided by this number. A
+    /// packed sliver of B then takes at most half of that cache. Measured on Zen 3 cores.
+    pub const L1_BYTES_PER_TERM: usize = 128;
+
+    /// If C has at most this many columns, the embedded gemm halves its block size along k. Packing A takes a large
+    /// share of such a product's time, and is faster in taller blocks. Measured on Zen 3 cores.
     pub const GEMM_FEW_COLUMNS: usize = 96;
 
-    /// The bytes in the embedded gemm's packed block of A, which stays in the L2 cache. Processors with 16 vector
-    /// registers have half as much L2 cache, and use half of this size. Estimated.
-    pub const PACKED_A_BYTES: usize = 384 << 10;
+    /// The embedded gemm's packed block of A takes this many eighths of the L2 cache. Measured on Zen 3 cores.
+    pub const PACKED_A_EIGHTHS: usize = 3;
 
-    /// The bytes in each thread's pack buffer for the embedded gemm. The buffer holds the packed blocks of A and B, and
-    /// the partial products that have not yet been added to C. The size is two huge pages, which spares the microkernel
-    /// TLB misses. Estimated.
-    pub const PACK_BUFFER_BYTES: usize = 4 << 20;
+    /// The bytes in each thread's pack buffer for the embedded gemm. The buffer holds a block of A and two slabs of B,
+    /// in huge pages. A worker thread seldom touches the slabs. Estimated.
+    pub const PACK_BUFFER_BYTES: usize = 8 << 20;
+
+    /// The embedded gemm reads B in place only if the inner dimension is at least this long. Estimated.
+    pub const MIN_DEPTH_FOR_UNPACKED_B: usize = 512;
 
     /// The most rows in the embedded gemm's packed block of A. With this limit, the block's products with a micro-panel
     /// of B also stay in the L1 cache. Estimated.
@@ -598,10 +608,9 @@ pub mod drop_in {
     /// The smallest SVD that the drop-in serves. Measured with a first call of gesvd on two cores of an AMD EPYC.
     pub const MIN_SVD: usize = 128;
 
-    /// The smallest condition estimate that the drop-in serves. This is the largest size that was timed, and ScaLAPACK
-    /// is still faster there. But from this size on, an estimate costs little compared with the factorization. Measured
-    /// with trcon on two cores of an AMD EPYC.
-    pub const MIN_CONDITION_ESTIMATE: usize = 2048;
+    /// The drop-in serves no condition estimate by default, because ScaLAPACK's was faster at every size. Measured with
+    /// trcon on two cores of an AMD EPYC.
+    pub const MIN_CONDITION_ESTIMATE: usize = usize::MAX;
 
     /// The smallest norm that the drop-in serves. Measured with lange on two cores of an AMD EPYC.
     pub const MIN_NORM: usize = 512;

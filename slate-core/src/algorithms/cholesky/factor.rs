@@ -26,6 +26,7 @@ use crate::scalar::Scalar;
 /// The matrix and the workspace of a Cholesky factorization.
 pub(in crate::algorithms) struct Cholesky<T> {
     a: Balanced<T>,
+    width: usize,
     buffers: PanelBuffers<T>,
     /// LAPACK's INFO: the first pivot that was not positive, counted from 1, or 0.
     info: Staged<f64>,
@@ -37,7 +38,14 @@ impl<T: Scalar> Cholesky<T> {
     /// Reserves the workspace to factor the lower triangle of `a`.
     pub fn reserve(arena: &mut Arena<'_>, a: Dist<T>, accuracy: Accuracy) -> Self {
         let a = Balanced::reserve(arena, a);
-        Self { a, buffers: PanelBuffers::reserve(arena, a.dist, a.dist), info: arena.staged(1, 1), accuracy }
+        let width = arena.tuning.cholesky_panel_for(arena.place, a.dist.rows.len);
+        Self {
+            a,
+            width,
+            buffers: PanelBuffers::for_factorization(arena, a.dist, width),
+            info: arena.staged(1, 1),
+            accuracy,
+        }
     }
 
     /// Overwrites the lower triangle with L. `routine` and `operand` are the names to use in an error message.
@@ -45,8 +53,7 @@ impl<T: Scalar> Cholesky<T> {
     pub fn run(&self, ctx: &Context, routine: &str, operand: char) -> Result<()> {
         let a = self.a.load(ctx, Band::LOWER);
         let n = a.rows.len;
-        // Only the triangle of a diagonal block is broadcast, so a panel may be as wide as for a matrix of order 2n.
-        let width = ctx.place().panel_width(ctx.tuning.panel, 2 * n);
+        let width = self.width;
         let bad_pivot = Cell::new(None);
         let ahead = |herk: &RankUpdate<T>| Ahead::new(herk.c.cols.len, width, Direction::Forward);
 

@@ -46,6 +46,7 @@ use crate::matrix::{Access, Hermitian, Operand, ViewMut};
 use crate::scalar::Scalar;
 use problem::{Problem, check_shapes};
 pub(super) use solver::Solver;
+pub(super) use tridiagonal::{Tridiagonal, bisect};
 
 /// Computes eigenvalues of the Hermitian matrix `a`, and optionally their eigenvectors. Collective.
 ///

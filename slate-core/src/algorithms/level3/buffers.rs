@@ -29,11 +29,21 @@ impl<T: Scalar> PanelBuffers<T> {
             [square.rows.len.min(square.cols.len), other.cols.len].map(|len| len.min(arena.tuning.panel));
         let of_square = square.rows.longest().max(square.cols.longest()) * width.max(either);
         let panel_len = of_square.max(other.rows.longest().max(other.cols.longest()) * width);
-        Self {
-            pairs: [(); 2].map(|()| [(); 2].map(|()| arena.block(panel_len, 1))),
-            vc: arena.block(panel_len, 1),
-            diagonal: arena.block(width, width.max(either)),
-            scratch: arena.block(width, width.max(either)),
-        }
+        Self::of_lengths(arena, [panel_len; 3], width, either)
+    }
+
+    /// Reserves for the factorization of `a`, in panels of `width` columns. The first buffer of a pair holds a panel
+    /// that is distributed like A's rows, and the second one a panel that is distributed like its columns.
+    pub fn for_factorization(arena: &mut Arena<'_>, a: Dist<T>, width: usize) -> Self {
+        let width = width.min(a.rows.len).min(a.cols.len);
+        let [rows, cols] = [a.rows, a.cols].map(|axis| axis.longest() * width);
+        Self::of_lengths(arena, [rows, cols, rows.max(cols)], width, width)
+    }
+
+    fn of_lengths(arena: &mut Arena<'_>, [first, second, vc]: [usize; 3], width: usize, either: usize) -> Self {
+        // The buffers that some routines leave untouched come last, so that their huge pages are never faulted in.
+        let [diagonal, scratch] = [(); 2].map(|()| arena.block(width, width.max(either)));
+        let [a, b, c, d, vc] = [first, second, first, second, vc].map(|len| arena.block(len, 1));
+        Self { diagonal, scratch, pairs: [[a, b], [c, d]], vc }
     }
 }

@@ -53,7 +53,7 @@ impl<T: Scalar> Lu<T> {
             a,
             shared: SharedPanel::reserve(arena, a.dist, width),
             gathered: GatheredPanel::reserve(arena, a.dist.rows.len, width),
-            buffers: PanelBuffers::reserve(arena, a.dist, a.dist),
+            buffers: PanelBuffers::for_factorization(arena, a.dist, width),
         }
     }
 
@@ -70,7 +70,8 @@ impl<T: Scalar> Lu<T> {
         ipiv.clear();
         ctx.look_ahead(
             panels(0..m.min(n), width),
-            &self.buffers.pairs,
+            // U12 is formed only after the previous update has ended, so one buffer serves all steps.
+            &self.buffers.pairs.map(|[for_l, _]| [for_l, self.buffers.pairs[0][1]]),
             |cols, buffers| {
                 let columns = a.sub(cols.start..m, cols.clone());
                 let factored = match gathered {

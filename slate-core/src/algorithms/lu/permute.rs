@@ -21,7 +21,7 @@ impl<T: Scalar> PanelBuffers<T> {
             return;
         }
         for part in panels(0..a.cols.len, self.diagonal.rows()).map(|cols| a.col_range(cols)) {
-            let copy = part.copy_destination(part.rows, part.cols, self.vc);
+            let copy = part.copy_destination(part.rows, part.cols, self.pairs[0][0]);
             part.copy_to(ctx, copy);
             copy.t().to(part.t()).picking(order).run(ctx);
         }

@@ -52,10 +52,16 @@ impl<T: Scalar> Qr<T> {
             &[0, 1].map(|turn| [self.unmqr.buffers[turn].v, self.factors[turn]]),
             |cols, &buffers| self.factor_panel(ctx, a.row_range(q.rows_of(cols.clone())), cols, q.taus, buffers),
             |h| {
-                self.unmqr.form_w(ctx, h, Trans::Adjoint);
+                // With whole columns, W takes no messages, so most of it can overlap the next panel too.
+                let formed = if a.rows.procs == 1 { ahead(h).next } else { 0..h.z.cols.len };
+                self.unmqr.form_w(ctx, h, Trans::Adjoint, &formed);
                 self.unmqr.update(ctx, h, ahead(h).next);
+                formed.end..h.z.cols.len
             },
-            |h, ()| self.unmqr.update(ctx, h, ahead(h).rest),
+            |h, unformed| {
+                self.unmqr.terms_of_w(ctx, h, Trans::Adjoint, unformed);
+                self.unmqr.update(ctx, h, ahead(h).rest);
+            },
         );
         q
     }

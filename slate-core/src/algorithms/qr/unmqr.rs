@@ -192,15 +192,14 @@ impl<T: Scalar> Unmqr<T> {
         right
     }
 
-    /// Forms W for all of this rank's columns. Collective.
-    pub(super) fn form_w(&self, ctx: &Context, h: &BlockReflector<T>, trans: Trans) {
-        let all = 0..h.z.cols.len;
-        self.terms_of_w(ctx, h, trans, &all);
-        ctx.sum_over(h.z.rows.span, self.w_of(h, &all));
+    /// Forms W in the columns `cols`. Collective.
+    pub(super) fn form_w(&self, ctx: &Context, h: &BlockReflector<T>, trans: Trans, cols: &Range<usize>) {
+        self.terms_of_w(ctx, h, trans, cols);
+        ctx.sum_over(h.z.rows.span, self.w_of(h, cols));
     }
 
     /// Computes this rank's contribution to the columns `cols` of W. W is `T Vᴴ Z`, or `Tᴴ Vᴴ Z` when Qᴴ is applied.
-    fn terms_of_w(&self, ctx: &Context, h: &BlockReflector<T>, trans: Trans, cols: &Range<usize>) {
+    pub(super) fn terms_of_w(&self, ctx: &Context, h: &BlockReflector<T>, trans: Trans, cols: &Range<usize>) {
         let z = h.z.col_range(cols.clone()).local;
         let projection = self.projection.carve(0, h.t.rows(), z.cols());
         ctx.multiply(self.gemm(T::one(), h.v_mc.local.h(), z, T::zero(), projection));

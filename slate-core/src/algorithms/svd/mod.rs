@@ -1,13 +1,14 @@
-//! The singular value decomposition: a QR factorization, followed by the SVD of R. A wide matrix is handled through its
-//! adjoint, which is tall.
+//! The singular value decomposition. Most methods are a QR factorization, followed by the SVD of R. A wide matrix is
+//! handled through its adjoint, which is tall.
 //!
 //! ```text
 //!                  values alone                  with vectors
-//!   ordinary:      geqrf, doubled                geqrf, polar, heev, QR of R V, unmqr
+//!   ordinary:      ge2tb, tb2bd, stebz           geqrf, polar, heev, QR of R V, unmqr
 //!   graded:        sort, geqrf, doubled          sort, geqrf, doubled, QR of each half, unmqr
 //!   bidiagonal:    bdsqr                         bdsqr
 //! ```
 
+mod band;
 mod basis;
 mod bdsqr;
 mod bidiagonal;
@@ -17,6 +18,7 @@ mod polar;
 mod scaling;
 #[cfg(test)]
 mod tests;
+mod values;
 mod vectors;
 
 use slate_macros::compiled_once;
@@ -36,20 +38,21 @@ use crate::scalar::{Scalar, equilibrating_factor, real};
 use bidiagonal::Bidiagonal;
 use doubled::Doubled;
 use scaling::{Class, Orders, Scaling, Survey};
+use values::Values;
 use vectors::ByPolar;
 
 /// Returns the singular values of `a` in descending order, identical on every rank. Collective.
 ///
 /// An m x n matrix has k = min(m, n) singular values. If given, `u` (m x k) and `vh` (k x n) receive the orthonormal
 /// factors of `A = U Σ Vᴴ`, even if A is rank deficient. Neither factor depends on whether the other is requested. `a`
-/// is overwritten. The workspace is about 8 matrices of k x k with vectors, and 4 without.
+/// is overwritten. The workspace is about 8 matrices of k x k with vectors, and a few panels without.
 ///
 /// In general, errors are relative to the norm of A. Two kinds of matrices get more accurate results.
 ///
 /// If the rows or the columns differ in size by a factor over 100, the small singular values and their vectors are
-/// accurate at their own scale. This takes longer, and with vectors needs up to 14 matrices of workspace. The rows and
-/// columns may be in any order if the largest row or column has no zeros. In a sparser matrix, their sizes must
-/// decrease from one end.
+/// accurate at their own scale. This takes longer, and needs up to 14 matrices of workspace with vectors, and 4
+/// without. The rows and columns may be in any order if the largest row or column has no zeros. In a sparser matrix,
+/// their sizes must decrease from one end.
 ///
 /// For a square or tall upper bidiagonal matrix, all singular values and vectors are accurate at their own scale.
 ///
@@ -135,6 +138,7 @@ fn square<T: Scalar>(arena: &mut Arena<'_>, n: usize) -> Dist<T> {
 enum Gesvd<'a, T: Scalar> {
     Bidiagonal(Box<Bidiagonal<T>>),
     ByQr(Box<ByQr<'a, T>>),
+    Values(Box<Values<T>>),
 }
 
 impl<'a, T: Scalar> Gesvd<'a, T> {
@@ -145,6 +149,7 @@ impl<'a, T: Scalar> Gesvd<'a, T> {
                 Self::Bidiagonal(Box::new(Bidiagonal::reserve(arena, svd.a.cols.len, wanted)))
             }
             Class::Graded(orders) => Self::ByQr(Box::new(ByQr::reserve(arena, svd, Some(orders)))),
+            Class::Ordinary if svd.u.or(svd.v).is_none() => Self::Values(Box::new(Values::reserve(arena, svd.a))),
             Class::Ordinary => Self::ByQr(Box::new(ByQr::reserve(arena, svd, None))),
         }
     }
@@ -153,6 +158,7 @@ impl<'a, T: Scalar> Gesvd<'a, T> {
     fn run(&self, ctx: &Context, svd @ &Decomposition { a, u, v }: &Decomposition<T>) -> Result<Vec<f64>> {
         let n = a.cols.len;
         match self {
+            Self::Values(values) => Ok(values.run(ctx)),
             Self::ByQr(by_qr) => by_qr.run(ctx, svd),
             Self::Bidiagonal(bidiagonal) => ctx.stage("bdsqr", || {
                 u.inspect(|u| ctx.clear(u.below(n).local));
@@ -202,10 +208,8 @@ impl<'a, T: Scalar> ByQr<'a, T> {
             } else {
                 Doubled::for_values(arena, n)
             }))
-        } else if wants_vectors {
-            Method::Polar(Box::new(ByPolar::reserve(arena, a.row_range(0..n))))
         } else {
-            Method::Doubled(Box::new(Doubled::for_values(arena, n)))
+            Method::Polar(Box::new(ByPolar::reserve(arena, a.row_range(0..n))))
         };
         Self { sorting, factorization, unmqr, method }
     }

@@ -60,6 +60,32 @@ fn any_shape_and_rank_has_orthonormal_factors_whichever_are_wanted() {
     });
 }
 
+#[test]
+fn values_alone_go_through_a_band_and_match_those_of_a_checked_decomposition() {
+    fn check<T: Scalar>(ctx: &Context, (m, n): (usize, usize), kind: usize, [for_a, for_u, for_vh]: [Placement; 3]) {
+        // The matrices are random, smooth, of rank 2, and padded with zeros.
+        let element = |(i, j): (usize, usize)| match kind {
+            0 => oracle::noise(1, i, j),
+            1 => (1.0 / (1.0 + (i as f64 / m as f64 - j as f64 / n as f64).powi(2))).into(),
+            2 => oracle::noise(2, i, 0) * oracle::noise(3, 0, j) + 2.0,
+            _ => oracle::noise(4, i, j) * f64::from(3 * i >= m && j % 5 > 0),
+        };
+        let whole = Dense::from_shape_fn((m, n), element).mapv(|x| widen(T::from_parts(x.re, x.im)));
+        let (expected, _) = decompose::<T>(ctx, &whole, for_a, Some([for_u, for_vh]));
+        let (found, _) = decompose::<T>(ctx, &whole, for_a, None);
+        assert!(latest(ctx).stages.iter().any(|stage| stage.name == "tb2bd"));
+        let allowed = oracle::tolerance(m.max(n), epsilon::<T>()) * expected[0];
+        assert_eq!(found.len(), expected.len());
+        assert!(found.iter().zip(&expected).all(|(x, y)| (x - y).abs() <= allowed), "{found:?} {expected:?}");
+    }
+    on_ranks(RANKS, || {
+        let cases = (setups(), (8..60usize, 8..60usize), 0..4usize, [(); 3].map(|()| placements()));
+        for_cases(12, cases, |(setup, shape, kind, placements)| {
+            in_precision!(setup, check(&setup.context(), shape, kind, placements))
+        });
+    });
+}
+
 /// Returns the singular values. If `for_sides` gives placements for U and Vᴴ, also checks and returns those factors.
 fn decompose<T: Scalar>(
     ctx: &Context,

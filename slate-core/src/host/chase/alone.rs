@@ -1,22 +1,25 @@
 //! The bulge chase as one device operation, run sweep after sweep on one thread. It is the reference that a GPU's chase
 //! is compared with.
 
-use super::bulge::{Chaser, padding, stored_rows};
+use super::BandForm;
+use super::bulge::Chaser;
 use crate::device::{Chase, Kept, Share};
 use crate::layout::{HostBlock, Schedule};
 use crate::scalar::Scalar;
 
 pub fn run_alone<T: Scalar>(op: Chase<T>) {
     let schedule @ Schedule { n, b, .. } = op.schedule();
-    let mut elements = vec![T::zero(); stored_rows(T::PRECISION, b) * (n + b)];
+    let form = BandForm::Hermitian;
+    let diagonal = form.diagonal_row(T::PRECISION, b);
+    let mut elements = vec![T::zero(); form.stored_rows(T::PRECISION, b) * (n + b)];
     // SAFETY: the operation owns its blocks, and `elements` is used only through `stored`.
     unsafe {
-        let stored = HostBlock::from_raw(elements.as_mut_ptr(), stored_rows(T::PRECISION, b), n + b, 0);
+        let stored = HostBlock::from_raw(elements.as_mut_ptr(), form.stored_rows(T::PRECISION, b), n + b, 0);
         for j in 0..n {
             let len = (b + 1).min(n - j);
-            stored.col_mut(j)[padding::<T>()..][..len].copy_from_slice(&op.band.col(j)[j % b..][..len]);
+            stored.col_mut(j)[diagonal..][..len].copy_from_slice(&op.band.col(j)[j % b..][..len]);
         }
-        let mut chaser = Chaser::new(stored, b);
+        let mut chaser = Chaser::new(form, stored, b);
         for sweep in 0..schedule.sweeps() {
             let reflector = op.carried.col_mut(sweep);
             chaser.begin(sweep, reflector);
@@ -30,6 +33,6 @@ pub fn run_alone<T: Scalar>(op: Chase<T>) {
                 chaser.step(sweep + 1 + step * b, reflector);
             }
         }
-        (0..n).for_each(|j| op.work.col_mut(j).copy_from_slice(&stored.col(j)[padding::<T>()..][..2 * b]));
+        (0..n).for_each(|j| op.work.col_mut(j).copy_from_slice(&stored.col(j)[diagonal..][..2 * b]));
     }
 }

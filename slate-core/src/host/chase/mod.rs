@@ -7,22 +7,22 @@ mod alone;
 mod bulge;
 mod link;
 mod order;
+mod storage;
 
 pub(super) use alone::run_alone;
-pub(crate) use bulge::stored_rows;
+pub(crate) use storage::BandForm;
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
-use super::HostMatrix;
 use crate::comm::Comm;
 use crate::layout::{HostBlock, Schedule};
 use crate::meter::{count_waiting, count_work};
 use crate::scalar::Scalar;
 use crate::tasks::Team;
 use crate::trace::Activity;
-use bulge::{Chaser, padding};
+use bulge::Chaser;
 use link::Link;
 use order::{Counter, Neighbour, Order};
 
@@ -39,16 +39,12 @@ impl<T> SweepReflectors<T> {
     }
 }
 
-/// Returns column `j` of the stored band, from its diagonal element down.
-pub(crate) fn band_column<'a, T>(band: &'a mut HostMatrix<'_, T>, j: usize) -> &'a mut [T] {
-    &mut band.col_mut(j)[padding::<T>()..]
-}
-
 /// The schedule and the host buffers of a bulge chase.
 pub(crate) struct BulgeChase<'a, T> {
+    pub form: BandForm,
     pub schedule: Schedule,
-    /// The whole band, in an array of [`stored_rows`] rows and n + b columns that is zero outside the band. Each rank
-    /// keeps only a moving window of columns up to date. At the end, rank 0 holds the tridiagonal matrix.
+    /// The whole band, in an array of [`BandForm::stored_rows`] rows and n + b columns that is zero outside the band.
+    /// Each rank keeps only a moving window of columns up to date. At the end, rank 0 holds the reduced matrix.
     pub band: HostBlock<T>,
     /// One column for each sweep, which holds the reflector that the sweep applies next.
     pub carried: HostBlock<T>,
@@ -66,7 +62,7 @@ struct Pipeline<'a, T> {
 }
 
 impl<T: Scalar> BulgeChase<'_, T> {
-    /// Reduces the band to tridiagonal form. `ranks` lists the ranks of `all` in the order in which they follow each
+    /// Reduces the band to one subdiagonal. `ranks` lists the ranks of `all` in the order in which they follow each
     /// other down the band, and starts with rank 0. Collective.
     ///
     /// # Safety
@@ -115,7 +111,8 @@ impl<T: Scalar> Pipeline<'_, T> {
     fn count_steps(&self) {
         // Loading before the swap avoids invalidating the workers' cache line while this thread is only polling.
         if self.uncounted.0.load(Relaxed) > 0 {
-            count_work::<T>((6 * self.uncounted.0.swap(0, Relaxed) * self.chase.schedule.b.pow(2)) as f64);
+            let squares = if self.chase.form == BandForm::Hermitian { 6 } else { 8 };
+            count_work::<T>((squares * self.uncounted.0.swap(0, Relaxed) * self.chase.schedule.b.pow(2)) as f64);
         }
     }
 
@@ -123,7 +120,7 @@ impl<T: Scalar> Pipeline<'_, T> {
     /// the calling thread can advance its messages.
     fn work(&self, thread: usize, mut make_progress: impl FnMut()) {
         let order = &self.order;
-        let mut chaser = Chaser::new(self.chase.band, self.chase.schedule.b);
+        let mut chaser = Chaser::new(self.chase.form, self.chase.band, self.chase.schedule.b);
         for group in order.groups() {
             let mut steps = 0;
             for tile in order.stretch(group, thread) {

@@ -1,12 +1,15 @@
 //! Packs an operand of gemm in the order in which the microkernel reads it.
 //!
-//! The operand's rows are cut into *slivers* (the micro-panels of BLIS). A sliver stores its planes one after the
-//! other, and each plane is column-major.
+//! The operand's rows are cut into *slivers* (the micro-panels of BLIS). A sliver is column-major. A complex one
+//! has *planes*, which are real matrices such as its real and imaginary parts. For three real products, the planes
+//! follow each other. For one, their columns alternate.
 
 use std::ops::Range;
 
 use pulp::Simd;
 
+use super::kernel::Shape;
+use super::method::Method;
 use crate::layout::{Block, Mask, intersect, panels};
 use crate::scalar::simd::{MOST_LANES, Vector, transpose, unzip, width, zeros};
 use crate::scalar::{Scalar, components, real};
@@ -14,26 +17,43 @@ use crate::scalar::{Scalar, components, real};
 /// The number of columns that packing copies at a time.
 const RUN: usize = 4;
 
+/// The most real rows in a sliver.
+const LONGEST: usize = 48;
+
 /// A packed operand with `depth` columns, within a thread's pack buffer.
 #[derive(Clone, Copy)]
 pub(super) struct Packed<R> {
     start: *mut R,
     /// The number of rows in a sliver. The last sliver is padded with zeros.
     width: usize,
+    /// The reals that each row takes in a plane's column.
+    row_len: usize,
     planes: usize,
-    pub depth: usize,
+    /// The distances from one column to the next, and from one plane to the next.
+    column_step: usize,
+    plane_step: usize,
+    depth: usize,
 }
 
 impl<R: Scalar> Packed<R> {
+    /// Lays out a block of A, for a register tile with this many real `rows`.
     #[inline(always)]
-    pub fn new(start: *mut R, width: usize, planes: usize, depth: usize) -> Self {
-        Self { start, width, planes, depth }
+    pub fn of_a(start: *mut R, method: Method, rows: usize, depth: usize) -> Self {
+        Self { width: rows / method.expansion(), row_len: method.expansion(), ..Self::of_b(start, method, rows, depth) }
+    }
+
+    /// Lays out the transpose of a block of B, for a register tile of this `width`.
+    #[inline(always)]
+    pub fn of_b(start: *mut R, method: Method, width: usize, depth: usize) -> Self {
+        let column_step = method.expansion() * width;
+        let plane_step = if method == Method::Expanded { width } else { depth * width };
+        Self { start, width, row_len: 1, planes: method.reals_in_b(), column_step, plane_step, depth }
     }
 
     /// Returns a view that skips the first `columns` columns. The view is only for reading.
     #[inline(always)]
     pub fn after(self, columns: usize) -> Self {
-        Self { start: self.start.wrapping_add(columns * self.width), ..self }
+        Self { start: self.at(0, 0, columns), ..self }
     }
 
     #[inline(always)]
@@ -41,17 +61,83 @@ impl<R: Scalar> Packed<R> {
         self.at(index, plane, 0)
     }
 
+    /// The distance from one sliver to the next.
     #[inline(always)]
-    fn at(&self, sliver: usize, plane: usize, column: usize) -> *mut R {
-        self.start.wrapping_add(((sliver * self.planes + plane) * self.depth + column) * self.width)
+    pub fn sliver_len(&self) -> usize {
+        self.planes * self.depth * self.width * self.row_len
     }
 
-    /// Packs `x`.
+    #[inline(always)]
+    fn at(&self, sliver: usize, plane: usize, column: usize) -> *mut R {
+        self.start.wrapping_add(sliver * self.sliver_len() + plane * self.plane_step + column * self.column_step)
+    }
+
+    /// Packs a complex block of A for one real product. The two planes are `x` and `i x`.
     ///
     /// # Safety
     /// The buffer is large enough for `x`, which has `depth` columns.
     #[inline(always)]
-    pub unsafe fn fill<T: Scalar<Real = R>, S: Simd>(&self, simd: S, x: Block<T>) {
+    pub unsafe fn expand<T: Scalar<Real = R>, S: Simd>(&self, x: Block<T>) {
+        let width = Shape::of::<R, S>().rows / 2;
+        let sign = real::<R>(if x.is_conjugated() { -1.0 } else { 1.0 });
+        let whole = x.rows() / width;
+        let first = x.ptr();
+        let ld = x.ld();
+        // SAFETY: every element read lies within `x`.
+        unsafe {
+            if x.is_transposed() {
+                for sliver in 0..whole {
+                    for k in 0..self.depth {
+                        self.set_expanded(width, sliver, k, sign, |i| *first.add((sliver * width + i) * ld + k));
+                    }
+                }
+            } else {
+                for columns in panels(0..self.depth, RUN) {
+                    for sliver in 0..whole {
+                        for k in columns.clone() {
+                            self.set_expanded(width, sliver, k, sign, |i| *first.add(sliver * width + i + k * ld));
+                        }
+                    }
+                }
+            }
+            let rest = x.row_range(whole * width..x.rows());
+            for k in 0..if rest.is_empty() { 0 } else { self.depth } {
+                self.set_expanded(width, whole, k, sign, |i| if i < rest.rows() { *rest.at(i, k) } else { T::zero() });
+            }
+        }
+    }
+
+    /// Sets row i of one column of an expanded sliver to `element(i)`, for each i up to `width`.
+    #[inline(always)]
+    unsafe fn set_expanded<T: Scalar<Real = R>>(
+        &self,
+        width: usize,
+        sliver: usize,
+        column: usize,
+        sign: R,
+        element: impl Fn(usize) -> T,
+    ) {
+        let mut elements = [T::zero(); LONGEST / 2];
+        (0..width).for_each(|i| elements[i] = element(i));
+        let to = self.at(sliver, 0, column).cast::<T>();
+        for (i, (re, im)) in elements[..width].iter().map(|x| x.reals()).enumerate() {
+            // SAFETY: the caller guarantees that the sliver fits in the buffer.
+            unsafe { (*to.add(i), *to.add(width + i)) = (T::from_reals(re, sign * im), T::from_reals(-sign * im, re)) };
+        }
+    }
+
+    /// Packs `x` in planes. `rows` is the number of rows in a sliver, as a constant that lets the loops be unrolled.
+    ///
+    /// # Safety
+    /// The buffer is large enough for `x`, which has `depth` columns.
+    #[inline(always)]
+    pub unsafe fn fill<T: Scalar<Real = R>, S: Simd>(&self, simd: S, rows: usize, x: Block<T>) {
+        // SAFETY: the caller's guarantees are passed on.
+        unsafe { Self { width: rows, row_len: 1, ..*self }.fill_planes(simd, x) };
+    }
+
+    #[inline(always)]
+    unsafe fn fill_planes<T: Scalar<Real = R>, S: Simd>(&self, simd: S, x: Block<T>) {
         let sign = real::<R>(if x.is_conjugated() { -1.0 } else { 1.0 });
         let whole = x.rows() / self.width;
         let lanes = width::<R, S>();
@@ -132,7 +218,7 @@ impl<R: Scalar> Packed<R> {
             }
             transpose::<R, S>(&mut square);
             for k in 0..lanes / components::<T>() {
-                let to = to.add(k * self.width);
+                let to = to.add(k * self.column_step);
                 if T::IS_COMPLEX {
                     self.set_complex(simd, to, sign, [square[2 * k], square[2 * k + 1]]);
                 } else {
@@ -148,7 +234,7 @@ impl<R: Scalar> Packed<R> {
         let sign = R::splat(simd, sign);
         // SAFETY: the caller guarantees that the sliver fits in the buffer.
         unsafe {
-            let plane = |index: usize| to.add(index * self.depth * self.width).cast::<Vector<R, S>>();
+            let plane = |index: usize| to.add(index * self.plane_step).cast::<Vector<R, S>>();
             plane(0).write_unaligned(re);
             plane(1).write_unaligned(R::fma(simd, sign, im, zeros::<R, S>()));
             if self.planes > 2 {
@@ -160,7 +246,6 @@ impl<R: Scalar> Packed<R> {
     /// Sets row i of one column of a sliver to `element(i)`, for each i.
     #[inline(always)]
     unsafe fn set<T: Scalar<Real = R>>(&self, sliver: usize, column: usize, sign: R, element: impl Fn(usize) -> T) {
-        const LONGEST: usize = 48;
         // Copying through local arrays tells the compiler that the source and the destination do not overlap.
         let mut re = [R::zero(); LONGEST];
         let mut im = [R::zero(); LONGEST];
@@ -191,7 +276,7 @@ impl<R: Scalar> Packed<R> {
     /// mask's matrix.
     ///
     /// # Safety
-    /// [`Self::fill`] has packed a block of that shape.
+    /// A block of that shape has been packed.
     pub unsafe fn confine(&self, mask: Mask, rows: Range<usize>, cols: Range<usize>) {
         let kept = |j: usize| intersect(&rows, &mask.rows_of(j));
         if cols.is_empty() || (kept(cols.start) == rows && kept(cols.end - 1) == rows) {
@@ -202,8 +287,9 @@ impl<R: Scalar> Packed<R> {
                 for sliver in part.start / self.width..part.end.div_ceil(self.width) {
                     let within = intersect(&(sliver * self.width..(sliver + 1) * self.width), &part);
                     for first in (0..self.planes).map(|plane| self.at(sliver, plane, k)) {
+                        let skipped = (within.start - sliver * self.width) * self.row_len;
                         // SAFETY: `within` is a range of this sliver's rows.
-                        within.clone().for_each(|i| unsafe { *first.add(i - sliver * self.width) = R::zero() });
+                        unsafe { first.add(skipped).write_bytes(0, within.len() * self.row_len) };
                     }
                 }
             }

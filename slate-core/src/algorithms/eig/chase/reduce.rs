@@ -4,10 +4,12 @@ use super::super::band::BandFactors;
 use super::super::tridiagonal::Tridiagonal;
 use super::ChaseReflectors;
 use super::on_device::DeviceChase;
-use crate::context::host_work::{BulgeChase, band_column, stored_rows};
+use crate::context::host_work::{BandForm, BulgeChase};
 use crate::context::{Arena, Context, Target};
 use crate::layout::{HostBlock, Schedule};
 use crate::scalar::Scalar;
+
+const FORM: BandForm = BandForm::Hermitian;
 
 pub(in crate::algorithms::eig) struct Hb2st<T> {
     schedule: Schedule,
@@ -26,7 +28,12 @@ impl<T: Scalar> Hb2st<T> {
     ) -> Self {
         let Schedule { n, b, .. } = schedule;
         let on_device = (chase == Target::Devices).then(|| DeviceChase::reserve(arena, schedule, kept));
-        Self { schedule, band: arena.host(stored_rows(T::PRECISION, b), n + b), carried: arena.host(b, n), on_device }
+        Self {
+            schedule,
+            band: arena.host(FORM.stored_rows(T::PRECISION, b), n + b),
+            carried: arena.host(b, n),
+            on_device,
+        }
     }
 
     /// Reduces the band, and returns the tridiagonal matrix on every rank. Stores this rank's reflectors in `kept`.
@@ -43,19 +50,21 @@ impl<T: Scalar> Hb2st<T> {
 
     fn on_host(&self, ctx: &Context, blocks: BandFactors<T>, kept: Option<&ChaseReflectors<T>>) -> Tridiagonal {
         let Self { schedule, band, carried, .. } = *self;
+        let diagonal = FORM.diagonal_row(T::PRECISION, schedule.b);
         ctx.borrow(band, |band| band.into_slice().fill(T::zero()));
         ctx.borrow(band, |mut band| {
-            blocks.for_each_column(ctx, |j, column| band_column(&mut band, j)[..column.len()].copy_from_slice(column));
+            blocks
+                .for_each_column(ctx, |j, column| band.col_mut(j)[diagonal..][..column.len()].copy_from_slice(column));
         });
 
-        ctx.chase_bulges(BulgeChase { schedule, band, carried, kept: kept.map(|kept| &kept.on_host) });
+        ctx.chase_bulges(BulgeChase { form: FORM, schedule, band, carried, kept: kept.map(|kept| &kept.on_host) });
         if let Some(both) = kept.and_then(|kept| Some(kept.staged(kept.resident?))) {
             ctx.upload(both);
         }
 
-        let entries = ctx.borrow(band, |mut band| {
+        let entries = ctx.borrow(band, |band| {
             let places = (0..schedule.n).map(|j| (0, j)).chain((0..schedule.sweeps()).map(|j| (1, j)));
-            places.map(|(below, j)| band_column(&mut band, j)[below].parts().0).collect()
+            places.map(|(below, j)| band[(diagonal + below, j)].parts().0).collect()
         });
         Tridiagonal::of_first_rank(ctx, entries)
     }

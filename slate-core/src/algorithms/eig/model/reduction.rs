@@ -5,7 +5,7 @@ use super::traffic::{Moves, Traffic, several};
 use super::{Estimate, Model};
 use crate::algorithms::qr::Slicing;
 use crate::context::Target;
-use crate::context::host_work::stored_rows;
+use crate::context::host_work::BandForm;
 use crate::dist::adds_within_nodes;
 use crate::layout::{Axis, Schedule, Span};
 use crate::tuning::model::{
@@ -134,7 +134,7 @@ impl Model {
         let rate = share_of_gemm * self.machine.host_flops * busy_threads / (ranks * threads) / reloading;
 
         // The columns that cross a border hold up both of its ranks.
-        let column_len = stored_rows(self.precision, schedule.b);
+        let column_len = BandForm::Hermitian.stored_rows(self.precision, schedule.b);
         let positions = |moves: Moves| (schedule.ranks as f64 / moves.members.ranks).max(1.0);
         let work = self.estimate("hb2st", multiply_adds, rate, &|moves| {
             let waited = several(positions(moves)) * schedule.traffic_at(1, column_len);

@@ -31,7 +31,7 @@ const LARGE: f64 = 0.125;
 const GUESS_ROUNDINGS: f64 = 8.0;
 
 /// Returns the eigenvalues with the `wanted` indices, in ascending order and to the precision of `T`. Collective.
-pub(in crate::algorithms::eig) fn bisect<T: Scalar>(ctx: &Context, t: &Tridiagonal, wanted: Range<usize>) -> Vec<f64> {
+pub(in crate::algorithms) fn bisect<T: Scalar>(ctx: &Context, t: &Tridiagonal, wanted: Range<usize>) -> Vec<f64> {
     Search::new::<T>(t).run(ctx, wanted, &[])
 }
 

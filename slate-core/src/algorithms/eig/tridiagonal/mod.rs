@@ -23,7 +23,7 @@ mod tear;
 mod tests;
 mod tree;
 
-pub(super) use bisect::bisect;
+pub(in crate::algorithms) use bisect::bisect;
 pub(super) use divide::stedc;
 pub(super) use multipole_stage::{MultipoleSizes, MultipoleStage};
 
@@ -34,7 +34,7 @@ use crate::scalar::equilibrating_factor;
 use crate::tuning::threads::DIVISIONS_IN_A_CHUNK;
 
 #[derive(Clone, Debug)]
-pub(super) struct Tridiagonal {
+pub(in crate::algorithms) struct Tridiagonal {
     pub diagonal: Vec<f64>,
     /// The subdiagonal, which has one element fewer than the diagonal.
     pub off_diagonal: Vec<f64>,
