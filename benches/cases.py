@@ -12,6 +12,9 @@ NAMES = {
     "elpa1": "ELPA, one stage",
     "elpa2": "ELPA, two stages",
     "blas": "Threaded BLAS",
+    "mkl-blas": "MKL's threaded BLAS",
+    "mkl-lapack": "MKL's threaded LAPACK",
+    "mkl-scalapack": "MKL's ScaLAPACK",
 }
 
 
@@ -52,6 +55,12 @@ class Case:
             return None
         return math.prod(map(int, self.values["grid"].split("x"))) // self.ranks_per_host
 
+    @property
+    def product_gflop(self) -> float:
+        """Returns the real operations of a gemm with this case's sizes, in billions."""
+        m, n, k = (int(self.values.get(key, self.values["n"])) for key in "mnk")
+        return (8 if self.values["type"] == "z" else 2) * m * n * k / 1e9
+
     def scaled(self, factor: float) -> "Case":
         values = self.values
         # ScaLAPACK's eigensolvers fail on a matrix of a single block, so scaling never takes n below 100.
@@ -63,21 +72,23 @@ class Case:
 
 
 CASES = [
-    Case("routine=heevd type=z n=4000", "scalapack elpa1 elpa2"),
-    Case("routine=heevd type=d n=4000", "scalapack elpa1 elpa2"),
-    Case("routine=heevd type=d n=8000", "scalapack elpa2"),
+    Case("routine=heevd type=z n=4000", "scalapack elpa1 mkl-lapack"),
+    Case("routine=heevd type=d n=4000", "scalapack elpa2 mkl-lapack"),
+    Case("routine=heevd type=d n=8000", "elpa2 mkl-lapack"),
     Case("routine=heevx type=z n=4000 nev=400", "elpa2"),
     Case("routine=heevx type=d n=4000 nev=400", "elpa2"),
     Case("routine=hegvx type=z n=3000", "scalapack"),
-    Case("routine=gemm type=d n=4000 trans=NN", "blas"),
+    Case("routine=gemm type=d n=4000 trans=NN", "blas mkl-blas"),
     Case("routine=gemm type=d n=4000 trans=TN", "blas"),
     Case("routine=gemm type=d n=4000 trans=NT", "blas"),
+    Case("routine=gemm type=z n=2500 trans=NN", "blas mkl-blas"),
     Case("routine=gemm type=d m=200 n=200 k=400000 trans=TN", "scalapack"),
     Case("routine=heevd type=z n=300 nb=32", "scalapack"),
-    Case("routine=posv type=d n=6000", "scalapack"),
-    Case("routine=gesv type=d n=6000", "scalapack"),
-    Case("routine=gels type=d n=6000", "scalapack"),
+    Case("routine=posv type=d n=6000", "scalapack mkl-scalapack"),
+    Case("routine=gesv type=d n=6000", "scalapack mkl-scalapack"),
+    Case("routine=gels type=d n=6000", "scalapack mkl-scalapack"),
     Case("routine=gesvd type=d n=2000", "scalapack"),
+    Case("routine=gesvd type=d n=3000 jobz=N", "scalapack mkl-scalapack"),
 ]
 
 NETWORK_CASES = [

@@ -57,24 +57,36 @@ def stages_in(text: str) -> dict[str, Stage]:
 
 
 class Harness:
-    def __init__(self, folder: Path, drop_in: Path, elpa: Path | None, uses_system_elpa: bool) -> None:
+    def __init__(
+        self, folder: Path, drop_in: Path, elpa: Path | None, mkl: Path | None, uses_system_elpa: bool
+    ) -> None:
         """Builds the benchmark programs.
 
         `elpa` is a conda environment with ELPA, which the local cases use. The network cases need the system's ELPA,
-        because it is built with the same MPI as the emulated network's launcher.
+        because it is built with the same MPI as the emulated network's launcher. `mkl` is the folder of MKL's
+        libraries.
         """
         self.folder, self.drop_in, self.elpa, self.uses_system_elpa = folder, drop_in, elpa, uses_system_elpa
+        self.has_mkl = mkl is not None
         # MPI's C compiler wrapper also compiles C++, so the user need not name a second compiler.
-        libraries = os.environ.get("SCALAPACK_LIBS") or output_of(HERE.parent / "scripts/scalapack-libs") + " -lblas"
+        libraries = (
+            os.environ.get("SCALAPACK_LIBS") or output_of(HERE.parent / "scripts/scalapack-libs") + " -llapack -lblas"
+        )
         flags = [*shlex.split(libraries), "-lstdc++", "-lm"]
         compiler = os.environ.get("MPICC", "mpicc")
         self.client = self.build("yardstick", compiler, "yardstick.cc", flags)
         if uses_system_elpa:
             flags = [ELPA_API, "-lelpa", *flags]
             self.system_elpa_client = self.build("yardstick-system-elpa", compiler, "yardstick.cc", flags)
+        if mkl:
+            mpi = "openmpi" if "openmpi" in output_of(compiler, "-show") else "intelmpi"
+            parts = ["scalapack_lp64", "gf_lp64", "gnu_thread", "core", f"blacs_{mpi}_lp64"]
+            files = [str(next(mkl.glob(f"libmkl_{part}.so*"))) for part in parts]
+            flags = [f"-Wl,--no-as-needed,-rpath,{mkl}", *files, "-lgomp", "-lstdc++", "-lm"]
+            self.mkl_client = self.build("yardstick-mkl", compiler, "yardstick.cc", flags)
         if elpa:
             flags = [ELPA_API, f"-I{elpa}/include", f"-L{elpa}/lib", f"-Wl,-rpath,{elpa}/lib"]
-            flags += ["-lelpa", "-lscalapack", "-lblas", "-lmpi"]
+            flags += ["-lelpa", "-lscalapack", "-llapack", "-lblas", "-lmpi"]
             self.elpa_client = self.build("yardstick-elpa", "c++", "yardstick.cc", flags)
 
     def build(self, name: str, compiler: str, source: str, flags: list[str]) -> Path:
@@ -82,24 +94,21 @@ class Harness:
         output_of(compiler, *usual, HERE / source, "-o", self.folder / name, *flags)
         return self.folder / name
 
-    def peak(self) -> tuple[float, int]:
-        """Returns one core's peak GFLOP/s, and its SIMD width in bits."""
-        gflops, bits = output_of(self.build("peak", "c++", "peak.cc", ["-march=native", "-ffp-contract=fast"])).split()
-        return float(gflops), int(bits)
-
     def can_run(self, contender: str, case: Case) -> bool:
         has_elpa = self.uses_system_elpa if case.hosts else self.elpa is not None
-        return has_elpa or not contender.startswith("elpa")
+        return has_elpa if contender.startswith("elpa") else self.has_mkl or not contender.startswith("mkl-")
 
     def run(self, contender: str, case: Case) -> Run:
         launcher, ranks, program = os.environ.get("MPIEXEC", "mpirun"), CORES, self.client
         arguments = [*(["nb=32"] if case.hosts else [f"grid={GRID[0]}x{GRID[1]}"]), *case.arguments.split()]
         settings: list[str] = []
+        if contender.startswith("mkl-"):
+            contender, program = contender.removeprefix("mkl-"), self.mkl_client
         if contender == OURS:
             settings = [f"LD_PRELOAD={self.drop_in}", "SLATE_SCALAPACK_VERBOSE=2", "SLATE_SCALAPACK_TARGET=Host"]
             settings += [f"SLATE_EIG_STAGES={case.stages}"] if case.stages else []
-        elif contender == "blas":
-            ranks, arguments = 1, [*arguments, "routine=blas", "grid=1x1"]
+        elif contender in ("blas", "lapack"):
+            ranks, arguments = 1, [*arguments, f"routine={contender}", "grid=1x1"]
         elif contender.startswith("elpa"):
             launcher, program = f"{self.elpa}/bin/mpiexec", self.system_elpa_client if case.hosts else self.elpa_client
             arguments += [f"routine={contender}", *([] if case.hosts else ["nb=32"])]

@@ -1,11 +1,18 @@
-"""Draws an SVG bar chart of the times of the drop-in, ScaLAPACK and ELPA."""
+"""Draws an SVG bar chart of the times of the drop-in, ScaLAPACK, ELPA and MKL."""
 
 from cases import NAMES, OURS
 from report import Results, figure
 
 # From Okabe and Ito's palette, which colour-blind readers can tell apart.
-COLOURS = {OURS: "#0072b2", "scalapack": "#999999", "elpa1": "#e69f00", "elpa2": "#d55e00"}
-WIDTH, MARGIN, BARS_START, LONGEST_BAR, LINE = 680, 12, 140, 460, 18
+COLOURS = {
+    OURS: "#0072b2",
+    "scalapack": "#999999",
+    "elpa1": "#e69f00",
+    "elpa2": "#d55e00",
+    "mkl-lapack": "#009e73",
+    "mkl-scalapack": "#cc79a7",
+}
+WIDTH, MARGIN, BARS_START, LONGEST_BAR, LINE = 700, 12, 160, 460, 18
 
 
 def text(x: float, y: float, words: str, style: str = "") -> str:

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from cases import MODELS, NAMES, OURS, Case
-from harness import Run, output_of
+from harness import CORES, Run, output_of
 
 # Each contender's runs of each case, the fastest first.
 Results = dict[Case, dict[str, list[Run]]]
@@ -54,7 +54,17 @@ def network(results: Results) -> str:
     )
 
 
-def stages(results: Results, peak: float, bits: int) -> str:
+def fastest_gemm(results: Results) -> tuple[float, str] | None:
+    """Returns the best GFLOP/s for each core of any contender in any gemm case, and that contender's name."""
+    products = [(case, runs) for case, runs in results.items() if case.values["routine"] == "gemm"]
+    rates = [
+        (case.product_gflop / runs[name][0]["seconds"] / CORES, NAMES[name]) for case, runs in products for name in runs
+    ]
+    return max(rates, default=None)
+
+
+def stages(results: Results) -> str:
+    gemm = fastest_gemm(results)
     fastest = {case: runs[OURS][0] for case, runs in results.items()}
     solves = {case: run["stages"] for case, run in fastest.items() if case.values["routine"].startswith("he")}
     # A stage that only some cases have is listed after the stage that precedes it in those cases.
@@ -70,14 +80,14 @@ def stages(results: Results, peak: float, bits: int) -> str:
         if not (stage := solves[case].get(name)):
             return ""
         seconds, gflop = stage["seconds"], stage["gflop"]
-        return f"{seconds:.3f}" + (f" ({gflop / seconds / peak:.0%})" if gflop and seconds else "")
+        return f"{seconds:.3f}" + (f" ({gflop / seconds / gemm[0]:.0%})" if gemm and gflop and seconds else "")
 
-    caption = (
-        "Each stage's seconds in our fastest run, and the busiest rank's useful work as a share of its core's peak.\n"
-        f"That peak is {peak:.0f} GFLOP/s, from a loop of {bits}-bit fused multiply-adds."
-    )
+    caption = "Each stage's seconds in our fastest run"
+    if gemm:
+        caption += ", and the busiest rank's rate as a share of the fastest gemm's.\n"
+        caption += f"That gemm is the best in the table above ({gemm[1]}), with {gemm[0]:.0f} GFLOP/s for each core"
     rows = [[f"`{name}`", *(cell(case, name) for case in solves)] for name in names]
-    return f"{caption}\n\n{table(['Stage', *map(title, solves)], rows)}"
+    return f"{caption}.\n\n{table(['Stage', *map(title, solves)], rows)}"
 
 
 def model(tester: Path) -> str:

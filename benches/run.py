@@ -8,6 +8,7 @@ results of any other run go to copies of those files in the target folder.
 
 import argparse
 import os
+import platform
 import re
 import shutil
 from pathlib import Path
@@ -32,6 +33,7 @@ def parse_options() -> argparse.Namespace:
     )
     parser.add_argument("--elpa", type=Path, metavar="FOLDER", help="a conda environment with ELPA; else it is fetched")
     parser.add_argument("--no-elpa", action="store_true", help="leave ELPA out")
+    parser.add_argument("--no-mkl", action="store_true", help="leave MKL out")
     return parser.parse_args()
 
 
@@ -41,6 +43,14 @@ def fetch_elpa(vendors: Path) -> Path | None:
         return None
     output_of(HERE.parent / "scripts/fetch-vendors", vendors, "elpa")
     return vendors / "elpa"
+
+
+def fetch_mkl(vendors: Path) -> Path | None:
+    if platform.machine() != "x86_64" or not shutil.which("micromamba"):
+        print("Leaving MKL out: it needs an x86-64 processor, and fetching it needs micromamba")
+        return None
+    output_of(HERE.parent / "scripts/fetch-vendors", vendors, "shared_mkl")
+    return vendors / "shared-mkl/lib"
 
 
 def race(harness: Harness, case: Case, rounds: int) -> dict[str, list[Run]]:
@@ -83,16 +93,17 @@ def main() -> None:
     elpa = None if options.no_elpa or not on_cores else options.elpa or fetch_elpa(built.parent / "vendors")
     if on_network or is_paced:
         output_of(HERE.parent / "scripts/require", "network", *([] if options.no_elpa else ["elpa"]))
+    mkl = None if options.no_mkl or not on_cores else fetch_mkl(built.parent / "vendors")
     drop_in = built / "libslate_scalapack_api.so"
-    harness = Harness(folder, drop_in, elpa and elpa.resolve(), on_network and not options.no_elpa)
+    harness = Harness(folder, drop_in, elpa and elpa.resolve(), mkl, on_network and not options.no_elpa)
     model = {"model": report.model(built / "slate-tester")}
 
     if on_cores and (results := run_part(harness, options, CASES, options.rounds)):
         print(report.times(results))
         is_complete = options.scale == 1 and options.rounds == ROUNDS and len(results) == len(CASES)
         target = DOCS if is_complete else folder
-        picture = "![Our seconds beside ScaLAPACK's and ELPA's](performance.svg)"
-        stages = report.stages(results, *harness.peak())
+        picture = "![Our seconds beside the peers'](performance.svg)"
+        stages = report.stages(results)
         publish({"times": report.times(results), "plot": picture, "stages": stages} | model, target)
         (target / "performance.svg").write_text(plot.svg(results))
     # The link rate determines these times, so one round is enough.

@@ -22,7 +22,7 @@ void Cblacs_gridinfo(int, int*, int*, int*, int*);
 int numroc_(const int*, const int*, const int*, const int*, const int*);
 void pdsyevd_(...), pzheevd_(...), pdsyevx_(...), pzheevx_(...), pdsygvx_(...), pzhegvx_(...);
 void pdposv_(...), pzposv_(...), pdgesv_(...), pzgesv_(...), pdgels_(...), pzgels_(...), pdgesvd_(...), pzgesvd_(...);
-void pdgemm_(...), pzgemm_(...), dgemm_(...), zgemm_(...);
+void pdgemm_(...), pzgemm_(...), dgemm_(...), zgemm_(...), dsyevd_(...), zheevd_(...);
 #ifdef ELPA_API
 int elpa_init(int);
 void* elpa_allocate(int*);
@@ -35,13 +35,14 @@ void elpa_eigenvectors_a_h_a_dc(void*, void*, double*, void*, int*);
 
 // The arguments, as key=value, with their defaults.
 static std::map<std::string, std::string> args = {
-    {"routine", "heevd"},  // or heevx, hegvx, gemm, posv, gesv, gels, gesvd; the peers elpa1, elpa2, blas
+    {"routine", "heevd"},  // or heevx, hegvx, gemm, posv, gesv, gels, gesvd; the peers elpa1, elpa2, blas, lapack
     {"type", "z"},         // or d
     {"n", "1000"},
     {"m", ""},    // gemm only; defaults to n
     {"k", ""},    // gemm only; defaults to n
     {"nev", ""},  // the number of lowest eigenpairs; defaults to n
     {"trans", "NN"},
+    {"jobz", "V"},  // gesvd only; N for singular values alone
     {"nb", "64"},
     {"grid", "1x1"}};
 
@@ -199,6 +200,15 @@ template <class T> struct Eigenproblem {
         });
     }
 
+    // LAPACK's solver, on a single rank. It overwrites its matrix with the vectors.
+    double lapack() {
+        V.fill_lower(a);
+        return space.query_and_time(0, [&] {
+            if (is_z<T>) zheevd_("V", "L", &n, V.data(), &V.ld, w.data(), COMPLEX_WORK(space), &info, 1L, 1L);
+            else dsyevd_("V", "L", &n, V.data(), &V.ld, w.data(), REAL_WORK(space), &info, 1L, 1L);
+        });
+    }
+
     double expert() {
         const char* range = nev == n ? "A" : "I";
         double unused = 0, tolerance = 2 * std::numeric_limits<double>::min(), orfac = 1e-3;
@@ -233,6 +243,7 @@ template <class T> struct Eigenproblem {
 #endif
 
     double solve() {
+        if (routine == "lapack") return lapack();
         A.fill_lower(a), B.fill_lower(b);
         if (routine == "heevd") return heevd();
         if (routine == "heevx" || general) return expert();
@@ -298,20 +309,29 @@ template <class T> Outcome linear_system(const std::string& routine) {
     return {seconds, distance(A.times(x), b) / (std::max(n, 10) * eps * norm_estimate(A) * norm(x)), 0, info};
 }
 
-// Times gesvd. Checks A V x = U diag(s) x, and the orthogonality of U and V, for one random x.
-template <class T> Outcome singular_vectors() {
+// Times gesvd. Checks A V x = U diag(s) x, and the orthogonality of U and V, for one random x. Without vectors,
+// it checks the sum of the squared values.
+template <class T> Outcome singular_values() {
     int n = number("n"), info = 0;
-    Matrix<T> A(n, n), U(n, n), Vh(n, n);
+    const char* job = args["jobz"].c_str();
+    int order = *job == 'N' ? 1 : n;
+    Matrix<T> A(n, n), U(order, order), Vh(order, order);
     Entry<T> a = [](int i, int j) { return noise<T>(1, i, j); };
     Vec<double> s(n, poison), rwork(4 * n + 1);
     Workspace<T> space;
     A.fill(a);
-#define FACTORS "V", "V", &n, &n, WHOLE(A), s.data(), WHOLE(U), WHOLE(Vh), space.work.data(), &space.lwork
+#define FACTORS job, job, &n, &n, WHOLE(A), s.data(), WHOLE(U), WHOLE(Vh), space.work.data(), &space.lwork
     double seconds = space.query_and_time(0, [&] {
         if (is_z<T>) pzgesvd_(FACTORS, rwork.data(), &info, 1L, 1L);
         else pdgesvd_(FACTORS, &info, 1L, 1L);
     });
     A.fill(a);
+    if (*job == 'N') {
+        double squares = 0;
+        A.each([&](int, int, T v) { squares += std::norm(v); });
+        MPI_Allreduce(MPI_IN_PLACE, &squares, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+        return {seconds, std::abs(norm(s) / std::sqrt(squares) - 1) / (std::max(n, 10) * eps), 0, info};
+    }
     Vec<T> x = probe<T>(n), sx = x, Vx = Vh.times(x, 'C');
     for (int i = 0; i < n; i++) sx[i] *= s[i];
     double unit = std::max(n, 10) * eps * norm(x);
@@ -321,7 +341,7 @@ template <class T> Outcome singular_vectors() {
 
 template <class T> Outcome measure(const std::string& routine) {
     if (routine == "posv" || routine == "gesv" || routine == "gels") return linear_system<T>(routine);
-    if (routine == "gesvd") return singular_vectors<T>();
+    if (routine == "gesvd") return singular_values<T>();
     return routine == "gemm" || routine == "blas" ? product<T>(routine == "blas") : Eigenproblem<T>().run();
 }
 
