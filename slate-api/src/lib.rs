@@ -8,13 +8,13 @@ pub use num_complex::Complex;
 pub use options::Options;
 pub use slate_core::algorithms::{
     Double, Metric, Norm, Pencil, Scope, Side, Spectrum, add, broadcast_tile, copy, diagonal, element,
-    fill_other_triangle, gather, gather_all, gecon, gelqf, gels, gemm, geqrf, gesv, gesv_mixed, gesvd, getrf, getri,
-    getrs, hadamard, heev, hegst, hegv, hemm, her2k, herk, norm, pocon, posv, posv_mixed, potrf, potri, potrs,
-    redistribute, row_sums, scale, scale_columns, scale_rows, scatter, symm, syr2k, syrk, trace, trace_of_product,
-    trcon, trmm, trsm, trtri, unmqr,
+    fill_other_triangle, from_eigenpairs, funmh, gather, gather_all, gecon, gelqf, gels, gemm, geqrf, gesv, gesv_mixed,
+    gesvd, getrf, getri, getrs, hadamard, heev, hegst, hegv, hegv_with_cutoff, hemm, her2k, herk, norm, pocon, polar,
+    posv, posv_mixed, potrf, potri, potrs, redistribute, row_sums, scale, scale_columns, scale_rows, scatter, symm,
+    syr2k, syrk, trace, trace_of_product, trcon, trmm, trsm, trtri, ungqr, unmqr,
 };
 pub use slate_core::comm::{Grid, GridOrder};
-pub use slate_core::context::{Context, Stages, Target};
+pub use slate_core::context::{Canceller, Context, Stages, Target};
 pub use slate_core::error::{Error, ErrorKind, Result};
 pub use slate_core::files::{read_npy, write_npy};
 pub use slate_core::matrix::{

@@ -28,11 +28,13 @@ pub enum ErrorKind {
     Verification,
     /// A file cannot be read or written, or does not hold what it should.
     File,
+    /// A rank has [cancelled](crate::context::Context::canceller) the call. The outputs are undefined.
+    Cancelled,
 }
 
 impl ErrorKind {
     /// Every kind. A kind's index here is its code in messages between ranks.
-    const ALL: [Self; 12] = [
+    const ALL: [Self; 13] = [
         Self::Shape,
         Self::Grid,
         Self::Argument,
@@ -45,6 +47,7 @@ impl ErrorKind {
         Self::Singular,
         Self::Verification,
         Self::File,
+        Self::Cancelled,
     ];
 }
 

@@ -1,5 +1,6 @@
 //! Tests of the progress reports during a routine, and of the trace file that is written afterwards.
 
+mod cancellation;
 mod progress;
 mod timeline;
 

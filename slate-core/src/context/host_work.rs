@@ -50,7 +50,8 @@ impl Context {
 
     /// Runs the bulge chase on the threads of the ranks, which follow each other in node order. Collective.
     pub(crate) fn chase_bulges<T: Scalar>(&self, chase: BulgeChase<'_, T>) {
+        let ranks = self.grid.nodes().ranks_by_seat();
         // SAFETY: see the module's note.
-        unsafe { chase.run(&self.team(), self.comm(Span::All), &self.grid.nodes().ranks_by_seat()) };
+        self.interruptibly(|request| unsafe { chase.run(&self.team(), self.comm(Span::All), &ranks, request) });
     }
 }

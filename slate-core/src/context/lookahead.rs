@@ -8,12 +8,14 @@ impl Context {
     /// Neither may write what the other uses.
     pub(crate) fn overlap(&self, mut bulk: impl FnMut(), mut critical: impl FnMut()) {
         let alone = self.grid.size() == 1 && self.threads() == 1 && self.device.is_host();
-        if self.lookahead && !alone {
-            progress::held_during(|| self.device.overlap(&mut bulk, &mut critical));
-        } else {
-            critical();
-            bulk();
-        }
+        self.without_checkpoints(|| {
+            if self.lookahead && !alone {
+                progress::held_during(|| self.device.overlap(&mut bulk, &mut critical));
+            } else {
+                critical();
+                bulk();
+            }
+        });
     }
 
     /// A double-buffered loop. Each step's data is fetched into one of two buffers, and is applied while the next
@@ -35,7 +37,7 @@ impl Context {
     /// 3. `rest` submits the remainder of the update, which [overlaps](Context::overlap) `prepare` of step k + 1.
     ///
     /// A step is taken from `steps` just before its `prepare`. So the iterator may end early because of something that
-    /// the previous step has found.
+    /// the previous step has found. All ranks must have the same number of steps.
     pub(crate) fn look_ahead<S, B, F, U>(
         &self,
         steps: impl IntoIterator<Item = S>,
@@ -48,6 +50,7 @@ impl Context {
         let mut prepare_next = || steps.next().map(|(step, buffer)| prepare(step, buffer));
         let mut next = prepare_next();
         while let Some(prepared) = next.take() {
+            self.checkpoint();
             let shared = urgent(&prepared);
             self.overlap(|| rest(&prepared, &shared), || next = prepare_next());
         }

@@ -5,6 +5,7 @@
 
 mod arena;
 mod breakdown;
+mod cancellation;
 mod copies;
 pub(crate) mod host_work;
 mod links;
@@ -24,6 +25,7 @@ mod workspace;
 pub(crate) use arena::Arena;
 pub use arena::Reserved;
 pub use breakdown::breakdown;
+pub use cancellation::Canceller;
 pub(crate) use copies::Comparison;
 pub use machine::{Link, Machine, Ranks, Stages, Target};
 pub use mailbox::Path;
@@ -69,6 +71,8 @@ pub struct Context {
     operands: RefCell<Vec<workspace::OperandMemory>>,
     record: Rc<RefCell<Record>>,
     watcher: Option<SharedWatcher>,
+    /// `None` unless routines can be cancelled.
+    cancellation: Option<Rc<cancellation::Cancellation>>,
     /// The process that made the context.
     process: Process,
 }
@@ -131,6 +135,8 @@ impl Context {
     /// The running routine's context on a `grid` that has been derived from its own.
     pub(crate) fn on_grid(&self, grid: Grid) -> Self {
         Self {
+            // The ranks of a subgrid cannot stop without the others.
+            cancellation: self.cancellation.clone().filter(|_| grid.size() == self.grid.size()),
             grid,
             mailboxes: self.mailboxes.clone(),
             rounds: self.rounds.clone(),
@@ -151,6 +157,7 @@ impl Context {
             operands: RefCell::default(),
             record: self.record.clone(),
             watcher: self.watcher.clone(),
+            cancellation: self.cancellation.clone(),
             ..*self
         }
     }

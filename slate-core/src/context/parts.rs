@@ -185,6 +185,7 @@ impl Parts {
             operands: Default::default(),
             record: Default::default(),
             watcher: None,
+            cancellation: None,
             process: Process::current(),
         }
     }

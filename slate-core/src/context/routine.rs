@@ -73,7 +73,7 @@ impl Context {
             self.mailboxes.set(mailboxes.get());
             self.rounds.forget_events();
             let mut outcome = Ok(());
-            self.device.while_current(&mut || outcome = body());
+            self.device.while_current(&mut || outcome = self.unless_cancelled(arguments.routine(), body));
             self.device.wait();
             drop(outer);
             progress::end(outcome.is_ok());

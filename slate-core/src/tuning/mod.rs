@@ -232,6 +232,9 @@ pub mod algorithms {
     /// one step. Estimated.
     pub const STATIONARY_A_PANELS: usize = 32;
 
+    /// A product `Z diag(values) Zᴴ` copies and scales this many panels of Z's columns at a time. Estimated.
+    pub const EIGENPAIR_PANELS: usize = 4;
+
     /// In a panel of LU, up to this many columns are factored one at a time. Estimated.
     pub const UNBLOCKED_LU_COLUMNS: usize = 8;
 
@@ -416,6 +419,10 @@ pub mod threads {
     /// The divisions in a chunk of the tridiagonal eigensolver's work, such as solving stedc's secular equations.
     /// Estimated.
     pub const DIVISIONS_IN_A_CHUNK: usize = 1 << 16;
+
+    /// The divisions that each thread does in that work between two chances to cancel the call. They take under a
+    /// second. Estimated.
+    pub const DIVISIONS_BETWEEN_CHECKPOINTS: usize = 1 << 28;
 }
 
 /// The cache blocking of the host's kernels, and the thresholds between them.

@@ -25,7 +25,7 @@ pub enum Spectrum {
 
 impl Spectrum {
     /// Checks that the selection is valid for a matrix of order `n`.
-    pub(super) fn check(&self, n: usize) -> Result<()> {
+    pub(in crate::algorithms) fn check(&self, n: usize) -> Result<()> {
         if let Self::Indices(range) = self {
             ensure!(range.start <= range.end && range.end <= n, Shape, "the indices {range:?} are not within 0..{n}");
         }

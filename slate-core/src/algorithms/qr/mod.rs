@@ -1,5 +1,6 @@
 //! The QR factorization, and the routines that use it. LQ is computed as the QR factorization of the adjoint view.
 
+mod explicit;
 mod factor;
 mod least_squares;
 mod panel;
@@ -9,6 +10,7 @@ mod tests;
 mod unmqr;
 mod vector;
 
+pub use explicit::ungqr;
 pub(super) use factor::Qr;
 pub use least_squares::gels;
 pub(super) use panel::{PanelFactors, PanelQr, Rows};
@@ -149,13 +151,17 @@ pub fn unmqr<T: Scalar>(
             Ok(())
         })
         .run(ctx, plan, |ctx, [qr, c], (staged, unmqr)| {
-            // Broadcast the first rank's taus, so that all ranks apply the same Q even if their taus were rounded
-            // differently.
-            ctx.write(staged, |staged| {
-                staged.copy_from_slice(taus);
-                ctx.comm(Span::All).broadcast(staged, 0);
-            });
-            unmqr.run(ctx, Reflectors::new(qr.stored.col_range(0..count), staged.device), from_left, c.stored);
+            unmqr.run(ctx, shared_reflectors(ctx, qr.stored, taus, staged), from_left, c.stored);
             Ok(())
         })
+}
+
+/// Returns the caller's reflectors with the first rank's `taus`, so that all ranks apply the same Q even if their taus
+/// were rounded differently. Collective.
+fn shared_reflectors<T: Scalar>(ctx: &Context, qr: Dist<T>, taus: &[T], buffer: Staged<T>) -> Reflectors<T> {
+    ctx.write(buffer, |shared| {
+        shared.copy_from_slice(taus);
+        ctx.comm(Span::All).broadcast(shared, 0);
+    });
+    Reflectors::new(qr.col_range(0..taus.len()), buffer.device)
 }

@@ -69,6 +69,7 @@ impl<T: Scalar> Bidiagonal<T> {
     /// Broadcasts the first rank's `batch` of rotations, and applies it to the factors. Returns whether this rank must
     /// call again. Collective.
     fn rotate(&self, ctx: &Context, batch: [Vec<Rotation>; 2]) -> bool {
+        ctx.checkpoint();
         let mut goes_on = !batch[0].is_empty();
         for (factor, mut rotations) in self.factors.into_iter().zip(batch) {
             let Some(factor) = factor else { continue };

@@ -1,6 +1,9 @@
 //! The messages of the bulge chase between two neighbouring ranks.
 
+use std::cell::Cell;
 use std::ops::Range;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::order::{Neighbour, Order};
 use crate::comm::{Comm, Pending, RawSlice};
@@ -23,6 +26,10 @@ pub(super) struct Link<'a, T> {
     /// The indices of the messages that remain. For group g, message 2g goes to the left and 2g + 1 to the right.
     messages: Range<usize>,
     pending: Option<Pending>,
+    /// Whether this rank has given up the chase, if it may do so.
+    is_abandoned: Option<&'a AtomicBool>,
+    /// The buffer in which each message carries the sender's `is_abandoned`.
+    news: Box<Cell<[usize; 1]>>,
 }
 
 impl<'a, T: Scalar> Link<'a, T> {
@@ -37,12 +44,25 @@ impl<'a, T: Scalar> Link<'a, T> {
         band: HostBlock<T>,
         carried: HostBlock<T>,
         neighbour: Neighbour,
+        is_abandoned: Option<&'a AtomicBool>,
     ) -> Self {
         let right = order.rank + usize::from(neighbour == Neighbour::Right);
         let groups = if right == 0 { 0 } else { order.schedule.groups_of(right) };
         // There is one extra message at the end, in which the right rank returns all of its remaining columns.
         let messages = 0..if groups == 0 { 0 } else { 2 * groups + 1 };
-        Self { order, comm, ranks, band, carried, neighbour, right, messages, pending: None }
+        Self {
+            order,
+            comm,
+            ranks,
+            band,
+            carried,
+            neighbour,
+            right,
+            messages,
+            pending: None,
+            is_abandoned,
+            news: Box::default(),
+        }
     }
 
     /// Starts and completes as many messages as it can without blocking. Returns whether any remain.
@@ -56,6 +76,9 @@ impl<'a, T: Scalar> Link<'a, T> {
             }
             if self.pending.take_if(|pending| pending.test()).is_none() {
                 return true;
+            }
+            if let Some(is_abandoned) = self.is_abandoned.filter(|_| self.news.get() == [1]) {
+                is_abandoned.store(true, Relaxed);
             }
             if receives {
                 self.order.note_arrival(self.neighbour, group + 1);
@@ -80,6 +103,10 @@ impl<'a, T: Scalar> Link<'a, T> {
         let start = |data: RawSlice| unsafe {
             if towards == self.neighbour { self.comm.send_raw(data, peer) } else { self.comm.receive_raw(data, peer) }
         };
-        parts.into_iter().map(start).collect()
+        let news = self.is_abandoned.map(|is_abandoned| {
+            self.news.set([usize::from(is_abandoned.load(Relaxed))]);
+            RawSlice::new(self.news.as_ptr() as *mut [usize])
+        });
+        parts.into_iter().chain(news).map(start).collect()
     }
 }

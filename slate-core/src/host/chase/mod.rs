@@ -13,6 +13,7 @@ pub(super) use alone::run_alone;
 pub(crate) use storage::BandForm;
 
 use std::ops::Range;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
@@ -59,27 +60,37 @@ struct Pipeline<'a, T> {
     /// The number of steps that the threads have completed, and that the calling thread has not yet reported to the
     /// work meter.
     uncounted: Counter,
+    /// Whether this rank knows that the call is cancelled. It then skips its steps, but still exchanges all messages.
+    is_abandoned: AtomicBool,
 }
 
 impl<T: Scalar> BulgeChase<'_, T> {
     /// Reduces the band to one subdiagonal. `ranks` lists the ranks of `all` in the order in which they follow each
     /// other down the band, and starts with rank 0. Collective.
     ///
+    /// All ranks or none give a `request` to stop. If one is set, the news travels with the messages, and each rank
+    /// that it reaches gives up. Returns whether this rank has given up.
+    ///
     /// # Safety
     /// The blocks are disjoint host memory, which nothing else uses.
-    pub unsafe fn run(self, team: &Team, all: &Comm, ranks: &[usize]) {
+    pub unsafe fn run(self, team: &Team, all: &Comm, ranks: &[usize], request: Option<&AtomicBool>) -> bool {
         let Self { band, carried, .. } = self;
         let seat = ranks.iter().position(|&rank| rank == all.rank()).expect("every rank is listed");
         let order = Order::new(self.schedule, seat, team.threads());
-        let pipeline = Pipeline { chase: self, order, uncounted: Counter::default() };
+        let pipeline = Pipeline { chase: self, order, uncounted: Counter::default(), is_abandoned: false.into() };
+        let news = request.map(|_| &pipeline.is_abandoned);
         let lead = || {
             // SAFETY: the caller guarantees that the blocks are host memory for this chase alone, and every thread
             // obeys `pipeline.order`.
-            let link =
-                |neighbour: Neighbour| unsafe { Link::new(&pipeline.order, all, ranks, band, carried, neighbour) };
+            let link = |neighbour: Neighbour| unsafe {
+                Link::new(&pipeline.order, all, ranks, band, carried, neighbour, news)
+            };
             let mut links = [Neighbour::Left, Neighbour::Right].map(link);
             let mut open_links = || links.iter_mut().map(Link::advance).filter(|&is_open| is_open).count();
             let mut make_progress = || {
+                if request.is_some_and(|request| request.load(Relaxed)) {
+                    pipeline.is_abandoned.store(true, Relaxed);
+                }
                 open_links();
                 pipeline.count_steps();
             };
@@ -92,6 +103,7 @@ impl<T: Scalar> BulgeChase<'_, T> {
         };
         team.run_with_lead(team.threads() - 1, &|worker| pipeline.work(worker + 1, || ()), lead);
         pipeline.count_steps();
+        pipeline.is_abandoned.into_inner()
     }
 }
 
@@ -134,7 +146,9 @@ impl<T: Scalar> Pipeline<'_, T> {
                         order.has_columns(group, tile)
                     });
                 }
-                steps += self.compute(&mut chaser, group, tile);
+                if !self.is_abandoned.load(Relaxed) {
+                    steps += self.compute(&mut chaser, group, tile);
+                }
                 order.finish(group, tile);
                 make_progress();
             }

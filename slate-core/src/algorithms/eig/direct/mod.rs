@@ -64,6 +64,7 @@ impl<T: Scalar> Hetrd<T> {
         let n = a.rows.len;
         let mut results = Vec::new();
         for cols in panels(0..n, self.width) {
+            ctx.checkpoint();
             let width = cols.len();
             let panel = a.sub(cols.start..n, cols.clone());
             let (rest, triangle) = oriented(a.sub(cols.start..n, cols.start..n), self.is_adjoint);

@@ -19,7 +19,7 @@ use crate::comm::Arguments;
 use crate::context::{Arena, Context, Loan};
 use crate::device::Accuracy;
 use crate::dist::{Dist, Structured};
-use crate::error::{ErrorKind, Result, ensure, error, require_finite};
+use crate::error::{Error, ErrorKind, Result, ensure, error, require_finite};
 use crate::matrix::{Access, Hermitian, Operand, Triangular, View, ViewMut};
 use crate::progress::Expected;
 use crate::scalar::Scalar;
@@ -158,7 +158,7 @@ pub fn hegv_with_loan<T: Scalar>(
             let l = match &hegv.cholesky {
                 Some(cholesky) => {
                     b.acquire(ctx, Access::Update);
-                    ctx.stage("potrf", || cholesky.run(ctx, "hegv", 'B'))?;
+                    ctx.stage("potrf", || cholesky.run(ctx, "hegv", 'B')).map_err(suggesting_a_cutoff)?;
                     metric.stored.seen_as(as_factor(b).kind)
                 }
                 None => hegv.of_b.require_nonsingular(ctx, "hegv").map(|()| metric)?,
@@ -188,6 +188,11 @@ pub fn hegv_with_loan<T: Scalar>(
             })
         },
     )
+}
+
+fn suggesting_a_cutoff(failure: Error) -> Error {
+    let advice = "if its basis is nearly dependent, use hegv_with_cutoff, or overlap_cutoff in Python";
+    failure.clone().with_message(format!("{failure}; {advice}"))
 }
 
 pub(super) struct Hegv<T: Scalar> {

@@ -28,10 +28,10 @@ pub(super) use divide::stedc;
 pub(super) use multipole_stage::{MultipoleSizes, MultipoleStage};
 
 use crate::comm::resting;
-use crate::context::Context;
+use crate::context::{Context, machine_of};
 use crate::layout::{Span, share};
 use crate::scalar::equilibrating_factor;
-use crate::tuning::threads::DIVISIONS_IN_A_CHUNK;
+use crate::tuning::threads::{DIVISIONS_BETWEEN_CHECKPOINTS, DIVISIONS_IN_A_CHUNK};
 
 #[derive(Clone, Debug)]
 pub(in crate::algorithms) struct Tridiagonal {
@@ -86,12 +86,17 @@ fn tabulate<const N: usize>(
 /// which calls `fill` at a cost of about `cost` divisions. The records are then all-gathered. Collective.
 fn fill_records(ctx: &Context, table: &mut [f64], width: usize, cost: usize, fill: impl Fn(usize, &mut [f64]) + Sync) {
     let all = ctx.comm(Span::All);
-    let len = table.len() / width;
-    let own = share(len, all.rank(), all.size());
-    let mut records: Vec<&mut [f64]> = table[own.start * width..own.end * width].chunks_mut(width).collect();
-    ctx.team().visit(&mut records, DIVISIONS_IN_A_CHUNK.div_ceil(cost.max(1)), |i, record| fill(own.start + i, record));
-    if all.size() > 1 && len > 0 {
-        let counts: Vec<usize> = (0..all.size()).map(|rank| width * share(len, rank, all.size()).len()).collect();
-        all.all_gather(table, &counts, &|| ctx.help_with_bulk());
+    let round = all.size() * machine_of(ctx).threads * DIVISIONS_BETWEEN_CHECKPOINTS.div_ceil(cost.max(1));
+    for (start, part) in (0..).step_by(round).zip(table.chunks_mut(round.saturating_mul(width))) {
+        ctx.checkpoint();
+        let len = part.len() / width;
+        let own = share(len, all.rank(), all.size());
+        let mut records: Vec<&mut [f64]> = part[own.start * width..own.end * width].chunks_mut(width).collect();
+        let grain = DIVISIONS_IN_A_CHUNK.div_ceil(cost.max(1));
+        ctx.team().visit(&mut records, grain, |i, record| fill(start + own.start + i, record));
+        if all.size() > 1 {
+            let counts: Vec<usize> = (0..all.size()).map(|rank| width * share(len, rank, all.size()).len()).collect();
+            all.all_gather(part, &counts, &|| ctx.help_with_bulk());
+        }
     }
 }

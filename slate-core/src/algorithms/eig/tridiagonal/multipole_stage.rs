@@ -94,7 +94,9 @@ impl<T: Scalar> MultipoleStage<T> {
         let n = z.rows.len;
         let wanted: Vec<usize> = z.cols.owned().map(|j| factors.columns[j]).collect();
         let transposed = self.workspace.load(ctx, factors, Trans::Transpose);
-        for cols in panels(0..wanted.len(), self.sizes.rows * z.rows.procs) {
+        let width = self.sizes.rows * z.rows.procs;
+        for (index, cols) in panels(0..wanted.len(), width).enumerate() {
+            checkpoint_before(ctx, index, z.cols, width);
             let pieces = ctx.place().in_pieces(z.rows.span, cols.len());
             let own = &wanted[cols.clone()][pieces.block_range(pieces.me)];
             let x = batch_within(self.batch, own.len(), n);
@@ -127,7 +129,8 @@ impl<T: Scalar> MultipoleStage<T> {
         let wanted = factors.columns.clone();
         let operator = self.workspace.load(ctx, factors, Trans::No);
         // Z is real, so a complex row is two real ones.
-        let ranges = panels(0..z.local.rows(), self.sizes.rows / components::<T>() * z.cols.procs);
+        let height = self.sizes.rows / components::<T>() * z.cols.procs;
+        let ranges = panels(0..z.local.rows(), height);
         let buffers = [self.batch, self.other_batch.unwrap_or(self.batch)].into_iter().cycle();
         let batches = Vec::from_iter(ranges.zip(buffers).map(|(rows, buffer)| RowBatch::new(ctx, z, rows, buffer)));
 
@@ -143,7 +146,8 @@ impl<T: Scalar> MultipoleStage<T> {
         };
         let store = |batch: &RowBatch<T>| batch.whole.to(batch.part_of(z)).picking(&wanted).run(ctx);
         if self.other_batch.is_none() {
-            for batch in &batches {
+            for (index, batch) in batches.iter().enumerate() {
+                checkpoint_before(ctx, index, z.rows, height);
                 load(batch);
                 multiply(batch);
                 store(batch);
@@ -152,6 +156,7 @@ impl<T: Scalar> MultipoleStage<T> {
         }
         batches.first().into_iter().for_each(load);
         for (index, batch) in batches.iter().enumerate() {
+            checkpoint_before(ctx, index, z.rows, height);
             let exchange = || {
                 batches[..index].last().into_iter().for_each(store);
                 batches.get(index + 1).into_iter().for_each(load);
@@ -159,6 +164,13 @@ impl<T: Scalar> MultipoleStage<T> {
             ctx.overlap(|| multiply(batch), exchange);
         }
         batches.last().into_iter().for_each(store);
+    }
+}
+
+/// Sets a checkpoint before the batch with this `index`, if all ranks have that many batches of `len` along `axis`.
+fn checkpoint_before(ctx: &Context, index: usize, axis: Axis, len: usize) {
+    if (0..axis.procs).all(|me| Axis { me, ..axis }.local_len() > index * len) {
+        ctx.checkpoint();
     }
 }
 
