@@ -119,6 +119,12 @@ impl<T: Scalar> Operand<T> {
         Self { array, position, kind: PLAIN, context: 0, rows, cols, lld, has_wide_integers: false }
     }
 
+    /// Moves the submatrix's corner to these `offsets` of its rows and columns, which count from 0.
+    pub fn starting_at(mut self, offsets: [c_int; 2]) -> Self {
+        [self.rows.corner, self.cols.corner] = offsets.map(|offset| offset.saturating_add(1));
+        self
+    }
+
     /// Returns the number by which INFO refers to an entry of the descriptor.
     fn position_of(&self, entry: c_int) -> c_int {
         100 * (self.position + 3) + entry

@@ -1,13 +1,17 @@
 //! The public functions. `tests/declarations.rs` copies their doc comments into the C header and the Fortran module.
 
-use slate::{Diag, ErrorKind, Result, Scalar, Spectrum};
-use slate_arguments::letters::{self, TRANS, UPLO};
+mod algebra;
+mod files;
+mod spectral;
+
+use slate::{Diag, ErrorKind, Result, Scalar};
+use slate_arguments::letters::{TRANS, UPLO};
 use slate_core::comm::{Comm, attach, is_inherited, is_running, place};
 use slate_core::error::error;
 use slate_core::layout::Span;
 
-use crate::call::{Call, Results, collective, create, factor, invalid, option, pivots, spectrum};
-use crate::status::{message, status_of};
+use crate::call::{Results, collective, create, factor, invalid, option, pivots};
+use crate::status::{failed_index, message, status_of};
 use crate::types::*;
 
 /// Creates a context that arranges the ranks of a communicator as a p x q grid. comm is the communicator's Fortran
@@ -15,6 +19,20 @@ use crate::types::*;
 /// column-major rank order. target is SLATE_HOST or SLATE_DEVICE.
 #[unsafe(no_mangle)]
 extern "C" fn slate_create_f(comm: Int, p: Int, q: Int, order: Letter, target: Int, ctx: NewHandle) -> Status {
+    slate_create_with_options_f(comm, p, q, order, target, Some(&Settings::default()), ctx)
+}
+
+/// Creates a context as slate_create does, with options.
+#[unsafe(no_mangle)]
+extern "C" fn slate_create_with_options_f(
+    comm: Int,
+    p: Int,
+    q: Int,
+    order: Letter,
+    target: Int,
+    options: GivenSettings,
+    ctx: NewHandle,
+) -> Status {
     status_of("slate_create", || {
         let running = attach().and_then(|family| {
             (is_running() || is_inherited()).then_some(family).ok_or("MPI is not running; call MPI_Init first".into())
@@ -23,7 +41,7 @@ extern "C" fn slate_create_f(comm: Int, p: Int, q: Int, order: Letter, target: I
         if comm == family.null_communicator() {
             return Err(invalid("slate_create: the communicator is MPI_COMM_NULL"));
         }
-        create(&unsafe { Comm::from_fortran(comm) }, [p, q], order, target, ctx)
+        create(&unsafe { Comm::from_fortran(comm) }, [p, q], order, target, options.copied().unwrap_or_default(), ctx)
     })
 }
 
@@ -37,6 +55,32 @@ extern "C" fn slate_free(ctx: OldHandle) {
 #[unsafe(no_mangle)]
 extern "C" fn slate_message() -> Text {
     message()
+}
+
+/// Returns the index, counted from 1, of the pivot at which this thread's latest call that returned a status has failed
+/// with SLATE_NOT_POSITIVE_DEFINITE or SLATE_SINGULAR. This is LAPACK's INFO. Otherwise it returns 0.
+#[unsafe(no_mangle)]
+extern "C" fn slate_failed_index() -> Int {
+    failed_index().map_or(0, |index| index as Int + 1)
+}
+
+/// Stops the context's running call on all ranks, or else its next one, with the status SLATE_CANCELLED. One rank may
+/// call this alone, from any thread or from a signal handler. It does nothing unless the context has the option
+/// cancellable.
+#[unsafe(no_mangle)]
+extern "C" fn slate_cancel(ctx: Handle) {
+    ctx.and_then(|session| session.canceller.as_ref()).inspect(|canceller| canceller.cancel());
+}
+
+/// Returns the m x n submatrix of A that starts in row i and column j. It shares A's array, and any routine takes it in
+/// place of a matrix. Do not change its fields. If it does not lie within A, the result has lld = 0, which every routine
+/// rejects.
+#[unsafe(no_mangle)]
+extern "C" fn slate_submatrix(ctx: Handle, a: Matrix, i: Int, j: Int, m: Int, n: Int) -> Descriptor {
+    let corner = [i, j].map(|index| index.saturating_sub(1));
+    let part = ctx.zip(a).and_then(|(session, a)| a.part(session.ctx.grid(), corner, [m, n]));
+    let nothing = wrap(ctx, std::ptr::null_mut::<f64>(), [0; 2], 1);
+    part.unwrap_or(Descriptor { lld: 0, element: a.map_or(nothing.element, |a| a.element), ..nothing })
 }
 
 /// Returns how many of m rows this rank owns, with block size mb and the first block on process row 0. Returns -1 for
@@ -97,84 +141,6 @@ fn wrap<T: Scalar>(ctx: Handle, data: *mut T, shape: [Int; 2], nb: Int) -> Descr
         sources: [0; 2],
         lld,
     }
-}
-
-/// Computes eigenvalues of the Hermitian matrix A, and stores them in w in ascending order. w must be long enough for
-/// all eigenvalues of A. The triangle uplo of A is read and destroyed. If Z is given, its first columns receive the
-/// eigenvectors. For a range of values, Z may have too few columns, and then receives as many vectors as fit. If range
-/// is not given, all eigenvalues are computed. If found is given, it receives the number of eigenvalues.
-#[unsafe(no_mangle)]
-extern "C" fn slate_heev(
-    ctx: Handle,
-    uplo: Letter,
-    a: Matrix,
-    w: NewDoubles,
-    z: OptionalMatrix,
-    range: OptionalRange,
-    found: OptionalCount,
-) -> Status {
-    collective(ctx, "slate_heev", |call| {
-        by_element!(a, |T| eigenpairs::<T>(call, uplo, (a, None), (w, z), range, found))
-    })
-}
-
-/// Solves the generalized eigenproblem A x = w B x (itype 1), A B x = w x (itype 2) or B A x = w x (itype 3). B must be
-/// positive definite, and is overwritten with its Cholesky factor. The other arguments are as for slate_heev.
-#[unsafe(no_mangle)]
-extern "C" fn slate_hegv(
-    ctx: Handle,
-    itype: Int,
-    uplo: Letter,
-    a: Matrix,
-    b: Matrix,
-    w: NewDoubles,
-    z: OptionalMatrix,
-    range: OptionalRange,
-    found: OptionalCount,
-) -> Status {
-    collective(ctx, "slate_hegv", |call| {
-        by_element!(a, |T| eigenpairs::<T>(call, uplo, (a, Some((itype, b))), (w, z), range, found))
-    })
-}
-
-fn eigenpairs<T: Scalar>(
-    call: &Call<'_>,
-    uplo: Letter,
-    (a, metric): (Matrix, Option<(Int, Matrix)>),
-    (w, z): (NewDoubles, OptionalMatrix),
-    range: OptionalRange,
-    found: OptionalCount,
-) -> Result<()> {
-    let (uplo, which, w, mut a, mut metric, mut z) = call.agree(|| {
-        let a = call.output::<T>("A", a)?;
-        let metric = metric.map(|(itype, b)| {
-            Ok((
-                letters::pencil(itype).ok_or_else(|| invalid(format!("itype is {itype}, but must be 1, 2 or 3")))?,
-                call.output("B", b)?,
-            ))
-        });
-        Ok((
-            option("uplo", uplo, UPLO)?,
-            spectrum(range)?,
-            Results::new("w", w, a.shape().0)?,
-            a,
-            metric.transpose()?,
-            call.optional_output("Z", z)?,
-        ))
-    })?;
-    let wanted = if let Spectrum::Indices(indices) = &which { indices.len() } else { a.shape().0 };
-    let z = z.as_mut().map(|z| {
-        let columns = wanted.min(z.shape().1);
-        z.view_mut().slice(.., ..columns).expect("it has so many")
-    });
-    let a = a.view_mut().hermitian(uplo);
-    let values = match &mut metric {
-        None => slate::heev(call.ctx, a, which, z),
-        Some((pencil, b)) => slate::hegv(call.ctx, *pencil, a, b.view_mut().hermitian(uplo), which, z),
-    }?;
-    found.into_iter().for_each(|found| *found = values.len() as Int);
-    w.fill(values.into_iter().map(Into::into));
-    Ok(())
 }
 
 /// Overwrites the triangle uplo of the positive definite A with its Cholesky factor.

@@ -11,6 +11,8 @@
 
 mod call;
 mod exports;
+mod interrupt;
 mod python;
 mod status;
+mod submatrix;
 mod types;

@@ -1,34 +1,37 @@
 //! The functions that only the Python package calls. The package ships its own copy of the library, so these functions
 //! need no stable interface.
 
-use std::ffi::{CStr, OsStr};
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::ffi::CStr;
 
 use slate::{Context, Diag, ErrorKind, Norm, Result, Scalar, Structure, View, ViewMut};
-use slate_arguments::letters::{TRANS, UPLO};
-use slate_core::algorithms::equilibrate_columns;
+use slate_arguments::letters::UPLO;
+use slate_core::algorithms::{Indexed, copy_selection, equilibrate_columns};
 use slate_core::comm::{Arguments, Comm, Threading, attach, has_started_any, is_running, join_job, threading};
 use slate_core::context::device_memory;
 use slate_core::device::Allocation;
 use slate_core::error::{cause_of, error, require_finite};
-use slate_core::files::with_npy;
-use slate_core::scalar::epsilon;
 
-use crate::call::{Results, collective, create, invalid, option};
+use crate::call::{Results, collective, create, given, invalid, option};
 use crate::status::status_of;
 use crate::types::*;
 
 /// Creates a context on all ranks of the job. Without MPI, the job is this process alone. If `is_alone` is true, as in
 /// a worker process that a rank has started, the context always has only this process.
 #[unsafe(no_mangle)]
-extern "C" fn slate_python_create(is_alone: bool, p: Int, q: Int, target: Int, ctx: NewHandle) -> Status {
+extern "C" fn slate_python_create(
+    is_alone: bool,
+    p: Int,
+    q: Int,
+    target: Int,
+    settings: &Settings,
+    ctx: NewHandle,
+) -> Status {
     status_of("slate_create", || {
         if is_alone {
-            return create(&Comm::alone(), [p, q], b'R', target, ctx);
+            return create(&Comm::alone(), [p, q], b'R', target, *settings, ctx);
         }
         join_job().map_err(|cause| error(ErrorKind::Unavailable, cause))?;
-        create(&Comm::world(), [p, q], b'R', target, ctx)
+        create(&Comm::world(), [p, q], b'R', target, *settings, ctx)
     })
 }
 
@@ -92,16 +95,10 @@ extern "C" fn slate_python_release(owner: Option<Box<Allocation>>) {
     drop(owner);
 }
 
-/// Copies A, its transpose or its adjoint to B.
+/// Sets whether Ctrl-C cancels the context's next calls.
 #[unsafe(no_mangle)]
-extern "C" fn slate_python_copy(ctx: Handle, trans: Letter, a: Matrix, b: Matrix) -> Status {
-    collective(ctx, "copy", |call| {
-        by_element!(a, |T| {
-            let (trans, a, mut b) =
-                call.agree(|| Ok((option("trans", trans, TRANS)?, call.input::<T>("A", a)?, call.output("B", b)?)))?;
-            slate::copy(call.ctx, a.view().with(trans), b.view_mut())
-        })
-    })
+extern "C" fn slate_python_set_interruptible(session: &Session, is_interruptible: bool) {
+    session.is_interruptible.set(is_interruptible);
 }
 
 /// Fails if a matrix holds NaN or Inf. Collective.
@@ -128,40 +125,49 @@ extern "C" fn slate_python_cholesky(ctx: Handle, uplo: Letter, a: Matrix) -> Sta
     })
 }
 
-/// Overwrites B with `A⁻¹ B`, and destroys A. Fails for NaN or Inf. If `is_checked` is true, also fails if A is
-/// singular to working precision.
+/// Overwrites B with `A⁻¹ B`, and destroys A. Fails for NaN or Inf. If `rcond` is given, it receives an estimate of the
+/// reciprocal condition number.
 #[unsafe(no_mangle)]
-extern "C" fn slate_python_solve(ctx: Handle, a: Matrix, b: Matrix, is_checked: bool) -> Status {
+extern "C" fn slate_python_solve(ctx: Handle, a: Matrix, b: Matrix, rcond: NewReal) -> Status {
     collective(ctx, "solve", |call| {
         by_element!(a, |T| {
             let (mut a, mut b) = call.agree(|| Ok((call.output::<T>("A", a)?, call.output("B", b)?)))?;
-            solve(call.ctx, a.view_mut(), b.view_mut(), is_checked)
+            solve(call.ctx, a.view_mut(), b.view_mut(), rcond)
         })
     })
 }
 
-/// Solves `A X = B` in place. If `is_checked` is true, the rows and columns of A are equilibrated first, so that their
+/// Solves `A X = B` in place. If `rcond` is wanted, the rows and columns of A are equilibrated first, so that their
 /// units do not affect the condition number.
-fn solve<T: Scalar>(ctx: &Context, mut a: ViewMut<'_, T>, mut b: ViewMut<'_, T>, is_checked: bool) -> Result<()> {
+fn solve<T: Scalar>(ctx: &Context, mut a: ViewMut<'_, T>, mut b: ViewMut<'_, T>, rcond: NewReal) -> Result<()> {
     check_finite(ctx, "solve", 'A', a.view())?;
     check_finite(ctx, "solve", 'B', b.view())?;
-    if !is_checked {
-        return slate::gesv(ctx, a, &mut Vec::new(), b);
-    }
+    let Some(rcond) = rcond else { return slate::gesv(ctx, a, &mut Vec::new(), b) };
     let of_rows = equilibrate_columns(ctx, a.view_mut().transpose())?;
     let of_columns = equilibrate_columns(ctx, a.view_mut())?;
     let norm = slate::norm(ctx, Norm::One, a.view())?;
     slate::scale_rows(ctx, &of_rows, b.view_mut())?;
     slate::gesv(ctx, a.view_mut(), &mut Vec::new(), b.view_mut())?;
-    let rcond: f64 = slate::gecon(ctx, Norm::One, a.view(), norm)?.into();
-    if rcond < epsilon::<T>() || rcond.is_nan() {
-        let message = format!(
-            "solve: the matrix is singular to working precision: with its rows and columns scaled, its reciprocal \
-             condition number is {rcond:.1e}; pass check_singular=False to solve all the same"
-        );
-        return Err(error(ErrorKind::Singular, message));
-    }
+    *rcond = slate::gecon(ctx, Norm::One, a.view(), norm)?.into();
     slate::scale_rows(ctx, &of_columns, b)
+}
+
+/// Overwrites B with `A⁻¹ B`, and the triangle `uplo` of the positive definite A with its factor. Stores an estimate of
+/// the reciprocal condition number in `rcond`. Fails for NaN or Inf.
+#[unsafe(no_mangle)]
+extern "C" fn slate_python_solve_definite(ctx: Handle, uplo: Letter, a: Matrix, b: Matrix, rcond: &mut f64) -> Status {
+    collective(ctx, "solve", |call| {
+        by_element!(a, |T| {
+            let (uplo, mut a, mut b) =
+                call.agree(|| Ok((option("uplo", uplo, UPLO)?, call.output::<T>("A", a)?, call.output::<T>("B", b)?)))?;
+            check_finite(call.ctx, "solve", 'A', a.view().hermitian(uplo))?;
+            check_finite(call.ctx, "solve", 'B', b.view())?;
+            let norm = slate::norm(call.ctx, Norm::One, a.view().hermitian(uplo))?;
+            slate::posv(call.ctx, a.view_mut().hermitian(uplo), b.view_mut())?;
+            *rcond = slate::pocon(call.ctx, a.view().triangular(uplo, Diag::NonUnit), norm)?.parts().0;
+            Ok(())
+        })
+    })
 }
 
 /// Gathers all of A into the column-major array `whole` on every rank.
@@ -176,23 +182,25 @@ extern "C" fn slate_python_gather(ctx: Handle, a: Matrix, whole: *mut u8) -> Sta
     })
 }
 
-fn path_of<'a>(text: Text) -> &'a Path {
-    Path::new(OsStr::from_bytes(unsafe { CStr::from_ptr(text) }.to_bytes()))
-}
-
+/// Copies between a matrix and the `counts` of rows and columns that `indices` lists for the other one. That is A if
+/// `is_source` is true, and otherwise B.
 #[unsafe(no_mangle)]
-extern "C" fn slate_python_load(ctx: Handle, path: Text, a: Matrix) -> Status {
-    collective(ctx, "load", |call| {
+extern "C" fn slate_python_slice(
+    ctx: Handle,
+    a: Matrix,
+    b: Matrix,
+    is_source: bool,
+    indices: &[*const usize; 2],
+    counts: &[usize; 2],
+) -> Status {
+    collective(ctx, "slice", |call| {
         by_element!(a, |T| {
-            let mut a = call.agree(|| call.output::<T>("A", a))?;
-            with_npy(call.ctx, path_of(path), |stored| slate::copy(call.ctx, stored, a.view_mut()))
+            let (a, mut b, rows, cols) = call.agree(|| {
+                let [rows, cols] = [0, 1].map(|k| given("an index", indices[k], counts[k]));
+                Ok((call.input::<T>("A", a)?, call.output("B", b)?, rows?, cols?))
+            })?;
+            let indexed = if is_source { Indexed::Source } else { Indexed::Destination };
+            copy_selection(call.ctx, a.view(), b.view_mut(), indexed, [&rows, &cols])
         })
-    })
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn slate_python_save(ctx: Handle, path: Text, a: Matrix) -> Status {
-    collective(ctx, "save", |call| {
-        by_element!(a, |T| slate::write_npy(call.ctx, path_of(path), call.agree(|| call.input::<T>("A", a))?.view()))
     })
 }

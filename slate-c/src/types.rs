@@ -1,9 +1,10 @@
 //! The header's types and constants. `tests/declarations.rs` maps each type alias to a declaration in C and in Fortran.
 
+use std::cell::Cell;
 use std::ffi::{c_char, c_int, c_void};
 use std::thread::ThreadId;
 
-use slate::{Context, Scalar};
+use slate::{Canceller, Context, Scalar};
 use slate_core::process::Process;
 
 /// The values of a matrix's `element` field, numbered in LAPACK's order s, d, c, z.
@@ -18,6 +19,10 @@ pub fn element_of<T: Scalar>() -> c_int {
 /// The values of a matrix's `memory` field, and of a context's target.
 pub const HOST: c_int = 0;
 pub const DEVICE: c_int = 1;
+
+/// A flag in the `memory` field that marks a submatrix. Its array starts at the corner of its first block. Each of its
+/// `sources` is then the block's owner, plus the number of owners times the submatrix's offset within the block.
+pub const SUBMATRIX: c_int = 1 << 16;
 
 /// Identifies a thread. The identifier includes the process, so the thread's copy in a forked child compares unequal.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -36,6 +41,10 @@ pub struct Session {
     pub thread: Option<Thread>,
     /// Whether MPI was running when the context was created.
     pub has_mpi: bool,
+    /// `None` unless the context is cancellable.
+    pub canceller: Option<Canceller>,
+    /// Whether Ctrl-C cancels the next calls. Only Python sets it.
+    pub is_interruptible: Cell<bool>,
 }
 
 /// The header's `slate_matrix`.
@@ -61,6 +70,18 @@ pub struct Range {
     pub vu: f64,
 }
 
+/// The header's `slate_options`. Zero means the default in every field.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct Settings {
+    pub threads: c_int,
+    pub eig_stages: c_int,
+    pub verify: c_int,
+    pub gpu_aware_mpi: c_int,
+    pub lookahead: c_int,
+    pub cancellable: c_int,
+}
+
 pub type Status = c_int;
 pub type Int = c_int;
 pub type Letter = u8;
@@ -76,6 +97,15 @@ pub type Ints = *const c_int;
 pub type NewInts = *mut c_int;
 pub type OptionalNewInts = NewInts;
 pub type NewDoubles = *mut f64;
+pub type Real = f64;
+pub type NewReal<'a> = Option<&'a mut f64>;
+pub type Factors = *const Factor;
+pub type NewFactors = *mut Factor;
+pub type NewFactor<'a> = Option<&'a mut Factor>;
+pub type GivenSettings<'a> = Option<&'a Settings>;
+pub type Function = Option<extern "C" fn(f64, Opaque) -> Factor>;
+pub type Opaque = *mut c_void;
+pub type FileName = Text;
 pub type Text = *const c_char;
 pub type Singles = *mut f32;
 pub type Doubles = *mut f64;

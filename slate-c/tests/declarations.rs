@@ -1,4 +1,4 @@
-//! Generates the declarations in the C header and the Fortran module from `src/exports.rs`. If either file is out of
+//! Generates the declarations in the C header and the Fortran module from the module `exports`. If either file is out of
 //! date, the test rewrites it and fails.
 
 const FOLDER: &str = env!("CARGO_MANIFEST_DIR");
@@ -20,6 +20,15 @@ const TYPES: &[(&str, &str, &str)] = &[
     ("NewInts", "int *@", "integer(c_int), intent(inout) :: @(*)"),
     ("OptionalNewInts", "int *@", "integer(c_int), intent(inout), optional :: @(*)"),
     ("NewDoubles", "double *@", "real(c_double), intent(inout) :: @(*)"),
+    ("Real", "double @", "real(c_double), value :: @"),
+    ("NewReal", "double *@", "real(c_double), intent(out) :: @"),
+    ("Factors", "const double _Complex *@", "complex(c_double_complex), intent(in) :: @(*)"),
+    ("NewFactors", "double _Complex *@", "complex(c_double_complex), intent(inout) :: @(*)"),
+    ("NewFactor", "double _Complex *@", "complex(c_double_complex), intent(out) :: @"),
+    ("GivenSettings", "const slate_options *@", "type(slate_options), intent(in) :: @"),
+    ("Function", "double _Complex (*@)(double, void *)", "type(c_funptr), value :: @"),
+    ("Opaque", "void *@", "type(c_ptr), value :: @"),
+    ("FileName", "const char *@", "character(*), intent(in) :: @"),
     ("Singles", "float *@", ""),
     ("Doubles", "double *@", ""),
     ("SingleComplexes", "float _Complex *@", ""),
@@ -31,7 +40,7 @@ const RESULTS: &[(&str, &str, &str)] = &[
     ("", "void @", ""),
     ("Status", "int @", "integer(c_int) :: @"),
     ("Int", "int @", "integer(c_int) :: @"),
-    ("Descriptor", "slate_matrix @", ""),
+    ("Descriptor", "slate_matrix @", "type(slate_matrix) :: @"),
     ("Text", "const char *@", ""),
 ];
 
@@ -90,16 +99,20 @@ fn in_c(Function { comment, name, parameters, result }: &Function<'_>) -> String
 /// Returns a module procedure that wraps the interface to the C function. The wrapper passes each option letter as its
 /// character code, because gfortran 12 cannot pass a character by value.
 fn in_fortran(Function { comment, name, parameters, result }: &Function<'_>) -> String {
-    if ["Descriptor", "Text"].contains(result) {
+    if *result == "Text" || name.starts_with("slate_wrap") {
         return String::new();
     }
-    let own = if *name == "slate_create_f" { "slate_create" } else { name };
+    let own = name.strip_suffix("_f").unwrap_or(name);
     let kind = if result.is_empty() { "subroutine" } else { "function" };
     let list = |item: fn(&str, &str) -> String| {
         Vec::from_iter(parameters.iter().map(|&(name, alias)| item(name, alias))).join(", ")
     };
     let names = list(|name, _| name.into());
-    let passed = list(|name, alias| if alias == "Letter" { format!("code({name})") } else { name.into() });
+    let passed = list(|name, alias| match alias {
+        "Letter" => format!("code({name})"),
+        "FileName" => format!("trim({name})//c_null_char"),
+        _ => name.into(),
+    });
     let declarations = |function: &str, indent: &str| {
         let lines = parameters
             .iter()
@@ -109,10 +122,11 @@ fn in_fortran(Function { comment, name, parameters, result }: &Function<'_>) -> 
     };
     let outer = declarations(own, "        ");
     let inner = declarations(&format!("c_{name}"), "                ")
+        .replace("character(*), intent(in) :: name", "character(kind=c_char), intent(in) :: name(*)")
         .replace("character, intent(in)", "integer(c_signed_char), value");
     let call = if result.is_empty() { "call".to_owned() } else { format!("{own} =") };
     let comment = filled(comment.split_whitespace(), "    !", "    !");
-    format!(
+    let text = format!(
         "
 {comment}
     {kind} {own}({names})
@@ -124,13 +138,19 @@ fn in_fortran(Function { comment, name, parameters, result }: &Function<'_>) -> 
         {call} c_{name}({passed})
     end {kind} {own}
 "
-    )
+    );
+    // A line of Fortran has at most 132 characters.
+    String::from_iter(text.split_inclusive('\n').map(|line| match line.split_once(" bind(c") {
+        Some((start, rest)) if line.len() > 120 => format!("{start} &\n                bind(c{rest}"),
+        _ => line.into(),
+    }))
 }
 
 #[test]
 fn the_header_and_the_module_declare_every_export() {
-    let source = std::fs::read_to_string(format!("{FOLDER}/src/exports.rs")).unwrap();
-    let functions = functions(&source);
+    let sources = ["exports", "exports/spectral", "exports/algebra", "exports/files"]
+        .map(|name| std::fs::read_to_string(format!("{FOLDER}/src/{name}.rs")).unwrap());
+    let functions = Vec::from_iter(sources.iter().flat_map(|source| functions(source)));
     let update = |file: &str, declaration: fn(&Function<'_>) -> String| {
         let path = format!("{FOLDER}/include/{file}");
         let old = std::fs::read_to_string(&path).unwrap();

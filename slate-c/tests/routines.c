@@ -122,6 +122,71 @@ static void singular_values(void) {
     REQUIRE(solves(general, 0, v, x, s, N, K));
 }
 
+static double complex squared(double x, void *calls) { return ++*(int *)calls, x * x; }
+
+static void functions_and_factors(void) {
+    static Whole x;
+    double w[N], expected[N];
+    double complex tau[K];
+    int calls = 0, found = 0;
+    slate_matrix a = scatter(hermitian, N, N), c = scatter(identity, N, N);
+    REQUIRE(!slate_funmh(ctx, 'U', &a, squared, &calls, &c) && calls == N);
+    gather(c, x);
+    REQUIRE(solves(hermitian, 0, scatter(hermitian, N, N), x, NULL, N, N));
+
+    slate_matrix b = scatter(metric, N, N);
+    a = scatter(hermitian, N, N);
+    REQUIRE(!slate_hegv(ctx, 1, 'U', &a, &b, expected, NULL, NULL, NULL));
+    a = scatter(hermitian, N, N);
+    REQUIRE(!slate_hegv_factored(ctx, 1, 'U', &a, &b, w, NULL, NULL, NULL) && fabs(w[3] - expected[3]) < 1e-5);
+    a = scatter(hermitian, N, N), b = scatter(metric, N, N);
+    REQUIRE(!slate_hegv_with_cutoff(ctx, 'L', &a, &b, 1e-3, w, &c, NULL, &found));
+    REQUIRE(found == N && fabs(w[3] - expected[3]) < 1e-5);
+
+    a = scatter(general, N, K), c = scatter(identity, K, K);
+    REQUIRE(!slate_polar(ctx, 'R', &a, &c));
+    gather(a, x);
+    REQUIRE(solves(x, 0, c, general, NULL, N, K) && solves(x, 1, a, identity, NULL, K, K));
+
+    /* A R^-1 is the explicit Q. */
+    a = scatter(general, N, K), b = scatter(general, N, K), c = scatter(identity, N, K);
+    slate_matrix r = slate_submatrix(ctx, &a, 1, 1, K, K);
+    REQUIRE(!slate_geqrf(ctx, &a, tau) && !slate_ungqr(ctx, &a, tau, &c));
+    REQUIRE(!slate_trsm(ctx, 'R', 'U', 'N', 'N', 1, &r, &b));
+    gather(c, x);
+    REQUIRE(solves(identity, 0, b, x, NULL, N, K));
+}
+
+static void submatrices_and_other_grids(void) {
+    static Whole x;
+    double complex diagonal[N], trace;
+    slate_matrix a = scatter(general, N, N), b = scatter(identity, N, N);
+    slate_matrix outer = slate_submatrix(ctx, &a, 4, 7, 25, 20), from = slate_submatrix(ctx, &outer, 7, 2, K, K + 2);
+    slate_matrix to = slate_submatrix(ctx, &b, 6, 15, K + 2, K);
+    REQUIRE(!slate_add(ctx, 'T', 2, &from, 0, &to) && !slate_scale(ctx, 0.5, &to));
+    gather(b, x);
+    for (int i = 0; i < N; i++)
+        for (int j = 0; j < N; j++) {
+            int is_inside = i >= 5 && i < 5 + K + 2 && j >= 14 && j < 14 + K;
+            REQUIRE(x[i][j] == (is_inside ? general[9 + j - 14][7 + i - 5] : identity[i][j]));
+        }
+    REQUIRE(!slate_diagonal(ctx, &from, diagonal) && diagonal[2] == general[11][9]);
+    to = slate_submatrix(ctx, &outer, 2, 1, 25, 1);
+    FAILS(slate_trace(ctx, &to, &trace), SLATE_ARGUMENT, "LLD");
+
+    slate_context *line;
+    int size;
+    static T local[N * N];
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    REQUIRE(!slate_create_with_options(MPI_COMM_WORLD, size, 1, 'R', target, &(slate_options){.cancellable = 1}, &line));
+    slate_matrix moved = slate_wrap(line, local, N, N, 3);
+    REQUIRE(!slate_redistribute(line, ctx, &a, &moved));
+    if (rank == size - 1) slate_cancel(line);
+    FAILS(slate_scale(line, 2, &moved), SLATE_CANCELLED, "cancelled");
+    REQUIRE(!slate_redistribute(ctx, line, &moved, &b) && solves(identity, 0, b, general, NULL, N, N));
+    slate_free(line);
+}
+
 static void errors(void) {
     static Whole x;
     double w[N];
@@ -149,6 +214,7 @@ static void errors(void) {
     FAILS(slate_potrf(ctx, 'L', &a), SLATE_NOT_POSITIVE_DEFINITE, "positive definite");
     a = scatter(x, N, N);
     FAILS(slate_gesv(ctx, &a, ipiv, &b), SLATE_SINGULAR, "singular");
+    REQUIRE(slate_failed_index() == 1);
     x[5][1] = NAN, a = scatter(x, N, N);
     FAILS(slate_heev(ctx, 'L', &a, w, NULL, NULL, NULL), SLATE_NOT_FINITE, "NaN");
 }
@@ -171,6 +237,8 @@ int main(int argc, char **argv) {
     eigenproblems();
     linear_systems();
     singular_values();
+    functions_and_factors();
+    submatrices_and_other_grids();
     errors();
     slate_matrix a = scatter(metric, N, N);
     MPI_Finalize();
