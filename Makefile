@@ -3,6 +3,7 @@
 # make test      runs all tests
 # make install   puts those, their headers and pkg-config files under PREFIX
 # make dist      packs the same files, built for glibc 2.28
+# make wheel     builds the Python package for glibc 2.28, in dist/
 # make bench     times the drop-in beside its peers, for docs/performance.md. BENCH=--help lists the options.
 #
 # make arm-check    builds for aarch64, and runs the kernels' tests under qemu
@@ -48,7 +49,7 @@ SYSROOT ?= $(OLD_GLIBC)
 SYSROOT_FLAGS = --sysroot=$(SYSROOT) -B$(SYSROOT)/usr/lib64 -L$(SYSROOT)/usr/lib64 -Wl,--allow-shlib-undefined
 IN_SYSROOT = CARGO_TARGET_DIR=$(TARGET)/dist RUSTFLAGS="$(RUSTFLAGS) $(addprefix -Clink-arg=,$(SYSROOT_FLAGS))"
 
-.PHONY: all install dist demo test bench lint arm-check gpu-check gpu-bundle compilers mpi scalapack
+.PHONY: all install dist wheel demo test bench lint arm-check gpu-check gpu-bundle compilers mpi scalapack
 
 all: compilers
 	cargo build --locked --profile $(PROFILE) -p slate-scalapack -p slate-c -p slate-tester $(CARGO_FLAGS)
@@ -72,6 +73,10 @@ dist:
 	$(if $(filter $(OLD_GLIBC),$(SYSROOT)),scripts/fetch-vendors $(TARGET)/vendors old_glibc)
 	$(MAKE) install $(if $(SYSROOT),$(IN_SYSROOT)) DESTDIR=$(BUILT) PREFIX=/slate-$(VERSION)
 	tar -C $(BUILT) --owner=0 --group=0 -czf $(BUILT)/slate-$(VERSION).tar.gz slate-$(VERSION)
+
+wheel: compilers
+	$(if $(filter $(OLD_GLIBC),$(SYSROOT)),scripts/fetch-vendors $(TARGET)/vendors old_glibc)
+	$(if $(SYSROOT),$(IN_SYSROOT)) python3 -m pip wheel --no-deps --wheel-dir dist .
 
 demo: scalapack
 	cargo build --locked --profile $(PROFILE) -p slate-scalapack $(CARGO_FLAGS)

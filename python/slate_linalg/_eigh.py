@@ -1,78 +1,91 @@
-"""SciPy's `eigh`, for an array that every rank has."""
+"""Hermitian eigenproblems and functions of Hermitian matrices, with SciPy's interface."""
 
-from typing import Literal, overload
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._agreement import require_alike
-from ._grid import grid_for
-from ._matrix import Indices, Interval, Matrix, Ranks, eigenpairs
-from ._native import Array, element_for
+from ._interrupts import collective
+from ._matrix import Matrix, Ranks
+from ._native import Array, element_for, scalars
+from ._operands import Operands, require_one_of
+from ._solvers import Eigenproblem, Indices, Interval
+
+DRIVERS = None, "ev", "evd", "evr", "evx", "gv", "gvd", "gvx"
 
 
-@overload
+@collective
 def eigh(
     a: ArrayLike,
     b: ArrayLike | None = None,
     *,
-    subset_by_index: Indices = None,
-    subset_by_value: Interval = None,
-    eigvals_only: Literal[False] = False,
     lower: bool = True,
-    comm: Ranks = None,
-) -> tuple[Array, Array]: ...
-@overload
-def eigh(
-    a: ArrayLike,
-    b: ArrayLike | None = None,
-    *,
-    subset_by_index: Indices = None,
-    subset_by_value: Interval = None,
-    eigvals_only: Literal[True],
-    lower: bool = True,
-    comm: Ranks = None,
-) -> Array: ...
-def eigh(
-    a: ArrayLike,
-    b: ArrayLike | None = None,
-    *,
-    subset_by_index: Indices = None,
-    subset_by_value: Interval = None,
     eigvals_only: bool = False,
-    lower: bool = True,
+    overwrite_a: bool = False,
+    overwrite_b: bool = False,
+    type: int = 1,
+    check_finite: bool = True,
+    subset_by_index: Indices = None,
+    subset_by_value: Interval = None,
+    driver: str | None = None,
+    overlap_cutoff: float | None = None,
     comm: Ranks = None,
-) -> Array | tuple[Array, Array]:
-    """Solves `a @ v = w * v`, or `a @ v = w * b @ v`, for Hermitian arrays that are the same on every rank.
+) -> Any:
+    """Solves `a @ v = w * v`, or `a @ v = w * b @ v`, as `scipy.linalg.eigh` does.
 
-    Returns the eigenvalues in ascending order. Unless `eigvals_only` is true, also returns the eigenvectors as the
-    columns of an array. Every rank gets the whole result.
+    Returns the eigenvalues in ascending order, as an array on every rank. Unless `eigvals_only` is true, also returns
+    the eigenvectors as columns. Only the lower triangle is read, or the upper one if `lower` is false. Every `driver`
+    selects the same solver, and NaN and Inf are refused whatever `check_finite` says.
 
-    Only the lower triangle is read, or the upper one if `lower` is false. `subset_by_index` includes both ends, and
-    counts from 0. `subset_by_value` includes only its upper end. `comm` is an mpi4py communicator or a `Grid`, and
-    defaults to all ranks of the job.
+    With `overlap_cutoff`, `b` may be singular. The directions in which its eigenvalue is at most the cutoff are
+    dropped, and there is one eigenpair for each of the others.
 
     Raises `LinAlgError` if `b` is not positive definite. Raises `ValueError` for NaN, Inf, or arrays that differ
     between ranks by more than rounding.
     """
-    grid = grid_for(comm)
-    with grid._together() as facts:
-        if any(isinstance(array, Matrix) or hasattr(array, "toarray") for array in (a, b)):
-            raise TypeError(
-                "eigh takes dense arrays; for a Matrix call a.eigh(), and for a sparse one pass a.toarray()"
-            )
-        arrays = [np.asarray(array) for array in (a, b) if array is not None]
-        dtype = element_for(*(array.dtype for array in arrays))
-        shape = arrays[0].shape
-        if len(shape) != 2 or shape[0] != shape[1] or arrays[-1].shape != shape:
-            raise ValueError(f"expected square matrices of one order, but got {[array.shape for array in arrays]}")
-        facts += dtype, shape, len(arrays), bool(lower)
+    operands = Operands(comm, (bool(lower), driver), "a", "b", a=a, b=b)
+    require_one_of("driver", driver, *DRIVERS)
+    problem = Eigenproblem(bool(lower), eigvals_only, subset_by_index, subset_by_value, type, overlap_cutoff)
+    problem.check(operands.grid, operands.shape("a")[0], b is not None)
+    metric = None if b is None else operands.square("b", overwrite_b, problem.lower)
+    values, z = problem.solve(operands.square("a", overwrite_a, problem.lower), metric)
+    return values if z is None else (values, operands.result(z))
 
-    def distribute(name: str, array: Array) -> Matrix:
-        matrix = Matrix.from_function(lambda i, j: array[i, j], array.shape, dtype=dtype, comm=grid)
-        require_alike(name, array, matrix, lower)
-        return matrix
 
-    metric = None if b is None else distribute("b", arrays[1])
-    result = eigenpairs(distribute("a", arrays[0]), metric, (subset_by_index, subset_by_value), eigvals_only, lower)
-    return (result[0], result[1].gather()) if isinstance(result, tuple) else result
+def eigvalsh(a: ArrayLike, b: ArrayLike | None = None, **options: Any) -> Array:
+    """Returns only the eigenvalues. The `options` are those of `eigh`."""
+    values: Array = eigh(a, b, eigvals_only=True, **options)
+    return values
+
+
+@collective
+def funmh(
+    a: ArrayLike, f: Callable[[Array], ArrayLike], *, lower: bool = True, overwrite_a: bool = False, comm: Ranks = None
+) -> Any:
+    """Returns `v @ diag(f(w)) @ v.conj().T`, where `w, v = eigh(a)`.
+
+    `f` is called once, with the array of all eigenvalues. Its values may be real or complex. The eigenvectors for which
+    they are zero take no part in the product. Raises `ValueError` if a value is NaN or Inf.
+    """
+    operands = Operands(comm, bool(lower), "a", a=a)
+    values, z = Eigenproblem(bool(lower)).solve(operands.square("a", overwrite_a, bool(lower)), None)
+    assert z is not None
+    with operands.grid._together() as facts:
+        mapped = np.broadcast_to(f(values), values.shape)
+        is_complex = element_for(mapped.dtype).kind == "c"
+        facts.append(is_complex)
+    if z.dtype.kind == "c" or not is_complex:
+        return operands.result(_from_eigenpairs(z, mapped))
+    # Two real products take a quarter of the work of one with complex vectors.
+    result = _from_eigenpairs(z, mapped.imag).astype(np.result_type(z.dtype, np.complex64))
+    result *= 1j
+    result += _from_eigenpairs(z, mapped.real)
+    return operands.result(result)
+
+
+def _from_eigenpairs(z: Matrix, values: Array) -> Matrix:
+    result = z._like(z.shape)
+    vector = scalars(values)
+    z.grid._call("slate_from_eigenpairs", z._descriptor, vector.ctypes, result._descriptor)
+    return result

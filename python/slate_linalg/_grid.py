@@ -14,8 +14,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from ._native import BAD_ARGUMENT, CLASS_NAME_BYTES, INCONSISTENT, Array, check, library, message
+from ._interrupts import held_interrupt
+from ._native import BAD_ARGUMENT, CLASS_NAME_BYTES, INCONSISTENT, Array, Options, check, library, message
 from ._process import is_worker
+from ._waiting import waiting_for_ranks
 
 # Without MPI_THREAD_MULTIPLE, all grids that use MPI share this lock, so that only one thread calls MPI at a time.
 _MPI_LOCK = threading.RLock()
@@ -44,15 +46,16 @@ class Grid:
         self._handle = ctypes.c_void_p()
         is_alone = is_worker()
         handle = ctypes.byref(self._handle)
+        options = ctypes.byref(Options(cancellable=1))
         if is_alone:
-            check(library.slate_python_create(True, p, q, int(gpu), handle))
+            check(library.slate_python_create(True, p, q, bool(gpu), options, handle))
         elif comm is None:
-            with _MPI_LOCK:
-                check(library.slate_python_create(False, p, q, int(gpu), handle))
+            with _MPI_LOCK, waiting_for_ranks("make a grid"):
+                check(library.slate_python_create(False, p, q, bool(gpu), options, handle))
         else:
             _require_usable(comm)
-            with _MPI_LOCK if library.slate_python_needs_turns() else nullcontext():
-                check(library.slate_create_f(comm.py2f(), p, q, ctypes.c_char(b"R"), int(gpu), handle))
+            with _MPI_LOCK if library.slate_python_needs_turns() else nullcontext(), waiting_for_ranks("make a grid"):
+                check(library.slate_create_with_options_f(comm.py2f(), p, q, b"R", bool(gpu), options, handle))
         self._place = (ctypes.c_size_t * 4)()
         library.slate_python_place(self._handle, self._place)
         self._lock = _MPI_LOCK if not is_alone and library.slate_python_needs_turns() else threading.RLock()
@@ -98,8 +101,13 @@ class Grid:
         return self._lock
 
     def _call(self, function: str, *arguments: object) -> None:
+        """Calls a collective function of the library. Ctrl-C cancels it, unless the program handles that signal."""
+        interrupt = held_interrupt()
         with self._call_lock():
             self._collect_garbage()
+            library.slate_python_set_interruptible(self._handle, interrupt is not None)
+            if interrupt is not None and interrupt.is_pending:
+                library.slate_cancel(self._handle)
             check(getattr(library, function)(self._handle, *arguments))
 
     def _release(self, memory: ctypes.c_void_p) -> None:
@@ -145,10 +153,16 @@ class Grid:
         if failure is not None:
             kind.value = next(each.__name__ for each in type(failure).__mro__ if each.__module__ == "builtins").encode()
             text = str(failure).encode(errors="replace")
-        with self._call_lock():
-            status: int = library.slate_python_agree(self._handle, kind, text, ctypes.c_uint64(fingerprint))
+        own_kind = kind.value
+        with self._call_lock(), nullcontext() if self.shape == (1, 1) else waiting_for_ranks("join this call"):
+            library.slate_python_set_interruptible(self._handle, False)
+            status: int = library.slate_python_agree(self._handle, kind, text, fingerprint)
         if status == BAD_ARGUMENT and kind.value:
-            raise _rebuilt(kind.value.decode(), message()) from failure
+            shared = _rebuilt(kind.value.decode(), message())
+            # The other ranks can only rebuild a built-in class. The rank that raised keeps a class of the user's own.
+            if failure is not None and own_kind == kind.value and type(failure) is not type(shared):
+                raise failure
+            raise shared from failure
         return status
 
 

@@ -5,11 +5,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 library = ctypes.CDLL(str(Path(__file__).with_name("libslate_c.so")))
-library.slate_message.restype = ctypes.c_char_p
-library.slate_python_has_mpi.restype = library.slate_python_needs_turns.restype = ctypes.c_bool
 
 Array = NDArray[Any]
 
@@ -17,7 +15,7 @@ Array = NDArray[Any]
 ELEMENTS = [np.dtype(name) for name in ("float32", "float64", "complex64", "complex128")]
 
 # The exception for each status code. Codes that are not listed mean invalid arguments, and raise ValueError.
-EXCEPTIONS: dict[int, type[Exception]] = {
+EXCEPTIONS: dict[int, type[BaseException]] = {
     6: MemoryError,
     7: RuntimeError,
     8: np.linalg.LinAlgError,
@@ -25,6 +23,7 @@ EXCEPTIONS: dict[int, type[Exception]] = {
     10: np.linalg.LinAlgError,
     11: np.linalg.LinAlgError,
     12: OSError,
+    13: KeyboardInterrupt,
 }
 
 # The status of arguments that differ between ranks.
@@ -59,6 +58,71 @@ class Factor(ctypes.Structure):
     _fields_ = [("re", ctypes.c_double), ("im", ctypes.c_double)]
 
 
+class Options(ctypes.Structure):
+    _fields_ = [
+        (name, ctypes.c_int)
+        for name in ("threads", "eig_stages", "verify", "gpu_aware_mpi", "lookahead", "cancellable")
+    ]
+
+
+def _declare() -> None:
+    """Declares the parameters of every function that the package calls, so that ctypes checks each argument."""
+    integer, letter, real, flag, address = ctypes.c_int, ctypes.c_char, ctypes.c_double, ctypes.c_bool, ctypes.c_void_p
+    matrix, options, place = ctypes.POINTER(Descriptor), ctypes.POINTER(Options), ctypes.POINTER(address)
+    new_real = ctypes.POINTER(real)
+    spectrum = [address, matrix, ctypes.POINTER(Range), ctypes.POINTER(integer)]
+    # These take a context first, and return a status.
+    collective: dict[str, list[Any]] = {
+        "add": [letter, Factor, matrix, Factor, matrix],
+        "diagonal": [matrix, address],
+        "fill_other_triangle": [letter, letter, matrix],
+        "from_eigenpairs": [matrix, address, matrix],
+        "gemm": [letter, letter, Factor, matrix, matrix, Factor, matrix],
+        "geqrf": [matrix, address],
+        "gesvd": [matrix, address, matrix, matrix],
+        "hadamard": [matrix, matrix],
+        "heev": [letter, matrix, *spectrum],
+        "hegv": [integer, letter, matrix, matrix, *spectrum],
+        "hegv_with_cutoff": [letter, matrix, matrix, real, *spectrum],
+        "norm": [letter, matrix, new_real],
+        "polar": [letter, matrix, matrix],
+        "potrs": [letter, matrix, matrix],
+        "read_npy": [ctypes.c_char_p, matrix],
+        "row_sums": [matrix, address],
+        "scale_columns": [address, matrix],
+        "scale_rows": [address, matrix],
+        "trsm": [letter, letter, letter, letter, Factor, matrix, matrix],
+        "ungqr": [matrix, address, matrix],
+        "write_npy": [ctypes.c_char_p, matrix],
+        "python_agree": [ctypes.c_char_p, ctypes.c_char_p, ctypes.c_uint64],
+        "python_allocate": [ctypes.c_size_t, place, place],
+        "python_cholesky": [letter, matrix],
+        "python_gather": [matrix, address],
+        "python_slice": [matrix, matrix, flag, address, address],
+        "python_solve": [matrix, matrix, new_real],
+        "python_solve_definite": [letter, matrix, matrix, new_real],
+    }
+    others: dict[str, tuple[Any, list[Any]]] = {
+        "cancel": (None, [address]),
+        "create_with_options_f": (integer, [integer, integer, integer, letter, integer, options, place]),
+        "free": (None, [address]),
+        "message": (ctypes.c_char_p, []),
+        "python_create": (integer, [flag, integer, integer, integer, options, place]),
+        "python_has_mpi": (flag, []),
+        "python_needs_turns": (flag, []),
+        "python_place": (None, [address, address]),
+        "python_release": (None, [address]),
+        "python_set_interruptible": (None, [address, flag]),
+    }
+    signatures = others | {name: (integer, [address, *parameters]) for name, parameters in collective.items()}
+    for name, (result, parameters) in signatures.items():
+        function = getattr(library, f"slate_{name}")
+        function.restype, function.argtypes = result, parameters
+
+
+_declare()
+
+
 def message() -> str:
     text: bytes = library.slate_message()
     return text.decode(errors="replace")
@@ -69,8 +133,18 @@ def check(status: int) -> None:
         raise EXCEPTIONS.get(status, ValueError)(message())
 
 
-def triangle(lower: bool) -> ctypes.c_char:
-    return ctypes.c_char(b"L" if lower else b"U")
+def triangle(lower: bool) -> bytes:
+    return b"L" if lower else b"U"
+
+
+def scalars(values: ArrayLike) -> Array:
+    """Returns a vector in the form that the library takes for every precision."""
+    return np.ascontiguousarray(values, np.complex128)
+
+
+def narrowed(values: Array, dtype: np.dtype[Any]) -> Array:
+    """Converts a vector that the library has returned to the matrix's `dtype`."""
+    return (values if dtype.kind == "c" else values.real).astype(dtype)
 
 
 def element_for(*types: DTypeLike) -> np.dtype[Any]:

@@ -3,6 +3,7 @@
 import ctypes
 import weakref
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,9 @@ from ._grid import Grid
 from ._native import ELEMENTS
 
 # DLPack's kinds of device that are GPUs: CUDA, ROCm, and CUDA's managed memory.
-GPU_KINDS = (2, 10, 13)
+CUDA, ROCM, MANAGED = GPU_KINDS = (2, 10, 13)
+
+Device = tuple[int, int]
 
 # The element type for each DLPack type code and number of bits.
 DLPACK_ELEMENTS = dict(zip([(2, 32), (2, 64), (5, 64), (5, 128)], ELEMENTS, strict=True))
@@ -43,19 +46,31 @@ class Storage:
     dtype: np.dtype[Any]
     shape: tuple[int, ...]
     lld: int
-    is_on_gpu: bool
+    # DLPack's kind and number of the GPU, or None for an array on the host.
+    device: Device | None
     # The DLPack capsule, if any. It must be kept alive, because an unconsumed capsule releases its tensor when it is
     # destroyed.
     capsule: object = None
 
+    @property
+    def is_on_gpu(self) -> bool:
+        return self.device is not None
+
+    @property
+    def is_writable(self) -> bool:
+        return not isinstance(self.array, np.ndarray) or self.array.flags.writeable
+
 
 class GpuArray:
-    """A GPU array that holds a result. `cupy.asarray` and `torch.as_tensor` accept it without copying."""
+    """A GPU array that holds a result. Other libraries take it without a copy, through DLPack or the CUDA array
+    interface.
+    """
 
-    def __init__(self, grid: Grid, shape: tuple[int, int], dtype: np.dtype[Any]):
+    def __init__(self, grid: Grid, shape: tuple[int, int], dtype: np.dtype[Any], device: Device):
+        self._device = CUDA if device[0] == MANAGED else device[0], device[1]
         owner = ctypes.c_void_p()
         address = ctypes.c_void_p()
-        size = ctypes.c_size_t(shape[0] * shape[1] * dtype.itemsize)
+        size = shape[0] * shape[1] * dtype.itemsize
         grid._call("slate_python_allocate", size, ctypes.byref(owner), ctypes.byref(address))
         weakref.finalize(self, grid._release, owner).atexit = False  # type: ignore[misc]
         self.__cuda_array_interface__: dict[str, Any] = {
@@ -66,16 +81,32 @@ class GpuArray:
             "strides": (dtype.itemsize, max(1, shape[0]) * dtype.itemsize),
         }
 
+    def __dlpack_device__(self) -> Device:
+        return self._device
+
+    def __dlpack__(
+        self, *, stream: object = None, max_version: object = None, dl_device: object = None, copy: bool | None = None
+    ) -> object:
+        """Exports the array. Its elements are complete, so the consumer's `stream` need not wait."""
+        if copy or dl_device not in (None, self._device):
+            raise BufferError("this array can be exported only on its own GPU, and without a copy")
+        # NumPy builds the capsule and keeps this array alive. It takes the address for the host's, but never reads it.
+        capsule = np.asarray(
+            SimpleNamespace(__array_interface__=self.__cuda_array_interface__, owner=self)
+        ).__dlpack__()
+        _tensor_in(capsule, b"dltensor").contents.device[:] = self._device
+        return capsule
+
 
 def is_on_gpu(array: Any) -> bool:
     return hasattr(array, "__dlpack_device__") and array.__dlpack_device__()[0] in GPU_KINDS
 
 
-def allocated(grid: Grid, shape: tuple[int, int], dtype: np.dtype[Any], on_gpu: bool) -> Storage:
+def allocated(grid: Grid, shape: tuple[int, int], dtype: np.dtype[Any], device: Device | None) -> Storage:
     """Allocates an uninitialized local array. Collective."""
-    if on_gpu:
-        array = GpuArray(grid, shape, dtype)
-        return Storage(array, array.__cuda_array_interface__["data"][0], dtype, shape, max(1, shape[0]), True)
+    if device is not None:
+        array = GpuArray(grid, shape, dtype, device)
+        return Storage(array, array.__cuda_array_interface__["data"][0], dtype, shape, max(1, shape[0]), device)
     with grid._together():
         storage = borrowed(np.empty(shape, dtype, order="F"))
     return storage
@@ -92,7 +123,7 @@ def borrowed(array: Any) -> Storage:
     if array.dtype not in ELEMENTS or not array.flags.aligned:
         raise TypeError(f"the local array holds {array.dtype}, but must be an aligned one of {_type_names()}")
     lld = _leading_dimension(array.shape, [stride / array.itemsize for stride in array.strides])
-    return Storage(array, array.ctypes.data, array.dtype, array.shape, lld, False)
+    return Storage(array, array.ctypes.data, array.dtype, array.shape, lld, None)
 
 
 def _through_dlpack(array: Any) -> Storage:
@@ -103,7 +134,8 @@ def _through_dlpack(array: Any) -> Storage:
         raise TypeError(f"the local array must hold {_type_names()}")
     shape = tuple(tensor.shape[: tensor.ndim])
     lld = _leading_dimension(shape, tensor.strides[: tensor.ndim] if tensor.strides else [*shape[1:], 1])
-    return Storage(array, (tensor.data or 0) + tensor.byte_offset, dtype, shape, lld, True, capsule)
+    kind, number = map(int, array.__dlpack_device__())
+    return Storage(array, (tensor.data or 0) + tensor.byte_offset, dtype, shape, lld, (kind, number), capsule)
 
 
 def _type_names() -> str:

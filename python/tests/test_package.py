@@ -1,41 +1,21 @@
 """The package, as its users call it. Every rank runs every test, and NumPy is the oracle."""
 
-import ctypes
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
 import threading
+import time
 from pathlib import Path
 
 import numpy as np
 import pytest
+from matrices import TYPES, WORLD, assert_near, hermitian, on_gpu, random, scatter
 from mpi4py import MPI
 
-from slate_linalg import Grid, Matrix, eigh
-
-WORLD = MPI.COMM_WORLD
-TYPES = [np.float32, np.float64, np.complex64, np.complex128]
-
-
-def random(shape, dtype=np.float64, seed=1):
-    real, imaginary = np.random.default_rng(seed).uniform(-1, 1, (2, *shape))
-    return (real + 1j * imaginary if np.dtype(dtype).kind == "c" else real).astype(dtype)
-
-
-def hermitian(n, dtype=np.float64, seed=1, shift=0):
-    x = random((n, n), dtype, seed)
-    return (x + x.conj().T) / n + shift * np.eye(n, dtype=dtype)
-
-
-def scatter(x, **options):
-    return Matrix.from_function(lambda i, j: x[i, j], x.shape, **{"block": (5, 7), **options})
-
-
-def assert_near(found, expected):
-    assert found.shape == expected.shape
-    assert np.all(abs(found - expected) <= 10 * max(found.shape) * np.finfo(found.dtype).eps)
+from slate_linalg import Grid, Matrix, _waiting, eigh, funmh
 
 
 @pytest.fixture
@@ -242,36 +222,70 @@ def test_with_no_launcher_no_mpi_is_loaded():
     assert output.startswith("[1. 3.]") and "libmpi" not in output
 
 
-class OnGpu:
-    """An array in the memory of the stand-in for a GPU, with DLPack."""
-
-    gpu = ctypes.CDLL(os.environ["STANDIN"])
-
-    def __init__(self, local):
-        self.local = local
-        self.address, stream, size = ctypes.c_void_p(), ctypes.c_void_p(), ctypes.c_size_t(local.nbytes)
-        assert self.gpu.hipSetDevice(WORLD.rank) == self.gpu.hipMalloc(ctypes.byref(self.address), size) == 0
-        assert self.gpu.hipStreamCreateWithPriority(ctypes.byref(stream), 1, 0) == 0
-        assert self.gpu.hipMemcpyHtoDAsync(self.address, local.ctypes, size, stream) == 0
-
-    def __dlpack_device__(self):
-        return 10, WORLD.rank
-
-    def __dlpack__(self):
-        capsule = self.local.__dlpack__()
-        pointer = ctypes.pythonapi.PyCapsule_GetPointer
-        pointer.restype = ctypes.POINTER(ctypes.c_void_p)
-        pointer(ctypes.py_object(capsule), b"dltensor")[0] = self.address
-        return capsule
-
-
 def test_a_gpus_array_is_taken_through_dlpack_and_its_results_stay_there():
     made = []
 
     def make(x):
-        made.append(Matrix.from_local(OnGpu(scatter(x).local), x.shape, block=(5, 7), comm=WORLD))
+        made.append(on_gpu(x))
         return made[-1]
 
     check_every_method(make, np.complex128)
     assert made[0].grid.gpu and made[0].T.local.__cuda_array_interface__["typestr"] == "<c16"
     assert_near(eigh(np.eye(9), eigvals_only=True, comm=made[0].grid), np.ones(9))
+
+
+def test_a_result_on_a_gpu_exports_dlpack():
+    x = random((20, 9))
+    local = on_gpu(x).T.local
+    assert local.__dlpack_device__() == (10, WORLD.rank)
+    assert np.array_equal(Matrix.from_local(local, (9, 20), block=(5, 7), comm=WORLD).gather(), x.T)
+
+
+def test_a_callbacks_exception_keeps_its_class_on_its_rank():
+    class Unphysical(ArithmeticError):
+        pass
+
+    def element(i, j):
+        if WORLD.rank == 2:
+            raise Unphysical("too hot")
+        return 0
+
+    with pytest.raises(ArithmeticError, match="too hot") as caught:
+        Matrix.from_function(element, (9, 9))
+    assert (caught.type is Unphysical) == (WORLD.rank == 2)
+
+
+def test_a_rank_that_waits_long_says_so_once(capfd, monkeypatch):
+    eigh(np.eye(2))
+    monkeypatch.setattr(_waiting, "PATIENCE_SECONDS", 0.2)
+    monkeypatch.setattr(_waiting, "_watch", _waiting._Watch())
+    for _ in range(2):
+        time.sleep(0.7 if WORLD.rank > 0 else 0)
+        eigh(np.eye(2))
+    assert WORLD.rank > 0 or capfd.readouterr().err.count("comm=MPI.COMM_SELF") == 1
+
+
+def test_ctrl_c_between_the_steps_of_a_call_stops_all():
+    def interrupting(values):
+        if WORLD.rank == 2:
+            signal.raise_signal(signal.SIGINT)
+        return values
+
+    with pytest.raises(KeyboardInterrupt):
+        funmh(hermitian(30), interrupting)
+    assert_near(eigh(hermitian(90))[0], np.linalg.eigvalsh(hermitian(90)))
+
+
+def test_ctrl_c_on_one_rank_stops_all_and_leaves_the_grid_usable(monkeypatch):
+    a = scatter(hermitian(2500), block=64)
+    call = a.grid._call
+
+    def interrupted(function, *arguments):
+        if function == "slate_heev" and WORLD.rank == 1:
+            threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)).start()
+        call(function, *arguments)
+
+    with monkeypatch.context() as patches, pytest.raises(KeyboardInterrupt):
+        patches.setattr(a.grid, "_call", interrupted)
+        a.eigh()
+    assert_near(eigh(hermitian(90))[0], np.linalg.eigvalsh(hermitian(90)))
