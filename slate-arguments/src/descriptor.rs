@@ -57,7 +57,8 @@ impl Dimension {
 /// A matrix argument, as the caller gave it.
 #[derive(Clone, Copy)]
 pub struct Operand<T> {
-    array: *mut T,
+    /// The local array.
+    pub array: *mut T,
     /// The position of the array in the argument list. IA, JA and the descriptor follow it.
     pub position: c_int,
     kind: c_int,

@@ -73,8 +73,8 @@ extern "C" fn slate_cancel(ctx: Handle) {
 }
 
 /// Returns the m x n submatrix of A that starts in row i and column j. It shares A's array, and any routine takes it in
-/// place of a matrix. Do not change its fields. If it does not lie within A, the result has lld = 0, which every routine
-/// rejects.
+/// place of a matrix. Do not change its fields. If it does not lie within A, the result has lld = 0, which every
+/// routine rejects.
 #[unsafe(no_mangle)]
 extern "C" fn slate_submatrix(ctx: Handle, a: Matrix, i: Int, j: Int, m: Int, n: Int) -> Descriptor {
     let corner = [i, j].map(|index| index.saturating_sub(1));

@@ -1,5 +1,5 @@
-//! Generates the declarations in the C header and the Fortran module from the module `exports`. If either file is out of
-//! date, the test rewrites it and fails.
+//! Generates the declarations in the C header and the Fortran module from the module `exports`. If either file is out
+//! of date, the test rewrites it and fails.
 
 const FOLDER: &str = env!("CARGO_MANIFEST_DIR");
 

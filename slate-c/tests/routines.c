@@ -167,8 +167,8 @@ static void submatrices_and_other_grids(void) {
     gather(b, x);
     for (int i = 0; i < N; i++)
         for (int j = 0; j < N; j++) {
-            int is_inside = i >= 5 && i < 5 + K + 2 && j >= 14 && j < 14 + K;
-            REQUIRE(x[i][j] == (is_inside ? general[9 + j - 14][7 + i - 5] : identity[i][j]));
+            if (i >= 5 && i < 5 + K + 2 && j >= 14 && j < 14 + K) REQUIRE(x[i][j] == general[9 + j - 14][7 + i - 5]);
+            else REQUIRE(x[i][j] == identity[i][j]);
         }
     REQUIRE(!slate_diagonal(ctx, &from, diagonal) && diagonal[2] == general[11][9]);
     to = slate_submatrix(ctx, &outer, 2, 1, 25, 1);
@@ -178,7 +178,8 @@ static void submatrices_and_other_grids(void) {
     int size;
     static T local[N * N];
     MPI_Comm_size(MPI_COMM_WORLD, &size);
-    REQUIRE(!slate_create_with_options(MPI_COMM_WORLD, size, 1, 'R', target, &(slate_options){.cancellable = 1}, &line));
+    REQUIRE(!slate_create_with_options(MPI_COMM_WORLD, size, 1, 'R', target,
+                                       &(slate_options){.cancellable = 1}, &line));
     slate_matrix moved = slate_wrap(line, local, N, N, 3);
     REQUIRE(!slate_redistribute(line, ctx, &a, &moved));
     if (rank == size - 1) slate_cancel(line);

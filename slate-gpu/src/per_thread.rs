@@ -65,6 +65,10 @@ impl Device for PerThreadGpu {
         self.gpu().while_current(work);
     }
 
+    fn adopts(&self, address: *mut u8) -> bool {
+        self.gpu().adopts(address)
+    }
+
     fn trusts(&self, kernel: Kernel, precision: Precision) -> bool {
         self.gpu().trusts(kernel, precision)
     }

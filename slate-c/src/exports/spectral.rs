@@ -172,8 +172,8 @@ extern "C" fn slate_from_eigenpairs(ctx: Handle, z: Matrix, values: Factors, c: 
     })
 }
 
-/// Overwrites A with the unitary factor U of its polar decomposition, which is A = U P for side 'R' and A = P U for side
-/// 'L'. If P is given, it receives the positive semidefinite factor.
+/// Overwrites A with the unitary factor U of its polar decomposition, which is A = U P for side 'R' and A = P U for
+/// side 'L'. If P is given, it receives the positive semidefinite factor.
 #[unsafe(no_mangle)]
 extern "C" fn slate_polar(ctx: Handle, side: Letter, a: Matrix, p: OptionalMatrix) -> Status {
     collective(ctx, "slate_polar", |call| {
@@ -201,8 +201,8 @@ extern "C" fn slate_geqrf(ctx: Handle, a: Matrix, tau: NewFactors) -> Status {
     })
 }
 
-/// Sets Q to the first columns of the unitary factor that slate_geqrf has left in the m x n matrix A and in tau. Q has m
-/// rows, and from min(m, n) to m columns.
+/// Sets Q to the first columns of the unitary factor that slate_geqrf has left in the m x n matrix A and in tau. Q has
+/// m rows, and from min(m, n) to m columns.
 #[unsafe(no_mangle)]
 extern "C" fn slate_ungqr(ctx: Handle, a: Matrix, tau: Factors, q: Matrix) -> Status {
     collective(ctx, "slate_ungqr", |call| {

@@ -37,7 +37,7 @@ mod verify;
 
 pub use cholesky::{posv, potrf, potri, potrs, trtri};
 pub use condition::{gecon, pocon, trcon};
-pub use eig::{Estimate, Forecast, Job, Metric, Spectrum, heev, heev_with_loan, hegst, hegv, hegv_with_loan};
+pub use eig::{Estimate, Forecast, Job, Metric, Spectrum, heev, heev_with_loan, hegst, hegv, hegv_with_loan, stev};
 pub use elementwise::{add, copy, redistribute, scale};
 pub use exchange::{Scope, broadcast_tile, gather, gather_all, scatter};
 pub use level3::{Side, gemm, hemm, her2k, herk, symm, syr2k, syrk, trmm, trsm};

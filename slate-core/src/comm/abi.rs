@@ -42,6 +42,11 @@ impl Family {
         if self == Self::OpenMpi { 2 } else { 0x0400_0000 }
     }
 
+    /// Returns the Fortran handle of `MPI_COMM_SELF`.
+    pub fn self_communicator(self) -> c_int {
+        if self == Self::OpenMpi { 1 } else { 0x4400_0001 }
+    }
+
     /// Returns the value of `MPI_COMM_TYPE_SHARED`.
     pub(super) fn shared_memory(self) -> c_int {
         (self == Self::Mpich).into()

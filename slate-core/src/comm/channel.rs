@@ -1,12 +1,12 @@
 //! Communicators: the program's, and the private ones that the library creates from them.
 
 use std::cell::Cell;
-use std::ffi::c_int;
+use std::ffi::{c_int, c_void};
 use std::rc::Rc;
 
 use super::abi::{Handle, UNEQUAL};
 use super::call::call;
-use super::library::{is_inherited, mpi};
+use super::library::{extension, is_inherited, mpi};
 use super::nodes::Nodes;
 use super::pace::Pace;
 use super::queries::is_running;
@@ -77,6 +77,15 @@ impl Comm {
     pub unsafe fn from_fortran(handle: c_int) -> Self {
         // SAFETY: passed on to the caller.
         unsafe { Self::borrow(mpi().from_fortran.map_or(Handle(handle as u32 as usize), |convert| convert(handle))) }
+    }
+
+    /// Returns the Fortran handle of a communicator of MPI. Not collective.
+    pub fn to_fortran(&self) -> c_int {
+        let Some(address) = mpi().from_fortran.and_then(|_| extension("MPI_Comm_c2f")) else {
+            return self.raw.0 as c_int;
+        };
+        // SAFETY: that is the function's signature, and the communicator is live.
+        unsafe { std::mem::transmute::<*mut c_void, unsafe extern "C" fn(Handle) -> c_int>(address)(self.raw) }
     }
 
     /// Wraps a program's communicator, without taking ownership of it.

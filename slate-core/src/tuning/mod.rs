@@ -621,4 +621,28 @@ pub mod drop_in {
 
     /// The smallest norm that the drop-in serves. Measured with lange on two cores of an AMD EPYC.
     pub const MIN_NORM: usize = 512;
+
+    /// The smallest plain sum that the drop-in serves. Measured with geadd on two cores of an AMD EPYC.
+    pub const MIN_SUM: usize = 512;
+
+    /// The smallest transposition that the drop-in serves. Measured with tran on two cores of an AMD EPYC.
+    pub const MIN_TRANSPOSE: usize = 256;
+
+    /// The smallest redistribution that the drop-in serves. Measured with gemr2d on two cores of an AMD EPYC.
+    pub const MIN_REDISTRIBUTION: usize = 1024;
+
+    /// The smallest product, tridiagonal eigenproblem or skew-symmetric eigenproblem that the drop-in serves in ELPA's
+    /// place. Measured on two cores of an AMD EPYC.
+    pub const MIN_OF_ELPA: usize = 512;
+
+    /// If only one triangle of ELPA's product is wanted, it is computed in up to this many ranges of columns. Each has
+    /// at least [`MIN_PRODUCT`] columns. Measured on two cores of an AMD EPYC.
+    pub const RANGES_OF_TRIANGLE: usize = 12;
+
+    /// The elements in each message of a redistribution. The buffers then stay in the cache. Estimated.
+    pub const REDISTRIBUTED_ELEMENTS: usize = 1 << 16;
+
+    /// The least order at which the drop-in for LAPACK serves an eigenproblem. Measured with syevd and heevd on two
+    /// cores of an AMD EPYC.
+    pub const MIN_LAPACK_ORDER: usize = 1000;
 }

@@ -22,6 +22,7 @@ mod solver;
 mod spectrum;
 mod stages;
 mod start;
+mod stev;
 #[cfg(test)]
 pub(super) mod tests;
 mod tridiagonal;
@@ -32,6 +33,7 @@ pub use forecast::{Forecast, Job};
 pub use generalized::{Metric, hegst, hegv, hegv_with_loan};
 pub use model::Estimate;
 pub use spectrum::Spectrum;
+pub use stev::stev;
 
 use slate_macros::compiled_once;
 

@@ -2,7 +2,7 @@ use proptest::prelude::*;
 use slate_testkit::oracle::{self, Dense};
 use slate_testkit::{for_cases, on_ranks};
 
-use super::{Spectrum, heev};
+use super::{Spectrum, heev, stev};
 use crate::context::{Context, Stages};
 use crate::matrix::Uplo;
 use crate::scalar::{Scalar, epsilon, least_normal};
@@ -214,5 +214,28 @@ fn the_values_for_an_interval_lie_in_it_even_if_its_ends_are_values() {
         for_cases(8, (setups(), placements(), any::<bool>()), |(setup, placement, wants_vectors)| {
             in_precision!(setup, check(&setup.context(), placement, wants_vectors))
         });
+    });
+}
+
+#[test]
+fn stev_solves_the_tridiagonal_part_of_any_family() {
+    fn check<T: Scalar>(ctx: &Context, family: Family, n: usize, count: usize, for_z: Placement) {
+        let whole = family.matrix::<T::Real>(n);
+        let t = Dense::from_shape_fn((n, n), |(i, j)| whole[(i, j)] * f64::from(i.abs_diff(j) <= 1));
+        let [d, e] = [0, 1].map(|k| Vec::from_iter((k..n).map(|i| narrow::<T::Real>(t[(i, i - k)]))));
+        let mut z = Framed::<T>::new(ctx.grid(), for_z, &Dense::zeros((n, count)));
+        let values = Vec::from_iter(stev(ctx, &d, &e, z.view()).unwrap().into_iter().map(Into::into));
+        assert_eq!(values.len(), n);
+        oracle::assert_eigenvalues(&t, 0, &values, epsilon::<T>());
+        oracle::assert_eigenpairs(&t, &values[..count], &z.values(ctx), epsilon::<T>());
+    }
+    on_ranks(&[1, 4], || {
+        for_cases(
+            16,
+            (setups(), families(), 1..70usize, 0..90usize, placements()),
+            |(setup, family, n, count, for_z)| {
+                in_precision!(setup, check(&setup.context(), family, n, count.min(n), for_z))
+            },
+        );
     });
 }

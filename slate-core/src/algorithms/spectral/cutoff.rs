@@ -20,13 +20,14 @@ use crate::scalar::{Scalar, real};
 /// Solves `A x = λ B x` without the directions in which B's eigenvalue is at most `cutoff`. This suits the overlap
 /// matrix of a nearly dependent basis, which [`hegv`](crate::algorithms::hegv) refuses. Collective.
 ///
-/// The remaining problem has one eigenpair for each eigenvalue of B above the cutoff. The call returns those that `which`
-/// selects, in ascending order. A range of indices ends with the last remaining pair at the latest, so there may be
-/// fewer values than were asked for. If `z` is given, its first columns receive as many vectors as fit, with
-/// `Zᴴ B Z = I`. Its other columns stay as they are.
+/// The remaining problem has one eigenpair for each eigenvalue of B above the cutoff. The call returns those that
+/// `which` selects, in ascending order. A range of indices ends with the last remaining pair at the latest, so there
+/// may be fewer values than were asked for. If `z` is given, its first columns receive as many vectors as fit, with `Zᴴ
+/// B Z = I`. Its other columns stay as they are.
 ///
-/// `a` is only read, and the stored triangle of `b` is overwritten. The cutoff is not relative to B's norm. It should be
-/// well above the rounding errors of B, since errors in A grow by up to its reciprocal. The workspace is three matrices.
+/// `a` is only read, and the stored triangle of `b` is overwritten. The cutoff is not relative to B's norm. It should
+/// be well above the rounding errors of B, since errors in A grow by up to its reciprocal. The workspace is three
+/// matrices.
 ///
 /// # Errors
 /// The errors of [`heev`], and `Argument` unless the cutoff is positive.

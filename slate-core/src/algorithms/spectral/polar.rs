@@ -13,8 +13,8 @@ use crate::scalar::{Scalar, real};
 /// Overwrites `a` with the factor U of its polar decomposition. U has orthonormal columns, or orthonormal rows if A is
 /// wide, whatever the rank of A. Collective.
 ///
-/// If `p` is given, it receives the positive semidefinite factor. That is the P of `A = U P` for [`Side::Right`], and of
-/// `A = P U` for [`Side::Left`].
+/// If `p` is given, it receives the positive semidefinite factor. That is the P of `A = U P` for [`Side::Right`], and
+/// of `A = P U` for [`Side::Left`].
 ///
 /// # Errors
 /// The errors of [`gesvd`].

@@ -24,7 +24,7 @@ pub(in crate::algorithms::eig) struct Factors {
     /// The wanted eigenvalues, in ascending order.
     pub values: Vec<f64>,
     /// For each wanted eigenvalue, the column of the factors' product that is its eigenvector.
-    pub(super) columns: Vec<usize>,
+    pub columns: Vec<usize>,
     pub(super) leaves: Leaves,
     /// The merges of each level, starting with the root at level 0.
     pub(super) merges: Vec<Vec<Merge>>,

@@ -55,7 +55,7 @@ impl Tridiagonal {
     }
 
     /// Returns the sum of the absolute values in row `i`.
-    fn row_sum(&self, i: usize) -> f64 {
+    pub fn row_sum(&self, i: usize) -> f64 {
         let beside = &self.off_diagonal[i.saturating_sub(1)..self.off_diagonal.len().min(i + 1)];
         beside.iter().fold(self.diagonal[i].abs(), |sum, e| sum + e.abs())
     }
