@@ -1,7 +1,7 @@
-# make           builds the drop-in, the C library and the tester, in target/release
+# make           builds the libraries and the tester, in target/release
 # make demo      runs a Fortran ScaLAPACK program without and with the drop-in
 # make test      runs all tests
-# make install   puts those, their headers and pkg-config files under PREFIX
+# make install   puts those, their headers, and files for pkg-config and CMake under PREFIX
 # make dist      packs the same files, built for glibc 2.28
 # make wheel     builds the Python package for glibc 2.28, in dist/
 # make bench     times the drop-in beside its peers, for docs/performance.md. BENCH=--help lists the options.
@@ -52,10 +52,12 @@ IN_SYSROOT = CARGO_TARGET_DIR=$(TARGET)/dist RUSTFLAGS="$(RUSTFLAGS) $(addprefix
 .PHONY: all install dist wheel demo test bench lint arm-check gpu-check gpu-bundle compilers mpi scalapack
 
 all: compilers
-	cargo build --locked --profile $(PROFILE) -p slate-scalapack -p slate-c -p slate-tester $(CARGO_FLAGS)
+	cargo build --locked --profile $(PROFILE) $(addprefix -p slate-,scalapack elpa lapack c tester) $(CARGO_FLAGS)
 
 install: all
 	install -D -m 755 $(DROP_IN) "$(DESTDIR)$(PREFIX)/lib/libslate_scalapack_api.so"
+	install -D -m 755 $(BUILT)/libslate_lapack_api.so "$(DESTDIR)$(PREFIX)/lib/libslate_lapack_api.so"
+	slate-elpa/install $(BUILT) "$(DESTDIR)$(PREFIX)/elpa" $(FORTRAN)
 	install -D -m 755 $(BUILT)/slate-tester "$(DESTDIR)$(PREFIX)/bin/slate-tester"
 	install -D -m 644 LICENSE "$(DESTDIR)$(PREFIX)/share/doc/slate/LICENSE"
 	install -D -m 755 $(BUILT)/libslate_c.so "$(DESTDIR)$(PREFIX)/lib/libslate_c.so"
@@ -67,6 +69,8 @@ endif
 	sed 's/@VERSION@/$(VERSION)/' slate-scalapack/slate-scalapack.pc.in > $(BUILT)/slate-scalapack.pc
 	sed 's/@VERSION@/$(VERSION)/; s/@FORTRAN@/$(if $(FORTRAN),-lslate_fortran )/' slate-c/slate.pc.in > $(BUILT)/slate.pc
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/lib/pkgconfig" $(BUILT)/slate-scalapack.pc $(BUILT)/slate.pc
+	sed 's/@VERSION@/$(VERSION)/' packaging/cmake/SlateConfigVersion.cmake.in > $(BUILT)/SlateConfigVersion.cmake
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/lib/cmake/Slate" packaging/cmake/SlateConfig.cmake $(BUILT)/SlateConfigVersion.cmake
 
 dist:
 	rm -rf $(BUILT)/slate-$(VERSION)

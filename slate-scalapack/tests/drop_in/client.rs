@@ -215,9 +215,9 @@ macro_rules! in_precision {
 }
 pub(crate) use in_precision;
 
-/// A BLACS grid of all ranks, in column-major order.
+/// A BLACS grid of the first ranks, in column-major order. Its context is -1 on the others.
 pub struct Blacs {
-    context: c_int,
+    pub context: c_int,
     shape: [usize; 2],
 }
 
@@ -248,7 +248,9 @@ impl Blacs {
 
 impl Drop for Blacs {
     fn drop(&mut self) {
-        call("blacs_gridexit_", &[at(&self.context)]);
+        if self.context >= 0 {
+            call("blacs_gridexit_", &[at(&self.context)]);
+        }
     }
 }
 

@@ -132,6 +132,8 @@ fn no_mpi_is_linked_and_nothing_but_the_names_of_scalapack_and_elpa_is_exported(
     let symbols = Outcome::of(Command::new("nm").args(["-D", "--defined-only", &drop_in()])).exits(0).text;
     let names: Vec<String> =
         symbols.lines().filter_map(|line| line.rsplit(' ').next()).map(str::to_lowercase).collect();
-    let is_theirs = |name: &String| (name.starts_with('p') && name.len() <= 9) || name.contains("elpa_");
+    let is_theirs = |name: &String| {
+        (name.starts_with('p') && name.len() <= 9) || name.ends_with("gemr2d") || name.contains("elpa_")
+    };
     assert!(names.len() >= 32 && names.iter().all(is_theirs), "{names:?}");
 }

@@ -3,6 +3,7 @@
 mod cholesky;
 mod client;
 mod condition;
+mod copies;
 mod devices;
 mod eig;
 mod elpa;

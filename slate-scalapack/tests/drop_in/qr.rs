@@ -58,6 +58,10 @@ pub fn reflects<T: Scalar>(case @ Case { sizes: [m, n, _], .. }: Case<'_>) {
         assert_eq!(info, 0);
         c.assert_holds("unmqr", expected, allowed::<T>(&r));
     }
+    let mut q = case.place::<T>(0, &a.values());
+    assert_eq!(in_place("ungqr", &[m, k, k], &mut q, tau), 0);
+    let product = q.values().slice(s![.., ..k]).dot(&r.slice(s![..k, ..]));
+    oracle::assert_near("Q R", &product, &whole, allowed::<T>(&r));
 
     // The drop-in has no unglq, and ScaLAPACK's takes no descriptor with a first block.
     let blocking = Blocking { first: case.blockings[0].blocks, ..case.blockings[0] };

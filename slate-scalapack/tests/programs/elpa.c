@@ -1,7 +1,8 @@
 /* Calls ELPA, and checks all results. The program is compiled once for each element type T, with R as its real type.
  *
  * The arguments are the number of process rows, nev, and a mode: plain, columns, communicators, banded, tuned,
- * abandoned, indefinite or nan. */
+ * abandoned, indefinite, nan, alone, others, products, settings or files. With ON_GPU, the mode gpu passes arrays in
+ * the memory of the stand-in for a GPU. */
 #include <complex.h>
 #include <elpa/elpa.h>
 #include <float.h>
@@ -14,12 +15,16 @@
 int Csys2blacs_handle(MPI_Comm);
 void Cblacs_gridinit(int *, const char *, int, int);
 
-/* ELPA's header has no type-generic name for this routine. */
+/* ELPA's header has no working type-generic names for some routines. */
+#define FOR_REAL(stem) _Generic((R)0, float: stem##_f, double: stem##_d)
 #define GENERALIZED_EIGENVALUES                                                                                      \
     _Generic((T)0, float: elpa_generalized_eigenvalues_f, double: elpa_generalized_eigenvalues_d,                    \
         float complex: elpa_generalized_eigenvalues_fc, double complex: elpa_generalized_eigenvalues_dc)
 
-enum { N = 45, NB = 4, PADDING = 3 };
+#ifndef ORDER
+#define ORDER 45
+#endif
+enum { N = ORDER, NB = 4, PADDING = 3 };
 typedef double complex Whole[N][N];
 
 static const char *mode;
@@ -88,9 +93,13 @@ static elpa_t set_up(void) {
     int error = 0;
     elpa_t elpa = elpa_allocate(&error);
     const char *names[] = {"na", "nev", "nblk", "local_nrows", "local_ncols", "mpi_comm_parent"};
-    const int values[] = {N, nev, NB, lld, cols, MPI_Comm_c2f(MPI_COMM_WORLD)};
+    const int values[] = {N, nev, NB, lld, cols, MPI_Comm_c2f(is_mode("alone") ? MPI_COMM_SELF : MPI_COMM_WORLD)};
     for (int i = 0; i < 6; i++) elpa_set_integer(elpa, names[i], values[i], &error);
-    if (is_mode("communicators")) {
+    if (is_mode("alone")) {
+        /* This is how ELSI solves a tridiagonal problem. */
+        elpa_set_integer(elpa, "mpi_comm_rows", MPI_Comm_c2f(MPI_COMM_SELF), &error);
+        elpa_set_integer(elpa, "mpi_comm_cols", MPI_Comm_c2f(MPI_COMM_SELF), &error);
+    } else if (is_mode("communicators")) {
         MPI_Comm down, across;
         MPI_Comm_split(MPI_COMM_WORLD, col, row, &down);
         MPI_Comm_split(MPI_COMM_WORLD, row, col, &across);
@@ -149,6 +158,143 @@ static void generalized(elpa_t elpa) {
     }
 }
 
+/* Reduces the generalized problem by hand, as ELSI and ABACUS do. */
+static void reduced_by_hand(elpa_t elpa) {
+    static Whole found;
+    int errors[3] = {1, 1, 1};
+    T *u = scatter(whole_b), *c = scatter(identity);
+    elpa_cholesky(elpa, u, &errors[0]);
+    elpa_hermitian_multiply(elpa, 'F', 'F', N, u, u, lld, cols, c, lld, cols, &errors[1]);
+    gather(c, found);
+    for (int i = 0; i < N * N; i++) require(is_tiny(cabs(found[i / N][i % N] - whole_b[i / N][i % N])), "U' U");
+    elpa_invert_triangular(elpa, u, &errors[2]);
+    diagonalizes(u, N, whole_b, NULL, "the inverse of U");
+    for (int i = 0; i < 3; i++) require(errors[i] == ELPA_OK, "the errors of the reduction");
+}
+
+/* Multiplies with each triangle of A and of C, for a B with fewer columns. */
+static void products(elpa_t elpa) {
+    static Whole found;
+    const int width = N - 7;
+    for (int variant = 0; variant < 9; variant++) {
+        const char of_a = "ULF"[variant / 3], of_c = "ULF"[variant % 3];
+        int error = 1;
+        T *c = scatter(identity);
+        elpa_hermitian_multiply(elpa, of_a, of_c, width, scatter(whole_a), scatter(whole_b), lld, cols, c, lld,
+                                cols, &error);
+        gather(c, found);
+        for (int i = 0; i < N; i++)
+            for (int j = of_c == 'U' ? i : 0; j < width && (of_c != 'L' || j <= i); j++) {
+                double complex sum = -found[i][j];
+                for (int k = of_a == 'L' ? i : 0; k <= (of_a == 'U' ? i : N - 1); k++)
+                    sum += conj(whole_a[k][i]) * whole_b[k][j];
+                require(error == ELPA_OK && is_tiny(cabs(sum)), "a product");
+            }
+    }
+}
+
+/* Solves a tridiagonal and a skew-symmetric problem, whose arrays are real whatever T is. */
+static void real_problems(elpa_t elpa) {
+    static Whole m;
+    R values[N], alone[N], beside[N];
+    int errors[3] = {1, 1, 1}, size = lld * cols;
+    R *a = calloc(4 * size + 1, sizeof(R)), *again = a + size, *parts = again + size;
+    T *z = scatter(identity);
+    require(a != NULL, "memory");
+    memset(m, 0, sizeof m);
+    for (int i = 0; i < N; i++) {
+        m[i][i] = values[i] = sin(i * i) / 4, beside[i] = cos(3 * i) / 4;
+        if (i > 0) m[i][i - 1] = m[i - 1][i] = beside[i - 1];
+    }
+    FOR_REAL(elpa_solve_tridiagonal)(elpa, values, beside, parts, errors);
+    for (int i = 0; i < size; i++) z[i] = parts[i];
+    diagonalizes(z, nev, m, values, "Z' T Z");
+    diagonalizes(z, nev, identity, NULL, "Z' Z of T");
+    double excess = 0;
+    for (int i = 0; i < N; i++) excess += values[i] - creal(m[i][i]);
+    require(is_tiny(excess), "the trace of T");
+    if (sizeof(T) == sizeof(R)) return;
+
+    /* The pairs of A are those of the Hermitian matrix -i A. */
+    for (int i = 0; i < N * N; i++) m[i / N][i % N] = -I * cimag(whole_a[i / N][i % N]);
+    for (int j = 0; j < cols; j++)
+        for (int i = 0; i < rows; i++)
+            a[i + j * lld] = again[i + j * lld] = -cimag(m[global(i, row, p)][global(j, col, q)]);
+    elpa_skew_eigenvectors(elpa, a, values, parts, &errors[1]);
+    FOR_REAL(elpa_skew_eigenvalues_a_h_a)(elpa, again, alone, &errors[2]);
+    for (int i = 0; i < size; i++) z[i] = parts[i] + I * parts[size + i];
+    diagonalizes(z, nev, m, values, "Z' A Z of a skew-symmetric A");
+    diagonalizes(z, nev, identity, NULL, "Z' Z of a skew-symmetric A");
+    for (int i = 0; i < N; i++) require(is_tiny(values[i] - alone[i]) && !errors[i % 3], "the skew-symmetric values");
+}
+
+static void settings(elpa_t elpa) {
+    int error = 1, value = 0;
+    double threshold = 0;
+    elpa_set(elpa, "solver", ELPA_SOLVER_2STAGE, &error);
+    require(error == ELPA_OK && ELPA_2STAGE_REAL_AMD_GPU == 19 && ELPA_2STAGE_COMPLEX_AMD_GPU == 23, "the solver");
+    elpa_set(elpa, "real_kernel", ELPA_2STAGE_REAL_GENERIC, &error);
+    require(error == ELPA_OK, "a kernel");
+    elpa_set(elpa, "solver", 9, &error);
+    require(error == ELPA_ERROR_ENTRY_INVALID_VALUE, "an invalid value");
+    elpa_set(elpa, "na", 7, &error);
+    require(error == ELPA_ERROR_ENTRY_ALREADY_SET, "a second order");
+    elpa_set(elpa, "no such thing", 1, &error);
+    require(strcmp(elpa_strerr(error), "ELPA_ERROR_ENTRY_NOT_FOUND") == 0, "an unknown name");
+    elpa_get(elpa, "mpi_comm_rows", &value, &error);
+    MPI_Comm_rank(MPI_Comm_f2c(value), &value);
+    require(error == ELPA_OK && value == row, "the communicator that the setup has made");
+    elpa_set(elpa, "thres_pd_double", 0.25, &error);
+    elpa_get(elpa, "thres_pd_double", &threshold, &error);
+    require(error == ELPA_OK && threshold == 0.25, "a real setting");
+}
+
+/* Debian's ELPA cannot read its own files, so only the replacement runs this. */
+static void files(elpa_t elpa) {
+    int error = 1, value = 0;
+    const char *file = "elpa-settings.txt";
+    elpa_set(elpa, "solver", ELPA_SOLVER_2STAGE, &error);
+    elpa_store_settings(elpa, file, &error);
+    MPI_Barrier(MPI_COMM_WORLD);
+    elpa_t other = set_up();
+    elpa_load_settings(other, file, &error);
+    elpa_get(other, "solver", &value, &error);
+    require(error == ELPA_OK && value == ELPA_SOLVER_2STAGE, "a setting from a file");
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (row + col == 0) remove(file);
+    elpa_deallocate(other, &error);
+}
+
+#ifdef ON_GPU
+int hipSetDevice(int), hipMalloc(void **, size_t), hipStreamCreateWithPriority(void **, unsigned, int);
+int hipMemcpyHtoDAsync(void *, void *, size_t, void *), hipMemcpyDtoHAsync(void *, void *, size_t, void *);
+int hipStreamSynchronize(void *);
+
+static void on_gpu(elpa_t elpa) {
+    void *stream, *a, *ev, *z;
+    size_t bytes = lld * cols * sizeof(T);
+    R values[N];
+    T *host = scatter(whole_a);
+    int error = 1;
+    require(!hipSetDevice(row * q + col) && !hipStreamCreateWithPriority(&stream, 1, 0), "the GPU");
+    require(!hipMalloc(&a, bytes) && !hipMalloc(&z, bytes) && !hipMalloc(&ev, sizeof values), "its memory");
+    /* The name that spells out the type finds out by itself where each array is. */
+    for (int is_spelled_out = 0; is_spelled_out < 2; is_spelled_out++) {
+        hipMemcpyHtoDAsync(a, scatter(whole_a), bytes, stream), hipMemcpyHtoDAsync(z, scatter(identity), bytes, stream);
+        if (is_spelled_out) elpa_eigenvectors_double_complex(elpa, a, values, z, &error);
+        else elpa_eigenvectors_d_ptr_dc(elpa, a, ev, z, &error);
+        if (!is_spelled_out) hipMemcpyDtoHAsync(values, ev, sizeof values, stream);
+        require(!error && !hipMemcpyDtoHAsync(host, z, bytes, stream) && !hipStreamSynchronize(stream), "the solver");
+        diagonalizes(host, nev, whole_a, values, "Z' A Z on the GPU");
+    }
+    hipMemcpyHtoDAsync(a, scatter(whole_b), bytes, stream);
+    elpa_cholesky_d_ptr_dc(elpa, a, &error);
+    elpa_invert_trm_d_ptr_dc(elpa, a, &error);
+    require(!error && !hipMemcpyDtoHAsync(host, a, bytes, stream) && !hipStreamSynchronize(stream), "the inverse");
+    diagonalizes(host, N, whole_b, NULL, "the inverse of U on the GPU");
+}
+#endif
+
 static void refused(elpa_t elpa, int is_decomposed) {
     R values[N];
     int error = 0;
@@ -205,6 +351,19 @@ int main(int argc, char **argv) {
         elpa_t elpa = set_up();
         if (is_mode("indefinite") || is_mode("nan")) {
             refused(elpa, is_mode("nan"));
+        } else if (is_mode("others") || is_mode("alone")) {
+            reduced_by_hand(elpa);
+            real_problems(elpa);
+        } else if (is_mode("products")) {
+            products(elpa);
+        } else if (is_mode("files")) {
+            files(elpa);
+        } else if (is_mode("settings")) {
+            settings(elpa);
+#ifdef ON_GPU
+        } else if (is_mode("gpu")) {
+            on_gpu(elpa);
+#endif
         } else if (is_mode("tuned")) {
             tuned(elpa);
         } else if (is_mode("abandoned")) {
