@@ -36,6 +36,7 @@ impl Class {
     pub const SKEW_EIGENPROBLEM: Self = Self { least: drop_in::MIN_OF_ELPA, ..Self::EIGENPROBLEM };
     pub const TRIDIAGONAL: Self = Self { least: drop_in::MIN_OF_ELPA, flops: 1.0, launches: 1.0 };
     pub const PRODUCT_OF_ELPA: Self = Self { least: drop_in::MIN_OF_ELPA, ..Self::PRODUCT };
+    pub const TRIANGLES_OF_ELPA: Self = Self { least: drop_in::MIN_TRIANGLES_OF_ELPA, ..Self::PRODUCT };
 
     /// Returns whether the geometric mean of `sizes` is under the user's `min_size`, or else under this class's.
     pub fn is_small(self, sizes: &[c_int], min_size: Option<usize>) -> bool {

@@ -635,6 +635,10 @@ pub mod drop_in {
     /// place. Measured on two cores of an AMD EPYC.
     pub const MIN_OF_ELPA: usize = 512;
 
+    /// The smallest product that the drop-in serves in ELPA's place if A is triangular and one triangle of C is wanted.
+    /// Measured on two cores of an AMD EPYC.
+    pub const MIN_TRIANGLES_OF_ELPA: usize = 2048;
+
     /// If only one triangle of ELPA's product is wanted, it is computed in up to this many ranges of columns. Each has
     /// at least [`MIN_PRODUCT`] columns. Measured on two cores of an AMD EPYC.
     pub const RANGES_OF_TRIANGLE: usize = 12;

@@ -58,7 +58,8 @@ pub fn hermitian_multiply<T: Scalar>(incoming: &mut Incoming<'_>, caller: Caller
     let mut call = request.open(incoming)?;
     let [a, b, mut c] =
         call.agree(|| Ok([request.wrap(&call, a, n)?, request.wrap(&call, b, cols)?, request.wrap(&call, c, cols)?]))?;
-    request.unless_small::<T>(&mut call, &[n, n, cols], Class::PRODUCT_OF_ELPA)?;
+    let class = if of_a.and(of_c).is_some() { Class::TRIANGLES_OF_ELPA } else { Class::PRODUCT_OF_ELPA };
+    request.unless_small::<T>(&mut call, &[n, n, cols], class)?;
     let [n, cols] = [n, cols].map(|len| len as usize);
     let ranges = if of_c.is_some() { (cols / MIN_PRODUCT).clamp(1, RANGES_OF_TRIANGLE) } else { 1 };
     call.finish((0..ranges).try_for_each(|index| {
