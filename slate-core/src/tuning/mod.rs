@@ -294,6 +294,10 @@ pub mod algorithms {
     /// compared with the rank's part of Z. Estimated.
     pub const MULTIPOLE_BATCHES: usize = 16;
 
+    /// A batch of the multipole stage with at most this many elements takes little memory, so it may give each thread
+    /// [`min_batch_rows`](super::Tuning::min_batch_rows) rows. Estimated.
+    pub const SMALL_BATCH_ELEMENTS: usize = 1 << 20;
+
     /// The eigensolver's multipole stage computes a Cauchy product directly if the poles fill at most this many leaves
     /// of the multipole tree. Expansions save nothing in so small a product. Estimated.
     pub const MAX_DIRECT_LEAVES: usize = 4;

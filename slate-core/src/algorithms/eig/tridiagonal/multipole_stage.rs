@@ -18,7 +18,7 @@ use crate::dist::Dist;
 use crate::layout::{Axis, Block, Runs, Span, Trans, panels};
 use crate::scalar::{Precision, Scalar, components};
 use crate::tuning::Tuning;
-use crate::tuning::algorithms::MULTIPOLE_BATCHES;
+use crate::tuning::algorithms::{MULTIPOLE_BATCHES, SMALL_BATCH_ELEMENTS};
 use crate::tuning::host::MULTIPOLE_ROW_MULTIPLE;
 
 #[derive(Clone, Copy, Debug)]
@@ -39,13 +39,9 @@ impl MultipoleSizes {
         let multipole = Multipole::new(tuning.multipole_leaf, precision.epsilon(), tuning.multipole_traversal);
         // Every thread generates all the small factors for its own rows, so it needs enough rows to amortize that.
         let most = tuning.max_batch_rows.max(threads * tuning.min_batch_rows / 2);
-        let batches = share
-            .div_ceil(
-                (share / MULTIPOLE_BATCHES)
-                    .max(tuning.min_batch_elements / n.max(1))
-                    .clamp(tuning.min_batch_rows, most),
-            )
-            .max(1);
+        let for_threads = (threads * tuning.min_batch_rows).min(SMALL_BATCH_ELEMENTS / n.max(1));
+        let wanted = (share / MULTIPOLE_BATCHES).max(tuning.min_batch_elements / n.max(1)).max(for_threads);
+        let batches = share.div_ceil(wanted.clamp(tuning.min_batch_rows, most)).max(1);
         let rows = share.div_ceil(batches).max(1).next_multiple_of(MULTIPOLE_ROW_MULTIPLE.min(tuning.min_batch_rows));
         Self {
             shape: Shape { tree, dense_level: Tree::new(n, subtree).depth, multipole },
