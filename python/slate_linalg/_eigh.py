@@ -46,8 +46,17 @@ def eigh(
     """
     operands = Operands(comm, (bool(lower), driver), "a", "b", a=a, b=b)
     require_one_of("driver", driver, *DRIVERS)
-    problem = Eigenproblem(bool(lower), eigvals_only, subset_by_index, subset_by_value, type, overlap_cutoff)
-    problem.check(operands.grid, operands.shape("a")[0], b is not None)
+    problem = Eigenproblem(
+        operands.grid,
+        operands.shape("a")[0],
+        lower=lower,
+        eigvals_only=eigvals_only,
+        subset_by_index=subset_by_index,
+        subset_by_value=subset_by_value,
+        has_b=b is not None,
+        type=type,
+        overlap_cutoff=overlap_cutoff,
+    )
     metric = None if b is None else operands.square("b", overwrite_b, problem.lower)
     values, z = problem.solve(operands.square("a", overwrite_a, problem.lower), metric)
     return values if z is None else (values, operands.result(z))
@@ -69,7 +78,8 @@ def funmh(
     they are zero take no part in the product. Raises `ValueError` if a value is NaN or Inf.
     """
     operands = Operands(comm, bool(lower), "a", a=a)
-    values, z = Eigenproblem(bool(lower)).solve(operands.square("a", overwrite_a, bool(lower)), None)
+    problem = Eigenproblem(operands.grid, operands.shape("a")[0], lower=lower)
+    values, z = problem.solve(operands.square("a", overwrite_a, problem.lower), None)
     assert z is not None
     with operands.grid._together() as facts:
         mapped = np.broadcast_to(f(values), values.shape)

@@ -388,7 +388,15 @@ class Matrix:
         Every rank gets all the computed eigenvalues.
         """
         a, metric = (self.copy(), None) if b is None else self._copies_with(b)
-        values, z = Eigenproblem(lower, eigvals_only, subset_by_index, subset_by_value).solve(a, metric)
+        problem = Eigenproblem(
+            self.grid,
+            len(a),
+            lower=lower,
+            eigvals_only=eigvals_only,
+            subset_by_index=subset_by_index,
+            subset_by_value=subset_by_value,
+        )
+        values, z = problem.solve(a, metric)
         return values if z is None else (values, z)
 
     @collective
@@ -410,6 +418,8 @@ class Matrix:
         with self.grid._together() as facts:
             facts.append(bool(check_singular))
         a, x = self._copies_with(b)
+        if a.shape[0] != a.shape[1] or a.shape[0] != x.shape[0]:
+            raise ValueError(f"A must be square and have the rows of B, but their shapes are {a.shape} and {x.shape}")
         rcond = _solvers.solve(a, x, check_singular)
         if _solvers.is_singular(a, rcond):
             raise np.linalg.LinAlgError(

@@ -17,8 +17,7 @@ class Operands:
     """Turns a call's operands into matrices of one dtype on one grid, and its results back into the caller's kind.
 
     `options` holds the call's other arguments, which must be the same on all ranks. The operands that `squares`
-    names must be square matrices of one order. Only `b` may be None, and only if it
-    is among them.
+    names must be square matrices of one order. Only `b` may be None, and only if it is among them.
     """
 
     def __init__(self, comm: Ranks, options: object, *squares: str, **given: Any):
@@ -46,13 +45,17 @@ class Operands:
     def shape(self, name: str) -> tuple[int, ...]:
         return self.given[name].shape
 
+    def _is_alone(self, name: str) -> bool:
+        """Returns whether an operand shares no memory with any other."""
+        return not any(_overlap(self.given[name], each) for key, each in self.given.items() if key != name)
+
     def matrix(self, name: str, may_share: bool, *, lower: bool | None = None, is_column: bool = False) -> Matrix:
         """Returns an operand as a matrix, which is a copy unless it `may_share` the operand's memory.
 
         If `lower` is given, only that triangle counts. If `is_column`, a vector becomes a column.
         """
         operand = self.given[name]
-        may_share = may_share and not any(_overlap(operand, each) for key, each in self.given.items() if key != name)
+        may_share = may_share and self._is_alone(name)
         if isinstance(operand, Matrix):
             may_share = may_share and operand._storage.is_writable
             return operand.astype(self.dtype, copy=not self.grid._is_same_on_all(may_share) or not may_share)
@@ -67,8 +70,8 @@ class Operands:
         """Like `matrix`, for a square operand that the call destroys. Even an array in C's order then needs no copy."""
         operand = self.given[name]
         if overwrite and isinstance(operand, np.ndarray) and self.grid.shape == (1, 1):
-            is_alone = not any(_overlap(operand, each) for key, each in self.given.items() if key != name)
-            if is_alone and operand.dtype == self.dtype and operand.flags.carray and np.isfinite(operand.sum()):
+            is_usable = operand.dtype == self.dtype and operand.flags.carray
+            if is_usable and self._is_alone(name) and np.isfinite(operand.sum()):
                 self.given[name] = _in_fortran_order(operand)
         return self.matrix(name, overwrite, lower=lower)
 

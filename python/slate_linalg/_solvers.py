@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ctypes
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -19,59 +18,64 @@ Indices = Sequence[int] | None
 Interval = Sequence[float] | None
 
 
-@dataclass(frozen=True)
+def _range(n: int, by_index: Indices, by_value: Interval) -> Range:
+    if by_index is not None and by_value is not None:
+        raise ValueError("give subset_by_index or subset_by_value, not both")
+    if by_index is not None:
+        first, last = map(int, by_index)
+        if not 0 <= first <= last < n:
+            raise ValueError(f"subset_by_index is [{first}, {last}], but must ascend within [0, {n - 1}]")
+        return Range(b"I", first + 1, last + 1)
+    if by_value is not None:
+        above, up_to = map(float, by_value)
+        if not above < up_to:
+            raise ValueError(f"subset_by_value is ({above}, {up_to}], but must ascend")
+        return Range(b"V", 1, n, above, up_to)
+    return Range(b"A", 1, n)
+
+
 class Eigenproblem:
-    """The options of an eigenproblem, by SciPy's names."""
+    """The options of an eigenproblem of order `n`, by SciPy's names. An invalid one raises on all ranks."""
 
-    lower: bool = True
-    eigvals_only: bool = False
-    subset_by_index: Indices = None
-    subset_by_value: Interval = None
-    type: int = 1
-    overlap_cutoff: float | None = None
-
-    def _range(self, n: int) -> Range:
-        if self.subset_by_index is not None and self.subset_by_value is not None:
-            raise ValueError("give subset_by_index or subset_by_value, not both")
-        if self.subset_by_index is not None:
-            first, last = map(int, self.subset_by_index)
-            if not 0 <= first <= last < n:
-                raise ValueError(f"subset_by_index is [{first}, {last}], but must ascend within [0, {n - 1}]")
-            return Range(b"I", first + 1, last + 1)
-        if self.subset_by_value is not None:
-            above, up_to = map(float, self.subset_by_value)
-            if not above < up_to:
-                raise ValueError(f"subset_by_value is ({above}, {up_to}], but must ascend")
-            return Range(b"V", 1, n, above, up_to)
-        return Range(b"A", 1, n)
-
-    def check(self, grid: Grid, n: int, has_b: bool) -> tuple[Range, float | None]:
-        """Returns the range and the cutoff for a problem of order `n`, or raises on all ranks for an invalid option."""
+    def __init__(
+        self,
+        grid: Grid,
+        n: int,
+        *,
+        lower: bool,
+        eigvals_only: bool = False,
+        subset_by_index: Indices = None,
+        subset_by_value: Interval = None,
+        has_b: bool = False,
+        type: int = 1,
+        overlap_cutoff: float | None = None,
+    ):
         with grid._together() as facts:
-            which = self._range(n)
-            if self.type not in (1, 2, 3):
-                raise ValueError(f"type is {self.type!r}, but must be 1, 2 or 3")
-            cutoff = None if self.overlap_cutoff is None else float(self.overlap_cutoff)
-            if cutoff is not None and (not has_b or self.type != 1):
+            self.lower = bool(lower)
+            self.eigvals_only = bool(eigvals_only)
+            self.which = _range(n, subset_by_index, subset_by_value)
+            if type not in (1, 2, 3):
+                raise ValueError(f"type is {type!r}, but must be 1, 2 or 3")
+            self.type = int(type)
+            self.cutoff = None if overlap_cutoff is None else float(overlap_cutoff)
+            if self.cutoff is not None and (not has_b or type != 1):
                 raise ValueError("overlap_cutoff needs an overlap matrix b, and type=1")
-            facts += bool(self.eigvals_only), cutoff is None
-        return which, cutoff
+            facts += self.eigvals_only, self.cutoff is None
 
     def solve(self, a: Matrix, b: Matrix | None) -> tuple[Array, Matrix | None]:
         """Returns the eigenvalues, and the eigenvectors if they are wanted."""
         n = a.shape[0]
-        which, cutoff = self.check(a.grid, n, b is not None)
         values = np.empty(n)
         found = ctypes.c_int()
-        z = None if self.eigvals_only else a._like((n, which.iu - which.il + 1))
-        results = values.ctypes, None if z is None else z._descriptor, ctypes.byref(which), ctypes.byref(found)
+        z = None if self.eigvals_only else a._like((n, self.which.iu - self.which.il + 1))
+        results = values.ctypes, None if z is None else z._descriptor, ctypes.byref(self.which), ctypes.byref(found)
         uplo = triangle(self.lower)
         if b is None:
             a.grid._call("slate_heev", uplo, a._descriptor, *results)
-        elif cutoff is None:
-            a.grid._call("slate_hegv", int(self.type), uplo, a._descriptor, b._descriptor, *results)
+        elif self.cutoff is None:
+            a.grid._call("slate_hegv", self.type, uplo, a._descriptor, b._descriptor, *results)
         else:
-            a.grid._call("slate_hegv_with_cutoff", uplo, a._descriptor, b._descriptor, cutoff, *results)
+            a.grid._call("slate_hegv_with_cutoff", uplo, a._descriptor, b._descriptor, self.cutoff, *results)
         values = values[: found.value].astype(np.finfo(a.dtype).dtype)
         return values, z if z is None or found.value == z.shape[1] else z[:, : found.value]
 
@@ -81,14 +85,8 @@ def cholesky(a: Matrix, lower: bool) -> Matrix:
     return a
 
 
-def require_system(a: Matrix, b: Matrix) -> None:
-    if a.shape[0] != a.shape[1] or a.shape[0] != b.shape[0]:
-        raise ValueError(f"A must be square and have the rows of B, but their shapes are {a.shape} and {b.shape}")
-
-
 def solve(a: Matrix, b: Matrix, estimates_condition: bool) -> float:
     """Overwrites `b` with the solution. Returns the reciprocal condition number of the scaled `a`, or else 1."""
-    require_system(a, b)
     rcond = ctypes.c_double(1)
     a.grid._call(
         "slate_python_solve", a._descriptor, b._descriptor, ctypes.byref(rcond) if estimates_condition else None

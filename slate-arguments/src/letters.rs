@@ -2,13 +2,19 @@
 
 use std::ffi::c_int;
 
-use slate::{Pencil, Trans, Uplo};
+use slate::{Diag, Pencil, Side, Trans, Uplo};
 
 /// The letters of UPLO, which selects the stored triangle.
 pub const UPLO: &[(u8, Uplo)] = &[(b'L', Uplo::Lower), (b'U', Uplo::Upper)];
 
 /// The letters of TRANS, which selects A, its transpose or its adjoint.
 pub const TRANS: &[(u8, Trans)] = &[(b'N', Trans::No), (b'T', Trans::Transpose), (b'C', Trans::Adjoint)];
+
+/// The letters of SIDE, which says on which side a matrix is applied.
+pub const SIDE: &[(u8, Side)] = &[(b'L', Side::Left), (b'R', Side::Right)];
+
+/// The letters of DIAG, which says whether a triangle's diagonal is taken as ones.
+pub const DIAG: &[(u8, Diag)] = &[(b'N', Diag::NonUnit), (b'U', Diag::Unit)];
 
 /// Returns the choice that `letter` selects, in upper or lower case.
 pub fn choose<C: Copy>(letter: u8, choices: &[(u8, C)]) -> Option<C> {

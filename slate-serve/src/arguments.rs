@@ -147,11 +147,11 @@ impl<'a> Arguments<'a> {
     }
 
     pub fn diag(&mut self) -> Diag {
-        self.option("DIAG", &[(b'N', Diag::NonUnit), (b'U', Diag::Unit)])
+        self.option("DIAG", letters::DIAG)
     }
 
     pub fn side(&mut self) -> Side {
-        self.option("SIDE", &[(b'L', Side::Left), (b'R', Side::Right)])
+        self.option("SIDE", letters::SIDE)
     }
 
     pub fn trans(&mut self, name: &'static str) -> Trans {

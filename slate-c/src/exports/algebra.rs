@@ -1,14 +1,12 @@
 //! Triangular solves, rank updates, sums, scaling and copies.
 
-use slate::{Diag, Norm, Scalar, Side};
-use slate_arguments::letters::{TRANS, UPLO};
+use slate::{Diag, Norm, Scalar};
+use slate_arguments::letters::{DIAG, SIDE, TRANS, UPLO};
 use slate_core::scalar::real;
 
 use crate::call::{Results, collective, factor, factors, invalid, option, place_of, widened};
 use crate::types::*;
 
-pub(super) const SIDE: &[(u8, Side)] = &[(b'L', Side::Left), (b'R', Side::Right)];
-const DIAG: &[(u8, Diag)] = &[(b'N', Diag::NonUnit), (b'U', Diag::Unit)];
 const NORM: &[(u8, Norm)] = &[(b'M', Norm::Max), (b'1', Norm::One), (b'I', Norm::Infinity), (b'F', Norm::Frobenius)];
 
 /// Overwrites B with the solution X of op(A) X = alpha B for side 'L', or of X op(A) = alpha B for side 'R'. A is the

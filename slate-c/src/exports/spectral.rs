@@ -1,10 +1,9 @@
 //! Eigenproblems, the routines that are built on them, and the QR factorization.
 
 use slate::{Diag, Result, Scalar, Spectrum};
-use slate_arguments::letters::{self, UPLO};
+use slate_arguments::letters::{self, SIDE, UPLO};
 use slate_core::algorithms::funmh_of_values;
 
-use super::algebra::SIDE;
 use crate::call::{Call, Results, collective, factor, factors, invalid, option, spectrum, widened};
 use crate::types::*;
 

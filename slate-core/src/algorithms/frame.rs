@@ -10,6 +10,7 @@ use crate::context::{Arena, Context, Loan};
 use crate::dist::Structured;
 use crate::error::{Result, ensure};
 use crate::fenv::without_traps;
+use crate::layout::Span;
 use crate::matrix::{Access, Operand};
 use crate::scalar::Scalar;
 
@@ -166,6 +167,14 @@ impl<'a, T: Scalar, O: Operands<'a, T>> Frame<'a, T, O> {
             self.call.validity = self.call.check_square();
         }
         self
+    }
+
+    /// Checks the call on all ranks, and runs nothing. A routine that is made of other routines calls this before its
+    /// first step changes anything. Collective.
+    pub fn check(self, ctx: &Context) -> Result<()> {
+        let Call { arguments, uses, validity, .. } = self.call;
+        let require_grid = |each: &Listed<'a, T>| each.operand.map_or(Ok(()), |it| it.require_grid_of(ctx, each.name));
+        ctx.comm(Span::All).agree(&arguments, validity.and_then(|()| uses.iter().try_for_each(require_grid)))
     }
 
     /// Runs `plan` and `body` as [`Context::routine`] does. If a GPU has too little memory, it tries again by the

@@ -190,12 +190,12 @@ impl Axis {
     }
 
     /// The owner of index `i`.
-    pub(crate) fn owner(&self, i: usize) -> usize {
+    pub fn owner(&self, i: usize) -> usize {
         (self.source + self.block_of(i)) % self.procs
     }
 
     /// Returns how many consecutive indices, starting at `i`, have the same owner as `i`.
-    pub(crate) fn run(&self, i: usize) -> usize {
+    pub fn run(&self, i: usize) -> usize {
         if self.procs == 1 { self.len - i } else { self.block_range(self.block_of(i)).end - i }
     }
 

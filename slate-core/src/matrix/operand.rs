@@ -130,8 +130,13 @@ impl<'a, T: Scalar> Operand<'a, T> {
     /// Checks that the operand is on the context's grid, and returns its location on the context's device.
     /// [`Self::acquire`] copies the elements there.
     pub fn locate(&self, ctx: &Context, name: &str) -> Result<Dist<T>> {
-        ensure!(self.grid().is(ctx.grid()), Grid, "{name} is on another grid than the context; copy it to that one");
+        self.require_grid_of(ctx, name)?;
         self.locate_anywhere(ctx, name)
+    }
+
+    pub fn require_grid_of(&self, ctx: &Context, name: &str) -> Result<()> {
+        ensure!(self.grid().is(ctx.grid()), Grid, "{name} is on another grid than the context; copy it to that one");
+        Ok(())
     }
 
     /// Does what [`Self::locate`] does, but accepts an operand on any grid.

@@ -11,6 +11,7 @@ use std::ops::Range;
 use slate::Scalar;
 use slate_arguments::reason::Reason;
 use slate_core::comm::Comm;
+use slate_core::layout::{Axis, Span};
 use slate_core::tuning::drop_in::REDISTRIBUTED_ELEMENTS;
 
 use crate::arguments::{Arguments, Output};
@@ -97,14 +98,12 @@ impl<T> Side<T> {
         };
         let invalid = Reason::invalid("a descriptor, or a submatrix outside its matrix", self.position + 3);
         let (rows, cols) = cycle(0, p, [m, mb, rsrc]).zip(cycle(1, q, [n, nb, csrc])).ok_or(invalid)?;
-        let mut own_rows = (0..shape[0]).rev().filter(|&i| rows.owner(i) == at.0);
-        let has_columns = (0..shape[1]).any(|j| cols.owner(j) == at.1);
-        match own_rows.next() {
-            Some(last) if has_columns && rows.local(last) >= self.lld() => {
-                Err(Reason::invalid("LLD", self.position + 3))
-            }
-            _ => Ok(Some(([rows, cols], at.into()))),
+        let own_rows = rows.axis(at.0, shape[0]).local(rows.indices(shape[0]));
+        let own_cols = cols.axis(at.1, shape[1]).local(cols.indices(shape[1]));
+        if !own_rows.is_empty() && !own_cols.is_empty() && own_rows.end > self.lld() {
+            return Err(Reason::invalid("LLD", self.position + 3));
         }
+        Ok(Some(([rows, cols], at.into())))
     }
 
     fn lld(&self) -> usize {
@@ -113,27 +112,28 @@ impl<T> Side<T> {
 }
 
 impl Cycle {
-    /// The process row or column that owns the submatrix's index `i`.
-    fn owner(self, i: usize) -> usize {
-        ((self.offset + i) / self.block + self.source) % self.procs
+    /// Returns the whole matrix's indices that a submatrix of length `len` has.
+    fn indices(self, len: usize) -> Range<usize> {
+        self.offset..self.offset + len
     }
 
-    /// The place of the submatrix's index `i` in its owner's array.
-    fn local(self, i: usize) -> usize {
-        let global = self.offset + i;
-        global / self.block / self.procs * self.block + global % self.block
+    /// Returns the whole matrix's axis for the owner `me`, up to the end of a submatrix of length `len`.
+    fn axis(self, me: usize, len: usize) -> Axis {
+        let Self { procs, block, source, offset } = self;
+        Axis { len: offset + len, first: block, block, source, span: Span::All, procs, me }
     }
 
     /// Returns the local runs that the owner `me` shares with each owner in `other`, among `len` indices.
     fn runs(self, me: usize, other: Self, len: usize) -> Vec<Vec<Range<usize>>> {
+        let whole = self.axis(me, len);
+        let [here, there] = [self, other].map(|cycle| cycle.axis(0, len).sub(cycle.indices(len)));
         let mut runs = vec![Vec::<Range<usize>>::new(); other.procs];
         let mut i = 0;
         while i < len {
-            let left_in_block = |cycle: Self| cycle.block - (cycle.offset + i) % cycle.block;
-            let count = left_in_block(self).min(left_in_block(other)).min(len - i);
-            if self.owner(i) == me {
-                let start = self.local(i);
-                let shared = &mut runs[other.owner(i)];
+            let count = here.run(i).min(there.run(i));
+            if here.owner(i) == me {
+                let start = whole.before(self.offset + i, me);
+                let shared = &mut runs[there.owner(i)];
                 match shared.last_mut() {
                     Some(last) if last.end == start => last.end += count,
                     _ => shared.push(start..start + count),

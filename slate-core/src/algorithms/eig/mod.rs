@@ -46,6 +46,7 @@ use crate::dist::Structured;
 use crate::error::{Result, require_finite};
 use crate::matrix::{Access, Hermitian, Operand, ViewMut};
 use crate::scalar::Scalar;
+pub(super) use chase::{Diagonals, HostChase};
 use problem::{Problem, check_shapes};
 pub(super) use solver::Solver;
 pub(super) use tridiagonal::{Tridiagonal, bisect};

@@ -8,7 +8,8 @@
 
 use slate_macros::compiled_once;
 
-use super::{intermediate, validate};
+use super::intermediate;
+use crate::algorithms::frame::{Frame, Use};
 use crate::algorithms::{Norm, Side, Spectrum, gemm, heev, hemm, norm, scale_columns};
 use crate::comm::Arguments;
 use crate::context::Context;
@@ -22,8 +23,8 @@ use crate::scalar::{Scalar, real};
 ///
 /// The remaining problem has one eigenpair for each eigenvalue of B above the cutoff. The call returns those that
 /// `which` selects, in ascending order. A range of indices ends with the last remaining pair at the latest, so there
-/// may be fewer values than were asked for. If `z` is given, its first columns receive as many vectors as fit, with `Zᴴ
-/// B Z = I`. Its other columns stay as they are.
+/// may be fewer values than were asked for. If `z` is given, its first columns receive as many vectors as fit, with
+/// `Zᴴ B Z = I`. Its other columns stay as they are.
 ///
 /// `a` is only read, and the stored triangle of `b` is overwritten. The cutoff is not relative to B's norm. It should
 /// be well above the rounding errors of B, since errors in A grow by up to its reciprocal. The workspace is three
@@ -68,8 +69,8 @@ fn solve<T: Scalar>(
     const ROUTINE: &str = "hegv_with_cutoff";
     let (n, _) = a.shape();
     let arguments = Arguments::of(ROUTINE).with("the cutoff", cutoff.to_bits()).with("the range", &which);
-    let operands = [("A", Some(a.operand)), ("B", Some(b.operand)), ("Z", z.as_ref().map(|z| z.operand))];
-    validate(ctx, arguments, &operands, || {
+    let uses = ([Use::late("A", a.operand), Use::late("B", b.operand)], Use::late("Z", z.as_ref().map(|z| z.operand)));
+    let frame = Frame::new(arguments, uses).requiring(|| {
         ensure!(
             [a.shape(), b.shape()] == [(n, n); 2],
             Shape,
@@ -80,7 +81,8 @@ fn solve<T: Scalar>(
         ensure!(z.as_ref().is_none_or(|z| z.shape().0 == n), Shape, "Z must have {n} rows");
         ensure!(cutoff > 0.0 && cutoff.is_finite(), Argument, "the cutoff is {cutoff}, but must be positive");
         which.check(n)
-    })?;
+    });
+    frame.check(ctx)?;
     require_finite(ROUTINE, 'A', norm(ctx, Norm::Max, a)?.into())?;
     require_finite(ROUTINE, 'B', norm(ctx, Norm::Max, b.view())?.into())?;
 

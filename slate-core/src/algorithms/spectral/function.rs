@@ -2,7 +2,7 @@
 
 use slate_macros::compiled_once;
 
-use super::{intermediate, validate};
+use super::intermediate;
 use crate::algorithms::frame::{Frame, Use};
 use crate::algorithms::level3::{PanelBuffers, Product};
 use crate::algorithms::{fill_other_triangle, heev};
@@ -54,10 +54,12 @@ pub fn funmh_of_values<T: Scalar>(
     result: ViewMut<'_, T>,
 ) -> Result<()> {
     let (n, _) = a.shape();
-    validate(ctx, Arguments::of("funmh"), &[("A", Some(a.operand)), ("the result", Some(result.operand))], || {
+    let uses = [Use::late("A", a.operand), Use::late("the result", result.operand)];
+    let frame = Frame::new(Arguments::of("funmh"), uses).requiring(|| {
         ensure!(result.shape() == a.shape(), Shape, "A is {:?}, but the result is {:?}", a.shape(), result.shape());
         Ok(())
-    })?;
+    });
+    frame.check(ctx)?;
     let mut z = intermediate(ctx, n, n)?;
     let values = heev(ctx, a, .., Some(z.view_mut()))?;
     let mapped: Result<Vec<T>> = guarded("funmh's function", || values.into_iter().map(f).collect());

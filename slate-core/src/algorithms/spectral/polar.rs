@@ -2,7 +2,8 @@
 
 use slate_macros::compiled_once;
 
-use super::{from_eigenpairs, intermediate, validate};
+use super::{from_eigenpairs, intermediate};
+use crate::algorithms::frame::{Frame, Use};
 use crate::algorithms::{Side, gemm, gesvd};
 use crate::comm::Arguments;
 use crate::context::Context;
@@ -35,12 +36,13 @@ pub fn polar<T: Scalar>(ctx: &Context, side: Side, a: ViewMut<'_, T>, p: Option<
     let mut a = a;
     let (m, n) = a.shape();
     let order = if side == Side::Right { n } else { m };
-    let operands = [("A", Some(a.operand)), ("P", p.as_ref().map(|p| p.operand))];
-    validate(ctx, Arguments::of("polar").with("the side", side), &operands, || {
+    let uses = (Use::late("A", a.operand), Use::late("P", p.as_ref().map(|p| p.operand)));
+    let frame = Frame::new(Arguments::of("polar").with("the side", side), uses).requiring(|| {
         let fits = p.as_ref().is_none_or(|p| p.shape() == (order, order));
         ensure!(fits, Shape, "A is {m} x {n}, so P must be {order} x {order} on this side");
         Ok(())
-    })?;
+    });
+    frame.check(ctx)?;
     let mut w = intermediate(ctx, m, m.min(n))?;
     let mut vh = intermediate(ctx, m.min(n), n)?;
     let values = gesvd(ctx, a.view_mut(), Some(w.view_mut()), Some(vh.view_mut()))?;

@@ -8,25 +8,20 @@
 //! ```
 
 use super::band::{Ge2tb, UpperBand};
-use crate::algorithms::eig::{Tridiagonal, bisect};
+use crate::algorithms::eig::{Diagonals, HostChase, Tridiagonal, bisect};
 use crate::algorithms::qr::Factorization;
-use crate::context::host_work::{BandForm, BulgeChase};
+use crate::context::host_work::BandForm;
 use crate::context::{Arena, Context};
 use crate::dist::Dist;
-use crate::layout::{Band, HostBlock, Schedule, Span};
+use crate::layout::{Band, Schedule, Span};
 use crate::scalar::{Scalar, magnitude};
-
-/// The band is stored as its adjoint, which is a lower triangular band.
-const FORM: BandForm = BandForm::Triangular;
 
 pub(super) struct Values<T: Scalar> {
     /// The QR factorization that comes first for a tall matrix, and its R.
     qr: Option<(Factorization<T>, Dist<T>)>,
     band: UpperBand<T>,
     ge2tb: Ge2tb<T>,
-    schedule: Schedule,
-    chased: HostBlock<T>,
-    carried: HostBlock<T>,
+    tb2bd: HostChase<T>,
 }
 
 impl<T: Scalar> Values<T> {
@@ -37,39 +32,34 @@ impl<T: Scalar> Values<T> {
         let qr = (3 * m > 5 * n).then(|| (arena.stage(|arena| Factorization::reserve(arena, a)), a.row_range(0..n)));
         let reduced = qr.as_ref().map_or(a, |&(_, r)| r);
         let band = UpperBand::reserve(arena, n);
-        let b = band.b;
         let ge2tb = arena.named("ge2tb", |arena| Ge2tb::reserve(arena, reduced, band));
         let ranks = arena.place.count(Span::All);
-        let schedule = Schedule::new(n, b, ranks, arena.machine.threads, arena.tuning.chase_sweeps);
-        let chased = arena.host(FORM.stored_rows(T::PRECISION, b), n + b);
-        Self { qr, band, ge2tb, schedule, chased, carried: arena.host(b, n) }
+        let schedule = Schedule::new(n, band.b, ranks, arena.machine.threads, arena.tuning.chase_sweeps);
+        Self { qr, band, ge2tb, tb2bd: HostChase::reserve(arena, BandForm::Triangular, schedule) }
     }
 
     /// Overwrites the matrix, and returns its singular values in descending order. Collective.
     pub fn run(&self, ctx: &Context) -> Vec<f64> {
-        let n = self.schedule.n;
         if let Some((factorization, r)) = &self.qr {
             ctx.stage("geqrf", || factorization.run(ctx));
             r.scale(ctx, Band::BELOW, T::zero());
         }
         ctx.stage("ge2tb", || self.ge2tb.run(ctx));
         let t = ctx.stage("tb2bd", || self.chase(ctx));
+        let n = t.diagonal.len() / 2;
         let values = ctx.stage("stebz", || bisect::<T>(ctx, &t, n..2 * n));
         values.into_iter().rev().map(|value| value.max(0.0)).collect()
     }
 
     /// Reduces the band to a bidiagonal matrix. Returns the tridiagonal matrix whose eigenvalues are ±σ. Collective.
     fn chase(&self, ctx: &Context) -> Tridiagonal {
-        let Self { schedule: schedule @ Schedule { n, b, .. }, chased, carried, .. } = *self;
-        let diagonal = FORM.diagonal_row(T::PRECISION, b);
-        ctx.borrow(chased, |band| band.into_slice().fill(T::zero()));
-        ctx.borrow(chased, |mut band| {
-            self.band.for_each_conjugate(ctx, |j, distance, element| band.col_mut(j)[diagonal + distance] = element);
+        // The chase takes the band's adjoint, which is a lower triangular band.
+        let Diagonals { main, below } = self.tb2bd.run(ctx, None, |mut band| {
+            self.band.for_each_conjugate(ctx, |j, distance, element| band.col_mut(j)[distance] = element);
         });
-        ctx.chase_bulges(BulgeChase { form: FORM, schedule, band: chased, carried, kept: None });
-
-        let mut entries = vec![0.0; 2 * n];
-        ctx.borrow(chased, |band| entries.extend((0..2 * n - 1).map(|k| magnitude(band[(diagonal + k % 2, k / 2)]))));
+        let order = 2 * main.len();
+        let mut entries = vec![0.0; order];
+        entries.extend((0..order - 1).map(|k| magnitude(if k % 2 == 0 { main[k / 2] } else { below[k / 2] })));
         Tridiagonal::of_first_rank(ctx, entries)
     }
 }

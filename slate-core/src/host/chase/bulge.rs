@@ -66,6 +66,18 @@ impl<T: Scalar> Chaser<T> {
         }
     }
 
+    /// Returns the padded vectors of a step. The first is the `reflector`'s v, and the next two are zero.
+    #[inline(always)]
+    fn vectors_for<S: Simd>(&mut self, reflector: &[T]) -> [&mut [T]; 6] {
+        let mut vectors = self.vectors.chunks_exact_mut(self.b.next_multiple_of(width::<T, S>()));
+        let [v, w, y, u, z, g] = from_fn(|_| vectors.next().expect("there is room for six"));
+        v[..self.b].copy_from_slice(reflector);
+        v[0] = T::one();
+        w.fill(T::zero());
+        y.fill(T::zero());
+        [v, w, y, u, z, g]
+    }
+
     #[inline(always)]
     unsafe fn hermitian_step<S: Simd>(&mut self, simd: S, r: usize, reflector: &mut [T]) {
         let b = self.b;
@@ -73,13 +85,8 @@ impl<T: Scalar> Chaser<T> {
         let stride = self.band.ld() - 1;
         let diagonal = self.at(r, r);
         let below = self.at(r + b, r);
-        let mut vectors = self.vectors.chunks_exact_mut(b.next_multiple_of(lanes));
-        let [v, w, y, u] = from_fn(|_| vectors.next().expect("there is room for four"));
         let tau = reflector[0];
-        v[..b].copy_from_slice(reflector);
-        v[0] = T::one();
-        w.fill(T::zero());
-        y.fill(T::zero());
+        let [v, w, y, u, ..] = self.vectors_for::<S>(reflector);
 
         // SAFETY: every access is within the padded columns of this step.
         unsafe {
@@ -123,13 +130,8 @@ impl<T: Scalar> Chaser<T> {
         let stride = self.band.ld() - 1;
         let diagonal = self.at(r, r);
         let below = self.at(r + b, r);
-        let mut vectors = self.vectors.chunks_exact_mut(b.next_multiple_of(width::<T, S>()));
-        let [v, z, g, w, y, u] = from_fn(|_| vectors.next().expect("there is room for six"));
         let tau = reflector[0];
-        v[..b].copy_from_slice(reflector);
-        v[0] = T::one();
-        w.fill(T::zero());
-        y.fill(T::zero());
+        let [v, w, y, u, z, g] = self.vectors_for::<S>(reflector);
 
         // SAFETY: every access is within the padded columns of this step.
         unsafe {

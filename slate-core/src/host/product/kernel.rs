@@ -56,7 +56,7 @@ pub(super) struct Tiles<R> {
     pub beta: R,
     /// The first element of the result, and its leading dimension.
     pub out: (*mut R, usize),
-    /// The same for an array of the result's shape that is to be prefetched.
+    /// The first element and the leading dimension of an array to prefetch, which has the result's shape.
     pub upcoming: (*const R, usize),
 }
 

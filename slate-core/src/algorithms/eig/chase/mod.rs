@@ -2,6 +2,7 @@
 
 mod back;
 mod on_device;
+mod on_host;
 mod reduce;
 mod reflectors;
 mod ring;
@@ -11,6 +12,7 @@ mod tests;
 mod windows;
 
 pub(super) use back::{Input, UnmtrHb2st, array_for, result_in};
+pub(in crate::algorithms) use on_host::{Diagonals, HostChase};
 pub(super) use reduce::Hb2st;
 pub(super) use reflectors::ChaseReflectors;
 pub(super) use windows::Windows;
